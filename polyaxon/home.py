@@ -9,13 +9,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
+from polyaxon.injob.locks import is_held
+
+DATABASE = "polyaxon.sqlite3"
 PATHS = {"KUBECONFIG", "POLYAXON_CLUSTER_PROFILE", "POLYAXON_OUTPUTS_FOLDER"}
 CHOICES = [
     *("POLYAXON_BACKEND", "POLYAXON_NAMESPACE", "POLYAXON_DEFAULT_IMAGE", "POLYAXON_HELPER_IMAGE"),
     *("POLYAXON_IMAGE_PULL_POLICY", "POLYAXON_OUTPUTS_CLAIM", "POLYAXON_JOB_API_URL", "POLYAXON_NODE_LOSS_TIMEOUT"),
     *("POLYAXON_REGISTRY", "POLYAXON_BUILDER_IMAGE", "POLYAXON_PRIVILEGED_BUILDS", "POLYAXON_MAX_CODE_SIZE"),
     *("POLYAXON_APP_DOMAIN", "POLYAXON_NOTEBOOK_IMAGE", "POLYAXON_TENSORBOARD_IMAGE", "POLYAXON_IDLE_TIMEOUT"),
-    "POLYAXON_STORAGE_URL",
+    *("POLYAXON_MAX_UPLOAD_SIZE", "POLYAXON_SUBMISSIONS_A_MINUTE", "POLYAXON_STORAGE_URL"),
+    *("POLYAXON_LOG_RETENTION", "POLYAXON_OUTPUTS_RETENTION"),
     *sorted(PATHS),
 ]
 
@@ -57,6 +61,10 @@ class Home:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @property
+    def database(self) -> Path:
+        return self.path / DATABASE
+
+    @property
     def token_file(self) -> Path:
         return self.path / "token"
 
@@ -68,6 +76,11 @@ class Home:
     def server_lock(self) -> Path:
         """Held by the embedded server for as long as it lives."""
         return self.path / "server.lock"
+
+    @property
+    def start_lock(self) -> Path:
+        """Held by a command while it starts or stops the server, or restores the store."""
+        return self.path / "start.lock"
 
     def last_server(self) -> ServerInfo | None:
         """The embedded server that was last ready here, whether or not it still runs."""
@@ -101,15 +114,11 @@ class Home:
 
 
 def is_locked(path: Path) -> bool:
-    """Whether a living process holds the file's lock. Unlike a process id, a lock cannot go stale."""
     try:
         with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return is_held(file)
     except FileNotFoundError:
         return False
-    except BlockingIOError:
-        return True
-    return False
 
 
 def try_to_lock(file: IO[Any]) -> bool:
@@ -122,6 +131,11 @@ def try_to_lock(file: IO[Any]) -> bool:
 
 def write_atomically(path: Path, text: str) -> None:
     """Readers see the old content or the new, and only the owner may read it."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".", delete=False) as file:
-        file.write(text)
-    Path(file.name).replace(path)
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+        Path(partial).replace(path)
+    except OSError as error:
+        Path(partial).unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from error

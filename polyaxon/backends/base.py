@@ -1,5 +1,6 @@
 """What the scheduler asks of a backend."""
 
+import re
 import socket
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,15 @@ class Rejected(Exception):
 class Attempt(NamedTuple):
     experiment: int
     number: int
+
+
+def incarnation(job: str, restart: int) -> str:
+    """What names a job's pod, folder and log. A replica that is started again gets new ones."""
+    return f"{job}-r{restart}" if restart else job
+
+
+def job_in(incarnation: str) -> str:
+    return re.sub(r"-r[0-9]+$", "", incarnation)
 
 
 class Code(NamedTuple):
@@ -79,6 +89,23 @@ class Gang:
     secrets: Mapping[str, str] = field(default_factory=dict)
     submitter_env: Mapping[str, str] = field(default_factory=dict)
     admission: Admission = field(default_factory=Admission)
+    restarts: Mapping[str, int] = field(default_factory=dict)
+    """How often each replica has been started again in this attempt."""
+
+    @property
+    def earlier_once(self) -> list[Earlier]:
+        """A run may be listed twice, but has one folder."""
+        return list({earlier.experiment: earlier for earlier in self.earlier}.values())
+
+    @property
+    def volumes(self) -> list[Volume]:
+        return [*self.attachments.volumes, *filter(None, (earlier.outputs.volume for earlier in self.earlier_once))]
+
+    def incarnation(self, job: str) -> str:
+        return incarnation(job, self.restarts.get(job, 0))
+
+    def predecessors(self, jobs: Collection[str]) -> list[str]:
+        return [incarnation(job, self.restarts[job] - 1) for job in jobs if job in self.restarts]
 
     def replicas(self, names: Collection[str]) -> list[Replica]:
         wanted = set(names)
@@ -149,7 +176,8 @@ class Backend(Protocol):
     def demands(self, plan: Plan) -> list[Demand]:
         """What the Plan needs of the survey's nodes; nothing, if another scheduler decides that."""
 
-    def start(self, gang: Gang, jobs: Collection[str]) -> None: ...
+    def start(self, gang: Gang, jobs: Collection[str]) -> None:
+        """It also removes their predecessors."""
 
     def observe(self, gang: Gang) -> dict[str, Report]:
         """Reports on each job that exists."""
@@ -162,11 +190,17 @@ class Backend(Protocol):
     def terminate(self, gang: Gang, jobs: Collection[str]) -> None:
         """Sends SIGTERM, and SIGKILL after the grace period. The jobs stay to be observed."""
 
+    def keep(self, gang: Gang, jobs: Collection[str]) -> None:
+        """Once all have ended: leaves these to be looked at, with nothing running."""
+
     def remove(self, attempt: Attempt) -> bool:
         """Removes everything of an attempt, and says whether all of it is gone."""
 
     def inventory(self) -> set[Attempt]:
         """The attempts of this installation of which anything exists."""
+
+    def steady_jobs(self) -> set[tuple[Attempt, str]]:
+        """The incarnations that simply run. It may leave some out, which are then observed."""
 
     def sample_use(self) -> list[Sample]:
         """Raises Rejected where the backend may not look."""

@@ -9,16 +9,11 @@ from pathlib import Path
 from polyaxon import injob
 from polyaxon.backends.base import Earlier, Gang
 from polyaxon.builds.variables import as_word
-from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
 from polyaxon.spec.attachments import Volume
+from polyaxon.spec.model import Role
 
 SCRIPTS = Path(injob.__file__).parent
-# Only the job's own shell knows whether a secret or the image names another MLflow, which must not get our token.
-FOR_MLFLOW = (
-    '[ -n "${MLFLOW_TRACKING_URI+set}" ] || export MLFLOW_TRACKING_URI="$POLYAXON_JOB_API_URL"'
-    ' MLFLOW_TRACKING_TOKEN="$POLYAXON_JOB_TOKEN:REPLICA" MLFLOW_RUN_ID="$POLYAXON_EXPERIMENT_UUID"'
-    " MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT=true; "
-)
 
 
 @dataclass(frozen=True)
@@ -57,9 +52,32 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
     exports = _exports((name, value) for name, value in spec.build.env_vars if name not in spec.environment.env)
     if around.library_path:
         exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(around.library_path)}; '
-    if around.api_url and "MLFLOW_TRACKING_URI=" not in (spec.command or ""):
-        exports += FOR_MLFLOW.replace("REPLICA", replica.name)
-    return Launch(exports + launch.command, env)
+    if around.api_url and "MLFLOW_TRACKING_URI=" not in _users_words(spec.role(replica.role), spec.command):
+        # Only the job's shell knows whether a secret or the image names another MLflow, which must not get our token.
+        assignments = " ".join(f'{name}="{value}"' for name, value in for_mlflow(replica, "${}").items())
+        exports += f'[ -n "${{MLFLOW_TRACKING_URI+set}}" ] || export {assignments}; '
+    return Launch(exports + launch.command, env, launch.folders)
+
+
+def for_mlflow(replica: Replica, reference: str) -> dict[str, str]:
+    """`reference` is the format in which a value refers to another variable."""
+    return {
+        "MLFLOW_TRACKING_URI": reference.format("POLYAXON_JOB_API_URL"),
+        "MLFLOW_TRACKING_TOKEN": f"{reference.format('POLYAXON_JOB_TOKEN')}:{replica.name}",
+        "MLFLOW_RUN_ID": reference.format("POLYAXON_EXPERIMENT_UUID"),
+        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    }
+
+
+def keeps_entrypoint(plan: Plan, role: Role) -> bool:
+    """Whether only the image knows what is to run, so that no script of ours can come first."""
+    if not role.template or role.template.main.get("command"):
+        return False
+    return plan.rehearse(Replica(role.name, 0, role.default)).command == AS_WRITTEN
+
+
+def _users_words(role: Role, command: str | None) -> str:
+    return " ".join(role.template.arguments) if role.template else role.command or command or ""
 
 
 def _exports(variables: Iterable[tuple[str, str]]) -> str:

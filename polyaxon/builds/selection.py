@@ -11,9 +11,10 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from polyaxon.builds.patterns import Ignored, covers, has_wildcards
+from polyaxon.files.links import follow
 
 LONGEST_TEXT = 256 * 1024
-MOST_LINKS = 40
+OUTSIDE = "/"
 MODIFIED = 946684800
 """The year 2000, for every file: wheels cannot hold a date before 1980."""
 
@@ -24,6 +25,7 @@ class Selection:
     def __init__(self, code: tarfile.TarFile) -> None:
         self._code = code
         self._members = {posixpath.normpath(member.name): member for member in code}
+        self._links = {path: member.linkname for path, member in self._members.items() if member.issym()}
         self._folders = {".", *(path for path, member in self._members.items() if member.isdir())}
         for path in self._members:
             while (path := posixpath.dirname(path)) and path not in self._folders:
@@ -106,18 +108,8 @@ class Selection:
 
     def _resolve(self, path: str) -> tuple[str, list[str]]:
         """Where it leads, and the links on the way."""
-        here, ahead = ".", path.split("/")
-        links: list[str] = []
-        if path.startswith("/"):
-            return path, links
-        while ahead and len(links) < MOST_LINKS:
-            step = posixpath.normpath(f"{here}/{ahead.pop(0)}")
-            if (member := self._members.get(step)) and member.issym():
-                links.append(step)
-                ahead[:0] = member.linkname.split("/")
-            else:
-                here = step
-        return ("/" if ahead else here), links
+        target, links = follow(path, self._links.get)
+        return target or OUTSIDE, links
 
     def _header(self, path: str) -> tarfile.TarInfo:
         info = tarfile.TarInfo(path)

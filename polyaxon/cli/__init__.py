@@ -1,1 +1,6 @@
-"""The `polyaxon` command. It imports neither Django nor the Kubernetes client, so that it starts quickly."""
+"""The command line."""
+
+import sys
+
+# Where rich and pygments happen to be installed, httpx would spend a third of its import on a command line of its own.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

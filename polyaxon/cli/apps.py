@@ -2,23 +2,30 @@
 
 import json
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from polyaxon.cli import display, following, submitting
 from polyaxon.cli.connection import connect
 from polyaxon.cli.files import load, parse_params
-from polyaxon.cli.inspection import experiment_argument
+from polyaxon.cli.options import (
+    check_one_upload,
+    code_option,
+    experiment_argument,
+    files_option,
+    name_option,
+    no_upload_option,
+    param_option,
+    project_option,
+    together,
+    upload_option,
+)
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
-from polyaxon.client import Client
-from polyaxon.client.rest import ApiError, Json
+from polyaxon.client import ApiError, Client, Json
 from polyaxon.spec.problems import InvalidSpec
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 COMMAND_LINE = "the command line"
 
@@ -34,31 +41,22 @@ class Options:
     as_json: bool
 
 
-def app_options(command: Command) -> Command:
-    paths = click.Path(path_type=Path, readable=False)
-    options = [
-        click.option("-f", "--file", "files", multiple=True, type=paths, help="A polyaxonfile; none is needed."),
-        click.option("-P", "--param", "params", multiple=True, metavar="NAME=VALUE", help="Set a param."),
-        click.option("-p", "--project", help="Default: your own."),
-        click.option("--name", help="A name to find it by."),
-        click.option("--image", help="On Kubernetes. Default: the file's, or the server's."),
-        click.option("--idle-timeout", metavar="TIME", help="Such as 8h, or 0 for never. Default: the server's."),
-        json_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+app_options = together(
+    files_option("A polyaxonfile; none is needed."),
+    param_option,
+    project_option,
+    name_option,
+    click.option("--image", help="On Kubernetes. Default: the file's, or the server's."),
+    click.option("--idle-timeout", metavar="TIME", help="Such as 8h, or 0 for never. Default: the server's."),
+    json_option,
+)
 
 
 @click.command()
 @app_options
-@click.option(
-    "--code",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder to upload. Default: the one that holds the first file, or none.",
-)
-@click.option("-u", "--upload", is_flag=True, help="Upload the current folder.")
-@click.option("--no-upload", is_flag=True, help="Upload nothing.")
+@code_option(default="the one that holds the first file, or none")
+@upload_option
+@no_upload_option
 def notebook(code: Path | None, upload: bool, no_upload: bool, **given: Any) -> None:
     """Start Jupyter, and print a link into it.
 
@@ -66,8 +64,7 @@ def notebook(code: Path | None, upload: bool, no_upload: bool, **given: Any) -> 
     polyaxon notebook -u
     polyaxon notebook -f notebook.yaml --idle-timeout 8h
     """
-    if sum([code is not None, upload, no_upload]) > 1:
-        raise BadInput("--code, --upload and --no-upload exclude each other.")
+    check_one_upload(code, upload, no_upload)
     options = Options(**given)
     beside_the_file = options.files[0].parent if options.files and not no_upload else None
     _start("notebook", {}, options, code or (Path() if upload else beside_the_file))
@@ -77,7 +74,7 @@ def notebook(code: Path | None, upload: bool, no_upload: bool, **given: Any) -> 
 @click.argument("runs", metavar="ID...", nargs=-1)
 @app_options
 def tensorboard(runs: tuple[str, ...], **given: Any) -> None:
-    """Start TensorBoard over experiments or groups, and print a link into it.
+    """Start TensorBoard, and print a link into it. An ID is an experiment's or a group's.
 
     \b
     polyaxon tensorboard 7 8 12
@@ -92,8 +89,18 @@ def tensorboard(runs: tuple[str, ...], **given: Any) -> None:
 @experiment_argument
 @json_option
 def link(pk: int, as_json: bool) -> None:
-    """Print a fresh link into a notebook or a TensorBoard."""
-    _show_link(connect(), pk, as_json)
+    """Print a fresh link into a notebook or a TensorBoard.
+
+    \b
+    polyaxon link 7
+    """
+    client = connect()
+    if not _show_link(client, pk, as_json):
+        try:
+            client.app_link(pk)
+        except ApiError as refusal:  # it says how to go on
+            note(printable(str(refusal)))
+        sys.exit(1)
 
 
 def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> None:
@@ -126,15 +133,14 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         name=options.name,
         **submitting.upload(client, folder, build.commit or build.branch),
     )
-    for label, remarks in (("warning", experiment["warnings"]), ("note", experiment["notes"])):
-        for remark in remarks:
-            note(f"{label}: {remark}")
+    following.print_remarks(experiment)
     note(f"Starting {kind} {experiment['id']} in the project {experiment['project']} ({display.place(client.about)}).")
-    _show_link(client, experiment["id"], options.as_json)
+    if not _show_link(client, experiment["id"], options.as_json):
+        sys.exit(1)
 
 
-def _show_link(client: Client, pk: int, as_json: bool) -> None:
-    """A link is short-lived, so it is made once the app answers."""
+def _show_link(client: Client, pk: int, as_json: bool) -> bool:
+    """A link is short-lived, so it is made once the app answers. If it ends first, this shows that and gives False."""
     with following.leaving_it_running(pk):
         for experiment in following.narrated(client.watch(pk)):
             if client.app(pk)["ready"]:
@@ -143,11 +149,7 @@ def _show_link(client: Client, pk: int, as_json: bool) -> None:
                 raise BadInput(f"Experiment {pk} is suspended; `polyaxon unsuspend {pk}` starts it.")
         else:
             display.show_experiment(experiment, as_json)
-            try:
-                client.app_link(pk)
-            except ApiError as refusal:  # it says how to go on
-                note(printable(str(refusal)))
-            sys.exit(1)
+            return False
     url = client.app_link(pk)["link"]
     if as_json:
         print_json(client.get(pk) | {"link": url})
@@ -156,3 +158,4 @@ def _show_link(client: Client, pk: int, as_json: bool) -> None:
             f"This link works once, for five minutes. `polyaxon link {pk}` gives another; `polyaxon stop {pk}` ends it."
         )
         click.echo(url)
+    return True

@@ -1,15 +1,21 @@
 """Commands for writing a polyaxonfile. They need no server, and import the reader only when they run."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from polyaxon.cli.files import file_options, find_files, load, parse_params
+from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.output import json_option, note, print_json
+from polyaxon.injob.room import NO_ROOM
 from polyaxon.spec.problems import InvalidSpec, Problem
+
+if TYPE_CHECKING:
+    from polyaxon.formats.reading import Reading
 
 
 @click.command()
@@ -17,35 +23,41 @@ from polyaxon.spec.problems import InvalidSpec, Problem
 @click.option("--merged", is_flag=True, help="Print the files merged into one, instead of the summary.")
 @json_option
 def check(files: Sequence[Path], params: Sequence[str], merged: bool, as_json: bool) -> None:
-    """Check a polyaxonfile, and show what it would run."""
-    from polyaxon.formats.reader import merged_text, read
-    from polyaxon.spawners.registry import make_plan
+    """Check a file, and show what it would run.
 
-    sources = load(find_files(files))
-    reading = read(sources, parse_params(params))
-    plan = make_plan(reading.spec)
-    summary: dict[str, Any] = {
-        "kind": reading.spec.kind.value,
-        "framework": reading.spec.framework,
-        "replicas": plan.role_counts,
-        "total_resources": plan.total_resources.as_json() or None,
-        "trials": reading.trials,
-        "commands": reading.commands,
-        "warnings": [str(problem) for problem in (*reading.obstacles, *reading.warnings)],
-    }
+    \b
+    polyaxon check -f polyaxonfile.yaml -P lr=0.01
+    polyaxon check -f polyaxonfile.yaml -f gpu.yaml --merged
+    """
+    from polyaxon.formats.reader import merged_text, read
+
+    paths = find_files(files)
+    sources = load(paths)
+    reading = read(sources, parse_params(params), files=load_side_files(sources, paths[0].parent))
+    report(reading, as_json, merged_text(sources) if merged else None)
+
+
+def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
+    from polyaxon.formats.summary import summarise
+
+    summary = summarise(reading)
     if as_json:
-        print_json(summary | ({"merged": merged_text(sources)} if merged else {}))
+        print_json(summary | ({"merged": merged} if merged else {}))
         return
     for problem in reading.obstacles:
-        note(f"warning: {problem} (`run` refuses this)")
+        note(f"warning: {problem} (`{'submit' if reading.spec.caliban else 'run'}` refuses this)")
     for problem in reading.warnings:
         note(f"warning: {problem}")
-    click.echo(merged_text(sources).removesuffix("\n") if merged else "\n".join(_describe(summary)))
+    click.echo(merged.removesuffix("\n") if merged else "\n".join(_describe(summary)))
 
 
 @click.command()
 def schema() -> None:
-    """Print the JSON Schema of a polyaxonfile, for editors."""
+    """Print the JSON Schema of a polyaxonfile, for editors.
+
+    \b
+    polyaxon schema > polyaxonfile.schema.json
+    """
     from polyaxon.formats.polyaxonfile.schema import json_schema
 
     print_json(json_schema())
@@ -54,12 +66,19 @@ def schema() -> None:
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path), default="polyaxonfile.yaml")
 def init(path: Path) -> None:
-    """Write a commented polyaxonfile to start from."""
+    """Write a commented polyaxonfile to start from.
+
+    \b
+    polyaxon init
+    polyaxon init sweep.yaml
+    """
     starter = package_files("polyaxon.formats.polyaxonfile").joinpath("starter.yaml").read_bytes()
     try:
         with path.open("xb") as file:
             file.write(starter)
     except OSError as error:
+        if error.errno in NO_ROOM:
+            path.unlink(missing_ok=True)
         raise InvalidSpec([Problem(f"cannot be written: {error.strerror}; name another file", str(path))]) from None
     note(f"Wrote {path}. Run it with `polyaxon run -f {path} --follow`.")
 
@@ -68,7 +87,7 @@ def _describe(summary: dict[str, Any]) -> Iterator[str]:
     framework = f" ({summary['framework']})" if summary["framework"] else ""
     yield f"A valid {summary['kind']}{framework}."
     each = " of one trial" if summary["kind"] == "group" else ""
-    if summary["trials"]:
+    if summary["trials"] is not None:
         yield f"Trials: {summary['trials']:,}"
     yield f"Replicas{each}: " + ", ".join(f"{count} {role}" for role, count in summary["replicas"].items())
     yield f"Total resources{each}:" + ("" if summary["total_resources"] else " none set")

@@ -1,15 +1,15 @@
 """`polyaxon catalogue`."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from polyaxon.cli.connection import connect
+from polyaxon.cli.options import together
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
-from polyaxon.client.rest import Json
+from polyaxon.client import Json
 
 kind_argument = click.argument(
     "kind",
@@ -19,35 +19,41 @@ kind_argument = click.argument(
 path_on_the_server = click.Path(path_type=Path)
 
 
-def entry_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.argument("name"),
-        click.option("-p", "--project", "projects", multiple=True, help="Grant it to this project. May be repeated."),
-        click.option("--all-projects", is_flag=True, help="Grant it to every project."),
-        click.option("--description", default=""),
-        click.option("--replace", is_flag=True, help="Replace the entry with this name, and its grants."),
-        json_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+entry_options = together(
+    click.argument("name"),
+    click.option("-p", "--project", "projects", multiple=True, help="Grant it to this project. May be repeated."),
+    click.option("--all-projects", is_flag=True, help="Grant it to every project."),
+    click.option("--description", default="", help="Shown in the list."),
+    click.option("--replace", is_flag=True, help="Replace the entry with this name, and its grants."),
+    json_option,
+)
 
 
-def variables_options(command: Callable[..., None]) -> Callable[..., None]:
-    in_cluster = click.option("--object", "object_name", metavar="NAME", help="Its name in the cluster. Default: NAME.")
-    in_file = click.option("--file", type=path_on_the_server, help="NAME=value lines on the server, for local jobs.")
-    return in_cluster(in_file(entry_options(command)))
+variables_options = together(
+    click.option("--object", "object_name", metavar="NAME", help="Its name in the cluster. Default: NAME."),
+    click.option("--file", type=path_on_the_server, help="NAME=value lines on the server, for local jobs."),
+    entry_options,
+)
 
 
 @click.group()
 def catalogue() -> None:
-    """Show the volumes, secrets and config maps that files may name. Staff manage them here."""
+    """Show and manage volumes, secrets and config maps. Files may name them; only staff change them.
+
+    \b
+    polyaxon catalogue ls
+    polyaxon catalogue grant volume imagenet vision
+    """
 
 
 @catalogue.command()
 @json_option
 def ls(as_json: bool) -> None:
-    """List what is granted to your projects; for staff, everything."""
+    """List what is granted to your projects; for staff, everything.
+
+    \b
+    polyaxon catalogue ls
+    """
     entries = list(connect().catalogue())
     if entries or as_json:
         _show(entries, as_json)
@@ -67,15 +73,20 @@ def add() -> None:
 
 @add.command()
 @click.option("--pvc", metavar="CLAIM", help="A PersistentVolumeClaim in the server's namespace.")
-@click.option("--nfs", metavar="SERVER:/PATH")
+@click.option("--nfs", metavar="SERVER:/PATH", help="An NFS export.")
 @click.option("--azure-files", metavar="SHARE:SECRET", help="A share, and the cluster's Secret with its account's key.")
 @click.option("--host-path", metavar="PATH", help="A folder that every node has.")
 @click.option("--folder", type=path_on_the_server, help="Where the server has it: for local jobs, and to show outputs.")
 @click.option("--mount-path", metavar="PATH", help="Where pods get it. Default: /data/NAME.")
-@click.option("--read-only", is_flag=True)
+@click.option("--read-only", is_flag=True, help="Pods may not write to it.")
 @entry_options
 def volume(nfs: str | None, azure_files: str | None, folder: Path | None, **options: Any) -> None:
-    """For data_refs, artifact_refs and persistence."""
+    """Add a volume, for data_refs, artifact_refs and persistence.
+
+    \b
+    polyaxon catalogue add volume imagenet --pvc imagenet --read-only --all-projects
+    polyaxon catalogue add volume mnist --folder ~/data/mnist -p vision
+    """
     location = {key: options.pop(key) for key in ("pvc", "host_path", "mount_path", "read_only")}
     if nfs:
         server, path = _pair("--nfs", nfs, ":/", "SERVER:/PATH")
@@ -89,17 +100,24 @@ def volume(nfs: str | None, azure_files: str | None, folder: Path | None, **opti
 @add.command()
 @variables_options
 def secret(object_name: str | None, file: Path | None, **options: Any) -> None:
-    """For secret_refs and image_pull_secrets. Only its place is stored, never its values."""
-    _put("secret", {"object": object_name or (None if file else options["name"]), "file": _absolute(file)}, **options)
+    """Add a secret, for secret_refs and image_pull_secrets. Only its place is stored, never its values.
+
+    \b
+    polyaxon catalogue add secret wandb --object wandb-key -p vision
+    polyaxon catalogue add secret wandb --file ~/wandb.env -p vision
+    """
+    _put_variables("secret", object_name, file, **options)
 
 
 @add.command()
 @variables_options
 def config_map(object_name: str | None, file: Path | None, **options: Any) -> None:
-    """For config_map_refs."""
-    _put(
-        "config_map", {"object": object_name or (None if file else options["name"]), "file": _absolute(file)}, **options
-    )
+    """Add a config map, for config_map_refs.
+
+    \b
+    polyaxon catalogue add config-map proxies --all-projects
+    """
+    _put_variables("config_map", object_name, file, **options)
 
 
 @add.command()
@@ -107,7 +125,11 @@ def config_map(object_name: str | None, file: Path | None, **options: Any) -> No
 @click.option("--prefix", help="Where the images go, in place of the server's POLYAXON_REGISTRY.")
 @entry_options
 def registry(secret_name: str, prefix: str | None, **options: Any) -> None:
-    """The credentials with which a project's builds push, and its pods pull."""
+    """Add a registry's credentials. A project's builds push with them, and its pods pull.
+
+    \b
+    polyaxon catalogue add registry team --secret registry-keys -p vision
+    """
     _put("registry", {"secret": secret_name, "prefix": prefix}, **options)
 
 
@@ -117,7 +139,11 @@ def registry(secret_name: str, prefix: str | None, **options: Any) -> None:
 @click.argument("projects", nargs=-1, required=True)
 @json_option
 def grant(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> None:
-    """Let projects use an entry."""
+    """Let projects use an entry.
+
+    \b
+    polyaxon catalogue grant volume imagenet vision speech
+    """
     client = connect()
     _show(client.update_entry(kind, name, projects=[*client.entry(kind, name)["projects"], *projects]), as_json)
 
@@ -128,7 +154,11 @@ def grant(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> Non
 @click.argument("projects", nargs=-1, required=True)
 @json_option
 def revoke(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> None:
-    """Take an entry from projects. What they have submitted keeps it."""
+    """Take an entry from projects. What they have submitted keeps it.
+
+    \b
+    polyaxon catalogue revoke volume imagenet speech
+    """
     client = connect()
     entry = client.entry(kind, name)
     if entry["all_projects"]:
@@ -145,12 +175,20 @@ def revoke(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> No
 @click.argument("name")
 @json_option
 def delete(kind: str, name: str, as_json: bool) -> None:
-    """Delete an entry. What it points to stays."""
+    """Delete an entry. What it points to stays.
+
+    \b
+    polyaxon catalogue delete secret wandb
+    """
     connect().delete_entry(kind, name)
     if as_json:
         print_json({"kind": kind, "name": name, "deleted": True})
     else:
         click.echo(f"Deleted {name} from the catalogue.")
+
+
+def _put_variables(kind: str, object_name: str | None, file: Path | None, **options: Any) -> None:
+    _put(kind, {"object": object_name or (None if file else options["name"]), "file": _absolute(file)}, **options)
 
 
 def _put(kind: str, location: Json, name: str, replace: bool, as_json: bool, **fields: Any) -> None:

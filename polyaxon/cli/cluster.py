@@ -6,13 +6,17 @@ import click
 
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import json_option, print_json, print_table
-from polyaxon.client.rest import Json
+from polyaxon.client import Json
 
 
 @click.command()
 @json_option
 def cluster(as_json: bool) -> None:
-    """Show the nodes and what is requested of them, accelerators, quotas and the queue."""
+    """Show the nodes, accelerators, quotas and the queue.
+
+    \b
+    polyaxon cluster
+    """
     found = connect().cluster()
     if as_json:
         print_json(found)

@@ -1,14 +1,15 @@
-"""Finds the server: the one in POLYAXON_HOST, or else the embedded one, which is started if need be."""
+"""Finds the server: POLYAXON_HOST, that of `polyaxon login`, or else the embedded one, which is started if need be."""
 
 import os
 import time
 from urllib.parse import urlsplit
 
 import click
+import httpx
 
-from polyaxon.cli import embedded
+from polyaxon.cli import embedded, saved_login
 from polyaxon.cli.embedded import Options
-from polyaxon.cli.output import BadInput, note
+from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
 from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings
 
@@ -20,14 +21,14 @@ DEFAULTS = {"POLYAXON_BACKEND": "local", "POLYAXON_NAMESPACE": "default"}
 def connect(*, to_submit: bool = False) -> Client:
     """A submission never goes to another place than the environment names."""
     wanted = wanted_backend()
-    if host := os.environ.get("POLYAXON_HOST"):
-        client = Client(_url(host), current_token(), on_lost=Reconnection(None))
+    if url := remote_url():
+        client = Client(url, current_token(), on_lost=Reconnection(None), on_warning=_warn)
         if to_submit and wanted and (actual := client.about["backend"]) != wanted:
             raise BadInput(f"POLYAXON_BACKEND is {wanted}, but the server at {client.url} uses {actual}.")
         return client
     home = Home.from_environment()
     server = home.running_server() or _start(home, Options(chosen_settings(), on_demand=True))
-    client = Client(server.url, current_token(), on_lost=Reconnection(home))
+    client = Client(server.url, current_token(), on_lost=Reconnection(home), on_warning=_warn)
     _follow_the_environment(home, server, client, to_submit)
     return client
 
@@ -50,6 +51,10 @@ def _follow_the_environment(home: Home, server: ServerInfo, client: Client, to_s
         raise BadInput(f"{mismatch}, where experiment {busy['id']} is {busy['status']}. {advice}.")
 
 
+def _warn(text: str) -> None:
+    note(f"warning: {printable(text)}")
+
+
 def _start(home: Home, options: Options) -> ServerInfo:
     info, started = embedded.start(home, options)
     if started:
@@ -64,19 +69,42 @@ def wanted_backend() -> str | None:
     return backend
 
 
+def remote_url() -> str | None:
+    """None stands for the embedded server."""
+    if host := os.environ.get("POLYAXON_HOST"):
+        return checked_url(host, "POLYAXON_HOST")
+    saved = saved_login.load()
+    return saved.url if saved else None
+
+
 def current_token() -> str:
-    if token := os.environ.get("POLYAXON_TOKEN", "").strip():
-        if not (token.isascii() and token.isprintable()):
-            raise BadInput("POLYAXON_TOKEN holds characters that no token has.")
+    if token := checked_token(os.environ.get("POLYAXON_TOKEN", ""), "POLYAXON_TOKEN"):
         return token
-    if os.environ.get("POLYAXON_HOST"):
-        raise BadInput("POLYAXON_HOST is set, so POLYAXON_TOKEN must be too.")
+    if url := remote_url():
+        if (saved := saved_login.load()) and saved.is_for(url):
+            return saved.token
+        raise BadInput("POLYAXON_HOST is set, so POLYAXON_TOKEN must be too. Or else run `polyaxon login`.")
     try:
         return Home.from_environment().token_file.read_text().strip()
     except OSError as error:
         raise click.ClickException(
             f"{error}. After `polyaxon server stop`, the next command makes a new one."
         ) from error
+
+
+def checked_token(written: str, source: str) -> str:
+    token = written.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise BadInput(f"{source} holds characters that no token has.")
+    return token
+
+
+def advice_on_a_bad_token() -> str:
+    if os.environ.get("POLYAXON_TOKEN"):
+        return "Check that POLYAXON_TOKEN is for this server, and has neither expired nor been revoked."
+    if remote_url():
+        return "It has expired or been revoked; run `polyaxon login`."
+    return "After `polyaxon server stop`, the next command makes a new one."
 
 
 class Reconnection:
@@ -96,12 +124,13 @@ class Reconnection:
             client.url = last.url
 
 
-def _url(host: str) -> str:
+def checked_url(host: str, source: str) -> str:
     url = host if "://" in host else f"http://{host}"
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
-            return url
-    except ValueError:
+            httpx.URL(url)
+            return url.rstrip("/")
+    except (ValueError, httpx.InvalidURL):
         pass
-    raise BadInput(f"POLYAXON_HOST is {host!r}; it must be a URL such as https://polyaxon.example.com.")
+    raise BadInput(f"{source} is {host!r}; it must be a URL such as https://polyaxon.example.com.")

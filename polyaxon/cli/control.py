@@ -6,11 +6,10 @@ import click
 
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
-from polyaxon.cli.inspection import experiment_argument
+from polyaxon.cli.options import experiment_argument, name_option, split_tags
 from polyaxon.cli.output import BadInput, json_option, print_json
-from polyaxon.cli.run import split_tags
-from polyaxon.client import Client
-from polyaxon.client.rest import FINAL, Json
+from polyaxon.client import Client, Json
+from polyaxon.client.experiments import FINAL
 
 PATIENCE = 10
 
@@ -22,18 +21,31 @@ max_trials_option = click.option("--max-trials", type=click.IntRange(1), help="H
 
 @click.command()
 @experiment_argument
-@click.option("--name")
+@name_option
 @click.option("--tags", metavar="A,B", callback=split_tags, help="Replace those that it has.")
+@click.option("--add-tags", metavar="A,B", callback=split_tags, help="Add to those that it has.")
+@click.option("--remove-tags", metavar="A,B", callback=split_tags, help="Take these off.")
+@click.option("--archive/--unarchive", "archived", default=None, help="Lists leave out what is archived.")
+@click.option("--bookmark/--unbookmark", default=None, help="For you alone; `ls -q bookmarked:true` lists them.")
 @click.option("--priority", type=int, help="Higher starts first.")
 @concurrency_option
 @max_trials_option
 @json_option
-def update(pk: int, as_json: bool, **options: object) -> None:
-    """Change an experiment's name, tags or priority, or steer a group while it runs."""
+def update(pk: int, bookmark: bool | None, as_json: bool, **options: object) -> None:
+    """Rename, tag, archive or bookmark an experiment. It also sets the priority, and steers a group while it runs.
+
+    \b
+    polyaxon update 7 --name baseline --add-tags paper
+    polyaxon update 7 --archive
+    polyaxon update 12 --concurrency 8 --max-trials 200
+    """
     changes = {name: value for name, value in options.items() if value is not None}
-    if not changes:
-        raise BadInput("Say what to change: --name, --tags, --priority, --concurrency or --max-trials.")
-    display.show_experiment(connect().update(pk, **changes), as_json)
+    if not changes and bookmark is None:
+        raise BadInput("Say what to change, such as --name, --tags, --archive or --priority; --help has all.")
+    client = connect()
+    if bookmark is not None:
+        client.bookmark(pk, remove=not bookmark)
+    display.show_experiment(client.update(pk, **changes) if changes else client.get(pk), as_json)
 
 
 @click.command()
@@ -41,7 +53,11 @@ def update(pk: int, as_json: bool, **options: object) -> None:
 @click.option("--force", is_flag=True, help="Do not wait for the cluster, which may be gone for good.")
 @json_option
 def stop(pk: int, force: bool, as_json: bool) -> None:
-    """Stop an experiment, and wait until no process or pod of it is left."""
+    """Stop an experiment. Returns once no process or pod of it is left.
+
+    \b
+    polyaxon stop 7
+    """
     client = connect()
     _show(_until(client, client.stop(pk, force=force)), as_json)
 
@@ -50,7 +66,11 @@ def stop(pk: int, force: bool, as_json: bool) -> None:
 @experiment_argument
 @json_option
 def suspend(pk: int, as_json: bool) -> None:
-    """Take an experiment's replicas down until it is unsuspended."""
+    """Take an experiment's replicas down until it is unsuspended.
+
+    \b
+    polyaxon suspend 7
+    """
     client = connect()
     _show(_until(client, client.suspend(pk), "suspended"), as_json)
 
@@ -59,7 +79,11 @@ def suspend(pk: int, as_json: bool) -> None:
 @experiment_argument
 @json_option
 def unsuspend(pk: int, as_json: bool) -> None:
-    """Start a suspended experiment's next attempt, with the same outputs."""
+    """Start a suspended experiment's next attempt. It has the same outputs.
+
+    \b
+    polyaxon unsuspend 7
+    """
     client = connect()
     _show(_until(client, client.unsuspend(pk), "queued", "starting", "running"), as_json)
 
@@ -68,9 +92,14 @@ def unsuspend(pk: int, as_json: bool) -> None:
 @experiment_argument
 @json_option
 def delete(pk: int, as_json: bool) -> None:
-    """Stop an experiment, and remove it with its logs and outputs."""
+    """Stop an experiment, and remove it with its logs and outputs.
+
+    \b
+    polyaxon delete 7
+    """
     client = connect()
-    _until(client, client.stop(pk))
+    if client.get(pk)["user"] == client.about["username"]:  # another's must not be stopped if it may not be deleted
+        _until(client, client.stop(pk))
     client.delete(pk)
     if as_json:
         print_json({"id": pk, "deleted": True})
@@ -84,7 +113,12 @@ def delete(pk: int, as_json: bool) -> None:
 @following.awaiting_options
 @json_option
 def restart(pk: int, copy: bool, wait: bool, follow: bool, as_json: bool) -> None:
-    """Run the same file and code again, as a new experiment with outputs of its own."""
+    """Run the same file and code again. The new experiment has outputs of its own.
+
+    \b
+    polyaxon restart 7 --follow
+    polyaxon restart 7 --copy
+    """
     client = connect(to_submit=True)
     following.see_through(client, client.restart(pk, copy=copy), wait=wait, follow=follow, as_json=as_json)
 
@@ -96,7 +130,12 @@ def restart(pk: int, copy: bool, wait: bool, follow: bool, as_json: bool) -> Non
 @following.awaiting_options
 @json_option
 def resume(pk: int, wait: bool, follow: bool, as_json: bool, **steering: int | None) -> None:
-    """Continue an ended experiment, as a new one with the same outputs. A group goes on with its search."""
+    """Continue an ended experiment. The new one has the same outputs, and a group goes on with its search.
+
+    \b
+    polyaxon resume 7 --follow
+    polyaxon resume 12 --max-trials 200
+    """
     client = connect(to_submit=True)
     following.see_through(client, client.resume(pk, **steering), wait=wait, follow=follow, as_json=as_json)
 

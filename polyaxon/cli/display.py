@@ -8,7 +8,7 @@ from itertools import islice
 import click
 
 from polyaxon.cli.output import print_json, print_table, printable
-from polyaxon.client.rest import Json
+from polyaxon.client import Json
 
 COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 LAST_LINES_SHOWN = 10
@@ -30,6 +30,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "attempt": experiment["attempt"] > 1 and experiment["attempt"],
         "priority": experiment["priority"],
         "tags": ", ".join(experiment["tags"]),
+        "marked": ", ".join(mark for mark in ("archived", "bookmarked") if experiment[mark]),
         "group": experiment["group"],
         "params": _pairs(experiment["params"]),
         "metrics": _pairs({name: number(value) for name, value in experiment["metrics"].items()}),
@@ -37,19 +38,28 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "commit": experiment["commit"] and experiment["commit"] + " with changes" * bool(experiment["dirty"]),
         "image": experiment["image"],
         "time": _elapsed(experiment),
-        "outputs": experiment["outputs_path"],
+        "logs": _expiry(experiment["logs_expired_at"]),
+        "outputs": _expiry(experiment["outputs_expired_at"]) or experiment["outputs_path"],
         "note": experiment["usage_note"],
     }
     print_table((f"  {name}", value) for name, value in facts.items() if value)
     if not experiment["jobs"]:
         return
     click.echo()
-    header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
-    print_table([header, *(_job_row(job) for job in experiment["jobs"] if job["attempt"] == experiment["attempt"])])
+    show_jobs([job for job in experiment["jobs"] if job["attempt"] == experiment["attempt"]])
     if with_last_lines and experiment["last_lines"]:
         click.echo(f"\nThe last lines of {experiment['culprit']}:")
         for line in experiment["last_lines"][-LAST_LINES_SHOWN:]:
             click.echo(f"  {printable(line)}")
+
+
+def show_jobs(jobs: Sequence[Json]) -> None:
+    """Of a replica that was restarted, only the latest."""
+    latest = {job["name"]: job for job in jobs}.values()
+    counts = any(job["restart"] for job in latest)
+    header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
+    rows = [(*_job_row(job), *[job["restart"]] * counts) for job in latest]
+    print_table([(*header, *["RESTARTS"] * counts), *rows])
 
 
 def headline(experiment: Json) -> str:
@@ -86,6 +96,10 @@ def _chosen(experiment: Json, column: str) -> object:
     return _cut(value, 40) if isinstance(value, str) else number(value)
 
 
+def _expiry(stamp: str | None) -> str | None:
+    return stamp and f"expired at {local_time(stamp)}"
+
+
 def _pairs(values: Json) -> str:
     shown = [f"{name}={value}" for name, value in islice(values.items(), MOST_PAIRS)]
     return ", ".join(shown + [f"and {len(values) - MOST_PAIRS} more"] * (len(values) > MOST_PAIRS))
@@ -94,8 +108,9 @@ def _pairs(values: Json) -> str:
 def _sweep(group: Json) -> Json:
     sweep, best = group["sweep"], group["best"]
     counts = ", ".join(f"{count} {status}" for status, count in group["counts"].items())
+    limit = f"up to {sweep['max_trials']} trials" if sweep["max_trials"] else "no limit on trials"
     return {
-        "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, up to {sweep['max_trials']} trials",
+        "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, {limit}",
         "trials": counts and f"{counts}; `polyaxon ls --group {group['id']}` lists them",
         "best": best and f"#{best['id']}, {best['metric']}={number(best['value'])}, with {_pairs(best['params'])}",
     }

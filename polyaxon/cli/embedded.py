@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from polyaxon.home import Home, ServerInfo
 
 STARTS_WITHIN = 120
 STOPS_WITHIN = 15
+ROOM_TO_START = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def start(home: Home, options: Options) -> tuple[ServerInfo, bool]:
             if not process and not home.server_pid():
                 process, log_start = _spawn(home, options)
             if process and process.poll() is not None and not home.server_pid():
+                if shutil.disk_usage(home.path).free < ROOM_TO_START:  # then the log had no room for the cause
+                    raise Unreachable(f"The server cannot start: the disk that holds {home.path} is full.")
                 words = home.server_log.read_bytes()[log_start:].decode(errors="replace").strip().splitlines()[-1:]
                 raise Unreachable(f"{''.join(words) or 'The server did not start.'} (more in {home.server_log})")
             if time.monotonic() > deadline:
@@ -93,7 +97,7 @@ def _signal(home: Home, number: signal.Signals) -> None:
 def _one_at_a_time(home: Home) -> Iterator[None]:
     try:
         home.make()
-        lock = (home.path / "start.lock").open("w")
+        lock = home.start_lock.open("w")
     except OSError as error:
         raise Unreachable(f"POLYAXON_HOME cannot be used: {error}") from error
     with lock:

@@ -1,34 +1,75 @@
-"""What `run --dry-run` prints and `run --export` writes."""
+"""What `--dry-run` prints and `--export` writes."""
 
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from polyaxon.cli.output import BadInput, note, print_json
-from polyaxon.client.rest import Json
+from polyaxon.client import Client, Json
+from polyaxon.injob.room import NO_ROOM
+from polyaxon.spec.problems import Problem
 
 NOT_BUILT = "IMAGE-NOT-BUILT-YET"
 
 
-def show_objects(objects: Json, file: Path | None, as_json: bool, *, has_code: bool) -> None:
-    if has_code:
-        note("note: the code is not in these objects; with --no-upload they run under `kubectl create`")
-    if NOT_BUILT in json.dumps(objects):
-        note(f"note: the image is built on submission; in these objects it is {NOT_BUILT}")
-    if not file:
-        click.echo(_text(objects, as_json), nl=False)
-        return
-    if file.suffix.lower() not in (".yaml", ".yml", ".json"):
+def rehearse(
+    client: Client,
+    project: str,
+    submissions: Sequence[Json],
+    warnings: Iterable[Problem],
+    code_size: int | None,
+    file: Path | None,
+    as_json: bool,
+) -> None:
+    """Prints the submissions' objects, or writes them to a file for each."""
+    if file and file.suffix.lower() not in (".yaml", ".yml", ".json"):
         raise BadInput(f"--export {file} must end with .yaml or .json.")
-    try:
-        file.write_text(_text(objects, as_json=file.suffix.lower() == ".json"))
-    except OSError as error:
-        raise BadInput(f"--export: {error}") from error
-    if as_json:
-        print_json({"path": str(file), "objects": len(objects["items"])})
+    for warning in warnings:
+        note(f"warning: {warning}")
+    if code_size is not None:
+        note("note: the code is not in these objects; with --no-upload they run under `kubectl create`")
+    lists = _remarked_on(client.dry_run(project, **submission, code_size=code_size) for submission in submissions)
+    if file:
+        numbered = [file.with_stem(f"{file.stem}_{number}") for number in range(len(submissions))]
+        _write(lists, numbered if len(numbered) > 1 else [file], as_json)
+    elif as_json:
+        print_json({"apiVersion": "v1", "kind": "List", "items": [item for each in lists for item in each["items"]]})
     else:
-        click.echo(f"Wrote {len(objects['items'])} objects to {file}.")
+        for number, objects in enumerate(lists):
+            click.echo("---\n" * (number > 0) + _text(objects, as_json), nl=False)
+
+
+def file_to_write(export: Path | None, *, only_looking: bool) -> Path | None:
+    if export and only_looking:
+        note(f"note: this is only a check or a dry run, so {export} is not written")
+    return None if only_looking else export
+
+
+def _remarked_on(lists: Iterable[Json]) -> Iterator[Json]:
+    """The jobs of one submission differ only in their arguments, so the first speaks for all."""
+    for number, objects in enumerate(lists):
+        if number == 0 and NOT_BUILT in json.dumps(objects):
+            note(f"note: the image is built on submission; in these objects it is {NOT_BUILT}")
+        yield objects
+
+
+def _write(lists: Iterable[Json], files: Sequence[Path], as_json: bool) -> None:
+    count = 0
+    for file, objects in zip(files, lists, strict=True):
+        try:
+            file.write_text(_text(objects, as_json=file.suffix.lower() == ".json"))
+        except OSError as error:
+            if error.errno in NO_ROOM and file.is_file():
+                file.unlink()  # `kubectl create` would take the first half for the whole
+            raise BadInput(f"--export: {error}") from error
+        count += len(objects["items"])
+    if as_json:
+        print_json({"path": str(files[0]), "paths": list(map(str, files)), "objects": count})
+    else:
+        where = files[0] if len(files) == 1 else f"{len(files)} files, {files[0]} to {files[-1]}"
+        click.echo(f"Wrote {count} objects to {where}.")
 
 
 def _text(objects: Json, as_json: bool) -> str:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from polyaxon.cli.options import files_option, param_option, together
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 if TYPE_CHECKING:  # These load pydantic, which commands that read no file should not wait for.
     from polyaxon.formats.reading import CommandLineText, Source
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 DEFAULT_NAMES = [
     f"{stem}.{suffix}"
@@ -22,17 +22,10 @@ DEFAULT_NAMES = [
 ]
 
 
-def file_options(command: Command) -> Command:
-    files = click.option(
-        "-f",
-        "--file",
-        "files",
-        multiple=True,
-        type=click.Path(path_type=Path, readable=False),
-        help="A polyaxonfile; each further one overrides those before it. Default: polyaxonfile.yaml.",
-    )
-    params = click.option("-P", "--param", "params", multiple=True, metavar="NAME=VALUE", help="Set a param.")
-    return files(params(command))
+file_options = together(
+    files_option("A polyaxonfile, Kubeflow job or NNI config; each further one overrides. Default: polyaxonfile.yaml."),
+    param_option,
+)
 
 
 def find_files(files: Sequence[Path]) -> list[Path]:
@@ -44,7 +37,7 @@ def find_files(files: Sequence[Path]) -> list[Path]:
     return found
 
 
-def load(paths: Iterable[Path]) -> list[Source]:
+def load(paths: Iterable[Path], flag: str = "-f") -> list[Source]:
     from polyaxon.formats.decoding import decode
     from polyaxon.formats.limits import MAX_FILE_BYTES
 
@@ -55,12 +48,20 @@ def load(paths: Iterable[Path]) -> list[Source]:
             with path.open("rb") as file:
                 sources.append(decode(name, file.read(MAX_FILE_BYTES + 1)))
         except OSError as error:
-            problems.append(Problem(f"cannot be read: {error.strerror}; give -f the path of a file", name))
+            problems.append(Problem(f"cannot be read: {error.strerror}; give {flag} the path of a file", name))
         except InvalidSpec as error:
             problems += error.problems
     if problems:
         raise InvalidSpec(problems)
     return sources
+
+
+def load_side_files(sources: Sequence[Source], folder: Path) -> dict[str, str]:
+    """One that is missing is left to the reader, which knows the line that names it."""
+    from polyaxon.formats.reader import side_files
+
+    names = [name for name in side_files(sources) if (folder / name).is_file()]
+    return {name: source.text for name, source in zip(names, load(folder / name for name in names), strict=True)}
 
 
 def parse_params(params: Sequence[str]) -> dict[str, CommandLineText]:

@@ -2,35 +2,30 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
 
 import click
 
 from polyaxon.cli import display
+from polyaxon.cli.options import together
 from polyaxon.cli.output import note, printable
-from polyaxon.client import Client
-from polyaxon.client.rest import FINAL, Json
+from polyaxon.client import Client, Json
+from polyaxon.client.experiments import FINAL
 from polyaxon.logs.labels import Labeller
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 UNREMARKABLE = ("submitted", "awaiting_admission", "launching", "started", "completed")
 INTERRUPTED = 130
 
 
-def awaiting_options(command: Command) -> Command:
-    wait = click.option("--wait", is_flag=True, help="Wait for the end; exit 1 unless it succeeds.")
-    follow = click.option("-l", "--follow", is_flag=True, help="Like --wait, and print the log as it comes.")
-    return wait(follow(command))
+awaiting_options = together(
+    click.option("--wait", is_flag=True, help="Wait for the end; exit 1 unless it succeeds."),
+    click.option("-l", "--follow", is_flag=True, help="Like --wait, and print the log as it comes."),
+)
 
 
 def see_through(client: Client, experiment: Json, *, wait: bool, follow: bool, as_json: bool) -> None:
     """What happens after a submission."""
-    for warning in experiment["warnings"]:
-        note(f"warning: {warning}")
-    for remark in experiment["notes"]:
-        note(f"note: {remark}")
+    print_remarks(experiment)
     pk = experiment["id"]
     submitted = f"Submitted experiment {pk} to the project {experiment['project']} ({display.place(client.about)})."
     if wait or follow:
@@ -38,12 +33,21 @@ def see_through(client: Client, experiment: Json, *, wait: bool, follow: bool, a
         await_end(client, pk, follow=follow, as_json=as_json)
     elif as_json:
         display.show_experiment(experiment, as_json)
+    elif experiment["requested"] == "suspend":
+        click.echo(f"{submitted} It is suspended; `polyaxon unsuspend {pk}` starts it.")
     elif experiment["kind"] == "group":
         click.echo(f"{submitted} `polyaxon wait {pk}` shows its progress, and `polyaxon ls --group {pk}` its trials.")
     elif experiment["kind"] in ("notebook", "tensorboard"):
         click.echo(f"{submitted} `polyaxon link {pk}` opens it.")
     else:
         click.echo(f"{submitted} `polyaxon logs {pk} --follow` shows it run.")
+
+
+def print_remarks(experiment: Json) -> None:
+    for warning in experiment["warnings"]:
+        note(f"warning: {warning}")
+    for remark in experiment["notes"]:
+        note(f"note: {remark}")
 
 
 def await_end(client: Client, pk: int, *, follow: bool, as_json: bool) -> None:

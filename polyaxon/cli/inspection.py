@@ -7,17 +7,21 @@ import click
 
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
+from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import json_option, print_json, print_table
-from polyaxon.client.rest import Json
-
-experiment_argument = click.argument("pk", metavar="ID", type=click.IntRange(1, 10**18 - 1))
+from polyaxon.client import Json
 
 
 @click.command()
 @experiment_argument
 @json_option
 def get(pk: int, as_json: bool) -> None:
-    """Show an experiment and its jobs, and why it waits or ended."""
+    """Show an experiment and its jobs, and why it waits or ended.
+
+    \b
+    polyaxon get 7
+    polyaxon get 7 --json
+    """
     display.show_experiment(connect().get(pk), as_json)
 
 
@@ -25,7 +29,11 @@ def get(pk: int, as_json: bool) -> None:
 @experiment_argument
 @json_option
 def statuses(pk: int, as_json: bool) -> None:
-    """Show an experiment's history, with the cluster's warnings."""
+    """Show an experiment's history, with the cluster's warnings.
+
+    \b
+    polyaxon statuses 7
+    """
     entries = list(connect().statuses(pk))
     if as_json:
         print_json(entries)
@@ -40,7 +48,11 @@ def statuses(pk: int, as_json: bool) -> None:
 @experiment_argument
 @json_option
 def wait(pk: int, as_json: bool) -> None:
-    """Wait for an experiment to end; exit 1 unless it succeeded."""
+    """Wait for an experiment to end; exit 1 unless it succeeded.
+
+    \b
+    polyaxon wait 7 && echo done
+    """
     client = connect()
     client.get(pk)  # a server that was never there is an error now, not after a long wait
     following.await_end(client, pk, follow=False, as_json=as_json)
@@ -54,7 +66,12 @@ def wait(pk: int, as_json: bool) -> None:
 @click.option("-f", "-l", "--follow", is_flag=True, help="Go on until the experiment has ended.")
 @json_option
 def logs(pk: int, job: str | None, attempt: int | None, tail: int | None, follow: bool, as_json: bool) -> None:
-    """Print the replicas' logs, in order of time."""
+    """Print the replicas' logs, in order of time.
+
+    \b
+    polyaxon logs 7 --follow
+    polyaxon logs 7 --job worker-1 --tail 20
+    """
     client = connect()
     client.get(pk)
     pages = client.log_pages(pk, job=job, attempt=attempt, tail=tail, follow=follow)

@@ -8,7 +8,7 @@ import click
 from polyaxon.cli import display
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import BadInput, json_option, note, print_json
-from polyaxon.client.rest import Json
+from polyaxon.client import Json
 
 USUAL_LIMIT = 100
 NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
@@ -16,7 +16,7 @@ NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 
 @click.command()
 @click.option("-p", "--project", help="Default: all of yours.")
-@click.option("--group", type=click.IntRange(1, 10**18 - 1), metavar="ID", help="The trials of this group.")
+@click.option("--group", type=int, metavar="ID", help="The trials of this group.")
 @click.option("-q", "--query", multiple=True, help="FIELD:CONDITION, with commas between. All must hold.")
 @click.option("-s", "--sort", help="Fields, with commas between; - before one for descending. Default: -id.")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"Default: {USUAL_LIMIT}; with --csv, all.")
@@ -36,12 +36,13 @@ def ls(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    """List experiments, newest first.
+    """List experiments, newest first. Archived ones are left out unless the query names `archived`.
 
     \b
     polyaxon ls -q 'status:running|queued'
     polyaxon ls -q 'metric.loss:<0.3, params.lr:1e-4..1e-2' -s -metric.accuracy --limit 10
     polyaxon ls -q 'name:%resnet%, tags:~draft, created_at:>=2026-01-31 14:30+01:00'
+    polyaxon ls -q archived:true
     polyaxon ls --group 7 -s min.loss --params seed --metrics accuracy
     polyaxon ls -p mnist --csv > mnist.csv
 

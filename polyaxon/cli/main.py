@@ -1,73 +1,71 @@
 """The command's entry point, and the exit status of each kind of error."""
 
+import os
 import sys
 from http import HTTPStatus
+from importlib import import_module
 from typing import Any
 
 import click
 
 from polyaxon import __version__
-from polyaxon.cli import (
-    apps,
-    authoring,
-    catalogue,
-    cluster,
-    control,
-    inspection,
-    listing,
-    metrics,
-    outputs,
-    projects,
-    run,
-    server,
-)
+from polyaxon.cli import connection
 from polyaxon.cli.output import BadInput, note
 from polyaxon.client import ApiError, Unreachable
+from polyaxon.injob.room import why_no_room
 from polyaxon.spec.problems import InvalidSpec
 
-COMMANDS = [
-    *(authoring.init, authoring.check, authoring.schema, run.run, apps.notebook, apps.tensorboard, apps.link),
-    *(
-        listing.ls,
-        inspection.get,
-        inspection.logs,
-        metrics.metrics,
-        outputs.outputs,
-        inspection.statuses,
-        inspection.wait,
-    ),
-    *(
-        control.update,
-        control.stop,
-        control.suspend,
-        control.unsuspend,
-        control.restart,
-        control.resume,
-        control.delete,
-    ),
-    *(projects.project, catalogue.catalogue, cluster.cluster, server.server, server.token, server.whoami),
-]
+COMMANDS = {
+    "authoring": ["init", "check", "schema"],
+    "run": ["run"],
+    "submit": ["submit"],
+    "apps": ["notebook", "tensorboard", "link"],
+    "listing": ["ls"],
+    "inspection": ["get", "logs", "statuses", "wait"],
+    "metrics": ["metrics"],
+    "outputs": ["outputs"],
+    "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "delete"],
+    "projects": ["project"],
+    "catalogue": ["catalogue"],
+    "cluster": ["cluster"],
+    "server": ["server"],
+    "signing_in": ["dashboard", "login", "logout", "whoami", "password"],
+    "tokens": ["token"],
+    "users": ["user"],
+    "completion": ["completion"],
+}
+"""By module, in the order of --help. Only the module of the command that runs is imported."""
+MODULE_OF = {name: module for module, names in COMMANDS.items() for name in names}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in MODULE_OF else MODULE_OF:  # for a misspelt one, click suggests among all
+            self.add_command(getattr(import_module(f"polyaxon.cli.{MODULE_OF[name]}"), name))
+        return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (InvalidSpec, ApiError) as error:
             is_token = isinstance(error, ApiError) and error.status == HTTPStatus.UNAUTHORIZED
-            note(f"{error} Check that POLYAXON_TOKEN, if it is set, is for this server." if is_token else str(error))
+            note(f"{error} {connection.advice_on_a_bad_token()}" if is_token else str(error))
             sys.exit(BadInput.exit_code)
         except Unreachable as error:
             note(str(error))
             sys.exit(1)
+        except OSError as error:
+            if not (no_room := why_no_room(error)):
+                raise
+            # What waits in the buffer would fail again as Python exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise click.ClickException(f"Could not write everything: {no_room}.") from None
 
 
-@click.group(
-    cls=Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
-)
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, message="%(version)s")
 def main() -> None:
     """Run and track distributed machine-learning experiments.

@@ -7,9 +7,9 @@ import click
 
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time, number
-from polyaxon.cli.inspection import experiment_argument
+from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
-from polyaxon.client.rest import Client, Json
+from polyaxon.client import Client, Json
 
 BARS = "▁▂▃▄▅▆▇█"
 TREND = 30

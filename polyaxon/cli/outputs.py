@@ -8,12 +8,13 @@ import click
 from polyaxon.cli import progress
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
-from polyaxon.cli.inspection import experiment_argument
+from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
 from polyaxon.client import Client, Unreachable
 from polyaxon.client.transfers import Meter
 from polyaxon.injob import archive
 from polyaxon.injob.folder import Folder
+from polyaxon.injob.room import why_no_room
 
 
 @click.command()
@@ -25,7 +26,7 @@ from polyaxon.injob.folder import Folder
 @click.option("--preview", is_flag=True, help="Print the start of the text file PATH.")
 @json_option
 def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: bool) -> None:
-    """List, preview or download an experiment's outputs, or those under PATH.
+    """List, preview or download an experiment's outputs. With PATH, only those under it.
 
     \b
     polyaxon outputs 7
@@ -80,6 +81,8 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
         except tarfile.TarError as error:
             raise Unreachable(f"The download broke off: {error}") from error
         except OSError as error:
+            if no_room := why_no_room(error):
+                raise click.ClickException(f"The download is not complete: {no_room}. What came is whole.") from error
             raise BadInput(f"--download {target}: {error}") from error
     return count, meter.done
 

@@ -2,30 +2,44 @@
 
 import click
 
+from polyaxon.cli import teams
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
 from polyaxon.cli.output import BadInput, json_option, print_json, print_table
-from polyaxon.client.rest import Json
+from polyaxon.client import Json
 
 
-@click.group()
+@click.group(commands=[teams.members, teams.audit])
 def project() -> None:
-    """Manage projects, which hold experiments."""
+    """Manage projects, which hold experiments.
+
+    \b
+    polyaxon project create vision
+    polyaxon project members add vision analyst
+    """
 
 
 @project.command()
 @click.argument("name")
-@click.option("--description", default="")
+@click.option("--description", default="", help="What it is for.")
 @json_option
 def create(name: str, description: str, as_json: bool) -> None:
-    """Create a project."""
+    """Create a project.
+
+    \b
+    polyaxon project create vision --description 'Image models'
+    """
     _show(connect().create_project(name, description), as_json)
 
 
 @project.command()
 @json_option
 def ls(as_json: bool) -> None:
-    """List your projects."""
+    """List your projects.
+
+    \b
+    polyaxon project ls
+    """
     _show(list(connect().projects()), as_json)
 
 
@@ -33,18 +47,37 @@ def ls(as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def get(name: str, as_json: bool) -> None:
-    """Show a project."""
+    """Show a project.
+
+    \b
+    polyaxon project get vision
+    """
     _show(connect().project(name), as_json)
 
 
 @project.command()
 @click.argument("name")
-@click.option("--description")
+@click.option("--description", help="What it is for.")
 @click.option("--quota", metavar="gpu=4,cpu=32", help="Limit cpu, memory, gpu, tpu or running; `none` lifts a limit.")
 @click.option("--max-priority", metavar="N", help="The highest priority that its experiments may have, or `none`.")
+@click.option("--allow", metavar="A,B", multiple=True, help="Widen the pod allowlist. May be repeated.")
+@click.option("--disallow", metavar="A,B", multiple=True, help="Take back what was allowed. May be repeated.")
 @json_option
-def update(name: str, description: str | None, quota: str | None, max_priority: str | None, as_json: bool) -> None:
-    """Change a project. Only staff may change its quota and its cap on priority."""
+def update(
+    name: str,
+    description: str | None,
+    quota: str | None,
+    max_priority: str | None,
+    allow: tuple[str, ...],
+    disallow: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Change a project. Its admins may change the description, and staff the rest.
+
+    \b
+    polyaxon project update vision --quota gpu=4,cpu=32
+    polyaxon project update vision --allow host-network,capability=IPC_LOCK
+    """
     changes: Json = {} if description is None else {"description": description}
     if quota is not None:
         limits = [limit.partition("=") for limit in quota.split(",")]
@@ -53,8 +86,11 @@ def update(name: str, description: str | None, quota: str | None, max_priority: 
         changes["quota"] = {resource.strip(): _or_none(amount) for resource, _, amount in limits}
     if max_priority is not None:
         changes["max_priority"] = _or_none(max_priority)
+    for key, lists in (("allow", allow), ("disallow", disallow)):
+        if lists:
+            changes[key] = ",".join(lists).split(",")
     if not changes:
-        raise BadInput("Say what to change: --description, --quota or --max-priority.")
+        raise BadInput("Say what to change: --description, --quota, --max-priority, --allow or --disallow.")
     _show(connect().update_project(name, **changes), as_json)
 
 
@@ -62,7 +98,11 @@ def update(name: str, description: str | None, quota: str | None, max_priority: 
 @click.argument("name")
 @json_option
 def delete(name: str, as_json: bool) -> None:
-    """Stop and delete all of a project's experiments, and then the project."""
+    """Delete a project. Its experiments are stopped and deleted first.
+
+    \b
+    polyaxon project delete vision
+    """
     connect().delete_project(name)
     if as_json:
         print_json({"name": name, "deleted": True})
@@ -75,7 +115,18 @@ def _or_none(text: str) -> str | None:
 
 
 def _quota(project: Json) -> str:
-    return ",".join(f"{name}={limit}{'Mi' if name == 'memory' else ''}" for name, limit in project["quota"].items())
+    limits = project["quota"].items()
+    return ",".join(f"{name}={_size(limit) if name == 'memory' else limit}" for name, limit in limits)
+
+
+def _size(mebibytes: float) -> str:
+    return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024:.0f}Gi"
+
+
+def _row(project: Json) -> tuple[object, ...]:
+    rules = _quota(project), project["max_priority"], ",".join(project["allowed"])
+    whose = project["owner"], project["role"]
+    return project["name"], *whose, local_time(project["created_at"]), *rules, project["description"]
 
 
 def _show(found: Json | list[Json], as_json: bool) -> None:
@@ -83,8 +134,5 @@ def _show(found: Json | list[Json], as_json: bool) -> None:
         print_json(found)
         return
     projects = found if isinstance(found, list) else [found]
-    rows = [
-        (p["name"], p["owner"], local_time(p["created_at"]), _quota(p), p["max_priority"], p["description"])
-        for p in projects
-    ]
-    print_table([("NAME", "OWNER", "CREATED", "QUOTA", "MAX PRIORITY", "DESCRIPTION"), *rows])
+    headings = "NAME", "OWNER", "ROLE", "CREATED", "QUOTA", "MAX PRIORITY", "ALLOWED", "DESCRIPTION"
+    print_table([headings, *map(_row, projects)])

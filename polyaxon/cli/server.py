@@ -1,17 +1,22 @@
-"""`polyaxon server`, and the commands about who you are."""
+"""`polyaxon server`."""
 
 import os
 
 import click
 
-from polyaxon.cli import connection, display, embedded
+from polyaxon.cli import backups, connection, doctor, embedded
 from polyaxon.cli.output import BadInput, json_option, print_json
 from polyaxon.home import Home, chosen_settings
 
 
-@click.group()
+@click.group(commands=[backups.backup, backups.restore, doctor.doctor])
 def server() -> None:
-    """Manage the embedded server, which commands start when they need it."""
+    """Manage the embedded server. Commands start it when they need it.
+
+    \b
+    polyaxon server status
+    polyaxon server stop
+    """
 
 
 @server.command()
@@ -20,7 +25,12 @@ def server() -> None:
 @click.option("--foreground", is_flag=True, help="Stay in this terminal.")
 @json_option
 def start(host: str | None, port: int | None, foreground: bool, as_json: bool) -> None:
-    """Start the server, unless it runs."""
+    """Start the server, unless it runs.
+
+    \b
+    polyaxon server start
+    polyaxon server start --port 8000 --foreground
+    """
     connection.wanted_backend()
     home, options = Home.from_environment(), embedded.Options(chosen_settings(), host, port)
     if foreground:
@@ -36,46 +46,27 @@ def start(host: str | None, port: int | None, foreground: bool, as_json: bool) -
 @server.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Say whether the server runs, and where."""
+    """Say whether the server runs, and where.
+
+    \b
+    polyaxon server status --json
+    """
     _show_status(Home.from_environment(), as_json)
 
 
 @server.command()
 @json_option
 def stop(as_json: bool) -> None:
-    """Stop the server. Experiments run on, and it catches up with them when it is back."""
+    """Stop the server. Experiments run on, and it catches up with them when it is back.
+
+    \b
+    polyaxon server stop
+    """
     home = Home.from_environment()
     if embedded.stop(home) and not as_json:
         click.echo("Stopped the server.")
     else:
         _show_status(home, as_json)
-
-
-@click.command()
-@json_option
-def token(as_json: bool) -> None:
-    """Print your API token.
-
-    \b
-    curl -H "Authorization: Bearer $(polyaxon token)" URL/api/v1/experiments/
-    """
-    connection.connect()
-    if as_json:
-        print_json({"token": connection.current_token()})
-    else:
-        click.echo(connection.current_token())
-
-
-@click.command()
-@json_option
-def whoami(as_json: bool) -> None:
-    """Say who you are, and on which server."""
-    client = connection.connect()
-    me = client.me()
-    if as_json:
-        print_json(me | {"url": client.url})
-    else:
-        click.echo(f"{me['username']} on {client.url} ({display.place(me)})")
 
 
 def _show_status(home: Home, as_json: bool) -> None:

@@ -1,5 +1,6 @@
-"""The REST client."""
+"""The REST client; docs/client.md is the manual. Only the names below are public."""
 
-from polyaxon.client.rest import ApiError, Client, Unreachable
+from polyaxon.client.rest import Client
+from polyaxon.client.transport import ApiError, Json, Unreachable
 
-__all__ = ["ApiError", "Client", "Unreachable"]
+__all__ = ["ApiError", "Client", "Json", "Unreachable"]

@@ -4,24 +4,42 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
+from polyaxon.formats.caliban import reader as caliban
 from polyaxon.formats.dumping import dump
+from polyaxon.formats.kubeflow import reader as kubeflow
 from polyaxon.formats.limits import MAX_FILES
+from polyaxon.formats.nni import reader as nni
 from polyaxon.formats.parsing import parse
 from polyaxon.formats.polyaxonfile.commands import unwrap_commands
+from polyaxon.formats.polyaxonfile.environment import SharedKeys
 from polyaxon.formats.polyaxonfile.generations import merge_files
 from polyaxon.formats.polyaxonfile.reader import read_polyaxonfile
-from polyaxon.formats.reading import Reading, Source
+from polyaxon.formats.reading import Given, Reading, Source
 from polyaxon.formats.report import Cursor, Report
-from polyaxon.formats.tree import Allowance, Node
+from polyaxon.formats.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.validation import validate
 from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.scalars import shown
 
+DIALECTS = [(dialect.recognises, dialect.read) for dialect in (kubeflow, caliban, nni)]
+
 
 def read(
-    sources: Sequence[Source], params: Mapping[str, Any] | None = None, env: Mapping[str, str] | None = None
+    sources: Sequence[Source],
+    params: Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+    files: Mapping[str, str] | None = None,
 ) -> Reading:
     """Merges the sources from left to right. Raises InvalidSpec, with every problem, and nothing else."""
-    return read_polyaxonfile(_merge(sources), params or {}, env or {})
+    root = _merge(sources)
+    reader = next((reader for recognises, reader in DIALECTS if recognises(root)), read_polyaxonfile)
+    return reader(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
+
+
+def side_files(sources: Sequence[Source]) -> list[str]:
+    """The names of the files that `read` will want, as they are written."""
+    root = _merge(sources)
+    return next((dialect.side_files(root) for dialect in (caliban, nni) if dialect.recognises(root)), [])
 
 
 def merged_text(sources: Sequence[Source]) -> str:
@@ -52,3 +70,13 @@ def _merge(sources: Sequence[Source]) -> Cursor:
     if len(trees) < len(sources):
         report.raise_errors()
     return Cursor(reduce(merge_files, trees), report)
+
+
+def _checked_env(env: Mapping[str, str], report: Report) -> dict[str, str]:
+    at = Cursor(Node(None, Place("--env")), report)
+    try:
+        checked = validate(SharedKeys, at.holding(from_value({"env": dict(env)}, at.node.place, Allowance())))
+    except ValueError as error:
+        at.error(str(error))
+        return {}
+    return checked.env if checked else {}

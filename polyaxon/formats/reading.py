@@ -1,5 +1,6 @@
 """What goes into a reader, and what comes out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,16 @@ class CommandLineText(str):
 
 
 @dataclass(frozen=True)
+class Given:
+    """What comes with a file."""
+
+    params: Mapping[str, Any]
+    env: dict[str, str]
+    files: Mapping[str, str]
+    """The texts of the files that it names, by those names."""
+
+
+@dataclass(frozen=True)
 class Reading:
     spec: Spec
     """For a group, that of one trial."""
@@ -28,3 +39,5 @@ class Reading:
     trials: int | None = None
     given_params: dict[str, Any] = field(default_factory=dict)
     """The params passed to the reader, typed. Reading again with these gives the same Spec."""
+    code_folder: str | None = "."
+    """What `run` uploads unless it is told otherwise, relative to the first file's folder."""

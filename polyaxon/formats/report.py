@@ -1,15 +1,13 @@
 """Collects what is wrong with a file, each problem at its line and key."""
 
-import difflib
-import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Self
 
 from polyaxon.formats.limits import MAX_PROBLEMS
 from polyaxon.formats.tree import UNSTORABLE, Node, Place
 from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.spelling import nearest
 
 Path = tuple[str | int, ...]
 
@@ -109,12 +107,7 @@ class Cursor:
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
-    typo = word[:40].lower()
-    spellings = {candidate[:40].lower(): candidate for candidate in islice(candidates, 500)}
-    # difflib is slow, so it only sees those with nearly the same letters.
-    shortlist = heapq.nsmallest(10, spellings, key=lambda spelling: len(set(spelling) ^ set(typo)))
-    close = difflib.get_close_matches(typo, shortlist, n=1, cutoff=0.7)
-    return f"did you mean {spellings[close[0]]}?" if close else None
+    return f"did you mean {near}?" if (near := nearest(word, candidates)) else None
 
 
 def one_of(choices: Iterable[str]) -> str:

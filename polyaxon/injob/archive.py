@@ -27,11 +27,11 @@ def pack(store: Store, paths: Iterable[str], removed: Iterable[str] = (), follow
             continue
         with content:
             if not entry.leads_out:
-                yield _header(entry)
+                yield header_of(entry)
                 yield from blocks(content, entry.size, path)
                 yield bytes(-entry.size % tarfile.BLOCKSIZE)
     for path in removed:
-        yield _header(Entry(path), {REMOVED: "1"})
+        yield header_of(Entry(path), {REMOVED: "1"})
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -61,7 +61,7 @@ def unpack(stream: IO[bytes]) -> Iterator[tuple[Entry, IO[bytes] | None]]:
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
 
 
-def _header(entry: Entry, pax_headers: dict[str, str] | None = None) -> bytes:
+def header_of(entry: Entry, pax_headers: dict[str, str] | None = None) -> bytes:
     member = tarfile.TarInfo(entry.path)
     member.size, member.mtime, member.mode = entry.size, entry.modified, entry.mode
     member.pax_headers = pax_headers or {}

@@ -101,7 +101,7 @@ push() {
   if ! logged push --digestfile "$scratch/digest" $built "docker://$target"; then
     grep -qiE 'unauthorized|authentication required|denied' "$log" &&
       advice="; staff give a project its credentials with \`polyaxon catalogue\`"
-    grep -q 'HTTP response to HTTPS' "$log" && advice="; write http:// before a registry that has no TLS"
+    grep -q 'HTTP response to HTTPS' "$log" && advice="; if it has no TLS, write http:// before it in POLYAXON_REGISTRY or the catalogue's --prefix"
     fail "the push to $POLYAXON_BUILD_REPOSITORY failed: $(tail -n 1 "$log" | end_of_line)${advice:-}"
   fi
   image=$POLYAXON_BUILD_REPOSITORY@$(cat "$scratch/digest")

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from .room import writing_to
+
 PARTIAL = ".polyaxon-partial-"
 IN_A_POD = "/outputs"
 BLOCK = 1 << 20
@@ -85,13 +87,13 @@ class Folder:
         if not stat.S_ISREG(facts.st_mode):
             os.close(descriptor)
             raise FileNotFoundError(path)
-        os.lseek(descriptor, start, os.SEEK_SET)
+        os.lseek(descriptor, min(start, facts.st_size), os.SEEK_SET)  # a file system refuses a huge one
         return Entry(path, facts.st_size, facts.st_mtime, facts.st_mode & 0o777), os.fdopen(descriptor, "rb")
 
     def put(self, entry: Entry, content: IO[bytes]) -> None:
         *parents, name = parts_of(entry.path)
         partial = PARTIAL + os.urandom(8).hex()
-        with self._opened(parents, make=True) as folder:
+        with writing_to(self._base), self._opened(parents, make=True) as folder:
             try:
                 if entry.link is None:
                     with _new_file(folder, partial) as file:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from . import archive, saving, snapshot, spool, tunnel
 from .folder import Folder
-from .launcher import Launcher
+from .launcher import Kubelet, Launcher
 from .meeting import meet
 from .server import MAY_PASS, Failure, request, retry, send_lines, send_outputs
 from .store import overwrite
@@ -40,7 +40,7 @@ class Errand(NamedTuple):
 
 def main() -> None:
     args = _arguments()
-    launcher = Launcher(args.folder)
+    launcher = (Kubelet if args.sidecar else Launcher)(args.folder)
     if args.tunnel:
         tunnel.start()
     try:
@@ -61,6 +61,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--folder", type=Path, required=True)
     parser.add_argument("--experiment", type=int, required=True)
     parser.add_argument("--tunnel", action="store_true")
+    parser.add_argument("--sidecar", action="store_true")
     parser.add_argument("--code", type=Path, help="where to unpack the code")
     parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
     parser.add_argument("--outputs", type=Path)
@@ -165,10 +166,11 @@ class Keeper:
 
     def _on_stop(self, *_: object) -> None:
         self._give_up_at = time.monotonic() + STOP_PATIENCE
+        self._launcher.on_stop()
 
     def _renew_patience(self) -> None:
         if self._give_up_at:
-            self._on_stop()
+            self._give_up_at = time.monotonic() + STOP_PATIENCE
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Runs the launcher's script so that a plain mpirun in it reaches every replica.
 
-mpi_launcher.py SCRIPT
+mpi_launcher.py SCRIPT [ARGUMENT]...
 """
 
 from __future__ import annotations
@@ -15,22 +15,29 @@ import sys
 import tempfile
 from pathlib import Path
 
+KUBEFLOW_FOLDER = "/etc/mpi"
 
-def launch(script: str) -> int:
+
+def launch(script: str, arguments: list[str]) -> int:
     agents = json.loads(os.environ.pop("POLYAXON_MPI_AGENTS"))
     # Out of the environment, because horovodrun copies all of that onto command lines.
-    secret = os.environ.pop("POLYAXON_GANG_SECRET")
+    secret = os.environ.pop("POLYAXON_GANG_SECRET", "")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     with tempfile.TemporaryDirectory(prefix="mpi") as scratch:
         ssh = write_ssh(Path(scratch), {"agents": agents, "secret": secret})
-        os.environ.update(write_hostfiles(Path(scratch), os.environ["POLYAXON_MPI_HOSTS"]))
+        hosts = os.environ["POLYAXON_MPI_HOSTS"]
+        os.environ.update(write_hostfiles(Path(scratch), hosts, has_ranks=hosts.partition(":")[0] not in agents))
+        if "POLYAXON_MPIJOB_FOLDER" in os.environ:
+            folder = os.environ.pop("POLYAXON_MPIJOB_FOLDER") or scratch
+            write_kubeflow_files(Path(folder), Path(os.environ[os.environ.pop("POLYAXON_MPIJOB_HOSTFILE")]), ssh)
+            arguments = [word.replace(f"{KUBEFLOW_FOLDER}/", f"{folder}/") for word in arguments]
         os.environ.update(HYDRA_LAUNCHER_EXEC=str(ssh), PATH=os.pathsep.join([scratch, *os.get_exec_path()]))
         # mpirun and horovodrun give up on a worker that is slow to start; our ssh does not.
-        for host in agents:
+        for host in {tuple(address): host for host, address in agents.items()}.values():
             status = subprocess.call([str(ssh), host, "true"])
             if status:
                 return status
-        return run(script)
+        return run(script, arguments)
 
 
 def write_ssh(folder: Path, gang: dict[str, object]) -> Path:
@@ -44,15 +51,16 @@ def write_ssh(folder: Path, gang: dict[str, object]) -> Path:
     return ssh
 
 
-def write_hostfiles(folder: Path, hosts: str) -> dict[str, str]:
+def write_hostfiles(folder: Path, hosts: str, has_ranks: bool) -> dict[str, str]:
     """Writes `host:2,host:2` in each MPI's own format, and returns the variables that make it the default."""
     mpich = hosts.replace(",", "\n") + "\n"
     open_mpi = mpich.replace(":", " slots=")
     hostfiles = {
         "HYDRA_HOST_FILE": mpich,
+        "I_MPI_HYDRA_HOST_FILE": mpich,
         "OMPI_MCA_orte_default_hostfile": open_mpi,
         # Open MPI 5 resolves no names, so it would take the launcher's own DNS name for another host.
-        "PRTE_MCA_prte_default_hostfile": "localhost" + open_mpi[open_mpi.index(" ") :],
+        "PRTE_MCA_prte_default_hostfile": "localhost" + open_mpi[open_mpi.index(" ") :] if has_ranks else open_mpi,
         "POLYAXON_MPI_HOSTFILE": open_mpi,
     }
     for variable, text in hostfiles.items():
@@ -60,8 +68,18 @@ def write_hostfiles(folder: Path, hosts: str) -> dict[str, str]:
     return {variable: str(folder / variable) for variable in hostfiles}
 
 
-def run(script: str) -> int:
-    process = subprocess.Popen([shutil.which("bash") or "sh", "-c", script])
+def write_kubeflow_files(folder: Path, hostfile: Path, ssh: Path) -> None:
+    """What an MPIJob's command may name."""
+    shutil.copy(hostfile, folder / "hostfile")
+    shutil.copy(ssh, folder / "kubexec.sh")
+    discover = folder / "discover_hosts.sh"
+    discover.write_text(f"#!/bin/sh\nexec cat {shlex.quote(os.environ['HYDRA_HOST_FILE'])}\n")
+    discover.chmod(0o755)
+
+
+def run(script: str, arguments: list[str]) -> int:
+    shell = shutil.which("bash") or "sh"
+    process = subprocess.Popen([shell, "-c", script, shell, *arguments])
     # The platform signals the whole process group. A second SIGTERM from here would make mpirun abandon its ranks.
     signal.signal(signal.SIGTERM, lambda *_: None)
     status = process.wait()
@@ -69,4 +87,4 @@ def run(script: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(launch(sys.argv[1]))
+    sys.exit(launch(sys.argv[1], sys.argv[2:]))

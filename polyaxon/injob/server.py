@@ -28,6 +28,10 @@ class Failure(Exception):
     """Trying again would not help."""
 
 
+class TooLarge(Failure):
+    """The request is over a limit of the server's, or of a proxy before it."""
+
+
 class Server(NamedTuple):
     url: str
     token: str
@@ -53,7 +57,8 @@ def request(
         words = error.reason
         with contextlib.suppress(ValueError, KeyError, TypeError):
             words = json.load(error)["detail"]
-        kind = ConnectionError if error.code >= 500 or error.code in (408, 429) else Failure
+        lasting = TooLarge if error.code == 413 else Failure
+        kind = ConnectionError if error.code >= 500 or error.code in (408, 429) else lasting
         raise kind(f"the server answered {error.code}: {words}") from error
     except urllib.error.URLError as error:
         raise ConnectionError(f"{server.url} cannot be reached: {error.reason}") from error

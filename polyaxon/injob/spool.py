@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO
+
+from .locks import is_held
 
 EVERY = 1
 BATCH_BYTES = 512 << 10
@@ -41,7 +42,7 @@ class Spool:
         facts = os.fstat(file.fileno())
         if not facts.st_size and time.time() - facts.st_mtime < NEW_FOR:
             return
-        is_whole = not _is_written(file)  # asked first: only then is the size final
+        is_whole = not is_held(file)  # by its writer. Asked first: only then is the size final
         size = os.fstat(file.fileno()).st_size
         while self._sent[name] < size:
             file.seek(self._sent[name])
@@ -53,12 +54,3 @@ class Spool:
             self._sent[name] += len(lines)
         if is_whole:
             (self._folder / name).unlink()
-
-
-def _is_written(file: IO[bytes]) -> bool:
-    """A writer holds a lock, which goes however its process ends."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        return True
-    return False

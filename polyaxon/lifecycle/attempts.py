@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from polyaxon.lifecycle.state import Facts, JobState, Progress, State
+from polyaxon.lifecycle.state import Facts, Progress, Report, State
 from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
 from polyaxon.lifecycle.wording import duration
 from polyaxon.spec.model import Termination
@@ -11,7 +11,7 @@ from polyaxon.spec.model import Termination
 LONGEST_BACK_OFF = 300
 KEEPS_ITS_PLACE = 10
 """Over a longer back-off, others may have the gang's resources."""
-CARRIED_OVER = ("seconds_run", "restarts", "disruptions", "rollbacks")
+CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks")
 
 
 def may_restart(progress: Progress, outcome: Condition, rules: Termination) -> bool:
@@ -32,7 +32,7 @@ def restart(state: State, outcome: Condition, facts: Facts) -> State:
     else:
         count = state.progress.restarts + 1
         state, budget = state.noting(restarts=count), f"restart {count} of {facts.rules.max_restarts}"
-    delay = min(2 ** min(count - 1, 16), LONGEST_BACK_OFF)
+    delay = back_off(count)
     return (
         next_attempt(state)
         .noting(not_before=facts.now + timedelta(seconds=delay), in_line=delay <= KEEPS_ITS_PLACE)
@@ -40,12 +40,17 @@ def restart(state: State, outcome: Condition, facts: Facts) -> State:
     )
 
 
+def back_off(count: int) -> int:
+    """The seconds before the restart with that number."""
+    return min(1 << min(count - 1, 16), LONGEST_BACK_OFF)
+
+
 def next_attempt(state: State) -> State:
     past = state.progress
     return replace(
         state,
         attempt=state.attempt + 1,
-        jobs=tuple(JobState(job.name, job.duty) for job in state.jobs),
+        jobs=tuple(replace(job, report=Report()) for job in state.jobs),
         progress=Progress(**{name: getattr(past, name) for name in CARRIED_OVER}),
     )
 

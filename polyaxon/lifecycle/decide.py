@@ -53,7 +53,8 @@ def _wait_to_start(state: State, facts: Facts) -> Step:
     if verdict := requested_end(facts) or preemption(facts):
         return Step(state.noting(verdict=verdict))
     if suspended:
-        return Step(attempts.next_attempt(state).showing(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
+        afresh = attempts.next_attempt(state).noting(began_at=None)
+        return Step(afresh.showing(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
     if facts.awaited:
         is_hopeless = facts.awaited.status is Status.FAILED
         return Step(state.noting(verdict=facts.awaited) if is_hopeless else replace(state, condition=facts.awaited))
@@ -63,7 +64,9 @@ def _wait_to_start(state: State, facts: Facts) -> Step:
         return Step(
             state.noting(in_line=True).showing(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission")
         )
-    return supervise(state.noting(on_backend=True), facts) if facts.admission else Step(state)
+    if not facts.admission:
+        return Step(state)
+    return supervise(state.noting(on_backend=True, began_at=state.progress.began_at or facts.now), facts)
 
 
 def _tidy_up(state: State, facts: Facts) -> Step:

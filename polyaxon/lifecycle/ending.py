@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from polyaxon.lifecycle import attempts, diagnosis
+from polyaxon.lifecycle import attempts, completion, diagnosis
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
 from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, Reason, Status, Wish
-from polyaxon.lifecycle.supervision import failures, requested_end
+from polyaxon.lifecycle.supervision import requested_end
 
 
 def wind_down(state: State, verdict: Condition, facts: Facts) -> Step:
@@ -26,8 +26,8 @@ def wind_down(state: State, verdict: Condition, facts: Facts) -> Step:
         return Step(attempts.restart(state, outcome, facts) if restarts else _concluded(state, outcome))
     if not restarts and _worth_keeping(state, outcome, facts):
         kept = _concluded(state, outcome).noting(keep_until=facts.now + timedelta(seconds=facts.rules.ttl))
-        # Sidecars may still be running.
-        return Step(kept, Action.TERMINATE, tuple(job.name for job in state.jobs))
+        names = (job.name for job in state.jobs if facts.rules.keeps_stopped or job.status is not Status.STOPPED)
+        return Step(kept, Action.KEEP, tuple(names))
     if any(job.report.reason in DISRUPTIONS for job in state.jobs):
         # Such a pod is reported as failed while it is still on its way out, which can take minutes.
         state = state.showing(Status.STOPPING, outcome.reason, outcome.message)
@@ -36,9 +36,9 @@ def wind_down(state: State, verdict: Condition, facts: Facts) -> Step:
 
 def _outcome(state: State, verdict: Condition, facts: Facts) -> Condition:
     """The verdict, in the light of the ends that were reported while the gang was taken down."""
-    came_from_jobs = verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failures(state))
-    if came_from_jobs and (failed := failures(state)):
-        return diagnosis.blame(failed)
+    failed = completion.failures(state, facts.rules)
+    if failed and (verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failed)):
+        return completion.failure(state, failed)
     if verdict.status is Status.SUSPENDED:
         return requested_end(facts) or verdict
     return verdict

@@ -6,9 +6,11 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any, Self
 
-from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import CRASHES, Condition, Reason, Status, Wish
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Termination
+from polyaxon.spec.model import Completion, Restart, Termination
+
+FIRST_SIGNAL_CODE = 128
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,26 @@ class JobState:
     name: str
     duty: Duty
     report: Report = field(default_factory=Report)
+    restart: Restart = Restart.NEVER
+    completion: Completion = field(default_factory=Completion)
+
+    @property
+    def role(self) -> str:
+        return self.name.rpartition("-")[0]
 
     @property
     def status(self) -> Status:
         return self.report.status
+
+    @property
+    def wants_restart(self) -> bool:
+        has_crashed = self.status is Status.FAILED and self.report.reason in CRASHES
+        return {
+            Restart.NEVER: False,
+            Restart.ON_FAILURE: has_crashed,
+            Restart.ON_SIGNAL: has_crashed and (self.report.exit_code or 0) >= FIRST_SIGNAL_CODE,
+            Restart.ALWAYS: has_crashed or self.status is Status.SUCCEEDED,
+        }[self.restart]
 
     def reporting(self, **changes: Any) -> Self:
         return replace(self, report=replace(self.report, **changes))
@@ -58,8 +76,13 @@ class Progress:
     verdict: Condition | None = None
     """How this attempt ends; `queued` means that it goes back in line. Once it is set, the gang is taken down."""
     keep_until: datetime | None = None
+    replica_restarts: dict[str, int] = field(default_factory=dict)
+    restart_at: dict[str, datetime] = field(default_factory=dict)
+    """For the ended jobs that are to run again."""
 
     # These carry over from one attempt to the next.
+    began_at: datetime | None = None
+    """What the deadline counts from."""
     seconds_run: float = 0
     restarts: int = 0
     disruptions: int = 0
@@ -122,6 +145,7 @@ class Action(Enum):
     NONE = auto()
     START = auto()
     TERMINATE = auto()
+    KEEP = auto()
     REMOVE = auto()
 
 

@@ -76,6 +76,7 @@ class Reason(StrEnum):
     BACKEND_UNAVAILABLE = "backend_unavailable"
     INTERNAL_ERROR = "internal_error"
     WARNING = "warning"
+    EXPIRED = "expired"
 
 
 CRASHES = frozenset({Reason.ERROR, Reason.OOM_KILLED, Reason.STALLED})

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from polyaxon.lifecycle import diagnosis
+from polyaxon.lifecycle import completion, diagnosis, revival
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
-from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.spawners.plan import Duty
 
@@ -21,21 +21,29 @@ def supervise(state: State, facts: Facts) -> Step:
         return Step(_described(state.noting(running_since=facts.now)))
     if not state.progress.running_since:
         state = _timing_the_start(state, facts.now)
-    if failures(state) and not state.progress.failing_since:
+    scheduled = revival.schedule(state, facts)
+    if scheduled != state:  # an end is stored before its successor takes its place
+        return Step(_described(scheduled))
+    if completion.failures(state, facts.rules) and not state.progress.failing_since:
         state = state.noting(failing_since=facts.now)
-    if _decided(state) and not state.progress.draining_since:
+    if not state.progress.failing_since and (verdict := revival.out_of_restarts(state, facts.now)):
+        return Step(state.noting(verdict=verdict))
+    if completion.is_decided(state) and not state.progress.draining_since:
         state = state.noting(draining_since=facts.now)
 
     due_at, verdict = min(_endings(state, facts), key=lambda ending: max(ending[0], facts.now), default=(None, None))
     if due_at and due_at <= facts.now:
         return Step(state.noting(verdict=verdict))
 
-    if _saving(state):  # trouble with that comes with no event
-        due_at = min(due_at or facts.now + LOOK_AT_SAVING, facts.now + LOOK_AT_SAVING)
-    step = Step(_described(state), again_at=due_at)
+    times = [due_at, facts.now + LOOK_AT_SAVING if _saving(state) else None]  # trouble with saving comes with no event
+    if not state.progress.draining_since:
+        if revived := revival.revive(state, facts.now):
+            return revived
+        times += state.progress.restart_at.values()
+    step = Step(_described(state), again_at=min(filter(None, times), default=None))
     if missing := tuple(job.name for job in state.jobs if job.status is Status.CREATED):
         return replace(step, action=Action.START, jobs=missing)
-    if _decided(state) and (serving := state.live_jobs(Duty.SERVES)):
+    if state.progress.draining_since and (serving := state.live_jobs(Duty.SERVES)):
         return replace(step, action=Action.TERMINATE, jobs=serving)
     return step
 
@@ -53,19 +61,6 @@ def preemption(facts: Facts) -> Condition | None:
         return None
     message = f"preempted by #{facts.admission.preempted_by}, which has a higher priority; it will go on later"
     return Condition(Status.QUEUED, Reason.PREEMPTED, message)
-
-
-def failures(state: State) -> list[JobState]:
-    """The failed jobs that count. A server that loses its clients or its node once the work is done does not."""
-    decided = _decided(state)
-    return [
-        job
-        for job in state.jobs
-        if job.status is Status.FAILED
-        and not (
-            decided and job.duty is Duty.SERVES and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
-        )
-    ]
 
 
 def _timing_the_start(state: State, now: datetime) -> State:
@@ -88,10 +83,6 @@ def _left_out(state: State) -> tuple[str, str] | None:
     return None
 
 
-def _decided(state: State) -> bool:
-    return all(job.status is Status.SUCCEEDED for job in state.jobs if job.duty is Duty.DECIDES)
-
-
 def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]:
     """Each way in which the attempt is set to end, and when. Of those that are due, the first wins."""
     progress, rules = state.progress, facts.rules
@@ -99,15 +90,16 @@ def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]
     # A job reports its end only once its outputs are saved. Until then, that end may be the one that counts.
     saving = _saving(state)
 
-    if progress.failing_since and not any(job.report.exit_code for job in saving):
-        failed = failures(state)
+    if progress.failing_since and not any(job.report.exit_code or rules.forgives_stragglers for job in saving):
+        failed = completion.failures(state, rules)
         # A replica that only lost its connection is rarely the cause: give the cause time to show.
         culprit_may_live = state.live_jobs() and all(map(diagnosis.lost_a_peer, failed))
         if failed:
-            yield progress.failing_since + WAIT_FOR_CULPRIT if culprit_may_live else facts.now, diagnosis.blame(failed)
+            due_at = progress.failing_since + WAIT_FOR_CULPRIT if culprit_may_live else facts.now
+            yield due_at, completion.failure(state, failed)
 
     if progress.draining_since:
-        success = Condition(Status.SUCCEEDED, Reason.COMPLETED, f"{_deciders(state)} succeeded")
+        success = completion.success(state)
         if unfinished := state.live_jobs(Duty.WORKS):
             cut = f"{listing(unfinished)} had not finished {duration(rules.drain_timeout)} later (drain_timeout)"
             yield (
@@ -124,6 +116,10 @@ def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]
     if preempted := preemption(facts):
         yield facts.now, preempted
 
+    if rules.deadline and progress.began_at:
+        message = f"it was active for longer than {duration(rules.deadline)} (activeDeadlineSeconds)"
+        message += f": {troubled.report.message}" if (troubled := _troubled(state)) else ""
+        yield _after(progress.began_at, rules.deadline), Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message)
     if progress.running_since:
         yield from _running_limits(state, progress.running_since, facts)
     elif progress.starting_since:
@@ -166,11 +162,15 @@ def _described(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
     if troubled := _troubled(state):
         return state.showing(status, troubled.report.reason, troubled.report.message)
+    if not state.progress.draining_since and (announcement := revival.announcement(state)):
+        return state.showing(status, Reason.RESTARTING, announcement)
     if status is Status.STARTING:
         return state.showing(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")
     if state.progress.draining_since:
         waiting = listing(state.live_jobs(Duty.WORKS))
-        return state.showing(status, Reason.DRAINING, f"{_deciders(state)} succeeded; waiting for {waiting} to finish")
+        return state.showing(
+            status, Reason.DRAINING, f"{completion.success(state).message}; waiting for {waiting} to finish"
+        )
     return state.showing(status, Reason.STARTED, f"running {listing([job.name for job in state.jobs])}")
 
 
@@ -185,10 +185,6 @@ def _saving(state: State) -> list[JobState]:
 
 def _unstarted(state: State) -> list[str]:
     return [job.name for job in state.jobs if not job.report.started_at]
-
-
-def _deciders(state: State) -> str:
-    return listing([job.name for job in state.jobs if job.duty is Duty.DECIDES])
 
 
 def _after(moment: datetime, seconds: float) -> datetime:

@@ -1,11 +1,10 @@
 """What can be asked about an experiment."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from enum import Enum, auto
 
 from polyaxon.query.scanning import Piece, shown
+from polyaxon.spec.spelling import nearest
 
 DEEPEST_PARAM = 8
 
@@ -27,7 +26,7 @@ TYPES = {
     **dict.fromkeys(("group.name", "origin.name", "build.name"), Type.TEXT),
     **dict.fromkeys(("group.status", "origin.status", "build.status"), Type.TEXT),
     **dict.fromkeys(("created_at", "updated_at", "started_at", "finished_at"), Type.TIME),
-    **dict.fromkeys(("independent", "dirty"), Type.FLAG),
+    **dict.fromkeys(("independent", "dirty", "archived", "bookmarked"), Type.FLAG),
 }
 FAMILIES = {"params": Type.PARAM, "metric": Type.METRIC, "min": Type.METRIC, "max": Type.METRIC}
 ALIASES = {
@@ -73,10 +72,6 @@ def read_field(piece: Piece) -> Field:
     if len(keys := rest[0].split(".")) > DEEPEST_PARAM:
         raise piece.error(f"a param may lie {DEEPEST_PARAM} keys deep; put quotes around a name that holds dots")
     return Field(family, tuple(key.literal for key in keys))
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    return next(iter(get_close_matches(word[:100].lower(), list(known), 1, 0.7)), None)
 
 
 def _advice(text: str) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from polyaxon.query.conditions import Condition, Equal, read_condition
-from polyaxon.query.fields import ALIASES, FAMILIES, Field, nearest, read_field
+from polyaxon.query.fields import ALIASES, FAMILIES, Field, read_field
 from polyaxon.query.scanning import Piece, shown, terms_of
+from polyaxon.spec.spelling import nearest
 
 MOST_TERMS = 30
 MOST_VALUES = 500

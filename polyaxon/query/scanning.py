@@ -71,6 +71,11 @@ def terms_of(text: str, most: int) -> list[Piece]:
     return terms
 
 
+def quoted(literal: str) -> str:
+    """A name or a value, as a query has to spell it."""
+    return literal if re.fullmatch(r"[\w/-]+", literal) else '"' + literal.replace('"', '""') + '"'
+
+
 def shown(text: str) -> str:
     short = text if len(text) <= 60 else text[:57] + "..."
     return "`" + "".join(character if character.isprintable() else " " for character in short) + "`"

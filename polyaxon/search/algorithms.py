@@ -2,31 +2,34 @@
 
 from collections.abc import Sequence
 
-from polyaxon.search import asha, hyperband, space
+from polyaxon.search import asha, hyperband, refining, space
 from polyaxon.search.history import History, quietly
 from polyaxon.search.sampling import Sampler, distinct_points
 from polyaxon.search.trials import Point, Proposal, Trial
-from polyaxon.spec.sweep import Sweep
+from polyaxon.spec.sweep import NO_LIMIT, Sweep
 
 
 def propose(sweep: Sweep, trials: Sequence[Trial], *, seed: int, max_trials: int | None = None) -> Proposal | None:
     """The next trial. None if there is none now; with none pending either, the search is over."""
     if len(trials) >= (most := budget(sweep, max_trials)):
         return None
-    if sweep.algorithm == "grid_search":
+    if _is_a_plain_grid(sweep):
         return Proposal(space.grid_point(sweep.axes, len(trials)))
     sampler = Sampler(sweep.axes, trials, seed)
     if sweep.hyperband:
         return hyperband.propose(sweep.hyperband, trials, sampler)
     if sweep.asha:
         return asha.propose(sweep.asha, trials, sampler, most)
-    point = _from_a_model(sweep, trials, sampler) or sampler.draw()
+    if sweep.algorithm == "grid_search":
+        point = sampler.first_new(refining.candidates(sweep.axes, len(trials)))
+    else:
+        point = _from_a_model(sweep, trials, sampler) or sampler.draw()
     return None if point is None else Proposal(point)
 
 
 def budget(sweep: Sweep, max_trials: int | None = None) -> int:
     """The most trials that the sweep makes, promotions included."""
-    return _least(max_trials or _asked_for(sweep), _room(sweep)) or 1
+    return _least(max_trials or _asked_for(sweep), _room(sweep)) or NO_LIMIT
 
 
 def count_trials(sweep: Sweep) -> int | None:
@@ -37,15 +40,20 @@ def count_trials(sweep: Sweep) -> int | None:
 
 
 def _asked_for(sweep: Sweep) -> int | None:
-    if sweep.bo:
-        return sweep.bo.n_initial_trials + sweep.bo.n_iterations
     search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha
-    return search.n_experiments if search else None
+    count = search.n_experiments if search else None
+    if sweep.bo:
+        count = sweep.bo.n_initial_trials + sweep.bo.n_iterations
+    return None if count == NO_LIMIT else count
+
+
+def _is_a_plain_grid(sweep: Sweep) -> bool:
+    return sweep.algorithm == "grid_search" and space.space_size(sweep.axes) is not None
 
 
 def _room(sweep: Sweep) -> int | None:
     """How many trials there can be, whatever is asked for."""
-    if sweep.algorithm == "grid_search":
+    if _is_a_plain_grid(sweep):
         return space.space_size(sweep.axes)
     points = distinct_points(sweep.axes)
     if sweep.hyperband:

@@ -1,8 +1,10 @@
 """Bayesian optimisation: the points of the unit cube that an acquisition function rates highest."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from polyaxon.search.dimensions import Discrete
@@ -23,6 +25,8 @@ MOST_CELLS = 10_000
 """An axis with more values is as good as continuous."""
 MOST_CATEGORIES = 16
 """Of an axis whose values have no order, the model tells so many apart: those of the best trials."""
+UNCHOSEN = 0.5
+"""Where a point lies on the axes of an option that it did not choose."""
 
 
 def candidates(utility: UtilityFunction | None, history: History, sampler: Sampler) -> Iterator[Point]:
@@ -67,28 +71,43 @@ class _Cube:
     """Gives the model what a trial would get: a discrete value's own place, or a column for each category."""
 
     def __init__(self, sampler: Sampler, history: History) -> None:
-        self._dimensions = sampler.dimensions
+        self._sampler, self._dimensions = sampler, sampler.dimensions
         self._edges: dict[str, Array] = {}
         self._categories: dict[str, list[int]] = {}
         best_first = [history.points[index] for index in np.argsort(history.losses, kind="stable")] + history.pending
+        best_first = list(map(sampler.flattened, best_first))
         for name, axis in self._dimensions.items():
             if isinstance(axis, Discrete) and (axis.size <= MOST_CELLS or not axis.is_ordered):
                 self._edges[name] = np.array([axis.edge(position) for position in range(axis.size + 1)])
                 if not axis.is_ordered:
-                    positions = dict.fromkeys(axis.position(point[name]) for point in best_first)
+                    positions = dict.fromkeys(axis.position(point[name]) for point in best_first if name in point)
                     self._categories[name] = list(positions)[:MOST_CATEGORIES]
 
     def units(self, points: list[Point]) -> Array:
-        rows = [[axis.unit(point[name]) for name, axis in self._dimensions.items()] for point in points]
+        rows = [
+            [axis.unit(flat[name]) if name in flat else UNCHOSEN for name, axis in self._dimensions.items()]
+            for flat in map(self._sampler.flattened, points)
+        ]
         return np.array(rows).reshape(len(points), len(self._dimensions))
 
     def features(self, units: Array) -> Array:
-        return np.column_stack([self._columns(*pair) for pair in zip(self._dimensions, units.T, strict=True)])
+        columns = dict(zip(self._dimensions, units.T, strict=True))
+        exists: dict[str, NDArray[np.bool_]] = {}
+        for name, (parent, option) in self._sampler.conditions.items():
+            choice = cast(Discrete, self._dimensions[parent])
+            exists[name] = exists.get(parent, True) & (
+                self._positions(parent, columns[parent]) == choice.position(option)
+            )
+            columns[name] = np.where(exists[name], columns[name], UNCHOSEN)
+        return np.column_stack([self._columns(*pair) for pair in columns.items()])
+
+    def _positions(self, name: str, units: Array) -> NDArray[np.intp]:
+        return np.searchsorted(self._edges[name][1:-1], units, side="right")
 
     def _columns(self, name: str, units: Array) -> Array:
         if (edges := self._edges.get(name)) is None:
             return units
-        positions = np.searchsorted(edges[1:-1], units, side="right")
+        positions = self._positions(name, units)
         if name in self._categories:
             return np.asarray(positions[:, None] == self._categories[name], float)
         return (edges[positions] + edges[positions + 1]) / 2

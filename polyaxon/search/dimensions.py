@@ -27,7 +27,7 @@ def dimension(axis: Axis) -> "Dimension":
     if space.axis_size(axis) is not None:
         return Series(axis)
     if "q" in axis.numbers:
-        return Quantised(axis)
+        return Rounded(axis) if axis.rounds_to_nearest else Quantised(axis)
     smooth = Continuous(axis)
     if smooth.value(0) == smooth.value(1):
         return Choice(Axis(name=axis.name, kind="values", values=[smooth.value(0)]))
@@ -58,6 +58,7 @@ class Continuous(Dimension):
         numbers = axis.numbers
         self._is_log, self._is_normal = "log" in axis.kind, "loc" in numbers
         self._a, self._b = (numbers[name] for name in (("loc", "scale") if self._is_normal else ("low", "high")))
+        self.clip = axis.clip or (-1e308, 1e308)
 
     def value(self, unit: float) -> float:
         if self._is_normal:
@@ -65,7 +66,7 @@ class Continuous(Dimension):
             drawn = self._a + self._b * _NORMAL.inv_cdf(_within(unit, tail, 1 - tail))
         else:
             drawn = _within(self._a * (1 - unit) + self._b * unit, self._a, self._b)
-        return math.exp(min(drawn, _LARGEST_EXPONENT)) if self._is_log else float(_within(drawn, -1e308, 1e308))
+        return float(_within(math.exp(min(drawn, _LARGEST_EXPONENT)) if self._is_log else drawn, *self.clip))
 
     def unit(self, value: float) -> float:
         if self._is_log:
@@ -178,6 +179,34 @@ class Quantised(Discrete):
     def _in_steps(self, value: float) -> Fraction:
         """Without the last digits, so that exp(log(8)) does not round down to 7."""
         return Fraction(f"{value:.15g}") / self._q
+
+
+class Rounded(Quantised):
+    """A distribution whose values round to the nearest multiple of q, and are then brought back within its bounds."""
+
+    _HALF = Fraction(1, 2)
+
+    def __init__(self, axis: Axis) -> None:
+        super().__init__(axis)
+        self._first = self._nearest(self._smooth.value(0))
+        self.size = max(math.ceil(self._in_steps(self._smooth.value(1)) + self._HALF) - self._first, 1)
+
+    def value(self, unit: float) -> Any:
+        return self.at(self.position(self._smooth.value(unit)))
+
+    def at(self, position: int) -> Any:
+        return _within(super().at(position), *self._smooth.clip)
+
+    def position(self, value: Any) -> int:
+        return min(max(self._nearest(value) - self._first, 0), self.size - 1)
+
+    def edge(self, position: int) -> float:
+        if not 0 < position < self.size:
+            return float(position > 0)
+        return self._smooth.unit(float((self._first + position - self._HALF) * self._q))
+
+    def _nearest(self, value: float) -> int:
+        return math.floor(self._in_steps(value) + self._HALF)
 
 
 def _within(value: float, low: float, high: float) -> float:

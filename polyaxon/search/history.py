@@ -31,14 +31,14 @@ class History:
         known = [loss for trial in trials if (loss := trial.loss(metric)) is not None]
         if not known:
             return None
-        ended = [trial for trial in trials if trial.outcome is not Outcome.PENDING]
+        ended = [trial for trial in trials if not trial.is_pending]
         middle, worst = median_high(known), max(known)
         losses = [_loss(trial, metric, middle, worst) for trial in ended]
         if min(losses) == max(losses):
             return None
         ranked = sorted(range(len(ended)), key=losses.__getitem__)
         kept = sorted(ranked[: MOST_ENDED // 2] + sorted(ranked[MOST_ENDED // 2 :])[-MOST_ENDED // 2 :])
-        pending = [trial.proposal.point for trial in trials if trial.outcome is Outcome.PENDING]
+        pending = [trial.proposal.point for trial in trials if trial.is_pending]
         return cls([ended[i].proposal.point for i in kept], [losses[i] for i in kept], pending[-MOST_PENDING:])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from polyaxon.search.rungs import powers, promotion, ranked
 from polyaxon.search.sampling import Sampler
-from polyaxon.search.trials import Outcome, Proposal, Trial
+from polyaxon.search.trials import Proposal, Trial
 from polyaxon.spec.sweep import Hyperband
 
 
@@ -28,7 +28,7 @@ def propose(search: Hyperband, trials: Sequence[Trial], sampler: Sampler) -> Pro
             return Proposal(point | {search.resource.name: rungs[0].resource}, bracket)
         for index, rung in enumerate(rungs[1:]):
             below, above = made[bracket, index], made[bracket, index + 1]
-            if not below or any(trial.outcome is Outcome.PENDING for trial in below):
+            if not below or any(trial.is_pending for trial in below):
                 break
             promoted = {trial.proposal.parent for trial in above}
             waiting = [trial for trial in ranked(below, search.metric) if trial.number not in promoted]

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from random import Random
 
+from polyaxon.search import nesting
 from polyaxon.search.dimensions import Discrete, dimension, identity
 from polyaxon.search.trials import Point, Trial
 from polyaxon.spec.sweep import Axis
@@ -15,7 +16,7 @@ DRAWS = 64
 
 def distinct_points(axes: Sequence[Axis]) -> int | None:
     """How many different points can be drawn. None if there is no end to them."""
-    sizes = [found.size for axis in axes if isinstance(found := dimension(axis), Discrete)]
+    sizes = [size for axis in axes if (size := _distinct_values(axis)) is not None]
     return math.prod(sizes) if len(sizes) == len(axes) else None
 
 
@@ -23,7 +24,9 @@ class Sampler:
     """For one proposal. Its randomness comes from the seed and the number of trials, so it needs no memory."""
 
     def __init__(self, axes: Sequence[Axis], trials: Sequence[Trial], seed: int) -> None:
-        self.dimensions = {axis.name: dimension(axis) for axis in axes}
+        self._axes, flat = axes, list(nesting.flat_axes(axes))
+        self.dimensions = {axis.name: dimension(axis) for axis, _ in flat}
+        self.conditions = {axis.name: condition for axis, condition in flat if condition}
         self.random = Random(f"{seed}/{len(trials)}")
         self.size = distinct_points(axes)
         self._discrete = {name: found for name, found in self.dimensions.items() if isinstance(found, Discrete)}
@@ -44,23 +47,42 @@ class Sampler:
         return next((point for point in points if self._identity(point) not in self._taken), None)
 
     def point_at(self, units: Iterable[float]) -> Point:
-        return {name: found.value(unit) for (name, found), unit in zip(self.dimensions.items(), units, strict=True)}
+        pairs = zip(self.dimensions.items(), units, strict=True)
+        return self.nested({name: found.value(unit) for (name, found), unit in pairs})
+
+    def flattened(self, point: Point) -> Point:
+        """Its value in each of the dimensions that it has."""
+        return nesting.flattened(self._axes, point)
+
+    def nested(self, flat: Point) -> Point:
+        return nesting.nested(self._axes, flat)
 
     def _free_neighbours(self) -> Iterator[Point]:
-        seen = set(self._taken)
+        seen, unchosen = set(self._taken), {name: self.dimensions[name].value(0.5) for name in self.conditions}
         shuffled = self.random.sample(list(self._taken.values()), len(self._taken))
-        for taken in sorted(shuffled, key=self._log_probability, reverse=True):
-            for name, found in self._discrete.items():
+        for taken in map(self.flattened, sorted(shuffled, key=self._log_probability, reverse=True)):
+            for name, found in self._discrete_in(taken):
                 position = found.position(taken[name])
                 for beside in (near for near in (position - 1, position + 1) if 0 <= near < found.size):
-                    point = {axis: taken[axis] for axis in self.dimensions} | {name: found.at(beside)}
+                    point = self.nested(unchosen | taken | {name: found.at(beside)})
                     if (key := self._identity(point)) not in seen:
                         seen.add(key)
                         yield point
 
     def _log_probability(self, point: Point) -> float:
         """A product over many axes is too small for a float."""
-        return sum(math.log(max(found.probability(point[name]), 1e-300)) for name, found in self._discrete.items())
+        flat = self.flattened(point)
+        return sum(math.log(max(found.probability(flat[name]), 1e-300)) for name, found in self._discrete_in(flat))
+
+    def _discrete_in(self, flat: Point) -> list[tuple[str, Discrete]]:
+        return [(name, found) for name, found in self._discrete.items() if name in flat]
 
     def _identity(self, point: Point) -> Hashable:
-        return tuple([identity(point[name]) for name in self.dimensions])
+        return tuple([identity(point[axis.name]) for axis in self._axes])
+
+
+def _distinct_values(axis: Axis) -> int | None:
+    if axis.branches:
+        sizes = [size for _, inner in axis.options if (size := distinct_points(inner)) is not None]
+        return sum(sizes) if len(sizes) == len(axis.branches) else None
+    return found.size if isinstance(found := dimension(axis), Discrete) else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.sweep import OPTION, Axis
 
 
 def space_size(axes: Sequence[Axis]) -> int | None:
@@ -32,6 +32,9 @@ def grid_point(axes: Sequence[Axis], index: int) -> dict[str, Any]:
 
 def axis_size(axis: Axis) -> int | None:
     """None for a distribution."""
+    if axis.branches:
+        sizes = [size for _, inner in axis.options if (size := space_size(inner)) is not None]
+        return sum(sizes) if len(sizes) == len(axis.branches) else None
     if axis.values:
         return len(axis.values)
     if axis.kind == "range":
@@ -41,6 +44,10 @@ def axis_size(axis: Axis) -> int | None:
 
 
 def axis_value(axis: Axis, position: int) -> Any:
+    for option, inner in axis.options:
+        if position < (size := space_size(inner) or 1):
+            return {OPTION: option, **grid_point(inner, position)}
+        position -= size
     if axis.values:
         return axis.values[position]
     if axis.kind == "range":

@@ -34,7 +34,7 @@ def to_prune(
     judged = (losses.keys() & running) - set(stopped) - _leader(bests) - _leader(losses)
     due = {trial: len(losses[trial]) // interval * interval for trial in judged}
     found = {}
-    for reports in sorted(set(due.values()) - {0}):
+    for reports in sorted({count for count in due.values() if count >= max(policy.min_reports, 1)}):
         peers = {trial: best[reports - 1] for trial, best in bests.items() if len(best) >= reports}
         for trial in _laggards(policy, peers):
             if due.get(trial) == reports and (why := _why(policy, metric, peers, trial, reports)):

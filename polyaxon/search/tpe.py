@@ -30,8 +30,10 @@ def candidates(history: History, sampler: Sampler) -> Iterator[Point]:
     study = optuna.create_study(study_name="sweep", sampler=estimator)
 
     def add(point: Point, **result: Any) -> None:
-        params = {n: unordered[n].position(point[n]) if n in unordered else axes[n].unit(point[n]) for n in axes}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, **result))
+        flat = sampler.flattened(point)
+        params = {n: unordered[n].position(flat[n]) if n in unordered else axes[n].unit(flat[n]) for n in flat}
+        own = {name: distributions[name] for name in flat}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=own, **result))
 
     for point, loss in zip(history.points, history.losses, strict=True):
         add(point, value=loss)
@@ -39,4 +41,5 @@ def candidates(history: History, sampler: Sampler) -> Iterator[Point]:
         add(point, state=optuna.trial.TrialState.RUNNING)
     for _ in range(ASKS):
         asked = study.ask(distributions).params
-        yield {n: unordered[n].at(asked[n]) if n in unordered else axes[n].value(asked[n]) for n in axes}
+        flat = {n: unordered[n].at(asked[n]) if n in unordered else axes[n].value(asked[n]) for n in axes}
+        yield sampler.nested(flat)

@@ -39,6 +39,10 @@ class Trial:
     value: float | None = None
     """The objective's latest value; None if there is none, or it is not finite."""
 
+    @property
+    def is_pending(self) -> bool:
+        return self.outcome is Outcome.PENDING
+
     def loss(self, metric: Metric) -> float | None:
         """Its value, turned so that lower is better. None unless it ran to its end with a finite one."""
         if self.outcome is not Outcome.COMPLETED or self.value is None or not math.isfinite(self.value):

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from datetime import datetime
+from typing import Any
 
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -10,6 +12,13 @@ logger = logging.getLogger(__name__)
 
 RECONCILE = "polyaxon.reconcile"
 ADMIT = "polyaxon.admit"
+WORKER_OPTIONS: dict[str, Any] = {
+    "pool_cls": "threads",
+    "concurrency": 8,
+    "without_gossip": True,
+    "without_mingle": True,
+    "without_heartbeat": True,
+}
 
 app = Celery("polyaxon")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -19,12 +28,18 @@ def wake(experiment: int) -> None:
     _send(RECONCILE, experiment)
 
 
+def remind(experiment: int, due_at: datetime) -> None:
+    """As `wake`, but it is dropped if the experiment has been seen to by the time it arrives."""
+    _send(RECONCILE, experiment, due_at=due_at)
+
+
 def wake_admission() -> None:
     _send(ADMIT, time.time())
 
 
-def _send(task: str, argument: float) -> None:
+def _send(task: str, argument: float, **options: datetime) -> None:
     try:
-        app.send_task(task, [argument], ignore_result=True)
+        app.send_task(task, [argument], options, ignore_result=True)
     except OperationalError as error:
-        logger.warning("The broker did not take a message; the monitor will send it again: %s", error)
+        fields = {"experiment": argument} if task == RECONCILE else {}
+        logger.warning("The broker did not take a message; the monitor will send it again: %s", error, extra=fields)

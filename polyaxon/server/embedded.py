@@ -5,10 +5,12 @@ import gc
 import logging
 import os
 import socket
+import sqlite3
 import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TextIO
 
 import django
@@ -17,14 +19,14 @@ import uvicorn
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.urls import get_resolver
+from django.db import DatabaseError, connection
 
 from polyaxon.home import Home, ServerInfo, chosen_settings, try_to_lock
+from polyaxon.server.upkeep import copies, schema
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("polyaxon.server.embedded")  # `__name__` is "__main__"
 
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-WORKER_THREADS = 8
 
 
 def main() -> None:
@@ -33,6 +35,7 @@ def main() -> None:
     parser.add_argument("--port", type=int)
     parser.add_argument("--on-demand", action="store_true")
     args = parser.parse_args()
+    gc.disable()  # until `preloaded`: the start makes many objects and little garbage
     home = Home.from_environment()
     home.make()
     with home.server_lock.open("a") as lock:
@@ -40,30 +43,42 @@ def main() -> None:
         try:
             listener = _listen(args.host, args.port, home.last_server())
             os.environ |= {"POLYAXON_EMBEDDED": "1", "DJANGO_SETTINGS_MODULE": "polyaxon.server.settings"}
+            os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's, which are about the code and so belong to its tests
             django.setup()
         except (OSError, ImproperlyConfigured, ValueError) as error:
             sys.exit(f"The server cannot start: {error}")
         settings.ALLOWED_HOSTS += _names_of(args.host)
         settings.OWN_ADDRESS = EVERY_ADDRESS.get(args.host, args.host), listener.getsockname()[1]
-        call_command("migrate", verbosity=0, skip_checks=True)
+        try:
+            _migrate()
+        except schema.NewerStore as error:
+            sys.exit(f"The server cannot start. {error}")
+        except (OSError, sqlite3.Error, DatabaseError) as error:
+            logger.exception("Could not bring the database up to date")
+            sys.exit(f"The server cannot open or upgrade its database: {' '.join(str(error).split())}")
         _serve(home, args.host, listener, args.on_demand)
+
+
+def _migrate() -> None:
+    schema.refuse_newer_store()
+    if connection.vendor == "sqlite" and not schema.is_blank() and (pending := schema.pending_migrations()):
+        copy = copies.keep_before(pending[0], Path(connection.settings_dict["NAME"]).absolute())
+        logger.info("Upgrading the database; %s is how it was", copy)
+    call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> None:
     # These need Django to be set up.
     from polyaxon.server.accounts.tokens import ensure_owner
-    from polyaxon.server.asgi import application
-    from polyaxon.server.experiments.backends import backend_named, own_url
+    from polyaxon.server.asgi import preloaded
+    from polyaxon.server.experiments.backends import own_url
     from polyaxon.server.scheduler.lease import forget_leases
     from polyaxon.server.scheduler.monitor import Monitor
 
-    # All that is imported lazily is imported now: threads that import `requests` at once get half a module.
-    get_resolver().check()
-    backend_named(settings.BACKEND)
+    application = preloaded()
     ensure_owner(home)
     if settings.IN_PROCESS_BROKER:  # so the only worker there ever was died with the last server
         forget_leases()
-    gc.freeze()  # or each full collection would walk all that the imports made
     _run_vital(_work)
     _run_vital(Monitor().run)
 
@@ -78,12 +93,11 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
 
 
 def _work() -> None:
-    from polyaxon.server.celery import app
+    from polyaxon.server.celery import WORKER_OPTIONS, app
 
     app.set_default()
     app.finalize()
-    quiet = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    app.WorkController(hostname="embedded", pool_cls="threads", concurrency=WORKER_THREADS, **quiet).start()
+    app.WorkController(hostname="embedded", **WORKER_OPTIONS).start()
 
 
 def _run_vital(part: Callable[[], None]) -> None:

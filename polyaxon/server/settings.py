@@ -1,7 +1,9 @@
 """All settings come from POLYAXON_* variables; docs/server.md lists them."""
 
+import logging
 import secrets
 from collections.abc import Callable
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -16,6 +18,7 @@ from polyaxon.lifecycle.admission.profile import Profile
 from polyaxon.spec import quantities
 from polyaxon.spec.attachments import Volume
 from polyaxon.storage.address import Address
+from polyaxon.storage.retention import parse_retention
 
 Value = TypeVar("Value")
 
@@ -28,6 +31,17 @@ def _parsed(name: str, parse: Callable[[Any], Value], default: object) -> Value:
         return parse(env.str(name, "") or default)
     except ValueError as error:
         raise ImproperlyConfigured(f"POLYAXON_{name}: {error}") from None
+
+
+def _optional(name: str, parse: Callable[[Any], Value]) -> Value | None:
+    return _parsed(name, parse, None) if env.str(name, "") else None
+
+
+def _origin(written: str) -> str:
+    parts = urlsplit(written.rstrip("/"))
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or any(parts[2:]):
+        raise ValueError(f"{written!r} is not an address with no path, such as https://polyaxon.example.com")
+    return parts.geturl()
 
 
 HOME = Home.from_environment()
@@ -45,6 +59,11 @@ OWN_ADDRESS: tuple[str, int] | None = None
 """The embedded server sets it, once it listens."""
 NODE_LOSS_TIMEOUT = round(_parsed("NODE_LOSS_TIMEOUT", quantities.seconds, 60))
 MAX_CODE_BYTES = _parsed("MAX_CODE_SIZE", quantities.size_in_bytes, "500M")
+MAX_UPLOAD_BYTES = _parsed("MAX_UPLOAD_SIZE", quantities.size_in_bytes, "100G")
+SUBMISSIONS_A_MINUTE = _parsed("SUBMISSIONS_A_MINUTE", int, 3000)
+LOG_RETENTION = _optional("LOG_RETENTION", parse_retention)
+OUTPUTS_RETENTION = _optional("OUTPUTS_RETENTION", parse_retention)
+METRICS_TOKEN = env.str("METRICS_TOKEN", "") or None
 
 OUTPUTS_VOLUME: Volume | None = None
 if BACKEND == "kubernetes" and (claim := env.str("OUTPUTS_CLAIM", "")):
@@ -81,12 +100,27 @@ if not STORAGE_BUCKET and (_storage.scheme not in ("", "file") or _storage.netlo
 # Working copies are evicted, so they must not lie where a folder's only copies may be.
 STORAGE_ROOT = HOME.path / ("working-copies" if STORAGE_BUCKET else _storage.path or "storage")
 
-SECRET_KEY = env.str("SECRET_KEY", "") or HOME.keep("secret-key", lambda: secrets.token_urlsafe(48))
+if not (SECRET_KEY := env.str("SECRET_KEY", "")):
+    # A key made in the home would differ between processes, and each would refuse the others' jobs and sessions.
+    if not EMBEDDED and (env.str("DATABASE_URL", "") or env.str("BROKER_URL", "")):
+        raise ImproperlyConfigured(
+            "POLYAXON_SECRET_KEY is not set. Make one with `openssl rand -hex 32`, and give it to every process."
+        )
+    SECRET_KEY = HOME.keep("secret-key", lambda: secrets.token_urlsafe(48))
+
+URL = _parsed("URL", _origin, "http://localhost:8000")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
-if JOB_API_URL:
-    ALLOWED_HOSTS.append(urlsplit(JOB_API_URL).hostname)
+ALLOWED_HOSTS += [urlsplit(url).hostname for url in (URL, JOB_API_URL) if url]
+if URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_SSL_HOST = urlsplit(URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^api/"]  # jobs call it from inside the cluster
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+SILENCED_SYSTEM_CHECKS = ["security.W021"]  # HSTS preloading is for the domain's owner to choose, and hard to undo
 
 if database_url := env.str("DATABASE_URL", ""):
+    if database_url.partition("://")[0] not in ("postgres", "postgresql", "sqlite"):
+        raise ImproperlyConfigured("POLYAXON_DATABASE_URL must be such as postgres://USER:PASSWORD@HOST/DATABASE")
     _database = env.db_url_config(database_url)
 else:
     HOME.make()
@@ -94,6 +128,7 @@ else:
 if _database["ENGINE"].endswith("sqlite3"):
     # A transaction that takes the write lock at its start waits its turn; one that upgrades to it fails at once.
     _database["OPTIONS"] = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
+    CELERY_DB_REUSE_MAX = 10_000  # opening the file costs a task more than its queries do
 else:
     # Each request and each task has a thread of its own, which without a pool would connect anew.
     _pool = {"min_size": 1, "max_size": 32, "timeout": 10, "reconnect_timeout": 5}
@@ -117,12 +152,14 @@ CELERY_WORKER_PREFETCH_MULTIPLIER = 0 if IN_PROCESS_BROKER else 4
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
     "django.contrib.staticfiles",
     "rest_framework",
-    "knox",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "polyaxon.server.accounts",
+    "polyaxon.server.audit",
     "polyaxon.server.projects",
     "polyaxon.server.catalogue",
     "polyaxon.server.experiments",
@@ -130,33 +167,76 @@ INSTALLED_APPS = [
     "polyaxon.server.sweeps",
     "polyaxon.server.mlflow",
     "polyaxon.server.apps",
+    "polyaxon.server.operations",
+    "polyaxon.server.upkeep",
     "polyaxon.server.scheduler",
+    "polyaxon.server.web",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # last, so that our templates come before its own
 ]
 MIDDLEWARE = [
+    "polyaxon.server.operations.middleware.observation",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "polyaxon.server.accounts.middleware.policy_headers",
+    "polyaxon.server.accounts.middleware.host_check",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "polyaxon.server.accounts.middleware.own_cookies",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
 ]
 APPEND_SLASH = False  # the redirect would turn a POST into a GET
 ROOT_URLCONF = "polyaxon.server.urls"
-TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["polyaxon.server.web.templatetags.ui"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
 STATIC_URL = "/static/"
+STATICFILES_DIRS = [("plotly", str(distribution("plotly").locate_file("plotly/package_data")))]
 WHITENOISE_USE_FINDERS = True
-AUTH_USER_MODEL = "accounts.User"
+WHITENOISE_ALLOW_ALL_ORIGINS = False
 TIME_ZONE = "UTC"
 USE_I18N = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
 
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "/login/"
+SESSION_COOKIE_NAME = "polyaxon-session"
+CSRF_COOKIE_NAME = "polyaxon-csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "polyaxon.server.web.errors.csrf_failure"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["polyaxon.server.api.authentication.UserToken"],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "polyaxon.server.api.authentication.UserToken",
+        "polyaxon.server.api.authentication.BrowserSession",
+    ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["polyaxon.server.api.parsers.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "polyaxon.server.api.pagination.NewestFirst",
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "polyaxon.server.api.schema.AutoSchema",
     "EXCEPTION_HANDLER": "polyaxon.server.api.errors.explain",
 }
-REST_KNOX = {"TOKEN_TTL": None, "AUTH_HEADER_PREFIX": "Bearer"}
 SPECTACULAR_SETTINGS = {
     "TITLE": "Polyaxon platform",
     "VERSION": __version__,
@@ -167,11 +247,18 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+LOG_FORMAT = env.str("LOG_FORMAT", "") or "plain"
+if LOG_FORMAT not in ("plain", "json"):
+    raise ImproperlyConfigured(f"POLYAXON_LOG_FORMAT is {LOG_FORMAT!r}; it must be plain or json")
+logging.captureWarnings(LOG_FORMAT == "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "polyaxon.server.operations.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"polyaxon": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
 }

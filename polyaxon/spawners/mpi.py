@@ -5,9 +5,10 @@ MPICH, Open MPI 4 and Open MPI 5 each ignore the others' variables, so all are s
 
 import json
 import shlex
+from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 
-from polyaxon.spawners.plan import Duty, Launch, Replica, Site, replicas_of
+from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site, replicas_of
 from polyaxon.spec.model import Spec
 
 LAUNCHER_ENV = {
@@ -49,10 +50,41 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
 
 def launch_script(script: str, spec: Spec, replica: Replica, site: Site) -> Launch:
     if not _is_launcher(spec, replica):
-        address = site.address(replica)
-        interface = address.host if site.one_machine else "0.0.0.0"
-        return Launch(_python(site, "mpi_agent.py", "serve", interface, str(address.port)))
-    return Launch(_python(site, "mpi_launcher.py", script), _launcher_env(spec, site))
+        return Launch(f"exec {agent(replica, site)}")
+    replicas = replicas_of(spec)
+    slots = {name: peer.processes for name, peer in zip(host_names(replicas, site), replicas, strict=True)}
+    return Launch(f"exec {launcher(script, site)}", launcher_env(slots, agents_of(replicas, site), site))
+
+
+def agent(replica: Replica, site: Site) -> str:
+    address = site.address(replica)
+    return _python(site, "mpi_agent.py", "serve", address.host if site.one_machine else "0.0.0.0", str(address.port))
+
+
+def launcher(script: str, site: Site) -> str:
+    return _python(site, "mpi_launcher.py", script)
+
+
+def host_names(replicas: Sequence[Replica], site: Site) -> list[str]:
+    """mpirun tells hosts apart by name alone, so on one machine each replica gets a loopback alias."""
+    if site.one_machine:
+        return [str(IPv4Address("127.0.0.1") + position) for position in range(len(replicas))]
+    return [site.address(replica).host for replica in replicas]
+
+
+def agents_of(replicas: Sequence[Replica], site: Site) -> dict[str, Address]:
+    """By host name. The first replica is the launcher, which has none."""
+    return dict(zip(host_names(replicas, site)[1:], map(site.address, replicas[1:]), strict=True))
+
+
+def launcher_env(slots: Mapping[str, int], agents: Mapping[str, Address], site: Site) -> dict[str, str]:
+    return {
+        **LAUNCHER_ENV,
+        **(LOOPBACK_ENV if site.one_machine else {}),
+        "POLYAXON_MPI_SIZE": str(sum(slots.values())),
+        "POLYAXON_MPI_HOSTS": ",".join(f"{name}:{count}" for name, count in slots.items()),
+        "POLYAXON_MPI_AGENTS": json.dumps({name: [agent.host, agent.port] for name, agent in agents.items()}),
+    }
 
 
 def _is_launcher(spec: Spec, replica: Replica) -> bool:
@@ -60,22 +92,4 @@ def _is_launcher(spec: Spec, replica: Replica) -> bool:
 
 
 def _python(site: Site, file: str, *arguments: str) -> str:
-    return shlex.join(["exec", "python3", "-I", f"{site.scripts_path}/{file}", *arguments])
-
-
-def _launcher_env(spec: Spec, site: Site) -> dict[str, str]:
-    slots, agents = {}, {}
-    for position, replica in enumerate(replicas_of(spec)):
-        address = site.address(replica)
-        # mpirun tells hosts apart by name alone, so on one machine each replica gets a loopback alias.
-        name = str(IPv4Address("127.0.0.1") + position) if site.one_machine else address.host
-        slots[name] = replica.processes
-        if position:
-            agents[name] = [address.host, address.port]
-    return {
-        **LAUNCHER_ENV,
-        **(LOOPBACK_ENV if site.one_machine else {}),
-        "POLYAXON_MPI_SIZE": str(sum(slots.values())),
-        "POLYAXON_MPI_HOSTS": ",".join(f"{name}:{count}" for name, count in slots.items()),
-        "POLYAXON_MPI_AGENTS": json.dumps(agents),
-    }
+    return shlex.join(["python3", "-I", f"{site.scripts_path}/{file}", *arguments])

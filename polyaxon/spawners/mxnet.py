@@ -1,6 +1,6 @@
 """MXNet: the master is the scheduler, which exits once every worker has finished."""
 
-from polyaxon.spawners.plan import Duty, Launch, Replica, Site
+from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site
 from polyaxon.spec.model import Spec
 
 DUTIES = {"master": Duty.DECIDES, "worker": Duty.WORKS, "server": Duty.SERVES}
@@ -11,7 +11,10 @@ def duty(spec: Spec, replica: Replica) -> Duty:
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    scheduler = site.cluster["master"][0]
+    return Launch(spec.script, variables(replica, site, site.cluster["master"][0]))
+
+
+def variables(replica: Replica, site: Site, scheduler: Address) -> dict[str, str]:
     env = {
         "DMLC_ROLE": "scheduler" if replica.role == "master" else replica.role,
         "DMLC_PS_ROOT_URI": scheduler.host,
@@ -19,10 +22,10 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
         "DMLC_NUM_WORKER": str(site.count("worker")),
         "DMLC_NUM_SERVER": str(site.count("server")),
     }
-    if replica.role != "master":
+    if replica.role in ("worker", "server"):
         env[f"DMLC_{replica.role.upper()}_ID"] = str(replica.index)
     if site.one_machine:
         env["DMLC_NODE_HOST"] = site.address(replica).host  # or it looks for an interface other than loopback
     else:
         env["DMLC_USE_KUBERNETES"] = "1"  # or the scheduler tries to bind to its DNS name
-    return Launch(spec.script, env)
+    return env

@@ -60,10 +60,17 @@ class Site:
         return self.cluster[replica.role][replica.index]
 
 
+AS_WRITTEN = 'exec "$@"'
+"""Runs a pod template's own command."""
+
+
 @dataclass(frozen=True)
 class Launch:
     command: str
+    """A shell script. Under a pod template, its arguments are the container's `command` and `args`."""
     env: dict[str, str] = field(default_factory=dict)
+    folders: Sequence[str] = ()
+    """Empty, writable ones that a pod is to have."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,10 @@ class Plan:
 
     def launch(self, replica: Replica, site: Site) -> Launch:
         return self.spawner.launch(self.spec, replica, site)
+
+    def rehearse(self, replica: Replica) -> Launch:
+        """With made-up addresses, for checks that come before there is a site."""
+        return self.launch(replica, Site(self.by_role(Address(peer.name, 0) for peer in self.replicas), "", ""))
 
 
 def replicas_of(spec: Spec) -> list[Replica]:

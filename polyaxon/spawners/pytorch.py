@@ -9,6 +9,10 @@ LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+    return Launch(spec.script, {**variables(replica, site), "LOCAL_RANK": "0"})
+
+
+def variables(replica: Replica, site: Site) -> dict[str, str]:
     master = site.cluster["master"][0]
     rank = 0 if replica.role == "master" else replica.index + 1
     size = 1 + site.count("worker")
@@ -18,7 +22,6 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
         "MASTER_PORT": str(master.port),
         "WORLD_SIZE": str(size),
         "RANK": str(rank),
-        "LOCAL_RANK": "0",
         # For a bare `torchrun script.py`, which starts one process a GPU.
         "PET_MASTER_ADDR": master.host,
         "PET_MASTER_PORT": str(master.port),
@@ -28,4 +31,4 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
     }
     if site.one_machine:
         env["GLOO_SOCKET_IFNAME"] = LOOPBACK_INTERFACE  # or it uses whatever the machine's name resolves to
-    return Launch(spec.script, env)
+    return env

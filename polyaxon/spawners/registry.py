@@ -1,6 +1,7 @@
 """Finds the spawner for a Spec."""
 
-from polyaxon.spawners import build, horovod, mpi, mxnet, notebook, pytorch, tensorboard, tensorflow
+from polyaxon.spawners import build, horovod, mpi, mxnet, notebook, pytorch, roles, tensorboard, tensorflow
+from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
 from polyaxon.spawners.plan import Launch, Plan, Spawner, master_decides, replicas_of
 from polyaxon.spec.model import Kind, Spec, Wiring
 
@@ -11,6 +12,11 @@ SPAWNERS = {
     Wiring.MXNET: Spawner(mxnet.duty, mxnet.launch),
     Wiring.HOROVOD: Spawner(mpi.duty, horovod.launch),
     Wiring.MPI: Spawner(mpi.duty, mpi.launch),
+    Wiring.ROLES: Spawner(roles.duty, roles.launch),
+    Wiring.MXJOB: Spawner(mxjob.duty, mxjob.launch),
+    Wiring.TFJOB: Spawner(tfjob.duty, tfjob.launch),
+    Wiring.PYTORCHJOB: Spawner(pytorchjob.duty, pytorchjob.launch),
+    Wiring.MPIJOB: Spawner(mpijob.duty, mpijob.launch),
 }
 WITH_OUR_COMMAND = {
     Kind.BUILD: Spawner(master_decides, build.launch),

@@ -7,8 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from polyaxon.spec.fields import matching
-from polyaxon.spec.model import Frozen
+from polyaxon.spec.fields import Frozen, matching
 
 ObjectName = Annotated[
     str,

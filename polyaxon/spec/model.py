@@ -4,13 +4,18 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
-
+from polyaxon.spec.caliban import Caliban
+from polyaxon.spec.fields import Frozen
+from polyaxon.spec.kubeflow import Kubeflow
+from polyaxon.spec.nni import Nni
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.sweep import Sweep
+from polyaxon.spec.templates import Template
 
 HIGHEST_PRIORITY = 10**6
 """And its negative is the lowest."""
+KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class Kind(StrEnum):
@@ -36,17 +41,35 @@ class Wiring(StrEnum):
     MXNET = "mxnet"
     HOROVOD = "horovod"
     MPI = "mpi"
+    ROLES = "roles"
+    MXJOB = "mxjob"
+    TFJOB = "tfjob"
+    PYTORCHJOB = "pytorchjob"
+    MPIJOB = "mpijob"
 
 
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Restart(StrEnum):
+    """After which ends one replica is started again, while its peers run on."""
+
+    NEVER = "never"
+    ON_FAILURE = "on_failure"
+    ALWAYS = "always"
+    ON_SIGNAL = "on_signal"
+    """After an exit code of 128 or more."""
+
+
+class Completion(Frozen):
+    """How many of a role's replicas must fail, or succeed, for the experiment to do so. None: no number does."""
+
+    min_failed: int | None = 1
+    min_succeeded: int | None = None
 
 
 class Accelerator(Frozen):
     type: str | None = None
     driver: str | None = None
     resource: str | None = None
-    """The cluster's name for it, filled in at submission."""
+    """The cluster's name for it. Unless a pod template gives it, it is filled in at submission."""
 
 
 class ReplicaSettings(Frozen):
@@ -69,6 +92,14 @@ class Role(Frozen):
     default: ReplicaSettings = ReplicaSettings()
     by_index: dict[int, ReplicaSettings] = {}
     """Complete settings: the reader has already filled in what falls back on the default."""
+    command: str | None = None
+    image: str | None = None
+    """This and the command stand in for the Spec's."""
+    template: Template | None = None
+    port: int | None = None
+    """In a pod, in place of the usual one."""
+    restart: Restart = Restart.NEVER
+    completion: Completion = Completion()
 
     def settings(self, index: int) -> ReplicaSettings:
         return self.by_index.get(index, self.default)
@@ -119,6 +150,8 @@ class Termination(Frozen):
     """When an experiment is ended or started again. Times are seconds."""
 
     timeout: float | None = None
+    deadline: float | None = None
+    """Unlike the timeout, it counts starts and back-offs too, and begins anew after a suspension."""
     start_timeout: float = 15 * 60
     stall_timeout: float | None = None
     idle_timeout: float | None = None
@@ -126,7 +159,13 @@ class Termination(Frozen):
     drain_timeout: float = 5 * 60
     grace_period: float = 30
     ttl: float = 0
+    keeps_stopped: bool = True
+    """Whether the ttl also keeps the pods that had to be stopped."""
+    forgives_stragglers: bool = False
+    """Whether a replica may fail, once the experiment's success is decided."""
     max_restarts: int = 0
+    max_replica_restarts: int | None = None
+    """Summed over an attempt's replicas."""
     max_disruptions: int = 10
 
 
@@ -137,6 +176,8 @@ class Scheduling(Frozen):
     scheduler_name: str | None = None
     priority_class_name: str | None = None
     queue: str | None = None
+    suspended: bool = False
+    """It is stored, but waits to be unsuspended."""
 
 
 class Spec(Frozen):
@@ -161,6 +202,12 @@ class Spec(Frozen):
     termination: Termination = Termination()
     scheduling: Scheduling = Scheduling()
     sweep: Sweep | None = None
+    kubeflow: Kubeflow | None = None
+    nni: Nni | None = None
+    caliban: Caliban | None = None
+
+    def role(self, name: str) -> Role:
+        return next(role for role in self.roles if role.name == name)
 
     def all_settings(self) -> list[ReplicaSettings]:
         return [settings for role in self.roles for settings in (role.default, *role.by_index.values())]
@@ -173,7 +220,11 @@ class Spec(Frozen):
             resources = Resources(cpu=settings.resources.cpu, memory=settings.resources.memory)
             return settings.model_copy(update={"resources": resources, "accelerators": {}})
 
-        return self.with_settings(strip)
+        roles = [
+            role.with_settings(strip).model_copy(update={"template": role.template and role.template.without_devices()})
+            for role in self.roles
+        ]
+        return self.model_copy(update={"roles": roles})
 
     @property
     def own_params(self) -> dict[str, Any]:

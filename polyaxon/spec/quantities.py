@@ -35,8 +35,7 @@ def mebibytes(written: Any) -> Decimal:
     if unit in ("g", "t"):
         raise ValueError(f"{shown(written)} has an unknown unit; write {amount}{unit.upper()}i")
     if unit:
-        size = _DECIMAL_BYTES.get(unit) or _BINARY_BYTES.get(unit.lower())
-        if size is None:
+        if not (size := _bytes_in(unit)):
             raise ValueError(f"{shown(written)} has an unknown unit; {advice}")
         amount = Decimal(math.ceil(amount * size / 1024**2))
     return _in_thousandths(amount, advice)
@@ -45,7 +44,7 @@ def mebibytes(written: Any) -> Decimal:
 def size_in_bytes(written: Any) -> int:
     advice = "write a size such as 500M or 2Gi"
     amount, unit = _split(written, advice)
-    if not (size := _DECIMAL_BYTES.get(unit) or _BINARY_BYTES.get(unit.lower())):
+    if not (size := _bytes_in(unit)):
         raise ValueError(f"{shown(written)} has no unit that is known; {advice}")
     return math.ceil(amount * size)
 
@@ -74,6 +73,10 @@ def _split(written: Any, advice: str) -> tuple[Decimal, str]:
     if not match:
         raise ValueError(f"{shown(written)} is not an amount of zero or more; {advice}")
     return Decimal(match[1]), match[2]
+
+
+def _bytes_in(unit: str) -> int | None:
+    return _DECIMAL_BYTES.get(unit) or _BINARY_BYTES.get(unit.lower())
 
 
 def _in_thousandths(amount: Decimal, advice: str) -> Decimal:

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from polyaxon.spec.fields import Frozen
 
 
-class Bounds(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Bounds(Frozen):
     requests: Decimal | None = None
     limits: Decimal | None = None
 
@@ -23,9 +21,7 @@ class Bounds(BaseModel):
         return {name: _plain(amount) for name, amount in self if amount is not None}
 
 
-class Resources(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Resources(Frozen):
     cpu: Bounds = Bounds()
     memory: Bounds = Bounds()
     gpu: Bounds = Bounds()

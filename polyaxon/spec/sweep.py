@@ -3,19 +3,21 @@
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from polyaxon.spec.fields import LOWER_CASE, Count, PositiveCount, Section
+from polyaxon.spec.fields import LOWER_CASE, Count, Frozen, PositiveCount, Section
 
 ALGORITHMS = ("grid_search", "random_search", "hyperband", "bo", "tpe", "asha")
 WITH_A_RESOURCE = ("hyperband", "asha")
+NO_LIMIT = 10**9
+"""As a number of trials."""
+OPTION = "_name"
+"""The key under which a point holds the chosen option of an axis with branches."""
 
 Optimization = Annotated[Literal["maximize", "minimize"], LOWER_CASE]
 
 
-class Axis(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Axis(Frozen):
     name: str
     kind: str
     """The key that it was written with: values, pvalues, range, uniform and so on."""
@@ -24,6 +26,17 @@ class Axis(BaseModel):
     """For pvalues: one a value, adding up to 1."""
     numbers: dict[str, int | float] = {}
     """For ranges and distributions: start, stop, step, low, high and the like."""
+    rounds_to_nearest: bool = False
+    """To a multiple of q, rather than down."""
+    clip: tuple[float, float] | None = None
+    """Bounds that no value passes, however it was rounded."""
+    branches: "dict[str, list[Axis]]" = {}
+    """For each of the values, the axes that exist only where it is chosen."""
+
+    @property
+    def options(self) -> "list[tuple[str, list[Axis]]]":
+        """The branches in the order of the values, which a database keeps."""
+        return [(value, self.branches[value]) for value in self.values] if self.branches else []
 
 
 class Metric(Section):
@@ -120,6 +133,8 @@ class StoppingPolicy(Section):
     kind: Annotated[Literal["median", "average", "truncation"], LOWER_CASE]
     evaluation_interval: PositiveCount
     percent: Annotated[float, Field(gt=0, lt=100)] | None = None
+    min_reports: Count = 0
+    """No trial is judged on fewer reports."""
 
     @model_validator(mode="after")
     def _truncation_has_a_percent(self) -> Self:
@@ -159,10 +174,16 @@ class Sweep(SearchSettings):
     axes: list[Axis]
     """A list, since a database does not keep the order of a map and the order of a grid depends on it."""
     early_stopping: list[EarlyStopping] = []
+    max_duration: float | None = None
+    """Seconds of searching, after which no trial is made."""
+    varied: list[str] | None = None
+    """Where the one axis only numbers the trials: the params that the reader varies by that number."""
 
     @property
     def searched(self) -> list[str]:
         """The params that differ from trial to trial."""
+        if self.varied is not None:
+            return self.varied
         return [axis.name for axis in self.axes] + ([self.halving.resource.name] if self.halving else [])
 
     @property

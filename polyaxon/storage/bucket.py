@@ -11,6 +11,7 @@ from itertools import chain, count
 from typing import IO
 from urllib.parse import quote, unquote
 
+from polyaxon.files.links import follow
 from polyaxon.injob.folder import BLOCK, BadPath, Entry, parts_of
 from polyaxon.storage.address import UNFIT_FOR_KEYS, Address, key_of
 from polyaxon.storage.s3 import S3, Answer, PastTheEnd
@@ -21,7 +22,6 @@ MOST_PARTS = 9000
 """S3 takes 10,000, and a file may grow while it is read."""
 LONGEST_LINK = 1900
 """All metadata together may have 2 KB."""
-MOST_HOPS = 40
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ class Bucket:
             if entry.link is None:
                 return entry, content
             content.close()
-        entry, content = self._get(self._resolved(path), start)
+        parts_of(path)  # only a link may have `..`
+        if (target := follow(path, self._link_at).target) is None:
+            raise FileNotFoundError(path)
+        entry, content = self._get(target, start)
         return entry._replace(path=path), content
 
     def put(self, entry: Entry, content: IO[bytes]) -> None:
@@ -126,25 +129,8 @@ class Bucket:
             raise FileNotFoundError(path)
         return _entry(path, answer), self.s3.content(answer)
 
-    def _resolved(self, path: str) -> str:
-        """The path without links, as a file system would find it."""
-        done: list[str] = []
-        ahead, hops = parts_of(path), count(1)
-        while ahead:
-            part = ahead.pop(0)
-            if part == "..":
-                if not done:
-                    raise FileNotFoundError(path)
-                done.pop()
-            elif part not in ("", "."):
-                found = self._peek("/".join([*done, part]))
-                if not found or found.link is None:
-                    done.append(part)
-                elif found.link.startswith("/") or next(hops) > MOST_HOPS:
-                    raise FileNotFoundError(path)
-                else:
-                    ahead[:0] = found.link.split("/")
-        return "/".join(done)
+    def _link_at(self, path: str) -> str | None:
+        return found.link if (found := self._peek(path)) else None
 
     def _put_in_parts(self, key: str, metadata: dict[str, str], parts: Iterator[IO[bytes]]) -> None:
         begun = self.s3.call("create_multipart_upload", Key=key, Metadata=metadata)

@@ -1,7 +1,6 @@
 """Calls to one S3 bucket. Each has a time limit, and fails with one of Python's own errors."""
 
 import contextlib
-import io
 import threading
 from collections.abc import Iterator
 from typing import IO, Any
@@ -11,6 +10,7 @@ import urllib3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
+from polyaxon.files.streams import reading_from
 from polyaxon.injob.folder import BadPath
 from polyaxon.storage.address import Address
 
@@ -46,7 +46,12 @@ class S3:
         return answer
 
     def content(self, answer: Answer) -> IO[bytes]:
-        return io.BufferedReader(_Body(answer["Body"], self))
+        def read(size: int) -> bytes:
+            with self._translating():
+                block: bytes = answer["Body"].read(size)
+            return block
+
+        return reading_from(read, answer["Body"].close)
 
     def _connected(self) -> Any:
         with self._lock:
@@ -80,21 +85,3 @@ class S3:
 
     def _trouble(self, what: str) -> ConnectionError:
         return ConnectionError(f"the storage bucket {self._address.bucket} {what.rstrip('.')}")
-
-
-class _Body(io.RawIOBase):
-    def __init__(self, stream: Any, s3: S3) -> None:
-        self._stream, self._s3 = stream, s3
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        with self._s3._translating():
-            block = self._stream.read(len(buffer))
-        buffer[: len(block)] = block
-        return len(block)
-
-    def close(self) -> None:
-        self._stream.close()
-        super().close()

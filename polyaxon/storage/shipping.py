@@ -17,10 +17,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
+from polyaxon.files.streams import as_file
 from polyaxon.injob import archive
 from polyaxon.injob.folder import BLOCK, Entry, Folder
+from polyaxon.injob.room import writing_to
 from polyaxon.injob.store import Store
 from polyaxon.logs import files
 from polyaxon.logs.records import END, Record
@@ -138,7 +140,7 @@ class Shipment:
         self._log.parent.mkdir(parents=True, exist_ok=True)
         with self._log.open("a+b") as file:  # a job that could not start has left none
             file.seek(start)
-            put_unless_deleted(self._place, Entry(name, end - start), io.BufferedReader(_Head(file, end - start)))
+            put_unless_deleted(self._place, Entry(name, end - start), as_file(_head(file, end - start)))
         return Segment(name, start, end)
 
 
@@ -160,7 +162,7 @@ def _pull(place: Store, shipped: Shipped, log: Path, *, as_writer: bool = False)
         log.unlink(missing_ok=True)  # a writer was cut off here, and another went on from what had been shipped
     log.parent.mkdir(parents=True, exist_ok=True)
     # Not for appending: a reader that races with us writes the same bytes to the same place.
-    with os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+    with writing_to(log.parent), os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
         file.writelines(_blocks(place, shipped, file.seek(0, os.SEEK_END)))
     if shipped.is_whole:
         _receipt(log).touch()
@@ -192,17 +194,8 @@ def _receipt(log: Path) -> Path:
     return log.with_suffix(".complete")
 
 
-class _Head(io.RawIOBase):
+def _head(file: IO[bytes], size: int) -> Iterator[bytes]:
     """The next so many bytes of a file that goes on growing."""
-
-    def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._left = file, size
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = self._file.read(min(len(buffer), self._left))
-        buffer[: len(block)] = block
-        self._left -= len(block)
-        return len(block)
+    while block := file.read(min(size, BLOCK)):
+        size -= len(block)
+        yield block

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from ..injob import saving
 from ..injob.folder import Folder
-from ..injob.server import request, send_lines, send_outputs
+from ..injob.server import TooLarge, request, send_lines, send_outputs
 from ..injob.spool import Spool
 from . import records
 from .destination import Destination
@@ -36,8 +36,13 @@ class Delivery:
 
     def finish(self, ending: dict[str, Any]) -> None:
         """The end comes last, so that a run that has ended is whole."""
-        self.flush()
-        self._send_lines(records.line(**ending).encode())
+        end = records.line(**ending).encode()
+        try:
+            self.flush()
+        except TooLarge:  # the outbox keeps that file, and the run must not seem to go on
+            self._send_lines(end)
+            raise
+        self._send_lines(end)
 
     def flush(self) -> None:
         self._id = self._id or self._open()

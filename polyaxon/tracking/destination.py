@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from ..injob.locks import is_held
 from ..injob.server import Server
 
 
@@ -35,25 +35,35 @@ def find() -> Destination:
     """Raises LookupError, which says why there is none. It never starts a server."""
     home = Path(os.environ.get("POLYAXON_HOME") or "~/.polyaxon").expanduser().absolute()
     host, token = os.environ.get("POLYAXON_HOST", "").strip(), os.environ.get("POLYAXON_TOKEN", "").strip()
+    kept_host, kept_token = _login(home)
+    host = host or kept_host
     if not host:
         if not _embedded_pid(home):
-            raise LookupError("no server is configured (set POLYAXON_HOST, or run `polyaxon server start`)")
+            raise LookupError("no server is configured (run `polyaxon login` or `polyaxon server start`)")
         return Destination(home)
+    url = (host if "://" in host else f"http://{host}").rstrip("/")
+    token = token or (kept_token if url == kept_host else "")
     if not (token and token.isascii() and token.isprintable()):
         raise LookupError("POLYAXON_HOST is set, but POLYAXON_TOKEN holds no token")
-    url = host if "://" in host else f"http://{host}"
     if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
         raise LookupError(f"POLYAXON_HOST is {host!r}, not a URL such as https://polyaxon.example.com")
-    return Destination(home, url.rstrip("/"), token)
+    return Destination(home, url, token)
+
+
+def _login(home: Path) -> tuple[str, str]:
+    """The server and the token that `polyaxon login` has kept."""
+    try:
+        kept = json.loads((home / "login.json").read_text())
+        return str(kept["url"]), str(kept["token"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return "", ""
 
 
 def _embedded_pid(home: Path) -> int | None:
     """As `polyaxon.home` has it: the server holds the lock while it lives."""
     try:
         with (home / "server.lock").open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if is_held(file):
                 return int(file.read() or 0) or None
     except (OSError, ValueError):
         pass

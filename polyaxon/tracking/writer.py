@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import json
 import os
 import time
 from pathlib import Path
@@ -24,11 +25,12 @@ class Writer:
         self._file: int | None = None
         self._size = 0
         self._is_torn = False
+        self._loss = ""
 
     def write(self, line: str) -> None:
         if len(line) > LONGEST_LINE:
             return say_once(f"one call logged over {LONGEST_LINE >> 20} MiB, which is left out")
-        data = b"\n" + line.encode() if self._is_torn else line.encode()
+        data = ("\n" * self._is_torn + self._loss + line).encode()
         try:
             file = self._file
             if file is None or self._size >= ROTATE_AT:
@@ -38,10 +40,12 @@ class Writer:
             self._is_torn = written < len(data)
             if self._is_torn:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self._loss = ""
         except OSError as error:
             if error.errno == errno.EBADF:  # the script has closed every descriptor
                 self._file = None
             say_once(f"records are lost while {self._folder} cannot be written: {error.strerror}", "spool")
+            self._loss = json.dumps({"warning": f"some of what it logged was lost: {error.strerror}"}) + "\n"
         return None
 
     def let_go(self) -> None:

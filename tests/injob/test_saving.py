@@ -4,11 +4,14 @@ import pytest
 
 from polyaxon.injob import saving
 from polyaxon.injob.folder import Folder
+from polyaxon.injob.server import TooLarge
+
+LIMIT = 30
 
 
 class Copy:
     def __init__(self, folder):
-        self.folder, self.calls, self.is_down = folder, [], False
+        self.folder, self.calls, self.is_down, self.refused = folder, [], False, []
         self.saver = saving.Saver(Folder(folder), self._send, list(Folder(folder).entries()))
 
     def write(self, name, modified=None):
@@ -24,6 +27,9 @@ class Copy:
     def _send(self, paths, removed):
         if self.is_down:
             raise ConnectionError
+        if sum((self.folder / path).stat().st_size for path in paths) > LIMIT:
+            self.refused.append(paths)
+            raise TooLarge("over the limit")
         self.calls.append((paths, removed))
 
 
@@ -82,3 +88,20 @@ def test_what_could_not_be_sent_is_sent_the_next_time(copy):
 
     copy.is_down = False
     assert copy.sent() == [(["model"], [])]
+
+
+def test_a_file_over_the_limit_is_tried_once_and_named_at_the_end_while_the_rest_is_saved_and_the_old_stays(copy):
+    first, large, larger, last = "a" * 20, "b" * 40, "c" * 41, "d" * 20
+    for moment, name in enumerate([first, large, larger, last], start=1):
+        copy.write(name, modified=moment)
+    (copy.folder / "restored").unlink()
+
+    assert copy.sent() == [([first], []), ([last], [])]
+    assert copy.refused == [[first, large, larger, last], [first, large], [large]]
+    with pytest.raises(TooLarge, match=f"^all was saved but '{large}' and 1 more: over the limit$"):
+        copy.sent(final=True)
+    assert (copy.calls, len(copy.refused)) == ([], 3)
+
+    for name in (large, larger):
+        (copy.folder / name).unlink()
+    assert copy.sent(final=True) == [([], ["restored"])]

@@ -17,8 +17,9 @@ LOST_CONNECTION = "RuntimeError: Connection closed by peer [10.0.0.7]:4242"
 
 
 class Simulation:
-    def __init__(self, duties=DATA_PARALLEL, **rules):
-        jobs = tuple(JobState(name, duty) for name, duty in duties.items())
+    def __init__(self, duties=DATA_PARALLEL, roles=None, **rules):
+        """`roles` gives a role's `restart` and `completion`."""
+        jobs = tuple(JobState(name, duty, **(roles or {}).get(name[:-2], {})) for name, duty in duties.items())
         self.state = State(Condition(Status.CREATED, Reason.SUBMITTED, "submitted"), 1, jobs)
         self.rules, self.wish = Termination(**rules), Wish.RUN
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
@@ -45,6 +46,9 @@ class Simulation:
             elif step.action is Action.REMOVE:
                 self.pods, self.signalled = {}, set()
                 self._store(self.state.noting(on_backend=False))
+            elif step.action is Action.KEEP:
+                self.pods = {name: pod for name, pod in self.pods.items() if name in step.jobs}
+                break
             elif step.action is Action.TERMINATE:
                 self.signalled |= set(step.jobs)
                 break
@@ -113,5 +117,7 @@ class Simulation:
     def _store(self, state):
         if not state.progress.in_line or state.attempt != self.state.attempt:
             self.admission = None
+        for name, _ in state.progress.replica_restarts.items() - self.state.progress.replica_restarts.items():
+            del self.pods[name]
         self.state = state
         self.history.append(state)

@@ -1,6 +1,7 @@
 import io
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,7 +41,7 @@ def test_a_line_that_always_ends_like_a_values_start_is_not_held_for_ever():
 
 def test_an_unfinished_line_is_shown_up_to_where_a_value_may_begin():
     log = io.BytesIO()
-    transcript = Transcript(log, Mask(frozenset({b"hunter22"})))
+    transcript = Transcript(log, Mask(frozenset({b"hunter22"})), pytest.fail)
 
     def shown():
         return [Record.parse(line).text for line in log.getvalue().splitlines()]

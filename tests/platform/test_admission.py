@@ -53,6 +53,13 @@ def test_local_jobs_take_turns_with_the_gpus_and_see_only_their_own(own_platform
     assert platform.logs(second, "master-0").startswith("sees [4,5]")
 
 
+@pytest.mark.parametrize("memory", ["256Gi", "1500Mi"])
+def test_a_quota_of_memory_is_shown_as_it_was_written(local, memory):
+    local.cli("project", "create", memory)
+
+    assert f"memory={memory}" in local.cli("project", "update", memory, "--quota", f"memory={memory}").stdout
+
+
 @pytest.mark.services
 def test_twenty_concurrent_submissions_on_postgresql_never_pass_a_quota(own_platform, tmp_path):
     platform = own_platform(production=True)
@@ -94,6 +101,12 @@ def test_a_replica_that_fits_no_node_is_refused_with_what_there_is(kubernetes):
     assert result.returncode == 2
     assert "master-0 needs 3 gpu, and the most that one node has for it is 2" in result.stderr
     assert "4 gpu (up to 2 a node)" in result.stderr
+
+
+@pytest.mark.cluster
+def test_a_refusal_for_want_of_spot_nodes_names_the_key_that_asks_for_them(kubernetes):
+    with pytest.raises(ApiError, match=r"gke-preemptible=true.*`preemptible: true` keeps it to spot nodes"):
+        kubernetes.submit("true", environment={"preemptible": True})
 
 
 @pytest.mark.cluster

@@ -201,6 +201,7 @@ def test_a_missing_program_is_explained(local, tmp_path):
 
     assert result.returncode == 1
     assert "jupyter-lab is not on your PATH: run `pip install jupyterlab`" in result.stdout
+    assert "polyaxon resume" not in result.stderr  # which would fail in the same way
 
 
 @pytest.mark.cluster

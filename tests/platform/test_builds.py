@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from tests.examples.running import run_to_success
+from tests.rig.fixtures import RIG_HOME
 from tests.rig.registry import Registry
 
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("registry")]
@@ -30,9 +32,8 @@ def installation(own_platform, registry):
     """Makes one whose Secret `keys` opens the registry, and is granted as that kind of catalogue entry."""
 
     def make(keys_as="registry", **settings):
-        platform = own_platform(
-            "kubernetes", POLYAXON_REGISTRY=f"{registry.url}/ml", POLYAXON_BUILDER_IMAGE="buildah:test", **settings
-        )
+        usual = {"POLYAXON_REGISTRY": f"{registry.url}/ml", "POLYAXON_BUILDER_IMAGE": "buildah:test"}
+        platform = own_platform("kubernetes", **usual | settings)
         content = f"--from-literal=.dockerconfigjson={registry.credentials}"
         platform.kubectl("create", "secret", "generic", "keys", "--type=kubernetes.io/dockerconfigjson", content)
         location = {"secret" if keys_as == "registry" else "object": "keys"}
@@ -73,6 +74,30 @@ def test_only_a_change_to_what_the_steps_read_builds_again(installation, registr
 
     assert output("scipy", "second") == "second with scipy requirements.txt\n"
     assert len({build["image"] for build in builds(platform)}) == 2
+
+
+def test_the_example_is_built_as_it_is_shipped(installation, registry):
+    """The cluster has no way out. So our registry stands in for Docker Hub, and the base image has pip's wheels."""
+    pip = {
+        "usr/bin/pip": b'#!/bin/sh\nexec python3 "$(echo /usr/share/python-wheels/pip-*.whl)/pip" "$@"\n',
+        "etc/pip.conf": b"[global]\nno-index = true\nfind-links = /wheels\nbreak-system-packages = true\n",
+    }
+    wheels = {f"wheels/{wheel.name}": wheel.read_bytes() for wheel in (RIG_HOME / "wheels").glob("*.whl")}
+    registry.push_layer("python-venv", "library/python:3.11-slim", pip | wheels)
+    mirror = f'''
+        unqualified-search-registries = ["docker.io"]
+        [[registry]]
+        prefix = "docker.io"
+        location = "{registry.address}"
+        insecure = true
+    '''
+    builder = registry.push_layer("buildah", files={"etc/containers/registries.conf": mirror.encode()})
+    platform = installation(POLYAXON_BUILDER_IMAGE=builder)
+
+    run = run_to_success(platform, "build/polyaxonfile.yaml")
+
+    assert "Successfully installed numpy-2." in platform.logs(builds(platform)[0]["id"])
+    assert "y = 3.0 x + 1.0, with NumPy 2." in run.log
 
 
 def test_a_dockerfile_is_built_and_a_run_adds_steps_to_its_ref(installation, base):

@@ -5,6 +5,7 @@ import socket
 import stat
 
 import httpx
+import psutil
 import pytest
 
 from tests.rig.waiting import wait_until
@@ -42,7 +43,7 @@ def test_a_request_needs_the_token(local):
 
 
 def test_the_api_docs_load_from_the_server_alone(local):
-    page = httpx.get(local.client.url, follow_redirects=True, trust_env=False).text
+    page = httpx.get(f"{local.client.url}/api/v1/docs/", trust_env=False).text
     script = next(part for part in page.split('"') if part.endswith("swagger-ui-bundle.js"))
 
     assert httpx.get(local.client.url + script, trust_env=False).status_code == 200
@@ -87,6 +88,24 @@ def test_a_job_that_ended_while_the_server_was_down_is_caught_up_with(own_platfo
     wait_until(lambda: not platform.job_processes(), "the job's end")
 
     assert platform.json("wait", pk)["jobs"][0]["exit_code"] == 3
+
+
+def test_the_supervisors_parent_is_replaced_if_it_dies_and_ends_with_the_server(own_platform):
+    platform = own_platform()
+    pk = platform.submit(NUMBERS_UNTIL_TOLD)
+    platform.until_logged(pk, "1")
+    server = psutil.Process(platform.home.running_server().pid)
+    [first] = server.children()
+
+    first.kill()
+    wait_until(lambda: first.status() == psutil.STATUS_ZOMBIE, "its death")
+
+    assert platform.run("true")["status"] == "succeeded"
+    (platform.outputs(pk) / "enough").touch()
+    assert (platform.end_of(pk)["status"], platform.get(pk)["attempt"]) == ("succeeded", 1)
+    [second] = server.children()
+    platform.kill_server()
+    wait_until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE, "its end")
 
 
 def test_an_argument_that_is_not_text_is_bad_input(local):

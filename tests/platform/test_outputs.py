@@ -44,7 +44,11 @@ def test_a_later_run_waits_for_an_earlier_one_and_gets_its_results(anywhere):
     params = {
         name: f"{{{{ experiments.{earlier}.outputs.{output} }}}}" for name, output in [("m", "model.pt"), ("lr", "lr")]
     }
-    later = anywhere.submit("cat {{ m }}; echo {{ lr }}; echo $POLYAXON_REFS_OUTPUTS_PATHS", params=params)
+    later = anywhere.submit(
+        "cat {{ m }}; echo {{ lr }}; echo $POLYAXON_REFS_OUTPUTS_PATHS",
+        params=params,
+        environment={"outputs": {"jobs": [earlier]}},
+    )
 
     waiting = anywhere.until(later, lambda seen: seen["reason"] == "waiting_for_upstream")
     assert waiting["message"] == f"waiting for #{earlier}, whose outputs it needs, to succeed"
@@ -55,7 +59,8 @@ def test_a_later_run_waits_for_an_earlier_one_and_gets_its_results(anywhere):
     ended = anywhere.end_of(later)
     content, lr, paths = anywhere.logs(later, "master-0").splitlines()
     assert (content, lr, ended["params"]["lr"]) == ("weights", "0.25", 0.25)
-    assert json.loads(paths) == {"jobs": [], "experiments": [ended["params"]["m"].removesuffix("/model.pt")]}
+    folder = ended["params"]["m"].removesuffix("/model.pt")
+    assert json.loads(paths) == {"jobs": [folder], "experiments": [folder]}
 
 
 @pytest.mark.cluster

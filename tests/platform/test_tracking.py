@@ -205,14 +205,15 @@ def test_late_children_and_late_files_are_delivered_and_a_refusal_is_said_once(l
             tracking.init(name="{name}-child")
             sys.exit(3)
         def late():
-            time.sleep(0.3)
+            exiting.wait()
             for n in range(20): tracking.log_metrics(x=n)
         tracking.init(project="my project")
         tracking.init(name="{name}-first")
         tracking.end()
         with open(tracking.get_outputs_path() + "/late", "w") as file: file.write("kept")
         tracking.init(name="{name}")
-        manager = multiprocessing.Manager()
+        manager, exiting = multiprocessing.Manager(), multiprocessing.Event()
+        multiprocessing.util.Finalize(None, exiting.set, exitpriority=0)
         for work in (own_run, late): multiprocessing.Process(target=work).start()
     """
     env = {

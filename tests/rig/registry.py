@@ -2,9 +2,12 @@
 
 import base64
 import hashlib
+import io
 import json
 import socket
 import subprocess
+import tarfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import httpx
@@ -49,23 +52,24 @@ class Registry(Service):
     def ping(self) -> None:
         socket.create_connection((self._host, PORT)).close()
 
-    def push_layer(self, layer: str) -> str:
-        """Makes an image of one of the rig's layers, and gives its name."""
-        content = (RIG_HOME / "layers" / layer / "layer.tar").read_bytes()
-        blob = self._upload(layer, content, "layer.v1.tar")
+    def push_layer(self, layer: str, name: str = "", files: Mapping[str, bytes] | None = None) -> str:
+        """Makes an image of one of the rig's layers, with executable files on top, and gives its name."""
+        repository, _, tag = (name or layer).partition(":")
+        contents = [(RIG_HOME / "layers" / layer / "layer.tar").read_bytes(), *([_packed(files)] if files else [])]
+        blobs = [self._upload(repository, content, "layer.v1.tar") for content in contents]
         architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
         config = {
             "architecture": architecture,
             "os": "linux",
-            "config": {"Env": ["PATH=/bin"]},
-            "rootfs": {"type": "layers", "diff_ids": [blob["digest"]]},
-            "history": [{"created": "2000-01-01T00:00:00Z"}],
+            "config": {"Env": ["PATH=/bin" if layer == "busybox" else "PATH=/usr/bin:/bin"]},
+            "rootfs": {"type": "layers", "diff_ids": [blob["digest"] for blob in blobs]},
+            "history": [{"created": "2000-01-01T00:00:00Z"}] * len(blobs),
         }
-        described = self._upload(layer, json.dumps(config).encode(), "config.v1+json")
-        manifest = {"schemaVersion": 2, "config": described, "layers": [blob]}
-        headers = {"Content-Type": f"{OCI}.manifest.v1+json"}
-        self._client.put(f"{layer}/manifests/latest", content=json.dumps(manifest), headers=headers).raise_for_status()
-        return f"{self.address}/{layer}"
+        described = self._upload(repository, json.dumps(config).encode(), "config.v1+json")
+        manifest = json.dumps({"schemaVersion": 2, "config": described, "layers": blobs})
+        place, headers = f"{repository}/manifests/{tag or 'latest'}", {"Content-Type": f"{OCI}.manifest.v1+json"}
+        self._client.put(place, content=manifest, headers=headers).raise_for_status()
+        return f"{self.address}/{name or layer}"
 
     def has(self, image: str) -> bool:
         repository, digest = image.removeprefix(f"{self.address}/").split("@")
@@ -77,3 +81,12 @@ class Registry(Service):
         place = self._client.post(f"{repository}/blobs/uploads/").headers["Location"]
         self._client.put(f"{place}&digest={digest}", content=content).raise_for_status()
         return {"mediaType": f"{OCI}.{kind}", "digest": digest, "size": len(content)}
+
+
+def _packed(files: Mapping[str, bytes]) -> bytes:
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size, entry.mode = len(content), 0o755
+            archive.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()

@@ -1,8 +1,10 @@
 """bo and tpe."""
 
+import gc
 import logging
 import math
 import statistics
+import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -18,6 +20,13 @@ from tests.search.playing import LOSS, UNIT, axis, choice, play, sweep_of, tried
 
 pytestmark = pytest.mark.filterwarnings("error")
 BOTH = pytest.mark.parametrize("algorithm", ["bo", "tpe"])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_the_garbage_of_other_tests():
+    """A file that one of them left open would warn, and so fail, whichever test here is running when it is found."""
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        gc.collect()
 
 
 def bowl(count, sign=1):

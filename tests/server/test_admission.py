@@ -1,14 +1,21 @@
 import json
+from unittest.mock import Mock
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from polyaxon.backends.local import machine
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.backends import installation_name
+from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.projects.models import Project
+from polyaxon.server.scheduler import admission
 from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
+from polyaxon.server.scheduler.rounds import Rounds
 from tests.support.platform import polyaxonfile
 
 PROJECT = "/api/v1/projects/ada/"
@@ -98,3 +105,67 @@ def test_a_dry_run_gives_complete_objects_with_no_secret_and_stores_nothing(ada)
     assert [container["name"] for container in shown["items"][3]["spec"]["containers"]] == ["main", "helper"]
     assert "job.0." not in json.dumps(shown)
     assert not Project.objects.exists()
+
+
+@pytest.mark.parametrize("length", [2, 30])
+def test_a_round_with_no_news_reads_no_spec_and_its_queries_do_not_grow(submit, length):
+    for _ in range(length):
+        submit(environment=gpus(3))
+    stages(), stages()
+
+    with CaptureQueriesContext(connection) as queries:
+        admit_waiting(timezone.now())
+
+    assert len(queries) <= 8
+    assert [query for query in queries if "resolved_spec" in query["sql"]] == []
+    assert Experiment.objects.latest("pk").message.startswith("needs 3 gpu; 0 of 3 are free; behind #")
+
+
+def test_a_round_is_noted_also_when_nothing_waits_since_the_doctor_looks_for_it():
+    installation_name()
+    admit_waiting(asked_at := timezone.now())
+    assert Installation.objects.get().admitting_since >= asked_at
+
+
+def test_one_that_leaves_asks_for_a_round_only_if_another_waits(
+    submit, monkeypatch, django_capture_on_commit_callbacks
+):
+    holder, follower = submit(environment=gpus(3)), submit(environment=gpus(3))
+    assert stages() == ["admitted", "waiting"]
+    monkeypatch.setattr(admission, "wake_admission", wake := Mock())
+
+    def rounds_after_stopping(experiment):
+        actions.stop(experiment)
+        with django_capture_on_commit_callbacks(execute=True):
+            reconcile(experiment.pk)
+        return wake.call_count
+
+    assert [rounds_after_stopping(holder), rounds_after_stopping(follower)] == [1, 1]
+
+
+def test_a_round_writes_only_so_many_messages_and_the_next_goes_on(submit, monkeypatch):
+    monkeypatch.setattr(admission, "MESSAGES_A_ROUND", 2)
+    for _ in range(4):
+        submit(environment=gpus(3))
+    explained = Experiment.objects.filter(reason="waiting_for_resources")
+
+    assert [stages() and explained.count() for _ in range(2)] == [2, 3]
+
+
+def test_what_is_asked_during_a_round_is_answered_by_one_more_and_a_failure_blocks_none():
+    answered = []
+
+    def run(asked_at):
+        answered.append(asked_at)
+        if asked_at == 1:
+            rounds.ask(3), rounds.ask(2)
+            assert answered == [1]
+        if asked_at == 3:
+            raise ConnectionError
+
+    rounds = Rounds(run)
+    with pytest.raises(ConnectionError):
+        rounds.ask(1)
+    rounds.ask(4)
+
+    assert answered == [1, 3, 4]

@@ -156,7 +156,8 @@ class TestEntry:
 
 class TestIsolation:
     def test_the_app_sees_none_of_our_credentials(self, browser, notebook, stand_in):
-        cookies = f"{browser.http.headers['Cookie']}; sessionid=s; csrftoken=c; theme=dark"
+        of_the_ui = "polyaxon-session-8000=s; __Host-polyaxon-session=s; polyaxon-csrf=c"
+        cookies = f"{browser.http.headers['Cookie']}; {of_the_ui}; theme=dark"
         browser.http.headers.update({"Cookie": cookies, **bearer(notebook.user)})
 
         browser.http.get("/")

@@ -15,7 +15,7 @@ from polyaxon.injob.folder import Entry
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.catalogue.models import Entry as CatalogueEntry
-from polyaxon.server.experiments import actions, backends, builder, outputs
+from polyaxon.server.experiments import actions, backends, builder, outputs, reruns
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, storage
@@ -105,6 +105,25 @@ def test_a_run_waits_for_its_build_and_then_has_the_digest_and_its_variables_onc
     assert (main["image"], "/x:" in main["command"][-1]) == (image, False)
 
 
+def test_a_run_says_what_keeps_its_build_from_starting(run):
+    build = build_of(waiting := run())
+    set_condition(build, Condition(Status.STARTING, Reason.IMAGE_PULL, "cannot pull the image buildah"))
+    assert reconciled(waiting).message == f"the build of its image, #{build.pk}, is starting: {build.message}"
+
+    set_condition(build, Condition(Status.RUNNING, Reason.STARTED, ""))
+    assert reconciled(waiting).message.startswith(f"#{build.pk} builds its image")
+
+
+def test_a_restart_on_another_backend_says_so(run, settings):
+    origin = run({"image": "base"})
+    settings.BACKEND = "local"
+
+    assert (
+        f"#{origin.pk} ran on the kubernetes backend, and this runs on local"
+        in reruns.restart(origin, origin.user).notes
+    )
+
+
 def test_an_image_with_no_steps_needs_no_build_and_no_registry(run, settings):
     settings.REGISTRY = None
 
@@ -160,7 +179,7 @@ def test_nocache_builds_anew_and_later_runs_take_the_newer_image(run):
 def test_submissions_at_the_same_time_and_a_groups_trials_share_a_build(run, nocache, in_group, expected):
     group = run({"image": "base"})
     content = polyaxonfile("true", build=STEPS | {"nocache": nocache})
-    trials = [draft(group.user, "ada", Submission([Source("file", content)])) for _ in range(2)]
+    trials = [draft(group.project, group.user, Submission([Source("file", content)])) for _ in range(2)]
     for trial in trials:
         trial.group = group if in_group else None
         vet(trial)
@@ -188,7 +207,7 @@ def test_resume_keeps_the_image_and_restart_heeds_nocache(run):
     image = succeed(build_of(origin))
     end(origin := reconciled(origin), Status.FAILED)
 
-    resumed, restarted = actions.resume(origin, origin.user), actions.restart(origin, origin.user)
+    resumed, restarted = reruns.resume(origin, origin.user), reruns.restart(origin, origin.user)
 
     assert (resumed.image, resumed.dependencies.count()) == (image, 0)
     assert build_of(restarted) != build_of(origin)

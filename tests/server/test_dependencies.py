@@ -1,6 +1,6 @@
 import pytest
 
-from polyaxon.server.experiments import actions
+from polyaxon.server.experiments import actions, reruns
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.reconciling import reconciled, to_the_end
@@ -21,7 +21,7 @@ def test_a_metric_a_param_and_a_name_hand_on_typed_values_also_to_a_restart(subm
     )
 
     assert (later.status, later.params) == ("succeeded", {"n": 3, "loss": 0.5})
-    assert to_the_end(actions.restart(later, later.user)).status == "succeeded"
+    assert to_the_end(reruns.restart(later, later.user)).status == "succeeded"
 
 
 def test_an_output_that_does_not_exist_is_named(submit):

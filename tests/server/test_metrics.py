@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rest_framework.test import APIClient
 
-from polyaxon.server.experiments import actions
+from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points, reading
@@ -72,7 +72,7 @@ def test_replicas_and_attempts_stay_apart_and_the_first_replica_of_the_last_atte
 def test_a_resumed_run_continues_the_charts_and_a_restarted_one_does_not(submit, ada):
     origin = to_the_end(submit())
     log(origin, step=7, loss=1)
-    resumed, restarted = actions.resume(origin, origin.user), actions.restart(origin, origin.user)
+    resumed, restarted = reruns.resume(origin, origin.user), reruns.restart(origin, origin.user)
     log(resumed, loss=2)
     log(restarted, loss=3)
 
@@ -114,6 +114,42 @@ def test_fewer_points_keep_the_ends_the_extremes_and_a_sign_of_what_is_not_finit
     assert (len(kept) <= most, steps, steps[0], steps[-1]) == (True, sorted(set(steps)), 0, len(values) - 1)
     assert set(sorted(finite)[:1] + sorted(finite)[-1:]) <= {value for _, value, _ in kept}
     assert all(math.isfinite(value) for _, value, _ in kept) == (len(finite) == len(values))
+
+
+def test_a_chart_of_a_long_series_reads_its_sketches_alone_in_four_queries(submit, ada):
+    experiment = submit()
+    report(experiment, *({"metrics": {"loss": step}} for step in range(5000)))
+
+    with CaptureQueriesContext(connection) as queries:
+        assert history(ada, experiment, points=50)[-1] == 4999
+
+    sql = "".join(query["sql"] for query in queries)
+    assert (len(queries), '."sketch"' in sql, '."points"' in sql, "resolved_spec" in sql) == (4, True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("time", "shown"), [(0, "1970-01-01T00:00:00Z"), (1_700_000_000.12, "2023-11-14T22:13:20.120000Z")]
+)
+def test_a_points_time_is_given_in_utc(submit, ada, time, shown):
+    report(experiment := submit(), {"metrics": {"loss": 1}, "time": time})
+
+    assert history(ada, experiment, "loss", "time") == [(shown,)]
+
+
+def test_there_is_no_history_for_an_outsider_or_for_an_id_out_of_range(submit, ada, outsider):
+    asked = [(ada, pk := submit().pk), (outsider, pk), (ada, 10**30)]
+
+    assert [client.get(f"/api/v1/experiments/{pk}/metrics/").status_code for client, pk in asked] == [200, 404, 404]
+
+
+def test_one_replicas_history_is_read_without_the_others(submit, ada):
+    experiment = submit()
+    log(experiment, loss=1)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert history(ada, experiment, job="master-0") == [1]
+
+    assert [query for query in queries if "\"job\" = 'master-0'" in query["sql"]]
 
 
 def test_lists_read_no_history(submit, ada):

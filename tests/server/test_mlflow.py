@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from asgiref.sync import async_to_sync
@@ -6,12 +7,13 @@ from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from rest_framework.test import APIClient
 
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.outputs import store_of
 from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.models import Series
-from polyaxon.server.projects.models import Project
+from polyaxon.server.projects.models import Membership, Project, Role
 
 ROOT, ARTIFACTS = "/api/2.0/mlflow", "/api/2.0/mlflow-artifacts/artifacts"
 NOT_FOUND, INVALID = (404, "RESOURCE_DOES_NOT_EXIST"), (400, "INVALID_PARAMETER_VALUE")
@@ -182,6 +184,22 @@ def test_the_run_of_another_is_not_found(request, ada, who):
     assert set(map(error, responses)) == {NOT_FOUND}
 
 
+def test_rights_that_are_taken_away_count_from_the_next_batch(ada, outsider):
+    run, mallory = create_run(ada), User.objects.filter(username="mallory")
+
+    def status():
+        return post(outsider, "runs/log-batch", run, metrics=[point(1)]).status_code
+
+    mallory.update(is_superuser=True)
+    assert status() == 200
+    mallory.update(is_superuser=False)
+    assert status() == 404
+    Membership.objects.create(project=run.project, user=mallory.get(), role=Role.MEMBER)
+    assert status() == 200
+    Membership.objects.filter(user=mallory.get()).update(role=Role.VIEWER)
+    assert status() == 403
+
+
 def test_a_token_is_needed_and_a_jobs_ends_with_it(job, managed):
     refused = [get(client, "runs/get", managed) for client in (APIClient(), job_of(managed, "ps-0"))]
     Experiment.objects.update(status="succeeded")
@@ -217,8 +235,19 @@ def test_a_batch_costs_the_same_queries_whatever_its_size(job, managed):
         return len(captured)
 
     queries(3)
-    assert queries(999) == queries(6000) <= 20
+    assert queries(999) == queries(6000) <= 13
     assert sum(Series.objects.values_list("count", flat=True)) == 7002
+
+
+def test_a_users_batch_costs_one_query_for_the_rights_and_one_for_the_lock(ada):
+    run = create_run(ada)
+    post(ada, "runs/log-batch", run, metrics=[point(1)])
+
+    with CaptureQueriesContext(connection) as queries:
+        assert post(ada, "runs/log-batch", run, metrics=[point(2)]).status_code == 200
+
+    reads = [query["sql"] for query in queries if re.search('FROM "?experiments_experiment', query["sql"])]
+    assert (len(queries), len(reads), "resolved_spec" in "".join(reads)) == (12, 2, False)
 
 
 def test_params_get_a_type_read_back_as_text_and_leave_the_files_alone(job, managed):
@@ -308,7 +337,7 @@ def test_no_artifact_path_leaves_the_outputs(job, managed):
 def test_what_is_not_served_says_so_in_mlflows_shape(ada):
     routes = [f"{ROOT}/runs/search", f"{ROOT}/", "/api/3.0/mlflow/traces", "/api/2.0/mlflow-artifacts/mpu/create/a"]
 
-    assert {error(ada.post(route)) for route in routes} == {(404, "ENDPOINT_NOT_FOUND")}
+    assert {error(APIClient(enforce_csrf_checks=True).post(route)) for route in routes} == {(404, "ENDPOINT_NOT_FOUND")}
     assert error(ada.get(f"{ROOT}/runs/create")) == (405, "BAD_REQUEST")
     assert error(ada.get(f"{ROOT}/runs/get", headers={"Host": "elsewhere"})) == (400, "BAD_REQUEST")
     assert [route for route in ada.get("/api/v1/schema/?format=json").json()["paths"] if "mlflow" in route] == []

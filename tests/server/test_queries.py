@@ -15,6 +15,7 @@ from polyaxon.query.fields import TYPES
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry
+from polyaxon.server.lists import ordering
 from polyaxon.server.metrics.models import Summary
 from tests.server.tracked import log, report
 
@@ -152,7 +153,9 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
     assert table(outsider.get("/api/v1/experiments/csv/")) == []
 
 
-def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names):
+@pytest.mark.parametrize("walk", [1, 2, ordering.LONGEST_WALK])
+def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names, monkeypatch, walk):
+    monkeypatch.setattr(ordering, "LONGEST_WALK", walk)
     rows = {"a": (0.1, 10), "B": (NAN, "9"), "c": (0.1, "sgd"), "d": (None, None), "e": (-1, 10), "f": (0.3, "Z")}
     for name, (loss, x) in rows.items():
         run(name, losses=[loss] * (loss is not None), params={"x": x} if x else {})
@@ -169,6 +172,19 @@ def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, 
 
     for limit in (1, 4):
         assert {sort: names(sort=sort, limit=limit) for sort in expected} == expected
+
+
+def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_instead(run, names, monkeypatch):
+    monkeypatch.setattr(ordering, "LONGEST_WALK", 3)
+    for loss, x in enumerate(["common"] * 5 + ["rare"]):
+        run(f"{x}{loss}", losses=[loss], params={"x": x})
+    run("unranked", params={"x": "rare"})
+
+    with CaptureQueriesContext(connection) as queries:
+        assert names("params.x:rare", "metric.loss") == "rare5 unranked"
+
+    walk, sort = (query["sql"] for query in queries if "summary0" in query["sql"])
+    assert ('"last" <= 3' in walk, '"last" <=' in sort) == (True, False)
 
 
 def test_a_row_that_arrives_between_pages_moves_no_other(ada, run):
@@ -227,6 +243,7 @@ def test_a_list_reads_neither_histories_nor_unwanted_columns_nor_more_for_more_r
     heavy = run("heavy", losses=[1] * 10_001, params={"lr": 0.1, "other": 1})
     Experiment.objects.update(metrics={"loss": 1, **wide})
     Summary.objects.create(experiment=heavy, name="m0", last=1, attempt=1, step=0, time=0)
+    listed()  # a token's first use is noted
     response, queries = listed()
 
     assert [(e["params"], e["metrics"]) for e in response.json()["results"]] == [({"lr": 0.1}, {"loss": 1})]

@@ -1,22 +1,29 @@
 """The lease, lost messages and poisoned rows. Jobs are real processes."""
 
+import shutil
+import sys
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
+from kombu.utils import json as kombu_json
 
 from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.backends.local import processes
 from polyaxon.backends.local.backend import LocalBackend
+from polyaxon.backends.local.forking import Forker
 from polyaxon.injob import store
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments import actions, outputs
+from polyaxon.server.celery import app
+from polyaxon.server.experiments import actions, outputs, reruns
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.refusals import Conflict
-from polyaxon.server.scheduler import lease, monitor, prerequisites
+from polyaxon.server.scheduler import lease, prerequisites, reconciler, reminders, tasks
 from polyaxon.server.scheduler.lease import Lease, LeaseLost
 from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.usage import UsageMeter
@@ -26,8 +33,8 @@ from tests.server.reconciling import reconciled, to_the_end
 @pytest.fixture
 def messages(monkeypatch):
     sent = []
-    for module in (lease, monitor):
-        monkeypatch.setattr(module, "wake", sent.append)
+    monkeypatch.setattr(lease, "wake", sent.append)
+    monkeypatch.setattr(reminders, "remind", lambda pk, due_at: sent.append(pk))
     return sent
 
 
@@ -38,6 +45,18 @@ def test_news_that_comes_during_a_lease_brings_another_look(submit, messages):
     assert Lease.claim(pk) is None
     held.release(None)
     assert messages == [pk]
+
+
+def test_a_wish_that_comes_during_a_lease_is_news_to_the_next_write(submit):
+    experiment = submit()
+    held = Lease.claim(experiment.pk)
+    with held.writing() as has_news:
+        assert not has_news
+
+    actions.stop(experiment)
+
+    with held.writing() as has_news:
+        assert has_news
 
 
 def test_a_worker_whose_lease_was_taken_over_cannot_write(submit):
@@ -56,10 +75,28 @@ def test_the_monitor_makes_up_for_a_lost_message_and_leaves_the_finished_alone(s
     to_the_end(submit())
     waiting = submit()
 
-    monitor.wake_due()
-    monitor.wake_due()
+    reminders.send()
+    reminders.send()
 
     assert messages == [waiting.pk]
+
+
+@pytest.mark.parametrize("workers_lead", [-60, -0.02, 0, 60])
+def test_of_the_reminders_that_have_piled_up_only_the_first_brings_a_look(submit, monkeypatch, workers_lead):
+    pk, looks, now = submit().pk, [], timezone.now
+    monkeypatch.setattr(reconciler, "reconcile", lambda pk: looks.append(pk) or reconcile(pk))
+    monkeypatch.setattr(tasks.stopwatch, "record", lambda seconds: None)  # its timer would outlive the test's database
+    sent = []
+    with monkeypatch.context() as patch:
+        patch.setattr(app, "send_task", lambda name, *arguments, **_: sent.append(kombu_json.dumps(arguments)))
+        reminders.send()
+    [(args, kwargs)] = map(kombu_json.loads, sent)
+    monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(seconds=workers_lead))
+
+    for _ in range(3):
+        tasks.reconcile(*args, **kwargs)
+
+    assert looks == [pk]
 
 
 def test_a_worker_that_dies_after_starting_the_jobs_does_not_get_them_started_twice(submit, monkeypatch, tmp_path):
@@ -79,6 +116,16 @@ def test_a_worker_that_dies_after_starting_the_jobs_does_not_get_them_started_tw
     assert (tmp_path / "runs").read_text() == "ran\nran\n"
 
 
+def test_a_run_fails_if_no_supervisor_can_be_started(submit, monkeypatch):
+    monkeypatch.setattr(processes, "FORKER", forker := Forker())
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+
+    with closing(forker):
+        failed = to_the_end(submit())
+
+    assert failed.message == "the supervisor of master-0 did not start: see the log of the server"
+
+
 def test_an_outage_is_shown_once_and_then_passes(submit, monkeypatch):
     def refuse(*args):
         raise Unavailable("it answered 429")
@@ -91,6 +138,20 @@ def test_an_outage_is_shown_once_and_then_passes(submit, monkeypatch):
     assert shown == {"it answered 429; trying again"}
     reasons = list(to_the_end(experiment).history.values_list("reason", flat=True))
     assert (reasons.count("backend_unavailable"), reasons[-1]) == (1, "completed")
+
+
+def test_an_outage_at_the_end_leaves_nothing_running_among_the_kept_jobs(submit, monkeypatch):
+    calls = []
+
+    def refuse_once(self, gang, jobs):
+        calls.append(jobs)
+        if len(calls) == 1:
+            raise Unavailable("it answered 429")
+
+    monkeypatch.setattr(LocalBackend, "keep", refuse_once)
+
+    assert to_the_end(submit(termination={"ttl": 60})).status == "succeeded"
+    assert calls == [("master-0",)] * 2
 
 
 def test_a_poisoned_experiment_says_so_and_blocks_no_other(submit):
@@ -136,16 +197,16 @@ def test_a_forced_stop_lets_a_deletion_go_through_that_waited_for_the_backend(su
 def test_a_copy_has_links_of_its_own(submit):
     origin = to_the_end(submit('cd "$POLYAXON_RUN_OUTPUTS_PATH"; [ -e last ] || ln -s $PWD/model last; echo x >> last'))
 
-    copy = to_the_end(actions.restart(origin, origin.user, copy=True))
+    copy = to_the_end(reruns.restart(origin, origin.user, copy=True))
 
     assert [(outputs.local_path(run) / "model").read_text() for run in (origin, copy)] == ["x\n", "x\nx\n"]
 
 
 def test_a_long_copy_says_so_keeps_its_origin_from_changing_and_heeds_a_stop(submit, monkeypatch):
     origin = to_the_end(submit('cd "$POLYAXON_RUN_OUTPUTS_PATH"; touch a b c'))
-    copy, copy_file = actions.restart(origin, origin.user, copy=True), store.copy
+    copy, copy_file = reruns.restart(origin, origin.user, copy=True), store.copy
     with pytest.raises(Conflict, match="has its copy"):
-        actions.resume(origin, origin.user)
+        reruns.resume(origin, origin.user)
     monkeypatch.setattr(prerequisites, "COPYING_AT_ONCE", 0)
     monkeypatch.setattr(store, "copy", lambda *args: (copy_file(*args), actions.stop(copy)))
 
@@ -160,12 +221,12 @@ def test_only_its_owner_starts_a_notebook_again(submit):
     Experiment.objects.update(kind="notebook", status="stopped")
 
     with pytest.raises(PermissionDenied, match="ada's, who alone"):
-        actions.resume(Experiment.objects.get(), User.objects.create_superuser("admin"))
+        reruns.resume(Experiment.objects.get(), User.objects.create_superuser("admin"))
 
 
 def test_resuming_a_copy_that_never_started_still_copies(submit):
     origin = to_the_end(submit())
-    copy = actions.restart(origin, origin.user, copy=True)
+    copy = reruns.restart(origin, origin.user, copy=True)
     actions.stop(copy)
 
-    assert actions.resume(to_the_end(copy), origin.user).outputs_seed == origin.outputs_key
+    assert reruns.resume(to_the_end(copy), origin.user).outputs_seed == origin.outputs_key

@@ -116,7 +116,7 @@ def test_only_the_embedded_server_makes_any_missing_project(ada, settings):
 def test_lists_are_paged_newest_first_without_jobs_in_a_fixed_number_of_queries(ada, submit, django_assert_num_queries):
     ids = [submit().pk for _ in range(5)]
 
-    with django_assert_num_queries(5):
+    with django_assert_num_queries(4):
         first = ada.get(ROUTE, {"limit": 3}).json()
     second = ada.get(first["next"]).json()
 

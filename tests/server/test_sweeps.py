@@ -3,12 +3,14 @@
 from collections import Counter
 
 import pytest
+from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status
 from polyaxon.search import algorithms
-from polyaxon.server.experiments import actions
+from polyaxon.server.experiments import actions, reruns
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.scheduler import sweeper
 from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.tracked import log
 
@@ -65,6 +67,30 @@ def sweep(submit, ada):
         return Group(submit("echo {{ x }}", kind="group", hptuning=hptuning, **options or {}), ada)
 
     return start
+
+
+@pytest.mark.parametrize("earlier", [0, 7])
+def test_the_next_trial_costs_few_queries_however_many_there_were(sweep, earlier, django_assert_max_num_queries):
+    group = sweep(concurrency=2)
+    for _ in range(earlier):
+        group.end()
+    set_condition(group.live[0], Condition(Status.SUCCEEDED, Reason.COMPLETED, ""))
+
+    with django_assert_max_num_queries(24):
+        reconcile(group.row.pk)
+
+    assert len(group.tried) == earlier + 3
+
+
+def test_a_group_looks_again_soon_only_while_a_trial_starts(sweep):
+    group = sweep()
+    assert group.row.due_at <= timezone.now() + sweeper.SOON
+
+    set_condition(group.live[0], Condition(Status.RUNNING, Reason.STARTED, ""))
+    before = timezone.now()
+
+    assert group.look()["message"] == "1 of 10 trials: 1 running"
+    assert group.row.due_at >= before + sweeper.REVISIT
 
 
 def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep):
@@ -210,6 +236,19 @@ def test_a_policy_stops_the_laggard_and_its_slot_is_filled(sweep, policy):
     assert (trials[2].reason, "loss" in trials[2].message) == ("early_stopped", True)
 
 
+def test_a_trial_that_finished_before_it_could_be_stopped_spares_no_other(sweep):
+    policy = {"kind": "truncation", "percent": 25, "evaluation_interval": 1}
+    rule = {"metric": "loss", "optimization": "minimize", "policy": policy}
+    group = sweep(range(4), concurrency=4, early_stopping=[rule])
+    group.row.trials.update(status="running")
+    trials = group.live
+    for trial, loss in zip(trials, [5, 1, 9, 1], strict=True):
+        log(trial, loss=loss)
+    group.row.trials.filter(pk=trials[0].pk).update(wish="retire", status="succeeded")
+
+    assert group.look()["counts"] == {"running": 2, "succeeded": 1, "stopped": 1}
+
+
 @pytest.mark.parametrize("resume", [False, True])
 def test_hyperbands_promotions_keep_to_the_concurrency_and_may_resume(sweep, resume):
     hyperband = {
@@ -285,7 +324,7 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     actions.stop(group.row)
     assert (group.look()["status"], group.live) == ("stopped", [])
 
-    resumed = Group(actions.resume(group.row, group.row.user, concurrency=3), ada)
+    resumed = Group(reruns.resume(group.row, group.row.user, concurrency=3), ada)
 
     assert (resumed.tried, {trial.outputs_key for trial in resumed.live[:2]}) == ([1, 2, 3], cut_short)
     shown = resumed.play(lambda params: params["x"], 3)
@@ -293,7 +332,7 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     assert len(ada.get("/api/v1/experiments/", {"group": resumed.row.pk}).json()["results"]) == 4
     assert actions.delete(group.row)
     assert (resumed.look()["best"], resumed.tried) == (shown["best"], [0, 1, 2, 3])
-    assert Group(actions.resume(resumed.row, resumed.row.user), ada).row.message.startswith("nothing was left to try")
+    assert Group(reruns.resume(resumed.row, resumed.row.user), ada).row.message.startswith("nothing was left to try")
 
 
 def test_deleting_a_group_deletes_its_trials(sweep):

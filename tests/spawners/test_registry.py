@@ -19,14 +19,14 @@ ROLES = {
 
 
 def test_every_wiring_has_a_spawner():
-    assert set(SPAWNERS) == set(Wiring) == set(ROLES)
+    assert set(SPAWNERS) == set(Wiring)
 
 
 def test_without_a_framework_the_command_runs_as_written():
     assert launches(plan_of(Wiring.NONE, master=1)) == {"master-0": Launch(SCRIPT)}
 
 
-@pytest.mark.parametrize("wiring", Wiring)
+@pytest.mark.parametrize("wiring", ROLES)
 def test_the_first_replica_alone_decides(wiring):
     plan = plan_of(wiring, **{role: 1 if role == "master" else 3 for role in ROLES[wiring]})
 

@@ -12,10 +12,10 @@ class Relay(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, port):
-        super().__init__(("127.0.0.1", 0), Forwarding)
+    def __init__(self, port, host="127.0.0.1"):
+        super().__init__((host, 0), Forwarding)
         self.target, self.is_cut = ("127.0.0.1", port), False
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.url = f"http://{host}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def server_close(self):

@@ -132,6 +132,12 @@ def test_a_path_that_is_not_plain_is_refused(store, path):
     assert paths(store) == ["beside"]
 
 
+def test_a_read_from_far_beyond_the_end_is_empty(store):
+    put(store, "model", b"weights")
+
+    assert read(store, "model", 2**62) == b""
+
+
 def test_links_are_followed_while_they_stay_inside(store):
     put(store, "step-3/model", b"weights")
     link(store, "latest", "step-3")

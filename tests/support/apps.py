@@ -106,9 +106,11 @@ def kernel(state="idle", ago=None):
 
 
 @contextmanager
-def serving(proxy, stand_in):
-    """Gives the proxy's port."""
-    server = uvicorn.Server(uvicorn.Config(proxy, lifespan="off", log_config=None, timeout_graceful_shutdown=1))
+def serving(proxy, stand_in, application=None):
+    """Gives the port of the proxy, or of an application around it."""
+    server = uvicorn.Server(
+        uvicorn.Config(application or proxy, lifespan="off", log_config=None, timeout_graceful_shutdown=1)
+    )
 
     async def serve():
         await (runner := web.ServerRunner(web.Server(stand_in.handle), shutdown_timeout=1)).setup()

@@ -25,6 +25,8 @@ def polyaxonfile(cmd, *, workers=0, environment=None, **sections):
 class Platform:
     """The embedded server, which the first command starts."""
 
+    command = (sys.executable, "-P", "-m", "polyaxon")
+
     def __init__(self, folder, backend="local", cluster=None, namespace=None, volume=None, **settings):
         self.folder, self.backend, self.cluster, self.namespace = folder, backend, cluster, namespace
         self.home = Home(folder / "home")
@@ -36,7 +38,7 @@ class Platform:
 
     def spawn(self, *args, env=None, cwd=None):
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "polyaxon", *map(str, args)],
+            [*self.command, *map(str, args)],
             env=os.environ | self.env | (env or {}),
             cwd=cwd or self.folder,
             stdout=subprocess.PIPE,

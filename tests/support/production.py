@@ -1,9 +1,12 @@
 """The production layout: PostgreSQL, Redis, and the API, the workers and the monitor as processes of their own."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
+
+import psutil
 
 from polyaxon.client import Client, Unreachable
 from tests.rig.services import free_port
@@ -12,7 +15,7 @@ from tests.support.platform import Platform
 
 
 class Production(Platform):
-    def __init__(self, folder, postgres, redis, workers=2, apart=False, **options):
+    def __init__(self, folder, postgres, redis, workers=2, web_workers=1, apart=False, **options):
         """With `apart` each part has a home folder of its own, as on different machines."""
         super().__init__(folder, **options)
         self.apart = apart
@@ -24,11 +27,10 @@ class Production(Platform):
             "POLYAXON_SECRET_KEY": "only for tests",
             "POLYAXON_HOST": f"http://127.0.0.1:{port}",
         }
-        worker = ["celery", "--app", "polyaxon.server.celery", "worker", "--pool", "threads", "--concurrency", "4"]
         self.commands = {
-            "api": ["uvicorn", "polyaxon.server.asgi:application", "--port", str(port), "--no-access-log"],
-            "monitor": ["polyaxon.server", "monitor"],
-            **{f"worker-{number}": [*worker, "--hostname", f"worker-{number}"] for number in range(workers)},
+            "api": ["api", "--port", str(port), "--workers", str(web_workers)],
+            "monitor": ["monitor"],
+            **{f"worker-{number}": ["worker", "--concurrency", "4"] for number in range(workers)},
         }
         self.processes = {}
 
@@ -53,13 +55,18 @@ class Production(Platform):
         env = self._server_env | {"POLYAXON_HOME": str(self.home_of(part))}
         with (self.folder / f"{part}.log").open("a") as log:
             self.processes[part] = subprocess.Popen(
-                [sys.executable, "-m", *self.commands[part]], env=env, stdout=log, stderr=log
+                [sys.executable, "-m", "polyaxon.server", *self.commands[part]], env=env, stdout=log, stderr=log
             )
 
     def kill_part(self, part):
         process = self.processes.pop(part)
+        has_workers = part == "api" and process.poll() is None
+        workers = psutil.Process(process.pid).children() if has_workers else []
         process.send_signal(signal.SIGKILL)
         process.wait()
+        for worker in workers:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.kill()
 
     @property
     def client(self):

@@ -45,8 +45,9 @@ def test_a_full_disk_warns_once_and_spoils_no_later_line(spool):
     result = run(script, {"POLYAXON_SPOOL": spool})
 
     assert (result.returncode, result.stderr.count("records are lost")) == (0, 1)
-    first, _torn, last = next(spool.iterdir()).read_text().splitlines()
+    first, _torn, loss, last = next(spool.iterdir()).read_text().splitlines()
     assert [json.loads(line)["metrics"] for line in (first, last)] == [{"x": 0}, {"x": 2}]
+    assert json.loads(loss) == {"warning": "some of what it logged was lost: File too large"}
 
 
 def test_threads_lose_nothing_while_files_are_rotated_shipped_and_removed(spool, monkeypatch):

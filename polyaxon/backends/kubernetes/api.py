@@ -10,11 +10,13 @@ import urllib3
 from kubernetes import client, config
 
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.naming import CONTAINER, Object
 
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 10
 CONNECTIONS = 32
+JSON = "application/json"
+ONLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
 MAY_PASS = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
 
 
@@ -38,12 +40,17 @@ class Api:
     def list(self, resource: str, query: Mapping[str, str]) -> Sequence[Object]:
         return self._items(self.path(resource), query)
 
+    def list_metadata(self, resource: str, query: Mapping[str, str]) -> Sequence[Object]:
+        return self._items(self.path(resource), query, accept=ONLY_METADATA)
+
     def list_everywhere(self, resource: str, query: Mapping[str, str]) -> Sequence[Object]:
         return self._items(f"/api/v1/{resource}", query)
 
     def create(self, item: Object) -> None:
+        """A key in a user's template that this cluster does not know is an error, not something to drop."""
+        query = {"fieldValidation": "Strict"} if CONTAINER in item.get("metadata", {}).get("labels", {}) else {}
         try:
-            self.call("POST", self.path(item["kind"].lower() + "s"), body=item)
+            self.call("POST", self.path(item["kind"].lower() + "s"), query, body=item)
         except AlreadyExists:
             return
 
@@ -65,9 +72,10 @@ class Api:
         path: str,
         query: Mapping[str, str] | None = None,
         body: Object | None = None,
-        content_type: str = "application/json",
+        content_type: str = JSON,
+        accept: str = "*/*",
     ) -> bytes:
-        headers = self.credentials() | {"Content-Type": content_type}
+        headers = self.credentials() | {"Content-Type": content_type, "Accept": accept}
         request = self._client.param_serialize(method, path, query_params=query, header_params=headers, body=body)
         try:
             response = self._client.call_api(*request, _request_timeout=(CONNECT_TIMEOUT, READ_TIMEOUT))
@@ -96,9 +104,8 @@ class Api:
             raise Unavailable(f"the kubeconfig {source} cannot be used: {error}") from error
         return configuration
 
-    def _items(self, path: str, query: Mapping[str, str]) -> Sequence[Object]:
-        items: Sequence[Object] = json.loads(self.call("GET", path, query))["items"]
-        return items
+    def _items(self, path: str, query: Mapping[str, str], accept: str = JSON) -> Sequence[Object]:
+        return json.loads(self.call("GET", path, query, accept=accept))["items"] or []
 
     @cached_property
     def _client(self) -> client.ApiClient:

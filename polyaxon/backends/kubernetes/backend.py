@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from polyaxon.backends.base import Attempt, Earlier, Gang, Listener, Rejected, Review, Sample, Survey, Unavailable
-from polyaxon.backends.kubernetes import capacity, naming, pods, usage, volumes
+from polyaxon.backends.kubernetes import capacity, naming, pods, templates, usage, volumes
 from polyaxon.backends.kubernetes.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.forwarding import forward
 from polyaxon.backends.kubernetes.helper import Helper
 from polyaxon.backends.kubernetes.manifests import PORT, Manifests
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.reports import at_the_gate, report_on
+from polyaxon.backends.kubernetes.reports import at_the_gate, is_uneventful, report_on
 from polyaxon.backends.kubernetes.streams import Streams
+from polyaxon.backends.kubernetes.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.tunnels import Tunnels
 from polyaxon.backends.kubernetes.watcher import Watcher
 from polyaxon.injob.helper import METRICS_WAIT
@@ -47,18 +48,23 @@ class KubernetesBackend:
     config: ClusterConfig
     storage: Storage
     _streams_by_loop: dict[asyncio.AbstractEventLoop, Streams] = field(default_factory=dict)
+    _answering_nodes: dict[str, str] = field(default_factory=dict)
+    """By started pod. The watch keeps it, so that sampling lists no pods."""
 
     @property
     def location(self) -> str:
         return f"the namespace {self.config.namespace} of {self.api.configuration.host}"
 
     def review(self, gang: Gang) -> Review:
-        attached, review = gang.attachments, Review(volumes.objections(gang))
+        spec, attached, review = gang.plan.spec, gang.attachments, Review(volumes.objections(gang))
         review.refusals.extend(
             f"{found.name} is a file for local jobs; the catalogue names no object in the cluster for it"
             for found in (*attached.variables, *attached.pull_secrets)
             if not found.object
         )
+        for role in spec.roles:
+            if role.template:
+                review.refusals.extend(templates.objections(role.name, role.template, has_code=bool(gang.code)))
         helper = Helper(gang, self.config)
         if helper.needs_the_server and not helper.api_url:
             review.refusals.append(
@@ -66,8 +72,9 @@ class KubernetesBackend:
             )
         elif helper.may_track and not helper.tracks:
             review.notes.append("pods cannot reach the server, so nothing is tracked: set POLYAXON_JOB_API_URL there")
-        if "NVIDIA_VISIBLE_DEVICES" in gang.plan.spec.environment.env:
-            review.warnings.append("NVIDIA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")
+        containers = (container for role in spec.roles if role.template for container in role.template.containers)
+        if VISIBLE_GPUS in {*spec.environment.env, *(v["name"] for found in containers for v in found.get("env", []))}:
+            review.warnings.append(f"{VISIBLE_GPUS} is set by the platform: ask for GPUs under resources")
         return review
 
     def path_of(self, earlier: Earlier) -> str:
@@ -93,19 +100,22 @@ class KubernetesBackend:
     def start(self, gang: Gang, jobs: Collection[str]) -> None:
         self.storage.begin_logs(*gang.attempt)
         manifests = Manifests(gang, self.config)
+        for predecessor in gang.predecessors(jobs):  # its sidecars may still hold its room and its host name
+            self.api.delete("pods", naming.pod_name(self.config.installation, gang.attempt, predecessor), 1)
         _in_parallel(self.api.create, manifests.shared())
         _in_parallel(self.api.create, map(manifests.pod, gang.replicas(jobs)))
 
     def observe(self, gang: Gang) -> dict[str, Report]:
-        found = {naming.job_of(pod): pod for pod in self._pods(gang.attempt)}
+        found = {naming.incarnation_of(pod): pod for pod in self._pods(gang.attempt)}
         now = datetime.now(UTC)
         patience = timedelta(seconds=gang.plan.spec.termination.grace_period + self.config.node_loss_timeout + 60)
         reports = {}
         for replica in gang.plan.replicas:
-            if pod := found.get(replica.name) or self._last_sight(gang.attempt, replica.name):
+            name = gang.incarnation(replica.name)
+            if pod := found.get(name) or self._last_sight(gang.attempt, name):
                 # Only the report on a pod that has ended reads the log, which may have to be fetched.
                 is_over = pods.exit_of(pod, naming.MAIN) or pods.disruption(pod) or pods.stopped_at(pod)
-                log = (self.storage.log_ending if is_over else self.storage.job_log)(*gang.attempt, replica.name)
+                log = (self.storage.log_ending if is_over else self.storage.job_log)(*gang.attempt, name)
                 report = report_on(pod, replica.settings.resources, log, now, patience)
                 if report.reason is Reason.SAVING_OUTPUTS:
                     report = replace(report, message=report.message + self._trouble_saving(pod, now))
@@ -121,11 +131,11 @@ class KubernetesBackend:
         if stored and (now - stored).total_seconds() < limit:
             return stored
         # Our copy may be behind, as after a restart: ask the pods before the gang is called stalled.
-        query = {"container": naming.MAIN, "sinceSeconds": str(math.ceil(limit)), "limitBytes": "1"}
+        query = {"sinceSeconds": str(math.ceil(limit)), "limitBytes": "1"}
         for pod in filter(pods.has_log, self._pods(gang.attempt)):
             if pods.node_is_silent(pod):
                 continue
-            if self.api.call("GET", self._log_path(pod), query):
+            if self.api.call("GET", self._log_path(pod), query | {"container": naming.container_in(pod, naming.MAIN)}):
                 return now
             if pods.waits_for_helper(pod) and METRICS_WAIT in self._helpers_words(pod, math.ceil(limit), lines=10):
                 return now
@@ -134,6 +144,12 @@ class KubernetesBackend:
     def terminate(self, gang: Gang, jobs: Collection[str]) -> None:
         wanted = set(jobs)
         _in_parallel(self._terminate, [pod for pod in self._pods(gang.attempt) if naming.job_of(pod) in wanted])
+
+    def keep(self, gang: Gang, jobs: Collection[str]) -> None:
+        def tidy(pod: Object) -> None:
+            (self._terminate if naming.job_of(pod) in jobs else self._delete)(pod)  # sidecars may still be running
+
+        _in_parallel(tidy, self._pods(gang.attempt))
 
     def remove(self, attempt: Attempt) -> bool:
         try:
@@ -147,15 +163,17 @@ class KubernetesBackend:
         return True
 
     def inventory(self) -> set[Attempt]:
-        # No attempt has a Secret for long without the others, and listing Secrets would fetch all the code.
-        query = naming.selector(self.config.installation)
-        listed = (item for resource in ("pods", "services", "configmaps") for item in self.api.list(resource, query))
-        return set(map(naming.attempt_of, listed))
+        # No attempt has a Secret for long without the others, so we need no right to list those.
+        query, resources = naming.selector(self.config.installation), ("pods", "services", "configmaps")
+        return {naming.attempt_of(item) for resource in resources for item in self.api.list_metadata(resource, query)}
+
+    def steady_jobs(self) -> set[tuple[Attempt, str]]:
+        started = filter(pods.has_log, self.api.list("pods", naming.selector(self.config.installation)))
+        return {(naming.attempt_of(pod), naming.incarnation_of(pod)) for pod in started if is_uneventful(pod)}
 
     def sample_use(self) -> list[Sample]:
-        running = self.api.list("pods", naming.selector(self.config.installation) | {"resourceVersion": "0"})
         samples = []
-        for node in {pod["spec"]["nodeName"] for pod in running if pods.has_log(pod) and not pods.node_is_silent(pod)}:
+        for node in set(self._answering_nodes.copy().values()):
             with contextlib.suppress(Unavailable):
                 metrics = self.api.call("GET", f"/api/v1/nodes/{node}/proxy/metrics/resource").decode()
                 samples += usage.parse_samples(metrics, self.config.namespace, self.config.installation)
@@ -171,7 +189,8 @@ class KubernetesBackend:
     async def watch(self, listener: Listener) -> None:
         streams = Streams(self.api)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(Watcher(streams, self.config.installation, self.storage, listener).run())
+            watcher = Watcher(streams, self.config.installation, self.storage, listener, self._answering_nodes)
+            tasks.create_task(watcher.run())
             if self.config.tunnel_to:  # also with a job_api_url, which the pods that run now may not have had
                 tasks.create_task(Tunnels(streams, self.config.installation, self.config.tunnel_to).run())
 
@@ -186,13 +205,16 @@ class KubernetesBackend:
         if now - datetime.fromisoformat((pods.exit_of(pod, naming.MAIN) or {})["finishedAt"]) > SLOW_SAVING:
             if words := self._helpers_words(pod, 60, lines=1):
                 return f"; the last try failed: {words}"
-            return f"; the container {naming.HELPER} of the pod {pod['metadata']['name']} has not finished yet"
+            helper = naming.container_in(pod, naming.HELPER)
+            return f"; the container {helper} of the pod {pod['metadata']['name']} has not finished yet"
         return ""
 
     def _helpers_words(self, pod: Object, seconds: int, lines: int) -> str:
         limits = {"tailLines": str(lines), "sinceSeconds": str(seconds), "limitBytes": str(500 * lines)}
         try:
-            words = self.api.call("GET", self._log_path(pod), {"container": naming.HELPER, **limits})
+            words = self.api.call(
+                "GET", self._log_path(pod), {"container": naming.container_in(pod, naming.HELPER), **limits}
+            )
         except (Unavailable, Rejected):
             return ""
         return words.decode(errors="replace").strip()
@@ -206,7 +228,7 @@ class KubernetesBackend:
         name = pod["metadata"]["name"]
         if pods.is_finished(pod) or pods.deletion_deadline(pod):
             return
-        if not pod["spec"].get("activeDeadlineSeconds"):
+        if pod["spec"].get("activeDeadlineSeconds") != 1:
             changes: Object = {"spec": {"activeDeadlineSeconds": 1}}
             if not pods.exit_of(pod, naming.MAIN):
                 changes["metadata"] = {"annotations": {naming.STOPPED_AT: datetime.now(UTC).isoformat()}}

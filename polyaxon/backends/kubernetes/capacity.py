@@ -3,17 +3,16 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import reduce
-from operator import or_
 
 from kubernetes.utils import parse_quantity
 
 from polyaxon.backends.base import Occupant
 from polyaxon.backends.kubernetes import naming, scheduling
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.lifecycle.admission.amounts import PODS, Amounts, requested, total
+from polyaxon.lifecycle.admission.amounts import PODS, Amounts, requested
 from polyaxon.lifecycle.admission.nodes import Demand, Node
 from polyaxon.spawners.plan import Plan, Replica
+from polyaxon.spec.pod_totals import SECTIONS, Share, peak
 
 CONDITION_TAINTS = "node.kubernetes.io/"
 """Kubernetes' own taints for a node in trouble, which come and go."""
@@ -34,9 +33,8 @@ def read_node(node: Object) -> Node:
 
 def read_occupant(pod: Object, installation: str) -> Occupant:
     spec = pod["spec"]
-    sidecars = [c for c in spec.get("initContainers", []) if c.get("restartPolicy") == "Always"]
-    running = total(map(_requests, spec["containers"] + sidecars))
-    amounts = reduce(or_, map(_requests, [spec, *spec.get("initContainers", [])]), running)
+    shares = (Share(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
+    amounts = peak(shares) | _requests(spec)
     ours = naming.parse_pod_name(installation, pod["metadata"]["name"]) or ()
     return Occupant(spec["nodeName"], amounts + _amounts(spec.get("overhead", {})) + Counter({PODS: 1}), *ours)
 

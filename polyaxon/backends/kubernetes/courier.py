@@ -31,8 +31,8 @@ class Courier:
             return self._storage.keep_last_sight(*self._attempt, self._job, pod)
         async with self._one_sight_at_a_time:
             if self._shipment.is_behind:  # the report on such a pod quotes its last lines
-                await _insist(self._shipment.ship)
-            return await _insist(lambda: self._storage.keep_last_sight(*self._attempt, self._job, pod))
+                await self._insist(self._shipment.ship)
+            return await self._insist(lambda: self._storage.keep_last_sight(*self._attempt, self._job, pod))
 
     @contextlib.asynccontextmanager
     async def shipping(self) -> AsyncIterator[None]:
@@ -40,30 +40,29 @@ class Courier:
         if not self._shipment:
             yield
             return
-        await _insist(self._shipment.take_over)
-        regularly = asyncio.create_task(_ship_regularly(self._shipment))
+        await self._insist(self._shipment.take_over)
+        regularly = asyncio.create_task(self._ship_regularly(self._shipment))
         try:
             yield
         finally:
             regularly.cancel()
-        await _insist(self._shipment.finish)
+        await self._insist(self._shipment.finish)
 
+    async def _ship_regularly(self, shipment: Shipment) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            while True:
+                await asyncio.sleep(SHIP_EVERY)
+                if shipment.is_behind:
+                    await self._insist(shipment.ship)
 
-async def _ship_regularly(shipment: Shipment) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        while True:
-            await asyncio.sleep(SHIP_EVERY)
-            if shipment.is_behind:
-                await _insist(shipment.ship)
-
-
-async def _insist(step: Callable[[], object]) -> None:
-    for tries in count():
-        try:
-            await asyncio.get_running_loop().run_in_executor(THREADS, step)
-        except ConnectionError as error:
-            if not tries:
-                logger.warning("Could not store a log; trying until it works: %s", error)
-            await asyncio.sleep(1)
-        else:
-            return
+    async def _insist(self, step: Callable[[], object]) -> None:
+        for tries in count():
+            try:
+                await asyncio.get_running_loop().run_in_executor(THREADS, step)
+            except ConnectionError as error:
+                if not tries:
+                    fields = {"experiment": self._attempt.experiment}
+                    logger.warning("Could not store a log; trying until it works: %s", error, extra=fields)
+                await asyncio.sleep(1)
+            else:
+                return

@@ -77,29 +77,29 @@ class Helper:
             *(replace(mount, read_only=not as_helper) for mount in earlier),
         ]
 
-    def command(self, replica: Replica, host: str, first_host: str) -> list[str]:
-        spec = self.gang.plan.spec
+    def command(self, replica: Replica, host: str, first_host: str, *, as_sidecar: bool) -> list[str]:
+        spec, is_restarted = self.gang.plan.spec, replica.name in self.gang.restarts
         # The platform's own start_timeout has more to say, so it comes first.
         patience = MAX_SECONDS if scheduling.is_left_to_others(spec) else spec.termination.start_timeout + 60
         options = [f"folder={volumes.HELPER_FOLDER}", f"experiment={self.gang.attempt.experiment}"]
         options += [f"patience={patience}", *(f"earlier={volumes.earlier_path(run)}" for run in self._fetched)]
-        if self.has_tunnel:
-            options += ["tunnel"]
+        options += ["tunnel"] * self.has_tunnel + ["sidecar"] * as_sidecar
         if self.gang.code:
             options += [f"code={volumes.CODE}"]
         if self.has_inline_code:
             options += [f"snapshot={volumes.SNAPSHOT}/{volumes.CODE_ARCHIVE}"]
         if self.saves:
-            options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}", *["restore"] * self.gang.has_outputs]
+            options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
+            options += ["restore"] * (self.gang.has_outputs or is_restarted)
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
-        if self._size > 1:
+        if self._size > 1 and not is_restarted:  # then the gang has met already
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
 
     @property
     def _fetched(self) -> list[Earlier]:
-        return [earlier for earlier in self.gang.earlier if not earlier.outputs.volume]
+        return [earlier for earlier in self.gang.earlier_once if not earlier.outputs.volume]
 
     @property
     def _size(self) -> int:

@@ -31,11 +31,16 @@ class LogCopy:
         )
         self._follows_on = follows_on
         self._mask = Mask(hidden)
-        self.found_place = False
+        self._found_place = False
         self._skipping = True
         self._early: list[Record] | None = []
         self._stamp: bytes | None = None  # of the long line that is being read
         self._unfinished = b""
+
+    @property
+    def is_caught_up(self) -> bool:
+        """At the stream's end: whether it joined the stored log without a gap. A new file may have no line yet."""
+        return self._found_place or (self._follows_on and not self._error)
 
     @property
     def since(self) -> str | None:
@@ -58,13 +63,19 @@ class LogCopy:
 
     def finish(self, flag: bytes) -> list[Record]:
         """What is left at the end of a file. `flag` says whether its last line goes on in the next."""
+        if self._error:
+            raise ValueError(self._error)
         stamp, text = self._unstamp(self._unfinished)
-        if text and not stamp:
-            raise ValueError(text.decode(errors="replace"))  # kubelet puts its errors into the stream
         pieces, rest = records.split_pieces(stamp, text)
         batch = self._mask.apply([*pieces, Record(stamp, flag, rest)]) if stamp else []
         batch = self._new(batch + self._mask.release())
-        return batch if self.found_place else self._begin([])
+        return batch if self._found_place else self._begin([])
+
+    @property
+    def _error(self) -> str:
+        """Kubelet puts its errors into the stream."""
+        stamp, text = self._unstamp(self._unfinished)
+        return "" if stamp else text.decode(errors="replace")
 
     def _unstamp(self, line: bytes) -> tuple[bytes, bytes]:
         return unstamp(line) if self._stamp is None else (self._stamp, line)
@@ -76,7 +87,7 @@ class LogCopy:
             if record.stamp < self._last_stamp:
                 self._pass_over(record)
             elif record.stamp == self._last_stamp and self._to_skip:
-                self.found_place, self._to_skip = True, self._to_skip - 1
+                self._found_place, self._to_skip = True, self._to_skip - 1
             else:
                 return self._begin(batch[position:])
         return []
@@ -89,7 +100,7 @@ class LogCopy:
             self._early = None
 
     def _begin(self, batch: list[Record]) -> list[Record]:
-        was_found, self.found_place, self._skipping = self.found_place, True, False
+        was_found, self._found_place, self._skipping = self._found_place, True, False
         if was_found:
             return batch
         batch = [*(self._early or []), *batch]

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.backends.kubernetes import log_copy
-from polyaxon.backends.kubernetes.naming import MAIN
+from polyaxon.backends.kubernetes import log_copy, naming
 from polyaxon.backends.kubernetes.streams import Streams
 from polyaxon.logs import files, records
 
@@ -53,8 +52,9 @@ class LogStream:
 
 
 class LogStreams:
-    def __init__(self, streams: Streams, pod: str, path: Path) -> None:
-        self._streams, self._route, self._path = streams, streams.api.path("pods", pod, "log"), path
+    def __init__(self, streams: Streams, pod: naming.Object, path: Path) -> None:
+        self._streams, self._route, self._path = streams, streams.api.path("pods", pod["metadata"]["name"], "log"), path
+        self._container = naming.container_in(pod, naming.MAIN)
         self.waiting: deque[LogStream] = deque()
         self._sure_at = time.monotonic()
 
@@ -102,12 +102,12 @@ class LogStreams:
 
     async def _first_stamp(self) -> bytes:
         """It tells the newest file from the others."""
-        query = {"container": MAIN, "timestamps": "true", "limitBytes": "64"}
+        query = {"container": self._container, "timestamps": "true", "limitBytes": "64"}
         head = b"".join([chunk async for chunk in self._streams.chunks(self._route, query, ONE_ROTATION_AT_MOST)])
         return log_copy.unstamp(head)[0]
 
     def _chunks(self, *, follow: bool) -> AsyncIterator[bytes]:
-        query = {"container": MAIN, "timestamps": "true", "follow": str(follow).lower()}
+        query = {"container": self._container, "timestamps": "true", "follow": str(follow).lower()}
         if since := log_copy.LogCopy(self._path).since:
             query["sinceTime"] = since
         return self._streams.chunks(self._route, query, silence=None)

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from polyaxon.backends import command, library
 from polyaxon.backends.base import Gang
-from polyaxon.backends.kubernetes import helper, naming, scheduling, volumes
+from polyaxon.backends.kubernetes import helper, naming, scheduling, templates, volumes
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.volumes import CODE_ARCHIVE, SCRIPTS, Mount
-from polyaxon.spawners.plan import Address, Replica, Site
+from polyaxon.spawners.plan import Address, Launch, Replica, Site
+from polyaxon.spec.templates import Template
 
 PORT = 2222
-VISIBLE_GPUS = "NVIDIA_VISIBLE_DEVICES"
+CLUSTER_DOMAIN = "cluster.local"
 NODE_LOSS_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 
 
@@ -32,29 +34,52 @@ class Manifests:
                 secrets[CODE_ARCHIVE] = archive.read()
         return self._shared(secrets)
 
-    def without_secrets(self) -> list[Object]:
+    def without_secrets(self, only: list[Replica] | None = None) -> list[Object]:
         """Every object, with the Secret left empty."""
-        return [*self._shared({}), *map(self.pod, self.gang.plan.replicas)]
+        return [*self._shared({}), *map(self.pod, only or self.gang.plan.replicas)]
 
     def pod(self, replica: Replica) -> Object:
-        settings, spec = replica.settings, self.gang.plan.spec
-        name = naming.pod_name(self.config.installation, self.gang.attempt, replica.name)
+        pod_spec = self._pod_spec(replica)
+        if template := self._template(replica):
+            has_sidecars = len(template.pod["containers"]) > 1
+            wiring = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
+            variables = _plain(wiring | self.gang.plan.spec.environment.env)
+            pod_spec = _tidy(templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec))
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
+
+    def _metadata(self, replica: Replica) -> Object:
+        spec, template, restart = self.gang.plan.spec, self._template(replica), self.gang.restarts.get(replica.name)
         metadata = {
-            "name": name,
+            "name": naming.pod_name(self.config.installation, self.gang.attempt, self.gang.incarnation(replica.name)),
             "namespace": self.config.namespace,
             "labels": scheduling.queue_labels(spec.scheduling)
-            | settings.labels
+            | replica.settings.labels
             | self._labels
             | {naming.JOB: replica.name}
+            | ({naming.RESTART: str(restart)} if restart else {})
+            | (templates.labels(template, replica.role, replica.index) if template else {})
             | ({naming.TUNNEL: "true"} if self._helper.has_tunnel else {})
-            | ({naming.GRACE_PERIOD: str(self._grace_period)} if self._helper.is_awaited else {}),
-            "annotations": scheduling.queue_annotations(spec.scheduling) | settings.annotations,
+            | ({naming.GRACE_PERIOD: str(self._grace_period(replica))} if self._helper.is_awaited else {}),
+            "annotations": scheduling.queue_annotations(spec.scheduling) | replica.settings.annotations,
         }
+        return _tidy(metadata)
+
+    def _pod_spec(self, replica: Replica) -> Object:
+        settings, spec = replica.settings, self.gang.plan.spec
+        launch = command.prepare(self.gang, replica, self._surroundings)
+        folders = [volumes.scratch(f"folder-{n}", path) for n, path in enumerate(launch.folders)]
+        mounts = self._main_mounts + folders
+        # Only launch.sh can hold a container to its own grace period. Any other could ignore SIGTERM for all that time.
+        template = self._template(replica)
+        has_others = self._keeps_entrypoint(replica) or (template is not None and len(template.containers) > 1)
+        has_time_to_save = self._helper.is_awaited and not has_others
+        own_domain = f"{self._name}.{self.config.namespace}.svc.{CLUSTER_DOMAIN}"
         pod_spec = {
             "restartPolicy": "Never",
-            "hostname": name,
+            "hostname": self._hostname(replica),
             "subdomain": self._name,
-            "terminationGracePeriodSeconds": self._grace_period + helper.TIME_TO_SAVE * self._helper.is_awaited,
+            "dnsConfig": {"searches": [own_domain]} if template else None,
+            "terminationGracePeriodSeconds": self._grace_period(replica) + helper.TIME_TO_SAVE * has_time_to_save,
             "enableServiceLinks": False,
             "serviceAccountName": spec.environment.service_account,
             "automountServiceAccountToken": bool(spec.environment.service_account),
@@ -65,10 +90,13 @@ class Manifests:
             "affinity": scheduling.steered_affinity(settings, self.gang.admission.nodes.get(replica.name)),
             # Ours come first, since the first that matches a taint counts.
             "tolerations": [*self._node_loss_tolerations, *settings.tolerations],
-            "containers": [self._main_container(replica), *[self._helper_container(replica)] * self._helper.is_needed],
-            "volumes": volumes.in_pod(self._main_mounts + self._helper_mounts),
+            "containers": [
+                self._main_container(replica, launch, mounts),
+                *[self._helper_container(replica)] * self._helper.is_needed,
+            ],
+            "volumes": volumes.in_pod(mounts + self._helper_mounts),
         }
-        return {"apiVersion": "v1", "kind": "Pod", "metadata": _tidy(metadata), "spec": _tidy(pod_spec)}
+        return _tidy(pod_spec)
 
     def _shared(self, secrets: dict[str, bytes]) -> list[Object]:
         scripts = {path.name: path.read_text() for path in sorted(command.SCRIPTS.iterdir()) if path.is_file()}
@@ -81,35 +109,35 @@ class Manifests:
             self._object("Secret", immutable=True, data=encoded),
         ]
 
-    def _main_container(self, replica: Replica) -> Object:
-        gang, launch = self.gang, command.prepare(self.gang, replica, self._surroundings)
-        env = launch.env | {VISIBLE_GPUS: "none", "POLYAXON_GRACE_PERIOD": str(self._grace_period)}
+    def _main_container(self, replica: Replica, launch: Launch, mounts: list[Mount]) -> Object:
+        gang, image = self.gang, self.gang.plan.spec.role(replica.role).image
+        env = launch.env | {VISIBLE_GPUS: "none", "POLYAXON_GRACE_PERIOD": str(self._grace_period(replica))}
         if replica.settings.resources.gpu:
             del env[VISIBLE_GPUS]  # the device plugin sets it
         if self._helper.is_needed:
             env["POLYAXON_HELPER_FOLDER"] = volumes.HELPER_FOLDER
         container = {
             "name": naming.MAIN,
-            "image": gang.container.image or gang.plan.spec.build.image or self.config.default_image,
+            "image": image or gang.container.image or gang.plan.spec.build.image or self.config.default_image,
             "imagePullPolicy": self.config.image_pull_policy,
             "command": ["/bin/sh", f"{SCRIPTS}/launch.sh", _as_written(launch.command)],
             "workingDir": volumes.CODE if gang.code else None,
-            "env": self._variables(env),
+            "env": self._variables(env) + self._for_an_entrypoint(replica),
             "envFrom": [{"configMapRef": {"name": found.object}} for found in gang.attachments.config_maps]
             + [{"secretRef": {"name": found.object}} for found in gang.attachments.secrets],
             "resources": scheduling.resources(replica.settings),
             "securityContext": dict(gang.container.security_context),
-            "volumeMounts": [mount.in_container for mount in self._main_mounts],
+            "volumeMounts": [mount.in_container for mount in mounts],
         }
         return _tidy(container)
 
     def _helper_container(self, replica: Replica) -> Object:
-        api_url = self._helper.api_url
+        api_url, hosts = self._helper.api_url, (self._host(replica), self._host(self.gang.plan.replicas[0]))
         container = {
             "name": naming.HELPER,
             "image": self.config.helper_image,
             "imagePullPolicy": self.config.image_pull_policy,
-            "command": self._helper.command(replica, self._host(replica), self._host(self.gang.plan.replicas[0])),
+            "command": self._helper.command(replica, *hosts, as_sidecar=self._keeps_entrypoint(replica)),
             "workingDir": "/polyaxon",
             "env": self._variables({"POLYAXON_JOB_API_URL": api_url} if api_url else {}),
             "resources": helper.RESOURCES,
@@ -143,8 +171,17 @@ class Manifests:
         return Mount("scripts", {"configMap": {"name": self._name, "defaultMode": 0o555}}, SCRIPTS)
 
     def _variables(self, env: dict[str, str]) -> list[Object]:
-        plain: list[Object] = [{"name": name, "value": _as_written(value)} for name, value in env.items()]
-        return plain + [self._secret_variable(name) for name in self.gang.secrets]
+        return _plain(env) + [self._secret_variable(name) for name in self.gang.secrets]
+
+    def _for_an_entrypoint(self, replica: Replica) -> list[Object]:
+        """MLflow's variables, which a script of ours sets elsewhere. Not if the template may name another MLflow."""
+        template = self._template(replica)
+        if not (template and self._keeps_entrypoint(replica) and self._helper.api_url):
+            return []
+        own = [*(variable["name"] for variable in template.main.get("env", [])), *self.gang.plan.spec.environment.env]
+        if "envFrom" in template.main or "MLFLOW_TRACKING_URI" in own:
+            return []
+        return [{"name": name, "value": value} for name, value in command.for_mlflow(replica, "$({})").items()]
 
     def _secret_variable(self, name: str) -> Object:
         return {"name": name, "valueFrom": {"secretKeyRef": {"name": self._name, "key": name, "optional": True}}}
@@ -154,11 +191,34 @@ class Manifests:
         return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **content}
 
     def _host(self, replica: Replica) -> str:
-        return f"{naming.pod_name(self.config.installation, self.gang.attempt, replica.name)}.{self._name}"
+        return f"{self._hostname(replica)}.{self._name}"
+
+    def _hostname(self, replica: Replica) -> str:
+        """A template's own scripts may count on Kubeflow's."""
+        template = self._template(replica)
+        if template and template.host_prefix and naming.is_label(name := f"{template.host_prefix}-{replica.name}"):
+            return name
+        return naming.pod_name(self.config.installation, self.gang.attempt, replica.name)
+
+    def _template(self, replica: Replica) -> Template | None:
+        return self.gang.plan.spec.role(replica.role).template
+
+    def _keeps_entrypoint(self, replica: Replica) -> bool:
+        return replica.role in self._roles_with_entrypoint
+
+    def _grace_period(self, replica: Replica) -> int:
+        usual, template = math.ceil(self.gang.plan.spec.termination.grace_period), self._template(replica)
+        return int(template.pod.get("terminationGracePeriodSeconds", usual)) if template else usual
+
+    @cached_property
+    def _roles_with_entrypoint(self) -> set[str]:
+        return {role.name for role in self.gang.plan.spec.roles if command.keeps_entrypoint(self.gang.plan, role)}
 
     @cached_property
     def _surroundings(self) -> command.Surroundings:
-        cluster = self.gang.plan.by_role(Address(self._host(replica), PORT) for replica in self.gang.plan.replicas)
+        plan = self.gang.plan
+        ports = {role.name: role.port or PORT for role in plan.spec.roles}
+        cluster = plan.by_role(Address(self._host(replica), ports[replica.role]) for replica in plan.replicas)
         site = Site(cluster, volumes.OUTPUTS, SCRIPTS, code_path=volumes.CODE if self.gang.code else None)
         return command.Surroundings(
             site,
@@ -182,10 +242,6 @@ class Manifests:
         return helper.Helper(self.gang, self.config)
 
     @property
-    def _grace_period(self) -> int:
-        return math.ceil(self.gang.plan.spec.termination.grace_period)
-
-    @property
     def _pull_secrets(self) -> list[Object]:
         attached = self.gang.attachments
         names = [found.object for found in attached.pull_secrets] + [attached.registry and attached.registry.secret]
@@ -204,6 +260,10 @@ class Manifests:
 def _key(path: str) -> str:
     """A ConfigMap's keys have no slashes."""
     return path.replace("/", ".")
+
+
+def _plain(env: dict[str, str]) -> list[Object]:
+    return [{"name": name, "value": _as_written(value)} for name, value in env.items()]
 
 
 def _as_written(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from polyaxon.backends.base import Attempt
+from polyaxon.backends.base import Attempt, incarnation, job_in
 
 Object = dict[str, Any]
 
@@ -11,6 +11,9 @@ INSTALLATION = "polyaxon/installation"
 EXPERIMENT = "polyaxon/experiment"
 ATTEMPT = "polyaxon/attempt"
 JOB = "polyaxon/job"
+RESTART = "polyaxon/restart"
+CONTAINER = "polyaxon/container"
+"""On a pod from a template: the name of its main container."""
 TUNNEL = "polyaxon/tunnel"
 GRACE_PERIOD = "polyaxon/grace-period"
 """The command's, on a pod that has a longer one in which to save its outputs."""
@@ -18,19 +21,26 @@ STOPPED_AT = "polyaxon/stopped-at"
 
 MAIN = "main"
 HELPER = "helper"
+PREFIX = "polyaxon-"
+"""Before the names of what we add to a template."""
 
 
 def gang_name(installation: str, attempt: Attempt) -> str:
     return f"plx-{installation}-{attempt.experiment}-{attempt.number}"
 
 
-def pod_name(installation: str, attempt: Attempt, job: str) -> str:
-    return f"{gang_name(installation, attempt)}-{job}"
+def pod_name(installation: str, attempt: Attempt, incarnation: str) -> str:
+    return f"{gang_name(installation, attempt)}-{incarnation}"
+
+
+def is_label(text: str | None) -> bool:
+    """In the sense of DNS, and so also of Kubernetes."""
+    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text or ""))
 
 
 def parse_pod_name(installation: str, name: str) -> tuple[Attempt, str] | None:
     match = re.fullmatch(rf"plx-{installation}-(\d+)-(\d+)-(.+)", name)
-    return (Attempt(int(match[1]), int(match[2])), match[3]) if match else None
+    return (Attempt(int(match[1]), int(match[2])), job_in(match[3])) if match else None
 
 
 def labels(installation: str, attempt: Attempt) -> dict[str, str]:
@@ -47,5 +57,22 @@ def attempt_of(item: Object) -> Attempt:
     return Attempt(int(found[EXPERIMENT]), int(found[ATTEMPT]))
 
 
+def log_fields(item: Object) -> dict[str, int]:
+    """For the `extra` of a log record, whatever the labels hold."""
+    experiment = item["metadata"].get("labels", {}).get(EXPERIMENT, "")
+    return {"experiment": int(experiment)} if experiment.isdecimal() else {}
+
+
 def job_of(pod: Object) -> str:
     return str(pod["metadata"]["labels"].get(JOB))
+
+
+def incarnation_of(pod: Object) -> str:
+    return incarnation(job_of(pod), int(pod["metadata"]["labels"].get(RESTART, 0)))
+
+
+def container_in(pod: Object, container: str) -> str:
+    """What MAIN or HELPER is called there."""
+    if not (main := pod["metadata"]["labels"].get(CONTAINER)):
+        return container
+    return str(main) if container == MAIN else PREFIX + container

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from polyaxon.backends.kubernetes.naming import GRACE_PERIOD, HELPER, MAIN, STOPPED_AT, Object
+from polyaxon.backends.kubernetes.naming import CONTAINER, GRACE_PERIOD, HELPER, MAIN, STOPPED_AT, Object, container_in
 from polyaxon.lifecycle.statuses import Reason
 
 DISRUPTION_REASONS = {
@@ -15,9 +15,40 @@ DISRUPTION_REASONS = {
 NEVER_RAN = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
 
 
-def container_state(pod: Object, name: str) -> Object:
-    statuses = pod["status"].get("containerStatuses", [])
-    return next((status["state"] for status in statuses if status["name"] == name), {})
+def statuses(pod: Object) -> list[Object]:
+    return [*pod["status"].get("initContainerStatuses", []), *pod["status"].get("containerStatuses", [])]
+
+
+def container_state(pod: Object, container: str) -> Object:
+    """Kubelet starts a sidecar again after it has failed; for us its first end is its last."""
+    name = container_in(pod, container)
+    status = next((status for status in statuses(pod) if status["name"] == name), {})
+    state: Object = (container == HELPER and status.get("lastState")) or status.get("state", {})
+    return state
+
+
+def specification(pod: Object, container: str) -> Object:
+    name, spec = container_in(pod, container), pod["spec"]
+    return next(
+        (found for found in (*spec["containers"], *spec.get("initContainers", [])) if found["name"] == name), {}
+    )
+
+
+def users_other_containers(pod: Object) -> list[Object]:
+    """The statuses of a template's init containers and sidecars."""
+    ours = (container_in(pod, MAIN), container_in(pod, HELPER))
+    return [status for status in statuses(pod) if status["name"] not in ours and CONTAINER in pod["metadata"]["labels"]]
+
+
+def passed_deadline(pod: Object) -> int | None:
+    """The template's own, if that is what ended the pod. A deadline of 1 is how we stop one."""
+    seconds, began = pod["spec"].get("activeDeadlineSeconds", 1), moment(pod["status"].get("startTime"))
+    if seconds == 1 or not began:
+        return None
+    if has_log(pod):  # kubelet gives its reason only once every container has ended
+        finished = moment((exit_of(pod, MAIN) or {}).get("finishedAt"))
+        return seconds if finished and (finished - began).total_seconds() >= seconds else None
+    return seconds if pod["status"].get("reason") == "DeadlineExceeded" else None
 
 
 def exit_of(pod: Object, container: str) -> Object | None:
@@ -30,7 +61,7 @@ def waits_for_helper(pod: Object) -> bool:
 
 def cargo(pod: Object) -> str:
     """What an awaited helper delivers, for a message."""
-    words = [word for found in pod["spec"]["containers"] if found["name"] == HELPER for word in found["command"]]
+    words = specification(pod, HELPER)["command"]
     return "outputs" if any(word.startswith("--save-as=") for word in words) else "metrics"
 
 
@@ -49,6 +80,11 @@ def has_log(pod: Object) -> bool:
     return ended.get("reason") not in NEVER_RAN if ended else "running" in container_state(pod, MAIN)
 
 
+def started_at(pod: Object) -> datetime | None:
+    state = exit_of(pod, MAIN) or container_state(pod, MAIN).get("running", {})
+    return moment(state.get("startedAt")) if has_log(pod) else None
+
+
 def is_finished(pod: Object) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
 
@@ -58,10 +94,10 @@ def condition(pod: Object, kind: str) -> Object:
 
 
 def node_is_silent(pod: Object) -> bool:
-    """Only the node controller marks a pod not ready while the containers still say that they are."""
-    return (
-        condition(pod, "Ready").get("status") == "False" and condition(pod, "ContainersReady").get("status") == "True"
-    )
+    """Readiness gates apart, only the node controller marks a pod not ready while its containers say that they are."""
+    ready = condition(pod, "Ready")
+    is_marked = ready.get("status") == "False" and ready.get("reason") != "ReadinessGatesNotReady"
+    return is_marked and condition(pod, "ContainersReady").get("status") == "True"
 
 
 def stopped_at(pod: Object) -> datetime | None:

@@ -6,18 +6,20 @@ from pathlib import Path
 
 from polyaxon.backends.kubernetes import naming, pods
 from polyaxon.backends.kubernetes.naming import HELPER, MAIN, Object
-from polyaxon.backends.kubernetes.scheduling import DEFAULT_SCHEDULER
 from polyaxon.injob.helper import CANNOT_START
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import Report
 from polyaxon.lifecycle.statuses import Reason, Status
-from polyaxon.lifecycle.wording import on_node
+from polyaxon.lifecycle.wording import duration, on_node
 from polyaxon.logs import files
+from polyaxon.spec.model import DEFAULT_SCHEDULER
 from polyaxon.spec.resources import Resources
 
 IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
 HOPELESS_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
 CONFIG_TROUBLE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+KILLED = (137, 143)
+FATAL_PROBES = ("startupProbe", "livenessProbe")
 WHAT_HAPPENED = {
     Reason.EVICTED: "was evicted from {node}",
     Reason.PREEMPTED: "was preempted on {node}",
@@ -30,8 +32,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
     """`patience` is how long a pod that we stopped may take to end before its node counts as lost."""
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
-    started = (ended or pods.container_state(pod, MAIN).get("running", {})).get("startedAt")
-    seen = Report(node=node, started_at=pods.moment(started) if pods.has_log(pod) else None)
+    seen = Report(node=node, started_at=pods.started_at(pod))
     stopped_at = pods.stopped_at(pod)
 
     overdue = stopped_at and not ended and now > stopped_at + patience
@@ -55,7 +56,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
     if stopped_at:
         report = replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
     else:
-        report = _explain_exit(job, ended, seen, resources, log)
+        report = _explain_exit(job, pod, seen, resources, log)
     if not pods.waits_for_helper(pod) or not (loss := _helper_failure(pod)):
         return report
     if report.status is Status.SUCCEEDED:
@@ -63,13 +64,34 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
     return replace(report, message=f"{report.message}; its last {pods.cargo(pod)} could not be saved: {loss}")
 
 
-def _explain_exit(job: str, ended: Object, seen: Report, resources: Resources, log: Path) -> Report:
+def is_uneventful(pod: Object) -> bool:
+    """It is starting or running, and a report would have nothing to add."""
+    job = naming.job_of(pod)
+    is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
+    if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
+        return False
+    return _under_way(job, pod, Report(started_at=pods.started_at(pod))).reason in (Reason.LAUNCHING, Reason.STARTED)
+
+
+def _explain_exit(job: str, pod: Object, seen: Report, resources: Resources, log: Path) -> Report:
     report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.LINES_KEPT))
-    if ended.get("reason") == "OOMKilled" and report.status is Status.FAILED:
+    if late := _too_late(job, pod):
+        return replace(report, status=Status.FAILED, reason=Reason.DEADLINE_EXCEEDED, message=late)
+    if (pods.exit_of(pod, MAIN) or {}).get("reason") == "OOMKilled" and report.status is Status.FAILED:
         limit = resources.memory.as_json().get("limits")
         message = f"{job} ran out of memory ({f'limit {limit} MiB' if limit else 'it had no limit'})"
         return replace(report, reason=Reason.OOM_KILLED, message=message + on_node(seen.node))
+    probes = " or ".join(probe for probe in FATAL_PROBES if probe in pods.specification(pod, MAIN))
+    if probes and report.exit_code in KILLED:
+        return replace(report, message=f"{report.message}; its {probes} may have failed")
     return report
+
+
+def _too_late(job: str, pod: Object) -> str | None:
+    seconds = pods.passed_deadline(pod)
+    return (
+        f"{job} was active for longer than {duration(seconds)} (its pod's activeDeadlineSeconds)" if seconds else None
+    )
 
 
 def _helper_failure(pod: Object) -> str | None:
@@ -108,21 +130,45 @@ def _disrupted(job: str, pod: Object, report: Report, log: Path) -> Report:
 
 
 def _failure_to_start(job: str, pod: Object) -> tuple[Reason, str] | None:
-    for container in (MAIN, HELPER):
-        waiting, ended = pods.container_state(pod, container).get("waiting", {}), pods.exit_of(pod, container) or {}
+    if not pods.has_log(pod) and (late := _too_late(job, pod)):
+        return Reason.DEADLINE_EXCEEDED, late
+    for waiting in (status["state"].get("waiting", {}) for status in pods.statuses(pod)):
         if waiting.get("reason") in HOPELESS_IMAGE:
             return Reason.IMAGE_PULL, f"{job} cannot use its image: {waiting.get('message')}"
+    for container in (MAIN, HELPER):
+        ended = pods.exit_of(pod, container) or {}
         if ended.get("reason") == "ContainerStatusUnknown":
             return Reason.NODE_LOST, f"{job} was lost: its node {pod['spec'].get('nodeName')} no longer knows it"
         if ended.get("reason") in pods.NEVER_RAN or (container == HELPER and ended.get("exitCode") == CANNOT_START):
             words = ended.get("message", "").strip() or f"its {container} container ended: {ended.get('reason')}"
             return Reason.CONFIG_ERROR, f"{job} could not start: {words}"
+    for status in pod["status"].get("initContainerStatuses", []) if not pods.has_log(pod) else ():
+        if pods.is_finished(pod) and not _is_sidecar(pod, status) and (crash := _crash(status)):
+            return Reason.CONFIG_ERROR, f"{job} could not start: its init container {crash}"
     return None
+
+
+def _is_sidecar(pod: Object, status: Object) -> bool:
+    return any(c["name"] == status["name"] and "restartPolicy" in c for c in pod["spec"]["initContainers"])
+
+
+def _crash(status: Object) -> str | None:
+    """How a container failed, unless it runs again."""
+    state = status.get("lastState", {}) if "waiting" in status["state"] else status["state"]
+    if not (ended := state.get("terminated", {})).get("exitCode"):
+        return None
+    if ended.get("reason") == "OOMKilled":
+        return f"{status['name']} ran out of memory"
+    words = "".join(f": {line}" for line in ended.get("message", "").strip().splitlines()[-1:])
+    return f"{status['name']} exited with code {ended['exitCode']}{words}"
 
 
 def _under_way(job: str, pod: Object, seen: Report) -> Report:
     if trouble := _trouble_starting(job, pod):
         return replace(seen, status=Status.STARTING, reason=trouble[0], message=trouble[1], started_at=None)
+    if not pods.stopped_at(pod) and (crash := next(filter(None, map(_crash, pods.users_other_containers(pod))), None)):
+        status = Status.RUNNING if seen.started_at else Status.STARTING
+        return replace(seen, status=status, reason=Reason.CONFIG_ERROR, message=f"in {job}, the container {crash}")
     if not seen.started_at:
         return replace(seen, status=Status.STARTING, reason=Reason.LAUNCHING, message=f"{job} is starting")
     if pods.node_is_silent(pod):
@@ -138,7 +184,7 @@ def _trouble_starting(job: str, pod: Object) -> tuple[Reason, str] | None:
         if "persistentvolumeclaim" in words.lower():
             return Reason.CONFIG_ERROR, f"{job} waits for a volume: {words}"
         return Reason.UNSCHEDULABLE, f"no node can take {job}: {words}"
-    for status in pod["status"].get("containerStatuses", []):
+    for status in pods.statuses(pod):
         waiting = status["state"].get("waiting", {})
         if waiting.get("reason") in IMAGE_TROUBLE:
             return Reason.IMAGE_PULL, f"{job} cannot pull the image {status['image']}: {waiting.get('message')}"

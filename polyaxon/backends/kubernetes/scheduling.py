@@ -6,11 +6,9 @@ from decimal import Decimal
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.lifecycle.admission.amounts import UNITS
 from polyaxon.lifecycle.admission.nodes import PREFERRED
-from polyaxon.spec.model import ReplicaSettings, Scheduling, Spec
+from polyaxon.spec.model import DEFAULT_SCHEDULER, KUEUE_LABEL, ReplicaSettings, Scheduling, Spec
 
-KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
-DEFAULT_SCHEDULER = "default-scheduler"
 STRONGEST_PREFERENCE = 100
 
 

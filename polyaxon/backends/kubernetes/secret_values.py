@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes import naming, pods
 from polyaxon.backends.kubernetes.api import READ_TIMEOUT, NotFound
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.streams import Streams
@@ -21,10 +21,14 @@ class SecretValues(NamedTuple):
 
 def secrets_of(pod: Object, installation: str) -> list[str]:
     """Their names, but for the gang's own."""
-    main = next(container for container in pod["spec"]["containers"] if container["name"] == naming.MAIN)
+    main = pods.specification(pod, naming.MAIN)
     mounted = {mount["name"] for mount in main.get("volumeMounts", [])}
     volumes = [volume for volume in pod["spec"].get("volumes", []) if volume["name"] in mounted]
+    projected = [source for volume in volumes for source in volume.get("projected", {}).get("sources", [])]
+    references = [variable.get("valueFrom", {}) for variable in main.get("env", [])]
     names = {
+        *(source["secretKeyRef"]["name"] for source in references if "secretKeyRef" in source),
+        *(source["secret"]["name"] for source in projected if "secret" in source),
         *(source["secretRef"]["name"] for source in main.get("envFrom", []) if "secretRef" in source),
         *(volume["secret"]["secretName"] for volume in volumes if "secret" in volume),
     }

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
@@ -17,6 +18,8 @@ from polyaxon.backends.kubernetes.naming import Object
 logger = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 10
+KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+"""Linux has the first, and macOS the second in its place."""
 
 
 class Change(NamedTuple):
@@ -127,7 +130,18 @@ class Streams:
             tls.load_cert_chain(configuration.cert_file, configuration.key_file)
         if not configuration.verify_ssl:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0), timeout=aiohttp.ClientTimeout())
+        connector = aiohttp.TCPConnector(ssl=tls, limit=0, socket_factory=_probing_socket)
+        return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout())
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A log may be silent for days. The kernel's probes end a connection that has died meanwhile."""
+    probing = socket.socket(*address[:3])
+    probing.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in KEEP_ALIVE.items():
+        if hasattr(socket, name):
+            probing.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return probing
 
 
 def _version(item: Object) -> str:

@@ -33,9 +33,9 @@ class Tunnels:
                     if name in attended:
                         attended.pop(name).cancel()
                 elif name not in attended:
-                    attended[name] = self._tasks.create_task(self._attend(name))
+                    attended[name] = self._tasks.create_task(self._attend(name, naming.log_fields(pod)))
 
-    async def _attend(self, pod: str) -> None:
+    async def _attend(self, pod: str, log_fields: dict[str, int]) -> None:
         pause = 0.05
         while True:
             try:
@@ -43,7 +43,7 @@ class Tunnels:
                 pause = 0.05
             except (Unavailable, Rejected, OSError) as error:
                 if isinstance(error, Rejected):
-                    logger.warning("No tunnel to the pod %s: %s", pod, error)
+                    logger.warning("No tunnel to the pod %s: %s", pod, error, extra=log_fields)
                 await asyncio.sleep(pause := min(pause * 1.5, LONGEST_PAUSE))
 
     async def _next_call(self, pod: str) -> Coroutine[Any, Any, None]:

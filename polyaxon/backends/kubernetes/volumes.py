@@ -52,14 +52,14 @@ def from_the_catalogue(gang: Gang) -> list[Mount]:
     sources: list[Object] = []
 
     def mount(volume: Volume, path: str, outputs: Outputs | None = None, *, read_only: bool) -> Mount:
-        if (source := _source(volume)) not in sources:
+        if (source := rendered(volume)) not in sources:
             sources.append(source)
         return Mount(f"volume-{sources.index(source)}", source, path, outputs and outputs.folder, read_only)
 
     mounts = [mount(volume, volume.path_in_pod, read_only=volume.read_only) for volume in gang.attachments.data]
     if gang.outputs.volume:
         mounts.append(mount(gang.outputs.volume, OUTPUTS, gang.outputs, read_only=False))
-    for earlier in gang.earlier:
+    for earlier in gang.earlier_once:
         if earlier.outputs.volume:
             mounts.append(mount(earlier.outputs.volume, earlier_path(earlier), earlier.outputs, read_only=True))
     return mounts
@@ -75,8 +75,7 @@ def of_the_platform(gang: Gang) -> list[Mount]:
 
 
 def objections(gang: Gang) -> list[str]:
-    volumes = [*gang.attachments.volumes, *filter(None, (earlier.outputs.volume for earlier in gang.earlier))]
-    found = [f"pods cannot mount the volume {v.name}: it is only a folder" for v in volumes if not v.is_for_pods]
+    found = [f"pods cannot mount the volume {v.name}: it is only a folder" for v in gang.volumes if not v.is_for_pods]
     taken: dict[PurePosixPath, str] = {}
     for volume in gang.attachments.data:
         path = PurePosixPath(volume.path_in_pod)
@@ -87,7 +86,7 @@ def objections(gang: Gang) -> list[str]:
     return found
 
 
-def _source(volume: Volume) -> Object:
+def rendered(volume: Volume) -> Object:
     if volume.nfs:
         return {"nfs": {"server": volume.nfs.server, "path": volume.nfs.path}}
     if volume.azure_files:

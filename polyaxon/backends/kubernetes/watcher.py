@@ -9,9 +9,12 @@ from polyaxon.backends.base import Attempt, Listener
 from polyaxon.backends.kubernetes import naming, pods
 from polyaxon.backends.kubernetes.collector import Collector
 from polyaxon.backends.kubernetes.courier import Courier
+from polyaxon.backends.kubernetes.herald import Herald
 from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.reports import is_uneventful
 from polyaxon.backends.kubernetes.secret_values import secrets_of
 from polyaxon.backends.kubernetes.streams import Streams
+from polyaxon.injob.room import why_no_room
 from polyaxon.storage import Storage
 
 logger = logging.getLogger(__name__)
@@ -21,8 +24,11 @@ LAST_WORDS = 20
 
 
 class Watcher:
-    def __init__(self, streams: Streams, installation: str, storage: Storage, listener: Listener) -> None:
+    def __init__(
+        self, streams: Streams, installation: str, storage: Storage, listener: Listener, answering_nodes: dict[str, str]
+    ) -> None:
         self._streams, self._installation, self._storage, self._listener = streams, installation, storage, listener
+        self._answering_nodes, self._herald = answering_nodes, Herald(listener)
         self._collecting: dict[str, tuple[Collector, asyncio.Task[None]]] = {}
         self._couriers: dict[str, Courier] = {}
         self._tasks = asyncio.TaskGroup()
@@ -34,7 +40,8 @@ class Watcher:
                 try:
                     self._on_pod(pod, is_gone)
                 except Exception:
-                    logger.exception("Could not handle a change to the pod %s", pod["metadata"]["name"])
+                    name = pod["metadata"]["name"]
+                    logger.exception("Could not handle a change to the pod %s", name, extra=naming.log_fields(pod))
 
     async def _watch_warnings(self) -> None:
         query = {"fieldSelector": "type=Warning,involvedObject.kind=Pod"}
@@ -45,22 +52,27 @@ class Watcher:
                 self._listener.warned(attempt, f"{job}: {event.get('reason')}: {event.get('message')}")
 
     def _on_pod(self, pod: Object, is_gone: bool) -> None:
-        attempt, job, uid = naming.attempt_of(pod), naming.job_of(pod), pod["metadata"]["uid"]
+        attempt, job, uid = naming.attempt_of(pod), naming.incarnation_of(pod), pod["metadata"]["uid"]
         if uid not in self._couriers:
             self._couriers[uid] = Courier(self._storage, attempt, job)
         courier = self._couriers.pop(uid) if is_gone else self._couriers[uid]
         if uid not in self._collecting and pods.has_log(pod):
             log, secrets = self._storage.job_log(*attempt, job), secrets_of(pod, self._installation)
-            collector = Collector(self._streams, pod["metadata"]["name"], log, secrets)
-            self._collecting[uid] = collector, self._tasks.create_task(self._collect(collector, courier, attempt))
+            collector = Collector(self._streams, pod, log, secrets)
+            self._collecting[uid] = collector, self._tasks.create_task(self._collect(collector, courier, attempt, job))
         if uid in self._collecting and (is_gone or pods.exit_of(pod, naming.MAIN)):
             self._collecting[uid][0].container_ended.set()
         if uid in self._collecting and is_gone:
             self._tasks.create_task(self._let_go(*self._collecting.pop(uid), courier))
+        if pods.has_log(pod) and not (is_gone or pods.node_is_silent(pod)):
+            self._answering_nodes[uid] = pod["spec"]["nodeName"]
+        else:
+            self._answering_nodes.pop(uid, None)
+        self._herald.note(pod, is_gone)
         if pods.disruption(pod):
             self._tasks.create_task(self._keep_last_sight(pod, courier))
         else:
-            self._listener.changed(attempt.experiment)
+            self._herald.announce(attempt.experiment, is_urgent=is_gone or not is_uneventful(pod))
 
     async def _keep_last_sight(self, pod: Object, courier: Courier) -> None:
         """Only that tells an eviction from a deletion, and the pod may go in a second."""
@@ -70,18 +82,22 @@ class Watcher:
             with contextlib.suppress(FileNotFoundError):  # the experiment was deleted
                 await courier.keep_last_sight(json.dumps(kept))
         except Exception:
-            logger.exception("Could not store the last sight of the pod %s", pod["metadata"]["name"])
+            name = pod["metadata"]["name"]
+            logger.exception("Could not store the last sight of the pod %s", name, extra=naming.log_fields(pod))
         self._listener.changed(naming.attempt_of(pod).experiment)
 
-    async def _collect(self, collector: Collector, courier: Courier, attempt: Attempt) -> None:
+    async def _collect(self, collector: Collector, courier: Courier, attempt: Attempt, job: str) -> None:
         while True:
             try:
                 async with courier.shipping():
                     await collector.collect()
             except FileNotFoundError:  # the experiment was deleted
                 return
-            except Exception:
-                logger.exception("Could not store a log of experiment %s; trying again", attempt.experiment)
+            except Exception as error:
+                if no_room := why_no_room(error):
+                    self._listener.warned(attempt, f"{job}: its log waits on the node, since {no_room}")
+                pk = attempt.experiment
+                logger.exception("Could not store a log of experiment %s; trying again", pk, extra={"experiment": pk})
                 await asyncio.sleep(5)
             else:
                 self._listener.changed(attempt.experiment)

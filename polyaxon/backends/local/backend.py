@@ -8,7 +8,7 @@ import sys
 import tarfile
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,23 +24,25 @@ from polyaxon.backends.base import (
     Sample,
     Survey,
     Unavailable,
+    job_in,
 )
-from polyaxon.backends.local import machine, mirror, processes, saving_order
+from polyaxon.backends.local import machine, mirror, processes, saving_order, templates
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
+from polyaxon.backends.local.reports import report_on
+from polyaxon.backends.local.review import review_of
 from polyaxon.backends.local.saving_order import SavingOrder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.lifecycle import diagnosis
+from polyaxon.injob.room import why_no_room
 from polyaxon.lifecycle.admission.nodes import Demand
 from polyaxon.lifecycle.state import Report
-from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.logs import files
 from polyaxon.spawners.plan import Plan, Replica, Site
-from polyaxon.spec.model import Kind
+from polyaxon.spec.templates import expand
 from polyaxon.storage import Storage
 
-ROLL_CALL = 2
+LOOK_FOR_ABANDONED_EVERY = 2
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SSL_CERT_FILE")
 """All that a job gets of the server's environment, which may hold secrets."""
 
@@ -53,31 +55,7 @@ class LocalBackend:
     location = "this machine"
 
     def review(self, gang: Gang) -> Review:
-        plan, spec, review = gang.plan, gang.plan.spec, Review()
-        if (count := len(plan.replicas)) > machine.MOST_JOBS:
-            review.refusals.append(f"the local backend runs at most {machine.MOST_JOBS} replicas, not {count}")
-        if spec.kind is Kind.BUILD:
-            review.refusals.append(
-                "the local backend uses no images, so it builds none: use POLYAXON_BACKEND=kubernetes"
-            )
-        elif spec.build.image or spec.build.needs_builder:
-            review.notes.append("`build` is skipped on the local backend, but for its env_vars")
-        if spec.kind is Kind.TENSORBOARD and not self.api_url:
-            review.refusals.append("a TensorBoard fetches its runs from the server: set POLYAXON_JOB_API_URL there")
-        if "CUDA_VISIBLE_DEVICES" in spec.environment.env:
-            review.warnings.append("CUDA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")
-        review.warnings.extend(machine.excess(plan))
-        for volume in [*gang.attachments.volumes, *filter(None, (run.outputs.volume for run in gang.earlier))]:
-            if not volume.folder:
-                review.refusals.append(f"the volume {volume.name} has no folder on this machine, which local jobs need")
-            elif not Path(volume.folder).is_dir():
-                review.refusals.append(f"the folder of the volume {volume.name}, {volume.folder}, does not exist")
-        review.refusals.extend(
-            f"{found.name} is an object in the cluster; the catalogue names no file for local jobs"
-            for found in gang.attachments.variables
-            if not found.file
-        )
-        return review
+        return review_of(gang, self.api_url)
 
     def path_of(self, earlier: Earlier) -> str:
         return str(self._folder(earlier.outputs))
@@ -90,6 +68,7 @@ class LocalBackend:
 
     def start(self, gang: Gang, jobs: Collection[str]) -> None:
         workspace = self._workspace(gang.attempt)
+        folders = {job: self._job_folder(gang, job) for job in jobs}
         try:
             if not workspace.is_prepared:  # later, it would bring back what the first jobs have removed
                 self._prepare_outputs(gang)
@@ -99,30 +78,33 @@ class LocalBackend:
                 SavingOrder(workspace, saving_order.LOG).place()
                 if not gang.outputs.volume:
                     SavingOrder(workspace, saving_order.OUTPUTS).place(gang.outputs.key)
-            for job in jobs:
-                workspace.job(job).spool.mkdir(parents=True, exist_ok=True)
+            for predecessor in gang.predecessors(jobs):
+                shutil.rmtree(workspace.job(predecessor).path, ignore_errors=True)
+            for job, folder in folders.items():
+                folder.spool.mkdir(parents=True, exist_ok=True)
+                self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # is there room for it?
             around = self._surroundings(gang)
-            spawned = [
-                processes.spawn(workspace.job(replica.name), self._orders(gang, replica, around))
-                for replica in gang.replicas(jobs)
-            ]
+            for replica in gang.replicas(jobs):
+                processes.spawn(folders[replica.name], self._orders(gang, replica, around))
         except ConnectionError as error:
             raise Unavailable(str(error)) from error
         except (OSError, tarfile.TarError) as error:
+            if no_room := why_no_room(error, self.root):
+                raise Unavailable(no_room) from error
             raise Rejected(f"this machine could not start the jobs: {error}") from error
-        for process in filter(None, spawned):
-            process.wait()
-        if unstarted := [job for job in jobs if not self._report(gang.attempt, job, workspace.job(job))]:
-            words = (workspace.job(unstarted[0]).path / "supervisor.log").read_text(errors="replace")
-            raise Rejected(f"the supervisor of {unstarted[0]} did not start: {words[-500:]}")
+        if unstarted := [job for job in jobs if not self._report(gang, job)]:
+            words = (folders[unstarted[0]].path / "supervisor.log").read_text(errors="replace")
+            raise Rejected(
+                f"the supervisor of {unstarted[0]} did not start: {words[-500:] or 'see the log of the server'}"
+            )
 
     def observe(self, gang: Gang) -> dict[str, Report]:
-        folders = self._workspace(gang.attempt).jobs()
-        return {job: report for job, folder in folders.items() if (report := self._report(gang.attempt, job, folder))}
+        jobs = set(map(job_in, self._workspace(gang.attempt).jobs()))
+        return {job: report for job in jobs if (report := self._report(gang, job))}
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
         return {
-            (found, job): folder.spool
+            (found, job_in(job)): folder.spool
             for found in ([attempt] if attempt else self.inventory())
             for job, folder in self._workspace(found).jobs().items()
         }
@@ -135,7 +117,11 @@ class LocalBackend:
 
     def terminate(self, gang: Gang, jobs: Collection[str]) -> None:
         for job in jobs:
-            processes.ask_to_stop(self._workspace(gang.attempt).job(job))
+            processes.ask_to_stop(self._job_folder(gang, job))
+
+    def keep(self, gang: Gang, jobs: Collection[str]) -> None:
+        if any(role.template for role in gang.plan.spec.roles):  # it asks to keep pods, by default for good
+            self.remove(gang.attempt)
 
     def remove(self, attempt: Attempt) -> bool:
         workspace = self._workspace(attempt)
@@ -150,9 +136,12 @@ class LocalBackend:
     def inventory(self) -> set[Attempt]:
         return {Attempt(*map(int, path.name.split("-"))) for path in self.root.glob("[0-9]*-[0-9]*")}
 
+    def steady_jobs(self) -> set[tuple[Attempt, str]]:
+        return set()  # they are few, and observing them costs no call
+
     def sample_use(self) -> list[Sample]:
         return [
-            Sample(attempt, job, time.time(), *use)
+            Sample(attempt, job_in(job), time.time(), *use)
             for attempt in self.inventory()
             for job, folder in self._workspace(attempt).jobs().items()
             if (use := processes.measure(folder))
@@ -177,14 +166,15 @@ class LocalBackend:
                 listener.changed(attempt.experiment)
             while True:
                 try:
-                    listener.changed(rang := int(await asyncio.wait_for(rings.readline(), ROLL_CALL)))
+                    rang = int(await asyncio.wait_for(rings.readline(), LOOK_FOR_ABANDONED_EVERY))
+                    listener.changed(rang)
                 except TimeoutError:
                     rang = 0
-                    self._roll_call(listener)
+                    self._report_abandoned(listener)
                 if self.storage.bucket:
                     mirrors.attend({attempt: self._workspace(attempt) for attempt in self.inventory()}, rang)
 
-    def _roll_call(self, listener: Listener) -> None:
+    def _report_abandoned(self, listener: Listener) -> None:
         """A supervisor that is killed rings no bell."""
         for attempt in self.inventory():
             if any(folder.is_abandoned() for folder in self._workspace(attempt).jobs().values()):
@@ -211,7 +201,7 @@ class LocalBackend:
             self.path_of,
             self.api_url,
             str(workspace.library),
-            lambda replica: str(workspace.job(replica.name).spool),
+            lambda replica: str(self._job_folder(gang, replica.name).spool),
         )
 
     @property
@@ -221,50 +211,33 @@ class LocalBackend:
     def _workspace(self, attempt: Attempt) -> Workspace:
         return Workspace(self.root / f"{attempt.experiment}-{attempt.number}")
 
+    def _job_folder(self, gang: Gang, job: str) -> JobFolder:
+        return self._workspace(gang.attempt).job(gang.incarnation(job))
+
     def _orders(self, gang: Gang, replica: Replica, around: command.Surroundings) -> Orders:
         workspace = self._workspace(gang.attempt)
-        folder, launch = str(workspace.job(replica.name).path), command.prepare(gang, replica, around)
+        folder, launch = str(self._job_folder(gang, replica.name).path), command.prepare(gang, replica, around)
         env = {name: os.environ[name] for name in INHERITED if name in os.environ} | dict(gang.submitter_env)
         # Last on the PATH, so that `python` exists also where the system only has `python3`.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
         env |= read_variables(gang.attachments.variables)
         gpus = ",".join(gang.admission.gpus.get(replica.name, []))
+        shell, arguments = shutil.which("bash") or "/bin/sh", []
+        own = {**launch.env, **gang.secrets, "CUDA_VISIBLE_DEVICES": gpus, MARKER: folder}
+        if template := gang.plan.spec.role(replica.role).template:
+            own = templates.variables(template, own)
+            arguments = [expand(argument, own) for argument in template.arguments]
         return Orders(
-            argv=[shutil.which("bash") or "/bin/sh", "-c", launch.command],
-            env={**env, **launch.env, **gang.secrets, "CUDA_VISIBLE_DEVICES": gpus, MARKER: folder},
+            argv=[shell, "-c", launch.command, shell, *arguments],
+            env=env | own,
             cwd=str(workspace.code),
             folder=folder,
-            log=str(self.storage.job_log(*gang.attempt, replica.name)),
+            log=str(self.storage.job_log(*gang.attempt, gang.incarnation(replica.name))),
             grace_period=gang.plan.spec.termination.grace_period,
             doorbell=str(self._doorbell),
             experiment=gang.attempt.experiment,
             hidden=[*read_variables(gang.attachments.secrets).values(), *gang.secrets.values()],
         )
 
-    def _report(self, attempt: Attempt, job: str, folder: JobFolder) -> Report | None:
-        supervised = folder.is_supervised()  # first: a supervisor records the end before it lets go
-        facts = folder.read()
-        if not facts:
-            return Report(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
-
-        started_at = datetime.fromtimestamp(facts["started_at"], UTC)
-        running = Report(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at)
-        has_ended = "finished_at" in facts or not supervised
-        if has_ended and (message := saving_order.awaited(self._workspace(attempt), job)):
-            report = replace(running, reason=Reason.SAVING_OUTPUTS, message=message, exit_code=facts.get("exit_code"))
-        elif "finished_at" not in facts:
-            message = f"{job} lost its supervisor: it was killed, or this machine restarted"
-            lost = replace(running, status=Status.FAILED, reason=Reason.NODE_LOST, message=message)
-            report = running if supervised else replace(lost, finished_at=datetime.now(UTC))
-        else:
-            finished_at = datetime.fromtimestamp(facts["finished_at"], UTC)
-            report = replace(running, exit_code=facts.get("exit_code"), finished_at=finished_at)
-            if "error" in facts:
-                message = f"{job} could not start: {facts['error']}"
-                report = replace(report, status=Status.FAILED, reason=Reason.CONFIG_ERROR, message=message)
-            elif facts["stopped"]:
-                report = replace(report, status=Status.STOPPED, message=f"{job} was stopped")
-            else:
-                tail = files.last_lines(self.storage.job_log(*attempt, job), diagnosis.LINES_KEPT)
-                report = diagnosis.explain_exit(job, report, tail)
-        return replace(report, node=socket.gethostname())
+    def _report(self, gang: Gang, job: str) -> Report | None:
+        return report_on(job, gang, self._workspace(gang.attempt), self.storage)

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,11 @@ class JobFolder:
         except ValueError:  # emptied by a power cut
             return {"started_at": self.path.stat().st_mtime}
         return facts
+
+    def warn(self, words: str) -> None:
+        """For the experiment's history. The spool is read before the job's end is stored."""
+        self.spool.mkdir(exist_ok=True)
+        write_atomically(self.spool / f"{time.time_ns():016x}-{os.getpid():x}", json.dumps({"warning": words}) + "\n")
 
     def record(self, **facts: object) -> None:
         write_atomically(self.path / "state.json", json.dumps(self.read() | facts))

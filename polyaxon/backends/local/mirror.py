@@ -47,7 +47,8 @@ class Mirror(ABC):
             except Exception as error:
                 with contextlib.suppress(OSError):  # the workspace has gone, or the disk is full
                     if self.order.note_trouble(error):
-                        logger.warning("Could not save the %s of %s: %s", self.WHAT, self.workspace.path.name, error)
+                        name, fields = self.workspace.path.name, {"experiment": self.attempt.experiment}
+                        logger.warning("Could not save the %s of %s: %s", self.WHAT, name, error, extra=fields)
                         self.listener.changed(self.attempt.experiment)
                 self.news.wait(RETRY_AFTER)
             else:

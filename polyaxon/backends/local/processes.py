@@ -2,36 +2,34 @@
 
 import contextlib
 import json
-import subprocess
-import sys
+import os
+import socket
 from dataclasses import asdict
 
 import psutil
 
-from polyaxon.backends.local import supervisor
+from polyaxon.backends.local.forking import Forker
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
+from polyaxon.backends.local.supervisor import Orders
 from polyaxon.home import try_to_lock
 
+FORKER = Forker()
 
-def spawn(folder: JobFolder, orders: supervisor.Orders) -> subprocess.Popen[bytes] | None:
-    """Starts a supervisor, unless the job has ever had one. The process returned exits once the job is on record."""
+
+def spawn(folder: JobFolder, orders: Orders) -> None:
+    """Starts a supervisor, unless the job has ever had one, and waits until it has put the job on record."""
     folder.path.mkdir(parents=True, exist_ok=True)
-    with folder.lock.open("w") as lock, (folder.path / "supervisor.log").open("ab") as errors:
-        if not try_to_lock(lock) or folder.read():
-            return None
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", supervisor.__name__],
-            stdin=subprocess.PIPE,
-            stdout=errors,
-            stderr=errors,
-            cwd="/",
-            pass_fds=[lock.fileno()],
-            start_new_session=True,
-        )
-    assert process.stdin
-    with process.stdin:
-        process.stdin.write(json.dumps(asdict(orders)).encode())
-    return process
+    line, its_end = socket.socketpair()
+    with line, contextlib.suppress(ConnectionError):  # the forker has died, and the job has no record
+        with its_end, folder.lock.open("w") as lock, (folder.path / "supervisor.log").open("ab") as errors:
+            if not try_to_lock(lock) or folder.read():
+                return
+            FORKER.fork(its_end.fileno(), lock.fileno(), errors.fileno())
+        line.sendall(json.dumps(asdict(orders)).encode())
+        line.shutdown(socket.SHUT_WR)
+        with line.makefile("rb") as answer:
+            if error_number := int.from_bytes(answer.read()):
+                raise OSError(error_number, os.strerror(error_number))
 
 
 def ask_to_stop(folder: JobFolder) -> None:

@@ -1,24 +1,26 @@
-"""Runs one job: stores its log, ends all its processes, records its exit and wakes the monitor.
-
-It reads its orders from standard input, and inherits the job folder's lock, which it holds until it exits.
-"""
+"""Runs one job: stores its log, ends all its processes, records its exit and wakes the monitor."""
 
 import contextlib
 import ctypes
+import errno
 import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import psutil
 
 from polyaxon.backends.local.job_folder import JobFolder
+from polyaxon.injob.room import NO_ROOM, why_no_room
 from polyaxon.logs import records
 from polyaxon.logs.masking import Mask, worth_hiding
 
@@ -26,6 +28,7 @@ PR_SET_CHILD_SUBREAPER = 36
 SHOW_UNFINISHED_LINE_AFTER = 0.5
 LEFTOVERS_GRACE = 2
 CHECK_EVERY = 0.05
+LOOK_FOR_ROOM_EVERY = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,26 +45,29 @@ class Orders:
     """Values to keep out of the log."""
 
 
-def main() -> None:
-    orders = Orders(**json.load(sys.stdin))
-    folder = JobFolder(Path(orders.folder))
+def supervise(server: socket.socket, lock: int) -> None:
+    """Reads its orders, and hangs up once the job is on record. It holds the folder's lock until it exits."""
     signals = _signals_as_bytes(signal.SIGTERM, signal.SIGCHLD)
-    recorded, tell_recorded = os.pipe()
-    if os.fork():
-        # The server waits for this process, so it sees a started job and is left with no zombie.
-        os.close(tell_recorded)
-        os.read(recorded, 1)
-        os._exit(0)
-    folder.record(pid=os.getpid(), started_at=time.time())
-    os.close(tell_recorded)
+    with server, server.makefile("rb") as received:
+        orders = Orders(**json.load(received))
+        folder = JobFolder(Path(orders.folder))
+        try:
+            folder.record(pid=os.getpid(), started_at=time.time())
+        except OSError as error:
+            os.close(lock)  # or the job would be taken to be starting
+            server.sendall(bytes([error.errno or errno.EIO]))
+            return
 
     try:
         with Path(orders.log).open("ab", buffering=0) as log:
-            job = Job(orders, Transcript(log, Mask(worth_hiding(map(os.fsencode, orders.hidden)))), signals)
+            transcript = Transcript(log, Mask(worth_hiding(map(os.fsencode, orders.hidden))), folder.warn)
+            job = Job(orders, transcript, signals)
             job.run()
-        folder.record(exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
+        ending = partial(folder.record, exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
+        _once_there_is_room(transcript.report_loss)
     except OSError as error:
-        folder.record(error=str(error), finished_at=time.time())
+        ending = partial(folder.record, error=str(error), finished_at=time.time())
+    _once_there_is_room(ending)  # without it the job would count as lost, and run again
     with contextlib.suppress(OSError):  # no monitor listens now; it will look when it is back
         os.write(os.open(orders.doorbell, os.O_WRONLY | os.O_NONBLOCK), b"%d\n" % orders.experiment)
 
@@ -69,8 +75,10 @@ def main() -> None:
 class Transcript:
     """Turns a job's output into log records."""
 
-    def __init__(self, log: BinaryIO, mask: Mask) -> None:
-        self._log, self._mask = log, mask
+    def __init__(self, log: BinaryIO, mask: Mask, warn: Callable[[str], None]) -> None:
+        self._log, self._mask, self._warn = log, mask, warn
+        self._lost_bytes = 0
+        self._why_lost = self._reported = ""
         self._unfinished = b""
         self._line_is_open = False
         self.flush_at: float | None = None
@@ -93,16 +101,39 @@ class Transcript:
     def close(self) -> None:
         if self._unfinished or self._line_is_open:
             self.add(b"\n")
+        if self._lost_bytes:
+            self._store([])
+
+    def report_loss(self) -> None:
+        """In the history too, since the log may never have room for its note."""
+        if self._why_lost != self._reported:
+            self._warn(f"some of its log was lost: {self._why_lost}")
+            self._reported = self._why_lost
 
     def _write(self, batch: list[records.Record]) -> None:
         if not batch:
             return
         self._line_is_open = batch[-1].flag == records.PIECE
-        data, size = b"".join(map(bytes, self._mask.apply(batch))), self._log.tell()
-        with contextlib.suppress(OSError):  # a full disk costs log lines, not the training
-            if self._log.write(data) < len(data):
-                self._log.truncate(size)
+        self._store(self._mask.apply(batch))
+
+    def _store(self, batch: list[records.Record]) -> None:
+        """Whole or not at all. A full disk costs log lines, not the training."""
+        gap = f"{self._lost_bytes:,} bytes of this log were lost here: {self._why_lost}"
+        notes = [records.note(gap, batch[0].stamp if batch else None)] if self._lost_bytes else []
+        data, size = b"".join(map(bytes, notes + batch)), self._log.tell()
+        try:
+            while data:
+                data = data[self._log.write(data) :]
+            self._lost_bytes = 0
+        except OSError as error:
+            self._lost_bytes += sum(len(record.text) + (record.flag == records.LINE) for record in batch)
+            self._why_lost = why_no_room(error, Path(self._log.name).parent) or str(error)
+            with contextlib.suppress(OSError):
                 self._log.seek(size)
+                self._log.truncate(size)
+                os.utime(self._log.fileno())  # or the job would count as stalled
+        with contextlib.suppress(OSError):
+            self.report_loss()
 
 
 class Job:
@@ -132,7 +163,8 @@ class Job:
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._signal_all(signal.SIGKILL)
             self._wait_for_news()
-        self._signal_all(signal.SIGKILL)  # where there is no subreaper, orphans are still in the group
+        with contextlib.suppress(OSError):  # where there is no subreaper, orphans are still in the group
+            os.killpg(self._process.pid, signal.SIGKILL)
         while self._copy_output():
             pass
         self._transcript.close()
@@ -182,6 +214,16 @@ class Job:
                     process.send_signal(number)
 
 
+def _once_there_is_room(write: Callable[[], None]) -> None:
+    while True:
+        try:
+            return write()
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+        time.sleep(LOOK_FOR_ROOM_EVERY)
+
+
 def _signals_as_bytes(*numbers: signal.Signals) -> int:
     """A pipe that `select` can wait on, which gets one byte, the signal's number, for each signal."""
     read_end, write_end = os.pipe()
@@ -190,7 +232,3 @@ def _signals_as_bytes(*numbers: signal.Signals) -> int:
     for number in numbers:
         signal.signal(number, lambda *_: None)
     return read_end
-
-
-if __name__ == "__main__":
-    main()

@@ -5,6 +5,7 @@ import re
 from polyaxon.formats.limits import MAX_TEXT_BYTES
 from polyaxon.formats.report import Cursor
 from polyaxon.formats.tree import Node
+from polyaxon.formats.values import fits_a_process
 
 _QUOTED = r"""'[^']*'?|"(?:\\.|[^"\\])*+"?|\\."""
 _COMMENT = r"(?<!\S)#[^\n]*"
@@ -29,7 +30,8 @@ _NEEDS_ARGUMENTS = re.compile(r"(\S*/)?(python[0-9.]*|bash|sh|Rscript|julia|torc
 
 def unwrap_commands(at: Cursor) -> None:
     """YAML folds the lines of any text but a `|` block into one, and leaves their `\\` behind to escape a space."""
-    for commands in (at / "run", at / "build" / "build_steps", at / "build_steps"):
+    roles = (at / "roles" / name / "cmd" for name in (at / "roles").node.entries)
+    for commands in (at / "run", at / "build" / "build_steps", at / "build_steps", *roles):
         _unwrap(commands.node)
 
 
@@ -37,6 +39,16 @@ def clean(lines: list[str], at: Cursor) -> list[str]:
     """Also drops the backslashes of lines that were folded before we saw them, as in a file converted to JSON."""
     nodes = at.node.children or [at.node]
     return [command for line, node in zip(lines, nodes, strict=False) if (command := _trimmed(line, node))]
+
+
+def checked_script(lines: list[str], at: Cursor) -> str | None:
+    if not (text := script(lines, at)):
+        at.error("the command is empty; write what to run, such as `python train.py`")
+    try:
+        return fits_a_process(text)
+    except ValueError as error:
+        at.error(str(error))
+        return None
 
 
 def script(lines: list[str], at: Cursor) -> str:

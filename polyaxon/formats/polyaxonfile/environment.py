@@ -4,30 +4,13 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
+from pydantic import BeforeValidator, PlainValidator, model_validator
 
-from polyaxon.formats.limits import MAX_TEXT_BYTES
+from polyaxon.formats.values import LabelKey, LabelValue, OwnKey, Reference, Text, VariableName
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, Count, Section, matching
 
 FRAMEWORKS = ("tensorflow", "pytorch", "mxnet", "horovod")
-RESERVED_PREFIX = "polyaxon/"
-
-_LABEL = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_DOMAIN = r"(?=[^/]{1,253}/)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-_LABEL_ADVICE = "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end"
-
-
-def fits_a_process(text: str) -> str:
-    if len(text.encode()) > MAX_TEXT_BYTES:
-        raise ValueError(f"this is over {MAX_TEXT_BYTES:,} bytes, too long to give to a process; put it in a file")
-    return text
-
-
-def _not_reserved(key: str) -> str:
-    if key.startswith(RESERVED_PREFIX):
-        raise ValueError(f"the prefix {RESERVED_PREFIX} is the platform's own; choose another")
-    return key
 
 
 def _amount(parse: Callable[[Any], Decimal]) -> PlainValidator:
@@ -40,18 +23,6 @@ def _spelled_as(*words: str) -> BeforeValidator:
     return BeforeValidator(lambda value: spellings.get(str(value).lower(), value))
 
 
-_EMPTY_IS_TEXT = BeforeValidator(lambda value: "" if value is None else value)
-
-Text = Annotated[str, _EMPTY_IS_TEXT, AfterValidator(fits_a_process)]
-VariableName = Annotated[
-    str, matching(r"(?a)[A-Za-z_]\w{0,254}", "a variable name", "use letters, digits and `_`, and no digit first")
-]
-LabelKey = Annotated[
-    str, matching(rf"(?a)({_DOMAIN}/)?{_LABEL}", "a Kubernetes key", f"{_LABEL_ADVICE}, after an optional `domain/`")
-]
-OwnKey = Annotated[LabelKey, AfterValidator(_not_reserved)]
-LabelValue = Annotated[str, _EMPTY_IS_TEXT, matching(rf"(?a)({_LABEL})?", "a label value", _LABEL_ADVICE)]
-Reference = Annotated[str, matching(r"(?a)\w[-\w.]{0,252}", "a name", "use letters, digits, `-`, `_` and `.`")]
 RunReference = Annotated[str, matching(r"\w[-\w./]{0,252}", "an id or a name", "write one such as 12 or my-run")]
 
 
@@ -138,6 +109,11 @@ class OwnKeys(Section):
     annotations: dict[OwnKey, Text] = {}
 
 
+class IndexedKeys(OwnKeys):
+    index: Count
+    """Which replica, from 0."""
+
+
 class SharedKeys(Section):
     """What all replicas take from the top of `environment`."""
 
@@ -168,9 +144,8 @@ class ReplicaSection(PodSection):
     """Ignored."""
 
 
-class IndexedReplicaSection(ReplicaSection):
-    index: Count
-    """Which replica, from 0."""
+class IndexedReplicaSection(IndexedKeys, ReplicaSection):
+    pass
 
 
 class ReplicasSection(Section):

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from polyaxon.formats.polyaxonfile.environment import fits_a_process
 from polyaxon.formats.report import one_of
 from polyaxon.formats.tree import Allowance, Place, from_value
+from polyaxon.formats.values import fits_a_process
 from polyaxon.spec.fields import LOWER_CASE, Section
 from polyaxon.spec.scalars import Bare, number, shown, typed
 

@@ -10,6 +10,7 @@ TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "ba
 KINDS_THAT_TAKE = {
     "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
     "framework": (Kind.EXPERIMENT, Kind.GROUP),
+    "roles": (Kind.EXPERIMENT, Kind.GROUP),
     "hptuning": (Kind.GROUP,),
     "backend": tuple(kind for kind in Kind if kind != Kind.TENSORBOARD),
     **dict.fromkeys(TOP_LEVEL_BUILD_KEYS, (Kind.BUILD,)),
@@ -26,9 +27,7 @@ BACKENDS = {
 def refuse_other_languages(at: Cursor) -> None:
     """Stops at once, since every further key would be an error too."""
     version, kind = at / "version", at / "kind"
-    if (at / "apiVersion").is_written:
-        (at / "apiVersion").error("Kubernetes manifests are not read yet; write a polyaxonfile with `version: 1`")
-    elif version.is_written and version.node.value not in ("1", "1.0"):
+    if version.is_written and version.node.value not in ("1", "1.0"):
         version.error(f"version {shown(version.node.value)} is not read yet; write a file with `version: 1`")
     elif kind.node.value == "pipeline":
         kind.error(f"pipelines are not read yet; write {one_of(Kind)}")

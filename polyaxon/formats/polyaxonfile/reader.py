@@ -10,15 +10,15 @@ from typing import Any
 from polyaxon.formats.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
 from polyaxon.formats.polyaxonfile import kinds
 from polyaxon.formats.polyaxonfile.commands import unwrap_commands
-from polyaxon.formats.polyaxonfile.environment import SharedKeys
 from polyaxon.formats.polyaxonfile.hptuning import make_sweep
 from polyaxon.formats.polyaxonfile.params import Params, ParamSources, check_against_declarations, gather
 from polyaxon.formats.polyaxonfile.sections import Polyaxonfile
 from polyaxon.formats.polyaxonfile.translation import translate
-from polyaxon.formats.reading import Reading
-from polyaxon.formats.report import Cursor, Report
+from polyaxon.formats.reading import Given, Reading
+from polyaxon.formats.report import Cursor
+from polyaxon.formats.roles import shown_command
 from polyaxon.formats.sandbox import OutOfBudget, Sandbox
-from polyaxon.formats.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.tree import Allowance, Node, from_value
 from polyaxon.formats.validation import validate
 from polyaxon.search import algorithms, space
 from polyaxon.spec.model import Kind, Spec
@@ -28,13 +28,13 @@ _NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params"
 _RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
 
 
-def read_polyaxonfile(at: Cursor, params: Mapping[str, Any], env: Mapping[str, str]) -> Reading:
+def read_polyaxonfile(at: Cursor, given: Given) -> Reading:
     kinds.refuse_other_languages(at)
     kinds.refuse_retired_keys(at)
     unwrap_commands(at)
     head = _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
     kinds.check_keys(head.kind, at)
-    reader = _Reader(at, head, gather(head, at, params), _check_env(env, at.report), Sandbox())
+    reader = _Reader(at, head, gather(head, at, given.params), given.env, Sandbox())
     try:
         return reader.read()
     except OutOfBudget as error:
@@ -64,10 +64,10 @@ class _Reader:
         for name, param in self.sources.given.items():
             if name not in known:
                 param.warning(f"the file neither has nor uses a param {name}; check its spelling")
-        given, commands = params.given(), [spec.command]
+        given, commands = params.given(), [shown_command(spec)]
         with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
             for point in points:
-                commands.append(self._trial(searched, point)[0].command)
+                commands.append(shown_command(self._trial(searched, point)[0]))
                 report.raise_errors()
         return Reading(
             spec=spec.model_copy(update={"sweep": sweep}),
@@ -126,13 +126,3 @@ def _points(sweep: Sweep | None) -> Iterator[dict[str, Any]]:
 
 def _validate(at: Cursor) -> Polyaxonfile:
     return validate(Polyaxonfile, at) or Polyaxonfile()
-
-
-def _check_env(env: Mapping[str, str], report: Report) -> dict[str, str]:
-    at = Cursor(Node(None, Place("--env")), report)
-    try:
-        checked = validate(SharedKeys, at.holding(from_value({"env": dict(env)}, at.node.place, Allowance())))
-    except ValueError as error:
-        at.error(str(error))
-        return {}
-    return checked.env if checked else {}

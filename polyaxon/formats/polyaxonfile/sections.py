@@ -4,16 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from polyaxon.formats.polyaxonfile.environment import (
-    EnvironmentSection,
-    LabelValue,
-    PodSection,
-    Reference,
-    Text,
-    VariableName,
-)
+from polyaxon.formats.limits import MAX_NAME
+from polyaxon.formats.polyaxonfile.environment import EnvironmentSection, IndexedKeys, OwnKeys, PodSection
 from polyaxon.formats.polyaxonfile.hptuning import HptuningSection
 from polyaxon.formats.polyaxonfile.inputs import Declaration
+from polyaxon.formats.values import Image, LabelValue, Reference, Text, VariableName
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
 from polyaxon.spec.model import HIGHEST_PRIORITY, Kind
@@ -37,16 +32,19 @@ Lines = Annotated[
     list[Text],
     BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines, json_schema_input_type=str | list[str]),
 ]
-Image = Annotated[
+Name = Annotated[
+    str, matching(rf"[\w-]{{1,{MAX_NAME}}}", "a name", f"use up to {MAX_NAME} letters, digits, `-` and `_`")
+]
+RoleName = Annotated[
     str,
     matching(
-        r"(?a)(?=.{1,512}$)([\w.-]+:[0-9]+/)?\w[\w./-]*(:\w[\w.-]*)?(@\w+:[0-9a-fA-F]+)?",
-        "an image",
-        "write name, name:tag or host:port/name:tag, with no spaces",
+        r"[a-z]([-a-z0-9]{0,30}[a-z0-9])?",
+        "a role's name",
+        "it becomes part of a host name, so use up to 32 lower-case letters, digits and inner `-`, with a letter first",
     ),
 ]
-Name = Annotated[str, matching(r"[\w-]{1,128}", "a name", "use up to 128 letters, digits, `-` and `_`")]
-Word = Annotated[str, Field(max_length=128)]
+Threshold = Annotated[int, Field(ge=-1, le=10**9)]
+Word = Annotated[str, Field(max_length=MAX_NAME)]
 
 
 class LoggingSection(Section):
@@ -59,6 +57,24 @@ class LoggingSection(Section):
 class RunSection(Section):
     cmd: Lines
     """A shell script, or a list of commands that run in turn until one fails."""
+
+
+class CompletionSection(Section):
+    min_failed: Threshold = 1
+    """The run fails once so many of the role's replicas have. -1: never."""
+    min_succeeded: Threshold = -1
+    """The run succeeds once so many of the role's replicas have. -1: never."""
+
+
+class RoleSection(OwnKeys):
+    count: Count = 1
+    cmd: Lines | None = None
+    """In place of run.cmd."""
+    image: Image | None = None
+    """In place of the build's."""
+    completion: CompletionSection = CompletionSection()
+    by_index: list[IndexedKeys] = []
+    """Settings for single replicas."""
 
 
 class TerminationSection(Section):
@@ -130,6 +146,8 @@ class Polyaxonfile(BuildKeys):
     """The old name of params."""
     framework: Word | None = None
     """With replicas: tensorflow, pytorch, mxnet or horovod."""
+    roles: dict[RoleName, RoleSection] = {}
+    """Free-form roles, in place of a framework's replicas."""
     environment: EnvironmentSection = EnvironmentSection()
     termination: TerminationSection = TerminationSection()
     scheduling: SchedulingSection = SchedulingSection()

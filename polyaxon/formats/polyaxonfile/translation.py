@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from polyaxon.formats.polyaxonfile import commands
-from polyaxon.formats.polyaxonfile.environment import SharedKeys, fits_a_process
+from polyaxon.formats.polyaxonfile.environment import SharedKeys
 from polyaxon.formats.polyaxonfile.kinds import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, check_backend
 from polyaxon.formats.polyaxonfile.params import output_params
-from polyaxon.formats.polyaxonfile.replicas import IGNORED, make_gang, make_settings
+from polyaxon.formats.polyaxonfile.replica_settings import make_settings
+from polyaxon.formats.polyaxonfile.replicas import IGNORED, make_gang
+from polyaxon.formats.polyaxonfile.roles import make_roles
 from polyaxon.formats.polyaxonfile.sections import BuildKeys, Polyaxonfile
 from polyaxon.formats.report import Cursor, one_of
 from polyaxon.spec.model import Build, Environment, Kind, Scheduling, Spec, Termination
@@ -17,7 +19,7 @@ _IMAGE_SOURCES = ("image", "dockerfile", "ref")
 
 def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[str, str], at: Cursor) -> Spec:
     backend = _backend(file, kind, at)
-    gang = make_gang(file, backend, at)
+    gang = (make_roles if file.written("roles") else make_gang)(file, backend, at)
     if file.logging.written("path"):
         (at / "logging" / "path").warning(IGNORED)
     return Spec(
@@ -36,7 +38,9 @@ def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[
         build=_build(file, kind, backend, at),
         environment=_environment(file.environment, at / "environment", env, output_params(params)),
         termination=Termination(
-            max_restarts=file.environment.max_restarts, **file.termination.model_dump(exclude_none=True)
+            max_restarts=file.environment.max_restarts,
+            forgives_stragglers=bool(file.roles),
+            **file.termination.model_dump(exclude_none=True),
         ),
         scheduling=Scheduling(**file.scheduling.model_dump(exclude_none=True)),
     )
@@ -51,19 +55,11 @@ def _backend(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
 
 
 def _command(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
-    cmd = at / "run" / "cmd"
-    if file.run is None:
-        if kind in KINDS_THAT_TAKE["run"]:
-            (at / "run").obstacle("there is nothing to run; add `run:` with a `cmd`")
-        return None
-    script = commands.script(file.run.cmd, cmd)
-    if not script:
-        cmd.error("the command is empty; write what to run, such as `python train.py`")
-    try:
-        return fits_a_process(script)
-    except ValueError as error:
-        cmd.error(str(error))
-        return None
+    if file.run:
+        return commands.checked_script(file.run.cmd, at / "run" / "cmd")
+    if kind in KINDS_THAT_TAKE["run"] and not file.roles:
+        (at / "run").obstacle("there is nothing to run; add `run:` with a `cmd`")
+    return None
 
 
 def _build(file: Polyaxonfile, kind: Kind, backend: str | None, at: Cursor) -> Build:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from polyaxon.lifecycle.admission.amounts import PODS, RUNNING, UNITS, Amounts, how_often, number, phrase, total
 from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger
@@ -9,6 +10,9 @@ from polyaxon.lifecycle.admission.nodes import Demand, Node, total_demand
 from polyaxon.lifecycle.admission.placement import place
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.lifecycle.wording import listing
+
+MOST_EXPLAINED = 100
+"""Further back in a line the message has no figures, or each start would rewrite the whole queue."""
 
 
 def why_it_waits(claim: Claim, ledger: Ledger, holders: Sequence[Holder], ahead: Claim | None) -> Condition:
@@ -30,6 +34,14 @@ def why_it_waits(claim: Claim, ledger: Ledger, holders: Sequence[Holder], ahead:
     return Condition(Status.QUEUED, reason, message + behind)
 
 
+@cache
+def far_back(*, for_quota: bool) -> Condition:
+    reason, what = (
+        (Reason.WAITING_FOR_QUOTA, "the project's quota") if for_quota else (Reason.WAITING_FOR_RESOURCES, "room")
+    )
+    return Condition(Status.QUEUED, reason, f"behind more than {MOST_EXPLAINED} others that wait for {what}")
+
+
 def never_within_quota(totals: Amounts, quota: Amounts) -> list[str]:
     return [
         f"it needs {phrase(name, totals[name])}, and the project's quota is {number(name, limit)}"
@@ -45,10 +57,7 @@ def never_fits(demands: Sequence[Demand], nodes: Sequence[Node]) -> str | None:
     for demand in demands:
         job, allowed = demand.jobs[0], [node for node in nodes if demand.allows(node)]
         if not allowed:
-            untainted = any(demand.allows(replace(node, taints=())) for node in nodes)
-            selector = ", ".join(f"{key}={value}" for key, value in demand.node_selector.items())
-            rules = f"node selector ({selector})" if selector else "node affinity"
-            return f"{job} tolerates the taints of no node" if untainted else f"no node matches the {rules} of {job}"
+            return _no_node_for(demand, nodes)
         for name, amount in demand.amounts.items():
             if not (most := max(node.allocatable[name] for node in allowed)):
                 return f"{job} needs {phrase(name, amount)}, and no node that it may use has any"
@@ -61,6 +70,16 @@ def never_fits(demands: Sequence[Demand], nodes: Sequence[Node]) -> str | None:
         if amount > capacity[name]:
             return f"it needs {phrase(name, amount)} in all, and its nodes have {number(name, capacity[name])}"
     return "its replicas do not all fit on the nodes at once, even when nothing else runs"
+
+
+def _no_node_for(demand: Demand, nodes: Sequence[Node]) -> str:
+    job, selector = demand.jobs[0], ", ".join(f"{key}={value}" for key, value in demand.node_selector.items())
+    rules = f"node selector ({selector})" if selector else "node affinity"
+    if not (tainted := [node for node in nodes if demand.allows(replace(node, taints=()))]):
+        return f"no node matches the {rules} of {job}"
+    taints = listing(sorted({taint["key"] for node in tainted for taint in demand.obstacles_on(node)}))
+    which = "node" if len(tainted) == len(nodes) else f"node that matches the {rules} of {job}"
+    return f"every {which} has a taint that {job} does not tolerate: {taints}"
 
 
 def _short_of(claim: Claim, ledger: Ledger, holders: Sequence[Holder]) -> tuple[str, list[Holder]]:

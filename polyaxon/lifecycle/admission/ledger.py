@@ -4,29 +4,48 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from polyaxon.lifecycle.admission.amounts import Amounts, how_often, times
 from polyaxon.lifecycle.admission.nodes import Demand, Node
 from polyaxon.lifecycle.admission.placement import Spot, place
 
+Shape = tuple[int, str]
+"""Claims of one shape fit, or do not, alike."""
+
 
 @dataclass(frozen=True)
-class Claim:
+class Needs:
+    totals: Amounts
+    """What counts against a quota."""
+    demands: Sequence[Demand] = ()
+    """Empty if the nodes are not ours to judge."""
+
+    @cached_property
+    def text(self) -> str:
+        return repr(self)
+
+
+class Claim(NamedTuple):
     """An experiment that waits, or holds resources."""
 
     id: int
     project: int
     priority: int
-    totals: Amounts
-    """What counts against its project's quota."""
-    demands: Sequence[Demand] = ()
-    """Empty if the nodes are not ours to judge."""
+    needs: Needs
     overtaken: int = 0
 
-    @cached_property
-    def shape(self) -> str:
-        """Claims of one shape fit, or do not, alike."""
-        return repr((self.project, self.totals, self.demands))
+    @property
+    def totals(self) -> Amounts:
+        return self.needs.totals
+
+    @property
+    def demands(self) -> Sequence[Demand]:
+        return self.needs.demands
+
+    @property
+    def shape(self) -> Shape:
+        return self.project, self.needs.text
 
 
 @dataclass(frozen=True)
@@ -61,7 +80,9 @@ class Ledger:
         return place(claim.demands, self.nodes, self.room) if claim.demands else []
 
     def over_quota(self, claim: Claim) -> list[str]:
-        quota, used = self.quotas.get(claim.project, Counter()), self.used[claim.project]
+        if not (quota := self.quotas.get(claim.project)):
+            return []
+        used = self.used[claim.project]
         return [name for name, limit in quota.items() if claim.totals[name] and used[name] + claim.totals[name] > limit]
 
     def take(self, holder: Holder, sign: int = 1) -> None:

@@ -39,8 +39,11 @@ class Demand:
         return (
             self.node_selector.items() <= node.labels.items()
             and (not terms or any(_matches(term, node) for term in terms))
-            and all(self._tolerates(taint) for taint in node.taints if taint["effect"] != "PreferNoSchedule")
+            and not self.obstacles_on(node)
         )
+
+    def obstacles_on(self, node: Node) -> list[Json]:
+        return [taint for taint in node.taints if taint["effect"] != "PreferNoSchedule" and not self._tolerates(taint)]
 
     def preference(self, node: Node) -> int:
         wishes = (wish for wish in _entries(self.node_affinity, PREFERRED) if _matches(wish.get("preference"), node))

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from polyaxon.lifecycle.admission.amounts import PODS, from_user_units
-from polyaxon.lifecycle.admission.nodes import Node
+from polyaxon.lifecycle.admission.nodes import REQUIRED, Node
 from polyaxon.spec import quantities
-from polyaxon.spec.model import Accelerator, Frozen, ReplicaSettings, Spec
+from polyaxon.spec.caliban import Caliban
+from polyaxon.spec.fields import Frozen
+from polyaxon.spec.model import Accelerator, ReplicaSettings, Spec
 from polyaxon.spec.resources import Bounds, Resources
 
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
@@ -45,6 +49,28 @@ class Placement(Frozen):
 
 class Defaults(Placement):
     resources: Annotated[Resources, BeforeValidator(_measured)] = Resources()
+
+
+class Requests(Frozen):
+    cpu: Decimal = Decimal("0.5")
+    memory: Decimal = Decimal(512)
+
+
+class AcceleratedRequests(Requests):
+    cpu: Decimal = Decimal(1)
+    memory: Decimal = Decimal(2048)
+
+
+class SubmitDefaults(Frozen):
+    """For `polyaxon submit`, in place of the default resources."""
+
+    cpu_job: Annotated[Requests, BeforeValidator(_measured)] = Requests()
+    accelerated_job: Annotated[AcceleratedRequests, BeforeValidator(_measured)] = AcceleratedRequests()
+
+    def fill_in(self, asked: Resources) -> Resources:
+        usual = self.accelerated_job if asked.gpu or asked.tpu else self.cpu_job
+        missing = {name: Bounds(requests=amount) for name, amount in usual if amount and not getattr(asked, name)}
+        return asked.model_copy(update=missing)
 
 
 class GpuType(Placement):
@@ -115,6 +141,7 @@ class NodePool(Frozen):
 
 class Profile(Frozen):
     defaults: Defaults = Defaults()
+    submit: SubmitDefaults = SubmitDefaults()
     gpu: Gpus = Gpus()
     tpu: Tpus = Tpus()
     preemptible: Placement = Placement(
@@ -125,10 +152,14 @@ class Profile(Frozen):
 
     def apply(self, spec: Spec, *, accelerators: bool = True) -> Spec:
         """Fills in the defaults, and turns types and `preemptible` into this cluster's names."""
-        spec = spec.with_settings(self._with_defaults)
-        return (spec if accelerators else spec.without_accelerators()).with_settings(self._translated)
+        caliban = spec.caliban
+        spec = spec.with_settings(partial(self._with_submit_defaults, caliban) if caliban else self._with_defaults)
+        translated = partial(self._translated, spot_tpu=bool(caliban and caliban.spot_tpu))
+        return (spec if accelerators else spec.without_accelerators()).with_settings(translated)
 
     def objections(self, spec: Spec) -> list[str]:
+        if spec.caliban and spec.caliban.forced:
+            return []
         asked = {tpu.driver for settings in spec.all_settings() if (tpu := settings.accelerators.get("tpu"))}
         valid = ", ".join(self.tpu.drivers)
         return [f"there is no TPU driver {d}; the drivers are {valid}" for d in asked - {None, *self.tpu.drivers}]
@@ -170,19 +201,30 @@ class Profile(Frozen):
             }
         )
 
-    def _translated(self, settings: ReplicaSettings) -> ReplicaSettings:
+    def _with_submit_defaults(self, caliban: Caliban, asked: ReplicaSettings) -> ReplicaSettings:
+        settings, spot = self._with_defaults(asked), self.preemptible
+        changes: dict[str, Any] = {"resources": self.submit.fill_in(asked.resources)}
+        if caliban.spot_nodes:
+            changes["tolerations"] = settings.tolerations + spot.tolerations
+        elif spot.node_selector:  # Spot nodes need not have a taint that keeps it off.
+            others = [{"key": key, "operator": "NotIn", "values": [value]} for key, value in spot.node_selector.items()]
+            terms = [{"matchExpressions": [expression]} for expression in others]
+            changes["affinity"] = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+        return settings.model_copy(update=changes)
+
+    def _translated(self, settings: ReplicaSettings, spot_tpu: bool) -> ReplicaSettings:
         placements: list[Placement] = [self.preemptible] if settings.preemptible else []
         accelerators, annotations = {}, {}
         if settings.resources.gpu:
             asked = settings.accelerators.get("gpu", Accelerator())
             placements.append(gpu := self.gpu.resolve(asked.type))
-            accelerators["gpu"] = Accelerator(type=asked.type, resource=gpu.resource)
+            accelerators["gpu"] = Accelerator(type=asked.type, resource=asked.resource or gpu.resource)
         if settings.resources.tpu:
             asked = settings.accelerators.get("tpu", Accelerator())
             kind, driver = (asked.type or self.tpu.default_type).lower(), asked.driver or self.tpu.drivers[0]
-            is_spot = settings.preemptible and settings.resources.devices("tpu") == PREEMPTIBLE_TPU_SIZE
+            is_spot = (settings.preemptible or spot_tpu) and settings.resources.devices("tpu") == PREEMPTIBLE_TPU_SIZE
             resource = self.tpu.resource_prefix + ("preemptible-" if is_spot else "") + kind
-            accelerators["tpu"] = Accelerator(type=kind, driver=driver, resource=resource)
+            accelerators["tpu"] = Accelerator(type=kind, driver=driver, resource=asked.resource or resource)
             annotations[self.tpu.driver_annotation] = driver
         # Nodes with devices are commonly tainted with the device's name.
         tolerations = [{"key": a.resource, "operator": "Exists", "effect": "NoSchedule"} for a in accelerators.values()]

@@ -1,13 +1,13 @@
 """One round of admission: by priority, then fair share between projects, then age."""
 
 import heapq
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from polyaxon.lifecycle.admission.amounts import RUNNING, total
-from polyaxon.lifecycle.admission.explanations import why_it_waits
-from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger
+from polyaxon.lifecycle.admission.explanations import MOST_EXPLAINED, far_back, why_it_waits
+from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger, Shape
 from polyaxon.lifecycle.admission.placement import Spot
 from polyaxon.lifecycle.statuses import Condition
 
@@ -39,9 +39,10 @@ class _Admission:
             self._actual.take(holder)
         self._available = self._actual.copy()  # less what is held back for those further up
         self._capacity = total(empty.room.values())
-        self._no_room: set[str] = set()
-        self._no_victims: set[str] = set()
-        self._possible: dict[str, bool] = {}
+        self._no_room: set[Shape] = set()
+        self._no_victims: set[Shape] = set()
+        self._possible: dict[Shape, bool] = {}
+        self._shares: dict[int, float] = {}
 
     def run(self, claims: Iterable[Claim]) -> Round:
         started, blocked = [], []
@@ -72,8 +73,9 @@ class _Admission:
         if _is_starving(claim):
             return -claim.priority, -1, -1, claim.id
         used = self._actual.used[claim.project]
-        dominant_share = max((self._share(name, amount) for name, amount in used.items()), default=0)
-        return -claim.priority, dominant_share, used[RUNNING], claim.id
+        if claim.project not in self._shares:
+            self._shares[claim.project] = max((self._share(name, amount) for name, amount in used.items()), default=0)
+        return -claim.priority, self._shares[claim.project], used[RUNNING], claim.id
 
     def _share(self, name: str, used: int) -> float:
         # A quota's `gpu` is a node's `nvidia.com/gpu` or the like.
@@ -86,6 +88,7 @@ class _Admission:
             self._no_room.add(claim.shape)
             return False
         self._round.admitted[claim.id] = spots
+        self._shares.pop(claim.project, None)
         for ledger in (self._actual, self._available):
             ledger.take(Holder(claim, spots))
         return True
@@ -123,10 +126,15 @@ class _Admission:
     def _explain(self, blocked: Sequence[Claim], holders: Sequence[Holder]) -> None:
         """Each is behind the first that waits for the nodes, or for the same quota. That one is behind the holders."""
         first_in_line: dict[int | None, Claim] = {}
-        known: dict[tuple[str, bool], Condition] = {}
+        lengths: Counter[int | None] = Counter()
+        known: dict[tuple[Shape, bool], Condition] = {}
         for claim in blocked:
             line = claim.project if self._actual.over_quota(claim) else None
             ahead = first_in_line.setdefault(line, claim) if self._is_possible(claim) else claim
+            lengths[line] += ahead is not claim
+            if ahead is not claim and lengths[line] > MOST_EXPLAINED:
+                self._round.waiting[claim.id] = far_back(for_quota=line is not None)
+                continue
             if (key := (claim.shape, ahead is claim)) not in known:
                 known[key] = why_it_waits(claim, self._actual, holders, None if ahead is claim else ahead)
             self._round.waiting[claim.id] = known[key]

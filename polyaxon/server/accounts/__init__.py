@@ -1,1 +1,1 @@
-"""Users and their tokens."""
+"""Users, and what proves who they are: passwords, tokens, one-time links and cookies."""

@@ -1,27 +1,90 @@
-"""Makes API tokens. Only their hashes are stored."""
+"""API tokens. Only their hashes are stored."""
 
 import contextlib
 import getpass
+import hashlib
+import secrets
+from datetime import datetime, timedelta
 
-from knox.crypto import hash_token
-from knox.models import AuthToken
+from django.conf import settings
+from django.db import DatabaseError
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from polyaxon.home import Home, write_atomically
-from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.models import Token, User
+from polyaxon.server.full_disk import what_is_full
+from polyaxon.server.prepared import prepared
+
+OWNERS_TOKEN = "this machine's command line"
+NOTE_USE_EVERY = timedelta(minutes=1)
 
 
-def issue_token(user: User) -> str:
-    _, token = AuthToken.objects.create(user)
-    return str(token)
+def create_token(user: User, name: str, life: timedelta | None) -> tuple[Token, str]:
+    """Gives the row, and the secret, which cannot be had again."""
+    secret, expires_at = secrets.token_hex(32), None if life is None else timezone.now() + life
+    return user.tokens.create(name=name, digest=digest_of(secret), expires_at=expires_at), secret
+
+
+def issue_token(user: User, name: str = "unnamed", life: timedelta | None = None) -> str:
+    return create_token(user, name, life)[1]
+
+
+def tokens_of(user: User) -> QuerySet[Token]:
+    return _unexpired(timezone.now()).filter(user=user).order_by("-id")
+
+
+def token_in(authorization: str) -> str | None:
+    """None unless the header has the scheme Bearer or Token."""
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() in ("bearer", "token") else None
+
+
+def use_token(secret: str) -> Token | None:
+    """The token, if it works. A client that polls causes one write a minute."""
+    token, now = _working(secret), timezone.now()
+    if token and (not token.last_used_at or now - token.last_used_at > NOTE_USE_EVERY):
+        try:
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        except DatabaseError as error:
+            if not what_is_full(error):  # reads go on
+                raise
+    return token
+
+
+def revoke(token: Token) -> None:
+    token.delete()
+    if settings.EMBEDDED:  # if it was the one in the home folder, the owner's commands need another
+        ensure_owner(settings.HOME)
 
 
 def ensure_owner(home: Home) -> None:
     """Gives whoever runs the embedded server an administrator's account, and a working token in the home folder."""
     with contextlib.suppress(OSError, ValueError):
-        if AuthToken.objects.filter(digest=hash_token(home.token_file.read_text().strip())).exists():
+        if _working(home.token_file.read_text().strip()):
             return
-    owner = User.objects.filter(is_superuser=True).order_by("id").first()
-    write_atomically(home.token_file, issue_token(owner or User.objects.create_superuser(_login_name())))
+    owner = User.objects.filter(is_superuser=True).order_by("-is_active", "id").first()
+    owner = owner or User.objects.create_superuser(_login_name())
+    User.objects.filter(pk=owner.pk).update(is_active=True)
+    write_atomically(home.token_file, issue_token(owner, OWNERS_TOKEN))
+
+
+def digest_of(secret: str) -> str:
+    """The secrets are random and long, so a quick hash with no salt is enough."""
+    return hashlib.sha512(secret.encode(errors="replace")).hexdigest()
+
+
+def _working(secret: str) -> Token | None:
+    return _with_digest(digest_of(secret), timezone.now()).first()
+
+
+@prepared
+def _with_digest(digest: str, now: datetime) -> QuerySet[Token]:
+    return _unexpired(now).filter(digest=digest, user__is_active=True).select_related("user")
+
+
+def _unexpired(now: datetime) -> QuerySet[Token]:
+    return Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now))
 
 
 def _login_name() -> str:

@@ -15,10 +15,10 @@ from rest_framework.views import APIView
 
 from polyaxon.backends.base import Unavailable
 from polyaxon.lifecycle.statuses import Status
-from polyaxon.server.api.authentication import HasToken, JobToken, UserToken, user_of
-from polyaxon.server.api.errors import ErrorSerializer
+from polyaxon.server.api.authentication import user_of
+from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.api.pagination import OldestFirst
-from polyaxon.server.apps import hosts, probes, runs, visits
+from polyaxon.server.apps import hosts, runs, visits
 from polyaxon.server.apps.access import find_app
 from polyaxon.server.apps.idleness import idle_timeout
 from polyaxon.server.apps.pages import way_on
@@ -26,8 +26,6 @@ from polyaxon.server.apps.upstream import Upstream
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.refusals import Conflict
 from polyaxon.spec.model import Kind
-
-ERRORS = {403: ErrorSerializer, 404: ErrorSerializer, 409: ErrorSerializer}
 
 
 class AppSerializer(serializers.Serializer[Any]):
@@ -55,7 +53,7 @@ class ShownRunSerializer(serializers.Serializer[Experiment]):
 
 
 class App(APIView):
-    @extend_schema(responses={200: AppSerializer, **ERRORS})
+    @extend_schema(responses={200: AppSerializer})
     def get(self, request: Request, pk: int) -> Response:
         """Where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
         app = find_app(user_of(request), pk)
@@ -64,7 +62,7 @@ class App(APIView):
 
 
 class Link(APIView):
-    @extend_schema(request=None, responses={201: LinkSerializer, **ERRORS})
+    @extend_schema(request=None, responses={201: LinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """A link into a notebook or a TensorBoard, which works once and for five minutes."""
         app = find_app(user_of(request), pk)
@@ -78,9 +76,7 @@ class Link(APIView):
 
 
 @extend_schema_view(get=extend_schema(description="The runs that a TensorBoard shows. A group stands for its trials."))
-class ShownRuns(generics.ListAPIView[Experiment]):
-    authentication_classes = [JobToken, UserToken]
-    permission_classes = [HasToken]
+class ShownRuns(OpenToJobs, generics.ListAPIView[Experiment]):
     queryset = Experiment.objects.none()
     serializer_class = ShownRunSerializer
     pagination_class = OldestFirst
@@ -100,6 +96,8 @@ def _origin(request: Request, app: Experiment) -> str:
 
 
 def _is_ready(app: Experiment) -> bool:
+    from polyaxon.server.apps import probes  # it loads aiohttp
+
     try:
         return app.status == Status.RUNNING and probes.answers(Upstream.of(app))
     except Unavailable:

@@ -1,16 +1,19 @@
-"""`Authorization: Bearer TOKEN`, or `Token TOKEN`."""
+"""`Authorization: Bearer TOKEN` or `Token TOKEN`; or a browser's cookie."""
 
+import base64
 from typing import TYPE_CHECKING, Any
 
+from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from knox.auth import TokenAuthentication
-from rest_framework.authentication import BaseAuthentication, get_authorization_header
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication, get_authorization_header
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
+from polyaxon.server.accounts import passwords
 from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.tokens import token_in, use_token
 from polyaxon.server.experiments import gangs
 
 if TYPE_CHECKING:  # it imports this module, through the settings
@@ -19,8 +22,11 @@ if TYPE_CHECKING:  # it imports this module, through the settings
 
 class UserToken(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
-        token = _token(request)
-        return TokenAuthentication().authenticate_credentials(token.encode()) if token else None
+        if not (secret := _token(request)):
+            return None
+        if token := use_token(secret):
+            return token.user, token
+        raise AuthenticationFailed("Invalid token.")
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -38,8 +44,37 @@ class JobToken(UserToken):
         raise AuthenticationFailed("This job token is wrong, or its attempt has ended.")
 
 
+class BrowserSession(SessionAuthentication):
+    """The cookie, and for a change the CSRF token too. `request.auth` is then the session."""
+
+    def authenticate(self, request: Request) -> tuple[Any, Any] | None:
+        if _token(request) is not None or not request._request.user.is_active:
+            return None
+        self.enforce_csrf(request._request)  # type: ignore[arg-type]  # DRF's own request would parse the body
+        return request._request.user, request.session
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class Password(UserToken):
+    """`Authorization: Basic`, which only buys a token. We never ask for it, so no browser remembers it."""
+
+    def authenticate(self, request: Request) -> tuple[Any, Any] | None:
+        scheme, _, encoded = get_authorization_header(request).partition(b" ")
+        if scheme.lower() != b"basic" or request.method != "POST":
+            return None
+        try:
+            username, _, password = base64.b64decode(encoded).decode().partition(":")
+        except ValueError:
+            raise AuthenticationFailed("Basic credentials are USERNAME:PASSWORD in UTF-8, in base 64.") from None
+        if user := passwords.check_password(request._request, username, password):
+            return user, None
+        raise AuthenticationFailed(passwords.WRONG)
+
+
 class HasToken(BasePermission):
-    """A user's or a job's."""
+    """A user's or a job's; or a session, where the route takes one."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
         return request.auth is not None
@@ -58,15 +93,30 @@ class JobScheme(BearerScheme):
     name = "jobToken"
 
 
+class SessionScheme(OpenApiAuthenticationExtension):
+    target_class = BrowserSession
+    name = "session"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        about = "Set by /login/. Its name ends with the port, if there is one. A change also needs X-CSRFToken."
+        return {"type": "apiKey", "in": "cookie", "name": settings.SESSION_COOKIE_NAME, "description": about}
+
+
+class PasswordScheme(OpenApiAuthenticationExtension):
+    target_class = Password
+    name = "password"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "basic"}
+
+
 def user_of(request: Request) -> User:
     assert isinstance(request.user, User)
     return request.user
 
 
 def _token(request: Request) -> str | None:
-    scheme, _, token = get_authorization_header(request).decode("latin-1").partition(" ")
-    if scheme.lower() not in ("bearer", "token"):
-        return None
-    if not (token.isascii() and token.isprintable()):
+    token = token_in(request.headers.get("Authorization", ""))
+    if token and not (token.isascii() and token.isprintable()):
         raise AuthenticationFailed("Invalid token.")
-    return token.strip()
+    return token

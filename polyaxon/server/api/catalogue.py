@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,7 +10,6 @@ from rest_framework.views import APIView
 
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
-from polyaxon.server.api.errors import ErrorSerializer
 from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
@@ -26,9 +26,12 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         fields = ["kind", "name", "description", "location", "projects", "all_projects"]
 
     def get_projects(self, entry: Entry) -> list[str]:
-        user = user_of(self.context["request"])
-        shown = entry.projects.all() if user.is_staff else entry.projects.all() & visible_projects(user)
-        return sorted(project.name for project in shown)
+        is_staff = user_of(self.context["request"]).is_staff
+        return sorted(project.name for project in entry.projects.all() if is_staff or project.pk in self._visible)
+
+    @cached_property
+    def _visible(self) -> set[int]:
+        return set(visible_projects(user_of(self.context["request"])).values_list("pk", flat=True))
 
 
 class EntryChanges(inputs.Strict):
@@ -58,14 +61,14 @@ class CatalogueEntry(APIView):
     def get(self, request: Request, kind: str, entry: str) -> Response:
         return _shown(request, entries.find_entry(user_of(request), EntryKind(kind), entry))
 
-    @extend_schema(request=WholeEntry, responses={200: EntrySerializer, 400: ErrorSerializer})
+    @extend_schema(request=WholeEntry, responses={200: EntrySerializer})
     def put(self, request: Request, kind: str, entry: str) -> Response:
         """Adds it, or replaces it. For staff."""
         defaults: dict[str, Any] = {"description": "", "projects": [], "all_projects": False}
         whole = defaults | inputs.validated(WholeEntry, request.data)
         return _shown(request, entries.save_entry(user_of(request), EntryKind(kind), entry, **whole))
 
-    @extend_schema(request=EntryChanges, responses={200: EntrySerializer, 400: ErrorSerializer})
+    @extend_schema(request=EntryChanges, responses={200: EntrySerializer})
     def patch(self, request: Request, kind: str, entry: str) -> Response:
         """For staff."""
         changes = inputs.validated(EntryChanges, request.data)

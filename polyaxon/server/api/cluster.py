@@ -8,7 +8,6 @@ from rest_framework.views import APIView
 
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.server.api.authentication import user_of
-from polyaxon.server.api.errors import ErrorSerializer
 from polyaxon.server.experiments.overview import overview
 
 
@@ -66,7 +65,7 @@ class ClusterSerializer(serializers.Serializer[Any]):
 
 
 class Cluster(APIView):
-    @extend_schema(responses={200: ClusterSerializer, 503: ErrorSerializer})
+    @extend_schema(responses={200: ClusterSerializer})
     def get(self, request: Request) -> Response:
         """Use is what is requested, by anyone's pods. Quotas and the queue are those of your projects."""
         try:

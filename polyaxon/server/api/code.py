@@ -10,40 +10,35 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from polyaxon.server.api.authentication import HasToken, JobToken, UserToken, user_of
+from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, blocks_of, download
-from polyaxon.server.api.errors import ErrorSerializer
-from polyaxon.server.api.experiments import find_experiment
+from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.api.serializers import SnapshotSerializer
 from polyaxon.server.experiments import snapshots
+from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 
 
 class Code(APIView):
-    @extend_schema(responses={200: SnapshotSerializer, 404: ErrorSerializer})
+    @extend_schema(responses={200: SnapshotSerializer})
     def get(self, request: Request, digest: str) -> Response:
         """Says whether you have uploaded this snapshot already."""
         if snapshot := snapshots.offer(user_of(request), digest):
             return Response(SnapshotSerializer(snapshot).data)
         raise Http404("There is no such snapshot.")
 
-    @extend_schema(
-        request={"application/gzip": OpenApiTypes.BINARY}, responses={201: SnapshotSerializer, 400: ErrorSerializer}
-    )
+    @extend_schema(request={"application/gzip": OpenApiTypes.BINARY}, responses={201: SnapshotSerializer})
     def put(self, request: Request, digest: str) -> Response:
         """Uploads a .tar.gz archive under its SHA-256."""
         snapshot = snapshots.receive(user_of(request), digest, request.stream or io.BytesIO())
         return Response(SnapshotSerializer(snapshot).data, status.HTTP_201_CREATED)
 
 
-class ExperimentCode(DownloadView):
-    authentication_classes = [JobToken, UserToken]
-    permission_classes = [HasToken]
-
+class ExperimentCode(OpenToJobs, DownloadView):
     @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """The code that the experiment runs. Its own jobs may ask too."""
-        experiment = request.auth if isinstance(request.auth, Experiment) else find_experiment(request, pk)
+        experiment = request.auth if isinstance(request.auth, Experiment) else find_experiment(user_of(request), pk)
         if experiment.pk != pk or not experiment.code:
             raise Http404(f"There is no code for experiment {pk}.")
         response = download(

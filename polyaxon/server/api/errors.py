@@ -1,17 +1,23 @@
 """Every error is `{"detail": "..."}`. One about a file also lists its `problems`."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from django.db import InterfaceError, OperationalError
 from django.utils.text import capfirst
 from rest_framework import serializers, status
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from polyaxon.server.accounts.passwords import TooManyFailures
+from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.problems import InvalidSpec
+
+logger = logging.getLogger(__name__)
 
 
 class ProblemSerializer(serializers.Serializer[Any]):
@@ -31,6 +37,13 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=400)
     if isinstance(error, Refused):
         return Response({"detail": str(error)}, status=status.HTTP_409_CONFLICT if isinstance(error, Conflict) else 400)
+    if isinstance(error, TooManyFailures):
+        return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})
+    if no_room := refusal_for(error):
+        return Response({"detail": no_room}, status=status.HTTP_507_INSUFFICIENT_STORAGE)
+    if isinstance(error, OperationalError | InterfaceError):
+        logger.warning("A request could not use the database: %s", error)
+        return Response({"detail": "The database is away."}, status=status.HTTP_503_SERVICE_UNAVAILABLE)
     if isinstance(error, ConnectionError):  # the storage's
         return Response({"detail": f"{capfirst(str(error))}."}, status=status.HTTP_503_SERVICE_UNAVAILABLE)
     if isinstance(error, ValidationError):

@@ -1,8 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -16,25 +15,18 @@ from polyaxon.server.api.errors import ErrorSerializer
 from polyaxon.server.api.lists import PAGE_SCHEMA, page_of_experiments
 from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.api.serializers import ExperimentSerializer, HistoryEntrySerializer, JobSerializer
-from polyaxon.server.experiments import actions
+from polyaxon.server.api.warnings import as_headers
+from polyaxon.server.experiments import actions, allowlist, reruns
+from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.exports import export
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import draft, submit
-from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.experiments.vetting import check_fit
+from polyaxon.server.ids import ID
+from polyaxon.server.projects.creation import project_for_submission
 
-ACCEPTED = {202: ExperimentSerializer, 409: ErrorSerializer}
-CREATED = {201: ExperimentSerializer, 400: ErrorSerializer, 409: ErrorSerializer}
-
-
-def visible_experiments(request: Request) -> QuerySet[Experiment]:
-    experiments = Experiment.objects.filter(project__in=visible_projects(user_of(request)))
-    return experiments.select_related("project", "user").defer("sources")
-
-
-def find_experiment(request: Request, pk: int | str) -> Experiment:
-    if experiment := visible_experiments(request).filter(pk=pk).first():
-        return experiment
-    raise Http404(f"There is no experiment {pk}.")
+ACCEPTED = {202: ExperimentSerializer}
+CREATED = {201: ExperimentSerializer, 429: ErrorSerializer}
 
 
 class ProjectExperiments(APIView):
@@ -45,7 +37,7 @@ class ProjectExperiments(APIView):
 
     @extend_schema(
         request=inputs.SubmissionSerializer,
-        parameters=[OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")],
+        parameters=[inputs.IDEMPOTENCY_KEY],
         responses=CREATED | {200: ExperimentSerializer},
     )
     def post(self, request: Request, name: str) -> Response:
@@ -57,22 +49,27 @@ class ProjectExperiments(APIView):
 
 
 class DryRun(APIView):
-    @extend_schema(request=inputs.DryRunSerializer, responses={200: dict, 400: ErrorSerializer})
+    @extend_schema(request=inputs.DryRunSerializer, responses={200: dict})
     def post(self, request: Request, name: str) -> Response:
         """The Kubernetes objects of a submission, as a v1 List with no secret in it. Nothing is stored."""
         body = inputs.validated(inputs.DryRunSerializer, request.data)
-        code_size = body.pop("code_size")
-        experiment = draft(user_of(request), name, inputs.as_submission(body))
-        return Response(export(experiment, experiment.code.size if experiment.code else code_size))
+        code_size, has_to_fit = body.pop("code_size"), body.pop("check_fit")
+        user = user_of(request)
+        experiment = draft(project_for_submission(user, name), user, inputs.as_submission(body))
+        objects = export(experiment, experiment.code.size if experiment.code else code_size)
+        if has_to_fit:
+            check_fit(experiment)
+        warnings = [f"a submission on Kubernetes would be refused: {why}" for why in allowlist.refusals(experiment)]
+        return Response(objects, headers=as_headers(warnings))
 
 
 class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]):
     queryset = Experiment.objects.none()
     serializer_class = ExperimentSerializer
-    lookup_value_regex = "[0-9]{1,18}"
+    lookup_value_regex = ID
 
     def get_object(self) -> Experiment:
-        return find_experiment(self.request, self.kwargs["pk"])
+        return find_experiment(user_of(self.request), self.kwargs["pk"])
 
     @extend_schema(operation_id="experiments_list", **PAGE_SCHEMA)
     def list(self, request: Request) -> Response:
@@ -81,14 +78,15 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
 
     @extend_schema(request=inputs.ExperimentChanges)
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Changes its name, tags or priority, or steers a group."""
-        actions.update(experiment := self.get_object(), **inputs.validated(inputs.ExperimentChanges, request.data))
+        """Changes its name, tags or priority, archives it, or steers a group."""
+        experiment = self.get_object()
+        actions.update(experiment, user_of(request), **inputs.validated(inputs.ExperimentChanges, request.data))
         return _shown(request, experiment, status.HTTP_200_OK)
 
     @extend_schema(responses={202: None, 204: None})
     def destroy(self, request: Request, pk: str) -> Response:
         """204: it is gone, with its logs and outputs. 202: it is being torn down, and goes after that."""
-        gone = actions.delete(self.get_object())
+        gone = actions.delete(self.get_object(), user_of(request))
         return Response(status=status.HTTP_204_NO_CONTENT if gone else status.HTTP_202_ACCEPTED)
 
     @extend_schema(responses=JobSerializer(many=True))
@@ -107,21 +105,22 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
     @action(["post"], detail=True)
     def stop(self, request: Request, pk: str) -> Response:
         """The status becomes `stopped` once no process or pod is left."""
-        actions.stop(experiment := self.get_object(), **inputs.validated(inputs.StopSerializer, request.data))
+        experiment = self.get_object()
+        actions.stop(experiment, user_of(request), **inputs.validated(inputs.StopSerializer, request.data))
         return _shown(request, experiment, status.HTTP_202_ACCEPTED)
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(["post"], detail=True)
     def suspend(self, request: Request, pk: str) -> Response:
         """Takes the gang down until it is unsuspended."""
-        actions.suspend(experiment := self.get_object())
+        actions.suspend(experiment := self.get_object(), user_of(request))
         return _shown(request, experiment, status.HTTP_202_ACCEPTED)
 
     @extend_schema(request=None, responses=ACCEPTED)
     @action(["post"], detail=True)
     def unsuspend(self, request: Request, pk: str) -> Response:
         """Starts a new attempt, with the same outputs."""
-        actions.unsuspend(experiment := self.get_object())
+        actions.unsuspend(experiment := self.get_object(), user_of(request))
         return _shown(request, experiment, status.HTTP_202_ACCEPTED)
 
     @extend_schema(request=inputs.RestartSerializer, responses=CREATED)
@@ -129,14 +128,22 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
     def restart(self, request: Request, pk: str) -> Response:
         """Runs it again as a new experiment, with outputs of its own."""
         options = inputs.validated(inputs.RestartSerializer, request.data)
-        return _shown(request, actions.restart(self.get_object(), user_of(request), **options), status.HTTP_201_CREATED)
+        return _shown(request, reruns.restart(self.get_object(), user_of(request), **options), status.HTTP_201_CREATED)
 
     @extend_schema(request=inputs.Steering, responses=CREATED)
     @action(["post"], detail=True)
     def resume(self, request: Request, pk: str) -> Response:
         """Runs it again as a new experiment, with the same outputs."""
         steering = inputs.validated(inputs.Steering, request.data)
-        return _shown(request, actions.resume(self.get_object(), user_of(request), **steering), status.HTTP_201_CREATED)
+        return _shown(request, reruns.resume(self.get_object(), user_of(request), **steering), status.HTTP_201_CREATED)
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["put", "delete"], detail=True)
+    def bookmark(self, request: Request, pk: str) -> Response:
+        """Sets or removes your own bookmark, which nobody else sees."""
+        users = self.get_object().bookmarked_by
+        (users.add if request.method == "PUT" else users.remove)(user_of(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)
 
     def _page(self, rows: QuerySet[Any], serializer: type[BaseSerializer[Any]]) -> Response:
         return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)

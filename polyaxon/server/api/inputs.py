@@ -4,19 +4,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-from polyaxon.formats.reading import Source
+from polyaxon.backends.kubernetes.allowlist import allowances
+from polyaxon.formats.reading import CommandLineText, Source
 from polyaxon.lifecycle.admission.amounts import RUNNING, from_user_units, in_user_units
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.parsing import parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
+from polyaxon.server.experiments.actions import MOST_TAGS
 from polyaxon.server.experiments.submission import Submission
 from polyaxon.server.lists.fields import CHOICES
+from polyaxon.server.metrics.notes import LONGEST_TAG
 from polyaxon.spec.model import HIGHEST_PRIORITY
 from polyaxon.spec.quantities import cores, devices, mebibytes
 
 MOST_OVERRIDES = 20
+IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")
 LIMITS = {"cpu": cores, "memory": mebibytes, "gpu": devices, "tpu": devices, RUNNING: devices}
 VARIABLE_NAME = r"\A[A-Za-z_][A-Za-z0-9_]*\Z"
 
@@ -42,15 +47,24 @@ def name_field(**options: Any) -> serializers.RegexField:
 
 
 def tag_list(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(max_length=128), max_length=100, **options)
+    return serializers.ListField(child=serializers.CharField(max_length=LONGEST_TAG), max_length=MOST_TAGS, **options)
 
 
 def priority_field(**options: Any) -> serializers.IntegerField:
     return serializers.IntegerField(min_value=-HIGHEST_PRIORITY, max_value=HIGHEST_PRIORITY, **options)
 
 
+def allowance_list(help_text: str) -> serializers.ListField:
+    def check(allowance: str) -> None:
+        if fault := allowances.fault(allowance):
+            raise serializers.ValidationError(fault)
+
+    child = serializers.CharField(validators=[check])
+    return serializers.ListField(child=child, max_length=100, required=False, help_text=help_text)
+
+
 class SubmissionSerializer(Strict):
-    content = text(help_text="The polyaxonfile's text.")
+    content = text(help_text="The text of a polyaxonfile, a Kubeflow job or an NNI config.")
     overrides = serializers.ListField(
         child=text(), max_length=MOST_OVERRIDES, default=list, help_text="Further files, merged left to right."
     )
@@ -59,7 +73,11 @@ class SubmissionSerializer(Strict):
         default=list,
         help_text="What messages call the content and each override.",
     )
+    files = serializers.DictField(
+        child=text(), default=dict, help_text="The texts of the files that the content names, by those names."
+    )
     params = serializers.DictField(default=dict)
+    param_texts = serializers.DictField(child=text(), default=dict, help_text="Params as text, read as `-P` reads it.")
     env = serializers.DictField(child=text(), default=dict)
     code = serializers.RegexField(r"\A[0-9a-f]{64}\Z", allow_null=True, default=None, help_text="A snapshot's digest.")
     commit = serializers.RegexField(
@@ -86,6 +104,7 @@ class DryRunSerializer(SubmissionSerializer):
     code_size = serializers.IntegerField(
         min_value=0, allow_null=True, default=None, help_text="The bytes of the snapshot that a run would upload."
     )
+    check_fit = serializers.BooleanField(default=False, help_text="Refuse it if this server's nodes could not run it.")
 
 
 class Steering(Strict):
@@ -95,7 +114,10 @@ class Steering(Strict):
 
 class ExperimentChanges(Steering):
     name = name_field(allow_blank=True, required=False)
-    tags = tag_list(required=False)
+    tags = tag_list(required=False, help_text="Replaces them all.")
+    add_tags = tag_list(required=False, help_text="Keeps the others, whoever is changing them meanwhile.")
+    remove_tags = tag_list(required=False)
+    archived = serializers.BooleanField(required=False, help_text="A group's trials follow it.")
     priority = priority_field(required=False)
 
 
@@ -103,6 +125,8 @@ class ProjectChanges(Strict):
     description = serializers.CharField(allow_blank=True, required=False)
     quota = serializers.DictField(required=False, help_text=f"Any of {', '.join(LIMITS)}; null lifts one. For staff.")
     max_priority = priority_field(allow_null=True, required=False, help_text="For staff.")
+    allow = allowance_list("Widens the pod allowlist, as with host-network or capability=IPC_LOCK. For staff.")
+    disallow = allowance_list("Takes back what was allowed. For staff.")
 
     def validate_quota(self, quota: dict[str, Any]) -> dict[str, float | None]:
         if unknown := quota.keys() - LIMITS.keys():
@@ -175,4 +199,5 @@ def idempotency_key(header: str) -> str:
 def as_submission(data: dict[str, Any], key: str = "") -> Submission:
     texts, given = [data.pop("content"), *data.pop("overrides")], data.pop("file_names")
     names = [*given, *(f"overrides.{n - 1}" if n else "content" for n in range(len(given), len(texts)))]
+    data["params"] |= {name: CommandLineText(typed) for name, typed in data.pop("param_texts").items()}
     return Submission(list(map(Source, names, texts)), idempotency_key=idempotency_key(key), **data)

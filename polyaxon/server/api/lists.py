@@ -16,19 +16,19 @@ from rest_framework.utils.urls import replace_query_param
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import INERT, DownloadView
-from polyaxon.server.api.errors import ErrorSerializer
 from polyaxon.server.api.pagination import NewestFirst
 from polyaxon.server.api.serializers import ExperimentPageSerializer
+from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.lists.columns import spelt_out
 from polyaxon.server.lists.listing import Listing
 from polyaxon.server.lists.ordering import BadCursor
 from polyaxon.server.lists.spreadsheet import as_csv
-from polyaxon.server.projects.access import find_project, visible_projects
+from polyaxon.server.projects.access import find_project
 
 PAGE_SCHEMA: dict[str, Any] = {
     "parameters": [inputs.ExperimentPageFilter],
-    "responses": {200: ExperimentPageSerializer, 400: ErrorSerializer},
+    "responses": {200: ExperimentPageSerializer},
 }
 
 
@@ -62,12 +62,14 @@ def _listing(request: Request, project: str | None, wanted: dict[str, Any]) -> L
     if project:
         experiments = Experiment.objects.filter(project=find_project(user, project))
     else:
-        experiments = Experiment.objects.filter(project__in=visible_projects(user))
+        experiments = visible_experiments(user)
     if (group := wanted.get("group")) and not experiments.filter(pk=group).exists():
         raise NotFound(f"There is no group {group}{f' in the project {project!r}' if project else ''}.")
     if wanted.get("status"):
         experiments = experiments.filter(status__in=wanted["status"])
-    return Listing(experiments, wanted.get("query", ()), wanted.get("sort", ()), group, wanted.get("columns"))
+    return Listing(
+        experiments, wanted.get("query", ()), wanted.get("sort", ()), group, wanted.get("columns"), user=user
+    )
 
 
 async def _streamed(blocks: Iterator[bytes]) -> AsyncIterator[bytes]:

@@ -16,8 +16,10 @@ from polyaxon.lifecycle.wording import listing
 from polyaxon.logs import merging, records
 from polyaxon.logs.labels import Labeller
 from polyaxon.server.api import inputs
+from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download
-from polyaxon.server.api.experiments import find_experiment
+from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.expiry import require_logs
 from polyaxon.server.experiments.models import Experiment, Job, storage
 
 
@@ -42,7 +44,7 @@ class Logs(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The lines of every replica and attempt in order of time, about 1 MiB a page."""
         options = inputs.validated(inputs.LogPageFilter, request.query_params)
-        experiment = find_experiment(request, pk)  # before the files: once it is final, they are complete
+        experiment = find_experiment(user_of(request), pk)  # before the files: once it is final, they are complete
         jobs = _chosen_jobs(experiment, options)
         _fetch(jobs)
         paths = [job.log_path for job in jobs]
@@ -76,13 +78,14 @@ class LogDownload(DownloadView):
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """All that is stored now. With `job` it is the very bytes that the job wrote; else each line is labelled."""
         options = inputs.validated(inputs.LogFilter, request.query_params)
-        jobs = _chosen_jobs(find_experiment(request, pk), options)
+        jobs = _chosen_jobs(find_experiment(user_of(request), pk), options)
         _fetch(jobs)
         return download(_text(jobs, labelled="job" not in options), "text/plain; charset=utf-8", f"experiment-{pk}.log")
 
 
 def _chosen_jobs(experiment: Experiment, options: dict[str, Any]) -> list[Job]:
-    jobs = list(experiment.jobs.only("experiment", "attempt", "role", "index"))
+    require_logs(experiment)
+    jobs = list(experiment.jobs.only("experiment", "attempt", "role", "index", "restart"))
     names = list(dict.fromkeys(job.name for job in jobs))
     if "job" in options and options["job"] not in names:
         raise Http404(f"Experiment {experiment.pk} has no job {options['job']!r}; it has {listing(names) or 'none'}.")
@@ -95,7 +98,7 @@ def _chosen_jobs(experiment: Experiment, options: dict[str, Any]) -> list[Job]:
 
 def _fetch(jobs: list[Job]) -> None:
     for experiment, attempt in {(job.experiment_id, job.attempt) for job in jobs}:
-        storage().fetch_logs(experiment, attempt, [job.name for job in jobs if job.attempt == attempt])
+        storage().fetch_logs(experiment, attempt, [job.incarnation for job in jobs if job.attempt == attempt])
 
 
 def _text(jobs: list[Job], *, labelled: bool) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """Outputs: listed and downloaded by users, saved and fetched by pods."""
 
-import errno
 import mimetypes
 import posixpath
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from django.http import Http404, StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, status
-from rest_framework.exceptions import APIException, PermissionDenied
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -22,19 +21,19 @@ from polyaxon.injob import archive
 from polyaxon.injob.folder import BLOCK, Entry
 from polyaxon.injob.store import Store
 from polyaxon.server.api import inputs
-from polyaxon.server.api.authentication import HasToken, JobToken, UserToken
+from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, blocks_of, download
-from polyaxon.server.api.errors import ErrorSerializer
-from polyaxon.server.api.experiments import find_experiment
+from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.experiments import saving
+from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.outputs import store_of
+from polyaxon.server.experiments.outputs import unexpired_store
+from polyaxon.server.projects.models import Role
 
 PAGE = 1000
 PREVIEW_BYTES = 64 * 1024
 SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
-ERRORS = {404: ErrorSerializer, 409: ErrorSerializer}
 
 
 class FolderQuery(inputs.Strict):
@@ -75,26 +74,18 @@ class PreviewSerializer(OutputSerializer):
     truncated = serializers.BooleanField()
 
 
-class StorageFull(APIException):
-    status_code = status.HTTP_507_INSUFFICIENT_STORAGE
-    default_detail = "The server's storage is full."
-
-
-class OutputsView(DownloadView):
-    authentication_classes = [JobToken, UserToken]
-    permission_classes = [HasToken]
-
+class OutputsView(OpenToJobs, DownloadView):
     def store(self, pk: int) -> Store:
         """A job reads its own experiment's outputs, and those that its file names."""
         if not isinstance(self.request.auth, Experiment):
-            return store_of(find_experiment(self.request, pk).outputs)
+            return unexpired_store(find_experiment(user_of(self.request), pk))
         if experiment := readable_by(self.request.auth).filter(pk=pk).first():
-            return store_of(experiment.outputs)
+            return unexpired_store(experiment)
         raise Http404(f"There is no experiment {pk}.")
 
 
 class Outputs(OutputsView):
-    @extend_schema(parameters=[ListQuery], responses={200: OutputPageSerializer, **ERRORS})
+    @extend_schema(parameters=[ListQuery], responses={200: OutputPageSerializer})
     def get(self, request: Request, pk: int) -> Response:
         """The files at any depth, in order of path."""
         store, query = self.store(pk), inputs.validated(ListQuery, request.query_params)
@@ -108,23 +99,21 @@ class Outputs(OutputsView):
 
     @extend_schema(parameters=[SaveQuery], request={"application/x-tar": OpenApiTypes.BINARY}, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
-        """Saves files. Only the experiment's own jobs may, or for an external run those who may read it."""
+        """Saves files. Only the experiment's own jobs may, or for an external run the project's members."""
         self.store(pk)
-        writer = request.auth if isinstance(request.auth, Experiment) else find_experiment(request, pk)
-        if writer.pk != pk or not (writer is request.auth or writer.is_external):
+        holder = request.auth
+        writer = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        if writer.pk != pk or not (writer is holder or writer.is_external):
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         job = inputs.validated(SaveQuery, request.query_params)["job"]
-        try:
-            saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise StorageFull from error
-            raise
+        saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
 class OutputFile(OutputsView):
-    @extend_schema(parameters=[FileQuery], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY, **ERRORS})
+    @extend_schema(
+        parameters=[FileQuery], responses={(200, "application/octet-stream", *SHOWN_INLINE): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """One file."""
         store, query = self.store(pk), inputs.validated(FileQuery, request.query_params)
@@ -139,7 +128,7 @@ class OutputFile(OutputsView):
 
 
 class OutputPreview(OutputsView):
-    @extend_schema(parameters=[PathQuery], responses={200: PreviewSerializer, **ERRORS})
+    @extend_schema(parameters=[PathQuery], responses={200: PreviewSerializer})
     def get(self, request: Request, pk: int) -> Response:
         """The first 64 KiB of a file, if it is text."""
         store, query = self.store(pk), inputs.validated(PathQuery, request.query_params)
@@ -152,7 +141,7 @@ class OutputPreview(OutputsView):
 
 
 class OutputArchive(OutputsView):
-    @extend_schema(parameters=[FolderQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY, **ERRORS})
+    @extend_schema(parameters=[FolderQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """All files as a tar archive, with their modes and times."""
         store, query = self.store(pk), inputs.validated(FolderQuery, request.query_params)

@@ -1,10 +1,11 @@
-import re
 from typing import Any
 
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
+
+from polyaxon.server.ids import id_in
 
 
 class NewestFirst(CursorPagination):
@@ -17,7 +18,7 @@ class NewestFirst(CursorPagination):
 
     def decode_cursor(self, request: Request) -> Cursor | None:
         cursor = super().decode_cursor(request)
-        if cursor and not re.fullmatch("[0-9]{1,18}", str(cursor.position)):
+        if cursor and id_in(str(cursor.position)) is None:
             raise NotFound(self.invalid_cursor_message)
         return cursor
 

@@ -4,15 +4,17 @@ import copy
 from typing import Any, ClassVar, TypeVar
 
 from django.db.models import Model
-from drf_spectacular.utils import extend_schema_serializer
+from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from polyaxon.lifecycle.statuses import Status
+from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.inputs import Strict
 from polyaxon.server.experiments import outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
 from polyaxon.server.lists import columns
-from polyaxon.server.projects.models import Project
+from polyaxon.server.projects.access import role_in
+from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.sweeps.standings import Standings
 from polyaxon.spec.model import Kind
 
@@ -49,11 +51,18 @@ def status_field() -> serializers.ChoiceField:
 
 class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
     owner = serializers.CharField(source="owner.username", read_only=True)
+    allowed = serializers.ListField(child=serializers.CharField(), read_only=True, help_text="Beyond the allowlist.")
+    role = serializers.SerializerMethodField(help_text="Yours.")
 
     class Meta:
         model = Project
-        fields = ["name", "description", "owner", "quota", "max_priority", "deleting", "created_at"]
+        fields = ["name", "description", "owner", "role", "quota", "max_priority", "allowed", "deleting", "created_at"]
         read_only_fields = ["quota", "max_priority", "deleting"]
+
+    @extend_schema_field(serializers.ChoiceField(Role.choices))
+    def get_role(self, project: Project) -> str | None:
+        """A list has read them all at once."""
+        return getattr(project, "role", None) or role_in(user_of(self.context["request"]), project)
 
 
 class SnapshotSerializer(ModelView[Snapshot]):
@@ -100,15 +109,21 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
     requested = serializers.CharField(
         source="wish", help_text="What was last asked: run, suspend, stop, retire or delete."
     )
+    bookmarked = serializers.SerializerMethodField(help_text="By you.")
 
     class Meta:
         model = Experiment
         fields = [
             *("id", "project", "user", "kind", "name", "description", "group", "origin", "url", "backend"),
             *("status", "reason", "message", "culprit", "requested", "attempt", "priority"),
-            *("commit", "dirty", "image"),
+            *("commit", "dirty", "image", "archived", "bookmarked"),
             *("params", "metrics", "tags", "total_resources", "created_at", "started_at", "finished_at"),
         ]
+
+    def get_bookmarked(self, experiment: Experiment) -> bool:
+        """A list has read them all at once."""
+        known = getattr(experiment, "bookmarked", None)
+        return experiment.bookmarked_by.filter(pk=self.context["request"].user.pk).exists() if known is None else known
 
 
 class ListedExperimentSerializer(ExperimentSummarySerializer):
@@ -157,7 +172,7 @@ class SweepSerializer(serializers.Serializer[Any]):
     metric = serializers.CharField(allow_null=True, help_text="What `best` is by.")
     optimization = serializers.CharField(allow_null=True)
     concurrency = serializers.IntegerField()
-    max_trials = serializers.IntegerField()
+    max_trials = serializers.IntegerField(allow_null=True, help_text="Null if nothing limits them.")
     unreported = serializers.ListField(
         child=serializers.IntegerField(), help_text="Trials that never logged the metric."
     )
@@ -180,6 +195,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
         fields = [
             *ExperimentSummarySerializer.Meta.fields,
             *("last_lines", "warnings", "notes", "outputs_key", "outputs_path", "usage_note"),
+            *("logs_expired_at", "outputs_expired_at"),
             *("code", "dependencies", "sweep", "counts", "best", "jobs"),
         ]
 

@@ -1,15 +1,13 @@
 """What runs report, and their metrics' histories."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby, islice
 from typing import Any
 
-from django.conf import settings
 from django.http import Http404, HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -17,13 +15,18 @@ from rest_framework.views import APIView
 
 from polyaxon.backends.base import Attempt
 from polyaxon.server.api import inputs
-from polyaxon.server.api.authentication import HasToken, JobToken, UserToken, user_of
+from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import download
-from polyaxon.server.api.experiments import CREATED, find_experiment
+from polyaxon.server.api.experiments import CREATED
+from polyaxon.server.api.job_routes import OpenToJobs
+from polyaxon.server.api.lookups import reachable
 from polyaxon.server.api.serializers import ExperimentSerializer
 from polyaxon.server.experiments import external
+from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points, reading, recording
+from polyaxon.server.metrics.models import Series
+from polyaxon.server.projects.models import Role
 from polyaxon.server.refusals import Refused
 
 POINTS_AT_ONCE = 50_000
@@ -72,36 +75,29 @@ class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """Each metric's points, by run, attempt and replica, as they were logged. Those of resumed runs come first."""
-        experiment, query = find_experiment(request, pk), inputs.validated(HistoryQuery, request.query_params)
-        series = reading.series_of(experiment).filter(**{key: query[key] for key in ("job", "attempt") if key in query})
-        found = reading.histories(
-            series.filter(name__in=query["name"]) if query.get("name") else series, query.get("points")
-        )
+        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs_key",), pk)):
+            raise Http404(f"There is no experiment {pk}.")
+        query = inputs.validated(HistoryQuery, request.query_params)
+        found = reading.histories(_series_asked_for(experiment, query), query.get("points"))
         if sum(points.count(history.packed) for history in found) <= POINTS_AT_ONCE:
             return HttpResponse(b"".join(_as_json(found)), content_type="application/json")
         return download(_as_json(found), "application/json", f"experiment-{pk}-metrics.json", inline=True)
 
 
-class Reports(APIView):
-    authentication_classes = [JobToken, UserToken]
-    permission_classes = [HasToken]
-
+class Reports(OpenToJobs):
     @extend_schema(
         parameters=[ReportQuery], request={"application/x-ndjson": OpenApiTypes.BINARY}, responses={204: None}
     )
     def post(self, request: Request, pk: int) -> Response:
         """Stores metrics, params and tags: one JSON object a line. A job may write to its own experiment only."""
-        experiment = request.auth if isinstance(request.auth, Experiment) else find_experiment(request, pk)
+        holder = request.auth
+        experiment = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
         if experiment.pk != pk:
             raise Http404(f"There is no experiment {pk}.")
         query, names = inputs.validated(ReportQuery, request.query_params), [r.name for r in experiment.plan.replicas]
         if (job := query.get("job", names[0])) not in names:
             raise Refused(f"Experiment {pk} has no job {job!r}.")
-        if (
-            len(lines := request._request.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1))
-            > settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        ):
-            raise Refused(f"The request is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MiB.")
+        lines = request._request.read()
         recording.receive(Attempt(pk, experiment.attempt), job, lines, query["stream"], query["offset"])
         return Response(status=status.HTTP_204_NO_CONTENT)
 
@@ -109,7 +105,7 @@ class Reports(APIView):
 class ExternalRuns(APIView):
     @extend_schema(
         request=ExternalRunSerializer,
-        parameters=[OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")],
+        parameters=[inputs.IDEMPOTENCY_KEY],
         responses=CREATED,
     )
     def post(self, request: Request, name: str) -> Response:
@@ -120,22 +116,31 @@ class ExternalRuns(APIView):
         return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
 
 
+def _series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
+    names, filters = query.get("name"), {key: query[key] for key in ("job", "attempt") if key in query}
+    if names and not filters:  # as charts ask
+        return reading.series_named(experiment.outputs_key, experiment.pk, names)
+    series = reading.series_of(experiment.outputs_key, experiment.pk).filter(**filters)
+    return series.filter(name__in=names) if names else series
+
+
 def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
-    """Written by hand, a block at a time: a million points as objects would take a gigabyte."""
+    """A block at a time: a million points as objects would take a gigabyte."""
     yield b"{"
     for number, (name, parts) in enumerate(groupby(histories, lambda history: history.series.name)):
-        yield f"{',' * bool(number)}{json.dumps(name)}:[".encode()
-        texts, separator = (text for history in parts for text in _points_as_json(history)), ""
-        while block := ",".join(islice(texts, POINTS_AT_ONCE // 10)):
-            yield (separator + block).encode()
-            separator = ","
+        yield b"," * bool(number) + points.encoded(name) + b":["
+        for position, block in enumerate(block for history in parts for block in _blocks(history)):
+            yield b"," * bool(position) + block
         yield b"]"
     yield b"}"
 
 
-def _points_as_json(history: reading.History) -> Iterator[str]:
-    series = history.series
-    source = json.dumps({"job": series.job, "attempt": series.attempt, "experiment": series.experiment_id})[1:]
-    for step, value, time in history.points:
-        shown, moment = points.as_json(value), datetime.fromtimestamp(time, UTC).isoformat()[:-6]
-        yield f'{{"step":{step},"value":{shown if shown is value else json.dumps(shown)},"time":"{moment}Z",{source}'
+def _blocks(history: reading.History) -> Iterator[bytes]:
+    """What all the points share is encoded once, and put in before each one's closing brace."""
+    series, rest, moment = history.series, history.points, datetime.fromtimestamp
+    shared = points.encoded({"job": series.job, "attempt": series.attempt, "experiment": series.experiment_id})
+    while block := [
+        {"step": step, "value": value, "time": moment(time, UTC)}
+        for step, value, time in islice(rest, POINTS_AT_ONCE // 10)
+    ]:
+        yield points.encoded(block)[1:-1].replace(b"}", b"," + shared[1:])

@@ -1,8 +1,22 @@
 from django.urls import path, re_path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
-from polyaxon.server.api import apps, catalogue, cluster, code, experiments, lists, logs, outputs, projects, tracking
+from polyaxon.server.api import (
+    accounts,
+    apps,
+    catalogue,
+    check,
+    cluster,
+    code,
+    experiments,
+    lists,
+    logs,
+    outputs,
+    projects,
+    teams,
+    tracking,
+)
 from polyaxon.server.catalogue.models import EntryKind
 
 router = SimpleRouter()
@@ -26,14 +40,17 @@ urlpatterns = [
     path("experiments/<int:pk>/tracking/", tracking.Reports.as_view()),
     re_path(r"^projects/(?P<name>[^/\x00]+)/external-runs/$", tracking.ExternalRuns.as_view()),
     *apps.urlpatterns,
+    *accounts.urlpatterns,
+    *teams.urlpatterns,
     path("catalogue/", catalogue.Catalogue.as_view()),
     re_path(
         rf"^catalogue/(?P<kind>{'|'.join(EntryKind)})/(?P<entry>[^/\x00]+)/$",
         catalogue.CatalogueEntry.as_view(),
     ),
     re_path(r"^code/(?P<digest>[0-9a-f]{64})/$", code.Code.as_view()),
+    path("check/", check.Check.as_view()),
     path("cluster/", cluster.Cluster.as_view()),
     path("me/", projects.Me.as_view()),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="docs"),
+    path("docs/", SpectacularSwaggerSplitView.as_view(url_name="schema", http_method_names=["get"]), name="docs"),
 ]

@@ -1,11 +1,14 @@
 """Who may open an app."""
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import Http404
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.models import Experiment, Purpose
-from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.server.projects.access import require, visible_projects
+from polyaxon.server.projects.models import Role
 from polyaxon.spec.model import Kind
 
 APP_KINDS = [kind for kind in Kind if kind.is_app]
@@ -13,13 +16,19 @@ APP_KINDS = [kind for kind in Kind if kind.is_app]
 
 def find_app(user: User, pk: int) -> Experiment:
     """Raises Http404, or PermissionDenied for one who may know of it but not open it."""
-    projects = visible_projects(user)
-    app = Experiment.objects.filter(pk=pk, kind__in=APP_KINDS, project__in=projects).defer("sources").first()
+    app = visible_experiments(user).filter(pk=pk, kind__in=APP_KINDS).defer("sources").first()
     if not app:
         raise Http404(f"There is no notebook or TensorBoard {pk}.")
     if app.kind == Kind.NOTEBOOK:
         if app.user_id != user.pk:
             raise PermissionDenied(f"A notebook opens for its owner only, and {pk} is not yours.")
-    elif app.dependencies.filter(purpose=Purpose.VIEW, upstream__isnull=False).exclude(upstream__project__in=projects):
+        require(user, app.project, Role.MEMBER, "Using a notebook")
+    elif views_closed_to(user).filter(experiment=app).exists():
         raise PermissionDenied(f"TensorBoard {pk} shows runs that you may not read.")
     return app
+
+
+def views_closed_to(user: User) -> QuerySet[Dependency]:
+    """Where a TensorBoard shows a run that the user may not read."""
+    views = Dependency.objects.filter(purpose=Purpose.VIEW, upstream__isnull=False)
+    return views.exclude(upstream__project__in=visible_projects(user))

@@ -1,16 +1,14 @@
 """Decides whether a request gets through to an app. These functions use the database, and raise a Notice for a no."""
 
-import contextlib
 from http import HTTPStatus
 from urllib.parse import parse_qs
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
-from knox.auth import TokenAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.tokens import token_in, use_token
 from polyaxon.server.apps import activity, isolation, pages, visits
 from polyaxon.server.apps.access import find_app
 from polyaxon.server.apps.exchange import Exchange, Headers
@@ -50,9 +48,6 @@ def check(pk: int, exchange: Exchange) -> tuple[Experiment, bool]:
 
 
 def _bearer(exchange: Exchange) -> User | None:
-    scheme, _, token = exchange.header("authorization").partition(" ")
-    if scheme.lower() in ("bearer", "token") and token.isascii() and token.isprintable():
-        with contextlib.suppress(AuthenticationFailed):
-            user: User = TokenAuthentication().authenticate_credentials(token.strip().encode())[0]
-            return user
+    if (secret := token_in(exchange.header("authorization"))) and (found := use_token(secret)):
+        return found.user
     return None

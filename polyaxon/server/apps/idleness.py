@@ -9,7 +9,6 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration
-from polyaxon.server.apps import probes
 from polyaxon.server.apps.access import APP_KINDS
 from polyaxon.server.apps.activity import note_use
 from polyaxon.server.apps.upstream import Upstream
@@ -67,7 +66,10 @@ class Watchman:
 
     def _probe(self, notebooks: list[Experiment], now: datetime) -> None:
         """A notebook is judged only on its own, fresh word that no kernel is busy."""
-        notebooks = [app for app in notebooks if app.backend in ("local", settings.BACKEND)]
+        if not (notebooks := [app for app in notebooks if app.backend in ("local", settings.BACKEND)]):
+            return
+        from polyaxon.server.apps import probes  # it loads aiohttp
+
         for app, quiet in zip(notebooks, probes.quiet_times(list(map(Upstream.of, notebooks))), strict=True):
             watch = self._watch(app)
             watch.probe_at = now + min(watch.timeout / 10, LONGEST_PAUSE)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from django.conf import settings
-from django.http.request import split_domain_port
 
+from polyaxon.server.accounts.cookies import name_on_the_wire
 from polyaxon.server.apps.exchange import Exchange, Headers
 from polyaxon.server.apps.visits import COOKIE_LIFE
 
@@ -50,9 +50,7 @@ def from_the_app(headers: Headers) -> Headers:
 
 
 def _cookie_name(exchange: Exchange) -> str:
-    """Browsers let no other host set a __Host- cookie. They do share cookies between ports, so between two servers."""
-    port = split_domain_port(exchange.header("host"))[1]
-    return "__Host-" * exchange.is_secure + "polyaxon-app" + (f"-{port}" if port else "")
+    return name_on_the_wire("polyaxon-app", exchange.header("host"), exchange.is_secure)
 
 
 def _cookies(exchange: Exchange) -> Iterator[str]:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from polyaxon.server.apps.upstream import NO_ANSWER, Connections, Upstream
+from polyaxon.server.apps.connections import NO_ANSWER, Connections
+from polyaxon.server.apps.upstream import Upstream
 
 Answer = TypeVar("Answer")
 

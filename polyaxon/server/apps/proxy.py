@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.db import connection
 
 from polyaxon.backends.base import Unavailable
 from polyaxon.server.apps import gate, hosts, isolation, pages
 from polyaxon.server.apps.exchange import Exchange, Receive, Send
-from polyaxon.server.apps.relay import NoAnswer, relay, until_one_ends
-from polyaxon.server.apps.upstream import Connections
+
+if TYPE_CHECKING:
+    from polyaxon.server.apps.connections import Connections
 
 Verdict = TypeVar("Verdict")
 
@@ -37,6 +38,8 @@ class AppProxy:
             await self._platform(scope, receive, send)
 
     async def _serve(self, app: int, exchange: Exchange) -> None:
+        from polyaxon.server.apps.relay import NoAnswer, relay, until_one_ends  # it loads aiohttp
+
         if isolation.is_from_elsewhere(exchange):
             raise pages.from_elsewhere()
         if exchange.scope["path"] == hosts.ENTRANCE:
@@ -50,8 +53,10 @@ class AppProxy:
             raise pages.not_answering(app) from None
 
     @cached_property
-    def connections(self) -> Connections:
+    def connections(self) -> "Connections":
         """Made on first use, since they belong to the running event loop."""
+        from polyaxon.server.apps.connections import Connections
+
         return Connections()
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import aiohttp
 
 from polyaxon.server.apps import isolation
+from polyaxon.server.apps.connections import NO_ANSWER, Connections
 from polyaxon.server.apps.exchange import Exchange, decoded
-from polyaxon.server.apps.upstream import NO_ANSWER, Connections, Upstream
+from polyaxon.server.apps.upstream import Upstream
 
 LARGEST_MESSAGE = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001

@@ -11,8 +11,11 @@ from django.http import Http404
 from pydantic import ValidationError
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
+from polyaxon.server.audit.trail import record
 from polyaxon.server.catalogue.models import Entry, EntryKind
-from polyaxon.server.projects.access import project_for_submission, visible_projects
+from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.projects.creation import project_to_set_up
 from polyaxon.server.projects.models import Project
 from polyaxon.server.refusals import Refused
 
@@ -44,15 +47,35 @@ def save_entry(user: User, kind: EntryKind, name: str, **changes: Any) -> Entry:
     else:
         find_entry(user, kind, name)
     names = changes.pop("projects", None)
+    old = Entry.objects.select_for_update().filter(kind=kind, name=name).first()
+    before = _grantees(old) if old else set()
     entry, _ = Entry.objects.update_or_create(kind=kind, name=name, defaults=changes)
     if names is not None:
         entry.projects.set([_project(user, name) for name in names])
+    after = _grantees(entry)
+    _audit(user, Action.GRANTED, entry, after - before)
+    _audit(user, Action.REVOKED, entry, before - after)
+    if old and old.location != entry.location:  # the same grant now opens something else
+        _audit(user, Action.ENTRY_CHANGED, entry, before & after)
     return entry
 
 
+@transaction.atomic
 def delete_entry(user: User, kind: EntryKind, name: str) -> None:
     _check_staff(user)
-    find_entry(user, kind, name).delete()
+    entry = find_entry(user, kind, name)
+    _audit(user, Action.REVOKED, entry, _grantees(entry))
+    entry.delete()
+
+
+def _grantees(entry: Entry) -> set[Project | None]:
+    """None stands for all projects."""
+    return {*entry.projects.all(), *([None] if entry.all_projects else [])}
+
+
+def _audit(user: User, action: Action, entry: Entry, grantees: set[Project | None]) -> None:
+    for project in grantees:
+        record(user, action, project, str(entry) if project else f"{entry}, for all projects")
 
 
 def _check_staff(user: User) -> None:
@@ -69,7 +92,4 @@ def _checked_location(kind: EntryKind, name: str, location: dict[str, Any]) -> d
 
 
 def _project(user: User, name: str) -> Project:
-    project = Project.objects.filter(name=name).first() or project_for_submission(user, name)
-    if not project.pk:
-        project.save()
-    return project
+    return Project.objects.filter(name=name).first() or project_to_set_up(user, name)

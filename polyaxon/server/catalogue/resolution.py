@@ -1,5 +1,9 @@
 """From the names in a file to what its project has been granted."""
 
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import TypeVar
 
 from django.conf import settings
@@ -7,10 +11,13 @@ from django.conf import settings
 from polyaxon.server.catalogue.entries import granted_to
 from polyaxon.server.catalogue.models import EntryKind
 from polyaxon.server.projects.models import Project
-from polyaxon.spec.attachments import Attachments, Registry, Variables, Volume
+from polyaxon.spec.attachments import Attachments, AzureFiles, Registry, Variables, Volume
 from polyaxon.spec.model import Environment
+from polyaxon.spec.nni import AzureShare, Storage
 
 Shape = TypeVar("Shape", Volume, Variables, Registry)
+
+NNI_MOUNT = "/tmp/mount"
 
 
 class Resolver:
@@ -20,8 +27,9 @@ class Resolver:
         self._granted = list(granted_to([project] if project.pk else []).order_by("all_projects", "name"))
         self.refusals: list[str] = []
 
-    def attachments(self, environment: Environment) -> Attachments:
+    def attachments(self, environment: Environment, storage: Storage | None = None) -> Attachments:
         data = self._find("data_refs", environment.data_refs, EntryKind.VOLUME, Volume)
+        data += self._for_nni(storage) if storage else []
         artifacts = self._find("artifact_refs", environment.artifact_refs, EntryKind.VOLUME, Volume)
         if artifacts and artifacts[0].read_only:
             self.refusals.append(f"environment.artifact_refs: {artifacts[0].name} is read-only, so cannot keep outputs")
@@ -33,6 +41,56 @@ class Resolver:
             pull_secrets=self._find("image_pull_secrets", environment.image_pull_secrets, EntryKind.SECRET, Variables),
             registry=next(iter(self._offer(EntryKind.REGISTRY, Registry).values()), None),
         )
+
+    def everything(self) -> Attachments:
+        """What a pod template may name for itself."""
+        return Attachments(
+            data=list(self._offer(EntryKind.VOLUME, Volume).values()),
+            secrets=list(self._offer(EntryKind.SECRET, Variables).values()),
+            config_maps=list(self._offer(EntryKind.CONFIG_MAP, Variables).values()),
+        )
+
+    def _for_nni(self, storage: Storage) -> list[Volume]:
+        """NNI says where its storage is, so the volume is found by that and not by name."""
+        if storage.azure:
+            return self._azure_share(storage.azure)
+        if nfs := storage.nfs:
+            return self._storage(
+                lambda v: bool(v.nfs and v.nfs.server == nfs.server and _is_same(v.nfs.path, nfs.path)),
+                f"for the NFS export {nfs.server}:{nfs.path}",
+                ["--nfs", f"{nfs.server}:{nfs.path}"],
+            )
+        path = str(storage.claim_path)
+        return self._storage(
+            lambda v: bool(v.pvc) and (_is_same(v.path_in_pod, path) or _is_same(v.folder or "", path)),
+            f"for a claim at {path}",
+            ["--pvc", "CLAIM", "--mount-path", path],
+            path,
+        )
+
+    def _azure_share(self, azure: AzureShare) -> list[Volume]:
+        secret = self._offer(EntryKind.SECRET, Variables).get(azure.key)
+        name = (secret and secret.object) or re.sub(r"[^a-z0-9]+", "-", azure.key.lower()).strip("-")
+        if not (secret and secret.object):
+            what = f"secret {azure.key} in the cluster, for the key of the Azure account {azure.account}"
+            self._lack(what, "secret", azure.key, "--object", name)
+        return self._storage(
+            lambda volume: volume.azure_files == AzureFiles.model_construct(share=azure.share, secret=name),
+            f"for the Azure share {azure.share} with the Secret {name}",
+            ["--azure-files", f"{azure.share}:{name}"],
+        )
+
+    def _storage(
+        self, fits: Callable[[Volume], bool], what: str, options: list[str], path: str = NNI_MOUNT
+    ) -> list[Volume]:
+        found = sorted(filter(fits, self._offer(EntryKind.VOLUME, Volume).values()), key=lambda v: v.read_only)
+        if not found:
+            self._lack(f"volume {what}", "volume", "NAME", *options)
+        return [volume.model_copy(update={"mount_path": path}) for volume in found[:1]]
+
+    def _lack(self, what: str, *words: str) -> None:
+        command = shlex.join(["polyaxon", "catalogue", "add", *words, "-p", self._project.name])
+        self.refusals.append(f"storage: the project {self._project} has no {what}; staff add it with `{command}`")
 
     def _find(self, key: str, names: list[str], kind: EntryKind, shape: type[Shape]) -> list[Shape]:
         offer, what = self._offer(kind, shape), kind.replace("_", " ")
@@ -48,3 +106,7 @@ class Resolver:
 
     def _offer(self, kind: EntryKind, shape: type[Shape]) -> dict[str, Shape]:
         return {entry.name: shape(name=entry.name, **entry.location) for entry in self._granted if entry.kind == kind}
+
+
+def _is_same(path: str, other: str) -> bool:
+    return PurePosixPath(path) == PurePosixPath(other)

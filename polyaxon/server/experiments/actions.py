@@ -1,42 +1,47 @@
-"""What a user can ask of an experiment. The request is stored; the reconciler carries it out."""
+"""What a user can ask of an experiment. The request is stored; the reconciler carries it out.
+
+Each function checks the user's role and writes the audit trail. Without a user, the platform acts on its own behalf.
+"""
 
 from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
+from django.http import Http404
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Wish
 from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
 from polyaxon.server.celery import wake, wake_admission
-from polyaxon.server.experiments import outputs
-from polyaxon.server.experiments.deletion import drop_project_if_empty, purge_if_settled
+from polyaxon.server.experiments.access import role_to_delete
+from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.submission import enter
-from polyaxon.server.experiments.vetting import check_priority, vet
-from polyaxon.server.projects.models import Project
+from polyaxon.server.experiments.submission import audit
+from polyaxon.server.experiments.vetting import check_priority
+from polyaxon.server.full_disk import making_room
+from polyaxon.server.projects.access import require
+from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.model import Kind
 
-INHERITED = (
-    *("name", "description", "tags", "priority", "sources", "given", "resolved_spec", "warnings"),
-    *("code_id", "commit", "dirty", "submitter_env", "steering"),
-)
 STEERING: list[str] = ["concurrency", "max_trials"]
+MOST_TAGS = 100
 
 
-def stop(experiment: Experiment, *, force: bool = False) -> None:
+@transaction.atomic
+def stop(experiment: Experiment, user: User | None = None, *, force: bool = False) -> None:
     """With `force` it ends at once, and what it leaves is removed as an orphan."""
-    if force and experiment.backend != "local":  # which always answers
+    _begin(user, experiment, "Stopping a run")
+    if is_forced := force and experiment.backend != "local":  # which always answers
         Experiment.objects.filter(Q(pk=experiment.pk) | Q(group=experiment)).update(
             abandoned=True, due_at=timezone.now()
         )
         transaction.on_commit(partial(wake, experiment.pk))
-    if not experiment.is_final:
-        _wish(experiment, Wish.STOP, after=[Wish.RUN, Wish.SUSPEND])
+    if not experiment.is_final and (_wish(experiment, Wish.STOP, after=[Wish.RUN, Wish.SUSPEND]) or is_forced):
+        audit(user, Action.STOPPED, experiment, "by force" if is_forced else "")
 
 
 def retire(experiment: Experiment, reason: Reason, message: str) -> None:
@@ -44,64 +49,58 @@ def retire(experiment: Experiment, reason: Reason, message: str) -> None:
     _wish(experiment, Wish.RETIRE, after=[Wish.RUN, Wish.SUSPEND], farewell={"reason": reason, "message": message})
 
 
-def suspend(experiment: Experiment) -> None:
-    _check_managed(experiment, "suspend")
+@transaction.atomic
+def suspend(experiment: Experiment, user: User | None = None) -> None:
+    _begin(user, experiment, "Suspending a run")
+    check_managed(experiment, "suspend")
     if experiment.is_final or not _wish(experiment, Wish.SUSPEND, after=[Wish.RUN, Wish.SUSPEND]):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped, so it cannot be suspended.")
+    audit(user, Action.SUSPENDED, experiment)
 
 
-def unsuspend(experiment: Experiment) -> None:
+@transaction.atomic
+def unsuspend(experiment: Experiment, user: User | None = None) -> None:
+    _begin(user, experiment, "Unsuspending a run")
     if experiment.group and experiment.group.wish == Wish.SUSPEND and not experiment.is_final:
         raise Conflict(f"Its group is suspended; `polyaxon unsuspend {experiment.group.pk}` lets all its trials go on.")
     if experiment.is_final or not _wish(experiment, Wish.RUN, after=[Wish.RUN, Wish.SUSPEND]):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped; resume it instead.")
+    audit(user, Action.UNSUSPENDED, experiment)
 
 
-def delete(experiment: Experiment) -> bool:
+def delete(experiment: Experiment, user: User | None = None) -> bool:
     """Says whether it is gone already. If not, it goes once it has been torn down."""
-    _wish(experiment, Wish.DELETE, after=list(Wish))
+    is_news = experiment.wish != Wish.DELETE
+
+    @transaction.atomic
+    def ask() -> None:
+        _begin_deleting(user, experiment)
+        if _wish(experiment, Wish.DELETE, after=list(Wish)) and is_news:
+            audit(user, Action.DELETED, experiment, f"submitted by {experiment.user}")
+
+    @transaction.atomic
+    def remove_files() -> None:
+        _begin_deleting(user, experiment)
+        remove_own_files(experiment)
+
+    making_room(ask, remove_files)
     return purge_if_settled(experiment.pk)
 
 
-def delete_project(project: Project) -> bool:
-    """Says whether it is gone already. If not, it goes with its last experiment."""
-    with transaction.atomic():
-        Project.objects.filter(pk=project.pk).update(deleting=True)
-        project.experiments.update(wish=Wish.DELETE, due_at=timezone.now())
-    return drop_project_if_empty(project.pk)
-
-
-def restart(origin: Experiment, user: User, *, copy: bool = False) -> Experiment:
-    seed = origin.outputs_seed or origin.outputs_key  # one that never got its own copy has nothing else
-    clone = _clone(origin, user, inherits_outputs=copy, outputs_seed=seed if copy else "")
-    vet(clone)
-    with transaction.atomic():
-        if copy:
-            outputs.store_of(origin.outputs)  # the server makes the copy, so it has to see them
-            _lock_outputs(origin, "copied")
-        enter(clone, f"restarted from experiment {origin.pk}" + (", with a copy of its outputs" if copy else ""))
-    return clone
-
-
-def resume(origin: Experiment, user: User, **steering: int) -> Experiment:
-    """A group may be given another concurrency or max_trials."""
-    clone = _clone(
-        origin, user, inherits_outputs=True, outputs_key=origin.outputs_key, outputs_seed=origin.outputs_seed
-    )
-    clone.steering = _steered(origin, steering)
-    vet(clone)
-    with transaction.atomic():
-        _lock_outputs(origin, "resumed")
-        enter(clone, f"resumed from experiment {origin.pk}")
-    return clone
-
-
 @transaction.atomic
-def update(experiment: Experiment, **changes: Any) -> None:
-    """Changes its name, tags or priority, or a group's concurrency or max_trials."""
+def update(experiment: Experiment, user: User, **changes: Any) -> None:
+    """Takes name, tags, add_tags, remove_tags, archived and priority, and a group's concurrency and max_trials."""
+    _begin(user, experiment, "Changing a run")
+    stored = Experiment.objects.select_for_update(no_key=True).only("tags", "steering").filter(pk=experiment.pk).first()
+    if not stored:
+        raise Http404(f"There is no experiment {experiment.pk}.")
+    experiment.tags, experiment.steering = stored.tags, stored.steering
+    added, removed = changes.pop("add_tags", ()), changes.pop("remove_tags", ())
+    if added or removed:
+        changes["tags"] = _retagged(changes.get("tags", stored.tags), added, removed)
     check_priority(changes.get("priority", 0), experiment.project)
     if steering := {name: changes.pop(name) for name in STEERING if name in changes}:
-        changes |= {"steering": _steered(experiment, steering), "due_at": timezone.now()}
+        changes |= {"steering": steered(experiment, steering), "due_at": timezone.now()}
         if experiment.is_final:
             raise Conflict(f"The group has ended; `polyaxon resume {experiment.pk} --max-trials N` takes it further.")
         transaction.on_commit(partial(wake, experiment.pk))
@@ -110,19 +109,45 @@ def update(experiment: Experiment, **changes: Any) -> None:
     experiment.save(update_fields=list(changes))
     if "priority" in changes:
         experiment.trials.exclude(status__in=FINAL_STATUSES).update(priority=experiment.priority)
+    if "archived" in changes:
+        inside = experiment.trials.all()
+        while inside.update(archived=experiment.archived):  # MLflow's runs nest to any depth
+            inside = Experiment.objects.filter(group__in=list(inside.values_list("pk", flat=True)))
     transaction.on_commit(wake_admission)
 
 
-def update_project(project: Project, user: User, **changes: Any) -> None:
-    """`quota` changes the limits that it names; None lifts one."""
-    if changes.keys() - {"description"} and not user.is_staff:
-        raise PermissionDenied("Only staff may change a project's quota or its cap on priority.")
-    with transaction.atomic():
-        quota = Project.objects.select_for_update().get(pk=project.pk).quota | changes.pop("quota", {})
-        changes["quota"] = {name: limit for name, limit in quota.items() if limit is not None}
-        Project.objects.filter(pk=project.pk).update(**changes)
-        transaction.on_commit(wake_admission)
-    project.refresh_from_db()
+def steered(experiment: Experiment, steering: dict[str, int]) -> dict[str, int]:
+    if steering and experiment.kind != Kind.GROUP:
+        raise Refused(f"Only a group has {min(steering)}, and {experiment} is of the kind {experiment.kind}.")
+    return {**experiment.steering, **steering}
+
+
+def check_managed(experiment: Experiment, action: str) -> None:
+    if experiment.is_external:
+        raise Conflict(f"Experiment {experiment.pk} was started outside the platform, which cannot {action} it.")
+
+
+def _begin(user: User | None, experiment: Experiment, what: str, role: Role = Role.MEMBER) -> None:
+    """An event refers to its project. Others lock that before its experiments, so it comes first here too."""
+    if user:
+        Project.objects.select_for_update(no_key=True).filter(pk=experiment.project_id).exists()
+        require(user, experiment.project, role, what)
+
+
+def _begin_deleting(user: User | None, experiment: Experiment) -> None:
+    if user:
+        _begin(user, experiment, f"Deleting a run of {experiment.user}", role_to_delete(user, experiment))
+        if experiment.trials.exclude(user=user).exists():
+            require(user, experiment.project, Role.ADMIN, "Deleting a run with others' runs inside it")
+
+
+def _retagged(tags: list[str], added: Collection[str], removed: Collection[str]) -> list[str]:
+    if twice := set(added) & set(removed):
+        raise Refused(f"The tag {min(twice)!r} cannot be both added and removed.")
+    new = [tag for tag in dict.fromkeys([*tags, *added]) if tag not in removed]
+    if len(new) > max(MOST_TAGS, len(tags)):
+        raise Refused(f"A run may have {MOST_TAGS} tags, and this would make {len(new)}.")
+    return new
 
 
 def _wish(experiment: Experiment, wish: Wish, after: Collection[Wish], **more: Any) -> bool:
@@ -131,35 +156,3 @@ def _wish(experiment: Experiment, wish: Wish, after: Collection[Wish], **more: A
     experiment.wish = wish
     transaction.on_commit(partial(wake, experiment.pk))
     return True
-
-
-def _steered(experiment: Experiment, steering: dict[str, int]) -> dict[str, int]:
-    if steering and experiment.kind != Kind.GROUP:
-        raise Refused(f"Only a group has {min(steering)}, and {experiment} is of the kind {experiment.kind}.")
-    return {**experiment.steering, **steering}
-
-
-def _check_managed(experiment: Experiment, action: str) -> None:
-    if experiment.is_external:
-        raise Conflict(f"Experiment {experiment.pk} was started outside the platform, which cannot {action} it.")
-
-
-def _clone(origin: Experiment, user: User, **own: Any) -> Experiment:
-    _check_managed(origin, "run")
-    if origin.kind == Kind.NOTEBOOK and origin.user != user:
-        raise PermissionDenied(f"The notebook {origin.pk} is {origin.user}'s, who alone may start it again.")
-    inherited = {name: getattr(origin, name) for name in INHERITED}
-    return Experiment(project=origin.project, user=user, origin=origin, **inherited, **own)
-
-
-def _lock_outputs(origin: Experiment, purpose: str) -> None:
-    """Makes sure that the outputs are there, and that nothing writes to them."""
-    Project.objects.select_for_update().filter(pk=origin.project_id).first()  # two resumes must take turns
-    sharers = Experiment.objects.filter(outputs_key=origin.outputs_key)
-    if not sharers.select_for_update().filter(pk=origin.pk).exclude(wish=Wish.DELETE).exists():
-        raise Conflict(f"Experiment {origin.pk} is being deleted.")
-    if writer := sharers.exclude(status__in=FINAL_STATUSES).first():
-        raise Conflict(f"The outputs cannot be {purpose} while {writer} is {writer.status}; stop it first.")
-    copiers = Experiment.objects.filter(outputs_seed=origin.outputs_key).exclude(status__in=FINAL_STATUSES)
-    if purpose == "resumed" and (copier := copiers.first()):
-        raise Conflict(f"The outputs cannot be resumed until {copier} has its copy of them.")

@@ -10,6 +10,7 @@ from polyaxon.backends.base import Backend, Unavailable
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.server.experiments.models import Installation, storage
+from polyaxon.server.prepared import with_key
 
 
 def backend_named(name: str) -> Backend:
@@ -31,8 +32,9 @@ def own_url() -> str | None:
 
 
 def installation_name() -> str:
-    installation, _ = Installation.objects.get_or_create(pk=1, defaults={"name": secrets.token_hex(4)})
-    return installation.name
+    if not (installation := with_key(1, model=Installation).first()):
+        installation, _ = Installation.objects.get_or_create(pk=1, defaults={"name": secrets.token_hex(4)})
+    return str(installation.name)
 
 
 def cluster_config(installation: str) -> ClusterConfig:

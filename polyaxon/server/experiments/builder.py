@@ -17,7 +17,7 @@ SCRATCH = "/polyaxon/build"
 CREDENTIALS = "/polyaxon/credentials"
 NO_REGISTRY = (
     "build: the image needs a registry to go to: set POLYAXON_REGISTRY on the server, such as registry.example.com/ml,"
-    " or name an image that needs no build_steps"
+    " or name an image that needs no build_steps (for `submit`, with --image)"
 )
 
 

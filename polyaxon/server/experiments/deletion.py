@@ -1,5 +1,6 @@
 """Removes the rows and files of experiments that have been torn down."""
 
+from django.db.models import Q
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import Wish
@@ -25,6 +26,18 @@ def purge_if_settled(pk: int) -> bool:
         Experiment.objects.filter(pk=experiment.group_id).update(due_at=timezone.now())
     drop_project_if_empty(experiment.project_id)
     return True
+
+
+def remove_own_files(experiment: Experiment) -> None:
+    """Those of a finished experiment that no other has a share in. It does not need to write to the database."""
+    if not experiment.is_final:
+        return
+    for trial in experiment.trials.all():
+        remove_own_files(trial)
+    storage().remove_logs(experiment.pk)
+    key = experiment.outputs_key
+    if not Experiment.objects.filter(Q(outputs_key=key) | Q(outputs_seed=key)).exclude(pk=experiment.pk).exists():
+        outputs.remove_files(experiment.outputs)
 
 
 def drop_project_if_empty(pk: int) -> bool:

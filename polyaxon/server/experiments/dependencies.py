@@ -3,19 +3,21 @@
 from django.db.models import Q, QuerySet
 
 from polyaxon.backends.base import Earlier
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.ids import id_in
 from polyaxon.spec.model import Kind
 
 
 def all_named(experiment: Experiment, name: str) -> QuerySet[Experiment]:
     """By id or name, oldest first. `PROJECT/NAME` looks in another project. Only what its user may read."""
     *place, run = name.split("/")
-    found = Experiment.objects.filter(project__in=visible_projects(experiment.user)).order_by("pk")
+    found = visible_experiments(experiment.user).order_by("pk")
     if not run:
         return found.none()
     if run.isascii() and run.isdigit():
-        return found.filter(pk=run) if len(run) < 19 else found.none()
+        return found.filter(pk=id_in(run) or 0)
     return found.filter(project__name=place[-1] if place else experiment.project.name, name=run)
 
 
@@ -29,23 +31,25 @@ def on_earlier_runs(experiment: Experiment, refusals: list[str]) -> list[Depende
             refusals.append(f"{reference}: there is no such run among those that you may read; `polyaxon ls` has them")
         elif purpose is Purpose.OUTPUTS and upstream.is_final and upstream.status != "succeeded":
             refusals.append(f"{reference}: {upstream} has {upstream.status}, so it has no results to hand on")
+        elif expired := expired_outputs(upstream):
+            refusals.append(f"{reference}: {expired}")
         else:
             found.append(Dependency(experiment=experiment, upstream=upstream, purpose=purpose, reference=reference))
     return found
 
 
 def as_earlier(dependencies: list[Dependency]) -> list[Earlier]:
+    """A run that is named under both `jobs` and `experiments` comes twice."""
     found = {
-        dependency.upstream.pk: Earlier(
-            dependency.upstream.pk, dependency.upstream.outputs, dependency.reference.partition(".")[0]
-        )
-        for dependency in dependencies
-        if dependency.purpose == Purpose.OUTPUTS and dependency.upstream
+        (need.upstream.pk, need.reference.partition(".")[0]): need.upstream.outputs
+        for need in dependencies
+        if need.purpose == Purpose.OUTPUTS and need.upstream
     }
-    return list(found.values())
+    return [Earlier(pk, outputs, listed_under) for (pk, listed_under), outputs in found.items()]
 
 
 def readable_by(job_of: Experiment) -> QuerySet[Experiment]:
-    """The experiments whose outputs its jobs may read. A group stands for its trials."""
+    """The experiments whose outputs its jobs may read, for as long as its user may. A group stands for its trials."""
     named = job_of.dependencies.exclude(purpose=Purpose.IMAGE).values("upstream")
-    return Experiment.objects.filter(Q(pk=job_of.pk) | Q(pk__in=named) | Q(group__in=named))
+    others = visible_experiments(job_of.user).filter(Q(pk__in=named) | Q(group__in=named))
+    return Experiment.objects.filter(Q(pk=job_of.pk) | Q(pk__in=others))

@@ -6,10 +6,12 @@ from django.db import IntegrityError, transaction
 
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import EXTERNAL, Experiment
-from polyaxon.server.experiments.submission import lock_project, store_project
-from polyaxon.server.projects.access import project_for_submission
+from polyaxon.server.experiments.pacing import count_submission
+from polyaxon.server.experiments.submission import audit, lock_project
+from polyaxon.server.projects.creation import store_project
 from polyaxon.spec.model import Kind, Role, Spec
 
 JOB = "master-0"
@@ -28,13 +30,13 @@ def begin(
     idempotency_key: str = "",
 ) -> Experiment:
     """A key that was seen before gives the earlier run."""
-    project_for_submission(user, project)
     described = {"name": name, "description": description, "tags": list(tags), "idempotency_key": idempotency_key}
     run = Experiment(
         user=user,
         kind=SPEC.kind,
         backend=EXTERNAL,
         group=parent,
+        archived=bool(parent and parent.archived),
         sources=[],
         resolved_spec=SPEC.model_dump(mode="json"),
         **described,
@@ -44,7 +46,10 @@ def begin(
             run.project = store_project(user, project)
             lock_project(run.project)
             run.save()
+            count_submission(user)  # only now is it known to be no repeat
             set_condition(run, Condition(Status.RUNNING, Reason.STARTED, "running outside the platform"))
+            if not parent:
+                audit(user, Action.SUBMITTED, run, "started outside the platform")
     except IntegrityError:
         if idempotency_key and (found := user.experiments.filter(idempotency_key=idempotency_key).first()):
             return found

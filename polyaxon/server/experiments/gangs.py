@@ -10,6 +10,7 @@ from polyaxon.lifecycle.state import Admission
 from polyaxon.server.experiments import builder
 from polyaxon.server.experiments.dependencies import as_earlier
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.ids import id_in
 from polyaxon.spec.model import Kind
 
 JOB_TOKEN_PREFIX = "job."
@@ -45,6 +46,7 @@ def gang_of(experiment: Experiment) -> Gang:
         secrets={"POLYAXON_JOB_TOKEN": job_token(experiment), "POLYAXON_GANG_SECRET": gang_secret(experiment)},
         submitter_env=experiment.submitter_env,
         admission=experiment.leave_to_run or Admission(),
+        restarts=experiment.progress.get("replica_restarts", {}),
     )
     return builder.equip(gang, experiment)
 
@@ -59,8 +61,8 @@ def job_token(experiment: Experiment) -> str:
 
 def holder_of(token: str) -> Experiment | None:
     """A job token is derived from the attempt, so it ends with it: a pod on a lost node is locked out."""
-    pk = token.removeprefix(JOB_TOKEN_PREFIX).partition(".")[0]
-    experiment = Experiment.objects.filter(pk=pk).first() if pk.isascii() and pk.isdigit() and len(pk) < 19 else None
+    pk = id_in(token.removeprefix(JOB_TOKEN_PREFIX).partition(".")[0])
+    experiment = Experiment.objects.filter(pk=pk).first() if pk else None
     if not experiment or experiment.is_final or not experiment.progress.get("on_backend"):
         return None
     return experiment if constant_time_compare(token, job_token(experiment)) else None

@@ -1,34 +1,42 @@
 """The one place where an experiment's status changes."""
 
 import logging
+from collections.abc import Collection
 
+from django.db import transaction
 from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, HistoryEntry
+from polyaxon.server.prepared import save_fields
 
 logger = logging.getLogger(__name__)
 
 MOST_WARNINGS_AN_ATTEMPT = 100
 
 
-def set_condition(experiment: Experiment, condition: Condition) -> None:
+def begin(experiment: Experiment, message: str) -> None:
+    """Stores a new experiment, with the first entry of its history."""
+    experiment.message = message
+    experiment.save()
+    _record(experiment)
+
+
+def set_condition(experiment: Experiment, condition: Condition, also: Collection[str] = ()) -> None:
+    """`also` names further fields that the same statement is to store."""
     if experiment.is_final:
         raise ValueError(f"{experiment} is {experiment.status}, which is final")
-    last = experiment.history.exclude(reason=Reason.WARNING).values_list("attempt", "status", "reason").last()
+    is_news = (experiment.status, experiment.reason) != (condition.status, condition.reason)
     experiment.status, experiment.reason = condition.status, condition.reason
     experiment.message, experiment.culprit = condition.message, condition.culprit or ""
     if condition.status is Status.RUNNING and not experiment.started_at:
         experiment.started_at = timezone.now()
     if condition.status.is_final:
         experiment.finished_at = timezone.now()
-    experiment.save(update_fields=["status", "reason", "message", "culprit", "started_at", "finished_at"])
-    if last != (experiment.attempt, condition.status, condition.reason):
-        experiment.history.create(
-            attempt=experiment.attempt, status=condition.status, reason=condition.reason, message=condition.message
-        )
-        logger.info("Experiment %s is %s: %s", experiment.pk, condition.status, condition.message)
+    save_fields(experiment, "status", "reason", "message", "culprit", "started_at", "finished_at", *also)
+    if is_news or "attempt" in also:
+        _record(experiment)
 
 
 def record_warning(attempt: Attempt, message: str) -> None:
@@ -39,3 +47,19 @@ def record_warning(attempt: Attempt, message: str) -> None:
         experiment.history.create(
             attempt=attempt.number, status=experiment.status, reason=Reason.WARNING, message=message
         )
+        _log(logging.WARNING, experiment.pk, f"has a warning: {message}")
+
+
+def _record(experiment: Experiment) -> None:
+    status, reason, message = experiment.status, experiment.reason, experiment.message
+    HistoryEntry.objects.create(
+        experiment=experiment, attempt=experiment.attempt, status=status, reason=reason, message=message
+    )
+    _log(logging.INFO, experiment.pk, f"is {status} ({reason}): {message}")
+
+
+def _log(level: int, experiment: int, news: str) -> None:
+    """Only once it is stored, so that the log tells of nothing that was rolled back."""
+    transaction.on_commit(
+        lambda: logger.log(level, "Experiment %s %s", experiment, news, extra={"experiment": experiment})
+    )

@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Mapping
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -7,9 +8,10 @@ from typing import IO
 from django.conf import settings
 from django.db import models
 
-from polyaxon.backends.base import Outputs
+from polyaxon.backends.base import Outputs, incarnation
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.server.prepared import prepared
 from polyaxon.server.projects.models import Project
 from polyaxon.spawners.plan import Plan
 from polyaxon.spawners.registry import make_plan
@@ -71,6 +73,8 @@ class Experiment(models.Model):
     name = models.CharField(max_length=128, blank=True)
     description = models.TextField(blank=True)
     tags = models.JSONField(default=list)
+    archived = models.BooleanField(default=False, help_text="Lists leave it out.")
+    bookmarked_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="bookmarks", blank=True)
     group = models.ForeignKey("self", models.PROTECT, null=True, related_name="trials")
     origin = models.ForeignKey("self", models.SET_NULL, null=True, related_name="clones")
     idempotency_key = models.CharField(max_length=128, blank=True)
@@ -100,6 +104,9 @@ class Experiment(models.Model):
     )
     inherits_outputs = models.BooleanField(default=False, help_text="It resumes another, or starts with a copy.")
     outputs_seed = models.CharField(max_length=32, blank=True, help_text="Outputs that it has yet to start a copy of.")
+    logs_expired_at = models.DateTimeField(null=True)
+    outputs_expired_at = models.DateTimeField(null=True)
+    removal_due_at = models.DateTimeField(null=True, db_index=True, help_text="When to remove what has expired.")
 
     status = models.CharField(max_length=16, default=Status.CREATED.value, db_index=True)
     reason = models.CharField(max_length=32, default=Reason.SUBMITTED.value)
@@ -146,7 +153,7 @@ class Experiment(models.Model):
     @cached_property
     def needs(self) -> list["Dependency"]:
         """Its dependencies. Vetting sets them for one that is not stored yet."""
-        return list(self.dependencies.select_related("upstream"))
+        return list(_needs_of(self.pk))
 
     @property
     def attachments(self) -> Attachments:
@@ -175,19 +182,21 @@ class Experiment(models.Model):
     def replace_spec(self, spec: Spec) -> None:
         self.resolved_spec, self.spec, self.plan = spec.model_dump(mode="json"), spec, make_plan(spec)
 
-    def create_jobs(self) -> None:
-        """Those of the current attempt, each with its own replica's settings."""
+    def create_jobs(self, restarts: Mapping[str, int] | None = None) -> None:
+        """Those of the current attempt, each with its own replica's settings; or else the successors of some."""
         Job.objects.bulk_create(
             Job(
                 experiment=self,
                 attempt=self.attempt,
                 role=replica.role,
                 index=replica.index,
+                restart=restarts[replica.name] if restarts else 0,
                 duty=self.plan.duty(replica),
                 resources=replica.settings.resources.as_json(),
                 **replica.settings.model_dump(mode="json", include=PLACEMENT),
             )
             for replica in self.plan.replicas
+            if not restarts or replica.name in restarts
         )
 
 
@@ -215,6 +224,11 @@ class Dependency(models.Model):
         return f"{self.purpose} of {self.reference}"
 
 
+@prepared
+def _needs_of(pk: int) -> models.QuerySet[Dependency]:
+    return Dependency.objects.filter(experiment=pk).select_related("upstream")
+
+
 class SavedPath(models.Model):
     """Who writes a path of the outputs, where replicas each save a folder of their own."""
 
@@ -230,10 +244,15 @@ class SavedPath(models.Model):
         return f"{self.job} writes {self.path_hash}"
 
 
+def role_and_index(job: str) -> tuple[str, int]:
+    role, _, index = job.rpartition("-")
+    return role, int(index)
+
+
 class JobQuerySet(models.QuerySet["Job"]):
     def named(self, name: str) -> "JobQuerySet":
-        role, _, index = name.rpartition("-")
-        return self.filter(role=role, index=int(index))
+        role, index = role_and_index(name)
+        return self.filter(role=role, index=index)
 
 
 class Job(models.Model):
@@ -281,8 +300,12 @@ class Job(models.Model):
         return f"{self.role}-{self.index}"
 
     @property
+    def incarnation(self) -> str:
+        return incarnation(self.name, self.restart)
+
+    @property
     def log_path(self) -> Path:
-        return storage().job_log(self.experiment_id, self.attempt, self.name)
+        return storage().job_log(self.experiment_id, self.attempt, self.incarnation)
 
 
 class HistoryEntry(models.Model):

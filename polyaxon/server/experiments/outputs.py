@@ -11,6 +11,7 @@ from polyaxon.injob import store
 from polyaxon.injob.folder import Folder
 from polyaxon.injob.store import Store
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment, SavedPath, storage
 from polyaxon.server.refusals import Conflict
 from polyaxon.spec.model import Kind
@@ -20,11 +21,20 @@ class OutOfSight(Conflict):
     pass
 
 
+def unexpired_store(experiment: Experiment) -> Store:
+    require_outputs(experiment)
+    return store_of(experiment.outputs)
+
+
+def is_in_sight(outputs: Outputs) -> bool:
+    return not outputs.volume or bool(outputs.volume.folder and Path(outputs.volume.folder).is_dir())
+
+
 def store_of(outputs: Outputs) -> Store:
     if not outputs.volume:
         return storage().outputs(outputs.key)
-    if outputs.volume.folder and Path(outputs.volume.folder).is_dir():
-        return Folder(Path(outputs.volume.folder), outputs.folder)
+    if is_in_sight(outputs):
+        return Folder(Path(str(outputs.volume.folder)), outputs.folder)
     raise OutOfSight(
         f"The outputs are in {outputs.folder} on the volume {outputs.volume.name}, which the server has no folder for."
     )
@@ -33,7 +43,7 @@ def store_of(outputs: Outputs) -> Store:
 def local_path(experiment: Experiment) -> Path | None:
     """Where they are on the server's machine, if that is where it runs."""
     outputs = experiment.outputs
-    if experiment.backend != "local" or experiment.kind == Kind.GROUP:
+    if experiment.backend != "local" or experiment.kind == Kind.GROUP or experiment.outputs_expired_at:
         return None
     return (
         Path(str(outputs.volume.folder), outputs.folder)
@@ -56,9 +66,12 @@ def copy_seed(experiment: Experiment, seconds: float) -> int:
 def remove_if_unused(outputs: Outputs) -> None:
     """Those that resume an experiment share its outputs, and one that is yet to copy them needs them."""
     users = Experiment.objects.filter(Q(outputs_key=outputs.key) | Q(outputs_seed=outputs.key))
-    if users.exclude(wish=Wish.DELETE, status__in=FINAL_STATUSES).exists():
-        return
+    if not users.exclude(wish=Wish.DELETE, status__in=FINAL_STATUSES).exists():
+        remove_files(outputs)
+        SavedPath.objects.filter(outputs_key=outputs.key).delete()
+
+
+def remove_files(outputs: Outputs) -> None:
     storage().working_outputs(outputs.key).clear()
     with contextlib.suppress(OutOfSight):
         store_of(outputs).clear()
-    SavedPath.objects.filter(outputs_key=outputs.key).delete()

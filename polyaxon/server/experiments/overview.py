@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
+from polyaxon.backends.base import Survey
 from polyaxon.lifecycle.admission.amounts import RUNNING, Amounts, in_user_units, total
 from polyaxon.lifecycle.admission.nodes import Node
 from polyaxon.server.accounts.models import User
@@ -12,9 +13,9 @@ from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.projects.access import visible_projects
 
 
-def overview(user: User) -> dict[str, Any]:
+def overview(user: User, survey: Survey | None = None) -> dict[str, Any]:
     """Quotas and the queue are those of the user's own projects."""
-    capacity = Capacity(settings.BACKEND)
+    capacity = Capacity(settings.BACKEND, survey)
     decided, projects = capacity.decide(), visible_projects(user).in_bulk()
     used: dict[str, Amounts] = {node.name: Counter() for node in capacity.nodes}
     for node in capacity.actual.nodes:
@@ -47,9 +48,15 @@ def overview(user: User) -> dict[str, Any]:
             if project.quota or project.max_priority is not None or capacity.actual.used[pk][RUNNING]
         ],
         "queue": [
-            {"position": position, "id": e.pk, "project": e.project.name, "priority": e.priority, "message": e.message}
+            {
+                "position": position,
+                "id": e.pk,
+                "project": projects[e.project].name,
+                "priority": e.priority,
+                "message": e.message,
+            }
             for position, e in enumerate(in_order, start=1)
-            if e.project_id in projects
+            if e.project in projects
         ],
     }
 

@@ -16,7 +16,7 @@ from polyaxon.injob import archive, store
 from polyaxon.injob.folder import BadPath, Entry
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath
-from polyaxon.server.experiments.outputs import store_of
+from polyaxon.server.experiments.outputs import unexpired_store
 from polyaxon.server.refusals import Refused
 
 LONGEST_WRITE = timedelta(minutes=10)
@@ -38,7 +38,7 @@ def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
 class Writer:
     def __init__(self, experiment: Experiment, job: str, master: str, *, is_alone: bool) -> None:
         self._experiment, self._job, self._master, self._is_alone = experiment, job, master, is_alone
-        self._store = store_of(experiment.outputs)
+        self._store = unexpired_store(experiment)
         self._claims = SavedPath.objects.filter(outputs_key=experiment.outputs_key)
 
     def write(self, entry: Entry, content: IO[bytes] | None) -> None:

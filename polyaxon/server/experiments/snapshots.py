@@ -14,6 +14,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from polyaxon.injob.folder import Entry, leads_out
+from polyaxon.injob.room import writing_to
 from polyaxon.injob.snapshot import MOST_FILES, megabytes, too_large
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Snapshot, storage
@@ -56,7 +57,7 @@ def forget_unused() -> None:
 
 def _copy(body: IO[bytes], target: Path) -> str:
     sha256 = hashlib.sha256()
-    with target.open("wb") as file:
+    with writing_to(target.parent.parent), target.open("wb") as file:
         while block := body.read(1 << 20):
             sha256.update(block)
             file.write(block)

@@ -7,19 +7,23 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from polyaxon.builds.recipe import with_builder_settings
 from polyaxon.formats.reader import read
 from polyaxon.formats.reading import Source
-from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.lifecycle.statuses import Wish
 from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
+from polyaxon.server.audit.trail import record
 from polyaxon.server.celery import wake
-from polyaxon.server.experiments import builds
-from polyaxon.server.experiments.history import set_condition
+from polyaxon.server.experiments import builds, history
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
+from polyaxon.server.experiments.pacing import count_submission
 from polyaxon.server.experiments.vetting import vet
-from polyaxon.server.projects.access import find_project, project_for_submission
+from polyaxon.server.prepared import prepared
+from polyaxon.server.projects.creation import project_for_submission, store_project
 from polyaxon.server.projects.models import Project
 from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.model import Kind
@@ -31,6 +35,7 @@ class Submission:
     sources: Sequence[Source]
     params: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
     code: str | None = None
     commit: str | None = None
     dirty: bool | None = None
@@ -44,15 +49,17 @@ class Submission:
 
 def submit(user: User, project_name: str, submission: Submission) -> tuple[Experiment, bool]:
     """Gives the experiment, and whether it is new: a key that was seen before gives the earlier one."""
+    project = project_for_submission(user, project_name)  # first: an old key is no way back into a project
     if found := _earlier(user, project_name, submission):
         return found, False
 
-    experiment = draft(user, project_name, submission)
+    experiment = draft(project, user, submission)
     vet(experiment)
     try:
         with transaction.atomic():
             experiment.project = store_project(user, project_name)
             enter(experiment, "submitted")
+            audit(user, Action.SUBMITTED, experiment)
     except IntegrityError:
         if found := _earlier(user, project_name, submission):
             return found, False
@@ -60,13 +67,14 @@ def submit(user: User, project_name: str, submission: Submission) -> tuple[Exper
     return experiment, True
 
 
-def draft(user: User, project_name: str, submission: Submission) -> Experiment:
+def draft(project: Project, user: User, submission: Submission) -> Experiment:
     """The experiment as it would be stored."""
-    project = project_for_submission(user, project_name)
-    reading = read(submission.sources, submission.params, submission.env)
+    reading = read(submission.sources, submission.params, submission.env, submission.files)
     if reading.obstacles:
         raise InvalidSpec(reading.obstacles)
     spec = settings.PROFILE.apply(with_builder_settings(reading.spec), accelerators=submission.accelerators)
+    if spec.build.steps and not (spec.build.image or spec.build.dockerfile or spec.build.ref):
+        spec = spec.model_copy(update={"build": spec.build.model_copy(update={"image": settings.DEFAULT_IMAGE})})
     return Experiment(
         project=project,
         user=user,
@@ -76,7 +84,13 @@ def draft(user: User, project_name: str, submission: Submission) -> Experiment:
         priority=spec.scheduling.priority if submission.priority is None else submission.priority,
         idempotency_key=submission.idempotency_key,
         sources=[asdict(source) for source in submission.sources],
-        given={"params": reading.given_params, "env": dict(submission.env), "accelerators": submission.accelerators},
+        given={
+            "params": reading.given_params,
+            "env": dict(submission.env),
+            "files": dict(submission.files),
+            "accelerators": submission.accelerators,
+        },
+        wish=Wish.SUSPEND if spec.scheduling.suspended else Wish.RUN,
         commit=submission.commit or "",
         dirty=submission.dirty,
         resolved_spec=spec.model_dump(mode="json"),
@@ -89,29 +103,38 @@ def draft(user: User, project_name: str, submission: Submission) -> Experiment:
 def enter(experiment: Experiment, message: str) -> None:
     """Stores a vetted experiment and has it started. Call it in a transaction."""
     lock_project(experiment.project)
+    if not (experiment.group_id or experiment.automatic):  # those are the platform's doing
+        count_submission(experiment.user)
     for need in experiment.needs:
         if need.upstream and not need.upstream.pk:
             need.upstream = _enter_build(need.upstream, experiment.project)
     experiment.kind, experiment.params = experiment.spec.kind, experiment.spec.own_params
     experiment.total_resources = experiment.plan.total_resources.as_json()
     experiment.backend, experiment.due_at = settings.BACKEND, timezone.now()
-    experiment.save()
+    if experiment.group_id:  # Only the group's are read again, and a copy for each trial would grow with the square.
+        experiment.given = experiment.given | {"files": {}}
+    history.begin(experiment, message)
     if experiment.kind != Kind.GROUP:
         experiment.create_jobs()
     Dependency.objects.bulk_create(experiment.needs)
-    set_condition(experiment, Condition(Status.CREATED, Reason.SUBMITTED, message))
     transaction.on_commit(partial(wake, experiment.pk))
 
 
-def store_project(user: User, name: str) -> Project:
-    """For one that `project_for_submission` has allowed."""
-    Project.objects.get_or_create(name=name, defaults={"owner": user})
-    return find_project(user, name)
+def audit(user: User | None, action: Action, experiment: Experiment, remark: str = "") -> None:
+    """What the platform does on its own behalf is in the experiment's history instead."""
+    if user:
+        title = " ".join(filter(None, [experiment.kind, experiment.name]))
+        record(user, action, experiment.project, f"{title}, {remark}" if remark else title, experiment.pk)
 
 
 def lock_project(project: Project) -> None:
-    if not Project.objects.select_for_update().filter(pk=project.pk, deleting=False).exists():
+    if not _locked_project(project.pk):
         raise Conflict(f"The project {project} is being deleted.")
+
+
+@prepared
+def _locked_project(pk: int) -> QuerySet[Project, int]:
+    return Project.objects.select_for_update().filter(pk=pk, deleting=False).values_list("pk", flat=True)
 
 
 def _enter_build(build: Experiment, project: Project) -> Experiment:

@@ -7,33 +7,35 @@ from django.conf import settings
 from polyaxon.backends.base import Backend, Review, Unavailable
 from polyaxon.lifecycle.admission.amounts import from_user_units
 from polyaxon.lifecycle.admission.explanations import never_fits, never_within_quota
-from polyaxon.server.accounts.models import User
 from polyaxon.server.catalogue.resolution import Resolver
-from polyaxon.server.experiments import builds, dependencies
+from polyaxon.server.experiments import allowlist, builds, dependencies
 from polyaxon.server.experiments.backends import backend_named
-from polyaxon.server.experiments.capacity import nodes_of, totals_of
+from polyaxon.server.experiments.capacity import nodes_of
+from polyaxon.server.experiments.contenders import totals_of
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.projects.models import Project
 from polyaxon.server.refusals import Refused
 from polyaxon.spawners.plan import Plan
-from polyaxon.spec.model import Kind, Spec
+from polyaxon.spec.model import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem
-
-FOR_ADMINISTRATORS = {"environment": ("service_account",), "scheduling": ("priority_class_name",)}
-"""They name objects of the cluster, which all projects share."""
 
 
 def vet(experiment: Experiment) -> None:
     """Raises InvalidSpec, or fills in what it is given, needs and is told. It may call the backend."""
     plan, backend = experiment.plan, backend_named(settings.BACKEND)
-    resolve(experiment)
+    resolver, in_pods = Resolver(experiment.project), settings.BACKEND == "kubernetes"
+    unresolved = _look_up(experiment, resolver, in_pods)
+    forbidden = allowlist.refusals(experiment, resolver, in_pods=in_pods)
+    if unresolved:
+        _refuse(experiment, unresolved + forbidden)
     check_priority(experiment.priority, experiment.project)
     review = backend.review(gang_of(experiment))
+    review.refusals.extend(forbidden)
     review.refusals.extend(never_within_quota(totals_of(plan), from_user_units(experiment.project.quota)))
     if (wanted := experiment.spec.build.commit) and not experiment.commit:
         review.warnings.append(f"build.commit: the code is not known to be that of {wanted}; `polyaxon run` uploads it")
-    if (sweep := experiment.spec.sweep) and not sweep.objective:
+    if (sweep := experiment.spec.sweep) and not (sweep.objective or experiment.spec.caliban):
         review.notes.append(f"no trial will be called the best, since hptuning.{sweep.algorithm} names no `metric`")
     if experiment.spec.kind.is_app and not settings.APP_DOMAIN:
         review.refusals.append(
@@ -55,20 +57,15 @@ def vet(experiment: Experiment) -> None:
 
 def resolve(experiment: Experiment) -> None:
     """Looks up all that its file names, within what its user and its project may use."""
-    spec, resolver = experiment.spec, Resolver(experiment.project)
-    attachments = resolver.attachments(spec.environment)
-    if experiment.inherits_outputs and experiment.origin:
-        attachments = attachments.model_copy(update={"outputs": experiment.origin.outputs.volume})
-    elif spec.kind is Kind.BUILD and attachments.outputs and not attachments.outputs.folder:
-        attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
-    experiment.resolved_attachments = attachments.model_dump(mode="json", exclude_defaults=True)
-    refusals = _forbidden(spec, experiment.user) + settings.PROFILE.objections(spec) + resolver.refusals
-    if spec.kind is Kind.TENSORBOARD and not spec.environment.outputs_refs:
-        refusals.append(
-            "a tensorboard needs runs to show: name them in environment.outputs, or use `polyaxon tensorboard ID...`"
-        )
-    experiment.needs = dependencies.on_earlier_runs(experiment, refusals)
-    _refuse(experiment, refusals)
+    _refuse(experiment, _look_up(experiment, Resolver(experiment.project)))
+
+
+def check_fit(experiment: Experiment) -> None:
+    """The part of `vet` that is worth asking before the code is uploaded."""
+    review = Review()
+    with contextlib.suppress(Unavailable):
+        _review_fit(experiment.plan, backend_named(settings.BACKEND), review)
+    _refuse(experiment, review.refusals)
 
 
 def check_priority(priority: int, project: Project) -> None:
@@ -76,13 +73,21 @@ def check_priority(priority: int, project: Project) -> None:
         raise Refused(f"The priority {priority} is above the cap of {project.max_priority} in the project {project}.")
 
 
-def _forbidden(spec: Spec, user: User) -> list[str]:
-    return [
-        f"{section}.{key}: only an administrator may set this"
-        for section, keys in FOR_ADMINISTRATORS.items()
-        for key in keys
-        if getattr(getattr(spec, section), key) and not user.is_superuser
-    ]
+def _look_up(experiment: Experiment, resolver: Resolver, in_pods: bool = True) -> list[str]:
+    spec = experiment.spec
+    attachments = resolver.attachments(spec.environment, spec.nni.storage if spec.nni and in_pods else None)
+    if experiment.inherits_outputs and experiment.origin:
+        attachments = attachments.model_copy(update={"outputs": experiment.origin.outputs.volume})
+    elif spec.kind is Kind.BUILD and attachments.outputs and not attachments.outputs.folder:
+        attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
+    experiment.resolved_attachments = attachments.model_dump(mode="json", exclude_defaults=True)
+    refusals = settings.PROFILE.objections(spec) + resolver.refusals
+    if spec.kind is Kind.TENSORBOARD and not spec.environment.outputs_refs:
+        refusals.append(
+            "a tensorboard needs runs to show: name them in environment.outputs, or use `polyaxon tensorboard ID...`"
+        )
+    experiment.needs = dependencies.on_earlier_runs(experiment, refusals)
+    return refusals
 
 
 def _review_fit(plan: Plan, backend: Backend, review: Review) -> None:
@@ -93,9 +98,22 @@ def _review_fit(plan: Plan, backend: Backend, review: Review) -> None:
     if survey.note:
         review.notes.append(survey.note)
     if survey.nodes is not None and (why := never_fits(demands, nodes)):
+        caliban = plan.spec.caliban
         if plan.total_resources.gpu or plan.total_resources.tpu:
-            why += f". On offer: {settings.PROFILE.offer(nodes)}. --no-accelerators runs it without"
-        review.refusals.append(f"this can never start: {why}")
+            why += f". On offer: {settings.PROFILE.offer(nodes)}"
+            why += "" if caliban else ". --no-accelerators drops what it asks of them"
+        if (
+            settings.BACKEND != "local"
+            and not caliban
+            and any(replica.settings.preemptible for replica in plan.replicas)
+        ):
+            why += ". `preemptible: true` keeps it to spot nodes"
+        if caliban and "/preemptible-" in why:
+            why += ". --nonpreemptible_tpu asks for the other kind of TPU"
+        if caliban and caliban.forced:
+            review.warnings.append(f"this waits until the nodes change: {why}")
+        else:
+            review.refusals.append(f"this can never start: {why}" + (". --force lets it wait" if caliban else ""))
 
 
 def _refuse(experiment: Experiment, refusals: list[str]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyaxon.query.fields import Field
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.lists import fields
 from polyaxon.server.lists.sql import JsonAt
@@ -13,7 +14,7 @@ from polyaxon.server.metrics.models import Summary
 SHOWN = (
     *("project__name", "user__username", "kind", "name", "description", "group", "origin", "backend", "status"),
     *("reason", "message", "culprit", "wish", "attempt", "priority", "commit", "dirty", "image", "tags"),
-    *("total_resources", "created_at", "started_at", "finished_at"),
+    *("archived", "total_resources", "created_at", "started_at", "finished_at"),
 )
 EVERYTHING = (Field("params"), Field("metric"))
 
@@ -21,18 +22,18 @@ EVERYTHING = (Field("params"), Field("metric"))
 @dataclass
 class Row:
     experiment: Experiment
-    """With the fields in SHOWN."""
+    """With the fields in SHOWN, and `bookmarked`."""
     values: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By family and name. What it lacks is left out."""
 
 
-def load(ids: Sequence[int], columns: Sequence[Field]) -> list[Row]:
+def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None) -> list[Row]:
     """In the order of the ids, but for those that are gone."""
     whole = {column.name for column in columns if not column.path}
     documents = {family: name for family, name in (("params", "params"), ("metric", "metrics")) if family in whole}
     params = {f"param{n}": column for n, column in enumerate(columns) if column.name == "params" and column.path}
     experiments = Experiment.objects.filter(pk__in=ids).select_related("project", "user")
-    experiments = experiments.only(*SHOWN, *documents.values())
+    experiments = experiments.only(*SHOWN, *documents.values()).annotate(bookmarked=fields.bookmarked_by(user))
     rows = {}
     for experiment in experiments.annotate(**{alias: fields.param(one, "json") for alias, one in params.items()}):
         values: dict[str, dict[str, Any]] = {column.name: {} for column in columns}

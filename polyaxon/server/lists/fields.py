@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from django.db.models import Case, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
 from django.db.models.functions import Coalesce, Greatest, NullIf
 from django.db.models.lookups import IsNull
 
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import Choices
-from polyaxon.server.experiments.models import HistoryEntry
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.models import Experiment, HistoryEntry
 from polyaxon.server.lists.sql import JsonAt, Reading
 from polyaxon.spec.model import Kind
 from polyaxon.spec.sweep import ALGORITHMS
@@ -50,6 +51,12 @@ def spellings(field: Field) -> list[Any]:
             return [Greatest(Coalesce(Subquery(history[:1]), "created_at"), Coalesce("tracked_at", "created_at"))]
         case name:
             return [F(name.replace(".", "__"))]
+
+
+def bookmarked_by(user: User | None) -> Exists | Value:
+    if not user:
+        return Value(False)
+    return Exists(Experiment.bookmarked_by.through.objects.filter(experiment=OuterRef("pk"), user=user))
 
 
 def unless_empty(text: Any) -> NullIf:

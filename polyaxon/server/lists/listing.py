@@ -1,7 +1,7 @@
 """A list of experiments, as the API and the browser ask for one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ from django.db.models import Q, QuerySet
 
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import Columns, SortKey, Term
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.lists.columns import EVERYTHING, Row, load
+from polyaxon.server.lists.fields import bookmarked_by
 from polyaxon.server.lists.filtering import matching
 from polyaxon.server.lists.ordering import Order
 
@@ -28,12 +30,14 @@ class Listing:
     sort: Sequence[SortKey] = ()
     group: int | None = None
     chosen: Columns | None = None
+    user: User | None = field(default=None, kw_only=True)
+    """Whose bookmarks count."""
 
     def page(self, limit: int, cursor: str | None = None) -> Page:
         """Raises BadCursor."""
         order = self._order
         places = order.places(limit + 1, order.place_of(cursor) if cursor else None)
-        rows = load([place[-1] for place in places[:limit]], self.columns)
+        rows = load([place[-1] for place in places[:limit]], self.columns, self.user)
         return Page(rows, order.cursor_at(places[limit - 1]) if len(places) > limit else None)
 
     def ids(self, limit: int | None = None) -> list[int]:
@@ -47,11 +51,20 @@ class Listing:
 
     @property
     def _order(self) -> Order:
-        experiments = self.experiments
+        experiments = self.experiments.alias(bookmarked=bookmarked_by(self.user))
+        if not self._shows_archived:
+            experiments = experiments.filter(archived=False)
         if self.group:  # with the trials that it has from the group that it resumes
             proposed = Experiment.objects.filter(proposed_as__group=self.group).values("pk")
             experiments = experiments.filter(Q(group=self.group) | Q(pk__in=proposed))
         return Order(matching(experiments, self.query), self.sort)
+
+    @property
+    def _shows_archived(self) -> bool:
+        """An archived group would otherwise look as if it had no trials."""
+        if any(term.field.name == "archived" for term in self.query):
+            return True
+        return self.group is not None and self.experiments.filter(pk=self.group, archived=True).exists()
 
     def _telling_columns(self) -> list[Field]:
         named = [part.field for parts in (self.query, self.sort) for part in parts if part.field.path]

@@ -15,8 +15,11 @@ from polyaxon.query.parsing import SortKey
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.lists import fields
 from polyaxon.server.lists.sql import ByCodePoint
+from polyaxon.server.metrics.models import Summary
 
 NEWEST_FIRST = SortKey(Field("id"), descending=True)
+LONGEST_WALK = 5000
+"""If so many of a metric's best fill no page, few rows match, and it is quicker to filter all and sort those."""
 
 Place = Sequence[Any]
 """A row's value for each key. The last is its id."""
@@ -36,7 +39,7 @@ class Key(NamedTuple):
 class Order:
     def __init__(self, experiments: QuerySet[Experiment], sort: Sequence[SortKey]) -> None:
         sort = sort or [NEWEST_FIRST]
-        self._rows, self._keys = experiments, list[Key]()
+        self._rows, self._first, self._keys = experiments, sort[0], list[Key]()
         self._stamp = zlib.crc32(repr(list(sort)).encode())
         for key in sort:
             if key.field.name == "id":
@@ -56,7 +59,12 @@ class Order:
             ranked = self._rows.filter(**{f"{first.alias}__isnull": False})
             if after:
                 ranked = ranked.filter(**{f"{first.alias}__{'lte' if first.descending else 'gte'}": after[0]})
-            found, after = self._read(ranked, [first._replace(may_be_null=False), *rest], limit, after), None
+            keys = [first._replace(may_be_null=False), *rest]
+            if limit and (end := self._end_of_walk(after)) is not None:
+                near = ranked.filter(**{f"{first.alias}__{'gte' if first.descending else 'lte'}": end})
+                found = self._read(near, keys, limit, after)
+                return found if len(found) == limit else self._read(self._rows, self._keys, limit, after)
+            found, after = self._read(ranked, keys, limit, after), None
         if len(found) == limit:
             return found
         unranked = self._rows.filter(**{f"{first.alias}__isnull": True})
@@ -75,6 +83,16 @@ class Order:
         except (ValueError, TypeError, OverflowError, RecursionError):
             pass
         raise BadCursor("This cursor is not from a list with this sort.")
+
+    def _end_of_walk(self, after: Place | None) -> float | None:
+        """The value that lies LONGEST_WALK further along the index, if the index serves this order and is so long."""
+        field, descending = self._first.field, self._first.descending
+        if field.name != "metric":
+            return None
+        values = Summary.objects.filter(name=field.key, last__isnull=False).values_list("last", flat=True)
+        if after:
+            values = values.filter(last__lte=after[0]) if descending else values.filter(last__gte=after[0])
+        return next(iter(values.order_by("-last" if descending else "last")[LONGEST_WALK : LONGEST_WALK + 1]), None)
 
     def _add(self, key: SortKey) -> None:
         field = key.field

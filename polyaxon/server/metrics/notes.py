@@ -28,6 +28,7 @@ class Notes:
     tags: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     ending: tuple[str, str] | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def add_point(self, name: str, value: Any, step: Any, time: Any) -> None:
         if name not in self.metrics:
@@ -90,6 +91,8 @@ class Notes:
                 self.set_description(description)
             case {"status": str(status)}:
                 self.end(status, str(record.get("message") or ""))
+            case {"warning": str(warning)}:
+                self.warnings.append(_storable(warning)[:1000])
             case _:
                 raise ValueError("a line has none of metrics, params, tags, name, description and status")
 

@@ -3,17 +3,20 @@
 import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from operator import itemgetter
+
+import pydantic_core
 
 Point = tuple[int, float, float]
 """Step, value, and seconds since 1970. A plain tuple, since there are millions."""
 
 PACKED = struct.Struct("<qdd")
-value_of = itemgetter(1)
+value_of, time_of = itemgetter(1), itemgetter(2)
 
 
 def pack(points: Iterable[Point]) -> bytes:
-    return b"".join([PACKED.pack(*point) for point in points])
+    return b"".join(starmap(PACKED.pack, points))
 
 
 def unpack(packed: bytes) -> Iterator[Point]:
@@ -41,6 +44,11 @@ def as_json(value: float) -> float | str:
     if math.isfinite(value):
         return value
     return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+def encoded(document: object) -> bytes:
+    """As JSON, with the words of `as_json`. The standard library takes several times as long over floats and times."""
+    return pydantic_core.to_json(document, inf_nan_mode="strings")
 
 
 def _extremes(stretch: Sequence[Point], is_finite: bool) -> list[Point]:

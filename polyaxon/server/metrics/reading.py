@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from django.db.models import F, QuerySet
 
-from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import Chunk, Series
 from polyaxon.server.metrics.points import Point
 from polyaxon.server.metrics.writing import SKETCH_RATIO
+from polyaxon.server.prepared import prepared
 
 
 class History(NamedTuple):
@@ -22,10 +22,15 @@ class History(NamedTuple):
         return points.unpack(self.packed)
 
 
-def series_of(experiment: Experiment) -> QuerySet[Series]:
+def series_of(outputs_key: str, experiment: int) -> QuerySet[Series]:
     """With those of the runs that it resumes, so that its charts go on from theirs."""
-    lineage = Series.objects.filter(experiment__outputs_key=experiment.outputs_key, experiment__lte=experiment.pk)
+    lineage = Series.objects.filter(experiment__outputs_key=outputs_key, experiment__lte=experiment)
     return lineage.order_by("name", "experiment", "attempt", "job")
+
+
+@prepared
+def series_named(outputs_key: str, experiment: int, names: list[str]) -> QuerySet[Series]:
+    return series_of(outputs_key, experiment).filter(name__in=names)
 
 
 def histories(wanted: Iterable[Series], most: int | None = None) -> list[History]:
@@ -35,8 +40,9 @@ def histories(wanted: Iterable[Series], most: int | None = None) -> list[History
     short = [series.pk for series in found if points.count(bytes(series.tail)) < series.count and series.pk not in long]
     chunks, sizes = defaultdict(list), {series.pk: series.count - points.count(bytes(series.tail)) for series in found}
     for field, keys in (("sketch", long), ("points", short)):
-        rows = Chunk.objects.filter(series__in=keys).order_by("pk").values_list("series", "count", field)
-        for key, count, packed in rows:
+        if not keys:
+            continue
+        for key, count, packed in _chunks(keys, field=field):
             if sizes[key] > 0:  # or else it was made from the tail that we hold, since we read that
                 sizes[key] -= count
                 chunks[key].append(packed)
@@ -50,6 +56,11 @@ def curves(experiments: Collection[int], name: str) -> dict[int, list[float]]:
     for history in histories(leading.filter(experiment__in=experiments, name=name).order_by("attempt")):
         by_step[history.series.experiment_id].update((step, value) for step, value, _ in history.points)
     return {experiment: [values[step] for step in sorted(values)] for experiment, values in by_step.items()}
+
+
+@prepared
+def _chunks(series: list[int], *, field: str) -> QuerySet[Chunk, tuple[int, int, bytes]]:
+    return Chunk.objects.filter(series__in=series).order_by("pk").values_list("series", "count", field)
 
 
 def _cut(packed: bytes, most: int | None) -> bytes:

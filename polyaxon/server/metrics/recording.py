@@ -5,6 +5,7 @@ import time
 from functools import partial
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
@@ -15,22 +16,17 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
+from polyaxon.server.prepared import prepared, with_key
 
 MOST_METRICS = 20_000
-MOST_TAGS = 1000
+MOST_LOGGED_TAGS = 1000
 MOST_PARAM_BYTES = 10**6
-
-
-def record(attempt: Attempt, job: str, notes: Notes) -> None:
-    with transaction.atomic():
-        if experiment := _locked(attempt):
-            _store(experiment, attempt, job, notes)
 
 
 def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: int = 0) -> None:
     """`lines` are whole lines, which begin at `offset` of a spool file. A bad one is passed over, with a warning."""
     with transaction.atomic():
-        if not (experiment := _locked(attempt)):
+        if not (experiment := locked(attempt.experiment).first()):
             return
         if stream:
             known, _ = experiment.streams.get_or_create(name=stream)
@@ -44,16 +40,21 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
                 problems.add(str(error))
         for problem in sorted(problems)[:10]:
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
-        _store(experiment, attempt, job, notes)
+        record(experiment, attempt, job, notes)
 
 
-def _locked(attempt: Attempt) -> Experiment | None:
-    rows = Experiment.objects.select_for_update(no_key=True).filter(pk=attempt.experiment)
-    return rows.defer("sources", "given", "resolved_spec", "resolved_attachments").first()
+@prepared
+def locked(pk: int) -> QuerySet[Experiment]:
+    """With the fields that a batch of points needs. The whole row would cost as much as storing them."""
+    row = Experiment.objects.select_for_update(no_key=True).filter(pk=pk)
+    return row.only("backend", "group", "is_watched", "metrics", "outputs_key", "tags")
 
 
-def _store(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> None:
+def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> None:
+    """Call it in the transaction in which `locked` gave the experiment."""
     warn = partial(record_warning, attempt)
+    for warning in notes.warnings[:10]:
+        warn(f"{job}: {warning}")
     changes: dict[str, object] = dict(notes.fields)
     new = [name for name in notes.metrics if name not in experiment.metrics]
     if dropped := set(new[max(0, MOST_METRICS - len(experiment.metrics)) :]):
@@ -71,9 +72,10 @@ def _store(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
             warn(f"params that it logged were not stored: with them it would have over {MOST_PARAM_BYTES:,} bytes")
     if notes.tags:
         tags = list(dict.fromkeys([*experiment.tags, *notes.tags]))
-        changes["tags"] = tags[:MOST_TAGS]
-        if len(tags) > MOST_TAGS:
-            warn(f"it has {MOST_TAGS:,} tags, which is the limit; further ones are not stored")
-    Experiment.objects.filter(pk=experiment.pk).update(**changes)
+        changes["tags"] = tags[:MOST_LOGGED_TAGS]
+        if len(tags) > MOST_LOGGED_TAGS:
+            warn(f"it has {MOST_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
+    if changes:
+        with_key(experiment.pk, model=Experiment).update(**changes)
     if notes.ending and experiment.is_external:
-        external.finish(experiment, Status(notes.ending[0]), notes.ending[1])
+        external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Mapping
 
+from django.db.models import QuerySet
+
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import Chunk, Series, Summary
 from polyaxon.server.metrics.notes import Logged
 from polyaxon.server.metrics.points import Point
+from polyaxon.server.metrics.upsert import upsert
+from polyaxon.server.prepared import prepared
 
 SMALLEST_CHUNK = 256
 LARGEST_CHUNK = 4096
@@ -18,24 +22,21 @@ SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time"]
 def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[str, list[Logged]]) -> None:
     """Changes `experiment.metrics`, for the caller to save."""
     series = _series(experiment, job, attempt, list(metrics))
-    summaries = {summary.name: summary for summary in experiment.summaries.filter(name__in=metrics)}
+    summaries = {summary.name: summary for summary in _summaries(experiment.pk, list(metrics))}
     chunks: list[Chunk] = []
     for name, logged in metrics.items():
         added = _with_steps(series[name], logged)
         chunks += _append(series[name], added)
-        summary = summaries.setdefault(name, Summary(experiment=experiment, name=name, job=job, attempt=0, time=0))
-        _summarise(summary, series[name], added, experiment)
+        if name not in summaries:
+            summaries[name] = Summary(experiment=experiment, name=name, job=job, attempt=0, time=0)
+        _summarise(summaries[name], series[name], added, experiment)
     Chunk.objects.bulk_create(chunks)
-    Series.objects.bulk_create(
-        series.values(), update_conflicts=True, unique_fields=["pk"], update_fields=["count", "next_step", "tail"]
-    )
-    Summary.objects.bulk_create(
-        summaries.values(), update_conflicts=True, unique_fields=["pk"], update_fields=SUMMARISED
-    )
+    upsert(list(series.values()), ["experiment_id", "name", "job", "attempt"], ["count", "next_step", "tail"])
+    upsert(list(summaries.values()), ["experiment_id", "name"], SUMMARISED)
 
 
 def _series(experiment: Experiment, job: str, attempt: int, names: list[str]) -> dict[str, Series]:
-    found = {series.name: series for series in experiment.series.filter(name__in=names, job=job, attempt=attempt)}
+    found = {series.name: series for series in _stored_series(experiment.pk, job, attempt, names)}
     if new := [name for name in names if name not in found]:
         # Steps that are left to us go on from the attempt or the run before.
         earlier = Series.objects.filter(experiment__outputs_key=experiment.outputs_key, name__in=new, job=job)
@@ -43,6 +44,16 @@ def _series(experiment: Experiment, job: str, attempt: int, names: list[str]) ->
         made = [Series(experiment=experiment, name=n, job=job, attempt=attempt, next_step=steps.get(n, 0)) for n in new]
         found |= {series.name: series for series in Series.objects.bulk_create(made)}
     return found
+
+
+@prepared
+def _stored_series(experiment: int, job: str, attempt: int, names: list[str]) -> QuerySet[Series]:
+    return Series.objects.filter(experiment=experiment, job=job, attempt=attempt, name__in=names)
+
+
+@prepared
+def _summaries(experiment: int, names: list[str]) -> QuerySet[Summary]:
+    return Summary.objects.filter(experiment=experiment, name__in=names)
 
 
 def _with_steps(series: Series, logged: list[Logged]) -> list[Point]:
@@ -60,12 +71,13 @@ def _append(series: Series, added: list[Point]) -> list[Chunk]:
     series.tail = bytes(series.tail) + points.pack(added)
     if points.count(series.tail) < SMALLEST_CHUNK:
         return []
-    whole, series.tail = list(points.unpack(series.tail)), b""
-    parts = (whole[start : start + LARGEST_CHUNK] for start in range(0, len(whole), LARGEST_CHUNK))
-    return [Chunk(series=series, count=len(part), points=points.pack(part), sketch=_sketch(part)) for part in parts]
+    whole, series.tail, size = series.tail, b"", LARGEST_CHUNK * points.PACKED.size
+    parts = (whole[start : start + size] for start in range(0, len(whole), size))
+    return [Chunk(series_id=series.pk, count=points.count(part), points=part, sketch=_sketch(part)) for part in parts]
 
 
-def _sketch(part: list[Point]) -> bytes:
+def _sketch(packed: bytes) -> bytes:
+    part = list(points.unpack(packed))
     return points.pack(points.downsample(part, 5 + len(part) // SKETCH_RATIO))
 
 
@@ -74,7 +86,7 @@ def _summarise(summary: Summary, series: Series, added: list[Point], experiment:
     known = [bound for bound in (summary.min, summary.max) if bound is not None]
     if finite := [*known, *filter(math.isfinite, map(points.value_of, added))]:
         summary.min, summary.max = min(finite), max(finite)
-    step, value, time = max(reversed(added), key=lambda point: point[2])
+    step, value, time = max(reversed(added), key=points.time_of)
     if (series.attempt, series.job) == (summary.attempt, summary.job):
         is_latest = time >= summary.time
     elif series.attempt == summary.attempt:

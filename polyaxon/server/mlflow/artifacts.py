@@ -12,7 +12,7 @@ from polyaxon.injob.folder import BadPath, Entry, parts_of
 from polyaxon.server.api.downloads import blocks_of, download
 from polyaxon.server.experiments import saving
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.outputs import store_of
+from polyaxon.server.experiments.outputs import unexpired_store
 from polyaxon.server.mlflow.callers import Caller
 from polyaxon.server.refusals import Conflict, Refused
 
@@ -22,7 +22,7 @@ def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: i
         raise PermissionDenied("Only an experiment's own jobs write its outputs.")
     try:
         parts_of(path)
-        is_folder = next(store_of(run.outputs).below(path).entries(), None)
+        is_folder = next(unexpired_store(run).below(path).entries(), None)
     except BadPath as error:
         raise Refused(f"The artifact was not saved: {error}.") from None
     if is_folder:
@@ -34,7 +34,7 @@ def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: i
 
 def send(run: Experiment, path: str) -> StreamingHttpResponse:
     try:
-        entry, content = store_of(run.outputs).open(path)
+        entry, content = unexpired_store(run).open(path)
     except FileNotFoundError:
         raise Http404(f"There is no artifact {path!a}.") from None
     response = download(blocks_of(content, entry.size), "application/octet-stream", posixpath.basename(path))
@@ -44,7 +44,7 @@ def send(run: Experiment, path: str) -> StreamingHttpResponse:
 
 def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:
     """What lies directly in the folder, by name. For a file it is empty, which is how the client knows one."""
-    outputs, found = store_of(run.outputs), dict[str, dict[str, Any]]()
+    outputs, found = unexpired_store(run), dict[str, dict[str, Any]]()
     try:
         entries = (outputs.below(folder) if folder else outputs).entries()
     except BadPath as error:

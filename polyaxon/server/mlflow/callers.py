@@ -3,18 +3,21 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser
 from django.http import Http404
-from rest_framework.authentication import get_authorization_header
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.tokens import token_in
 from polyaxon.server.api.authentication import UserToken
+from polyaxon.server.api.lookups import reachable
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.projects.access import require
+from polyaxon.server.projects.models import Role
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,17 @@ class Caller:
     """The experiment whose job is calling."""
     replica: str = ""
 
-    def find_run(self, run_id: str, *fields: str) -> Experiment:
+    def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
         """With `fields`, only those are read at once, which spares each batch the cost of a whole row."""
-        runs = Experiment.objects.only("backend", "group", *fields) if fields else Experiment.objects.all()
         run = None
         if self.holder and run_id == self.holder.uuid.hex:
             run = self.holder
         elif re.fullmatch("[0-9a-f]{32}", run_id):
-            reachable = runs if self.holder else runs.filter(project__in=visible_projects(self.user))
-            run = reachable.filter(uuid=run_id).first()
+            wanted = ("backend", "group", "project", *fields) if fields else ()
+            run = reachable(None if self.holder else self.user, role, wanted, UUID(run_id))
+        if not (run or self.holder or role == Role.VIEWER):
+            run = self.find_run(run_id, *fields)
+            require(self.user, run.project, role, "Logging to a run")  # which says what the caller lacks
         if not run or (self.holder and not external.is_within(run, self.holder)):
             raise Http404(f"There is no run {run_id[:64]!a}.")
         return run
@@ -46,8 +51,8 @@ class CallerToken(UserToken):
     """`request.auth` is a Caller. The client has no other way to say which replica it is than `TOKEN:worker-1`."""
 
     def authenticate(self, request: Request) -> tuple[Any, Caller] | None:
-        scheme, _, credentials = get_authorization_header(request).decode("latin-1").partition(" ")
-        if scheme.lower() not in ("bearer", "token") or not credentials.startswith(gangs.JOB_TOKEN_PREFIX):
+        credentials = token_in(request.headers.get("Authorization", "")) or ""
+        if not credentials.startswith(gangs.JOB_TOKEN_PREFIX):
             found = super().authenticate(request)
             return (found[0], Caller(found[0])) if found else None
         token, _, replica = credentials.partition(":")

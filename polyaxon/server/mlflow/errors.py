@@ -3,11 +3,13 @@
 import errno
 import logging
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import PermissionDenied, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
+from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
 
 logger = logging.getLogger(__name__)
@@ -31,12 +33,12 @@ def answer_to(error: Exception) -> JsonResponse:
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
             hint = "MLFLOW_TRACKING_TOKEN must hold a token, which `polyaxon token` prints."
             return failure(401, "UNAUTHENTICATED", f"{error} {hint}", {"WWW-Authenticate": "Bearer"})
-        case exceptions.PermissionDenied():
+        case PermissionDenied() | exceptions.PermissionDenied():
             return failure(403, "PERMISSION_DENIED", error)
         case exceptions.APIException() if error.status_code < 500:
             return failure(error.status_code, "BAD_REQUEST", error)
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return failure(507, "RESOURCE_EXHAUSTED", "The server's storage is full.")
+        case _ if no_room := refusal_for(error):
+            return failure(507, "RESOURCE_EXHAUSTED", no_room)
         case OSError(errno=errno.ENAMETOOLONG):
             return failure(400, "INVALID_PARAMETER_VALUE", "A name in this path is too long.")
         case ConnectionError() | OperationalError() | InterfaceError():
@@ -46,6 +48,7 @@ def answer_to(error: Exception) -> JsonResponse:
     return failure(500, "INTERNAL_ERROR", "Something went wrong; the server's log says what.", {"Retry-After": "1"})
 
 
+@csrf_exempt
 def not_served(request: HttpRequest) -> JsonResponse:
     message = f"{request.path} is not served: this server has only what logging needs of MLflow's API."
     return failure(404, "ENDPOINT_NOT_FOUND", message)

@@ -1,12 +1,13 @@
 """A request's fields. It is Protocol Buffers' JSON, in which a whole number may come as text."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pydantic_core
 from django.http import HttpRequest
 
+from polyaxon.server.ids import id_in
 from polyaxon.server.refusals import Refused
 
 
@@ -20,7 +21,7 @@ class Message:
         if request.method == "GET":
             return cls(request.GET.dict())
         try:
-            fields = json.loads(request.body)
+            fields = _decoded(request.body)
         except (ValueError, RecursionError):
             fields = None
         if not isinstance(fields, dict):
@@ -39,9 +40,9 @@ class Message:
         return value.replace("\0", "\ufffd").encode(errors="replace").decode()
 
     def count(self, name: str, default: int) -> int:
-        if not re.fullmatch("[0-9]{1,18}", text := self.text(name, "") or str(default)):
+        if (number := id_in(self.text(name, "") or str(default))) is None:
             raise Refused(f"{name} is not a whole number.")
-        return int(text)
+        return number
 
     def objects(self, name: str) -> list[dict[str, Any]]:
         found = self.fields.get(name) or []
@@ -54,3 +55,10 @@ class Message:
 
     def pairs(self, name: str) -> dict[str, str]:
         return {key: value for inner in self.objects(name) for key, value in Message(inner).pair().items()}
+
+
+def _decoded(body: bytes) -> Any:
+    try:
+        return pydantic_core.from_json(body, cache_strings="keys")
+    except ValueError:  # it is the quicker, but takes no half of a character
+        return json.loads(body)

@@ -1,15 +1,17 @@
 """MLflow's experiments are our projects. For a job, every one of them is its own project."""
 
+import contextlib
 import hashlib
 import re
 
 from django.http import Http404
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.submission import store_project
+from polyaxon.server.ids import id_in
 from polyaxon.server.mlflow.callers import Caller
 from polyaxon.server.mlflow.errors import AlreadyExists
 from polyaxon.server.projects.access import default_project_name, visible_projects
+from polyaxon.server.projects.creation import create_project, store_project
 from polyaxon.server.projects.models import Project, valid_name
 from polyaxon.server.refusals import Conflict, Refused
 
@@ -21,8 +23,7 @@ def by_id(caller: Caller, experiment_id: str) -> Project:
         return caller.holder.project
     if experiment_id == DEFAULT_ID:
         return store_project(caller.user, default_project_name(caller.user))
-    is_number = re.fullmatch("[0-9]{1,18}", experiment_id)
-    if is_number and (project := visible_projects(caller.user).filter(pk=experiment_id).first()):
+    if project := visible_projects(caller.user).filter(pk=id_in(experiment_id) or 0).first():
         return project
     raise Http404(f"There is no experiment with the id {experiment_id[:64]!a}.")
 
@@ -41,11 +42,8 @@ def create(caller: Caller, name: str) -> Project:
     if not _named(caller, name):
         for candidate in _project_names(caller.user, name):
             description = "" if candidate == name else f"MLflow's experiment {name[:500]}"
-            project, is_new = Project.objects.get_or_create(
-                name=candidate, defaults={"owner": caller.user, "description": description}
-            )
-            if is_new:
-                return project
+            with contextlib.suppress(Conflict):
+                return create_project(caller.user, candidate, description)
             if _named(caller, name):  # another of the caller's processes was quicker
                 break
         else:

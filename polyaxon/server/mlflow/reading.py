@@ -69,14 +69,13 @@ def artifact_uri(run: Experiment) -> str:
 
 def history(run: Experiment, job: str, name: str, start: int, most: int) -> dict[str, Any]:
     """MLflow has no replicas, so it is one's: that job's if it has the metric, or else that of the latest value."""
-    series = list(reading.series_of(run).filter(name=name))
+    series = list(reading.series_named(run.outputs_key, run.pk, [name]))
     if series and job not in {one.job for one in series}:
         job = run.summaries.filter(name=name).values_list("job", flat=True).first() or series[0].job
     found = reading.histories(one for one in series if one.job == job)
     page = islice(chain.from_iterable(part.points for part in found), start, start + most)
     metrics = [
-        {"key": name, "value": points.as_json(value), "step": step, "timestamp": round(time * 1000)}
-        for step, value, time in page
+        {"key": name, "value": value, "step": step, "timestamp": round(time * 1000)} for step, value, time in page
     ]
     has_more = start + most < sum(points.count(part.packed) for part in found)
     return {"metrics": metrics} | ({"next_page_token": str(start + most)} if has_more else {})

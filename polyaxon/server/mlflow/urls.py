@@ -19,7 +19,7 @@ urlpatterns = [
     _call("post", "mlflow/runs/create", views.create_run),
     _call("post", "mlflow/runs/update", views.update_run),
     _call("get", "mlflow/runs/get", views.get_run),
-    _call("get", "mlflow/metrics/get-history", views.get_history),
+    path("api/2.0/mlflow/metrics/get-history", views.HistoryView.as_view(http_method_names=["get"])),
     _call("get", "mlflow/experiments/get", views.get_experiment),
     _call("get", "mlflow/experiments/get-by-name", views.get_experiment_by_name),
     _call("post", "mlflow/experiments/create", views.create_experiment),

@@ -4,15 +4,18 @@ import posixpath
 from collections.abc import Callable
 from typing import Any
 
-from django.http import HttpResponseBase, JsonResponse
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
+from rest_framework.exceptions import Throttled
 from rest_framework.request import Request
 
-from polyaxon.server.api.authentication import HasToken
+from polyaxon.server.api.authentication import BrowserSession, HasToken, user_of
 from polyaxon.server.api.downloads import DownloadView
+from polyaxon.server.metrics import points
 from polyaxon.server.mlflow import artifacts, errors, projects, reading, runs, writing
 from polyaxon.server.mlflow.callers import Caller, CallerToken
 from polyaxon.server.mlflow.messages import Message
 from polyaxon.server.mlflow.writing import Batch
+from polyaxon.server.projects.models import Role
 
 Answer = dict[str, Any]
 Call = Callable[[Caller, Message], Answer]
@@ -21,16 +24,18 @@ DATASET_FIELDS = ("name", "digest", "source_type", "source", "schema", "profile"
 
 
 class MlflowView(DownloadView):
-    authentication_classes = [CallerToken]
+    authentication_classes = [CallerToken, BrowserSession]
     permission_classes = [HasToken]
     schema = None
 
     @property
     def caller(self) -> Caller:
-        assert isinstance(self.request.auth, Caller)
-        return self.request.auth
+        return self.request.auth if isinstance(self.request.auth, Caller) else Caller(user_of(self.request))
 
     def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, Throttled):
+            wait = str(exc.wait)  # type: ignore[attr-defined]  # the stubs lack it
+            return errors.failure(429, "REQUEST_LIMIT_EXCEEDED", exc, {"Retry-After": wait})
         return errors.answer_to(exc)
 
 
@@ -44,12 +49,23 @@ class CallView(MlflowView):
     post = get
 
 
+class HistoryView(MlflowView):
+    def get(self, request: Request) -> HttpResponse:
+        """Without max_results, older clients expect all of it."""
+        message = Message.of(request._request)
+        run, name = self.caller.find_run(message.run_id, "outputs_key"), message.text("metric_key")
+        start, most = message.count("page_token", 0), message.count("max_results", 0) or 10**18
+        page = reading.history(run, self.caller.job_in(run), name, start, most)
+        return HttpResponse(points.encoded(page), content_type="application/json")
+
+
 class ArtifactView(MlflowView):
     def get(self, request: Request, run_id: str, path: str) -> HttpResponseBase:
         return artifacts.send(self.caller.find_run(run_id), path)
 
     def put(self, request: Request, run_id: str, path: str) -> JsonResponse:
-        run, size = self.caller.find_run(run_id), Message(dict(request.headers)).count("Content-Length", 0)
+        run = self.caller.find_run(run_id, role=Role.MEMBER)
+        size = Message(dict(request.headers)).count("Content-Length", 0)
         artifacts.save(self.caller, run, path, request._request, size)  # type: ignore[arg-type]  # DRF's needs a length
         return JsonResponse({})
 
@@ -78,7 +94,7 @@ def get_run(caller: Caller, message: Message) -> Answer:
 
 
 def update_run(caller: Caller, message: Message) -> Answer:
-    run = caller.find_run(message.run_id)
+    run = caller.find_run(message.run_id, role=Role.MEMBER)
     runs.update(caller, run, message.text("run_name", ""), message.text("status", ""))
     run.refresh_from_db()
     return {"run_info": reading.run_info(run)}
@@ -109,12 +125,6 @@ def log_inputs(caller: Caller, message: Message) -> Answer:
     return _store(caller, message, Batch(datasets=[_dataset(Message(one)) for one in message.objects("datasets")]))
 
 
-def get_history(caller: Caller, message: Message) -> Answer:
-    """Without max_results, older clients expect all of it."""
-    run, most = caller.find_run(message.run_id), message.count("max_results", 0) or 10**18
-    return reading.history(run, caller.job_in(run), message.text("metric_key"), message.count("page_token", 0), most)
-
-
 def list_run_artifacts(caller: Caller, message: Message) -> Answer:
     run, folder = caller.find_run(message.run_id), message.text("path", "").rstrip("/")
     files = [file | {"path": posixpath.join(folder, file["path"])} for file in artifacts.listing(run, folder)]
@@ -127,7 +137,7 @@ def list_artifacts(caller: Caller, message: Message) -> Answer:
 
 
 def _store(caller: Caller, message: Message, batch: Batch) -> Answer:
-    run = caller.find_run(message.run_id, "uuid", "attempt")
+    run = caller.find_run(message.run_id, "uuid", "attempt", role=Role.MEMBER)
     writing.store(run, caller.job_in(run), batch)
     return {}
 

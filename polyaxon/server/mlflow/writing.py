@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import Http404
 
 from polyaxon.backends.base import Attempt
@@ -15,9 +16,11 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.notes import LONGEST_TAG, Notes
 from polyaxon.server.mlflow.models import Record
+from polyaxon.server.prepared import prepared, save_fields
 from polyaxon.server.refusals import Refused
 
 NAME_TAG, PARENT_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.parentRunId", "mlflow.note.content"
+KEPT = {"params", "tags", "datasets", "receipts"}
 MOST_BYTES = 10**6
 RECEIPT_BYTES, RECEIPTS_KEPT = 8, 512
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -43,9 +46,9 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
     except ValueError as error:
         raise Refused(f"Nothing of this request was stored: {error}.") from None
     with transaction.atomic():
-        if not (locked := Experiment.objects.select_for_update(no_key=True).filter(pk=run.pk).only("tags").first()):
+        if not (locked := recording.locked(run.pk).first()):
             raise Http404(f"There is no run {run.uuid.hex!a}.")
-        record, _ = Record.objects.only("receipts").get_or_create(experiment_id=run.pk)
+        record = _receipts(run.pk).first() or Record.objects.create(experiment_id=run.pk)
         if batch.metrics and batch.request and not _is_new(record, job, batch.request):
             return
         if batch.params:
@@ -55,8 +58,13 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
             record.datasets = _bounded("datasets", record.datasets + new)
         if batch.tags or batch.deleted_tags:
             _replace_tags(locked, record, batch)
-        record.save()  # only the fields that were read
-        recording.record(Attempt(run.pk, run.attempt), job, notes)
+        save_fields(record, *KEPT - record.get_deferred_fields())
+        recording.record(locked, Attempt(run.pk, run.attempt), job, notes)
+
+
+@prepared
+def _receipts(pk: int) -> QuerySet[Record]:
+    return Record.objects.filter(pk=pk).only("receipts")
 
 
 def _notes(run: Experiment, batch: Batch) -> Notes:
@@ -94,7 +102,8 @@ def _replace_tags(run: Experiment, record: Record, batch: Batch) -> None:
     outdated = set(_as_our_tags(record.tags)).difference(_as_our_tags(tags))
     record.tags = _bounded("tags", tags)
     if outdated:
-        Experiment.objects.filter(pk=run.pk).update(tags=[tag for tag in run.tags if tag not in outdated])
+        run.tags = [tag for tag in run.tags if tag not in outdated]
+        run.save(update_fields=["tags"])
 
 
 def _as_our_tags(tags: dict[str, str]) -> list[str]:

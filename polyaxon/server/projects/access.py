@@ -1,36 +1,55 @@
-"""Which projects a user may use. Every route asks here."""
+"""Who may do what in a project. Every surface asks here, and `visible_projects` alone decides."""
 
 import re
 
-from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.core.exceptions import PermissionDenied
+from django.db.models import OuterRef, QuerySet, Subquery, Value
 from django.http import Http404
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.projects.models import Project, valid_name
-from polyaxon.server.refusals import Refused
+from polyaxon.server.projects.models import Membership, Project, Role
 
 
-def visible_projects(user: User) -> QuerySet[Project]:
-    return Project.objects.all() if user.is_superuser else Project.objects.filter(owner=user)
+def visible_projects(user: User, role: Role = Role.VIEWER) -> QuerySet[Project]:
+    """Those in which the user has at least this role. A superuser is an admin of all."""
+    if not user.is_active:
+        return Project.objects.none()
+    if user.is_superuser:
+        return Project.objects.all()
+    return Project.objects.filter(
+        pk__in=Membership.objects.filter(user=user, role__in=role.or_higher).values("project")
+    )
 
 
-def find_project(user: User, name: str) -> Project:
-    if project := visible_projects(user).filter(name=name).first():
-        return project
-    raise Http404(f"There is no project {name!r}.")
+def with_roles(user: User) -> QuerySet[Project]:
+    """The visible projects, each with the user's `role`."""
+    held = Membership.objects.filter(user=user, project=OuterRef("pk")).values("role")
+    return visible_projects(user).annotate(role=Value(Role.ADMIN.value) if user.is_superuser else Subquery(held))
 
 
-def project_for_submission(user: User, name: str) -> Project:
-    """A user's own project is made on first use; the embedded server makes any. The caller stores a new one."""
-    if (settings.EMBEDDED or name == default_project_name(user)) and not Project.objects.filter(name=name).exists():
-        try:
-            valid_name(name)
-        except ValidationError as error:
-            raise Refused(error.message) from None
-        return Project(name=name, owner=user)
-    return find_project(user, name)
+def role_in(user: User, project: Project) -> Role | None:
+    role = with_roles(user).filter(pk=project.pk).values_list("role", flat=True).first()  # type: ignore[misc]
+    return Role(role) if role else None
+
+
+def may(user: User, project: Project, role: Role) -> bool:
+    return visible_projects(user, role).filter(pk=project.pk).exists()
+
+
+def require(user: User, project: Project, role: Role, what: str = "This") -> None:
+    """Raises Http404 for an outsider, and PermissionDenied for too low a role."""
+    if not (held := role_in(user, project)):
+        raise Http404(f"There is no project {project.name!r}.")
+    if held not in role.or_higher:
+        raise PermissionDenied(f"{what} needs the role {role} in the project {project}, and yours is {held}.")
+
+
+def find_project(user: User, name: str, role: Role = Role.VIEWER) -> Project:
+    if not (project := visible_projects(user).filter(name=name).first()):
+        raise Http404(f"There is no project {name!r}.")
+    if role != Role.VIEWER:
+        require(user, project, role)
+    return project
 
 
 def default_project_name(user: User) -> str:

@@ -1,9 +1,10 @@
 """Runs a round of admission, and stores what it decides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
+from itertools import islice
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,27 +14,50 @@ from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.lifecycle.admission.placement import Spot
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.server.celery import wake
+from polyaxon.server.celery import wake, wake_admission
 from polyaxon.server.experiments.capacity import Capacity
+from polyaxon.server.experiments.contenders import Contender, Request, contenders
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Installation, Stage
+from polyaxon.server.prepared import prepared
+
+MESSAGES_A_ROUND = 250
+"""The rest wait for later rounds, so that none holds the lock for long."""
+
+
+def look_for_room() -> None:
+    if _anything_waiting():
+        wake_admission()
 
 
 def admit_waiting(asked_at: datetime) -> None:
     """A round that began after the asking has seen the same news, so a burst of messages costs few rounds."""
-    waiting = Experiment.objects.filter(stage=Stage.WAITING)
-    if not Installation.objects.exclude(admitting_since__gt=asked_at).update(admitting_since=timezone.now()):
+    if not _not_admitting_since(asked_at).update(admitting_since=timezone.now()):
         return
-    for backend in set(waiting.values_list("backend", flat=True).distinct()):
+    for backend in _backends_waited_for():
         try:
             capacity = Capacity(backend)
         except (Unavailable, Rejected) as error:
             delay = Condition(Status.QUEUED, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
             with transaction.atomic():
-                for experiment in waiting.filter(backend=backend):
-                    _explain(experiment, delay)
+                _explain((one, delay) for one in contenders(backend) if one.stage == Stage.WAITING)
         else:
             _decide(capacity)
+
+
+@prepared
+def _not_admitting_since(time: datetime) -> QuerySet[Installation]:
+    return Installation.objects.exclude(admitting_since__gt=time)
+
+
+@prepared
+def _anything_waiting() -> QuerySet[Experiment, int]:
+    return Experiment.objects.filter(stage=Stage.WAITING).values_list("pk", flat=True)[:1]
+
+
+@prepared
+def _backends_waited_for() -> QuerySet[Experiment, str]:
+    return Experiment.objects.filter(stage=Stage.WAITING).values_list("backend", flat=True).distinct()
 
 
 @transaction.atomic
@@ -41,25 +65,24 @@ def _decide(capacity: Capacity) -> None:
     Installation.objects.select_for_update().get()  # one round at a time, across all workers
     decided, free_gpus = capacity.decide(), _free_gpus(capacity)
     for pk, spots in decided.admitted.items():
-        experiment = capacity.waiting[pk]
-        admission = _admission(experiment, capacity.location, spots, free_gpus if capacity.survey.gpus else None)
-        _change(experiment, stage=Stage.ADMITTED, admission=asdict(admission), overtaken=0)
+        admission = _admission(
+            capacity.requests[pk], capacity.location, spots, free_gpus if capacity.survey.gpus else None
+        )
+        _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=asdict(admission), overtaken=0)
     for pk, preemptor in decided.preempted.items():
         _change(capacity.admitted[pk], admission=capacity.admitted[pk].admission | {"preempted_by": preemptor})
     for pk, count in decided.overtaken.items():
         Experiment.objects.filter(pk=pk).update(overtaken=count)
-    for pk, condition in decided.waiting.items():
-        _explain(capacity.waiting[pk], condition)
+    _explain((capacity.waiting[pk], condition) for pk, condition in decided.waiting.items())
 
 
-def _admission(experiment: Experiment, location: str, spots: list[Spot], free_gpus: Iterator[str] | None) -> Admission:
-    counts = {replica.name: replica.settings.resources.devices("gpu") for replica in experiment.plan.replicas}
+def _admission(request: Request, location: str, spots: list[Spot], free_gpus: Iterator[str] | None) -> Admission:
     waits_for_nodes = any(spot.node.pool for spot in spots)
     return Admission(
         location=location,
         nodes={spot.job: spot.node.name for spot in spots if not spot.node.pool},
-        gpus={job: [next(free_gpus) for _ in range(count)] for job, count in counts.items()} if free_gpus else {},
-        placement_timeout=None if waits_for_nodes else experiment.spec.scheduling.placement_timeout,
+        gpus={job: [next(free_gpus) for _ in range(count)] for job, count in request.gpus.items()} if free_gpus else {},
+        placement_timeout=None if waits_for_nodes else request.scheduling.placement_timeout,
     )
 
 
@@ -69,17 +92,20 @@ def _free_gpus(capacity: Capacity) -> Iterator[str]:
     return (gpu for gpu in capacity.survey.gpus if gpu not in taken)
 
 
-def _change(experiment: Experiment, **changes: object) -> None:
+def _change(experiment: Contender, **changes: object) -> None:
     if _unchanged(experiment).update(**changes, due_at=timezone.now()):
         transaction.on_commit(partial(wake, experiment.pk))
 
 
-def _explain(experiment: Experiment, condition: Condition) -> None:
-    is_news = (experiment.reason, experiment.message) != (condition.reason, condition.message)
-    if is_news and (current := _unchanged(experiment).select_for_update().first()):
-        set_condition(current, condition)
+def _explain(conditions: Iterable[tuple[Contender, Condition]]) -> None:
+    news = ((one, new) for one, new in conditions if (one.reason, one.message) != (new.reason, new.message))
+    for one, condition in islice(news, MESSAGES_A_ROUND):
+        if one.reason == condition.reason:  # the history has no new entry then
+            _unchanged(one).filter(reason=one.reason).update(message=condition.message)
+        elif current := _unchanged(one).select_for_update().first():
+            set_condition(current, condition)
 
 
-def _unchanged(experiment: Experiment) -> QuerySet[Experiment]:
+def _unchanged(experiment: Contender) -> QuerySet[Experiment]:
     """The row, unless the reconciler has ended this attempt since it was read."""
     return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, stage=experiment.stage)

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from polyaxon.server.celery import wake
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.prepared import Rows, prepared
 
 TERM = timedelta(seconds=30)
 
@@ -32,21 +33,21 @@ class Lease:
     @classmethod
     def claim(cls, experiment: int) -> Self | None:
         """If another worker holds the lease, it is told to look again."""
-        row = Experiment.objects.filter(pk=experiment)
         while True:
             now = timezone.now()
             lease = cls(experiment, uuid.uuid4(), now + TERM)
-            if unleased(row, now).update(lease_token=lease.token, lease_until=now + TERM, due_at=lease.due_at):
+            if _free(experiment, now).update(lease_token=lease.token, lease_until=now + TERM, due_at=lease.due_at):
                 return lease
-            if row.filter(lease_until__gt=now).update(due_at=now) or not row.exists():
+            if _taken(experiment, now).update(due_at=now) or not Experiment.objects.filter(pk=experiment).exists():
                 return None
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """A transaction that goes ahead only if the lease still holds, and renews it."""
+    def writing(self) -> Iterator[bool]:
+        """A transaction that goes ahead only if the lease still holds, and renews it. Says whether there is news."""
         with transaction.atomic():
-            self.renew()
-            yield
+            if has_news := not self._row_without_news.update(lease_until=timezone.now() + TERM):
+                self.renew()
+            yield has_news
 
     def renew(self) -> None:
         if not self._row.update(lease_until=timezone.now() + TERM):
@@ -69,14 +70,18 @@ class Lease:
             is_done.set()
 
     def release(self, due_at: datetime | None) -> None:
-        if self._row.filter(due_at=self.due_at).update(lease_token=None, lease_until=None, due_at=due_at):
+        if self._row_without_news.update(lease_token=None, lease_until=None, due_at=due_at):
             return
         if self._row.update(lease_token=None, lease_until=None):
             wake(self.experiment)
 
     @property
-    def _row(self) -> QuerySet[Experiment]:
-        return Experiment.objects.filter(pk=self.experiment, lease_token=self.token)
+    def _row(self) -> Rows[Experiment]:
+        return _held(self.experiment, self.token)
+
+    @property
+    def _row_without_news(self) -> Rows[Experiment]:
+        return _held_without_news(self.experiment, self.token, self.due_at)
 
 
 def unleased(experiments: QuerySet[Experiment], now: datetime) -> QuerySet[Experiment]:
@@ -85,3 +90,23 @@ def unleased(experiments: QuerySet[Experiment], now: datetime) -> QuerySet[Exper
 
 def forget_leases() -> None:
     Experiment.objects.exclude(lease_token=None).update(lease_token=None, lease_until=None, due_at=timezone.now())
+
+
+@prepared
+def _free(pk: int, now: datetime) -> QuerySet[Experiment]:
+    return unleased(Experiment.objects.filter(pk=pk), now)
+
+
+@prepared
+def _taken(pk: int, now: datetime) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(pk=pk, lease_until__gt=now)
+
+
+@prepared
+def _held(pk: int, token: uuid.UUID) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(pk=pk, lease_token=token)
+
+
+@prepared
+def _held_without_news(pk: int, token: uuid.UUID, due_at: datetime) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(pk=pk, lease_token=token, due_at=due_at)

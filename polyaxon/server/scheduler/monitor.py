@@ -6,30 +6,27 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 from functools import partial
 
 from django.conf import settings
 from django.db import connection
-from django.utils import timezone
 
 from polyaxon.backends.base import Attempt, Backend, Rejected, Unavailable
 from polyaxon.injob import spool
+from polyaxon.server.accounts.expiry import forget_expired
 from polyaxon.server.apps.idleness import retire_idle
-from polyaxon.server.celery import wake, wake_admission
+from polyaxon.server.celery import wake
 from polyaxon.server.experiments import snapshots
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.history import record_warning
-from polyaxon.server.experiments.models import Experiment, Stage
-from polyaxon.server.scheduler.lease import unleased
+from polyaxon.server.scheduler import admission, leadership, reminders
 from polyaxon.server.scheduler.orphans import remove_orphans
+from polyaxon.server.scheduler.roll_call import call_the_roll
 from polyaxon.server.scheduler.spools import SpoolFollower
 from polyaxon.server.scheduler.usage import UsageMeter
+from polyaxon.server.upkeep import retention
 
 logger = logging.getLogger(__name__)
-
-RESEND_AFTER = timedelta(seconds=5)
-DUE_AT_ONCE = 500
 
 
 class Monitor:
@@ -40,16 +37,21 @@ class Monitor:
     def run(self) -> None:
         # An embedded server that was restarted on Kubernetes still sees its local jobs to their end.
         backends = {name: backend_named(name) for name in (settings.BACKEND, *["local"] * settings.EMBEDDED)}
+        if settings.EMBEDDED:
+            _repeat(leadership.seize, pause=5)
         _repeat(self._send_changes, pause=0.02)
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
-        _repeat(wake_due, pause=0.5)
-        _repeat(_look_for_room, pause=5)
+        _repeat(reminders.send, pause=0.5)
+        _repeat(call_the_roll, pause=30)
+        _repeat(admission.look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
         for backend in backends.values():
             _repeat(partial(remove_orphans, backend), pause=60)
         if "local" in backends:
             _repeat(SpoolFollower(backends["local"]).read, pause=spool.EVERY)
         _repeat(retire_idle, pause=1)
+        _repeat(forget_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)
+        _repeat(retention.expire, pause=600)
         _repeat(UsageMeter(backends[settings.BACKEND]).sample, pause=1 if settings.BACKEND == "local" else 5)
         asyncio.run(self._watch(backends.values()))
 
@@ -69,22 +71,6 @@ class Monitor:
             experiments.add(self._changed.get())
         for experiment in experiments:
             wake(experiment)
-
-
-def wake_due() -> None:
-    """Every unfinished experiment has a time at which it is due, which makes up for any lost message."""
-    now = timezone.now()
-    due = unleased(Experiment.objects.filter(due_at__lte=now), now)
-    if experiments := list(due.order_by("due_at").values_list("pk", flat=True)[:DUE_AT_ONCE]):
-        due.filter(pk__in=experiments).update(due_at=now + RESEND_AFTER)
-        for experiment in experiments:
-            wake(experiment)
-
-
-def _look_for_room() -> None:
-    """Other people's pods end, and nodes appear, without our being told."""
-    if Experiment.objects.filter(stage=Stage.WAITING).exists():
-        wake_admission()
 
 
 def _repeat(chore: Callable[[], None], pause: float) -> None:

@@ -13,5 +13,6 @@ def remove_orphans(backend: Backend) -> None:
     found = backend.inventory()
     owners = Experiment.objects.filter(pk__in={attempt.experiment for attempt in found}, progress__on_backend=True)
     for orphan in found - {Attempt(*row) for row in owners.values_list("pk", "attempt")}:
-        logger.info("Removing what is left of attempt %s of experiment %s", orphan.number, orphan.experiment)
+        pk = orphan.experiment
+        logger.info("Removing what is left of attempt %s of experiment %s", orphan.number, pk, extra={"experiment": pk})
         backend.remove(orphan)

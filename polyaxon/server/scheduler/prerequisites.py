@@ -9,6 +9,7 @@ from polyaxon.formats.reading import Source
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments import builder, outputs
 from polyaxon.server.experiments.dependencies import as_earlier
+from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.refusals import Refused
 from polyaxon.server.scheduler.lease import Lease
@@ -20,7 +21,7 @@ COPYING_AT_ONCE = 3
 
 def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]) -> Condition | None:
     """Once all that it needs is there, that is written into the experiment."""
-    needs = list(experiment.dependencies.exclude(purpose=Purpose.VIEW).select_related("upstream"))
+    needs = [need for need in experiment.needs if need.purpose != Purpose.VIEW]
     if obstacles := list(filter(None, map(_obstacle, needs))):
         return min(obstacles, key=lambda obstacle: obstacle.status is not Status.FAILED)
     try:
@@ -33,6 +34,8 @@ def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]
 
 def _obstacle(need: Dependency) -> Condition | None:
     upstream, is_image = need.upstream, need.purpose == Purpose.IMAGE
+    if upstream and not is_image and (expired := expired_outputs(upstream)):  # between the vetting and the storing
+        return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, expired)
     if (is_image and need.met) or (upstream and upstream.status == Status.SUCCEEDED):
         return None
     reason = Reason.BUILD_FAILED if is_image else Reason.UPSTREAM_FAILED
@@ -45,6 +48,8 @@ def _obstacle(need: Dependency) -> Condition | None:
         return Condition(Status.FAILED, reason, f"{subject} {ended}: {upstream.message}")
     if upstream.status == Status.SUSPENDED:
         message = f"{subject} is suspended; `polyaxon unsuspend {upstream.pk}` lets it go on"
+    elif is_image and upstream.status in (Status.QUEUED, Status.STARTING):
+        message = f"{subject} is {upstream.status}: {upstream.message}"
     elif is_image:
         message = f"#{upstream.pk} builds its image; `polyaxon logs {upstream.pk} --follow` shows it"
     else:
@@ -66,6 +71,7 @@ def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease,
     with lease.writing():
         experiment.save(update_fields=["resolved_spec", "params", "image"])
         experiment.dependencies.update(met=True)
+    del experiment.needs  # so that they are read again
 
 
 def _value(need: Dependency, name: str, backend: Backend) -> Any:

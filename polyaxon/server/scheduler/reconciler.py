@@ -4,7 +4,9 @@ import contextlib
 import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from polyaxon.backends.base import Attempt, Backend, Gang, Rejected, Unavailable
@@ -17,9 +19,12 @@ from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.deletion import purge_if_settled
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.server.full_disk import what_is_full
+from polyaxon.server.prepared import prepared, refresh_fields
 from polyaxon.server.scheduler import prerequisites, spools, stored_state
 from polyaxon.server.scheduler.lease import Lease, LeaseLost
+from polyaxon.server.scheduler.roll_call import STEADY
 from polyaxon.server.scheduler.sweeper import Sweeper
 from polyaxon.spec.model import Kind
 
@@ -43,7 +48,8 @@ def reconcile(pk: int) -> None:
 
 def _advance(lease: Lease) -> datetime | None:
     """Gives the time at which to look again."""
-    experiment = Experiment.objects.select_related("project__owner", "code").get(pk=lease.experiment)
+    if not (experiment := _whole(lease.experiment).first()):
+        raise Experiment.DoesNotExist
     try:
         if experiment.is_external:
             due_at = None
@@ -58,12 +64,20 @@ def _advance(lease: Lease) -> datetime | None:
         _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
         return timezone.now() + SOON
     except Exception as error:
+        if no_room := what_is_full(error):
+            _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{no_room}; trying again")
+            return timezone.now() + SOON
         logger.exception("Could not reconcile experiment %s", experiment.pk)
         _explain_delay(
             lease, Reason.INTERNAL_ERROR, f"the server met a {type(error).__name__} (see its log); trying again"
         )
         return timezone.now() + REVISIT
     return due_at
+
+
+@prepared
+def _whole(pk: int) -> QuerySet[Experiment]:
+    return Experiment.objects.select_related("project__owner").filter(pk=pk)
 
 
 def _close_if_asked(external: Experiment, lease: Lease) -> None:
@@ -102,6 +116,9 @@ class Reconciler:
             elif step.action is Action.TERMINATE:
                 self._backend.terminate(gang_of(self._experiment), step.jobs)
                 break
+            elif step.action is Action.KEEP:
+                self._backend.keep(gang_of(self._experiment), step.jobs)
+                break
             elif step.action is Action.REMOVE:
                 if not self._experiment.abandoned:
                     spools.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
@@ -109,8 +126,7 @@ class Reconciler:
                     break
                 self._save(step.state.noting(on_backend=False))
             elif step.state == before:
-                is_at_rest = before.condition.status.is_at_rest
-                return step.again_at if is_at_rest else _earliest(step.again_at, facts.now + REVISIT)
+                return _earliest(step.again_at, facts.now + REVISIT) if self._needs_revisits else step.again_at
         self._save(step.state)
         return _earliest(step.again_at, timezone.now() + SOON)
 
@@ -155,6 +171,8 @@ class Reconciler:
 
     def _while_acting(self, step: Step) -> State:
         """A message about the backend stays until the action has gone through, so that it does not flicker."""
+        if step.action is Action.KEEP:  # once the end is stored, nothing would try it again
+            return replace(self._state, jobs=step.state.jobs)
         shown = self._state.condition
         retrying = shown.reason is Reason.BACKEND_UNAVAILABLE and shown.status is step.state.condition.status
         return replace(step.state, condition=shown) if retrying and step.action is not Action.NONE else step.state
@@ -163,18 +181,30 @@ class Reconciler:
         if state != self._state:
             if self._experiment.kind == Kind.BUILD and state.condition.status is Status.SUCCEEDED:
                 builder.record_image(self._experiment)
-            with self._lease.writing():
+            with self._lease.writing() as has_news:
                 stored_state.save(self._experiment, self._state, state)
-                self._experiment.refresh_from_db(fields=["wish", "farewell", "abandoned", "stage", "admission"])
+                if has_news:
+                    refresh_fields(self._experiment, "wish", "farewell", "abandoned", "stage", "admission")
             self._state = state
+
+    @property
+    def _needs_revisits(self) -> bool:
+        """Admission makes a waiting one due, and the roll call one that simply runs, so neither costs anything."""
+        shown = self._state.condition
+        is_watched = self._experiment.stage == Stage.WAITING or (shown.status, shown.reason) == STEADY
+        return not (shown.status.is_at_rest or is_watched)
 
     @property
     def _attempt(self) -> Attempt:
         return Attempt(self._experiment.pk, self._experiment.attempt)
 
+    @cached_property
+    def _backend_now(self) -> Backend:
+        return backend_named(self._experiment.backend)
+
     @property
     def _backend(self) -> Backend:
-        backend, admission = backend_named(self._experiment.backend), self._experiment.leave_to_run
+        backend, admission = self._backend_now, self._experiment.leave_to_run
         if admission and admission.location != backend.location:
             raise Unavailable(f"it runs in {admission.location}, but the server now uses {backend.location}")
         return backend

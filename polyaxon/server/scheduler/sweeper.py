@@ -18,6 +18,9 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import lock_project
+from polyaxon.server.prepared import refresh_fields
+from polyaxon.server.projects.access import may
+from polyaxon.server.projects.models import Role
 from polyaxon.server.refusals import Conflict
 from polyaxon.server.scheduler import prerequisites, stored_state
 from polyaxon.server.scheduler.lease import Lease
@@ -28,8 +31,10 @@ from polyaxon.server.sweeps.standings import Row, Standings
 logger = logging.getLogger(__name__)
 
 REVISIT = timedelta(seconds=5)
-"""Trials wake their group; this only keeps its message fresh."""
-UNREMARKABLE = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING, Reason.EARLY_STOPPED)
+SOON = timedelta(seconds=1)
+"""A trial wakes its group when it comes to rest. These only keep the message fresh, the second while trials start."""
+STARTING = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING)
+UNREMARKABLE = (*STARTING, Reason.EARLY_STOPPED)
 
 
 class SearchFailed(Exception):
@@ -40,6 +45,7 @@ class Sweeper:
     def __init__(self, group: Experiment, lease: Lease) -> None:
         self._group, self._lease = group, lease
         self._state = stored_state.load(group)
+        self._pause = REVISIT
 
     def advance(self) -> datetime | None:
         if self._group.is_final:
@@ -52,7 +58,7 @@ class Sweeper:
             self._suspend(asked)
         elif verdict := self._state.progress.verdict or asked or self._search():
             self._wind_down(verdict)
-        return None if self._state.condition.status.is_at_rest else timezone.now() + REVISIT
+        return None if self._state.condition.status.is_at_rest else timezone.now() + self._pause
 
     def _search(self) -> Condition | None:
         """Gives the verdict, once there is one."""
@@ -71,22 +77,33 @@ class Sweeper:
 
     def _fill_slots(self) -> Condition | None:
         """Quick trials can keep this going for long, so each round looks at everything anew."""
-        while True:
-            standings = Standings.of(self._group)
-            if target := endings.target_reached(standings):
-                return target
+        standings, may_add = Standings.of(self._group), True
+        while not (target := endings.target_reached(standings)):
             for pk, why in endings.laggards(standings):
                 actions.retire(self._group.trials.get(pk=pk), Reason.EARLY_STOPPED, why)
-            if pending := standings.having(Outcome.PENDING):
-                self._show(Condition(Status.RUNNING, Reason.SEARCHING, standings.in_words + _hold_up(pending)))
-            if not self._add_trial(standings):
+            may_add = standings.has_room and may(self._group.user, self._group.project, Role.MEMBER)
+            if not (may_add and self._add_trial(standings)):
                 break
-        if pending or self._group.wish != Wish.RUN:
+            self._report(standings := Standings.of(self._group))
+        if target:
+            return target
+        self._report(standings)
+        if standings.having(Outcome.PENDING):
+            return None
+        if not may_add:
+            why = f"{self._group.user} may no longer run anything in the project; a member can resume the group"
+            return Condition(Status.STOPPED, Reason.STOP_REQUESTED, why)
+        if self._group.wish != Wish.RUN:
             return None
         return endings.hopeless(standings, is_over=True) or endings.completion(standings)
 
+    def _report(self, standings: Standings) -> None:
+        if pending := standings.having(Outcome.PENDING):
+            self._show(Condition(Status.RUNNING, Reason.SEARCHING, standings.in_words + _hold_up(pending)))
+        self._pause = SOON if any(row.reason in STARTING for row in pending) else REVISIT
+
     def _add_trial(self, standings: Standings) -> bool:
-        if not standings.has_room:
+        if standings.is_out_of_time:
             return False
         if interrupted := next(filter(self._was_interrupted, standings.rows), None):
             number, proposal, resumed = interrupted.number, interrupted.for_the_search.proposal, interrupted.run
@@ -95,16 +112,17 @@ class Sweeper:
             resumed = standings.rows[found.parent].run if standings.sweep.resumes and found.parent is not None else 0
         else:
             return False
-        trial = NewTrial(self._group, number, proposal, Experiment.objects.filter(pk=resumed).first())
+        origin = Experiment.objects.filter(pk=resumed).first() if resumed else None
+        trial = NewTrial(self._group, number, proposal, origin)
         steering = self._group.steering
         with transaction.atomic():
             lock_project(self._group.project)  # first, as a project's deletion does
-            with self._lease.writing():
-                self._group.refresh_from_db(fields=["wish", "steering"])
-                if self._group.wish != Wish.RUN:
-                    return False
-                if self._group.steering == steering:  # or else the next round decides anew
-                    trial.store()
+            self._lease.renew()
+            refresh_fields(self._group, "wish", "steering", "archived")
+            if self._group.wish != Wish.RUN:
+                return False
+            if self._group.steering == steering:  # or else the next round decides anew
+                trial.store()
         return True
 
     def _proposal(self, standings: Standings) -> Proposal | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, Subquery
 
 from polyaxon.backends.base import Attempt, Backend, Rejected, Sample
 from polyaxon.lifecycle.statuses import Status
@@ -32,12 +32,15 @@ class UsageMeter:
         self._tracks = {(sample.attempt, sample.job): self._follow(sample) for sample in samples}
 
     def _follow(self, sample: Sample) -> Track:
-        track = self._tracks.get((sample.attempt, sample.job)) or Track(sample)
+        track = self._tracks.get((sample.attempt, sample.job))
+        if not track or sample.cpu_seconds < track.last.cpu_seconds:  # as when the replica was started again
+            track = Track(sample)
         use = {"peak_memory": round(sample.memory_bytes / 2**20, 1)}
         if sample.time > track.last.time:
             cores = (sample.cpu_seconds - track.last.cpu_seconds) / (sample.time - track.last.time)
             use["peak_cpu"] = round(max(cores, 0), 2)
         job = Job.objects.named(sample.job).filter(experiment=sample.attempt.experiment, attempt=sample.attempt.number)
+        job = job.filter(restart=Subquery(job.order_by("-restart").values("restart")[:1]))
         for name, amount in use.items():
             if getattr(track, name) is None or amount > getattr(track, name):
                 setattr(track, name, amount)

@@ -15,10 +15,10 @@ GIVE_UP_AFTER = 5
 
 
 def target_reached(standings: Standings) -> Condition | None:
-    trials = Summary.objects.filter(experiment__group=standings.group).exclude(experiment__status=Status.FAILED)
-    for rule in standings.sweep.early_stopping:
+    for rule in (rule for rule in standings.sweep.early_stopping if rule.value is not None):
         reaching = {"last__gte" if rule.optimization == "maximize" else "last__lte": rule.value}
-        if rule.value is not None and (found := trials.filter(name=rule.metric, **reaching).first()):
+        summaries = Summary.objects.filter(experiment__group=standings.group, name=rule.metric, **reaching)
+        if found := summaries.exclude(experiment__status=Status.FAILED).first():
             message = f"#{found.experiment_id} reached {rule.metric} {found.last:.6g}, and the target is {rule.value:g}"
             return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
     return None
@@ -31,12 +31,14 @@ def laggards(standings: Standings) -> Iterator[tuple[int, str]]:
         for level in {(row.bracket, row.rung) for row in running}:
             peers = [r for r in standings.rows if (r.bracket, r.rung) == level and r.status != Status.FAILED]
             found = curves([row.run for row in peers], rule.metric)
-            stopped = {row.run for row in peers if row.wish == Wish.RETIRE}
+            stopped = {row.run for row in peers if row.wish == Wish.RETIRE and row.status != Status.SUCCEEDED}
             yield from to_prune(rule, found, {row.run for row in running}, stopped).items()
 
 
 def hopeless(standings: Standings, *, is_over: bool) -> Condition | None:
     """While there is one, no further trial is made."""
+    if standings.group.spec.caliban:
+        return _failed_jobs(standings) if is_over else None
     ended = standings.having(Outcome.COMPLETED, Outcome.PRUNED, Outcome.FAILED)
     silent = standings.unreported if standings.sweep.learns else []
     failed = [row for row in ended if row.status == Status.FAILED]
@@ -55,11 +57,21 @@ def completion(standings: Standings) -> Condition:
     return Condition(Status.SUCCEEDED, Reason.COMPLETED, "nothing was left to try" if is_idle_resume else "")
 
 
+def _failed_jobs(standings: Standings) -> Condition | None:
+    """A config is no search: its jobs are independent, and each of them is wanted."""
+    if not (failed := [row for row in standings.rows if row.status == Status.FAILED]):
+        return None
+    summary = f"{len(failed)} of {len(standings.rows)} jobs failed (`polyaxon resume {standings.group.pk}` retries)"
+    return Condition(Status.FAILED, Reason.TRIALS_FAILED, f"{summary}; {_why(standings, failed[0])}")
+
+
 def _why(standings: Standings, row: Row) -> str:
     if row.status == Status.FAILED:
         return f"#{row.run} failed: {row.message}"
     missing = f"{standings.lack_of([row])}, which {standings.sweep.algorithm} needs"
     if row.step is not None:
         return missing
+    if standings.group.spec.nni:
+        return f"{missing}; call nni.report_final_result() with a number, or a map that has `default`"
     logged = list(Summary.objects.filter(experiment=row.run).order_by("name").values_list("name", flat=True))
     return f"{missing}; it reported {listing(logged)}" if logged else f"{missing}; log it with polyaxon.tracking"

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import PermissionDenied
 from django.http import Http404
 
 from polyaxon.formats.reading import Source
@@ -26,19 +27,21 @@ class NewTrial:
 
     def __init__(self, group: Experiment, number: int, proposal: Proposal, resumed: Experiment | None) -> None:
         self._group, self._number, self._proposal = group, number, proposal
-        self._refusal = ""
+        self._refusal, params = "", group.spec.params | proposal.point
         try:
             self._experiment = self._adopted(self._draft(), resumed)
+            params = self._experiment.spec.params
             vet(self._experiment)
-        except (InvalidSpec, Refused, Http404) as error:  # this point's own fault: others may do
+        except (InvalidSpec, Refused, Http404, PermissionDenied) as error:  # this point's own fault: others may do
             self._refusal = "; ".join(str(error).splitlines())
-            unrunnable = group.spec.model_copy(update={"params": group.spec.params | proposal.point})
+            unrunnable = group.spec.model_copy(update={"params": params})
             self._experiment = self._adopted(
                 Experiment(given=self._given, resolved_spec=unrunnable.model_dump(mode="json")), None
             )
 
     def store(self) -> None:
         experiment = self._experiment
+        experiment.archived = self._group.archived
         if self._refusal:
             experiment.kind, experiment.params, experiment.backend = (
                 Kind.EXPERIMENT,
@@ -49,8 +52,10 @@ class NewTrial:
             set_condition(experiment, Condition(Status.FAILED, Reason.CONFIG_ERROR, self._refusal))
         else:
             enter(experiment, f"trial {self._number + 1} of the group #{self._group.pk}")
-        facts = asdict(self._proposal) | {"experiment": experiment}
-        Trial.objects.update_or_create(group=self._group, number=self._number, defaults=facts)
+        row = Trial(group=self._group, number=self._number, experiment=experiment, **asdict(self._proposal))
+        Trial.objects.bulk_create(  # a trial that is run again keeps its row
+            [row], update_conflicts=True, unique_fields=["group", "number"], update_fields=["experiment"]
+        )
 
     @property
     def _given(self) -> dict[str, Any]:
@@ -58,19 +63,23 @@ class NewTrial:
 
     def _draft(self) -> Experiment:
         sources = [Source(**source) for source in self._group.sources]
-        return draft(self._group.user, self._group.project.name, Submission(sources, **self._given))
+        return draft(self._group.project, self._group.user, Submission(sources, **self._given))
 
     def _adopted(self, trial: Experiment, resumed: Experiment | None) -> Experiment:
         group = self._group
         for name in FROM_THE_GROUP:
             setattr(trial, name, getattr(group, name))
-        trial.replace_spec(_as_one_run(trial.spec))
+        trial.replace_spec(self._as_one_run(trial.spec))
         trial.group, trial.name, trial.warnings = group, "", []
         trial.tags = list(dict.fromkeys([*group.tags, *trial.tags]))
         trial.is_watched = bool(group.spec.sweep and group.spec.sweep.early_stopping)
         if resumed and not _is_in_use(resumed):
             trial.origin, trial.inherits_outputs, trial.outputs_key = resumed, True, resumed.outputs_key
         return trial
+
+    def _as_one_run(self, spec: Spec) -> Spec:
+        nni = spec.nni and spec.nni.model_copy(update={"group": self._group.pk, "sequence": self._number})
+        return spec.model_copy(update={"kind": Kind.EXPERIMENT, "sweep": None, "nni": nni})
 
 
 def inherit_trials(group: Experiment) -> None:
@@ -79,10 +88,6 @@ def inherit_trials(group: Experiment) -> None:
     if origin and origin.outputs_key == group.outputs_key and not group.proposals.exists():
         rows = origin.proposals.values("number", "point", "bracket", "rung", "parent", "experiment_id")
         Trial.objects.bulk_create(Trial(group=group, **row) for row in rows)
-
-
-def _as_one_run(spec: Spec) -> Spec:
-    return spec.model_copy(update={"kind": Kind.EXPERIMENT, "sweep": None})
 
 
 def _is_in_use(resumed: Experiment) -> bool:

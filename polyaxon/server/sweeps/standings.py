@@ -3,18 +3,22 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
-from django.db.models import BigIntegerField, F, OuterRef, Subquery
+from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
-from polyaxon.lifecycle.wording import listing
+from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.search import algorithms, trials
 from polyaxon.search.trials import Outcome, Proposal
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
-from polyaxon.spec.sweep import Sweep
+from polyaxon.server.prepared import prepared
+from polyaxon.server.sweeps.models import Trial
+from polyaxon.spec.sweep import NO_LIMIT, Sweep
 
 DELETED = "deleted"
 
@@ -49,6 +53,18 @@ class Row(NamedTuple):
         return trials.Trial(self.number, proposal, self.outcome, self.value)
 
 
+@prepared
+def _trials(group: int, metric: str) -> QuerySet[Trial, tuple[Any, ...]]:
+    summary = Summary.objects.filter(experiment=OuterRef("experiment"), name=metric)
+    found = Trial.objects.filter(group=group).annotate(
+        run=Coalesce("experiment", 0, output_field=BigIntegerField()),
+        value=Subquery(summary.values("last")),
+        step=Subquery(summary.values("step")),
+        **{name: F(f"experiment__{name}") for name in ("status", "reason", "message", "wish")},
+    )
+    return found.values_list(*Row._fields)
+
+
 @dataclass
 class Standings:
     group: Experiment
@@ -60,15 +76,8 @@ class Standings:
         sweep = group.spec.sweep
         assert sweep
         metric = sweep.objective.name if sweep.objective else ""
-        summary = Summary.objects.filter(experiment=OuterRef("experiment"), name=metric)
-        found = group.proposals.annotate(
-            run=Coalesce("experiment", 0, output_field=BigIntegerField()),
-            value=Subquery(summary.values("last")),
-            step=Subquery(summary.values("step")),
-            **{name: F(f"experiment__{name}") for name in ("status", "reason", "message", "wish")},
-        )
         rows: list[Row] = []
-        for row in map(Row._make, found.values_list(*Row._fields)):
+        for row in map(Row._make, _trials(group.pk, metric)):
             if sweep.resumes and row.parent is not None and row.step is None and row.outcome is Outcome.COMPLETED:
                 # Two rungs can round to the same resource, which leaves it nothing to train.
                 row = row._replace(value=rows[row.parent].value, step=rows[row.parent].step)
@@ -84,11 +93,21 @@ class Standings:
         return len(self.having(Outcome.PENDING)) < self.concurrency
 
     @cached_property
-    def budget(self) -> int:
-        return algorithms.budget(self.sweep, self.group.steering.get("max_trials"))
+    def budget(self) -> int | None:
+        most = algorithms.budget(self.sweep, self.group.steering.get("max_trials"))
+        return None if most == NO_LIMIT else most
+
+    @cached_property
+    def is_out_of_time(self) -> bool:
+        """Time for which the group was suspended does not count."""
+        if self.sweep.max_duration is None:
+            return False
+        changes = [*self.group.history.values_list("status", "created_at"), (self.group.status, timezone.now())]
+        spans = (end - start for (status, start), (_, end) in pairwise(changes) if status == Status.RUNNING)
+        return sum(span.total_seconds() for span in spans) >= self.sweep.max_duration
 
     def having(self, *outcomes: Outcome) -> list[Row]:
-        return [row for row in self.rows if row.outcome in outcomes]
+        return [row for row, outcome in zip(self.rows, self._outcomes, strict=True) if outcome in outcomes]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -115,10 +134,13 @@ class Standings:
         finite = "finite " if any(row.step is not None for row in rows) else ""
         return f"{listing([f'#{row.run}' for row in rows])} reported no {finite}{self.sweep.objective.name}"
 
-    @property
+    @cached_property
     def in_words(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.counts.items())
-        parts = [f"{len(self.rows)} of {max(self.budget, len(self.rows))} trials" + (f": {counts}" if counts else "")]
+        of = f" of {max(self.budget, len(self.rows))}" if self.budget else ""
+        parts = [f"{len(self.rows)}{of} trials" + (f": {counts}" if counts else "")]
+        if self.is_out_of_time and len(self.rows) < (self.budget or NO_LIMIT):
+            parts.append(f"its {duration(self.sweep.max_duration or 0)} for making trials is up")
         if self.sweep.objective and (best := self.best):
             parts.append(f"best {self.sweep.objective.name} {best.value:.6g} (#{best.run})")
         if self.unreported:
@@ -140,13 +162,17 @@ class Standings:
             shown = {**found, "metric": sweep["metric"], "value": best.value}
         return {"sweep": sweep, "counts": self.counts, "best": shown}
 
+    @cached_property
+    def _outcomes(self) -> list[Outcome]:
+        return [row.outcome for row in self.rows]
+
     @property
     def _unheard_of(self) -> list[str]:
         """The rules' metrics, other than the objective, that no trial has logged, though one has come to its end."""
         names = {rule.metric for rule in self.sweep.early_stopping} - {
             self.sweep.objective and self.sweep.objective.name
         }
+        if not (names and self.having(Outcome.COMPLETED)):
+            return []
         logged = Summary.objects.filter(experiment__proposed_as__group=self.group)
-        return [
-            name for name in sorted(names) if self.having(Outcome.COMPLETED) and not logged.filter(name=name).exists()
-        ]
+        return [name for name in sorted(names) if not logged.filter(name=name).exists()]

@@ -77,3 +77,16 @@ def test_the_users_preference_comes_before_tight_packing():
 )
 def test_what_can_never_fit_is_told_why(demands, sentence):
     assert never_fits(demands, nodes_with(2, 2)) == sentence
+
+
+@pytest.mark.parametrize(
+    ("selector", "which"), [({}, "node"), ({"pool": "a"}, "node that matches the node selector (pool=a) of w")]
+)
+def test_the_taints_in_the_way_are_named_with_what_rules_out_the_other_nodes(selector, which):
+    nodes = [
+        Node(pool, Counter(), {"pool": pool}, [{"key": key, "effect": "NoSchedule"} for key in ("gpu", "spot")])
+        for pool in "ab"
+    ]
+    demand = Demand(["w"], Counter(), selector, tolerations=[{"key": "spot", "operator": "Exists"}])
+
+    assert never_fits([demand], nodes) == f"every {which} has a taint that w does not tolerate: gpu"

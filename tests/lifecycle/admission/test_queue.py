@@ -138,3 +138,18 @@ def test_a_quota_that_was_lowered_below_a_waiting_gang_is_named():
     pk = world.submit(2)
 
     assert world.round().waiting[pk].message.endswith("the project's quota is 1; it cannot start until that is raised")
+
+
+def test_a_start_changes_only_the_messages_at_the_front_of_a_long_line():
+    world = World(1)
+    running = world.start(1)
+    *_, last = (world.submit(1) for _ in range(1000))
+    impossible = world.submit(2)
+    before = world.round().waiting
+
+    world.end(running)
+    after = world.round().waiting
+
+    assert sum(after[pk] != before[pk] for pk in after) == 101
+    assert after[last].message == "behind more than 100 others that wait for room"
+    assert after[impossible].message.startswith("needs 2 gpu; 0 of 1 are free")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from polyaxon.lifecycle.admission.amounts import RUNNING
-from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger
+from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger, Needs
 from polyaxon.lifecycle.admission.nodes import Demand, Node, total_demand
 from polyaxon.lifecycle.admission.queue import admit
 
@@ -26,7 +26,7 @@ class World:
         self.last_id += 1
         demands = demands_for(*gpus)
         totals = total_demand(demands) + Counter({RUNNING: 1})
-        self.waiting[self.last_id] = Claim(self.last_id, project, priority, totals, demands)
+        self.waiting[self.last_id] = Claim(self.last_id, project, priority, Needs(totals, demands))
         self.preemptible |= {self.last_id} if preemptible else set()
         return self.last_id
 
@@ -37,7 +37,7 @@ class World:
         for pk in decided.preempted:
             self.holders[pk] = replace(self.holders[pk], is_leaving=True)
         for pk, count in decided.overtaken.items():
-            self.waiting[pk] = replace(self.waiting[pk], overtaken=count)
+            self.waiting[pk] = self.waiting[pk]._replace(overtaken=count)
         return decided
 
     def start(self, *gpus, **options):

@@ -1,0 +1,112 @@
+"""The rules for what a pod takes from outside itself: secrets, config maps and volumes."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from polyaxon.backends.kubernetes.allowlist import allowances
+from polyaxon.backends.kubernetes.allowlist.rights import Rights, source_of
+from polyaxon.backends.kubernetes.allowlist.rules import Finding, Findings, Judge, Rule, both, field, harmless, items
+from polyaxon.backends.kubernetes.naming import Object
+
+OF_A_GANG = re.compile(r"plx-[0-9a-z]+-\d+-\d+")
+WITH_A_PLACE = {
+    "persistentVolumeClaim": harmless("claimName readOnly"),
+    "hostPath": harmless("path type"),
+    "nfs": harmless("server path readOnly"),
+    "azureFile": harmless("shareName secretName readOnly"),
+}
+# With a dataSource or a volumeName, it would be a way to another's data.
+NEW_CLAIM = {"metadata": None, "spec": harmless("accessModes resources storageClassName volumeMode")}
+
+
+@dataclass(frozen=True)
+class References:
+    spec: Object
+    rights: Rights
+
+    def needs(self, allowance: str, key: str, what: str = "this") -> Findings:
+        if allowance not in self.rights.allowed:
+            advice = "remove it" if allowances.fault(allowance) else self.rights.how_to_allow(allowance)
+            yield Finding(key, f"{what} is not allowed in the project {self.rights.project}; {advice}")
+
+    def secret(self, others: str = "", name: str = "name") -> Judge:
+        return self._object("secret", self.rights.secrets, name, others)
+
+    def pull_secret(self) -> Judge:
+        return self._object("secret", self.rights.secrets | self.rights.pull_secrets, "name", "")
+
+    def config_map(self, others: str) -> Judge:
+        return self._object("config-map", self.rights.config_maps, "name", others)
+
+    def token(self, value: Any, key: str) -> Findings:
+        """An account that the pod names is checked where it is named."""
+        if value is not False and not (self.spec.get("serviceAccountName") or self.spec.get("serviceAccount")):
+            yield from self.needs("service-account=default", key, "the default service account's token")
+
+    def volume(self) -> Rule:
+        projection: Rule = {
+            "downwardAPI": None,
+            "secret": self.secret("items optional"),
+            "configMap": self.config_map("items optional"),
+            "serviceAccountToken": self.token,
+        }
+        csi = harmless("driver fsType readOnly volumeAttributes") | {"nodePublishSecretRef": self.secret()}
+        return {
+            **harmless("name emptyDir downwardAPI image"),
+            **{kind: both(fields, self._place(kind)) for kind, fields in WITH_A_PLACE.items()},
+            "secret": self.secret("items defaultMode optional", "secretName"),
+            "configMap": self.config_map("items defaultMode optional"),
+            "projected": {"defaultMode": None, "sources": [projection]},
+            "csi": both(csi, lambda _, key: self.needs("volume-type=csi", key)),
+            "ephemeral": both(
+                {"volumeClaimTemplate": NEW_CLAIM}, lambda _, key: self.needs("volume-type=ephemeral", key)
+            ),
+        }
+
+    def mount(self, mount: Any, key: str) -> Findings:
+        """For a volume that the project has only in part."""
+        for volume, _ in items(self.spec.get("volumes"), ""):
+            for kind in WITH_A_PLACE:
+                if field(volume, "name") == field(mount, "name") and (written := field(volume, kind)) is not None:
+                    yield from self._mount_of(kind, written, mount, key)
+
+    def _mount_of(self, kind: str, written: Any, mount: Any, key: str) -> Findings:
+        source = source_of(kind, written)
+        held = [access for access in self.rights.volumes if access.source == source]
+        if not held or f"volume-type={kind}" in self.rights.allowed:
+            return
+        folder = None if field(mount, "subPathExpr") else field(mount, "subPath")
+        reaching = [access for access in held if access.folder in (None, folder)]
+        writes = not any(field(holder, "readOnly") is True for holder in (mount, written))
+        if not reaching:
+            yield Finding(key, f"{source.place} holds others' outputs too; write to $POLYAXON_RUN_OUTPUTS_PATH")
+        elif writes and all(access.read_only for access in reaching):
+            message = f"the project {self.rights.project} may only read {source.place}; add `readOnly: true`"
+            if any(access.folder is None for access in reaching):
+                message += f", or {self.rights.how_to_grant('volume', *source)}"
+            yield Finding(key, message)
+
+    def _place(self, kind: str) -> Judge:
+        def judge(written: Any, key: str) -> Findings:
+            source, rights = source_of(kind, written), self.rights
+            if f"volume-type={kind}" not in rights.allowed and all(held.source != source for held in rights.volumes):
+                advice = rights.how_to_grant("volume", *source, *["--read-only"] * (field(written, "readOnly") is True))
+                yield Finding(key, f"the project {rights.project} has not been granted {source.place}; {advice}")
+
+        return judge
+
+    def _object(self, kind: str, granted: frozenset[str], name_field: str, others: str) -> Judge:
+        def judge(reference: Any, key: str) -> Findings:
+            name, what = str(field(reference, name_field) or ""), kind.replace("-", " ")
+            if name in granted or not name:
+                return
+            if OF_A_GANG.fullmatch(name):
+                yield Finding(key, f"the {what} {name} is another experiment's own; remove it")
+            else:
+                advice = self.rights.how_to_grant(kind, "--object", name)
+                yield Finding(
+                    key, f"the project {self.rights.project} has not been granted the {what} {name}; {advice}"
+                )
+
+        return both(harmless(f"{name_field} {others}"), judge)

@@ -1,0 +1,57 @@
+"""Runs in the scout's pod, on Python 3.7 or later. A failure's last line is its kind, a colon, and the cause."""
+
+import http.client
+import socket
+import ssl
+import sys
+import time
+from urllib.parse import urlsplit
+
+GREETING = b"polyaxon"
+PATIENCE = 5
+"""A network policy that allows a new pod's traffic may take a moment to do so."""
+
+
+def main(target: str) -> None:
+    """Calls a URL, or waits for a call on a port."""
+    if target.isdigit():
+        _await_a_call(int(target))
+        return
+    status, body = _get(target, "/healthz")
+    if status != 200 or b'"ok"' not in body:
+        sys.exit(f"answer: /healthz answered {status}")
+    status, body = _get(target, "/api/v1/me/")  # unlike /healthz, it minds the Host
+    if status != 401:
+        sys.exit(f"{'host' if status == 400 else 'answer'}: /api/v1/me/ answered {status}")
+
+
+def _get(url: str, path: str) -> "tuple[int, bytes]":
+    place, deadline = urlsplit(url), time.monotonic() + PATIENCE
+    connect = http.client.HTTPSConnection if place.scheme == "https" else http.client.HTTPConnection
+    while True:
+        try:
+            connection = connect(place.netloc, timeout=PATIENCE - 1)
+            connection.request("GET", place.path + path)
+            answer = connection.getresponse()
+            return answer.status, answer.read(1000)
+        except ssl.SSLError as error:
+            sys.exit(f"tls: {error}")
+        except (OSError, http.client.HTTPException) as error:
+            if time.monotonic() > deadline:
+                sys.exit(
+                    f"{'dns' if isinstance(error, socket.gaierror) else 'network'}: {' '.join(str(error).split())}"
+                )
+            time.sleep(0.5)
+
+
+def _await_a_call(port: int) -> None:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", port))
+        listener.listen()
+        while True:
+            with listener.accept()[0] as line:
+                line.sendall(GREETING)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,45 @@
+"""Says what a job's folder means for the job."""
+
+import socket
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from polyaxon.backends.base import Gang
+from polyaxon.backends.local import saving_order
+from polyaxon.backends.local.workspace import Workspace
+from polyaxon.lifecycle import diagnosis
+from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.statuses import Reason, Status
+from polyaxon.logs import files
+from polyaxon.storage import Storage
+
+
+def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> Report | None:
+    name = gang.incarnation(job)
+    folder = workspace.job(name)
+    supervised = folder.is_supervised()  # first: a supervisor records the end before it lets go
+    facts = folder.read()
+    if not facts:
+        return Report(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
+
+    started_at = datetime.fromtimestamp(facts["started_at"], UTC)
+    running = Report(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at)
+    has_ended = "finished_at" in facts or not supervised
+    if has_ended and (message := saving_order.awaited(workspace, name)):
+        report = replace(running, reason=Reason.SAVING_OUTPUTS, message=message, exit_code=facts.get("exit_code"))
+    elif "finished_at" not in facts:
+        message = f"{job} lost its supervisor: it was killed, or this machine restarted"
+        lost = replace(running, status=Status.FAILED, reason=Reason.NODE_LOST, message=message)
+        report = running if supervised else replace(lost, finished_at=datetime.now(UTC))
+    else:
+        finished_at = datetime.fromtimestamp(facts["finished_at"], UTC)
+        report = replace(running, exit_code=facts.get("exit_code"), finished_at=finished_at)
+        if "error" in facts:
+            message = f"{job} could not start: {facts['error']}"
+            report = replace(report, status=Status.FAILED, reason=Reason.CONFIG_ERROR, message=message)
+        elif facts["stopped"]:
+            report = replace(report, status=Status.STOPPED, message=f"{job} was stopped")
+        else:
+            tail = files.last_lines(storage.job_log(*gang.attempt, name), diagnosis.LINES_KEPT)
+            report = diagnosis.explain_exit(job, report, tail)
+    return replace(report, node=socket.gethostname())

@@ -1,0 +1,51 @@
+"""Arguments and options that several commands take."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polyaxon.cli.output import BadInput
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+ID = click.IntRange(1, 10**18 - 1)
+ID.name = "id"  # or a name in its place would be "not a valid integer range"
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+experiment_argument = click.argument("pk", metavar="ID", type=ID)
+param_option = click.option("-P", "--param", "params", multiple=True, metavar="NAME=VALUE", help="Set a param.")
+project_option = click.option("-p", "--project", help="Default: your own.")
+name_option = click.option("--name", help="A name to find it by.")
+upload_option = click.option("-u", "--upload", is_flag=True, help="Upload the current folder.")
+no_upload_option = click.option("--no-upload", is_flag=True, help="Upload nothing.")
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """--help lists them in this order."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def files_option(help: str) -> Decorator:
+    paths = click.Path(path_type=Path, readable=False)
+    return click.option("-f", "--file", "files", multiple=True, type=paths, help=help)
+
+
+def code_option(default: str) -> Decorator:
+    return click.option("--code", type=FOLDER, help=f"The folder to upload. Default: {default}.")
+
+
+def check_one_upload(code: Path | None, upload: bool, no_upload: bool) -> None:
+    if sum([code is not None, upload, no_upload]) > 1:
+        raise BadInput("--code, --upload and --no-upload exclude each other.")
+
+
+def split_tags(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [tag.strip() for tag in text.split(",") if tag.strip()]

@@ -1,0 +1,90 @@
+"""`polyaxon token`."""
+
+import click
+
+from polyaxon.cli import connection
+from polyaxon.cli.display import local_time
+from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def token(context: click.Context, as_json: bool) -> None:
+    """Print your API token, or manage your tokens.
+
+    \b
+    curl -H "Authorization: Bearer $(polyaxon token)" URL/api/v1/experiments/
+    polyaxon token create ci --expires-in 30d
+    """
+    if context.invoked_subcommand:
+        if as_json:
+            raise BadInput(f"Put --json after `{context.invoked_subcommand}`.")
+        return
+    connection.connect()
+    if as_json:
+        print_json({"token": connection.current_token()})
+    else:
+        click.echo(connection.current_token())
+
+
+@token.command()
+@click.argument("name")
+@click.option("--expires-in", default="90d", metavar="TIME", help="Such as 12h or 30d, or never. Default: 90d.")
+@json_option
+def create(name: str, expires_in: str, as_json: bool) -> None:
+    """Make a token, and print it this once.
+
+    \b
+    polyaxon token create ci --expires-in 30d
+    """
+    made = connection.connect().create_token(name, expires_in)
+    if as_json:
+        print_json(made)
+    else:
+        click.echo(made["token"])
+        note(f"Token {made['id']} is not shown again. It expires: {_time(made['expires_at'])}.")
+
+
+@token.command()
+@json_option
+def ls(as_json: bool) -> None:
+    """List your tokens. A * marks the one in use.
+
+    \b
+    polyaxon token ls
+    """
+    tokens = list(connection.connect().tokens())
+    if as_json:
+        print_json(tokens)
+        return
+    times = ("created_at", "expires_at", "last_used_at")
+    rows = [(f"{t['id']}{'*' * t['current']}", t["name"], *(_time(t[name]) for name in times)) for t in tokens]
+    print_table([("ID", "NAME", "CREATED", "EXPIRES", "LAST USED"), *rows])
+
+
+@token.command()
+@click.argument("which", metavar="ID|NAME")
+@json_option
+def revoke(which: str, as_json: bool) -> None:
+    """Revoke a token, at once.
+
+    \b
+    polyaxon token revoke ci
+    """
+    client = connection.connect()
+    tokens = list(client.tokens())
+    ids = [t["id"] for t in tokens if str(t["id"]) == which] or [t["id"] for t in tokens if t["name"] == which]
+    if not ids:
+        raise BadInput(f"You have no token {which!r}; `polyaxon token ls` lists yours.")
+    if len(ids) > 1:
+        raise BadInput(f"Several tokens are called {which!r}; give one of the ids {', '.join(map(str, ids))}.")
+    client.revoke_token(ids[0])
+    if as_json:
+        print_json({"id": ids[0], "revoked": True})
+    else:
+        click.echo(f"Revoked token {ids[0]}.")
+
+
+def _time(moment: str | None) -> str:
+    return local_time(moment) if moment else "never"

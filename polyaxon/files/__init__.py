@@ -1,0 +1,1 @@
+"""What the readers of folders, archives and buckets share. It opens nothing itself."""

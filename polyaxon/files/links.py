@@ -1,0 +1,36 @@
+"""Follows symbolic links as a file system would, where there is none to do it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+MOST_LINKS = 40
+
+
+class Way(NamedTuple):
+    target: str | None
+    """Without links; `.` is the root. None if the path leads out of the root, or in a circle."""
+    links: list[str]
+
+
+def follow(path: str, link_at: Callable[[str], str | None]) -> Way:
+    """`link_at` gives the text of the link at a path, or None if no link is there."""
+    done: list[str] = []
+    links: list[str] = []
+    if path.startswith("/"):
+        return Way(None, links)
+    ahead = path.split("/")
+    while ahead:
+        part = ahead.pop(0)
+        if part == "..":
+            if not done:
+                return Way(None, links)
+            done.pop()
+        elif part not in ("", "."):
+            if (link := link_at(step := "/".join([*done, part]))) is None:
+                done.append(part)
+                continue
+            links.append(step)
+            if link.startswith("/") or len(links) > MOST_LINKS:
+                return Way(None, links)
+            ahead[:0] = link.split("/")
+    return Way("/".join(done) or ".", links)

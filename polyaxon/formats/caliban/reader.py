@@ -1,0 +1,110 @@
+"""Reads what `polyaxon submit` sends: one job, or with an experiment config a group of them."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from polyaxon.formats.caliban.config import Config, read_config
+from polyaxon.formats.caliban.jobs import Job, Jobs, arguments
+from polyaxon.formats.caliban.request import Request
+from polyaxon.formats.caliban.translation import translate
+from polyaxon.formats.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
+from polyaxon.formats.reading import Given, Reading, Source
+from polyaxon.formats.report import Cursor
+from polyaxon.formats.tree import Place
+from polyaxon.formats.validation import validate
+from polyaxon.spec.model import Kind, Spec
+from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.sweep import Axis, Sweep
+
+JOB_NUMBER = "job number"
+"""The group's one axis, and the param that picks one job of the config. No key of a config has a space."""
+ONE_JOB = Config(Jobs([[]]), varied=[], most_bytes=0, warnings=[])
+
+
+def recognises(at: Cursor) -> bool:
+    return "caliban" in at.node.entries
+
+
+def side_files(at: Cursor) -> list[str]:
+    name = (at / "experiment_config").node.value
+    return [name] if isinstance(name, str) else []
+
+
+def read(at: Cursor, given: Given) -> Reading:
+    try:
+        reading = _read(at, given)
+    except InvalidSpec as error:
+        raise InvalidSpec(_by_flag(error.problems, at)) from None
+    return replace(reading, warnings=_by_flag(reading.warnings, at))
+
+
+def _read(at: Cursor, given: Given) -> Reading:
+    if not (request := validate(Request, at)):
+        raise at.report.failure()
+    shared = translate(request, given.env, at)
+    config = _config(request, given.files, at / "experiment_config")
+    if len(shlex.join(request.command).encode()) + config.most_bytes > MAX_TEXT_BYTES:
+        (at / "command").error(f"a job's arguments are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
+    at.report.raise_errors()
+
+    def command(job: Job) -> str:
+        return shlex.join([*request.command, *arguments(job)])
+
+    count, picked = config.jobs.count, _picked(given.params, config.jobs, at)
+    job = config.jobs[picked or 0] if count else {}
+    spec = shared.model_copy(update={"params": job, "command": command(job)})
+    warnings = at.report.warnings + config.warnings
+    if picked is not None or request.experiment_config is None:
+        return Reading(spec, warnings, commands=[spec.script], given_params=dict(given.params))
+    nothing = Problem("this expands to no job, so there is nothing to submit", request.experiment_config)
+    return Reading(
+        _as_group(spec, config),
+        warnings,
+        obstacles=[] if count else [nothing],
+        commands=[command(config.jobs[number]) for number in range(min(count, COMMANDS_SHOWN))],
+        trials=count,
+    )
+
+
+def _config(request: Request, files: Mapping[str, str], at: Cursor) -> Config:
+    if (name := request.experiment_config) is None:
+        if files:
+            at.warning("this is not set, so `files` is not read and there is one job")
+        return ONE_JOB
+    if name not in files:
+        at.error(f"the text of {name} was not sent along; give it under `files`, as `polyaxon submit` does")
+        return ONE_JOB
+    try:
+        return read_config(Source(name, files[name]))
+    except InvalidSpec as error:
+        raise InvalidSpec([*at.report.errors, *error.problems]) from None
+
+
+def _picked(params: Mapping[str, Any], jobs: Jobs, at: Cursor) -> int | None:
+    number = params.get(JOB_NUMBER)
+    if params and not (len(params) == 1 and type(number) is int and 0 <= number < jobs.count):
+        message = f"the only one here is `{JOB_NUMBER}`, from 0 to {jobs.count - 1}; put others in the config"
+        at.report.error(message, Place("params"))
+        raise at.report.failure()
+    return number
+
+
+def _as_group(first: Spec, config: Config) -> Spec:
+    count = max(config.jobs.count, 1)
+    numbers = Axis(name=JOB_NUMBER, kind="range", numbers={"start": 0, "stop": count, "step": 1})
+    sweep = Sweep(axes=[numbers], varied=config.varied, concurrency=count)
+    return first.model_copy(update={"kind": Kind.GROUP, "sweep": sweep})
+
+
+def _by_flag(problems: Iterable[Problem], at: Cursor) -> list[Problem]:
+    """The user typed flags, and has never seen the document or its lines."""
+
+    def located(problem: Problem) -> Problem:
+        key = (problem.path or "").partition("[")[0]
+        if problem.file != at.node.place.file or key not in Request.model_fields or key in ("caliban", "requirements"):
+            return problem
+        return Problem(problem.message, "COMMAND" if key == "command" else f"--{key}")
+
+    return list(map(located, problems))

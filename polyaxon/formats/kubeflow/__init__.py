@@ -1,0 +1,1 @@
+"""Reads the jobs of Kubeflow's training operators: MXJob, TFJob, PyTorchJob and MPIJob."""

@@ -1,0 +1,1 @@
+"""NNI's experiment config, in its three spellings."""

@@ -1,0 +1,136 @@
+"""Reads an NNI config as a group."""
+
+import json
+import re
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from polyaxon.formats.limits import MAX_NAME, MAX_TEXT_BYTES
+from polyaxon.formats.nni.keys import Keys, folded, value
+from polyaxon.formats.nni.params import pinned, read_params
+from polyaxon.formats.nni.search_space import read_axes
+from polyaxon.formats.nni.service import OF_THE_MANAGER, read_service
+from polyaxon.formats.nni.tuning import read_sweep
+from polyaxon.formats.parsing import parse
+from polyaxon.formats.reading import Given, Reading, Source
+from polyaxon.formats.report import Cursor, Report
+from polyaxon.formats.roles import shown_command
+from polyaxon.formats.tree import Allowance
+from polyaxon.search import algorithms
+from polyaxon.search.sampling import Sampler
+from polyaxon.spec import quantities
+from polyaxon.spec.fields import PositiveCount
+from polyaxon.spec.model import Environment, Kind, Spec, Termination, Wiring
+from polyaxon.spec.nni import Nni
+from polyaxon.spec.sweep import NO_LIMIT, Axis
+
+_TELLING = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
+_SPACE_FILE = ("searchSpaceFile", "searchSpacePath")
+_OF_THE_MANAGER = ("logLevel", "logDir", "logCollection", "versionCheck", "multiThread", "experimentWorkingDirectory")
+_IGNORED = {
+    **OF_THE_MANAGER,
+    **dict.fromkeys(_OF_THE_MANAGER, OF_THE_MANAGER["debug"]),
+    "authorName": "a run belongs to whoever submits it",
+    "tunerGpuIndices": "the search runs in the server, on no GPU",
+}
+_REFUSED = {
+    "useAnnotation": "write a search space, and call nni.get_next_parameter() in the trial",
+    "multiPhase": "a trial gets one set of parameters, so remove it",
+    "advisor": "write a tuner, or for Hyperband a polyaxonfile",
+    "sharedStorage": "remove it, since outputs are kept in any case",
+}
+
+
+def recognises(at: Cursor) -> bool:
+    keys = set(map(folded, at.node.entries))
+    return not keys & {"version", "kind"} and bool(keys & set(map(folded, _TELLING)))
+
+
+def side_files(at: Cursor) -> list[str]:
+    name = Keys(Cursor(at.node, Report())).find(*_SPACE_FILE).node.value
+    return [str(name)] if isinstance(name, str) else []
+
+
+def read(at: Cursor, given: Given) -> Reading:
+    written = set(map(folded, at.node.entries))
+    top = Keys(at, is_v1="trainingservice" not in written and bool(written & {"trainingserviceplatform", "trial"}))
+    top.ignore(_IGNORED)
+    top.refuse(_REFUSED)
+    if (kind := top.get(str, "experimentType", default="hpo")).lower() != "hpo":
+        top.find("experimentType").error(f"the experimentType {kind} is not supported; only hpo is")
+    service, axes = read_service(top), _search_space(top, given)
+    params = read_params(given.params, axes, at.report)
+    sweep = read_sweep(
+        top,
+        pinned(axes, params),
+        top.get(PositiveCount, "maxTrialNumber", "maxTrialNum", default=NO_LIMIT),
+        concurrency=top.need(PositiveCount, "trialConcurrency"),
+        max_duration=top.get(_Duration, "maxExperimentDuration", "maxExecDuration"),
+    )
+    name, description = top.get(str, "experimentName", default=""), top.get(str, "description", default="")
+    timeout = top.get(_Duration, "maxTrialDuration")
+    top.finish()
+    at.report.raise_errors()
+    assert sweep
+
+    trials, sampler = algorithms.count_trials(sweep), Sampler(sweep.axes, [], 0)
+    if trials is None and sweep.max_duration is None:
+        top.find("maxTrialNumber", "maxTrialNum").warning(
+            "with no limit on trials or time, it runs until it is stopped"
+        )
+    point = sampler.point_at(0.5 for _ in sampler.dimensions) | params
+    if len(parameters := json.dumps(point)) > MAX_TEXT_BYTES:
+        at.error(f"a trial's parameters are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
+        raise at.report.failure()
+    spec = Spec(
+        kind=Kind.GROUP,
+        name=re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name)).strip("-")[:MAX_NAME] or None,
+        description=description,
+        framework="nni",
+        wiring=Wiring.ROLES,
+        roles=service.roles,
+        params=point,
+        environment=Environment(env=given.env, service_account=service.service_account),
+        termination=Termination(timeout=timeout, forgives_stragglers=True),
+        sweep=sweep,
+        nni=Nni(parameters=parameters, role_names=service.role_names, storage=service.storage),
+    )
+    return Reading(
+        spec,
+        warnings=at.report.in_order(at.report.warnings),
+        commands=[shown_command(spec)],
+        trials=trials,
+        given_params=params,
+        code_folder=service.code_folder,
+    )
+
+
+def _search_space(top: Keys, given: Given) -> list[Axis]:
+    inline, file = top.find("searchSpace"), top.find(*_SPACE_FILE)
+    if inline.is_written:
+        if file.is_written:
+            file.error(f"the search space is also given as {inline.key}; keep one of them")
+        return read_axes(inline)
+    if not file.is_written:
+        file.error(f"missing or empty; give {file.key} the name of a JSON or YAML file, or write searchSpace")
+    elif (name := value(str, file)) in given.files:
+        tree = parse(Source(name, given.files[name]), top.at.report, Allowance())
+        return read_axes(Cursor(tree, top.at.report)) if tree else []
+    else:
+        file.error(f"there is no file {name}; name it relative to the config, and over REST send it under `files`")
+    return []
+
+
+def _duration(written: Any) -> float | None:
+    """Configs say 999d or 9999h for no limit."""
+    found = re.fullmatch(r"([0-9]{1,20})([dhms]?)", str(written).lower())
+    if found and int(found[1]) * quantities.seconds(f"1{found[2]}") > quantities.MAX_SECONDS:
+        return None
+    if not (seconds := quantities.seconds(written)):
+        raise ValueError("this leaves no time at all; write a duration such as 1h, or remove it")
+    return seconds
+
+
+_Duration = Annotated[float | None, PlainValidator(_duration)]

@@ -1,0 +1,89 @@
+"""What the ends of its replicas mean for a gang."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from polyaxon.lifecycle import diagnosis
+from polyaxon.lifecycle.state import JobState, State
+from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
+from polyaxon.lifecycle.wording import listing
+from polyaxon.spawners.plan import Duty
+from polyaxon.spec.model import Termination
+
+
+def is_decided(state: State) -> bool:
+    """Whether it succeeds, unless a failure counts."""
+    return bool(deciders(state)) or len(_settled(state)) == len(state.jobs)
+
+
+def deciders(state: State) -> list[JobState]:
+    """The jobs whose success is the experiment's, once it is."""
+    succeeded = sorted((job for job in _settled(state) if job.status is Status.SUCCEEDED), key=_end)
+    for jobs in _by_role(succeeded).values():
+        if (enough := jobs[0].completion.min_succeeded) and len(jobs) >= enough:
+            return jobs[:enough]
+    deciding = [job for job in state.jobs if job.duty is Duty.DECIDES]
+    return deciding if len(deciding) == sum(job.duty is Duty.DECIDES for job in succeeded) else []
+
+
+def failures(state: State, rules: Termination) -> list[JobState]:
+    """The failed jobs that count."""
+    decided_at = max(map(_end, deciders(state)), default=None)
+
+    def comes_too_late(job: JobState) -> bool:
+        if not decided_at:
+            return False
+        if rules.forgives_stragglers and _end(job) >= decided_at:
+            return True
+        # A server that loses its clients or its node once the work is done.
+        return job.duty is Duty.SERVES and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
+
+    failed = [job for job in _settled(state) if job.status is Status.FAILED and not comes_too_late(job)]
+    in_role = _by_role(failed)
+    return [job for job in failed if not _is_tolerated(job, len(in_role[job.role]))]
+
+
+def success(state: State) -> Condition:
+    found = deciders(state) or (state.jobs if all(job.status is Status.SUCCEEDED for job in state.jobs) else ())
+    message = f"{listing([job.name for job in found])} succeeded" if found else "every replica has ended"
+    failed = [job.name for job in state.jobs if job.status is Status.FAILED and not diagnosis.lost_a_peer(job)]
+    return Condition(Status.SUCCEEDED, Reason.COMPLETED, message + f", though {listing(failed)} failed" * bool(failed))
+
+
+def failure(state: State, failed: list[JobState]) -> Condition:
+    verdict = diagnosis.blame(failed)
+    culprit = next(job for job in failed if job.name == verdict.culprit)
+    if (needed := culprit.completion.min_failed or 0) > 1 and culprit.report.reason in CRASHES:
+        return replace(verdict, message=f"{needed} replicas of {culprit.role} failed; first, {verdict.message}")
+    return replace(verdict, message=account_of(state, culprit))
+
+
+def account_of(state: State, job: JobState) -> str:
+    """Of an end that no restart follows."""
+    count = state.progress.replica_restarts.get(job.name, 0)
+    limit = "backoffLimit is reached: " * job.wants_restart
+    return limit + f"after {count} restart{'s' * (count > 1)}, " * bool(count) + job.report.message
+
+
+def _is_tolerated(job: JobState, failed_in_role: int) -> bool:
+    """Only a crash is. What could not start, or was taken away, says nothing about the work."""
+    too_many = job.completion.min_failed
+    is_crash = job.report.reason in CRASHES or job.report.reason is Reason.PEER_FAILED
+    return is_crash and job.duty is not Duty.DECIDES and (too_many is None or failed_in_role < too_many)
+
+
+def _settled(state: State) -> list[JobState]:
+    return [job for job in state.jobs if job.status.is_final and job.name not in state.progress.restart_at]
+
+
+def _by_role(jobs: Iterable[JobState]) -> dict[str, list[JobState]]:
+    roles = defaultdict(list)
+    for job in jobs:
+        roles[job.role].append(job)
+    return roles
+
+
+def _end(job: JobState) -> datetime:
+    return job.report.finished_at or datetime.max.replace(tzinfo=UTC)

@@ -1,0 +1,65 @@
+"""What keeps a browser safe, on every route."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponseBase
+
+from polyaxon.server.accounts.cookies import name_on_the_wire
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+POLICY = (
+    "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def policy_headers(inner: Handler) -> Handler:
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        response = inner(request)
+        if "Content-Security-Policy" in response:  # a download brings a stricter one, and our pages may preview it
+            response.setdefault("X-Frame-Options", "SAMEORIGIN")
+        response.setdefault("Content-Security-Policy", POLICY)
+        # A notebook is same-site, so its <img> and <script> would otherwise load outputs with the visitor's cookie.
+        response.setdefault("Cross-Origin-Resource-Policy", "same-origin")
+        return response
+
+    return handle
+
+
+def host_check(inner: Handler) -> Handler:
+    """Django's own comes after the static files."""
+
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        request.get_host()
+        return inner(request)
+
+    return handle
+
+
+def own_cookies(inner: Handler) -> Handler:
+    """Django's settings fix one name for each cookie; on the wire, ours depend on the scheme and the port."""
+
+    def handle(request: HttpRequest) -> HttpResponseBase:
+        names = {
+            name: name_on_the_wire(name, request.get_host(), request.is_secure())
+            for name in (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME)
+        }
+        # Django's parser hides doubles, and strips characters that make a name look like a __Host- one.
+        sent = [cookie.strip(" ").partition("=") for cookie in request.META.get("HTTP_COOKIE", "").split(";")]
+        request.COOKIES = {}
+        for name, wire_name in names.items():
+            values = [value for key, _, value in sent if key == wire_name]
+            # Of two sessions a neighbouring host has planted one, and nothing says which.
+            if len(values) == 1 or (values and name == settings.CSRF_COOKIE_NAME):
+                request.COOKIES[name] = values[-1]
+        response = inner(request)
+        for name in names.keys() & response.cookies.keys():
+            cookie = response.cookies.pop(name)
+            cookie.set(names[name], cookie.value, cookie.coded_value)
+            cookie["secure"] = request.is_secure()
+            response.cookies[names[name]] = cookie
+        return response
+
+    return handle

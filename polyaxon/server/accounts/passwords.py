@@ -1,0 +1,85 @@
+"""Every password is checked here, so that failures are counted in one place, for all processes."""
+
+import hashlib
+import ipaddress
+import math
+from datetime import timedelta
+
+from django.contrib.auth import authenticate
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.http import HttpRequest
+from django.utils import timezone
+
+from polyaxon.server.accounts.models import PasswordTry, User
+from polyaxon.server.refusals import Refused
+
+WINDOW = timedelta(minutes=15)
+MOST_FOR_AN_ACCOUNT_FROM_AN_ADDRESS = 5
+MOST_FOR_AN_ACCOUNT = 20
+MOST_FROM_AN_ADDRESS = 50
+ADDRESS_IS_KNOWN_FOR = timedelta(days=90)
+WRONG = "The username or the password is wrong."
+
+
+class TooManyFailures(Exception):
+    def __init__(self, wait: timedelta) -> None:
+        self.seconds = max(1, math.ceil(wait.total_seconds()))
+        super().__init__(f"Too many wrong passwords. Try again in {math.ceil(self.seconds / 60)} min.")
+
+
+def check_password(request: HttpRequest, username: str, password: str) -> User | None:
+    """Raises TooManyFailures without a look at the password. Such a try does not count, so it prolongs no wait."""
+    username = User.normalize_username(username.strip())
+    account = hashlib.sha256(username.encode(errors="replace")).hexdigest()
+    # Stored before the slow check, or tries that arrive together would all pass the count.
+    this = PasswordTry.objects.create(account=account, address=_address_of(request))
+    if wait := _wait_before(this):
+        this.delete()
+        raise TooManyFailures(wait)
+    user = authenticate(request, username=username, password=password) if username.isprintable() else None
+    if not isinstance(user, User):
+        return None
+    PasswordTry.objects.filter(pk=this.pk).update(succeeded=True)
+    PasswordTry.objects.filter(account=account, address=this.address, pk__lt=this.pk).delete()
+    return user
+
+
+def vet_password(user: User, password: str) -> None:
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Refused(" ".join(error.messages)) from None
+
+
+def set_password(user: User, password: str) -> None:
+    """It ends the user's sessions, which hold a hash of the old one, and voids their links. Tokens stay."""
+    vet_password(user, password)
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    user.login_links.all().delete()
+    user.visits.all().delete()
+
+
+def _wait_before(this: PasswordTry) -> timedelta | None:
+    account, address = Q(account=this.account), Q(address=this.address)
+    limits = [(account & address, MOST_FOR_AN_ACCOUNT_FROM_AN_ADDRESS)]
+    # Other people's failures do not shut users out of a place from which they have signed in.
+    if not PasswordTry.objects.filter(account & address, succeeded=True).exists():
+        limits += [(account, MOST_FOR_AN_ACCOUNT), (address, MOST_FROM_AN_ADDRESS)]
+    since = timezone.now() - WINDOW
+    failures = PasswordTry.objects.filter(succeeded=False, created_at__gt=since).exclude(pk=this.pk)
+    times = failures.order_by("-created_at").values_list("created_at", flat=True)
+    return max((time - since for whose, most in limits for time in times.filter(whose)[most - 1 : most]), default=None)
+
+
+def _address_of(request: HttpRequest) -> str:
+    """One machine has a whole /64 of IPv6 addresses."""
+    try:
+        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", "").partition("%")[0])
+    except ValueError:
+        return "unknown"
+    if isinstance(address, ipaddress.IPv6Address):
+        return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False))
+    return str(address)

@@ -1,0 +1,165 @@
+"""What the admin's pages share. Rights come from `is_staff` and the projects' roles, not from Django's permissions."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.actions import delete_selected
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from rest_framework.exceptions import ValidationError
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.api import inputs
+from polyaxon.server.refusals import Refused
+from polyaxon.spec.problems import InvalidSpec
+
+if TYPE_CHECKING:  # they take no parameters at run time
+    ModelAdmin = admin.ModelAdmin[Any]
+    TabularInline = admin.TabularInline[Any, Any]
+    ModelForm = forms.ModelForm[Any]
+else:
+    ModelAdmin, TabularInline, ModelForm = admin.ModelAdmin, admin.TabularInline, forms.ModelForm
+
+REFUSALS = (Refused, PermissionDenied, Http404, InvalidSpec, ConnectionError)
+
+
+def actor(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def checked(serializer: type[inputs.Strict], **data: Any) -> dict[str, Any]:
+    """The API's own check of its input, for one field of a form."""
+    try:
+        return inputs.validated(serializer, data)
+    except ValidationError as error:
+        raise forms.ValidationError(_sentences(error.detail)) from None
+
+
+class OnlyToRead:
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_staff
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class Rows(OnlyToRead, TabularInline):
+    extra = 0
+
+
+class Panel(OnlyToRead, ModelAdmin):
+    """To let it change rows, define `apply`; to let it delete them, `remove`."""
+
+    actions: Any = ["delete_selected"]
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+    goes_with_it = ""
+    """What else a deletion takes."""
+
+    def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Any:
+        """Gives the row. Without `pk` it is a new one, and `changes` has every field."""
+        raise PermissionDenied
+
+    def remove(self, user: User, row: Any) -> bool:
+        """Says whether it is gone already."""
+        raise PermissionDenied
+
+    def for_each(self, request: HttpRequest, rows: Iterable[Any], verb: str, act: Callable[[Any], object]) -> None:
+        """One refusal does not hold up the others."""
+        done = 0
+        for row in rows:
+            try:
+                act(row)
+            except REFUSALS as error:
+                messages.error(request, f"{error}" if f"{error}".lower().startswith(f"{row} ") else f"{row}: {error}")
+            else:
+                done += 1
+        if done:
+            noun = self.opts.verbose_name if done == 1 else self.opts.verbose_name_plural
+            messages.success(request, f"{verb} {done} {noun}.")
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        apply, user = self.apply, actor(request)
+
+        class Rehearsed(super().get_form(request, obj, change, **kwargs)):  # type: ignore[misc]
+            def clean(self) -> None:
+                """Makes the change and takes it back, so that a refusal shows in the form with what was typed."""
+                if self.errors:
+                    return
+                try:
+                    with transaction.atomic():
+                        apply(user, self.instance.pk, _changes(self))
+                        transaction.set_rollback(True)
+                except REFUSALS as error:
+                    raise forms.ValidationError(str(error)) from None
+
+        return Rehearsed
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
+        return form.instance
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        obj.pk = self.apply(actor(request), obj.pk, _changes(form)).pk
+        obj.refresh_from_db()
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        for formset in formsets:
+            self.save_formset(request, form, formset, change)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Refused as error:
+            messages.error(request, f"Nothing was saved. {error}")
+            return HttpResponseRedirect(request.get_full_path())
+
+    @admin.action(description="Delete the selected %(verbose_name_plural)s", permissions=["delete"])
+    def delete_selected(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+        if not request.POST.get("post"):
+            return delete_selected(self, request, rows)  # which asks first
+        self.for_each(request, rows, "Deleted", lambda row: self.delete_model(request, row))
+        return None
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Without Django's transaction, which would stay open while files are removed."""
+        try:
+            response: HttpResponse = self._delete_view(request, object_id, extra_context)  # type: ignore[attr-defined]
+        except (Refused, ConnectionError) as error:
+            messages.error(request, str(error))
+            return HttpResponseRedirect(request.get_full_path())
+        return response
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        return [f"{row}{self.goes_with_it}" for row in objs], {self.opts.verbose_name_plural: len(objs)}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        if not self.remove(actor(request), obj):
+            messages.warning(request, f"{obj} stays in the list until it has been torn down.")
+
+
+def _changes(form: Any) -> dict[str, Any]:
+    return {
+        name: value for name, value in form.cleaned_data.items() if not form.instance.pk or name in form.changed_data
+    }
+
+
+def _sentences(detail: Any) -> list[str]:
+    if isinstance(detail, dict | list):
+        return [
+            text for inner in (detail.values() if isinstance(detail, dict) else detail) for text in _sentences(inner)
+        ]
+    return [str(detail)]

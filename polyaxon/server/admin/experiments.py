@@ -1,0 +1,126 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.admin.base import ModelForm, Panel, Rows, actor, checked
+from polyaxon.server.api.inputs import ExperimentChanges
+from polyaxon.server.experiments import actions as asking
+from polyaxon.server.experiments import reruns
+from polyaxon.server.experiments.access import role_to_delete, visible_experiments
+from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
+from polyaxon.server.projects.access import may, visible_projects
+from polyaxon.server.projects.models import Role
+from polyaxon.server.web.templatetags import ui
+
+LARGE = ("sources", "resolved_spec", "resolved_attachments", "given", "progress")
+
+
+class ExperimentForm(ModelForm):
+    def clean_name(self) -> Any:
+        """MLflow's runs may have names that could not be given here."""
+        name = self.cleaned_data["name"]
+        return checked(ExperimentChanges, name=name)["name"] if "name" in self.changed_data else name
+
+    def clean_priority(self) -> Any:
+        return checked(ExperimentChanges, priority=self.cleaned_data["priority"])["priority"]
+
+
+class JobRows(Rows):
+    model = Job
+    fields = readonly_fields = ("attempt", "status", "reason", "exit_code", "node", "started_at", "finished_at")
+    show_change_link = True
+
+
+class History(Rows):
+    model = HistoryEntry
+    fields = readonly_fields = ("created_at", "attempt", "status", "reason", "message")
+    verbose_name_plural = "history"
+    classes = ["untitled"]
+
+
+def _action(name: str, label: str, verb: str, act: Callable[[Experiment, User], object]) -> Any:
+    def run(panel: Panel, request: HttpRequest, rows: QuerySet[Experiment]) -> None:
+        panel.for_each(request, rows, verb, lambda row: act(row, actor(request)))
+
+    run.__name__ = name
+    return admin.action(description=f"{label} the selected experiments")(run)
+
+
+class Experiments(Panel):
+    form = ExperimentForm
+    list_display = ["id", "name", "project", "user", "kind", "state", "reason", "created_at"]
+    list_display_links = ["id", "name"]
+    list_filter = ["status", "kind", ("project", admin.RelatedOnlyFieldListFilter), "archived", "created_at"]
+    search_fields = ["id__exact", "name", "project__name", "user__username", "message"]
+    ordering = ["-id"]
+    fieldsets: ClassVar[Any] = [
+        (None, {"fields": ["name", "priority", "archived", "project", "user", "kind", "group", "origin", "tags"]}),
+        ("Status", {"fields": ["state", "reason", "message", "attempt", "created_at", "started_at", "finished_at"]}),
+        (
+            "Run",
+            {"fields": ["backend", "params", "metrics", "total_resources", "commit", "image"], "classes": ["collapse"]},
+        ),
+    ]
+    readonly_fields = [
+        name for _, part in fieldsets for name in part["fields"] if name not in ("name", "priority", "archived")
+    ]
+    inlines = [JobRows, History]
+    actions = [
+        _action("stop", "Stop", "Asked to stop", asking.stop),
+        _action("suspend", "Suspend", "Asked to suspend", asking.suspend),
+        _action("unsuspend", "Unsuspend", "Unsuspended", asking.unsuspend),
+        _action("restart", "Restart", "Restarted", reruns.restart),
+        _action("resume", "Resume", "Resumed", reruns.resume),
+        _action("archive", "Archive", "Archived", partial(asking.update, archived=True)),
+        _action("unarchive", "Unarchive", "Unarchived", partial(asking.update, archived=False)),
+        "delete_selected",
+    ]
+    goes_with_it = ", with its trials, logs, metrics and outputs; if it runs, it is stopped first"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Experiment]:
+        return visible_experiments(actor(request)).select_related("project", "user").defer(*LARGE)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None or may(actor(request), obj.project, Role.MEMBER)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is None or may(actor(request), obj.project, role_to_delete(actor(request), obj))
+
+    def view_on_site(self, experiment: Experiment) -> str:
+        return f"/experiments/{experiment.pk}/"
+
+    def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Experiment:
+        asking.update(experiment := Experiment.objects.get(pk=pk or 0), user, **changes)
+        return experiment
+
+    def remove(self, user: User, row: Experiment) -> bool:
+        return asking.delete(row, user)
+
+    @admin.display(description="Status", ordering="status")
+    def state(self, experiment: Experiment) -> str:
+        return ui.status(experiment.status)
+
+
+class Jobs(Panel):
+    list_display = ["name", "experiment", "attempt", "state", "reason", "exit_code", "node", "started_at"]
+    list_filter = ["status", "role", "node"]
+    search_fields = ["experiment__id__exact", "node", "message"]
+    ordering = ["-id"]
+    fields = [
+        *("experiment", "name", "attempt", "restart", "state", "reason", "message", "exit_code", "node"),
+        *("started_at", "finished_at", "resources", "peak_cpu", "peak_memory"),
+        *("node_selector", "affinity", "tolerations", "labels", "annotations"),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
+        jobs = Job.objects.filter(experiment__project__in=visible_projects(actor(request))).select_related("experiment")
+        return jobs.defer(*(f"experiment__{name}" for name in LARGE))
+
+    @admin.display(description="Status", ordering="status")
+    def state(self, job: Job) -> str:
+        return ui.status(job.status)

@@ -1,0 +1,28 @@
+"""Finds an experiment for the routes that are called most."""
+
+from uuid import UUID
+
+from django.db.models import BigIntegerField, QuerySet
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.prepared import prepared
+from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.projects.models import Role
+
+
+def reachable(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:
+    """With those fields, or else all. Without a user, the caller must check the rights itself."""
+    if isinstance(key, int) and key > BigIntegerField.MAX_BIGINT:
+        return None
+    by, standing = "uuid" if isinstance(key, UUID) else "pk", user and (user.is_active, user.is_superuser)
+    return _found(key, by=by, user=user, standing=standing, role=role, fields=fields).first()
+
+
+@prepared
+def _found(
+    key: int | UUID, *, by: str, user: User | None, standing: object, role: Role, fields: tuple[str, ...]
+) -> QuerySet[Experiment]:
+    """The query for a user's rights differs with their `standing`."""
+    rows = Experiment.objects.filter(project__in=visible_projects(user, role)) if user else Experiment.objects.all()
+    return (rows.only(*fields) if fields else rows).filter(**{by: key})

@@ -1,0 +1,1 @@
+"""Who submitted, stopped, deleted or changed access."""

@@ -1,0 +1,43 @@
+from django.conf import settings
+from django.db import models
+
+
+class Action(models.TextChoices):
+    SUBMITTED = "submitted"
+    RESTARTED = "restarted"
+    RESUMED = "resumed"
+    STOPPED = "stopped"
+    SUSPENDED = "suspended"
+    UNSUSPENDED = "unsuspended"
+    DELETED = "deleted"
+    PROJECT_CREATED = "project_created"
+    PROJECT_DELETED = "project_deleted"
+    MEMBER_ADDED = "member_added"
+    MEMBER_CHANGED = "member_changed"
+    MEMBER_REMOVED = "member_removed"
+    QUOTA_CHANGED = "quota_changed"
+    ALLOWED = "allowed"
+    DISALLOWED = "disallowed"
+    GRANTED = "granted"
+    REVOKED = "revoked"
+    ENTRY_CHANGED = "entry_changed"
+    ACCOUNT_CHANGED = "account_changed"
+
+
+class Event(models.Model):
+    """It keeps names as text, so it outlives the user, the project and the experiment."""
+
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    actor_name = models.CharField(max_length=150)
+    action = models.CharField(max_length=32, choices=Action)
+    project = models.ForeignKey("projects.Project", models.SET_NULL, null=True, related_name="events")
+    project_name = models.CharField(max_length=64, blank=True, help_text="Empty if it concerns every project.")
+    experiment_id = models.BigIntegerField(null=True)
+    detail = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.actor_name}: {self.action}"

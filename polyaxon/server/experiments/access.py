@@ -1,0 +1,28 @@
+"""Experiments as the projects' roles allow them."""
+
+from django.db.models import QuerySet
+from django.http import Http404
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.projects.access import require, visible_projects
+from polyaxon.server.projects.models import Role
+
+
+def visible_experiments(user: User) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(project__in=visible_projects(user))
+
+
+def find_experiment(user: User, pk: int | str, role: Role = Role.VIEWER) -> Experiment:
+    """Raises Http404 for an outsider, and PermissionDenied for too low a role."""
+    experiment = visible_experiments(user).select_related("project", "user").defer("sources").filter(pk=pk).first()
+    if not experiment:
+        raise Http404(f"There is no experiment {pk}.")
+    if role != Role.VIEWER:
+        require(user, experiment.project, role)
+    return experiment
+
+
+def role_to_delete(user: User, experiment: Experiment) -> Role:
+    """A deletion cannot be undone, so it is the one thing that members may not do to each other's runs."""
+    return Role.MEMBER if experiment.user_id == user.pk else Role.ADMIN

@@ -1,0 +1,62 @@
+"""The changes to a project that bear on its experiments."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.utils import timezone
+
+from polyaxon.lifecycle.statuses import Wish
+from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
+from polyaxon.server.audit.trail import record
+from polyaxon.server.celery import wake_admission
+from polyaxon.server.experiments.deletion import drop_project_if_empty
+from polyaxon.server.projects.access import require
+from polyaxon.server.projects.models import Project, Role
+from polyaxon.server.refusals import Refused
+
+
+def update_project(project: Project, user: User, **changes: Any) -> None:
+    """`quota` changes the limits that it names; None lifts one. `allow` and `disallow` leave the rest as it is."""
+    if changes.keys() - {"description"} and not user.is_staff:
+        raise PermissionDenied("Only staff may change a project's quota, its cap on priority or what it is allowed.")
+    if "description" in changes or not user.is_staff:
+        require(user, project, Role.ADMIN, "Changing the description")
+    with transaction.atomic():
+        stored = Project.objects.select_for_update().get(pk=project.pk)
+        allow, disallow = set(changes.pop("allow", ())), set(changes.pop("disallow", ()))
+        if twice := allow & disallow:
+            raise Refused(f"{min(twice)} cannot be both allowed and disallowed.")
+        if unheld := disallow - set(stored.allowed):  # a misspelt name would leave the right one in force
+            raise Refused(f"The project {project} is not allowed {min(unheld)}; `polyaxon project get` shows what is.")
+        changes["allowed"] = sorted({*stored.allowed, *allow} - disallow)
+        quota = stored.quota | changes.pop("quota", {})
+        changes["quota"] = {name: limit for name, limit in quota.items() if limit is not None}
+        Project.objects.filter(pk=project.pk).update(**changes)
+        _audit_limits(stored, user, changes)
+        transaction.on_commit(wake_admission)
+    project.refresh_from_db()
+
+
+def delete_project(project: Project, user: User) -> bool:
+    """Says whether it is gone already. If not, it goes with its last experiment."""
+    require(user, project, Role.ADMIN, "Deleting a project")
+    with transaction.atomic():
+        if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):
+            record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}")
+        project.experiments.update(wish=Wish.DELETE, due_at=timezone.now())
+    return drop_project_if_empty(project.pk)
+
+
+def _audit_limits(stored: Project, user: User, changes: dict[str, Any]) -> None:
+    old = stored.quota | {"max_priority": stored.max_priority}
+    new = changes["quota"] | {"max_priority": changes.get("max_priority", stored.max_priority)}
+    moved = [f"{name} from {old.get(name)} to {new.get(name)}" for name in old | new if old.get(name) != new.get(name)]
+    for action, details in (
+        (Action.QUOTA_CHANGED, [words.replace("None", "no limit") for words in moved]),
+        (Action.ALLOWED, sorted({*changes["allowed"]} - {*stored.allowed})),
+        (Action.DISALLOWED, sorted({*stored.allowed} - {*changes["allowed"]})),
+    ):
+        if details:
+            record(user, action, stored, ", ".join(details))

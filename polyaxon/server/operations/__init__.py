@@ -1,0 +1,1 @@
+"""What an operator watches: health, Prometheus metrics, logs and the doctor."""

@@ -1,0 +1,1 @@
+"""Checks an installation from the inside, and says how to mend what fails."""

@@ -1,0 +1,76 @@
+"""How projects come to be. The name of a user's own project is kept for that user."""
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.http import Http404
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
+from polyaxon.server.audit.trail import record
+from polyaxon.server.projects.access import default_project_name, find_project, visible_projects
+from polyaxon.server.projects.models import Project, Role, valid_name
+from polyaxon.server.refusals import Conflict, Refused
+
+
+def create_project(user: User, name: str, description: str = "", owner: User | None = None) -> Project:
+    """Raises Conflict if the name is taken, or kept for somebody else."""
+    if owner and not owner.is_active:
+        raise Refused(f"{owner} is deactivated, and cannot own a new project.")
+    _check_name(owner or user, name)
+    project, is_new = _store(user, name, owner or user, description)
+    if not is_new:
+        raise Conflict("A project with this name already exists.")
+    return project
+
+
+def project_for_submission(user: User, name: str) -> Project:
+    """A user's own project is made on first use; the embedded server makes others too. `store_project` stores it."""
+    if (settings.EMBEDDED or name == default_project_name(user)) and not Project.objects.filter(name=name).exists():
+        _check_name(user, name)
+        return Project(name=name, owner=user)
+    if name == default_project_name(user) and not visible_projects(user).filter(name=name).exists():
+        raise Http404(
+            f"The project {name!r} has your name, but you are not in it. Ask to join, or name another with -p."
+        )
+    return find_project(user, name, Role.MEMBER)
+
+
+def store_project(user: User, name: str) -> Project:
+    """The project to submit to, stored."""
+    if (project := project_for_submission(user, name)).pk:
+        return project
+    _store(user, name, user)
+    return find_project(user, name, Role.MEMBER)
+
+
+def project_to_set_up(user: User, name: str) -> Project:
+    """Stores one that a submission would make: a first submission that was refused has left none to widen."""
+    if Project.objects.filter(name=name).exists():
+        return find_project(user, name)
+    owner = (_namesake(name) if user.is_superuser else None) or user
+    project_for_submission(owner, name)
+    _store(user, name, owner)
+    return find_project(user, name)
+
+
+@transaction.atomic
+def _store(user: User, name: str, owner: User, description: str = "") -> tuple[Project, bool]:
+    project, is_new = Project.objects.get_or_create(name=name, defaults={"owner": owner, "description": description})
+    if is_new:
+        record(user, Action.PROJECT_CREATED, project, f"owned by {owner}")
+    return project, is_new
+
+
+def _check_name(owner: User, name: str) -> None:
+    try:
+        valid_name(name)
+    except ValidationError as error:
+        raise Refused(error.message) from None
+    if name != default_project_name(owner) and _namesake(name):
+        raise Conflict(f"The name {name!r} is kept for a user's own project; choose another.")
+
+
+def _namesake(name: str) -> User | None:
+    users = User.objects.only("username", "is_active", "is_superuser").order_by("pk")
+    return next((user for user in users if default_project_name(user) == name), None)

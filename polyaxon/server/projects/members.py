@@ -1,0 +1,70 @@
+"""Changes who is in a project. Its owner is always one of its admins, so it never lacks one."""
+
+from django.db import transaction
+from django.http import Http404
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.audit.models import Action
+from polyaxon.server.audit.trail import record
+from polyaxon.server.projects.access import default_project_name, require
+from polyaxon.server.projects.models import Membership, Project, Role
+from polyaxon.server.refusals import Conflict, Refused
+
+
+@transaction.atomic
+def set_member(project: Project, user: User, username: str, role: Role, *, only_new: bool = False) -> Membership:
+    """Adds a member, or changes one's role, on behalf of `user`."""
+    project = _locked(project)
+    require(user, project, Role.ADMIN, "Changing the members")
+    if not (membership := _membership(project, username)):
+        if not (newcomer := User.objects.filter(username=username, is_active=True).first()):
+            raise Refused(f"There is no active user {username!r}.")
+        record(user, Action.MEMBER_ADDED, project, f"{username} as {role}")
+        return project.memberships.create(user=newcomer, role=role)
+    if only_new:
+        raise Conflict(f"{username} is in the project {project} already, as {membership.role}.")
+    if membership.role != role:
+        handover = _step_down(project, membership)
+        record(user, Action.MEMBER_CHANGED, project, f"{username} from {membership.role} to {role}{handover}")
+        membership.role = role
+        membership.save(update_fields=["role"])
+    return membership
+
+
+@transaction.atomic
+def remove_member(project: Project, user: User, username: str) -> None:
+    """Anyone may leave."""
+    project = _locked(project)
+    require(user, project, Role.VIEWER if username == user.username else Role.ADMIN, "Changing the members")
+    if not (membership := _membership(project, username)):
+        raise Http404(f"The project {project} has no member {username!r}.")
+    handover = _step_down(project, membership)
+    record(user, Action.MEMBER_REMOVED, project, f"{username}, who was {membership.role}{handover}")
+    membership.delete()
+
+
+def _locked(project: Project) -> Project:
+    """Two admins who remove each other must take turns."""
+    if locked := Project.objects.select_for_update(no_key=True).filter(pk=project.pk).first():
+        return locked
+    raise Http404(f"There is no project {project.name!r}.")
+
+
+def _membership(project: Project, username: str) -> Membership | None:
+    return project.memberships.select_related("user").filter(user__username=username).first()
+
+
+def _step_down(project: Project, membership: Membership) -> str:
+    """Says who owns the project now, if that has changed."""
+    if membership.role != Role.ADMIN:
+        return ""
+    leaver = membership.user
+    heir = project.memberships.filter(role=Role.ADMIN, user__is_active=True).exclude(user=leaver).order_by("pk").first()
+    if not heir:
+        raise Conflict(f"{leaver} is the last admin of the project {project}; make somebody else an admin first.")
+    if project.owner_id != leaver.pk:
+        return ""
+    if leaver.is_active and project.name == default_project_name(leaver):
+        raise Conflict(f"The project {project} is where {leaver}'s runs go by default, so {leaver} stays its admin.")
+    Project.objects.filter(pk=project.pk).update(owner=heir.user)
+    return f"; {heir.user} now owns the project"

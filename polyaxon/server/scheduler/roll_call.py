@@ -1,0 +1,34 @@
+"""Makes up for lost news of running jobs, with one call to the backend however many there are."""
+
+from django.db.models import F
+from django.utils import timezone
+
+from polyaxon.backends.base import Attempt, Rejected, Unavailable, incarnation
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
+from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.models import Experiment, Job, Stage
+
+STEADY = (Status.RUNNING, Reason.STARTED)
+
+
+def call_the_roll() -> None:
+    """An experiment that simply runs has no time set for another look. It gets one if any of its jobs may not."""
+    steady = Experiment.objects.filter(stage=Stage.ADMITTED, status=Status.RUNNING, reason=Reason.STARTED)
+    for backend in set(steady.values_list("backend", flat=True).distinct()):
+        present = _steady_jobs(backend)
+        jobs = Job.objects.filter(experiment__in=steady.filter(backend=backend), attempt=F("experiment__attempt"))
+        live = jobs.exclude(status__in=FINAL_STATUSES)
+        rows = live.values_list("experiment", "attempt", "role", "index", "restart", "status", "reason")
+        in_doubt = {
+            pk
+            for pk, attempt, role, index, restart, *stored in rows
+            if tuple(stored) != STEADY or (Attempt(pk, attempt), incarnation(f"{role}-{index}", restart)) not in present
+        }
+        Experiment.objects.filter(pk__in=in_doubt).update(due_at=timezone.now())
+
+
+def _steady_jobs(backend: str) -> set[tuple[Attempt, str]]:
+    try:
+        return backend_named(backend).steady_jobs()
+    except (Unavailable, Rejected):  # the reconciler then says so on each
+        return set()

@@ -1,0 +1,1 @@
+"""What keeps the store over the years: backups, upgrades and retention."""

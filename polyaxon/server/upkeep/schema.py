@@ -1,0 +1,42 @@
+"""How the database's schema stands to this version of the code."""
+
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from polyaxon import __version__
+from polyaxon.server.refusals import Refused
+
+RETIRED_APPS = {"knox"}
+"""Earlier versions installed these, so their migrations are old and not new."""
+
+
+class NewerStore(Refused):
+    pass
+
+
+def pending_migrations() -> list[str]:
+    """Known to this code, and not applied."""
+    executor = MigrationExecutor(connection)
+    return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
+
+
+def unknown_migrations() -> list[str]:
+    """Applied, and not known to this code."""
+    loader = MigrationLoader(connection)
+    squashed = {key for migration in loader.disk_migrations.values() for key in migration.replaces}
+    unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys() - squashed
+    return sorted(f"{app}.{name}" for app, name in unknown if app not in RETIRED_APPS)
+
+
+def is_blank() -> bool:
+    return not MigrationRecorder(connection).has_table()
+
+
+def refuse_newer_store() -> None:
+    if unknown := unknown_migrations():
+        raise NewerStore(
+            f"The database was written by a newer version of Polyaxon than this one, {__version__}, which does not "
+            f"know the migration {unknown[0]}. Nothing was changed; install the newer version."
+        )

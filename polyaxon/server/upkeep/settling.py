@@ -1,0 +1,59 @@
+"""A restored database has missed whatever happened since its backup. This makes it safe to run."""
+
+from django.db import connection, transaction
+from django.db.models import Max, Model
+from django.utils import timezone
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
+from polyaxon.server.experiments.history import set_condition
+from polyaxon.server.experiments.models import Experiment, Job, Stage, storage
+
+INTERRUPTED = "it had not ended when the backup was made"
+
+
+def stop_unfinished() -> list[int]:
+    """Their processes are gone or are another server's, and a restored store must start nothing by itself."""
+    unfinished = Experiment.objects.exclude(status__in=FINAL_STATUSES)
+    stopped = set(unfinished.values_list("pk", flat=True))
+    with transaction.atomic():
+        Job.objects.filter(experiment__in=unfinished).exclude(status__in=FINAL_STATUSES).update(
+            status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=timezone.now()
+        )
+        (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
+            progress={}, stage=Stage.OUT, admission={}, due_at=None, lease_token=None, lease_until=None
+        )
+        for pk in stopped:
+            experiment = Experiment.objects.get(pk=pk)
+            # A group that is resumed takes up the trials that have this reason.
+            reason = Reason.PARENT_ENDED if experiment.group_id in stopped else Reason.STOP_REQUESTED
+            set_condition(experiment, Condition(Status.STOPPED, reason, INTERRUPTED))
+        Experiment.objects.filter(wish=Wish.DELETE).update(due_at=timezone.now())
+    return sorted(stopped)
+
+
+def pass_over_stored_ids() -> None:
+    """A storage that is newer than the database has logs of later experiments, which must not pass to new ones."""
+    files = storage()
+    if files.bucket:
+        names = {entry.path.partition("/")[0] for entry in files.bucket.below("logs").entries()}
+    else:
+        names = {folder.name for folder in files.root.glob("logs/*")}
+    continue_ids_after(Experiment, max((int(name) for name in names if name.isdecimal()), default=0))
+
+
+def continue_ids_after(model: type[Model], used: int) -> None:
+    """The next id is above `used`, above every row's, and above any that this database has given out."""
+    table = model._meta.db_table
+    if not (used := max(used, model._base_manager.aggregate(last=Max("pk"))["last"] or 0)):
+        return
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute(
+                "SELECT setval(name, greatest(%s, pg_sequence_last_value(name))) "
+                "FROM CAST(pg_get_serial_sequence(%s, %s) AS regclass) AS name",
+                [used, table, model._meta.pk.column],
+            )
+        else:
+            cursor.execute("UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", [used, table])
+            if not cursor.rowcount:
+                cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, used])

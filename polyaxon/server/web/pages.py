@@ -1,0 +1,32 @@
+"""What every page has in common."""
+
+from typing import Any
+
+from django.contrib.auth.mixins import LoginRequiredMixin
+from django.http import HttpRequest, HttpResponseBase
+from django.utils.cache import add_never_cache_headers
+from django.views.generic import TemplateView
+
+from polyaxon.server.accounts.models import User
+
+
+class Page(LoginRequiredMixin, TemplateView):
+    section = ""
+    """Its entry in the top bar."""
+
+    @property
+    def user(self) -> User:
+        assert isinstance(self.request.user, User)
+        return self.request.user
+
+    def content(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The template's variables, from the route's."""
+        return {}
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        response = super().dispatch(request, *args, **kwargs)
+        add_never_cache_headers(response)
+        return response
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return {"section": self.section, **self.content(**kwargs)}

@@ -1,0 +1,177 @@
+// A grid with a chart for each metric. The page says how many points each line has, and live.js keeps that current.
+// Only charts in view are fetched and drawn, and only when something that they show has changed.
+import { api } from "../api.js";
+import { recalled, remember } from "../dom.js";
+import { Chart } from "./chart.js";
+import { Legend } from "./legend.js";
+import { byReplica } from "./lines.js";
+import { dataIn, hideTip, loadPlotly } from "./plotting.js";
+
+const [POINTS, POINTS_IN_DETAIL, FEWEST_POINTS] = [600, 5000, 100];
+const LINES_IN_FULL = 6; // more lines than this share their points
+const NAMES_AT_ONCE = 12;
+const RETRY = 5000;
+const [grid, form] = ["charts", "curve-controls"].map((id) => document.getElementById(id));
+const controls = form.elements;
+const [charts, inView] = [new Map(), new Set()];
+const legend = new Legend(document.getElementById("legend"), { onChange: update, onPoint: (key) => inView.forEach((chart) => chart.emphasise(key)) });
+let [source, sourceText, enlarged] = [null, "", recalled("chart")];
+let [isBusy, isStale] = [false, false];
+
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    const chart = charts.get(target.dataset.metric);
+    if (chart) inView[isIntersecting ? "add" : "delete"](chart);
+  }
+  update();
+}, { rootMargin: "200px" });
+
+function read() {
+  if (sourceText === dataIn("curves-data")) return;
+  source = JSON.parse((sourceText = dataIn("curves-data")));
+  source.metrics = new Map(Object.entries(source.metrics));
+  legend.update(source.legend);
+  for (const [name, chart] of charts) if (!source.metrics.has(name)) drop(chart);
+  const names = [...source.metrics.keys()].sort(new Intl.Collator([], { numeric: true }).compare);
+  let place = grid.firstChild;
+  for (const name of names) {
+    if (charts.has(name)) place = charts.get(name).card.nextSibling;
+    else add(name, place);
+  }
+  document.getElementById("curves").hidden = !names.length;
+  arrange();
+}
+
+function add(name, before) {
+  const chart = new Chart(name, { onEnlarge: () => enlarge(enlarged === name ? null : name), onZoom: update });
+  charts.set(name, chart);
+  watcher.observe(grid.insertBefore(chart.card, before));
+}
+
+function drop(chart) {
+  charts.delete(chart.name);
+  inView.delete(chart);
+  watcher.unobserve(chart.card);
+  chart.card.remove();
+}
+
+function enlarge(name) {
+  const chart = charts.get(name ?? enlarged);
+  remember({ chart: (enlarged = name) });
+  hideTip();
+  arrange();
+  chart?.card.scrollIntoView({ block: name ? "end" : "center" });
+}
+
+function arrange() {
+  const [matches, isOne] = [matcher(controls.metrics.value.trim()), charts.has(enlarged)];
+  let count = 0;
+  for (const [name, chart] of charts) {
+    chart.enlarged = name === enlarged;
+    chart.card.hidden = isOne ? name !== enlarged : !matches(name);
+    count += !chart.card.hidden;
+  }
+  grid.classList.toggle("few", count < 3 || count === 4);
+  document.getElementById("no-match").hidden = count > 0;
+  document.getElementById("curve-count").textContent = `${count < charts.size ? `${count} of ` : ""}${charts.size} metric${charts.size === 1 ? "" : "s"}`;
+  controls.weight.value = Number(controls.smoothing.value).toFixed(2);
+  update();
+}
+
+function matcher(text) {
+  const isIn = (name) => name.toLowerCase().includes(text.toLowerCase());
+  try {
+    const pattern = new RegExp(text, "i");
+    return (name) => isIn(name) || pattern.test(name);
+  } catch {
+    return isIn;
+  }
+}
+
+/** One pass at a time, so that a slow server or a dragged slider piles nothing up. */
+async function update() {
+  isStale = true;
+  if (isBusy) return;
+  isBusy = true;
+  try {
+    while (isStale) {
+      isStale = false;
+      const due = [...inView].filter((chart) => !chart.card.hidden);
+      if (due.length) await Promise.all([loadPlotly(), fetchNews(due)]);
+      for (const chart of due) if (inView.has(chart) && !chart.card.hidden) await draw(chart);
+    }
+  } catch (error) {
+    for (const chart of inView) Object.assign(chart, { drawn: null }).latest.textContent = error.message;
+    setTimeout(update, RETRY);
+  } finally {
+    isBusy = false;
+  }
+}
+
+const countsOf = (chart) => Object.entries(source.metrics.get(chart.name) ?? {}).filter(([run]) => source.by === "job" || !legend.hidden.has(run));
+
+async function fetchNews(due) {
+  const wants = due.flatMap((chart) => {
+    const limit = chart.name === enlarged || chart.isZoomed ? POINTS_IN_DETAIL : POINTS;
+    const most = Math.max(Math.floor(limit * Math.min(LINES_IN_FULL / legend.entries.size, 1)), FEWEST_POINTS);
+    const isHeld = ({ run, count }) => chart.held.get(run)?.count === count && chart.held.get(run).most >= Math.min(most, count);
+    return countsOf(chart).map(([run, count]) => ({ chart, run, count, most })).filter((want) => !isHeld(want));
+  });
+  const batches = Map.groupBy(wants, ({ run, most }) => `${run} ${most}`).values();
+  await Promise.all([...batches].map(async (batch) => {
+    while (batch.length) await fetchBatch(batch.splice(0, NAMES_AT_ONCE));
+  }));
+}
+
+async function fetchBatch(wants) {
+  const [{ run, most }] = wants;
+  const query = new URLSearchParams([["points", most], ...wants.map(({ chart }) => ["name", chart.name])]);
+  const answer = await api("GET", `experiments/${run}/metrics/?${query}`).catch((error) => {
+    if (error.status === 404) return {}; // it has just been deleted
+    throw error;
+  });
+  const found = new Map(Object.entries(answer));
+  for (const { chart, count } of wants) chart.held.set(run, { count, most, replicas: byReplica(found.get(chart.name) ?? []) });
+}
+
+async function draw(chart) {
+  const view = { axis: controls.x.value || "step", weight: Number(controls.smoothing.value), isLog: controls.log.checked };
+  const held = countsOf(chart).map(([run]) => ({ run, replicas: [], ...chart.held.get(run) }));
+  const { clientWidth, clientHeight } = chart.area;
+  const versions = held.map(({ run, count, most }) => [run, count, most]);
+  const state = JSON.stringify([view, versions, legend.text, [...legend.hidden], clientWidth, clientHeight, document.documentElement.dataset.theme]);
+  if (state === chart.drawn) return;
+  // A redraw in the middle of a drag would end it.
+  if (chart.area.matches(":active") || document.querySelector(".dragcover")) return void setTimeout(update, 300);
+  await chart.draw(held.flatMap(linesOf), view);
+  chart.drawn = state;
+  await new Promise((resolve) => setTimeout(resolve)); // lets the browser paint, and take input
+}
+
+function linesOf({ run, replicas }) {
+  return replicas.flatMap(({ job, points }, rank) => {
+    const key = source.by === "job" ? job : run;
+    if (!legend.entries.has(key) || legend.hidden.has(key)) return [];
+    const { slot, label } = legend.entries.get(key);
+    const isOneOfSeveral = source.by === "run" && replicas.length > 1;
+    return { key, slot, points, label: isOneOfSeveral ? `${label} · ${job}` : label, isFollower: isOneOfSeveral && rank > 0 };
+  });
+}
+
+controls.metrics.value = recalled("metrics") ?? "";
+controls.smoothing.value = Number(recalled("smoothing")) || 0;
+controls.log.checked = recalled("log") === "1";
+controls.x.value = ["relative", "wall"].includes(recalled("x")) ? recalled("x") : "";
+
+form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", ({ target }) => {
+  if (target === controls.metrics) remember({ metrics: target.value, chart: (enlarged = null) });
+  arrange();
+});
+// Not on each input: browsers limit how often the address may change, and a slider would pass that.
+form.addEventListener("change", () => remember({ smoothing: Number(controls.smoothing.value), log: controls.log.checked && "1", x: controls.x.value }));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && enlarged && enlarge(null));
+document.addEventListener("refreshed", read);
+document.addEventListener("themed", update);
+new ResizeObserver(update).observe(grid);
+read();

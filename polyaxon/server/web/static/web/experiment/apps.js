@@ -1,0 +1,39 @@
+// Notebooks and TensorBoards.
+//   <button data-tensorboard="1,2" data-project="NAME">  starts a TensorBoard over those runs, and goes to its page
+//   <button data-open-app="7">                           opens a running one in a new tab
+import { listIn } from "../actions.js";
+import { api } from "../api.js";
+import { toast } from "../dom.js";
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("button[data-tensorboard], button[data-open-app]");
+  if (!button) return;
+  const { tensorboard, project, openApp: app } = button.dataset;
+  button.disabled = true;
+  try {
+    await (app ? openApp(app) : startTensorBoard(project, listIn(tensorboard)));
+  } catch (error) {
+    toast(error.message, "bad");
+  } finally {
+    button.disabled = false;
+  }
+});
+
+async function startTensorBoard(project, ids) {
+  const file = `version: 1\nkind: tensorboard\nenvironment:\n  outputs:\n    experiments: [${ids.join(", ")}]\n`;
+  const { id } = await api("POST", `projects/${encodeURIComponent(project)}/experiments/`, { content: file, file_names: ["tensorboard.yaml"] });
+  location.assign(`/experiments/${id}/`);
+}
+
+/** The tab is opened before the link is asked for, since browsers allow one only right after a click. */
+async function openApp(id) {
+  const tab = window.open();
+  if (tab) tab.opener = null; // the app's pages are its user's code
+  try {
+    const { link } = await api("POST", `experiments/${id}/link/`);
+    (tab ?? window).location.assign(link);
+  } catch (error) {
+    tab?.close();
+    throw error;
+  }
+}

@@ -1,0 +1,70 @@
+"""What an experiment's tabs have in common: its name, status and actions."""
+
+from functools import cached_property
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
+
+from polyaxon.server.apps.access import APP_KINDS, find_app
+from polyaxon.server.experiments.access import find_experiment, role_to_delete
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.projects.access import may
+from polyaxon.server.projects.models import Role
+from polyaxon.server.web.pages import Page
+from polyaxon.spec.model import Kind
+
+TABS = ("overview", "logs", "charts", "outputs", "spec")
+"""Each keeps its key, also where another is missing."""
+
+
+class ExperimentPage(Page):
+    """A subclass sets `tab`, gives its own `content`, and fills the block `tab` of frame.html."""
+
+    section = "experiments"
+    tab = "overview"
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        return find_experiment(self.user, self.kwargs["pk"])
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        experiment = self.experiment
+        if not has_tab(experiment, self.tab):
+            kind = "an external run" if experiment.is_external else f"a {experiment.kind}"
+            raise Http404(f"Experiment {experiment.pk} is {kind}, which has no {self.tab}.")
+        may_change = may(self.user, experiment.project, Role.MEMBER)
+        is_anothers_notebook = experiment.kind == Kind.NOTEBOOK and experiment.user_id != self.user.pk
+        return {
+            "experiment": experiment,
+            "project": experiment.project,
+            "tab": self.tab,
+            "tabs": [(key, tab) for key, tab in enumerate(TABS, 1) if has_tab(experiment, tab)],
+            "live": "off" if experiment.is_final and not experiment.is_doomed else "on",
+            "may_change": may_change,
+            "may_delete": may(self.user, experiment.project, role_to_delete(self.user, experiment)),
+            "may_rerun": may_change and not experiment.is_external and not is_anothers_notebook,
+            "may_open": experiment.kind in APP_KINDS and not experiment.is_final and self._may_open(),
+            "has_results": has_tab(experiment, "charts"),
+            "is_bookmarked": experiment.bookmarked_by.filter(pk=self.user.pk).exists(),
+            **super().get_context_data(**kwargs),
+        }
+
+    def _may_open(self) -> bool:
+        try:
+            return bool(find_app(self.user, self.experiment.pk))
+        except PermissionDenied:
+            return False
+
+
+def has_tab(experiment: Experiment, tab: str) -> bool:
+    match tab:
+        case "logs":
+            return experiment.kind != Kind.GROUP and not experiment.is_external
+        case "charts":
+            return experiment.kind not in (Kind.BUILD, Kind.TENSORBOARD)
+        case "outputs":
+            return experiment.kind not in (Kind.GROUP, Kind.BUILD, Kind.TENSORBOARD)
+        case "spec":
+            return not experiment.is_external
+    return True

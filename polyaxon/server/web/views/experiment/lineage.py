@@ -1,0 +1,50 @@
+"""The runs that an experiment came from and led to. Only those that the user may see are named."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.spec.model import Kind
+
+MOST_RUNS = 12
+UPSTREAM = {Purpose.IMAGE: "Image built by", Purpose.OUTPUTS: "Reads outputs of", Purpose.VIEW: "Shows"}
+DOWNSTREAM = {Purpose.IMAGE: "Image used by", Purpose.OUTPUTS: "Outputs read by", Purpose.VIEW: "Shown in"}
+
+
+@dataclass(frozen=True)
+class Relation:
+    label: str
+    runs: list[Experiment]
+    more: int
+    unseen: int
+    """What it needs that is deleted, or closed to the user."""
+
+
+def lineage_of(experiment: Experiment, user: User) -> list[Relation]:
+    visible = visible_experiments(user).select_related(None).only("name", "kind", "status").order_by("-pk")
+
+    def relation(label: str, condition: Q, needed: int = 0) -> Relation:
+        runs = list(visible.filter(condition)[:MOST_RUNS])
+        count = visible.filter(condition).count() if len(runs) == MOST_RUNS else len(runs)
+        return Relation(label, runs, count - len(runs), max(needed - count, 0))
+
+    same_outputs = Q(outputs_key=experiment.outputs_key)
+    found = [relation("Part of", Q(pk=experiment.group_id))] if experiment.group_id else []
+    if experiment.origin_id:
+        origin = Q(pk=experiment.origin_id)
+        found += [relation("Resumed from", origin & same_outputs), relation("Restarted from", origin & ~same_outputs)]
+    needs = set(experiment.dependencies.values_list("purpose", "upstream"))
+    for purpose, label in UPSTREAM.items():
+        if ids := [upstream for its_purpose, upstream in needs if its_purpose == purpose]:
+            found.append(relation(label, Q(pk__in=ids), len(ids)))
+    clones = Q(origin=experiment)
+    found += [relation("Resumed as", clones & same_outputs), relation("Restarted as", clones & ~same_outputs)]
+    for purpose, label in DOWNSTREAM.items():
+        dependents = Dependency.objects.filter(upstream=experiment, purpose=purpose).values("experiment")
+        found.append(relation(label, Q(pk__in=dependents)))
+    if experiment.kind != Kind.GROUP:
+        found.append(relation("Runs within it", Q(group=experiment)))
+    return [each for each in found if each.runs or each.unseen]

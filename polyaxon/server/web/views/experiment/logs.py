@@ -1,0 +1,17 @@
+"""The logs tab. Its script reads the lines from the REST API."""
+
+from typing import Any
+
+from polyaxon.server.web.views.experiment.frame import ExperimentPage
+
+
+class LogsPage(ExperimentPage):
+    template_name = "web/experiment/logs.html"
+    tab = "logs"
+
+    def content(self, pk: int) -> dict[str, Any]:
+        replicas = self.experiment.jobs.filter(attempt=1, restart=0).values_list("role", "index")
+        return {
+            "replicas": [f"{role}-{index}" for role, index in replicas],
+            "attempts": range(1, self.experiment.attempt + 1),
+        }

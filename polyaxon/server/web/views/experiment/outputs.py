@@ -1,0 +1,102 @@
+"""The outputs tab: a tree that is open along the chosen path, and a preview of what is there."""
+
+import mimetypes
+import posixpath
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+from urllib.parse import urlencode
+
+from polyaxon.injob.store import Store
+from polyaxon.server.api.outputs import PREVIEW_BYTES, SHOWN_INLINE
+from polyaxon.server.experiments.outputs import OutOfSight, local_path, store_of
+from polyaxon.server.web.views.experiment.frame import ExperimentPage
+from polyaxon.server.web.views.experiment.tree import PAGE, Child, children
+
+MOST_THUMBNAILS = 24
+LARGEST_THUMBNAIL = 5 * 2**20
+LARGEST_IMAGE = 50 * 2**20
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    link: str
+    depth: int
+    path: str = ""
+    child: Child | None = None
+    """None for a link to another page of the folder."""
+    is_open: bool = False
+
+
+class OutputsPage(ExperimentPage):
+    template_name = "web/experiment/outputs.html"
+    tab = "outputs"
+
+    def content(self, pk: int) -> dict[str, Any]:
+        self.path = self.request.GET.get("path", "").strip("/")
+        self.pages = dict(zip(self.request.GET.getlist("in"), self.request.GET.getlist("after"), strict=False))
+        if self.experiment.outputs_expired_at:
+            return {}
+        try:
+            store = store_of(self.experiment.outputs)
+            rows = list(self._rows(store, "", 0))
+            chosen = self._file(store) or self._folder(rows)
+        except (OutOfSight, ConnectionError) as error:
+            return {"trouble": str(error)}
+        return {"rows": rows, "path": self.path, "place": local_path(self.experiment), **chosen}
+
+    def _rows(self, store: Store, folder: str, depth: int) -> Iterator[Row]:
+        after = self.pages.get(folder, "")
+        found = list(islice(children(store, after), PAGE + 1))
+        if after:
+            yield Row("Back to the first…", self._link(folder, **{folder: ""}), depth)
+        for child in sorted(found[:PAGE], key=lambda child: not child.is_folder):
+            name = _readable(child.name)
+            path = posixpath.join(folder, name)
+            is_open = child.is_folder and f"{self.path}/".startswith(f"{path}/")
+            yield Row(name, self._link(folder if is_open and path == self.path else path), depth, path, child, is_open)
+            if is_open:
+                yield from self._rows(store.below(child.name), path, depth + 1)
+        if len(found) > PAGE:
+            yield Row("More…", self._link(folder, **{folder: _readable(found[PAGE - 1].cursor)}), depth)
+
+    def _link(self, path: str, /, **pages: str) -> str:
+        query = [("path", path)]
+        for folder, after in (self.pages | pages).items():
+            query += [("in", folder), ("after", after)] if after else []
+        return f"?{urlencode(query, safe='/')}"
+
+    def _file(self, store: Store) -> dict[str, Any]:
+        try:
+            entry, content = store.open(self.path)
+        except OSError as error:
+            if isinstance(error, ConnectionError):
+                raise
+            return {}
+        with content:
+            start = content.read(PREVIEW_BYTES)
+        return {
+            "file": entry,
+            "modified_at": datetime.fromtimestamp(min(max(entry.modified, 0), 2**37), UTC),
+            "is_image": _is_image(self.path) and entry.size <= LARGEST_IMAGE,
+            "text": None if b"\0" in start else start.decode(errors="replace"),
+            "shown_bytes": len(start),
+        }
+
+    def _folder(self, rows: list[Row]) -> dict[str, Any]:
+        if self.path and not any(row.is_open and row.path == self.path for row in rows):
+            return {"is_missing": True}
+        files = [row for row in rows if row.child and not row.child.is_folder and row.child.size <= LARGEST_THUMBNAIL]
+        images = [row for row in files if posixpath.dirname(row.path) == self.path and _is_image(row.path)]
+        return {"images": images[:MOST_THUMBNAILS], "has_more_images": len(images) > MOST_THUMBNAILS}
+
+
+def _is_image(path: str) -> bool:
+    return mimetypes.guess_type(path)[0] in SHOWN_INLINE
+
+
+def _readable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")

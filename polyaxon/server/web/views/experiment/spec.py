@@ -1,0 +1,101 @@
+"""The spec tab: what was submitted, what that came to, and the Kubernetes objects that it gives."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.http import Http404
+
+from polyaxon.backends.kubernetes.manifests import Manifests
+from polyaxon.server.experiments.backends import cluster_config, installation_name
+from polyaxon.server.experiments.exports import NOT_BUILT_YET
+from polyaxon.server.experiments.gangs import gang_of
+from polyaxon.server.experiments.models import Purpose
+from polyaxon.server.web.credentials import credentials_of
+from polyaxon.server.web.views.experiment.documents import Document, as_yaml
+from polyaxon.server.web.views.experiment.frame import ExperimentPage
+from polyaxon.server.web.views.experiment.lineage import lineage_of
+from polyaxon.spec.model import Kind
+
+VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}
+HIDDEN = "(hidden)"
+
+
+class SpecPage(ExperimentPage):
+    template_name = "web/experiment/spec.html"
+    tab = "spec"
+
+    def content(self, pk: int) -> dict[str, Any]:
+        views = {name: label for name, label in VIEWS.items() if name != "manifests" or self._has_pods}
+        show = self.request.GET.get("show", "files")
+        if show not in views:
+            raise Http404(f"The spec of {self.experiment} has no view {show!r}; it has {', '.join(views)}.")
+        shown = {"files": self._files, "resolved": self._resolved, "manifests": self._manifests}[show]()
+        if self.experiment.kind == Kind.GROUP:  # whose overview is all about its trials
+            shown["lineage"] = lineage_of(self.experiment, self.user)
+        return {"views": views, "show": show, **shown}
+
+    @property
+    def _has_pods(self) -> bool:
+        return self.experiment.kind != Kind.GROUP
+
+    def _files(self) -> dict[str, Any]:
+        given = self.experiment.given
+        documents = [Document(source["name"], source["text"]) for source in self.experiment.sources]
+        documents += [Document(name, text) for name, text in given.get("files", {}).items()]
+        if options := {name: given[name] for name in ("params", "env") if given.get(name)}:
+            documents.append(self._document("Given with them", options))
+        return {"documents": documents}
+
+    def _resolved(self) -> dict[str, Any]:
+        spec = self.experiment.spec.model_dump(mode="json")
+        told = {name: value if name == "params" else _without_blanks(value) for name, value in spec.items()}
+        return {"documents": [self._document("Resolved spec", {n: v for n, v in told.items() if not _is_blank(v)})]}
+
+    def _manifests(self) -> dict[str, Any]:
+        """One pod at a time, since a gang may have thousands."""
+        experiment = self.experiment
+        replicas = {replica.name: replica for replica in experiment.plan.replicas}
+        chosen = self.request.GET.get("job", next(iter(replicas)))
+        if chosen not in replicas:
+            raise Http404(f"Experiment {experiment.pk} has no replica {chosen!r}.")
+        gang = gang_of(experiment)
+        if experiment.kind != Kind.BUILD and any(n.purpose == Purpose.IMAGE and not n.met for n in experiment.needs):
+            gang = replace(gang, container=replace(gang.container, image=NOT_BUILT_YET))
+        *shared, pod = Manifests(gang, cluster_config(installation_name())).without_secrets([replicas[chosen]])
+        documents = [self._document(f"{o['kind']} {o['metadata']['name']}", _summed_up(o)) for o in (pod, *shared)]
+        return {"documents": documents, "replicas": list(replicas), "chosen": chosen}
+
+    def _document(self, title: str, content: Any) -> Document:
+        return Document(title, as_yaml(_hiding(content, credentials_of(self.experiment))))
+
+
+def _hiding(content: Any, names: set[str]) -> Any:
+    if isinstance(content, list):
+        return [_hiding(item, names) for item in content]
+    if not isinstance(content, dict):
+        return content
+    is_variable = isinstance(content.get("name"), str) and content["name"] in names
+    return {
+        key: HIDDEN if key in names or (is_variable and key == "value") else _hiding(value, names)
+        for key, value in content.items()
+    }
+
+
+def _summed_up(manifest: dict[str, Any]) -> dict[str, Any]:
+    """The ConfigMap holds the platform's own scripts, which are the same for all."""
+    if manifest["kind"] != "ConfigMap":
+        return manifest
+    return manifest | {"data": {name: f"({len(text.splitlines())} lines)" for name, text in manifest["data"].items()}}
+
+
+def _without_blanks(content: Any) -> Any:
+    if isinstance(content, list):
+        return [_without_blanks(item) for item in content]
+    if not isinstance(content, dict):
+        return content
+    inner = {key: _without_blanks(value) for key, value in content.items()}
+    return {key: value for key, value in inner.items() if not _is_blank(value)}
+
+
+def _is_blank(value: Any) -> bool:
+    return value in (None, [], {})

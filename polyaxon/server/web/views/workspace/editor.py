@@ -1,0 +1,70 @@
+"""Writing and submitting a file."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+from django.http import Http404
+
+from polyaxon.formats.reader import merged_text
+from polyaxon.formats.reading import Source
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.ids import id_in
+from polyaxon.server.web.credentials import credentials_of
+from polyaxon.server.web.pages import Page
+from polyaxon.server.web.views.workspace.targets import targets
+
+FILE_NAME = "polyaxonfile.yaml"
+STARTERS = {
+    "training": "Training",
+    "distributed": "Distributed",
+    "sweep": "Sweep",
+    "kubeflow": "Kubeflow",
+    "nni": "NNI",
+}
+
+
+class Editor(Page):
+    template_name = "web/workspace/editor.html"
+
+    def content(self) -> dict[str, Any]:
+        wanted, pk = self.request.GET.get("project"), self.request.GET.get("from")
+        if pk and id_in(pk) is None:
+            raise Http404(f"There is no experiment {pk!r}.")
+        origin = find_experiment(self.user, int(pk)) if pk else None
+        start = _from_run(origin, self.user) if origin and origin.sources else self._from_starter()
+        where = targets(self.user, wanted or (origin.project.name if origin else None))
+        return {"origin": origin, "starters": STARTERS, **start, **where}
+
+    def _from_starter(self) -> dict[str, Any]:
+        starter = self.request.GET.get("starter") or next(iter(STARTERS))
+        if starter not in STARTERS:
+            raise Http404(f"There is no starter {starter!r}; use one of {', '.join(STARTERS)}.")
+        text = (files(__package__) / "starters" / f"{starter}.yaml").read_text()
+        return {"starter": starter, "text": text, "carried": {"file_names": [FILE_NAME]}}
+
+
+def _from_run(run: Experiment, user: User) -> dict[str, Any]:
+    """`carried` is what goes with the submission without being edited."""
+    sources, params = [Source(**source) for source in run.sources], run.given.get("params", {})
+    texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
+    on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}
+    withheld = credentials_of(run)  # from its own user too, whose restart of another's run has that one's
+    carried = {
+        "file_names": [sources[0].name],
+        "params": {name: value for name, value in params.items() if name not in on_a_line},
+        "env": {name: value for name, value in run.given.get("env", {}).items() if name not in withheld},
+        "files": (run.group or run).given.get("files", {}),
+        "accelerators": run.given.get("accelerators", True),
+        "submitter_env": run.submitter_env if run.user_id == user.pk else {},
+    }
+    if run.code and run.code.user_id == user.pk:
+        carried |= {"code": run.code.digest, "commit": run.commit or None, "dirty": run.dirty}
+    return {
+        "text": sources[0].text if len(sources) == 1 else merged_text(sources),
+        "params": "\n".join(f"{name}={text}" for name, text in on_a_line.items()),
+        "carried": carried,
+        "withheld": sorted(withheld),
+    }

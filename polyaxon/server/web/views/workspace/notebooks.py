@@ -1,0 +1,48 @@
+"""The user's notebooks, and the TensorBoards that they may open."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status, Wish
+from polyaxon.server.apps.access import views_closed_to
+from polyaxon.server.apps.idleness import idle_timeout
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.web.pages import Page
+from polyaxon.server.web.views.workspace.targets import targets
+from polyaxon.spec.model import Kind
+
+ENDED_SHOWN = 10
+
+
+class Notebooks(Page):
+    template_name = "web/workspace/notebooks.html"
+    section = "notebooks"
+
+    def content(self) -> dict[str, Any]:
+        apps = visible_experiments(self.user).select_related("project", "user").exclude(wish=Wish.DELETE)
+        unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
+        return {
+            "notebooks": _rows(apps.filter(kind=Kind.NOTEBOOK, user=self.user)),
+            "tensorboards": _rows(apps.filter(~Exists(unreadable), kind=Kind.TENSORBOARD)),
+            "has_app_domain": bool(settings.APP_DOMAIN),
+            "default_image": settings.NOTEBOOK_IMAGE if settings.BACKEND == "kubernetes" else None,
+            "default_timeout": settings.IDLE_TIMEOUT,
+            **targets(self.user, self.request.GET.get("project")),
+        }
+
+
+def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
+    """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
+    successors = Experiment.objects.filter(outputs_key=OuterRef("outputs_key"), pk__gt=OuterRef("pk"))
+    has_ended, apps = Q(status__in=FINAL_STATUSES), apps.order_by("-pk")
+    shown = [*apps.exclude(has_ended), *apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]]
+    return [{"app": app, "idle": _idle(app), "timeout": idle_timeout(app)} for app in shown]
+
+
+def _idle(app: Experiment) -> float | None:
+    since = max(filter(None, [app.used_at, app.started_at]), default=None)
+    return (timezone.now() - since).total_seconds() if since and app.status == Status.RUNNING else None

@@ -1,0 +1,49 @@
+"""MPIJob: the launcher runs its own mpirun, which reaches the workers through our agent."""
+
+from pathlib import PurePosixPath
+
+from polyaxon.spawners import mpi
+from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site, replicas_of
+from polyaxon.spec.kubeflow import Kubeflow
+from polyaxon.spec.model import Spec
+from polyaxon.spec.templates import Template
+
+FOLDER = "/etc/mpi"
+NEEDS_PYTHON = (
+    "command -v python3 >/dev/null || { echo 'This image has no python3, which an MPIJob needs in place of ssh;"
+    " add Python 3.7 or later to it'; exit 127; }; "
+)
+
+
+def duty(spec: Spec, replica: Replica) -> Duty:
+    return Duty.DECIDES if replica.role == "launcher" else Duty.SERVES
+
+
+def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+    role = {"K_MPI_JOB_ROLE": replica.role}
+    if replica.role == "launcher":
+        script = f'{NEEDS_PYTHON}exec {mpi.launcher(AS_WRITTEN, site)} "$@"'
+        return Launch(script, role | _launcher_env(spec, site), [FOLDER])
+    agent, template = mpi.agent(replica, site), spec.role("worker").template
+    # The agent outlives a command that only prepares the worker, or the launcher would wait for it for ever.
+    script = f'{agent} & "$@" && wait $!' if template and runs_beside_the_agent(template) else f"exec {agent}"
+    return Launch(NEEDS_PYTHON + script, role)
+
+
+def runs_beside_the_agent(worker: Template) -> bool:
+    command = worker.main.get("command")
+    return bool(command and PurePosixPath(command[0]).name != "sshd")
+
+
+def _launcher_env(spec: Spec, site: Site) -> dict[str, str]:
+    options, replicas = spec.kubeflow or Kubeflow(), replicas_of(spec)
+    names, agents = mpi.host_names(replicas, site), mpi.agents_of(replicas, site)
+    with_ranks = names if options.launcher_is_worker or not agents else names[1:]
+    template = spec.role("launcher").template
+    if template and template.host_prefix:  # A command may list the workers by the operator's names for them.
+        agents |= {f"{template.host_prefix}-{worker.name}": site.address(worker) for worker in replicas[1:]}
+    is_open_mpi = options.mpi_implementation == "OpenMPI"
+    return mpi.launcher_env(dict.fromkeys(with_ranks, options.slots_per_worker), agents, site) | {
+        "POLYAXON_MPIJOB_FOLDER": "" if site.one_machine else FOLDER,
+        "POLYAXON_MPIJOB_HOSTFILE": "POLYAXON_MPI_HOSTFILE" if is_open_mpi else "HYDRA_HOST_FILE",
+    }

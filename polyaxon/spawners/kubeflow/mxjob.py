@@ -1,0 +1,29 @@
+"""MXJob: MXNet's scheduler, servers and workers, or TVM's tracker, servers and tuner."""
+
+import json
+
+from polyaxon.spawners import mxnet
+from polyaxon.spawners.plan import AS_WRITTEN, Address, Duty, Launch, Replica, Site
+from polyaxon.spec.kubeflow import TUNER_KEY, Kubeflow
+from polyaxon.spec.model import Spec
+
+
+def duty(spec: Spec, replica: Replica) -> Duty:
+    if (spec.kubeflow or Kubeflow()).needs_all_workers:
+        return Duty.DECIDES if replica.role == "worker" else Duty.SERVES
+    if replica.role in ("scheduler", "tuner") or len(spec.roles) == 1:
+        return Duty.DECIDES
+    return Duty.WORKS if replica.role == "worker" else Duty.SERVES
+
+
+def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+    config = {
+        "cluster": {
+            role: [{"url": address.host, "port": address.port} for address in addresses]
+            for role, addresses in site.cluster.items()
+        },
+        "labels": {role.name: role.default.annotations.get(TUNER_KEY, "") for role in spec.roles},
+        "task": {"type": replica.role, "index": replica.index},
+    }
+    scheduler = site.cluster.get("scheduler", [Address("", 0)])[0]
+    return Launch(AS_WRITTEN, {"MX_CONFIG": json.dumps(config), **mxnet.variables(replica, site, scheduler)})

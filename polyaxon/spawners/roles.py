@@ -1,0 +1,14 @@
+"""Free-form roles. No replica decides alone: the roles' completion policies do, and the rest are then stopped."""
+
+from polyaxon.spawners import nni
+from polyaxon.spawners.plan import Duty, Launch, Replica, Site
+from polyaxon.spec.model import Spec
+
+
+def duty(spec: Spec, replica: Replica) -> Duty:
+    return Duty.SERVES
+
+
+def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+    script = spec.role(replica.role).command or spec.script
+    return nni.launch(script, spec.nni, replica, site) if spec.nni else Launch(script)

@@ -1,0 +1,16 @@
+import re
+from itertools import product
+from pathlib import Path
+
+from polyaxon.backends.kubernetes.rights import RIGHTS
+
+
+def test_the_docs_table_lists_exactly_the_rights_that_the_doctor_asks_for():
+    table = (Path(__file__).parents[3] / "docs/backends.md").read_text().partition("| The server needs | On |")[2]
+    documented = {
+        (verb, resource, "optional" in remark)
+        for verbs, remark, resources in re.findall(r"^\| ([a-z, ]+?)( \(.*\))? \| (.+) \|$", table, re.M)
+        for verb, resource in product(verbs.split(", "), resources.split(", "))
+    }
+
+    assert documented == {(verb, right.resource, bool(right.loss)) for right in RIGHTS for verb in right.verbs}
