@@ -1,0 +1,1 @@
+"""Times the platform beside a limit or a peer. `make bench` runs them all; docs/performance.md has the method."""

@@ -1,0 +1,22 @@
+"""Prints the seconds of a round of admission, whole and without its survey. `scale` runs it in the server's shell."""
+
+from django.utils import timezone
+
+from benchmarks.results import medians, seconds
+from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.capacity import Capacity
+from polyaxon.server.garbage import collect_sparingly
+from polyaxon.server.scheduler.admission import admit_waiting
+
+
+def main(queued: int) -> None:
+    survey = backend_named("kubernetes").survey(with_occupants=True)
+    collect_sparingly()  # as a worker does
+    decided = Capacity("kubernetes", survey).decide()  # the first in a process reads every spec
+    assert (len(decided.waiting), decided.admitted) == (queued, {})
+    whole, deciding = medians(
+        lambda: seconds(lambda: admit_waiting(timezone.now())),
+        lambda: seconds(Capacity("kubernetes", survey).decide),
+        rounds=5,
+    )
+    print(whole, deciding)
