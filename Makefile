@@ -1,9 +1,10 @@
-# Every target does its own set-up. All but test-full and chaos need only Python 3.11 or later.
+# Every target does its own set-up. All but test-full, chaos, bench and screenshots need only Python 3.11 or later.
 
 VENV := .venv
 BIN := $(VENV)/bin
 # Local jobs get the tests' PATH, and a machine may have no `python` of its own.
 PYTEST := env PATH="$(CURDIR)/$(BIN):$$PATH" pytest
+BENCHMARKS := env PATH="$(CURDIR)/$(BIN):$$PATH" python -m benchmarks
 CHECK_PYTHON := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name $(CHECK_PYTHON) 2>/dev/null && echo $$name && break; done)
@@ -12,7 +13,7 @@ INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check
 
 NEEDS_RIG := (cluster or frameworks or services)
 
-.PHONY: help demo test test-full test-in-cluster chaos lint format requirements
+.PHONY: help demo test test-full test-in-cluster chaos bench screenshots lint format requirements
 .NOTPARALLEL:
 
 help:
@@ -26,18 +27,21 @@ demo: $(VENV)/.base ## Train a small model across three replicas
 	printf '%s\n' "" "To look around, paste:" "" \
 		"  . '$(CURDIR)/$(BIN)/activate'" \
 		"  export POLYAXON_HOME='$(POLYAXON_HOME)'" \
+		"  polyaxon dashboard $$id" \
 		"  polyaxon get $$id" \
 		"  polyaxon logs $$id --job worker-1" \
 		"" "The server is still running. To stop it, after the first two lines above:" "" \
 		"  polyaxon server stop"
 
-test: $(VENV)/.dev ## Run the tests that need no root, cluster or service
-	$(PYTEST) -n 3 -m "not ($(NEEDS_RIG) or packaging or disruptive)"
+test: $(VENV)/.dev ## Run the tests that need no root, cluster, service or browser
+	$(PYTEST) -n 3 -m "not ($(NEEDS_RIG) or browser or packaging or disruptive)"
 
 test-full: test ## Run every test; needs root on Debian, and micromamba
 	tests/rig/install all
+	$(PYTEST) -n 2 -m browser tests/browser
 	$(PYTEST) -n 2 -m "packaging and not disruptive"
 	$(PYTEST) -n 2 -m "not ($(NEEDS_RIG) or packaging or disruptive)" --postgres tests/server
+	tests/rig/server-image
 	tests/rig/cluster with make test-in-cluster
 
 # Called as `make` above: a line with $(MAKE) in it runs even under `make -n`, and would restart the cluster.
@@ -48,6 +52,16 @@ test-in-cluster:
 chaos: $(VENV)/.dev ## Run the long chaos test; needs what test-full needs
 	tests/rig/install services
 	POLYAXON_TEST_CHAOS=long tests/rig/cluster with $(PYTEST) tests/chaos
+
+bench: $(VENV)/.dev ## Time the platform beside its limits and MLflow; needs what test-full needs
+	tests/rig/install services cluster peers
+	rm -rf build/benchmarks
+	$(BENCHMARKS) sweep metrics_in logging_call top_50 history first_run cli_start
+	tests/rig/cluster with $(BENCHMARKS) gangs scale
+	@$(BENCHMARKS)
+
+screenshots: $(VENV)/.dev ## Make the README's pictures; ALL=1 puts every page's in build/; needs Chromium
+	env PATH="$(CURDIR)/$(BIN):$$PATH" python -m tests.browser.screenshots $(if $(ALL),--all)
 
 lint: $(VENV)/.dev ## Check style, types, import directions and migrations
 	$(BIN)/ruff check
