@@ -283,6 +283,8 @@ def stand_in_node(cluster, name, devices):
 
     (beating := threading.Thread(target=heartbeat)).start()
     try:
+        # The taint can go before the first heartbeat has brought the devices.
+        cluster.kubectl("wait", "--for=condition=Ready", "node", name, "--timeout=60s")
         wait_until(lambda: "not-ready" not in cluster.kubectl("get", "node", name, "-o", "json"), "the node")
         yield
     finally:
