@@ -11,7 +11,7 @@ from typing import Any
 
 from . import artifacts, job, records
 from .notices import say_once
-from .session import FLUSH_TIMEOUT, Session
+from .session import Session
 
 ENDINGS = ("succeeded", "failed", "stopped")
 
@@ -100,8 +100,11 @@ def init(
         log_tags(texts)
 
 
-def end(status: str = "succeeded", message: str = "", timeout: float = FLUSH_TIMEOUT) -> None:
-    """Ends a run outside the platform, and waits up to `timeout` seconds for its delivery. A job's run goes on."""
+def end(status: str = "succeeded", message: str = "", timeout: float | None = None) -> None:
+    """Ends a run outside the platform, and waits for its delivery. A job's run goes on.
+
+    It waits up to `timeout` seconds. Without one: while the server stores the run's records, and 10 s more.
+    """
     if status not in ENDINGS:
         raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!r}")
     _session.end(status, records.as_text(message), timeout)

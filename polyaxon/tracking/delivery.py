@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -19,8 +20,10 @@ JOB = "master-0"
 
 
 class Delivery:
-    def __init__(self, outbox: Outbox, destination: Destination) -> None:
-        self._outbox, self._destination = outbox, destination
+    def __init__(
+        self, outbox: Outbox, destination: Destination, on_stored: Callable[[str, int], None] = lambda *_: None
+    ) -> None:
+        self._outbox, self._destination, self._on_stored = outbox, destination, on_stored
         self._folder = Folder(outbox.outputs)
         self._spool = Spool(outbox.spool, self._send_lines)
         self._saver = saving.Saver(self._folder, self._send_outputs, [])
@@ -66,6 +69,7 @@ class Delivery:
 
     def _send_lines(self, lines: bytes, stream: str = "", offset: int = 0) -> None:
         send_lines(self._id, JOB, lines, stream, offset, self._destination.server())
+        self._on_stored(stream, offset)
 
     def _send_outputs(self, paths: list[str], removed: list[str]) -> None:
         send_outputs(self._id, JOB, self._folder, paths, removed, self._destination.server())

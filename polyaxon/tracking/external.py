@@ -25,6 +25,8 @@ class ExternalRun:
         """Without a project, the server hears of it only with its first record or its end, so `init` can adopt it."""
         self.outbox, self._destination = outbox, destination
         self._ending: dict[str, Any] = {}
+        self._backlog: dict[str, int] = {}
+        self._waiting_since = 0.0
         self._has_ended, self._has_tried, self._is_exiting = (threading.Event() for _ in range(3))
         self._is_named = project is not None
         self._is_delivered = self._is_flushed = self._is_refused = False
@@ -44,18 +46,21 @@ class ExternalRun:
             self._is_named = True
         return self._is_named
 
-    def end(self, status: str, message: str, timeout: float) -> None:
+    def end(self, status: str, message: str, timeout: float, after_backlog: bool) -> None:
         self._ending = self._ending or {"status": status, "message": message}
         with contextlib.suppress(OSError):
             self.outbox.write("ending", self._ending)
+        self._backlog = self.outbox.spooled_bytes() if after_backlog else {}
+        self._waiting_since = time.monotonic()
         self._has_ended.set()
-        deadline = time.monotonic() + timeout
-        if self._sender.is_alive():
-            self._has_tried.wait(max(0, timeout))
-        if self._catcher.is_alive():
-            self._catcher.join(max(0, deadline - time.monotonic()))
-        if not self._is_delivered:
-            self._say_what_is_left()
+        try:
+            while self._sender.is_alive() and not self._has_tried.is_set() and self._left_of(timeout):
+                self._has_tried.wait(self._left_of(timeout))
+            if self._catcher.is_alive():
+                self._catcher.join(self._left_of(timeout))
+        finally:  # also on Ctrl-C
+            if not self._is_delivered:
+                self._say_what_is_left()
 
     def tidy(self, timeout: float) -> None:
         """Not before the process ends: a script may still read and write its outputs after `end`."""
@@ -67,6 +72,14 @@ class ExternalRun:
             else:
                 self._say_what_is_left()
 
+    def _left_of(self, timeout: float) -> float:
+        return max(0, self._waiting_since + timeout - time.monotonic())
+
+    def _on_stored(self, stream: str, offset: int) -> None:
+        """Only what was logged before the end counts, or a child that goes on logging would hold the script."""
+        if offset < self._backlog.get(stream, 0):
+            self._waiting_since = time.monotonic()
+
     def _has_begun(self) -> bool:
         if not self._is_named and self.outbox.has_records():
             self._is_named = True
@@ -77,7 +90,7 @@ class ExternalRun:
             say_once(f"the server lacks some of this run; the next tracked script will send it from {self.outbox.path}")
 
     def _deliver(self) -> None:
-        delivery = Delivery(self.outbox, self._destination)
+        delivery = Delivery(self.outbox, self._destination, self._on_stored)
         try:
             while not self._has_ended.is_set():
                 if self._has_begun():

@@ -56,6 +56,14 @@ class Outbox:
         except OSError:
             return False
 
+    def spooled_bytes(self) -> dict[str, int]:
+        sizes = {}
+        with contextlib.suppress(OSError):
+            for path in self.spool.iterdir():
+                with contextlib.suppress(FileNotFoundError):  # it has just been sent
+                    sizes[path.name] = path.stat().st_size
+        return sizes
+
     def remove(self) -> None:
         with contextlib.suppress(OSError):  # first, so that nobody delivers half a folder
             (self.path / "run.json").unlink()

@@ -34,7 +34,7 @@ class Session:
         self._has_forked = False
         self._run: ExternalRun | None = None
         self._ended: list[ExternalRun] = []
-        self._endings = Endings(self._close)
+        self._endings = Endings(lambda: self._close(FLUSH_TIMEOUT))
         if not job.is_managed():
             self._endings.watch_exit()
         atexit.register(self._at_exit)
@@ -65,12 +65,13 @@ class Session:
         self._is_owner = True
         self._open(project)
 
-    def end(self, status: str, message: str, timeout: float) -> None:
+    def end(self, status: str, message: str, timeout: float | None) -> None:
+        """Without a timeout, it also waits for a backlog, which may need longer than any fixed time."""
         if self._is_owner and self._has_forked and not job.is_managed():
             self._open(only_if_used=True)
         run = self._run
         if run:
-            run.end(status, message, timeout)
+            run.end(status, message, FLUSH_TIMEOUT if timeout is None else timeout, after_backlog=timeout is None)
             self._ended.append(run)
             self._last_outputs = self._outputs
             self._reset()
@@ -136,8 +137,8 @@ class Session:
         util.Finalize(None, self._close, exitpriority=-1)  # below 0: after the children are joined
         return True
 
-    def _close(self) -> None:
-        self.end(*self._endings.verdict(), FLUSH_TIMEOUT)
+    def _close(self, timeout: float | None = None) -> None:
+        self.end(*self._endings.verdict(), timeout)
         deadline = time.monotonic() + FLUSH_TIMEOUT
         while self._ended:
             self._ended.pop().tidy(max(0, deadline - time.monotonic()))

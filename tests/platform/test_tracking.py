@@ -38,6 +38,11 @@ def outside(platform):
     return {"POLYAXON_HOME": platform.home.path}
 
 
+def from_afar(platform, home):
+    url = platform.client.url  # which starts the server
+    return {"POLYAXON_HOME": home, "POLYAXON_HOST": url, "POLYAXON_TOKEN": platform.home.token_file.read_text()}
+
+
 def find(platform, name):
     runs = platform.client.experiments()
     return next((platform.get(run["id"]) for run in runs if run["name"] == name), None)
@@ -105,8 +110,8 @@ def test_a_job_and_a_script_outside_log_100_000_points_each_while_the_server_is_
             assert platform.client  # which starts the server
             (folder / "go-1").touch()
             print(file=process.stdin, flush=True)
-            platform.until(other, lambda seen: seen["status"] == "succeeded")
-            assert (process.communicate(timeout=60), process.returncode) == (("", ""), 0)
+            assert (process.communicate(timeout=180), process.returncode) == (("", ""), 0)
+            assert platform.get(other)["status"] == "succeeded"
         finally:
             process.kill()
 
@@ -175,8 +180,7 @@ def test_a_script_outside_is_recorded_with_its_files_and_its_end(ending, code, s
         with open(outputs + "/model", "w") as file: file.write("weights")
         {ending}
     """
-    remote = {"POLYAXON_HOST": local.client.url, "POLYAXON_TOKEN": local.home.token_file.read_text()}
-    result = scripts.run(script, {"POLYAXON_HOME": tmp_path, **remote})
+    result = scripts.run(script, from_afar(local, tmp_path))
 
     run = find(local, name)
     assert (result.returncode, run["project"], run["status"], run["message"]) == (code, "outside", status, message)
@@ -216,11 +220,7 @@ def test_late_children_and_late_files_are_delivered_and_a_refusal_is_said_once(l
         multiprocessing.util.Finalize(None, exiting.set, exitpriority=0)
         for work in (own_run, late): multiprocessing.Process(target=work).start()
     """
-    env = {
-        "POLYAXON_HOME": tmp_path,
-        "POLYAXON_HOST": local.client.url,
-        "POLYAXON_TOKEN": local.home.token_file.read_text(),
-    }
+    env = from_afar(local, tmp_path)
     result = scripts.run(script, env, before="import multiprocessing.pool\n")
 
     [said] = result.stderr.splitlines()
@@ -251,3 +251,50 @@ def test_a_stuck_server_neither_stops_nor_holds_a_script_and_the_next_one_delive
         run = find(local, name)
         assert (run["status"], points(local, run["id"], "x", "value")) == (status, [(n,) for n in range(1000)])
     assert list(local.home.path.glob("tracking/*")) == []
+
+
+# Each line is a request of its own, which takes half a second: 24 outlast a wait of 10 s.
+OVER_A_SLOW_LINE = """
+from polyaxon.injob import server, spool
+spool.BATCH_BYTES, request = 1, server.request
+server.request = lambda *given, **named: (time.sleep(0.5), request(*given, **named))[1]
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "tracking.end()"], ids=["exit", "end"])
+def test_a_script_waits_for_its_backlog_as_long_as_the_server_stores_it(ending, local, tmp_path):
+    name = uuid.uuid4().hex
+    script = f"tracking.set_name('{name}')\nfor n in range(24): tracking.log_metrics(x=n)\n{ending}"
+    result = scripts.run(OVER_A_SLOW_LINE + script, from_afar(local, tmp_path))
+
+    assert (result.returncode, result.stderr, list(tmp_path.glob("tracking/*"))) == (0, "", [])
+    run = find(local, name)
+    assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(n,) for n in range(24)])
+
+
+BACKLOG = "for n in range(1000): tracking.log_metrics(x=n)\n"
+LOGS_AFTER_THE_END = """
+from polyaxon.injob.spool import Spool
+def log_first(self, ship=Spool.ship):
+    if os.path.exists(outputs + "/../ending.json"):
+        for n in range(1000): tracking.log_metrics(x=n)
+    ship(self)
+outputs, Spool.ship = tracking.get_outputs_path(), log_first
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        BACKLOG + "tracking.end(timeout=2)",
+        BACKLOG + "os.kill(os.getpid(), 15)",
+        BACKLOG + "tracking.init()",
+        LOGS_AFTER_THE_END,
+    ],
+    ids=["timeout", "sigterm", "second-init", "logged-after-the-end"],
+)
+def test_a_script_does_not_wait_for_more_than_that(script, local, tmp_path):
+    shorter = "tracking.session.FLUSH_TIMEOUT = 2\n"
+    result = scripts.run(OVER_A_SLOW_LINE + shorter + script, from_afar(local, tmp_path))
+
+    assert "the next tracked script will send it" in result.stderr
