@@ -3,11 +3,13 @@
 from typing import Any
 
 from django.contrib.auth.mixins import LoginRequiredMixin
-from django.http import HttpRequest, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.access import JUST_DELETED
+from polyaxon.server.experiments.models import Experiment
 
 
 class Page(LoginRequiredMixin, TemplateView):
@@ -24,7 +26,10 @@ class Page(LoginRequiredMixin, TemplateView):
         return {}
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        response = super().dispatch(request, *args, **kwargs)
+        try:
+            response = super().dispatch(request, *args, **kwargs)
+        except Experiment.DoesNotExist as error:
+            raise Http404(JUST_DELETED) from error
         add_never_cache_headers(response)
         return response
 

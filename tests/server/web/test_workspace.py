@@ -227,6 +227,13 @@ def test_a_notebook_shows_its_idle_time_and_what_can_be_done_to_it_to_its_owner_
     assert join("admin").get("/notebooks/").context["notebooks"] == []
 
 
+def test_every_notebook_that_has_not_ended_comes_before_the_ten_latest_that_have(owner, notebook):
+    oldest, *ended, newest = (notebook(status=status).pk for status in ["running", *["stopped"] * 11, "queued"])
+    rows = owner.get("/notebooks/").context["notebooks"]
+
+    assert [row["app"].pk for row in rows] == [newest, oldest, *reversed(ended[1:])]
+
+
 def test_a_viewer_may_open_but_not_stop_a_tensorboard_whose_runs_they_may_all_read(join, project, submit, post):
     file = f"version: 1\nkind: tensorboard\nenvironment: {{outputs: {{experiments: [{submit().pk}]}}}}"
     readable, wider = (changed(post(file), status="running") for _ in range(2))

@@ -39,7 +39,9 @@ def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
     """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
     successors = Experiment.objects.filter(outputs_key=OuterRef("outputs_key"), pk__gt=OuterRef("pk"))
     has_ended, apps = Q(status__in=FINAL_STATUSES), apps.order_by("-pk")
-    shown = [*apps.exclude(has_ended), *apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]]
+    latest = apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]
+    # One query, since an app that ended between two would be found by both.
+    shown = sorted(apps.filter(~has_ended | Q(pk__in=latest)), key=lambda app: app.is_final)
     return [{"app": app, "idle": _idle(app), "timeout": idle_timeout(app)} for app in shown]
 
 
