@@ -68,6 +68,7 @@ def test_a_long_log_is_bounded_and_searched_whole(site, page, start):
     expect(state).to_contain_text("1 line found among 60,000")
     expect(page.locator("mark")).to_have_text("line 41234.")
     page.get_by_role("link", name="context").click()
+    page.locator(".sought").wait_for()  # until it is there, each try of `expect` would describe the whole long page
     expect(page.locator(".sought")).to_have_text("line 41234.")
     expect(page.get_by_text("line 41233.")).to_be_in_viewport()
 
