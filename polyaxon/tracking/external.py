@@ -27,6 +27,7 @@ class ExternalRun:
         self._ending: dict[str, Any] = {}
         self._backlog: dict[str, int] = {}
         self._waiting_since = 0.0
+        self._failures_in_a_row = 0
         self._has_ended, self._has_tried, self._is_exiting = (threading.Event() for _ in range(3))
         self._is_named = project is not None
         self._is_delivered = self._is_flushed = self._is_refused = False
@@ -76,7 +77,8 @@ class ExternalRun:
         return max(0, self._waiting_since + timeout - time.monotonic())
 
     def _on_stored(self, stream: str, offset: int) -> None:
-        """Only what was logged before the end counts, or a child that goes on logging would hold the script."""
+        self._failures_in_a_row = 0
+        # Only what was logged before the end counts, or a child that goes on logging would hold the script.
         if offset < self._backlog.get(stream, 0):
             self._waiting_since = time.monotonic()
 
@@ -104,9 +106,9 @@ class ExternalRun:
             self._is_flushed = self._try(delivery.flush, LAST_TRIES)
 
     def _try(self, step: Callable[[], None], tries: int) -> bool:
-        self._is_refused = False
-        for number in range(tries):
-            time.sleep(RETRY_AFTER * bool(number))
+        self._is_refused, self._failures_in_a_row = False, 0
+        while self._failures_in_a_row < tries:
+            time.sleep(RETRY_AFTER * bool(self._failures_in_a_row))
             try:
                 step()
                 return True
@@ -115,7 +117,7 @@ class ExternalRun:
                 _report_refusal("this run", self.outbox, error)
                 break
             except (*MAY_PASS, ValueError, LookupError, TypeError):  # the last three: a proxy's page for an answer
-                pass
+                self._failures_in_a_row += 1
         return False
 
     def _catch_up(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import threading
@@ -34,7 +35,7 @@ class Session:
         self._has_forked = False
         self._run: ExternalRun | None = None
         self._ended: list[ExternalRun] = []
-        self._endings = Endings(lambda: self._close(FLUSH_TIMEOUT))
+        self._endings = Endings(self._close)
         if not job.is_managed():
             self._endings.watch_exit()
         atexit.register(self._at_exit)
@@ -66,12 +67,16 @@ class Session:
         self._open(project)
 
     def end(self, status: str, message: str, timeout: float | None) -> None:
-        """Without a timeout, it also waits for a backlog, which may need longer than any fixed time."""
+        """Without a timeout, it also waits for a backlog, however long, unless the script was told to stop."""
         if self._is_owner and self._has_forked and not job.is_managed():
             self._open(only_if_used=True)
         run = self._run
-        if run:
-            run.end(status, message, FLUSH_TIMEOUT if timeout is None else timeout, after_backlog=timeout is None)
+        if not run:
+            return
+        after_backlog = timeout is None and self._endings.verdict()[0] != "stopped"
+        try:
+            run.end(status, message, FLUSH_TIMEOUT if timeout is None else timeout, after_backlog)
+        finally:  # or after Ctrl-C the exit would wait again
             self._ended.append(run)
             self._last_outputs = self._outputs
             self._reset()
@@ -137,11 +142,12 @@ class Session:
         util.Finalize(None, self._close, exitpriority=-1)  # below 0: after the children are joined
         return True
 
-    def _close(self, timeout: float | None = None) -> None:
-        self.end(*self._endings.verdict(), timeout)
-        deadline = time.monotonic() + FLUSH_TIMEOUT
-        while self._ended:
-            self._ended.pop().tidy(max(0, deadline - time.monotonic()))
+    def _close(self) -> None:
+        with contextlib.suppress(KeyboardInterrupt):  # the script is leaving anyway
+            self.end(*self._endings.verdict(), None)
+            deadline = time.monotonic() + FLUSH_TIMEOUT
+            while self._ended:
+                self._ended.pop().tidy(max(0, deadline - time.monotonic()))
 
     def _in_parent(self) -> None:
         self._has_forked = True

@@ -272,6 +272,26 @@ def test_a_script_waits_for_its_backlog_as_long_as_the_server_stores_it(ending, 
     assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(n,) for n in range(24)])
 
 
+EVERY_THIRD_REQUEST_FAILS = """
+import itertools
+from polyaxon.injob import server, spool
+def now_and_then(*given, numbers=itertools.count(1), request=server.request, **named):
+    if next(numbers) % 3 == 0: raise ConnectionError("the server answered 503")
+    return request(*given, **named)
+spool.BATCH_BYTES, server.request = 1, now_and_then
+"""
+
+
+def test_errors_between_stored_batches_do_not_end_the_wait(local, tmp_path):
+    name = uuid.uuid4().hex
+    script = f"tracking.set_name('{name}')\nfor n in range(12): tracking.log_metrics(x=n)"
+    result = scripts.run(EVERY_THIRD_REQUEST_FAILS + script, from_afar(local, tmp_path))
+
+    assert (result.returncode, result.stderr) == (0, "")
+    run = find(local, name)
+    assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(n,) for n in range(12)])
+
+
 BACKLOG = "for n in range(1000): tracking.log_metrics(x=n)\n"
 LOGS_AFTER_THE_END = """
 from polyaxon.injob.spool import Spool
@@ -280,6 +300,7 @@ def log_first(self, ship=Spool.ship):
         for n in range(1000): tracking.log_metrics(x=n)
     ship(self)
 outputs, Spool.ship = tracking.get_outputs_path(), log_first
+tracking.log_metrics(x=0)
 """
 
 
@@ -288,13 +309,36 @@ outputs, Spool.ship = tracking.get_outputs_path(), log_first
     [
         BACKLOG + "tracking.end(timeout=2)",
         BACKLOG + "os.kill(os.getpid(), 15)",
+        "signal.signal(15, lambda *_: sys.exit())\n" + BACKLOG + "os.kill(os.getpid(), 15)",
+        BACKLOG + "raise KeyboardInterrupt",
+        BACKLOG + "try: raise KeyboardInterrupt\nfinally: tracking.end()",
         BACKLOG + "tracking.init()",
         LOGS_AFTER_THE_END,
     ],
-    ids=["timeout", "sigterm", "second-init", "logged-after-the-end"],
+    ids=["timeout", "sigterm", "own-handler", "ctrl-c", "end-after-ctrl-c", "second-init", "logged-after-the-end"],
 )
 def test_a_script_does_not_wait_for_more_than_that(script, local, tmp_path):
     shorter = "tracking.session.FLUSH_TIMEOUT = 2\n"
     result = scripts.run(OVER_A_SLOW_LINE + shorter + script, from_afar(local, tmp_path))
 
     assert "the next tracked script will send it" in result.stderr
+
+
+CTRL_C_IN_THE_WAIT = """
+import threading
+from polyaxon.tracking.external import ExternalRun
+def interrupt(self, timeout):
+    print("waits")
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+ExternalRun._left_of = interrupt
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "try: tracking.end()\nexcept KeyboardInterrupt: pass"], ids=["exit", "end"])
+def test_ctrl_c_ends_the_wait_for_good_and_without_a_traceback(ending, local, tmp_path):
+    result = scripts.run(OVER_A_SLOW_LINE + CTRL_C_IN_THE_WAIT + BACKLOG + ending, from_afar(local, tmp_path))
+
+    [said] = result.stderr.splitlines()
+    assert (result.stdout, "the next tracked script will send it" in said) == ("waits\n", True)
