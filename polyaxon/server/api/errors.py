@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from polyaxon.server.accounts.passwords import TooManyFailures
-from polyaxon.server.experiments.access import JUST_DELETED
+from polyaxon.server.deleted_meanwhile import CROSSED, JUST_DELETED, crossed_a_deletion
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
@@ -41,6 +41,8 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error)}, status=status.HTTP_409_CONFLICT if isinstance(error, Conflict) else 400)
     if isinstance(error, Experiment.DoesNotExist):
         return Response({"detail": JUST_DELETED}, status=status.HTTP_404_NOT_FOUND)
+    if crossed_a_deletion(error):
+        return Response({"detail": CROSSED}, status=status.HTTP_409_CONFLICT)
     if isinstance(error, TooManyFailures):
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})
     if no_room := refusal_for(error):

@@ -8,9 +8,6 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import require, visible_projects
 from polyaxon.server.projects.models import Role
 
-JUST_DELETED = "The experiment has just been deleted."
-"""For a request that found it, and then read or wrote its row again."""
-
 
 def visible_experiments(user: User) -> QuerySet[Experiment]:
     return Experiment.objects.filter(project__in=visible_projects(user))

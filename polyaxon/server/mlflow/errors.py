@@ -9,6 +9,8 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
+from polyaxon.server.deleted_meanwhile import CROSSED, JUST_DELETED, crossed_a_deletion
+from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
 
@@ -24,6 +26,10 @@ def answer_to(error: Exception) -> JsonResponse:
     match error:
         case Http404():
             return failure(404, "RESOURCE_DOES_NOT_EXIST", error)
+        case Experiment.DoesNotExist():
+            return failure(404, "RESOURCE_DOES_NOT_EXIST", JUST_DELETED)
+        case _ if crossed_a_deletion(error):
+            return failure(409, "INVALID_STATE", CROSSED)
         case AlreadyExists():
             return failure(400, "RESOURCE_ALREADY_EXISTS", error)
         case Conflict():

@@ -41,14 +41,6 @@ def test_no_page_breaks_or_shows_a_row_twice_when_runs_change_while_it_is_made(c
             assert [name for name in ids if ids[name] > 1] == [], (path, number)
 
 
-def test_a_run_that_is_deleted_while_it_is_restarted_is_not_found(ada, submit):
-    restart = partial(ada.post, f"/api/v1/experiments/{submit().pk}/restart/")
-    answers = list(interrupted(restart, delete_every_run))
-
-    assert {answer.status_code for answer in answers} == {201, 404}
-    assert {"detail": "The experiment has just been deleted."} in [answer.json() for answer in answers]
-
-
 def interrupted(request, change):
     """The answer, once for each of its queries, with the change made just before that one."""
     for chosen in count():

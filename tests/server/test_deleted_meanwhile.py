@@ -1,0 +1,57 @@
+"""A run may be deleted between two queries of a request that writes to it."""
+
+from itertools import count
+
+import pytest
+from django.db import connection
+
+from polyaxon.server.experiments.models import Experiment
+
+pytestmark = pytest.mark.django_db(transaction=True)  # foreign keys are checked at the commit
+
+METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body"),
+    [
+        ("patch", "v1/experiments/{}/", {"name": "other"}),
+        ("delete", "v1/experiments/{}/", {}),
+        ("put", "v1/experiments/{}/bookmark/", {}),
+        ("post", "v1/experiments/{}/stop/", {}),
+        ("post", "v1/experiments/{}/restart/", {}),
+        ("post", "v1/experiments/{}/resume/", {}),
+        ("post", "2.0/mlflow/runs/update", {"run_name": "other"}),
+        ("post", "2.0/mlflow/runs/log-batch", {"metrics": [METRIC], "params": [{"key": "lr", "value": "1"}]}),
+    ],
+)
+def test_the_request_is_carried_out_or_says_that_the_run_is_gone(ada, submit, method, route, body):
+    for chosen in count():
+        run = submit()
+        Experiment.objects.filter(pk=run.pk).update(status="failed")
+        named = {"run_id": run.uuid.hex} if "mlflow" in route else {}
+        deleter = Deleter(run, chosen)
+        with connection.execute_wrapper(deleter):
+            answer = getattr(ada, method)(f"/api/{route.format(run.pk)}", body | named, "json")
+
+        if not deleter.has_deleted:
+            assert (answer.status_code < 300, chosen > 0) == (True, True)
+            return
+        assert answer.status_code < 300 or answer.status_code in (404, 409), (chosen, answer.content)
+
+
+class Deleter:
+    """Deletes before the chosen query. A transaction's locks keep others out, so only its first query counts."""
+
+    def __init__(self, run, chosen):
+        self._run, self._left, self._was_atomic, self.has_deleted = run, chosen, False, False
+
+    def __call__(self, execute, *arguments):
+        is_inside = self._was_atomic and connection.in_atomic_block
+        self._was_atomic = connection.in_atomic_block
+        if not (is_inside or self.has_deleted):
+            self._left -= 1
+            if self._left < 0:
+                self.has_deleted = True
+                Experiment.objects.filter(pk=self._run.pk).delete()
+        return execute(*arguments)
