@@ -25,19 +25,41 @@ METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
         ("post", "2.0/mlflow/runs/log-batch", {"metrics": [METRIC], "params": [{"key": "lr", "value": "1"}]}),
     ],
 )
-def test_the_request_is_carried_out_or_says_that_the_run_is_gone(ada, submit, method, route, body):
-    for chosen in count():
-        run = submit()
-        Experiment.objects.filter(pk=run.pk).update(status="failed")
-        named = {"run_id": run.uuid.hex} if "mlflow" in route else {}
-        deleter = Deleter(run, chosen)
-        with connection.execute_wrapper(deleter):
-            answer = getattr(ada, method)(f"/api/{route.format(run.pk)}", body | named, "json")
+def test_the_request_is_carried_out_or_says_that_the_run_is_gone(answers_to, method, route, body):
+    *crossed, undisturbed = answers_to(method, route, body)
 
-        if not deleter.has_deleted:
-            assert (answer.status_code < 300, chosen > 0) == (True, True)
-            return
-        assert answer.status_code < 300 or answer.status_code in (404, 409), (chosen, answer.content)
+    assert (undisturbed.status_code < 300, len(crossed) > 0) == (True, True)
+    for answer in crossed:
+        assert answer.status_code < 300 or answer.status_code in (404, 409), answer.content
+
+
+def test_a_restart_says_what_became_of_the_run(answers_to):
+    answers = list(answers_to("post", "v1/experiments/{}/restart/", {}))
+
+    assert {answer.status_code for answer in answers} == {201, 404, 409}
+    assert {
+        (404, "The experiment has just been deleted."),
+        (409, "This request crossed with a deletion, so it was not carried out. Try it again."),
+    } <= {(answer.status_code, answer.json().get("detail")) for answer in answers}
+
+
+@pytest.fixture
+def answers_to(ada, submit):
+    """One for each moment at which the run can be deleted, and last the one without a deletion."""
+
+    def ask(method, route, body):
+        for chosen in count():
+            run = submit()
+            Experiment.objects.filter(pk=run.pk).update(status="failed")
+            named = {"run_id": run.uuid.hex} if "mlflow" in route else {}
+            deleter = Deleter(run, chosen)
+            with connection.execute_wrapper(deleter):
+                answer = getattr(ada, method)(f"/api/{route.format(run.pk)}", body | named, "json")
+            yield answer
+            if not deleter.has_deleted:
+                return
+
+    return ask
 
 
 class Deleter:

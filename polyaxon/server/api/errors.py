@@ -13,8 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from polyaxon.server.accounts.passwords import TooManyFailures
-from polyaxon.server.deleted_meanwhile import CROSSED, JUST_DELETED, crossed_a_deletion
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.deleted_meanwhile import as_refusal
 from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.problems import InvalidSpec
@@ -35,14 +34,11 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 
 def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+    error = as_refusal(error)
     if isinstance(error, InvalidSpec):
         return Response({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=400)
     if isinstance(error, Refused):
         return Response({"detail": str(error)}, status=status.HTTP_409_CONFLICT if isinstance(error, Conflict) else 400)
-    if isinstance(error, Experiment.DoesNotExist):
-        return Response({"detail": JUST_DELETED}, status=status.HTTP_404_NOT_FOUND)
-    if crossed_a_deletion(error):
-        return Response({"detail": CROSSED}, status=status.HTTP_409_CONFLICT)
     if isinstance(error, TooManyFailures):
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})
     if no_room := refusal_for(error):

@@ -9,8 +9,7 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from polyaxon.server.deleted_meanwhile import CROSSED, JUST_DELETED, crossed_a_deletion
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.deleted_meanwhile import as_refusal
 from polyaxon.server.full_disk import refusal_for
 from polyaxon.server.refusals import Conflict, Refused
 
@@ -23,13 +22,10 @@ class AlreadyExists(Refused):
 
 def answer_to(error: Exception) -> JsonResponse:
     """The client tries a 500 or a 503 seven times more. Left to choose its own pauses, it takes minutes over that."""
+    error = as_refusal(error)
     match error:
         case Http404():
             return failure(404, "RESOURCE_DOES_NOT_EXIST", error)
-        case Experiment.DoesNotExist():
-            return failure(404, "RESOURCE_DOES_NOT_EXIST", JUST_DELETED)
-        case _ if crossed_a_deletion(error):
-            return failure(409, "INVALID_STATE", CROSSED)
         case AlreadyExists():
             return failure(400, "RESOURCE_ALREADY_EXISTS", error)
         case Conflict():
