@@ -91,6 +91,8 @@ class Gang:
     admission: Admission = field(default_factory=Admission)
     restarts: Mapping[str, int] = field(default_factory=dict)
     """How often each replica has been started again in this attempt."""
+    confirm_lease: Callable[[], None] = lambda: None
+    """Raises if another worker has taken over. A start calls it between preparing and what cannot be undone."""
 
     @property
     def earlier_once(self) -> list[Earlier]:

@@ -72,8 +72,9 @@ class LocalBackend:
         try:
             if not workspace.is_prepared:  # later, it would bring back what the first jobs have removed
                 self._prepare_outputs(gang)
-            self.storage.begin_logs(*gang.attempt)
             workspace.prepare(gang.plan, gang.code)
+            gang.confirm_lease()
+            self.storage.begin_logs(*gang.attempt)
             if self.storage.bucket:
                 SavingOrder(workspace, saving_order.LOG).place()
                 if not gang.outputs.volume:
@@ -84,8 +85,9 @@ class LocalBackend:
                 folder.spool.mkdir(parents=True, exist_ok=True)
                 self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # is there room for it?
             around = self._surroundings(gang)
+            gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
-                processes.spawn(folders[replica.name], self._orders(gang, replica, around))
+                processes.spawn(workspace, folders[replica.name], self._orders(gang, replica, around))
         except ConnectionError as error:
             raise Unavailable(str(error)) from error
         except (OSError, tarfile.TarError) as error:
@@ -125,6 +127,7 @@ class LocalBackend:
 
     def remove(self, attempt: Attempt) -> bool:
         workspace = self._workspace(attempt)
+        workspace.close()
         unfinished = [folder for folder in workspace.jobs().values() if "exit_code" not in folder.read()]
         alive = [folder for folder in unfinished if folder.is_supervised() or processes.kill_unsupervised(folder)]
         for folder in alive:

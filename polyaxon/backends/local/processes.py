@@ -11,18 +11,22 @@ import psutil
 from polyaxon.backends.local.forking import Forker
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.supervisor import Orders
+from polyaxon.backends.local.workspace import Workspace
 from polyaxon.home import try_to_lock
 
 FORKER = Forker()
 
 
-def spawn(folder: JobFolder, orders: Orders) -> None:
-    """Starts a supervisor, unless the job has ever had one, and waits until it has put the job on record."""
-    folder.path.mkdir(parents=True, exist_ok=True)
+def spawn(workspace: Workspace, folder: JobFolder, orders: Orders) -> None:
+    """Starts a supervisor, unless the job has ever had one, and waits until it has put the job on record.
+
+    It makes no folder, so a worker that comes late cannot start a job whose folder has been removed.
+    """
     line, its_end = socket.socketpair()
     with line, contextlib.suppress(ConnectionError):  # the forker has died, and the job has no record
         with its_end, folder.lock.open("w") as lock, (folder.path / "supervisor.log").open("ab") as errors:
-            if not try_to_lock(lock) or folder.read():
+            # A removal closes the workspace and then looks at the locks, so one of us sees the other.
+            if not try_to_lock(lock) or folder.read() or not workspace.is_prepared:
                 return
             FORKER.fork(its_end.fileno(), lock.fileno(), errors.fileno())
         line.sendall(json.dumps(asdict(orders)).encode())

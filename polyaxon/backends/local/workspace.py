@@ -3,7 +3,8 @@
 import json
 import shutil
 import socket
-from contextlib import ExitStack
+import tempfile
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,22 +41,50 @@ class Workspace:
         return self._ports.exists()
 
     def prepare(self, plan: Plan, snapshot: Code | None) -> None:
-        """Unpacks the code and picks the ports, once."""
-        if not self.is_prepared:
-            shutil.rmtree(self.code, ignore_errors=True)
-            self.code.mkdir(parents=True)
-            if snapshot:
-                with snapshot.open() as archive:
-                    unpack(archive, self.code)
-            library.link(self.library)
-            names = [replica.name for replica in plan.replicas]
-            write_atomically(self._ports, json.dumps(dict(zip(names, _free_ports(len(names)), strict=True))))
+        """Unpacks the code and picks the ports, once.
+
+        Two workers may be at it, if one has outlasted its lease. So each fills a draft of its own, and the first to
+        finish renames it into place. The other's rename fails, and changes nothing under the running jobs.
+        """
+        if self.is_prepared:
+            return
+        self._drafts.mkdir(parents=True, exist_ok=True)
+        draft = Workspace(Path(tempfile.mkdtemp(dir=self._drafts)))
+        try:
+            draft._fill(plan, snapshot)
+            draft.path.rename(self.path)
+        except OSError:
+            if not self.is_prepared:
+                raise
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
+            with suppress(OSError):  # the other's draft is still in it
+                self._drafts.rmdir()
 
     def addresses(self) -> dict[str, Address]:
         return {job: Address(LOOPBACK, port) for job, port in json.loads(self._ports.read_text()).items()}
 
+    def close(self) -> None:
+        """From now on no job starts here."""
+        self._ports.unlink(missing_ok=True)
+
     def delete(self) -> None:
+        shutil.rmtree(self._drafts, ignore_errors=True)
         shutil.rmtree(self.path, ignore_errors=True)
+
+    def _fill(self, plan: Plan, snapshot: Code | None) -> None:
+        """Runs on a draft, which may be thrown away and whose path will change."""
+        self.code.mkdir()
+        if snapshot:
+            with snapshot.open() as archive:
+                unpack(archive, self.code)
+        library.link(self.library)
+        names = [replica.name for replica in plan.replicas]
+        write_atomically(self._ports, json.dumps(dict(zip(names, _free_ports(len(names)), strict=True))))
+
+    @property
+    def _drafts(self) -> Path:
+        return self.path.with_name(f".drafts-{self.path.name}")
 
     @property
     def _ports(self) -> Path:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -17,6 +17,8 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.prepared import Rows, prepared
 
 TERM = timedelta(seconds=30)
+MAX_RENEWALS = 60
+"""For one piece of work, so that a worker that hangs is replaced after ten minutes."""
 
 
 class LeaseLost(Exception):
@@ -55,13 +57,16 @@ class Lease:
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
-        """For one piece of work that may outlast the term."""
+        """Renews the lease from a thread. A worker that is frozen still loses it, so no action may count on this."""
         is_done = threading.Event()
 
         def keep() -> None:
             with suppress(LeaseLost), closing(connection):
-                while not is_done.wait(TERM.total_seconds() / 3):
-                    self.renew()
+                for _ in range(MAX_RENEWALS):
+                    if is_done.wait(TERM.total_seconds() / 3):
+                        return
+                    with suppress(DatabaseError):  # the next try may still be in time
+                        self.renew()
 
         threading.Thread(target=keep, daemon=True).start()
         try:

@@ -31,7 +31,7 @@ from polyaxon.spec.model import Kind
 logger = logging.getLogger(__name__)
 
 JOBS_AT_ONCE = 32
-"""So many can be started well within a lease's term."""
+"""A stop is heeded between two such batches."""
 SOON = timedelta(seconds=3)
 REVISIT = timedelta(seconds=30)
 """How long a lost wake-up can delay an experiment."""
@@ -41,7 +41,9 @@ def reconcile(pk: int) -> None:
     if not (lease := Lease.claim(pk)):
         return
     try:
-        lease.release(_advance(lease))
+        with lease.kept_alive():
+            due_at = _advance(lease)
+        lease.release(due_at)
     except (LeaseLost, Experiment.DoesNotExist):
         logger.info("Experiment %s passed to another worker, or was deleted", pk)
 
@@ -163,7 +165,7 @@ class Reconciler:
     def _start(self, step: Step) -> None:
         jobs = step.jobs[:JOBS_AT_ONCE]
         try:
-            self._backend.start(gang_of(self._experiment), jobs)
+            self._backend.start(replace(gang_of(self._experiment), confirm_lease=self._lease.renew), jobs)
         except Rejected as error:
             self._save(step.state.noting(verdict=Condition(Status.FAILED, Reason.CONFIG_ERROR, str(error))))
         else:
