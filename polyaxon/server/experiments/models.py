@@ -84,6 +84,12 @@ class Experiment(models.Model):
     resolved_spec = models.JSONField()
     resolved_attachments = models.JSONField(default=dict, help_text="What the catalogue gave it.")
     params = models.JSONField(default=dict)
+    param_conflicts = models.JSONField(
+        default=dict, db_default={}, help_text="For each param that the script logged otherwise: {given, logged}."
+    )
+    confirmed_params = models.JSONField(
+        default=list, db_default=[], help_text="The params that the script has logged with the value that it was given."
+    )
     metrics = models.JSONField(default=dict, help_text="The latest value of each.")
     tracked_at = models.DateTimeField(null=True, help_text="When a metric last came.")
     is_watched = models.BooleanField(default=False, help_text="Its group stops early, so wants to hear of each metric.")
