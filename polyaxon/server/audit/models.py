@@ -20,7 +20,9 @@ class Action(models.TextChoices):
     DISALLOWED = "disallowed"
     GRANTED = "granted"
     REVOKED = "revoked"
+    ENTRY_ADDED = "entry_added"
     ENTRY_CHANGED = "entry_changed"
+    ENTRY_DELETED = "entry_deleted"
     ACCOUNT_CHANGED = "account_changed"
 
 
