@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from .room import writing_to
+from .tree import remove_empty_folders, remove_tree, walk
 
 PARTIAL = ".polyaxon-partial-"
 IN_A_POD = "/outputs"
@@ -65,7 +65,11 @@ class Folder:
 
     def entries(self, after: str = "") -> Iterator[Entry]:
         with contextlib.suppress(FileNotFoundError), self._opened([]) as folder:
-            yield from map(self._portable, _walk(folder, "", after))
+            for node in walk(folder, lambda node: f"{node.path}/" >= after[: len(node.path) + 1]):
+                is_wanted = not node.is_folder and node.path > after and not node.name.startswith(PARTIAL)
+                found = is_wanted and _entry(node.parent, node.name, node.path)
+                if found:
+                    yield self._portable(found)
 
     def entry(self, path: str) -> Entry:
         *parents, name = parts_of(path)
@@ -76,13 +80,10 @@ class Folder:
         return self._portable(found)
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:
-        root = Path(os.path.realpath(self._base)).joinpath(*self._prefix)
-        target = root.joinpath(*parts_of(path))
-        with contextlib.suppress(OSError):  # if it is a link, it may be spelt as a pod sees the folder
-            target = target.parent / str(self._portable(Entry(path, link=os.readlink(target))).link)
-        *parents, name = parts_of(os.path.relpath(os.path.realpath(target), root))
-        with self._opened(parents) as folder:
-            descriptor = _open(folder, name, os.O_NONBLOCK)  # a FIFO would block
+        try:
+            descriptor = self._descriptor(path)
+        except FileNotFoundError:
+            descriptor = self._descriptor(self._without_links(path))
         facts = os.fstat(descriptor)
         if not stat.S_ISREG(facts.st_mode):
             os.close(descriptor)
@@ -109,13 +110,37 @@ class Folder:
         parts = parts_of(path)
         with contextlib.suppress(FileNotFoundError, IsADirectoryError), self._opened(parts[:-1]) as folder:
             os.unlink(parts[-1], dir_fd=folder)
-        for depth in reversed(range(1, len(parts))):
-            with contextlib.suppress(OSError), self._opened(parts[: depth - 1]) as folder:
-                os.rmdir(parts[depth - 1], dir_fd=folder)  # only if it is empty
+        with contextlib.suppress(OSError), self._opened([]) as folder:
+            remove_empty_folders(folder, parts[:-1])
 
     def clear(self) -> None:
+        """Removes the folder. A file or a link in its place stays."""
         with contextlib.suppress(FileNotFoundError), self._opened([]):
-            shutil.rmtree(self.path, ignore_errors=True)
+            self.delete()
+
+    def delete(self) -> None:
+        """Removes the folder, or whatever a job has put in its place. A trusted `base` that is a link stays."""
+        if self._prefix:
+            above = Folder(self._base, "/".join(self._prefix[:-1]))
+            with contextlib.suppress(FileNotFoundError), above._opened([]) as parent:
+                remove_tree(self._prefix[-1], parent)
+        elif not self._base.is_symlink():
+            remove_tree(self._base)
+
+    def _descriptor(self, path: str) -> int:
+        *parents, name = parts_of(path)
+        with self._opened(parents) as folder:
+            return _open(folder, name, os.O_NONBLOCK)  # a FIFO would block
+
+    def _without_links(self, path: str) -> str:
+        root = Path(os.path.realpath(self._base)).joinpath(*self._prefix)
+        target = root.joinpath(*parts_of(path))
+        with contextlib.suppress(OSError):  # if it is a link, it may be spelt as a pod sees the folder
+            target = target.parent / str(self._portable(Entry(path, link=os.readlink(target))).link)
+        try:
+            return os.path.relpath(os.path.realpath(target), root)
+        except RecursionError:  # a chain of a thousand links
+            raise FileNotFoundError(path) from None
 
     def _portable(self, entry: Entry) -> Entry:
         """An absolute link into the folder becomes relative, so that it holds in a copy and does not lead back here."""
@@ -167,26 +192,6 @@ def _entry(folder: int, name: str, path: str) -> Entry | None:
         if stat.S_ISREG(facts.st_mode):
             return Entry(path, facts.st_size, facts.st_mtime, facts.st_mode & 0o777)
     return None
-
-
-def _walk(folder: int, prefix: str, after: str) -> Iterator[Entry]:
-    with os.scandir(folder) as children:
-        names = sorted(child.name + "/" * child.is_dir(follow_symlinks=False) for child in children)
-    for name in names:
-        path = prefix + name
-        if not name.endswith("/"):
-            found = path > after and not name.startswith(PARTIAL) and _entry(folder, name, path)
-            if found:
-                yield found
-        elif path >= after[: len(path)]:
-            try:
-                child = _open(folder, name[:-1], os.O_DIRECTORY)
-            except FileNotFoundError:
-                continue
-            try:
-                yield from _walk(child, path, after)
-            finally:
-                os.close(child)
 
 
 @contextlib.contextmanager

@@ -58,6 +58,7 @@ def test_a_folder_that_is_itself_swapped_for_a_link_is_empty(folder, outside):
 
 def test_a_parent_that_is_swapped_for_a_link_after_the_check_is_not_followed(folder, outside, monkeypatch):
     folder.put(Entry("parent/file"), io.BytesIO(b"ours"))
+    folder.put(Entry("latest", link="parent/file"), io.BytesIO())
     resolve = os.path.realpath
 
     def resolve_then_swap(path):
@@ -70,4 +71,4 @@ def test_a_parent_that_is_swapped_for_a_link_after_the_check_is_not_followed(fol
     with monkeypatch.context() as patch:
         patch.setattr(os.path, "realpath", resolve_then_swap)
         with pytest.raises(FileNotFoundError):
-            folder.open("parent/file")
+            folder.open("latest")
