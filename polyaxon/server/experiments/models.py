@@ -105,6 +105,13 @@ class Experiment(models.Model):
     automatic = models.BooleanField(default=False, help_text="It was made for the runs that wait for it.")
     backend = models.CharField(max_length=16)
     submitter_env = models.JSONField(default=dict, help_text="Where local jobs find their programs.")
+    submitter_env_key = models.CharField(
+        max_length=32, blank=True, db_default="", default="", help_text="Names its submitter's stored variables."
+    )
+    env_is_own = models.BooleanField(
+        db_default=False, default=False, help_text="Its own user is known to have given the `env` of `given`."
+    )
+    code_folder = models.TextField(blank=True, db_default="", default="", help_text="Where the code was uploaded from.")
     outputs_key = models.CharField(
         max_length=32, default=new_key, db_index=True, help_text="Shared with those that resume it."
     )
