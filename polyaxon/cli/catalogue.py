@@ -144,8 +144,7 @@ def grant(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> Non
     \b
     polyaxon catalogue grant volume imagenet vision speech
     """
-    client = connect()
-    _show(client.update_entry(kind, name, projects=[*client.entry(kind, name)["projects"], *projects]), as_json)
+    _show(connect().update_entry(kind, name, add_projects=projects), as_json)
 
 
 @catalogue.command()
@@ -167,7 +166,7 @@ def revoke(kind: str, name: str, projects: tuple[str, ...], as_json: bool) -> No
         )
     if unknown := set(projects) - set(entry["projects"]):
         raise BadInput(f"{name} is not granted to {min(unknown)}; it is to {', '.join(entry['projects']) or 'none'}.")
-    _show(client.update_entry(kind, name, projects=sorted(set(entry["projects"]) - set(projects))), as_json)
+    _show(client.update_entry(kind, name, remove_projects=projects), as_json)
 
 
 @catalogue.command()

@@ -9,11 +9,12 @@ from django.utils.html import format_html
 from polyaxon.server import users
 from polyaxon.server.accounts import tokens
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.admin.base import ModelForm, Panel, Rows, actor
+from polyaxon.server.admin.base import Panel, Rows, actor
+from polyaxon.server.admin.editing import EditForm
 from polyaxon.server.projects.models import Membership
 
 
-class UserForm(ModelForm):
+class UserForm(EditForm):
     is_active = forms.BooleanField(label="Active", required=False, help_text="Without it no password or token works.")
     is_staff = forms.BooleanField(
         label="Staff", required=False, help_text="Manages the catalogue, and the limits of the projects they are in."
@@ -23,7 +24,7 @@ class UserForm(ModelForm):
     )
 
 
-class NewUserForm(ModelForm):
+class NewUserForm(EditForm):
     is_superuser = UserForm.base_fields["is_superuser"]
 
 

@@ -13,6 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from rest_framework.exceptions import ValidationError
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.admin.editing import EditForm
 from polyaxon.server.api import inputs
 from polyaxon.server.refusals import Refused
 from polyaxon.spec.problems import InvalidSpec
@@ -20,9 +21,8 @@ from polyaxon.spec.problems import InvalidSpec
 if TYPE_CHECKING:  # they take no parameters at run time
     ModelAdmin = admin.ModelAdmin[Any]
     TabularInline = admin.TabularInline[Any, Any]
-    ModelForm = forms.ModelForm[Any]
 else:
-    ModelAdmin, TabularInline, ModelForm = admin.ModelAdmin, admin.TabularInline, forms.ModelForm
+    ModelAdmin, TabularInline = admin.ModelAdmin, admin.TabularInline
 
 REFUSALS = (Refused, PermissionDenied, Http404, InvalidSpec, ConnectionError)
 
@@ -64,6 +64,7 @@ class Rows(OnlyToRead, TabularInline):
 class Panel(OnlyToRead, ModelAdmin):
     """To let it change rows, define `apply`; to let it delete them, `remove`."""
 
+    form = EditForm
     actions: Any = ["delete_selected"]
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
@@ -98,11 +99,12 @@ class Panel(OnlyToRead, ModelAdmin):
         class Rehearsed(super().get_form(request, obj, change, **kwargs)):  # type: ignore[misc]
             def clean(self) -> None:
                 """Makes the change and takes it back, so that a refusal shows in the form with what was typed."""
+                super().clean()
                 if self.errors:
                     return
                 try:
                     with transaction.atomic():
-                        apply(user, self.instance.pk, _changes(self))
+                        apply(user, self.instance.pk, self.edits())
                         transaction.set_rollback(True)
                 except REFUSALS as error:
                     raise forms.ValidationError(str(error)) from None
@@ -113,7 +115,7 @@ class Panel(OnlyToRead, ModelAdmin):
         return form.instance
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj.pk = self.apply(actor(request), obj.pk, _changes(form)).pk
+        obj.pk = self.apply(actor(request), obj.pk, form.edits()).pk
         obj.refresh_from_db()
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
@@ -149,12 +151,6 @@ class Panel(OnlyToRead, ModelAdmin):
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         if not self.remove(actor(request), obj):
             messages.warning(request, f"{obj} stays in the list until it has been torn down.")
-
-
-def _changes(form: Any) -> dict[str, Any]:
-    return {
-        name: value for name, value in form.cleaned_data.items() if not form.instance.pk or name in form.changed_data
-    }
 
 
 def _sentences(detail: Any) -> list[str]:

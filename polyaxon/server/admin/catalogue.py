@@ -6,14 +6,15 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import ModelForm, Panel, actor, checked
+from polyaxon.server.admin.base import Panel, actor, checked
+from polyaxon.server.admin.editing import EditForm, Words
 from polyaxon.server.api.catalogue import EntryChanges
 from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.refusals import Conflict
 
 
-class EntryForm(ModelForm):
+class EntryForm(EditForm):
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2, "cols": 70}))
     location = forms.JSONField(
         required=False,
@@ -21,7 +22,7 @@ class EntryForm(ModelForm):
         widget=forms.Textarea({"rows": 4, "cols": 70}),
         help_text='Where it is, as JSON, such as {"pvc": "datasets"}; never what it holds. See docs/data.md.',
     )
-    granted_to = forms.CharField(
+    granted_to = Words(
         required=False, widget=forms.TextInput({"size": 70}), help_text="Projects' names, with commas between."
     )
 
@@ -34,7 +35,7 @@ class EntryForm(ModelForm):
         return checked(EntryChanges, location=self.cleaned_data["location"] or {})["location"]
 
     def clean_granted_to(self) -> Any:
-        return checked(EntryChanges, projects=self.cleaned_data["granted_to"].replace(",", " ").split())["projects"]
+        return checked(EntryChanges, projects=Words.words(self.cleaned_data["granted_to"]))["projects"]
 
 
 class Entries(Panel):
@@ -66,7 +67,7 @@ class Entries(Panel):
         if not pk and Entry.objects.filter(kind=entry.kind, name=entry.name).exists():
             raise Conflict(f"The catalogue already has the {entry}.")
         if "granted_to" in changes:
-            changes["projects"] = changes.pop("granted_to")
+            changes["add_projects"], changes["remove_projects"] = changes.pop("granted_to")
         return entries.save_entry(user, EntryKind(entry.kind), entry.name, **changes)
 
     def remove(self, user: User, row: Entry) -> bool:

@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import ModelForm, Panel, Rows, actor, checked
+from polyaxon.server.admin.base import Panel, Rows, actor, checked
+from polyaxon.server.admin.editing import EditForm
 from polyaxon.server.api.inputs import ExperimentChanges
 from polyaxon.server.experiments import actions as asking
 from polyaxon.server.experiments import reruns
@@ -20,7 +21,7 @@ from polyaxon.server.web.templatetags import ui
 LARGE = ("sources", "resolved_spec", "resolved_attachments", "given", "progress")
 
 
-class ExperimentForm(ModelForm):
+class ExperimentForm(EditForm):
     def clean_name(self) -> Any:
         """MLflow's runs may have names that could not be given here."""
         name = self.cleaned_data["name"]

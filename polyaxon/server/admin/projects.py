@@ -1,13 +1,15 @@
+import re
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
 from django.utils.html import format_html
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import ModelForm, Panel, Rows, actor, checked
+from polyaxon.server.admin.base import Panel, Rows, actor, checked
+from polyaxon.server.admin.editing import EditForm, Words
 from polyaxon.server.api.inputs import LIMITS, ProjectChanges
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.project_actions import delete_project, update_project
@@ -15,6 +17,7 @@ from polyaxon.server.projects import members
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.creation import create_project
 from polyaxon.server.projects.models import Membership, Project, Role
+from polyaxon.server.web.templatetags.workspace import as_typed
 
 
 class Limit(forms.CharField):
@@ -23,17 +26,21 @@ class Limit(forms.CharField):
         self.resource = resource
 
     def clean(self, value: Any) -> Any:
-        return checked(ProjectChanges, quota={self.resource: super().clean(value) or None})["quota"][self.resource]
+        typed = super().clean(value)
+        limit = checked(ProjectChanges, quota={self.resource: typed or None})["quota"][self.resource]
+        if limit and self.resource == "memory" and not re.search(r"[a-zA-Z]\Z", typed):
+            raise forms.ValidationError(f"{typed} has no unit; write {typed}Gi or {typed}Mi.")
+        return limit
 
 
-class ProjectForm(ModelForm):
+class ProjectForm(EditForm):
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2, "cols": 70}))
     cpu = Limit("cpu", "CPU cores")
-    memory = Limit("memory", "Memory", "In MiB, or such as 64Gi.")
+    memory = Limit("memory", "Memory", "With a unit, such as 64Gi.")
     gpu = Limit("gpu", "GPUs")
     tpu = Limit("tpu", "TPUs")
     running = Limit("running", "Running experiments")
-    allowances = forms.CharField(
+    allowances = Words(
         required=False,
         widget=forms.Textarea({"rows": 3, "cols": 70}),
         help_text="What its pods may have beyond the allowlist, one a line: host-network, capability=IPC_LOCK.",
@@ -41,30 +48,46 @@ class ProjectForm(ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        quota = {name: f"{limit:.15g}" for name, limit in self.instance.quota.items()}
+        quota = {name: as_typed(limit, name) for name, limit in self.instance.quota.items()}
         self.initial = {**self.initial, **quota, "allowances": "\n".join(self.instance.allowed)}
 
     def clean_max_priority(self) -> Any:
         return checked(ProjectChanges, max_priority=self.cleaned_data["max_priority"])["max_priority"]
 
     def clean_allowances(self) -> Any:
-        return checked(ProjectChanges, allow=self.cleaned_data["allowances"].split())["allow"]
+        return checked(ProjectChanges, allow=Words.words(self.cleaned_data["allowances"]))["allow"]
 
 
-class MemberForm(ModelForm):
+class MemberForm(EditForm):
     """A name to type, since a list to choose from would show every account, and cost a query a row."""
 
     username = forms.CharField(max_length=150)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        username = self.fields["username"]
+        self.is_gone = bool(self.data.get(self.add_prefix("id"))) and not self.instance.pk
         if self.instance.pk:
-            self.fields["username"].initial, self.fields["username"].disabled = self.instance.user.username, True
+            username.initial, username.disabled = self.instance.user.username, True
+        elif self.is_gone:  # removed since the page was opened, which must not keep the rest from being saved
+            username.initial, username.disabled = self.data.get(self.add_initial_prefix("username")), True
+            self.empty_permitted = True
+
+    def has_changed(self) -> bool:
+        return not self.is_gone and super().has_changed()
+
+
+class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
+    def get_queryset(self) -> Any:
+        """The admin shows one form for each of these, and would drop a posted one if a member has left since."""
+        if self.is_bound and "forms" in vars(self):
+            return [None if form.is_gone else form.instance for form in self.initial_forms]
+        return super().get_queryset()
 
 
 class Members(Rows):
     model = Membership
-    form = MemberForm
+    form, formset = MemberForm, MemberFormSet
     fields = ["username", "role"]
     verbose_name, verbose_name_plural = "member", "members"
     classes = ["untitled"]
@@ -132,8 +155,9 @@ class Projects(Panel):
         project = Project.objects.get(pk=pk)
         if quota := {name: changes.pop(name) for name in LIMITS if name in changes}:
             changes["quota"] = quota
-        if (wanted := changes.pop("allowances", None)) is not None:
-            changes |= {"allow": wanted, "disallow": {*project.allowed} - {*wanted}}
+        if "allowances" in changes:
+            added, removed = changes.pop("allowances")
+            changes |= {"allow": added, "disallow": {*removed} & {*project.allowed}}
         if changes:
             update_project(project, user, **changes)
         return project
@@ -141,6 +165,9 @@ class Projects(Panel):
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
         formset.save(commit=False)  # it only sorts the rows into new, changed and deleted
         user, project = actor(request), form.instance
+        for row in formset.forms:
+            if row.is_gone and "role" in row.changed_data:
+                messages.warning(request, f"{row['username'].initial} was removed meanwhile, and was not added again.")
         leaving = [row for row in formset.deleted_forms if row.instance.pk]
         kept = [row for row in formset.forms if row.has_changed() and row not in formset.deleted_forms]
         # New admins come first, so that the last one can hand over; the user steps down last, to keep the right.
@@ -166,7 +193,7 @@ class Projects(Panel):
 
     @admin.display(description="Quota")
     def limits(self, project: Project) -> str:
-        return ", ".join(f"{name}={limit:.15g}" for name, limit in project.quota.items())
+        return ", ".join(f"{name}={as_typed(limit, name)}" for name, limit in project.quota.items())
 
     def allowances(self, project: Project) -> str:
         return ", ".join(project.allowed)

@@ -34,15 +34,22 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         return set(visible_projects(user_of(self.context["request"])).values_list("pk", flat=True))
 
 
-class EntryChanges(inputs.Strict):
-    location = serializers.DictField(required=False, help_text=LOCATION_HELP)
+def project_list(help_text: str) -> serializers.ListField:
+    child = serializers.CharField(max_length=64)
+    return serializers.ListField(child=child, max_length=10_000, required=False, help_text=help_text)
+
+
+class WholeEntry(inputs.Strict):
+    location = serializers.DictField(help_text=LOCATION_HELP)
     description = serializers.CharField(allow_blank=True, required=False)
-    projects = serializers.ListField(child=serializers.CharField(max_length=64), max_length=10_000, required=False)
+    projects = project_list("All that it is granted to.")
     all_projects = serializers.BooleanField(required=False)
 
 
-class WholeEntry(EntryChanges):
-    location = serializers.DictField(help_text=LOCATION_HELP)
+class EntryChanges(WholeEntry):
+    location = serializers.DictField(required=False, help_text=LOCATION_HELP)
+    add_projects = project_list("Keeps the other grants, whoever is changing them meanwhile.")
+    remove_projects = project_list("Revokes these grants only.")
 
 
 class Catalogue(generics.ListAPIView[Entry]):

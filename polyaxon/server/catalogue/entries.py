@@ -47,16 +47,25 @@ def save_entry(user: User, kind: EntryKind, name: str, **changes: Any) -> Entry:
     else:
         find_entry(user, kind, name)
     names = changes.pop("projects", None)
+    added, removed = changes.pop("add_projects", ()), changes.pop("remove_projects", ())
+    if twice := {*added} & {*removed}:
+        raise Refused(f"The {kind} {name} cannot be both granted to {min(twice)} and taken from it.")
     old = Entry.objects.select_for_update().filter(kind=kind, name=name).first()
     before = _grantees(old) if old else set()
     entry, _ = Entry.objects.update_or_create(kind=kind, name=name, defaults=changes)
     if names is not None:
         entry.projects.set([_project(user, name) for name in names])
+    entry.projects.add(*(_project(user, name) for name in added))
+    entry.projects.remove(*(_project(user, name) for name in removed))
     after = _grantees(entry)
+    if not old:
+        record(user, Action.ENTRY_ADDED, None, str(entry))
     _audit(user, Action.GRANTED, entry, after - before)
     _audit(user, Action.REVOKED, entry, before - after)
     if old and old.location != entry.location:  # the same grant now opens something else
         _audit(user, Action.ENTRY_CHANGED, entry, before & after)
+        if not before & after:
+            record(user, Action.ENTRY_CHANGED, None, str(entry))
     return entry
 
 
@@ -65,6 +74,7 @@ def delete_entry(user: User, kind: EntryKind, name: str) -> None:
     _check_staff(user)
     entry = find_entry(user, kind, name)
     _audit(user, Action.REVOKED, entry, _grantees(entry))
+    record(user, Action.ENTRY_DELETED, None, str(entry))
     entry.delete()
 
 

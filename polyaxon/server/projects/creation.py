@@ -11,6 +11,7 @@ from polyaxon.server.audit.trail import record
 from polyaxon.server.projects.access import default_project_name, find_project, visible_projects
 from polyaxon.server.projects.models import Project, Role, valid_name
 from polyaxon.server.refusals import Conflict, Refused
+from polyaxon.spec.spelling import nearest
 
 
 def create_project(user: User, name: str, description: str = "", owner: User | None = None) -> Project:
@@ -45,11 +46,14 @@ def store_project(user: User, name: str) -> Project:
 
 
 def project_to_set_up(user: User, name: str) -> Project:
-    """Stores one that a submission would make: a first submission that was refused has left none to widen."""
-    if Project.objects.filter(name=name).exists():
-        return find_project(user, name)
-    owner = (_namesake(name) if user.is_superuser else None) or user
-    project_for_submission(owner, name)
+    """The project to grant something to. Only a user's own is made here, since its first submission may need that."""
+    if project := visible_projects(user).filter(name=name).first():
+        return project
+    owner = _namesake(name)
+    if not owner or not (owner == user or user.is_superuser):
+        meant = nearest(name, visible_projects(user).values_list("name", flat=True))
+        hint = f"; did you mean {meant}?" if meant else "."
+        raise Http404(f"There is no project {name!r}{hint} `polyaxon project create NAME` makes a new one.")
     _store(user, name, owner)
     return find_project(user, name)
 

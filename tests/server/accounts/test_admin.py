@@ -182,7 +182,10 @@ def test_a_project_and_an_entry_are_made(admin, member):
     assert "already has" in admin.post(f"{list_of(Entry)}add/", entry | {"location": '{"pvc": "b"}'}).text
     save(admin, Entry.objects.get(), granted_to="")
 
-    assert trail() == [("project_created", "owned by member"), ("granted", "volume data"), ("revoked", "volume data")]
+    assert trail() == [
+        ("project_created", "owned by member"),
+        *((action, "volume data") for action in ("entry_added", "granted", "revoked")),
+    ]
     assert Entry.objects.get().location == {"pvc": "a"}
 
 
