@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import mul
 from pathlib import Path
 
 from benchmarks import sides
@@ -19,16 +20,17 @@ BEGAN = 1_750_000_000_000
 def measure(folder: Path) -> Iterator[Result]:
     with sides.both(folder) as (us, them):
         our_run, their_run = logged(us, SHORT), logged(them, SHORT)
-        short = partial(us.get, _newest_metrics(us), name="loss")
+        short = partial(us.get, _newest(us, "metrics"), name="loss")
         logged(us, LONG)
-        chart = partial(us.get, _newest_metrics(us), name="loss", points=CHARTED)
+        chart = partial(us.get, _newest(us, "curves"), name="loss", points=CHARTED)
         as_mlflow, from_mlflow = partial(us.history, our_run, "loss"), partial(them.history, their_run, "loss")
 
         for found in (short().json()["loss"], as_mlflow().json()["metrics"], from_mlflow().json()["metrics"]):
             assert [(point["step"], point["value"]) for point in found] == [(n, _value(n)) for n in range(SHORT)]
-        charted = {point["step"]: point["value"] for point in chart().json()["loss"]}
-        assert charted == {step: _value(step) for step in {0, SPIKE_AT, LONG - 1, *charted}}
-        assert 0.9 * CHARTED <= len(charted) <= CHARTED
+        [line] = chart().json()["loss"][0]["lines"]
+        assert (sum(line["count"]), max(line["max"])) == (LONG, SPIKE)
+        assert math.isclose(math.fsum(map(mul, line["count"], line["mean"])), math.fsum(map(_value, range(LONG))))
+        assert 0.9 * CHARTED <= len(line["mean"]) <= CHARTED
 
         requests: list[Callable[[], object]] = [short, as_mlflow, chart, from_mlflow]
         *ours, theirs = (1000 * took for took in medians(*(partial(seconds, ask) for ask in requests), rounds=ROUNDS))
@@ -46,8 +48,8 @@ def logged(side: Side, count: int) -> str:
     return run
 
 
-def _newest_metrics(us: Side) -> str:
-    return f"/api/v1/experiments/{us.get('/api/v1/experiments/').json()['results'][0]['id']}/metrics/"
+def _newest(us: Side, route: str) -> str:
+    return f"/api/v1/experiments/{us.get('/api/v1/experiments/').json()['results'][0]['id']}/{route}/"
 
 
 def _value(step: int) -> float:

@@ -1,6 +1,6 @@
 """`polyaxon metrics`."""
 
-from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import click
@@ -13,6 +13,7 @@ from polyaxon.client import Client, Json
 
 BARS = "▁▂▃▄▅▆▇█"
 TREND = 30
+_job_of = itemgetter("job")
 
 
 @click.command()
@@ -30,7 +31,10 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
     polyaxon metrics 7 --name loss --json
     """
     client, is_overview = connect(), not (as_json or names)
-    found = client.metrics(pk, name=list(names) or None, points=points or (TREND if is_overview else None), **filters)
+    if is_overview:
+        found = client.curves(pk, points=min(points or TREND, 2 * TREND), **filters)
+    else:
+        found = client.metrics(pk, name=list(names) or None, points=points, **filters)
     missing = [name for name in names if name not in found]
     if missing or not found:
         words = _why_missing(client, pk, missing, filters)
@@ -40,7 +44,7 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
     if as_json:
         print_json(found)
     elif found and is_overview:
-        rows = [row for name, history in found.items() for row in _overview(name, history)]
+        rows = [_overview(name, curve) for name, curves in found.items() for curve in sorted(curves, key=_job_of)]
         print_table([("METRIC", "JOB", "STEP", "LAST", "MIN", "MAX", "TREND"), *rows])
     elif found:
         points_of = ((name, point) for name, history in found.items() for point in history)
@@ -67,15 +71,15 @@ def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, A
     return " ".join(reasons)
 
 
-def _overview(name: str, history: list[Json]) -> list[tuple[object, ...]]:
-    rows: list[tuple[object, ...]] = []
-    for job, grouped in groupby(sorted(history, key=lambda point: point["job"]), lambda point: point["job"]):
-        points = list(grouped)
-        finite = [point["value"] for point in points if not isinstance(point["value"], str)]
-        low, high = min(finite, default=None), max(finite, default=None)
-        trend = "".join(_bar(point["value"], low or 0, high or 0) for point in points[-2 * TREND :])
-        rows.append((name, job, points[-1]["step"], number(points[-1]["value"]), number(low), number(high), trend))
-    return rows
+def _overview(name: str, curve: Json) -> tuple[object, ...]:
+    means, lows, highs = ([value for line in curve["lines"] for value in line[key]] for key in ("mean", "min", "max"))
+    low, high = min(_finite(lows), default=None), max(_finite(highs), default=None)
+    trend = "".join(_bar(mean, min(_finite(means), default=0), max(_finite(means), default=0)) for mean in means)
+    return name, curve["job"], curve["last"]["step"], number(curve["last"]["value"]), number(low), number(high), trend
+
+
+def _finite(values: list[float | str]) -> list[float]:
+    return [value for value in values if not isinstance(value, str)]
 
 
 def _bar(value: float | str, low: float, high: float) -> str:

@@ -14,6 +14,9 @@ class ResultRoutes(Transport):
     def metrics(self, experiment: int, **filters: Any) -> Json:
         return self._json("GET", f"experiments/{experiment}/metrics/", params=given(**filters))
 
+    def curves(self, experiment: int, **filters: Any) -> Json:
+        return self._json("GET", f"experiments/{experiment}/curves/", params=given(**filters))
+
     def log_pages(self, experiment: int, *, follow: bool = False, **filters: Any) -> Iterator[Json]:
         """With `follow` it goes on until the experiment has ended, across restarts of the server."""
         query, pauses = given(follow=follow, **filters), polls()

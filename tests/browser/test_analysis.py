@@ -20,7 +20,8 @@ def tracked(site, project):
 
     def begin():
         def log(*steps):
-            lines = "".join(json.dumps({"step": step, "metrics": metrics}) + "\n" for step, metrics in steps)
+            records = ({"step": step, "metrics": metrics, "time": 1_750_000_000 + step} for step, metrics in steps)
+            lines = "".join(json.dumps(record) + "\n" for record in records)
             site.client._request("POST", f"experiments/{pk}/tracking/", content=lines)
 
         pk = site.api("POST", f"projects/{project}/external-runs/", name="tracked")["id"]
@@ -69,6 +70,36 @@ def test_a_chart_has_gaps_and_lone_points_and_its_controls_are_in_the_url(page, 
     expect(page.locator(".chart:visible h2")).to_have_text(["loss", "other"])
     page.get_by_label("Horizontal axis").select_option("relative")
     expect(loss.locator(".xtick text").first).to_contain_text(" s")
+
+
+def test_noisy_rates_are_drawn_at_their_means_within_a_band_and_a_zoom_shows_single_points(page, tracked):
+    runs = {rate: tracked() for rate in (0.2, 0.5, 0.8)}
+    for rate, (_, log) in runs.items():
+        log(*((step, {"success": int(step % 10 < rate * 10)}) for step in range(6000)))
+    page.goto(f"/compare/?ids={','.join(str(pk) for pk, _ in runs.values())}&smoothing=0.9")
+    success = chart(page, "success")
+    bands, smoothed = drawn(success)[:3], drawn(success)[-3:]
+
+    assert [set(y) for _, _, y in bands] == [{0, 1, None}] * 3
+    assert [y[-1] for _, _, y in smoothed] == pytest.approx([0.2, 0.5, 0.8])
+
+    page.get_by_label("Smoothing").fill("0")
+    for axis in ("", "relative", "wall"):  # the last two must find their own way to the server's times
+        page.get_by_label("Horizontal axis").select_option(axis)
+        wait_until(lambda: len(drawn(success)) == 6 and len(drawn(success)[-1][1]) == 600, "the means alone")
+        drag(page, success.locator(".nsewdrag"), (0.5, 0.5), (0.54, 0.5))
+        wait_until(lambda: drawn(success)[-1][2].count(0) > 20, f"single points along {axis or 'step'}")
+
+
+def test_a_run_that_starts_again_from_step_0_is_a_new_line(page, tracked):
+    pk, log = tracked()
+    log(*((step, {"loss": value}) for step, value in [(0, 9), (1, 8), (2, 7), (0, 5), (1, 4)]))
+    page.goto(f"/experiments/{pk}/charts/")
+    loss = chart(page, "loss")
+
+    assert drawn(loss) == [["lines", [0, 1, 2], [9, 8, 7]], ["lines", [0, 1], [5, 4]]]
+    loss.locator(".nsewdrag").hover(position={"x": 5, "y": 5}, force=True)
+    expect(page.locator(".tip > div")).to_have_text(["master-0 · pass 19", "master-0 · pass 25"])
 
 
 def test_a_zoom_survives_new_points_and_a_change_of_theme(page, tracked):

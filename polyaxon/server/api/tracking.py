@@ -78,7 +78,7 @@ class Metrics(APIView):
         if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs_key",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(HistoryQuery, request.query_params)
-        found = reading.histories(_series_asked_for(experiment, query), query.get("points"))
+        found = reading.histories(series_asked_for(experiment, query), query.get("points"))
         if sum(points.count(history.packed) for history in found) <= POINTS_AT_ONCE:
             return HttpResponse(b"".join(_as_json(found)), content_type="application/json")
         return download(_as_json(found), "application/json", f"experiment-{pk}-metrics.json", inline=True)
@@ -116,7 +116,7 @@ class ExternalRuns(APIView):
         return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
 
 
-def _series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
+def series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
     names, filters = query.get("name"), {key: query[key] for key in ("job", "attempt") if key in query}
     if names and not filters:  # as charts ask
         return reading.series_named(experiment.outputs_key, experiment.pk, names)

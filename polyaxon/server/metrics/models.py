@@ -29,7 +29,8 @@ class Chunk(models.Model):
 
     series = models.ForeignKey(Series, models.CASCADE, related_name="chunks")
     count = models.PositiveIntegerField()
-    sketch = models.BinaryField(help_text="Their extremes, from which a long series is charted.")
+    sketch = models.BinaryField(help_text="Their extremes, from which a long series is thinned.")
+    blocks = models.BinaryField(null=True, help_text="Their means and ranges, for charts. Without, points are read.")
     points = models.BinaryField()
 
     def __str__(self) -> str:

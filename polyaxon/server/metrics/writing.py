@@ -73,12 +73,15 @@ def _append(series: Series, added: list[Point]) -> list[Chunk]:
         return []
     whole, series.tail, size = series.tail, b"", LARGEST_CHUNK * points.PACKED.size
     parts = (whole[start : start + size] for start in range(0, len(whole), size))
-    return [Chunk(series_id=series.pk, count=points.count(part), points=part, sketch=_sketch(part)) for part in parts]
+    return [_chunk(series, part) for part in parts]
 
 
-def _sketch(packed: bytes) -> bytes:
+def _chunk(series: Series, packed: bytes) -> Chunk:
+    from polyaxon.server.metrics import blocks  # it loads NumPy
+
     part = list(points.unpack(packed))
-    return points.pack(points.downsample(part, 5 + len(part) // SKETCH_RATIO))
+    sketch = points.pack(points.downsample(part, 5 + len(part) // SKETCH_RATIO))
+    return Chunk(series_id=series.pk, count=len(part), points=packed, sketch=sketch, blocks=blocks.summarise(packed))
 
 
 def _summarise(summary: Summary, series: Series, added: list[Point], experiment: Experiment) -> None:

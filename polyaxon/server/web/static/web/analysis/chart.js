@@ -1,15 +1,16 @@
 // One metric's card in the grid.
 import { element } from "../dom.js";
-import { lonely, nearest, shaped, unitOf } from "./lines.js";
+import { band, lonely, nearest, shaped, unitOf } from "./lines.js";
 import { colour, hueOf, isDashed, plot, showTip, shown } from "./plotting.js";
 
 const MOST_IN_A_TIP = 12;
 
 export class Chart {
-  /** By run: what was fetched, as { count, most, replicas }. */
+  /** By run: what was fetched, as { count, asked, curves }. */
   held = new Map();
   #lines = [];
   #traces = [];
+  #unit = 1;
 
   constructor(name, { onEnlarge, onZoom }) {
     Object.assign(this, { name, onZoom });
@@ -23,8 +24,11 @@ export class Chart {
     this.card.dataset.metric = name;
   }
 
-  get isZoomed() {
-    return !this.reset.hidden;
+  /** The part of that axis that is zoomed in on: in steps, in seconds from the start, or in seconds since 1970. */
+  zoomOn(axis) {
+    const { autorange, range } = this.area.layout?.xaxis ?? {};
+    if (autorange !== false || axis !== this.view.axis) return null;
+    return range.map((end) => (axis === "wall" ? secondsAt(end) : end * this.#unit));
   }
 
   set enlarged(is) {
@@ -34,13 +38,14 @@ export class Chart {
     Object.assign(this.button, { textContent: is ? "✕" : "⤢", title, ariaLabel: title });
   }
 
-  /** Each line has a legend's key, slot and label, and its points. */
+  /** Each line has a legend's key, slot and label, its stretches, and the replica's `curve` that it is a part of. */
   async draw(lines, view) {
     const [suffix, unit] = view.axis === "relative" ? unitOf(lines) : ["", 1];
-    this.view = view;
-    this.#lines = lines.map((line) => ({ ...line, ...shaped(line.points, { ...view, unit }) }));
-    const faint = view.weight ? this.#lines.map((line) => ({ ...trace(line, line.raw), opacity: 0.2, hoverinfo: "skip" })) : [];
-    this.#traces = [...faint, ...this.#lines.flatMap(traces)];
+    [this.view, this.#unit] = [view, unit];
+    this.#lines = lines.map((line) => ({ ...line, ...shaped(line.stretches, { ...view, unit }) }));
+    const bands = this.#lines.filter(({ stretches }) => stretches.some(({ min, max }) => min !== max)).map((line) => bandTrace(line, lines.length));
+    const faint = view.weight ? this.#lines.map((line) => ({ ...trace(line, line.mean), opacity: 0.2, hoverinfo: "skip" })) : [];
+    this.#traces = [...bands, ...faint, ...this.#lines.flatMap(traces)];
     this.latest.textContent = summary(lines, view);
     const widest = Math.max(...this.#lines.map(({ x }) => x.at(-1) - x[0]));
     const x = { type: view.axis === "wall" ? "date" : "linear", ticksuffix: suffix, exponentformat: "SI", uirevision: view.axis + suffix };
@@ -49,7 +54,10 @@ export class Chart {
     const y = { type: view.isLog ? "log" : "linear", uirevision: `${view.axis} ${view.isLog}` };
     await plot(this.area, this.#traces, { x: { ...x, ...whole, ...spike, nticks: 7 }, y, hoverdistance: -1 }, {
       hover: (event) => this.#describe(event),
-      relayout: () => this.#noteZoom() && this.onZoom(),
+      relayout: () => {
+        this.#noteZoom();
+        this.onZoom();
+      },
     });
     this.#noteZoom();
   }
@@ -64,7 +72,6 @@ export class Chart {
   #noteZoom() {
     const { xaxis, yaxis } = this.area.layout;
     this.reset.hidden = xaxis.autorange !== false && yaxis.autorange !== false;
-    return this.isZoomed;
   }
 
   #describe({ event, points: [hovered] }) {
@@ -72,33 +79,60 @@ export class Chart {
     const x = xs[hovered.pointNumber];
     const rows = this.#lines.map((line) => {
       const at = nearest(line.x, x);
-      const [point, isNear] = [line.points[at], line.label === meta.label];
-      const value = this.view.weight && line.smooth[at] != null ? `${shown(line.smooth[at])} (${shown(point.value)})` : shown(point.value);
-      const elsewhere = !isNear && (line.x[at] !== x || this.view.axis !== "step") ? ` at ${point.step}` : "";
-      return { slot: line.slot, label: line.label, value: value + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, point };
+      const [stretch, isNear] = [line.stretches[at], line.label === meta.label];
+      const elsewhere = !isNear && (line.x[at] !== x || this.view.axis !== "step") ? ` at ${stepsOf(stretch)}` : "";
+      return { slot: line.slot, label: line.label, value: worded(stretch, this.view) + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, stretch };
     });
-    const { point } = rows.find((row) => row.isNear);
+    const { stretch } = rows.find((row) => row.isNear);
     const kept = rows.filter((row, at) => row.isNear || at < MOST_IN_A_TIP).sort((a, b) => b.order - a.order);
-    showTip(event, `Step ${point.step} · ${new Date(point.wall).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })}`, kept);
+    const time = new Date(stretch.wall).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+    showTip(event, `Step${stretch.first === stretch.last ? "" : "s"} ${stepsOf(stretch)} · ${time}`, kept);
   }
 }
 
-function trace({ key, label, slot, isFollower, x }, y) {
+const stepsOf = ({ first, last }) => (first === last ? first : `${first}–${last}`);
+
+function worded({ count, finite, mean, min, max, smoothed }, { weight }) {
+  if (!finite) return mean;
+  const range = min !== max ? `, from ${shown(min)} to ${shown(max)}` : "";
+  const words = `${finite > 1 ? "mean " : ""}${shown(mean)}${range}${finite < count ? `; ${count - finite} not finite` : ""}`;
+  return weight ? `${shown(smoothed)} (${words})` : words;
+}
+
+/** Plotly gives a time as local text, and leaves out midnight, without which the text would be read as UTC. */
+function secondsAt(text) {
+  const [day, time = "00:00"] = text.split(" ");
+  return Date.parse(`${day}T${time}`) / 1000;
+}
+
+function trace({ key, label, slot, isFollower, isSuperseded, x }, y) {
   const dash = isFollower ? "2px,2px" : isDashed(slot) ? "6px,3px" : "solid";
-  return { x, y, mode: "lines", meta: { key, label }, line: { color: colour(hueOf(slot)), width: isFollower ? 1 : 1.6, dash } };
+  const line = { color: colour(hueOf(slot)), width: isFollower || isSuperseded ? 1 : 1.6, dash };
+  return { x, y, mode: "lines", meta: { key, label }, line, opacity: isSuperseded ? 0.45 : 1 };
 }
 
+/** The more lines there are, the paler their bands, which add up. */
+function bandTrace(line, lines) {
+  const { meta, line: { color } } = trace(line);
+  return { ...band(line), meta, mode: "none", fill: "toself", fillcolor: color, opacity: 0.2 / Math.sqrt(lines), hoverinfo: "skip" };
+}
+
+/** The line, a dot for each point that has no neighbour, and a cross where only some of a stretch's values are finite. */
 function traces(line) {
-  const [whole, places] = [trace(line, line.smooth), lonely(line.smooth)];
-  const [x, y] = [line.x, line.smooth].map((column) => places.map((at) => column[at]));
-  return places.length ? [whole, { ...whole, x, y, mode: "markers", marker: { color: whole.line.color, size: 7 } }] : [whole];
+  const whole = trace(line, line.smooth);
+  const mixed = [...line.stretches.keys()].filter((at) => line.stretches[at].finite && line.stretches[at].finite < line.stretches[at].count);
+  const marks = [[lonely(line.smooth), "circle"], [mixed, "x"]].filter(([places]) => places.length).map(([places, symbol]) => {
+    const [x, y] = [line.x, line.smooth].map((column) => places.map((at) => column[at]));
+    return { ...whole, x, y, mode: "markers", marker: { color: whole.line.color, size: 7, symbol } };
+  });
+  return [whole, ...marks];
 }
 
-/** A lone line's latest value, and why there are gaps. */
+/** A lone replica's latest value, and why there are gaps. */
 function summary(lines, { isLog }) {
-  const values = lines.flatMap(({ points }) => points.map((point) => point.value));
-  const latest = lines.length === 1 ? shown(values.at(-1)) : "";
-  const gaps = new Set(values.filter((value) => typeof value === "string" && value !== latest));
-  if (isLog && values.some((value) => typeof value === "number" && value <= 0)) gaps.add("≤ 0");
+  const curves = [...new Set(lines.map(({ curve }) => curve))];
+  const latest = curves.length === 1 ? shown(curves[0].last.value) : "";
+  const gaps = new Set(curves.flatMap((curve) => curve.not_finite).filter((word) => word !== latest));
+  if (isLog && lines.some(({ stretches }) => stretches.some(({ min }) => typeof min === "number" && min <= 0))) gaps.add("≤ 0");
   return [gaps.size && `gaps: ${[...gaps].join(", ")}`, latest].filter(Boolean).join(" · ");
 }

@@ -4,10 +4,10 @@ import { api } from "../api.js";
 import { recalled, remember } from "../dom.js";
 import { Chart } from "./chart.js";
 import { Legend } from "./legend.js";
-import { byReplica } from "./lines.js";
+import { linesIn } from "./lines.js";
 import { dataIn, hideTip, loadPlotly } from "./plotting.js";
 
-const [POINTS, POINTS_IN_DETAIL, FEWEST_POINTS] = [600, 5000, 100];
+const [POINTS, POINTS_ENLARGED, FEWEST_POINTS] = [600, 2500, 100];
 const LINES_IN_FULL = 6; // more lines than this share their points
 const NAMES_AT_ONCE = 12;
 const RETRY = 5000;
@@ -97,8 +97,9 @@ async function update() {
     while (isStale) {
       isStale = false;
       const due = [...inView].filter((chart) => !chart.card.hidden);
-      if (due.length) await Promise.all([loadPlotly(), fetchNews(due)]);
-      for (const chart of due) if (inView.has(chart) && !chart.card.hidden) await draw(chart);
+      const view = { axis: controls.x.value || "step", weight: Number(controls.smoothing.value), isLog: controls.log.checked };
+      if (due.length) await Promise.all([loadPlotly(), fetchNews(due, view)]);
+      for (const chart of due) if (inView.has(chart) && !chart.card.hidden) await draw(chart, view);
     }
   } catch (error) {
     for (const chart of inView) Object.assign(chart, { drawn: null }).latest.textContent = error.message;
@@ -110,35 +111,42 @@ async function update() {
 
 const countsOf = (chart) => Object.entries(source.metrics.get(chart.name) ?? {}).filter(([run]) => source.by === "job" || !legend.hidden.has(run));
 
-async function fetchNews(due) {
-  const wants = due.flatMap((chart) => {
-    const limit = chart.name === enlarged || chart.isZoomed ? POINTS_IN_DETAIL : POINTS;
-    const most = Math.max(Math.floor(limit * Math.min(LINES_IN_FULL / legend.entries.size, 1)), FEWEST_POINTS);
-    const isHeld = ({ run, count }) => chart.held.get(run)?.count === count && chart.held.get(run).most >= Math.min(most, count);
-    return countsOf(chart).map(([run, count]) => ({ chart, run, count, most })).filter((want) => !isHeld(want));
-  });
-  const batches = Map.groupBy(wants, ({ run, most }) => `${run} ${most}`).values();
+async function fetchNews(due, view) {
+  const wants = due.flatMap((chart) => countsOf(chart).map(([run, count]) => ({ chart, run, count, asked: queryFor(chart, run, count, view) })));
+  const isHeld = ({ chart, run, count, asked }) => chart.held.get(run)?.count === count && chart.held.get(run).asked === asked;
+  const batches = Map.groupBy(wants.filter((want) => !isHeld(want)), ({ run, asked }) => `${run} ${asked}`).values();
   await Promise.all([...batches].map(async (batch) => {
     while (batch.length) await fetchBatch(batch.splice(0, NAMES_AT_ONCE));
   }));
 }
 
+/** The server smooths, and spends the points on the zoom, since only it has every value. */
+function queryFor(chart, run, count, { axis, weight }) {
+  const limit = chart.name === enlarged ? POINTS_ENLARGED : POINTS;
+  const points = Math.max(Math.floor(limit * Math.min(LINES_IN_FULL / legend.entries.size, 1)), FEWEST_POINTS);
+  const query = { points, smoothing: weight, axis: axis === "step" ? "step" : "time" };
+  const [zoom, origin] = [chart.zoomOn(axis), axis === "relative" ? beginningOf(chart.held.get(run)?.curves ?? []) : 0];
+  if (zoom && count > points && Number.isFinite(origin)) [query.start, query.end] = zoom.map((end) => origin + end);
+  return String(new URLSearchParams(query));
+}
+
+const beginningOf = (curves) => Math.min(...curves.map(({ began }) => began));
+
 async function fetchBatch(wants) {
-  const [{ run, most }] = wants;
-  const query = new URLSearchParams([["points", most], ...wants.map(({ chart }) => ["name", chart.name])]);
-  const answer = await api("GET", `experiments/${run}/metrics/?${query}`).catch((error) => {
+  const [{ run, asked }] = wants;
+  const names = new URLSearchParams(wants.map(({ chart }) => ["name", chart.name]));
+  const answer = await api("GET", `experiments/${run}/curves/?${asked}&${names}`).catch((error) => {
     if (error.status === 404) return {}; // it has just been deleted
     throw error;
   });
   const found = new Map(Object.entries(answer));
-  for (const { chart, count } of wants) chart.held.set(run, { count, most, replicas: byReplica(found.get(chart.name) ?? []) });
+  for (const { chart, count } of wants) chart.held.set(run, { count, asked, curves: found.get(chart.name) ?? [] });
 }
 
-async function draw(chart) {
-  const view = { axis: controls.x.value || "step", weight: Number(controls.smoothing.value), isLog: controls.log.checked };
-  const held = countsOf(chart).map(([run]) => ({ run, replicas: [], ...chart.held.get(run) }));
+async function draw(chart, view) {
+  const held = countsOf(chart).map(([run]) => ({ run, curves: [], ...chart.held.get(run) }));
   const { clientWidth, clientHeight } = chart.area;
-  const versions = held.map(({ run, count, most }) => [run, count, most]);
+  const versions = held.map(({ run, count, asked }) => [run, count, asked]);
   const state = JSON.stringify([view, versions, legend.text, [...legend.hidden], clientWidth, clientHeight, document.documentElement.dataset.theme]);
   if (state === chart.drawn) return;
   // A redraw in the middle of a drag would end it.
@@ -148,13 +156,16 @@ async function draw(chart) {
   await new Promise((resolve) => setTimeout(resolve)); // lets the browser paint, and take input
 }
 
-function linesOf({ run, replicas }) {
-  return replicas.flatMap(({ job, points }, rank) => {
-    const key = source.by === "job" ? job : run;
+function linesOf({ run, curves }) {
+  return curves.flatMap((curve, rank) => {
+    const key = source.by === "job" ? curve.job : run;
     if (!legend.entries.has(key) || legend.hidden.has(key)) return [];
     const { slot, label } = legend.entries.get(key);
-    const isOneOfSeveral = source.by === "run" && replicas.length > 1;
-    return { key, slot, points, label: isOneOfSeveral ? `${label} · ${job}` : label, isFollower: isOneOfSeveral && rank > 0 };
+    const isOneOfSeveral = source.by === "run" && curves.length > 1;
+    return linesIn(curve, beginningOf(curves)).map((line) => {
+      const words = [label, isOneOfSeveral && curve.job, line.note].filter(Boolean);
+      return { ...line, key, slot, curve, label: words.join(" · "), isFollower: isOneOfSeveral && rank > 0 };
+    });
   });
 }
 

@@ -1,42 +1,52 @@
-// From the API's points to lines that can be drawn.
+// From the API's curves to lines that can be drawn.
 
 const UNITS = [[" h", 3600], [" min", 60], [" s", 1]];
 
-/** One line a replica, which goes on over its attempts and the runs that were resumed. */
-export function byReplica(points) {
-  const began = points.reduce((least, { time }) => Math.min(least, Date.parse(time)), Infinity);
-  return [...Map.groupBy(points, (point) => point.job)].map(([job, own]) => ({
-    job,
-    points: own.map(({ step, value, time }) => ({ step, value, wall: Date.parse(time), relative: (Date.parse(time) - began) / 1000 })),
-  }));
+/** A replica's lines: one from its start, and another each time that its steps go back, which `note` tells apart. */
+export function linesIn({ lines }, began) {
+  const origin = ({ experiment, attempt }) => `${experiment} ${attempt}`;
+  const byOrigin = Map.groupBy(lines, origin);
+  const [isResumed, isRetried] = ["experiment", "attempt"].map((key) => new Set(lines.map((line) => line[key])).size > 1);
+  return lines.map((line, at) => {
+    const alike = byOrigin.get(origin(line));
+    const notes = [isResumed && `#${line.experiment}`, isRetried && `attempt ${line.attempt}`, alike.length > 1 && `pass ${alike.indexOf(line) + 1}`];
+    return { note: notes.filter(Boolean).join(", "), isSuperseded: at < lines.length - 1, stretches: stretchesOf(line, began) };
+  });
+}
+
+function stretchesOf(line, began) {
+  return line.time.map((time, at) => {
+    const [first, last, count, finite, mean, min, max, smoothed] = ["first_step", "last_step", "count", "finite", "mean", "min", "max", "smoothed"].map((name) => line[name][at]);
+    return { first, last, count, finite, mean, min, max, smoothed, step: (first + last) / 2, wall: time * 1000, relative: time - began };
+  });
 }
 
 /** The largest unit of time of which the lines last a few. */
 export function unitOf(lines) {
-  const longest = Math.max(...lines.map(({ points }) => points.at(-1).relative));
+  const longest = Math.max(...lines.map(({ stretches }) => stretches.at(-1).relative));
   return UNITS.find(([, seconds]) => longest >= 3 * seconds) ?? UNITS.at(-1);
 }
 
-/**
- * Gives arrays of one length. What cannot be drawn is null, which is a gap; so is a jump back, as after a restart.
- * Smoothing is a moving average, debiased so that its start is not pulled towards zero.
- */
-export function shaped(points, { axis, unit, weight, isLog }) {
-  const line = { x: [], raw: [], smooth: [], points: [] };
-  const drawable = (value) => (typeof value === "number" && !(isLog && value <= 0) ? value : null);
-  const add = (...values) => Object.values(line).forEach((column, at) => column.push(values[at]));
-  let [sum, mass] = [0, 0];
-  for (const point of points) {
-    const x = point[axis] / unit;
-    if (x < line.x.at(-1)) {
-      add(null, null, null, null);
-      [sum, mass] = [0, 0];
+/** Gives arrays of one length. What cannot be drawn is null, which is a gap. */
+export function shaped(stretches, { axis, unit, isLog }) {
+  const column = (name) => stretches.map(({ [name]: value }) => (typeof value === "number" && !(isLog && value <= 0) ? value : null));
+  return { x: stretches.map((stretch) => stretch[axis] / unit), mean: column("mean"), min: column("min"), max: column("max"), smooth: column("smoothed") };
+}
+
+/** The outline of the range around a line: one closed shape for each part between two gaps. */
+export function band({ x, mean, min, max }) {
+  const [outline, places] = [{ x: [], y: [] }, []];
+  for (const at of [...x.keys(), x.length]) {
+    if (max[at] != null) {
+      places.push(at);
+    } else if (places.length) {
+      const back = places.toReversed();
+      outline.x.push(...[...places, ...back].map((place) => x[place]), null);
+      outline.y.push(...places.map((place) => max[place]), ...back.map((place) => min[place] ?? mean[place] ?? max[place]), null);
+      places.length = 0;
     }
-    const isFinite = typeof point.value === "number";
-    if (isFinite) [sum, mass] = [sum * weight + point.value * (1 - weight), mass * weight + (1 - weight)];
-    add(x, drawable(point.value), isFinite ? drawable(sum / mass) : null, point);
   }
-  return line;
+  return outline;
 }
 
 /** The places of points with no neighbour, which a line would not show. */
@@ -46,7 +56,7 @@ export const lonely = (values) => [...values.keys()].filter((at) => values[at] !
 export function nearest(xs, x) {
   let best = 0;
   xs.forEach((one, at) => {
-    if (one != null && Math.abs(one - x) <= Math.abs(xs[best] - x)) best = at;
+    if (Math.abs(one - x) <= Math.abs(xs[best] - x)) best = at;
   });
   return best;
 }
