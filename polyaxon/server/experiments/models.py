@@ -130,6 +130,9 @@ class Experiment(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    seconds_run = models.FloatField(null=True, help_text="Its running time up to counting_since; null until it starts.")
+    counting_since = models.FloatField(null=True, help_text="Unix time. Null while its running time stands still.")
+    heard_at = models.DateTimeField(null=True, help_text="When a script outside the platform last sent a heartbeat.")
     used_at = models.DateTimeField(null=True, help_text="When a notebook or a TensorBoard was last in use.")
 
     priority = models.IntegerField(default=0)
@@ -293,6 +296,7 @@ class Job(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True)
+    pauses = models.JSONField(default=list, db_default=[], help_text="When its machine slept: pairs of Unix times.")
     last_lines = models.JSONField(default=list)
     peak_cpu = models.FloatField(null=True, help_text="Cores.")
     peak_memory = models.FloatField(null=True, help_text="MiB.")
