@@ -18,6 +18,10 @@ class CommandLineText(str):
     """A `-P` value: its type is not known until the file's inputs are."""
 
 
+class AcceptedParams(dict[str, Any]):
+    """Params with which a stored run is read again. Their names were checked when it was submitted."""
+
+
 @dataclass(frozen=True)
 class Given:
     """What comes with a file."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import reduce
 from typing import Any, Literal, Self
 
+from polyaxon.spec import nested
 from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.kubeflow import Kubeflow
@@ -131,6 +133,8 @@ class Build(Frozen):
     ref: str | None = None
     context: str | None = None
     steps: list[str] = []
+    inputs: list[str] | None = None
+    """The files that the build reads, relative to the context. None means that the file does not list them."""
     env_vars: list[tuple[str, str]] = []
     """As in a Dockerfile, a value may use variables set before it: `$PYTHONPATH:/code`."""
     commit: str | None = None
@@ -229,8 +233,7 @@ class Spec(Frozen):
     @property
     def own_params(self) -> dict[str, Any]:
         """Without those that a group leaves to its trials."""
-        searched = self.sweep.searched if self.sweep else ()
-        return {name: value for name, value in self.params.items() if name not in searched}
+        return reduce(nested.without, self.sweep.searched if self.sweep else (), dict(self.params))
 
     @property
     def script(self) -> str:

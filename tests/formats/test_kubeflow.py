@@ -330,10 +330,10 @@ def test_what_is_not_honoured_is_warned_of_by_name(document, ending):
     assert path.endswith(ending)
 
 
-def test_params_are_warned_of():
-    (warning,) = reading(worker(), params={"lr": "1"}).warnings
+def test_params_are_refused():
+    (error,) = refusal(reading, worker(), params={"lr": "1"})
 
-    assert str(warning).startswith("-P: lr: a manifest has no params")
+    assert error.startswith("-P: lr: a manifest has no params")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyaxon.formats.reader import read, side_files
-from polyaxon.formats.reading import CommandLineText, Source
+from polyaxon.formats.reading import AcceptedParams, CommandLineText, Source
 from polyaxon.spec.model import Completion, Spec
 from polyaxon.spec.problems import InvalidSpec
 from tests.formats.samples import refusal
@@ -231,13 +231,22 @@ def test_the_search_space_may_be_a_file_whose_mistakes_have_its_lines():
 
 def test_params_pin_their_axes_and_reach_the_trial_in_the_order_of_the_space():
     space = {"kind": {"_type": "choice", "_value": ["1", "b"]}, **NESTED, **SPACE}
-    typed_in = {"extra": "1.10", "x": "0.010", "layer": "{_name: conv, x: 1}", "kind": "1"}
+    typed_in = {"x": "0.010", "layer": "{_name: conv, x: 1}", "kind": "1"}
 
     found = reading(config(searchSpace=space), {name: CommandLineText(text) for name, text in typed_in.items()})
 
-    assert found.spec.nni.parameters == '{"kind": "1", "layer": {"_name": "conv", "x": 1}, "x": 0.01, "extra": "1.10"}'
-    assert (found.trials, [warning.path for warning in found.warnings]) == (1, ["extra"])
+    assert found.spec.nni.parameters == '{"kind": "1", "layer": {"_name": "conv", "x": 1}, "x": 0.01}'
+    assert (found.trials, found.warnings) == (1, [])
     assert reading(config(searchSpace=space), found.given_params).spec == found.spec
+
+
+def test_a_param_that_the_space_lacks_is_refused_unless_a_stored_group_has_it():
+    document = config(searchSpace=NESTED)
+
+    assert refusal(reading, document, {"layers": 1}) == [
+        "-P: layers: the search space has no layers; did you mean layer?"
+    ]
+    assert reading(document, AcceptedParams(layers=1)).spec.params["layers"] == 1
 
 
 ODD = [None, "", "x", -1, 0, 1e308, 10**30, True, [], [None], [1, 2], [[1]], {}, {"a": None}, {"a": 1, "b": []}]

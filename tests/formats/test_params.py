@@ -31,7 +31,7 @@ def test_a_param_in_a_file_has_the_type_that_it_looks_like(written, expected):
     ],
 )
 def test_command_line_text_is_typed_only_where_nothing_is_lost(text, expected):
-    assert same(spec("", a=text).params["a"], expected)
+    assert same(spec("params: {a: null}", a=text).params["a"], expected)
 
 
 def test_command_line_text_that_replaces_text_stays_text():
@@ -59,7 +59,7 @@ def test_digits_that_replace_a_number_are_a_number(kind, body, text, expected):
     assert result.warnings == []
 
 
-@pytest.mark.parametrize("body", ["", "params: {a: text}"])
+@pytest.mark.parametrize("body", ["run: {cmd: 'x {{ a }}'}", "params: {a: text}"])
 @pytest.mark.parametrize(("text", "expected"), [("007", "007"), ("1.10", "1.10"), ("25e-5", 25e-5), ("1e-5", 1e-5)])
 def test_digits_that_replace_no_number_stay_text_but_for_an_exponent(body, text, expected):
     assert same(spec(body, a=text).params["a"], expected)
@@ -92,7 +92,10 @@ def test_reading_again_with_the_given_params_gives_the_same_spec():
 
 def test_typed_params_keep_their_types_and_become_storable():
     params = {"text": "1", "number": 1.0, "nested": {"a": [float("inf"), None, True]}}
-    assert same(read([source("")], params).spec.params, params | {"nested": {"a": ["Infinity", None, True]}})
+    assert same(
+        read([source("params: {text: , number: , nested: }")], params).spec.params,
+        params | {"nested": {"a": ["Infinity", None, True]}},
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,12 +126,6 @@ def test_an_earlier_runs_output_stays_as_written_and_is_listed():
     """)
     assert result.command == "train {{ experiments.12.outputs.loss }}"
     assert result.environment.outputs_refs == ["experiments.12"]
-
-
-def test_a_given_param_that_nothing_uses_gives_a_warning():
-    assert warnings("params: {lr: 1}", lt="2") == [
-        "-P: params.lt: the file neither has nor uses a param lt; check its spelling"
-    ]
 
 
 def test_defaults_and_flags_are_params_and_outputs_need_no_value():

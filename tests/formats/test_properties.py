@@ -88,6 +88,7 @@ def test_totals_are_the_exact_sum_over_the_replicas(file):
 @given(params, params, params)
 def test_later_files_merge_into_earlier_ones_and_given_params_come_last(first, second, passed):
     sources = [as_source({"version": 1, "kind": "experiment", "params": first}), as_source({"params": second})]
+    passed = dict(zip(first | second, passed.values(), strict=False))
     assert read(sources, passed).spec.params == deep_merge(first, second) | passed
 
 

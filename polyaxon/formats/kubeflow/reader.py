@@ -34,6 +34,8 @@ def read(at: Cursor, given: Given) -> Reading:
     if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_sound)):
         raise report.failure()
     options, policy = make_options(job, roles, places, spec_at), find_policy(job, spec_at)
+    for param in given.params:
+        report.error("a manifest has no params; pass a variable with --env, or edit the file", Place("-P"), (param,))
     report.raise_errors()
     spec = Spec(
         kind=Kind.EXPERIMENT,
@@ -49,8 +51,6 @@ def read(at: Cursor, given: Given) -> Reading:
         kubeflow=options,
     )
     _check_against_the_plan(spec, places)
-    for param in given.params:
-        report.add(report.warnings, "a manifest has no params, so this is ignored; use --env", Place("-P"), (param,))
     commands = [shlex.join(role.template.arguments) for role in roles if role.template and role.template.arguments]
     return Reading(
         spec=spec,

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from polyaxon.formats.parsing import parse
-from polyaxon.formats.reading import CommandLineText, Source
-from polyaxon.formats.report import Report
+from polyaxon.formats.reading import AcceptedParams, CommandLineText, Source
+from polyaxon.formats.report import Report, did_you_mean
 from polyaxon.formats.tree import Allowance, Place, from_value
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
 from polyaxon.spec.sweep import Axis
@@ -21,8 +21,9 @@ def read_params(given: Mapping[str, Any], axes: list[Axis], report: Report) -> d
             continue
         axis = by_name.get(name)
         params[name] = _typed(str(written), axis, report) if isinstance(written, CommandLineText) else written
-        if axis is None:
-            report.add(report.warnings, f"the search space has no {name}; every trial gets it too", place, (name,))
+        if axis is None and axes and not isinstance(given, AcceptedParams):
+            advice = did_you_mean(name, by_name) or "add it there, as a choice of one value"
+            report.error(f"the search space has no {name}; {advice}", place, (name,))
     return params
 
 

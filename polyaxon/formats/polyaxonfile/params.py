@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from polyaxon.formats.limits import MAX_DEPTH
@@ -11,12 +12,14 @@ from polyaxon.formats.parsing import NULLS, parse
 from polyaxon.formats.polyaxonfile.inputs import TEXT_TYPES, Declaration
 from polyaxon.formats.polyaxonfile.rendering import AlreadyReported, Renderer
 from polyaxon.formats.polyaxonfile.sections import Polyaxonfile
+from polyaxon.formats.polyaxonfile.usage import Usage
 from polyaxon.formats.reading import CommandLineText, Source
 from polyaxon.formats.report import Cursor, Report, did_you_mean
 from polyaxon.formats.sandbox import OutOfBudget, Sandbox, is_template
 from polyaxon.formats.tree import Allowance, Node, Place, from_value
+from polyaxon.spec import nested
 from polyaxon.spec.problems import InvalidSpec
-from polyaxon.spec.scalars import Bare, bare_if_lossless, number, typed
+from polyaxon.spec.scalars import Bare, bare_if_lossless, number, shown, typed
 from polyaxon.spec.sweep import WITH_A_RESOURCE
 
 _OUTPUT_OF_A_RUN = re.compile(r"\{\{\s*((?:experiments|jobs)\.[\w-]+)\.outputs\.([\w./-]+)\s*\}\}")
@@ -33,6 +36,18 @@ class ParamSources:
     defaults: dict[str, Cursor]
     written: dict[str, Cursor]
     given: dict[str, Cursor]
+    usage: Usage
+
+    def has(self, name: str) -> bool:
+        return name in self.declared or name in self.defaults or name in self.written
+
+    def root_of(self, name: str, searched: Collection[str]) -> str | None:
+        """Returns `optim` for `optim.lr`, if the file has or uses that param and has none with the whole name."""
+        if self.has(name):
+            return None
+        heads = [head for head, _ in islice(nested.splits(name), MAX_DEPTH)]
+        own = [head for head in heads if self.has(head)] or [head for head in heads[::-1] if head in searched]
+        return next(iter(own or filter(self.usage.uses, heads[-1:])), None)
 
 
 def gather(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
@@ -55,7 +70,8 @@ def gather(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSou
         name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, allowance)
         for name, value in given.items()
     }
-    return ParamSources(declared, defaults, written, passed)
+    rendered = [node for key, node in at.node.entries.items() if key != "description"]
+    return ParamSources(declared, defaults, written, passed, Usage([*rendered, *(p.node for p in passed.values())]))
 
 
 def check_against_declarations(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
@@ -66,12 +82,13 @@ def check_against_declarations(sources: ParamSources, searched: Collection[str],
     if not (at / "inputs").is_sound or not (at / "outputs").is_sound:
         return
     for name, param in supplied.items():
-        if sources.declared and name not in sources.declared and name not in searched:
+        if sources.declared and (sources.root_of(name, searched) or name) not in {*sources.declared, *searched}:
             advice = did_you_mean(name, sources.declared) or "declare it there, or remove it"
             param.error(f"{name} is not among the inputs or outputs; {advice}")
+    roots = {sources.root_of(name, searched) for name in (*searched, *sources.given)}
     for entry in at / "inputs":
         name = str((entry / "name").node.value)
-        if name not in supplied and name not in sources.defaults and name not in searched:
+        if not any(name in names for names in (supplied, sources.defaults, searched, roots)):
             entry.error(f"the input {name} has no value; add it to params, or pass -P {name}=VALUE")
             sources.defaults[name] = entry.holding(Node(None, failed=True))
 
@@ -87,17 +104,26 @@ class Params:
         self._values: dict[str, Any] = {}
         self._failed: set[str] = set()
         self._waiting: list[str] = []
-        self.used: set[str] = set()
+        self._parts: dict[str, list[str]] = {}
+        """For each map, the dotted names that set a value within it, the outer ones first."""
+        self.nested: set[str] = set()
+        """The dotted names that have been set within a map."""
+        for name in sorted({**searched, **sources.given}, key=len):
+            if root := sources.root_of(name, searched):
+                self._parts.setdefault(root, []).append(name)
+                self._origins.setdefault(root, self._origins[name].holding(Node(None, self._origins[name].node.place)))
         blank = {name for name, at in sources.written.items() if at.node.is_blank and self._origins[name] is at}
-        self.renderer = Renderer(sandbox, self._origins, self._for_template, blank)
+        self.renderer = Renderer(sandbox, self._origins, self._for_template, blank - self._parts.keys())
+        self.added: dict[str, list[str]] = {}
+        """For each dotted name that adds a key to a map, the keys that the map had."""
 
     def values(self, names: Collection[str] | None = None) -> dict[str, Any]:
-        """Of all params, or of those named. Those that have failed are left out."""
+        """Returns the values of all params, or of those named. Those that have failed are left out."""
         values = {}
         for name in self._origins if names is None else names:
             with suppress(AlreadyReported):
                 values[name] = self._value(name)
-        return values
+        return {name: value for name, value in values.items() if names is not None or name not in self.nested}
 
     def given(self) -> dict[str, Any]:
         """Typed. A template stays one, since another trial may give it another value."""
@@ -105,7 +131,6 @@ class Params:
         return self.values(self._given) | {name: value for name, value in written.items() if _has_template(value)}
 
     def _for_template(self, name: str) -> Any:
-        self.used.add(name)
         value = self._value(name)
         if name in self._declared and self._declared[name].is_flag and not isinstance(value, str):
             return f"--{name}" if value else ""
@@ -142,19 +167,53 @@ class Params:
         node = at.node if name in self._literal else self.renderer.render(at)
         if not at.holding(node).is_sound:
             raise AlreadyReported
-        if name not in self._declared:
+        if name in self._declared:
+            is_made_of_parts = node.value is None and name in self._parts
+            value = None if is_made_of_parts else self._converted(name, node.plain(), at)
+        else:
             if isinstance(node.value, Bare) and _LOOKS_LIKE_A_VERSION.fullmatch(node.value):
                 at.warning(f"{node.value} is read as the number {float(node.value)}; put it in quotes if it is text")
-            return typed(node.plain())
+            value = typed(node.plain())
+        # Beside `model: resnet`, `model.depth` is a name of its own.
+        if name not in self._parts or not isinstance(value, dict | list | None):
+            return value
+        whole = value
+        for part in self._parts[name]:
+            keys = self._keys_within(name, whole, part)
+            value = nested.with_value(value, keys, self._value(part))
+            self.nested.add(part)
+        return self._converted(name, value, self._origins[part]) if name in self._declared else value
+
+    def _converted(self, name: str, written: Any, at: Cursor) -> Any:
         try:
-            return self._declared[name].convert(node.plain())
+            return self._declared[name].convert(written)
         except ValueError as error:
             at.error(str(error))
             raise AlreadyReported from None
 
+    def _keys_within(self, root: str, whole: Any, part: str) -> nested.Keys:
+        if keys := nested.keys_of(whole, rest := part.removeprefix(f"{root}.")):
+            return keys
+        keys, inner, reached = tuple(rest.split(".")), whole, root
+        for key in keys:
+            if not isinstance(inner, dict) or key not in inner:
+                break
+            inner, reached = inner[key], f"{reached}.{key}"
+        if not isinstance(inner, dict | None):
+            self._origins[part].error(f"{reached} is {shown(inner)}, not a map; give {reached} its whole value")
+        elif not all(keys) or len(keys) > MAX_DEPTH:
+            self._origins[part].error(
+                f"this names no value in {root}; write up to {MAX_DEPTH} keys, with a dot between"
+            )
+        else:
+            self.added[part] = [f"{reached}.{key}" for key in inner or ()]
+            return keys
+        raise AlreadyReported
+
 
 def output_params(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
-    matches = {name: _OUTPUT_OF_A_RUN.fullmatch(value) for name, value in values.items() if isinstance(value, str)}
+    texts = {name: value for name, value in nested.walk(values) if isinstance(value, str)}
+    matches = {name: _OUTPUT_OF_A_RUN.fullmatch(text) for name, text in texts.items()}
     return {name: (match[1], match[2]) for name, match in matches.items() if match}
 
 
@@ -170,15 +229,22 @@ def _stand_ins(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:
 
 def _replaced_values(names: list[str], origins: dict[str, Cursor], hptuning: Cursor) -> dict[str, list[Any]]:
     """What each param could be without its `-P`. Mistakes in a value that is replaced are not reported."""
-    axes = {name: hptuning / "matrix" / name for name in names if (hptuning / "matrix" / name).is_written}
+    heads = [head for name in names for head, _ in islice(nested.splits(name), MAX_DEPTH)]
+    axes = {name: hptuning / "matrix" / name for name in names + heads if (hptuning / "matrix" / name).is_written}
     unheard = Report()
     written = {name: replace(at, report=unheard) for name, at in (origins | axes).items()}
-    params, values = Params(ParamSources({}, {}, written, {}), {}, Sandbox()), {}
+    params, values = Params(ParamSources({}, {}, written, {}, Usage([])), {}, Sandbox()), {}
     with suppress(OutOfBudget, RecursionError, InvalidSpec):
-        values = params.values([name for name in names if name in written])
-    replaced = {name: _values_on(value) if name in axes else [value] for name, value in values.items()}
+        values = params.values([name for name in names + heads if name in written])
+    whole = {name: _values_on(value) if name in axes else [value] for name, value in values.items()}
+    replaced = {name: whole.get(name) or _values_within(whole, name) for name in names}
     resources = (hptuning / algorithm / "resource" / "name" for algorithm in WITH_A_RESOURCE)
     return replaced | {str(name.node.value): _SOME_NUMBERS for name in resources}
+
+
+def _values_within(whole: Mapping[str, list[Any]], name: str) -> list[Any]:
+    maps = [(value, rest) for head, rest in islice(nested.splits(name), MAX_DEPTH) for value in whole.get(head, [])]
+    return [nested.value_at(value, keys) for value, rest in maps if (keys := nested.keys_of(value, rest))]
 
 
 def _values_on(axis: Any) -> list[Any]:

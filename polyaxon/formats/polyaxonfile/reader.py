@@ -11,10 +11,11 @@ from polyaxon.formats.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
 from polyaxon.formats.polyaxonfile import kinds
 from polyaxon.formats.polyaxonfile.commands import unwrap_commands
 from polyaxon.formats.polyaxonfile.hptuning import make_sweep
+from polyaxon.formats.polyaxonfile.param_names import check_names
 from polyaxon.formats.polyaxonfile.params import Params, ParamSources, check_against_declarations, gather
 from polyaxon.formats.polyaxonfile.sections import Polyaxonfile
 from polyaxon.formats.polyaxonfile.translation import translate
-from polyaxon.formats.reading import Given, Reading
+from polyaxon.formats.reading import AcceptedParams, Given, Reading
 from polyaxon.formats.report import Cursor
 from polyaxon.formats.roles import shown_command
 from polyaxon.formats.sandbox import OutOfBudget, Sandbox
@@ -34,7 +35,9 @@ def read_polyaxonfile(at: Cursor, given: Given) -> Reading:
     unwrap_commands(at)
     head = _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
     kinds.check_keys(head.kind, at)
-    reader = _Reader(at, head, gather(head, at, given.params), given.env, Sandbox())
+    reader = _Reader(
+        at, head, gather(head, at, given.params), given.env, isinstance(given.params, AcceptedParams), Sandbox()
+    )
     try:
         return reader.read()
     except OutOfBudget as error:
@@ -51,6 +54,7 @@ class _Reader:
     head: Polyaxonfile
     sources: ParamSources
     env: dict[str, str]
+    is_accepted: bool
     sandbox: Sandbox
 
     def read(self) -> Reading:
@@ -59,11 +63,9 @@ class _Reader:
         sweep = self._sweep(searched)
         points = _points(sweep)
         spec, params = self._trial(searched, next(points))
+        if not self.is_accepted:
+            check_names(self.sources, searched, params)
         report.raise_errors()
-        known = params.used.union(self.sources.declared, self.sources.written, searched)
-        for name, param in self.sources.given.items():
-            if name not in known:
-                param.warning(f"the file neither has nor uses a param {name}; check its spelling")
         given, commands = params.given(), [shown_command(spec)]
         with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
             for point in points:

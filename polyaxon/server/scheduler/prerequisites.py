@@ -5,7 +5,7 @@ from typing import Any
 
 from polyaxon.backends.base import Backend
 from polyaxon.formats.reader import read
-from polyaxon.formats.reading import Source
+from polyaxon.formats.reading import AcceptedParams, Source
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments import builder, outputs
 from polyaxon.server.experiments.dependencies import as_earlier
@@ -92,7 +92,7 @@ def _value(need: Dependency, name: str, backend: Backend) -> Any:
 
 def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:
     sources, given, before = [Source(**source) for source in experiment.sources], experiment.given, experiment.spec
-    after = read(sources, given["params"] | values, given["env"]).spec
+    after = read(sources, AcceptedParams(given["params"] | values), given["env"]).spec
     if after.build != before.build or [role.count for role in after.roles] != [role.count for role in before.roles]:
         raise Refused("an earlier run's output can go into params, run.cmd and environment.env, and nowhere else")
     environment = before.environment.model_copy(update={"env": after.environment.env})

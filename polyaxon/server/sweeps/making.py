@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 
-from polyaxon.formats.reading import Source
+from polyaxon.formats.reading import AcceptedParams, Source
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status
 from polyaxon.search.trials import Proposal
 from polyaxon.server.experiments.history import set_condition
@@ -16,6 +16,7 @@ from polyaxon.server.experiments.submission import Submission, draft, enter
 from polyaxon.server.experiments.vetting import vet
 from polyaxon.server.refusals import Refused
 from polyaxon.server.sweeps.models import Trial
+from polyaxon.spec import nested
 from polyaxon.spec.model import Kind, Spec
 from polyaxon.spec.problems import InvalidSpec
 
@@ -27,7 +28,9 @@ class NewTrial:
 
     def __init__(self, group: Experiment, number: int, proposal: Proposal, resumed: Experiment | None) -> None:
         self._group, self._number, self._proposal = group, number, proposal
-        self._refusal, params = "", group.spec.params | proposal.point
+        self._refusal, params = "", group.spec.params
+        for name, value in proposal.point.items():
+            params = nested.with_value(params, nested.keys_of(params, name) or (name,), value)
         try:
             self._experiment = self._adopted(self._draft(), resumed)
             params = self._experiment.spec.params
@@ -59,7 +62,7 @@ class NewTrial:
 
     @property
     def _given(self) -> dict[str, Any]:
-        return {**self._group.given, "params": self._group.given["params"] | self._proposal.point}
+        return {**self._group.given, "params": AcceptedParams(self._group.given["params"] | self._proposal.point)}
 
     def _draft(self) -> Experiment:
         sources = [Source(**source) for source in self._group.sources]
