@@ -1,0 +1,159 @@
+"""Finds what a job has made or changed in its working folder, which is kept among its outputs."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from .credentials import holds_private_key, is_credential
+from .folder import PARTIAL, Entry, Folder
+from .snapshot import megabytes
+
+IN_OUTPUTS = "working-folder"
+"""The folder of the outputs that holds these files, apart from those that the job writes there itself."""
+
+UNKEPT_NAMES = re.compile(
+    r"\.git|__pycache__|\.cache|\.(mypy|pytest|ruff|uv)[-_]cache|\.ipynb_checkpoints|\.triton|\.nv|torchinductor_.*"
+    r"|node_modules|site-packages|__pypackages__|\.eggs|.*\.egg-info|\.tox|\.nox|\.pixi|\.conda|.*\.pyc"
+)
+UNKEPT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+"""A folder that holds one of these is an environment or a cache."""
+MAX_FILES = 100_000
+"""For one folder with all below it. A pod's helper has no memory for the millions of an unpacked dataset."""
+MAX_DEPTH = 50
+MAX_PATH = 2000
+LARGE_BYTES = 10**9
+LARGE_FILES = 10_000
+
+
+class WorkingFolder(Folder):
+    """The working folder, seen as if it held only the files to keep."""
+
+    def __init__(self, path: Path, exclude: Sequence[str], code: Mapping[str, Sequence[int]]) -> None:
+        """`exclude` has regular expressions, of which one that starts with `!` keeps. `code` is from `fingerprints`."""
+        super().__init__(path)
+        self._rules = [(re.compile(rule.lstrip("!")), not rule.startswith("!")) for rule in reversed(exclude)]
+        self._code = code
+        self._code_folders = {file[: slash.end()] for file in code for slash in re.finditer("/", file)}
+        self._read: set[int] = set()
+
+    def entries(self, after: str = "") -> Iterator[Entry]:
+        return (entry for entry in sorted(self._scan("", {})) if entry.path > after)
+
+    def entry(self, path: str) -> Entry:
+        try:
+            return self._entry(path, (self.path / path).lstat())
+        except NotADirectoryError as error:
+            raise FileNotFoundError(path) from error
+
+    def warnings(self) -> list[str]:
+        """Sentences for the history, about what cannot be kept and about what makes the rest large."""
+        problems: dict[str, str] = {}
+        kept = self._scan("", problems)
+        found = [f"{path!a} in the working folder is not kept: {why}" for path, why in sorted(problems.items())[:5]]
+        total = sum(entry.size for entry in kept)
+        if total >= LARGE_BYTES or len(kept) >= LARGE_FILES:
+            found.append(
+                f"{_size(total)} in {_files(len(kept))} are kept from the working folder; the largest are"
+                f" {_largest(kept, by_size=total >= LARGE_BYTES)}. Name what need not be kept in working_folder.exclude"
+            )
+        return found
+
+    def _scan(self, folder: str, problems: dict[str, str]) -> list[Entry]:
+        """`folder` is empty or ends with a slash."""
+        found: list[Entry] = []
+        for name in self._names(folder, problems):
+            path = folder + name
+            try:
+                facts = os.lstat(f"{self.path}/{path}")
+                if stat.S_ISDIR(facts.st_mode):
+                    # On another device, it is something that was mounted here.
+                    if facts.st_dev == self.path.stat().st_dev and not self._is_excluded(f"{path}/", name):
+                        found += self._scan(f"{path}/", problems)
+                elif self._is_kept(path, name, facts):
+                    found.append(self._entry(path, facts))
+            except (FileNotFoundError, NotADirectoryError):  # the job has removed it meanwhile
+                continue
+            except PermissionError:
+                problems[path] = "it may not be read"
+            if folder and len(found) > MAX_FILES:
+                problems[folder] = f"it has more than {MAX_FILES:,} files"
+                return []
+        return found
+
+    def _names(self, folder: str, problems: dict[str, str]) -> list[str]:
+        if folder.count("/") > MAX_DEPTH or len(os.fsencode(folder)) > MAX_PATH:
+            problems[folder[:40] + "..."] = f"it lies more than {MAX_DEPTH} folders or {MAX_PATH:,} bytes deep"
+            return []
+        names = [child.name for child in (self.path / folder).iterdir() if not child.name.startswith(PARTIAL)]
+        is_pip_target = folder not in self._code_folders and any(name.endswith(".dist-info") for name in names)
+        is_marked = is_pip_target or any(mark in names for mark in UNKEPT_MARKS)
+        return [] if folder and is_marked and self._verdict(folder) is None else names
+
+    def _is_kept(self, path: str, name: str, facts: os.stat_result) -> bool:
+        if tuple(self._code.get(path, ())) == _fingerprint(facts) or self._is_excluded(path, name):
+            return False
+        if stat.S_ISLNK(facts.st_mode):
+            return not self._entry(path, facts).leads_out
+        return stat.S_ISREG(facts.st_mode) and self._passes_reading(self.path / path, hash(_fingerprint(facts)))
+
+    def _passes_reading(self, file: Path, version: int) -> bool:
+        """Raises PermissionError for a file that could not be saved either."""
+        if version not in self._read:
+            file.open("rb").close()
+            if holds_private_key(file):
+                return False
+            self._read.add(version)
+        return True
+
+    def _is_excluded(self, path: str, name: str) -> bool:
+        verdict = self._verdict(path)
+        is_secret = not path.endswith("/") and is_credential(path)  # a folder such as `prod.env/` may hold a run
+        return is_secret or (bool(UNKEPT_NAMES.fullmatch(name)) if verdict is None else verdict)
+
+    def _verdict(self, path: str) -> bool | None:
+        """Whether the user's last pattern that matches leaves the path out."""
+        return next((excludes for rule, excludes in self._rules if rule.search(path)), None)
+
+    def _entry(self, path: str, facts: os.stat_result) -> Entry:
+        if not stat.S_ISLNK(facts.st_mode):
+            return Entry(path, facts.st_size, facts.st_mtime, facts.st_mode & 0o777)
+        link = os.readlink(self.path / path)
+        for root in (str(self.path), os.path.realpath(self.path)):  # the next attempt's folder may lie elsewhere
+            if f"{os.path.normpath(link)}/".startswith(f"{root}/"):
+                link = os.path.relpath(link, Path(root, path).parent)
+        return Entry(path, 0, facts.st_mtime, link=link)
+
+
+def fingerprints(folder: Path, restored: Collection[str] = ()) -> dict[str, tuple[int, int, int]]:
+    """What tells, later on, whether each file of the uploaded code is still as it is now."""
+    paths = (entry.path for entry in Folder(folder).entries() if entry.path not in restored)
+    return {path: _fingerprint(os.lstat(f"{folder}/{path}")) for path in paths}
+
+
+def _fingerprint(facts: os.stat_result) -> tuple[int, int, int]:
+    """All uploaded files have the same time, so only the inode tells that one was moved over another of its size."""
+    return facts.st_size, facts.st_mtime_ns, facts.st_ino
+
+
+def _largest(entries: list[Entry], *, by_size: bool) -> str:
+    sizes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for entry in entries:
+        top = "".join(entry.path.partition("/")[:2])
+        sizes[top] += entry.size
+        counts[top] += 1
+    tops = [top for top, _ in (sizes if by_size else counts).most_common(3)]
+    return ", ".join(f"{top[:100]} ({_size(sizes[top])}, {_files(counts[top])})" for top in tops)
+
+
+def _files(count: int) -> str:
+    return f"{count:,} file{'s' * (count != 1)}"
+
+
+def _size(size: int) -> str:
+    return f"{size / 10**9:,.1f} GB" if size >= 10**9 else megabytes(size)
