@@ -184,6 +184,11 @@ class Scheduling(Frozen):
     """It is stored, but waits to be unsuspended."""
 
 
+class WorkingFolder(Frozen):
+    exclude: list[str] = []
+    """What is not kept of the files that the run writes there, as lines of a .gitignore."""
+
+
 class Spec(Frozen):
     schema_version: Literal[1] = 1
     kind: Kind
@@ -205,6 +210,7 @@ class Spec(Frozen):
     environment: Environment = Environment()
     termination: Termination = Termination()
     scheduling: Scheduling = Scheduling()
+    working_folder: WorkingFolder = WorkingFolder()
     sweep: Sweep | None = None
     kubeflow: Kubeflow | None = None
     nni: Nni | None = None

@@ -9,6 +9,7 @@ from polyaxon.spec.scalars import shown
 TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "backend")
 KINDS_THAT_TAKE = {
     "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
+    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
     "framework": (Kind.EXPERIMENT, Kind.GROUP),
     "roles": (Kind.EXPERIMENT, Kind.GROUP),
     "hptuning": (Kind.GROUP,),

@@ -1,7 +1,9 @@
 """The top of a polyaxonfile, and its smaller sections."""
 
+import re
 from typing import Annotated, Any, Literal
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from polyaxon.formats.limits import MAX_NAME
@@ -26,6 +28,14 @@ def _pair(written: Any) -> Any:
     return written
 
 
+def _as_in_gitignore(pattern: str) -> str:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        raise ValueError("this is not a pattern; write it as in a .gitignore, such as data/ or '*.tmp'") from None
+    return pattern
+
+
 Duration = Annotated[float, PlainValidator(quantities.seconds, json_schema_input_type=float | str)]
 Deadline = Annotated[Duration, AfterValidator(_above_zero)]
 Lines = Annotated[
@@ -43,6 +53,7 @@ RoleName = Annotated[
         "it becomes part of a host name, so use up to 32 lower-case letters, digits and inner `-`, with a letter first",
     ),
 ]
+Pattern = Annotated[str, Field(max_length=200), AfterValidator(_as_in_gitignore)]
 Threshold = Annotated[int, Field(ge=-1, le=10**9)]
 Word = Annotated[str, Field(max_length=MAX_NAME)]
 
@@ -109,6 +120,11 @@ class SchedulingSection(Section):
     """A queue of Kueue, or with `scheduler_name: volcano` of Volcano."""
 
 
+class WorkingFolderSection(Section):
+    exclude: Annotated[list[Pattern], Field(max_length=100)] = []
+    """What is not to be kept of the files that the run writes there, as lines of a .gitignore."""
+
+
 class BuildKeys(Section):
     image: Image | None = None
     dockerfile: str | None = None
@@ -151,6 +167,7 @@ class Polyaxonfile(BuildKeys):
     environment: EnvironmentSection = EnvironmentSection()
     termination: TerminationSection = TerminationSection()
     scheduling: SchedulingSection = SchedulingSection()
+    working_folder: WorkingFolderSection = WorkingFolderSection()
     build: BuildSection | None = None
     run: RunSection | None = None
     hptuning: HptuningSection | None = None

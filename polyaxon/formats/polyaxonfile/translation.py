@@ -12,7 +12,7 @@ from polyaxon.formats.polyaxonfile.replicas import IGNORED, make_gang
 from polyaxon.formats.polyaxonfile.roles import make_roles
 from polyaxon.formats.polyaxonfile.sections import BuildKeys, Polyaxonfile
 from polyaxon.formats.report import Cursor, one_of
-from polyaxon.spec.model import Build, Environment, Kind, Scheduling, Spec, Termination
+from polyaxon.spec.model import Build, Environment, Kind, Scheduling, Spec, Termination, WorkingFolder
 
 _IMAGE_SOURCES = ("image", "dockerfile", "ref")
 
@@ -43,6 +43,7 @@ def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[
             **file.termination.model_dump(exclude_none=True),
         ),
         scheduling=Scheduling(**file.scheduling.model_dump(exclude_none=True)),
+        working_folder=WorkingFolder(exclude=file.working_folder.exclude),
     )
 
 
