@@ -70,7 +70,7 @@ class MemberForm(EditForm):
         if self.instance.pk:
             username.initial, username.disabled = self.instance.user.username, True
         elif self.is_gone:  # removed since the page was opened, which must not keep the rest from being saved
-            username.initial, username.disabled = self.data.get(self.add_initial_prefix("username")), True
+            username.initial, username.disabled = "(removed meanwhile)", True
             self.empty_permitted = True
 
     def has_changed(self) -> bool:
@@ -165,9 +165,8 @@ class Projects(Panel):
     def save_formset(self, request: HttpRequest, form: Any, formset: Any, change: bool) -> None:
         formset.save(commit=False)  # it only sorts the rows into new, changed and deleted
         user, project = actor(request), form.instance
-        for row in formset.forms:
-            if row.is_gone and "role" in row.changed_data:
-                messages.warning(request, f"{row['username'].initial} was removed meanwhile, and was not added again.")
+        if any(row.is_gone and "role" in row.changed_data for row in formset.forms):
+            messages.warning(request, "A member whose role you changed was removed meanwhile, and stays removed.")
         leaving = [row for row in formset.deleted_forms if row.instance.pk]
         kept = [row for row in formset.forms if row.has_changed() and row not in formset.deleted_forms]
         # New admins come first, so that the last one can hand over; the user steps down last, to keep the right.

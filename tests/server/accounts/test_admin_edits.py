@@ -121,7 +121,7 @@ def test_members_that_others_removed_demoted_or_added_stay_so(open_tab, project)
     assert "has no unit" in tab.save(memory="4", **{"memberships-2-role": "member", "memberships-4-role": "viewer"})
     page = tab.save(memory="4Gi")
 
-    assert ("q-gone was removed meanwhile" in page, "p-gone" in page) == (True, False)
+    assert "whose role you changed was removed meanwhile" in page
     roles = dict(project.memberships.values_list("user__username", "role"))
     assert roles == {"member": "admin", "n-demoted": "viewer", "o-edited": "member", "added": "member"}
     assert Project.objects.get().quota == {"gpu": 2, "memory": 4096}
