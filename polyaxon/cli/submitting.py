@@ -1,11 +1,10 @@
 """What goes with a submission, from `run` and `submit` alike: their common options, and the code."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,17 +12,12 @@ from polyaxon.cli import progress
 from polyaxon.cli.options import no_upload_option, project_option, split_tags, together
 from polyaxon.cli.output import BadInput, note
 from polyaxon.client import Client, Json
-from polyaxon.home import Home
+from polyaxon.files.omissions import summary
+
+if TYPE_CHECKING:
+    from polyaxon.client.snapshots import Snapshot
 
 FOR_LOCAL_JOBS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "LD_LIBRARY_PATH")
-
-
-class Snapshot(NamedTuple):
-    archive: IO[bytes]
-    digest: str
-    size: int
-    commit: str | None
-    dirty: bool | None
 
 
 def _variables(context: click.Context, option: click.Parameter, assignments: tuple[str, ...]) -> dict[str, str]:
@@ -56,8 +50,8 @@ def upload(client: Client, folder: Path | None, revision: str | None = None) -> 
     with _packed(client, folder, revision) as snapshot:
         if not client.has_code(snapshot.digest):
             with progress.showing("Uploading the code") as shown:
-                client.upload_code(snapshot.digest, snapshot.archive, shown)
-    return fields | {"code": snapshot.digest, "commit": snapshot.commit, "dirty": snapshot.dirty}
+                client._put_code(snapshot.digest, snapshot.archive, shown)  # packing has left the credentials out
+    return fields | snapshot.options
 
 
 def packed_size(client: Client, folder: Path | None, revision: str | None = None) -> int | None:
@@ -68,20 +62,16 @@ def packed_size(client: Client, folder: Path | None, revision: str | None = None
 
 
 @contextmanager
-def _packed(client: Client, folder: Path, revision: str | None) -> Iterator[Snapshot]:
-    from polyaxon.client.git import checkout  # slow to import, so only for the commands that need it
-    from polyaxon.client.packing import CannotPack, Packer
+def _packed(client: Client, folder: Path, revision: str | None) -> Iterator["Snapshot"]:
+    from polyaxon.client.packing import CannotPack  # slow to import, so only for the commands that need it
+    from polyaxon.client.snapshots import snapshot_of
 
     with ExitStack() as stack:
-        archive = stack.enter_context(tempfile.TemporaryFile())
         try:
-            code = stack.enter_context(checkout(folder.resolve(), revision))
             with progress.showing("Packing the code") as shown:
-                home = Home.from_environment().path.resolve()
-                packer = Packer(code.folder, client.about["code_limit"], leave_out=[home], progress=shown)
-                digest = packer.pack(archive)
+                snapshot = stack.enter_context(snapshot_of(folder, revision, client.about["code_limit"], shown))
         except CannotPack as error:
             raise BadInput(str(error)) from error
-        for remark in packer.notes:
-            note(f"warning: {remark}")
-        yield Snapshot(archive, digest, os.fstat(archive.fileno()).st_size, code.commit, code.dirty)
+        if snapshot.left_out:
+            note(summary(snapshot.left_out))
+        yield snapshot

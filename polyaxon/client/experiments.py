@@ -1,31 +1,18 @@
 """The routes that submit, list and steer experiments."""
 
-import os
 import time
 import uuid
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import IO, Any
+from typing import Any
 
 from polyaxon.client.projects import project_path
-from polyaxon.client.transfers import Meter, Progress, silent
 from polyaxon.client.transport import ApiError, Json, Transport, given, polls
 
 FINAL = ("succeeded", "failed", "stopped")
 
 
 class ExperimentRoutes(Transport):
-    def has_code(self, digest: str) -> bool:
-        return self._exists(f"code/{digest}/")
-
-    def upload_code(self, digest: str, archive: IO[bytes], progress: Progress = silent) -> None:
-        size = archive.seek(0, os.SEEK_END)
-        archive.seek(0)
-        headers = {"Content-Type": "application/gzip", "Content-Length": str(size)}
-        self._json(
-            "PUT", f"code/{digest}/", content=Meter(progress, size).blocks(archive), headers=headers, timeout=600
-        )
-
     def submit(self, project: str, content: str, **options: Any) -> Json:
         """The options are the route's. If the answer is lost it asks again, which cannot submit twice."""
         request = {"json": {"content": content, **options}, "headers": {"Idempotency-Key": uuid.uuid4().hex}}

@@ -10,19 +10,18 @@ from dataclasses import dataclass, field
 from io import BufferedRandom
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
+from polyaxon.client.ignoring import OUR_IGNORE_FILE, IgnoreFile, is_ignored
 from polyaxon.client.transfers import Meter, Progress, silent
+from polyaxon.files.omissions import Omission
+from polyaxon.injob.credentials import holds_private_key, is_credential
 from polyaxon.injob.snapshot import MOST_FILES, too_large
 
 NEVER_PACKED = (".git", "__pycache__")
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 TIMESTAMP = 946684800  # the year 2000: zip files, which wheels are, cannot hold 1970
 
-Rules = list[tuple[Path, GitIgnoreSpec]]
 
-
-class CannotPack(Exception):
+class CannotPack(ValueError):
     pass
 
 
@@ -32,7 +31,8 @@ class Packer:
     limit: int
     leave_out: Collection[Path] = ()
     progress: Progress = silent
-    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, Omission] = field(default_factory=dict)
+    """What `pack` passed over, by path. A folder's ends in `/`."""
 
     def pack(self, archive: BufferedRandom) -> str:
         """Writes a .tar.gz, and gives its SHA-256."""
@@ -55,7 +55,7 @@ class Packer:
         return digest
 
     def _within_limits(self) -> dict[str, int]:
-        ignore_file = ".polyaxonignore" if (self.root / ".polyaxonignore").is_file() else ".gitignore"
+        ignore_file = OUR_IGNORE_FILE if (self.root / OUR_IGNORE_FILE).is_file() else ".gitignore"
         advice = "Leave files out with .polyaxonignore, or name another folder with --code."
         sizes = {}
         for path in self._walk(self.root, ignore_file, []):
@@ -68,26 +68,45 @@ class Packer:
             raise CannotPack(f"{self.root} {excess} {advice}")
         return sizes
 
-    def _walk(self, folder: Path, ignore_file: str, rules: Rules) -> Iterator[Path]:
-        if (folder / ignore_file).is_file():
-            lines = (folder / ignore_file).read_text("utf-8-sig", errors="replace").splitlines()
+    def _walk(self, folder: Path, ignore_file: str, rules: list[IgnoreFile]) -> Iterator[Path]:
+        if (file := folder / ignore_file).is_file():
             try:
-                rules = [(folder, GitIgnoreSpec.from_lines(lines)), *rules]
+                rules = [IgnoreFile.parse(file.relative_to(self.root).as_posix(), file.read_bytes()), *rules]
             except ValueError as error:
-                raise CannotPack(f"{folder / ignore_file}: {error}") from error
+                raise CannotPack(f"{file}: {error}") from error
         for path in sorted(folder.iterdir()):
-            if path.name in NEVER_PACKED or path in self.leave_out or _is_ignored(path, rules):
+            if path.name in NEVER_PACKED or path in self.leave_out:
                 continue
-            if path.is_symlink():
-                if Path(os.path.realpath(path)).is_relative_to(self.root):
-                    yield path
-                else:
-                    self.notes.append(f"{path.relative_to(self.root)} is left out: it links to outside the folder")
-            elif path.is_file():
-                yield path
-            elif path.is_dir() and not any((path / mark).exists() for mark in ENVIRONMENT_MARKS):
+            is_folder = path.is_dir() and not path.is_symlink()
+            name = path.relative_to(self.root).as_posix() + "/" * is_folder
+            if why := self._why_not(path, name, rules):
+                self.left_out[name] = why
+            elif is_folder:
                 yield path
                 yield from self._walk(path, ignore_file, rules)
+            elif path.is_symlink() or path.is_file():
+                yield path
+
+    def _why_not(self, path: Path, name: str, rules: list[IgnoreFile]) -> Omission | None:
+        is_folder, is_asked_for = name.endswith("/"), any(file.asks_for(name) for file in rules)
+        if is_folder and any(os.path.exists(path / mark) for mark in ENVIRONMENT_MARKS):  # noqa: PTH110 - it may be unreadable
+            return Omission.ENVIRONMENT
+        if not is_folder:
+            is_secret = is_credential(name) and not is_asked_for
+        else:  # a line may ask for one file of it
+            is_secret = is_credential(f"{name}-") and not any(
+                file.asks_for(found.relative_to(self.root).as_posix() + "/" * found.is_dir())
+                for file in rules
+                if file.requests
+                for found in (path, *path.rglob("*"))
+            )
+        if is_secret:
+            return Omission.CREDENTIALS
+        if is_ignored(name, rules):
+            return Omission.IGNORED
+        if path.is_symlink():
+            return None if Path(os.path.realpath(path)).is_relative_to(self.root) else Omission.LINK
+        return Omission.CREDENTIALS if not is_asked_for and path.is_file() and holds_private_key(path) else None
 
     def _add(self, members: tarfile.TarFile, path: Path, meter: Meter) -> None:
         member, facts = tarfile.TarInfo(path.relative_to(self.root).as_posix()), path.lstat()
@@ -102,10 +121,3 @@ class Packer:
             member.size = facts.st_size
             with path.open("rb") as content:
                 members.addfile(member, meter.reading(content))
-
-
-def _is_ignored(path: Path, rules: Rules) -> bool:
-    """As in git, the nearest ignore file that says anything about the path decides."""
-    slash = "/" if path.is_dir() and not path.is_symlink() else ""
-    verdicts = (spec.check_file(path.relative_to(folder).as_posix() + slash).include for folder, spec in rules)
-    return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -38,9 +38,15 @@ def is_credential(path: str) -> bool:
 
 def holds_private_key(file: Path) -> bool:
     """Tells by its content whether a regular file is a private key under any name, such as a cloud's JSON key."""
-    if file.suffix.lower() not in KEY_SUFFIXES or file.stat().st_size > MAX_KEY_BYTES:
-        return False
-    return _PRIVATE_KEY.search(file.read_bytes()) is not None
+    return may_be_a_key(file.name, file.stat().st_size) and has_private_key(file.read_bytes())
+
+
+def may_be_a_key(path: str, size: int) -> bool:
+    return size <= MAX_KEY_BYTES and Path(path).suffix.lower() in KEY_SUFFIXES
+
+
+def has_private_key(content: bytes) -> bool:
+    return _PRIVATE_KEY.search(content) is not None
 
 
 def _any_of(patterns: "tuple[str, ...]") -> "re.Pattern[str]":

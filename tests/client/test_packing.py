@@ -5,6 +5,10 @@ import tempfile
 import pytest
 
 from polyaxon.client.packing import CannotPack, Packer
+from polyaxon.files.omissions import condensed, summary
+from tests.injob.test_credentials import KEY
+
+SECRETS = {".env": "", "conf/.env.prod": "", ".aws/config": "", ".aws/credentials": "", "deploy": KEY.format("")}
 
 
 def folder(root, files):
@@ -19,7 +23,7 @@ def pack(root, **options):
     with tempfile.TemporaryFile() as archive:
         digest = packer.pack(archive)
         with tarfile.open(fileobj=archive) as members:
-            return digest, {member.name: member for member in members if not member.isdir()}, packer.notes
+            return digest, {member.name: member for member in members if not member.isdir()}, packer.left_out
 
 
 def test_git_environments_the_home_and_what_is_ignored_are_left_out(tmp_path):
@@ -38,6 +42,42 @@ def test_polyaxonignore_replaces_gitignore(tmp_path):
     assert list(members) == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("ignore_file", "text", "uploaded"),
+    [
+        (".gitignore", "!.env\n!deploy", []),
+        (".polyaxonignore", "", []),
+        (".polyaxonignore", "*\n!*\n!.env*\n!conf/\n!**/*\n!/.env.prod", []),
+        (".polyaxonignore", "\ufeff!.env\r\n!/deploy \r\n", [".env", "deploy"]),
+        (".polyaxonignore", "!conf/.env.prod\n!.aws/config", [".aws/config", "conf/.env.prod"]),
+        (".polyaxonignore", "!.aws/", [".aws/config", ".aws/credentials"]),
+        (".polyaxonignore", "!.aws/\ncredentials", [".aws/config"]),
+    ],
+)
+def test_credentials_are_packed_only_if_polyaxonignore_asks_by_name(tmp_path, ignore_file, text, uploaded):
+    _, members, _ = pack(folder(tmp_path, {**SECRETS, ignore_file: text}))
+
+    assert sorted(members.keys() - {ignore_file}) == uploaded
+
+
+def test_one_line_says_what_is_left_out_and_why(tmp_path):
+    images = {f"images/{n}.jpg": "" for n in range(30)}
+    others = {
+        ".gitignore": ".env\n*.jpg\ndata/\n",
+        "data/x": "",
+        "a\nb.jpg": "",
+        ".venv/pyvenv.cfg": "",
+        ".git/HEAD": "",
+    }
+
+    _, _, left_out = pack(folder(tmp_path, SECRETS | images | others))
+
+    assert summary(condensed(left_out)) == (
+        "Not uploaded: .aws/, .env, deploy, conf/.env.prod (credentials); a?b.jpg, data/, images/*.jpg (ignored);"
+        " .venv/ (Python environments)."
+    )
+
+
 def test_the_digest_follows_content_and_mode_but_not_time(tmp_path):
     script = folder(tmp_path, {"run.sh": "echo"}) / "run.sh"
     first, _, _ = pack(tmp_path)
@@ -54,9 +94,9 @@ def test_a_link_stays_a_link_unless_it_leaves_the_folder(tmp_path):
     (root / "inside").symlink_to(root / "lib/a.py")
     (root / "outside").symlink_to(tmp_path)
 
-    _, members, notes = pack(root)
+    _, members, left_out = pack(root)
 
-    assert (members["inside"].linkname, notes) == ("lib/a.py", ["outside is left out: it links to outside the folder"])
+    assert (members["inside"].linkname, left_out) == ("lib/a.py", {"outside": "link"})
 
 
 def test_over_the_limit_the_largest_files_are_named(tmp_path):

@@ -8,6 +8,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
 from polyaxon.backends.kubernetes.allowlist import allowances
+from polyaxon.files.omissions import MAX_REPORTED, Omission
 from polyaxon.formats.reading import CommandLineText, Source
 from polyaxon.lifecycle.admission.amounts import RUNNING, from_user_units, in_user_units
 from polyaxon.lifecycle.statuses import Status
@@ -86,6 +87,11 @@ class SubmissionSerializer(Strict):
     dirty = serializers.BooleanField(
         allow_null=True, default=None, help_text="Whether the code differs from that commit."
     )
+    left_out = serializers.DictField(
+        child=serializers.ChoiceField([why.value for why in Omission]),
+        default=dict,
+        help_text="By path, why the snapshot lacks it. A job that fails on such a path is told.",
+    )
     name = name_field(allow_null=True, default=None)
     tags = tag_list(default=list)
     priority = priority_field(allow_null=True, default=None)
@@ -98,6 +104,11 @@ class SubmissionSerializer(Strict):
         for name in variables:
             serializers.RegexField(VARIABLE_NAME).run_validation(name)
         return variables
+
+    def validate_left_out(self, paths: dict[str, str]) -> dict[str, str]:
+        if len(paths) > MAX_REPORTED or not all(0 < len(path) <= 4096 for path in paths):
+            raise serializers.ValidationError(f"Give at most {MAX_REPORTED} paths, of 1 to 4,096 characters.")
+        return paths
 
 
 class DryRunSerializer(SubmissionSerializer):

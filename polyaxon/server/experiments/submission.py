@@ -39,6 +39,7 @@ class Submission:
     code: str | None = None
     commit: str | None = None
     dirty: bool | None = None
+    left_out: Mapping[str, str] = field(default_factory=dict)
     name: str | None = None
     tags: Sequence[str] = ()
     priority: int | None = None
@@ -89,6 +90,7 @@ def draft(project: Project, user: User, submission: Submission) -> Experiment:
             "env": dict(submission.env),
             "files": dict(submission.files),
             "accelerators": submission.accelerators,
+            **({"left_out": dict(submission.left_out)} if submission.left_out else {}),
         },
         wish=Wish.SUSPEND if spec.scheduling.suspended else Wish.RUN,
         commit=submission.commit or "",

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Attempt, Backend, Gang, Rejected, Unavailable
 from polyaxon.lifecycle.decide import decide
+from polyaxon.lifecycle.hints import with_hint
 from polyaxon.lifecycle.state import Action, Facts, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.supervision import requested_end
@@ -147,6 +148,7 @@ class Reconciler:
         if ended := {job for job, report in seen.items() if report.status.is_final}:
             spools.drain(self._backend, self._attempt, ended)
         last_output = self._last_output(gang) if facts.rules.stall_timeout and progress.running_since else None
+        seen = {job: with_hint(report, self._experiment.given.get("left_out", {})) for job, report in seen.items()}
         return replace(facts, now=timezone.now(), seen=seen, last_output=last_output)
 
     def _last_output(self, gang: Gang) -> datetime | None:

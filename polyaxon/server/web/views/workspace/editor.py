@@ -62,6 +62,7 @@ def _from_run(run: Experiment, user: User) -> dict[str, Any]:
     }
     if run.code and run.code.user_id == user.pk:
         carried |= {"code": run.code.digest, "commit": run.commit or None, "dirty": run.dirty}
+        carried |= {key: run.given[key] for key in ["left_out"] if key in run.given}
     return {
         "text": sources[0].text if len(sources) == 1 else merged_text(sources),
         "params": "\n".join(f"{name}={text}" for name, text in on_a_line.items()),
