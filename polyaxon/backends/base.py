@@ -13,6 +13,7 @@ from polyaxon.lifecycle.admission.nodes import Demand, Node
 from polyaxon.lifecycle.state import Admission, Report
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.attachments import Attachments, Volume
+from polyaxon.spec.secret_variables import secret_values
 
 
 class Unavailable(Exception):
@@ -40,6 +41,13 @@ def job_in(incarnation: str) -> str:
 class Code(NamedTuple):
     open: Callable[[], IO[bytes]]
     size: int
+
+
+class LiveCode(NamedTuple):
+    """The folder that a snapshot was taken of, which a local job could otherwise import from."""
+
+    folder: str
+    taken_at: datetime
 
 
 class Outputs(NamedTuple):
@@ -87,7 +95,10 @@ class Gang:
     code: Code | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict)
-    submitter_env: Mapping[str, str] = field(default_factory=dict)
+    secret_env: Mapping[str, str] = field(default_factory=dict)
+    """Those of the spec's variables that were given with `--env` and look secret."""
+    submitter_env: Callable[[], Mapping[str, str]] = dict
+    live_code: LiveCode | None = None
     admission: Admission = field(default_factory=Admission)
     restarts: Mapping[str, int] = field(default_factory=dict)
     """How often each replica has been started again in this attempt."""
@@ -102,6 +113,11 @@ class Gang:
     @property
     def volumes(self) -> list[Volume]:
         return [*self.attachments.volumes, *filter(None, (earlier.outputs.volume for earlier in self.earlier_once))]
+
+    @property
+    def hidden(self) -> list[str]:
+        """The values to mask in its logs, beside those of the catalogue's secrets."""
+        return [*self.secrets.values(), *secret_values(self.secret_env)]
 
     def incarnation(self, job: str) -> str:
         return incarnation(job, self.restarts.get(job, 0))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyaxon import injob
+from polyaxon.backends import defaults
 from polyaxon.backends.base import Earlier, Gang
 from polyaxon.builds.variables import as_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
@@ -26,6 +27,8 @@ class Surroundings:
     api_url: str | None
     library_path: str | None = None
     spool_path: Callable[[Replica], str | None] = lambda _: None
+    redirects_imports: bool = False
+    """Whether the folder that was uploaded is within the jobs' reach."""
 
 
 def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
@@ -52,21 +55,12 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
     exports = _exports((name, value) for name, value in spec.build.env_vars if name not in spec.environment.env)
     if around.library_path:
         exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(around.library_path)}; '
-    if around.api_url and "MLFLOW_TRACKING_URI=" not in _users_words(spec.role(replica.role), spec.command):
-        # Only the job's shell knows whether a secret or the image names another MLflow, which must not get our token.
-        assignments = " ".join(f'{name}="{value}"' for name, value in for_mlflow(replica, "${}").items())
-        exports += f'[ -n "${{MLFLOW_TRACKING_URI+set}}" ] || export {assignments}; '
+    if around.redirects_imports:
+        exports += f'export PYTHONPATH={shlex.quote(str(SCRIPTS / "startup"))}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
+    exports += defaults.thread_counts(replica, launch, _users_words(spec.role(replica.role), spec.command))
+    if around.api_url:
+        exports += defaults.proxy_exception(around.api_url) + defaults.mlflow_address(replica, around.api_url)
     return Launch(exports + launch.command, env, launch.folders)
-
-
-def for_mlflow(replica: Replica, reference: str) -> dict[str, str]:
-    """`reference` is the format in which a value refers to another variable."""
-    return {
-        "MLFLOW_TRACKING_URI": reference.format("POLYAXON_JOB_API_URL"),
-        "MLFLOW_TRACKING_TOKEN": f"{reference.format('POLYAXON_JOB_TOKEN')}:{replica.name}",
-        "MLFLOW_RUN_ID": reference.format("POLYAXON_EXPERIMENT_UUID"),
-        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    }
 
 
 def keeps_entrypoint(plan: Plan, role: Role) -> bool:

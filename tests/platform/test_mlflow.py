@@ -40,9 +40,6 @@ import os
 import mlflow
 
 rank = int(os.environ["RANK"])
-if rank == 0:
-    import fit
-
 mlflow.set_experiment("any name/at all")
 with mlflow.start_run():
     mlflow.log_metric("loss", rank + 0.5, step=7)
@@ -88,9 +85,9 @@ def python(framework_path):
 @pytest.mark.parametrize("where", ["local", pytest.param("unshared", marks=pytest.mark.cluster)])
 def test_the_client_and_lightnings_logger_record_into_a_managed_experiment(request, python, where):
     platform, files = request.getfixturevalue(where), {"train.py": IN_A_JOB, "fit.py": LIGHTNING}
-    variables = " ".join(f"{name}={value}" for name, value in QUIET.items())
+    cmd = f'if [ "$RANK" = 0 ]; then {python} fit.py; fi; {python} train.py'
 
-    run = platform.run(f"{variables} {python} train.py", files=files, workers=1, params={"layers": [8, 4]})
+    run = platform.run(cmd, files=files, workers=1, params={"layers": [8, 4]}, environment={"env": QUIET})
 
     assert run["status"] == "succeeded", platform.logs(run["id"])
     assert (run["name"], run["tags"]) == ("line", ["stage=dev"])

@@ -114,14 +114,17 @@ def test_an_images_own_entrypoint_gets_its_peers_logs_metrics_and_outputs(unshar
         "import json, os, socket; from polyaxon import tracking; tracking.log_metrics(loss=0.5)\n"
         "socket.gethostbyname(json.loads(os.environ['TF_CONFIG'])['cluster']['ps'][0].partition(':')[0])\n"
         "print('hello', file=open(tracking.get_outputs_path() + '/note', 'w'))\n"
-        "print(os.environ['MLFLOW_TRACKING_TOKEN'] == os.environ['POLYAXON_JOB_TOKEN'] + ':chief-0')"
+        "print(os.environ['MLFLOW_TRACKING_URI'].replace(os.environ['POLYAXON_JOB_TOKEN'], 'TOKEN'))"
     )
     chief = role(args=["python", "-c", script], env=[{"name": "PYTHONPATH", "value": "/polyaxon/library"}])
     pk = submit(unshared, Chief=chief, PS=role(pod={"terminationGracePeriodSeconds": 1}))
     ended = unshared.end_of(pk)
 
     assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 0.5})
-    assert (unshared.logs(pk), unshared.saved(pk)) == ("[chief-0] True\n", {"note": "hello\n"})
+    assert (unshared.logs(pk), unshared.saved(pk)) == (
+        "[chief-0] http://chief-0:TOKEN@127.0.0.1:2220\n",
+        {"note": "hello\n"},
+    )
     assert unshared.leftovers(pk) == []
 
 

@@ -125,22 +125,22 @@ def test_a_job_and_a_script_outside_log_100_000_points_each_while_the_server_is_
 def test_a_silent_job_stalls_only_once_its_metrics_stop(local):
     script = "for n in range(60): tracking.log_metrics(x=n); time.sleep(0.1)\ntime.sleep(600)"
     opted_out = {"env": {"MLFLOW_TRACKING_URI": ""}}
-    cmd = f"[ -z \"$MLFLOW_RUN_ID$MLFLOW_TRACKING_TOKEN\" ] && python -c '{scripts.PRELUDE}{script}'"
+    cmd = f"[ -z \"$MLFLOW_TRACKING_URI\" ] && python -c '{scripts.PRELUDE}{script}'"
     run = local.run(cmd, termination={"stall_timeout": 5}, environment=opted_out)
 
     assert (run["reason"], run["metrics"]) == ("stalled", {"x": 59})
 
 
 def test_a_command_can_pass_our_mlflow_address_on(local):
-    assert local.run('[ "$MLFLOW_TRACKING_URI" = "$POLYAXON_JOB_API_URL" ]')["status"] == "succeeded"
+    expected = "http://master-0:$POLYAXON_JOB_TOKEN@${POLYAXON_JOB_API_URL#http://}"
+    assert local.run(f'[ "$MLFLOW_TRACKING_URI" = "{expected}" ]')["status"] == "succeeded"
 
 
 def test_an_mpi_rank_logs_under_its_own_replica_though_it_gets_the_launchers_variables(local):
     log = "from polyaxon import tracking as t; t.log_metric(t.get_task_info()['type'], 1)"
     as_horovodrun = "POLYAXON_SPOOL=$POLYAXON_SPOOL POLYAXON_TASK_INFO='$POLYAXON_TASK_INFO'"
-    own_mlflow = 'MLFLOW_TRACKING_URI=file:x; [ -z "$MLFLOW_RUN_ID$MLFLOW_TRACKING_TOKEN" ] || exit 1; '
     cmd = f'python -c "{log}"; ssh 127.0.0.2 "{as_horovodrun} python -c \\"{log}\\"" # as mpirun would'
-    run = local.run(own_mlflow + cmd, workers=1, framework="horovod")
+    run = local.run(cmd, workers=1, framework="horovod")
 
     assert run["status"] == "succeeded", run["message"] + local.logs(run["id"])
     found = local.client.metrics(run["id"])

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 
@@ -45,8 +46,9 @@ def get(client, route, run=None, **fields):
     return client.get(f"{ROOT}/{route}", fields | ({"run_id": run.uuid.hex} if run else {}))
 
 
-def create_run(client, parent=None, **fields):
+def create_run(client, parent=None, script=None, **fields):
     tags = pairs({"mlflow.parentRunId": parent.uuid.hex} if parent else {})
+    tags += pairs({"mlflow.source.name": script} if script else {})
     response = post(client, "runs/create", tags=tags, **fields)
     assert response.status_code == 200, response.json()
     return Experiment.objects.get(uuid=response.json()["run"]["info"]["run_id"])
@@ -150,6 +152,26 @@ def test_the_first_run_that_each_job_creates_is_the_managed_one_and_the_rest_are
     assert data(job, grandchild, "tags")["mlflow.parentRunId"] == second.uuid.hex
     Job.objects.create(experiment=managed, attempt=1, role="master", index=0, restart=1)
     assert create_run(job) == managed
+
+
+def test_each_script_of_a_replica_gets_the_managed_run_once(job, managed):
+    worker = job_of(managed, "worker-0")
+    calls = [(job, "train.py"), (worker, "test.py"), (job, "test.py"), (job, "train.py"), (worker, "test.py")]
+
+    runs = [create_run(client, script=script) for client, script in calls]
+
+    assert runs[:3] == [managed] * 3
+    assert [child.group for child in runs[3:]] == [managed] * 2
+
+
+def test_a_job_signs_in_with_the_login_of_its_address_and_a_user_cannot(managed):
+    def status(login):
+        client = APIClient(headers={"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"})
+        return get(client, "runs/get", managed).status_code
+
+    assert status(f"worker-0:{job_token(managed)}") == 200
+    wrong = [f"worker-7:{job_token(managed)}", f"worker-0:{job_token(managed)}0", "ada:password", "é", ""]
+    assert [status(login) for login in wrong] == [401] * 5
 
 
 def test_a_run_that_follows_the_end_of_the_managed_one_is_a_child(job, managed):

@@ -21,6 +21,7 @@ from polyaxon.backends.kubernetes.helper import Helper
 from polyaxon.backends.kubernetes.manifests import PORT, Manifests
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.reports import at_the_gate, is_uneventful, report_on
+from polyaxon.backends.kubernetes.secret_values import HiddenValues, none_hidden
 from polyaxon.backends.kubernetes.streams import Streams
 from polyaxon.backends.kubernetes.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.tunnels import Tunnels
@@ -47,6 +48,7 @@ class KubernetesBackend:
     api: Api
     config: ClusterConfig
     storage: Storage
+    hidden_values: HiddenValues = none_hidden
     _streams_by_loop: dict[asyncio.AbstractEventLoop, Streams] = field(default_factory=dict)
     _answering_nodes: dict[str, str] = field(default_factory=dict)
     """By started pod. The watch keeps it, so that sampling lists no pods."""
@@ -189,7 +191,9 @@ class KubernetesBackend:
     async def watch(self, listener: Listener) -> None:
         streams = Streams(self.api)
         async with asyncio.TaskGroup() as tasks:
-            watcher = Watcher(streams, self.config.installation, self.storage, listener, self._answering_nodes)
+            watcher = Watcher(
+                streams, self.config.installation, self.storage, listener, self._answering_nodes, self.hidden_values
+            )
             tasks.create_task(watcher.run())
             if self.config.tunnel_to:  # also with a job_api_url, which the pods that run now may not have had
                 tasks.create_task(Tunnels(streams, self.config.installation, self.config.tunnel_to).run())

@@ -5,21 +5,23 @@ import contextlib
 import math
 import time
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.backends.kubernetes import pods
+from polyaxon.backends.kubernetes import naming, pods
 from polyaxon.backends.kubernetes.api import NotFound
 from polyaxon.backends.kubernetes.log_copy import LogCopy
 from polyaxon.backends.kubernetes.log_streams import LogStreams
 from polyaxon.backends.kubernetes.naming import MAIN, Object
-from polyaxon.backends.kubernetes.secret_values import read_secrets
+from polyaxon.backends.kubernetes.secret_values import HiddenValues, none_hidden, read_secrets
 from polyaxon.backends.kubernetes.streams import Streams
 from polyaxon.home import try_to_lock
 from polyaxon.injob.room import writing_to
 from polyaxon.logs import files, records
+from polyaxon.logs.masking import worth_hiding
 from polyaxon.logs.records import Record
 
 # Seconds of silence after which a stream counts as dead, or as having reached the end of a rotated file.
@@ -32,8 +34,11 @@ NEVER_ROTATED_BEFORE = 10
 
 
 class Collector:
-    def __init__(self, streams: Streams, pod: Object, path: Path, secrets: list[str]) -> None:
+    def __init__(
+        self, streams: Streams, pod: Object, path: Path, secrets: list[str], hidden_values: HiddenValues = none_hidden
+    ) -> None:
         self._streams, self._secrets = streams, secrets
+        self._own_values = partial(hidden_values, naming.attempt_of(pod))
         self._hidden: frozenset[bytes] = frozenset()
         self._sources, self._path = LogStreams(streams, pod, path), path
         self._caught_up = False
@@ -61,6 +66,7 @@ class Collector:
 
     async def _learn_secrets(self, log: BinaryIO) -> None:
         self._hidden, caveat = await read_secrets(self._streams, self._secrets)
+        self._hidden |= worth_hiding(value.encode() for value in await self._own_values())
         if caveat:
             note = records.note(caveat)
             if not any(first.text == note.text for _, first in islice(files.forwards(self._path), 1)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from polyaxon.backends import command, library
+from polyaxon.backends import command, defaults, library
 from polyaxon.backends.base import Gang
 from polyaxon.backends.kubernetes import helper, naming, scheduling, templates, volumes
 from polyaxon.backends.kubernetes.config import ClusterConfig
@@ -28,7 +28,7 @@ class Manifests:
 
     def shared(self) -> list[Object]:
         """What must exist before the pods."""
-        secrets = {name: value.encode() for name, value in self.gang.secrets.items()}
+        secrets = {name: value.encode() for name, value in {**self.gang.secret_env, **self.gang.secrets}.items()}
         if self.gang.code and self._helper.has_inline_code:
             with self.gang.code.open() as archive:
                 secrets[CODE_ARCHIVE] = archive.read()
@@ -43,7 +43,7 @@ class Manifests:
         if template := self._template(replica):
             has_sidecars = len(template.pod["containers"]) > 1
             wiring = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
-            variables = _plain(wiring | self.gang.plan.spec.environment.env)
+            variables = self._listed(wiring | self.gang.plan.spec.environment.env)
             pod_spec = _tidy(templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec))
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
 
@@ -122,7 +122,7 @@ class Manifests:
             "imagePullPolicy": self.config.image_pull_policy,
             "command": ["/bin/sh", f"{SCRIPTS}/launch.sh", _as_written(launch.command)],
             "workingDir": volumes.CODE if gang.code else None,
-            "env": self._variables(env) + self._for_an_entrypoint(replica),
+            "env": self._variables(env) + self._for_an_entrypoint(replica, launch),
             "envFrom": [{"configMapRef": {"name": found.object}} for found in gang.attachments.config_maps]
             + [{"secretRef": {"name": found.object}} for found in gang.attachments.secrets],
             "resources": scheduling.resources(replica.settings),
@@ -171,17 +171,36 @@ class Manifests:
         return Mount("scripts", {"configMap": {"name": self._name, "defaultMode": 0o555}}, SCRIPTS)
 
     def _variables(self, env: dict[str, str]) -> list[Object]:
-        return _plain(env) + [self._secret_variable(name) for name in self.gang.secrets]
+        return self._listed(env) + [self._secret_variable(name) for name in self.gang.secrets]
 
-    def _for_an_entrypoint(self, replica: Replica) -> list[Object]:
-        """MLflow's variables, which a script of ours sets elsewhere. Not if the template may name another MLflow."""
-        template = self._template(replica)
-        if not (template and self._keeps_entrypoint(replica) and self._helper.api_url):
+    def _listed(self, env: dict[str, str]) -> list[Object]:
+        """What looks secret stays out of the pod, and so out of an export."""
+        return [
+            self._secret_variable(name) if name in self.gang.secret_env else {"name": name, "value": _as_written(value)}
+            for name, value in env.items()
+        ]
+
+    def _for_an_entrypoint(self, replica: Replica, launch: Launch) -> list[Object]:
+        """Lists the default variables, which a script of ours sets in other containers.
+
+        None is set where the template takes variables from a whole object, whose names we do not know.
+        """
+        template, api_url = self._template(replica), self._helper.api_url
+        if not (template and self._keeps_entrypoint(replica)) or "envFrom" in template.main:
             return []
-        own = [*(variable["name"] for variable in template.main.get("env", [])), *self.gang.plan.spec.environment.env]
-        if "envFrom" in template.main or "MLFLOW_TRACKING_URI" in own:
-            return []
-        return [{"name": name, "value": value} for name, value in command.for_mlflow(replica, "$({})").items()]
+        own = {v["name"]: None if "valueFrom" in v else v.get("value", "") for v in template.main.get("env", [])}
+        own |= {name: _as_written(value) for name, value in self.gang.plan.spec.environment.env.items()}
+        variables: dict[str, str] = {}
+        threads = defaults.threads_for(replica, launch, " ".join(template.arguments))
+        if threads and "OMP_NUM_THREADS" not in own:
+            variables |= {name: str(threads) for name in defaults.THREAD_COUNTS if name not in own}
+        exceptions = [own.get(name, "") for name in defaults.PROXY_EXCEPTIONS]
+        if api_url and None not in exceptions:  # MLflow's client must not send the token through a proxy
+            hosts = ",".join(dict.fromkeys(filter(None, [*exceptions, defaults.host_of(api_url)])))
+            variables |= dict.fromkeys(defaults.PROXY_EXCEPTIONS, "*" if "*" in exceptions else hosts)
+            if "MLFLOW_TRACKING_URI" not in own:
+                variables |= defaults.for_mlflow(replica, api_url, "$({})")
+        return [{"name": name, "value": value} for name, value in variables.items()]
 
     def _secret_variable(self, name: str) -> Object:
         return {"name": name, "valueFrom": {"secretKeyRef": {"name": self._name, "key": name, "optional": True}}}
@@ -260,10 +279,6 @@ class Manifests:
 def _key(path: str) -> str:
     """A ConfigMap's keys have no slashes."""
     return path.replace("/", ".")
-
-
-def _plain(env: dict[str, str]) -> list[Object]:
-    return [{"name": name, "value": _as_written(value)} for name, value in env.items()]
 
 
 def _as_written(text: str) -> str:

@@ -3,20 +3,28 @@
 import asyncio
 import base64
 import json
+from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
-from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.backends.base import Attempt, Rejected, Unavailable
 from polyaxon.backends.kubernetes import naming, pods
 from polyaxon.backends.kubernetes.api import READ_TIMEOUT, NotFound
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.streams import Streams
 from polyaxon.logs.masking import worth_hiding
 
+HiddenValues = Callable[[Attempt], Awaitable[Iterable[str]]]
+"""Gives the values in a gang's own Secret that are to be masked. It needs no right in the cluster."""
+
 
 class SecretValues(NamedTuple):
     hidden: frozenset[bytes]
     caveat: str | None
     """A sentence on those that could not be read."""
+
+
+async def none_hidden(attempt: Attempt) -> Iterable[str]:
+    return ()
 
 
 def secrets_of(pod: Object, installation: str) -> list[str]:

@@ -12,7 +12,7 @@ from polyaxon.backends.kubernetes.courier import Courier
 from polyaxon.backends.kubernetes.herald import Herald
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.reports import is_uneventful
-from polyaxon.backends.kubernetes.secret_values import secrets_of
+from polyaxon.backends.kubernetes.secret_values import HiddenValues, none_hidden, secrets_of
 from polyaxon.backends.kubernetes.streams import Streams
 from polyaxon.injob.room import why_no_room
 from polyaxon.storage import Storage
@@ -25,10 +25,17 @@ LAST_WORDS = 20
 
 class Watcher:
     def __init__(
-        self, streams: Streams, installation: str, storage: Storage, listener: Listener, answering_nodes: dict[str, str]
+        self,
+        streams: Streams,
+        installation: str,
+        storage: Storage,
+        listener: Listener,
+        answering_nodes: dict[str, str],
+        hidden_values: HiddenValues = none_hidden,
     ) -> None:
         self._streams, self._installation, self._storage, self._listener = streams, installation, storage, listener
         self._answering_nodes, self._herald = answering_nodes, Herald(listener)
+        self._hidden_values = hidden_values
         self._collecting: dict[str, tuple[Collector, asyncio.Task[None]]] = {}
         self._couriers: dict[str, Courier] = {}
         self._tasks = asyncio.TaskGroup()
@@ -58,7 +65,7 @@ class Watcher:
         courier = self._couriers.pop(uid) if is_gone else self._couriers[uid]
         if uid not in self._collecting and pods.has_log(pod):
             log, secrets = self._storage.job_log(*attempt, job), secrets_of(pod, self._installation)
-            collector = Collector(self._streams, pod, log, secrets)
+            collector = Collector(self._streams, pod, log, secrets, self._hidden_values)
             self._collecting[uid] = collector, self._tasks.create_task(self._collect(collector, courier, attempt, job))
         if uid in self._collecting and (is_gone or pods.exit_of(pod, naming.MAIN)):
             self._collecting[uid][0].container_ended.set()

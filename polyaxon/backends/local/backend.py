@@ -4,7 +4,6 @@ import asyncio
 import os
 import shutil
 import socket
-import sys
 import tarfile
 import time
 from collections.abc import Collection
@@ -27,6 +26,7 @@ from polyaxon.backends.base import (
     job_in,
 )
 from polyaxon.backends.local import machine, mirror, processes, saving_order, templates
+from polyaxon.backends.local.environment import base_environment
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.reports import report_on
 from polyaxon.backends.local.review import review_of
@@ -39,12 +39,11 @@ from polyaxon.lifecycle.admission.nodes import Demand
 from polyaxon.lifecycle.state import Report
 from polyaxon.logs import files
 from polyaxon.spawners.plan import Plan, Replica, Site
+from polyaxon.spec.secret_variables import secret_values
 from polyaxon.spec.templates import expand
 from polyaxon.storage import Storage
 
 LOOK_FOR_ABANDONED_EVERY = 2
-INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SSL_CERT_FILE")
-"""All that a job gets of the server's environment, which may hold secrets."""
 
 
 @dataclass(frozen=True)
@@ -205,6 +204,7 @@ class LocalBackend:
             self.api_url,
             str(workspace.library),
             lambda replica: str(self._job_folder(gang, replica.name).spool),
+            redirects_imports=gang.live_code is not None,
         )
 
     @property
@@ -220,9 +220,8 @@ class LocalBackend:
     def _orders(self, gang: Gang, replica: Replica, around: command.Surroundings) -> Orders:
         workspace = self._workspace(gang.attempt)
         folder, launch = str(self._job_folder(gang, replica.name).path), command.prepare(gang, replica, around)
-        env = {name: os.environ[name] for name in INHERITED if name in os.environ} | dict(gang.submitter_env)
-        # Last on the PATH, so that `python` exists also where the system only has `python3`.
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
+        env = base_environment(gang, workspace.code)
+        hidden = [*gang.hidden, *secret_values(env), *read_variables(gang.attachments.secrets).values()]
         env |= read_variables(gang.attachments.variables)
         gpus = ",".join(gang.admission.gpus.get(replica.name, []))
         shell, arguments = shutil.which("bash") or "/bin/sh", []
@@ -239,7 +238,7 @@ class LocalBackend:
             grace_period=gang.plan.spec.termination.grace_period,
             doorbell=str(self._doorbell),
             experiment=gang.attempt.experiment,
-            hidden=[*read_variables(gang.attachments.secrets).values(), *gang.secrets.values()],
+            hidden=hidden,
         )
 
     def _report(self, gang: Gang, job: str) -> Report | None:

@@ -9,6 +9,7 @@ from django.conf import settings
 from polyaxon.backends.base import Backend, Unavailable
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.local.backend import LocalBackend
+from polyaxon.server.experiments.gangs import hidden_values
 from polyaxon.server.experiments.models import Installation, storage
 from polyaxon.server.prepared import with_key
 
@@ -57,4 +58,4 @@ def _kubernetes() -> Backend:
     from polyaxon.backends.kubernetes.backend import KubernetesBackend
 
     api = Api(settings.NAMESPACE, os.environ.get("KUBECONFIG"))
-    return KubernetesBackend(api, cluster_config(installation_name()), storage())
+    return KubernetesBackend(api, cluster_config(installation_name()), storage(), hidden_values)

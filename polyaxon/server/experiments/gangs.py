@@ -1,17 +1,22 @@
 """Hands a backend an experiment's current attempt, with its identity and credentials."""
 
 import json
+from contextlib import closing
+from functools import lru_cache, partial
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.db import connection
 from django.utils.crypto import constant_time_compare, salted_hmac
 
-from polyaxon.backends.base import Attempt, Code, Container, Gang
+from polyaxon.backends.base import Attempt, Code, Container, Gang, LiveCode
 from polyaxon.lifecycle.state import Admission
-from polyaxon.server.experiments import builder
+from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_earlier
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.ids import id_in
 from polyaxon.spec.model import Kind
+from polyaxon.spec.secret_variables import secret_values
 
 JOB_TOKEN_PREFIX = "job."
 
@@ -44,11 +49,24 @@ def gang_of(experiment: Experiment) -> Gang:
         code=Code(experiment.code.open, experiment.code.size) if experiment.code else None,
         env=env,
         secrets={"POLYAXON_JOB_TOKEN": job_token(experiment), "POLYAXON_GANG_SECRET": gang_secret(experiment)},
-        submitter_env=experiment.submitter_env,
+        secret_env=dict(given_env.secrets_of(experiment).items() & experiment.spec.environment.env.items()),
+        submitter_env=partial(submitter_env.load, experiment),
+        live_code=_live_code(experiment),
         admission=experiment.leave_to_run or Admission(),
         restarts=experiment.progress.get("replica_restarts", {}),
     )
     return builder.equip(gang, experiment)
+
+
+@sync_to_async
+@lru_cache(maxsize=64)  # each of a gang's pods asks
+def hidden_values(attempt: Attempt) -> list[str]:
+    """The values to mask in the logs of an attempt, which need not be the current one."""
+    with closing(connection):
+        if not (experiment := Experiment.objects.filter(pk=attempt.experiment).only("uuid", "given").first()):
+            return []
+    experiment.attempt = attempt.number
+    return [job_token(experiment), gang_secret(experiment), *secret_values(given_env.secrets_of(experiment))]
 
 
 def gang_secret(experiment: Experiment) -> str:
@@ -71,6 +89,11 @@ def holder_of(token: str) -> Experiment | None:
 def _image(experiment: Experiment) -> str | None:
     defaults = {Kind.NOTEBOOK: settings.NOTEBOOK_IMAGE, Kind.TENSORBOARD: settings.TENSORBOARD_IMAGE}
     return experiment.image or experiment.spec.build.image or defaults.get(experiment.spec.kind)
+
+
+def _live_code(experiment: Experiment) -> LiveCode | None:
+    code, folder = experiment.code, experiment.code_folder
+    return LiveCode(folder, code.offered_at) if code and folder else None
 
 
 def _derive(purpose: str, experiment: Experiment) -> str:

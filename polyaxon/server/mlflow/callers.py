@@ -1,5 +1,6 @@
 """Who is calling, and which runs they can reach."""
 
+import base64
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -48,10 +49,11 @@ class Caller:
 
 
 class CallerToken(UserToken):
-    """`request.auth` is a Caller. The client has no other way to say which replica it is than `TOKEN:worker-1`."""
+    """Sets `request.auth` to a Caller. A job sends the login `REPLICA:TOKEN`, or the token `TOKEN:REPLICA`."""
 
     def authenticate(self, request: Request) -> tuple[Any, Caller] | None:
-        credentials = token_in(request.headers.get("Authorization", "")) or ""
+        header = request.headers.get("Authorization", "")
+        credentials = token_in(header) or _login_as_token(header)
         if not credentials.startswith(gangs.JOB_TOKEN_PREFIX):
             found = super().authenticate(request)
             return (found[0], Caller(found[0])) if found else None
@@ -62,3 +64,12 @@ class CallerToken(UserToken):
         if replica and replica not in names:
             raise AuthenticationFailed(f"Experiment {holder.pk} has no job {replica[:64]!a}.")
         return AnonymousUser(), Caller(holder.user, holder, replica or names[0])
+
+
+def _login_as_token(header: str) -> str:
+    scheme, _, encoded = header.partition(" ")
+    try:
+        replica, _, token = base64.b64decode(encoded).decode("ascii").partition(":")
+    except ValueError:
+        return ""
+    return f"{token}:{replica}" if scheme.lower() == "basic" and token else ""

@@ -17,9 +17,10 @@ class Record(models.Model):
 
 
 class Handover(models.Model):
-    """The job's client has had the managed run, so any further run that it creates is a child."""
+    """The job's client has had the managed run, so any further run that the same script creates is a child."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+    scripts = models.JSONField(null=True, help_text="Those that have had it, by MLflow's source name.")
 
     def __str__(self) -> str:
         return f"handover to job {self.job_id}"

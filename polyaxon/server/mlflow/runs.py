@@ -11,17 +11,18 @@ from polyaxon.server.mlflow.writing import NAME_TAG, PARENT_TAG, Batch
 from polyaxon.server.refusals import Refused
 from polyaxon.spec.model import Kind
 
+SCRIPT_TAG = "mlflow.source.name"
 ENDINGS = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
 STATUSES = ["RUNNING", "SCHEDULED", *ENDINGS]
 
 
 @transaction.atomic
 def create(caller: Caller, experiment_id: str, name: str, tags: dict[str, str]) -> Experiment:
-    """Some loggers never look at MLFLOW_RUN_ID, so the first run that a job creates is its own experiment."""
+    """The first run that each script of a job creates is the job's own experiment."""
     parent = caller.find_run(tags[PARENT_TAG]) if tags.get(PARENT_TAG) else None
     if parent and parent.kind == Kind.GROUP:
         raise Refused(f"Experiment {parent.pk} is a group, whose only children are its trials.")
-    if caller.holder and not parent and _hand_over(caller.holder, caller.replica):
+    if caller.holder and not parent and _hand_over(caller.holder, caller.replica, tags.get(SCRIPT_TAG)):
         run = caller.holder
     else:
         parent = parent or caller.holder
@@ -39,10 +40,18 @@ def update(caller: Caller, run: Experiment, name: str, status: str) -> None:
     writing.store(run, caller.job_in(run), Batch(tags=_naming(name), ending=ENDINGS.get(status, "")))
 
 
-def _hand_over(run: Experiment, replica: str) -> bool:
-    """Whether this is the first time. A replica that starts again is another Job, so it gets the run anew."""
-    job = run.jobs.all().named(replica).filter(attempt=run.attempt).last()
-    return bool(job) and Handover.objects.get_or_create(job=job)[1]
+def _hand_over(run: Experiment, replica: str, script: str | None = None) -> bool:
+    """Says whether this is the replica's first time, or its script's, as in `python train.py && python test.py`.
+
+    A replica that starts again is another Job, so it gets the run anew.
+    """
+    if not (job := run.jobs.all().named(replica).filter(attempt=run.attempt).last()):
+        return False
+    handover, is_first = Handover.objects.get_or_create(job=job, defaults={"scripts": [script] if script else None})
+    if script and handover.scripts and script not in handover.scripts:
+        Handover.objects.filter(job=job).update(scripts=[*handover.scripts, script])
+        return True
+    return is_first
 
 
 def _naming(name: str) -> dict[str, str]:

@@ -1,0 +1,31 @@
+"""Tells which environment variables look like credentials."""
+
+import re
+from collections.abc import Mapping
+
+SECRET_NAME = re.compile(
+    "(KEYS?|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)?|_PWD|_PAT|CREDENTIALS?|AUTH(ORIZATION)?|COOKIE|WEBHOOK|CONNECTION_STRING)"
+    "(?![A-Z])",
+    re.IGNORECASE,
+)
+NAMES_A_PATH = re.compile(r"_(FILE|PATH|DIR|SOCK)\Z", re.IGNORECASE)
+# Hugging Face, OpenAI and Anthropic, GitHub, GitLab, Slack, AWS, a JSON Web Token, and a private key.
+SECRET_VALUE = re.compile(
+    r"\A((hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|A[KS]IA)[\w-]{16,}\Z|eyJ[\w-]+\.eyJ)|PRIVATE KEY-----"
+)
+URL_LOGIN = re.compile(r"://([^/@:\s]*:([^/@\s]+)|[^/@:\s]{20,})@")
+
+
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_secret_parts(name, value))
+
+
+def secret_values(variables: Mapping[str, str]) -> list[str]:
+    """The texts to mask in a log. Of a URL that is its login alone, so that an error still shows the host."""
+    return [part for name, value in variables.items() for part in _secret_parts(name, value)]
+
+
+def _secret_parts(name: str, value: str) -> list[str]:
+    is_secret = (SECRET_NAME.search(name) and not NAMES_A_PATH.search(name)) or SECRET_VALUE.search(value)
+    logins = [part for login in URL_LOGIN.findall(value) for part in login]
+    return list(filter(None, [value if is_secret else "", *logins]))
