@@ -7,6 +7,7 @@ import click
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import json_option, print_json, print_table
 from polyaxon.client import Json
+from polyaxon.spec.scalars import rounded
 
 
 @click.command()
@@ -65,4 +66,4 @@ def _share(name: str, used: Json, limits: Json) -> str:
     amounts = [used.get(name, 0), *([limits[name]] if name in limits else [])]
     if name == "memory":
         return " / ".join(f"{amount:,.0f}" for amount in amounts) + " MiB"
-    return " / ".join(f"{amount:g}" for amount in amounts)
+    return " / ".join(map(rounded, amounts))

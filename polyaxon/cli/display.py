@@ -9,6 +9,7 @@ import click
 
 from polyaxon.cli.output import print_json, print_table, printable
 from polyaxon.client import Json
+from polyaxon.spec.scalars import rounded
 
 COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 LAST_LINES_SHOWN = 10
@@ -86,7 +87,7 @@ def local_time(stamp: str) -> str:
 
 
 def number(value: object) -> object:
-    return f"{value:.6g}" if isinstance(value, float) else value
+    return rounded(value) if isinstance(value, float) else value
 
 
 def _chosen(experiment: Json, column: str) -> object:
@@ -124,7 +125,7 @@ def _job_row(job: Json) -> tuple[object, ...]:
 def _use(job: Json, resource: str, unit: str) -> str:
     bounds = job["resources"].get(resource, {})
     amounts = (bounds.get("requests", bounds.get("limits")), job["peak"][resource])
-    return " / ".join("-" if amount is None else f"{amount:g}{unit}" for amount in amounts)
+    return " / ".join("-" if amount is None else f"{rounded(amount)}{unit}" for amount in amounts)
 
 
 def _elapsed(experiment: Json) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from polyaxon.spec.scalars import rounded
+
 MOST_NAMES = 3
 
 
@@ -9,7 +11,7 @@ def duration(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= size and seconds % size == 0:
             return f"{seconds // size:.0f} {unit}"
-    return f"{seconds:g} s"
+    return f"{rounded(seconds)} s"
 
 
 def listing(names: Sequence[str]) -> str:

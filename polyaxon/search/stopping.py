@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from itertools import accumulate
 
+from polyaxon.spec.scalars import rounded
 from polyaxon.spec.sweep import EarlyStopping, Metric, StoppingPolicy
 
 FEWEST_PEERS = 3
@@ -67,7 +68,7 @@ def _why(policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], tri
     after = f"after {reports} report{'s' * (reports > 1)}"
     if peers[trial] == math.inf:
         return f"it has no finite {metric.name} {after}, unlike {len(others)} of the {len(peers) - 1} others"
-    own = f"its best {metric.name} {after}, {metric.sign * peers[trial]:.6g},"
+    own = f"its best {metric.name} {after}, {rounded(metric.sign * peers[trial])},"
     if policy.kind == "truncation":
         return f"{own} is in the worst {policy.percent:g}% of {len(peers)} trials"
     if len(others) < FEWEST_PEERS:
@@ -75,4 +76,4 @@ def _why(policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], tri
     bar = statistics.median(others) if policy.kind == "median" else statistics.mean(others)
     if peers[trial] <= bar:
         return None
-    return f"{own} is worse than the {policy.kind} of {len(others)} others, {metric.sign * bar:.6g}"
+    return f"{own} is worse than the {policy.kind} of {len(others)} others, {rounded(metric.sign * bar)}"

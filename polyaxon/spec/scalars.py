@@ -56,6 +56,14 @@ def number(text: Any) -> int | float:
     return value
 
 
+def rounded(value: float, digits: int = 6) -> str:
+    """A number as people read it. Its fraction is rounded to so many digits in all; its whole part is not."""
+    short = f"{value:.{digits}g}"
+    if "e+" not in short or abs(value) >= 1e15 or (abs(value) >= 1e9 and float(short) == value):
+        return short
+    return f"{value:.0f}"
+
+
 def shown(value: Any) -> str:
     """A value as messages name it."""
     match value:

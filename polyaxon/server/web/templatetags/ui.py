@@ -12,6 +12,7 @@ from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.query.scanning import quoted
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.projects.models import Project
+from polyaxon.spec.scalars import rounded
 
 register = template.Library()
 
@@ -23,7 +24,7 @@ UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 def value(shown: Any) -> str:
     """A param or a metric."""
     if isinstance(shown, float):
-        return f"{shown:.5g}"
+        return rounded(shown, 5)
     if isinstance(shown, str):
         return shown
     return NOTHING if shown is None else json.dumps(shown, ensure_ascii=False)
@@ -35,8 +36,8 @@ def amount(count: float | None, resource: str) -> str:
     if not isinstance(count, int | float):
         return NOTHING
     if resource != "memory":
-        return f"{round(count, 2):g}"
-    return f"{round(count / 1024, 1):g} GiB" if count >= 1024 else f"{count:.0f} MiB"
+        return rounded(round(count, 2))
+    return f"{rounded(round(count / 1024, 1))} GiB" if count >= 1024 else f"{count:.0f} MiB"
 
 
 @register.filter

@@ -16,8 +16,8 @@ export const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "
 export function shown(value, digits = 5) {
   if (typeof value !== "number") return typeof value === "string" ? value : value == null ? "–" : JSON.stringify(value);
   const [size, rounded] = [Math.abs(value), Number(value.toPrecision(digits))];
-  if (size && (size < 1e-4 || size >= 1e9)) return rounded.toExponential();
-  return String(Number.isInteger(value) ? value : rounded);
+  if (size && (size < 1e-4 || size >= 1e15 || (size >= 1e9 && rounded === value))) return rounded.toExponential();
+  return String(size >= 10 ** (digits - 1) ? Math.round(value) : rounded); // the whole part keeps all its digits
 }
 
 export function swatch(slot, made = element("span", { className: "swatch" })) {
