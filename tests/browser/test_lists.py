@@ -27,6 +27,8 @@ def test_a_selection_is_stopped_tagged_archived_and_deleted(page, site, project,
 
     act(page, "Stop", asks=True)
     expect(page.locator("#runs .status")).to_have_text(["stopped", "stopped", "running"])
+    act(page, "Stop", asks=True)
+    expect(page.get_by_text(f"#{chosen[0]}: It has already ended (stopped).")).to_be_visible()
     act(page, "Tag")
     page.get_by_label("Tags, with commas").fill("a, b c")
     page.keyboard.press("Enter")

@@ -388,3 +388,19 @@ class TestRuns:
         assert shown()[f"{run.pk}-baseline"] is False
         other = start("tensorboard", **over(unrelated))
         assert job.get(f"/api/v1/experiments/{other.pk}/tensorboard-runs/").status_code == 404
+
+    @pytest.mark.parametrize("own", [{}, {"build": {"image": "hers"}}], ids=["stock", "its users own"])
+    def test_when_its_user_leaves_it_goes_on_or_says_why_it_stops(self, start, submit, own):
+        board = start("tensorboard", **over(run := submit()), **own)
+        job = APIClient(headers={"Authorization": f"Bearer {job_token(board)}"})
+
+        User.objects.update(is_active=False)
+
+        shown = job.get(f"/api/v1/experiments/{board.pk}/tensorboard-runs/").json()["results"]
+        outputs = job.get(f"/api/v1/experiments/{run.pk}/outputs/")
+        board.refresh_from_db()
+        if own:
+            assert (shown, outputs.status_code, board.wish) == ([], 404, "retire")
+            assert "ada, who may no longer read its runs" in board.farewell["message"]
+        else:
+            assert ([row["id"] for row in shown], outputs.status_code, board.wish) == ([run.pk], 200, "run")

@@ -122,3 +122,10 @@ def test_a_preview_is_the_start_of_a_text_and_nothing_of_other_files(run, ada):
     long, binary = (ada.get(f"{run.route}preview/", {"path": path}).json() for path in ("long", "binary"))
 
     assert (len(long["text"]), long["truncated"], long["size"], binary["text"]) == (65536, True, 100_000, None)
+
+
+def test_a_link_is_listed_with_where_it_leads(run):
+    run.save("master-0", {"model": "m", "empty": "", "last": link("last", "model")})
+
+    listed = {file["path"]: file["link"] for file in run.user.get(run.route).json()["results"]}
+    assert listed == {"model": None, "empty": None, "last": "model"}

@@ -1,8 +1,10 @@
 """A group's control loop. The tests end its trials themselves; tests/platform/test_sweeps.py runs real ones."""
 
+import re
 from collections import Counter
 
 import pytest
+from django.test import Client
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status
@@ -333,6 +335,55 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     assert actions.delete(group.row)
     assert (resumed.look()["best"], resumed.tried) == (shown["best"], [0, 1, 2, 3])
     assert Group(reruns.resume(resumed.row, resumed.row.user), ada).row.message.startswith("nothing was left to try")
+
+
+class TestResumeWithNothingLeft:
+    def resume(self, group, **steering):
+        return group.client.post(f"{group.route}resume/", steering, "json")
+
+    def buttons(self, group):
+        (browser := Client()).force_login(group.row.user)
+        page = browser.get(f"/experiments/{group.row.pk}/").text
+        return re.findall("<button data-[^>]*>(Resume|More trials)</button>", page)
+
+    def test_a_finished_grid_is_refused(self, sweep):
+        group = sweep(range(2))
+        group.play(lambda params: 0, 1)
+
+        assert (answer := self.resume(group)).status_code == 409
+        assert f"it has made all 2 of its trials. `polyaxon restart {group.row.pk}`" in answer.json()["detail"]
+        assert Experiment.objects.filter(kind="group").count() == 1
+        assert self.buttons(group) == []
+
+    def test_a_used_budget_needs_a_larger_one(self, sweep):
+        group = sweep(random_search={"n_experiments": 2})
+        group.play(lambda params: 0, 1)
+
+        assert f"`polyaxon resume {group.row.pk} --max-trials 3`" in self.resume(group).json()["detail"]
+        assert self.buttons(group) == ["More trials"]
+        resumed = Experiment.objects.get(pk=self.resume(group, max_trials=3).json()["id"])
+        assert len(Group(resumed, group.client).live) == 1
+
+    def test_a_trial_that_was_cut_short_is_something_left(self, sweep):
+        actions.stop((group := sweep(range(1))).row)
+        group.look()
+
+        assert self.buttons(group) == ["Resume"]
+        assert self.resume(group).status_code == 201
+
+
+def test_an_ended_group_does_not_name_a_deleted_trial_as_its_best(sweep, ada):
+    group = sweep(range(3), grid_search={"metric": LOSS, "n_experiments": 2})
+    group.play(lambda params: params["x"], 1)
+    resumed = Group(reruns.resume(group.row, group.row.user, max_trials=3), ada)
+    resumed.play(lambda params: params["x"], 1)
+    best, second = group.row.trials.order_by("pk")
+
+    assert actions.delete(best)
+
+    assert Experiment.objects.filter(kind="group", due_at__lte=timezone.now()).count() == 2
+    assert group.look()["message"] == f"2 of 2 trials: 1 succeeded, 1 deleted; best loss 1 (#{second.pk})"
+    assert resumed.look()["message"] == f"3 of 3 trials: 2 succeeded, 1 deleted; best loss 1 (#{second.pk})"
 
 
 def test_deleting_a_group_deletes_its_trials(sweep):

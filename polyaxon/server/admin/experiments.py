@@ -16,6 +16,8 @@ from polyaxon.server.experiments.access import role_to_delete, visible_experimen
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.models import Role
+from polyaxon.server.refusals import Conflict
+from polyaxon.server.sweeps import resuming
 from polyaxon.server.web.templatetags import ui
 
 LARGE = ("sources", "resolved_spec", "resolved_attachments", "given", "progress")
@@ -52,6 +54,12 @@ def _action(name: str, label: str, verb: str, act: Callable[[Experiment, User], 
     return admin.action(description=f"{label} the selected experiments")(run)
 
 
+def _stop(experiment: Experiment, user: User) -> None:
+    asking.stop(experiment, user)
+    if experiment.is_final:
+        raise Conflict(f"{experiment} has already ended ({experiment.status}).")
+
+
 class Experiments(Panel):
     form = ExperimentForm
     list_display = ["id", "name", "project", "user", "kind", "state", "reason", "created_at"]
@@ -72,11 +80,11 @@ class Experiments(Panel):
     ]
     inlines = [JobRows, History]
     actions = [
-        _action("stop", "Stop", "Asked to stop", asking.stop),
+        _action("stop", "Stop", "Asked to stop", _stop),
         _action("suspend", "Suspend", "Asked to suspend", asking.suspend),
         _action("unsuspend", "Unsuspend", "Unsuspended", asking.unsuspend),
         _action("restart", "Restart", "Restarted", reruns.restart),
-        _action("resume", "Resume", "Resumed", reruns.resume),
+        _action("resume", "Resume", "Resumed", resuming.resume),
         _action("archive", "Archive", "Archived", partial(asking.update, archived=True)),
         _action("unarchive", "Unarchive", "Unarchived", partial(asking.update, archived=False)),
         "delete_selected",

@@ -86,6 +86,8 @@ class ShownRuns(OpenToJobs, generics.ListAPIView[Experiment]):
         app = holder if isinstance(holder, Experiment) else find_app(user_of(self.request), pk)
         if (app.pk, app.kind) != (pk, Kind.TENSORBOARD):
             raise Http404(f"There is no TensorBoard {pk}.")
+        if app is holder:
+            runs.stop_if_cut_off(app)
         return runs.shown_by(app)
 
 

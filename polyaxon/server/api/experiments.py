@@ -24,6 +24,7 @@ from polyaxon.server.experiments.submission import draft, submit
 from polyaxon.server.experiments.vetting import check_fit
 from polyaxon.server.ids import ID
 from polyaxon.server.projects.creation import project_for_submission
+from polyaxon.server.sweeps import resuming
 
 ACCEPTED = {202: ExperimentSerializer}
 CREATED = {201: ExperimentSerializer, 429: ErrorSerializer}
@@ -135,7 +136,8 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
     def resume(self, request: Request, pk: str) -> Response:
         """Runs it again as a new experiment, with the same outputs."""
         steering = inputs.validated(inputs.Steering, request.data)
-        return _shown(request, reruns.resume(self.get_object(), user_of(request), **steering), status.HTTP_201_CREATED)
+        resumed = resuming.resume(self.get_object(), user_of(request), **steering)
+        return _shown(request, resumed, status.HTTP_201_CREATED)
 
     @extend_schema(request=None, responses={204: None})
     @action(["put", "delete"], detail=True)

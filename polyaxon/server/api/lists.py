@@ -51,7 +51,7 @@ class Csv(DownloadView):
         """All that match, unless there is a `limit`; with every param and metric, unless there are `columns`."""
         wanted = inputs.validated(inputs.ExperimentFilter, request.query_params)
         listing = _listing(request, name, wanted)
-        blocks = as_csv(listing.ids(wanted.get("limit")), listing.columns)
+        blocks = as_csv(listing.ids(wanted.get("limit")), listing.exported_columns)
         disposition = f'attachment; filename="{name or "experiments"}.csv"'
         headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT}
         return StreamingHttpResponse(_streamed(blocks), content_type="text/csv; charset=utf-8", headers=headers)

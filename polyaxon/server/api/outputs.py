@@ -1,5 +1,6 @@
 """Outputs: listed and downloaded by users, saved and fetched by pods."""
 
+import contextlib
 import mimetypes
 import posixpath
 from collections.abc import Iterator
@@ -51,6 +52,7 @@ class PathQuery(inputs.Strict):
 
 class FileQuery(PathQuery):
     offset = serializers.IntegerField(min_value=0, max_value=2**62, default=0, help_text="Leave out so many bytes.")
+    version = inputs.text(default="", help_text="Not read. A page changes it, so that a rewritten picture is fetched.")
 
 
 class SaveQuery(inputs.Strict):
@@ -61,6 +63,7 @@ class OutputSerializer(serializers.Serializer[Any]):
     path = serializers.CharField()
     size = serializers.IntegerField()
     modified_at = serializers.DateTimeField()
+    link = serializers.CharField(allow_null=True, help_text="For a symbolic link, where it leads. Its size is 0.")
 
 
 class OutputPageSerializer(serializers.Serializer[Any]):
@@ -95,7 +98,7 @@ class Outputs(OutputsView):
         if len(found) > len(page):
             cursor = quote(page[-1].path, errors="surrogateescape")
             next_page = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-        return Response({"next": next_page, "results": list(map(_described, page))})
+        return Response({"next": next_page, "results": [_described(with_link(store, entry)) for entry in page]})
 
     @extend_schema(parameters=[SaveQuery], request={"application/x-tar": OpenApiTypes.BINARY}, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
@@ -153,6 +156,18 @@ class OutputArchive(OutputsView):
         )
 
 
+def with_link(store: Store, entry: Entry) -> Entry:
+    """Says where a link leads. A bucket lists a link as an empty file, so each of those is asked for by itself."""
+    if not entry.size:
+        with contextlib.suppress(FileNotFoundError):
+            return entry._replace(link=store.entry(entry.path).link)
+    return entry
+
+
+def readable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def _entries(store: Store, path: str, after: str = "") -> Iterator[Entry]:
     return (entry for entry in _under(store, path, after) if entry.link is None or _stays_inside(store, entry))
 
@@ -186,9 +201,9 @@ def _open(store: Store, path: str, offset: int = 0) -> tuple[Entry, Any]:
 
 
 def _described(entry: Entry) -> dict[str, Any]:
-    path = entry.path.encode(errors="surrogateescape").decode(errors="replace")
     return {
-        "path": path,
+        "path": readable(entry.path),
+        "link": entry.link and readable(entry.link),
         "size": entry.size,
         "modified_at": datetime.fromtimestamp(min(max(entry.modified, 0), 2**37), UTC),
     }

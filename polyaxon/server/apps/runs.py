@@ -4,8 +4,10 @@ import re
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES
-from polyaxon.server.experiments.dependencies import readable_by
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
+from polyaxon.server.apps.access import views_closed_to
+from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.dependencies import is_stock_tensorboard, readable_by
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.spec.model import Kind
 
@@ -20,6 +22,14 @@ def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
         is_written=Exists(sharers.exclude(status__in=FINAL_STATUSES)),
         last_end=Subquery(sharers.exclude(finished_at=None).order_by("-finished_at").values("finished_at")[:1]),
     )
+
+
+def stop_if_cut_off(tensorboard: Experiment) -> None:
+    """Stops one that has lost runs with its user's rights, so that it does not show them as empty."""
+    user = tensorboard.user
+    if not is_stock_tensorboard(tensorboard) and views_closed_to(user).filter(experiment=tensorboard).exists():
+        why = f"it runs with the image, code or settings of {user}, who may no longer read its runs"
+        actions.retire(tensorboard, Reason.STOP_REQUESTED, f"stopped because {why}")
 
 
 def folder_of(run: Experiment) -> str:

@@ -21,9 +21,11 @@ def purge_if_settled(pk: int) -> bool:
     storage().remove_logs(pk)
     for key in filter(None, [experiment.outputs_key, experiment.outputs_seed]):
         outputs.remove_if_unused(experiment.outputs._replace(key=key))
+    # A group may have waited for this, or name it as its best.
+    groups = Experiment.objects.filter(Q(pk=experiment.group_id) | Q(pk__in=experiment.proposed_as.values("group")))
+    told = list(groups.values_list("pk", flat=True))
     experiment.delete()
-    if experiment.group_id:  # which may have waited for this
-        Experiment.objects.filter(pk=experiment.group_id).update(due_at=timezone.now())
+    Experiment.objects.filter(pk__in=told).update(due_at=timezone.now())
     drop_project_if_empty(experiment.project_id)
     return True
 

@@ -7,7 +7,7 @@ from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.ids import id_in
-from polyaxon.spec.model import Kind
+from polyaxon.spec.model import Build, Environment, Kind
 
 
 def all_named(experiment: Experiment, name: str) -> QuerySet[Experiment]:
@@ -49,7 +49,20 @@ def as_earlier(dependencies: list[Dependency]) -> list[Earlier]:
 
 
 def readable_by(job_of: Experiment) -> QuerySet[Experiment]:
-    """The experiments whose outputs its jobs may read, for as long as its user may. A group stands for its trials."""
+    """The experiments whose outputs its jobs may read. A group stands for its trials.
+
+    A job reads them for as long as its user may. A stock TensorBoard goes on, since each of its viewers is checked.
+    """
     named = job_of.dependencies.exclude(purpose=Purpose.IMAGE).values("upstream")
-    others = visible_experiments(job_of.user).filter(Q(pk__in=named) | Q(group__in=named))
+    inherited = Experiment.objects.filter(proposed_as__group__in=named).values("pk")
+    allowed = Experiment.objects.all() if is_stock_tensorboard(job_of) else visible_experiments(job_of.user)
+    others = allowed.filter(Q(pk__in=named) | Q(group__in=named) | Q(pk__in=inherited))
     return Experiment.objects.filter(Q(pk=job_of.pk) | Q(pk__in=others))
+
+
+def is_stock_tensorboard(experiment: Experiment) -> bool:
+    """Says whether it is a TensorBoard that runs nothing of its user's: no image, code, variable or volume."""
+    if experiment.kind != Kind.TENSORBOARD or experiment.code_id:
+        return False
+    spec = experiment.spec
+    return spec.build == Build() and spec.environment == Environment(outputs_refs=spec.environment.outputs_refs)

@@ -50,6 +50,11 @@ class Listing:
         return list(dict.fromkeys([*(self._telling_columns() if self.chosen.auto else ()), *self.chosen.fields]))
 
     @property
+    def exported_columns(self) -> Sequence[Field]:
+        """Unless columns are chosen, every param and metric, and what else the query or the sort names."""
+        return self.columns if self.chosen else [*EVERYTHING, *self._named_columns()]
+
+    @property
     def _order(self) -> Order:
         experiments = self.experiments.alias(bookmarked=bookmarked_by(self.user))
         if not self._shows_archived:
@@ -66,8 +71,11 @@ class Listing:
             return True
         return self.group is not None and self.experiments.filter(pk=self.group, archived=True).exists()
 
+    def _named_columns(self) -> list[Field]:
+        return [part.field for parts in (self.query, self.sort) for part in parts if part.field.path]
+
     def _telling_columns(self) -> list[Field]:
-        named = [part.field for parts in (self.query, self.sort) for part in parts if part.field.path]
+        named = self._named_columns()
         group = self.experiments.filter(pk=self.group).only("resolved_spec").first() if self.group else None
         if not (sweep := group.spec.sweep if group else None):
             return named

@@ -49,6 +49,7 @@ class Sweeper:
 
     def advance(self) -> datetime | None:
         if self._group.is_final:
+            self._restate()
             return None
         if self._state.condition.status is Status.CREATED:
             with self._lease.writing():
@@ -142,11 +143,7 @@ class Sweeper:
 
     def _was_interrupted(self, row: Row) -> bool:
         """In the group that this one resumes."""
-        origin = self._group.origin
-        if row.run > self._group.pk:
-            return False
-        had_failed = row.status == Status.FAILED and origin is not None and origin.status == Status.FAILED
-        return had_failed or row.reason == Reason.PARENT_ENDED
+        return row.run < self._group.pk and row.is_run_again_after(self._group.origin)
 
     def _suspend(self, suspended: Condition) -> None:
         for trial in self._unfinished.filter(wish=Wish.RUN):
@@ -161,11 +158,21 @@ class Sweeper:
         unfinished = list(self._unfinished)
         for trial in unfinished:
             actions.retire(trial, reason, f"stopped with its group: {verdict.message}")
-        words = Standings.of(self._group).in_words
-        message = (
-            verdict.message if verdict.status is Status.FAILED else "; ".join(filter(None, [verdict.message, words]))
-        )
-        self._show(Condition(Status.STOPPING if unfinished else verdict.status, verdict.reason, message))
+        status = Status.STOPPING if unfinished else verdict.status
+        self._show(Condition(status, verdict.reason, self._last_message(verdict)))
+
+    def _restate(self) -> None:
+        """Rewrites an ended group's message, which may count or name a trial that has since been deleted."""
+        verdict = self._state.progress.verdict
+        if verdict and verdict.status == self._group.status and not self._group.is_doomed:
+            message = self._last_message(verdict)
+            with self._lease.writing():
+                Experiment.objects.filter(pk=self._group.pk).update(message=message)
+
+    def _last_message(self, verdict: Condition) -> str:
+        if verdict.status is Status.FAILED:
+            return verdict.message
+        return "; ".join(filter(None, [verdict.message, Standings.of(self._group).in_words]))
 
     def _show(self, condition: Condition) -> None:
         self._save(replace(self._state, condition=condition))

@@ -9,6 +9,7 @@ from polyaxon.search.trials import Outcome
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.metrics.reading import curves
 from polyaxon.server.sweeps.standings import Row, Standings
+from polyaxon.spec.scalars import rounded
 
 GIVE_UP_AFTER = 5
 """So many failures, with no trial that has worked."""
@@ -19,7 +20,10 @@ def target_reached(standings: Standings) -> Condition | None:
         reaching = {"last__gte" if rule.optimization == "maximize" else "last__lte": rule.value}
         summaries = Summary.objects.filter(experiment__group=standings.group, name=rule.metric, **reaching)
         if found := summaries.exclude(experiment__status=Status.FAILED).first():
-            message = f"#{found.experiment_id} reached {rule.metric} {found.last:.6g}, and the target is {rule.value:g}"
+            assert found.last is not None
+            assert rule.value is not None
+            reached = f"#{found.experiment_id} reached {rule.metric} {rounded(found.last)}"
+            message = f"{reached}, and the target is {rounded(rule.value)}"
             return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
     return None
 

@@ -10,7 +10,7 @@ from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.search import algorithms, trials
 from polyaxon.search.trials import Outcome, Proposal
@@ -18,6 +18,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.prepared import prepared
 from polyaxon.server.sweeps.models import Trial
+from polyaxon.spec.scalars import rounded
 from polyaxon.spec.sweep import NO_LIMIT, Sweep
 
 DELETED = "deleted"
@@ -46,6 +47,11 @@ class Row(NamedTuple):
         if self.status == Status.SUCCEEDED:
             return Outcome.COMPLETED
         return Outcome.PRUNED if self.reason == Reason.EARLY_STOPPED else Outcome.FAILED
+
+    def is_run_again_after(self, group: Experiment | None) -> bool:
+        """Says whether resuming the ended group runs this trial again."""
+        had_failed = self.status == Status.FAILED and group is not None and group.status == Status.FAILED
+        return had_failed or self.reason == Reason.PARENT_ENDED
 
     @property
     def for_the_search(self) -> trials.Trial:
@@ -116,11 +122,10 @@ class Standings:
 
     @property
     def best(self) -> Row | None:
-        """Never one that failed, and never by a value that is not finite."""
+        """Never one that failed or is being deleted, and never by a value that is not finite."""
         sign = self.sweep.objective.sign if self.sweep.objective else 1
-        losses = {
-            row.number: sign * row.value for row in self.rows if row.value is not None and row.status != Status.FAILED
-        }
+        ranked = (row for row in self.rows if row.status != Status.FAILED and row.wish != Wish.DELETE)
+        losses = {row.number: sign * row.value for row in ranked if row.value is not None}
         return self.rows[min(losses, key=losses.__getitem__)] if losses else None
 
     @property
@@ -142,7 +147,7 @@ class Standings:
         if self.is_out_of_time and len(self.rows) < (self.budget or NO_LIMIT):
             parts.append(f"its {duration(self.sweep.max_duration or 0)} for making trials is up")
         if self.sweep.objective and (best := self.best):
-            parts.append(f"best {self.sweep.objective.name} {best.value:.6g} (#{best.run})")
+            parts.append(f"best {self.sweep.objective.name} {rounded(best.value or 0)} (#{best.run})")
         if self.unreported:
             parts.append(self.lack_of(self.unreported))
         return "; ".join(parts + [f"no trial reported {name}, which early_stopping needs" for name in self._unheard_of])

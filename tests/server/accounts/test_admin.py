@@ -119,7 +119,9 @@ def test_an_action_goes_on_past_a_refusal_and_is_audited(admin, run, submit):
     page = act(admin, "suspend", run, ended)
     assert "cannot be suspended" in page
     assert "Asked to suspend 1 experiment." in page
-    act(admin, "stop", run)
+    page = act(admin, "stop", run, ended)
+    assert "has already ended (failed)" in page
+    assert "Asked to stop 1 experiment." in page
     act(admin, "archive", ended)
     act(admin, "restart", ended)
 

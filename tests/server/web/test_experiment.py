@@ -233,7 +233,32 @@ class TestOutputs:
 
         assert "These are its first 64.0 KB" in words(shown := page(run, "outputs/?path=long.txt"))
         assert "THE END" not in shown.text
-        assert 'outputs/file/?path=plots/a%20b.png"' in page(run, "outputs/?path=plots").text
+        assert "outputs/file/?path=plots/a%20b.png&amp;version=" in page(run, "outputs/?path=plots").text
+
+    @pytest.mark.parametrize("path", ["", "plot.png"])
+    def test_a_rewritten_picture_has_another_address(self, submit, page, ada, path):
+        run, addresses = submit(), []
+        for modified, content in ((1, b"old"), (2, b"new")):
+            storage().outputs(run.outputs_key).put(Entry("plot.png", 3, modified), io.BytesIO(content))
+            addresses += re.findall('<img [^>]*src="(/api[^"]*)"', page(run, f"outputs/?path={path}").text)
+
+        old, new = addresses
+        assert old != new
+        assert ada.get(new.replace("&amp;", "&")).status_code == 200
+
+    def test_a_link_shows_where_it_leads_and_opens_that(self, submit, page):
+        save(run := submit(), {"steps/9/model.txt": b"weights", "empty": b""})
+        for path, target in {"last": "steps/9", "named/best": "../last/model.txt"}.items():
+            storage().outputs(run.outputs_key).put(Entry(path, link=target), io.BytesIO())
+        shown = page(run, "outputs/?path=named")
+
+        links = {row.path: (row.target, row.link) for row in shown.context["rows"] if row.target}
+        assert links == {
+            "last": ("steps/9", "?path=steps/9"),
+            "named/best": ("../last/model.txt", "?path=steps/9/model.txt"),
+        }
+        assert "last → steps/9 link" in words(shown)
+        assert "empty 0 bytes" in words(shown)
 
     def test_a_large_folder_is_paged_and_what_follows_it_is_still_listed(self, submit, page):
         names = [f"many/{number:03}" for number in range(tree.PAGE + 5)]

@@ -33,6 +33,20 @@ def test_the_projects_say_what_runs_and_waits_in_them(submit, page):
     assert "No project matches" in page("/", search="mnist").text
 
 
+def test_a_project_is_not_idle_while_its_archived_runs_go_on(submit, page):
+    for status in ("running", "queued", "failed"):
+        Experiment.objects.filter(pk=submit().pk).update(status=status, archived=True)
+
+    assert page("/").context["rows"][0][1] == {"running": 1, "queued": 1, "all": 2}
+    assert ">idle<" not in page("/").text
+
+
+def test_a_large_metric_keeps_its_whole_part(submit, page):
+    log(submit(), tokens=100001.0)
+
+    assert ">100001<" in page().text
+
+
 def test_a_list_is_filtered_and_sorted_and_shows_the_columns_that_this_names(submit, page):
     runs = [submit(params={"lr": lr}) for lr in (0.1, 0.2, 0.3)]
     for run, loss in zip(runs, (0.5, 0.1, 0.2), strict=True):
@@ -93,6 +107,17 @@ def test_the_csv_holds_what_the_list_matches(submit, page):
 
     rows = table(page(page(query="params.lr:1").context["csv"]))
     assert [row["id"] for row in rows] == [str(wanted.pk)]
+
+
+def test_the_csv_has_every_column_that_the_table_shows(submit, page):
+    run = submit(params={"lr": 1})
+    for loss in (0.5, 0.1, 0.3):
+        log(run, loss=loss)
+    shown = page(sort="min.loss", query="max.loss:>0")
+
+    (row,) = table(page(shown.context["csv"]))
+    expected = {"params.lr": "1", "metric.loss": "0.3", "min.loss": "0.1", "max.loss": "0.5"}
+    assert {name: row[name] for name in columns(shown)} == expected
 
 
 @pytest.mark.parametrize(

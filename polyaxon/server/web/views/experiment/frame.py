@@ -11,6 +11,7 @@ from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
+from polyaxon.server.sweeps.resuming import least_larger_budget, why_nothing_is_left
 from polyaxon.server.web.pages import Page
 from polyaxon.spec.model import Kind
 
@@ -45,6 +46,7 @@ class ExperimentPage(Page):
             "may_delete": may(self.user, experiment.project, role_to_delete(self.user, experiment)),
             "may_rerun": may_change and not experiment.is_external and not is_anothers_notebook,
             "may_open": experiment.kind in APP_KINDS and not experiment.is_final and self._may_open(),
+            **_resuming(experiment),
             "has_results": has_tab(experiment, "charts"),
             "is_bookmarked": experiment.bookmarked_by.filter(pk=self.user.pk).exists(),
             **super().get_context_data(**kwargs),
@@ -55,6 +57,13 @@ class ExperimentPage(Page):
             return bool(find_app(self.user, self.experiment.pk))
         except PermissionDenied:
             return False
+
+
+def _resuming(experiment: Experiment) -> dict[str, Any]:
+    """An ended group may have nothing left to try, or only with a larger budget."""
+    if experiment.kind == Kind.GROUP and experiment.is_final and why_nothing_is_left(experiment):
+        return {"larger_budget": least_larger_budget(experiment)}
+    return {"can_resume": experiment.kind != Kind.BUILD}
 
 
 def has_tab(experiment: Experiment, tab: str) -> bool:

@@ -9,8 +9,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
+from polyaxon.files.links import follow
+from polyaxon.injob.folder import Entry
 from polyaxon.injob.store import Store
-from polyaxon.server.api.outputs import PREVIEW_BYTES, SHOWN_INLINE
+from polyaxon.server.api.outputs import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
 from polyaxon.server.experiments.outputs import OutOfSight, local_path, store_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.tree import PAGE, Child, children
@@ -29,6 +31,8 @@ class Row:
     child: Child | None = None
     """None for a link to another page of the folder."""
     is_open: bool = False
+    target: str = ""
+    """For a symbolic link, where it leads."""
 
 
 class OutputsPage(ExperimentPage):
@@ -41,9 +45,9 @@ class OutputsPage(ExperimentPage):
         if self.experiment.outputs_expired_at:
             return {}
         try:
-            store = store_of(self.experiment.outputs)
-            rows = list(self._rows(store, "", 0))
-            chosen = self._file(store) or self._folder(rows)
+            self.store = store_of(self.experiment.outputs)
+            rows = list(self._rows(self.store, "", 0))
+            chosen = self._file(self.store) or self._folder(rows)
         except (OutOfSight, ConnectionError) as error:
             return {"trouble": str(error)}
         return {"rows": rows, "path": self.path, "place": local_path(self.experiment), **chosen}
@@ -54,14 +58,22 @@ class OutputsPage(ExperimentPage):
         if after:
             yield Row("Back to the first…", self._link(folder, **{folder: ""}), depth)
         for child in sorted(found[:PAGE], key=lambda child: not child.is_folder):
-            name = _readable(child.name)
+            name = readable(child.name)
             path = posixpath.join(folder, name)
+            if not child.is_folder and not child.size and (link := self._link_at(path)) is not None:
+                if not Entry(path, link=link).leads_out:
+                    goal = readable(follow(path, self._link_at).target or path)
+                    yield Row(name, self._link("" if goal == "." else goal), depth, path, child, target=readable(link))
+                continue
             is_open = child.is_folder and f"{self.path}/".startswith(f"{path}/")
             yield Row(name, self._link(folder if is_open and path == self.path else path), depth, path, child, is_open)
             if is_open:
                 yield from self._rows(store.below(child.name), path, depth + 1)
         if len(found) > PAGE:
-            yield Row("More…", self._link(folder, **{folder: _readable(found[PAGE - 1].cursor)}), depth)
+            yield Row("More…", self._link(folder, **{folder: readable(found[PAGE - 1].cursor)}), depth)
+
+    def _link_at(self, path: str) -> str | None:
+        return with_link(self.store, Entry(path)).link
 
     def _link(self, path: str, /, **pages: str) -> str:
         query = [("path", path)]
@@ -90,13 +102,10 @@ class OutputsPage(ExperimentPage):
         if self.path and not any(row.is_open and row.path == self.path for row in rows):
             return {"is_missing": True}
         files = [row for row in rows if row.child and not row.child.is_folder and row.child.size <= LARGEST_THUMBNAIL]
-        images = [row for row in files if posixpath.dirname(row.path) == self.path and _is_image(row.path)]
+        here = [row for row in files if posixpath.dirname(row.path) == self.path and not row.target]
+        images = [row for row in here if _is_image(row.path)]
         return {"images": images[:MOST_THUMBNAILS], "has_more_images": len(images) > MOST_THUMBNAILS}
 
 
 def _is_image(path: str) -> bool:
     return mimetypes.guess_type(path)[0] in SHOWN_INLINE
-
-
-def _readable(name: str) -> str:
-    return name.encode(errors="surrogateescape").decode(errors="replace")

@@ -16,6 +16,7 @@ class Child:
     is_folder: bool
     files: int = 0
     size: int = 0
+    modified: float = 0
 
     @property
     def is_counted(self) -> bool:
@@ -31,13 +32,11 @@ def children(folder: Store, after: str = "") -> Iterator[Child]:
     """A large folder within it is stepped over, so that a million files in one do not slow the list."""
     entries, child = folder.entries(after), None
     while entry := next(entries, None):
-        if entry.leads_out:
-            continue
         name, slash, _ = entry.path.partition("/")
         if not child or child.name != name:
             if child:
                 yield child
-            child = Child(name, is_folder=bool(slash))
+            child = Child(name, is_folder=bool(slash), modified=entry.modified)
         child.files, child.size = child.files + 1, child.size + entry.size
         if child.files == MOST_COUNTED + 1:
             entries = folder.entries(child.cursor)

@@ -10,12 +10,11 @@ from polyaxon.server.projects.access import visible_projects
 from polyaxon.server.web.pages import Page
 
 PAGE_SIZE = 100
-COUNTED_AS = {
+UNDER_WAY = {
     **dict.fromkeys((Status.STARTING, Status.RUNNING, Status.STOPPING), "running"),
     **dict.fromkeys((Status.CREATED, Status.BUILDING, Status.QUEUED), "queued"),
-    Status.SUCCEEDED: "succeeded",
-    Status.FAILED: "failed",
 }
+COUNTED_AS = {**UNDER_WAY, Status.SUCCEEDED: "succeeded", Status.FAILED: "failed"}
 
 
 class ProjectsPage(Page):
@@ -26,7 +25,9 @@ class ProjectsPage(Page):
         projects = visible_projects(self.user).filter(Q(name__icontains=search) | Q(description__icontains=search))
         page = Paginator(projects.select_related("owner").order_by("name"), PAGE_SIZE)
         shown = page.get_page(self.request.GET.get("page"))
-        runs = Experiment.objects.filter(project__in=[project.pk for project in shown], archived=False)
+        # Archiving hides a run, but does not stop it.
+        is_counted = Q(archived=False) | Q(status__in=UNDER_WAY)
+        runs = Experiment.objects.filter(is_counted, project__in=[project.pk for project in shown])
         counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
         latest: dict[int, Any] = {}
         for pk, status, count, time in runs.values_list("project", "status").annotate(Count("pk"), Max("created_at")):

@@ -5,7 +5,7 @@ import { confirmed, counted, toast } from "../dom.js";
 import { refresh } from "../live.js";
 
 const ACTIONS = {
-  stop: { done: "Asked to stop", ask: (some) => `Stop ${some}?`, call: (route) => api("POST", `${route}stop/`) },
+  stop: { done: "Asked to stop", ask: (some) => `Stop ${some}?`, call: stop },
   delete: {
     done: "Deleted",
     ask: (some) => `Delete ${some}, with all logs, metrics and outputs? This cannot be undone.`,
@@ -23,6 +23,12 @@ const boxes = () => [...document.querySelectorAll("#runs tbody [type=checkbox]")
 const selected = () => boxes().filter((box) => box.checked).map((box) => box.value);
 const experiments = (count) => counted(count, "experiment");
 let anchor;
+
+/** The API takes a stop of a finished run without complaint, so that a request can be repeated. */
+async function stop(route) {
+  const { status, finished_at } = await api("POST", `${route}stop/`);
+  if (finished_at) throw new Error(`It has already ended (${status}).`);
+}
 
 function show() {
   const ids = selected();
