@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from polyaxon.lifecycle import pauses
 from polyaxon.lifecycle.state import Facts, Progress, Report, State
 from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
 from polyaxon.lifecycle.wording import duration
@@ -57,6 +58,24 @@ def next_attempt(state: State) -> State:
 
 def account(state: State, now: datetime) -> State:
     """Adds the attempt's running time to what `timeout` counts."""
-    if not (since := state.progress.running_since):
+    if not state.progress.running_since:
         return state
-    return state.noting(running_since=None, seconds_run=state.progress.seconds_run + (now - since).total_seconds())
+    return state.noting(running_since=None, seconds_run=_seconds_run(state, state.progress.running_since, now))
+
+
+def running_time(state: State, now: datetime) -> tuple[float, float | None]:
+    """Gives the seconds that it has run, and the Unix time from which to count on for as long as it runs."""
+    progress = state.progress
+    if not (since := progress.running_since):
+        return progress.seconds_run, None
+    if not state.live_jobs():
+        return _seconds_run(state, since, now), None
+    woken = max([since.timestamp(), *(end for _, end in progress.pauses)])
+    return progress.seconds_run + pauses.length(pauses.awake(since.timestamp(), woken, progress.pauses)), woken
+
+
+def _seconds_run(state: State, since: datetime, now: datetime) -> float:
+    """Counts up to the last job's end, since the server may hear of that much later."""
+    end = min(max(job.report.finished_at or now for job in state.jobs), now)
+    awake = pauses.awake(since.timestamp(), end.timestamp(), state.progress.pauses)
+    return state.progress.seconds_run + pauses.length(awake)

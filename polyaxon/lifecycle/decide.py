@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from polyaxon.lifecycle import attempts
+from polyaxon.lifecycle import attempts, pauses
 from polyaxon.lifecycle.ending import wind_down
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
@@ -21,6 +21,8 @@ def decide(state: State, facts: Facts) -> Step:
         return Step(state.noting(on_backend=False, verdict=ABANDONED))
     if state.progress.on_backend:
         state = replace(state, jobs=tuple(_refresh(job, state, facts) for job in state.jobs))
+        reported = (pause for job in state.jobs for pause in job.report.pauses)
+        state = state.noting(pauses=pauses.merged([*state.progress.pauses, *reported]))
     if state.progress.verdict:
         return wind_down(state, state.progress.verdict, facts)
     if state.progress.on_backend:
@@ -37,7 +39,8 @@ def _refresh(job: JobState, state: State, facts: Facts) -> JobState:
             status=Status.FAILED, reason=verdict.reason, message=verdict.message, finished_at=facts.now
         )
     if job.name in facts.seen:
-        return replace(job, report=facts.seen[job.name])
+        seen = facts.seen[job.name]  # a node that is back tells nothing of its silence
+        return replace(job, report=replace(seen, pauses=pauses.merged([*job.report.pauses, *seen.pauses])))
     if verdict:
         return job.reporting(status=Status.STOPPED, finished_at=facts.now)
     if job.status is Status.CREATED:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any, Self
 
+from polyaxon.lifecycle.pauses import Interval
 from polyaxon.lifecycle.statuses import CRASHES, Condition, Reason, Status, Wish
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.model import Completion, Restart, Termination
@@ -27,6 +28,8 @@ class Report:
     failed_at: datetime | None = None
     """When it printed its error. Peers can die of that, and exit, before it does."""
     last_lines: list[str] = field(default_factory=list)
+    pauses: list[Interval] = field(default_factory=list)
+    """When its machine was asleep, off or silent."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class Progress:
     partly_placed_since: datetime | None = None
     starting_since: datetime | None = None
     running_since: datetime | None = None
+    pauses: list[Interval] = field(default_factory=list)
+    """Those of all its jobs. The limits on running time stand still in them."""
     draining_since: datetime | None = None
     failing_since: datetime | None = None
     verdict: Condition | None = None

@@ -75,6 +75,7 @@ class Reason(StrEnum):
 
     BACKEND_UNAVAILABLE = "backend_unavailable"
     INTERNAL_ERROR = "internal_error"
+    SILENT = "silent"
     WARNING = "warning"
     EXPIRED = "expired"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from polyaxon.lifecycle import completion, diagnosis, revival
+from polyaxon.lifecycle import completion, diagnosis, pauses, revival
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration, listing
@@ -18,7 +18,9 @@ UNEVENTFUL = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
 
 def supervise(state: State, facts: Facts) -> Step:
     if not state.progress.running_since and all(job.report.started_at for job in state.jobs):
-        return Step(_described(state.noting(running_since=facts.now)))
+        # A gang that is first seen after its end has run all the same.
+        began = facts.now if state.live_jobs() else max(filter(None, (job.report.started_at for job in state.jobs)))
+        return Step(_described(state.noting(running_since=min(began, facts.now))))
     if not state.progress.running_since:
         state = _timing_the_start(state, facts.now)
     scheduled = revival.schedule(state, facts)
@@ -103,7 +105,7 @@ def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]
         if unfinished := state.live_jobs(Duty.WORKS):
             cut = f"{listing(unfinished)} had not finished {duration(rules.drain_timeout)} later (drain_timeout)"
             yield (
-                _after(progress.draining_since, rules.drain_timeout),
+                pauses.after(progress.draining_since, rules.drain_timeout, progress.pauses),
                 replace(success, message=f"{success.message}; {cut}"),
             )
         else:
@@ -133,12 +135,13 @@ def _running_limits(state: State, since: datetime, facts: Facts) -> Iterator[tup
     if timeout := facts.rules.timeout:
         message = f"it ran for longer than {duration(timeout)} (timeout)"
         yield (
-            _after(since, timeout - state.progress.seconds_run),
+            pauses.after(since, timeout - state.progress.seconds_run, state.progress.pauses),
             Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message),
         )
     if stall := facts.rules.stall_timeout:
         message = f"no replica wrote a line or a metric for {duration(stall)} (stall_timeout)"
-        yield _after(max(since, facts.last_output or since), stall), Condition(Status.FAILED, Reason.STALLED, message)
+        quiet_since = max(since, facts.last_output or since)
+        yield pauses.after(quiet_since, stall, state.progress.pauses), Condition(Status.FAILED, Reason.STALLED, message)
 
 
 def _never_started(state: State, limit: float) -> Condition:

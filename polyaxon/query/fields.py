@@ -19,7 +19,7 @@ class Type(Enum):
 
 
 TYPES = {
-    **dict.fromkeys(("id", "priority", "attempt", "concurrency"), Type.INTEGER),
+    **dict.fromkeys(("id", "priority", "attempt", "concurrency", "duration"), Type.INTEGER),
     **dict.fromkeys(("user.id", "project.id", "group.id", "origin.id", "build.id"), Type.INTEGER),
     **dict.fromkeys(("name", "description", "tags", "status", "reason", "kind", "commit", "image"), Type.TEXT),
     **dict.fromkeys(("backend", "framework", "type", "search_algorithm", "user.username", "project.name"), Type.TEXT),

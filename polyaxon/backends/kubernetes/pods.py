@@ -100,6 +100,10 @@ def node_is_silent(pod: Object) -> bool:
     return is_marked and condition(pod, "ContainersReady").get("status") == "True"
 
 
+def silent_since(pod: Object) -> datetime | None:
+    return moment(condition(pod, "Ready").get("lastTransitionTime")) if node_is_silent(pod) else None
+
+
 def stopped_at(pod: Object) -> datetime | None:
     return moment(pod["metadata"].get("annotations", {}).get(STOPPED_AT))
 

@@ -33,6 +33,8 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
     seen = Report(node=node, started_at=pods.started_at(pod))
+    if not ended and (silent_since := pods.silent_since(pod)):
+        seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
     stopped_at = pods.stopped_at(pod)
 
     overdue = stopped_at and not ended and now > stopped_at + patience

@@ -1,11 +1,12 @@
 """Says what a job's folder means for the job."""
 
 import socket
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from polyaxon.backends.base import Gang
-from polyaxon.backends.local import saving_order
+from polyaxon.backends.local import heartbeat, saving_order
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import Report
@@ -23,14 +24,17 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> R
         return Report(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
 
     started_at = datetime.fromtimestamp(facts["started_at"], UTC)
-    running = Report(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at)
+    now = time.time()
+    beats = heartbeat.read(folder.path) or heartbeat.Heartbeat(now, [])
+    pauses = beats.pauses(until=facts.get("finished_at", now))
+    running = Report(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at, pauses=pauses)
     has_ended = "finished_at" in facts or not supervised
     if has_ended and (message := saving_order.awaited(workspace, name)):
         report = replace(running, reason=Reason.SAVING_OUTPUTS, message=message, exit_code=facts.get("exit_code"))
     elif "finished_at" not in facts:
         message = f"{job} lost its supervisor: it was killed, or this machine restarted"
         lost = replace(running, status=Status.FAILED, reason=Reason.NODE_LOST, message=message)
-        report = running if supervised else replace(lost, finished_at=datetime.now(UTC))
+        report = running if supervised else replace(lost, finished_at=datetime.fromtimestamp(beats.last, UTC))
     else:
         finished_at = datetime.fromtimestamp(facts["finished_at"], UTC)
         report = replace(running, exit_code=facts.get("exit_code"), finished_at=finished_at)

@@ -19,6 +19,7 @@ from typing import BinaryIO
 
 import psutil
 
+from polyaxon.backends.local import heartbeat
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.injob.room import NO_ROOM, why_no_room
 from polyaxon.logs import records
@@ -58,6 +59,7 @@ def supervise(server: socket.socket, lock: int) -> None:
             server.sendall(bytes([error.errno or errno.EIO]))
             return
 
+    heartbeat.start(folder.path, on_waking=partial(_ring, orders))
     try:
         with Path(orders.log).open("ab", buffering=0) as log:
             transcript = Transcript(log, Mask(worth_hiding(map(os.fsencode, orders.hidden))), folder.warn)
@@ -68,8 +70,15 @@ def supervise(server: socket.socket, lock: int) -> None:
     except OSError as error:
         ending = partial(folder.record, error=str(error), finished_at=time.time())
     _once_there_is_room(ending)  # without it the job would count as lost, and run again
-    with contextlib.suppress(OSError):  # no monitor listens now; it will look when it is back
-        os.write(os.open(orders.doorbell, os.O_WRONLY | os.O_NONBLOCK), b"%d\n" % orders.experiment)
+    _ring(orders)
+
+
+def _ring(orders: Orders) -> None:
+    with (
+        contextlib.suppress(OSError),  # no monitor listens now; it will look when it is back
+        os.fdopen(os.open(orders.doorbell, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as doorbell,
+    ):
+        doorbell.write(b"%d\n" % orders.experiment)
 
 
 class Transcript:

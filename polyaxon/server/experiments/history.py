@@ -1,6 +1,7 @@
 """The one place where an experiment's status changes."""
 
 import logging
+import time
 from collections.abc import Collection
 
 from django.db import transaction
@@ -10,6 +11,7 @@ from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
 from polyaxon.server.prepared import save_fields
+from polyaxon.spec.model import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ def set_condition(experiment: Experiment, condition: Condition, also: Collection
         experiment.started_at = timezone.now()
     if condition.status.is_final:
         experiment.finished_at = timezone.now()
-    save_fields(experiment, "status", "reason", "message", "culprit", "started_at", "finished_at", *also)
+    clock = _switch_clock(experiment, condition.status)
+    save_fields(experiment, "status", "reason", "message", "culprit", "started_at", "finished_at", *clock, *also)
     if is_news or "attempt" in also:
         _record(experiment)
 
@@ -48,6 +51,19 @@ def record_warning(attempt: Attempt, message: str) -> None:
             attempt=attempt.number, status=experiment.status, reason=Reason.WARNING, message=message
         )
         _log(logging.WARNING, experiment.pk, f"has a warning: {message}")
+
+
+def _switch_clock(experiment: Experiment, status: Status) -> tuple[str, ...]:
+    """Starts or stops the running time of what has neither jobs nor heartbeats to tell it. Gives the changed fields."""
+    if not (experiment.kind == Kind.GROUP or (experiment.is_external and not experiment.heard_at)):
+        return ()
+    if status is Status.RUNNING and experiment.counting_since is None:
+        experiment.seconds_run, experiment.counting_since = experiment.seconds_run or 0, time.time()
+    elif status not in (Status.RUNNING, Status.STOPPING) and experiment.counting_since is not None:
+        experiment.seconds_run, experiment.counting_since = experiment.duration, None
+    else:
+        return ()
+    return "seconds_run", "counting_since"
 
 
 def _record(experiment: Experiment) -> None:

@@ -1,3 +1,4 @@
+import time
 import uuid
 from collections.abc import Mapping
 from enum import StrEnum
@@ -9,6 +10,7 @@ from django.conf import settings
 from django.db import models
 
 from polyaxon.backends.base import Outputs, incarnation
+from polyaxon.lifecycle import pauses
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Reason, Status, Wish
 from polyaxon.server.prepared import prepared
@@ -184,6 +186,13 @@ class Experiment(models.Model):
         return Status(self.status).is_final
 
     @property
+    def duration(self) -> float | None:
+        """The seconds that it has run, without those in a queue, in suspension or on a machine that slept."""
+        if self.seconds_run is None or self.counting_since is None:
+            return self.seconds_run
+        return self.seconds_run + max(0, time.time() - self.counting_since)
+
+    @property
     def is_external(self) -> bool:
         return self.backend == EXTERNAL
 
@@ -319,6 +328,14 @@ class Job(models.Model):
     @property
     def incarnation(self) -> str:
         return incarnation(self.name, self.restart)
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds that it has run, without its pauses."""
+        if not self.started_at:
+            return None
+        end = self.finished_at.timestamp() if self.finished_at else time.time()
+        return pauses.length(pauses.awake(self.started_at.timestamp(), end, self.pauses))
 
     @property
     def log_path(self) -> Path:

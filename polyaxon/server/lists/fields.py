@@ -1,9 +1,10 @@
 """Where each field of the language is stored."""
 
+import time
 from typing import Any
 
-from django.db.models import Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
-from django.db.models.functions import Coalesce, Greatest, NullIf
+from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models.functions import Cast, Coalesce, Greatest, NullIf, Round
 from django.db.models.lookups import IsNull
 
 from polyaxon.lifecycle.statuses import Reason, Status
@@ -46,6 +47,9 @@ def spellings(field: Field) -> list[Any]:
             return [Case(When(kind=Kind.GROUP, then=Value("study")))]
         case "independent":
             return [Case(When(group=None, then=True), default=False)]
+        case "duration":
+            running = Coalesce(Value(time.time()) - F("counting_since"), 0.0)
+            return [Cast(Round(F("seconds_run") + running), BigIntegerField())]
         case "updated_at":
             history = HistoryEntry.objects.filter(experiment=OuterRef("pk")).order_by("-pk").values("created_at")
             return [Greatest(Coalesce(Subquery(history[:1]), "created_at"), Coalesce("tracked_at", "created_at"))]

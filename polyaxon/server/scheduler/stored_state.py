@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import TypeAdapter
 
+from polyaxon.lifecycle import attempts
 from polyaxon.lifecycle.state import Facts, JobState, Progress, Report, State
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
 from polyaxon.server.celery import wake
@@ -54,6 +55,11 @@ def save(experiment: Experiment, before: State, after: State) -> None:
     if after.progress != before.progress:
         experiment.progress = PROGRESS.dump_python(after.progress, mode="json")
         changed += ["progress"]
+    if after.progress.running_since or before.progress.running_since:
+        counted = attempts.running_time(after, timezone.now())
+        if counted != (experiment.seconds_run, experiment.counting_since):
+            experiment.seconds_run, experiment.counting_since = counted
+            changed += ["seconds_run", "counting_since"]
     if (after.attempt, after.progress.in_line) != (before.attempt, before.progress.in_line):
         # Into the line for admission, or out of it with whatever it held.
         experiment.stage, experiment.admission = Stage.WAITING if after.progress.in_line else Stage.OUT, {}

@@ -1,12 +1,14 @@
 """A restored database has missed whatever happened since its backup. This makes it safe to run."""
 
+from datetime import datetime
+
 from django.db import connection, transaction
-from django.db.models import Max, Model
+from django.db.models import F, Max, Model
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Experiment, Job, Stage, storage
+from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, Stage, storage
 
 INTERRUPTED = "it had not ended when the backup was made"
 
@@ -15,10 +17,14 @@ def stop_unfinished() -> list[int]:
     """Their processes are gone or are another server's, and a restored store must start nothing by itself."""
     unfinished = Experiment.objects.exclude(status__in=FINAL_STATUSES)
     stopped = set(unfinished.values_list("pk", flat=True))
+    last_news = _last_news()
     with transaction.atomic():
         Job.objects.filter(experiment__in=unfinished).exclude(status__in=FINAL_STATUSES).update(
-            status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=timezone.now()
+            status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=last_news
         )
+        for pk, since in unfinished.exclude(counting_since=None).values_list("pk", "counting_since"):
+            seconds = F("seconds_run") + max(0, last_news.timestamp() - since)
+            Experiment.objects.filter(pk=pk).update(seconds_run=seconds, counting_since=None)
         (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
             progress={}, stage=Stage.OUT, admission={}, due_at=None, lease_token=None, lease_until=None
         )
@@ -57,3 +63,10 @@ def continue_ids_after(model: type[Model], used: int) -> None:
             cursor.execute("UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", [used, table])
             if not cursor.rowcount:
                 cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, used])
+
+
+def _last_news() -> datetime:
+    """Gives the time of the latest status or metric. What came after it is no running time that we know of."""
+    status = HistoryEntry.objects.order_by("pk").values_list("created_at", flat=True).last()
+    metric = Experiment.objects.aggregate(last=Max("tracked_at"))["last"]
+    return max(filter(None, [status, metric]), default=timezone.now())
