@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from polyaxon.client.transport import Json, Transport, segment
+from polyaxon.client.names import user_segment
+from polyaxon.client.transport import Json, Transport
 
 
 class AccountRoutes(Transport):
@@ -35,4 +36,4 @@ class AccountRoutes(Transport):
         return self._json("POST", "users/", json={"username": username, "admin": admin})
 
     def invite(self, username: str) -> Json:
-        return self._json("POST", f"users/{segment(username)}/invitation/")
+        return self._json("POST", f"users/{user_segment(username)}/invitation/")

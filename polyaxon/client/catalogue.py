@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from polyaxon.client.transport import Json, Transport, segment
+from polyaxon.client.names import segment
+from polyaxon.client.transport import Json, Transport
 
 
 class CatalogueRoutes(Transport):
@@ -24,4 +25,4 @@ class CatalogueRoutes(Transport):
 
 
 def _entry(kind: str, name: str) -> str:
-    return f"catalogue/{segment(kind)}/{segment(name)}/"
+    return f"catalogue/{segment(kind, 'kind of entry')}/{segment(name, kind)}/"

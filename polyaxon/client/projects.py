@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from polyaxon.client.transport import Json, Transport, segment
+from polyaxon.client.names import segment, user_segment
+from polyaxon.client.transport import Json, Transport
 
 
 class ProjectRoutes(Transport):
@@ -41,8 +42,8 @@ class ProjectRoutes(Transport):
 
 
 def project_path(name: str) -> str:
-    return f"projects/{segment(name)}/"
+    return f"projects/{segment(name, 'project')}/"
 
 
 def _member(project: str, username: str) -> str:
-    return f"{project_path(project)}members/{segment(username)}/"
+    return f"{project_path(project)}members/{user_segment(username)}/"

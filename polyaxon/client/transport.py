@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 
@@ -17,6 +16,7 @@ Answer = TypeVar("Answer")
 
 LONGEST_POLL = 0.5
 RECONNECT_FOR = 600
+DOT_NAMES = (".", "..")
 WARNING = re.compile(r'299 - ("(?:[^"\\]|\\.)*")')
 
 
@@ -108,12 +108,18 @@ class Transport:
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._reaching():
-            return self._checked(self._http.request(method, f"{self.url}/api/v1/{path}", **options))
+            return self._checked(self._http.request(method, self._url_of(path), **options))
 
     @contextmanager
     def _stream(self, path: str, **options: Any) -> Iterator[Iterator[bytes]]:
-        with self._reaching(), self._http.stream("GET", f"{self.url}/api/v1/{path}", **options) as response:
+        with self._reaching(), self._http.stream("GET", self._url_of(path), **options) as response:
             yield self._checked(response).iter_bytes()
+
+    def _url_of(self, path: str) -> str:
+        """Refuses what would lead to another route, such as a text that was passed for an id."""
+        if any(part in DOT_NAMES for part in path.split("/")) or "?" in path or "#" in path:
+            raise ApiError(HTTPStatus.NOT_FOUND, f"There is no route {path!r}.")
+        return f"{self.url}/api/v1/{path}"
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -142,10 +148,6 @@ def polls() -> Iterator[None]:
         yield
         time.sleep(pause)
         pause = min(pause * 1.2, LONGEST_POLL)
-
-
-def segment(name: str) -> str:
-    return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
 def given(**values: Any) -> Json:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.http import Http404, HttpRequest
 
 from polyaxon.server.accounts import links
 from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.usernames import check_username
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
 from polyaxon.server.refusals import Conflict, Refused
@@ -25,10 +26,7 @@ def create_user(actor: User, username: str, admin: bool = False) -> User:
     require_administrator(actor)
     user = User(username=User.normalize_username(username), is_staff=admin, is_superuser=admin)
     user.set_unusable_password()
-    try:
-        user.clean_fields()
-    except ValidationError:
-        raise Refused("A username has up to 150 letters, digits and @ . + - _ characters.") from None
+    check_username(user.username)
     if namesake := User.objects.filter(username__iexact=user.username).first():
         raise Conflict(f"There is already a user {namesake.username!r}.")
     try:

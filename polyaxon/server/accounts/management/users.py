@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser
 
-from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.accounts.usernames import check_username
+from polyaxon.server.refusals import Refused
 
 
 def add_user_arguments(parser: ArgumentParser) -> None:
@@ -15,9 +16,9 @@ def add_user_arguments(parser: ArgumentParser) -> None:
 
 def named_user(username: str, admin: bool) -> User:
     try:
-        User._meta.get_field("username").clean(username, None)
-    except ValidationError:
-        raise CommandError("A username has up to 150 letters, digits and @ . + - _ characters.") from None
+        check_username(username)
+    except Refused as error:
+        raise CommandError(str(error)) from None
     user = User.objects.filter(username=username).first() or User.objects.create_user(username)
     if not user.is_active:
         raise CommandError(f"{user} is deactivated, and so could not sign in. Activate the account in /admin/.")
