@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from polyaxon.cli.output import BadInput
+from polyaxon.spec.tags import parse_tags
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -48,4 +49,4 @@ def check_one_upload(code: Path | None, upload: bool, no_upload: bool) -> None:
 
 
 def split_tags(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else [tag.strip() for tag in text.split(",") if tag.strip()]
+    return None if text is None else parse_tags(text)

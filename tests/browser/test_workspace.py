@@ -108,6 +108,10 @@ def test_a_notebook_is_started_once_with_what_the_form_says(site, page, project,
     page.get_by_role("button", name="Start").click()
     expect(page.get_by_role("alert")).to_contain_text("Memory: ")
 
+    page.get_by_label("Memory").fill("4")
+    page.get_by_role("button", name="Start").click()
+    expect(page.get_by_role("alert")).to_have_text("Memory: 4 has no unit; write 4Gi or 4Mi.")
+
     page.get_by_label("Memory").fill("256Mi")
     page.get_by_role("button", name="Start").dblclick()
     expect(page.get_by_role("row").filter(has_text=project)).to_contain_text("0.5 CPU, 256 MiB")

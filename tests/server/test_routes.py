@@ -65,6 +65,7 @@ DELETE /api/v1/projects/team/                                        401 404 403
 GET    /api/v1/projects/team/members/                                401 404 200 200 200 401
 POST   /api/v1/projects/team/members/                                401 404 403 403 201 401
 PUT    /api/v1/projects/team/members/viewer/                         401 404 403 403 200 401
+PATCH  /api/v1/projects/team/members/viewer/                         401 404 403 403 200 401
 DELETE /api/v1/projects/team/members/viewer/                         401 404 204 403 204 401
 GET    /api/v1/projects/team/audit/                                  401 404 403 403 200 401
 GET    /api/v1/projects/team/experiments/                            401 404 200 200 200 401

@@ -32,7 +32,7 @@ class TooManyFailures(Exception):
 def check_password(request: HttpRequest, username: str, password: str) -> User | None:
     """Raises TooManyFailures without a look at the password. Such a try does not count, so it prolongs no wait."""
     username = User.normalize_username(username.strip())
-    account = hashlib.sha256(username.encode(errors="replace")).hexdigest()
+    account = _account_of(username)
     # Stored before the slow check, or tries that arrive together would all pass the count.
     this = PasswordTry.objects.create(account=account, address=_address_of(request))
     if wait := _wait_before(this):
@@ -53,13 +53,17 @@ def vet_password(user: User, password: str) -> None:
         raise Refused(" ".join(error.messages)) from None
 
 
-def set_password(user: User, password: str) -> None:
-    """It ends the user's sessions, which hold a hash of the old one, and voids their links. Tokens stay."""
+def set_password(request: HttpRequest, user: User, password: str) -> None:
+    """Sets a password, which ends the user's sessions, links and lock-out. Tokens stay."""
     vet_password(user, password)
     user.set_password(password)
     user.save(update_fields=["password"])
     user.login_links.all().delete()
     user.visits.all().delete()
+    account = _account_of(user.username)
+    PasswordTry.objects.filter(account=account, succeeded=False).delete()
+    # It counts as a sign-in, or guesses that go on would shut the user out again at once.
+    PasswordTry.objects.create(account=account, address=_address_of(request), succeeded=True)
 
 
 def _wait_before(this: PasswordTry) -> timedelta | None:
@@ -72,6 +76,10 @@ def _wait_before(this: PasswordTry) -> timedelta | None:
     failures = PasswordTry.objects.filter(succeeded=False, created_at__gt=since).exclude(pk=this.pk)
     times = failures.order_by("-created_at").values_list("created_at", flat=True)
     return max((time - since for whose, most in limits for time in times.filter(whose)[most - 1 : most]), default=None)
+
+
+def _account_of(username: str) -> str:
+    return hashlib.sha256(username.encode(errors="replace")).hexdigest()
 
 
 def _address_of(request: HttpRequest) -> str:

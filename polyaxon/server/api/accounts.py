@@ -16,6 +16,7 @@ from rest_framework.views import APIView
 from polyaxon.server import users
 from polyaxon.server.accounts import links, passwords, tokens
 from polyaxon.server.accounts.models import Token
+from polyaxon.server.accounts.usernames import username_in
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import BrowserSession, Password, UserToken, user_of
 from polyaxon.server.api.errors import ErrorSerializer
@@ -122,7 +123,7 @@ class MyPassword(APIView):
                 raise Refused("You have a password; give it as old_password.")
             if not passwords.check_password(request._request, user.username, given["old_password"]):
                 raise Refused("The old password is wrong.")
-        passwords.set_password(user, given["new_password"])
+        passwords.set_password(request._request, user, given["new_password"])
         if isinstance(request.successful_authenticator, BrowserSession):
             update_session_auth_hash(request._request, user)
         return Response(status=status.HTTP_204_NO_CONTENT)
@@ -149,7 +150,8 @@ class Invitation(APIView):
     @extend_schema(request=None, responses={201: LoginLinkSerializer})
     def post(self, request: Request, username: str) -> Response:
         """For administrators: a link at which a user chooses a new password."""
-        return _secret(LoginLinkSerializer(users.invite(request._request, user_of(request), username)))
+        link = users.invite(request._request, user_of(request), username_in(username))
+        return _secret(LoginLinkSerializer(link))
 
 
 def _secret(answer: serializers.BaseSerializer[Any]) -> Response:

@@ -8,12 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from polyaxon.server.accounts.usernames import username_in
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.audit.models import Event
 from polyaxon.server.projects.access import find_project
-from polyaxon.server.projects.members import remove_member, set_member
+from polyaxon.server.projects.members import change_member, remove_member, set_member
 from polyaxon.server.projects.models import Membership, Role
 
 
@@ -26,10 +27,17 @@ class MemberSerializer(serializers.ModelSerializer[Membership]):
         fields = ["username", "role", "active", "created_at"]
 
 
+def role_field(required: bool = True) -> serializers.ChoiceField:
+    advice = {"invalid_choice": f"{{input!r}} is no role; use {', '.join(Role.values)}."}
+    return serializers.ChoiceField(Role.choices, required=required, error_messages=advice)
+
+
 class MemberRole(inputs.Strict):
-    role = serializers.ChoiceField(
-        Role.choices, error_messages={"invalid_choice": f"{{input!r}} is no role; use {', '.join(Role.values)}."}
-    )
+    role = role_field()
+
+
+class MemberChanges(inputs.Strict):
+    role = role_field(required=False)
 
 
 class NewMember(MemberRole):
@@ -69,12 +77,20 @@ class Member(APIView):
     def put(self, request: Request, name: str, username: str) -> Response:
         """Gives a user this role, whether a member already or not. For the project's admins."""
         project, given = find_project(user_of(request), name), inputs.validated(MemberRole, request.data)
-        return Response(MemberSerializer(set_member(project, user_of(request), username, Role(given["role"]))).data)
+        membership = set_member(project, user_of(request), username_in(username), Role(given["role"]))
+        return Response(MemberSerializer(membership).data)
+
+    @extend_schema(request=MemberChanges, responses={200: MemberSerializer})
+    def patch(self, request: Request, name: str, username: str) -> Response:
+        """Changes a member's role, and never adds anybody. For the project's admins."""
+        project, given = find_project(user_of(request), name), inputs.validated(MemberChanges, request.data)
+        role = Role(given["role"]) if given else None
+        return Response(MemberSerializer(change_member(project, user_of(request), username_in(username), role)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, name: str, username: str) -> Response:
         """For the project's admins, and for one who leaves."""
-        remove_member(find_project(user_of(request), name), user_of(request), username)
+        remove_member(find_project(user_of(request), name), user_of(request), username_in(username))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 

@@ -32,12 +32,20 @@ def set_member(project: Project, user: User, username: str, role: Role, *, only_
 
 
 @transaction.atomic
+def change_member(project: Project, user: User, username: str, role: Role | None) -> Membership:
+    """Changes the role of one who is still a member, so a page that is out of date brings nobody back."""
+    project = _locked(project)
+    require(user, project, Role.ADMIN, "Changing the members")
+    membership = _find_membership(project, username)
+    return set_member(project, user, username, role) if role else membership
+
+
+@transaction.atomic
 def remove_member(project: Project, user: User, username: str) -> None:
     """Anyone may leave."""
     project = _locked(project)
     require(user, project, Role.VIEWER if username == user.username else Role.ADMIN, "Changing the members")
-    if not (membership := _membership(project, username)):
-        raise Http404(f"The project {project} has no member {username!r}.")
+    membership = _find_membership(project, username)
     handover = _step_down(project, membership)
     record(user, Action.MEMBER_REMOVED, project, f"{username}, who was {membership.role}{handover}")
     membership.delete()
@@ -52,6 +60,12 @@ def _locked(project: Project) -> Project:
 
 def _membership(project: Project, username: str) -> Membership | None:
     return project.memberships.select_related("user").filter(user__username=username).first()
+
+
+def _find_membership(project: Project, username: str) -> Membership:
+    if membership := _membership(project, username):
+        return membership
+    raise Http404(f"The project {project} has no member {username!r}.")
 
 
 def _step_down(project: Project, membership: Membership) -> str:

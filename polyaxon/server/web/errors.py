@@ -28,7 +28,9 @@ def refused(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return _answer(request, 403, f"The form is stale, or came from another site. Load it again. ({reason})")
+    detail = "The form is stale, or came from another site, so nothing was changed. Load it again."
+    is_jargon = _wants_a_page(request) and reason.startswith("CSRF")  # one about the Origin helps to set up a proxy
+    return _answer(request, 403, detail if is_jargon else f"{detail} ({reason})")
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.models import F
 from django.test import Client
@@ -146,6 +147,44 @@ def test_an_invited_user_chooses_a_password(client, root):
     assert sign_in(username="newcomer").status_code == 302
     assert Client().post(link, {"password": "x" * 12, "again": "x" * 12}).status_code == 403
     assert Event.objects.last().detail == "newcomer was made"
+
+
+def test_an_invitation_that_is_sent_twice_signs_in_both_times_but_sets_no_second_password(root):
+    link = as_user(root).post("/api/v1/users/", {"username": "newcomer"}, JSON).json()["link"]
+    browsers = Client(), Client(), Client()
+
+    for browser, password in zip(browsers, (RIGHT, RIGHT, "another fine phrase"), strict=True):
+        answer = browser.post(link, {"username": "newcomer", "password": password, "again": password})
+
+    assert list(map(who, browsers)) == ["newcomer", "newcomer", None]
+    assert (answer.status_code, "has been used" in answer.text) == (403, True)
+
+
+def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
+    new = "another fine phrase"
+    for number in range(passwords.MOST_FOR_AN_ACCOUNT):
+        sign_in("guess", address=f"192.0.2.{number // 5}")
+        sign_in("guess", "root")
+    assert [sign_in().status_code, sign_in(address="192.0.2.99").status_code] == [429, 429]
+    link = as_user(root).post("/api/v1/users/member/invitation/").json()["link"]
+
+    Client().post(link, {"password": new, "again": new}, REMOTE_ADDR="192.0.2.50")
+
+    assert [sign_in(new).status_code, sign_in(new, address="192.0.2.99").status_code] == [302, 302]
+    assert sign_in("guess", "root").status_code == 429
+    for number in range(passwords.MOST_FOR_AN_ACCOUNT):
+        sign_in("guess", address=f"198.51.100.{number}")
+    assert sign_in(new, address="192.0.2.50").status_code == 302
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_no_new_account_has_a_name_that_changes_a_route(root, name):
+    answer = as_user(root).post("/api/v1/users/", {"username": name}, JSON)
+
+    assert (answer.status_code, "cannot be a username" in answer.text) == (400, True)
+    with pytest.raises(CommandError, match="cannot be a username"):
+        call_command("invite", name)
+    assert not User.objects.filter(username=name).exists()
 
 
 def test_only_an_administrator_makes_accounts_and_invitations(member, root):

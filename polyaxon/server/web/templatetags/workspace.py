@@ -1,4 +1,4 @@
-"""How the cluster, the notebooks and a project's settings show amounts."""
+"""How the cluster, the notebooks and a project's settings show amounts, and how forms hold values."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,13 @@ from django import template
 from django.utils.html import format_html
 
 from polyaxon.lifecycle.admission.amounts import PODS, RUNNING
+from polyaxon.server.accounts.usernames import user_segment
 from polyaxon.server.web.templatetags.ui import NOTHING, amount, span
+from polyaxon.spec.tags import format_tags
 
 register = template.Library()
+register.filter("tag_line", format_tags)
+register.filter("user_segment", user_segment)
 
 LABELS = {
     "cpu": "CPU",

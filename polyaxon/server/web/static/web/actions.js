@@ -1,11 +1,14 @@
 // A button or a form with data-call="POST experiments/7/stop/" calls the API.
-//   data-body     JSON, to which a form adds its fields; data-type="list" on a field splits it at commas
+//   data-body     JSON, to which a form adds its fields, as fields.js reads them
 //   data-confirm  a question to ask first
 //   data-go       where to go then, with the answer's fields for {names}; without it the page is refreshed
 // The answer also goes out as an `answered` event. A form's error goes into its role="alert", if it has one.
 import { api } from "./api.js";
 import { confirmed, toast } from "./dom.js";
+import { bodyOf, markSaved } from "./fields.js";
 import { refresh } from "./live.js";
+
+export { listIn } from "./fields.js";
 
 document.addEventListener("submit", (event) => {
   if (!event.target.dataset.call || event.submitter?.formMethod === "dialog") return;
@@ -16,14 +19,21 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.call) perform(button, button);
-  if (button?.dataset.opens) document.getElementById(button.dataset.opens).showModal();
+  if (button?.dataset.opens) open(document.getElementById(button.dataset.opens));
   if (button?.hasAttribute("data-closes")) button.closest("dialog").close();
   for (const menu of document.querySelectorAll(".menu[open]")) {
     if (!menu.contains(target) || button) menu.open = false;
   }
 });
 
-const busy = new WeakSet();
+let busy = new WeakSet();
+
+addEventListener("pageshow", ({ persisted }) => persisted && (busy = new WeakSet()));
+
+function open(dialog) {
+  dialog.querySelector("form[data-edits]")?.reset();
+  dialog.showModal();
+}
 
 async function perform(source, button) {
   const { call, body, confirm, go } = source.dataset;
@@ -32,31 +42,18 @@ async function perform(source, button) {
   const alert = source.querySelector("[role=alert]");
   busy.add(source);
   try {
-    const answer = await api(method, route, { ...JSON.parse(body ?? "{}"), ...fieldsOf(source) });
+    const answer = await api(method, route, { ...JSON.parse(body ?? "{}"), ...bodyOf(source) });
+    if ("edits" in source.dataset) markSaved(source);
     alert?.replaceChildren();
     source.closest("dialog")?.close();
     source.dispatchEvent(new CustomEvent("answered", { bubbles: true, detail: answer }));
     if (go) document.body.dataset.leaving = "true"; // or live.js would reload a page whose subject was just deleted
-    if (go) location.assign(go.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(answer[name])));
-    else await refresh();
+    // It stays busy until the next page is there.
+    if (go) return location.assign(go.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(answer[name])));
+    await refresh();
   } catch (error) {
     if (alert) alert.textContent = error.message;
     else toast(error.message, "bad");
-  } finally {
-    busy.delete(source);
   }
+  busy.delete(source);
 }
-
-function fieldsOf(source) {
-  const fields = [...(source.elements ?? [])].filter((field) => field.name && !field.disabled);
-  return Object.fromEntries(fields.map((field) => [field.name, valueOf(field)]));
-}
-
-/** An empty number is left out. */
-function valueOf(field) {
-  if (field.type === "checkbox") return field.checked;
-  if (field.type === "number") return field.value === "" ? undefined : Number(field.value);
-  return field.dataset.type === "list" ? listIn(field.value) : field.value;
-}
-
-export const listIn = (text) => text.split(",").map((word) => word.trim()).filter(Boolean);

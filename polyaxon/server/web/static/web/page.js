@@ -2,4 +2,5 @@
 import "./actions.js";
 import "./keys.js";
 import "./live.js";
+import "./posting.js";
 import "./times.js";

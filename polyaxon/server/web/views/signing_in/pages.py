@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import login, logout
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.decorators import method_decorator
@@ -31,15 +32,22 @@ class SignIn(View):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if "ticket" in request.GET:
-            return self._accept(link) if (link := self._link()) else self._spent()
-        username = request.POST.get("username", "")
+            return self._accept(link) if (link := self._link()) else self._repeated()
+        return self._check_password()
+
+    def _check_password(self) -> HttpResponse:
+        request, username = self.request, self.request.POST.get("username", "")
         try:
             user = passwords.check_password(request, username, request.POST.get("password", ""))
         except passwords.TooManyFailures as error:
             response = self._form("password", 429, username=username, error=error)
             response["Retry-After"] = error.seconds
             return response
-        return self._enter(user) if user else self._form("password", username=username, error=passwords.WRONG)
+        if user:
+            return self._enter(user)
+        if "ticket" in request.GET:
+            return self._spent()
+        return self._form("password", username=username, error=passwords.WRONG)
 
     def _link(self) -> LoginLink | None:
         return links.find(self.request.GET["ticket"]) if "ticket" in self.request.GET else None
@@ -57,11 +65,16 @@ class SignIn(View):
         return self._spend(link, password)
 
     def _spend(self, link: LoginLink, password: str = "") -> HttpResponse:
-        if not links.spend(link):
-            return self._spent()
-        if password:
-            passwords.set_password(link.user, password)
-        return self._enter(link.user)
+        with transaction.atomic():  # whoever finds the link spent also finds the password set
+            if (is_first := links.spend(link)) and password:
+                passwords.set_password(self.request, link.user, password)
+        return self._enter(link.user) if is_first else self._repeated()
+
+    def _repeated(self) -> HttpResponse:
+        """Answers a link's form that was sent twice. A browser drops the first answer, with its session."""
+        if "username" in self.request.POST:
+            return self._check_password()
+        return self._spent()
 
     def _enter(self, user: User) -> HttpResponse:
         if self.request.user != user:
@@ -73,7 +86,8 @@ class SignIn(View):
         return HttpResponseRedirect(self._next)
 
     def _spent(self) -> HttpResponse:
-        return self._form("password", 403, error="This link has been used, or has expired.")
+        error = "This link has been used, or has expired. If you have chosen a password, sign in with it."
+        return self._form("password", 403, error=error)
 
     def _form(self, name: str, status: int = 200, **variables: Any) -> HttpResponse:
         return render(self.request, f"web/signing_in/{name}.html", {"next": self._next, **variables}, status=status)

@@ -1,9 +1,10 @@
 // Notebooks and TensorBoards.
 //   <button data-tensorboard="1,2" data-project="NAME">  starts a TensorBoard over those runs, and goes to its page
 //   <button data-open-app="7">                           opens a running one in a new tab
-import { listIn } from "../actions.js";
 import { api } from "../api.js";
 import { toast } from "../dom.js";
+import { listIn } from "../fields.js";
+import { submitOnce } from "../workspace/submitting.js";
 
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("button[data-tensorboard], button[data-open-app]");
@@ -21,7 +22,7 @@ document.addEventListener("click", async ({ target }) => {
 
 async function startTensorBoard(project, ids) {
   const file = `version: 1\nkind: tensorboard\nenvironment:\n  outputs:\n    experiments: [${ids.join(", ")}]\n`;
-  const { id } = await api("POST", `projects/${encodeURIComponent(project)}/experiments/`, { content: file, file_names: ["tensorboard.yaml"] });
+  const { id } = await submitOnce(project, { content: file, file_names: ["tensorboard.yaml"] });
   location.assign(`/experiments/${id}/`);
 }
 

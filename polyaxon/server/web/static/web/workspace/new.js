@@ -1,7 +1,7 @@
 // The page for a new experiment: checks the file as it is typed, and submits it.
-import { listIn } from "../actions.js";
 import { api } from "../api.js";
 import { byId, confirmed, remember } from "../dom.js";
+import { listIn } from "../fields.js";
 import { Draft } from "./draft.js";
 import { Editor } from "./editor.js";
 import { problemItem, summaryOf } from "./preview.js";

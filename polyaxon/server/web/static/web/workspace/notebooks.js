@@ -1,5 +1,6 @@
 // Starts a notebook from the form's fields.
 import { remember, toast } from "../dom.js";
+import { checkUnit } from "../fields.js";
 import { refresh } from "../live.js";
 import { forgetSubmission, submitOnce } from "./submitting.js";
 
@@ -13,6 +14,7 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const given = Object.fromEntries([...new FormData(form)].map(([name, text]) => [name, text.trim()]));
   try {
+    form.querySelectorAll("[data-units]").forEach(checkUnit);
     const body = { content: fileFor(given), file_names: ["notebook.yaml"], name: given.run_name || null };
     const { id } = await submitOnce(given.project, body);
     forgetSubmission();
@@ -20,12 +22,9 @@ form.addEventListener("submit", async (event) => {
     toast(`The notebook #${id} is starting.`);
     await refresh();
   } catch (error) {
-    alert.textContent = error.problems.map(inWords).join("\n") || error.message;
+    alert.textContent = error.problems?.map(inWords).join("\n") || error.message;
   }
 });
-
-// The second click of a double click would come after a quick answer, and start another.
-form.querySelector("button").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
 
 function fileFor({ image, cpu, memory, gpu, idle_timeout: timeout }) {
   const resources = Object.entries({ cpu, memory, gpu: Number(gpu) && gpu }).filter(([, amount]) => amount);

@@ -1,11 +1,11 @@
-// Submits a form's experiment once, however often its button is pressed.
+// Submits an experiment once, however often its button is pressed.
 import { api } from "../api.js";
 
 const freshKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 let last = {};
 
 // Coming back to the page means to submit anew.
-addEventListener("pageshow", () => (last = {}));
+addEventListener("pageshow", ({ persisted }) => persisted && (last = {}));
 
 /** The same submission keeps its Idempotency-Key, so a retry after a lost answer makes no second run. */
 export function submitOnce(project, body) {
