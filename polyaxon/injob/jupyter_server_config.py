@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import shutil
+import tempfile
 from typing import Any
 
 
@@ -13,6 +16,11 @@ def configure(config: Any) -> None:
         config.ServerApp.tornado_settings = {"page_config_hook": _without_token}
     config.ServerApp.base_url = "/"
     config.ServerApp.allow_remote_access = True  # it is about the Host header, which is the proxy's
+    if os.environ.get("POLYAXON_KERNEL_TRANSPORT") == "ipc":
+        config.KernelManager.transport = "ipc"
+        # The sockets lie there. A socket's path may have about 100 bytes, so not under HOME or TMPDIR.
+        os.environ["JUPYTER_RUNTIME_DIR"] = folder = tempfile.mkdtemp(prefix="jupyter-", dir="/tmp")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 def _without_token(handler: object, page_config: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
         *([_copy_once(site.code_path)] if site.code_path else []),
         # That folder holds jupyter_server_config.py, which sets the token.
         f'export JUPYTER_CONFIG_PATH={shlex.quote(site.scripts_path)}"${{JUPYTER_CONFIG_PATH:+:$JUPYTER_CONFIG_PATH}}"',
+        # Over TCP, the machine's other users could subscribe to a kernel's output.
+        *(['export POLYAXON_KERNEL_TRANSPORT="${POLYAXON_KERNEL_TRANSPORT:-ipc}"'] if site.one_machine else []),
         f'exec "$program" {shlex.join(options)}',
     ]
     return Launch("\n".join(steps))

@@ -6,6 +6,12 @@ from polyaxon.spawners.notebook import find_program
 from polyaxon.spawners.plan import Launch, Replica, Site
 from polyaxon.spec.model import Spec
 
+PRIVATE = """ --load_fast=false --flagfile=/dev/stdin <<FLAGS
+--path_prefix=/$POLYAXON_GANG_SECRET
+FLAGS"""
+"""Keeps the machine's other users out. TensorBoard has no password, so it answers only under a secret path, which `ps`
+does not show. Its fast loader would open a port of its own."""
+
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
     # Several replicas may write event files to one folder at once.
@@ -13,6 +19,6 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
     steps = [
         find_program(["tensorboard"], "tensorboard", site),
         f"cd {shlex.quote(site.scripts_path)}/.. || exit",
-        f'exec python3 -m injob.events "$program" {shlex.join(options)}',
+        f'exec python3 -m injob.events "$program" {shlex.join(options)}' + (PRIVATE if site.one_machine else ""),
     ]
     return Launch("\n".join(steps))

@@ -1,6 +1,7 @@
 """The real Jupyter and TensorBoard, through the proxy."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -125,6 +126,8 @@ def test_jupyterlab_runs_a_cell_for_its_owner_alone_and_keeps_the_work(platform,
     with kernel_of(owner) as channels:
         assert execute(channels, "import model; print(model.ANSWER)") == "42\n"
         secret = execute(channels, "import os; print(os.environ['POLYAXON_GANG_SECRET'])").strip()
+        transport = execute(channels, "print(get_ipython().kernel.parent.transport)")
+    assert transport == ("ipc\n" if platform.backend == "local" else "tcp\n")
     assert owner.http.get("/").headers["location"].startswith("/lab")
     page = owner.http.get("/lab").text
     assert "JupyterLab" in page
@@ -190,6 +193,14 @@ def test_tensorboard_follows_the_scalars_of_a_run(platform, start):
     assert wait_until(losses, "the first scalar") == [(1, 0.5)]
     (platform.outputs(run) / "go").touch()
     wait_until(lambda: losses() == [(1, 0.5), (2, 0.25)], "the second scalar")
+    if platform.backend == "local":
+        (port,) = json.loads(next(platform.home.path.glob(f"run/*/{board['id']}-1/ports.json")).read_text()).values()
+        assert httpx.get(f"http://127.0.0.1:{port}/data/runs", trust_env=False).status_code == 404
+        (program,) = (
+            psutil.Process(c.pid) for c in psutil.net_connections() if c.status == "LISTEN" and c.laddr.port == port
+        )
+        assert program.children() == []  # such as a data server, with a port of its own
+        assert not re.search("[0-9a-f]{32}", " ".join(program.cmdline()) + platform.logs(board["id"]))
     platform.client.stop(board["id"])
     assert platform.end_of(board["id"])["status"] == "stopped"
     assert platform.leftovers(board["id"]) == []

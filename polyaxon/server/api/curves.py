@@ -17,7 +17,7 @@ from polyaxon.server.metrics import points
 from polyaxon.server.projects.models import Role
 
 
-def _array(items: dict[str, Any]) -> dict[str, Any]:
+def _array(items: object) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 

@@ -39,7 +39,8 @@ class Connections(aiohttp.BaseConnector):
         host = f"attempt-{upstream.attempt.number}.experiment-{upstream.attempt.experiment}.invalid"
         self._upstreams[host] = upstream
         path, _, query = target.partition("?")
-        return URL.build(scheme="http", host=host, path=f"/{path.removeprefix('/')}", query_string=query, encoded=True)
+        path = f"{upstream.path_prefix}/{path.removeprefix('/')}"
+        return URL.build(scheme="http", host=host, path=path, query_string=query, encoded=True)
 
     async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> ResponseHandler:
         upstream = self._upstreams[req.url.host]

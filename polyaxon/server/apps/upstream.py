@@ -20,10 +20,13 @@ class Upstream:
     job: str
     kind: Kind
     credentials: Headers = field(repr=False)
+    path_prefix: str = field(default="", repr=False)
+    """The secret path under which a local TensorBoard answers."""
 
     @classmethod
     def of(cls, app: Experiment) -> Self:
         kind = Kind(app.kind)
         credentials = [("authorization", f"token {gang_secret(app)}")] if kind is Kind.NOTEBOOK else []
         attempt = Attempt(app.pk, app.attempt)
-        return cls(backend_named(app.backend), attempt, app.plan.replicas[0].name, kind, credentials)
+        path_prefix = f"/{gang_secret(app)}" if kind is Kind.TENSORBOARD and app.backend == "local" else ""
+        return cls(backend_named(app.backend), attempt, app.plan.replicas[0].name, kind, credentials, path_prefix)
