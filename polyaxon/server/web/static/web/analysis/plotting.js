@@ -39,6 +39,8 @@ export async function plot(target, traces, { x, y, ...layout }, on) {
   await loadPlotly();
   const [line, isNew] = [colour("line"), !target.on];
   const axis = { gridcolor: line, linecolor: colour("strong-line"), zeroline: false, automargin: true, exponentformat: "e", minorloglabels: "complete" };
+  // Plotly has one threshold for small and large numbers, and 100001 should not read as 1.00001e+5.
+  const minexponent = traces.some((trace) => trace.y?.some((value) => Math.abs(value) >= 1e4)) ? 9 : 3;
   await Plotly.react(target, traces.map((trace) => ({ type: "scatter", hoverinfo: "none", ...trace })), {
     width: target.clientWidth,
     height: target.clientHeight,
@@ -51,7 +53,7 @@ export async function plot(target, traces, { x, y, ...layout }, on) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
     uirevision: "kept",
     xaxis: { ...axis, showgrid: false, showline: true, ticks: "outside", ticklen: 4, tickangle: 0, tickcolor: axis.linecolor, ...x },
-    yaxis: { ...axis, nticks: y.type === "log" ? 4 : 7, ticklabelstandoff: 4, ...y },
+    yaxis: { ...axis, minexponent, nticks: y.type === "log" ? 4 : 7, ticklabelstandoff: 4, ...y },
     ...layout,
   }, CONFIG);
   if (!isNew) return;
