@@ -24,6 +24,7 @@ from polyaxon.cli.options import (
     upload_option,
 )
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
+from polyaxon.cli.variables import env_options, note_left_behind
 from polyaxon.client import ApiError, Client, Json
 from polyaxon.spec.problems import InvalidSpec
 
@@ -38,6 +39,7 @@ class Options:
     name: str | None
     image: str | None
     idle_timeout: str | None
+    env: dict[str, str]
     as_json: bool
 
 
@@ -48,6 +50,7 @@ app_options = together(
     name_option,
     click.option("--image", help="On Kubernetes. Default: the file's, or the server's."),
     click.option("--idle-timeout", metavar="TIME", help="Such as 8h, or 0 for never. Default: the server's."),
+    env_options,
     json_option,
 )
 
@@ -114,7 +117,7 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         sources.append(
             Source(COMMAND_LINE, json.dumps({"version": 1, **({} if sources else {"kind": kind}), **sections}))
         )
-    reading = read(sources, parse_params(options.params), {})
+    reading = read(sources, parse_params(options.params), options.env)
     if reading.obstacles:
         raise InvalidSpec(reading.obstacles)
     if reading.spec.kind != kind:
@@ -131,8 +134,11 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         file_names=[source.name for source in sources],
         params=reading.given_params,
         name=options.name,
+        env=options.env,
         **submitting.upload(client, folder, build.commit or build.branch),
     )
+    if kind == "notebook":
+        note_left_behind(client, reading.spec.environment.env)
     following.print_remarks(experiment)
     note(f"Starting {kind} {experiment['id']} in the project {experiment['project']} ({display.place(client.about)}).")
     if not _show_link(client, experiment["id"], options.as_json):

@@ -8,6 +8,7 @@ from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
 from polyaxon.cli.options import experiment_argument, name_option, split_tags
 from polyaxon.cli.output import BadInput, json_option, print_json
+from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
 from polyaxon.client.experiments import FINAL
 
@@ -110,9 +111,10 @@ def delete(pk: int, as_json: bool) -> None:
 @click.command()
 @experiment_argument
 @click.option("--copy", is_flag=True, help="Start with a copy of its outputs.")
+@env_options
 @following.awaiting_options
 @json_option
-def restart(pk: int, copy: bool, wait: bool, follow: bool, as_json: bool) -> None:
+def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, as_json: bool) -> None:
     """Run the same file and code again. The new experiment has outputs of its own.
 
     \b
@@ -120,16 +122,18 @@ def restart(pk: int, copy: bool, wait: bool, follow: bool, as_json: bool) -> Non
     polyaxon restart 7 --copy
     """
     client = connect(to_submit=True)
-    following.see_through(client, client.restart(pk, copy=copy), wait=wait, follow=follow, as_json=as_json)
+    restarted = client.restart(pk, copy=copy, env=env)
+    following.see_through(client, restarted, wait=wait, follow=follow, as_json=as_json)
 
 
 @click.command()
 @experiment_argument
 @concurrency_option
 @max_trials_option
+@env_options
 @following.awaiting_options
 @json_option
-def resume(pk: int, wait: bool, follow: bool, as_json: bool, **steering: int | None) -> None:
+def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool, **steering: int | None) -> None:
     """Continue an ended experiment. The new one has the same outputs, and a group goes on with its search.
 
     \b
@@ -137,7 +141,7 @@ def resume(pk: int, wait: bool, follow: bool, as_json: bool, **steering: int | N
     polyaxon resume 12 --max-trials 200
     """
     client = connect(to_submit=True)
-    following.see_through(client, client.resume(pk, **steering), wait=wait, follow=follow, as_json=as_json)
+    following.see_through(client, client.resume(pk, env=env, **steering), wait=wait, follow=follow, as_json=as_json)
 
 
 def _until(client: Client, asked: Json, *statuses: str) -> Json:

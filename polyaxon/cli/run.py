@@ -12,6 +12,7 @@ from polyaxon.cli.exporting import file_to_write, rehearse
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.options import check_one_upload, code_option, name_option, upload_option
 from polyaxon.cli.output import json_option
+from polyaxon.cli.variables import note_left_behind
 from polyaxon.spec.problems import InvalidSpec
 
 
@@ -82,4 +83,5 @@ def run(
         rehearse(client, project, [submission], reading.warnings, code_size, export, as_json)
         return
     experiment = client.submit(project, **submission, **submitting.upload(client, folder, revision))
+    note_left_behind(client, reading.spec.environment.env)
     following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)

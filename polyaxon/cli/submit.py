@@ -16,6 +16,7 @@ from polyaxon.cli.exporting import file_to_write, rehearse
 from polyaxon.cli.files import load
 from polyaxon.cli.options import code_option
 from polyaxon.cli.output import BadInput, json_option
+from polyaxon.cli.variables import note_left_behind
 from polyaxon.spec.problems import InvalidSpec
 
 DOCUMENT = "submit"
@@ -133,6 +134,7 @@ def submit(
     if folder:
         client.dry_run(project, **submission, check_fit=True)  # so that a refusal costs no upload
     experiment = client.submit(project, **submission, **submitting.upload(client, folder))
+    note_left_behind(client, reading.spec.environment.env)
     following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)
 
 

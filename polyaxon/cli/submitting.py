@@ -1,6 +1,5 @@
 """What goes with a submission, from `run` and `submit` alike: their common options, and the code."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,28 +10,18 @@ import click
 from polyaxon.cli import progress
 from polyaxon.cli.options import no_upload_option, project_option, split_tags, together
 from polyaxon.cli.output import BadInput, note
+from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
 from polyaxon.files.omissions import summary
 
 if TYPE_CHECKING:
     from polyaxon.client.snapshots import Snapshot
 
-FOR_LOCAL_JOBS = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "LD_LIBRARY_PATH")
-
-
-def _variables(context: click.Context, option: click.Parameter, assignments: tuple[str, ...]) -> dict[str, str]:
-    if (faulty := next((assignment for assignment in assignments if "=" not in assignment), None)) is not None:
-        raise BadInput(f"--env {faulty!r} has no value; write NAME=VALUE.")
-    return dict(assignment.split("=", 1) for assignment in assignments)
-
-
 options = together(
     project_option,
     click.option("--tags", metavar="A,B", callback=split_tags, help="Added to those that it has."),
     click.option("--priority", type=int, help="Higher starts first. Default: a file's own, or 0."),
-    click.option(
-        "--env", multiple=True, metavar="NAME=VALUE", callback=_variables, help="Set a variable in every replica."
-    ),
+    env_options,
     no_upload_option,
     click.option("--dry-run", is_flag=True, help="Print the Kubernetes objects, and store nothing."),
     click.option(
@@ -43,15 +32,13 @@ options = together(
 
 def upload(client: Client, folder: Path | None, revision: str | None = None) -> Json:
     """Sends the folder, unless the server has it. Gives the submission's fields about the code."""
-    is_local = client.about["backend"] == "local"
-    fields: Json = {"submitter_env": {key: os.environ[key] for key in FOR_LOCAL_JOBS if key in os.environ and is_local}}
     if folder is None:
-        return fields
+        return {}
     with _packed(client, folder, revision) as snapshot:
         if not client.has_code(snapshot.digest):
             with progress.showing("Uploading the code") as shown:
                 client._put_code(snapshot.digest, snapshot.archive, shown)  # packing has left the credentials out
-    return fields | snapshot.options
+    return snapshot.options
 
 
 def packed_size(client: Client, folder: Path | None, revision: str | None = None) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from polyaxon.client.projects import project_path
 from polyaxon.client.transport import ApiError, Json, Transport, given, polls
+from polyaxon.client.variables import own_environment, takes_the_environment
 
 FINAL = ("succeeded", "failed", "stopped")
 
@@ -15,7 +16,8 @@ FINAL = ("succeeded", "failed", "stopped")
 class ExperimentRoutes(Transport):
     def submit(self, project: str, content: str, **options: Any) -> Json:
         """The options are the route's. If the answer is lost it asks again, which cannot submit twice."""
-        request = {"json": {"content": content, **options}, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
+        body = {"content": content, **self._environment(), **options}
+        request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
         return self._insisting(lambda: self._make(f"{project_path(project)}experiments/", **request), patience=30)
 
     def dry_run(self, project: str, content: str, **options: Any) -> Json:
@@ -53,11 +55,12 @@ class ExperimentRoutes(Transport):
     def unsuspend(self, experiment: int) -> Json:
         return self._json("POST", f"experiments/{experiment}/unsuspend/")
 
-    def restart(self, experiment: int, *, copy: bool = False) -> Json:
-        return self._make(f"experiments/{experiment}/restart/", json={"copy": copy})
+    def restart(self, experiment: int, *, copy: bool = False, **options: Any) -> Json:
+        body = {"copy": copy, **self._environment(), **given(**options)}
+        return self._make(f"experiments/{experiment}/restart/", json=body)
 
-    def resume(self, experiment: int, **steering: int | None) -> Json:
-        return self._make(f"experiments/{experiment}/resume/", json=given(**steering))
+    def resume(self, experiment: int, **options: Any) -> Json:
+        return self._make(f"experiments/{experiment}/resume/", json=self._environment() | given(**options))
 
     def delete(self, experiment: int) -> None:
         """Returns once it is torn down and gone."""
@@ -78,6 +81,10 @@ class ExperimentRoutes(Transport):
 
     def wait(self, experiment: int) -> Json:
         return next(found for found in self.watch(experiment) if found["status"] in FINAL)
+
+    def _environment(self) -> Json:
+        """Gives this process's variables to a local job of the user's own embedded server, and to no other."""
+        return {"submitter_env": own_environment(self._on_warning)} if takes_the_environment(self.url) else {}
 
     def _make(self, path: str, **options: Any) -> Json:
         """Makes an experiment. At the server's rate limit it waits its turn."""

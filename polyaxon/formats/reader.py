@@ -36,6 +36,13 @@ def read(
     return reader(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
 
 
+def checked_env(env: Mapping[str, str]) -> dict[str, str]:
+    """Checks variables as `read` checks those of `--env`. Raises InvalidSpec."""
+    checked = _checked_env(env, report := Report())
+    report.raise_errors()
+    return checked
+
+
 def side_files(sources: Sequence[Source]) -> list[str]:
     """The names of the files that `read` will want, as they are written."""
     root = _merge(sources)

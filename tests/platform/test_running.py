@@ -97,8 +97,8 @@ def test_a_job_knows_who_it_is(platform):
 
 
 def test_a_local_job_gets_the_submitters_path_and_none_of_the_servers_secrets(own_platform, tmp_path):
-    platform = own_platform(POLYAXON_SECRET_KEY="s3cret", CLOUD_PASSWORD="s3cret")
-    platform.json("server", "start")
+    platform = own_platform(POLYAXON_SECRET_KEY="s3cret")
+    platform.json("server", "start", env={"CLOUD_PASSWORD": "s3cret"})
     (tool := tmp_path / "my-tool").write_text("#!/bin/sh\nenv")
     tool.chmod(0o755)
 
@@ -108,7 +108,7 @@ def test_a_local_job_gets_the_submitters_path_and_none_of_the_servers_secrets(ow
 
     assert result.returncode == 0
     assert "POLYAXON_ATTEMPT=1" in result.stdout
-    assert "s3cret" not in result.stdout
+    assert [word for word in ("s3cret", "CLOUD_PASSWORD", "POLYAXON_SECRET_KEY") if word in result.stdout] == []
 
 
 def test_use_is_sampled_and_shown_against_the_request(platform):

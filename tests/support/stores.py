@@ -124,7 +124,7 @@ def write_store(name):
         with contextlib.closing(Platform(folder, LOGNAME="ada", PYTHONPATH=scratch)) as platform:
             tokens = {"grace": fill(platform), "ada": platform.home.token_file.read_text()}
             facts = json.dumps({"tokens": tokens, "content": content_of(platform.client)}, indent=1)
-            rows(platform.home.database, "UPDATE experiments_experiment SET submitter_env = '{}'")  # it has our PATH
+            rows(platform.home.database, "UPDATE experiments_experiment SET code_folder = ''")  # it names our folder
             platform.json("server", "backup", folder / archive.name)
         _check_anonymous(folder / archive.name, facts, [scratch, sys.prefix, socket.gethostname(), getpass.getuser()])
         archive.write_bytes((folder / archive.name).read_bytes())

@@ -16,7 +16,7 @@ from polyaxon.server.api.lists import PAGE_SCHEMA, page_of_experiments
 from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.api.serializers import ExperimentSerializer, HistoryEntrySerializer, JobSerializer
 from polyaxon.server.api.warnings import as_headers
-from polyaxon.server.experiments import actions, allowlist, reruns
+from polyaxon.server.experiments import actions, allowlist, given_env, reruns
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.exports import export
 from polyaxon.server.experiments.models import Experiment
@@ -61,6 +61,8 @@ class DryRun(APIView):
         if has_to_fit:
             check_fit(experiment)
         warnings = [f"a submission on Kubernetes would be refused: {why}" for why in allowlist.refusals(experiment)]
+        if secret := ", ".join(sorted(given_env.secrets_of(experiment))):
+            warnings.append(f"{secret}: what looks secret is left out; the pods read it from a Secret that you supply")
         return Response(objects, headers=as_headers(warnings))
 
 
@@ -131,12 +133,12 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
         options = inputs.validated(inputs.RestartSerializer, request.data)
         return _shown(request, reruns.restart(self.get_object(), user_of(request), **options), status.HTTP_201_CREATED)
 
-    @extend_schema(request=inputs.Steering, responses=CREATED)
+    @extend_schema(request=inputs.ResumeSerializer, responses=CREATED)
     @action(["post"], detail=True)
     def resume(self, request: Request, pk: str) -> Response:
         """Runs it again as a new experiment, with the same outputs."""
-        steering = inputs.validated(inputs.Steering, request.data)
-        resumed = resuming.resume(self.get_object(), user_of(request), **steering)
+        options = inputs.validated(inputs.ResumeSerializer, request.data)
+        resumed = resuming.resume(self.get_object(), user_of(request), **options)
         return _shown(request, resumed, status.HTTP_201_CREATED)
 
     @extend_schema(request=None, responses={204: None})

@@ -1,9 +1,11 @@
 """What the API takes."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from django.core.validators import RegexValidator
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
@@ -24,7 +26,6 @@ from polyaxon.spec.quantities import cores, devices, mebibytes
 MOST_OVERRIDES = 20
 IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")
 LIMITS = {"cpu": cores, "memory": mebibytes, "gpu": devices, "tpu": devices, RUNNING: devices}
-VARIABLE_NAME = r"\A[A-Za-z_][A-Za-z0-9_]*\Z"
 
 
 class Strict(serializers.Serializer[Any]):
@@ -64,6 +65,15 @@ def allowance_list(help_text: str) -> serializers.ListField:
     return serializers.ListField(child=child, max_length=100, required=False, help_text=help_text)
 
 
+def submitter_env_field() -> serializers.DictField:
+    def check(variables: dict[str, str]) -> None:
+        if faulty := [name for name in variables if not name or "=" in name or not name.isprintable()]:
+            raise serializers.ValidationError(f"{faulty[0].partition('=')[0][:80]!a} is not a variable's whole name.")
+
+    help_text = "The environment that a local job starts from. The embedded server keeps it out of its database."
+    return serializers.DictField(child=text(), default=dict, validators=[check], help_text=help_text)
+
+
 class SubmissionSerializer(Strict):
     content = text(help_text="The text of a polyaxonfile, a Kubeflow job or an NNI config.")
     overrides = serializers.ListField(
@@ -92,18 +102,24 @@ class SubmissionSerializer(Strict):
         default=dict,
         help_text="By path, why the snapshot lacks it. A job that fails on such a path is told.",
     )
+    code_folder = text(
+        max_length=3 * 4096,
+        default="",
+        validators=[RegexValidator(r"\A/(?!.*%00)", "Give an absolute path.", flags=re.DOTALL)],
+        help_text="The percent-encoded path that the code came from. A local job imports its snapshot instead.",
+    )
     name = name_field(allow_null=True, default=None)
     tags = tag_list(default=list)
     priority = priority_field(allow_null=True, default=None)
     accelerators = serializers.BooleanField(default=True, help_text="False drops every GPU and TPU request.")
-    submitter_env = serializers.DictField(
-        child=text(), default=dict, help_text="PATH and the like, for the local backend."
+    submitter_env = submitter_env_field()
+    submitter_env_of = serializers.IntegerField(
+        min_value=1,
+        max_value=10**18,
+        allow_null=True,
+        default=None,
+        help_text="A run of yours, whose submitter's environment this one starts from.",
     )
-
-    def validate_submitter_env(self, variables: dict[str, str]) -> dict[str, str]:
-        for name in variables:
-            serializers.RegexField(VARIABLE_NAME).run_validation(name)
-        return variables
 
     def validate_left_out(self, paths: dict[str, str]) -> dict[str, str]:
         if len(paths) > MAX_REPORTED or not all(0 < len(path) <= 4096 for path in paths):
@@ -153,8 +169,19 @@ class StopSerializer(Strict):
     force = serializers.BooleanField(default=False, help_text="Do not wait for the backend, which may be gone.")
 
 
-class RestartSerializer(Strict):
+class RerunVariables(Strict):
+    env = serializers.DictField(
+        child=text(), default=dict, help_text="Added to the run's `env`, which comes along only if you gave it."
+    )
+    submitter_env = submitter_env_field()
+
+
+class RestartSerializer(RerunVariables):
     copy = serializers.BooleanField(default=False, help_text="Start with a copy of the outputs.")
+
+
+class ResumeSerializer(Steering, RerunVariables):
+    pass
 
 
 class Parsed(serializers.CharField):

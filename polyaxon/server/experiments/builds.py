@@ -120,6 +120,7 @@ def _draft_for(run: Experiment) -> Experiment:
         **shared,
         commit=run.commit,
         dirty=run.dirty,
+        env_is_own=run.env_is_own,
         automatic=True,
         resolved_attachments=run.resolved_attachments,  # for the registry, until it is vetted itself
         origin=run.group,  # so that its trials find it, even with nocache

@@ -4,7 +4,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import Wish
-from polyaxon.server.experiments import outputs
+from polyaxon.server.experiments import outputs, submitter_env
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.projects.models import Project
 
@@ -25,6 +25,7 @@ def purge_if_settled(pk: int) -> bool:
     groups = Experiment.objects.filter(Q(pk=experiment.group_id) | Q(pk__in=experiment.proposed_as.values("group")))
     told = list(groups.values_list("pk", flat=True))
     experiment.delete()
+    submitter_env.forget_if_unused(experiment.submitter_env_key)
     Experiment.objects.filter(pk__in=told).update(due_at=timezone.now())
     drop_project_if_empty(experiment.project_id)
     return True

@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from functools import lru_cache, partial
+from urllib.parse import unquote
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -93,7 +94,7 @@ def _image(experiment: Experiment) -> str | None:
 
 def _live_code(experiment: Experiment) -> LiveCode | None:
     code, folder = experiment.code, experiment.code_folder
-    return LiveCode(folder, code.offered_at) if code and folder else None
+    return LiveCode(unquote(folder, errors="surrogateescape"), code.offered_at) if code and folder else None
 
 
 def _derive(purpose: str, experiment: Experiment) -> str:

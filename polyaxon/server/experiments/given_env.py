@@ -1,8 +1,9 @@
 """The variables that were given with `--env`. They belong to the user who gave them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
-from polyaxon.formats.reader import read
+from polyaxon.formats.reader import checked_env, read
 from polyaxon.formats.reading import Source
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
@@ -12,7 +13,7 @@ from polyaxon.spec.secret_variables import looks_secret
 
 
 def all_of(run: Experiment) -> dict[str, str]:
-    """Whoever gave them."""
+    """Gives them all, whoever gave them."""
     return dict(run.given.get("env", {}))
 
 
@@ -25,12 +26,13 @@ def usable_by(run: Experiment, user: User) -> dict[str, str]:
 
 
 def hidden_from(run: Experiment, user: User) -> set[str]:
-    """The names whose values no page shows to this user. Those that look secret are shown to nobody."""
+    """Gives the names whose values no page shows to this user. Those that look secret are shown to nobody."""
     return set(secrets_of(run) if usable_by(run, user) else all_of(run))
 
 
-def replace(clone: Experiment, origin: Experiment, more: dict[str, str]) -> list[str]:
+def replace(clone: Experiment, origin: Experiment, more: Mapping[str, str]) -> list[str]:
     """Gives a new run the origin's variables that its user may use, and `more`. Returns the names left behind."""
+    more = checked_env(more)
     env = usable_by(origin, clone.user) | more
     left = sorted(all_of(origin).keys() - env.keys())
     clone.env_is_own = True
@@ -44,7 +46,7 @@ def replace(clone: Experiment, origin: Experiment, more: dict[str, str]) -> list
 
 
 def _of_the_file(run: Experiment) -> dict[str, str]:
-    """The resolved spec has lost the values that `--env` replaced."""
+    """Reads the file again, since the resolved spec has lost the values that `--env` replaced."""
     sources, files = [Source(**source) for source in run.sources], (run.group or run).given.get("files", {})
     with suppress(InvalidSpec):  # an earlier release may have taken a file that this one refuses
         return read(sources, run.given.get("params", {}), {}, files).spec.environment.env

@@ -1,5 +1,7 @@
 """Makes a new experiment from an earlier one."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from django.conf import settings
@@ -10,11 +12,12 @@ from django.db.models import Q
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
-from polyaxon.server.experiments import outputs
+from polyaxon.server.experiments import given_env, outputs
 from polyaxon.server.experiments.actions import check_managed, steered
 from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import audit, enter
+from polyaxon.server.experiments.submitter_env import attach
 from polyaxon.server.experiments.vetting import vet
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
@@ -23,14 +26,18 @@ from polyaxon.spec.model import Kind
 
 INHERITED = (
     *("name", "description", "tags", "priority", "sources", "given", "resolved_spec", "warnings"),
-    *("code_id", "commit", "dirty", "submitter_env", "steering"),
+    *("code_id", "commit", "dirty", "code_folder", "steering"),
 )
+Variables = Mapping[str, str]
+NONE: Variables = MappingProxyType({})
 
 
-def restart(origin: Experiment, user: User, *, copy: bool = False) -> Experiment:
+def restart(
+    origin: Experiment, user: User, *, copy: bool = False, env: Variables = NONE, submitter_env: Variables = NONE
+) -> Experiment:
     seed = origin.outputs_seed or origin.outputs_key  # one that never got its own copy has nothing else
     clone = _clone(origin, user, inherits_outputs=copy, outputs_seed=seed if copy else "")
-    _vet(clone, origin)
+    _vet(clone, origin, env, submitter_env)
     with transaction.atomic():
         if copy:
             outputs.store_of(origin.outputs)  # the server makes the copy, so it has to see them
@@ -40,13 +47,15 @@ def restart(origin: Experiment, user: User, *, copy: bool = False) -> Experiment
     return clone
 
 
-def resume(origin: Experiment, user: User, **steering: int) -> Experiment:
+def resume(
+    origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **steering: int
+) -> Experiment:
     """A group may be given another concurrency or max_trials."""
     clone = _clone(
         origin, user, inherits_outputs=True, outputs_key=origin.outputs_key, outputs_seed=origin.outputs_seed
     )
     clone.steering = steered(origin, steering)
-    _vet(clone, origin)
+    _vet(clone, origin, env, submitter_env)
     with transaction.atomic():
         _lock_outputs(origin, "resumed")
         enter(clone, f"resumed from experiment {origin.pk}")
@@ -63,8 +72,12 @@ def _clone(origin: Experiment, user: User, **own: Any) -> Experiment:
     return Experiment(project=origin.project, user=user, origin=origin, **inherited, **own)
 
 
-def _vet(clone: Experiment, origin: Experiment) -> None:
+def _vet(clone: Experiment, origin: Experiment, env: Variables, submitter_env: Variables) -> None:
+    left = given_env.replace(clone, origin, env)
     vet(clone)
+    attach(clone, submitter_env, origin)
+    if left:
+        clone.notes.append(f"another user's --env values stay behind: {', '.join(left)}; `--env NAME` sends your own")
     if origin.backend != settings.BACKEND:
         clone.notes.append(f"#{origin.pk} ran on the {origin.backend} backend, and this runs on {settings.BACKEND}")
 

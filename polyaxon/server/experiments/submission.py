@@ -18,7 +18,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
 from polyaxon.server.celery import wake
-from polyaxon.server.experiments import builds, history
+from polyaxon.server.experiments import builds, history, submitter_env
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
 from polyaxon.server.experiments.pacing import count_submission
 from polyaxon.server.experiments.vetting import vet
@@ -37,6 +37,7 @@ class Submission:
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     code: str | None = None
+    code_folder: str = ""
     commit: str | None = None
     dirty: bool | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
@@ -45,6 +46,7 @@ class Submission:
     priority: int | None = None
     accelerators: bool = True
     submitter_env: Mapping[str, str] = field(default_factory=dict)
+    submitter_env_of: int | None = None
     idempotency_key: str = ""
 
 
@@ -56,6 +58,7 @@ def submit(user: User, project_name: str, submission: Submission) -> tuple[Exper
 
     experiment = draft(project, user, submission)
     vet(experiment)
+    submitter_env.attach(experiment, submission.submitter_env, _own_run(user, submission.submitter_env_of))
     try:
         with transaction.atomic():
             experiment.project = store_project(user, project_name)
@@ -98,7 +101,8 @@ def draft(project: Project, user: User, submission: Submission) -> Experiment:
         resolved_spec=spec.model_dump(mode="json"),
         warnings=list(map(str, reading.warnings)),
         code=_snapshot(user, submission.code) if submission.code else None,
-        submitter_env=dict(submission.submitter_env),
+        code_folder=submission.code_folder,
+        env_is_own=True,
     )
 
 
@@ -153,6 +157,13 @@ def _earlier(user: User, project_name: str, submission: Submission) -> Experimen
     found = user.experiments.filter(idempotency_key=key).first() if key else None
     if found and (found.project.name, found.sources) != (project_name, list(map(asdict, submission.sources))):
         raise Conflict(f"This Idempotency-Key was used for {found}, which has another file or project.")
+    return found
+
+
+def _own_run(user: User, pk: int | None) -> Experiment | None:
+    found = user.experiments.filter(pk=pk).first() if pk else None
+    if pk and not found:
+        raise Refused(f"submitter_env_of: you have no experiment {pk}.")
     return found
 
 

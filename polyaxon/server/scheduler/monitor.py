@@ -16,7 +16,7 @@ from polyaxon.injob import spool
 from polyaxon.server.accounts.expiry import forget_expired
 from polyaxon.server.apps.idleness import retire_idle
 from polyaxon.server.celery import wake
-from polyaxon.server.experiments import snapshots
+from polyaxon.server.experiments import snapshots, submitter_env
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.scheduler import admission, leadership, reminders
@@ -39,6 +39,7 @@ class Monitor:
         backends = {name: backend_named(name) for name in (settings.BACKEND, *["local"] * settings.EMBEDDED)}
         if settings.EMBEDDED:
             _repeat(leadership.seize, pause=5)
+            _repeat(submitter_env.forget_expired, pause=600)
         _repeat(self._send_changes, pause=0.02)
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
         _repeat(reminders.send, pause=0.5)

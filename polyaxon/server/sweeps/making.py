@@ -20,7 +20,10 @@ from polyaxon.spec import nested
 from polyaxon.spec.model import Kind, Spec
 from polyaxon.spec.problems import InvalidSpec
 
-FROM_THE_GROUP = ("project", "user", "priority", "code", "commit", "dirty", "submitter_env", "sources")
+FROM_THE_GROUP = (
+    *("project", "user", "priority", "code", "commit", "dirty", "sources"),
+    *("code_folder", "submitter_env", "submitter_env_key", "env_is_own"),
+)
 
 
 class NewTrial:

@@ -6,6 +6,7 @@ from polyaxon.search import algorithms
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.reruns import NONE, Variables
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Role
 from polyaxon.server.refusals import Conflict
@@ -15,7 +16,9 @@ from polyaxon.spec.model import Kind
 from polyaxon.spec.sweep import NO_LIMIT
 
 
-def resume(origin: Experiment, user: User, **steering: int) -> Experiment:
+def resume(
+    origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **steering: int
+) -> Experiment:
     """A group may be given another concurrency or max_trials."""
     if origin.kind == Kind.GROUP and origin.is_final:
         require(user, origin.project, Role.MEMBER, "Starting a run")
@@ -25,7 +28,7 @@ def resume(origin: Experiment, user: User, **steering: int) -> Experiment:
             if not can_grow:
                 way_on = f"restart {origin.pk}` runs it again from nothing"
             raise Conflict(f"The group {origin.pk} has nothing left to try: {why}. `polyaxon {way_on}.")
-    return reruns.resume(origin, user, **steering)
+    return reruns.resume(origin, user, env=env, submitter_env=submitter_env, **steering)
 
 
 def why_nothing_is_left(group: Experiment, **steering: int) -> str | None:

@@ -178,22 +178,31 @@ def test_a_stored_run_is_taken_up_whole_but_its_code_only_by_its_uploader(owner,
     assert own.context["params"] == "lr=2.0"
     assert (again.spec, again.code, again.submitter_env) == (run.spec, code, {"PATH": "/opt/bin"})
     assert "code" not in others.context["carried"]
-    assert "/opt/bin" not in others.text
+    assert "/opt/bin" not in own.text + others.text
     assert "Its code was uploaded by ada and does not come along" in words(others)
 
 
-def test_no_page_shows_what_looks_like_a_credential_even_to_one_who_restarted_the_run(join, post):
+def test_no_page_shows_what_looks_like_a_credential_even_to_the_user_who_gave_it(owner, post):
     plain = {"MAX_TOKENS": "512", "TOKENIZERS_PARALLELISM": "0", "AUTHOR": "ada"}
     run = post(polyaxonfile("true"), env=plain | dict.fromkeys(["WANDB_API_KEY", "PGPASSWORD", "hf_token"], "sesame"))
-    member = join("member")
-    own = reruns.restart(run, User.objects.get(username="member"))
+    own = reruns.restart(run, run.user)
 
-    editor_page = member.get("/new/", {"from": own.pk})
-    views = [member.get(f"/experiments/{own.pk}/spec/", {"show": show}) for show in ("files", "resolved", "manifests")]
+    editor_page = owner.get("/new/", {"from": own.pk})
+    views = [owner.get(f"/experiments/{own.pk}/spec/", {"show": show}) for show in ("files", "resolved", "manifests")]
 
     assert [(page.status_code, "sesame" in page.text) for page in (editor_page, *views)] == [(200, False)] * 4
     assert editor_page.context["carried"]["env"] == plain
     assert "stay behind: PGPASSWORD, WANDB_API_KEY, hf_token" in words(editor_page)
+
+
+def test_no_page_shows_another_users_env_values(owner, join, post):
+    run, member = post(polyaxonfile("true"), env={"BUCKET": "adas-own"}), join("member")
+    paths = [f"/experiments/{run.pk}/spec/?show={show}" for show in ("files", "resolved", "manifests")]
+    paths.append(f"/new/?from={run.pk}")
+
+    assert ["adas-own" in owner.get(path).text for path in paths] == [True] * 4
+    pages = [member.get(path).text for path in paths]
+    assert [("BUCKET" in page, "adas-own" in page) for page in pages] == [(True, False)] * 4
 
 
 def test_a_run_from_outside_has_no_file_to_start_from(owner, ada):

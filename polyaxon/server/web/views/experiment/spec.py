@@ -5,12 +5,13 @@ from typing import Any
 
 from django.http import Http404
 
+from polyaxon.backends.defaults import PROXY_EXCEPTIONS
 from polyaxon.backends.kubernetes.manifests import Manifests
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.experiments.exports import NOT_BUILT_YET
 from polyaxon.server.experiments.gangs import gang_of
+from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Purpose
-from polyaxon.server.web.credentials import credentials_of
 from polyaxon.server.web.views.experiment.documents import Document, as_yaml
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.lineage import lineage_of
@@ -66,7 +67,10 @@ class SpecPage(ExperimentPage):
         return {"documents": documents, "replicas": list(replicas), "chosen": chosen}
 
     def _document(self, title: str, content: Any) -> Document:
-        return Document(title, as_yaml(_hiding(content, credentials_of(self.experiment))))
+        names = hidden_from(self.experiment, self.user)
+        if not names.isdisjoint(PROXY_EXCEPTIONS):  # a pod may have the value under both spellings
+            names.update(PROXY_EXCEPTIONS)
+        return Document(title, as_yaml(_hiding(content, names)))
 
 
 def _hiding(content: Any, names: set[str]) -> Any:

@@ -10,9 +10,9 @@ from polyaxon.formats.reader import merged_text
 from polyaxon.formats.reading import Source
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.ids import id_in
-from polyaxon.server.web.credentials import credentials_of
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
 
@@ -51,17 +51,18 @@ def _from_run(run: Experiment, user: User) -> dict[str, Any]:
     sources, params = [Source(**source) for source in run.sources], run.given.get("params", {})
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
     on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}
-    withheld = credentials_of(run)  # from its own user too, whose restart of another's run has that one's
+    withheld = hidden_from(run, user)
     carried = {
         "file_names": [sources[0].name],
         "params": {name: value for name, value in params.items() if name not in on_a_line},
         "env": {name: value for name, value in run.given.get("env", {}).items() if name not in withheld},
         "files": (run.group or run).given.get("files", {}),
         "accelerators": run.given.get("accelerators", True),
-        "submitter_env": run.submitter_env if run.user_id == user.pk else {},
+        "submitter_env_of": run.pk if run.user_id == user.pk else None,
     }
     if run.code and run.code.user_id == user.pk:
         carried |= {"code": run.code.digest, "commit": run.commit or None, "dirty": run.dirty}
+        carried |= {"code_folder": run.code_folder}
         carried |= {key: run.given[key] for key in ["left_out"] if key in run.given}
     return {
         "text": sources[0].text if len(sources) == 1 else merged_text(sources),
