@@ -5,10 +5,11 @@ import json
 from typing import NamedTuple
 
 from polyaxon.builds import dockerfiles, recipe
+from polyaxon.builds.installers import InstallerFiles
 from polyaxon.builds.patterns import Ignored
 from polyaxon.builds.selection import Selection
-from polyaxon.builds.steps import StepReader
 from polyaxon.spec.model import Spec
+from polyaxon.spec.scalars import shown
 
 ARCHITECTURE = "kubernetes.io/arch"
 MOST_NAMED = 5
@@ -21,6 +22,7 @@ class Missing(Exception):
 class Remarks(NamedTuple):
     notes: list[str]
     warnings: list[str]
+    has_whole_context: bool
 
 
 def select(spec: Spec, selection: Selection) -> Remarks:
@@ -31,26 +33,37 @@ def select(spec: Spec, selection: Selection) -> Remarks:
     selection.take(context)
     dockerfile = recipe.in_code(build.dockerfile) if build.dockerfile else None
     ignore_file = _ignore_file(selection, dockerfile, context)
-    ignored = Ignored(selection.text(ignore_file), context) if ignore_file else Ignored()
+    ignored = Ignored(selection.text(ignore_file) or "", context) if ignore_file else Ignored()
+    unknown: list[str] = []  # the parts of the build that may read any file
     if dockerfile:
         if not selection.is_file(dockerfile):
             raise Missing(f"build.dockerfile: the uploaded code has no file {build.dockerfile}")
-        dockerfiles.take_sources(selection, dockerfile, context, ignored)
+        if not dockerfiles.take_sources(selection, dockerfile, context, ignored):
+            unknown.append(build.dockerfile or dockerfile)
         if ignore_file:  # the builder needs it to keep from COPY what only the steps are given
             selection.take(ignore_file)
     for_the_dockerfile = set(selection.taken)
     if build.steps:
-        variables = [*build.env_vars, *spec.environment.env.items()]
-        StepReader(selection, ignored, dict(variables)).read(build.steps, [value for _, value in variables], context)
-
-    remarks = Remarks([], [])
-    if selection.has_everything(ignored):
-        remarks.notes.append("the build reads the whole code folder, so any change to it builds the image again")
+        unknown += _take_for_installers(spec, InstallerFiles(selection, ignored, context))
+    notes, warnings = [], []
+    if build.inputs is not None:
+        _take_listed(build.inputs, selection, context, ignored)
+    elif unknown:
+        selection.take_all(context, ignored)
+        if any(map(selection.is_file, selection.taken)):
+            whole = "the whole code folder" if context == "." else f"all of {context}"
+            notes.append(
+                f"the build reads {whole}, so any change to it builds the image again: {unknown[0]} may read any file;"
+                " to narrow that, list the files under build_inputs"
+            )
+    elif selection.has_everything(ignored):
+        notes.append("the build reads the whole code folder, so any change to it builds the image again")
     for_the_steps = filter(selection.is_file, sorted(set(selection.taken) - for_the_dockerfile))
-    if baked := [path for path in for_the_steps if path in ignored]:
+    if build.steps and (baked := [path for path in for_the_steps if path in ignored]):
         names = ", ".join(baked[:MOST_NAMED]) + (", ..." if len(baked) > MOST_NAMED else "")
-        remarks.warnings.append(f"the image will hold {names}, which {ignore_file} lists but the build's steps name")
-    return remarks
+        warnings.append(f"the image will hold {names}, which {ignore_file} lists but the build names")
+    has_whole_context = build.inputs is None and (bool(unknown) or selection.has_everything(ignored))
+    return Remarks(notes, warnings, has_whole_context)
 
 
 def fingerprint(spec: Spec, selection: Selection, *, base: str | None, repository: str) -> str:
@@ -67,6 +80,25 @@ def fingerprint(spec: Spec, selection: Selection, *, base: str | None, repositor
         "repository": repository,
     }
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def _take_for_installers(spec: Spec, installers: InstallerFiles) -> list[str]:
+    """Returns, in words, the steps and the variables through which any other file may be read."""
+    variables = [*spec.build.env_vars, *spec.environment.env.items()]
+    return [
+        *(f"the step {shown(step)}" for step in spec.build.steps if not installers.take_step(step)),
+        *(f"an installer, through {name}," for name, value in variables if not installers.take_variable(name, value)),
+    ]
+
+
+def _take_listed(patterns: list[str], selection: Selection, context: str, ignored: Ignored) -> None:
+    for pattern in patterns:
+        named = recipe.in_code(pattern, context)
+        if not (paths := [path for path in selection.matching(named) if path == named or path not in ignored]):
+            raise Missing(f"build.build_inputs: the uploaded code has no {pattern}, or .dockerignore lists it")
+        selection.take(named)  # what is named outright is given even if it is ignored
+        for path in paths:
+            selection.take_all(path, ignored)
 
 
 def _ignore_file(selection: Selection, dockerfile: str | None, context: str) -> str | None:

@@ -9,11 +9,6 @@ def has_wildcards(pattern: str) -> bool:
     return any(character in pattern for character in "*?[")
 
 
-def escaped(text: str) -> str:
-    """The pattern that matches only this text."""
-    return "".join(f"[{character}]" if has_wildcards(character) else character for character in text)
-
-
 def covers(pattern: str, path: str) -> bool:
     """Whether it matches the path or a folder above it. Only `**` crosses a `/`."""
     parts = path.split("/")

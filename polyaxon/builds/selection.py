@@ -13,7 +13,7 @@ from typing import IO
 from polyaxon.builds.patterns import Ignored, covers, has_wildcards
 from polyaxon.files.links import follow
 
-LONGEST_TEXT = 256 * 1024
+MAX_TEXT_BYTES = 1024 * 1024
 OUTSIDE = "/"
 MODIFIED = 946684800
 """The year 2000, for every file: wheels cannot hold a date before 1980."""
@@ -48,10 +48,10 @@ class Selection:
         member = self._members.get(self._resolve(path)[0])
         return member is not None and member.isfile()
 
-    def text(self, path: str) -> str:
-        """Empty for what is no text."""
-        content = self._open(self._resolve(path)[0]).read(LONGEST_TEXT) if self.is_file(path) else b""
-        return "" if b"\0" in content else content.decode("utf-8-sig", errors="replace")
+    def text(self, path: str) -> str | None:
+        """Returns a file's content, or None if that is too long or is no text."""
+        content = self._open(self._resolve(path)[0]).read(MAX_TEXT_BYTES + 1)
+        return None if b"\0" in content or content[MAX_TEXT_BYTES:] else content.decode("utf-8-sig", errors="replace")
 
     def matching(self, pattern: str) -> list[str]:
         if self.is_file(pattern) or self.is_folder(pattern):

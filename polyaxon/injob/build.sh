@@ -9,6 +9,7 @@
 # POLYAXON_BUILD_PLAIN_HOST             a registry that has no TLS
 # POLYAXON_BUILD_PUSH_AUTH, _PULL_AUTH  Docker's config.json
 # POLYAXON_BUILD_HAS_CODE, _PRIVILEGED  empty for no
+# POLYAXON_BUILD_LISTS_INPUTS           whether the files are listed, or are the whole context
 # POLYAXON_BUILD_SCRATCH                an empty folder
 
 scratch=$POLYAXON_BUILD_SCRATCH
@@ -32,6 +33,7 @@ main() {
     printf 'FROM %s\n%s' "$base" "$POLYAXON_BUILD_INSTRUCTIONS" >"$scratch/Dockerfile"
     build "$scratch/Dockerfile" "$PWD" "$scratch/ignore-nothing"
   fi
+  [ -n "${POLYAXON_BUILD_LISTS_INPUTS:-}" ] || refuse_triggers
   push
 }
 
@@ -50,7 +52,7 @@ configure() {
   export HOME="$scratch/home" TMPDIR="$scratch/tmp" BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker
   settings=$HOME/.config/containers
   mkdir -p "$settings/registries.conf.d" "$HOME/.docker" "$TMPDIR" "$scratch/empty"
-  : >"$scratch/ignore-nothing" # steps get even an ignored file, if they name it
+  : >"$scratch/ignore-nothing" # steps get even an ignored file, if the build names it
   {
     echo 'unqualified-search-registries = ["docker.io"]' # as for a pod
     [ -z "${POLYAXON_BUILD_PLAIN_HOST:-}" ] ||
@@ -95,6 +97,17 @@ VOLUMES
   logged build --tag $built --secret "id=env,src=$scratch/env" "$@" || fail_at_step
 }
 
+# A base image's ONBUILD lines may read any file, and the server, which chose the files, cannot see them.
+refuse_triggers() {
+  own=$(builder images --quiet $built)
+  for image in $(builder images --quiet); do
+    [ "$image" != "$own" ] || continue
+    builder inspect --type image --format '{{range .Docker.Config.OnBuild}}{{println .}}{{end}}' "$image" |
+      grep -qiE '^\s*(COPY|ADD|RUN\s+--mount)' &&
+      fail "a base image copies files with ONBUILD; list what it reads under build_inputs, or write \`build_inputs: [.]\`"
+  done
+}
+
 push() {
   target=$POLYAXON_BUILD_REPOSITORY:$POLYAXON_BUILD_TAG
   rm -f "$settings/auth.json" # the pull secret, which Buildah would try first
@@ -130,7 +143,7 @@ fail_at_step() {
     -e 's#^RUN (--\S+ )?\["/bin/sh", "-c", "(\. /run/secrets/env; )?(.*)"\]$#\3#' -e 's#\\"#"#g' | cut -c1-100)
   missing="no such file|(can't|cannot|could not) (stat|open)|file.* (not found|does not exist)|/[^ ]*: not found"
   tail -n 10 "$scratch/output" | grep -aqiE "$missing" &&
-    advice="; the builder has only the files that steps name or a Dockerfile copies: add a step \`test -e FILE\`"
+    advice="; the log starts with the files that the builder was given: see build_inputs and .dockerignore"
   fail "the step \`$step\` failed: $(error_of_step | end_of_line)${advice:-}"
 }
 

@@ -52,61 +52,108 @@ def files_read(files, **build):
 @pytest.mark.parametrize(
     ("step", "expected"),
     [
-        ("pip install --no-cache-dir -U wandb lib torch[gpu]==2.0", []),
-        ("apt-get update && apt-get install -y scripts", []),
-        ("echo train.py >> ~/.bashrc # model.py", []),
-        ("jupyter notebook --generate-config", []),
-        ("git clone https://example.com/x && cd x && make && pip install .", []),
-        ("cd /tmp; make", []),
-        ('curl "$HOST$FILE" "$A/$B"', []),
+        ("pip install --no-cache-dir -U wandb lib torch[gpu]==2.0 'numpy<2' scipy>=1", []),
+        ("apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y scripts; rm -rf /var/lib/apt/*", []),
+        ("pip install --index-url https://$TOKEN@example.com/simple git+https://example.com/x#egg=x", []),
+        ("conda install -y -c conda-forge 'blas=*=mkl'  # quick\nconda clean -a", []),
         ("pip install -r requirements.txt", REQUIREMENTS),
-        ("python3 -m pip install --requirement=/code/requirements.txt", REQUIREMENTS),
-        ("sudo X=1 pip3 install -r$PWD/require*.txt", REQUIREMENTS),
-        ("bash -c 'pip install -r \"requirements.txt\"'", REQUIREMENTS),
+        ("python3 -m pip install \\\n --requirement=/code/requirements.txt", REQUIREMENTS),
+        ("sudo X=1 /usr/bin/pip3 install -rrequire*.txt >/dev/null", REQUIREMENTS),
+        ("uv pip install --system -r requirements.txt", REQUIREMENTS),
+        ("pip install wheels/*.whl", ["wheels/a.whl"]),
         ("pip install -r linked.txt", ["deps/pins.txt", "linked.txt"]),
         ("conda env update -f environment.yml", ["deps/pins.txt", "environment.yml"]),
         ("conda env create", ["deps/pins.txt", "environment.yml"]),
-        ("cd deps && pip install -r pins.txt", ["deps/pins.txt"]),
-        ('apt-get install "$(cat deps/pins.txt)"', ["deps/pins.txt"]),
-        ("xargs apt-get install <deps/pins.txt", ["deps/pins.txt"]),
-        ("R -e \"source('deps/pins.txt')\"", ["deps/pins.txt"]),
-        ("./scripts/setup.sh", ["deps/pins.txt", "scripts/common.sh", "scripts/setup.sh"]),
-        ("python scripts/fetch.py -m small", ["deps/pins.txt", "scripts/fetch.py", "scripts/urls.py"]),
-        ("python -c 'import train'", ["model.py", "train.py"]),
-        ("pip install -e ./lib[dev]", LIB),
-        ("make -C lib", LIB),
-        ("(cd lib && cc a.c) && cat deps/pins.txt", ["deps/pins.txt", *LIB]),
-        ("cp -r lib /opt", LIB),
-        ("export CONF=model.py; if [ -f $CONF ]; then cp $CONF /used; fi", ["model.py"]),
-        ("PIP_CONSTRAINT=deps/pins.txt pip install numpy", ["deps/pins.txt"]),
-        ("export PIP_CONSTRAINT=$PWD/requirements.txt && pip install numpy", REQUIREMENTS),
-        ("env PIP_CONSTRAINT='deps/pins.txt deps/unused.txt' pip install x", ["deps/pins.txt", "deps/unused.txt"]),
-        ('pip install -r "${REQ:-requirements.txt}"', REQUIREMENTS),
-        (': "${REQ:=deps/pins.txt}"', ["deps/pins.txt"]),
-        ("export D=deps; [ ! -f $D/pins.txt ] || echo found", ["deps/pins.txt"]),
-        ("cp -r ${FROM:-lib} /opt", LIB),
-        ("export PYTHONPATH=/code:lib", []),
-        ("cargo install --locked wandb && go install example.com/x@latest", []),
-        ("cmake --version; poetry config virtualenvs.create false", []),
-        ('git config --add safe.directory "*"', []),
-        ("find /opt -name '*.py' -o -name \\*.txt -delete", []),
-        ("sh -c 'cp \"lib\"/*.c /opt'", ["lib/a.c"]),
-        ("cargo install --path .", sorted(CODE)),
-        ("go install ./...", sorted(CODE)),
-        ("pip install .", sorted(CODE)),
-        ("make", sorted(CODE)),
-        ("poetry install", sorted(CODE)),
-        ("uv sync", sorted(CODE)),
     ],
 )
-def test_a_step_is_given_what_it_may_read(step, expected):
+def test_a_plain_installer_is_given_only_what_it_names(step, expected):
     assert files_read(CODE, image="base", steps=[step]) == expected
 
 
-def test_steps_run_in_the_context_and_a_variable_may_name_a_file():
-    variables = [("PIP_CONSTRAINT", "/code/deps/pins.txt"), ("PYTHONPATH", "/code")]
+@pytest.mark.parametrize(
+    "step",
+    [
+        "python scripts/fetch.py",
+        "sh scripts/setup.sh",
+        "if [ -f $(echo model).py ]; then touch /found; fi",
+        "make -C lib",
+        "pip install numpy && make",
+        "pip install numpy # don't\nmake # isn't it",
+        "pip install git+https://example.com/x#egg=x; make",
+        "pip install numpy \\\n# why\nmake",
+        "cd deps && pip install -r pins.txt",
+        "pip install .",
+        "pip install -e lib",
+        "pip install './lib[dev]'",
+        "pip install x@file:///code/lib",
+        "pip install --find-links wheels numpy",
+        "pip install --group dev",
+        'pip install -r "${REQ:-requirements.txt}"',
+        'apt-get install "$(cat deps/pins.txt)"',
+        "apt-get install `cat deps/pins.txt`",
+        "xargs apt-get install <deps/pins.txt",
+        "pip install -r /dev/stdin <deps/pins.txt",
+        "PIP_FIND_LINKS=wheels pip install numpy",
+        "PIP_CONSTRAINT=deps/pins.txt; pip install numpy",
+        "./pip install numpy",
+        "rm -r lib",
+        "uv sync",
+        "uv run train.py",
+        "conda run python train.py",
+        "pip install 'numpy",
+    ],
+)
+def test_any_other_step_is_given_the_whole_context_less_what_is_ignored(step):
+    files = CODE | {".dockerignore": "wandb\n.*"}
 
-    assert files_read(CODE, steps=["make"], context="./lib/", env_vars=variables) == ["deps/pins.txt", *LIB]
+    assert files_read(files, image="base", steps=["pip install numpy", step]) == sorted(CODE.keys() - {"wandb/run.log"})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"r.txt": "-e ."},
+        {"r.txt": "numpy\n-r deps/more.txt", "deps/more.txt": "./lib"},
+        {"r.txt": "-r ${MORE}"},
+        {"r.txt": "-r deps/pins.txt".encode("utf-16")},
+        {"r.txt": "-f 'my wheels'", "my wheels/a.whl": ""},
+        {"r.txt": "", "uv.toml": "find-links = ['wheels']"},
+        {"r.txt": "", "pyproject.toml": "[tool.uv]"},
+    ],
+)
+def test_an_installer_whose_files_lead_anywhere_is_given_the_whole_context(files):
+    assert files_read(CODE | files, steps=["uv pip install -r r.txt"]) == sorted(CODE | files)
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    [
+        (("PYTHONPATH", "/code"), []),
+        (("PIP_INDEX_URL", "https://$HOST/simple"), []),
+        (("SSL_CERT_FILE", "/code/deps/pins.txt"), ["deps/pins.txt"]),
+        (("PIP_FIND_LINKS", "/code/wheels"), sorted(CODE)),
+        (("PIP_CONSTRAINT", "$PWD/requirements.txt"), sorted(CODE)),
+    ],
+)
+def test_a_variable_may_name_what_an_installer_reads(variable, expected):
+    assert files_read(CODE, steps=["pip install numpy"], env_vars=[variable]) == expected
+
+
+def test_steps_are_given_their_context_and_what_installers_name_outside_it():
+    steps = ["pip install -r ../deps/pins.txt && make"]
+
+    assert files_read(CODE, steps=steps, context="./lib/") == ["deps/pins.txt", *LIB]
+
+
+@pytest.mark.parametrize(
+    ("listed", "expected"),
+    [([], []), (["lib"], LIB), (["*.py", "./lib/a.c"], ["lib/a.c", "model.py", "train.py"])],
+)
+def test_listed_inputs_take_the_place_of_the_whole_context(listed, expected):
+    steps = ["pip install -r deps/pins.txt", "make"]
+
+    assert files_read(CODE, steps=steps, inputs=listed) == ["deps/pins.txt", *expected]
+    assert remarks_on(CODE, steps=steps, inputs=listed) == ([], [], False)
 
 
 @pytest.mark.parametrize(
@@ -117,10 +164,10 @@ def test_steps_run_in_the_context_and_a_variable_may_name_a_file():
         ("copy --chown=1:1 train.py \\\n# why\n  /model.py /app/", ["model.py", "train.py"]),
         ('ADD ["lib", "/lib"]', LIB),
         ("COPY *.py /app/", ["model.py", "train.py"]),
-        ("ARG NAME=pins\nCOPY deps/${NAME}.txt /", ["deps/pins.txt"]),
-        ("COPY ${R:-train.py} .", ["train.py"]),
-        ("ARG R=model.py\nCOPY ${R:-train.py} .", ["model.py"]),
-        ("COPY lib/$FROM_THE_BASE /", LIB),
+        ("ONBUILD COPY train.py /", ["train.py"]),
+        ("ARG NAME=pins\nCOPY deps/${NAME}.txt /", sorted(CODE)),
+        ("COPY ${R:-train.py} .", sorted(CODE)),
+        ('COPY "train.py" .', sorted(CODE)),
         ("RUN --mount=type=bind,source=lib,target=/lib --mount=type=cache,target=/c make", LIB),
         ("COPY . /app", sorted(CODE)),
     ],
@@ -148,19 +195,19 @@ def remarks_on(files, **build):
         return inputs.select(Spec(kind=Kind.BUILD, build=Build(**build)), Selection(archive))
 
 
-@pytest.mark.parametrize(("source", "notes"), [(".", 1), ("*", 1), ("$UNKNOWN", 1), ("${R:-train.py}", 0)])
+@pytest.mark.parametrize(("source", "notes"), [(".", 1), ("*", 1), ("$UNKNOWN", 1), ("train.py", 0)])
 def test_a_build_that_is_given_everything_gets_a_note(source, notes):
     files = CODE | {"Dockerfile": f"COPY {source} /app/", ".dockerignore": "wandb"}
 
     assert len(remarks_on(files, dockerfile="Dockerfile").notes) == notes
 
 
-def test_an_ignored_file_that_a_step_names_draws_a_warning():
+def test_an_ignored_file_that_the_build_names_draws_a_warning():
     files = {"Dockerfile": "COPY . /app/", ".dockerignore": ".*\nDockerfile", ".env": ""}
 
     assert remarks_on(files, dockerfile="Dockerfile", steps=["make"]).warnings == []
-    assert remarks_on(files, dockerfile="Dockerfile", steps=["test -e .env"]).warnings == [
-        "the image will hold .env, which .dockerignore lists but the build's steps name"
+    assert remarks_on(files, dockerfile="Dockerfile", steps=["make"], inputs=[".env"]).warnings == [
+        "the image will hold .env, which .dockerignore lists but the build names"
     ]
 
 
@@ -183,17 +230,27 @@ def test_the_fingerprint_covers_the_inputs_and_nothing_else(files, build, builds
     assert (selected(CODE, **before)[1] != selected(CODE | files, **before | build)[1]) == builds_again
 
 
+def test_a_change_to_a_file_that_no_step_names_builds_again():
+    steps = ["cat $(echo ledom | rev).py || true"]
+
+    assert selected(CODE, steps=steps)[1] != selected(CODE | {"model.py": "changed"}, steps=steps)[1]
+
+
 def test_a_files_mode_is_an_input():
     assert len({selected(packed({"a.sh": ""}, mode), steps=["./a.sh"])[1] for mode in (0o644, 0o755)}) == 2
 
 
 def test_circles_of_links_and_inclusions_end():
-    files = {"a": PurePath("b"), "b": PurePath("a"), "d/up": PurePath(), "r.txt": "-r r.txt", "s.sh": "sh s.sh"}
+    files = {"a": PurePath("b"), "b": PurePath("a"), "d/up": PurePath(), "r.txt": "-r r.txt"}
 
-    assert files_read(files, steps=["cat a d; pip install -r r.txt; sh s.sh"]) == ["r.txt", "s.sh"]
+    assert files_read(files, steps=["pip install -r a -r r.txt"], inputs=["d"]) == ["r.txt"]
 
 
-@given(st.lists(st.sampled_from([*"'\"\\$(){}[]*;&#=/.\n ", "cd ", "python -m ", "COPY ", "pip ", "-r ", "sh ", ".."])))
+@given(
+    st.lists(
+        st.sampled_from([*"'\"\\$(){}[]*;&#=/.\n ", "cd ", "python -m ", "COPY ", "pip install ", "-r ", "sh ", ".."])
+    )
+)
 def test_any_text_can_be_read(pieces):
     text = "".join(pieces)
 

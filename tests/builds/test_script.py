@@ -23,8 +23,8 @@ from polyaxon.backends.command import SCRIPTS
         ),
         (
             "STEP 2/2: RUN sh x\ncp: can't stat 'a': No such file or directory",
-            "the step `RUN sh x` failed: cp: can't stat 'a': No such file or directory; the builder has only the files"
-            " that steps name or a Dockerfile copies: add a step `test -e FILE`",
+            "the step `RUN sh x` failed: cp: can't stat 'a': No such file or directory; the log starts with the files"
+            " that the builder was given: see build_inputs and .dockerignore",
         ),
         ("Error: no FROM statement found", "the build failed: no FROM statement found"),
     ],

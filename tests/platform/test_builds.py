@@ -56,7 +56,8 @@ def output_of(platform, cmd, **options):
 
 def test_only_a_change_to_what_the_steps_read_builds_again(installation, registry, base):
     platform = installation()
-    build = {"image": base, "build_steps": ["cp requirements.txt /installed", "ls >/seen"]}
+    steps = ["cp requirements.txt /installed", "ls >/seen"]
+    build = {"image": base, "build_steps": steps, "build_inputs": ["requirements.txt"]}
 
     def output(requirements, code):
         files = {"requirements.txt": f"{requirements}\n", "train.sh": f"echo {code} with $(cat /installed /seen)"}
@@ -112,7 +113,8 @@ def test_a_dockerfile_is_built_and_a_run_adds_steps_to_its_ref(installation, bas
     (folder / "app/old.log").write_text("")
     (folder / "Dockerfile").write_text(f"FROM {base}\nCOPY [a-z]* /app/\n")
     file = {"version": 1, "kind": "build", "name": "tools", "dockerfile": "Dockerfile", "context": "app"}
-    on_top = {"env_vars": [["PATH", "/app:$PATH"]], "build_steps": ["test -e old.log"]}  # which COPY still ignores
+    on_top = {"env_vars": [["PATH", "/app:$PATH"]], "build_steps": ["test -e old.log"]}
+    on_top["build_inputs"] = ["old.log"]  # which COPY still ignores
     (folder / "polyaxonfile.json").write_text(json.dumps(file | on_top))
     platform.json("run", "-f", folder / "polyaxonfile.json")
     text = """a "b" 'c' \\ $5 #"""
@@ -127,6 +129,17 @@ def test_a_dockerfile_is_built_and_a_run_adds_steps_to_its_ref(installation, bas
 
     assert output.splitlines() == ["greeting", "14", "/more:/app:/bin", text, "x y", "[]"]
     assert len(builds(platform)) == 2
+
+
+def test_an_image_never_lacks_a_file_that_a_step_or_a_base_image_looks_for(installation, base):
+    platform = installation()
+    files = {"Dockerfile": f"FROM {base}\nONBUILD COPY . /app/\n", ".dockerignore": "*.log", "found": "it"}
+    build = {"dockerfile": "Dockerfile", "build_steps": ['cat "$(echo FOUND | tr A-Z a-z)" *.log >/seen || true']}
+
+    assert output_of(platform, "cat /seen", build=build, files=files | {"a.log": "ignored"}).strip() == "it"
+
+    on_top = {"ref": str(builds(platform)[0]["id"]), "build_steps": ["rm -f /none"]}
+    assert "a base image copies files with ONBUILD" in platform.run("true", build=on_top, files=files)["message"]
 
 
 def test_a_build_that_fails_says_why_and_one_that_is_not_wanted_stops(installation, base):

@@ -258,6 +258,7 @@ def test_a_ref_is_a_build_that_the_submitter_may_use_and_that_has_not_failed(pos
         ({"dockerfile": "Dockerfile"}, "r", "the uploaded code has no file Dockerfile"),
         ({"dockerfile": "../Dockerfile"}, "r", "no path inside the uploaded code"),
         (STEPS | {"context": "train.py"}, "r", "the uploaded code has no folder train.py"),
+        (STEPS | {"build_inputs": ["train.py", "data/*"]}, "r", "build_inputs: the uploaded code has no data/*"),
         (STEPS | {"environment": {"secret_refs": ["x"]}}, "r", "has no secret named x"),
     ],
 )
@@ -274,6 +275,8 @@ def test_kaniko_and_a_step_that_reads_everything_get_notes(run):
     notes = run({"image": "base", "build_steps": ["pip install ."], "backend": "kaniko"}).notes
 
     assert ["built with Buildah" in notes[0], "reads the whole code folder" in notes[1]] == [True, True]
+    assert "the step 'pip install .' may read any file; to narrow that, list the files under build_inputs" in notes[1]
+    assert run({"image": "base", "build_steps": ["pip install ."], "build_inputs": []}).notes == []
 
 
 def test_what_waits_fails_with_its_build(run):

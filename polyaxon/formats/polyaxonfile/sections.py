@@ -132,6 +132,8 @@ class BuildKeys(Section):
     """An earlier build."""
     context: str | None = None
     build_steps: Lines = []
+    build_inputs: list[Annotated[str, Field(min_length=1, max_length=4096)]] | None = None
+    """The files, folders and patterns that the steps read, relative to the context."""
     env_vars: list[Annotated[tuple[VariableName, Text], BeforeValidator(_pair)]] = []
     lang_env: Word | None = None
     commit: str | None = None

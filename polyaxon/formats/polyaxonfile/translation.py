@@ -89,6 +89,7 @@ def _image(keys: BuildKeys, backend: str | None, at: Cursor) -> Build:
         ref=keys.ref,
         context=keys.context,
         steps=commands.clean(keys.build_steps, at / "build_steps"),
+        inputs=keys.build_inputs,
         env_vars=[(name, keys.lang_env) for name in ("LC_ALL", "LANG", "LANGUAGE") if keys.lang_env] + keys.env_vars,
         commit=keys.commit,
         branch=keys.branch,

@@ -77,6 +77,7 @@ def _as_builder(gang: Gang, experiment: Experiment) -> Gang:
         "PLAIN_HOST": target.host if target and not target.has_tls else None,
         "SCRATCH": SCRATCH,
         "HAS_CODE": "1" * bool(gang.code),
+        "LISTS_INPUTS": "1" * (build.inputs is not None),
         "PRIVILEGED": "1" * settings.PRIVILEGED_BUILDS,
         **{f"{use.upper()}_AUTH": f"{CREDENTIALS}/{use}/.dockerconfigjson" for use, name in secrets.items() if name},
     }

@@ -99,6 +99,9 @@ def _hashed_inputs(build: Experiment, base: Experiment | None, review: Review) -
             return
         review.notes.extend(remarks.notes)
         review.warnings.extend(remarks.warnings)
+        if remarks.has_whole_context:  # so that the builder knows that a base image's ONBUILD misses nothing
+            whole = build.spec.build.model_copy(update={"inputs": ["."]})
+            build.replace_spec(build.spec.model_copy(update={"build": whole}))
         build.fingerprint = inputs.fingerprint(
             build.spec, selection, base=base.uuid.hex if base else None, repository=target.name
         )
