@@ -34,6 +34,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "marked": ", ".join(mark for mark in ("archived", "bookmarked") if experiment[mark]),
         "group": experiment["group"],
         "params": _pairs(experiment["params"]),
+        "conflicts": _conflicts(experiment),
         "metrics": _pairs({name: number(value) for name, value in experiment["metrics"].items()}),
         **(_sweep(experiment) if experiment["sweep"] else {}),
         "commit": experiment["commit"] and experiment["commit"] + " with changes" * bool(experiment["dirty"]),
@@ -93,8 +94,19 @@ def number(value: object) -> object:
 def _chosen(experiment: Json, column: str) -> object:
     family, _, name = column.partition(".")
     value = experiment[FAMILIES[family]].get(name)
+    cell = _cell(value)
+    conflict = family == "params" and experiment["param_conflicts"].get(name)
+    return f"{cell} (given {_cell(conflict['given'])})" if conflict else cell
+
+
+def _cell(value: object) -> object:
     value = json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
     return _cut(value, 40) if isinstance(value, str) else number(value)
+
+
+def _conflicts(experiment: Json) -> str:
+    found = {name: f"{one['logged']} (given {one['given']})" for name, one in experiment["param_conflicts"].items()}
+    return f"the script logged {_pairs(found)}" if found else ""
 
 
 def _expiry(stamp: str | None) -> str | None:

@@ -72,6 +72,16 @@ def test_columns_sort_and_bookmarks_are_in_the_url(page, project, submit):
     expect(page.locator("th.params")).to_have_text(["lr"])
 
 
+def test_a_param_that_the_script_logs_otherwise_is_flagged(page, project, submit):
+    run = submit("python -c 'from polyaxon import tracking; tracking.log_params(lr=0.001)'", params={"lr": 0.1})
+    page.goto(f"/projects/{project}/")
+
+    expect(page.locator(f"#run-{run}").get_by_text("param conflict")).to_be_visible()
+    expect(page.locator(f"#run-{run} td.number").first).to_have_text("0.001")
+    page.locator(f"#run-{run} .run").click()
+    expect(page.locator("#param-conflicts")).to_contain_text("lr=0.001 (given 0.1)")
+
+
 def test_a_project_is_made_and_a_bad_name_is_explained(page, guard, project):
     guard.expect(400, "/api/v1/projects/")
     page.goto("/")

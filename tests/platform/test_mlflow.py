@@ -87,11 +87,12 @@ def test_the_client_and_lightnings_logger_record_into_a_managed_experiment(reque
     platform, files = request.getfixturevalue(where), {"train.py": IN_A_JOB, "fit.py": LIGHTNING}
     cmd = f'if [ "$RANK" = 0 ]; then {python} fit.py; fi; {python} train.py'
 
-    run = platform.run(cmd, files=files, workers=1, params={"layers": [8, 4]}, environment={"env": QUIET})
+    run = platform.run(cmd, files=files, workers=1, params={"layers": [8, 4], "lr": 0.3}, environment={"env": QUIET})
 
     assert run["status"] == "succeeded", platform.logs(run["id"])
     assert (run["name"], run["tags"]) == ("line", ["stage=dev"])
     assert run["params"] == {"layers": [8, 4], "lr": 0.1, "rate": 0.05}
+    assert run["param_conflicts"] == {"lr": {"given": 0.3, "logged": 0.1}}
     assert platform.saved(run["id"]) == {"notes/result.txt": "fine"}
     points = platform.json("metrics", run["id"])
     assert [(point["step"], point["value"]) for point in points["seen"]] == [(0, 1), (1, 2), (2, 3)]

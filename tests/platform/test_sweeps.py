@@ -104,3 +104,32 @@ def test_hyperband_keeps_its_concurrency_and_its_state_with_two_workers_that_are
     first_rung = [trial for trial in trials if trial["params"]["epochs"] == 1]
     winner = min(first_rung, key=lambda trial: trial["params"]["x"])
     assert platform.saved(winner["id"]) == {"rungs": "1\n2\n4\n"}
+
+
+def test_a_dotted_axis_sets_the_nested_value_that_runs(local):
+    params, hptuning = {"optim": {"lr": 0.01, "wd": 0.0}}, {"matrix": {"optim.lr": {"values": [0.1, 0.001]}}}
+    cmd = logging("tracking.log_params(tracking.get_params()); print({{ optim.lr }}, {{ optim.wd }})")
+    file = local.write(cmd, kind="group", params=params, hptuning=hptuning)
+
+    misspelt = local.cli("run", "-f", file, "-P", "optim.dw=0.5")
+    group = local.json("run", "-f", file, "-P", "optim.wd=0.5", "--wait")
+
+    assert (misspelt.returncode, "neither has nor uses a param optim.dw" in misspelt.stderr) == (2, True)
+    trials = trials_of(local, group)
+    assert [local.logs(trial["id"], "master-0") for trial in trials] == ["0.1 0.5\n", "0.001 0.5\n"]
+    assert [trial["params"] for trial in trials] == [{"optim": {"lr": lr, "wd": 0.5}} for lr in (0.1, 0.001)]
+    table = local.cli("ls", "--group", group["id"], "-s", "params.optim.lr").stdout
+    assert [line.split()[-1] for line in table.splitlines()] == ["params.optim.lr", "0.001", "0.1"]
+
+
+@pytest.mark.parametrize("where", ["local", pytest.param("unshared", marks=pytest.mark.cluster)])
+def test_a_sweep_whose_axis_does_not_reach_the_script_stops(request, where):
+    platform, hptuning = request.getfixturevalue(where), {"matrix": {"lr": {"values": [0.1, 0.5, 0.9]}}}
+
+    group = platform.run(logging("tracking.log_params(lr=0.001)"), kind="group", hptuning=hptuning)
+
+    assert (group["status"], group["message"].partition(":")[0]) == ("failed", "lr does not reach the script")
+    first, _ = trials_of(platform, group)
+    table = platform.cli("ls", "--group", group["id"], "-s", "id").stdout
+    assert [line.partition("0.001")[2].strip() for line in table.splitlines()[1:]] == ["(given 0.1)", "(given 0.5)"]
+    assert "the script logged lr=0.001 (given 0.1)" in platform.cli("get", first["id"]).stdout

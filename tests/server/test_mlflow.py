@@ -272,7 +272,7 @@ def test_a_users_batch_costs_one_query_for_the_rights_and_one_for_the_lock(ada):
     assert (len(queries), len(reads), "resolved_spec" in "".join(reads)) == (12, 2, False)
 
 
-def test_params_get_a_type_read_back_as_text_and_leave_the_files_alone(job, managed):
+def test_params_get_a_type_read_back_as_text_and_replace_the_files_only_if_they_differ(job, managed):
     typed = {"0.1": 0.1, "1e-05": 1e-5, "-3": -3, "True": True}
     typed |= {text: text for text in ("1.10", "-0", "007", "12e45", "nan", "")}
     logged = {f"p{text}": text for text in typed} | {"layers": "[8, 4]", "commit": "123"}
@@ -280,7 +280,8 @@ def test_params_get_a_type_read_back_as_text_and_leave_the_files_alone(job, mana
     post(job, "runs/log-batch", managed, params=pairs(logged))
     post(job, "runs/log-parameter", managed, key="lr", value="auto")
 
-    expected = managed.params | {f"p{text}": value for text, value in typed.items()}
+    expected = managed.params | {f"p{text}": value for text, value in typed.items()} | {"lr": "auto"}
+    assert fresh(managed).param_conflicts == {"lr": {"given": 0.1, "logged": "auto"}}
     assert json.dumps(fresh(managed).params, sort_keys=True) == json.dumps(expected, sort_keys=True)
     assert data(job, managed, "params") == logged | {"lr": "auto"}
 

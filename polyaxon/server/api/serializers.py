@@ -97,6 +97,11 @@ class JobSerializer(ModelView[Job]):
         ]
 
 
+class ParamConflictSerializer(serializers.Serializer[Any]):
+    given = serializers.JSONField(allow_null=True)
+    logged = serializers.JSONField(allow_null=True)
+
+
 class ExperimentSummarySerializer(ModelView[Experiment]):
     project = serializers.CharField(source="project.name")
     user = serializers.CharField(source="user.username")
@@ -110,6 +115,10 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
         source="wish", help_text="What was last asked: run, suspend, stop, retire or delete."
     )
     bookmarked = serializers.SerializerMethodField(help_text="By you.")
+    param_conflicts = serializers.DictField(
+        child=ParamConflictSerializer(),
+        help_text="The params that the script logged with another value than was given.",
+    )
 
     class Meta:
         model = Experiment
@@ -117,7 +126,8 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
             *("id", "project", "user", "kind", "name", "description", "group", "origin", "url", "backend"),
             *("status", "reason", "message", "culprit", "requested", "attempt", "priority"),
             *("commit", "dirty", "image", "archived", "bookmarked"),
-            *("params", "metrics", "tags", "total_resources", "created_at", "started_at", "finished_at"),
+            *("params", "param_conflicts", "metrics", "tags", "total_resources"),
+            *("created_at", "started_at", "finished_at"),
         ]
 
     def get_bookmarked(self, experiment: Experiment) -> bool:

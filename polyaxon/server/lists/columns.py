@@ -13,7 +13,19 @@ from polyaxon.server.metrics.models import Summary
 
 SHOWN = (
     *("project__name", "user__username", "kind", "name", "description", "group", "origin", "backend", "status"),
-    *("reason", "message", "culprit", "wish", "attempt", "priority", "commit", "dirty", "image", "tags"),
+    *(
+        "reason",
+        "message",
+        "culprit",
+        "wish",
+        "attempt",
+        "priority",
+        "commit",
+        "dirty",
+        "image",
+        "tags",
+        "param_conflicts",
+    ),
     *("archived", "total_resources", "created_at", "started_at", "finished_at"),
 )
 EVERYTHING = (Field("params"), Field("metric"))

@@ -24,6 +24,8 @@ class Notes:
 
     metrics: defaultdict[str, list[Logged]] = field(default_factory=lambda: defaultdict(list))
     params: dict[str, Any] = field(default_factory=dict)
+    replaced_params: dict[str, Any] = field(default_factory=dict)
+    """The first value of each param that was logged more than once."""
     resets_params: bool = False
     tags: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
@@ -46,10 +48,13 @@ class Notes:
     def add_params(self, params: dict[str, Any], *, reset: bool = False) -> None:
         for name in params:
             _check_name("a param", name, LONGEST_NAME)
-        storable = _storable(params)
+        checked = storable(params)
         if reset:
             self.params.clear()
-        self.params |= storable
+            self.replaced_params.clear()
+        for name in checked.keys() & self.params.keys():
+            self.replaced_params.setdefault(name, self.params[name])
+        self.params |= checked
         self.resets_params |= reset
 
     def add_tags(self, tags: list[str]) -> None:
@@ -62,13 +67,13 @@ class Notes:
         self.fields["name"] = name
 
     def set_description(self, description: str) -> None:
-        self.fields["description"] = _storable(description)
+        self.fields["description"] = storable(description)
 
     def end(self, status: str, message: str = "") -> None:
         """It counts for an external run only."""
         if status not in ENDINGS:
             raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!a}")
-        self.ending = self.ending or (status, _storable(message)[:1000])
+        self.ending = self.ending or (status, storable(message)[:1000])
 
     def add_line(self, line: bytes, now: float) -> None:
         """One record of a spool; docs/tracking.md has the format. Its good items are kept, even if it raises."""
@@ -92,7 +97,7 @@ class Notes:
             case {"status": str(status)}:
                 self.end(status, str(record.get("message") or ""))
             case {"warning": str(warning)}:
-                self.warnings.append(_storable(warning)[:1000])
+                self.warnings.append(storable(warning)[:1000])
             case _:
                 raise ValueError("a line has none of metrics, params, tags, name, description and status")
 
@@ -113,14 +118,14 @@ def _check_name(what: str, name: object, longest: int) -> None:
         raise ValueError(f"{ascii(name)[:60]} cannot name {what}; use 1 to {longest} printable characters")
 
 
-def _storable(value: Any, depth: int = 0) -> Any:
-    """A database's JSON has no NaN, no NUL and no half of a character."""
+def storable(value: Any, depth: int = 0) -> Any:
+    """Returns the value as a database's JSON can hold it: with no NaN, no NUL and no half of a character."""
     if depth > 30:
         raise ValueError("a param is nested too deep")
     if isinstance(value, dict):
-        return {_storable(key): _storable(inner, depth + 1) for key, inner in value.items()}
+        return {storable(key): storable(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_storable(inner, depth + 1) for inner in value]
+        return [storable(inner, depth + 1) for inner in value]
     if isinstance(value, str):
         return value.replace("\0", "\ufffd").encode(errors="replace").decode()
     return points.as_json(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from functools import partial
 
 from django.db import transaction
@@ -10,13 +11,15 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Status
+from polyaxon.lifecycle.wording import listing
 from polyaxon.server.celery import wake
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
-from polyaxon.server.prepared import prepared, with_key
+from polyaxon.server.prepared import prepared, refresh_fields, with_key
 
 MOST_METRICS = 20_000
 MOST_LOGGED_TAGS = 1000
@@ -65,11 +68,7 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
         if experiment.is_watched and experiment.group_id:
             transaction.on_commit(partial(wake, experiment.group_id))
     if notes.params or notes.resets_params:
-        params = (experiment.spec.params if notes.resets_params else experiment.params) | notes.params
-        if len(json.dumps(params)) <= MOST_PARAM_BYTES:
-            changes["params"] = params
-        else:
-            warn(f"params that it logged were not stored: with them it would have over {MOST_PARAM_BYTES:,} bytes")
+        changes |= _param_changes(experiment, job, notes, warn)
     if notes.tags:
         tags = list(dict.fromkeys([*experiment.tags, *notes.tags]))
         changes["tags"] = tags[:MOST_LOGGED_TAGS]
@@ -79,3 +78,24 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
         with_key(experiment.pk, model=Experiment).update(**changes)
     if notes.ending and experiment.is_external:
         external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])
+
+
+def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callable[[str], None]) -> dict[str, object]:
+    """Returns the columns that logged params change. A new conflict goes into the history, and wakes the group."""
+    refresh_fields(experiment, "resolved_spec", "params", "param_conflicts", "confirmed_params")
+    given, known = experiment.spec.params, experiment.param_conflicts
+    params, conflicts = (given, {}) if notes.resets_params else (experiment.params, known)
+    before = RunParams(params, conflicts, experiment.confirmed_params)
+    after = before.after(notes.replaced_params, given).after(notes.params, given)
+    if len(json.dumps(after.params)) > MOST_PARAM_BYTES:
+        warn(f"params that it logged were not stored: with them it would have over {MOST_PARAM_BYTES:,} bytes")
+        return {}
+    if new := [
+        f"{name}={conflict['logged']!s:.60} (given {conflict['given']!s:.60})"
+        for name, conflict in after.param_conflicts.items()
+        if name not in known
+    ]:
+        warn(f"{job}: it logged other values than it was given: {listing(new)}")
+        if experiment.group_id:
+            transaction.on_commit(partial(wake, experiment.group_id))
+    return vars(after)

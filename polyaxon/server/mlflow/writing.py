@@ -79,7 +79,7 @@ def _notes(run: Experiment, batch: Batch) -> Notes:
             raise ValueError(f"the step or the timestamp of {name[:60]!a} is not a whole number") from None
         notes.add_point(name, metric.get("value"), step, moment)
     if batch.params:
-        notes.add_params({name: _typed(text) for name, text in batch.params.items() if name not in run.spec.params})
+        notes.add_params({name: _typed(text) for name, text in batch.params.items()})
     notes.add_tags(_as_our_tags(batch.tags))
     if (name := _one_line(batch.tags.get(NAME_TAG, ""))) and (run.is_external or not run.name):
         notes.set_name(name)

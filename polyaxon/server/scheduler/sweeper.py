@@ -27,6 +27,7 @@ from polyaxon.server.scheduler.lease import Lease
 from polyaxon.server.sweeps import endings
 from polyaxon.server.sweeps.making import NewTrial, inherit_trials
 from polyaxon.server.sweeps.standings import Row, Standings
+from polyaxon.server.sweeps.unused_axes import unused_axis
 
 logger = logging.getLogger(__name__)
 
@@ -79,15 +80,15 @@ class Sweeper:
     def _fill_slots(self) -> Condition | None:
         """Quick trials can keep this going for long, so each round looks at everything anew."""
         standings, may_add = Standings.of(self._group), True
-        while not (target := endings.target_reached(standings)):
+        while not (verdict := unused_axis(standings) or endings.target_reached(standings)):
             for pk, why in endings.laggards(standings):
                 actions.retire(self._group.trials.get(pk=pk), Reason.EARLY_STOPPED, why)
             may_add = standings.has_room and may(self._group.user, self._group.project, Role.MEMBER)
             if not (may_add and self._add_trial(standings)):
                 break
             self._report(standings := Standings.of(self._group))
-        if target:
-            return target
+        if verdict:
+            return verdict
         self._report(standings)
         if standings.having(Outcome.PENDING):
             return None

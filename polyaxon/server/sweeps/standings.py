@@ -36,6 +36,7 @@ class Row(NamedTuple):
     reason: str | None
     message: str | None
     wish: str | None
+    param_conflicts: dict[str, dict[str, Any]] | None
     value: float | None
     step: int | None
     """Of the objective's last point; None if there is none."""
@@ -66,7 +67,7 @@ def _trials(group: int, metric: str) -> QuerySet[Trial, tuple[Any, ...]]:
         run=Coalesce("experiment", 0, output_field=BigIntegerField()),
         value=Subquery(summary.values("last")),
         step=Subquery(summary.values("step")),
-        **{name: F(f"experiment__{name}") for name in ("status", "reason", "message", "wish")},
+        **{name: F(f"experiment__{name}") for name in ("status", "reason", "message", "wish", "param_conflicts")},
     )
     return found.values_list(*Row._fields)
 

@@ -17,6 +17,7 @@ from polyaxon.spec.scalars import rounded
 register = template.Library()
 
 NOTHING = "\N{EN DASH}"
+MAX_CONFLICTS = 20
 UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -80,6 +81,19 @@ def cause(run: Experiment) -> str:
     if run.status not in (Status.FAILED, Status.QUEUED) or run.reason in (Reason.ERROR, Reason.AWAITING_ADMISSION):
         return ""
     return words(run.reason)
+
+
+@register.filter
+def conflicts(found: dict[str, dict[str, Any]]) -> str:
+    """Describes the params that a script logged with other values than it was given."""
+    pairs = [f"{name}={one['logged']!s:.60} (given {one['given']!s:.60})" for name, one in found.items()]
+    more = f", and {len(pairs) - MAX_CONFLICTS} more" if pairs[MAX_CONFLICTS:] else ""
+    return f"The script logged other values than it was given: {', '.join(pairs[:MAX_CONFLICTS])}{more}."
+
+
+@register.filter
+def conflict_flag(found: dict[str, dict[str, Any]] | None) -> str:
+    return format_html('<span class="conflict" title="{}">param conflict</span>', conflicts(found)) if found else ""
 
 
 @register.filter

@@ -11,6 +11,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.standings import Row, Standings
 from polyaxon.server.web.views.analysis.params import flat
+from polyaxon.spec import nested
 from polyaxon.spec.sweep import Metric
 
 LESS_IS_BETTER = re.compile(r"loss|err|perplex|ppl|(?<![a-z])(r?mse|mae|nll|wer|time|seconds|latency)", re.IGNORECASE)
@@ -85,11 +86,11 @@ class Ranking:
         return [*self.ranked, *self.unranked][:count]
 
     def params_of(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
-        """Those that were searched."""
+        """Returns those that were searched, with the script's value where it logged another."""
         sweep, stored = self.standings.sweep, {}
         if sweep.varied is not None:  # the point only numbers the trial
             stored = dict(Experiment.objects.filter(pk__in=[row.run for row in rows]).values_list("pk", "params"))
-        points = (stored.get(row.run, row.point) for row in rows)
+        points = (stored.get(row.run) or _as_logged(row) for row in rows)
         return [flat({name: point[name] for name in sweep.searched if name in point}) for point in points]
 
     def names_in(self, params: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -105,3 +106,11 @@ class Ranking:
 def runs_of(rows: Iterable[Row]) -> dict[int, Experiment]:
     runs = Experiment.objects.only("name", "metrics", "outputs_key", "status", "started_at", "finished_at")
     return runs.in_bulk([row.run for row in rows])
+
+
+def _as_logged(row: Row) -> dict[str, Any]:
+    point = row.point
+    for name, conflict in (row.param_conflicts or {}).items():
+        if keys := nested.keys_of(point, name):
+            point = nested.with_value(point, keys, conflict["logged"])
+    return point
