@@ -273,10 +273,10 @@ def test_the_settings_offer_each_role_only_what_it_may_do(join):
 
     assert calls(member) == {"DELETE projects/ada/members/member/"}
     assert "Memory 1.5 GiB GPU 0 TPU no limit" in words(member)
-    assert {"DELETE projects/ada/", "POST projects/ada/members/", "PUT projects/ada/members/member/"} < calls(admin)
+    assert {"DELETE projects/ada/", "POST projects/ada/members/", "PATCH projects/ada/members/member/"} < calls(admin)
     assert ["Audit trail" in page.text for page in (member, admin, staff)] == [False, True, False]
     assert ["disallow" in page.text for page in (member, admin, staff)] == [False, False, True]
-    assert re.findall(r'data-limit="\w+" value="(\w*)"', staff.text) == ["", "1500Mi", "0", "", ""]
+    assert re.findall(r'name="quota\.\w+"[^>]* value="(\w*)"', staff.text) == ["", "1500Mi", "0", "", ""]
 
 
 def test_the_settings_list_only_the_entries_that_are_granted(owner, project):

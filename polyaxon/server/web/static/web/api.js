@@ -1,7 +1,7 @@
 // Calls to the REST API, with the session's cookie.
 import { csrfToken, renewCsrfToken } from "./session.js";
 
-const SIGNED_OUT = "You are signed out, so nothing was changed. Sign in from another tab, and then try again here.";
+const SIGNED_OUT = "You are signed out. Sign in from another tab, and then try again here.";
 // A browser resolves these, also when they are percent-encoded, and would call another route.
 const DOT_SEGMENT = /(^|\/)(\.|%2e){1,2}(\/|$)/i;
 
