@@ -56,6 +56,8 @@ def resume(
     )
     clone.steering = steered(origin, steering)
     _vet(clone, origin, env, submitter_env)
+    if _saved_nothing(origin):
+        clone.notes.append(f"there is nothing to resume from: #{origin.pk} saved no file, so this run starts afresh")
     with transaction.atomic():
         _lock_outputs(origin, "resumed")
         enter(clone, f"resumed from experiment {origin.pk}")
@@ -80,6 +82,17 @@ def _vet(clone: Experiment, origin: Experiment, env: Variables, submitter_env: V
         clone.notes.append(f"another user's --env values stay behind: {', '.join(left)}; `--env NAME` sends your own")
     if origin.backend != settings.BACKEND:
         clone.notes.append(f"#{origin.pk} ran on the {origin.backend} backend, and this runs on {settings.BACKEND}")
+
+
+def _saved_nothing(origin: Experiment) -> bool:
+    """Tells whether a run is known to have no outputs. A group goes on from its trials, not from files."""
+    if origin.kind not in (Kind.EXPERIMENT, Kind.JOB, Kind.NOTEBOOK):
+        return False
+    places = [origin.outputs._replace(key=key) for key in (origin.outputs_key, origin.outputs_seed) if key]
+    try:
+        return not any(next(outputs.store_of(place).entries(), None) for place in places)
+    except (outputs.OutOfSight, OSError):  # a resume does not wait for the storage
+        return False
 
 
 def _lock_outputs(origin: Experiment, purpose: str) -> None:
