@@ -1,5 +1,6 @@
 """`polyaxon outputs`."""
 
+import os
 import tarfile
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +16,7 @@ from polyaxon.client.transfers import Meter
 from polyaxon.injob import archive
 from polyaxon.injob.folder import Folder
 from polyaxon.injob.room import why_no_room
+from polyaxon.injob.tar_limits import is_too_long, too_long
 
 
 @click.command()
@@ -43,6 +45,9 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
     total = sum(file["size"] for file in found)
     if target:
         count, total = _download(client, pk, path, target, total)
+        if left_out := [file["path"] for file in found if is_too_long(file["path"])]:
+            others = f", as are {len(left_out) - 1:,} more" if left_out[1:] else ""
+            raise click.ClickException(f"The download is not complete: {too_long(left_out[0])}{others}.")
     if as_json:
         print_json(found)
     elif not found and client.get(pk)["kind"] == "group":
@@ -89,9 +94,11 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
 
 def _check_the_way(target: Path, path: str) -> None:
     """A file replaces a file. Nothing else of the user's is touched."""
+    # Unlike Path's, these tests do not fail on a path that is too long for the system.
+    is_link, is_file, is_folder = os.path.islink, os.path.isfile, os.path.isdir
     parents = (target / parent for parent in PurePosixPath(path).parents[:-1])
-    blocking = next((parent for parent in parents if parent.is_symlink() or parent.is_file()), None)
-    if blocking or ((target / path).is_dir() and not (target / path).is_symlink()):
+    blocking = next((parent for parent in parents if is_link(parent) or is_file(parent)), None)
+    if blocking or (is_folder(target / path) and not is_link(target / path)):
         raise BadInput(f"{blocking or target / path} is in the way of {printable(path)}; download to an empty folder.")
 
 

@@ -14,7 +14,7 @@ from polyaxon.client.ignoring import OUR_IGNORE_FILE, IgnoreFile, is_ignored
 from polyaxon.client.transfers import Meter, Progress, silent
 from polyaxon.files.omissions import Omission
 from polyaxon.injob.credentials import holds_private_key, is_credential
-from polyaxon.injob.snapshot import MOST_FILES, too_large
+from polyaxon.injob.snapshot import MAX_DEPTH, MOST_FILES, too_large
 
 NEVER_PACKED = (".git", "__pycache__")
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
@@ -62,6 +62,8 @@ class Packer:
             sizes[path.relative_to(self.root).as_posix()] = (
                 0 if path.is_symlink() or path.is_dir() else path.stat().st_size
             )
+            if len(path.relative_to(self.root).parts) > MAX_DEPTH:
+                raise CannotPack(f"{str(path)[:200]} is over the limit of {MAX_DEPTH} folders deep. {advice}")
             if len(sizes) > MOST_FILES:
                 raise CannotPack(f"{self.root} holds more than {MOST_FILES:,} files. {advice}")
         if excess := too_large(sizes, self.limit):

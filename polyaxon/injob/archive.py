@@ -9,6 +9,7 @@ from typing import IO
 
 from .folder import BLOCK, Entry, leads_out, parts_of
 from .store import Store, read
+from .tar_limits import is_too_long, members
 
 REMOVED = "POLYAXON.removed"
 """A PAX header, on a member that stands for a file's removal."""
@@ -19,14 +20,17 @@ class Changed(Exception):
 
 
 def pack(store: Store, paths: Iterable[str], removed: Iterable[str] = (), followed: str = "") -> Iterator[bytes]:
-    """Passes over files that have gone, and links that lead out. The link `followed` is packed as its target."""
+    """Passes over files that have gone, paths that are too long, and links that lead out.
+
+    The link `followed` is packed as its target.
+    """
     for path in paths:
         try:
             entry, content = store.open(path) if path == followed else read(store, path)
         except FileNotFoundError:
             continue
         with content:
-            if not entry.leads_out:
+            if not entry.leads_out and not is_too_long(path):
                 yield header_of(entry)
                 yield from blocks(content, entry.size, path)
                 yield bytes(-entry.size % tarfile.BLOCKSIZE)
@@ -46,19 +50,17 @@ def blocks(content: IO[bytes], size: int, path: str) -> Iterator[bytes]:
 
 def unpack(stream: IO[bytes]) -> Iterator[tuple[Entry, IO[bytes] | None]]:
     """Each member with its content, or with None if it was removed. Raises TarError, or BadPath."""
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=BLOCK // 16) as archive:
-        for member in iter(archive.next, None):
-            parts_of(member.name)
-            entry = Entry(member.name, member.size, member.mtime, member.mode & 0o777)
-            if REMOVED in member.pax_headers:
-                yield entry, None
-            elif member.isreg() and not member.issparse():
-                yield entry, archive.extractfile(member)
-            elif member.issym() and not leads_out(member.name, member.linkname):
-                yield entry._replace(size=0, link=member.linkname), io.BytesIO()
-            elif not member.isdir():
-                raise tarfile.TarError(f"{member.name!r} is neither a file nor a link that stays inside")
-            archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+    for member, content in members(stream):
+        parts_of(member.name)
+        entry = Entry(member.name, member.size, member.mtime, member.mode & 0o777)
+        if REMOVED in member.pax_headers:
+            yield entry, None
+        elif member.isreg():
+            yield entry, content
+        elif member.issym() and not leads_out(member.name, member.linkname):
+            yield entry._replace(size=0, link=member.linkname), io.BytesIO()
+        elif not member.isdir():
+            raise tarfile.TarError(f"{member.name!r} is neither a file nor a link that stays inside")
 
 
 def header_of(entry: Entry, pax_headers: dict[str, str] | None = None) -> bytes:

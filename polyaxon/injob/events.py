@@ -19,10 +19,13 @@ from urllib.parse import urlencode, urlsplit
 
 from .folder import parts_of
 from .server import MAY_PASS, Failure, request
+from .tree import remove_tree
 
 EVERY = 3
 HEAD_START = 10
 """How long TensorBoard waits for the first copy. A page that opens on no data says that there is none."""
+MAX_DEPTH = 100
+"""TensorBoard's own walk recurses."""
 TROUBLE = (Failure, ValueError, *MAY_PASS)
 
 
@@ -57,7 +60,7 @@ class Follower:
     def catch_up(self) -> None:
         runs = {run["id"]: run for run in _results(f"experiments/{self._tensorboard}/tensorboard-runs/")}
         for deleted in self._folders.keys() - runs.keys():
-            shutil.rmtree(self._folders.pop(deleted), ignore_errors=True)
+            remove_tree(self._folders.pop(deleted))
         for pk, run in runs.items():
             if run["settled_at"] and run["settled_at"] == self._settled_at.get(pk):
                 continue
@@ -80,8 +83,11 @@ class Follower:
 def _copy_run(run: int, folder: Path) -> int:
     outputs = _results(f"experiments/{run}/outputs/")
     files = [file for file in outputs if "tfevents" in posixpath.basename(file["path"])]
-    for file in files:
+    shallow = [file for file in files if file["path"].count("/") < MAX_DEPTH]
+    for file in shallow:
         _append(run, file["path"], file["size"], folder.joinpath(*parts_of(file["path"])))
+    if len(shallow) < len(files):
+        raise ValueError(f"its event files that lie more than {MAX_DEPTH} folders deep are not shown")
     return len(files)
 
 

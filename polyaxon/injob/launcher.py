@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import stat
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
+
+from .tree import Node, walk
 
 
 class Launcher:
@@ -20,11 +24,11 @@ class Launcher:
         user = (self.folder / "user").stat()
         if user.st_uid == os.getuid():
             return
-        for path in _contents(folders):
+        for node in _contents(folders):
             try:
-                os.chown(path, user.st_uid, user.st_gid)
+                os.chown(node.name, user.st_uid, user.st_gid, dir_fd=node.parent)
             except PermissionError:
-                _open_to_all(path)
+                _open_to_all(node)
 
     def refuse(self) -> None:
         (self.folder / "failed").touch()
@@ -55,8 +59,8 @@ class Kubelet(Launcher):
     """Without `launch.sh`, the helper is a sidecar: kubelet starts the command once it is ready, and stops it after."""
 
     def hand_over(self, folders: list[Path]) -> None:
-        for path in _contents(folders):
-            _open_to_all(path)
+        for node in _contents(folders):
+            _open_to_all(node)
 
     def release(self) -> None:
         os.mkfifo(self.folder / "ready")
@@ -66,9 +70,11 @@ class Kubelet(Launcher):
         self.has_ended.set()
 
 
-def _contents(folders: list[Path]) -> list[Path]:
-    return [path for folder in folders for path in folder.rglob("*") if not path.is_symlink()]
+def _contents(folders: list[Path]) -> Iterator[Node]:
+    nodes = (node for folder in folders if folder.is_dir() for node in walk(folder))
+    return (node for node in nodes if not stat.S_ISLNK(os.lstat(node.name, dir_fd=node.parent).st_mode))
 
 
-def _open_to_all(path: Path) -> None:
-    path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))
+def _open_to_all(node: Node) -> None:
+    mode = os.lstat(node.name, dir_fd=node.parent).st_mode
+    os.chmod(node.name, mode | (0o777 if node.is_folder else 0o666), dir_fd=node.parent)

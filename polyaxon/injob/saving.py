@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from .folder import Entry, Folder
 from .server import TooLarge
+from .tar_limits import is_too_long, too_long
 
 EVERY = 10
 SETTLED_AFTER = 2
@@ -18,9 +19,11 @@ BATCH_FILES = 500
 
 
 class Saver:
-    def __init__(self, folder: Folder, send: Callable[[list[str], list[str]], None], saved: list[Entry]) -> None:
-        """`send` gets the paths to store and those to remove."""
-        self._folder, self._send = folder, send
+    def __init__(
+        self, folder: Folder, send: Callable[[list[str], list[str]], None], saved: list[Entry], *, as_tar: bool = True
+    ) -> None:
+        """`send` gets the paths to store and those to remove. A copy that is sent `as_tar` has a limit on paths."""
+        self._folder, self._send, self._as_tar = folder, send, as_tar
         self._saved = {entry.path: entry for entry in saved}
         self._busy_since: dict[str, float] = {}
         self._refused_size, self._refusal = math.inf, ""
@@ -28,6 +31,7 @@ class Saver:
     def save(self, *, final: bool) -> None:
         """After a failure, the next call goes on where this one stopped. The final one names what is too large."""
         present = {entry.path: entry for entry in self._folder.entries() if not entry.leads_out}
+        unfit = [present.pop(path).path for path in list(present) if self._as_tar and is_too_long(path)]
         changed = [entry for path, entry in present.items() if self._saved.get(path) != entry]
         due = [entry for entry in changed if final or self._is_due(entry)]
         new = {entry.path for entry in changed if entry.path not in self._saved}
@@ -38,6 +42,8 @@ class Saver:
         if too_large and final:
             others = f" and {len(too_large) - 1} more" if too_large[1:] else ""
             raise TooLarge(f"all was saved but {too_large[0]!a}{others}: {self._refusal}")
+        if unfit and final:
+            raise TooLarge(f"all was saved but {len(unfit):,} of its files: {too_long(unfit[0])}")
         if too_large or (new and new.isdisjoint(self._saved)):  # what replaces them is not there
             return
         for batch in _batches([Entry(path) for path in self._saved if path not in present]):

@@ -8,7 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from .tar_limits import BoundedInfo, OverLimit
+
 MOST_FILES = 200_000
+MAX_DEPTH = 100
+MAX_NAME_BYTES = 32 * 10**6
+"""Of all paths and links' targets together, since whoever unpacks a snapshot holds them in memory."""
 
 
 def too_large(sizes: Mapping[str, int], limit: int) -> str | None:
@@ -26,10 +31,13 @@ def megabytes(size: int) -> str:
 
 
 def unpack(archive: IO[bytes], folder: Path) -> None:
-    with tarfile.open(fileobj=archive, mode="r|gz") as members:
+    with tarfile.open(fileobj=archive, mode="r|gz", tarinfo=BoundedInfo) as members:
         if hasattr(tarfile, "data_filter"):
             members.extraction_filter = _confined
-        members.extractall(folder)
+        try:
+            members.extractall(folder)
+        except RecursionError:  # it was stored before the depth had a limit
+            raise OverLimit(f"a path in the snapshot is over the limit of {MAX_DEPTH} folders deep") from None
 
 
 def _confined(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:

@@ -134,6 +134,7 @@ else:
     _pool = {"min_size": 1, "max_size": 32, "timeout": 10, "reconnect_timeout": 5}
     _database["OPTIONS"] = {"connect_timeout": 5, "pool": _pool, **_database.get("OPTIONS", {})}
     _database["CONN_HEALTH_CHECKS"] = True
+    _database["ENGINE"] = "polyaxon.server.postgresql"
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

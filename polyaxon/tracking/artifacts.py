@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 PARTIAL = ".polyaxon-partial-"
@@ -19,17 +21,29 @@ def copy(source: Path, outputs: Path, name: str) -> None:
     if not source.is_dir():
         return _copy_file(source, target)
     # Listed first, and without the outputs themselves, which may lie inside the source.
-    files = [path for path in source.rglob("*") if path.is_file()]
+    files = list(_files_in(source))
     for path in files:
         if outputs not in path.parents or outputs in (source, *source.parents):
             _copy_file(path, target / path.relative_to(source))
     return None
 
 
+def _files_in(source: Path) -> Iterator[Path]:
+    """Unlike `rglob`, it does not recurse, and does not pass over a folder that it cannot read."""
+    folders = [source]
+    while folders:
+        for path in folders.pop().iterdir():
+            if path.is_file():
+                yield path
+            elif path.is_dir() and not path.is_symlink():
+                folders.append(path)
+
+
 def _copy_file(source: Path, target: Path) -> None:
     if source == target:
         return
-    target.parent.mkdir(parents=True, exist_ok=True)
+    for folder in reversed(list(takewhile(lambda folder: not folder.is_dir(), target.parents))):
+        folder.mkdir(exist_ok=True)  # `parents=True` recurses
     partial = target.with_name(PARTIAL + os.urandom(8).hex())
     try:
         shutil.copyfile(source, partial)

@@ -6,10 +6,11 @@ import contextlib
 import fcntl
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from ..injob.tree import remove_tree
 
 
 class Outbox:
@@ -67,7 +68,7 @@ class Outbox:
     def remove(self) -> None:
         with contextlib.suppress(OSError):  # first, so that nobody delivers half a folder
             (self.path / "run.json").unlink()
-        shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self.path)
         self.release()
 
 

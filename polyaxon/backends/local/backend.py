@@ -35,6 +35,7 @@ from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.injob.room import why_no_room
+from polyaxon.injob.tree import remove_tree
 from polyaxon.lifecycle.admission.nodes import Demand
 from polyaxon.lifecycle.state import Report
 from polyaxon.logs import files
@@ -79,7 +80,7 @@ class LocalBackend:
                 if not gang.outputs.volume:
                     SavingOrder(workspace, saving_order.OUTPUTS).place(gang.outputs.key)
             for predecessor in gang.predecessors(jobs):
-                shutil.rmtree(workspace.job(predecessor).path, ignore_errors=True)
+                remove_tree(workspace.job(predecessor).path)
             for job, folder in folders.items():
                 folder.spool.mkdir(parents=True, exist_ok=True)
                 self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # is there room for it?

@@ -108,7 +108,7 @@ class OutputsMirror(Mirror):
     @cached_property
     def _saver(self) -> saving.Saver:
         saved = [self._bucket.entry(listed.path) for listed in self._bucket.entries()]
-        return saving.Saver(self._folder, self._send, saved)
+        return saving.Saver(self._folder, self._send, saved, as_tar=False)
 
     def _send(self, paths: list[str], removed: list[str]) -> None:
         for path in paths:

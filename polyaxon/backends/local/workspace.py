@@ -1,7 +1,6 @@
 """One attempt's folder on this machine: its code, its ports and its jobs' folders."""
 
 import json
-import shutil
 import socket
 import tempfile
 from contextlib import ExitStack, suppress
@@ -13,6 +12,7 @@ from polyaxon.backends.base import Code
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.home import write_atomically
 from polyaxon.injob.snapshot import unpack
+from polyaxon.injob.tree import remove_tree
 from polyaxon.spawners.plan import Address, Plan
 
 LOOPBACK = "127.0.0.1"
@@ -57,7 +57,7 @@ class Workspace:
             if not self.is_prepared:
                 raise
         finally:
-            shutil.rmtree(draft.path, ignore_errors=True)
+            remove_tree(draft.path)
             with suppress(OSError):  # the other's draft is still in it
                 self._drafts.rmdir()
 
@@ -69,8 +69,8 @@ class Workspace:
         self._ports.unlink(missing_ok=True)
 
     def delete(self) -> None:
-        shutil.rmtree(self._drafts, ignore_errors=True)
-        shutil.rmtree(self.path, ignore_errors=True)
+        remove_tree(self._drafts)
+        remove_tree(self.path)
 
     def _fill(self, plan: Plan, snapshot: Code | None) -> None:
         """Runs on a draft, which may be thrown away and whose path will change."""

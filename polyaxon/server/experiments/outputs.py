@@ -72,6 +72,10 @@ def remove_if_unused(outputs: Outputs) -> None:
 
 
 def remove_files(outputs: Outputs) -> None:
-    storage().working_outputs(outputs.key).clear()
+    storage().working_outputs(outputs.key).delete()
     with contextlib.suppress(OutOfSight):
-        store_of(outputs).clear()
+        stored = store_of(outputs)
+        if isinstance(stored, Folder):  # a job may have put a link in its place
+            stored.delete()
+        else:
+            stored.clear()

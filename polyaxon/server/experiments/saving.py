@@ -14,6 +14,7 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt
 from polyaxon.injob import archive, store
 from polyaxon.injob.folder import BadPath, Entry
+from polyaxon.injob.tar_limits import OverLimit
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath
 from polyaxon.server.experiments.outputs import unexpired_store
@@ -31,6 +32,8 @@ def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
     try:
         for entry, content in archive.unpack(body):
             writer.write(entry, content)
+    except OverLimit as error:
+        raise Refused(f"In this archive of outputs, {error}.") from None
     except (tarfile.TarError, BadPath) as error:
         raise Refused(f"This is not a tar archive of outputs: {error}.") from None
 

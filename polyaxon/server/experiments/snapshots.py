@@ -1,6 +1,7 @@
 """Receives code snapshots, and forgets those that nothing uses."""
 
 import contextlib
+import gzip
 import hashlib
 import tarfile
 import tempfile
@@ -8,14 +9,15 @@ import zlib
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, cast
 
 from django.conf import settings
 from django.utils import timezone
 
-from polyaxon.injob.folder import Entry, leads_out
+from polyaxon.injob import tar_limits
+from polyaxon.injob.folder import BLOCK, Entry, leads_out
 from polyaxon.injob.room import writing_to
-from polyaxon.injob.snapshot import MOST_FILES, megabytes, too_large
+from polyaxon.injob.snapshot import MAX_DEPTH, MAX_NAME_BYTES, MOST_FILES, megabytes, too_large
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Snapshot, storage
 from polyaxon.server.refusals import Refused
@@ -69,26 +71,55 @@ def _copy(body: IO[bytes], target: Path) -> str:
 
 
 def _check_members(archive: Path) -> None:
-    sizes: Counter[str] = Counter()
-    links: set[PurePosixPath] = set()
-    folders: set[PurePosixPath] = set()
-    total = 0
+    listing = _Listing()
     try:
-        with tarfile.open(archive, "r|gz") as members:
-            for count, member in enumerate(members, start=1):
-                name = PurePosixPath(member.name)
-                sizes[member.name] += member.size
-                if (total := total + member.size) > settings.MAX_CODE_BYTES:  # the rest may unpack to any size
-                    raise Refused(f"The snapshot's start alone {too_large(sizes, settings.MAX_CODE_BYTES)}")
-                if count > MOST_FILES:
-                    raise Refused(f"The snapshot holds more than {MOST_FILES:,} files.")
-                if not (member.isfile() or member.isdir() or member.issym()):
-                    raise Refused(f"{member.name!r} in the snapshot is no file, folder or symbolic link.")
-                leaves = name.is_absolute() or ".." in name.parts or not links.isdisjoint([name, *name.parents])
-                if leaves or (member.issym() and (name in folders or leads_out(str(name), member.linkname))):
-                    raise Refused(f"{member.name!r} in the snapshot leads out of its folder.")
-                folders.update(name.parents)
-                if member.issym():
-                    links.add(name)
-    except (tarfile.TarError, zlib.error, EOFError) as error:
+        with gzip.open(archive) as stream:
+            for member, _ in tar_limits.members(cast(IO[bytes], stream)):
+                listing.add(member)
+            if len(stream.read(BLOCK)) == BLOCK:  # a build unpacks all of the stream
+                raise Refused("The snapshot goes on after the end of its archive.")
+    except tar_limits.OverLimit as error:
+        raise Refused(f"In the snapshot, {error}.") from None
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise Refused(f"The snapshot is not a .tar.gz archive: {error}.") from None
+
+
+class _Listing:
+    """A snapshot's members so far. It refuses the first that is unsafe or over a limit."""
+
+    def __init__(self) -> None:
+        self._sizes: Counter[str] = Counter()
+        self._links: set[str] = set()
+        self._folders: set[str] = set()
+        self._count = self._bytes = self._name_bytes = 0
+
+    def add(self, member: tarfile.TarInfo) -> None:
+        name = PurePosixPath(member.name)
+        if len(name.parts) > MAX_DEPTH:
+            raise Refused(
+                f"In the snapshot, the path that starts with {member.name[:60]!a} is over the limit of "
+                f"{MAX_DEPTH} folders deep."
+            )
+        if not (member.isfile() or member.isdir() or member.issym()):
+            raise Refused(f"{member.name!r} in the snapshot is no file, folder or symbolic link.")
+        path, parents = str(name), set(map(str, name.parents))
+        leaves = name.is_absolute() or ".." in name.parts or not self._links.isdisjoint([path, *parents])
+        if leaves or (member.issym() and (path in self._folders or leads_out(path, member.linkname))):
+            raise Refused(f"{member.name!r} in the snapshot leads out of its folder.")
+        self._tally(member, [folder for folder in parents - self._folders - {"."} if folder not in self._sizes])
+        self._folders |= parents
+        if member.issym():
+            self._links.add(path)
+
+    def _tally(self, member: tarfile.TarInfo, implied_folders: list[str]) -> None:
+        self._sizes[member.name] += member.size
+        self._bytes += member.size
+        self._count += 1 + len(implied_folders)
+        extras = [key + value for key, value in member.pax_headers.items() if key not in tarfile.PAX_FIELDS]
+        self._name_bytes += sum(map(len, [member.name, member.linkname, *implied_folders, *extras]))
+        if self._bytes > settings.MAX_CODE_BYTES:  # the rest may unpack to any size
+            raise Refused(f"The snapshot's start alone {too_large(self._sizes, settings.MAX_CODE_BYTES)}")
+        if self._count > MOST_FILES:
+            raise Refused(f"The snapshot holds more than {MOST_FILES:,} files.")
+        if self._name_bytes > MAX_NAME_BYTES:
+            raise Refused(f"The snapshot's paths together are over the limit of {megabytes(MAX_NAME_BYTES)}.")

@@ -9,6 +9,7 @@ from django.http import Http404, StreamingHttpResponse
 from rest_framework.exceptions import PermissionDenied
 
 from polyaxon.injob.folder import BadPath, Entry, parts_of
+from polyaxon.injob.tar_limits import is_too_long, too_long
 from polyaxon.server.api.downloads import blocks_of, download
 from polyaxon.server.experiments import saving
 from polyaxon.server.experiments.models import Experiment
@@ -20,6 +21,8 @@ from polyaxon.server.refusals import Conflict, Refused
 def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: int) -> None:
     if not (caller.holder or run.is_external):
         raise PermissionDenied("Only an experiment's own jobs write its outputs.")
+    if is_too_long(path):
+        raise Refused(f"The artifact was not saved: {too_long(path)}.")
     try:
         parts_of(path)
         is_folder = next(unexpired_store(run).below(path).entries(), None)

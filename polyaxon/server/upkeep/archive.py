@@ -23,6 +23,7 @@ from pydantic import BaseModel, ValidationError
 
 from polyaxon import __version__
 from polyaxon.home import DATABASE
+from polyaxon.injob import tar_limits
 from polyaxon.injob.archive import header_of
 from polyaxon.injob.folder import BLOCK, BadPath, Entry, parts_of
 from polyaxon.server.refusals import Refused
@@ -101,22 +102,20 @@ class Reader:
         raise Refused(f"{newer}; this one reads up to format {FORMAT}. Install the newer version.")
 
     def _read(self) -> Iterator[Member]:
-        with tarfile.open(fileobj=self._stream, mode="r|", bufsize=BLOCK // 16) as archive:
-            for member in iter(archive.next, None):
-                try:
-                    parts_of(member.name)
-                except BadPath:
-                    raise self._unsafe(member.name) from None
-                modified = member.mtime if 0 <= member.mtime < LATEST_TIME else 0
-                entry = Entry(member.name, member.size, modified, member.mode & 0o777)
-                if member.isreg() and not member.issparse():
-                    yield entry, cast(IO[bytes], archive.extractfile(member))
-                elif member.issym() and member.linkname and member.name.startswith(f"{STORAGE}outputs/"):
-                    # Jobs make these. Wherever one points, nothing is written or served through it.
-                    yield entry._replace(size=0, link=member.linkname), io.BytesIO()
-                else:
-                    raise self._unsafe(member.name)
-                archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+        for member, content in tar_limits.members(cast(IO[bytes], self._stream)):
+            try:
+                parts_of(member.name)
+            except BadPath:
+                raise self._unsafe(member.name) from None
+            modified = member.mtime if 0 <= member.mtime < LATEST_TIME else 0
+            entry = Entry(member.name, member.size, modified, member.mode & 0o777)
+            if member.isreg():
+                yield entry, content
+            elif member.issym() and member.linkname and member.name.startswith(f"{STORAGE}outputs/"):
+                # Jobs make these. Wherever one points, nothing is written or served through it.
+                yield entry._replace(size=0, link=member.linkname), content
+            else:
+                raise self._unsafe(member.name)
 
     def _unsafe(self, name: str) -> Refused:
         return Refused(f"{self._name} is damaged or unsafe: no backup has a member such as its {name!r}.")

@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -13,11 +12,13 @@ from django.conf import settings
 from polyaxon.home import DATABASE, Home
 from polyaxon.injob import store
 from polyaxon.injob.folder import Folder
+from polyaxon.injob.tar_limits import is_too_long, too_long
 from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.refusals import Refused
 from polyaxon.server.upkeep import archive
 from polyaxon.server.upkeep.copies import copy_database, publish
 from polyaxon.server.upkeep.report import Report
+from polyaxon.server.upkeep.scratch import scratch_folder
 
 ROWS = "SELECT id, status, outputs_key, outputs_seed FROM experiments_experiment ORDER BY id"
 ON_VOLUMES = "SELECT count(*) FROM experiments_experiment WHERE json_type(resolved_attachments, '$.outputs') = 'object'"
@@ -31,7 +32,7 @@ def back_up(home: Home, target: Path) -> Report:
     bucket = f"s3://{address.bucket}/{address.prefix}".rstrip("/") if address else None
     if bucket:
         report.warnings.append(f"Code, logs and outputs are not in the archive. They are in {bucket}; copy that too.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".polyaxon-backup-") as scratch:
+    with scratch_folder(target.parent, ".polyaxon-backup-") as scratch:
         database, partial = Path(scratch, DATABASE), Path(scratch, "archive")
         manifest = archive.Manifest(made_at=datetime.now(UTC), bucket=bucket)
         # The database first: files are stored before the rows that speak of them, so all of those are there by now.
@@ -88,8 +89,12 @@ def _add_folder(writer: archive.Writer, prefix: str, report: Report) -> None:
     is_outputs = prefix.startswith("outputs/")
     # As the server reads them: only in outputs are the links not to be trusted.
     folder = Folder(settings.STORAGE_ROOT, prefix) if is_outputs else Folder(settings.STORAGE_ROOT / prefix)
+    left_out = []
     try:
         for listed in folder.entries():
+            if is_too_long(f"{archive.STORAGE}{prefix}/{listed.path}"):  # a restore would refuse the whole archive
+                left_out.append(listed.path[:100])
+                continue
             try:
                 entry, content = store.read(folder, listed.path) if is_outputs else folder.open(listed.path)
             except FileNotFoundError:  # a job has just removed it
@@ -102,3 +107,6 @@ def _add_folder(writer: archive.Writer, prefix: str, report: Report) -> None:
             report.bytes += entry.size
     except PermissionError as error:
         raise Refused(f"{error.filename!r} in {folder.path} cannot be read: {error.strerror}.") from None
+    if left_out:
+        others = f", as are {len(left_out) - 1:,} more" if left_out[1:] else ""
+        report.warnings.append(f"Not all of {prefix} is in the archive: {too_long(left_out[0])}{others}.")

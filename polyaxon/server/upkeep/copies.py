@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
+
+from polyaxon.server.upkeep.scratch import scratch_folder
 
 BEFORE_UPGRADES = "before-upgrades"
 KEPT = 3
@@ -21,7 +22,7 @@ def keep_before(migration: str, database: Path) -> Path:
     """The name is the migration's, so one that fails at every start does not push the other copies out."""
     folder = database.parent / BEFORE_UPGRADES
     folder.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+    with scratch_folder(folder, ".") as scratch:
         copy_database(database, partial := Path(scratch, "copy"))
         publish(partial, copy := folder / f"{migration}.sqlite3")
     for old in sorted(set(folder.glob("*.sqlite3")) - {copy}, key=lambda path: -path.stat().st_mtime)[KEPT - 1 :]:

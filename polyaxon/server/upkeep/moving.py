@@ -21,6 +21,7 @@ from polyaxon.server.upkeep import schema, settling
 from polyaxon.server.upkeep.archive import Reader
 from polyaxon.server.upkeep.report import Report
 from polyaxon.server.upkeep.restore import pods_left_behind
+from polyaxon.server.upkeep.scratch import scratch_folder
 from polyaxon.server.upkeep.unpacking import unpacked
 
 SOURCE = "backup"
@@ -38,8 +39,8 @@ def move_in(backup: Reader, force: bool) -> Report:
         call_command("migrate", verbosity=0, skip_checks=True)
     _check_empty(force)
     report, models = Report(), _moved_models()
-    with tempfile.TemporaryDirectory(prefix="polyaxon-restore-") as folder:
-        staged = Home(Path(folder))
+    with scratch_folder(Path(tempfile.gettempdir()), "polyaxon-restore-") as folder:
+        staged = Home(folder)
         with unpacked(backup, staged, report), _as_source(staged.database), transaction.atomic():
             with connection.cursor() as cursor:
                 cursor.execute(f"LOCK TABLE {', '.join(map(_table, models))} IN EXCLUSIVE MODE")

@@ -2,7 +2,6 @@
 
 import fcntl
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.home import DATABASE, Home, try_to_lock
+from polyaxon.injob.tree import remove_tree
 from polyaxon.server.refusals import Refused
 from polyaxon.server.upkeep.archive import SECRETS
 from polyaxon.server.upkeep.copies import BEFORE_UPGRADES, publish
@@ -27,12 +27,12 @@ def staged_home(home: Home, force: bool) -> Iterator[Home]:
             raise Refused(f"A server runs in {home.path}; run `polyaxon server stop` first.")
         _check_replaceable(home, force)
         staged = Home(home.path / ".restoring")
-        shutil.rmtree(staged.path, ignore_errors=True)  # of a restore that was killed
+        remove_tree(staged.path)  # of a restore that was killed
         try:
             staged.make()
             yield staged
         finally:
-            shutil.rmtree(staged.path, ignore_errors=True)
+            remove_tree(staged.path)
 
 
 def swap_in(staged: Home, home: Home, storage: Path) -> Path | None:
