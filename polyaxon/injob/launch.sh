@@ -1,15 +1,19 @@
 # The first process of a pod's main container. Runs the script $1, with the other arguments as its own.
 
+# stop.sh tells a script's background jobs by their ignoring SIGINT, so the script must not. Only bash can start it so.
+shell=$(command -v bash || echo sh)
+[ "$shell" = sh ] || [ -n "${BASH_VERSION:-}" ] || exec "$shell" --posix "$0" "$@"
+
 # One stream keeps the lines in order. The first line tells the collector that none was rotated away before it.
 exec 2>&1
 echo "polyaxon: the log begins"
 
+MESSAGE=/dev/termination-log
 nap() { sleep "${1:-0.05}" 2>/dev/null || sleep 1; }
-read_clock() { read -r now _ </proc/uptime; now=${now%.*}${now#*.}; } # in hundredths of a second
 
 # The kernel sends process 1 no signal that it has no handler for, and a shell passes none on.
-if [ $$ = 1 ]; then everyone=-1; else everyone=0; fi
-trap 'trap "" TERM; stopping=1; kill -TERM $everyone 2>/dev/null' TERM
+# The termination message tells the platform of a stop that it did not ask for, whatever the exit code.
+trap 'trap "" TERM; stopping=1; [ ! -w $MESSAGE ] || echo "polyaxon: got SIGTERM" >>$MESSAGE' TERM
 
 if [ -n "${POLYAXON_HELPER_FOLDER:-}" ]; then
   : >"$POLYAXON_HELPER_FOLDER/user" # its owner is whom the helper gives the code to
@@ -28,25 +32,18 @@ if [ -n "${POLYAXON_HELPER_FOLDER:-}" ]; then
 fi
 
 [ -z "${stopping:-}" ] || exit 143
-shell=$(command -v bash || echo sh) script=$1
+script=$1
 shift
-"$shell" -c "$script" "$shell" "$@" 9>&- &
+(trap - INT QUIT; exec "$shell" -c "$script" "$shell" "$@") 9>&- &
 command=$!
-wait $command 2>/dev/null
+[ -n "${stopping:-}" ] || wait $command 2>/dev/null
 status=$?
 
 if [ -n "${stopping:-}" ]; then
-  # Its children may still be saving a checkpoint, and they die when this process ends.
-  if [ $$ = 1 ]; then awaited=-1; else awaited=$command; fi
   # The pod's own grace period is longer where the helper needs time to save the outputs.
-  read_clock
-  deadline=$((now + POLYAXON_GRACE_PERIOD * 100))
-  while kill -0 $awaited 2>/dev/null; do
-    read_clock
-    [ $now -lt $deadline ] || exit 137
-    nap
-  done
+  /bin/sh "${0%/*}/stop.sh" $$ "$POLYAXON_GRACE_PERIOD" 9>&- || exit 137
   wait $command 2>/dev/null
   status=$?
+  [ $status != 0 ] || [ -w $MESSAGE ] || status=143 # a template has moved the message
 fi
 exit $status

@@ -4,7 +4,8 @@
     mpi_agent.py ssh GANG_FILE [OPTION]... HOST CMD   on the launcher, in place of ssh
 
 Each message is a line of JSON. The worker sends a challenge; the launcher sends a command, signed together with that
-challenge under the gang's secret; the worker sends the command's output and then its exit status.
+challenge under the gang's secret; the worker sends the command's output and then its exit status. The launcher stops
+the command by closing its side of the connection.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from typing import Any
 FAILED = 255  # as ssh
 HANDSHAKE_SECONDS = 30
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+STOP_SCRIPT = Path(__file__).with_name("stop.sh")
 
 
 def serve(interface: str, port: int) -> None:
@@ -72,6 +74,8 @@ def run_remotely(address: tuple[str, int], secret: str, command: str) -> int:
         try:
             challenge = receive(replies)["challenge"]
             send(connection, command=command, signature=sign(secret, challenge, command))
+            # While this process stays, mpirun is left alone, and so are the ranks that are saving.
+            signal.signal(signal.SIGTERM, lambda *_: connection.shutdown(socket.SHUT_WR))
             while True:
                 reply = receive(replies)
                 if "status" in reply:
@@ -102,6 +106,8 @@ class Agent(socketserver.ThreadingTCPServer):
     def __init__(self, address: tuple[str, int], secret: str) -> None:
         self.secret = secret
         self.running: set[subprocess.Popen[bytes]] = set()
+        self.stops: dict[subprocess.Popen[bytes], subprocess.Popen[bytes]] = {}
+        self.stops_lock = threading.Lock()
         super().__init__(address, socketserver.BaseRequestHandler)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -146,9 +152,10 @@ class Agent(socketserver.ThreadingTCPServer):
         self.stop(process)
 
     def stop(self, process: subprocess.Popen[bytes]) -> None:
-        if process in self.running:
-            with contextlib.suppress(OSError):
-                os.killpg(process.pid, signal.SIGTERM)
+        """Stops a command once, though both the launcher and this replica's own stop may ask."""
+        with self.stops_lock:
+            if process in self.running and process not in self.stops:
+                self.stops[process] = subprocess.Popen(["/bin/sh", str(STOP_SCRIPT), str(process.pid)])
 
     def server_close(self) -> None:
         """Ranks get the replica's grace period to save their work."""
@@ -156,7 +163,7 @@ class Agent(socketserver.ThreadingTCPServer):
         running = list(self.running)
         for process in running:
             self.stop(process)
-        for process in running:
+        for process in [*running, *self.stops.values()]:
             process.wait()
 
 

@@ -80,7 +80,7 @@ def write_kubeflow_files(folder: Path, hostfile: Path, ssh: Path) -> None:
 def run(script: str, arguments: list[str]) -> int:
     shell = shutil.which("bash") or "sh"
     process = subprocess.Popen([shell, "-c", script, shell, *arguments])
-    # The platform signals the whole process group. A second SIGTERM from here would make mpirun abandon its ranks.
+    # A stop reaches mpirun by itself. A second SIGTERM from here would make it abandon its ranks.
     signal.signal(signal.SIGTERM, lambda *_: None)
     status = process.wait()
     return status if status >= 0 else 128 - status

@@ -7,6 +7,7 @@ from polyaxon.lifecycle.ending import wind_down
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.supervision import preemption, requested_end, supervise
+from polyaxon.spawners.plan import Duty
 
 ABANDONED = Condition(
     Status.STOPPED, Reason.STOP_REQUESTED, "stopped by force; whatever still runs is removed once it can be reached"
@@ -40,6 +41,9 @@ def _refresh(job: JobState, state: State, facts: Facts) -> JobState:
         )
     if job.name in facts.seen:
         seen = facts.seen[job.name]  # a node that is back tells nothing of its silence
+        if seen.status is Status.STOPPED and not _was_asked_to_stop(job, state):
+            message = f"{job.name} was stopped from outside the platform, as by a shutdown or a logout"
+            seen = replace(seen, status=Status.FAILED, reason=Reason.EVICTED, message=message)
         return replace(job, report=replace(seen, pauses=pauses.merged([*job.report.pauses, *seen.pauses])))
     if verdict:
         return job.reporting(status=Status.STOPPED, finished_at=facts.now)
@@ -47,6 +51,11 @@ def _refresh(job: JobState, state: State, facts: Facts) -> JobState:
         return job
     message = f"{job.name} was deleted by someone else"
     return job.reporting(status=Status.FAILED, reason=Reason.DELETED, message=message, finished_at=facts.now)
+
+
+def _was_asked_to_stop(job: JobState, state: State) -> bool:
+    """Either ground for a stop is stored before the signal is sent."""
+    return bool(state.progress.verdict or (state.progress.draining_since and job.duty is Duty.SERVES))
 
 
 def _wait_to_start(state: State, facts: Facts) -> Step:

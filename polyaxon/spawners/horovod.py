@@ -5,6 +5,7 @@ import shlex
 
 from polyaxon.spawners import mpi
 from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 MPIRUN = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(\.hydra|\.mpich|\.openmpi)?\s")
@@ -13,7 +14,7 @@ HOSTS_OPTION = re.compile(r"\s(-H|--hosts|--?hostfile|--host-discovery-script)\b
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    return mpi.launch_script(across_replicas(spec.script), spec, replica, site)
+    return mpi.launch_script(across_replicas(script_of(spec, replica, site)), spec, replica, site)
 
 
 def across_replicas(script: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 
 from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site, replicas_of
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 LAUNCHER_ENV = {
@@ -45,7 +46,7 @@ def duty(spec: Spec, replica: Replica) -> Duty:
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    return launch_script(spec.script, spec, replica, site)
+    return launch_script(script_of(spec, replica, site), spec, replica, site)
 
 
 def launch_script(script: str, spec: Spec, replica: Replica, site: Site) -> Launch:

@@ -1,6 +1,7 @@
 """MXNet: the master is the scheduler, which exits once every worker has finished."""
 
 from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 DUTIES = {"master": Duty.DECIDES, "worker": Duty.WORKS, "server": Duty.SERVES}
@@ -11,7 +12,7 @@ def duty(spec: Spec, replica: Replica) -> Duty:
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    return Launch(spec.script, variables(replica, site, site.cluster["master"][0]))
+    return Launch(script_of(spec, replica, site), variables(replica, site, site.cluster["master"][0]))
 
 
 def variables(replica: Replica, site: Site, scheduler: Address) -> dict[str, str]:

@@ -3,13 +3,14 @@
 import sys
 
 from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    return Launch(spec.script, {**variables(replica, site), "LOCAL_RANK": "0"})
+    return Launch(script_of(spec, replica, site), {**variables(replica, site), "LOCAL_RANK": "0"})
 
 
 def variables(replica: Replica, site: Site) -> dict[str, str]:

@@ -3,10 +3,11 @@
 from polyaxon.spawners import build, horovod, mpi, mxnet, notebook, pytorch, roles, tensorboard, tensorflow
 from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
 from polyaxon.spawners.plan import Launch, Plan, Spawner, master_decides, replicas_of
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Kind, Spec, Wiring
 
 SPAWNERS = {
-    Wiring.NONE: Spawner(master_decides, lambda spec, replica, site: Launch(spec.script)),
+    Wiring.NONE: Spawner(master_decides, lambda spec, replica, site: Launch(script_of(spec, replica, site))),
     Wiring.PYTORCH: Spawner(master_decides, pytorch.launch),
     Wiring.TENSORFLOW: Spawner(tensorflow.duty, tensorflow.launch),
     Wiring.MXNET: Spawner(mxnet.duty, mxnet.launch),

@@ -2,6 +2,7 @@
 
 from polyaxon.spawners import nni
 from polyaxon.spawners.plan import Duty, Launch, Replica, Site
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 
@@ -10,5 +11,5 @@ def duty(spec: Spec, replica: Replica) -> Duty:
 
 
 def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
-    script = spec.role(replica.role).command or spec.script
+    script = script_of(spec, replica, site)
     return nni.launch(script, spec.nni, replica, site) if spec.nni else Launch(script)

@@ -3,6 +3,7 @@
 import json
 
 from polyaxon.spawners.plan import Duty, Launch, Replica, Site
+from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.model import Spec
 
 
@@ -20,7 +21,7 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
         "model_dir": site.outputs_path,
         "environment": "cloud",
     }
-    return Launch(spec.script, {"TF_CONFIG": json.dumps(config)})
+    return Launch(script_of(spec, replica, site), {"TF_CONFIG": json.dumps(config)})
 
 
 def _task_type(role: str) -> str:

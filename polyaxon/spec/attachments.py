@@ -3,6 +3,7 @@
 None of them holds a secret's value: they only say where it is.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -19,6 +20,13 @@ ObjectName = Annotated[
 ]
 AbsolutePath = Annotated[
     str, matching(r"(?!.*/\.\.(/|$))/[^\x00-\x1f]{0,1023}", "an absolute path", "start it with `/`, and use no `..`")
+]
+_RELATIVE = r"(?!(.*/)?\.\.(/|$))(?![./]*$)(?![~$])[^\x00-\x1f]{1,1023}"
+RelativePath = Annotated[
+    str, matching(f"(?!/){_RELATIVE}", "a path in the working folder", "write one such as `./data`, with no `..`")
+]
+MountPath = Annotated[
+    str, matching(f"/|{_RELATIVE}", "a path to mount at", "write one such as `/data` or `./data`, with no `..`")
 ]
 Word = Annotated[str, matching(r"[!-~]{1,253}", "a name", "use no spaces")]
 
@@ -42,7 +50,8 @@ class Volume(Frozen):
     host_path: AbsolutePath | None = None
     folder: AbsolutePath | None = None
     """Where the server's machine has it: for local jobs, and to show the outputs that pods keep on it."""
-    mount_path: AbsolutePath | None = None
+    mount_path: MountPath | None = None
+    """An absolute path in a pod, or a relative one in any job's working folder."""
     read_only: bool = False
 
     @model_validator(mode="after")
@@ -59,7 +68,11 @@ class Volume(Frozen):
 
     @property
     def path_in_pod(self) -> str:
-        return self.mount_path or f"/data/{self.name}"
+        return self.mount_path if self.mount_path and not self.relative_path else f"/data/{self.name}"
+
+    @property
+    def relative_path(self) -> str | None:
+        return None if (self.mount_path or "/").startswith("/") else self.mount_path
 
 
 class Variables(Frozen):
@@ -96,6 +109,14 @@ class Attachments(Frozen):
     config_maps: list[Variables] = []
     pull_secrets: list[Variables] = []
     registry: Registry | None = None
+    links: dict[str, str] = {}
+    """By a path in the working folder, the name of the data volume that is there."""
+    hidden: dict[str, list[str]] = {}
+    """By the place of each volume that pods mount as data, the folders of outputs that they must not see."""
+
+    def link_targets(self, path_of: Callable[[Volume], str | None]) -> dict[str, str]:
+        targets = {volume.name: str(path_of(volume)) for volume in self.data}
+        return {path: targets[name] for path, name in self.links.items()}
 
     @property
     def volumes(self) -> list[Volume]:

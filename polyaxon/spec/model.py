@@ -120,6 +120,8 @@ class Environment(Frozen):
     secret_refs: list[str] = []
     config_map_refs: list[str] = []
     data_refs: list[str] = []
+    mount_paths: dict[str, str] = {}
+    """By a volume's name, the path in the working folder at which the job finds it."""
     artifact_refs: list[str] = []
     outputs_refs: list[str] = []
     """Earlier runs whose outputs this one reads, as `experiments.ID` or `jobs.ID`."""
@@ -204,6 +206,8 @@ class Spec(Frozen):
     params: dict[str, Any] = {}
     command: str | None = None
     """A shell script, rendered."""
+    strict_shell: bool = False
+    """Whether a script, this or a role's, fails when any of its commands fails. Otherwise only its last counts."""
     log_level: str = "INFO"
     log_formatter: str | None = None
     build: Build = Build()

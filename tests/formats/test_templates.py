@@ -112,6 +112,11 @@ def test_an_operators_mistakes_are_named(operator, expected):
     ("cmd", "expected"),
     [
         ("train --a=1 \\\n    --b=2\\\n    data \\", "train --a=1 --b=2 data"),
+        ("train \\\\\n    --a=1\\\\\n    data \\\\", "train --a=1 data"),
+        (">\n    train \\\\\n      --a=1 \\\\\n    data\n", "train --a=1 data"),
+        ("'train \\\\ --a=1'", "train --a=1"),
+        ("tr \\\\ / \\\\\n    <f", "tr \\\\ / <f"),
+        ("|\n    echo \\\\\n    train\n", "echo \\\\\ntrain"),
         ("ls my\\ file \\\n    'a  b' \"c \\ d\"", "ls my\\ file 'a  b' \"c \\ d\""),
         ("'train \\ --a=1\\ --b=2'", "train --a=1 --b=2"),
         ("cut -d \\  -f1", "cut -d \\  -f1"),

@@ -174,7 +174,8 @@ def test_other_hosts_are_left_to_the_installed_ssh(gang):
 
 @pytest.mark.parametrize("stopped", ["launcher", "worker"])
 def test_stopping_either_side_lets_a_rank_save_and_leaves_nothing_behind(gang, stopped):
-    (gang.folder / "rank.sh").write_text("trap 'touch saved; exit' TERM; sh -c 'echo $$; exec sleep 300' & wait")
+    save = "sleep 0.3; kill -0 $! && touch saved; exit"  # while its helper lives
+    (gang.folder / "rank.sh").write_text(f"trap '{save}' TERM; sh -c 'echo $$; exec sleep 300' & wait")
     replicas = {"worker": gang.start_worker(), "launcher": gang.start_launcher(f"ssh {WORKER} sh rank.sh")}
     grandchild = psutil.Process(int(replicas["launcher"].stdout.readline()))
 

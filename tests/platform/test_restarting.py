@@ -1,5 +1,7 @@
 """Automatic restarts, suspension, `restart` and `resume`."""
 
+import psutil
+
 from tests.rig.waiting import wait_until
 
 COUNT_RUNS = 'cd "$POLYAXON_RUN_OUTPUTS_PATH"; echo run >> runs; echo "runs: $(wc -l < runs)"'
@@ -62,13 +64,16 @@ def test_shared_outputs_are_kept_until_their_last_user_is_deleted(local):
 
 
 def test_a_job_whose_supervisor_is_killed_is_fenced_off_and_restarted(local):
-    pk = local.submit("echo up; [ $POLYAXON_ATTEMPT = 2 ] || exec sleep 600")
+    hiding = "env -i setsid sh -c 'echo $$ up; exec sleep 600 >/dev/null 2>&1'"
+    pk = local.submit(f"[ $POLYAXON_ATTEMPT = 2 ] || {{ {hiding} & exec env -i sleep 600; }}")
     local.until_logged(pk, "up")
-    [process] = local.job_processes(pk)
+    daemon = psutil.Process(int(local.logs(pk, "master-0").split()[0]))
+    command = daemon.parent()
 
-    process.parent().kill()
+    command.parent().kill()
 
     experiment = local.end_of(pk)
     assert (experiment["status"], experiment["attempt"]) == ("succeeded", 2)
     assert experiment["jobs"][0]["reason"] == "node_lost"
+    assert [it for it in (command, daemon) if it.is_running() and it.status() != psutil.STATUS_ZOMBIE] == []
     wait_until(lambda: not local.leftovers(pk), "the first attempt's process to go")

@@ -55,6 +55,11 @@ def exit_of(pod: Object, container: str) -> Object | None:
     return container_state(pod, container).get("terminated")
 
 
+def got_sigterm(pod: Object) -> bool:
+    """Whether launch.sh has noted a stop in the termination message. Kubernetes knows only of those that it makes."""
+    return "polyaxon: got SIGTERM" in (exit_of(pod, MAIN) or {}).get("message", "")
+
+
 def waits_for_helper(pod: Object) -> bool:
     return GRACE_PERIOD in pod["metadata"]["labels"]
 

@@ -86,6 +86,11 @@ def _explain_exit(job: str, pod: Object, seen: Report, resources: Resources, log
     probes = " or ".join(probe for probe in FATAL_PROBES if probe in pods.specification(pod, MAIN))
     if probes and report.exit_code in KILLED:
         return replace(report, message=f"{report.message}; its {probes} may have failed")
+    if probes and pods.got_sigterm(pod):
+        message = f"{job} got SIGTERM and exited with code {report.exit_code}; its {probes} may have failed"
+        return replace(report, status=Status.FAILED, reason=Reason.ERROR, message=message)
+    if pods.got_sigterm(pod):
+        return replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
     return report
 
 

@@ -8,8 +8,9 @@ from dataclasses import asdict
 
 import psutil
 
+from polyaxon.backends.local import marker
 from polyaxon.backends.local.forking import Forker
-from polyaxon.backends.local.job_folder import MARKER, JobFolder
+from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.home import try_to_lock
@@ -46,8 +47,8 @@ def kill_unsupervised(folder: JobFolder) -> bool:
     """Kills what a dead supervisor left behind, and says whether there was anything."""
     found = False
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            if process.environ().get(MARKER) == str(folder.path):
+        with contextlib.suppress(psutil.Error, OSError):
+            if marker.is_marked(process, str(folder.path)):
                 found = True
                 process.kill()
     return found

@@ -19,7 +19,8 @@ from typing import BinaryIO
 
 import psutil
 
-from polyaxon.backends.local import heartbeat
+from polyaxon import injob
+from polyaxon.backends.local import heartbeat, marker
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.injob.room import NO_ROOM, why_no_room
 from polyaxon.logs import records
@@ -30,6 +31,8 @@ SHOW_UNFINISHED_LINE_AFTER = 0.5
 LEFTOVERS_GRACE = 2
 CHECK_EVERY = 0.05
 LOOK_FOR_ROOM_EVERY = 0.5
+STOP_SCRIPT = Path(injob.__file__).with_name("stop.sh")
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Orders:
 
 def supervise(server: socket.socket, lock: int) -> None:
     """Reads its orders, and hangs up once the job is on record. It holds the folder's lock until it exits."""
-    signals = _signals_as_bytes(signal.SIGTERM, signal.SIGCHLD)
+    signals = _signals_as_bytes(*STOP_SIGNALS, signal.SIGCHLD)
     with server, server.makefile("rb") as received:
         orders = Orders(**json.load(received))
         folder = JobFolder(Path(orders.folder))
@@ -153,6 +156,8 @@ class Job:
         self.stopped = False
         if sys.platform == "linux":  # orphans become our children, so that not even a daemon gets away
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        marker.mark_this_process(orders.folder)
+        self._stopper: subprocess.Popen[bytes] | None = None
         self._output, job_end = os.pipe()
         os.set_blocking(self._output, False)
         self._process = subprocess.Popen(
@@ -167,8 +172,12 @@ class Job:
 
     def run(self) -> None:
         while self._reap():
-            if self.exit_code is not None:
-                self._terminate(min(LEFTOVERS_GRACE, self._orders.grace_period))
+            if self._kill_at is None and self.stopped:
+                self._kill_at = time.monotonic() + self._orders.grace_period
+                self._stopper = subprocess.Popen(["/bin/sh", STOP_SCRIPT, str(os.getpid())])
+            if self._kill_at is None and self.exit_code is not None:
+                self._kill_at = time.monotonic() + min(LEFTOVERS_GRACE, self._orders.grace_period)
+                self._signal_all(signal.SIGTERM)
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._signal_all(signal.SIGKILL)
             self._wait_for_news()
@@ -186,9 +195,13 @@ class Job:
             self._copy_output()
         if flush_at and time.monotonic() >= flush_at == self._transcript.flush_at:
             self._transcript.flush()
-        if self._signals in ready and signal.SIGTERM in os.read(self._signals, 4096) and self._reap():
-            self.stopped = self.stopped or self.exit_code is None
-            self._terminate(self._orders.grace_period)
+        if self._signals in ready:
+            self._read_signals()
+
+    def _read_signals(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if STOP_SIGNALS.intersection(os.read(self._signals, 4096)) and self.exit_code is None:
+                self.stopped = True
 
     def _copy_output(self) -> bool:
         try:
@@ -202,16 +215,13 @@ class Job:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._process.pid:
+                    if not self.stopped:  # a shutdown signals the job too, which may be the quicker
+                        self._read_signals()
                     code = self._process.returncode = os.waitstatus_to_exitcode(ended[1])
                     self.exit_code = code if code >= 0 else 128 - code
         except ChildProcessError:
             return False
         return True
-
-    def _terminate(self, grace_period: float) -> None:
-        if self._kill_at is None:
-            self._kill_at = time.monotonic() + grace_period
-            self._signal_all(signal.SIGTERM)
 
     def _signal_all(self, number: signal.Signals) -> None:
         descendants = psutil.Process().children(recursive=True)
@@ -236,6 +246,7 @@ def _once_there_is_room(write: Callable[[], None]) -> None:
 def _signals_as_bytes(*numbers: signal.Signals) -> int:
     """A pipe that `select` can wait on, which gets one byte, the signal's number, for each signal."""
     read_end, write_end = os.pipe()
+    os.set_blocking(read_end, False)
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     for number in numbers:

@@ -12,9 +12,9 @@ _COMMENT = r"(?<!\S)#[^\n]*"
 _HERE_DOCUMENT = r"""(?<!<)<<-?[ ]*['"\\]?(?P<end>[A-Za-z_]\w*).*?(?:\n[ \t]*(?P=end)(?=\n)|\Z)"""
 _SHELL_LINE = re.compile(rf"((?:{_HERE_DOCUMENT}|{_COMMENT}|{_QUOTED}|[^\n])*)\n?", re.DOTALL)
 
-_BACKSLASH_AT_A_BREAK = re.compile(r"(?<!\\)\\(?=\s|\Z)")
+_BACKSLASH_AT_A_BREAK = re.compile(r"(?<!\\)\\++(?=\s|\Z)")
 _REST_OF_LINE_IS_BLANK = re.compile(r"[ \t]*(\n|\Z)")
-_QUOTED_OR_STRAY_BACKSLASH = re.compile(rf"(?P<stray>(?<= )\\ (?=\S)|\\(?= --)|\\\Z)|{_QUOTED}")
+_QUOTED_OR_STRAY_BACKSLASH = re.compile(rf"(?P<stray>(?<= )\\ (?=\S)|(?<= )\\\\ (?=--)|\\(?= --)|\\\Z)|{_QUOTED}")
 
 _CANNOT_START_A_COMMAND = re.compile(r"[ \t]*(-|&&|\|)")
 _NEEDS_ITS_LINE_BREAK = re.compile(rf"{_COMMENT}|(?<!<)<<(?!<)")
@@ -81,7 +81,7 @@ def _unwrap(node: Node) -> None:
     ends_a_line = (
         _REST_OF_LINE_IS_BLANK.match(source, found.end()) for found in _BACKSLASH_AT_A_BREAK.finditer(source)
     )
-    marked = _BACKSLASH_AT_A_BREAK.sub(lambda _: "\0" if next(ends_a_line, None) else "\\", node.value)
+    marked = _BACKSLASH_AT_A_BREAK.sub(lambda found: "\0" if next(ends_a_line, None) else found[0], node.value)
     node.value = _join_continuations(re.sub(r" ?\0\s*", " ", marked))
 
 

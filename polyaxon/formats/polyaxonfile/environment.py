@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, PlainValidator, model_validator
 
 from polyaxon.formats.values import LabelKey, LabelValue, OwnKey, Reference, Text, VariableName
 from polyaxon.spec import quantities
+from polyaxon.spec.attachments import RelativePath
 from polyaxon.spec.fields import LOWER_CASE, Count, Section, matching
 
 FRAMEWORKS = ("tensorflow", "pytorch", "mxnet", "horovod")
@@ -131,6 +132,8 @@ class SharedKeys(Section):
     artifact_refs: list[Reference] = []
     persistence: Persistence = Persistence()
     """The old form of data_refs and artifact_refs."""
+    mount_paths: dict[Reference, RelativePath] = {}
+    """Volumes, each with the path in the working folder at which the job finds it, such as ./data."""
     outputs: EarlierOutputs = EarlierOutputs()
     """Earlier runs whose outputs this one reads."""
 

@@ -78,6 +78,17 @@ def test_the_pods_own_deadline_is_named_whatever_the_exit_code(report):
     assert report(ended(0), spec={"activeDeadlineSeconds": 11})[0] == "succeeded"
 
 
+def test_a_command_that_exits_with_0_after_sigterm_has_not_succeeded(report):
+    saved = ended(0, message="polyaxon: got SIGTERM\n")
+
+    assert report(saved)[0] == "stopped"
+    assert report(saved, container={"livenessProbe": {}}) == (
+        "failed",
+        "error",
+        "worker-0 got SIGTERM and exited with code 0; its livenessProbe may have failed",
+    )
+
+
 def test_a_probe_that_can_kill_is_named_after_a_kill(report):
     container = {"livenessProbe": {}}
 

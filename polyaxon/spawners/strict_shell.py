@@ -1,0 +1,156 @@
+"""Rewrites a script so that it fails when any of its commands fails.
+
+`set -e -o pipefail` is not enough. It overlooks `a` in `a && b` and the jobs of a bare `wait`, it takes `| head` for a
+failure, and dash has no pipefail. The rewritten script keeps its lines, and calls the functions of `injob/strict.sh`.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from polyaxon.spawners.plan import Replica, Site
+from polyaxon.spawners.shell_syntax import AndOr, Command, Pipeline, UnknownSyntax, parse
+from polyaxon.spec.model import Spec
+
+MAX_REWRITTEN_BYTES = 110_000
+"""Linux limits an argument to 128 KiB, and backends put their exports before the script."""
+NATIVE_PIPEFAIL = "_polyaxon_pipefail; "
+
+TEST = re.compile(
+    r"(\[|\[\[|\(\(|test|[ef]?grep|cmp|diff|pgrep|pidof|which|type|hash|mountpoint|command -[vV]|kill -0)( |$)"
+    r"""|"?\$\{?\w+\}?"?$"""
+)
+"""Commands whose exit status is an answer, as in `[ -f x ] && echo y` or `$DEBUG && set -x`."""
+OTHERS_CODE = ("source", ".", "conda", "mamba", "micromamba", "module", "spack", "pyenv", "nvm", "workon", "deactivate")
+"""These run code in the script's own shell that was not written for `set -e`."""
+ARITHMETIC_ASSIGNMENT = re.compile(r"\+\+|--|[^=!<>]=[^=]")
+HANDLES_ITS_PIPES = re.compile(r"pipefail|PIPESTATUS|lastpipe|[<>]&[678]\b|(?<![\w$.-])[678][<>]")
+"""Such a script counts on the shell's own pipelines, or on the descriptors that ours use."""
+FUNCTION = re.compile(r"function\s+([\w.:-]+)|(?<![\w.:-])([\w.:-]++)\s*\(\s*\)")
+
+
+class Edit(NamedTuple):
+    at: int
+    text: str
+    replaces: int = 0
+
+
+def script_of(spec: Spec, replica: Replica, site: Site) -> str:
+    """Returns the replica's script, under the Spec's rule for commands that fail."""
+    script = spec.role(replica.role).command or spec.script
+    return strict(script, site.scripts_path) if spec.strict_shell else script
+
+
+@lru_cache(maxsize=16)
+def strict(script: str, scripts_path: str) -> str:
+    """Returns the script as it is to be run. A single plain command stays as it is."""
+    prelude = f". {shlex.quote(scripts_path)}/strict.sh; "
+    try:
+        lists = parse(script)
+    except UnknownSyntax:
+        return prelude + NATIVE_PIPEFAIL + script
+
+    keeps_pipes = bool(HANDLES_ITS_PIPES.search(script))
+    waits = [stage for found in lists for stage in _commands(found) if stage.name == "wait"]
+    checks_jobs = bool(waits) and all(wait.words == ["wait"] for wait in waits)
+    edits = [edit for found in lists for edit in _edits(found, keeps_pipes=keeps_pipes, checks_jobs=checks_jobs)]
+    edits += _around_traps(lists, script)
+    if not edits and len(lists) == 1 and len(list(_commands(lists[0]))) == 1 and lists[0].start == 0:
+        return script
+    rewritten = _apply(edits, script)
+    if len(rewritten.encode()) > MAX_REWRITTEN_BYTES:
+        return prelude + NATIVE_PIPEFAIL + script
+    return prelude + NATIVE_PIPEFAIL * keeps_pipes + rewritten
+
+
+def _edits(found: AndOr, *, keeps_pipes: bool, checks_jobs: bool) -> Iterator[Edit]:
+    """Each `a && b` after the last `||` becomes two statements, so that `set -e` applies to `a` unless it is a test."""
+    handled = max((n + 1 for n, operator in enumerate(found.operators) if operator[0] == "||"), default=0)
+    splits = not found.is_condition and not all(map(_is_test, found.pipelines[handled:-1]))
+    closers, open_case = ["; }"], ""
+    if splits:
+        yield Edit(found.start, "{ ")
+    for n, pipeline in enumerate(found.pipelines):
+        is_tested = found.is_condition or n < len(found.operators)
+        if pipeline.pipes and not keeps_pipes and not (is_tested and _is_test(pipeline)):
+            yield from _checked_pipeline(pipeline)
+        elif not pipeline.pipes:
+            yield from _single_command(pipeline.stages[0], is_tested=is_tested, checks_jobs=checks_jobs)
+        if splits and handled <= n < len(found.operators):
+            if _is_test(pipeline):
+                yield Edit(found.operators[n].start(), "&& { ", replaces=2)
+                closers, open_case = [*closers, open_case, "; }"], ""
+            else:  # Unlike `if`, `case` keeps `$_` for `mkdir x && cd $_`.
+                yield Edit(found.operators[n].start(), f"{open_case}; case $? in (0) ", replaces=2)
+                open_case = ";; (*) _polyaxon_status;; esac"
+    if splits:
+        yield Edit(found.end, open_case + "".join(reversed(closers)))
+    if found.ampersand and checks_jobs:
+        yield Edit(found.ampersand - 1, "& _polyaxon_started; ", replaces=1)
+
+
+def _checked_pipeline(pipeline: Pipeline) -> Iterator[Edit]:
+    """Each stage reports on descriptor 8 to one more stage, which gives the pipeline's status."""
+    stages = pipeline.stages
+    yield Edit(stages[0].start, "{ { ")
+    for n, stage in enumerate(stages):
+        # `tail -f` ends when it sees that its reader has gone, so its pipe must not be held open.
+        watches_input = n > 0 and stages[n - 1].name not in ("tail", "journalctl")
+        yield Edit(stage.start, f"( _polyaxon_stage {n + 1} {int(watches_input)} && :; ( ")
+        yield Edit(stage.end, " ) 7>&- 8>&-; exit )")  # without `exit`, busybox makes the two subshells one
+    yield Edit(stages[-1].end, f"; }} 8>&1 >&7 | _polyaxon_pipeline {len(stages)}; }} 7>&1")
+
+
+def _single_command(command: Command, *, is_tested: bool, checks_jobs: bool) -> Iterator[Edit]:
+    if command.name in OTHERS_CODE:
+        yield Edit(command.start, "{ _polyaxon_relax; ")
+        yield Edit(command.end, "; _polyaxon_restore; }")
+    elif command.name == "wait" and checks_jobs:
+        yield Edit(command.start, "_polyaxon_wait ")
+    elif command.name == "((" and not is_tested and ARITHMETIC_ASSIGNMENT.search(command.words[1]):
+        yield Edit(command.start, "{ ")  # `((i++))` has the status 1 when i was 0
+        yield Edit(command.end, " || :; }")
+
+
+def _around_traps(lists: list[AndOr], script: str) -> Iterator[Edit]:
+    """A script that traps a stop may go on to save, so the command that the stop cuts short must not end it."""
+    traps = [command for found in lists for command in _commands(found) if _traps_a_stop(command)]
+    if not traps:
+        return
+    for trap in traps:
+        yield Edit(script.index(trap.words[1], script.index("trap", trap.start) + len("trap")), "'_polyaxon_trapped; '")
+    # `||` lets the trap run before `set -e` acts, but it would also lift `set -e` inside a function.
+    with_own_rules = {"", "eval", "trap", "((", *OTHERS_CODE, *map("".join, FUNCTION.findall(script))}
+    for found in lists:
+        command, *others = _commands(found)
+        is_checked = not (found.is_condition or found.ampersand or found.pipelines[0].is_negated)
+        if is_checked and not others and command.name not in with_own_rules:
+            yield Edit(command.end, " || _polyaxon_status")
+
+
+def _traps_a_stop(command: Command) -> bool:
+    if command.name != "trap" or len(command.words) < 3 or command.words[1].strip("'\"") in ("", "-", "--"):
+        return False
+    signals = {word.upper().removeprefix("SIG") for word in command.words[2:]}
+    return bool(signals & {"TERM", "15"}) and not signals & {"EXIT", "0"}
+
+
+def _is_test(pipeline: Pipeline) -> bool:
+    last = pipeline.stages[-1]
+    if last.body:
+        return pipeline.is_negated or all(_is_test(inner) for found in last.body for inner in found.pipelines)
+    return pipeline.is_negated or bool(TEST.match(" ".join(last.words)))
+
+
+def _commands(found: AndOr) -> Iterator[Command]:
+    return (stage for pipeline in found.pipelines for stage in pipeline.stages)
+
+
+def _apply(edits: list[Edit], script: str) -> str:
+    pieces, done = [], 0
+    for edit in sorted(edits, key=lambda edit: edit.at):
+        pieces += [script[done : edit.at], edit.text]
+        done = max(done, edit.at + edit.replaces)
+    return "".join(pieces) + script[done:]
