@@ -61,8 +61,9 @@ ingress:
     enabled: true
     secretName: ""  # default: RELEASE-tls
     appSecretName: ""  # for *.appDomain. Default: RELEASE-apps-tls
-  # Who is believed about X-Forwarded-For and -Proto. Narrow it to the ingress controller's addresses if you can.
-  trustedProxies: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, "fc00::/7"]
+  # The addresses and networks that are believed about X-Forwarded-For. No job may have one of them.
+  # Empty: one proxy is believed, if it has a private address and is not a job. With two in a row, list both.
+  trustedProxies: []
 
 # Code, logs and outputs: a bucket if `s3.url` is given, or else a volume
 storage:
@@ -89,6 +90,7 @@ postgresql:
 redis:
   url: ""
   urlSecret: ""
+  caCertificate: ""  # PEM, for rediss:// with a private authority. End the URL with ?ssl_ca_certs=/etc/polyaxon/redis-ca.pem
   image: docker.io/library/redis:7
   resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 512Mi}}
 
@@ -98,5 +100,15 @@ disruptionBudgets:
 networkPolicies:
   enabled: true
   apiFrom: []  # peers that may call the API, besides the experiments. Empty: everyone
-  experimentsFrom: []  # peers that may call experiments' pods, besides each other
-  experimentsEgress: []  # rules for where they may go, besides each other, DNS and the API. Empty: anywhere
+  experimentsFrom: []  # peers that may call experiments' pods, besides their own project's
+  experimentsEgress: []  # rules for where they may go, besides their namespace, DNS and the API. Empty: anywhere
+  # What "anywhere" leaves out: the clouds' metadata services, which give out the node's credentials
+  metadataAddresses:
+    - 169.254.0.0/16
+    - 168.63.129.16/32  # Azure
+    - 100.100.100.200/32  # Alibaba
+    - 192.0.0.192/32  # Oracle
+    - fe80::/10
+    - fd00:ec2::/32  # Amazon
+    - fd20:ce::254/128  # Google
+    - fd00:c1::a9fe:a9fe/128  # Oracle

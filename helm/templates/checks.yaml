@@ -20,6 +20,7 @@
   "POLYAXON_BACKEND" "nothing: the chart runs experiments on Kubernetes"
   "POLYAXON_NAMESPACE" "experiments.namespace"
   "POLYAXON_URL" "url or ingress.host"
+  "POLYAXON_NETWORK_POLICIES" "networkPolicies.enabled"
   "POLYAXON_CLUSTER_PROFILE" "clusterProfile"
   "POLYAXON_STORAGE_URL" "storage"
   "POLYAXON_DATABASE_URL" "postgresql.url"

@@ -19,6 +19,9 @@ rules:
   - {apiGroups: [""], resources: [services, configmaps], verbs: [list, create, delete]}
   - {apiGroups: [""], resources: [secrets], verbs: [create, delete{{ if .Values.rbac.readSecrets }}, get{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  {{- if .Values.networkPolicies.enabled }}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

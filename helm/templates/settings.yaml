@@ -4,10 +4,15 @@
   "POLYAXON_URL" (include "polyaxon.url" .)
   "POLYAXON_JOB_API_URL" (printf "http://%s-api.%s.svc:%v" .Release.Name .Release.Namespace .Values.service.port)
   "POLYAXON_STORAGE_URL" (.Values.storage.s3.url | default "file:///storage")
+  "POLYAXON_NETWORK_POLICIES" .Values.networkPolicies.enabled
   "POLYAXON_CLUSTER_PROFILE" "/etc/polyaxon/profile.json"
   "POLYAXON_APP_DOMAIN" (.Values.ingress.appDomain | default (ternary "localhost" "" (not (or .Values.url .Values.ingress.enabled)))) }}
 {{- if or .Values.url .Values.ingress.enabled }}
+{{- if .Values.ingress.trustedProxies }}
 {{- $_ := set $settings "FORWARDED_ALLOW_IPS" (join "," .Values.ingress.trustedProxies) }}
+{{- else }}
+{{- $_ := set $settings "POLYAXON_DETECT_PROXY" true }}
+{{- end }}
 {{- end }}
 apiVersion: v1
 kind: ConfigMap
@@ -23,3 +28,6 @@ kind: ConfigMap
 metadata: {{- include "polyaxon.metadata" (list . "profile") | nindent 2 }}
 data:
   profile.json: {{ toJson .Values.clusterProfile | toJson }}
+  {{- with .Values.redis.caCertificate }}
+  redis-ca.pem: {{ toJson . }}
+  {{- end }}

@@ -87,6 +87,7 @@ class Gang:
     attempt: Attempt
     plan: Plan
     outputs: Outputs
+    project: int = 0
     has_outputs: bool = False
     """Whether an earlier attempt or run may have left some."""
     earlier: Sequence[Earlier] = ()

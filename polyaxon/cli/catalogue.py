@@ -77,7 +77,7 @@ def add() -> None:
 @click.option("--azure-files", metavar="SHARE:SECRET", help="A share, and the cluster's Secret with its account's key.")
 @click.option("--host-path", metavar="PATH", help="A folder that every node has.")
 @click.option("--folder", type=path_on_the_server, help="Where the server has it: for local jobs, and to show outputs.")
-@click.option("--mount-path", metavar="PATH", help="Where pods get it. Default: /data/NAME.")
+@click.option("--mount-path", metavar="PATH", help="Where pods get it (default: /data/NAME), or with ./PATH all jobs.")
 @click.option("--read-only", is_flag=True, help="Pods may not write to it.")
 @entry_options
 def volume(nfs: str | None, azure_files: str | None, folder: Path | None, **options: Any) -> None:

@@ -16,6 +16,7 @@ django.setup(set_prefix=False)
 from polyaxon.server.apps.proxy import AppProxy  # noqa: E402
 from polyaxon.server.bodies import BodyLimits  # noqa: E402
 from polyaxon.server.experiments.backends import backend_named  # noqa: E402
+from polyaxon.server.forwarded import Application, ForwardedScheme  # noqa: E402
 from polyaxon.server.garbage import collect_sparingly  # noqa: E402
 
 
@@ -33,11 +34,11 @@ platform = SynchronousHandler()
 application = BodyLimits(AppProxy(platform))
 
 
-def preloaded() -> BodyLimits:
+def preloaded() -> Application:
     """With all that is imported lazily, which the first requests would otherwise race for."""
     get_resolver().check()
     with ThreadPoolExecutor(1) as thread:  # uvicorn calls this in its event loop, where Django allows no query
         thread.submit(backend_named, settings.BACKEND).result()
         thread.submit(connections.close_all).result()
     collect_sparingly()
-    return application
+    return ForwardedScheme(application) if settings.DETECT_PROXY else application

@@ -1,12 +1,13 @@
 """All settings come from POLYAXON_* variables; docs/server.md lists them."""
 
 import logging
+import re
 import secrets
 from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import environ
 import yaml
@@ -44,6 +45,18 @@ def _origin(written: str) -> str:
     return parts.geturl()
 
 
+def _verified(broker_url: str) -> str:
+    """Left to itself, Celery accepts any certificate for rediss://."""
+    if not broker_url.lower().startswith("rediss://"):
+        return broker_url
+    address, _, query = broker_url.partition("?")
+    options = {"ssl_cert_reqs": "required"} | dict(parse_qsl(query))
+    if not re.fullmatch("required|optional|none|CERT_(REQUIRED|OPTIONAL|NONE)", options["ssl_cert_reqs"]):
+        raise ValueError("ssl_cert_reqs must be required, optional or none")
+    options.setdefault("ssl_check_hostname", str("none" not in options["ssl_cert_reqs"].lower()))
+    return f"{address}?{urlencode(options)}"
+
+
 HOME = Home.from_environment()
 EMBEDDED = env.bool("EMBEDDED", False)
 
@@ -58,6 +71,8 @@ JOB_API_URL = env.str("JOB_API_URL", "").rstrip("/") or None
 OWN_ADDRESS: tuple[str, int] | None = None
 """The embedded server sets it, once it listens."""
 NODE_LOSS_TIMEOUT = round(_parsed("NODE_LOSS_TIMEOUT", quantities.seconds, 60))
+NETWORK_POLICIES = env.bool("NETWORK_POLICIES", False)
+DETECT_PROXY = env.bool("DETECT_PROXY", False)
 MAX_CODE_BYTES = _parsed("MAX_CODE_SIZE", quantities.size_in_bytes, "500M")
 MAX_UPLOAD_BYTES = _parsed("MAX_UPLOAD_SIZE", quantities.size_in_bytes, "100G")
 SUBMISSIONS_A_MINUTE = _parsed("SUBMISSIONS_A_MINUTE", int, 3000)
@@ -139,7 +154,7 @@ DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 IN_PROCESS_BROKER = not env.str("BROKER_URL", "")
-CELERY_BROKER_URL = "memory://localhost" if IN_PROCESS_BROKER else env.str("BROKER_URL")
+CELERY_BROKER_URL = _parsed("BROKER_URL", _verified, "memory://localhost")
 CELERY_BROKER_TRANSPORT = "polyaxon.server.broker:Transport" if IN_PROCESS_BROKER else None
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 5, "socket_keepalive": True}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -3,6 +3,7 @@
 import shlex
 
 from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.volume_links import linking
 from polyaxon.spec.model import Spec
 
 PACKAGES = {"lab": "jupyterlab", "notebook": "notebook"}
@@ -17,6 +18,7 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
         find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], site),
         f"cd {shlex.quote(site.outputs_path)} || exit",
         *([_copy_once(site.code_path)] if site.code_path else []),
+        *linking(site.links),
         # That folder holds jupyter_server_config.py, which sets the token.
         f'export JUPYTER_CONFIG_PATH={shlex.quote(site.scripts_path)}"${{JUPYTER_CONFIG_PATH:+:$JUPYTER_CONFIG_PATH}}"',
         # Over TCP, the machine's other users could subscribe to a kernel's output.

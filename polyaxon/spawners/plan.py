@@ -52,6 +52,8 @@ class Site:
     one_machine: bool = False
     code_path: str | None = None
     """Where the uploaded code is, if there is any."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """By a relative path in the working folder, where the volume is that belongs there."""
 
     def count(self, role: str) -> int:
         return len(self.cluster.get(role, ()))

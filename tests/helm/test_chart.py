@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from polyaxon import __version__
-from polyaxon.backends.kubernetes.rights import RIGHTS
+from polyaxon.backends.kubernetes.rights import FOR_NETWORK_POLICIES, RIGHTS
 from tests.helm.release import CHART, IMAGE, helm
 
 pytestmark = pytest.mark.cluster
@@ -25,7 +25,7 @@ EVERYTHING = {
     "ingress": {"enabled": True, "className": "nginx", "host": "ml.example.com", "appDomain": "apps.example.net"},
     "storage": {"volume": {"accessMode": "ReadWriteMany", "storageClass": ""}},
     "postgresql": {"urlSecret": "database"},
-    "redis": {"url": "rediss://:p%40ss@redis.example.com/1"},
+    "redis": {"url": "rediss://:p%40ss@redis.example.com/1", "caCertificate": "a\nb\n"},
     "networkPolicies": {
         "apiFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}],
         "experimentsFrom": [{"namespaceSelector": {}}],
@@ -72,9 +72,9 @@ def test_the_api_server_accepts_it(render, cluster, namespace, values):
 
 
 def test_the_roles_grant_what_the_server_needs_and_no_more(render):
-    least = render({"rbac": {"clusterRead": False, "readSecrets": False}})
+    least = render({"rbac": {"clusterRead": False, "readSecrets": False}, "networkPolicies": {"enabled": False}})
     assert granted(least) == needed(right for right in RIGHTS if not right.loss)
-    assert granted(render({"rbac": {"nodeMetrics": True}})) == needed(RIGHTS)
+    assert granted(render({"rbac": {"nodeMetrics": True}})) == needed([*RIGHTS, FOR_NETWORK_POLICIES])
     assert ("get", "nodes/proxy", True) not in granted(render({}))
     assert {item["metadata"]["namespace"] for (kind, _), item in least.items() if "Role" in kind} == {"ml-experiments"}
 
@@ -98,6 +98,16 @@ def test_values_arrive_as_written(render):
     assert json.loads(objects["ConfigMap", "ml-profile"]["data"]["profile.json"]) == EVERYTHING["clusterProfile"]
     assert [name for kind, name in objects if kind in ("Secret", "StatefulSet")] == ["ml-redis-url"]
     assert "p%40ss" not in json.dumps(list(objects.values()))
+    assert objects["ConfigMap", "ml-profile"]["data"]["redis-ca.pem"] == "a\nb\n"
+
+
+def test_no_range_of_addresses_is_believed_unless_it_is_listed(render):
+    def proxies(values):
+        settings = render({"url": "https://ml.example.com", **values})["ConfigMap", "ml-settings"]["data"]
+        return settings.get("FORWARDED_ALLOW_IPS"), settings.get("POLYAXON_DETECT_PROXY")
+
+    assert proxies({}) == (None, "true")
+    assert proxies({"ingress": {"trustedProxies": ["10.9.0.0/24", "10.8.0.1"]}}) == ("10.9.0.0/24,10.8.0.1", None)
 
 
 def test_pods_that_share_a_node_s_volume_have_no_budget_that_would_block_its_drain(render):

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.rig.waiting import wait_until
 from tests.support.claims import make_claim
+from tests.support.platform import polyaxonfile
 
 SHOW = 'echo "$POLYAXON_RUN_DATA_PATHS"; echo "$REGION ${#PASSWORD}"; echo done > "$POLYAXON_RUN_OUTPUTS_PATH/result"'
 NAMED = {"data_refs": ["images"], "artifact_refs": ["results"], "secret_refs": ["db"], "config_map_refs": ["site"]}
@@ -75,3 +77,51 @@ def test_the_api_server_accepts_nfs_and_azure_files(unshared):
     sources = {kind: source for volume in json.loads(accepted) for kind, source in volume.items()}
     assert sources["nfs"] == {"server": "nas.invalid", "path": "/export/data"}
     assert sources["azureFile"] == {"secretName": "azure-key", "shareName": "share"}
+
+
+def test_a_volume_is_at_a_relative_path_with_uploaded_code_and_without(platform, tmp_path):
+    for name in ("pets", "words"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "cat").write_text(f"{name}\n")
+    add(platform, "volume", "pets", "--folder", tmp_path / "pets", "--host-path", tmp_path / "pets")
+    words = ["--folder", tmp_path / "words", "--host-path", tmp_path / "words", "--mount-path", "./in/my $$ words"]
+    add(platform, "volume", "words", *words)
+    environment = {"data_refs": ["words"], "mount_paths": {"pets": "./data/"}}
+    script = "cat data/cat in/my*/cat; ls in; ls data/; echo purr > data/new"
+    file = platform.write(script, environment=environment)
+    (file.parent / "data").mkdir()
+    (file.parent / "data/.gitkeep").touch()
+
+    runs = [platform.json("run", "-f", file)["id"], platform.submit(script, environment=environment)]
+
+    for pk in runs:
+        assert platform.end_of(pk)["status"] == "succeeded"
+        assert platform.logs(pk, "master-0").splitlines()[:4] == ["pets", "words", "my $$ words", "cat"]
+        assert platform.saved(pk) == {}
+        platform.client.delete(pk)
+    assert sorted(path.name for path in (tmp_path / "pets").iterdir()) == ["cat", "new"]
+
+
+@pytest.mark.cluster
+def test_a_project_sees_no_outputs_of_another_on_a_data_volume_and_has_a_network_policy(own_platform, tmp_path):
+    platform = own_platform("kubernetes", shared_volume=False, POLYAXON_NETWORK_POLICIES="true")
+    (tmp_path / "cat").write_text("meow\n")
+    make_claim(platform.cluster, platform.namespace, "nas", tmp_path)
+    add(platform, "volume", "nas", "--pvc", "nas")
+    add(platform, "volume", "view", "--pvc", "nas", "--read-only")
+    platform.cli("project", "create", "speech")
+    writing = "echo weights > /outputs/model; echo written; until [ -e /data/nas/done ]; do sleep 0.1; done"
+    writer = platform.submit(writing, environment={"artifact_refs": ["nas"], "data_refs": ["nas"]})
+    platform.until_logged(writer, "written")
+    [policy] = json.loads(platform.kubectl("get", "networkpolicies", "-o", "json"))["items"]
+    labels = platform.pods(writer)["master-0"]["metadata"]["labels"]
+
+    reading = "find /data -type f | sort; touch /data/nas/done"
+    reader = platform.client.submit("speech", polyaxonfile(reading, environment={"data_refs": ["nas", "view"]}))["id"]
+
+    assert [platform.end_of(pk)["status"] for pk in (reader, writer)] == ["succeeded"] * 2
+    assert platform.logs(reader, "master-0").splitlines() == ["/data/nas/cat", "/data/view/cat"]
+    assert [path.read_text() for path in tmp_path.glob("outputs/*/model")] == ["weights\n"]
+    [peer] = policy["spec"]["ingress"][0]["from"]
+    assert peer["podSelector"]["matchLabels"]["polyaxon/project"] == labels["polyaxon/project"] != "0"
+    wait_until(lambda: not platform.kubectl("get", "networkpolicies", "-o", "name"), "the policies to go")

@@ -15,6 +15,7 @@ from polyaxon.backends.kubernetes.naming import CONTAINER, Object
 CONNECT_TIMEOUT = 5
 READ_TIMEOUT = 10
 CONNECTIONS = 32
+NETWORK_POLICIES = "networkpolicies"
 JSON = "application/json"
 ONLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
 MAY_PASS = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
@@ -35,7 +36,8 @@ class Api:
         self._namespace, self._kubeconfig = namespace, kubeconfig
 
     def path(self, *parts: str) -> str:
-        return "/".join(["/api/v1/namespaces", self._namespace, *parts])
+        group = "/apis/networking.k8s.io/v1" if parts[:1] == (NETWORK_POLICIES,) else "/api/v1"
+        return "/".join([group, "namespaces", self._namespace, *parts])
 
     def list(self, resource: str, query: Mapping[str, str]) -> Sequence[Object]:
         return self._items(self.path(resource), query)
@@ -49,8 +51,9 @@ class Api:
     def create(self, item: Object) -> None:
         """A key in a user's template that this cluster does not know is an error, not something to drop."""
         query = {"fieldValidation": "Strict"} if CONTAINER in item.get("metadata", {}).get("labels", {}) else {}
+        resource = NETWORK_POLICIES if item["kind"] == "NetworkPolicy" else item["kind"].lower() + "s"
         try:
-            self.call("POST", self.path(item["kind"].lower() + "s"), query, body=item)
+            self.call("POST", self.path(resource), query, body=item)
         except AlreadyExists:
             return
 

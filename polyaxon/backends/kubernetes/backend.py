@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from polyaxon.backends.base import Attempt, Earlier, Gang, Listener, Rejected, Review, Sample, Survey, Unavailable
 from polyaxon.backends.kubernetes import capacity, naming, pods, templates, usage, volumes
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes.api import NETWORK_POLICIES, Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.forwarding import forward
 from polyaxon.backends.kubernetes.helper import Helper
@@ -161,7 +161,8 @@ class KubernetesBackend:
         _in_parallel(self._delete, remaining)
         if remaining and self._pods(attempt):
             return False
-        _in_parallel(lambda resource: self._delete_shared(resource, attempt), SHARED_RESOURCES)
+        resources = [*SHARED_RESOURCES, *[NETWORK_POLICIES] * self.config.network_policies]
+        _in_parallel(lambda resource: self._delete_shared(resource, attempt), resources)
         return True
 
     def inventory(self) -> set[Attempt]:

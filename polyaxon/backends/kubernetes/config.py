@@ -14,6 +14,8 @@ class ClusterConfig:
     tunnel_to: tuple[str, int] | None = None
     """The server's own address, to which pods get a tunnel if they have no `job_api_url`."""
     node_loss_timeout: int = 60
+    network_policies: bool = False
+    """Whether each attempt gets a policy that lets in the pods of its project."""
 
     @property
     def has_tunnels(self) -> bool:

@@ -2,18 +2,19 @@
 
 import base64
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from polyaxon.backends import command, defaults, library
 from polyaxon.backends.base import Gang
-from polyaxon.backends.kubernetes import helper, naming, scheduling, templates, volumes
+from polyaxon.backends.kubernetes import helper, hiding, naming, scheduling, templates, volumes
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.volumes import CODE_ARCHIVE, SCRIPTS, Mount
 from polyaxon.spawners.plan import Address, Launch, Replica, Site
+from polyaxon.spawners.volume_links import linking
 from polyaxon.spec.templates import Template
 
 PORT = 2222
@@ -45,6 +46,7 @@ class Manifests:
             wiring = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
             variables = self._listed(wiring | self.gang.plan.spec.environment.env)
             pod_spec = _tidy(templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec))
+        pod_spec = hiding.with_covers(pod_spec, self.gang.attachments.hidden)
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
 
     def _metadata(self, replica: Replica) -> Object:
@@ -55,7 +57,7 @@ class Manifests:
             "labels": scheduling.queue_labels(spec.scheduling)
             | replica.settings.labels
             | self._labels
-            | {naming.JOB: replica.name}
+            | {naming.PROJECT: str(self.gang.project), naming.JOB: replica.name}
             | ({naming.RESTART: str(restart)} if restart else {})
             | (templates.labels(template, replica.role, replica.index) if template else {})
             | ({naming.TUNNEL: "true"} if self._helper.has_tunnel else {})
@@ -67,6 +69,8 @@ class Manifests:
     def _pod_spec(self, replica: Replica) -> Object:
         settings, spec = replica.settings, self.gang.plan.spec
         launch = command.prepare(self.gang, replica, self._surroundings)
+        if not (self.gang.code or spec.kind.is_app):  # it works in the image's folder, which the helper cannot reach
+            launch = replace(launch, command="\n".join([*linking(self._helper.links), launch.command]))
         folders = [volumes.scratch(f"folder-{n}", path) for n, path in enumerate(launch.folders)]
         mounts = self._main_mounts + folders
         # Only launch.sh can hold a container to its own grace period. Any other could ignore SIGTERM for all that time.
@@ -107,7 +111,18 @@ class Manifests:
             self._object("Service", spec=service),
             self._object("ConfigMap", immutable=True, data=scripts),
             self._object("Secret", immutable=True, data=encoded),
+            *[self._network_policy] * self.config.network_policies,
         ]
+
+    @property
+    def _network_policy(self) -> Object:
+        project = {naming.INSTALLATION: self.config.installation, naming.PROJECT: str(self.gang.project)}
+        rules = {
+            "podSelector": {"matchLabels": self._labels},
+            "policyTypes": ["Ingress"],
+            "ingress": [{"from": [{"podSelector": {"matchLabels": project}}]}],
+        }
+        return self._object("NetworkPolicy", spec=rules) | {"apiVersion": "networking.k8s.io/v1"}
 
     def _main_container(self, replica: Replica, launch: Launch, mounts: list[Mount]) -> Object:
         gang, image = self.gang, self.gang.plan.spec.role(replica.role).image
@@ -133,11 +148,12 @@ class Manifests:
 
     def _helper_container(self, replica: Replica) -> Object:
         api_url, hosts = self._helper.api_url, (self._host(replica), self._host(self.gang.plan.replicas[0]))
+        words = self._helper.command(replica, *hosts, as_sidecar=self._keeps_entrypoint(replica))
         container = {
             "name": naming.HELPER,
             "image": self.config.helper_image,
             "imagePullPolicy": self.config.image_pull_policy,
-            "command": self._helper.command(replica, *hosts, as_sidecar=self._keeps_entrypoint(replica)),
+            "command": list(map(_as_written, words)),
             "workingDir": "/polyaxon",
             "env": self._variables({"POLYAXON_JOB_API_URL": api_url} if api_url else {}),
             "resources": helper.RESOURCES,
@@ -238,7 +254,8 @@ class Manifests:
         plan = self.gang.plan
         ports = {role.name: role.port or PORT for role in plan.spec.roles}
         cluster = plan.by_role(Address(self._host(replica), ports[replica.role]) for replica in plan.replicas)
-        site = Site(cluster, volumes.OUTPUTS, SCRIPTS, code_path=volumes.CODE if self.gang.code else None)
+        code = volumes.CODE if self.gang.code else None
+        site = Site(cluster, volumes.OUTPUTS, SCRIPTS, code_path=code, links=self._helper.links)
         return command.Surroundings(
             site,
             lambda volume: volume.path_in_pod,

@@ -8,6 +8,7 @@ from polyaxon.backends.base import Attempt, incarnation, job_in
 Object = dict[str, Any]
 
 INSTALLATION = "polyaxon/installation"
+PROJECT = "polyaxon/project"
 EXPERIMENT = "polyaxon/experiment"
 ATTEMPT = "polyaxon/attempt"
 JOB = "polyaxon/job"

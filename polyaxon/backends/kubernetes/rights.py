@@ -3,19 +3,18 @@
 import json
 from typing import NamedTuple
 
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes.api import NETWORK_POLICIES, Api
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 class Right(NamedTuple):
-    """All are in the core API group."""
-
     verbs: tuple[str, ...]
     resource: str
     is_cluster_wide: bool = False
     loss: str | None = None
     """An optional right has one: what happens without it."""
+    group: str = ""
 
     def __str__(self) -> str:
         return f"{', '.join(self.verbs)} {self.resource}" + " (cluster-wide)" * self.is_cluster_wide
@@ -34,13 +33,14 @@ RIGHTS = (
     Right(("list",), "pods", is_cluster_wide=True, loss="admission does not count the pods of other namespaces"),
     Right(("get",), "nodes/proxy", is_cluster_wide=True, loss="CPU and memory use are not sampled"),
 )
+FOR_NETWORK_POLICIES = Right(("create", "delete"), NETWORK_POLICIES, group="networking.k8s.io")
 
 
-def lacking(api: Api, namespace: str) -> list[Right]:
+def lacking(api: Api, namespace: str, *, network_policies: bool) -> list[Right]:
     """Each with only the verbs that the cluster denies."""
     return [
         right._replace(verbs=denied)
-        for right in RIGHTS
+        for right in (*RIGHTS, *[FOR_NETWORK_POLICIES] * network_policies)
         if (denied := tuple(verb for verb in right.verbs if not _may(api, namespace, verb, right)))
     ]
 
@@ -48,6 +48,6 @@ def lacking(api: Api, namespace: str) -> list[Right]:
 def _may(api: Api, namespace: str, verb: str, right: Right) -> bool:
     resource, _, subresource = right.resource.partition("/")
     where = "" if right.is_cluster_wide else namespace
-    asked = {"verb": verb, "resource": resource, "subresource": subresource, "namespace": where}
+    asked = {"verb": verb, "group": right.group, "resource": resource, "subresource": subresource, "namespace": where}
     answer = api.call("POST", REVIEWS, body={"spec": {"resourceAttributes": asked}})
     return bool(json.loads(answer)["status"]["allowed"])

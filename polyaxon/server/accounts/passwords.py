@@ -1,7 +1,6 @@
 """Every password is checked here, so that failures are counted in one place, for all processes."""
 
 import hashlib
-import ipaddress
 import math
 from datetime import timedelta
 
@@ -12,6 +11,7 @@ from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 
+from polyaxon.server.accounts.addresses import address_of
 from polyaxon.server.accounts.models import PasswordTry, User
 from polyaxon.server.refusals import Refused
 
@@ -34,7 +34,7 @@ def check_password(request: HttpRequest, username: str, password: str) -> User |
     username = User.normalize_username(username.strip())
     account = _account_of(username)
     # Stored before the slow check, or tries that arrive together would all pass the count.
-    this = PasswordTry.objects.create(account=account, address=_address_of(request))
+    this = PasswordTry.objects.create(account=account, address=address_of(request))
     if wait := _wait_before(this):
         this.delete()
         raise TooManyFailures(wait)
@@ -63,7 +63,7 @@ def set_password(request: HttpRequest, user: User, password: str) -> None:
     account = _account_of(user.username)
     PasswordTry.objects.filter(account=account, succeeded=False).delete()
     # It counts as a sign-in, or guesses that go on would shut the user out again at once.
-    PasswordTry.objects.create(account=account, address=_address_of(request), succeeded=True)
+    PasswordTry.objects.create(account=account, address=address_of(request), succeeded=True)
 
 
 def _wait_before(this: PasswordTry) -> timedelta | None:
@@ -80,14 +80,3 @@ def _wait_before(this: PasswordTry) -> timedelta | None:
 
 def _account_of(username: str) -> str:
     return hashlib.sha256(username.encode(errors="replace")).hexdigest()
-
-
-def _address_of(request: HttpRequest) -> str:
-    """One machine has a whole /64 of IPv6 addresses."""
-    try:
-        address = ipaddress.ip_address(request.META.get("REMOTE_ADDR", "").partition("%")[0])
-    except ValueError:
-        return "unknown"
-    if isinstance(address, ipaddress.IPv6Address):
-        return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False))
-    return str(address)

@@ -31,3 +31,16 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
+
+
+class OutputsPlace(models.Model):
+    """A volume on which a project has kept outputs. The row outlives both, as the files may."""
+
+    place = models.TextField()
+    project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["place", "project"], name="one_row_a_place")]
+
+    def __str__(self) -> str:
+        return self.place

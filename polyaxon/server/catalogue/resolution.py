@@ -30,11 +30,14 @@ class Resolver:
     def attachments(self, environment: Environment, storage: Storage | None = None) -> Attachments:
         data = self._find("data_refs", environment.data_refs, EntryKind.VOLUME, Volume)
         data += self._for_nni(storage) if storage else []
+        data += self._find("mount_paths", list(environment.mount_paths), EntryKind.VOLUME, Volume)
         artifacts = self._find("artifact_refs", environment.artifact_refs, EntryKind.VOLUME, Volume)
         if artifacts and artifacts[0].read_only:
             self.refusals.append(f"environment.artifact_refs: {artifacts[0].name} is read-only, so cannot keep outputs")
+        data = list({volume.name: volume for volume in [*data, *artifacts[1:]]}.values())
         return Attachments(
-            data=list({volume.name: volume for volume in [*data, *artifacts[1:]]}.values()),
+            data=data,
+            links=self._links(data, environment.mount_paths),
             outputs=artifacts[0] if artifacts else settings.OUTPUTS_VOLUME,
             secrets=self._find("secret_refs", environment.secret_refs, EntryKind.SECRET, Variables),
             config_maps=self._find("config_map_refs", environment.config_map_refs, EntryKind.CONFIG_MAP, Variables),
@@ -49,6 +52,19 @@ class Resolver:
             secrets=list(self._offer(EntryKind.SECRET, Variables).values()),
             config_maps=list(self._offer(EntryKind.CONFIG_MAP, Variables).values()),
         )
+
+    def _links(self, data: list[Volume], asked: dict[str, str]) -> dict[str, str]:
+        links: dict[PurePosixPath, str] = {}
+        for volume in data:
+            if written := asked.get(volume.name, volume.relative_path):
+                path = PurePosixPath(written)
+                self.refusals.extend(
+                    f"environment.mount_paths: {name} at ./{other} and {volume.name} at ./{path} overlap; move one"
+                    for other, name in links.items()
+                    if path.is_relative_to(other) or other.is_relative_to(path)
+                )
+                links[path] = volume.name
+        return {str(path): name for path, name in links.items()}
 
     def _for_nni(self, storage: Storage) -> list[Volume]:
         """NNI says where its storage is, so the volume is found by that and not by name."""

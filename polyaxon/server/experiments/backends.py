@@ -48,6 +48,7 @@ def cluster_config(installation: str) -> ClusterConfig:
         job_api_url=settings.JOB_API_URL,
         tunnel_to=settings.OWN_ADDRESS,
         node_loss_timeout=settings.NODE_LOSS_TIMEOUT,
+        network_policies=settings.NETWORK_POLICIES,
     )
 
 

@@ -43,6 +43,7 @@ def gang_of(experiment: Experiment) -> Gang:
         attempt=Attempt(experiment.pk, experiment.attempt),
         plan=experiment.plan,
         outputs=experiment.outputs,
+        project=experiment.project.pk or 0,
         has_outputs=experiment.attempt > 1 or experiment.inherits_outputs,
         earlier=as_earlier(experiment.needs if experiment.spec.environment.outputs_refs else []),
         attachments=experiment.attachments,

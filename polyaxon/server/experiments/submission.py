@@ -17,6 +17,7 @@ from polyaxon.lifecycle.statuses import Wish
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
+from polyaxon.server.catalogue.sharing import record_outputs
 from polyaxon.server.celery import wake
 from polyaxon.server.experiments import builds, history, submitter_env
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
@@ -123,6 +124,7 @@ def enter(experiment: Experiment, message: str) -> None:
     if experiment.kind != Kind.GROUP:
         experiment.create_jobs()
     Dependency.objects.bulk_create(experiment.needs)
+    record_outputs(experiment.project, experiment.attachments.outputs)
     transaction.on_commit(partial(wake, experiment.pk))
 
 

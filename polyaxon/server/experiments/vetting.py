@@ -8,7 +8,7 @@ from polyaxon.backends.base import Backend, Review, Unavailable
 from polyaxon.lifecycle.admission.amounts import from_user_units
 from polyaxon.lifecycle.admission.explanations import never_fits, never_within_quota
 from polyaxon.server.catalogue.resolution import Resolver
-from polyaxon.server.experiments import allowlist, builds, dependencies
+from polyaxon.server.experiments import allowlist, builds, dependencies, shared_volumes
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.capacity import nodes_of
 from polyaxon.server.experiments.contenders import totals_of
@@ -31,7 +31,7 @@ def vet(experiment: Experiment) -> None:
         _refuse(experiment, unresolved + forbidden)
     check_priority(experiment.priority, experiment.project)
     review = backend.review(gang_of(experiment))
-    review.refusals.extend(forbidden)
+    review.refusals.extend(forbidden + shared_volumes.refusals(experiment))
     review.refusals.extend(never_within_quota(totals_of(plan), from_user_units(experiment.project.quota)))
     if (wanted := experiment.spec.build.commit) and not experiment.commit:
         review.warnings.append(f"build.commit: the code is not known to be that of {wanted}; `polyaxon run` uploads it")
@@ -80,6 +80,8 @@ def _look_up(experiment: Experiment, resolver: Resolver, in_pods: bool = True) -
         attachments = attachments.model_copy(update={"outputs": experiment.origin.outputs.volume})
     elif spec.kind is Kind.BUILD and attachments.outputs and not attachments.outputs.folder:
         attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
+    if in_pods:
+        attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(experiment, attachments)})
     experiment.resolved_attachments = attachments.model_dump(mode="json", exclude_defaults=True)
     refusals = settings.PROFILE.objections(spec) + resolver.refusals
     if spec.kind is Kind.TENSORBOARD and not spec.environment.outputs_refs:

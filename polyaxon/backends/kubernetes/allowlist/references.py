@@ -1,9 +1,12 @@
 """The rules for what a pod takes from outside itself: secrets, config maps and volumes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
+from polyaxon.backends.kubernetes import hiding
 from polyaxon.backends.kubernetes.allowlist import allowances
 from polyaxon.backends.kubernetes.allowlist.rights import Rights, source_of
 from polyaxon.backends.kubernetes.allowlist.rules import Finding, Findings, Judge, Rule, both, field, harmless, items
@@ -78,8 +81,15 @@ class References:
             return
         folder = None if field(mount, "subPathExpr") else field(mount, "subPath")
         reaching = [access for access in held if access.folder in (None, folder)]
+        hidden = self.rights.hidden.get(hiding.place_of({kind: written}) or "", ())
+        if hidden and not _keeps_hidden(mount, hidden, is_writable=not all(a.read_only for a in held if not a.folder)):
+            reaching = [access for access in reaching if access.folder]
         writes = not any(field(holder, "readOnly") is True for holder in (mount, written))
-        if not reaching:
+        if not reaching and any(access.folder is None for access in held):
+            yield Finding(
+                key, f"{source.place} holds other projects' outputs, which this could reach; drop the subPath"
+            )
+        elif not reaching:
             yield Finding(key, f"{source.place} holds others' outputs too; write to $POLYAXON_RUN_OUTPUTS_PATH")
         elif writes and all(access.read_only for access in reaching):
             message = f"the project {self.rights.project} may only read {source.place}; add `readOnly: true`"
@@ -110,3 +120,17 @@ class References:
                 )
 
         return both(harmless(f"{name_field} {others}"), judge)
+
+
+def _keeps_hidden(mount: Object, hidden: Sequence[str], *, is_writable: bool) -> bool:
+    """A project that may write to the volume could make any other subPath a link, which kubelet would follow."""
+    part = PurePosixPath(str(mount.get("subPath") or ""))
+    if hiding.is_whole(mount):  # then the folders are covered
+        return True
+    if mount.get("subPathExpr") or ".." in part.parts:
+        return False
+    if part.name == hiding.COVER and str(part.parent) in hidden:
+        return mount.get("readOnly") is True
+    return not (
+        is_writable or any(part.is_relative_to(folder) or part in PurePosixPath(folder).parents for folder in hidden)
+    )

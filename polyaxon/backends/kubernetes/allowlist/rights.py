@@ -1,7 +1,9 @@
 """What a project's pods may use beyond what is harmless, and the commands that give it more."""
 
+import dataclasses
 import re
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -34,6 +36,8 @@ class Rights:
     """Those that it may pull with, but not read."""
     config_maps: frozenset[str] = frozenset()
     volumes: frozenset[Access] = frozenset()
+    hidden: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    """By place, the folders that hold other projects' outputs."""
 
     def with_granted(self, granted: Attachments) -> Self:
         whole = {Access(_source(volume), volume.read_only) for volume in granted.data}
@@ -58,6 +62,7 @@ class Rights:
             pull_secrets=given.pull_secrets | set(filter(None, pulling)),
             config_maps=given.config_maps | {gang_name},
             volumes=given.volumes | folders,
+            hidden=attached.hidden,
         )
 
     def how_to_allow(self, allowance: str) -> str:

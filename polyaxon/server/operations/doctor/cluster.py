@@ -62,7 +62,7 @@ def rights() -> Iterator[Finding]:
         yield skipped("The backend is local.")
         return
     try:
-        missing = lacking(_api(), settings.NAMESPACE)
+        missing = lacking(_api(), settings.NAMESPACE, network_policies=settings.NETWORK_POLICIES)
     except (Unavailable, Rejected) as error:
         yield failed(f"They cannot be asked for: {error}", REACH_THE_CLUSTER)
         return

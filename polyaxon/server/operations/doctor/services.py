@@ -65,6 +65,10 @@ def broker() -> Iterator[Finding]:
             yield ok(f"{line.as_uri()} answers.")
     except Exception as error:  # each transport has its own
         advice = "Check that Redis runs, and the host, port and password in POLYAXON_BROKER_URL (redis://HOST:PORT/0)."
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            advice = (
+                "Use the certificate's host in POLYAXON_BROKER_URL; for a private authority add ?ssl_ca_certs=FILE."
+            )
         yield failed(f"It cannot be used: {error}", advice)
 
 
