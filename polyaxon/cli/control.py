@@ -1,5 +1,6 @@
 """The commands that change, stop, remove and repeat experiments."""
 
+import sys
 import time
 
 import click
@@ -91,21 +92,30 @@ def unsuspend(pk: int, as_json: bool) -> None:
 
 @click.command()
 @experiment_argument
+@click.option("--yes", is_flag=True, help="Do not ask, though other runs go with it.")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @json_option
-def delete(pk: int, as_json: bool) -> None:
-    """Stop an experiment, and remove it with its logs and outputs.
+def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Stop an experiment, and remove it with its logs and outputs. A group takes its trials with it.
 
     \b
     polyaxon delete 7
+    polyaxon delete 12 --dry-run
     """
     client = connect()
+    scope = client.deletion_preview(pk)
+    takes_others = bool(scope["trials"] or scope["nested_runs"])
+    warning = " ".join([f"This deletes {scope['summary']}.", *scope["notes"]])
+    if dry_run:
+        return print_json(scope) if as_json else click.echo(warning)
+    if takes_others and not yes and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm(f"{warning} Go on?", abort=True, err=True)
     if client.get(pk)["user"] == client.about["username"]:  # another's must not be stopped if it may not be deleted
         _until(client, client.stop(pk))
     client.delete(pk)
     if as_json:
-        print_json({"id": pk, "deleted": True})
-    else:
-        click.echo(f"Deleted experiment {pk}.")
+        return print_json({"id": pk, "deleted": True})
+    return click.echo(f"Deleted {scope['summary']}." if takes_others else f"Deleted experiment {pk}.")
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 
 import click
@@ -141,12 +141,9 @@ def _use(job: Json, resource: str, unit: str) -> str:
 
 
 def _elapsed(experiment: Json) -> str | None:
-    if not experiment["started_at"]:
+    if experiment["duration"] is None:
         return None
-    end = datetime.fromisoformat(experiment["finished_at"]) if experiment["finished_at"] else datetime.now(UTC)
-    minutes, seconds = divmod(
-        max(0, round((end - datetime.fromisoformat(experiment["started_at"])).total_seconds())), 60
-    )
+    minutes, seconds = divmod(round(experiment["duration"]), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 

@@ -103,11 +103,13 @@ def delete(name: str, as_json: bool) -> None:
     \b
     polyaxon project delete vision
     """
-    connect().delete_project(name)
+    client = connect()
+    count = sum(1 for _ in client.experiments(name, query="archived:*", columns=""))
+    client.delete_project(name)
     if as_json:
         print_json({"name": name, "deleted": True})
     else:
-        click.echo(f"Deleted the project {name}.")
+        click.echo(f"Deleted the project {name} and its {count:,} experiment{'s' * (count != 1)}.")
 
 
 def _or_none(text: str) -> str | None:

@@ -62,6 +62,10 @@ class ExperimentRoutes(Transport):
     def resume(self, experiment: int, **options: Any) -> Json:
         return self._make(f"experiments/{experiment}/resume/", json=self._environment() | given(**options))
 
+    def deletion_preview(self, *experiments: int) -> Json:
+        """Tells what deleting them would take with it."""
+        return self._json("GET", "experiments/deletion-preview/", params={"ids": ",".join(map(str, experiments))})
+
     def delete(self, experiment: int) -> None:
         """Returns once it is torn down and gone."""
         self._delete(f"experiments/{experiment}/")

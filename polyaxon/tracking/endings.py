@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import opcode
+import gc
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any
 
 from .records import as_text
 
@@ -23,23 +22,25 @@ class Endings:
         self._before_dying = before_dying
         self._previous: Any = None
         self._was_terminated = False
-        self._exit: tuple[Any, FrameType] | None = None
+        self._exit: SystemExit | None = None
         self._inherited: BaseException | None = None
 
     def watch_exit(self) -> None:
-        """Python tells no exit hook the code. On import, as `sys.exit(main())` looks it up before `main` runs."""
-        original = sys.exit
+        """Notes the SystemExit that ends the script, however it was raised.
 
-        @functools.wraps(original)
-        def noting(code: Any = None) -> NoReturn:
-            if threading.current_thread() is threading.main_thread():
-                frame = sys._getframe()
-                while frame.f_back:
-                    frame = frame.f_back
-                self._exit = code, frame
-            original(code)
+        Python tells no exit hook the code, and no hook sees a `raise`. But the interpreter reads the exception's `code`
+        once no frame is left, and nobody else reads it then. So that attribute becomes a property that passes all on.
+        """
+        attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
+        original = attributes["code"]
 
-        sys.exit = noting
+        def read(error: SystemExit) -> Any:
+            if sys._getframe().f_back is None and threading.current_thread() is threading.main_thread():
+                self._exit = error
+            return original.__get__(error)
+
+        attributes["code"] = property(read, original.__set__, original.__delete__)
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
 
     def watch(self) -> None:
         previous = signal.getsignal(signal.SIGTERM)
@@ -76,9 +77,7 @@ class Endings:
         if hasattr(sys, "ps1"):  # a prompt outlives its errors
             return None
         error: BaseException | None = getattr(sys, "last_value", None)
-        if error is None and self._exit and not _has_returned(self._exit[1]):
-            return SystemExit(self._exit[0])
-        return error
+        return self._exit or error
 
     @property
     def _is_in_charge(self) -> bool:
@@ -94,8 +93,3 @@ class Endings:
                 self._before_dying()
             finally:
                 os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _has_returned(outermost: FrameType) -> bool:
-    """A script that ran to its last line has caught the exit."""
-    return opcode.opname[outermost.f_code.co_code[outermost.f_lasti]].startswith("RETURN")

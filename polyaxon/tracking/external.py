@@ -9,15 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from ..injob import spool
-from ..injob.server import MAY_PASS, Failure
-from .delivery import Delivery
+from ..injob.server import Failure
+from . import clock, watchdog
+from .delivery import PASSING, Delivery
 from .destination import Destination
 from .notices import say_once
 from .outbox import Outbox, abandoned
 
 LAST_TRIES = 3
 RETRY_AFTER = 0.5
-KILLED = {"status": "failed", "message": "its script was killed, or left without saying how it ended"}
 
 
 class ExternalRun:
@@ -33,6 +33,8 @@ class ExternalRun:
         self._is_delivered = self._is_flushed = self._is_refused = False
         outbox.claim()
         outbox.write("run", {"host": destination.host, "project": project or ""})
+        clock.tick(outbox)
+        watchdog.start(outbox, destination)
         self._sender = threading.Thread(target=self._deliver, daemon=True)
         self._catcher = threading.Thread(target=self._catch_up, daemon=True)
         for thread in (self._sender, self._catcher):
@@ -49,6 +51,7 @@ class ExternalRun:
 
     def end(self, status: str, message: str, timeout: float, after_backlog: bool) -> None:
         self._ending = self._ending or {"status": status, "message": message}
+        clock.tick(self.outbox)
         with contextlib.suppress(OSError):
             self.outbox.write("ending", self._ending)
         self._backlog = self.outbox.spooled_bytes() if after_backlog else {}
@@ -89,12 +92,14 @@ class ExternalRun:
 
     def _say_what_is_left(self) -> None:
         if not self._is_refused:
-            say_once(f"the server lacks some of this run; the next tracked script will send it from {self.outbox.path}")
+            sender = "a background process or the next tracked script"
+            say_once(f"the server lacks some of this run; {sender} will send it from {self.outbox.path}")
 
     def _deliver(self) -> None:
         delivery = Delivery(self.outbox, self._destination, self._on_stored)
         try:
             while not self._has_ended.is_set():
+                clock.tick(self.outbox)
                 if self._has_begun():
                     self._try(delivery.advance, 1)
                 self._has_ended.wait(spool.EVERY)
@@ -102,6 +107,8 @@ class ExternalRun:
         finally:
             self._has_tried.set()
         if self._is_delivered:
+            with contextlib.suppress(OSError):
+                self.outbox.write("delivered", self._ending)  # which ends its watchdog
             self._is_exiting.wait()  # since Python 3.12, no thread can be started then
             self._is_flushed = self._try(delivery.flush, LAST_TRIES)
 
@@ -116,7 +123,7 @@ class ExternalRun:
                 self._is_refused = True
                 _report_refusal("this run", self.outbox, error)
                 break
-            except (*MAY_PASS, ValueError, LookupError, TypeError):  # the last three: a proxy's page for an answer
+            except PASSING:
                 self._failures_in_a_row += 1
         return False
 
@@ -126,12 +133,10 @@ class ExternalRun:
             is_done = True
             for outbox in abandoned(self._destination.home, self._destination.host):
                 try:
-                    Delivery(outbox, self._destination).finish(outbox.read("ending") or KILLED)
-                    if not outbox.has_records():  # or a child of its script still logs
-                        outbox.remove()
+                    Delivery(outbox, self._destination).finish_abandoned()
                 except Failure as error:
                     _report_refusal("an earlier run", outbox, error)
-                except (*MAY_PASS, ValueError, LookupError, TypeError):
+                except PASSING:
                     is_done = False
             if is_done or self._has_ended.wait(10 * spool.EVERY):
                 return

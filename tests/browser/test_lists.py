@@ -43,6 +43,24 @@ def test_a_selection_is_stopped_tagged_archived_and_deleted(page, site, project,
     assert [run["id"] for run in site.client.experiments(project, query="archived:true|false")] == [spared]
 
 
+def test_the_question_before_a_deletion_counts_a_groups_trials(page, site, project, submit):
+    group = submit("echo {{ x }}", kind="group", hptuning={"matrix": {"x": {"values": [1, 2]}}, "concurrency": 2})
+    site.client.wait(group)
+    question = "Delete 1 experiment and 2 trials, with all logs, metrics and outputs? This cannot be undone."
+    page.goto(f"/experiments/{group}/")
+    page.get_by_label("More actions").click()
+    page.get_by_role("button", name="Delete").click()
+    expect(page.locator("#confirm p")).to_have_text(question)
+
+    page.goto(f"/projects/{project}/")
+    page.get_by_label(f"Select #{group}").check()
+    act(page, "Delete")
+    expect(page.locator("#confirm p")).to_have_text(question)
+    page.locator("#confirm").get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Deleted 1 experiment and 2 trials.")).to_be_visible()
+    assert list(site.client.experiments(project)) == []
+
+
 def test_a_new_row_comes_in_without_taking_the_focus_or_the_selection(page, project, submit):
     first = submit()
     page.goto(f"/projects/{project}/")

@@ -158,12 +158,13 @@ CHAINED = "earlier = signal.signal(15, lambda *a: (earlier(*a), tracking.log_met
     [
         ("with contextlib.suppress(SystemExit): sys.exit(1)", 0, "succeeded", "its script has ended", 1),
         ("leave('no CUDA')", 1, "failed", "its script exited with: no CUDA", 1),
+        ("raise SystemExit(1)", 1, "failed", "its script exited with: 1", 1),
         ("1 / 0", 1, "failed", "ZeroDivisionError: division by zero", 1),
         ("os.kill(os.getpid(), 15); time.sleep(60)", -15, "stopped", "its script got SIGTERM", 1),
         (f"{CHAINED}; os.kill(os.getpid(), 15); time.sleep(60)", 0, "stopped", "its script got SIGTERM", 2),
         ("tracking.end('failed', 'diverged')", 0, "failed", "diverged", 1),
     ],
-    ids=["normally", "exit", "exception", "sigterm", "own-handler", "end"],
+    ids=["normally", "exit", "raise", "exception", "sigterm", "own-handler", "end"],
 )
 def test_a_script_outside_is_recorded_with_its_files_and_its_end(ending, code, status, message, last, local, tmp_path):
     name = uuid.uuid4().hex
@@ -247,10 +248,41 @@ def test_a_stuck_server_neither_stops_nor_holds_a_script_and_the_next_one_delive
 
     scripts.run("tracking.log_metrics(y=1)", env)
 
+    wait_until(lambda: not list(local.home.path.glob("tracking/*")), "the delivery, by it or by the watchdogs")
     for name, status in ((stuck, "succeeded"), (killed, "failed")):
         run = find(local, name)
         assert (run["status"], points(local, run["id"], "x", "value")) == (status, [(n,) for n in range(1000)])
-    assert list(local.home.path.glob("tracking/*")) == []
+
+
+def watchdog_of(script):
+    orders = f"[{script.pid},"
+    everything = psutil.process_iter(["environ"])
+    return next(
+        (p for p in everything if (p.info["environ"] or {}).get("POLYAXON_WATCHDOG", "").startswith(orders)), None
+    )
+
+
+@pytest.mark.parametrize("with_its_watchdog", [False, True], ids=["killed", "power-cut"])
+def test_a_killed_script_fails_by_itself_and_after_a_power_cut_by_the_next_one(with_its_watchdog, local, tmp_path):
+    name, env = uuid.uuid4().hex, from_afar(local, tmp_path)
+    script = f"tracking.init(name='{name}'); input(); tracking.log_metrics(x=1); os.killpg(0, 9)"
+    with scripts.start(script, env, start_new_session=True) as process:
+        try:
+            pk = wait_until(lambda: find(local, name), "the run")["id"]
+            watchdog = wait_until(lambda: watchdog_of(process), "its watchdog")
+            assert psutil.Process(process.pid).children() == []
+            if with_its_watchdog:
+                watchdog.kill()
+            process.communicate("\n", timeout=60)
+        finally:
+            process.kill()
+    if with_its_watchdog:
+        scripts.run("tracking.init()", env)
+
+    run = local.end_of(pk, timeout=60)
+    assert (run["status"], run["metrics"], run["duration"] > 0) == ("failed", {"x": 1}, True)
+    assert run["message"] == "its script was killed, or left without saying how it ended"
+    wait_until(lambda: not (watchdog_of(process) or list(tmp_path.glob("tracking/*"))), "nothing to be left")
 
 
 # Each line is a request of its own, which takes half a second: 24 outlast a wait of 10 s.

@@ -18,6 +18,8 @@ from tests.server.reconciling import reconciled, to_the_end
 def freeze(monkeypatch):
     """The first call of `owner.name` waits until its lease is lost and `meanwhile` has run."""
 
+    monkeypatch.setattr(lease, "TRUSTED_FOR", 0)
+
     def before(owner, name, meanwhile):
         original = getattr(owner, name)
 

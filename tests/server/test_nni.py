@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.utils import timezone
 
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.catalogue.resolution import Resolver
@@ -27,7 +28,10 @@ def sweep(ada):
 
 
 def age(group, minutes):
-    group.row.history.update(created_at=F("created_at") - timedelta(minutes=minutes))
+    """Time passes while the server is away, and the trials that are not suspended run in it."""
+    Experiment.objects.filter(pk=group.row.pk).update(counting_since=F("counting_since") - 60 * minutes)
+    for trial in group.live:
+        trial.jobs.filter(finished_at=None).update(started_at=timezone.now() - timedelta(minutes=minutes))
 
 
 def test_with_no_trial_limit_trials_are_made_until_the_time_is_up_and_the_last_may_finish(sweep):

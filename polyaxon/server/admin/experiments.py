@@ -13,6 +13,7 @@ from polyaxon.server.api.inputs import ExperimentChanges
 from polyaxon.server.experiments import actions as asking
 from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.access import role_to_delete, visible_experiments
+from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.models import Role
@@ -89,7 +90,7 @@ class Experiments(Panel):
         _action("unarchive", "Unarchive", "Unarchived", partial(asking.update, archived=False)),
         "delete_selected",
     ]
-    goes_with_it = ", with its trials, logs, metrics and outputs; if it runs, it is stopped first"
+    goes_with_it = ", with its logs, metrics and outputs; if it runs, it is stopped first"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Experiment]:
         return visible_experiments(actor(request)).select_related("project", "user").defer(*LARGE)
@@ -106,6 +107,12 @@ class Experiments(Panel):
     def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Experiment:
         asking.update(experiment := Experiment.objects.get(pk=pk or 0), user, **changes)
         return experiment
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, *rest = super().get_deleted_objects(objs, request)
+        scope = DeletionScope.of([row.pk for row in objs])
+        inside = {"trials": len(scope.trials), "nested runs": len(scope.nested_runs)}
+        return [*listed, *scope.notes], counts | {name: count for name, count in inside.items() if count}, *rest
 
     def remove(self, user: User, row: Experiment) -> bool:
         return asking.delete(row, user)

@@ -81,7 +81,8 @@ class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     def get_queryset(self) -> Any:
         """The admin shows one form for each of these, and would drop a posted one if a member has left since."""
         if self.is_bound and "forms" in vars(self):
-            return [None if form.is_gone else form.instance for form in self.initial_forms]
+            posted: list[Any] = self.initial_forms
+            return [None if form.is_gone else form.instance for form in posted]
         return super().get_queryset()
 
 
@@ -177,6 +178,11 @@ class Projects(Panel):
                 continue
             username, role = row.cleaned_data["username"], Role(row.cleaned_data["role"])
             row.instance.user = members.set_member(project, user, username, role, only_new=not row.instance.pk).user
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, *rest = super().get_deleted_objects(objs, request)
+        inside = Experiment.objects.filter(project__in=[row.pk for row in objs]).count()
+        return listed, counts | {"experiments": inside}, *rest
 
     def remove(self, user: User, row: Project) -> bool:
         return delete_project(row, user)

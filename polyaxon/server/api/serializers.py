@@ -114,6 +114,9 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
     requested = serializers.CharField(
         source="wish", help_text="What was last asked: run, suspend, stop, retire or delete."
     )
+    duration = serializers.FloatField(
+        read_only=True, allow_null=True, help_text="Seconds of running, without those queued, suspended or asleep."
+    )
     bookmarked = serializers.SerializerMethodField(help_text="By you.")
     param_conflicts = serializers.DictField(
         child=ParamConflictSerializer(),
@@ -127,7 +130,7 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
             *("status", "reason", "message", "culprit", "requested", "attempt", "priority"),
             *("commit", "dirty", "image", "archived", "bookmarked"),
             *("params", "param_conflicts", "metrics", "tags", "total_resources"),
-            *("created_at", "started_at", "finished_at"),
+            *("created_at", "started_at", "finished_at", "duration"),
         ]
 
     def get_bookmarked(self, experiment: Experiment) -> bool:

@@ -117,7 +117,8 @@ class ExternalRuns(APIView):
 
 
 def series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
-    names, filters = query.get("name"), {key: query[key] for key in ("job", "attempt") if key in query}
+    columns = {"job": "job", "attempt": "source_attempt"}
+    names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
     if names and not filters:  # as charts ask
         return reading.series_named(experiment.outputs_key, experiment.pk, names)
     series = reading.series_of(experiment.outputs_key, experiment.pk).filter(**filters)
@@ -138,7 +139,7 @@ def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
 def _blocks(history: reading.History) -> Iterator[bytes]:
     """What all the points share is encoded once, and put in before each one's closing brace."""
     series, rest, moment = history.series, history.points, datetime.fromtimestamp
-    shared = points.encoded({"job": series.job, "attempt": series.attempt, "experiment": series.experiment_id})
+    shared = points.encoded({"job": series.job, **series.source})
     while block := [
         {"step": step, "value": value, "time": moment(time, UTC)}
         for step, value, time in islice(rest, POINTS_AT_ONCE // 10)

@@ -18,6 +18,7 @@ from polyaxon.server.audit.models import Action
 from polyaxon.server.celery import wake, wake_admission
 from polyaxon.server.experiments.access import role_to_delete
 from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
+from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import audit
 from polyaxon.server.experiments.vetting import check_priority
@@ -137,7 +138,7 @@ def _begin(user: User | None, experiment: Experiment, what: str, role: Role = Ro
 def _begin_deleting(user: User | None, experiment: Experiment) -> None:
     if user:
         _begin(user, experiment, f"Deleting a run of {experiment.user}", role_to_delete(user, experiment))
-        if experiment.trials.exclude(user=user).exists():
+        if DeletionScope.of([experiment.pk]).rows.exclude(user=user).exists():
             require(user, experiment.project, Role.ADMIN, "Deleting a run with others' runs inside it")
 
 

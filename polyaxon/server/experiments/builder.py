@@ -50,13 +50,12 @@ def image_of(build: Experiment) -> str:
     return image
 
 
-def record_image(build: Experiment) -> None:
+def image_to_record(build: Experiment) -> str:
     """Call it, outside a transaction, before a build is stored as succeeded. With no image it is no cache hit."""
     try:
-        build.image = image_of(build)
+        return image_of(build)
     except Refused:
-        build.image = ""
-    build.save(update_fields=["image"])
+        return ""
 
 
 def _as_builder(gang: Gang, experiment: Experiment) -> Gang:

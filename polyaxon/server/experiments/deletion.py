@@ -3,8 +3,9 @@
 from django.db.models import Q
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import Wish
-from polyaxon.server.experiments import outputs, submitter_env
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.server.experiments import outputs, submitter_env, survivors
+from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.projects.models import Project
 
@@ -18,6 +19,7 @@ def purge_if_settled(pk: int) -> bool:
         return False
     if not _purge_children(experiment):
         return False
+    survivors.pass_on_curves(experiment)
     storage().remove_logs(pk)
     for key in filter(None, [experiment.outputs_key, experiment.outputs_seed]):
         outputs.remove_if_unused(experiment.outputs._replace(key=key))
@@ -35,12 +37,12 @@ def remove_own_files(experiment: Experiment) -> None:
     """Those of a finished experiment that no other has a share in. It does not need to write to the database."""
     if not experiment.is_final:
         return
-    for trial in experiment.trials.all():
-        remove_own_files(trial)
-    storage().remove_logs(experiment.pk)
-    key = experiment.outputs_key
-    if not Experiment.objects.filter(Q(outputs_key=key) | Q(outputs_seed=key)).exclude(pk=experiment.pk).exists():
-        outputs.remove_files(experiment.outputs)
+    ended = DeletionScope.of([experiment.pk]).rows.filter(status__in=FINAL_STATUSES)
+    others = Experiment.objects.exclude(pk__in=ended)
+    for run in ended:
+        storage().remove_logs(run.pk)
+        if not others.filter(Q(outputs_key=run.outputs_key) | Q(outputs_seed=run.outputs_key)).exists():
+            outputs.remove_files(run.outputs)
 
 
 def drop_project_if_empty(pk: int) -> bool:
@@ -50,8 +52,6 @@ def drop_project_if_empty(pk: int) -> bool:
 
 def _purge_children(parent: Experiment) -> bool:
     """Says whether all are gone. A group that resumes this one keeps the trials that it goes on from."""
-    heirs = Experiment.objects.filter(outputs_key=parent.outputs_key, pk__gt=parent.pk).exclude(wish=Wish.DELETE)
-    for heir in heirs.order_by("pk"):
-        parent.trials.filter(proposed_as__group=heir).update(group=heir)
+    survivors.pass_on_trials(parent)
     parent.trials.exclude(wish=Wish.DELETE).update(wish=Wish.DELETE, due_at=timezone.now())
     return not [pk for pk in parent.trials.values_list("pk", flat=True) if not purge_if_settled(pk)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import IntegrityError, transaction
+from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
@@ -16,6 +17,7 @@ from polyaxon.spec.model import Kind, Role, Spec
 
 JOB = "master-0"
 SPEC = Spec(kind=Kind.EXPERIMENT, roles=[Role(name="master")])
+RUNNING = Condition(Status.RUNNING, Reason.STARTED, "running outside the platform")
 REASONS = {Status.SUCCEEDED: Reason.COMPLETED, Status.FAILED: Reason.ERROR, Status.STOPPED: Reason.STOP_REQUESTED}
 
 
@@ -47,7 +49,7 @@ def begin(
             lock_project(run.project)
             run.save()
             count_submission(user)  # only now is it known to be no repeat
-            set_condition(run, Condition(Status.RUNNING, Reason.STARTED, "running outside the platform"))
+            set_condition(run, RUNNING)
             if not parent:
                 audit(user, Action.SUBMITTED, run, "started outside the platform")
     except IntegrityError:
@@ -55,6 +57,14 @@ def begin(
             return found
         raise
     return run
+
+
+def record_heartbeat(pk: int, seconds_run: float) -> None:
+    """Call it with the row locked. From then on the script's own count is the run's running time."""
+    running = Experiment.objects.filter(pk=pk, status=Status.RUNNING)
+    running.update(heard_at=timezone.now(), seconds_run=seconds_run, counting_since=None)
+    if silent := running.filter(reason=Reason.SILENT).first():
+        set_condition(silent, RUNNING)
 
 
 def finish(run: Experiment, status: Status, message: str = "") -> None:

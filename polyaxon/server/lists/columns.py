@@ -27,6 +27,7 @@ SHOWN = (
         "param_conflicts",
     ),
     *("archived", "total_resources", "created_at", "started_at", "finished_at"),
+    *("seconds_run", "counting_since"),
 )
 EVERYTHING = (Field("params"), Field("metric"))
 

@@ -19,7 +19,7 @@ FACTS = {
     **{name: name for name in ("kind", "name", "description", "status", "reason", "tags")},
     "group": "group_id",
     "origin": "origin_id",
-    **{name: name for name in ("commit", "created_at", "started_at", "finished_at")},
+    **{name: name for name in ("commit", "created_at", "started_at", "finished_at", "duration")},
 }
 FORMULA = re.compile("[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # some spreadsheets take the wide forms too
 MOST_ROWS_AT_ONCE = 1000

@@ -37,10 +37,7 @@ def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
         "began": float(min(part["first_time"].min() for part in parts)),
         "last": {"step": int(last["last_step"]), "value": blocks.NOT_FINITE.get(last["kinds"], float(last["mean"]))},
         "not_finite": [word for bit, word in blocks.NOT_FINITE.items() if kinds & bit],
-        "lines": [
-            {"experiment": attempts[owner].experiment_id, "attempt": attempts[owner].attempt, **columns}
-            for owner, columns in stretches.lines(parts, view)
-        ],
+        "lines": [{**attempts[owner].source, **columns} for owner, columns in stretches.lines(parts, view)],
     }
 
 
@@ -51,11 +48,11 @@ def _blocks_of(series: Series, view: View) -> Blocks:
     left = series.count - points.count(tail)
     for pk, count, packed in chunks.order_by("pk").values_list("pk", "count", "blocks"):
         if left > 0:  # or else it was made from the tail that we hold, since we read that
-            parts[pk], left = blocks.unpack(packed) if packed else None, left - count
+            parts[pk], left = blocks.unpack(bytes(packed)) if packed else None, left - count
     unsummarised = {pk for pk, part in parts.items() if part is None}
     in_full = unsummarised | _in_zoom(parts, view) | set([] if tail else list(parts)[-1:])
     for pk, packed in chunks.filter(pk__in=in_full).values_list("pk", "points").iterator():
-        parts[pk] = blocks.of_points(packed)
+        parts[pk] = blocks.of_points(bytes(packed))
     return np.concatenate([*(part for part in parts.values() if part is not None), blocks.of_points(tail)])
 
 

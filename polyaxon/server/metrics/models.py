@@ -16,12 +16,20 @@ class Series(models.Model):
     next_step = models.BigIntegerField(default=0, help_text="For a point that is logged without one.")
     tail = models.BinaryField(default=bytes, help_text="The newest points, until there are enough for a chunk.")
 
+    logged_by = models.PositiveBigIntegerField(null=True, help_text="The deleted run that it was inherited from.")
+    logged_in_attempt = models.PositiveIntegerField(null=True, help_text="Of that run.")
+
     class Meta:
         verbose_name_plural = "series"
         constraints = [models.UniqueConstraint(fields=["experiment", "name", "job", "attempt"], name="one_series")]
 
     def __str__(self) -> str:
         return f"{self.name} of {self.job}"
+
+    @property
+    def source(self) -> dict[str, int]:
+        """The attempt and the experiment that logged it."""
+        return {"attempt": self.logged_in_attempt or self.attempt, "experiment": self.logged_by or self.experiment_id}
 
 
 class Chunk(models.Model):

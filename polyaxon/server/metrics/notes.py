@@ -30,6 +30,7 @@ class Notes:
     tags: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     ending: tuple[str, str] | None = None
+    seconds_run: float | None = None
     warnings: list[str] = field(default_factory=list)
 
     def add_point(self, name: str, value: Any, step: Any, time: Any) -> None:
@@ -96,6 +97,10 @@ class Notes:
                 self.set_description(description)
             case {"status": str(status)}:
                 self.end(status, str(record.get("message") or ""))
+            case {"seconds_run": seconds}:
+                if type(seconds) not in (int, float) or not 0 <= seconds < LATEST_TIME:
+                    raise ValueError("seconds_run is not a number of seconds")
+                self.seconds_run = seconds
             case {"warning": str(warning)}:
                 self.warnings.append(storable(warning)[:1000])
             case _:

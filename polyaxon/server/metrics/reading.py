@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
 
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import Chunk, Series
@@ -25,7 +26,8 @@ class History(NamedTuple):
 def series_of(outputs_key: str, experiment: int) -> QuerySet[Series]:
     """With those of the runs that it resumes, so that its charts go on from theirs."""
     lineage = Series.objects.filter(experiment__outputs_key=outputs_key, experiment__lte=experiment)
-    return lineage.order_by("name", "experiment", "attempt", "job")
+    sourced = lineage.alias(source_attempt=Coalesce("logged_in_attempt", "attempt"))
+    return sourced.order_by("name", Coalesce("logged_by", "experiment"), "source_attempt", "job")
 
 
 @prepared
@@ -53,7 +55,7 @@ def curves(experiments: Collection[int], name: str) -> dict[int, list[float]]:
     """For each, the leading replica's values in order of step. A step that was logged again counts once."""
     leading = Series.objects.filter(experiment__summaries__name=name, job=F("experiment__summaries__job"))
     by_step: defaultdict[int, dict[int, float]] = defaultdict(dict)
-    for history in histories(leading.filter(experiment__in=experiments, name=name).order_by("attempt")):
+    for history in histories(leading.filter(experiment__in=experiments, name=name, logged_by=None).order_by("attempt")):
         by_step[history.series.experiment_id].update((step, value) for step, value, _ in history.points)
     return {experiment: [values[step] for step in sorted(values)] for experiment, values in by_step.items()}
 

@@ -76,6 +76,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
             warn(f"it has {MOST_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
     if changes:
         with_key(experiment.pk, model=Experiment).update(**changes)
+    if notes.seconds_run is not None and experiment.is_external:
+        external.record_heartbeat(experiment.pk, notes.seconds_run)
     if notes.ending and experiment.is_external:
         external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])
 

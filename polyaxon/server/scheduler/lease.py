@@ -1,8 +1,9 @@
 """One worker at a time looks after an experiment, without holding a row lock while it talks to a backend."""
 
 import threading
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,6 +20,8 @@ from polyaxon.server.prepared import Rows, prepared
 TERM = timedelta(seconds=30)
 MAX_RENEWALS = 60
 """For one piece of work, so that a worker that hangs is replaced after ten minutes."""
+TRUSTED_FOR = 1
+"""For so many seconds after a renewal, a guard does not ask the database again."""
 
 
 class LeaseLost(Exception):
@@ -54,6 +57,18 @@ class Lease:
     def renew(self) -> None:
         if not self._row.update(lease_until=timezone.now() + TERM):
             raise LeaseLost
+
+    def guard(self) -> Callable[[], None]:
+        """Gives a function that raises LeaseLost or renews. It is cheap enough to call for each block of a copy."""
+        renewed_at = 0.0
+
+        def confirm() -> None:
+            nonlocal renewed_at
+            if not 0 <= (now := time.time()) - renewed_at < TRUSTED_FOR:  # the wall clock, which runs on in sleep
+                self.renew()
+                renewed_at = now
+
+        return confirm
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:

@@ -22,6 +22,7 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.scheduler import admission, leadership, reminders
 from polyaxon.server.scheduler.orphans import remove_orphans
 from polyaxon.server.scheduler.roll_call import call_the_roll
+from polyaxon.server.scheduler.silence import SilenceWatch
 from polyaxon.server.scheduler.spools import SpoolFollower
 from polyaxon.server.scheduler.usage import UsageMeter
 from polyaxon.server.upkeep import retention
@@ -49,6 +50,7 @@ class Monitor:
             _repeat(partial(remove_orphans, backend), pause=60)
         if "local" in backends:
             _repeat(SpoolFollower(backends["local"]).read, pause=spool.EVERY)
+        _repeat(SilenceWatch().look, pause=5)
         _repeat(retire_idle, pause=1)
         _repeat(forget_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)

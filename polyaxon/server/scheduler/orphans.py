@@ -10,7 +10,10 @@ logger = logging.getLogger(__name__)
 
 def remove_orphans(backend: Backend) -> None:
     # The backend first: whatever it shows was recorded in the database before it was made.
-    found = backend.inventory()
+    remove_if_orphaned(backend, backend.inventory())
+
+
+def remove_if_orphaned(backend: Backend, found: set[Attempt]) -> None:
     owners = Experiment.objects.filter(pk__in={attempt.experiment for attempt in found}, progress__on_backend=True)
     for orphan in found - {Attempt(*row) for row in owners.values_list("pk", "attempt")}:
         pk = orphan.experiment

@@ -4,6 +4,7 @@ import contextlib
 import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -18,14 +19,15 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import lock_project
+from polyaxon.server.experiments.survivors import inherit_trials
 from polyaxon.server.prepared import refresh_fields
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.refusals import Conflict
-from polyaxon.server.scheduler import prerequisites, stored_state
+from polyaxon.server.scheduler import group_time, prerequisites, stored_state
 from polyaxon.server.scheduler.lease import Lease
 from polyaxon.server.sweeps import endings
-from polyaxon.server.sweeps.making import NewTrial, inherit_trials
+from polyaxon.server.sweeps.making import NewTrial
 from polyaxon.server.sweeps.standings import Row, Standings
 from polyaxon.server.sweeps.unused_axes import unused_axis
 
@@ -55,6 +57,7 @@ class Sweeper:
         if self._state.condition.status is Status.CREATED:
             with self._lease.writing():
                 inherit_trials(self._group)
+        group_time.count(self._group, self._lease)
         asked = requested_end(stored_state.wishes(self._group))
         if asked and asked.status is Status.SUSPENDED and not self._state.progress.verdict:
             self._suspend(asked)
@@ -65,7 +68,8 @@ class Sweeper:
     def _search(self) -> Condition | None:
         """Gives the verdict, once there is one."""
         if self._state.condition.status in (Status.SUSPENDED, Status.STOPPING):
-            self._unfinished.filter(wish=Wish.SUSPEND).update(wish=Wish.RUN, due_at=timezone.now())
+            with self._lease.writing():
+                self._unfinished.filter(wish=Wish.SUSPEND).update(wish=Wish.RUN, due_at=timezone.now())
         if awaited := prerequisites.awaited(self._group, self._lease, lambda: backend_named(self._group.backend)):
             if awaited.status is Status.FAILED:
                 return awaited
@@ -82,7 +86,8 @@ class Sweeper:
         standings, may_add = Standings.of(self._group), True
         while not (verdict := unused_axis(standings) or endings.target_reached(standings)):
             for pk, why in endings.laggards(standings):
-                actions.retire(self._group.trials.get(pk=pk), Reason.EARLY_STOPPED, why)
+                with self._lease.writing():
+                    actions.retire(self._group.trials.get(pk=pk), Reason.EARLY_STOPPED, why)
             may_add = standings.has_room and may(self._group.user, self._group.project, Role.MEMBER)
             if not (may_add and self._add_trial(standings)):
                 break
@@ -144,11 +149,19 @@ class Sweeper:
 
     def _was_interrupted(self, row: Row) -> bool:
         """In the group that this one resumes."""
-        return row.run < self._group.pk and row.is_run_again_after(self._group.origin)
+        return row.run < self._group.pk and (row.is_run_again_after(self._group.origin) or self._is_to_retry(row))
+
+    def _is_to_retry(self, row: Row) -> bool:
+        """Answers for an origin that has been deleted."""
+        return row.status == Status.FAILED and row.number in self._retries
+
+    @cached_property
+    def _retries(self) -> set[int]:
+        return set(self._group.proposals.filter(retry=True).values_list("number", flat=True))
 
     def _suspend(self, suspended: Condition) -> None:
         for trial in self._unfinished.filter(wish=Wish.RUN):
-            with contextlib.suppress(Conflict):  # it has just ended
+            with contextlib.suppress(Conflict), self._lease.writing():  # the first if it has just ended
                 actions.suspend(trial)
         is_quiet = not self._unfinished.exclude(status=Status.SUSPENDED).exists()
         self._show(suspended if is_quiet else replace(suspended, status=Status.STOPPING))

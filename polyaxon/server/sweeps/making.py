@@ -88,14 +88,6 @@ class NewTrial:
         return spec.model_copy(update={"kind": Kind.EXPERIMENT, "sweep": None, "nni": nni})
 
 
-def inherit_trials(group: Experiment) -> None:
-    """A resumed group starts from its origin's rows."""
-    origin = group.origin
-    if origin and origin.outputs_key == group.outputs_key and not group.proposals.exists():
-        rows = origin.proposals.values("number", "point", "bracket", "rung", "parent", "experiment_id")
-        Trial.objects.bulk_create(Trial(group=group, **row) for row in rows)
-
-
 def _is_in_use(resumed: Experiment) -> bool:
     """The user may have resumed it too."""
     return Experiment.objects.filter(outputs_key=resumed.outputs_key).exclude(status__in=FINAL_STATUSES).exists()

@@ -19,6 +19,9 @@ class Trial(models.Model):
         related_name="proposed_as",
         help_text="In a resumed group, maybe the origin's.",
     )
+    retry = models.BooleanField(
+        default=False, db_default=False, help_text="It failed in a group that failed, and that has been deleted."
+    )
 
     class Meta:
         ordering = ["number"]

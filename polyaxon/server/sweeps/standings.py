@@ -3,12 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration, listing
@@ -106,12 +104,10 @@ class Standings:
 
     @cached_property
     def is_out_of_time(self) -> bool:
-        """Time for which the group was suspended does not count."""
+        """Time for which the group was suspended, or its machine asleep or off, does not count."""
         if self.sweep.max_duration is None:
             return False
-        changes = [*self.group.history.values_list("status", "created_at"), (self.group.status, timezone.now())]
-        spans = (end - start for (status, start), (_, end) in pairwise(changes) if status == Status.RUNNING)
-        return sum(span.total_seconds() for span in spans) >= self.sweep.max_duration
+        return (self.group.duration or 0) >= self.sweep.max_duration
 
     def having(self, *outcomes: Outcome) -> list[Row]:
         return [row for row, outcome in zip(self.rows, self._outcomes, strict=True) if outcome in outcomes]

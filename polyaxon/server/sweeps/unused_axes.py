@@ -29,7 +29,8 @@ def unused_axis(standings: Standings) -> Condition | None:
     for name, evidence in conflicts.items():
         telling = next((one for one in evidence if not _is_derived(name, one, standings.sweep)), None)
         if telling and (other := _alike(telling, chain(evidence, _confirmations(standings.group, name)))):
-            message = _message(name, *sorted([telling, other], key=lambda one: one.run), standings.group)
+            first, second = sorted([telling, other], key=lambda one: one.run)
+            message = _message(name, first, second, standings.group)
             return Condition(Status.FAILED, Reason.CONFIG_ERROR, message)
     return None
 

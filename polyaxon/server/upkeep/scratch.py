@@ -27,7 +27,7 @@ def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
             if _is_abandoned(folder):
                 remove_tree(folder)
     folder = Path(tempfile.mkdtemp(dir=parent, prefix=prefix))
-    remover = ["/bin/sh", "-c", 'read -r _; command -p rm -rf -- "$0"', folder]
+    remover = ["/bin/sh", "-c", 'read -r _; command -p rm -rf -- "$0"', str(folder)]
     with subprocess.Popen(remover, stdin=subprocess.PIPE, start_new_session=True), (folder / LOCK).open("w") as lock:
         with suppress(OSError):  # where there are no locks, every folder counts as in use
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -23,7 +23,7 @@ def stop_unfinished() -> list[int]:
             status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=last_news
         )
         for pk, since in unfinished.exclude(counting_since=None).values_list("pk", "counting_since"):
-            seconds = F("seconds_run") + max(0, last_news.timestamp() - since)
+            seconds = F("seconds_run") + max(0, last_news.timestamp() - (since or 0))
             Experiment.objects.filter(pk=pk).update(seconds_run=seconds, counting_since=None)
         (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
             progress={}, stage=Stage.OUT, admission={}, due_at=None, lease_token=None, lease_until=None

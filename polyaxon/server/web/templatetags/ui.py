@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from django import template
-from django.utils import timezone
 from django.utils.html import format_html
 
 from polyaxon.lifecycle.statuses import Reason, Status
@@ -67,7 +66,7 @@ def span(seconds: float) -> str:
 
 @register.filter
 def elapsed(run: Experiment | Job) -> str:
-    return span(((run.finished_at or timezone.now()) - run.started_at).total_seconds()) if run.started_at else NOTHING
+    return NOTHING if (seconds := run.duration) is None else span(seconds)
 
 
 @register.filter
@@ -78,6 +77,8 @@ def words(reason: str) -> str:
 @register.filter
 def cause(run: Experiment) -> str:
     """Why it failed or waits, if that says more than its status."""
+    if run.reason == Reason.SILENT:
+        return words(run.reason)
     if run.status not in (Status.FAILED, Status.QUEUED) or run.reason in (Reason.ERROR, Reason.AWAITING_ADMISSION):
         return ""
     return words(run.reason)

@@ -1,9 +1,11 @@
 // A button or a form with data-call="POST experiments/7/stop/" calls the API.
 //   data-body     JSON, to which a form adds its fields, as fields.js reads them
 //   data-confirm  a question to ask first
+//   data-deletes  an experiment's id: the question is then what would go with it
 //   data-go       where to go then, with the answer's fields for {names}; without it the page is refreshed
 // The answer also goes out as an `answered` event. A form's error goes into its role="alert", if it has one.
 import { api } from "./api.js";
+import { previewDeletion } from "./deletion.js";
 import { confirmed, toast } from "./dom.js";
 import { bodyOf, markSaved } from "./fields.js";
 import { refresh } from "./live.js";
@@ -36,12 +38,14 @@ function open(dialog) {
 }
 
 async function perform(source, button) {
-  const { call, body, confirm, go } = source.dataset;
-  if (busy.has(source) || (confirm && !(await confirmed(confirm, button.textContent.trim())))) return;
+  const { call, body, confirm, deletes, go } = source.dataset;
+  if (busy.has(source)) return;
   const [method, route] = call.split(" ");
   const alert = source.querySelector("[role=alert]");
   busy.add(source);
   try {
+    const question = deletes ? (await previewDeletion([deletes])).question : confirm;
+    if (question && !(await confirmed(question, button.textContent.trim()))) return busy.delete(source);
     const answer = await api(method, route, { ...JSON.parse(body ?? "{}"), ...bodyOf(source) });
     if ("edits" in source.dataset) markSaved(source);
     alert?.replaceChildren();

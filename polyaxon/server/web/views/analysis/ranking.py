@@ -104,7 +104,7 @@ class Ranking:
 
 
 def runs_of(rows: Iterable[Row]) -> dict[int, Experiment]:
-    runs = Experiment.objects.only("name", "metrics", "outputs_key", "status", "started_at", "finished_at")
+    runs = Experiment.objects.only("name", "metrics", "outputs_key", "status", "seconds_run", "counting_since")
     return runs.in_bulk([row.run for row in rows])
 
 

@@ -11,7 +11,7 @@ from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
-from polyaxon.server.sweeps.resuming import least_larger_budget, why_nothing_is_left
+from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.pages import Page
 from polyaxon.spec.model import Kind
 
@@ -46,7 +46,7 @@ class ExperimentPage(Page):
             "may_delete": may(self.user, experiment.project, role_to_delete(self.user, experiment)),
             "may_rerun": may_change and not experiment.is_external and not is_anothers_notebook,
             "may_open": experiment.kind in APP_KINDS and not experiment.is_final and self._may_open(),
-            **_resuming(experiment),
+            "can_resume": _can_resume(experiment),
             "has_results": has_tab(experiment, "charts"),
             "is_bookmarked": experiment.bookmarked_by.filter(pk=self.user.pk).exists(),
             **super().get_context_data(**kwargs),
@@ -59,11 +59,11 @@ class ExperimentPage(Page):
             return False
 
 
-def _resuming(experiment: Experiment) -> dict[str, Any]:
-    """An ended group may have nothing left to try, or only with a larger budget."""
-    if experiment.kind == Kind.GROUP and experiment.is_final and why_nothing_is_left(experiment):
-        return {"larger_budget": least_larger_budget(experiment)}
-    return {"can_resume": experiment.kind != Kind.BUILD}
+def _can_resume(experiment: Experiment) -> bool:
+    """An ended group may have nothing left to try. Its Budget form then offers more trials."""
+    if experiment.kind == Kind.GROUP and experiment.is_final:
+        return not why_nothing_is_left(experiment)
+    return experiment.kind != Kind.BUILD
 
 
 def has_tab(experiment: Experiment, tab: str) -> bool:

@@ -24,7 +24,7 @@ Parsed = TypeVar("Parsed")
 
 PAGE_SIZE = 50
 TABS = {"": "independent:true", "all": "", "bookmarked": "bookmarked:true", "archived": "archived:true"}
-PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at")
+PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
 
 
 class Heading(NamedTuple):

@@ -1,16 +1,13 @@
 // Selecting rows, and what is then done to all of them.
 import { listIn } from "../actions.js";
 import { api } from "../api.js";
+import { previewDeletion } from "../deletion.js";
 import { confirmed, counted, toast } from "../dom.js";
 import { refresh } from "../live.js";
 
 const ACTIONS = {
-  stop: { done: "Asked to stop", ask: (some) => `Stop ${some}?`, call: stop },
-  delete: {
-    done: "Deleted",
-    ask: (some) => `Delete ${some}, with all logs, metrics and outputs? This cannot be undone.`,
-    call: (route) => api("DELETE", route),
-  },
+  stop: { done: "Asked to stop", ask: async (ids) => ({ question: `Stop ${experiments(ids.length)}?` }), call: stop },
+  delete: { done: "Deleted", ask: previewDeletion, call: remove },
   archive: { done: "Archived", call: (route) => api("PATCH", route, { archived: true }) },
   unarchive: { done: "Unarchived", call: (route) => api("PATCH", route, { archived: false }) },
   tag: { done: "Tagged", call: (route, tags) => api("PATCH", route, { add_tags: tags }) },
@@ -28,6 +25,13 @@ let anchor;
 async function stop(route) {
   const { status, finished_at } = await api("POST", `${route}stop/`);
   if (finished_at) throw new Error(`It has already ended (${status}).`);
+}
+
+/** A selected trial may have gone with its group already. */
+async function remove(route) {
+  await api("DELETE", route).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
 }
 
 function show() {
@@ -54,10 +58,12 @@ function onClick({ target, shiftKey }) {
 /** One that is refused keeps no other from its turn. */
 async function apply({ ask, call, done }, verb, ...more) {
   const ids = selected();
-  if (ask && !(await confirmed(ask(experiments(ids.length)), verb))) return;
+  const asked = await ask?.(ids).catch((error) => void toast(error.message, "bad"));
+  if (ask && !(asked && (await confirmed(asked.question, verb)))) return;
   const refusals = [];
   for (const id of ids) await call(`experiments/${id}/`, ...more).catch((error) => refusals.push(`#${id}: ${error.message}`));
-  if (refusals.length < ids.length) toast(`${done} ${experiments(ids.length - refusals.length)}.`);
+  const some = (!refusals.length && asked?.summary) || experiments(ids.length - refusals.length);
+  if (refusals.length < ids.length) toast(`${done} ${some}.`);
   if (refusals.length) toast([`${experiments(refusals.length)} stayed unchanged.`, ...refusals.slice(0, 5)].join("\n"), "bad");
   await refresh();
 }

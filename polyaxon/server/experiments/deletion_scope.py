@@ -1,0 +1,80 @@
+"""Works out what a deletion takes with it, so that users can be told first."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.lifecycle.wording import listing
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.spec.model import Kind
+
+
+@dataclass(frozen=True)
+class DeletionScope:
+    """The runs that go when some are deleted. Each is counted once, under the first heading that fits."""
+
+    experiments: list[int]
+    trials: list[int]
+    nested_runs: list[int]
+    """Those that a run began, as MLflow's client does."""
+    kept_trials: int
+    """They pass to a group that resumes theirs."""
+
+    @classmethod
+    def of(cls, chosen: Collection[int]) -> Self:
+        trials, nested_runs, kept = list[int](), list[int](), 0
+        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(wish=Wish.DELETE)
+        heirs = survivors.filter(outputs_key=OuterRef("group__outputs_key"), pk__gt=OuterRef("group"))
+        is_proposed = Q(proposals__experiment=OuterRef("pk"))
+        is_yet_to_inherit = Q(proposals=None, origin__proposals__experiment=OuterRef("pk"))
+        is_kept = Exists(heirs.filter(is_proposed | is_yet_to_inherit))
+        parents = Experiment.objects.filter(pk__in=chosen)
+        while children := list(
+            Experiment.objects.filter(group__in=parents)
+            .exclude(pk__in=chosen)
+            .values_list("pk", "group__kind", is_kept)
+        ):
+            for pk, parents_kind, stays in children:
+                kept += stays
+                if not stays:
+                    (trials if parents_kind == Kind.GROUP else nested_runs).append(pk)
+            parents = Experiment.objects.filter(pk__in=[pk for pk, _, stays in children if not stays])
+        return cls(sorted(set(chosen)), trials, nested_runs, kept)
+
+    @property
+    def rows(self) -> QuerySet[Experiment]:
+        return Experiment.objects.filter(pk__in=[*self.experiments, *self.trials, *self.nested_runs])
+
+    @property
+    def unfinished(self) -> int:
+        return self.rows.exclude(status__in=FINAL_STATUSES).count()
+
+    @property
+    def needed_by(self) -> int:
+        """Counts the other unfinished runs that wait for one of these, or read its outputs."""
+        is_open = Q(purpose=Purpose.OUTPUTS) | Q(purpose=Purpose.IMAGE, met=False)
+        needs = Dependency.objects.filter(is_open, upstream__in=self.rows).exclude(experiment__in=self.rows)
+        return needs.exclude(experiment__status__in=FINAL_STATUSES).values("experiment").distinct().count()
+
+    @property
+    def summary(self) -> str:
+        """Names what goes, as in "1 experiment and 12 trials"."""
+        parts = {"experiment": self.experiments, "trial": self.trials, "nested run": self.nested_runs}
+        return listing([_counted(len(runs), noun) for noun, runs in parts.items() if runs])
+
+    @property
+    def notes(self) -> list[str]:
+        """Gives a sentence for each further thing that the user should know."""
+        sentences = {
+            "This stops {}.": (self.unfinished, "unfinished run"),
+            "A resumed group keeps {}.": (self.kept_trials, "other trial"),
+            "This takes the results that {} will need.": (self.needed_by, "other run"),
+        }
+        return [sentence.format(_counted(*amount)) for sentence, amount in sentences.items() if amount[0]]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

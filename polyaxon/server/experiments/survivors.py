@@ -1,0 +1,49 @@
+"""Passes on to the runs that resume a run what they need of it, at the latest before it is deleted."""
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
+
+from polyaxon.lifecycle.statuses import Status, Wish
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.spec.model import Kind
+
+INHERITED = 2**30
+"""A series that has passed to another run has an `attempt` from here on, so that it is none of that run's own."""
+
+
+def inherit_trials(group: Experiment) -> None:
+    """A resumed group starts from its origin's rows."""
+    origin = group.origin
+    if origin and origin.outputs_key == group.outputs_key and not group.proposals.exists():
+        rows = origin.proposals.values("number", "point", "bracket", "rung", "parent", "experiment_id")
+        group.proposals.bulk_create(group.proposals.model(group=group, **row) for row in rows)
+
+
+@transaction.atomic
+def pass_on_trials(group: Experiment) -> None:
+    """Gives each group that resumes this one the trials that it goes on from."""
+    for heir in _heirs(group) if group.kind == Kind.GROUP else ():
+        if heir.origin_id == group.pk:  # both of these read the origin, and may be still to come
+            inherit_trials(heir)
+            if group.status == Status.FAILED:
+                heir.proposals.filter(experiment__lt=heir.pk, experiment__status=Status.FAILED).update(retry=True)
+        group.trials.filter(proposed_as__group=heir).update(group=heir)
+
+
+@transaction.atomic
+def pass_on_curves(run: Experiment) -> None:
+    """Gives its series to the next run that resumes it. The curves of all later ones include that run's."""
+    if heir := _heirs(run).first():
+        run.series.update(
+            experiment=heir,
+            logged_by=Coalesce("logged_by", "experiment"),
+            logged_in_attempt=Coalesce("logged_in_attempt", "attempt"),
+            attempt=INHERITED + F("pk") % INHERITED,
+        )
+
+
+def _heirs(run: Experiment) -> QuerySet[Experiment]:
+    """They are locked, so one that is deleted next passes on what it got."""
+    later = Experiment.objects.filter(outputs_key=run.outputs_key, pk__gt=run.pk).exclude(wish=Wish.DELETE)
+    return later.select_for_update(no_key=True).order_by("pk")

@@ -1,0 +1,42 @@
+"""How a script's end is read, and how its running time is counted."""
+
+import pytest
+
+from polyaxon.tracking import clock
+from polyaxon.tracking.outbox import Outbox
+from tests.tracking import scripts
+
+TELL = "import atexit; atexit.register(lambda: print(*tracking.calls._session._endings.verdict(), sep=': '))\n"
+ENDED, EXITED = "succeeded: its script has ended", "failed: its script exited with: {}".format
+
+
+@pytest.mark.parametrize(
+    ("ending", "code", "verdict"),
+    [
+        ("raise SystemExit(1)", 1, EXITED(1)),
+        ("exit(2)", 2, EXITED(2)),
+        ("quit('no data')", 1, EXITED("no data")),
+        ("imported_earlier(3)", 3, EXITED(3)),
+        ("class Abort(SystemExit): pass\ntry: raise Abort(4)\nfinally: pass", 4, EXITED(4)),
+        ("try: exit(1)\nexcept SystemExit as error: error.code = 5; raise", 5, EXITED(5)),
+        ("raise SystemExit", 0, ENDED),
+        ("try: exit(1)\nexcept SystemExit as error: assert error.code == 1", 0, ENDED),
+        ("try: sys.exit(1)\nfinally: raise SystemExit(0)", 0, ENDED),
+        ("import threading; thread = threading.Thread(target=exit, args=[1]); thread.start(); thread.join()", 0, ENDED),
+    ],
+)
+def test_the_verdict_follows_the_exit_code_however_the_script_exits(ending, code, verdict, tmp_path):
+    before = "from sys import exit as imported_earlier\n"
+    result = scripts.run(TELL + ending, {"POLYAXON_HOME": tmp_path}, before=before)
+
+    assert (result.returncode, result.stdout) == (code, f"{verdict}\n")
+
+
+def test_a_night_between_two_ticks_is_no_running_time(tmp_path, monkeypatch):
+    (outbox := Outbox(tmp_path, "key")).make()
+
+    for now in (1000, 1001, 1003, 30_000, 30_001):
+        monkeypatch.setattr(clock.time, "time", lambda now=now: now)
+        clock.tick(outbox)
+
+    assert clock.seconds_run(outbox) == 4 + clock.MAX_TICK
