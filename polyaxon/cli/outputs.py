@@ -3,6 +3,7 @@
 import os
 import tarfile
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import click
 
@@ -53,12 +54,16 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
     elif not found and client.get(pk)["kind"] == "group":
         note(f"A group's outputs are its trials'. `polyaxon get {pk}` names the best; `ls --group {pk}` has all.")
     elif not found:
-        note(f"Experiment {pk} has no outputs. A job saves them in the folder $POLYAXON_RUN_OUTPUTS_PATH.")
+        note(f"Experiment {pk} has no outputs. A job writes them beside its code, or in $POLYAXON_RUN_OUTPUTS_PATH.")
     elif target:
         click.echo(f"Downloaded {count:,} {'file' if count == 1 else 'files'} ({_size(total)}) to {target}.")
     else:
-        rows = [(_size(file["size"]), local_time(file["modified_at"]), file["path"]) for file in found]
-        print_table([("SIZE", "MODIFIED", "PATH"), *rows])
+        print_table([("SIZE", "MODIFIED", "PATH"), *map(_row, found)])
+
+
+def _row(file: dict[str, Any]) -> tuple[str, str, str]:
+    size, path = ("link", f"{file['path']} -> {file['link']}") if file["link"] else (_size(file["size"]), file["path"])
+    return size, local_time(file["modified_at"]), path
 
 
 def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:

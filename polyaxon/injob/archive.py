@@ -12,14 +12,14 @@ from .store import Store, read
 from .tar_limits import is_too_long, members
 
 REMOVED = "POLYAXON.removed"
-"""A PAX header, on a member that stands for a file's removal."""
+"""A PAX header, on a member that stands for a removal. One with a time takes all at its path that is no newer."""
 
 
 class Changed(Exception):
     pass
 
 
-def pack(store: Store, paths: Iterable[str], removed: Iterable[str] = (), followed: str = "") -> Iterator[bytes]:
+def pack(store: Store, paths: Iterable[str], removed: Iterable[Entry] = (), followed: str = "") -> Iterator[bytes]:
     """Passes over files that have gone, paths that are too long, and links that lead out.
 
     The link `followed` is packed as its target.
@@ -34,8 +34,8 @@ def pack(store: Store, paths: Iterable[str], removed: Iterable[str] = (), follow
                 yield header_of(entry)
                 yield from blocks(content, entry.size, path)
                 yield bytes(-entry.size % tarfile.BLOCKSIZE)
-    for path in removed:
-        yield header_of(Entry(path), {REMOVED: "1"})
+    for entry in removed:
+        yield header_of(entry, {REMOVED: "1"})
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 

@@ -6,7 +6,7 @@ It stays until the command ends in any case. A pod with an ended container is ne
 from __future__ import annotations
 
 import argparse
-import os
+import json
 import signal
 import sys
 import threading
@@ -16,12 +16,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import archive, saving, snapshot, spool, tunnel
+from . import saving, snapshot, spool, tunnel
 from .folder import Folder
+from .keeping import OnVolume, ThroughServer, fetch_outputs
 from .launcher import Kubelet, Launcher
 from .meeting import meet
-from .server import MAY_PASS, Failure, request, retry, send_lines, send_outputs
+from .server import MAY_PASS, Failure, has_server, request, retry, send_lines
 from .store import overwrite
+from .volume_links import link_volume
 
 CANNOT_START = 2
 FETCH_PATIENCE = 300
@@ -44,13 +46,13 @@ def main() -> None:
     if args.tunnel:
         tunnel.start()
     try:
-        _prepare(args, launcher)
+        keeping = _prepare(args, launcher)
     except Failure as error:
         launcher.refuse()
         print(f"polyaxon could not {error}", file=sys.stderr)
         sys.exit(CANNOT_START)
-    if (args.save_as or args.track_as) and os.environ.get("POLYAXON_JOB_TOKEN"):  # an export has none, and no server
-        Keeper(args, launcher).run()
+    if keeping or (args.track_as and has_server()):
+        Keeper(args, launcher).run(keeping)
     else:
         launcher.release()
         launcher.has_ended.wait()
@@ -64,9 +66,15 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--sidecar", action="store_true")
     parser.add_argument("--code", type=Path, help="where to unpack the code")
     parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
+    parser.add_argument("--links", type=json.loads, default={}, help="volumes' paths, by their place in the code")
+    parser.add_argument("--keep", type=json.loads, help="save the working folder too, less what these patterns match")
     parser.add_argument("--outputs", type=Path)
-    parser.add_argument("--restore", action="store_true", help="start with the outputs that the server has")
+    parser.add_argument("--on-volume", action="store_true", help="the outputs folder is where they stay")
+    parser.add_argument("--restore", action="store_true", help="start with what was saved before")
     parser.add_argument("--save-as", help="this job's name")
+    parser.add_argument("--replicas", type=int, default=1, help="how many save to these outputs")
+    parser.add_argument("--master", action="store_true", help="its files win over its peers'")
+    parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
     parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
     parser.add_argument("--track-as", help="this job's name")
     parser.add_argument("--earlier", type=Path, action="append", default=[], help="a folder, named by an experiment")
@@ -77,27 +85,33 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _prepare(args: argparse.Namespace, launcher: Launcher) -> None:
+def _prepare(args: argparse.Namespace, launcher: Launcher) -> OnVolume | ThroughServer | None:
     if args.code:
         retry(lambda: _fetch_code(args), "fetch the code", FETCH_PATIENCE)
-    wanted = [(folder.name, folder) for folder in args.earlier] + [(args.experiment, args.outputs)] * args.restore
-    for experiment, folder in wanted:
-        retry(partial(_fetch_outputs, experiment, folder), f"fetch the outputs of #{experiment}", FETCH_PATIENCE)
-    launcher.hand_over([folder for _, folder in wanted] + [args.code] * bool(args.code))
+    for folder in args.earlier:
+        fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
+        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_PATIENCE)
+    keeping = _keeping(args)
+    if keeping and args.restore:
+        retry(keeping.restore, f"fetch the outputs of #{args.experiment}", FETCH_PATIENCE)
+    for path, target in args.links.items():
+        link_volume(args.code, path, target)
+    has_fetched = args.restore and not args.on_volume
+    launcher.hand_over(args.earlier + [args.outputs] * has_fetched + [args.code] * bool(args.code))
     if args.size > 1:
         (args.folder / "secret").write_bytes(meet(args.me, args.first, args.size, args.patience))
+    return keeping
+
+
+def _keeping(args: argparse.Namespace) -> OnVolume | ThroughServer | None:
+    if args.on_volume:
+        return OnVolume(args)
+    return ThroughServer(args) if args.save_as and has_server() else None
 
 
 def _fetch_code(args: argparse.Namespace) -> None:
     with args.snapshot.open("rb") if args.snapshot else request(f"experiments/{args.experiment}/code/") as packed:
         snapshot.unpack(packed, args.code)
-
-
-def _fetch_outputs(experiment: str, folder: Path) -> None:
-    with request(f"experiments/{experiment}/outputs/archive/") as packed:
-        for entry, content in archive.unpack(packed):
-            if content:
-                overwrite(Folder(folder), entry, content)
 
 
 class Keeper:
@@ -108,13 +122,11 @@ class Keeper:
         self._give_up_at: float | None = None
         self._losses: list[str] = []
 
-    def run(self) -> None:
+    def run(self, keeping: OnVolume | ThroughServer | None) -> None:
         args, errands = self._args, []
-        if args.save_as:
-            folder = Folder(args.outputs)
-            saver = saving.Saver(folder, partial(self._send_outputs, folder), list(folder.entries()))
-            errands.append(Errand(lambda final: saver.save(final=final), saving.EVERY))
-        if args.track_as:
+        if keeping:
+            errands.append(Errand(keeping.start(self._renew_patience), saving.EVERY))
+        if args.track_as and has_server():
             args.spool.mkdir(exist_ok=True)
             args.spool.chmod(0o777)  # the command may run as another user
             records = spool.Spool(args.spool, self._send_lines)
@@ -155,10 +167,6 @@ class Keeper:
             sys.stderr.flush()
             return False
         return True
-
-    def _send_outputs(self, folder: Folder, paths: list[str], removed: list[str]) -> None:
-        send_outputs(self._args.experiment, self._args.save_as, folder, paths, removed)
-        self._renew_patience()
 
     def _send_lines(self, lines: bytes, stream: str, offset: int) -> None:
         send_lines(self._args.experiment, self._args.track_as, lines, stream, offset)

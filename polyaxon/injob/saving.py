@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import posixpath
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
 
 from .folder import Entry, Folder
 from .server import TooLarge
@@ -16,27 +18,65 @@ LONGEST_WAIT = 60
 """A file that is being written is left alone, since half a checkpoint would replace a whole one. Logs never settle."""
 BATCH_BYTES = 64 << 20
 BATCH_FILES = 500
+OPEN_SCANS = 10
+
+
+class Scan(NamedTuple):
+    """How the folder differed from the copy at one moment."""
+
+    time: float
+    unsent: set[str]
+    removed: set[str]
+
+
+class Sync(NamedTuple):
+    """Says that the copy has every file that the folder had at `time`."""
+
+    time: float
+    removed: list[Entry]
+    """What the copy has, and the folder no longer had by then."""
+    present: Collection[str]
+    """The paths that the folder has now."""
+    is_final: bool
 
 
 class Saver:
+    """A removal waits until the copy has all files of a scan that shows it, so the copy never loses its checkpoint."""
+
     def __init__(
-        self, folder: Folder, send: Callable[[list[str], list[str]], None], saved: list[Entry], *, as_tar: bool = True
+        self,
+        folder: Folder,
+        send: Callable[[list[str], list[str]], None],
+        saved: list[Entry],
+        *,
+        as_tar: bool = True,
+        on_sync: Callable[[Sync], None] | None = None,
     ) -> None:
-        """`send` gets the paths to store and those to remove. A copy that is sent `as_tar` has a limit on paths."""
-        self._folder, self._send, self._as_tar = folder, send, as_tar
+        """`send` gets the paths to store and those to remove, unless `on_sync` takes the removals over.
+
+        A copy that is sent `as_tar` has a limit on paths.
+        """
+        self._folder, self._send, self._as_tar, self._on_sync = folder, send, as_tar, on_sync
         self._saved = {entry.path: entry for entry in saved}
+        self._scans: list[Scan] = []
         self._busy_since: dict[str, float] = {}
         self._refused_size, self._refusal = math.inf, ""
 
     def save(self, *, final: bool) -> None:
         """After a failure, the next call goes on where this one stopped. The final one names what is too large."""
+        scanned_at = time.time()
         present = {entry.path: entry for entry in self._folder.entries() if not entry.leads_out}
         unfit = [present.pop(path).path for path in list(present) if self._as_tar and is_too_long(path)]
         changed = [entry for path, entry in present.items() if self._saved.get(path) != entry]
-        due = [entry for entry in changed if final or self._is_due(entry)]
-        new = {entry.path for entry in changed if entry.path not in self._saved}
-        # Oldest first, and removals last: at any moment the copy holds a checkpoint, and no newer marker for it.
-        for batch in _batches(sorted(due, key=lambda entry: entry.modified)):
+        unsent = {entry.path for entry in changed}
+        self._busy_since = {path: since for path, since in self._busy_since.items() if path in unsent}
+        # A scan can no longer be completed once a file of it has gone unsent.
+        earlier = [scan for scan in self._scans[-OPEN_SCANS:] if scan.unsent <= present.keys() and not final]
+        self._scans = [scan._replace(unsent=scan.unsent & unsent) for scan in earlier]
+        self._scans.append(Scan(scanned_at, unsent, self._saved.keys() - present.keys()))
+
+        # Oldest first, so that no marker arrives before its checkpoint.
+        for batch in batches(sorted(changed if final else self._due(changed), key=lambda entry: entry.modified)):
             self._store(batch)
         too_large = [entry.path for entry in changed if entry.size >= self._refused_size]
         if too_large and final:
@@ -44,12 +84,22 @@ class Saver:
             raise TooLarge(f"all was saved but {too_large[0]!a}{others}: {self._refusal}")
         if unfit and final:
             raise TooLarge(f"all was saved but {len(unfit):,} of its files: {too_long(unfit[0])}")
-        if too_large or (new and new.isdisjoint(self._saved)):  # what replaces them is not there
+        self._pass_on_removals(present, final)
+
+    def _pass_on_removals(self, present: Collection[str], final: bool) -> None:
+        complete = [scan for scan in self._scans if not scan.unsent]
+        if not complete:
             return
-        for batch in _batches([Entry(path) for path in self._saved if path not in present]):
-            self._send([], [entry.path for entry in batch])
+        scan = complete[-1]
+        removed = [entry for path, entry in self._saved.items() if path in scan.removed and path not in present]
+        if self._on_sync:
+            self._on_sync(Sync(scan.time, removed, present, final))
+        for batch in batches([Entry(entry.path) for entry in removed]):
+            if not self._on_sync:
+                self._send([], [entry.path for entry in batch])
             for entry in batch:
                 del self._saved[entry.path]
+        self._scans = [later for later in self._scans if later.time > scan.time]
 
     def _store(self, batch: list[Entry]) -> None:
         """Once a file is refused for its size, none as large is sent again."""
@@ -68,14 +118,30 @@ class Saver:
         for entry in batch:
             self._saved[entry.path] = entry
             self._busy_since.pop(entry.path, None)
+            if self._is_still_there(entry.path):  # or `send` may have passed over it
+                for scan in self._scans:
+                    scan.unsent.discard(entry.path)
 
-    def _is_due(self, entry: Entry) -> bool:
-        if time.time() - entry.modified >= SETTLED_AFTER:
-            return True
-        return time.monotonic() - self._busy_since.setdefault(entry.path, time.monotonic()) >= LONGEST_WAIT
+    def _is_still_there(self, path: str) -> bool:
+        try:
+            self._folder.entry(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _due(self, changed: list[Entry]) -> list[Entry]:
+        """The files of a new folder wait for each other, or it would look like a checkpoint before it is one."""
+        now = time.time()
+        busy = {entry.path for entry in changed if now - entry.modified < SETTLED_AFTER}
+        new_folders = {*map(posixpath.dirname, busy)} - {"", *map(posixpath.dirname, self._saved)}
+        busy |= {entry.path for entry in changed if posixpath.dirname(entry.path) in new_folders}
+        return [entry for entry in changed if entry.path not in busy or self._has_waited_long(entry.path)]
+
+    def _has_waited_long(self, path: str) -> bool:
+        return time.monotonic() - self._busy_since.setdefault(path, time.monotonic()) >= LONGEST_WAIT
 
 
-def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
     batch: list[Entry] = []
     size = 0
     for entry in entries:

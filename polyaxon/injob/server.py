@@ -14,7 +14,7 @@ from http.client import HTTPException
 from typing import IO, NamedTuple, TypeVar
 
 from .archive import Changed, pack
-from .folder import Folder
+from .folder import Entry, Folder
 
 SILENCE = 30
 STORE_TIMEOUT = 1800
@@ -37,6 +37,11 @@ class Server(NamedTuple):
     token: str
     uses_proxy: bool = False
     """A proxy that an image names for the internet would not reach the server."""
+
+
+def has_server() -> bool:
+    """An exported pod has no token."""
+    return bool(os.environ.get("POLYAXON_JOB_API_URL") and os.environ.get("POLYAXON_JOB_TOKEN"))
 
 
 def request(
@@ -74,7 +79,7 @@ def send_lines(
 
 
 def send_outputs(
-    experiment: int, job: str, folder: Folder, paths: list[str], removed: list[str], server: Server | None = None
+    experiment: int, job: str, folder: Folder, paths: list[str], removed: list[Entry], server: Server | None = None
 ) -> None:
     route, body = f"experiments/{experiment}/outputs/?job={job}", pack(folder, paths, removed)
     request(route, body, {"Content-Type": "application/x-tar"}, STORE_TIMEOUT, server).close()

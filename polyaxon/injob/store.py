@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING
@@ -52,6 +53,16 @@ def copy(source: Store, path: str, target: Store) -> None:
     entry, content = read(source, path)
     with content:
         overwrite(target, entry, content)
+
+
+def no_newer(store: Store, path: str, time: float) -> list[str]:
+    """Lists the files at or below `path` that were last written by then."""
+    found = []
+    for candidate in [f"{path}/{entry.path}" for entry in store.below(path).entries()] or [path]:
+        with contextlib.suppress(FileNotFoundError):
+            if store.entry(candidate).modified <= time:
+                found.append(candidate)
+    return found
 
 
 def missing(source: Store, target: Store) -> list[str]:

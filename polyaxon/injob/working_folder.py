@@ -15,15 +15,18 @@ from .snapshot import megabytes
 
 IN_OUTPUTS = "working-folder"
 """The folder of the outputs that holds these files, apart from those that the job writes there itself."""
+DISPLACED = f"{IN_OUTPUTS}-displaced"
+"""Where a file goes that the job itself wrote to IN_OUTPUTS, if a file of the working folder needs its place."""
 
 UNKEPT_NAMES = re.compile(
     r"\.git|__pycache__|\.cache|\.(mypy|pytest|ruff|uv)[-_]cache|\.ipynb_checkpoints|\.triton|\.nv|torchinductor_.*"
     r"|node_modules|site-packages|__pypackages__|\.eggs|.*\.egg-info|\.tox|\.nox|\.pixi|\.conda|.*\.pyc"
+    r"|(models|datasets)--.+"  # as in Hugging Face's cache
 )
 UNKEPT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder that holds one of these is an environment or a cache."""
 MAX_FILES = 100_000
-"""For one folder with all below it. A pod's helper has no memory for the millions of an unpacked dataset."""
+"""Beyond this, the folder with the most files is left out. A pod's helper has no memory for a dataset's millions."""
 MAX_DEPTH = 50
 MAX_PATH = 2000
 LARGE_BYTES = 10**9
@@ -40,6 +43,7 @@ class WorkingFolder(Folder):
         self._code = code
         self._code_folders = {file[: slash.end()] for file in code for slash in re.finditer("/", file)}
         self._read: set[int] = set()
+        self._crowded: set[str] = set()
 
     def entries(self, after: str = "") -> Iterator[Entry]:
         return (entry for entry in sorted(self._scan("", {})) if entry.path > after)
@@ -51,8 +55,12 @@ class WorkingFolder(Folder):
             raise FileNotFoundError(path) from error
 
     def warnings(self) -> list[str]:
-        """Sentences for the history, about what cannot be kept and about what makes the rest large."""
+        """Gives sentences for the history, about what cannot be kept and about what makes the rest large.
+
+        It also counts anew the folders that had too many files, which other scans pass over.
+        """
         problems: dict[str, str] = {}
+        self._crowded.clear()
         kept = self._scan("", problems)
         found = [f"{path!a} in the working folder is not kept: {why}" for path, why in sorted(problems.items())[:5]]
         total = sum(entry.size for entry in kept)
@@ -64,26 +72,33 @@ class WorkingFolder(Folder):
         return found
 
     def _scan(self, folder: str, problems: dict[str, str]) -> list[Entry]:
-        """`folder` is empty or ends with a slash."""
-        found: list[Entry] = []
+        """Lists the files to keep below `folder`, which is empty or ends with a slash."""
+        found: dict[str, list[Entry]] = {} if f"{folder}*" in self._crowded else {folder: []}
+        count = 0
         for name in self._names(folder, problems):
             path = folder + name
             try:
                 facts = os.lstat(f"{self.path}/{path}")
-                if stat.S_ISDIR(facts.st_mode):
-                    # On another device, it is something that was mounted here.
-                    if facts.st_dev == self.path.stat().st_dev and not self._is_excluded(f"{path}/", name):
-                        found += self._scan(f"{path}/", problems)
-                elif self._is_kept(path, name, facts):
-                    found.append(self._entry(path, facts))
+                if stat.S_ISDIR(facts.st_mode) and self._is_entered(f"{path}/", name):
+                    found[f"{path}/"] = self._scan(f"{path}/", problems)
+                    count += len(found[f"{path}/"])
+                elif folder in found and self._is_kept(path, name, facts):
+                    found[folder].append(self._entry(path, facts))
+                    count += 1
             except (FileNotFoundError, NotADirectoryError):  # the job has removed it meanwhile
                 continue
             except PermissionError:
                 problems[path] = "it may not be read"
-            if folder and len(found) > MAX_FILES:
-                problems[folder] = f"it has more than {MAX_FILES:,} files"
-                return []
-        return found
+            while count > MAX_FILES:  # only the largest part goes, so that a checkpoint beside a dataset stays
+                crowded = max(found, key=lambda part: len(found[part]))
+                count -= len(found.pop(crowded))
+                self._crowded.add(crowded + "*" * (crowded == folder))
+                problems[crowded + "*"] = f"it has the most files, and no more than {MAX_FILES:,} are kept"
+        return [entry for part in found.values() for entry in part]
+
+    def _is_entered(self, folder: str, name: str) -> bool:
+        is_wanted = folder not in self._crowded and not self._is_excluded(folder, name)
+        return is_wanted and not os.path.ismount(self.path / folder)
 
     def _names(self, folder: str, problems: dict[str, str]) -> list[str]:
         if folder.count("/") > MAX_DEPTH or len(os.fsencode(folder)) > MAX_PATH:
@@ -133,6 +148,18 @@ def fingerprints(folder: Path, restored: Collection[str] = ()) -> dict[str, tupl
     """What tells, later on, whether each file of the uploaded code is still as it is now."""
     paths = (entry.path for entry in Folder(folder).entries() if entry.path not in restored)
     return {path: _fingerprint(os.lstat(f"{folder}/{path}")) for path in paths}
+
+
+def displaced_path(path: str) -> str:
+    return f"{DISPLACED}/{path.partition('/')[2] or path}"
+
+
+def about_displaced(paths: Collection[str]) -> list[str]:
+    """Gives a sentence for the history if any of these outputs had to make way."""
+    if not paths:
+        return []
+    others = f" and {_files(len(paths) - 1)} more" if len(paths) > 1 else ""
+    return [f"the output {min(paths)!a}{others} had the path of a kept file, and moved into {DISPLACED}/"]
 
 
 def _fingerprint(facts: os.stat_result) -> tuple[int, int, int]:

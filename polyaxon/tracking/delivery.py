@@ -9,14 +9,18 @@ from typing import Any
 from urllib.parse import quote
 
 from ..injob import saving
-from ..injob.folder import Folder
-from ..injob.server import TooLarge, request, send_lines, send_outputs
+from ..injob.folder import Entry, Folder
+from ..injob.server import MAY_PASS, TooLarge, request, send_lines, send_outputs
 from ..injob.spool import Spool
-from . import records
+from . import clock, records
 from .destination import Destination
 from .outbox import Outbox
 
 JOB = "master-0"
+BEAT_EVERY = 10
+KILLED = {"status": "failed", "message": "its script was killed, or left without saying how it ended"}
+PASSING = (*MAY_PASS, ValueError, LookupError, TypeError)
+"""Errors that another try may not meet. The last three come of a proxy's page in place of an answer."""
 
 
 class Delivery:
@@ -28,18 +32,26 @@ class Delivery:
         self._spool = Spool(outbox.spool, self._send_lines)
         self._saver = saving.Saver(self._folder, self._send_outputs, [])
         self._save_at = time.monotonic() + saving.EVERY
+        self._beat_at = 0.0
         self._id = 0
 
     def advance(self) -> None:
-        self._id = self._id or self._open()
+        self.beat()
         self._spool.ship()
         if time.monotonic() >= self._save_at:
             self._saver.save(final=False)
             self._save_at = time.monotonic() + saving.EVERY
 
+    def beat(self) -> None:
+        """Sends a heartbeat, if one is due."""
+        self._id = self._id or self._open()
+        if time.monotonic() >= self._beat_at:
+            self._send_lines(self._heartbeat())
+            self._beat_at = time.monotonic() + BEAT_EVERY
+
     def finish(self, ending: dict[str, Any]) -> None:
         """The end comes last, so that a run that has ended is whole."""
-        end = records.line(**ending).encode()
+        end = self._heartbeat() + records.line(**ending).encode()
         try:
             self.flush()
         except TooLarge:  # the outbox keeps that file, and the run must not seem to go on
@@ -47,10 +59,20 @@ class Delivery:
             raise
         self._send_lines(end)
 
+    def finish_abandoned(self) -> None:
+        """Delivers the run of a script that is gone. The caller has claimed its outbox."""
+        self.finish(self._outbox.read("ending") or KILLED)
+        if not self._outbox.has_records():  # or a child of its script still logs
+            self._outbox.remove()
+
     def flush(self) -> None:
         self._id = self._id or self._open()
         self._spool.ship()
         self._saver.save(final=True)
+
+    def _heartbeat(self) -> bytes:
+        seconds = clock.seconds_run(self._outbox)
+        return b"" if seconds is None else records.line(seconds_run=seconds).encode()
 
     def _open(self) -> int:
         run = self._outbox.read("run")
@@ -72,4 +94,4 @@ class Delivery:
         self._on_stored(stream, offset)
 
     def _send_outputs(self, paths: list[str], removed: list[str]) -> None:
-        send_outputs(self._id, JOB, self._folder, paths, removed, self._destination.server())
+        send_outputs(self._id, JOB, self._folder, paths, list(map(Entry, removed)), self._destination.server())

@@ -12,9 +12,11 @@ LIMIT = 30
 class Copy:
     def __init__(self, folder):
         self.folder, self.calls, self.is_down, self.refused = folder, [], False, []
+        self.while_sending = lambda: None
         self.saver = saving.Saver(Folder(folder), self._send, list(Folder(folder).entries()))
 
     def write(self, name, modified=None):
+        (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(name)
         if modified:
             os.utime(self.folder / name, (modified, modified))
@@ -30,6 +32,7 @@ class Copy:
         if sum((self.folder / path).stat().st_size for path in paths) > LIMIT:
             self.refused.append(paths)
             raise TooLarge("over the limit")
+        self.while_sending()
         self.calls.append((paths, removed))
 
 
@@ -57,12 +60,44 @@ def test_the_old_checkpoint_stays_while_the_new_one_is_being_written(copy):
     assert copy.sent(final=True) == [(["new"], []), ([], ["restored"])]
 
 
-def test_rotated_checkpoints_go_even_if_there_is_always_a_newer_one_being_written(copy):
+def test_a_removal_waits_for_all_new_files_but_not_for_those_that_come_later(copy):
     copy.write("settled", modified=1)
-    copy.write("newest")
+    copy.write("newer")
     (copy.folder / "restored").unlink()
+    assert copy.sent() == [(["settled"], [])]
 
-    assert copy.sent() == [(["settled"], []), ([], ["restored"])]
+    copy.write("newer", modified=2)
+    copy.write("newest")
+    assert copy.sent() == [(["newer"], []), ([], ["restored"])]
+
+
+def test_a_new_folder_is_sent_once_all_its_files_have_settled(copy):
+    copy.write("ckpt/config", modified=1)
+    copy.write("ckpt/weights")
+    assert copy.sent() == []
+
+    copy.write("ckpt/weights", modified=2)
+    assert copy.sent() == [(["ckpt/config", "ckpt/weights"], [])]
+
+
+def test_a_checkpoint_that_went_before_it_was_sent_replaces_nothing(copy):
+    copy.write("second")
+    (copy.folder / "restored").unlink()
+    assert copy.sent() == []
+
+    (copy.folder / "second").unlink()
+    copy.write("third")
+    assert copy.sent() == []
+
+
+def test_a_checkpoint_that_goes_while_it_is_sent_replaces_nothing(copy):
+    copy.write("second", modified=1)
+    (copy.folder / "restored").unlink()
+    copy.while_sending = lambda: (copy.folder / "second").unlink(missing_ok=True)
+    assert copy.sent() == [(["second"], [])]
+
+    copy.write("third", modified=2)
+    assert copy.sent() == [(["third"], []), ([], ["restored", "second"])]
 
 
 def test_a_link_that_now_leads_out_is_removed_from_the_copy(copy):

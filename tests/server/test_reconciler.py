@@ -14,7 +14,6 @@ from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.backends.local import processes
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.backends.local.forking import Forker
-from polyaxon.injob import store
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.celery import app
@@ -204,11 +203,11 @@ def test_a_copy_has_links_of_its_own(submit):
 
 def test_a_long_copy_says_so_keeps_its_origin_from_changing_and_heeds_a_stop(submit, monkeypatch):
     origin = to_the_end(submit('cd "$POLYAXON_RUN_OUTPUTS_PATH"; touch a b c'))
-    copy, copy_file = reruns.restart(origin, origin.user, copy=True), store.copy
+    copy, copy_file = reruns.restart(origin, origin.user, copy=True), outputs.copy_under_lease
     with pytest.raises(Conflict, match="has its copy"):
         reruns.resume(origin, origin.user)
     monkeypatch.setattr(prerequisites, "COPYING_AT_ONCE", 0)
-    monkeypatch.setattr(store, "copy", lambda *args: (copy_file(*args), actions.stop(copy)))
+    monkeypatch.setattr(outputs, "copy_under_lease", lambda *args: (copy_file(*args), actions.stop(copy)))
 
     assert list(to_the_end(copy).history.values_list("message", flat=True))[1:] == [
         "copying the outputs; 2 files are left",

@@ -76,6 +76,7 @@ POST   /api/v1/projects/team/external-runs/                          401 404 403
 
 GET    /api/v1/experiments/                                          401 200 200 200 200 401
 GET    /api/v1/experiments/csv/                                      401 200 200 200 200 401
+GET    /api/v1/experiments/deletion-preview/?ids={run}               401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/                                    401 404 200 200 200 401
 PATCH  /api/v1/experiments/{theirs}/                                 401 404 403 200 200 401
 DELETE /api/v1/experiments/{run}/                                    401 404 403 202 202 401
@@ -102,6 +103,7 @@ GET    /api/v1/experiments/{run}/outputs/                            401 404 200
 GET    /api/v1/experiments/{external}/outputs/                       401 404 200 200 200 404
 POST   /api/v1/experiments/{run}/outputs/?job=master-0               401 404 403 403 403 204
 POST   /api/v1/experiments/{external}/outputs/?job=master-0          401 404 403 204 204 404
+POST   /api/v1/experiments/{run}/outputs/marks/?job=master-0         401 404 403 403 403 200
 GET    /api/v1/experiments/{run}/outputs/file/?path=a.txt            401 404 200 200 200 200
 GET    /api/v1/experiments/{external}/outputs/file/?path=a.txt       401 404 200 200 200 404
 GET    /api/v1/experiments/{run}/outputs/preview/?path=a.txt         401 404 200 200 200 200
@@ -282,6 +284,7 @@ class World:
             "/mlflow/": {**logged, "name": "new"},
             "/code/": code,
             "/outputs/": archive("w"),
+            "/marks/": {"saved_until": 1, "removed_at": 0, "has_ended": False, "removals": []},
             "/tracking/": b'{"metrics": {"a": 1}}\n',
             "/(experiments|dry-run|check)/$": {"content": FILE},
             "/(projects|tokens)/$": {"name": "new"},

@@ -1,7 +1,9 @@
 """What a pod's second container has to do for a gang, if anything."""
 
+import json
 from dataclasses import dataclass, replace
 
+from polyaxon.backends import working_folder
 from polyaxon.backends.base import Earlier, Gang
 from polyaxon.backends.kubernetes import scheduling, volumes
 from polyaxon.backends.kubernetes.config import ClusterConfig
@@ -33,6 +35,11 @@ class Helper:
         return self.gang.outputs.volume is None
 
     @property
+    def keeps_working_folder(self) -> bool:
+        """With no uploaded code the job works in its image's folder, which is not ours."""
+        return bool(self.gang.code) and working_folder.is_kept(self.gang.plan.spec)
+
+    @property
     def may_track(self) -> bool:
         return self.gang.plan.spec.kind is not Kind.BUILD
 
@@ -43,7 +50,7 @@ class Helper:
     @property
     def is_awaited(self) -> bool:
         """Whether the job ends only once the helper has delivered what the command left."""
-        return self.saves or self.tracks
+        return self.saves or self.keeps_working_folder or self.tracks
 
     @property
     def has_inline_code(self) -> bool:
@@ -68,12 +75,22 @@ class Helper:
     def api_url(self) -> str | None:
         return f"http://127.0.0.1:{API_PORT}" if self.has_tunnel else self.config.job_api_url
 
+    @property
+    def links(self) -> dict[str, str]:
+        return self.gang.attachments.link_targets(lambda volume: volume.path_in_pod)
+
     def shared_mounts(self, *, as_helper: bool) -> list[Mount]:
+        needs_volume = as_helper and self.keeps_working_folder
         earlier = [volumes.scratch(f"earlier-{run.experiment}", volumes.earlier_path(run)) for run in self._fetched]
         return [
             *[volumes.scratch("helper", volumes.HELPER_FOLDER)] * self.is_needed,
             *[volumes.scratch("code", volumes.CODE)] * bool(self.gang.code),
             *[volumes.scratch("outputs", volumes.OUTPUTS)] * self.saves,
+            *(
+                mount
+                for mount in volumes.from_the_catalogue(self.gang)
+                if needs_volume and mount.path == volumes.OUTPUTS
+            ),
             *(replace(mount, read_only=not as_helper) for mount in earlier),
         ]
 
@@ -86,16 +103,29 @@ class Helper:
         options += ["tunnel"] * self.has_tunnel + ["sidecar"] * as_sidecar
         if self.gang.code:
             options += [f"code={volumes.CODE}"]
+        if self.gang.code and self.links:
+            options += [f"links={json.dumps(self.links)}"]
         if self.has_inline_code:
             options += [f"snapshot={volumes.SNAPSHOT}/{volumes.CODE_ARCHIVE}"]
-        if self.saves:
+        if self.keeps_working_folder:
+            options += [f"keep={json.dumps(working_folder.exclusions(spec))}"] + ["on-volume"] * (not self.saves)
+        if self.saves or self.keeps_working_folder:
             options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
-            options += ["restore"] * (self.gang.has_outputs or is_restarted)
+            options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._in_the_gang(replica)
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
         if self._size > 1 and not is_restarted:  # then the gang has met already
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
+
+    def _in_the_gang(self, replica: Replica) -> list[str]:
+        if self._size == 1:
+            return []
+        master, second = self.gang.plan.replicas[:2]
+        options = self.gang.plan.spec.kubeflow
+        only_launches = master.role == "launcher" and options and not options.launcher_is_worker
+        rank_0 = second if only_launches else master
+        return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
 
     @property
     def _fetched(self) -> list[Earlier]:

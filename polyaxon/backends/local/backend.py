@@ -6,12 +6,13 @@ import shutil
 import socket
 import tarfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from polyaxon.backends import command
+from polyaxon.backends import command, working_folder
 from polyaxon.backends.base import (
     Attempt,
     Earlier,
@@ -28,7 +29,8 @@ from polyaxon.backends.base import (
 from polyaxon.backends.local import machine, mirror, processes, saving_order, templates
 from polyaxon.backends.local.environment import base_environment
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
-from polyaxon.backends.local.reports import report_on
+from polyaxon.backends.local.kept_folder import KeptFolder
+from polyaxon.backends.local.reports import report_on, with_loss
 from polyaxon.backends.local.review import review_of
 from polyaxon.backends.local.saving_order import SavingOrder
 from polyaxon.backends.local.supervisor import Orders
@@ -75,6 +77,9 @@ class LocalBackend:
             workspace.prepare(gang.plan, gang.code)
             gang.confirm_lease()
             self.storage.begin_logs(*gang.attempt)
+            if working_folder.is_kept(gang.plan.spec):
+                logs, exclude = self.storage.attempt_logs(*gang.attempt), working_folder.exclusions(gang.plan.spec)
+                KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
             if self.storage.bucket:
                 SavingOrder(workspace, saving_order.LOG).place()
                 if not gang.outputs.volume:
@@ -101,8 +106,12 @@ class LocalBackend:
             )
 
     def observe(self, gang: Gang) -> dict[str, Report]:
-        jobs = set(map(job_in, self._workspace(gang.attempt).jobs()))
-        return {job: report for job in jobs if (report := self._report(gang, job))}
+        workspace = self._workspace(gang.attempt)
+        reports = {job: report for job in set(map(job_in, workspace.jobs())) if (report := self._report(gang, job))}
+        # After the reports, so that the last job's end is never seen before the files are kept.
+        with self._waiting_for_room():
+            loss = KeptFolder(workspace).finish()
+        return {job: with_loss(job, report, loss) for job, report in reports.items()} if loss else reports
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
         return {
@@ -124,6 +133,8 @@ class LocalBackend:
     def keep(self, gang: Gang, jobs: Collection[str]) -> None:
         if any(role.template for role in gang.plan.spec.roles):  # it asks to keep pods, by default for good
             self.remove(gang.attempt)
+        with self._waiting_for_room():
+            KeptFolder(self._workspace(gang.attempt)).close()
 
     def remove(self, attempt: Attempt) -> bool:
         workspace = self._workspace(attempt)
@@ -133,6 +144,8 @@ class LocalBackend:
         for folder in alive:
             processes.ask_to_stop(folder)
         if not alive:
+            with self._waiting_for_room():
+                KeptFolder(workspace).close()
             workspace.delete()
         return not alive
 
@@ -183,6 +196,16 @@ class LocalBackend:
             if any(folder.is_abandoned() for folder in self._workspace(attempt).jobs().values()):
                 listener.changed(attempt.experiment)
 
+    @contextmanager
+    def _waiting_for_room(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unavailable(why_no_room(error, self.root) or str(error)) from error
+
+    def _links(self, gang: Gang) -> dict[str, str]:
+        return gang.attachments.link_targets(lambda volume: volume.folder)
+
     def _folder(self, outputs: Outputs) -> Path:
         if outputs.volume:
             return Path(str(outputs.volume.folder), outputs.folder)
@@ -192,12 +215,13 @@ class LocalBackend:
         for outputs in [gang.outputs, *(earlier.outputs for earlier in gang.earlier)]:
             self._folder(outputs).mkdir(parents=True, exist_ok=True)
             if not outputs.volume:
-                mirror.restore(self.storage, outputs.key)
+                mirror.restore(self.storage, outputs.key, gang.confirm_lease)
 
     def _surroundings(self, gang: Gang) -> command.Surroundings:
         workspace = self._workspace(gang.attempt)
         cluster, code = gang.plan.by_role(workspace.addresses().values()), str(workspace.code) if gang.code else None
-        site = Site(cluster, str(self._folder(gang.outputs)), str(command.SCRIPTS), one_machine=True, code_path=code)
+        outputs, scripts = str(self._folder(gang.outputs)), str(command.SCRIPTS)
+        site = Site(cluster, outputs, scripts, one_machine=True, code_path=code, links=self._links(gang))
         return command.Surroundings(
             site,
             lambda volume: volume.folder,

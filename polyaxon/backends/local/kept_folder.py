@@ -3,95 +3,134 @@
 import contextlib
 import fcntl
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.home import write_atomically
+from polyaxon.injob.folder import Entry
 from polyaxon.injob.kept_files import KeptFiles
-from polyaxon.injob.saving import Saver
+from polyaxon.injob.room import why_no_room
+from polyaxon.injob.volume_links import link_volume
 from polyaxon.injob.working_folder import WorkingFolder, fingerprints
+
+PLACES = ("outputs", "logs")
 
 
 @dataclass(frozen=True)
 class KeptFolder:
-    """All that it needs to know is in the workspace, so any process can finish what a killed one began."""
+    """An attempt's working folder. Its record lies in the workspace, so any process can finish what another began."""
 
     workspace: Workspace
 
-    def begin(self, outputs: Path, logs: Path, exclude: list[str]) -> None:
-        """Brings back what earlier attempts left, and notes what is code. It does so once."""
+    def restore(self, outputs: Path, logs: Path, exclude: list[str], links: Mapping[str, str]) -> None:
+        """Brings back what earlier attempts left, links the volumes in, and notes what is code. It does so once."""
         with self._locked():
-            if not (self._settings.exists() or self._closed.exists()):
-                restored = KeptFiles(outputs).restore(self.workspace.code)
-                write_atomically(self._code, json.dumps(fingerprints(self.workspace.code, restored)))
-                settings = {"outputs": str(outputs), "logs": str(logs), "exclude": exclude}
-                write_atomically(self._settings, json.dumps(settings))
+            if self.workspace.is_prepared and not (self._record.exists() or self._closed.exists()):
+                kept = KeptFiles(outputs)
+                kept.restore(self.workspace.code)
+                for path, target in links.items():
+                    link_volume(self.workspace.code, path, target)
+                code = fingerprints(self.workspace.code, kept.known)
+                if kept.known:
+                    kept.watch(WorkingFolder(self.workspace.code, exclude, code), None)
+                self._write({"outputs": str(outputs), "logs": str(logs), "exclude": exclude, "code": code}, kept)
 
-    @property
-    def outputs(self) -> Path | None:
-        """Where the files are to go; None before they are restored and after they are moved."""
-        try:
-            return Path(json.loads(self._settings.read_text())["outputs"])
-        except (FileNotFoundError, ValueError):  # a power cut may have emptied it
+    def finish(self) -> str | None:
+        """Once all jobs have ended, saves, and tells the history what is large or not kept. Gives what failed."""
+        jobs = self.workspace.jobs()
+        if not (jobs and self._is_over and self._record.exists()):
             return None
+        receipts = [folder.path / "kept" for folder in jobs.values()]  # a replica that starts again has none
+        with self._opened() as found:
+            if found and not all(receipt.exists() for receipt in receipts):
+                folder, kept, _ = found
+                warnings = kept.warnings(folder)
+                loss = self._save(*found, may_link=True)
+                for warning in filter(None, [*warnings, loss]):
+                    jobs[min(jobs)].warn(warning)
+                for receipt in receipts:
+                    write_atomically(receipt, loss)
+            return (receipts[0].read_text() or None) if found else None
 
-    def warnings(self) -> list[str]:
-        with contextlib.suppress(FileNotFoundError):  # another worker is removing the workspace
-            return self._folder.warnings() if self._is_wanted else []
-        return []
-
-    def save(self, *, final: bool = True, is_over: bool = True) -> None:
-        """While jobs may still run, files are copied: a program can tell that a file has a second name."""
-        if self.outputs:
-            with self._locked():
-                if self._is_wanted:
-                    self._kept.save(self._saver, final=final, may_link=is_over)
+    def save_for_ended(self) -> None:
+        """Saves before a bucket gets the outputs. While jobs run it copies, since gzip refuses a linked file."""
+        with self._opened() as found:
+            if found:
+                self._save(*found, may_link=self._is_over)
 
     def close(self) -> None:
-        """From now on the outputs may be another attempt's, and the working folder may be removed."""
-        if self.outputs:
-            with self._locked(), contextlib.suppress(FileNotFoundError):
-                self._settings.rename(self._closed)
+        """Saves for the last time. From then on the outputs may be another attempt's, and the folder may go."""
+        with self._opened() as found:
+            if found and not self._is_unchanged:
+                self._save(*found, may_link=True)
+            with contextlib.suppress(FileNotFoundError):
+                self._record.rename(self._closed)
+
+    def _save(self, folder: WorkingFolder, kept: KeptFiles, record: dict[str, Any], *, may_link: bool) -> str:
+        """Gives a clause if it failed for good. Raises OSError on a full disk, which may pass."""
+        try:
+            kept.save(folder, final=True, may_link=may_link)
+        except OSError as error:
+            if why_no_room(error, self.workspace.path):
+                raise
+            return f"the files of its working folder could not be kept: {error}"
+        finally:
+            if kept.known or record["known"]:
+                self._write(record, kept)
+        return ""
 
     @property
-    def _is_wanted(self) -> bool:
-        """A job that was stopped by force can outlive the deletion of its outputs and logs."""
-        if not (self.outputs and self.workspace.code.is_dir()):
-            return False
-        return self.outputs.exists() or Path(json.loads(self._settings.read_text())["logs"]).exists()
+    def _is_unchanged(self) -> bool:
+        """Whether all was saved after the last process had ended. One that lost its supervisor may have written on."""
+        jobs = self.workspace.jobs().values()
+        return all("finished_at" in job.read() and (job.path / "kept").exists() for job in jobs)
 
-    @cached_property
-    def _folder(self) -> WorkingFolder:
-        exclude = json.loads(self._settings.read_text())["exclude"]
-        return WorkingFolder(self.workspace.code, exclude, json.loads(self._code.read_text() or "{}"))
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[tuple[WorkingFolder, KeptFiles, dict[str, Any]] | None]:
+        with self._locked():
+            record = self._read()
+            # A job that was stopped by force can outlive the deletion of its outputs and logs.
+            if not (record and self.workspace.code.is_dir() and any(Path(record[key]).exists() for key in PLACES)):
+                yield None
+                return
+            kept = KeptFiles(Path(record["outputs"]))
+            kept.known = {fields[0]: Entry(*fields) for fields in record["known"]}
+            kept.displaced = set(record["displaced"])
+            yield WorkingFolder(self.workspace.code, record["exclude"], record["code"]), kept, record
 
-    @cached_property
-    def _kept(self) -> KeptFiles:
-        assert self.outputs
-        return KeptFiles(self.outputs)
+    def _read(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._record.read_text()))
+        except (FileNotFoundError, ValueError):  # a power cut came before the first job started
+            return {}
 
-    @cached_property
-    def _saver(self) -> Saver:
-        return self._kept.saver(self._folder, self._kept.entries())
+    def _write(self, record: dict[str, Any], kept: KeptFiles) -> None:
+        news = {"known": list(kept.known.values()), "displaced": list(kept.displaced)}
+        write_atomically(self._record, json.dumps(record | news))
+        with self._record.open() as file:  # it must outlast a power cut, after which it says where the files go
+            os.fsync(file.fileno())
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(FileNotFoundError):  # another worker has removed the workspace
-                fcntl.flock(stack.enter_context((self.workspace.path / "keep.lock").open("a")), fcntl.LOCK_EX)
+                lock = os.open(self.workspace.path, os.O_RDONLY)
+                stack.callback(os.close, lock)
+                fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
     @property
-    def _settings(self) -> Path:
+    def _is_over(self) -> bool:
+        return all(folder.has_ended() for folder in self.workspace.jobs().values())
+
+    @property
+    def _record(self) -> Path:
         return self.workspace.path / "keep.json"
 
     @property
     def _closed(self) -> Path:
         return self.workspace.path / "kept.json"
-
-    @property
-    def _code(self) -> Path:
-        return self.workspace.path / "code.json"

@@ -10,11 +10,13 @@ from itertools import product
 from typing import ClassVar
 
 from polyaxon.backends.base import Attempt, Listener
+from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.saving_order import LOG, OUTPUTS, SavingOrder
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.injob import saving, store
 from polyaxon.injob.folder import BadPath, Folder
 from polyaxon.storage import Storage
+from polyaxon.storage.copying import copy_under_lease
 from polyaxon.storage.shipping import Shipment
 
 logger = logging.getLogger(__name__)
@@ -22,10 +24,10 @@ logger = logging.getLogger(__name__)
 RETRY_AFTER = 1
 
 
-def restore(storage: Storage, key: str) -> None:
+def restore(storage: Storage, key: str, confirm_lease: Callable[[], None]) -> None:
     saved, folder = storage.outputs(key), storage.working_outputs(key)
     for path in store.missing(saved, folder) if storage.bucket else ():
-        store.copy(saved, path, folder)
+        copy_under_lease(saved, path, folder, confirm_lease)
 
 
 class Mirror(ABC):
@@ -94,6 +96,8 @@ class OutputsMirror(Mirror):
     WHAT, EVERY = OUTPUTS, saving.EVERY
 
     def save(self, ended: list[str]) -> None:
+        if ended:
+            KeptFolder(self.workspace).save_for_ended()
         if self._folder.path.is_dir():  # or else it was wiped, which must not empty the bucket
             self._saver.save(final=bool(ended))
 

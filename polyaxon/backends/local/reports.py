@@ -47,3 +47,10 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> R
             tail = files.last_lines(storage.job_log(*gang.attempt, name), diagnosis.LINES_KEPT)
             report = diagnosis.explain_exit(job, report, tail)
     return replace(report, node=socket.gethostname())
+
+
+def with_loss(job: str, report: Report, loss: str) -> Report:
+    """A job whose files could not be kept has not succeeded."""
+    if report.status is not Status.SUCCEEDED:
+        return report
+    return replace(report, status=Status.FAILED, reason=Reason.OUTPUTS_LOST, message=f"{job} ended well; {loss}")

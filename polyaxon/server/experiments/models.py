@@ -269,6 +269,21 @@ class SavedPath(models.Model):
         return f"{self.job} writes {self.path_hash}"
 
 
+class SavingMark(models.Model):
+    """How far a replica has saved its outputs, for its peers to read."""
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="+")
+    job = models.CharField(max_length=64)
+    attempt = models.PositiveIntegerField()
+    content = models.TextField(help_text="JSON.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["experiment", "job"], name="one_mark")]
+
+    def __str__(self) -> str:
+        return f"the mark of {self.job}"
+
+
 def role_and_index(job: str) -> tuple[str, int]:
     role, _, index = job.rpartition("-")
     return role, int(index)

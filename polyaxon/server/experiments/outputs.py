@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from django.db.models import Q
@@ -15,6 +16,7 @@ from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment, SavedPath, storage
 from polyaxon.server.refusals import Conflict
 from polyaxon.spec.model import Kind
+from polyaxon.storage.copying import copy_under_lease
 
 
 class OutOfSight(Conflict):
@@ -52,14 +54,14 @@ def local_path(experiment: Experiment) -> Path | None:
     )
 
 
-def copy_seed(experiment: Experiment, seconds: float) -> int:
+def copy_seed(experiment: Experiment, seconds: float, confirm_lease: Callable[[], None]) -> int:
     """Gives the files that are left when the time is up. Each arrives whole, so the next call can go on."""
     source, target = store_of(experiment.outputs._replace(key=experiment.outputs_seed)), store_of(experiment.outputs)
     paths, until = store.missing(source, target), time.monotonic() + seconds
     for done, path in enumerate(paths):
         if done and time.monotonic() > until:
             return len(paths) - done
-        store.copy(source, path, target)
+        copy_under_lease(source, path, target, confirm_lease)
     return 0
 
 

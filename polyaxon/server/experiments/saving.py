@@ -2,12 +2,13 @@
 
 import contextlib
 import hashlib
+import json
 import tarfile
 import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from django.utils import timezone
 
@@ -16,7 +17,7 @@ from polyaxon.injob import archive, store
 from polyaxon.injob.folder import BadPath, Entry
 from polyaxon.injob.tar_limits import OverLimit
 from polyaxon.server.experiments.history import record_warning
-from polyaxon.server.experiments.models import Experiment, SavedPath
+from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
 from polyaxon.server.experiments.outputs import unexpired_store
 from polyaxon.server.refusals import Refused
 
@@ -25,17 +26,37 @@ LONGEST_WRITE = timedelta(minutes=10)
 
 
 def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
-    names = [replica.name for replica in experiment.plan.replicas]
-    if job not in names:
-        raise Refused(f"Experiment {experiment.pk} has no job {job!r}.")
+    names = _replicas(experiment, job)
     writer = Writer(experiment, job, names[0], is_alone=len(names) == 1)
     try:
         for entry, content in archive.unpack(body):
-            writer.write(entry, content)
+            if content is None and entry.modified:
+                writer.remove_if_no_newer(entry)
+            else:
+                writer.write(entry, content)
     except OverLimit as error:
         raise Refused(f"In this archive of outputs, {error}.") from None
     except (tarfile.TarError, BadPath) as error:
         raise Refused(f"This is not a tar archive of outputs: {error}.") from None
+
+
+def store_mark(experiment: Experiment, job: str, mark: dict[str, Any]) -> None:
+    _replicas(experiment, job)
+    SavingMark.objects.update_or_create(
+        experiment=experiment, job=job, defaults={"attempt": experiment.attempt, "content": json.dumps(mark)}
+    )
+
+
+def marks_of(experiment: Experiment) -> dict[str, Any]:
+    marks = SavingMark.objects.filter(experiment=experiment, attempt=experiment.attempt)
+    return {job: json.loads(content) for job, content in marks.values_list("job", "content")}
+
+
+def _replicas(experiment: Experiment, job: str) -> list[str]:
+    """Gives the names of all, and refuses a `job` that is none of them."""
+    if job not in (names := [replica.name for replica in experiment.plan.replicas]):
+        raise Refused(f"Experiment {experiment.pk} has no job {job!r}.")
+    return names
 
 
 class Writer:
@@ -60,6 +81,10 @@ class Writer:
                 why = "a folder has that name" if isinstance(error, IsADirectoryError) else error
                 attempt = Attempt(self._experiment.pk, self._experiment.attempt)
                 record_warning(attempt, f"{self._job}: the output {entry.path!a} was not saved: {why}")
+
+    def remove_if_no_newer(self, removal: Entry) -> None:
+        for path in store.no_newer(self._store, removal.path, removal.modified):
+            self.write(Entry(path), None)
 
     @contextlib.contextmanager
     def _turn(self, path: str) -> Iterator[bool]:

@@ -110,9 +110,8 @@ def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:
 
 def _copy_seed(experiment: Experiment, lease: Lease) -> Condition | None:
     """The reconciler asks again for as long as the answer changes, and heeds a stop in between."""
-    with lease.kept_alive():
-        if left := outputs.copy_seed(experiment, COPYING_AT_ONCE):
-            return Condition(Status.QUEUED, Reason.COPYING_OUTPUTS, f"copying the outputs; {left:,} files are left")
+    if left := outputs.copy_seed(experiment, COPYING_AT_ONCE, lease.guard()):
+        return Condition(Status.QUEUED, Reason.COPYING_OUTPUTS, f"copying the outputs; {left:,} files are left")
     seed, experiment.outputs_seed = experiment.outputs._replace(key=experiment.outputs_seed), ""
     with lease.writing():
         experiment.save(update_fields=["outputs_seed"])

@@ -15,16 +15,17 @@ from polyaxon.lifecycle.hints import with_hint
 from polyaxon.lifecycle.state import Action, Facts, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.supervision import requested_end
-from polyaxon.server.experiments import builder
+from polyaxon.server.experiments import builder, unshared_files
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.deletion import purge_if_settled
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Stage
 from polyaxon.server.full_disk import what_is_full
-from polyaxon.server.prepared import prepared, refresh_fields
+from polyaxon.server.prepared import prepared, refresh_fields, save_fields
 from polyaxon.server.scheduler import prerequisites, spools, stored_state
 from polyaxon.server.scheduler.lease import Lease, LeaseLost
+from polyaxon.server.scheduler.orphans import remove_if_orphaned
 from polyaxon.server.scheduler.roll_call import STEADY
 from polyaxon.server.scheduler.sweeper import Sweeper
 from polyaxon.spec.model import Kind
@@ -112,9 +113,16 @@ class Reconciler:
         while True:
             before = self._state
             step = decide(before, self._with_news(facts))
+            if step.action in (Action.REMOVE, Action.KEEP):
+                step = replace(step, state=unshared_files.with_remedy(self._experiment, step.state))
             self._save(self._while_acting(step))
             if step.action is Action.START:
-                self._start(step)
+                try:
+                    self._start(step)
+                except LeaseLost:  # the attempt may be over by now, and what we have made must not run
+                    with contextlib.suppress(Unavailable, Rejected):
+                        remove_if_orphaned(self._backend, {self._attempt})
+                    raise
                 facts = self._observe()
             elif step.action is Action.TERMINATE:
                 self._backend.terminate(gang_of(self._experiment), step.jobs)
@@ -167,7 +175,7 @@ class Reconciler:
     def _start(self, step: Step) -> None:
         jobs = step.jobs[:JOBS_AT_ONCE]
         try:
-            self._backend.start(replace(gang_of(self._experiment), confirm_lease=self._lease.renew), jobs)
+            self._backend.start(replace(gang_of(self._experiment), confirm_lease=self._lease.guard()), jobs)
         except Rejected as error:
             self._save(step.state.noting(verdict=Condition(Status.FAILED, Reason.CONFIG_ERROR, str(error))))
         else:
@@ -184,7 +192,9 @@ class Reconciler:
     def _save(self, state: State) -> None:
         if state != self._state:
             if self._experiment.kind == Kind.BUILD and state.condition.status is Status.SUCCEEDED:
-                builder.record_image(self._experiment)
+                self._experiment.image = builder.image_to_record(self._experiment)
+                with self._lease.writing():
+                    save_fields(self._experiment, "image")
             with self._lease.writing() as has_news:
                 stored_state.save(self._experiment, self._state, state)
                 if has_news:
