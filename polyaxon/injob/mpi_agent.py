@@ -42,6 +42,9 @@ def serve(interface: str, port: int) -> None:
     for name in ("SPOOL", "TASK_INFO"):
         os.environ[f"POLYAXON_AGENT_{name}"] = os.environ.get(f"POLYAXON_{name}", "")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # Under `&` these are ignored, and ranks would inherit that. stop.sh tells a script's background jobs by it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     # Open MPI's daemons clash when those of several replicas share a temporary folder.
     with tempfile.TemporaryDirectory(prefix="mpi") as scratch, Agent((interface, port), secret) as agent:
         os.environ["TMPDIR"] = scratch

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from . import exits
 from .records import as_text
 
 TERMINATED = ("stopped", "its script got SIGTERM")
@@ -26,21 +25,7 @@ class Endings:
         self._inherited: BaseException | None = None
 
     def watch_exit(self) -> None:
-        """Notes the SystemExit that ends the script, however it was raised.
-
-        Python tells no exit hook the code, and no hook sees a `raise`. But the interpreter reads the exception's `code`
-        once no frame is left, and nobody else reads it then. So that attribute becomes a property that passes all on.
-        """
-        attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
-        original = attributes["code"]
-
-        def read(error: SystemExit) -> Any:
-            if sys._getframe().f_back is None and threading.current_thread() is threading.main_thread():
-                self._exit = error
-            return original.__get__(error)
-
-        attributes["code"] = property(read, original.__set__, original.__delete__)
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        exits.watch(self._on_exit)
 
     def watch(self) -> None:
         previous = signal.getsignal(signal.SIGTERM)
@@ -82,6 +67,9 @@ class Endings:
     @property
     def _is_in_charge(self) -> bool:
         return bool(signal.getsignal(signal.SIGTERM) == self._on_sigterm)
+
+    def _on_exit(self, error: SystemExit) -> None:
+        self._exit = error
 
     def _on_sigterm(self, number: int, frame: FrameType | None) -> None:
         self._was_terminated = True

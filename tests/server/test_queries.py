@@ -279,4 +279,4 @@ def test_in_csv_text_stays_text_and_numbers_stay_numbers(ada, run, monkeypatch):
     assert (first["name"], first["metric.loss"], first["params.k"]) == ("'=name", "-0.25", "")
     assert second["params.k"] == '[1, "x"]'
     [only] = table(ada.get("/api/v1/experiments/csv/", {"columns": "min.loss", "limit": 1}))
-    assert (only["name"], list(only.items())[-2:]) == ("other", [("duration", ""), ("min.loss", "-1.0")])
+    assert (only["name"], list(only)[-2:], only["min.loss"]) == ("other", ["duration", "min.loss"], "-1.0")

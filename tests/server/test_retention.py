@@ -258,7 +258,7 @@ def test_outputs_on_a_volume_go_only_if_the_server_can_see_it(submit, tmp_path):
 def test_a_round_that_is_cut_off_goes_on_in_the_next_even_without_the_setting(submit, settings, monkeypatch):
     run = ended(submit())
     with monkeypatch.context() as patch:
-        patch.setattr("shutil.rmtree", lambda *_, **__: pytest.fail("killed"))
+        patch.setattr("polyaxon.injob.folder.remove_tree", lambda *_, **__: pytest.fail("killed"))
         with pytest.raises(pytest.fail.Exception):
             expire()
     assert any(store_of(run.outputs).entries())

@@ -283,8 +283,8 @@ class World:
         self._bodies = {
             "/mlflow/": {**logged, "name": "new"},
             "/code/": code,
-            "/outputs/": archive("w"),
             "/marks/": {"saved_until": 1, "removed_at": 0, "has_ended": False, "removals": []},
+            "/outputs/": archive("w"),
             "/tracking/": b'{"metrics": {"a": 1}}\n',
             "/(experiments|dry-run|check)/$": {"content": FILE},
             "/(projects|tokens)/$": {"name": "new"},

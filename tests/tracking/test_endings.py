@@ -1,5 +1,8 @@
 """How a script's end is read, and how its running time is counted."""
 
+import subprocess
+import sys
+
 import pytest
 
 from polyaxon.tracking import clock
@@ -14,6 +17,7 @@ ENDED, EXITED = "succeeded: its script has ended", "failed: its script exited wi
     ("ending", "code", "verdict"),
     [
         ("raise SystemExit(1)", 1, EXITED(1)),
+        ("sys.exit(7)", 7, EXITED(7)),
         ("exit(2)", 2, EXITED(2)),
         ("quit('no data')", 1, EXITED("no data")),
         ("imported_earlier(3)", 3, EXITED(3)),
@@ -28,6 +32,18 @@ ENDED, EXITED = "succeeded: its script has ended", "failed: its script exited wi
 def test_the_verdict_follows_the_exit_code_however_the_script_exits(ending, code, verdict, tmp_path):
     before = "from sys import exit as imported_earlier\n"
     result = scripts.run(TELL + ending, {"POLYAXON_HOME": tmp_path}, before=before)
+
+    assert (result.returncode, result.stdout) == (code, f"{verdict}\n")
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(0, ENDED), (6, EXITED(6))])
+def test_an_exit_is_seen_though_its_argument_imports_the_library(code, verdict, tmp_path):
+    script = (
+        f"{TELL}import sys\ndef main():\n    global tracking\n    from polyaxon import tracking\n    return {code}\n"
+    )
+    command, env = [sys.executable, "-c", script + "sys.exit(main())"], {"POLYAXON_HOME": str(tmp_path)}
+
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
 
     assert (result.returncode, result.stdout) == (code, f"{verdict}\n")
 

@@ -52,6 +52,7 @@ class Orders:
 def supervise(server: socket.socket, lock: int) -> None:
     """Reads its orders, and hangs up once the job is on record. It holds the folder's lock until it exits."""
     signals = _signals_as_bytes(*STOP_SIGNALS, signal.SIGCHLD)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # a server started with `&` ignores it, and stop.sh reads that
     with server, server.makefile("rb") as received:
         orders = Orders(**json.load(received))
         folder = JobFolder(Path(orders.folder))

@@ -1,6 +1,5 @@
 """The marks by which a gang's pods tell each other how far they have saved. See `injob.gang_removals`."""
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
@@ -29,7 +28,7 @@ class SavingMark(inputs.Strict):
 
 
 class SavingMarks(OpenToJobs):
-    @extend_schema(parameters=[MarkQuery], request=SavingMark, responses={200: OpenApiTypes.OBJECT})
+    @extend_schema(exclude=True)
     def post(self, request: Request, pk: int) -> Response:
         """Says how far a replica has saved its outputs. Only the experiment's own jobs may."""
         holder = request.auth

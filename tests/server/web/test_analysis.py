@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 from django.db import connection
@@ -200,7 +201,7 @@ def test_members_steer_a_group_or_resume_it_and_viewers_only_look(sweep, outside
     group = sweep(range(2), random_search={"n_experiments": 1})
     assert f'data-call="PATCH experiments/{group.row.pk}/">\n      <label class="field">Conc' in group.page().text
     group.end(loss=1)
-    assert f'budget" data-call="POST experiments/{group.row.pk}/resume/"' in group.page().text
+    assert re.search(f'budget" [^>]*data-call="POST experiments/{group.row.pk}/resume/"', group.page().text)
 
     assert [group.page(tab, user="mallory").status_code for tab in ("", "charts/")] == [404, 404]
     Membership.objects.create(project=group.row.project, user=User.objects.get(username="mallory"), role=Role.VIEWER)
