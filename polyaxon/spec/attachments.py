@@ -68,7 +68,8 @@ class Volume(Frozen):
 
     @property
     def path_in_pod(self) -> str:
-        return self.mount_path if self.mount_path and not self.relative_path else f"/data/{self.name}"
+        """One that is linked into the working folder stays out of /data, which is ./data in many images."""
+        return f"/volumes/{self.name}" if self.relative_path else self.mount_path or f"/data/{self.name}"
 
     @property
     def relative_path(self) -> str | None:

@@ -93,7 +93,7 @@ def test_a_rank_of_torchrun_keeps_its_data_loader_though_its_peer_exits_at_once(
 @pytest.mark.frameworks
 @pytest.mark.parametrize("mpi", ["horovod", "openmpi"])
 def test_mpirun_is_left_alone_until_the_ranks_of_every_replica_have_saved(local, framework_path, mpi):
-    options = {"backend": "mpi", "environment": {"replicas": {"n_workers": 2}}}
+    options = {"framework": "pytorch", "backend": "mpi", "environment": {"replicas": {"n_workers": 2}}}
     file = local.write("mpirun python -u rank.py", files={"rank.py": MPI_RANK}, **options)
     pk = local.json("run", "-f", file, env={"PATH": framework_path(mpi)})["id"]
     local.until_logged(pk, "up", 2)

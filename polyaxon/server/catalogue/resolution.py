@@ -30,7 +30,8 @@ class Resolver:
     def attachments(self, environment: Environment, storage: Storage | None = None) -> Attachments:
         data = self._find("data_refs", environment.data_refs, EntryKind.VOLUME, Volume)
         data += self._for_nni(storage) if storage else []
-        data += self._find("mount_paths", list(environment.mount_paths), EntryKind.VOLUME, Volume)
+        linked = self._find("mount_paths", list(environment.mount_paths), EntryKind.VOLUME, Volume)
+        data += [_at(volume, environment.mount_paths[volume.name]) for volume in linked if volume not in data]
         artifacts = self._find("artifact_refs", environment.artifact_refs, EntryKind.VOLUME, Volume)
         if artifacts and artifacts[0].read_only:
             self.refusals.append(f"environment.artifact_refs: {artifacts[0].name} is read-only, so cannot keep outputs")
@@ -126,3 +127,7 @@ class Resolver:
 
 def _is_same(path: str, other: str) -> bool:
     return PurePosixPath(path) == PurePosixPath(other)
+
+
+def _at(volume: Volume, relative_path: str) -> Volume:
+    return volume.model_copy(update={"mount_path": relative_path})
