@@ -164,3 +164,38 @@ def test_a_kubeflow_job_keeps_its_files_but_not_a_volume_that_is_mounted_among_t
 
     assert (kubernetes.end_of(pk)["status"], kubernetes.saved(pk)) == ("succeeded", {"working-folder/model": "2\n"})
     kubernetes.client.delete(pk)
+
+
+LIGHTNING = """
+    import glob, torch, pytorch_lightning as lightning
+
+    class Line(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(1, 1)
+
+        def training_step(self, batch, index):
+            print("epoch", self.current_epoch)
+            return self.layer(batch).square().mean()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    found = glob.glob("lightning_logs/*/checkpoints/*.ckpt")
+    trainer = lightning.Trainer(max_epochs=1 + len(found), enable_progress_bar=False)
+    trainer.fit(Line(), torch.utils.data.DataLoader(torch.ones(1, 1)), ckpt_path=found[0] if found else None)
+"""
+
+
+@pytest.mark.frameworks
+def test_stock_lightning_resumes_from_its_own_checkpoint(local, framework_path):
+    python = shutil.which("python", path=framework_path("mlflow"))
+    first = local.run(f"{python} fit.py", files={"fit.py": LIGHTNING, **CODE})["id"]
+
+    resumed = local.end_of(local.client.resume(first)["id"])["id"]
+
+    assert [re.findall(r"^epoch \d", local.logs(pk, "master-0"), re.MULTILINE) for pk in (first, resumed)] == [
+        ["epoch 0"],
+        ["epoch 1"],
+    ]
+    assert "working-folder/lightning_logs/version_1/checkpoints/epoch=1-step=2.ckpt" in files_of(local, resumed)
