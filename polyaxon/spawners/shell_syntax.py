@@ -22,6 +22,14 @@ class UnknownSyntax(Exception):
 
 
 @dataclass
+class Loop:
+    variable: str
+    substitutions: list[int]
+    """Where each item that is an unquoted `$(...)` begins."""
+    body: int
+
+
+@dataclass
 class Command:
     start: int
     end: int = 0
@@ -29,6 +37,8 @@ class Command:
     """The program and its arguments, as written. `[[ ]]` and `(( ))` have their opening, and then their text."""
     body: list["AndOr"] = field(default_factory=list)
     """What a `{ }` group or a subshell holds."""
+    loop: Loop | None = None
+    name_start: int = 0
 
     @property
     def name(self) -> str:
@@ -50,6 +60,7 @@ class AndOr:
     pipelines: list[Pipeline]
     operators: list[re.Match[str]]
     is_condition: bool
+    opens_substitution: bool = False
     ampersand: int | None = None
     """Where the `&` that sends it to the background ends."""
 
@@ -120,6 +131,7 @@ class _Parser:
                 self._redirect(redirection[1])
             elif not is_compound and (word := self._word()):
                 if command.words or not _ASSIGNMENT.match(word):
+                    command.name_start = command.name_start if command.words else self.at - len(word)
                     command.words.append(word)
             elif len(command.words) == 1 and self._take(_FUNCTION_PARENTHESES):
                 return self._function(command.start)
@@ -139,7 +151,7 @@ class _Parser:
             self._until("do", is_condition=True)
             self._until("done")
         elif keyword in ("for", "select"):
-            self._loop()
+            command.loop = self._loop()
         elif keyword == "case":
             self._cases()
         elif keyword == "[[":
@@ -175,15 +187,20 @@ class _Parser:
         self._keyword("else")
         self._until("fi")
 
-    def _loop(self) -> None:
+    def _loop(self) -> Loop:
         self._skip_blanks()
         if self.text.startswith("((", self.at):
             self._arithmetic()
-        while self._reserved() != "do" and self._word():
-            pass
+        words, substitutions = [], []
+        while self._reserved() != "do" and (word := self._word()):
+            words.append(word)
+            if re.fullmatch(r"\$\([^(].*\)", word, re.DOTALL):
+                substitutions.append(self.at - len(word))
         self._take(_SEPARATOR)
         self._until("do")
+        loop = Loop("".join(words[:1]), substitutions, self.at)
         self._until("done")
+        return loop
 
     def _cases(self) -> None:
         self._word()
@@ -251,7 +268,8 @@ class _Parser:
             self.at += 1
             self._arithmetic()
         elif text.startswith("$(", at):
-            self._in_parentheses(2)
+            for first in self._in_parentheses(2)[:1]:
+                first.opens_substitution = True
         elif text.startswith("${", at):
             self.at += 2
             while not text.startswith("}", self.at):

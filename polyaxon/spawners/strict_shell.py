@@ -19,15 +19,19 @@ MAX_REWRITTEN_BYTES = 110_000
 NATIVE_PIPEFAIL = "_polyaxon_pipefail; "
 
 TEST = re.compile(
-    r"(\[|\[\[|\(\(|test|[ef]?grep|cmp|diff|pgrep|pidof|which|type|hash|mountpoint|command -[vV]|kill -0)( |$)"
-    r"""|"?\$\{?\w+\}?"?$"""
+    r"(\[|\[\[|\(\(|test|[ef]?grep|cmp|diff|pgrep|pidof|which|type|hash|mountpoint|nvidia-smi"
+    r"|command -[vV]|kill -0)( |$)"
 )
-"""Commands whose exit status is an answer, as in `[ -f x ] && echo y` or `$DEBUG && set -x`."""
+"""Commands whose exit status is an answer, as in `[ -f x ] && echo y`."""
+VARIABLE = re.compile(r'"?\$\{?\w+\}?"?')
+"""As a command, it is a test only if it holds `true` or `false`: `$DEBUG && set -x`."""
 OTHERS_CODE = ("source", ".", "conda", "mamba", "micromamba", "module", "spack", "pyenv", "nvm", "workon", "deactivate")
 """These run code in the script's own shell that was not written for `set -e`."""
 ARITHMETIC_ASSIGNMENT = re.compile(r"\+\+|--|[^=!<>]=[^=]")
-HANDLES_ITS_PIPES = re.compile(r"pipefail|PIPESTATUS|lastpipe|[<>]&[678]\b|(?<![\w$.-])[678][<>]")
+HANDLES_ITS_PIPES = re.compile(r"\+[a-z]*o +pipefail|PIPESTATUS|lastpipe|[<>]&[678]\b|(?<![\w$.-])[678][<>]")
 """Such a script counts on the shell's own pipelines, or on the descriptors that ours use."""
+TURNS_ERREXIT_OFF = re.compile(r"set\s[^;\n]*\+(\w*e|o\s+errexit)")
+COMMENT = re.compile(r"(?<!\S)#.*")
 FUNCTION = re.compile(r"function\s+([\w.:-]+)|(?<![\w.:-])([\w.:-]++)\s*\(\s*\)")
 
 
@@ -52,10 +56,14 @@ def strict(script: str, scripts_path: str) -> str:
     except UnknownSyntax:
         return prelude + NATIVE_PIPEFAIL + script
 
-    keeps_pipes = bool(HANDLES_ITS_PIPES.search(script))
+    keeps_pipes = bool(HANDLES_ITS_PIPES.search(COMMENT.sub("", script)))
     waits = [stage for found in lists for stage in _commands(found) if stage.name == "wait"]
-    checks_jobs = bool(waits) and all(wait.words == ["wait"] for wait in waits)
-    edits = [edit for found in lists for edit in _edits(found, keeps_pipes=keeps_pipes, checks_jobs=checks_jobs)]
+    # After `wait -n` or `wait %1` we could not tell which job the script has seen to.
+    checks_jobs = bool(waits) and not any(word[0] in "-%" for wait in waits for word in wait.words[1:])
+    # busybox turns `set -e` off within `$(...)`. `$(<file)` must stay as it is.
+    openers = [found.start for found in lists if found.opens_substitution and script[found.start] != "<"]
+    edits = [] if TURNS_ERREXIT_OFF.search(script) else [Edit(start, "set -e; ") for start in openers]
+    edits += [edit for found in lists for edit in _edits(found, keeps_pipes=keeps_pipes, checks_jobs=checks_jobs)]
     edits += _around_traps(lists, script)
     if not edits and len(lists) == 1 and len(list(_commands(lists[0]))) == 1 and lists[0].start == 0:
         return script
@@ -68,16 +76,30 @@ def strict(script: str, scripts_path: str) -> str:
 def _edits(found: AndOr, *, keeps_pipes: bool, checks_jobs: bool) -> Iterator[Edit]:
     """Each `a && b` after the last `||` becomes two statements, so that `set -e` applies to `a` unless it is a test."""
     handled = max((n + 1 for n, operator in enumerate(found.operators) if operator[0] == "||"), default=0)
+    if found.pipelines[-1].stages[0].name == "break":  # `train && break` is how a loop tries again
+        handled = len(found.operators)
     splits = not found.is_condition and not all(map(_is_test, found.pipelines[handled:-1]))
     closers, open_case = ["; }"], ""
     if splits:
         yield Edit(found.start, "{ ")
     for n, pipeline in enumerate(found.pipelines):
         is_tested = found.is_condition or n < len(found.operators)
-        if pipeline.pipes and not keeps_pipes and not (is_tested and _is_test(pipeline)):
-            yield from _checked_pipeline(pipeline)
-        elif not pipeline.pipes:
-            yield from _single_command(pipeline.stages[0], is_tested=is_tested, checks_jobs=checks_jobs)
+        is_unhandled = not (found.is_condition or pipeline.is_negated) and handled <= n < len(found.operators)
+        first = pipeline.stages[0]
+        if not pipeline.pipes:
+            yield from _single_command(first, is_tested=is_tested, checks_jobs=checks_jobs)
+            if is_unhandled and VARIABLE.fullmatch(" ".join(first.words)):
+                yield Edit(first.start, "{ ")
+                yield Edit(first.end, f" || _polyaxon_unless_false {first.name}; }}")
+        elif not (keeps_pipes or first.name == "jobs"):  # in a further subshell, `jobs` would see none
+            if not (is_tested and _is_test(pipeline)):
+                yield from _checked_pipeline(pipeline)
+            elif is_unhandled:  # only its last stage is the test
+                yield Edit(first.start, "{ ")
+                yield from _checked_pipeline(pipeline, "answers")
+                yield Edit(pipeline.stages[-1].end, " || _polyaxon_unless_no; }")
+        for stage in pipeline.stages:
+            yield from _checked_loop(stage)
         if splits and handled <= n < len(found.operators):
             if _is_test(pipeline):
                 yield Edit(found.operators[n].start(), "&& { ", replaces=2)
@@ -91,16 +113,24 @@ def _edits(found: AndOr, *, keeps_pipes: bool, checks_jobs: bool) -> Iterator[Ed
         yield Edit(found.ampersand - 1, "& _polyaxon_started; ", replaces=1)
 
 
-def _checked_pipeline(pipeline: Pipeline) -> Iterator[Edit]:
+def _checked_pipeline(pipeline: Pipeline, mode: str = "") -> Iterator[Edit]:
     """Each stage reports on descriptor 8 to one more stage, which gives the pipeline's status."""
     stages = pipeline.stages
-    yield Edit(stages[0].start, "{ { ")
+    yield Edit(stages[0].start, "{ { _polyaxon_begin && :; ")
     for n, stage in enumerate(stages):
         # `tail -f` ends when it sees that its reader has gone, so its pipe must not be held open.
         watches_input = n > 0 and stages[n - 1].name not in ("tail", "journalctl")
         yield Edit(stage.start, f"( _polyaxon_stage {n + 1} {int(watches_input)} && :; ( ")
         yield Edit(stage.end, " ) 7>&- 8>&-; exit )")  # without `exit`, busybox makes the two subshells one
-    yield Edit(stages[-1].end, f"; }} 8>&1 >&7 | _polyaxon_pipeline {len(stages)}; }} 7>&1")
+    yield Edit(stages[-1].end, f"; }} | _polyaxon_pipeline {len(stages)} {mode}; }} 7>&1")
+
+
+def _checked_loop(command: Command) -> Iterator[Edit]:
+    """A failure in `for x in $(...)` becomes one more item, at which the loop fails."""
+    if command.loop and command.loop.substitutions:
+        for start in command.loop.substitutions:
+            yield Edit(start, "$(trap '_polyaxon_listed $?' EXIT; ", replaces=2)
+        yield Edit(command.loop.body, f' _polyaxon_item "${command.loop.variable}";')
 
 
 def _single_command(command: Command, *, is_tested: bool, checks_jobs: bool) -> Iterator[Edit]:
@@ -108,8 +138,8 @@ def _single_command(command: Command, *, is_tested: bool, checks_jobs: bool) -> 
         yield Edit(command.start, "{ _polyaxon_relax; ")
         yield Edit(command.end, "; _polyaxon_restore; }")
     elif command.name == "wait" and checks_jobs:
-        yield Edit(command.start, "_polyaxon_wait ")
-    elif command.name == "((" and not is_tested and ARITHMETIC_ASSIGNMENT.search(command.words[1]):
+        yield Edit(command.name_start, "_polyaxon_")
+    elif command.name in ("((", "let") and not is_tested and ARITHMETIC_ASSIGNMENT.search(" ".join(command.words)):
         yield Edit(command.start, "{ ")  # `((i++))` has the status 1 when i was 0
         yield Edit(command.end, " || :; }")
 
@@ -141,7 +171,8 @@ def _is_test(pipeline: Pipeline) -> bool:
     last = pipeline.stages[-1]
     if last.body:
         return pipeline.is_negated or all(_is_test(inner) for found in last.body for inner in found.pipelines)
-    return pipeline.is_negated or bool(TEST.match(" ".join(last.words)))
+    written = " ".join(last.words)
+    return pipeline.is_negated or bool(TEST.match(written) or (VARIABLE.fullmatch(written) and not pipeline.pipes))
 
 
 def _commands(found: AndOr) -> Iterator[Command]:
