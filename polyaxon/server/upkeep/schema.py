@@ -1,6 +1,10 @@
 """How the database's schema stands to this version of the code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -32,6 +36,21 @@ def unknown_migrations() -> list[str]:
 
 def is_blank() -> bool:
     return not MigrationRecorder(connection).has_table()
+
+
+@contextmanager
+def keeping_used_ids(database: BaseDatabaseWrapper) -> Iterator[None]:
+    """SQLite changes a table by copying it, and would then give the ids of its last deleted rows out again."""
+    used = []
+    if database.vendor == "sqlite" and MigrationRecorder(database).has_table():
+        with database.cursor() as cursor:
+            used = cursor.execute("SELECT seq, name FROM sqlite_sequence").fetchall()
+    try:
+        yield
+    finally:
+        for last, table in used:
+            with database.cursor() as cursor:
+                cursor.execute("UPDATE sqlite_sequence SET seq = %s WHERE name = %s AND seq < %s", [last, table, last])
 
 
 def refuse_newer_store() -> None:

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandError
 from django.core.management.commands import migrate
+from django.db import connections
 
-from polyaxon.server.upkeep.schema import NewerStore, refuse_newer_store
+from polyaxon.server.upkeep.schema import NewerStore, keeping_used_ids, refuse_newer_store
 
 
 class Command(migrate.Command):
@@ -14,4 +15,5 @@ class Command(migrate.Command):
             refuse_newer_store()
         except NewerStore as error:
             raise CommandError(error) from None
-        super().handle(*args, **options)
+        with keeping_used_ids(connections[options["database"]]):
+            super().handle(*args, **options)
