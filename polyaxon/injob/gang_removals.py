@@ -76,7 +76,8 @@ class GangRemovals:
         if len(answer) < self._replicas:
             return
         marks = {job: Mark(**found) for job, found in answer.items()}
-        for removal in self._make(self._job, held, marks):
+        ripe = [removal for removal in held if sync.is_final or removal.noticed_at < sync.time]  # as in Saver
+        for removal in self._make(self._job, ripe, marks):
             self._own.pop(removal.path, None)
             self._watched.pop(removal.path, None)
         for job, peer in marks.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO
@@ -42,6 +43,9 @@ class JoinedOutputs(Folder):
 
     def entry(self, path: str) -> Entry:
         folder, there = self._source(path)
+        if folder is self._outputs and path.startswith(PREFIX):
+            with contextlib.suppress(FileNotFoundError):  # it is no longer kept, but has not been removed
+                return self._working.entry(path[len(PREFIX) :])._replace(path=path)
         return folder.entry(there)._replace(path=path)
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:

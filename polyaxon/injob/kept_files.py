@@ -37,7 +37,7 @@ class KeptFiles:
 
     def restore(self, folder: Path) -> None:
         for entry in list(self._kept.entries()):
-            if not entry.leads_out and _transfer(self._kept, entry, folder, entry.path, entry.size >= SMALL):
+            if not entry.leads_out and transfer(self._kept, entry, folder, entry.path, entry.size >= SMALL):
                 self.known[entry.path] = entry
 
     def watch(self, folder: WorkingFolder, on_sync: Callable[[Sync], None] | None) -> None:
@@ -75,7 +75,7 @@ class KeptFiles:
         for path in self._in_the_way(entry):
             self._displace(path)
         target = f"{IN_OUTPUTS}/{entry.path}"
-        if _transfer(folder, entry, self._outputs, target, self._may_link, lambda: self._may_change(entry.path)):
+        if transfer(folder, entry, self._outputs, target, self._may_link, lambda: self._may_change(entry.path)):
             self._sent[entry.path], self.known[entry.path] = entry, self._found(entry.path) or entry
 
     def _remove(self, folder: WorkingFolder, path: str) -> None:
@@ -137,7 +137,7 @@ class ReplicasFiles(KeptFiles):
         return []  # it is a peer's
 
 
-def _transfer(
+def transfer(
     source: Folder, entry: Entry, root: Path, path: str, may_link: bool, may_replace: Callable[[], bool] = lambda: True
 ) -> bool:
     """Gives the file a place under `root`, whole or not at all, and says whether it did."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import posixpath
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from .folder import Entry, Folder
@@ -60,6 +60,8 @@ class Saver:
         self._saved = {entry.path: entry for entry in saved}
         self._scans: list[Scan] = []
         self._busy_since: dict[str, float] = {}
+        self._logs: set[str] = set()
+        self._missed_before: set[str] = set()
         self._refused_size, self._refusal = math.inf, ""
 
     def save(self, *, final: bool) -> None:
@@ -73,7 +75,11 @@ class Saver:
         # A scan can no longer be completed once a file of it has gone unsent.
         earlier = [scan for scan in self._scans[-OPEN_SCANS:] if scan.unsent <= present.keys() and not final]
         self._scans = [scan._replace(unsent=scan.unsent & unsent) for scan in earlier]
-        self._scans.append(Scan(scanned_at, unsent, self._saved.keys() - present.keys()))
+        # A file that is merely no longer listed, as under a working folder's limits, stays in the copy.
+        gone = {path for path in self._saved.keys() - present.keys() if not self._is_still_there(path)}
+        # A job may remove its checkpoint just before it writes the next, so a removal must show twice.
+        self._scans.append(Scan(scanned_at, unsent, gone if final or self._on_sync else gone & self._missed_before))
+        self._missed_before = gone
 
         # Oldest first, so that no marker arrives before its checkpoint.
         for batch in batches(sorted(changed if final else self._due(changed), key=lambda entry: entry.modified)):
@@ -124,21 +130,35 @@ class Saver:
 
     def _is_still_there(self, path: str) -> bool:
         try:
-            self._folder.entry(path)
+            return not self._folder.entry(path).leads_out
         except FileNotFoundError:
             return False
-        return True
 
     def _due(self, changed: list[Entry]) -> list[Entry]:
-        """The files of a new folder wait for each other, or it would look like a checkpoint before it is one."""
+        """A file that is being written holds back those beside and above it, and all of a new folder that it is in.
+
+        Otherwise the copy would mix two checkpoints, or show half of one. A log does that only until its first save.
+        """
         now = time.time()
         busy = {entry.path for entry in changed if now - entry.modified < SETTLED_AFTER}
-        new_folders = {*map(posixpath.dirname, busy)} - {"", *map(posixpath.dirname, self._saved)}
-        busy |= {entry.path for entry in changed if posixpath.dirname(entry.path) in new_folders}
-        return [entry for entry in changed if entry.path not in busy or self._has_waited_long(entry.path)]
+        around = _folders_of(busy - self._logs)
+        new = around - _folders_of(self._saved) - {""} if around else set()
+        held = {it.path for it in changed if posixpath.dirname(it.path) in around or new & _folders_of([it.path])}
+        due = [it for it in changed if (it.path not in busy and it.path not in held) or self._has_waited_long(it.path)]
+        self._logs |= busy.intersection(entry.path for entry in due)
+        return due
 
     def _has_waited_long(self, path: str) -> bool:
         return time.monotonic() - self._busy_since.setdefault(path, time.monotonic()) >= LONGEST_WAIT
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for path in paths:
+        while path and posixpath.dirname(path) not in found:
+            path = posixpath.dirname(path)
+            found.add(path)
+    return found
 
 
 def batches(entries: list[Entry]) -> Iterator[list[Entry]]:

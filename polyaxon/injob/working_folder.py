@@ -21,7 +21,6 @@ DISPLACED = f"{IN_OUTPUTS}-displaced"
 UNKEPT_NAMES = re.compile(
     r"\.git|__pycache__|\.cache|\.(mypy|pytest|ruff|uv)[-_]cache|\.ipynb_checkpoints|\.triton|\.nv|torchinductor_.*"
     r"|node_modules|site-packages|__pypackages__|\.eggs|.*\.egg-info|\.tox|\.nox|\.pixi|\.conda|.*\.pyc"
-    r"|(models|datasets)--.+"  # as in Hugging Face's cache
 )
 UNKEPT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder that holds one of these is an environment or a cache."""
@@ -50,9 +49,14 @@ class WorkingFolder(Folder):
 
     def entry(self, path: str) -> Entry:
         try:
-            return self._entry(path, (self.path / path).lstat())
+            facts = (self.path / path).lstat()
         except NotADirectoryError as error:
             raise FileNotFoundError(path) from error
+        except PermissionError:  # it may well be there
+            return Entry(path)
+        if stat.S_ISDIR(facts.st_mode):
+            raise FileNotFoundError(path)
+        return self._entry(path, facts)
 
     def warnings(self) -> list[str]:
         """Gives sentences for the history, about what cannot be kept and about what makes the rest large.
@@ -82,7 +86,7 @@ class WorkingFolder(Folder):
                 if stat.S_ISDIR(facts.st_mode) and self._is_entered(f"{path}/", name):
                     found[f"{path}/"] = self._scan(f"{path}/", problems)
                     count += len(found[f"{path}/"])
-                elif folder in found and self._is_kept(path, name, facts):
+                elif folder in found and self._is_kept(path, name, facts, problems):
                     found[folder].append(self._entry(path, facts))
                     count += 1
             except (FileNotFoundError, NotADirectoryError):  # the job has removed it meanwhile
@@ -106,29 +110,35 @@ class WorkingFolder(Folder):
             return []
         names = [child.name for child in (self.path / folder).iterdir() if not child.name.startswith(PARTIAL)]
         is_pip_target = folder not in self._code_folders and any(name.endswith(".dist-info") for name in names)
-        is_marked = is_pip_target or any(mark in names for mark in UNKEPT_MARKS)
+        is_hub_cache = "snapshots" in names and folder[:-1].rpartition("/")[2].startswith(("models--", "datasets--"))
+        is_marked = is_pip_target or is_hub_cache or any(mark in names for mark in UNKEPT_MARKS)
         return [] if folder and is_marked and self._verdict(folder) is None else names
 
-    def _is_kept(self, path: str, name: str, facts: os.stat_result) -> bool:
+    def _is_kept(self, path: str, name: str, facts: os.stat_result, problems: dict[str, str]) -> bool:
         if tuple(self._code.get(path, ())) == _fingerprint(facts) or self._is_excluded(path, name):
             return False
         if stat.S_ISLNK(facts.st_mode):
             return not self._entry(path, facts).leads_out
-        return stat.S_ISREG(facts.st_mode) and self._passes_reading(self.path / path, hash(_fingerprint(facts)))
-
-    def _passes_reading(self, file: Path, version: int) -> bool:
-        """Raises PermissionError for a file that could not be saved either."""
+        if not stat.S_ISREG(facts.st_mode):
+            return False
+        version = hash((path, *_fingerprint(facts)))
         if version not in self._read:
-            file.open("rb").close()
-            if holds_private_key(file):
+            (self.path / path).open("rb").close()  # a file that raises PermissionError could not be saved either
+            if (is_credential(path) or holds_private_key(self.path / path)) and not self._is_asked_for(path, name):
+                problems[path] = f"it may hold credentials; to keep it, add '!{name}' to working_folder.exclude"
                 return False
             self._read.add(version)
         return True
 
+    def _is_asked_for(self, path: str, name: str) -> bool:
+        """A wildcard asks for no credentials."""
+        return any(
+            re.escape(name) in rule.pattern and rule.search(path) for rule, excludes in self._rules if not excludes
+        )
+
     def _is_excluded(self, path: str, name: str) -> bool:
         verdict = self._verdict(path)
-        is_secret = not path.endswith("/") and is_credential(path)  # a folder such as `prod.env/` may hold a run
-        return is_secret or (bool(UNKEPT_NAMES.fullmatch(name)) if verdict is None else verdict)
+        return bool(UNKEPT_NAMES.fullmatch(name)) if verdict is None else verdict
 
     def _verdict(self, path: str) -> bool | None:
         """Whether the user's last pattern that matches leaves the path out."""

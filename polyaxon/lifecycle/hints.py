@@ -16,13 +16,20 @@ MISSING = re.compile(
     r"|(can ?not|can't|could ?n[o']t|unable to|failed to) (open|find|load|read|access|stat|cd)",
     re.IGNORECASE,
 )
+EXISTS = re.compile(r"already exists|File exists")
 NO_MODULE = re.compile(r"No module named '?([\w.]+)")
 NO_VARIABLE = re.compile(r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|environment variable|: unbound variable")
+NO_TRACKING = "cannot import name 'tracking' from 'polyaxon' (unknown location)"
+"""In a pod that works in the root folder, Python takes /polyaxon for a package."""
 OUR_MODULES = ("polyaxon", "polyaxon.tracking", "polyaxon_client", "polyaxon_client.tracking")
 
 LOST_LIBRARY = (
     "`polyaxon.tracking` is on the PYTHONPATH that a job is given, so add to that and do not replace it:"
     " `PYTHONPATH=src:$PYTHONPATH`"
+)
+CAME_BACK = (
+    "What it wrote before is back in its working folder: let the script go on from that, or name it in"
+    " working_folder.exclude and use `polyaxon restart`"
 )
 TO_MOUNT = "mount a volume there with environment.mount_paths"
 REMEDIES = {
@@ -36,19 +43,21 @@ REMEDIES = {
 }
 
 
-def with_hint(report: Report, left_out: Mapping[str, str]) -> Report:
-    """`left_out` gives, by path, why the upload of the job's code left it out."""
+def with_hint(report: Report, left_out: Mapping[str, str], *, goes_on: bool = False) -> Report:
+    """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
     if report.reason is not Reason.ERROR:
         return report
     for line in reversed(report.last_lines[-LINES_READ:]):
         if hint := _hint(line[:MAX_LINE_LENGTH], left_out, report.message):
             return replace(report, message=f"{report.message.removesuffix('.')}. {hint}")
+    if goes_on and EXISTS.search(report.message):
+        return replace(report, message=f"{report.message.removesuffix('.')}. {CAME_BACK}")
     return report
 
 
 def _hint(line: str, left_out: Mapping[str, str], message: str) -> str | None:
     module = NO_MODULE.search(line)
-    if module and module[1] in OUR_MODULES:
+    if (module and module[1] in OUR_MODULES) or NO_TRACKING in line:
         return LOST_LIBRARY
     if module:
         wanted = "/" + module[1].replace(".", "/")

@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -16,7 +17,7 @@ class Copy:
         self.saver = saving.Saver(Folder(folder), self._send, list(Folder(folder).entries()))
 
     def write(self, name, modified=None):
-        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(name)
         if modified:
             os.utime(self.folder / name, (modified, modified))
@@ -48,7 +49,8 @@ def test_only_changes_are_sent_oldest_first_and_removals_last(copy):
     copy.write("checkpoint", modified=1)
     (copy.folder / "restored").unlink()
 
-    assert copy.sent() == [(["checkpoint", "a-marker"], []), ([], ["restored"])]
+    assert copy.sent() == [(["checkpoint", "a-marker"], [])]
+    assert copy.sent() == [([], ["restored"])]
     assert copy.sent() == []
 
 
@@ -61,23 +63,46 @@ def test_the_old_checkpoint_stays_while_the_new_one_is_being_written(copy):
 
 
 def test_a_removal_waits_for_all_new_files_but_not_for_those_that_come_later(copy):
-    copy.write("settled", modified=1)
-    copy.write("newer")
+    copy.write("a/settled", modified=1)
+    copy.write("b/newer")
     (copy.folder / "restored").unlink()
-    assert copy.sent() == [(["settled"], [])]
-
-    copy.write("newer", modified=2)
-    copy.write("newest")
-    assert copy.sent() == [(["newer"], []), ([], ["restored"])]
-
-
-def test_a_new_folder_is_sent_once_all_its_files_have_settled(copy):
-    copy.write("ckpt/config", modified=1)
-    copy.write("ckpt/weights")
+    assert copy.sent() == [(["a/settled"], [])]
     assert copy.sent() == []
 
-    copy.write("ckpt/weights", modified=2)
-    assert copy.sent() == [(["ckpt/config", "ckpt/weights"], [])]
+    copy.write("b/newer", modified=2)
+    copy.write("c/newest")
+    assert copy.sent() == [(["b/newer"], []), ([], ["restored"])]
+
+
+def test_a_checkpoint_that_is_removed_just_before_the_next_is_written_waits_for_that(copy):
+    (copy.folder / "restored").unlink()
+    copy.write("next/config", modified=1)
+    assert copy.sent() == [(["next/config"], [])]
+
+    copy.write("next/weights")
+    assert copy.sent() == []
+
+
+@pytest.mark.parametrize("paths", [("a", "b"), ("c/a", "c/b"), ("c/a", "c/d/b"), ("c/d/a", "c/e/b")])
+def test_a_checkpoint_is_sent_once_all_its_files_have_settled(copy, paths):
+    first, last = paths
+    copy.write(first, modified=1)
+    copy.write(last)
+    assert copy.sent() == []
+
+    copy.write(last, modified=2)
+    assert copy.sent() == [([first, last], [])]
+
+
+def test_a_checkpoint_that_is_rewritten_in_place_is_not_mixed_with_the_one_before(copy):
+    for name in ("last/model", "last/optimizer"):
+        copy.write(name, modified=1)
+    copy.sent()
+
+    copy.write("last/model", modified=2)
+    copy.write("last/optimizer")
+
+    assert copy.sent() == []
 
 
 def test_a_checkpoint_that_went_before_it_was_sent_replaces_nothing(copy):
@@ -91,13 +116,14 @@ def test_a_checkpoint_that_went_before_it_was_sent_replaces_nothing(copy):
 
 
 def test_a_checkpoint_that_goes_while_it_is_sent_replaces_nothing(copy):
-    copy.write("second", modified=1)
     (copy.folder / "restored").unlink()
+    copy.sent()
+    copy.write("second", modified=1)
     copy.while_sending = lambda: (copy.folder / "second").unlink(missing_ok=True)
     assert copy.sent() == [(["second"], [])]
 
     copy.write("third", modified=2)
-    assert copy.sent() == [(["third"], []), ([], ["restored", "second"])]
+    assert copy.sent() == [(["third"], []), ([], ["restored"])]
 
 
 def test_a_link_that_now_leads_out_is_removed_from_the_copy(copy):
@@ -107,12 +133,17 @@ def test_a_link_that_now_leads_out_is_removed_from_the_copy(copy):
     assert copy.sent(final=True) == [([], ["restored"])]
 
 
-def test_a_file_that_never_settles_is_saved_in_the_end(copy, monkeypatch):
+def test_a_file_that_never_settles_is_saved_in_the_end_and_then_holds_no_other_back(copy, monkeypatch):
     copy.write("log")
     assert copy.sent() == []
 
     monkeypatch.setattr(saving, "LONGEST_WAIT", 0)
     assert copy.sent() == [(["log"], [])]
+
+    monkeypatch.setattr(saving, "LONGEST_WAIT", 1000)
+    copy.write("log", modified=time.time() - 1)
+    copy.write("model", modified=1)
+    assert copy.sent() == [(["model"], [])]
 
 
 def test_what_could_not_be_sent_is_sent_the_next_time(copy):

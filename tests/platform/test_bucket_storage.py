@@ -15,7 +15,7 @@ pytestmark = pytest.mark.services
 TRAIN = """
     cd "$POLYAXON_RUN_OUTPUTS_PATH"
     if [ -e checkpoint ]; then echo "found $(cat checkpoint latest)"; rm checkpoint latest; echo ok >model; exit; fi
-    echo "AWS variables: $(env | grep -c ^AWS_)"
+    echo training
     printf 3 >checkpoint; ln -s checkpoint latest; touch 'back\\slash'
     exit 1
 """
@@ -25,6 +25,14 @@ TRAIN = """
 def relay(s3):
     with Relay(s3.port) as relay:
         yield relay
+
+
+def test_a_job_gets_none_of_the_servers_own_credentials(own_platform, s3):
+    platform = own_platform(POLYAXON_STORAGE_URL=s3.new_url(), **s3.env)
+
+    pk = platform.run('echo "AWS variables: $(env | grep -c ^AWS_)"')["id"]  # from a client with no such variables
+
+    assert platform.logs(pk, "master-0") == "AWS variables: 0\n"
 
 
 def test_a_local_run_is_kept_in_the_bucket_from_its_code_to_its_deletion(own_platform, s3):
@@ -40,7 +48,7 @@ def test_a_local_run_is_kept_in_the_bucket_from_its_code_to_its_deletion(own_pla
     assert any("slash' was not saved" in entry["message"] for entry in client.statuses(pk))
 
     shutil.rmtree(platform.home.path / "working-copies")
-    assert platform.logs(pk, "master-0") == "AWS variables: 0\n"
+    assert platform.logs(pk, "master-0") == "training\n"
     assert platform.saved(pk) == {"checkpoint": "3", "latest": "3"}
 
     resumed = platform.end_of(client.resume(pk)["id"])["id"]

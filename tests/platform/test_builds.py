@@ -138,7 +138,8 @@ def test_an_image_never_lacks_a_file_that_a_step_or_a_base_image_looks_for(insta
 
     assert output_of(platform, "cat /seen", build=build, files=files | {"a.log": "ignored"}).strip() == "it"
 
-    on_top = {"ref": str(builds(platform)[0]["id"]), "build_steps": ["rm -f /none"]}
+    platform.run("true", build={"dockerfile": "Dockerfile"}, files=files)  # with no step to use the trigger up
+    on_top = {"ref": str(max(build["id"] for build in builds(platform))), "build_steps": ["rm -f /none"]}
     assert "a base image copies files with ONBUILD" in platform.run("true", build=on_top, files=files)["message"]
 
 

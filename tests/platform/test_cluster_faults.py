@@ -196,7 +196,10 @@ def test_an_image_without_bash_python_or_root_runs_and_may_write_to_its_code_and
     second = unshared.end_of(unshared.client.resume(first["id"])["id"])
 
     assert unshared.logs(second["id"], "master-0") == "sh 1000\n"
-    assert unshared.saved(second["id"]) == {"a/log": "mine, more\n" * 2}
+    assert unshared.saved(second["id"]) == {
+        "a/log": "mine, more\nmine, more\nmore\n",
+        "working-folder/code": "mine, more\nmore\n",
+    }
 
 
 @pytest.mark.disruptive

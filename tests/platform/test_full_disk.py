@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -120,7 +121,11 @@ def test_a_full_database_refuses_writes_in_a_sentence_serves_reads_and_is_freed_
 
     assert (refusal.status, str(refusal)) == (507, sentence)
     refused = platform.cli("run", "--no-upload", "-f", platform.write("true"))
-    assert (refused.returncode, refused.stderr) == (2, sentence + "\n")
+    variables = re.escape(f"{disk.path}/run/environments/") + r"\w+\.json"  # which the command line sends first
+    assert refused.returncode == 2
+    assert re.fullmatch(
+        f"On the server, the disk that holds {variables} is full. Try again once there is room.\n", refused.stderr
+    )
     point = {"run_id": external, "key": "loss", "value": 1, "timestamp": 1}
     answer = http(platform).post("/api/2.0/mlflow/runs/log-metric", json=point)
     assert (answer.status_code, answer.json()) == (507, {"error_code": "RESOURCE_EXHAUSTED", "message": sentence})
@@ -257,7 +262,7 @@ def test_a_run_waits_for_room_for_its_supervisors_record(mount, own_platform):
     root = next(platform.home.path.glob("run/*"))
     disk = mount(root)
     disk.fill()
-    os.truncate(root / "filler", (root / "filler").stat().st_size - 4096)  # one page, for the list of ports
+    os.truncate(root / "filler", (root / "filler").stat().st_size - 2 * 4096)  # for the ports, and what is code
 
     pk = platform.submit("echo hello")
 

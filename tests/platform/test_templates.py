@@ -122,7 +122,7 @@ def test_an_images_own_entrypoint_gets_its_peers_logs_metrics_and_outputs(unshar
 
     assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 0.5})
     assert (unshared.logs(pk), unshared.saved(pk)) == (
-        "[chief-0] http://chief-0:TOKEN@127.0.0.1:2220\n",
+        "[chief-0] http://chief-0:TOKEN@127.0.0.1:2219\n",
         {"note": "hello\n"},
     )
     assert unshared.leftovers(pk) == []

@@ -61,7 +61,38 @@ def test_what_a_job_writes_beside_its_code_is_back_in_the_next_attempt_and_on_re
     assert re.search(r"^link .* working-folder/out/latest -> checkpoint-3$", listed, re.MULTILINE)
     assert text_of(anywhere, pk, "result") == "of the outputs\n"
     assert text_of(anywhere, pk, "working-folder/result") == "of the folder\n"
-    assert warnings_of(anywhere, first["id"]) + warnings_of(anywhere, pk) == []
+    why = "in the working folder is not kept: it may hold credentials; to keep it, add"
+    assert warnings_of(anywhere, first["id"]) + warnings_of(anywhere, pk) == [
+        f"master-0: '.aws/credentials' {why} '!credentials' to working_folder.exclude",
+        f"master-0: '.env' {why} '!.env' to working_folder.exclude",
+    ]
+
+
+def test_a_kept_file_stays_though_its_folder_comes_to_look_like_an_environment(anywhere):
+    script = "if [ -d out ]; then touch out/CACHEDIR.TAG; else mkdir out; echo w > out/model; fi"
+    first = anywhere.run(script, files=CODE)["id"]
+
+    resumed = anywhere.end_of(anywhere.client.resume(first)["id"])
+
+    assert (resumed["status"], anywhere.saved(first)) == ("succeeded", {"working-folder/out/model": "w\n"})
+
+
+def test_results_with_odd_names_or_above_the_folder_are_kept(local):
+    script = "mkdir -p models--a models--b/snapshots ../up; touch models--a/w models--b/snapshots/w ../up/w a.env b.env"
+    pk = local.run(script, working_folder={"exclude": ["!a.env", "!*"]})["id"]
+    plain = local.run(script)["id"]
+
+    assert {"working-folder/a.env", "working-folder/b.env"} & files_of(local, pk) == {"working-folder/a.env"}
+    assert files_of(local, plain) == {"working-folder/models--a/w", "above-working-folder/up/w"}
+    assert "it wrote '../up/w', outside its working folder" in warnings_of(local, plain)[-1]
+
+
+def test_a_job_that_trips_over_its_own_files_is_told_that_they_came_back(local):
+    first = local.run("mkdir lib; touch lib/a")["id"]
+
+    resumed = local.end_of(local.client.resume(first)["id"])
+
+    assert "File exists. What it wrote before is back in its working folder" in resumed["message"]
 
 
 def test_an_output_with_the_path_of_a_kept_file_is_not_overwritten_and_what_is_not_kept_is_named(anywhere):

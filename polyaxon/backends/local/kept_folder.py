@@ -6,18 +6,22 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.home import write_atomically
 from polyaxon.injob.folder import Entry
-from polyaxon.injob.kept_files import KeptFiles
+from polyaxon.injob.kept_files import KeptFiles, transfer
 from polyaxon.injob.room import why_no_room
 from polyaxon.injob.volume_links import link_volume
 from polyaxon.injob.working_folder import WorkingFolder, fingerprints
 
 PLACES = ("outputs", "logs")
+ABOVE = "above-working-folder"
+"""The folder of the outputs for what a job wrote to `../`, which is the workspace."""
+OURS = r"^((code|library|jobs)/|\.|ports\.json|keep\.json|kept\.json|save-(outputs|log))"
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,11 @@ class KeptFolder:
         with self._opened() as found:
             if found and not all(receipt.exists() for receipt in receipts):
                 folder, kept, _ = found
-                warnings = kept.warnings(folder)
+                warnings = kept.warnings(folder) + [
+                    f"it wrote {'../' + stray.path!a}, outside its working folder. Such files are kept in {ABOVE}/, but"
+                    " a resume does not bring them back and a pod would not keep them; upload that folder with --code"
+                    for stray in islice(self._above.entries(), 1)
+                ]
                 loss = self._save(*found, may_link=True)
                 for warning in filter(None, [*warnings, loss]):
                     jobs[min(jobs)].warn(warning)
@@ -74,6 +82,8 @@ class KeptFolder:
         """Gives a clause if it failed for good. Raises OSError on a full disk, which may pass."""
         try:
             kept.save(folder, final=True, may_link=may_link)
+            for stray in self._above.entries():
+                transfer(self._above, stray, Path(record["outputs"]), f"{ABOVE}/{stray.path}", may_link)
         except OSError as error:
             if why_no_room(error, self.workspace.path):
                 raise
@@ -122,6 +132,10 @@ class KeptFolder:
                 stack.callback(os.close, lock)
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    @property
+    def _above(self) -> WorkingFolder:
+        return WorkingFolder(self.workspace.path, [OURS], {})
 
     @property
     def _is_over(self) -> bool:

@@ -156,7 +156,8 @@ class Reconciler:
         if ended := {job for job, report in seen.items() if report.status.is_final}:
             spools.drain(self._backend, self._attempt, ended)
         last_output = self._last_output(gang) if facts.rules.stall_timeout and progress.running_since else None
-        seen = {job: with_hint(report, self._experiment.given.get("left_out", {})) for job, report in seen.items()}
+        left_out = self._experiment.given.get("left_out", {})
+        seen = {job: with_hint(report, left_out, goes_on=gang.has_outputs) for job, report in seen.items()}
         return replace(facts, now=timezone.now(), seen=seen, last_output=last_output)
 
     def _last_output(self, gang: Gang) -> datetime | None:
