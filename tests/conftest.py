@@ -37,6 +37,7 @@ def pytest_collection_modifyitems(items):
 def django_db_modify_db_settings(request):
     if request.config.getoption("--postgres"):
         database = environ.Env.db_url_config(request.getfixturevalue("postgres").new_database())
+        database["ENGINE"] = "polyaxon.server.postgresql"  # as the settings choose
         connections.settings["default"].update(database, OPTIONS={})
         connections.settings["default"]["TEST"]["NAME"] = None
         del connections["default"]
