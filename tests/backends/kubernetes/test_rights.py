@@ -2,7 +2,7 @@ import re
 from itertools import product
 from pathlib import Path
 
-from polyaxon.backends.kubernetes.rights import RIGHTS
+from polyaxon.backends.kubernetes.rights import FOR_NETWORK_POLICIES, RIGHTS
 
 
 def test_the_docs_table_lists_exactly_the_rights_that_the_doctor_asks_for():
@@ -13,4 +13,5 @@ def test_the_docs_table_lists_exactly_the_rights_that_the_doctor_asks_for():
         for verb, resource in product(verbs.split(", "), resources.split(", "))
     }
 
-    assert documented == {(verb, right.resource, bool(right.loss)) for right in RIGHTS for verb in right.verbs}
+    rights = [*RIGHTS, FOR_NETWORK_POLICIES]
+    assert documented == {(verb, right.resource, bool(right.loss)) for right in rights for verb in right.verbs}
