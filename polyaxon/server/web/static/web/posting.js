@@ -25,10 +25,16 @@ addEventListener("submit", async (event) => {
   if (form === sending) return;
   sending = form;
   token.value = (await currentSession())?.token ?? token.value;
+  document.body.dataset.leaving = "yes"; // or a refresh that finds the user signed out would cut the navigation short
   ready = form;
   form.requestSubmit(submitter);
   ready = null;
-  setTimeout(() => (sending = null), RETRY_AFTER);
+  setTimeout(stay, RETRY_AFTER);
 });
 
-addEventListener("pageshow", ({ persisted }) => persisted && (sending = null));
+addEventListener("pageshow", ({ persisted }) => persisted && stay());
+
+function stay() {
+  sending = null;
+  delete document.body.dataset.leaving;
+}
