@@ -118,5 +118,6 @@ def test_making_room_on_a_full_disk_spares_the_trials_that_a_resumed_group_keeps
 
     deletion.remove_own_files(group.row)
 
-    left = [(storage().logs(t.pk).exists(), outputs.store_of(t.outputs).path.exists()) for t in group.row.trials.all()]
-    assert (group.row.trials.first(), left) == (kept, [(True, True), (False, True)])
+    trials = group.row.trials.order_by("pk")
+    left = [(storage().logs(trial.pk).exists(), outputs.store_of(trial.outputs).path.exists()) for trial in trials]
+    assert (trials[0], left) == (kept, [(True, True), (False, True)])

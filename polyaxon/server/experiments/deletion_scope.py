@@ -42,7 +42,7 @@ class DeletionScope:
                 if not stays:
                     (trials if parents_kind == Kind.GROUP else nested_runs).append(pk)
             parents = Experiment.objects.filter(pk__in=[pk for pk, _, stays in children if not stays])
-        return cls(sorted(set(chosen)), trials, nested_runs, kept)
+        return cls(sorted(set(chosen)), sorted(trials), sorted(nested_runs), kept)
 
     @property
     def rows(self) -> QuerySet[Experiment]:
