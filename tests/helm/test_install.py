@@ -34,6 +34,7 @@ COUNTER = """
         if votes[1]:
             break
         time.sleep(0.2)
+    torch.distributed.destroy_process_group()  # or Gloo's threads may abort the process as it exits
     pathlib.Path(tracking.get_outputs_path(), "rank-" + os.environ["RANK"]).write_text(str(step))
 """
 
