@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -152,6 +153,38 @@ def test_a_stopped_jobs_files_are_kept(local):
     assert (local.end_of(pk)["status"], local.saved(pk)) == ("stopped", {"working-folder/last": "saved\n"})
 
 
+LOSES_ITS_OUTPUTS = 'echo weights > model; rm -r "$(dirname "$POLYAXON_RUN_OUTPUTS_PATH")"'
+
+
+def set_aside(message):
+    return Path(re.search(r"could not be kept, and are set aside in (.*?): \[Errno 2\]", message)[1])
+
+
+@pytest.mark.parametrize("ttl", [0, 600])
+def test_a_folder_that_cannot_be_saved_is_set_aside_until_its_run_is_deleted(own_platform, ttl):
+    platform = own_platform()
+
+    ended = platform.run(LOSES_ITS_OUTPUTS, termination={"ttl": ttl})
+
+    assert (ended["status"], ended["reason"]) == ("failed", "outputs_lost")
+    folder = set_aside(ended["message"])
+    assert (folder / "model").read_text() == "weights\n"
+    platform.client.delete(ended["id"])
+    wait_until(lambda: not folder.parent.exists(), "the folder to go")
+
+
+def test_the_history_of_a_stopped_run_says_where_a_folder_that_could_not_be_saved_lies(own_platform):
+    platform = own_platform()
+    pk = platform.submit(f"{LOSES_ITS_OUTPUTS}; echo up; sleep 600")
+    platform.until_logged(pk, "up")
+
+    platform.client.stop(pk)
+
+    assert platform.end_of(pk)["status"] == "stopped"
+    [warning] = warnings_of(platform, pk)
+    assert (set_aside(warning) / "model").read_text() == "weights\n"
+
+
 def test_resume_says_when_there_is_nothing_to_resume_from(local):
     pk = local.run("touch .env")["id"]
 
@@ -230,3 +263,38 @@ def test_stock_lightning_resumes_from_its_own_checkpoint(local, framework_path):
         ["epoch 1"],
     ]
     assert "working-folder/lightning_logs/version_1/checkpoints/epoch=1-step=2.ckpt" in files_of(local, resumed)
+
+
+TRAINER = """
+    import sys, torch, transformers
+    from transformers.trainer_utils import get_last_checkpoint
+
+    class CrashOnce(transformers.TrainerCallback):
+        def on_save(self, args, state, control, **rest):
+            print("saved step", state.global_step)
+            if state.global_step == 2:
+                sys.exit(1)
+
+    [arguments] = transformers.HfArgumentParser(transformers.TrainingArguments).parse_args_into_dataclasses()
+    config = transformers.GPT2Config(vocab_size=8, n_positions=4, n_embd=4, n_layer=1, n_head=1)
+    rows = [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}] * 8
+    trainer = transformers.Trainer(transformers.GPT2LMHeadModel(config), arguments, None, rows, callbacks=[CrashOnce])
+    trainer.train(resume_from_checkpoint=get_last_checkpoint(arguments.output_dir))
+"""
+
+
+@pytest.mark.frameworks
+def test_a_stock_trainer_goes_on_from_its_output_dir_in_the_next_attempt(local, framework_path):
+    python = shutil.which("python", path=framework_path("mlflow"))
+    options = "--output_dir out --max_steps 4 --save_steps 2 --save_total_limit 1 --disable_tqdm true"
+
+    run = local.run(
+        f"HF_HUB_OFFLINE=1 {python} fit.py {options}",
+        files={"fit.py": TRAINER, **CODE},
+        environment={"max_restarts": 1},
+    )
+
+    assert (run["status"], run["attempt"]) == ("succeeded", 2)
+    assert re.findall(r"saved step (\d)", local.logs(run["id"], "master-0")) == ["2", "4"]
+    models = {path for path in files_of(local, run["id"]) if path.endswith(".safetensors")}
+    assert models == {"working-folder/out/checkpoint-4/model.safetensors"}

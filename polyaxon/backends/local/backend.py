@@ -35,7 +35,7 @@ from polyaxon.backends.local.review import review_of
 from polyaxon.backends.local.saving_order import SavingOrder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.variables import read_variables
-from polyaxon.backends.local.workspace import Workspace
+from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.injob.room import why_no_room
 from polyaxon.injob.tree import remove_tree
 from polyaxon.lifecycle.admission.nodes import Demand
@@ -110,7 +110,8 @@ class LocalBackend:
         reports = {job: report for job in set(map(job_in, workspace.jobs())) if (report := self._report(gang, job))}
         # After the reports, so that the last job's end is never seen before the files are kept.
         with self._waiting_for_room():
-            loss = KeptFolder(workspace).finish()
+            KeptFolder(workspace).finish()
+        loss = KeptFolder(workspace).loss
         return {job: with_loss(job, report, loss) for job, report in reports.items()} if loss else reports
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
@@ -131,10 +132,12 @@ class LocalBackend:
             processes.ask_to_stop(self._job_folder(gang, job))
 
     def keep(self, gang: Gang, jobs: Collection[str]) -> None:
-        if any(role.template for role in gang.plan.spec.roles):  # it asks to keep pods, by default for good
+        folder = KeptFolder(self._workspace(gang.attempt))
+        # A template asks to keep pods, by default for good. After a loss, the message says where the folder is.
+        if folder.loss or any(role.template for role in gang.plan.spec.roles):
             self.remove(gang.attempt)
         with self._waiting_for_room():
-            KeptFolder(self._workspace(gang.attempt)).close()
+            folder.close()
 
     def remove(self, attempt: Attempt) -> bool:
         workspace = self._workspace(attempt)
@@ -143,11 +146,17 @@ class LocalBackend:
         alive = [folder for folder in unfinished if folder.is_supervised() or processes.kill_unsupervised(folder)]
         for folder in alive:
             processes.ask_to_stop(folder)
-        if not alive:
-            with self._waiting_for_room():
-                KeptFolder(workspace).close()
-            workspace.delete()
-        return not alive
+        with self._waiting_for_room():
+            if alive or KeptFolder(workspace).close():  # its warning is to be read before the spool goes
+                return False
+            if KeptFolder(workspace).loss:
+                workspace.set_aside()
+        workspace.delete()
+        return True
+
+    def remove_set_aside(self, experiment: int) -> None:
+        for path in (self.root / SET_ASIDE).glob(f"{experiment}-*"):
+            remove_tree(path)
 
     def inventory(self) -> set[Attempt]:
         return {Attempt(*map(int, path.name.split("-"))) for path in self.root.glob("[0-9]*-[0-9]*")}

@@ -43,43 +43,60 @@ class KeptFolder:
                     kept.watch(WorkingFolder(self.workspace.code, exclude, code), None)
                 self._write({"outputs": str(outputs), "logs": str(logs), "exclude": exclude, "code": code}, kept)
 
-    def finish(self) -> str | None:
-        """Once all jobs have ended, saves, and tells the history what is large or not kept. Gives what failed."""
-        jobs = self.workspace.jobs()
-        if not (jobs and self._is_over and self._record.exists()):
-            return None
-        receipts = [folder.path / "kept" for folder in jobs.values()]  # a replica that starts again has none
+    @property
+    def loss(self) -> str:
+        """A clause, if the last save has failed. The folder must then be set aside."""
+        return self._loss.read_text() if self._loss.exists() else ""
+
+    def finish(self) -> None:
+        """Once all jobs have ended, saves, and tells the history what is large or not kept."""
+        if not (self._is_over and self._record.exists() and self._missing_receipts()):
+            return
         with self._opened() as found:
-            if found and not all(receipt.exists() for receipt in receipts):
+            if found and (receipts := self._missing_receipts()):
                 folder, kept, _ = found
                 warnings = kept.warnings(folder) + [
                     f"it wrote {'../' + stray.path!a}, outside its working folder. Such files are kept in {ABOVE}/, but"
                     " a resume does not bring them back and a pod would not keep them; upload that folder with --code"
                     for stray in islice(self._above.entries(), 1)
                 ]
-                loss = self._save(*found, may_link=True)
-                for warning in filter(None, [*warnings, loss]):
-                    jobs[min(jobs)].warn(warning)
+                self._move(found, warnings)
                 for receipt in receipts:
-                    write_atomically(receipt, loss)
-            return (receipts[0].read_text() or None) if found else None
+                    receipt.touch()
 
     def save_for_ended(self) -> None:
         """Saves before a bucket gets the outputs. While jobs run it copies, since gzip refuses a linked file."""
+        if self._is_over:
+            self.finish()
+            return
         with self._opened() as found:
             if found:
-                self._save(*found, may_link=self._is_over)
+                self._save(*found, may_link=False)  # the last job's end tries again, and reports what fails
 
-    def close(self) -> None:
-        """Saves for the last time. From then on the outputs may be another attempt's, and the folder may go."""
+    def close(self) -> bool:
+        """Saves for the last time, after which the outputs may be another attempt's. Says if it left a warning."""
         with self._opened() as found:
-            if found and not self._is_unchanged:
-                self._save(*found, may_link=True)
+            has_warned = bool(found and not self._is_unchanged and self._move(found, []))
             with contextlib.suppress(FileNotFoundError):
                 self._record.rename(self._closed)
+            return has_warned
+
+    def _move(self, found: tuple[WorkingFolder, KeptFiles, dict[str, Any]], warnings: list[str]) -> bool:
+        """Saves once no job runs, and says whether the history got a warning."""
+        if failure := self._save(*found, may_link=True):
+            place = self.workspace.set_aside_as.code
+            loss = f"the files of its working folder could not be kept, and are set aside in {place}: {failure}"
+            warnings = warnings if self.loss else [*warnings, loss]
+            write_atomically(self._loss, loss)
+        else:
+            self._loss.unlink(missing_ok=True)
+        for _, job in sorted(self.workspace.jobs().items())[:1]:
+            for warning in warnings:
+                job.warn(warning)
+        return bool(warnings)
 
     def _save(self, folder: WorkingFolder, kept: KeptFiles, record: dict[str, Any], *, may_link: bool) -> str:
-        """Gives a clause if it failed for good. Raises OSError on a full disk, which may pass."""
+        """Gives the error if it failed for good. Raises OSError on a full disk, which may pass."""
         try:
             kept.save(folder, final=True, may_link=may_link)
             for stray in self._above.entries():
@@ -87,17 +104,21 @@ class KeptFolder:
         except OSError as error:
             if why_no_room(error, self.workspace.path):
                 raise
-            return f"the files of its working folder could not be kept: {error}"
+            return str(error)
         finally:
             if kept.known or record["known"]:
                 self._write(record, kept)
         return ""
 
+    def _missing_receipts(self) -> list[Path]:
+        """Each job's folder gets a receipt with the save after its end. A replica that starts again has none."""
+        return [job.path / "kept" for job in self.workspace.jobs().values() if not (job.path / "kept").exists()]
+
     @property
     def _is_unchanged(self) -> bool:
         """Whether all was saved after the last process had ended. One that lost its supervisor may have written on."""
         jobs = self.workspace.jobs().values()
-        return all("finished_at" in job.read() and (job.path / "kept").exists() for job in jobs)
+        return all("finished_at" in job.read() for job in jobs) and not self._missing_receipts()
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[WorkingFolder, KeptFiles, dict[str, Any]] | None]:
@@ -148,3 +169,7 @@ class KeptFolder:
     @property
     def _closed(self) -> Path:
         return self.workspace.path / "kept.json"
+
+    @property
+    def _loss(self) -> Path:
+        return self.workspace.path / ".loss"

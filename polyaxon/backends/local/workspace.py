@@ -16,6 +16,8 @@ from polyaxon.injob.tree import remove_tree
 from polyaxon.spawners.plan import Address, Plan
 
 LOOPBACK = "127.0.0.1"
+SET_ASIDE = "set-aside"
+"""Beside the workspaces, the folder of those whose files could not be saved."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,15 @@ class Workspace:
     def close(self) -> None:
         """From now on no job starts here."""
         self._ports.unlink(missing_ok=True)
+
+    @property
+    def set_aside_as(self) -> "Workspace":
+        return Workspace(self.path.parent / SET_ASIDE / self.path.name)
+
+    def set_aside(self) -> None:
+        self.set_aside_as.path.parent.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # another worker was first
+            self.path.rename(self.set_aside_as.path)
 
     def delete(self) -> None:
         remove_tree(self._drafts)

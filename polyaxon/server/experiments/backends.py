@@ -17,12 +17,14 @@ from polyaxon.server.prepared import with_key
 def backend_named(name: str) -> Backend:
     """Local jobs can always be seen to their end; a kubeconfig is read only when POLYAXON_BACKEND says so."""
     if name == "local":
-        return LocalBackend(
-            settings.HOME.path / "run" / installation_name(), storage(), settings.JOB_API_URL or own_url()
-        )
+        return local_backend()
     if name != settings.BACKEND:
         raise Unavailable(f"it runs on {name}, which the server reaches only with POLYAXON_BACKEND={name}")
     return _kubernetes()
+
+
+def local_backend() -> LocalBackend:
+    return LocalBackend(settings.HOME.path / "run" / installation_name(), storage(), settings.JOB_API_URL or own_url())
 
 
 def own_url() -> str | None:

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
 from polyaxon.server.experiments import outputs, submitter_env, survivors
+from polyaxon.server.experiments.backends import local_backend
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.projects.models import Project
@@ -21,6 +22,7 @@ def purge_if_settled(pk: int) -> bool:
         return False
     survivors.pass_on_curves(experiment)
     storage().remove_logs(pk)
+    local_backend().remove_set_aside(pk)
     for key in filter(None, [experiment.outputs_key, experiment.outputs_seed]):
         outputs.remove_if_unused(experiment.outputs._replace(key=key))
     # A group may have waited for this, or name it as its best.
