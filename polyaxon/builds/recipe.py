@@ -5,9 +5,9 @@ import posixpath
 import re
 
 from polyaxon.builds.variables import as_word
+from polyaxon.injob.working_folder import CODE
 from polyaxon.spec.model import Build, Environment, Kind, ReplicaSettings, Role, Spec
 
-CODE = "/code"
 LONGEST_RECIPE = 100_000
 """In bytes. It reaches the builder in a variable."""
 LINE_BREAK = re.compile(r"[\r\n]")

@@ -55,6 +55,13 @@ def copy(source: Store, path: str, target: Store) -> None:
         overwrite(target, entry, content)
 
 
+def has(store: Store, path: str, *, or_folder: bool = True) -> bool:
+    try:
+        return bool((or_folder and next(store.below(path).entries(), None)) or store.entry(path))
+    except FileNotFoundError:
+        return False
+
+
 def no_newer(store: Store, path: str, time: float) -> list[str]:
     """Lists the files at or below `path` that were last written by then."""
     found = []

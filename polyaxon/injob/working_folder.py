@@ -13,6 +13,8 @@ from .credentials import holds_private_key, is_credential
 from .folder import PARTIAL, Entry, Folder
 from .snapshot import megabytes
 
+CODE = "/code"
+"""The working folder in a pod, and in an image that we build."""
 IN_OUTPUTS = "working-folder"
 """The folder of the outputs that holds these files, apart from those that the job writes there itself."""
 DISPLACED = f"{IN_OUTPUTS}-displaced"

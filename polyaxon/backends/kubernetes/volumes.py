@@ -5,10 +5,11 @@ from pathlib import PurePosixPath
 
 from polyaxon.backends.base import Earlier, Gang, Outputs
 from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.injob import working_folder
 from polyaxon.injob.folder import IN_A_POD
 from polyaxon.spec.attachments import Volume
 
-CODE = "/code"
+CODE = working_folder.CODE
 OUTPUTS = IN_A_POD
 SCRIPTS = "/polyaxon/injob"
 HELPER_FOLDER = "/polyaxon/helper"

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import islice
 
 from polyaxon.injob.folder import IN_A_POD
-from polyaxon.injob.store import Store
-from polyaxon.injob.working_folder import IN_OUTPUTS
+from polyaxon.injob.store import has
+from polyaxon.injob.working_folder import CODE, IN_OUTPUTS
 from polyaxon.lifecycle.hints import MAX_LINE_LENGTH, MISSING
 from polyaxon.lifecycle.state import JobState, State
 from polyaxon.lifecycle.statuses import Reason
@@ -20,7 +20,6 @@ SHARE_NO_FOLDER = "pods share no folder"
 IN_THE_OUTPUTS = "to get one, keep the outputs on a volume that all mount, with environment.artifact_refs"
 IN_THE_WORKING_FOLDER = "to get one, mount a volume at that path with environment.mount_paths"
 PATH = re.compile(r"""(?<=['"`‘])[^'"`’]+(?=['"`’])|[^\s'"`‘’:,;()\[\]]*[./]\w[^\s'"`‘’:,;()\[\]]*""")  # noqa: RUF001
-CODE = "/code"
 MAX_LOOKS = 20
 
 
@@ -49,8 +48,9 @@ def _hint(experiment: Experiment, job: JobState) -> str | None:
             saved, remedy = path.removeprefix(f"{IN_A_POD}/"), IN_THE_OUTPUTS
         else:
             continue
-        if _has(store, saved, or_folder=is_exact):
-            return f"Another replica wrote {written}, and {SHARE_NO_FOLDER}: {remedy}"
+        with contextlib.suppress(OSError):  # a run's end does not wait for the storage
+            if has(store, saved, or_folder=is_exact):
+                return f"Another replica wrote {written}, and {SHARE_NO_FOLDER}: {remedy}"
     return None
 
 
@@ -59,9 +59,3 @@ def _missing(lines: Sequence[str]) -> Iterator[tuple[str, bool]]:
     for line in (line[:MAX_LINE_LENGTH] for line in reversed(lines)):
         if MISSING.search(line):
             yield from ((path.rstrip("."), "No such file" in line) for path in PATH.findall(line))
-
-
-def _has(store: Store, path: str, *, or_folder: bool) -> bool:
-    with contextlib.suppress(OSError):  # a run's end does not wait for the storage
-        return bool((or_folder and next(store.below(path).entries(), None)) or store.entry(path))
-    return False

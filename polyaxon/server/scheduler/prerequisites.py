@@ -6,7 +6,7 @@ from typing import Any
 from polyaxon.backends.base import Backend
 from polyaxon.formats.reader import read
 from polyaxon.formats.reading import AcceptedParams, Source
-from polyaxon.injob.store import Store
+from polyaxon.injob.store import has
 from polyaxon.injob.working_folder import IN_OUTPUTS
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments import builder, outputs
@@ -84,17 +84,10 @@ def _value(need: Dependency, name: str, backend: Backend) -> Any:
     paths = [name, f"{IN_OUTPUTS}/{name}"]
     if outputs.is_in_sight(need.upstream.outputs):
         store = outputs.store_of(need.upstream.outputs)
-        paths = [path for path in paths if _has(store, path)]
+        paths = [path for path in paths if has(store, path)]
     if not paths:
         raise Refused(f"#{need.upstream.pk} has no metric, param or file named {name}")
     return f"{backend.path_of(as_earlier([need])[0])}/{paths[0]}"
-
-
-def _has(store: Store, path: str) -> bool:
-    try:
-        return bool(next(store.below(path).entries(), None) or store.entry(path))
-    except FileNotFoundError:
-        return False
 
 
 def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:

@@ -23,7 +23,7 @@ def resume(
     if origin.kind == Kind.GROUP and origin.is_final:
         require(user, origin.project, Role.MEMBER, "Starting a run")
         if why := why_nothing_is_left(origin, **steering):
-            can_grow = least_larger_budget(origin)
+            can_grow = _least_larger_budget(origin)
             way_on = f"resume {origin.pk} --max-trials {can_grow}` or more makes further trials"
             if not can_grow:
                 way_on = f"restart {origin.pk}` runs it again from nothing"
@@ -50,7 +50,7 @@ def why_nothing_is_left(group: Experiment, **steering: int) -> str | None:
     return None
 
 
-def least_larger_budget(group: Experiment) -> int | None:
+def _least_larger_budget(group: Experiment) -> int | None:
     """The least max_trials with which an ended group makes another trial. None if no budget helps."""
     larger = group.proposals.count() + 1
     return None if why_nothing_is_left(group, max_trials=larger) else larger
