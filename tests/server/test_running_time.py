@@ -80,10 +80,25 @@ def test_a_server_that_was_away_first_listens_before_it_calls_a_script_silent(ou
     assert reasons == ["started"] * 4 + ["silent"]
 
 
-def test_a_run_that_sends_no_heartbeats_is_timed_by_the_server_and_is_never_silent(outside):
+def test_a_run_that_sends_no_heartbeats_is_timed_by_the_server(outside):
     Experiment.objects.update(counting_since=F("counting_since") - HOUR)
     silence.mark_silent()
     report(outside, {"status": "succeeded"})
 
     assert (outside.duration, outside.counting_since) == (pytest.approx(HOUR, abs=300), None)
     assert not outside.history.filter(reason="silent").exists()
+
+
+@pytest.mark.parametrize("logs_in_a_child", [False, True])
+def test_a_run_with_neither_heartbeats_nor_metrics_says_so_until_it_logs_again(outside, logs_in_a_child):
+    logger = external.begin(outside.user, "ada", parent=outside) if logs_in_a_child else outside
+    Experiment.objects.update(started_at=F("started_at") - timedelta(hours=1))
+
+    silence.mark_silent()
+    outside.refresh_from_db()
+    assert (outside.status, outside.reason) == ("running", "silent")
+    assert outside.message.startswith(f"it has logged no metric since {outside.started_at:%Y-%m-%d %H:%M:%S} UTC")
+
+    report(logger, {"metrics": {"loss": 1}})
+    silence.mark_silent()
+    assert set(Experiment.objects.filter(backend="external").values_list("reason", flat=True)) == {"started"}

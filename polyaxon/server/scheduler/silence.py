@@ -1,15 +1,20 @@
-"""Says so when a run outside the platform has stopped sending heartbeats."""
+"""Says so when a run outside the platform has stopped sending heartbeats, or, if it sends none, metrics."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import EXTERNAL, Experiment
 
 SILENT_AFTER = timedelta(seconds=40)
+QUIET_AFTER = timedelta(minutes=15)
+"""For a run without heartbeats, such as those of MLflow's client. An epoch may take minutes."""
 MAX_GAP = timedelta(seconds=20)
 """After a longer gap between two looks, the server itself may have been asleep."""
 
@@ -29,13 +34,33 @@ class SilenceWatch:
 
 
 def mark_silent() -> None:
-    running = Experiment.objects.filter(status=Status.RUNNING, reason=Reason.STARTED, backend=EXTERNAL)
-    silent = running.filter(heard_at__lt=timezone.now() - SILENT_AFTER)
-    for pk in list(silent.values_list("pk", flat=True)):
+    running, now = Experiment.objects.filter(status=Status.RUNNING, backend=EXTERNAL), timezone.now()
+    _mark(running.filter(reason=Reason.STARTED, heard_at__lt=now - SILENT_AFTER), _without_heartbeats)
+
+    lately = Q(started_at__gte=now - QUIET_AFTER) | Q(tracked_at__gte=now - QUIET_AFTER)
+    is_active = lately | Exists(Experiment.objects.filter(lately, group=OuterRef("pk")))
+    _mark(running.filter(reason=Reason.STARTED, heard_at=None).exclude(is_active), _without_metrics)
+    _mark(running.filter(is_active, reason=Reason.SILENT, heard_at=None), lambda _: external.RUNNING)
+
+
+def _mark(runs: QuerySet[Experiment], condition: Callable[[Experiment], Condition]) -> None:
+    for pk in list(runs.values_list("pk", flat=True)):
         with transaction.atomic():
-            if run := silent.select_for_update(no_key=True).filter(pk=pk).first():
-                message = (
-                    f"its machine has been silent since {run.heard_at:%Y-%m-%d %H:%M:%S} UTC: it may be asleep, off or"
-                    " cut off, or the script may be suspended"
-                )
-                set_condition(run, Condition(Status.RUNNING, Reason.SILENT, message))
+            if run := runs.select_for_update(no_key=True).filter(pk=pk).first():
+                set_condition(run, condition(run))
+
+
+def _without_heartbeats(run: Experiment) -> Condition:
+    message = (
+        f"its machine has been silent since {run.heard_at:%Y-%m-%d %H:%M:%S} UTC: it may be asleep, off or cut off, or"
+        " the script may be suspended"
+    )
+    return Condition(Status.RUNNING, Reason.SILENT, message)
+
+
+def _without_metrics(run: Experiment) -> Condition:
+    message = (
+        f"it has logged no metric since {run.tracked_at or run.started_at:%Y-%m-%d %H:%M:%S} UTC, and its client sends"
+        f" no heartbeat: if its script was killed, `polyaxon stop {run.pk}` ends the run"
+    )
+    return Condition(Status.RUNNING, Reason.SILENT, message)
