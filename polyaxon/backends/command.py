@@ -11,10 +11,12 @@ from polyaxon.backends import defaults
 from polyaxon.backends.base import Earlier, Gang
 from polyaxon.builds.variables import as_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
+from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
 from polyaxon.spec.model import Role
 
 SCRIPTS = Path(injob.__file__).parent
+STARTUP = shlex.quote(str(SCRIPTS / "startup"))
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,14 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
     exports = _exports((name, value) for name, value in spec.build.env_vars if name not in spec.environment.env)
     if around.library_path:
         exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(around.library_path)}; '
+    script = launch.command
     if around.redirects_imports:
-        exports += f'export PYTHONPATH={shlex.quote(str(SCRIPTS / "startup"))}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
+        exports += f'export PYTHONPATH={STARTUP}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
+        script = _keeping_startup(script)
     exports += defaults.thread_counts(replica, launch, _users_words(spec.role(replica.role), spec.command))
     if around.api_url:
         exports += defaults.proxy_exception(around.api_url) + defaults.mlflow_address(replica, around.api_url)
-    return Launch(exports + launch.command, env, launch.folders)
+    return Launch(exports + script, env, launch.folders)
 
 
 def keeps_entrypoint(plan: Plan, role: Role) -> bool:
@@ -68,6 +72,21 @@ def keeps_entrypoint(plan: Plan, role: Role) -> bool:
     if not role.template or role.template.main.get("command"):
         return False
     return plan.rehearse(Replica(role.name, 0, role.default)).command == AS_WRITTEN
+
+
+def _keeping_startup(script: str) -> str:
+    """`PYTHONPATH=. python train.py` would drop the module that redirects imports, so each such value gets it first."""
+    name = "PYTHONPATH="
+    try:
+        lists = parse(script) if name in script else []
+    except UnknownSyntax:
+        return script
+    commands = (stage for found in lists for pipeline in found.pipelines for stage in pipeline.stages)
+    starts = {at + len(name) for command in commands for at in command.assignments if script.startswith(name, at)}
+    for at in sorted(starts, reverse=True):
+        is_empty = script[at : at + 1] in " \t\n;"  # an empty entry would stand for the current folder
+        script = f"{script[:at]}{STARTUP}{'' if is_empty else ':'}{script[at:]}"
+    return script
 
 
 def _users_words(role: Role, command: str | None) -> str:

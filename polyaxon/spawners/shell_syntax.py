@@ -39,6 +39,8 @@ class Command:
     """What a `{ }` group or a subshell holds."""
     loop: Loop | None = None
     name_start: int = 0
+    assignments: list[int] = field(default_factory=list)
+    """Where each `NAME=value` begins that comes before the program, or after `export` or `env`."""
 
     @property
     def name(self) -> str:
@@ -79,6 +81,10 @@ def parse(script: str) -> list[AndOr]:
     if parser.at < len(script):
         raise UnknownSyntax
     return parser.found
+
+
+def _takes_assignments(words: list[str]) -> bool:
+    return all(word in ("exec", "export", "env") or _ASSIGNMENT.match(word) for word in words)
 
 
 class _Parser:
@@ -130,6 +136,8 @@ class _Parser:
             if redirection := self._take(_REDIRECTION):
                 self._redirect(redirection[1])
             elif not is_compound and (word := self._word()):
+                if _ASSIGNMENT.match(word) and _takes_assignments(command.words):
+                    command.assignments.append(self.at - len(word))
                 if command.words or not _ASSIGNMENT.match(word):
                     command.name_start = command.name_start if command.words else self.at - len(word)
                     command.words.append(word)
