@@ -9,6 +9,8 @@ SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 NAMES_A_PATH = re.compile(r"_(FILE|PATH|DIR|SOCK)\Z", re.IGNORECASE)
+KEY_OF_A_MAP = re.compile(r"(?!.*(API|ACCESS|PRIVATE|SIGNING|CRYPT|LICENSE))\w+_KEYS?=[a-z][a-z_/,]{,19}")
+"""As in `SORT_KEY=accuracy`: a short word, under a name that says nothing of access."""
 # Hugging Face, OpenAI and Anthropic, GitHub, GitLab, Slack, AWS, a JSON Web Token, and a private key.
 SECRET_VALUE = re.compile(
     r"\A((hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|A[KS]IA)[\w-]{16,}\Z|eyJ[\w-]+\.eyJ)|PRIVATE KEY-----"
@@ -26,6 +28,9 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
 
 
 def _secret_parts(name: str, value: str) -> list[str]:
-    is_secret = (SECRET_NAME.search(name) and not NAMES_A_PATH.search(name)) or SECRET_VALUE.search(value)
+    is_harmless = NAMES_A_PATH.search(name) or (
+        KEY_OF_A_MAP.fullmatch(f"{name}={value}") and not SECRET_NAME.search(name.rpartition("_")[0])
+    )
+    is_secret = (SECRET_NAME.search(name) and not is_harmless) or SECRET_VALUE.search(value)
     logins = [part for login in URL_LOGIN.findall(value) for part in login]
     return list(filter(None, [value if is_secret else "", *logins]))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sysconfig
 import tarfile
@@ -122,8 +123,11 @@ def test_thread_counts_follow_the_request_and_no_proxy_gets_the_servers_address(
     assert chosen["NO_PROXY"] == chosen["no_proxy"] == f"intranet,{usual['no_proxy']}"
 
 
-def test_a_local_job_imports_its_snapshot_and_not_the_live_source(local, tmp_path):
-    file = local.write("python main.py", files={"main.py": WHERE_FROM, ".polyaxonignore": "_version.py"})
+@pytest.mark.parametrize(
+    "before", ["", "PYTHONPATH=lib", "export A=1 PYTHONPATH=$PWD/lib; test PYTHONPATH=x = 'PYTHONPATH=x' || exit 1;"]
+)
+def test_a_local_job_imports_its_snapshot_and_not_the_live_source(local, tmp_path, before):
+    file = local.write(f"{before} python main.py", files={"main.py": WHERE_FROM, ".polyaxonignore": "_version.py"})
     live, sources = file.parent, ["src/editable/__init__.py", "src/editable/part.py", "other/flat.py"]
     sources.append("lib/on_the_path.py")
     for name in [*sources, "src/editable/_version.py"]:
@@ -143,3 +147,20 @@ def test_a_local_job_imports_its_snapshot_and_not_the_live_source(local, tmp_pat
 
     logs = [local.logs(run["id"], "master-0") for run in (first, second)]
     assert logs == ["submitted submitted submitted submitted\nsubmitted\n"] * 2
+
+
+def test_secrets_that_a_script_logs_as_params_or_tags_are_masked(local):
+    script = """
+        import os
+        from polyaxon import tracking
+
+        tracking.log_params(hub={"token": os.environ["HF_TOKEN"]}, uri=os.environ["MLFLOW_TRACKING_URI"], by="shared")
+        tracking.log_tags("key=" + os.environ["MY_TOKEN"])
+    """
+    file = local.write("python main.py", files={"main.py": script}, params={"by": "shared"})
+
+    run = local.json("run", "-f", file, "--wait", "--env", "MY_TOKEN=given-1", env=SHELL | {"A_PASSWORD": "shared"})
+
+    assert (run["params"]["hub"], run["tags"]) == ({"token": "*" * len(SHELL["HF_TOKEN"])}, ["key=*******"])
+    assert re.match(r"http://master-0:\*+@127", run["params"]["uri"])
+    assert (run["params"]["by"], run["param_conflicts"]) == ("shared", {})

@@ -380,3 +380,15 @@ def test_a_fault_of_ours_asks_for_an_early_retry_which_then_counts(job, managed,
 
     assert (error(response), values(job, managed)) == (expected, [1])
     assert 1 <= int(response["Retry-After"]) <= 5
+
+
+@pytest.mark.parametrize("in_a_child", [False, True])
+def test_the_jobs_token_is_masked_in_params_and_tags(job, managed, in_a_child):
+    run, token = create_run(job, parent=managed) if in_a_child else managed, job_token(managed)
+    logged, shown = pairs({"uri": f"http://a:{token}@b"}), f"http://a:{'*' * len(token)}@b"
+
+    assert post(job, "runs/log-batch", run, params=logged, tags=logged).status_code == 200
+
+    run.refresh_from_db()
+    assert [data(job, run, "params")["uri"], data(job, run, "tags")["uri"], run.params["uri"]] == [shown] * 3
+    assert run.tags == [f"uri={shown}"]

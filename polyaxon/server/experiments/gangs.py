@@ -68,6 +68,10 @@ def hidden_values(attempt: Attempt) -> list[str]:
         if not (experiment := Experiment.objects.filter(pk=attempt.experiment).only("uuid", "given").first()):
             return []
     experiment.attempt = attempt.number
+    return own_secrets(experiment)
+
+
+def own_secrets(experiment: Experiment) -> list[str]:
     return [job_token(experiment), gang_secret(experiment), *secret_values(given_env.secrets_of(experiment))]
 
 

@@ -76,6 +76,14 @@ class Notes:
             raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!a}")
         self.ending = self.ending or (status, storable(message)[:1000])
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self.params or self.tags or self.fields)
+
+    def mask(self, masked: Callable[[Any], Any]) -> None:
+        self.params, self.replaced_params = masked(self.params), masked(self.replaced_params)
+        self.tags, self.fields = masked(self.tags), masked(self.fields)
+
     def add_line(self, line: bytes, now: float) -> None:
         """One record of a spool; docs/tracking.md has the format. Its good items are kept, even if it raises."""
         try:

@@ -15,6 +15,7 @@ from polyaxon.lifecycle.wording import listing
 from polyaxon.server.celery import wake
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
+from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.notes import Notes
@@ -43,6 +44,8 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
                 problems.add(str(error))
         for problem in sorted(problems)[:10]:
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
+        if notes.has_text:
+            notes.mask(mask_for(attempt))
         record(experiment, attempt, job, notes)
 
 

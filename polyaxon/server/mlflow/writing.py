@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 
 from polyaxon.backends.base import Attempt
+from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.notes import LONGEST_TAG, Notes
@@ -41,6 +42,9 @@ class Batch:
 
 
 def store(run: Experiment, job: str, batch: Batch) -> None:
+    if batch.params or batch.tags or batch.datasets:
+        masked = mask_for(Attempt(run.pk, run.attempt))
+        batch = replace(batch, params=masked(batch.params), tags=masked(batch.tags), datasets=masked(batch.datasets))
     try:
         notes = _notes(run, batch)
     except ValueError as error:
