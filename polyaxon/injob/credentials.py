@@ -10,6 +10,7 @@ FOLDERS = (
 )
 FILES = (
     *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".flaskenv", ".renviron"),
+    *("env.local", "env.dev", "env.development", "env.staging", "env.prod", "env.production"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "ssh_host_*_key", "*key.pem"),
     *("*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
     *(".netrc", "_netrc", ".git-credentials", ".pypirc", ".npmrc", ".pgpass", ".my.cnf", ".htpasswd"),
@@ -22,7 +23,13 @@ FILES = (
 HARMLESS = ("*.pub", "*.example", "*.sample", "*.template", "*.dist", "*example.env", "*sample.env", "*pub*key.pem")
 """Public keys, and the blank forms that are checked in beside a real file."""
 
-KEY_SUFFIXES = ("", ".pem", ".key", ".p8", ".priv", ".private", ".asc", ".crt", ".json", ".txt", ".bak", ".old")
+BACKUP_MARKS = re.compile(r"^#(?=.+#$)|(~|#|\.(bak|backup|old|orig|save|swp|[0-9]+)| copy( [0-9]+)?| \([0-9]+\))+$")
+"""What editors, file managers and people add to the name of a copy."""
+NEVER_KEYS = (
+    *(".py", ".pyi", ".ipynb", ".js", ".ts", ".go", ".rs", ".c", ".cc", ".cpp", ".h", ".java", ".md", ".rst"),
+    *(".png", ".jpg", ".jpeg", ".webp", ".wav", ".flac", ".npy", ".npz", ".pt"),
+)
+"""Source code and its manuals may quote a sample key. Datasets are not worth reading."""
 MAX_KEY_BYTES = 32 * 1024
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----.{0,300}?[A-Za-z0-9+/]{40}", re.DOTALL)
 
@@ -32,8 +39,9 @@ def is_credential(path: str) -> bool:
     rooted = "/" + path.lower().strip("/")
     if any("/" + folder + "/" in rooted + "/" for folder in FOLDERS):
         return True
-    ending = rooted.rsplit("/", 2)[-2:]
-    return not _HARMLESS.match(ending[1]) and bool(_NAMES.match(ending[1]) or "/".join(ending) in FILES)
+    folder, name = rooted.rsplit("/", 2)[-2:]
+    name = BACKUP_MARKS.sub("", name)
+    return not _HARMLESS.match(name) and bool(_NAMES.match(name) or f"{folder}/{name}" in FILES)
 
 
 def holds_private_key(file: Path) -> bool:
@@ -42,7 +50,7 @@ def holds_private_key(file: Path) -> bool:
 
 
 def may_be_a_key(path: str, size: int) -> bool:
-    return size <= MAX_KEY_BYTES and Path(path).suffix.lower() in KEY_SUFFIXES
+    return size <= MAX_KEY_BYTES and Path(path).suffix.lower() not in NEVER_KEYS
 
 
 def has_private_key(content: bytes) -> bool:

@@ -10,6 +10,7 @@ KEY = "-----BEGIN {0}PRIVATE KEY-----\n" + "TWFkZSB1cCBmb3IgYSB0ZXN0" * 3 + "\n-
 def test_credentials_are_known_by_name_at_any_depth():
     names = [".env", ".ENV", ".env.local", "conf/prod.env", ".envrc", "keys/id_ed25519", "tls/privkey.pem", "_netrc"]
     names += [".aws", "home/.aws/credentials", ".ssh/config", "a/.docker/config.json", ".cache/huggingface/token"]
+    names += [".env~", "#.env#", ".env copy", "env.local", ".netrc.bak", "prod.env.old.1", ".docker/config.json.orig"]
 
     assert [name for name in names if not is_credential(name)] == []
 
@@ -17,6 +18,7 @@ def test_credentials_are_known_by_name_at_any_depth():
 def test_their_lookalikes_are_not():
     names = ["env.py", "envs/cartpole.py", ".env.example", "id_rsa.pub", "ca.pem", "public_key.pem", "talk.key", ""]
     names += ["config.json", "tokenizer/token", "aws/train.py", "credentials.py", "gym.env/a.py", ".docker/Dockerfile"]
+    names += ["env.yml", "train.py.bak", ".env.example~", "env.1"]
 
     assert [name for name in names if is_credential(name)] == []
 
@@ -27,6 +29,8 @@ def test_their_lookalikes_are_not():
         ("deploy", KEY.format("OPENSSH "), True),
         ("server.key", "\ufeff" + KEY.format("RSA ").replace("\n", "\r\n"), True),
         ("vision-4f2a.json", json.dumps({"type": "service_account", "private_key": KEY.format("")}), True),
+        ("gpu01.example.com", KEY.format("RSA "), True),
+        ("test_signing.py", f"SAMPLE = {KEY.format('')!r}", False),
         ("ca.pem", KEY.format("").replace("PRIVATE KEY", "CERTIFICATE"), False),
         ("README.txt", "A key begins with -----BEGIN PRIVATE KEY----- and goes on.", False),
     ],
