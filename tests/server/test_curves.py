@@ -51,6 +51,7 @@ def noisy(submit):
 @pytest.mark.parametrize(
     "query",
     [
+        {"points": 20},
         {"points": 50},
         {"points": 600},
         {"points": 50, "start": 3000, "end": 15_000},
@@ -72,7 +73,7 @@ def test_each_stretch_has_its_true_mean_range_and_smoothed_value_at_every_zoom(a
     assert (line["min"], line["max"]) == (list(map(min, parts)), list(map(max, parts)))
     smoothed = list(map(fmean, stretches(line, moving_average(values, 0.9))))
     # A long series' blocks do not know where in them a spike lies, which may cost a hundredth of the band's height.
-    tolerance = 0.01 * (max(values) - min(values)) if query["points"] == 50 else 0.001
+    tolerance = 0.01 * (max(values) - min(values)) if query["points"] == 20 else 0.001
     assert line["smoothed"][1:] == pytest.approx(smoothed[1:], abs=tolerance)
     assert line["smoothed"][0] == pytest.approx(smoothed[0], rel=0.01)  # it weighs the very first averages less
     assert fmean(line["smoothed"]) == pytest.approx(fmean(smoothed), rel=0.005)
@@ -123,6 +124,17 @@ def test_steps_that_keep_going_back_make_one_line_in_order_of_step(submit, ada):
 
     assert (line["first_step"], line["last_step"]) == ([0, 1, 2, 3, 4], [0, 1, 2, 3, 4])
     assert (line["mean"], line["min"], line["max"]) == (pytest.approx([50] * 5), [0] * 5, [100] * 5)
+
+
+@pytest.mark.parametrize("points", [7, 600])
+def test_a_step_that_is_logged_in_each_epoch_has_the_mean_of_all_epochs(submit, ada, points):
+    log_all(experiment := submit(), [epoch for epoch in range(31) for _ in range(301)], [*range(301)] * 31)
+
+    [line] = curve(ada, experiment, points=points)["lines"]
+
+    assert line["mean"] == pytest.approx([15] * len(line["mean"]))
+    assert line["first_step"] == [0, *(last + 1 for last in line["last_step"][:-1])]
+    assert len(line["mean"]) == min(points, 301)
 
 
 def test_what_is_not_finite_is_counted_and_named_and_spoils_no_mean(submit, ada):

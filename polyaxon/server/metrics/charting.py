@@ -1,5 +1,6 @@
 """Reads what a chart needs: single points where it is zoomed in far enough to show them, and elsewhere blocks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -13,6 +14,8 @@ from polyaxon.server.metrics.stretches import View
 
 LEAD_IN = 2000
 """A point that lies further back has no share in the strongest smoothing."""
+SMOOTHED_IN_FULL = 8 * blocks.SIZE
+"""Points a stretch. A block does not know where in it a spike lies, which shows in the average of a shorter one."""
 
 
 def charts(wanted: Iterable[Series], view: View) -> Iterator[tuple[str, list[dict[str, Any]]]]:
@@ -25,9 +28,9 @@ def charts(wanted: Iterable[Series], view: View) -> Iterator[tuple[str, list[dic
 
 
 def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
-    short = [series for series in attempts if series.count <= view.points * blocks.SIZE]
-    packed = {history.series.pk: history.packed for history in reading.histories(short)}
-    parts = [blocks.of_points(packed[one.pk]) if one.pk in packed else _blocks_of(one, view) for one in attempts]
+    parts = _parts(attempts, view, _most_in_full(view))
+    if all(map(len, parts)) and stretches.is_out_of_order(parts):
+        parts = _parts(attempts, view, math.inf)
     if not all(map(len, parts)):  # it is being deleted
         return None
     kinds = np.bitwise_or.reduce([np.bitwise_or.reduce(part["kinds"]) for part in parts])
@@ -39,6 +42,17 @@ def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
         "not_finite": [word for bit, word in blocks.NOT_FINITE.items() if kinds & bit],
         "lines": [{**attempts[owner].source, **columns} for owner, columns in stretches.lines(parts, view)],
     }
+
+
+def _most_in_full(view: View) -> int:
+    return view.points * (SMOOTHED_IN_FULL if view.smoothing else blocks.SIZE)
+
+
+def _parts(attempts: list[Series], view: View, most_points: float) -> list[Blocks]:
+    """Gives a series of up to `most_points` point by point, and a longer one in blocks."""
+    short = [series for series in attempts if series.count <= most_points]
+    packed = {history.series.pk: history.packed for history in reading.histories(short)}
+    return [blocks.of_points(packed[one.pk]) if one.pk in packed else _blocks_of(one, view) for one in attempts]
 
 
 def _blocks_of(series: Series, view: View) -> Blocks:
@@ -62,7 +76,7 @@ def _in_zoom(parts: dict[int, Blocks | None], view: View) -> set[int]:
     if not view.is_zoomed or not known:
         return set()
     whole = np.concatenate(list(known.values()))
-    if whole["count"][view.shows(whole)].sum() > view.points * blocks.SIZE:
+    if whole["count"][view.shows(whole)].sum() > _most_in_full(view):
         return set()
     chosen, wanted = set(), 0
     for pk, part in reversed(known.items()):

@@ -38,10 +38,8 @@ class View:
 
 def lines(attempts: Sequence[Blocks], view: View) -> list[tuple[int, dict[str, Any]]]:
     """Gives each line's columns, after the position of the attempt in which it begins."""
-    whole = np.concatenate(attempts)
-    begins = np.cumsum([0, *map(len, attempts[:-1])])
-    restarts = np.union1d(blocks.steps_back(whole), begins[1:][whole["first_step"][begins[1:]] == 0])
-    if len(restarts) > blocks.MAX_STEPS_BACK + len(attempts) - 1:
+    whole, begins, restarts = _joined(attempts)
+    if is_sorted := is_out_of_order(attempts):
         whole, restarts = whole[np.argsort(whole[f"first_{view.axis}"], kind="stable")], restarts[:0]
     is_shown = view.shows(whole)
     # A neighbour on each side, so that a line leaves the zoom in its true direction.
@@ -49,15 +47,36 @@ def lines(attempts: Sequence[Blocks], view: View) -> list[tuple[int, dict[str, A
     inside, outside = whole["count"][is_shown].sum(), whole["count"][~is_shown].sum()
     sizes = math.ceil(inside / view.points) or 1, math.ceil(outside / (view.points * OUTSIDE_SHARE)) or 1
     owners = np.searchsorted(begins, [0, *restarts], side="right") - 1
+    by_step = is_sorted and view.axis == "step"
     return [
-        (int(owner), _columns(line, _starts(line, shown, *sizes), view.smoothing))
+        (int(owner), _columns(line, _starts(line, shown, *sizes, by_step=by_step), view.smoothing))
         for owner, line, shown in zip(owners, np.split(whole, restarts), np.split(is_shown, restarts), strict=True)
     ]
 
 
-def _starts(line: Blocks, is_shown: NDArray[np.bool_], size_inside: int, size_outside: int) -> NDArray[np.intp]:
-    """Stretches have a whole size and count from the line's start, so new points seldom move the old ones."""
+def is_out_of_order(attempts: Sequence[Blocks]) -> bool:
+    """Whether all are to form one line. That takes single points, since the blocks' steps overlap."""
+    return len(_joined(attempts)[2]) > blocks.MAX_STEPS_BACK + len(attempts) - 1
+
+
+def _joined(attempts: Sequence[Blocks]) -> tuple[Blocks, NDArray[np.intp], NDArray[np.intp]]:
+    """Gives all blocks, and the positions at which an attempt and a new line begin."""
+    whole = np.concatenate(attempts)
+    begins = np.cumsum([0, *map(len, attempts[:-1])])
+    return whole, begins, np.union1d(blocks.steps_back(whole), begins[1:][whole["first_step"][begins[1:]] == 0])
+
+
+def _starts(
+    line: Blocks, is_shown: NDArray[np.bool_], size_inside: int, size_outside: int, *, by_step: bool
+) -> NDArray[np.intp]:
+    """Stretches have a whole size and count from the line's start, so new points seldom move the old ones.
+
+    `by_step` keeps a step's points together: a part of them, such as the first epochs', would have another mean.
+    """
     before = np.cumsum(line["count"]) - line["count"]
+    if by_step:
+        firsts = np.searchsorted(line["first_step"], line["first_step"])
+        before, is_shown = before[firsts], is_shown[firsts]
     number = before // np.where(is_shown, size_inside, size_outside)
     return np.flatnonzero(np.append(True, (number[1:] != number[:-1]) | (is_shown[1:] != is_shown[:-1])))
 
