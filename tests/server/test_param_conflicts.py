@@ -92,6 +92,17 @@ def test_a_sweep_stops_once_two_values_went_in_and_one_came_out(sweep, fixed):
     )
 
 
+def test_an_unused_axis_is_found_under_argparses_spelling_and_its_group_is_not_resumed(sweep, ada):
+    group = sweep({"batch-size": {"values": [16, 32, 64]}})
+
+    shown = play(group, lambda params: [{"batch_size": 8}])
+    resumed = ada.post(f"/api/v1/experiments/{group.row.pk}/resume/")
+
+    assert shown["message"].startswith("batch-size does not reach the script")
+    assert resumed.status_code == 409
+    assert "nothing left to try: batch-size does not reach the script" in resumed.json()["detail"]
+
+
 def test_trials_that_still_run_are_stopped_for_a_nested_axis_that_is_unused(sweep):
     group = sweep({"optim.lr": {"values": [1, 2, 3, 4]}}, OPTIM, concurrency=3)
     for trial in group.live[:2]:

@@ -65,10 +65,15 @@ def agrees(given: Any, logged: Any) -> bool:
 
 
 def _pairs(given: Mapping[str, Any], logged: Mapping[str, Any], under: str = "") -> Iterator[tuple[nested.Keys, Any]]:
-    """Yields each logged value that has a given one, with its keys. Loggers flatten maps with `.` or with `/`."""
+    """Yields each logged value that has a given one, with its keys.
+
+    Loggers flatten maps with `.` or with `/`, and argparse turns `-` into `_`.
+    """
+    respelt = {name.replace("-", "_"): name for name, _ in nested.walk(given) if "-" in name}
     for key, value in logged.items():
         name = f"{under}{key}"
-        keys = nested.keys_of(given, name) or nested.keys_of(given, name.replace("/", "."))
+        dotted = name.replace("/", ".")
+        keys = nested.keys_of(given, name) or nested.keys_of(given, respelt.get(dotted, dotted))
         if keys and not (isinstance(nested.value_at(given, keys), dict) and isinstance(_decoded(value), dict)):
             yield keys, value
         elif isinstance(inner := _decoded(value) if keys else value, dict):

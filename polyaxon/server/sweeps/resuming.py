@@ -12,6 +12,7 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.refusals import Conflict
 from polyaxon.server.sweeps import endings
 from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.unused_axes import unused_axis
 from polyaxon.spec.model import Kind
 from polyaxon.spec.sweep import NO_LIMIT
 
@@ -37,6 +38,8 @@ def why_nothing_is_left(group: Experiment, **steering: int) -> str | None:
     steered.steering = group.steering | steering
     standings = Standings.of(steered)
     sweep, rows = standings.sweep, standings.rows
+    if unused := unused_axis(standings):  # it would run the same code
+        return unused.message
     if any(row.is_run_again_after(group) for row in rows):
         return None
     if hopeless := endings.hopeless(standings, is_over=False):
