@@ -26,7 +26,8 @@ PACKAGE = re.compile(r"\w[\w.+-]*(\[[\w, -]*\])?([<>=!~:; ][^/@]*)?")
 FLAG = re.compile(r"-[Uyqv]*|--(no-[\w-]+|upgrade|yes|quiet|user|pre|system|force-reinstall|break-system-packages)")
 """Matches the options that are known to take no path, so that a package may follow them."""
 ARCHIVES = (".whl", ".zip", ".tgz", ".tar.gz", ".tar.bz2", ".conda", ".deb")
-PROJECT_FILES = (".py", ".toml", ".cfg", ".conf", ".ini")
+PROJECT_FILES = (".py", ".toml", ".cfg", ".conf", ".ini", ".html", ".htm")
+"""These may lead to any other file: a project's build runs its code, and a page links to packages."""
 
 
 class InstallerFiles:
@@ -76,6 +77,8 @@ class InstallerFiles:
             return all(known) and all(re.fullmatch(r"-\w+", word) or self._is_elsewhere(word) for word in arguments)
         if not INSTALLER.match(" ".join([program, *arguments])):
             return False
+        if "config" in arguments[:3]:  # a setting is as good as a variable, for all later steps
+            known.append(self.take_variable("PIP_CONFIG", " ".join(arguments)))
         if program == "uv":
             known.append(self._settings_of_uv())
         if arguments[0] == "env" and not {"-f", "--file"} & set(arguments):
@@ -97,7 +100,6 @@ class InstallerFiles:
                 paths = [path for pattern in named for path in self._selection.matching(pattern)]
             for path in paths:
                 self._take(path)
-                # A project's build runs its code, which may read anything.
                 known &= self._selection.is_file(path) and not path.endswith(PROJECT_FILES)
                 if self._selection.is_file(path) and not path.endswith(ARCHIVES + PROJECT_FILES):
                     self._lists.append(path)
@@ -159,6 +161,7 @@ def _commands(step: str) -> Iterator[list[str]]:
 
 
 def _parts(word: str) -> set[str]:
-    """Returns what may be a path in a word such as `--file=x`, `-rx`, `.[dev]` or `name@./x`."""
+    """Returns what may be a path in a word such as `--file=x`, `-rx`, `-Urx`, `.[dev]` or `name@./x`."""
     parts = {word, word.partition("=")[2], *re.split(r"[\s,;=@\[\]]", word)}
-    return (parts | {part[2:] for part in parts if re.match(r"-[a-zA-Z]", part)}) - {""}
+    options = filter(None, (re.match(r"-[UIyqv]*[a-zA-Z](.*)", part) for part in parts))
+    return (parts | {option[1] for option in options}) - {""}
