@@ -138,6 +138,24 @@ def test_an_invitation_is_sent_once_however_often_it_is_submitted(site, open_pag
     assert len(posts) == 1
 
 
+def test_an_admin_form_is_not_saved_in_the_name_of_whoever_signed_in_since(site, open_page, guard, project):
+    for name in (OWNER, "viewer"):
+        site.account(name)
+    guard.expect(403, "/admin/projects/project/")
+    new = open_page(None)
+    sign_in(new, OWNER)
+    admin = new.context.new_page()
+    admin.goto(f"/admin/projects/project/?q={project}")
+    admin.get_by_role("link", name=project, exact=True).click()
+    admin.get_by_label("GPUs").fill("3")
+    sign_out(new)
+    sign_in(new, "viewer")
+
+    admin.get_by_role("button", name="Save", exact=True).click()
+
+    expect(admin.locator("body")).to_contain_text("The form is stale")
+
+
 def test_an_old_tab_works_on_and_signs_out(site, open_page, guard, project):
     for name in (OWNER, "viewer"):
         site.account(name)

@@ -39,6 +39,7 @@ def test_a_project_is_not_idle_while_its_archived_runs_go_on(submit, page):
 
     assert page("/").context["rows"][0][1] == {"running": 1, "queued": 1, "all": 2}
     assert ">idle<" not in page("/").text
+    assert "All experiments are archived" in page().text
 
 
 def test_a_large_metric_keeps_its_whole_part(submit, page):

@@ -1,5 +1,5 @@
 // Sends a form once however it is clicked. One that the browser posts itself first gets a current CSRF token.
-import { currentSession } from "./session.js";
+import { currentSession, isOfAnotherUser } from "./session.js";
 
 const ACTS = "form button, form [type=submit], [data-call], [data-tensorboard], [data-open-app], [data-bulk]";
 const RETRY_AFTER = 15_000; // nothing tells a page that its user has cancelled the navigation
@@ -24,7 +24,9 @@ addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form === sending) return;
   sending = form;
-  token.value = (await currentSession())?.token ?? token.value;
+  const session = await currentSession();
+  // With the old token the server refuses a form that was opened as somebody else.
+  if (session && (!isOfAnotherUser(session) || form.matches("[action$='/logout/']"))) token.value = session.token;
   document.body.dataset.leaving = "yes"; // or a refresh that finds the user signed out would cut the navigation short
   ready = form;
   form.requestSubmit(submitter);

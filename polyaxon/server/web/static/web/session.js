@@ -11,10 +11,15 @@ export async function currentSession() {
   return meta(page, "csrf-token") && { token: meta(page, "csrf-token").content, user: meta(page, "user").content };
 }
 
+export function isOfAnotherUser(session) {
+  const own = meta(document, "user").content;
+  return Boolean(session?.user && own && session.user !== own);
+}
+
 /** Throws if another user has signed in, for whom this page's buttons were not meant. */
 export async function renewCsrfToken() {
   const session = await currentSession();
-  if (session?.user && session.user !== meta(document, "user").content) {
+  if (isOfAnotherUser(session)) {
     throw new Error(`This browser is now signed in as ${session.user}, so nothing was changed. Load the page again.`);
   }
   if (session) meta(document, "csrf-token").content = session.token;

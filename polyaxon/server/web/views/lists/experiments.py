@@ -91,6 +91,7 @@ class ExperimentsPage(Page):
                 (row.experiment, [row.values[c.name].get(c.key) for c in columns])
                 for row in load(ids, columns, self.user)
             ],
+            "has_archived": not rows and experiments.filter(archived=True).exists(),
             "first": len(cursors) * PAGE_SIZE + 1,
             "last": len(cursors) * PAGE_SIZE + len(ids),
             "previous": cursors[:-1] if cursors else None,
