@@ -83,6 +83,8 @@ def update(
         limits = [limit.partition("=") for limit in quota.split(",")]
         if not all(equals for _, equals, _ in limits):
             raise BadInput(f"--quota {quota!r} is not a list of limits; write them as gpu=4,memory=64Gi.")
+        if bare := next((amount for name, _, amount in limits if name.strip() == "memory" and amount.isdecimal()), ""):
+            raise BadInput(f"memory={bare} has no unit; write {bare}Gi or {bare}Mi.")
         changes["quota"] = {resource.strip(): _or_none(amount) for resource, _, amount in limits}
     if max_priority is not None:
         changes["max_priority"] = _or_none(max_priority)

@@ -60,6 +60,15 @@ def test_a_quota_of_memory_is_shown_as_it_was_written(local, memory):
     assert f"memory={memory}" in local.cli("project", "update", memory, "--quota", f"memory={memory}").stdout
 
 
+def test_a_quota_of_memory_needs_its_unit(local):
+    local.cli("project", "create", "bare")
+
+    refused = local.cli("project", "update", "bare", "--quota", "cpu=2,memory=4")
+
+    assert "memory=4 has no unit; write 4Gi or 4Mi" in refused.stderr
+    assert local.client.project("bare")["quota"] == {}
+
+
 @pytest.mark.services
 def test_twenty_concurrent_submissions_on_postgresql_never_pass_a_quota(own_platform, tmp_path):
     platform = own_platform(production=True)
