@@ -100,11 +100,15 @@ def init(
         log_tags(texts)
 
 
-def end(status: str = "succeeded", message: str = "", timeout: float | None = None) -> None:
+def end(status: str | None = None, message: str = "", timeout: float | None = None) -> None:
     """Ends a run outside the platform, and waits for its delivery. A job's run goes on.
 
+    Without a status the run has succeeded, unless the script is failing or was stopped, as in a `finally`.
     It waits up to `timeout` seconds. Without one: while the server stores the run's records, and 10 s more.
     """
+    if status is None:
+        status, why = _session.verdict()
+        message = message or ("" if status == "succeeded" else why)
     if status not in ENDINGS:
         raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!r}")
     _session.end(status, records.as_text(message), timeout)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import signal
 import sys
@@ -16,11 +17,29 @@ from .records import as_text
 TERMINATED = ("stopped", "its script got SIGTERM")
 
 
+class NotedHandler:
+    """Stands in for a script's own handler of SIGTERM, and is equal to it."""
+
+    def __init__(self, handler: Callable[..., Any], note: Callable[[], None]) -> None:
+        self._handler, self._note = handler, note
+
+    def __call__(self, number: int, frame: FrameType | None) -> Any:
+        self._note()
+        return self._handler(number, frame)
+
+    def __eq__(self, other: object) -> bool:
+        return self._handler == other
+
+    def __hash__(self) -> int:
+        return hash(self._handler)
+
+
 class Endings:
     def __init__(self, before_dying: Callable[[], None]) -> None:
         self._before_dying = before_dying
         self._previous: Any = None
         self._was_terminated = False
+        self._sees_later_handlers = False
         self._exit: SystemExit | None = None
         self._inherited: BaseException | None = None
 
@@ -33,6 +52,9 @@ class Endings:
             with contextlib.suppress(ValueError):  # only the main thread may
                 signal.signal(signal.SIGTERM, self._on_sigterm)
                 self._previous = previous
+        if not self._sees_later_handlers:
+            self._sees_later_handlers = True
+            self._watch_later_handlers()
 
     def stop_watching(self) -> None:
         """In a forked child, which must die as promptly as it would without us."""
@@ -68,11 +90,27 @@ class Endings:
     def _is_in_charge(self) -> bool:
         return bool(signal.getsignal(signal.SIGTERM) == self._on_sigterm)
 
+    def _watch_later_handlers(self) -> None:
+        """One that replaces ours may save and exit with 0, which is still a stop."""
+        original = signal.signal
+
+        @functools.wraps(original)
+        def install(signalnum: int, handler: Any) -> Any:
+            is_ours = handler == self._on_sigterm or isinstance(handler, NotedHandler)
+            if signalnum == signal.SIGTERM and callable(handler) and not is_ours:
+                handler = NotedHandler(handler, self._note_sigterm)
+            return original(signalnum, handler)
+
+        signal.signal = install
+
+    def _note_sigterm(self) -> None:
+        self._was_terminated = True
+
     def _on_exit(self, error: SystemExit) -> None:
         self._exit = error
 
     def _on_sigterm(self, number: int, frame: FrameType | None) -> None:
-        self._was_terminated = True
+        self._note_sigterm()
         if callable(self._previous):
             self._previous(number, frame)
         elif self._is_in_charge:  # or a later handler has called us, as Lightning's does, and will end the script

@@ -66,6 +66,9 @@ class Session:
         self._is_owner = True
         self._open(project)
 
+    def verdict(self) -> tuple[str, str]:
+        return self._endings.verdict()
+
     def end(self, status: str, message: str, timeout: float | None) -> None:
         """Without a timeout, it also waits for a backlog, however long, unless the script was told to stop."""
         if self._is_owner and self._has_forked and not job.is_managed():

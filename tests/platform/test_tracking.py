@@ -150,6 +150,8 @@ def test_an_mpi_rank_logs_under_its_own_replica_though_it_gets_the_launchers_var
     }
 
 
+REPLACED = "signal.signal(15, lambda *_: leave(0))"
+EXITED_WITH_3 = "its script exited with: 3"
 CHAINED = "earlier = signal.signal(15, lambda *a: (earlier(*a), tracking.log_metrics(x=2), sys.exit()))"
 
 
@@ -162,9 +164,25 @@ CHAINED = "earlier = signal.signal(15, lambda *a: (earlier(*a), tracking.log_met
         ("1 / 0", 1, "failed", "ZeroDivisionError: division by zero", 1),
         ("os.kill(os.getpid(), 15); time.sleep(60)", -15, "stopped", "its script got SIGTERM", 1),
         (f"{CHAINED}; os.kill(os.getpid(), 15); time.sleep(60)", 0, "stopped", "its script got SIGTERM", 2),
+        (f"{REPLACED}; os.kill(os.getpid(), 15); time.sleep(60)", 0, "stopped", "its script got SIGTERM", 1),
         ("tracking.end('failed', 'diverged')", 0, "failed", "diverged", 1),
+        ("tracking.end()", 0, "succeeded", "the run reported that it has succeeded", 1),
+        ("with contextlib.ExitStack() as s: s.callback(tracking.end); leave(3)", 3, "failed", EXITED_WITH_3, 1),
+        ("import atexit; atexit.register(tracking.end); 1 / 0", 1, "failed", "ZeroDivisionError: division by zero", 1),
     ],
-    ids=["normally", "exit", "raise", "exception", "sigterm", "own-handler", "end"],
+    ids=[
+        "normally",
+        "exit",
+        "raise",
+        "exception",
+        "sigterm",
+        "own-handler",
+        "only-handler",
+        "end",
+        "bare-end",
+        "end-in-clean-up",
+        "end-at-exit",
+    ],
 )
 def test_a_script_outside_is_recorded_with_its_files_and_its_end(ending, code, status, message, last, local, tmp_path):
     name = uuid.uuid4().hex
