@@ -17,7 +17,7 @@ FILES = (
     *(".s3cfg", ".boto", ".passwd-s3fs", "rclone.conf", ".vault-token", ".databrickscfg", ".modal.toml"),
     *(".dockercfg", ".docker/config.json", "kubeconfig", "*.kubeconfig", "kubeconfig.y*ml", "*.tfstate*"),
     *("kaggle.json", "credentials.json", "*[-_.]credentials.json", "client_secret*.json", "service[-_]account*.json"),
-    *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", ".secrets.*", ".comet.config"),
+    *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", ".secrets", ".secrets.*", ".comet.config"),
     *("huggingface/token", ".huggingface/token", "huggingface/stored_tokens", ".dvc/config.local", "clearml.conf"),
 )
 HARMLESS = ("*.pub", "*.example", "*.sample", "*.template", "*.dist", "*example.env", "*sample.env", "*pub*key.pem")

@@ -11,6 +11,7 @@ def test_credentials_are_known_by_name_at_any_depth():
     names = [".env", ".ENV", ".env.local", "conf/prod.env", ".envrc", "keys/id_ed25519", "tls/privkey.pem", "_netrc"]
     names += [".aws", "home/.aws/credentials", ".ssh/config", "a/.docker/config.json", ".cache/huggingface/token"]
     names += [".env~", "#.env#", ".env copy", "env.local", ".netrc.bak", "prod.env.old.1", ".docker/config.json.orig"]
+    names += [".secrets.bak", ".secrets.1"]
 
     assert [name for name in names if not is_credential(name)] == []
 
