@@ -52,6 +52,7 @@ def noisy(submit):
     "query",
     [
         {"points": 20},
+        {"points": 20, "start": 3000, "end": 15_000},
         {"points": 50},
         {"points": 600},
         {"points": 50, "start": 3000, "end": 15_000},

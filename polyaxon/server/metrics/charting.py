@@ -29,7 +29,8 @@ def charts(wanted: Iterable[Series], view: View) -> Iterator[tuple[str, list[dic
 
 def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
     parts = _parts(attempts, view, _most_in_full(view))
-    if all(map(len, parts)) and stretches.is_out_of_order(parts):
+    has_blocks = any(len(part) < series.count for part, series in zip(parts, attempts, strict=True))
+    if has_blocks and all(map(len, parts)) and stretches.is_out_of_order(parts):
         parts = _parts(attempts, view, math.inf)
     if not all(map(len, parts)):  # it is being deleted
         return None

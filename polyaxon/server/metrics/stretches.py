@@ -39,7 +39,7 @@ class View:
 def lines(attempts: Sequence[Blocks], view: View) -> list[tuple[int, dict[str, Any]]]:
     """Gives each line's columns, after the position of the attempt in which it begins."""
     whole, begins, restarts = _joined(attempts)
-    if is_sorted := is_out_of_order(attempts):
+    if is_sorted := _are_too_many(restarts, attempts):
         whole, restarts = whole[np.argsort(whole[f"first_{view.axis}"], kind="stable")], restarts[:0]
     is_shown = view.shows(whole)
     # A neighbour on each side, so that a line leaves the zoom in its true direction.
@@ -56,7 +56,11 @@ def lines(attempts: Sequence[Blocks], view: View) -> list[tuple[int, dict[str, A
 
 def is_out_of_order(attempts: Sequence[Blocks]) -> bool:
     """Whether all are to form one line. That takes single points, since the blocks' steps overlap."""
-    return len(_joined(attempts)[2]) > blocks.MAX_STEPS_BACK + len(attempts) - 1
+    return _are_too_many(_joined(attempts)[2], attempts)
+
+
+def _are_too_many(restarts: NDArray[np.intp], attempts: Sequence[Blocks]) -> bool:
+    return len(restarts) > blocks.MAX_STEPS_BACK + len(attempts) - 1
 
 
 def _joined(attempts: Sequence[Blocks]) -> tuple[Blocks, NDArray[np.intp], NDArray[np.intp]]:
