@@ -38,7 +38,7 @@ test: $(VENV)/.dev ## Run the tests that need no root, cluster, service or brows
 
 test-full: test ## Run every test; needs root on Debian, and micromamba
 	tests/rig/install all
-	$(PYTEST) -n 2 -m browser tests/browser
+	$(PYTEST) -n 2 -m browser tests/server/web/browser
 	$(PYTEST) -n 2 -m "packaging and not disruptive"
 	$(PYTEST) -n 2 -m "not ($(NEEDS_RIG) or packaging or disruptive)" --postgres tests/server
 	tests/rig/server-image
@@ -51,7 +51,7 @@ test-in-cluster:
 
 chaos: $(VENV)/.dev ## Run the long chaos test; needs what test-full needs
 	tests/rig/install services
-	POLYAXON_TEST_CHAOS=long tests/rig/cluster with $(PYTEST) tests/chaos
+	POLYAXON_TEST_CHAOS=long tests/rig/cluster with $(PYTEST) tests/server/scheduler/test_chaos.py
 
 bench: $(VENV)/.dev ## Time the platform beside its limits and MLflow; needs what test-full needs
 	tests/rig/install services cluster peers
@@ -61,7 +61,7 @@ bench: $(VENV)/.dev ## Time the platform beside its limits and MLflow; needs wha
 	@$(BENCHMARKS)
 
 screenshots: $(VENV)/.dev ## Make the README's pictures; ALL=1 puts every page's in build/; needs Chromium
-	env PATH="$(CURDIR)/$(BIN):$$PATH" python -m tests.browser.screenshots $(if $(ALL),--all)
+	env PATH="$(CURDIR)/$(BIN):$$PATH" python -m tests.server.web.browser.screenshots $(if $(ALL),--all)
 
 lint: $(VENV)/.dev ## Check style, types, import directions and migrations
 	$(BIN)/ruff check

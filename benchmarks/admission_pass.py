@@ -3,9 +3,9 @@
 from django.utils import timezone
 
 from benchmarks.results import medians, seconds
+from polyaxon.server.core.gc_tuning import collect_sparingly
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.capacity import Capacity
-from polyaxon.server.garbage import collect_sparingly
 from polyaxon.server.scheduler.admission import admit_waiting
 
 

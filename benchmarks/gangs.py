@@ -12,8 +12,8 @@ from benchmarks.on_cluster import api_of, installation
 from benchmarks.results import Result, medians
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.backend import PARALLEL_CALLS
+from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.streams import Streams
 from tests.rig.waiting import wait_until
 from tests.support.platform import polyaxonfile
 from tests.support.production import Production

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes.client.api import Api
 from tests.rig.fixtures import Cluster
 from tests.rig.services import Postgres, Redis
 from tests.rig.waiting import wait_until

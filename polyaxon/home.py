@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Self
 
-from polyaxon.injob.locks import is_held
+from polyaxon.agent.locks import is_held
 
 DATABASE = "polyaxon.sqlite3"
 PATHS = {"KUBECONFIG", "POLYAXON_CLUSTER_PROFILE", "POLYAXON_OUTPUTS_FOLDER"}

@@ -30,14 +30,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("disruptive"):
             item.add_marker(pytest.mark.xdist_group("cluster" if item.get_closest_marker("cluster") else "machine"))
-    items.sort(key=lambda item: item.path.parent.name == "chaos" and bool(item.get_closest_marker("cluster")))
+    items.sort(key=lambda item: item.path.name == "test_chaos.py" and bool(item.get_closest_marker("cluster")))
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(request):
     if request.config.getoption("--postgres"):
         database = environ.Env.db_url_config(request.getfixturevalue("postgres").new_database())
-        database["ENGINE"] = "polyaxon.server.postgresql"  # as the settings choose
+        database["ENGINE"] = "polyaxon.server.core.postgresql"  # as the settings choose
         connections.settings["default"].update(database, OPTIONS={})
         connections.settings["default"]["TEST"]["NAME"] = None
         del connections["default"]

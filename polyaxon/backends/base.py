@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
-from polyaxon.lifecycle.admission.amounts import Amounts
-from polyaxon.lifecycle.admission.nodes import Demand, Node
+from polyaxon.admission.amounts import Amounts
+from polyaxon.admission.nodes import Demand, Node
 from polyaxon.lifecycle.state import Admission, Report
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.attachments import Attachments, Volume

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyaxon import injob
+from polyaxon import agent
 from polyaxon.backends import defaults
 from polyaxon.backends.base import Earlier, Gang
 from polyaxon.builds.variables import as_word
@@ -15,7 +15,7 @@ from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
 from polyaxon.spec.model import Role
 
-SCRIPTS = Path(injob.__file__).parent
+SCRIPTS = Path(agent.__file__).parent
 STARTUP = shlex.quote(str(SCRIPTS / "startup"))
 
 

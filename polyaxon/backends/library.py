@@ -3,6 +3,7 @@
 Its `polyaxon` has no `__init__.py`. Python takes such a package only as a last resort, so an installed one stays whole.
 """
 
+from functools import cache
 from pathlib import Path
 
 import polyaxon
@@ -14,6 +15,14 @@ PACKAGES = ("polyaxon/tracking", "polyaxon_client")
 def files() -> dict[str, Path]:
     """By their path in that folder."""
     return {f"{package}/{path.name}": path for package in PACKAGES for path in sorted((ROOT / package).glob("*.py"))}
+
+
+@cache
+def agent_files() -> dict[str, Path]:
+    """Returns the files of `polyaxon.agent` that a pod gets, by their path in that package."""
+    agent = ROOT / "polyaxon/agent"
+    paths = sorted([*agent.glob("*.*"), *agent.glob("files/*.py"), *agent.glob("outputs/*.py")])
+    return {str(path.relative_to(agent)): path for path in paths}
 
 
 def link(folder: Path) -> None:

@@ -4,8 +4,8 @@ import json
 import posixpath
 import re
 
+from polyaxon.agent.outputs.working_folder import CODE
 from polyaxon.builds.variables import as_word
-from polyaxon.injob.working_folder import CODE
 from polyaxon.spec.model import Build, Environment, Kind, ReplicaSettings, Role, Spec
 
 LONGEST_RECIPE = 100_000

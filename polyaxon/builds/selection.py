@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from polyaxon.builds.patterns import Ignored, covers, has_wildcards
-from polyaxon.files.links import follow
+from polyaxon.storage.links import follow
 
 MAX_TEXT_BYTES = 1024 * 1024
 OUTSIDE = "/"

@@ -107,8 +107,8 @@ def link(pk: int, as_json: bool) -> None:
 
 
 def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> None:
+    from polyaxon.formats.core.reading import Source
     from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
-    from polyaxon.formats.reading import Source
 
     sections = sections | ({"build": {"image": options.image}} if options.image else {})
     sections |= {"termination": {"idle_timeout": options.idle_timeout}} if options.idle_timeout else {}

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from polyaxon.agent.files.disk_full import NO_ROOM
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.output import json_option, note, print_json
-from polyaxon.injob.room import NO_ROOM
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 if TYPE_CHECKING:
-    from polyaxon.formats.reading import Reading
+    from polyaxon.formats.core.reading import Reading
 
 
 @click.command()
@@ -58,7 +58,7 @@ def schema() -> None:
     \b
     polyaxon schema > polyaxonfile.schema.json
     """
-    from polyaxon.formats.polyaxonfile.schema import json_schema
+    from polyaxon.formats.polyaxon.v1.schema import json_schema
 
     print_json(json_schema())
 
@@ -72,7 +72,7 @@ def init(path: Path) -> None:
     polyaxon init
     polyaxon init sweep.yaml
     """
-    starter = package_files("polyaxon.formats.polyaxonfile").joinpath("starter.yaml").read_bytes()
+    starter = package_files("polyaxon.formats.polyaxon.v1").joinpath("starter.yaml").read_bytes()
     try:
         with path.open("xb") as file:
             file.write(starter)

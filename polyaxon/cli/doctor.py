@@ -21,5 +21,5 @@ def doctor(as_json: bool) -> None:
     """
     if not os.environ.get("POLYAXON_BROKER_URL") and (url := connection.remote_url()):
         note(f"This checks this machine's own server. For {url}, run it where that server runs.")
-    os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.settings"  # the shell's may be another project's
+    os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.core.settings"  # the shell's may be another project's
     os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", "doctor", *["--json"] * as_json])

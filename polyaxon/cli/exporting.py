@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from polyaxon.agent.files.disk_full import NO_ROOM
 from polyaxon.cli.output import BadInput, note, print_json
 from polyaxon.client import Client, Json
-from polyaxon.injob.room import NO_ROOM
 from polyaxon.spec.problems import Problem
 
 NOT_BUILT = "IMAGE-NOT-BUILT-YET"

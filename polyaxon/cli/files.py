@@ -12,7 +12,7 @@ from polyaxon.cli.options import files_option, param_option, together
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 if TYPE_CHECKING:  # These load pydantic, which commands that read no file should not wait for.
-    from polyaxon.formats.reading import CommandLineText, Source
+    from polyaxon.formats.core.reading import CommandLineText, Source
 
 
 DEFAULT_NAMES = [
@@ -38,8 +38,8 @@ def find_files(files: Sequence[Path]) -> list[Path]:
 
 
 def load(paths: Iterable[Path], flag: str = "-f") -> list[Source]:
-    from polyaxon.formats.decoding import decode
-    from polyaxon.formats.limits import MAX_FILE_BYTES
+    from polyaxon.formats.core.decoding import decode
+    from polyaxon.formats.core.limits import MAX_FILE_BYTES
 
     sources, problems = [], []
     for path in paths:
@@ -65,7 +65,7 @@ def load_side_files(sources: Sequence[Source], folder: Path) -> dict[str, str]:
 
 
 def parse_params(params: Sequence[str]) -> dict[str, CommandLineText]:
-    from polyaxon.formats.reading import CommandLineText
+    from polyaxon.formats.core.reading import CommandLineText
 
     parts = [param.partition("=") for param in params]
     if faulty := [name + equals + value for name, equals, value in parts if not (name.strip() and equals)]:

@@ -11,7 +11,7 @@ from polyaxon.cli.options import together
 from polyaxon.cli.output import note, printable
 from polyaxon.client import Client, Json
 from polyaxon.client.experiments import FINAL
-from polyaxon.logs.labels import Labeller
+from polyaxon.storage.logs.labels import Labeller
 
 UNREMARKABLE = ("submitted", "awaiting_admission", "launching", "started", "completed")
 INTERRUPTED = 130

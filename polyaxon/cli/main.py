@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from polyaxon import __version__
+from polyaxon.agent.files.disk_full import why_no_room
 from polyaxon.cli import connection
 from polyaxon.cli.output import BadInput, note
 from polyaxon.client import ApiError, Unreachable
-from polyaxon.injob.room import why_no_room
 from polyaxon.spec.problems import InvalidSpec
 
 COMMANDS = {

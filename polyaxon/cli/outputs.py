@@ -7,6 +7,10 @@ from typing import Any
 
 import click
 
+from polyaxon.agent.files import archive
+from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.folder import Folder
+from polyaxon.agent.files.tar_limits import is_too_long, too_long
 from polyaxon.cli import progress
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
@@ -14,10 +18,6 @@ from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
 from polyaxon.client import Client, Unreachable
 from polyaxon.client.transfers import Meter
-from polyaxon.injob import archive
-from polyaxon.injob.folder import Folder
-from polyaxon.injob.room import why_no_room
-from polyaxon.injob.tar_limits import is_too_long, too_long
 
 
 @click.command()

@@ -106,8 +106,8 @@ def submit(
     polyaxon submit --gpu_spec 2xV100 --experiment_config experiment.json trainer.train -- --epochs 3
     """
     from polyaxon.formats.caliban.reader import JOB_NUMBER  # slow to import, so only for the commands that need it
+    from polyaxon.formats.core.reading import Source
     from polyaxon.formats.reader import read
-    from polyaxon.formats.reading import Source
 
     if code and no_upload:
         raise BadInput("--code and --no-upload exclude each other.")
@@ -147,8 +147,8 @@ def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) ->
 
 
 def _config(name: str | None) -> dict[str, str]:
-    from polyaxon.formats.decoding import decode
-    from polyaxon.formats.limits import MAX_FILE_BYTES
+    from polyaxon.formats.core.decoding import decode
+    from polyaxon.formats.core.limits import MAX_FILE_BYTES
 
     if name is None:
         return {}

@@ -12,7 +12,7 @@ from polyaxon.cli.options import no_upload_option, project_option, split_tags, t
 from polyaxon.cli.output import BadInput, note
 from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
-from polyaxon.files.omissions import summary
+from polyaxon.spec.omissions import summary
 
 if TYPE_CHECKING:
     from polyaxon.client.snapshots import Snapshot

@@ -8,7 +8,7 @@ from typing import IO
 from polyaxon.client.accounts import AccountRoutes
 from polyaxon.client.transfers import Meter, Progress, silent
 from polyaxon.client.transport import ApiError, Json
-from polyaxon.files.omissions import summary
+from polyaxon.spec.omissions import summary
 
 
 class CodeRoutes(AccountRoutes):

@@ -9,7 +9,7 @@ from typing import IO, Self
 
 from pathspec import GitIgnoreSpec
 
-from polyaxon.injob.credentials import has_private_key, is_credential, may_be_a_key
+from polyaxon.agent.files.credentials import has_private_key, is_credential, may_be_a_key
 
 OUR_IGNORE_FILE = ".polyaxonignore"
 MAX_IGNORE_FILE_BYTES = 2**20

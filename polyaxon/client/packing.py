@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from io import BufferedRandom
 from pathlib import Path
 
+from polyaxon.agent.files.credentials import holds_private_key, is_credential
+from polyaxon.agent.snapshot import MAX_DEPTH, MOST_FILES, too_large
 from polyaxon.client.ignoring import OUR_IGNORE_FILE, IgnoreFile, is_ignored
 from polyaxon.client.transfers import Meter, Progress, silent
-from polyaxon.files.omissions import Omission
-from polyaxon.injob.credentials import holds_private_key, is_credential
-from polyaxon.injob.snapshot import MAX_DEPTH, MOST_FILES, too_large
+from polyaxon.spec.omissions import Omission
 
 NEVER_PACKED = (".git", "__pycache__")
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

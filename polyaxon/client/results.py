@@ -7,7 +7,7 @@ from typing import IO, Any
 import httpx
 
 from polyaxon.client.transport import RECONNECT_FOR, Json, Transport, given, polls
-from polyaxon.files.streams import as_file
+from polyaxon.storage.streams import as_file
 
 
 class ResultRoutes(Transport):

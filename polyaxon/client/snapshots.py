@@ -12,8 +12,8 @@ from polyaxon.client.git import checkout
 from polyaxon.client.packing import Packer
 from polyaxon.client.transfers import Progress, silent
 from polyaxon.client.transport import Json
-from polyaxon.files.omissions import Omission, condensed
 from polyaxon.home import Home
+from polyaxon.spec.omissions import Omission, condensed
 
 
 class Snapshot(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from polyaxon.files.streams import as_file
+from polyaxon.storage.streams import as_file
 
 BLOCK = 1 << 20
 

@@ -5,19 +5,19 @@ from functools import reduce
 from typing import Any
 
 from polyaxon.formats.caliban import reader as caliban
-from polyaxon.formats.dumping import dump
-from polyaxon.formats.kubeflow import reader as kubeflow
-from polyaxon.formats.limits import MAX_FILES
+from polyaxon.formats.core.dumping import dump
+from polyaxon.formats.core.limits import MAX_FILES
+from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.validation import validate
+from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
 from polyaxon.formats.nni import reader as nni
-from polyaxon.formats.parsing import parse
-from polyaxon.formats.polyaxonfile.commands import unwrap_commands
-from polyaxon.formats.polyaxonfile.environment import SharedKeys
-from polyaxon.formats.polyaxonfile.generations import merge_files
-from polyaxon.formats.polyaxonfile.reader import read_polyaxonfile
-from polyaxon.formats.reading import Given, Reading, Source
-from polyaxon.formats.report import Cursor, Report
-from polyaxon.formats.tree import Allowance, Node, Place, from_value
-from polyaxon.formats.validation import validate
+from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
+from polyaxon.formats.polyaxon.v1.environment import SharedKeys
+from polyaxon.formats.polyaxon.v1.generations import merge_files
+from polyaxon.formats.polyaxon.v1.reader import read_polyaxonfile
 from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.scalars import shown
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from polyaxon.formats.reading import Reading
+from polyaxon.formats.core.reading import Reading
 from polyaxon.spawners.registry import make_plan
 
 

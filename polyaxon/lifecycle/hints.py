@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from polyaxon.files.omissions import Omission
 from polyaxon.lifecycle.state import Report
 from polyaxon.lifecycle.statuses import Reason
+from polyaxon.spec.omissions import Omission
 
 LINES_READ = 50
 MAX_LINE_LENGTH = 2000

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from polyaxon.lifecycle import completion, diagnosis, pauses, revival
+from polyaxon.lifecycle import completion, diagnosis, pauses, replica_restarts
 from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
 from polyaxon.lifecycle.wording import duration, listing
@@ -23,12 +23,12 @@ def supervise(state: State, facts: Facts) -> Step:
         return Step(_described(state.noting(running_since=min(began, facts.now))))
     if not state.progress.running_since:
         state = _timing_the_start(state, facts.now)
-    scheduled = revival.schedule(state, facts)
+    scheduled = replica_restarts.schedule(state, facts)
     if scheduled != state:  # an end is stored before its successor takes its place
         return Step(_described(scheduled))
     if completion.failures(state, facts.rules) and not state.progress.failing_since:
         state = state.noting(failing_since=facts.now)
-    if not state.progress.failing_since and (verdict := revival.out_of_restarts(state, facts.now)):
+    if not state.progress.failing_since and (verdict := replica_restarts.out_of_restarts(state, facts.now)):
         return Step(state.noting(verdict=verdict))
     if completion.is_decided(state) and not state.progress.draining_since:
         state = state.noting(draining_since=facts.now)
@@ -39,7 +39,7 @@ def supervise(state: State, facts: Facts) -> Step:
 
     times = [due_at, facts.now + LOOK_AT_SAVING if _saving(state) else None]  # trouble with saving comes with no event
     if not state.progress.draining_since:
-        if revived := revival.revive(state, facts.now):
+        if revived := replica_restarts.revive(state, facts.now):
             return revived
         times += state.progress.restart_at.values()
     step = Step(_described(state), again_at=min(filter(None, times), default=None))
@@ -165,7 +165,7 @@ def _described(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
     if troubled := _troubled(state):
         return state.showing(status, troubled.report.reason, troubled.report.message)
-    if not state.progress.draining_since and (announcement := revival.announcement(state)):
+    if not state.progress.draining_since and (announcement := replica_restarts.announcement(state)):
         return state.showing(status, Reason.RESTARTING, announcement)
     if status is Status.STARTING:
         return state.showing(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")

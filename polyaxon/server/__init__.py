@@ -2,4 +2,4 @@
 
 import os
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "polyaxon.server.settings")
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "polyaxon.server.core.settings")

@@ -22,7 +22,8 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from polyaxon.home import Home, ServerInfo, chosen_settings, try_to_lock
-from polyaxon.server.upkeep import copies, schema
+from polyaxon.server.ops import schema
+from polyaxon.server.ops.backup import copies
 
 logger = logging.getLogger("polyaxon.server.embedded")  # `__name__` is "__main__"
 
@@ -42,7 +43,7 @@ def main() -> None:
         _become_the_only_server(lock, home)
         try:
             listener = _listen(args.host, args.port, home.last_server())
-            os.environ |= {"POLYAXON_EMBEDDED": "1", "DJANGO_SETTINGS_MODULE": "polyaxon.server.settings"}
+            os.environ |= {"POLYAXON_EMBEDDED": "1", "DJANGO_SETTINGS_MODULE": "polyaxon.server.core.settings"}
             os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's, which are about the code and so belong to its tests
             django.setup()
         except (OSError, ImproperlyConfigured, ValueError) as error:
@@ -70,7 +71,7 @@ def _migrate() -> None:
 def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> None:
     # These need Django to be set up.
     from polyaxon.server.accounts.tokens import ensure_owner
-    from polyaxon.server.asgi import preloaded
+    from polyaxon.server.asgi.application import preloaded
     from polyaxon.server.experiments.backends import own_url
     from polyaxon.server.scheduler.lease import forget_leases
     from polyaxon.server.scheduler.monitor import Monitor
@@ -93,7 +94,7 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
 
 
 def _work() -> None:
-    from polyaxon.server.celery import WORKER_OPTIONS, app
+    from polyaxon.server.core.celery import WORKER_OPTIONS, app
 
     app.set_default()
     app.finalize()

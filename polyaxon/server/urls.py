@@ -4,9 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
 from polyaxon.server.admin.site import site
-from polyaxon.server.mlflow import errors as mlflow_errors
-from polyaxon.server.mlflow import urls as mlflow_urls
-from polyaxon.server.operations import views as operations
+from polyaxon.server.integrations.mlflow import errors as mlflow_errors
+from polyaxon.server.integrations.mlflow import urls as mlflow_urls
+from polyaxon.server.ops import views as operations
 from polyaxon.server.web import errors
 
 

@@ -48,7 +48,7 @@ class Site:
     """Each role's addresses, by index."""
     outputs_path: str
     scripts_path: str
-    """The folder that holds the files of `polyaxon.injob`."""
+    """The folder that holds the files of `polyaxon.agent`."""
     one_machine: bool = False
     code_path: str | None = None
     """Where the uploaded code is, if there is any."""

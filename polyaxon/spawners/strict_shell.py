@@ -1,7 +1,7 @@
 """Rewrites a script so that it fails when any of its commands fails.
 
 `set -e -o pipefail` is not enough. It overlooks `a` in `a && b` and the jobs of a bare `wait`, it takes `| head` for a
-failure, and dash has no pipefail. The rewritten script keeps its lines, and calls the functions of `injob/strict.sh`.
+failure, and dash has no pipefail. The rewritten script keeps its lines, and calls the functions of `agent/strict.sh`.
 """
 
 import re

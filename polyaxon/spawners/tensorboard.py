@@ -1,4 +1,4 @@
-"""TensorBoard, on the loopback, over a copy of its runs' event files that `injob.events` keeps up to date."""
+"""TensorBoard, on the loopback, over a copy of its runs' event files that `agent.events` keeps up to date."""
 
 import shlex
 
@@ -19,6 +19,6 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
     steps = [
         find_program(["tensorboard"], "tensorboard", site),
         f"cd {shlex.quote(site.scripts_path)}/.. || exit",
-        f'exec python3 -m injob.events "$program" {shlex.join(options)}' + (PRIVATE if site.one_machine else ""),
+        f'exec python3 -m agent.events "$program" {shlex.join(options)}' + (PRIVATE if site.one_machine else ""),
     ]
     return Launch("\n".join(steps))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from polyaxon.injob.folder import BadPath, parts_of
+from polyaxon.agent.files.folder import BadPath, parts_of
 
 OPTIONS = ("endpoint_url", "region")
 LONGEST_KEY = 1024

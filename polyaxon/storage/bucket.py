@@ -11,9 +11,9 @@ from itertools import chain, count
 from typing import IO
 from urllib.parse import quote, unquote
 
-from polyaxon.files.links import follow
-from polyaxon.injob.folder import BLOCK, BadPath, Entry, parts_of
+from polyaxon.agent.files.folder import BLOCK, BadPath, Entry, parts_of
 from polyaxon.storage.address import UNFIT_FOR_KEYS, Address, key_of
+from polyaxon.storage.links import follow
 from polyaxon.storage.s3 import S3, Answer, PastTheEnd
 
 PAGE = 1000

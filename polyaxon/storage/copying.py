@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from polyaxon.files.streams import reading_from
-from polyaxon.injob import store
-from polyaxon.injob.store import Store
+from polyaxon.agent.files import store
+from polyaxon.agent.files.store import Store
+from polyaxon.storage.streams import reading_from
 
 
 def copy_under_lease(source: Store, path: str, target: Store, confirm_lease: Callable[[], None]) -> None:

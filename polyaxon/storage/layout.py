@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from polyaxon.agent.files.folder import Entry, Folder
+from polyaxon.agent.files.store import Store
 from polyaxon.home import write_atomically
-from polyaxon.injob.folder import Entry, Folder
-from polyaxon.injob.store import Store
-from polyaxon.logs import files as log_files
 from polyaxon.storage import shipping
+from polyaxon.storage.logs import files as log_files
 from polyaxon.storage.shipping import BEGUN, Shipment
 
 KEPT_UNUSED = 3600

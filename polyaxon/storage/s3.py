@@ -10,9 +10,9 @@ import urllib3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from polyaxon.files.streams import reading_from
-from polyaxon.injob.folder import BadPath
+from polyaxon.agent.files.folder import BadPath
 from polyaxon.storage.address import Address
+from polyaxon.storage.streams import reading_from
 
 Answer = dict[str, Any]
 

@@ -19,13 +19,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from polyaxon.files.streams import as_file
-from polyaxon.injob import archive
-from polyaxon.injob.folder import BLOCK, Entry, Folder
-from polyaxon.injob.room import writing_to
-from polyaxon.injob.store import Store
-from polyaxon.logs import files
-from polyaxon.logs.records import END, Record
+from polyaxon.agent.files import archive
+from polyaxon.agent.files.disk_full import writing_to
+from polyaxon.agent.files.folder import BLOCK, Entry, Folder
+from polyaxon.agent.files.store import Store
+from polyaxon.storage.logs import files
+from polyaxon.storage.logs.records import END, Record
+from polyaxon.storage.streams import as_file
 
 BEGUN = "begun"
 SEGMENT = 128 * 1024

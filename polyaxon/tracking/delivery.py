@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from ..injob import saving
-from ..injob.folder import Entry, Folder
-from ..injob.server import MAY_PASS, TooLarge, request, send_lines, send_outputs
-from ..injob.spool import Spool
+from ..agent.files.folder import Entry, Folder
+from ..agent.outputs import saving
+from ..agent.server import MAY_PASS, TooLarge, request, send_lines, send_outputs
+from ..agent.spool import Spool
 from . import clock, records
 from .destination import Destination
 from .outbox import Outbox

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..injob.locks import is_held
-from ..injob.server import Server
+from ..agent.locks import is_held
+from ..agent.server import Server
 
 
 class Destination(NamedTuple):

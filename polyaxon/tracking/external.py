@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..injob import spool
-from ..injob.server import Failure
+from ..agent import spool
+from ..agent.server import Failure
 from . import clock, watchdog
 from .delivery import PASSING, Delivery
 from .destination import Destination

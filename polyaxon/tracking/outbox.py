@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..injob.tree import remove_tree
+from ..agent.files.tree import remove_tree
 
 
 class Outbox:

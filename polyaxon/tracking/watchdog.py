@@ -15,7 +15,7 @@ import threading
 import time
 from pathlib import Path
 
-from ..injob.server import Failure
+from ..agent.server import Failure
 from . import clock
 from .delivery import PASSING, Delivery
 from .destination import Destination

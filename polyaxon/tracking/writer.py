@@ -1,4 +1,4 @@
-"""Appends lines to this process's spool file; `injob.spool` reads them.
+"""Appends lines to this process's spool file; `agent.spool` reads them.
 
 There is no buffer and no lock, so no signal, fork or sudden end can lose a line or leave a caller waiting.
 """

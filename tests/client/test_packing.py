@@ -5,8 +5,8 @@ import tempfile
 import pytest
 
 from polyaxon.client.packing import CannotPack, Packer
-from polyaxon.files.omissions import condensed, summary
-from tests.injob.test_credentials import KEY
+from polyaxon.spec.omissions import condensed, summary
+from tests.agent.files.test_credentials import KEY
 
 SECRETS = {".env": "", "conf/.env.prod": "", ".aws/config": "", ".aws/credentials": "", "deploy": KEY.format("")}
 

@@ -4,11 +4,11 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from polyaxon.client import Client
+from tests.support.paths import ROOT
 
-REFERENCE = (Path(__file__).parents[2] / "docs/client.md").read_text()
+REFERENCE = (ROOT / "docs/client.md").read_text()
 
 
 def test_it_names_every_method():

@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.support.paths import ROOT
+
+EXAMPLES = ROOT / "examples"
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
+from polyaxon.formats.core.reading import CommandLineText, Source
 from polyaxon.formats.reader import read
-from polyaxon.formats.reading import CommandLineText, Source
 from polyaxon.spec.problems import InvalidSpec
 
 RUN = "run: {cmd: train}\n"

@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import uuid
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -14,9 +13,10 @@ import pytest
 
 from polyaxon.client import Client
 from tests.rig.services import RIG_HOME
+from tests.support.paths import ROOT
 from tests.support.platform import Platform
 
-CHART = Path(__file__).parents[2] / "helm"
+CHART = ROOT / "helm"
 HELM = RIG_HOME / "tools/bin/helm"
 IMAGE = {"image": {"repository": "polyaxon-platform", "tag": "test"}}
 PASSWORD = "correct horse battery"

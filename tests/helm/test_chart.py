@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from polyaxon import __version__
-from polyaxon.backends.kubernetes.rights import FOR_NETWORK_POLICIES, RIGHTS
+from polyaxon.backends.kubernetes.client.permissions import FOR_NETWORK_POLICIES, RIGHTS
 from tests.helm.release import CHART, IMAGE, helm
 
 pytestmark = pytest.mark.cluster

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 import yaml
 
-from tests.backends.kubernetes.test_manifests import CONFIG, rendered
+from tests.backends.kubernetes.render.test_manifests import CONFIG, rendered
 from tests.helm.release import IMAGE, helm
 from tests.support.platform import polyaxonfile
 

@@ -7,9 +7,21 @@ from polyaxon.server.experiments.models import Experiment
 from tests.support.platform import polyaxonfile
 
 
-@pytest.fixture(autouse=True)
-def own_storage(db, settings, tmp_path):
+@pytest.fixture
+def database(db, settings, tmp_path):
+    """For tests that run the server's code in their own process: an empty database and an empty storage."""
     settings.STORAGE_ROOT = tmp_path / "storage"
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture
+def member():
+    return User.objects.create_user("member", password="right horse battery")
+
+
+@pytest.fixture
+def root():
+    return User.objects.create_superuser("root")
 
 
 @pytest.fixture

@@ -5,18 +5,18 @@ import os
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import pytest
 
 from polyaxon.backends.command import SCRIPTS
+from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
-from polyaxon.formats.reading import Source
 from polyaxon.spawners.plan import Address, Site
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spawners.shell_syntax import parse
 from polyaxon.spawners.strict_shell import strict
 from polyaxon.spec.model import Spec
+from tests.support.paths import ROOT
 
 BUSYBOX = pytest.param("busybox sh", marks=pytest.mark.cluster)  # the rig installs it
 SHELLS = ["bash", "dash", BUSYBOX]
@@ -152,7 +152,7 @@ def test_a_spec_without_the_rule_keeps_the_shells_own():
 
 
 def test_real_scripts_are_understood_and_stay_valid():
-    rig = Path(__file__).parents[1] / "rig"
+    rig = ROOT / "tests/rig"
     for path in [*SCRIPTS.glob("*.sh"), *rig.glob("*.sh"), rig / "install", rig / "cluster"]:
         text = path.read_text()
         assert parse(text)

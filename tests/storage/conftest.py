@@ -1,6 +1,6 @@
 import pytest
 
-from polyaxon.injob.folder import Folder
+from polyaxon.agent.files.folder import Folder
 from polyaxon.storage.address import Address
 from polyaxon.storage.bucket import Bucket
 

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from polyaxon.injob.folder import BadPath, Entry
+from polyaxon.agent.files.folder import BadPath, Entry
 from polyaxon.storage.address import Address
 from polyaxon.storage.bucket import Bucket
 from tests.rig.services import free_port

@@ -1,6 +1,6 @@
 import pytest
 
-from polyaxon.injob.folder import BLOCK, Folder
+from polyaxon.agent.files.folder import BLOCK, Folder
 from polyaxon.storage.copying import copy_under_lease
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from polyaxon.injob.folder import Entry, Folder
+from polyaxon.agent.files.folder import Entry, Folder
 
 
 @pytest.fixture

@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from polyaxon.logs import files, records
-from polyaxon.logs.records import END, LINE, Record
-from polyaxon.storage import Storage, shipping
+from polyaxon.storage import shipping
+from polyaxon.storage.layout import Storage
+from polyaxon.storage.logs import files, records
+from polyaxon.storage.logs.records import END, LINE, Record
 
 JOB = (7, 1, "master-0")
 

@@ -6,8 +6,8 @@ import tracemalloc
 
 import pytest
 
-from polyaxon.injob.folder import BadPath, Entry
-from polyaxon.injob.store import overwrite
+from polyaxon.agent.files.folder import BadPath, Entry
+from polyaxon.agent.files.store import overwrite
 
 
 def put(store, path, content=b"content"):

@@ -79,7 +79,7 @@ class Production(Platform):
 
     @property
     def _server_env(self):
-        return os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "polyaxon.server.settings"}
+        return os.environ | self.env | {"DJANGO_SETTINGS_MODULE": "polyaxon.server.core.settings"}
 
     def _answers(self):
         try:

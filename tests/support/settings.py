@@ -13,7 +13,7 @@ os.environ["POLYAXON_HOME"] = tempfile.mkdtemp(prefix="polyaxon-test-")
 os.environ["KUBECONFIG"] = f"{os.environ['POLYAXON_HOME']}/no-kubeconfig"
 atexit.register(shutil.rmtree, os.environ["POLYAXON_HOME"], ignore_errors=True)
 
-from polyaxon.server.settings import *  # noqa: E402, F403
-from polyaxon.server.settings import DATABASES, HOME  # noqa: E402
+from polyaxon.server.core.settings import *  # noqa: E402, F403
+from polyaxon.server.core.settings import DATABASES, HOME  # noqa: E402
 
 DATABASES["default"]["TEST"] = {"NAME": HOME.path / "test.sqlite3"}  # a file, so that threads can share it

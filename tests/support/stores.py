@@ -1,7 +1,7 @@
 """Fills a store with one of everything, and reads all of it back through the API.
 
-`python -m tests.support.stores [NAME]` adds this version's store to tests/platform/stores/. Do so for each release, and
-never change one that is there: every later version has to open it.
+`python -m tests.support.stores [NAME]` adds this version's store to tests/server/ops/stores/. Do so for each release,
+and never change one that is there: every later version has to open it.
 """
 
 import contextlib
@@ -21,9 +21,10 @@ from typing import NamedTuple
 
 from polyaxon import __version__
 from polyaxon.client import Client
+from tests.support.paths import ROOT
 from tests.support.platform import Platform, polyaxonfile
 
-FOLDER = Path(__file__).parents[1] / "platform/stores"
+FOLDER = ROOT / "tests/server/ops/stores"
 PROJECT = "vision"
 OF_THE_SERVER = {"url", "outputs_path", "last_used_at"}
 TRAIN = """
@@ -88,7 +89,7 @@ def fill(platform):
 
 
 def manage(platform, *args):
-    command = [sys.executable, "-P", "-m", "polyaxon.server", *args, "--settings=polyaxon.server.settings"]
+    command = [sys.executable, "-P", "-m", "polyaxon.server", *args, "--settings=polyaxon.server.core.settings"]
     return subprocess.run(command, env=os.environ | platform.env, capture_output=True, text=True)
 
 

@@ -5,17 +5,16 @@ import os
 import re
 from collections import defaultdict
 from importlib import import_module
-from pathlib import Path
 
 import click
 import django
 import yaml
 
-from polyaxon.formats.polyaxonfile.schema import json_schema
+from polyaxon.formats.polyaxon.v1.schema import json_schema
 from tests.support.commands import commands
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
-PIN = ROOT / "tests/surface/public.txt"
+PIN = ROOT / "tests/docs/public.txt"
 MODULES = ("polyaxon.client", "polyaxon.tracking", "polyaxon_client.tracking")
 PAGES_OF_VARIABLES = ("server.md", "cli.md", "backends.md", "tracking.md")
 INTERNAL_VARIABLES = {"POLYAXON_JOB_TOKEN", "POLYAXON_GANG_SECRET", "POLYAXON_SPOOL"}

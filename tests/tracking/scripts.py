@@ -5,7 +5,7 @@ import subprocess
 import sys
 import textwrap
 
-from polyaxon.injob.spool import Spool
+from polyaxon.agent.spool import Spool
 
 PRELUDE = "import os, signal, sys, time\nfrom polyaxon import tracking\n"
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from polyaxon.injob.spool import Spool
+from polyaxon.agent.spool import Spool
 from polyaxon.tracking import writer
 from tests.tracking.scripts import run, spooled
 

@@ -12,26 +12,28 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
+from polyaxon.admission.nodes import Demand
+from polyaxon.agent.helper import METRICS_WAIT
 from polyaxon.backends.base import Attempt, Earlier, Gang, Listener, Rejected, Review, Sample, Survey, Unavailable
-from polyaxon.backends.kubernetes import capacity, naming, pods, templates, usage, volumes
-from polyaxon.backends.kubernetes.api import NETWORK_POLICIES, Api
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.client.api import NETWORK_POLICIES, Api
+from polyaxon.backends.kubernetes.client.forwarding import forward
+from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.config import ClusterConfig
-from polyaxon.backends.kubernetes.forwarding import forward
-from polyaxon.backends.kubernetes.helper import Helper
-from polyaxon.backends.kubernetes.manifests import PORT, Manifests
+from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_hidden
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.reports import at_the_gate, is_uneventful, report_on
-from polyaxon.backends.kubernetes.secret_values import HiddenValues, none_hidden
-from polyaxon.backends.kubernetes.streams import Streams
-from polyaxon.backends.kubernetes.templates import VISIBLE_GPUS
+from polyaxon.backends.kubernetes.observe import capacity, pods, usage
+from polyaxon.backends.kubernetes.observe.reports import at_the_gate, is_uneventful, report_on
+from polyaxon.backends.kubernetes.observe.watcher import Watcher
+from polyaxon.backends.kubernetes.render import templates, volumes
+from polyaxon.backends.kubernetes.render.helper import Helper
+from polyaxon.backends.kubernetes.render.manifests import PORT, Manifests
+from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.tunnels import Tunnels
-from polyaxon.backends.kubernetes.watcher import Watcher
-from polyaxon.injob.helper import METRICS_WAIT
-from polyaxon.lifecycle.admission.nodes import Demand
 from polyaxon.lifecycle.state import Report
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.spawners.plan import Plan
-from polyaxon.storage import Storage
+from polyaxon.storage.layout import Storage
 
 SHARED_RESOURCES = ("services", "configmaps", "secrets")
 ON_A_NODE = {"fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}

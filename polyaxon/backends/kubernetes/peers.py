@@ -1,7 +1,7 @@
 """Tells whether a connection may come from a pod of the experiments' namespace."""
 
 from polyaxon.backends.kubernetes import naming
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes.client.api import Api
 
 LIVE = "status.phase!=Succeeded,status.phase!=Failed"
 """A pod that has ended still shows its address, which another may have by now."""

@@ -1,4 +1,4 @@
-"""Keeps a line open from the server to each pod that has no route to it; `injob.tunnel` is the other end."""
+"""Keeps a line open from the server to each pod that has no route to it; `agent.tunnel` is the other end."""
 
 import asyncio
 import contextlib
@@ -6,11 +6,12 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from polyaxon.agent.tunnel import ANSWER, CALL, DOCK_PORT
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.backends.kubernetes import naming, pods
-from polyaxon.backends.kubernetes.forwarding import BLOCK, forward
-from polyaxon.backends.kubernetes.streams import Streams
-from polyaxon.injob.tunnel import ANSWER, CALL, DOCK_PORT
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.client.forwarding import BLOCK, forward
+from polyaxon.backends.kubernetes.client.streams import Streams
+from polyaxon.backends.kubernetes.observe import pods
 
 logger = logging.getLogger(__name__)
 

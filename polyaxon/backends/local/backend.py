@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from polyaxon.admission.nodes import Demand
+from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.tree import remove_tree
 from polyaxon.backends import command, working_folder
 from polyaxon.backends.base import (
     Attempt,
@@ -36,15 +39,12 @@ from polyaxon.backends.local.saving_order import SavingOrder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
-from polyaxon.injob.room import why_no_room
-from polyaxon.injob.tree import remove_tree
-from polyaxon.lifecycle.admission.nodes import Demand
 from polyaxon.lifecycle.state import Report
-from polyaxon.logs import files
 from polyaxon.spawners.plan import Plan, Replica, Site
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.spec.templates import expand
-from polyaxon.storage import Storage
+from polyaxon.storage.layout import Storage
+from polyaxon.storage.logs import files
 
 LOOK_FOR_ABANDONED_EVERY = 2
 

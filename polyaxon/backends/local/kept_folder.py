@@ -10,13 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.folder import Entry
+from polyaxon.agent.outputs.kept_files import KeptFiles, transfer
+from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints
+from polyaxon.agent.volume_links import link_volume
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.home import write_atomically
-from polyaxon.injob.folder import Entry
-from polyaxon.injob.kept_files import KeptFiles, transfer
-from polyaxon.injob.room import why_no_room
-from polyaxon.injob.volume_links import link_volume
-from polyaxon.injob.working_folder import WorkingFolder, fingerprints
 
 PLACES = ("outputs", "logs")
 ABOVE = "above-working-folder"

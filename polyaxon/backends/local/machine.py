@@ -8,9 +8,9 @@ from functools import cache
 
 import psutil
 
+from polyaxon.admission.amounts import PODS, UNITS, Amounts, phrase, requested, total
+from polyaxon.admission.nodes import Demand, Node
 from polyaxon.backends.base import Survey
-from polyaxon.lifecycle.admission.amounts import PODS, UNITS, Amounts, phrase, requested, total
-from polyaxon.lifecycle.admission.nodes import Demand, Node
 from polyaxon.spawners.plan import Plan
 
 MOST_JOBS = 256

@@ -9,14 +9,15 @@ from functools import cache, cached_property, partial
 from itertools import product
 from typing import ClassVar
 
+from polyaxon.agent.files import store
+from polyaxon.agent.files.folder import BadPath, Folder
+from polyaxon.agent.outputs import saving
 from polyaxon.backends.base import Attempt, Listener
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.saving_order import LOG, OUTPUTS, SavingOrder
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.injob import saving, store
-from polyaxon.injob.folder import BadPath, Folder
-from polyaxon.storage import Storage
 from polyaxon.storage.copying import copy_under_lease
+from polyaxon.storage.layout import Storage
 from polyaxon.storage.shipping import Shipment
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from polyaxon.backends.local.workspace import Workspace
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import Report
 from polyaxon.lifecycle.statuses import Reason, Status
-from polyaxon.logs import files
-from polyaxon.storage import Storage
+from polyaxon.storage.layout import Storage
+from polyaxon.storage.logs import files
 
 
 def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> Report | None:

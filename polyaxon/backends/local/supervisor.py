@@ -19,19 +19,19 @@ from typing import BinaryIO
 
 import psutil
 
-from polyaxon import injob
+from polyaxon import agent
+from polyaxon.agent.files.disk_full import NO_ROOM, why_no_room
 from polyaxon.backends.local import heartbeat, marker
 from polyaxon.backends.local.job_folder import JobFolder
-from polyaxon.injob.room import NO_ROOM, why_no_room
-from polyaxon.logs import records
-from polyaxon.logs.masking import Mask, worth_hiding
+from polyaxon.storage.logs import records
+from polyaxon.storage.logs.masking import Mask, worth_hiding
 
 PR_SET_CHILD_SUBREAPER = 36
 SHOW_UNFINISHED_LINE_AFTER = 0.5
 LEFTOVERS_GRACE = 2
 CHECK_EVERY = 0.05
 LOOK_FOR_ROOM_EVERY = 0.5
-STOP_SCRIPT = Path(injob.__file__).with_name("stop.sh")
+STOP_SCRIPT = Path(agent.__file__).with_name("stop.sh")
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyaxon.agent.files.tree import remove_tree
+from polyaxon.agent.snapshot import unpack
 from polyaxon.backends import library
 from polyaxon.backends.base import Code
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.home import write_atomically
-from polyaxon.injob.snapshot import unpack
-from polyaxon.injob.tree import remove_tree
 from polyaxon.spawners.plan import Address, Plan
 
 LOOPBACK = "127.0.0.1"

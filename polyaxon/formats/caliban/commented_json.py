@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from polyaxon.formats.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
-from polyaxon.formats.reading import Source
+from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
+from polyaxon.formats.core.reading import Source
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from polyaxon.formats.caliban import commented_json
 from polyaxon.formats.caliban.commented_json import Map
 from polyaxon.formats.caliban.jobs import Axis, Grid, Jobs
-from polyaxon.formats.limits import MAX_DEPTH
-from polyaxon.formats.reading import Source
-from polyaxon.formats.report import Cursor, Report
-from polyaxon.formats.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.limits import MAX_DEPTH
+from polyaxon.formats.core.reading import Source
+from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
 from polyaxon.spec.problems import Problem
 from polyaxon.spec.scalars import shown
 

@@ -9,11 +9,11 @@ from polyaxon.formats.caliban.config import Config, read_config
 from polyaxon.formats.caliban.jobs import Job, Jobs, arguments
 from polyaxon.formats.caliban.request import Request
 from polyaxon.formats.caliban.translation import translate
-from polyaxon.formats.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
-from polyaxon.formats.reading import Given, Reading, Source
-from polyaxon.formats.report import Cursor
-from polyaxon.formats.tree import Place
-from polyaxon.formats.validation import validate
+from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
+from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.tree import Place
+from polyaxon.formats.core.validation import validate
 from polyaxon.spec.model import Kind, Spec
 from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.sweep import Axis, Sweep

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from polyaxon.formats.caliban import names
 from polyaxon.formats.caliban.request import Request
-from polyaxon.formats.limits import MAX_NAME
-from polyaxon.formats.report import Cursor
+from polyaxon.formats.core.limits import MAX_NAME
+from polyaxon.formats.core.report import Cursor
 from polyaxon.spec import quantities
 from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.model import Accelerator, Build, Environment, Kind, ReplicaSettings, Role, Spec

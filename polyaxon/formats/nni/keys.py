@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import RootModel
 
-from polyaxon.formats.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.validation import validate
+from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
+from polyaxon.formats.core.validation import validate
 from polyaxon.spec.scalars import shown, typed
 
 _PLACEHOLDER = re.compile(r"\{\w+\}|<[\w -]+>")

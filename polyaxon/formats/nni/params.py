@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from polyaxon.formats.parsing import parse
-from polyaxon.formats.reading import AcceptedParams, CommandLineText, Source
-from polyaxon.formats.report import Report, did_you_mean
-from polyaxon.formats.tree import Allowance, Place, from_value
+from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Source
+from polyaxon.formats.core.report import Report, did_you_mean
+from polyaxon.formats.core.tree import Allowance, Place, from_value
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
 from polyaxon.spec.sweep import Axis
 

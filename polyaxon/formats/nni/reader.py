@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from polyaxon.formats.limits import MAX_NAME, MAX_TEXT_BYTES
+from polyaxon.formats.core.limits import MAX_NAME, MAX_TEXT_BYTES
+from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.roles import shown_command
+from polyaxon.formats.core.tree import Allowance
 from polyaxon.formats.nni.keys import Keys, folded, value
 from polyaxon.formats.nni.params import pinned, read_params
 from polyaxon.formats.nni.search_space import read_axes
 from polyaxon.formats.nni.service import OF_THE_MANAGER, read_service
 from polyaxon.formats.nni.tuning import read_sweep
-from polyaxon.formats.parsing import parse
-from polyaxon.formats.reading import Given, Reading, Source
-from polyaxon.formats.report import Cursor, Report
-from polyaxon.formats.roles import shown_command
-from polyaxon.formats.tree import Allowance
 from polyaxon.search import algorithms
 from polyaxon.search.sampling import Sampler
 from polyaxon.spec import quantities

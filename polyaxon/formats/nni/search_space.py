@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from polyaxon.formats.limits import MAX_AXIS_SIZE
+from polyaxon.formats.core.limits import MAX_AXIS_SIZE
+from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.nni.keys import required, value
-from polyaxon.formats.report import Cursor, did_you_mean, one_of
 from polyaxon.search.nesting import flat_axes
 from polyaxon.spec.scalars import number, shown, typed
 from polyaxon.spec.sweep import OPTION, Axis

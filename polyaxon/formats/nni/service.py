@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from polyaxon.formats.core.report import Cursor, one_of
+from polyaxon.formats.core.values import Reference
 from polyaxon.formats.nni.keys import Keys, folded, required, value
 from polyaxon.formats.nni.storage import read_v1_storage, read_v2_storage
 from polyaxon.formats.nni.task_roles import Command, Devices, exactly, read_roles
-from polyaxon.formats.report import Cursor, one_of
-from polyaxon.formats.values import Reference
 from polyaxon.spec.model import Role
 from polyaxon.spec.nni import Storage
 from polyaxon.spec.scalars import shown

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
+from polyaxon.formats.core.report import Cursor, one_of
+from polyaxon.formats.core.values import Reference
 from polyaxon.formats.nni.keys import Keys, folded, required, value
-from polyaxon.formats.report import Cursor, one_of
-from polyaxon.formats.values import Reference
 from polyaxon.spec.attachments import AbsolutePath, Nfs
 from polyaxon.spec.fields import matching
 from polyaxon.spec.nni import AzureShare, Storage

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, PlainValidator
 
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.roles import check_counts, threshold
+from polyaxon.formats.core.values import Image, fits_a_process
 from polyaxon.formats.nni.keys import Keys, required
-from polyaxon.formats.report import Cursor
-from polyaxon.formats.roles import check_counts, threshold
-from polyaxon.formats.values import Image, fits_a_process
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import Count, matching
 from polyaxon.spec.model import Completion, ReplicaSettings, Role

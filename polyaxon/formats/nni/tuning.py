@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from polyaxon.formats.core.report import one_of
 from polyaxon.formats.nni.keys import Keys, folded, required, value
-from polyaxon.formats.report import one_of
 from polyaxon.spec.fields import LOWER_CASE, Count, PositiveCount
 from polyaxon.spec.nni import FINAL_METRIC, INTERMEDIATE_METRIC
 from polyaxon.spec.scalars import shown

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from polyaxon.backends.base import Rejected, Unavailable
 
 if TYPE_CHECKING:
-    from polyaxon.backends.kubernetes.api import Api
+    from polyaxon.backends.kubernetes.client.api import Api
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +57,6 @@ def _may_be_a_proxy(address: str, _period: int) -> bool:
 
 @cache
 def _api() -> "Api":
-    from polyaxon.backends.kubernetes.api import Api
+    from polyaxon.backends.kubernetes.client.api import Api
 
     return Api(settings.NAMESPACE, os.environ.get("KUBECONFIG"))

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from polyaxon.server.accounts.addresses import address_of
 from polyaxon.server.accounts.models import PasswordTry, User
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
 
 WINDOW = timedelta(minutes=15)
 MOST_FOR_AN_ACCOUNT_FROM_AN_ADDRESS = 5

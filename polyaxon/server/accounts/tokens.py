@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from polyaxon.home import Home, write_atomically
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.full_disk import what_is_full
-from polyaxon.server.prepared import prepared
+from polyaxon.server.core.errors import what_is_full
+from polyaxon.server.core.prepared import prepared
 
 OWNERS_TOKEN = "this machine's command line"
 NOTE_USE_EVERY = timedelta(minutes=1)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from django.core.exceptions import ValidationError
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
 
 DOT_NAMES = (".", "..")
 """Browsers, proxies and HTTP libraries resolve these in a path, and so would call another route."""

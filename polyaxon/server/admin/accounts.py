@@ -6,11 +6,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from polyaxon.server import users
 from polyaxon.server.accounts import tokens
 from polyaxon.server.accounts.models import Token, User
 from polyaxon.server.admin.base import Panel, Rows, actor
 from polyaxon.server.admin.editing import EditForm
+from polyaxon.server.projects import users
 from polyaxon.server.projects.models import Membership
 
 

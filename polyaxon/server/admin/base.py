@@ -15,7 +15,7 @@ from rest_framework.exceptions import ValidationError
 from polyaxon.server.accounts.models import User
 from polyaxon.server.admin.editing import EditForm
 from polyaxon.server.api import inputs
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
 from polyaxon.spec.problems import InvalidSpec
 
 if TYPE_CHECKING:  # they take no parameters at run time

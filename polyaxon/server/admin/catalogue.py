@@ -11,7 +11,7 @@ from polyaxon.server.admin.editing import EditForm, Words
 from polyaxon.server.api.catalogue import EntryChanges
 from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
-from polyaxon.server.refusals import Conflict
+from polyaxon.server.core.errors import Conflict
 
 
 class EntryForm(EditForm):

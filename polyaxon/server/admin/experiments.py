@@ -10,14 +10,14 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.admin.base import Panel, Rows, actor, checked
 from polyaxon.server.admin.editing import EditForm
 from polyaxon.server.api.inputs import ExperimentChanges
+from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments import actions as asking
-from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.access import role_to_delete, visible_experiments
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
+from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.models import Role
-from polyaxon.server.refusals import Conflict
 from polyaxon.server.sweeps import resuming
 from polyaxon.server.web.templatetags import ui
 

@@ -13,14 +13,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from polyaxon.server import users
 from polyaxon.server.accounts import links, passwords, tokens
 from polyaxon.server.accounts.models import Token
 from polyaxon.server.accounts.usernames import username_in
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import BrowserSession, Password, UserToken, user_of
 from polyaxon.server.api.errors import ErrorSerializer
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.projects import users
 from polyaxon.spec.quantities import seconds
 
 

@@ -18,13 +18,13 @@ from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.api.pagination import OldestFirst
-from polyaxon.server.apps import hosts, runs, visits
-from polyaxon.server.apps.access import find_app
-from polyaxon.server.apps.idleness import idle_timeout
-from polyaxon.server.apps.pages import way_on
-from polyaxon.server.apps.upstream import Upstream
+from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.refusals import Conflict
+from polyaxon.server.services import hosts, runs, visits
+from polyaxon.server.services.access import find_app
+from polyaxon.server.services.idle_culler import idle_timeout
+from polyaxon.server.services.pages import way_on
+from polyaxon.server.services.upstream import Upstream
 from polyaxon.spec.model import Kind
 
 
@@ -98,7 +98,7 @@ def _origin(request: Request, app: Experiment) -> str:
 
 
 def _is_ready(app: Experiment) -> bool:
-    from polyaxon.server.apps import probes  # it loads aiohttp
+    from polyaxon.server.services import probes  # it loads aiohttp
 
     try:
         return app.status == Status.RUNNING and probes.answers(Upstream.of(app))

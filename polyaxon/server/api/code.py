@@ -14,7 +14,7 @@ from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, blocks_of, download
 from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.api.serializers import SnapshotSerializer
-from polyaxon.server.experiments import snapshots
+from polyaxon.server.artifacts import snapshots
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 

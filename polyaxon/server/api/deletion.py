@@ -9,9 +9,9 @@ from rest_framework.views import APIView
 
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
+from polyaxon.server.core.ids import ID
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.deletion_scope import DeletionScope
-from polyaxon.server.ids import ID
 
 MAX_IDS = 1000
 

@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from polyaxon.injob import archive
+from polyaxon.agent.files import archive
 
 INERT = "sandbox; default-src 'none'"
 """What a job wrote must not run as a page of ours."""

@@ -13,9 +13,8 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from polyaxon.server.accounts.passwords import TooManyFailures
-from polyaxon.server.deleted_meanwhile import as_refusal
-from polyaxon.server.full_disk import refusal_for
-from polyaxon.server.refusals import Conflict, Refused
+from polyaxon.server.core.errors import Conflict, Refused, refusal_for
+from polyaxon.server.experiments.deleted_meanwhile import as_refusal
 from polyaxon.spec.problems import InvalidSpec
 
 logger = logging.getLogger(__name__)

@@ -16,13 +16,14 @@ from polyaxon.server.api.lists import PAGE_SCHEMA, page_of_experiments
 from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.api.serializers import ExperimentSerializer, HistoryEntrySerializer, JobSerializer
 from polyaxon.server.api.warnings import as_headers
-from polyaxon.server.experiments import actions, allowlist, given_env, reruns
+from polyaxon.server.core.ids import ID
+from polyaxon.server.experiments import actions, given_env
 from polyaxon.server.experiments.access import find_experiment
-from polyaxon.server.experiments.exports import export
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.submission import draft, submit
-from polyaxon.server.experiments.vetting import check_fit
-from polyaxon.server.ids import ID
+from polyaxon.server.experiments.submission import allowlist, reruns
+from polyaxon.server.experiments.submission.creation import draft, submit
+from polyaxon.server.experiments.submission.exports import export
+from polyaxon.server.experiments.submission.validation import check_fit
 from polyaxon.server.projects.creation import project_for_submission
 from polyaxon.server.sweeps import resuming
 

@@ -9,18 +9,18 @@ from django.core.validators import RegexValidator
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
+from polyaxon.admission.amounts import RUNNING, from_user_units, in_user_units
 from polyaxon.backends.kubernetes.allowlist import allowances
-from polyaxon.files.omissions import MAX_REPORTED, Omission
-from polyaxon.formats.reading import CommandLineText, Source
-from polyaxon.lifecycle.admission.amounts import RUNNING, from_user_units, in_user_units
+from polyaxon.formats.core.reading import CommandLineText, Source
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.parsing import parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
 from polyaxon.server.experiments.actions import MOST_TAGS
-from polyaxon.server.experiments.submission import Submission
-from polyaxon.server.lists.fields import CHOICES
+from polyaxon.server.experiments.lists.fields import CHOICES
+from polyaxon.server.experiments.submission.creation import Submission
 from polyaxon.server.metrics.notes import LONGEST_TAG
 from polyaxon.spec.model import HIGHEST_PRIORITY
+from polyaxon.spec.omissions import MAX_REPORTED, Omission
 from polyaxon.spec.quantities import cores, devices, mebibytes
 
 MOST_OVERRIDES = 20

@@ -19,11 +19,11 @@ from polyaxon.server.api.downloads import INERT, DownloadView
 from polyaxon.server.api.pagination import NewestFirst
 from polyaxon.server.api.serializers import ExperimentPageSerializer
 from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.lists.columns import spelt_out
+from polyaxon.server.experiments.lists.listing import Listing
+from polyaxon.server.experiments.lists.ordering import BadCursor
+from polyaxon.server.experiments.lists.spreadsheet import as_csv
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.lists.columns import spelt_out
-from polyaxon.server.lists.listing import Listing
-from polyaxon.server.lists.ordering import BadCursor
-from polyaxon.server.lists.spreadsheet import as_csv
 from polyaxon.server.projects.access import find_project
 
 PAGE_SCHEMA: dict[str, Any] = {

@@ -13,14 +13,14 @@ from rest_framework.utils.urls import remove_query_param, replace_query_param
 from rest_framework.views import APIView
 
 from polyaxon.lifecycle.wording import listing
-from polyaxon.logs import merging, records
-from polyaxon.logs.labels import Labeller
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.expiry import require_logs
 from polyaxon.server.experiments.models import Experiment, Job, storage
+from polyaxon.storage.logs import merging, records
+from polyaxon.storage.logs.labels import Labeller
 
 
 class LogLineSerializer(serializers.Serializer[Any]):

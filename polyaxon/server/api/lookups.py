@@ -5,8 +5,8 @@ from uuid import UUID
 from django.db.models import BigIntegerField, QuerySet
 
 from polyaxon.server.accounts.models import User
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.prepared import prepared
 from polyaxon.server.projects.access import visible_projects
 from polyaxon.server.projects.models import Role
 

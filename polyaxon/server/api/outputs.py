@@ -18,18 +18,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from polyaxon.injob import archive
-from polyaxon.injob.folder import BLOCK, Entry
-from polyaxon.injob.store import Store
+from polyaxon.agent.files import archive
+from polyaxon.agent.files.folder import BLOCK, Entry
+from polyaxon.agent.files.store import Store
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, blocks_of, download
 from polyaxon.server.api.job_routes import OpenToJobs
+from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.experiments import saving
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.outputs import unexpired_store
 from polyaxon.server.projects.models import Role
 
 PAGE = 1000

@@ -5,7 +5,7 @@ from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from polyaxon.server.ids import id_in
+from polyaxon.server.core.ids import id_in
 
 
 class NewestFirst(CursorPagination):

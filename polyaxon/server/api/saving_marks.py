@@ -1,4 +1,4 @@
-"""The marks by which a gang's pods tell each other how far they have saved. See `injob.gang_removals`."""
+"""The marks by which a gang's pods tell each other how far they have saved. See `agent.outputs.gang_removals`."""
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -6,7 +6,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from polyaxon.injob.gang_removals import MAX_REMOVALS
+from polyaxon.agent.outputs.gang_removals import MAX_REMOVALS
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.job_routes import OpenToJobs

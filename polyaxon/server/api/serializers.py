@@ -10,12 +10,12 @@ from rest_framework import serializers
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.inputs import Strict
-from polyaxon.server.experiments import outputs
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.experiments.lists import columns
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
-from polyaxon.server.lists import columns
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.state import Standings
 from polyaxon.spec.model import Kind
 
 Row = TypeVar("Row", bound=Model)

@@ -21,13 +21,13 @@ from polyaxon.server.api.experiments import CREATED
 from polyaxon.server.api.job_routes import OpenToJobs
 from polyaxon.server.api.lookups import reachable
 from polyaxon.server.api.serializers import ExperimentSerializer
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points, reading, recording
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Role
-from polyaxon.server.refusals import Refused
 
 POINTS_AT_ONCE = 50_000
 POINT = {

@@ -14,10 +14,10 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
 from polyaxon.server.catalogue.models import Entry, EntryKind
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.projects.access import visible_projects
 from polyaxon.server.projects.creation import project_to_set_up
 from polyaxon.server.projects.models import Project
-from polyaxon.server.refusals import Refused
 
 NAME = re.compile(r"\w[-\w.]{0,252}", re.ASCII)
 

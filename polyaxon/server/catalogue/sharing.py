@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.conf import settings
 from django.db.models import Q
 
-from polyaxon.backends.kubernetes import hiding, volumes
+from polyaxon.backends.kubernetes.render import hiding, volumes
 from polyaxon.server.catalogue.models import Entry, EntryKind, OutputsPlace
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.attachments import Volume

@@ -15,17 +15,16 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Wish
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
-from polyaxon.server.celery import wake, wake_admission
+from polyaxon.server.core.celery import wake, wake_admission
+from polyaxon.server.core.errors import Conflict, Refused, making_room
 from polyaxon.server.experiments.access import role_to_delete
 from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.submission import audit
-from polyaxon.server.experiments.vetting import check_priority
-from polyaxon.server.full_disk import making_room
+from polyaxon.server.experiments.submission.creation import audit
+from polyaxon.server.experiments.submission.validation import check_priority
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.model import Kind
 
 STEERING: list[str] = ["concurrency", "max_trials"]

@@ -9,9 +9,9 @@ from django.conf import settings
 from polyaxon.backends.base import Backend, Unavailable
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.local.backend import LocalBackend
+from polyaxon.server.core.prepared import with_key
 from polyaxon.server.experiments.gangs import hidden_values
 from polyaxon.server.experiments.models import Installation, storage
-from polyaxon.server.prepared import with_key
 
 
 def backend_named(name: str) -> Backend:
@@ -57,8 +57,8 @@ def cluster_config(installation: str) -> ClusterConfig:
 @cache
 def _kubernetes() -> Backend:
     # Importing the Kubernetes client takes a second, which the local backend should not pay.
-    from polyaxon.backends.kubernetes.api import Api
     from polyaxon.backends.kubernetes.backend import KubernetesBackend
+    from polyaxon.backends.kubernetes.client.api import Api
 
     api = Api(settings.NAMESPACE, os.environ.get("KUBECONFIG"))
     return KubernetesBackend(api, cluster_config(installation_name()), storage(), hidden_values)

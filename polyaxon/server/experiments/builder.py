@@ -7,9 +7,9 @@ from django.conf import settings
 from polyaxon.backends.base import Container, Gang
 from polyaxon.builds import recipe
 from polyaxon.builds.naming import BY_DIGEST, Repository, repository_of
-from polyaxon.server.experiments import outputs
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.refusals import Refused
 from polyaxon.spec.model import Kind
 
 RESULT = "image"

@@ -6,16 +6,16 @@ from functools import cached_property
 
 from django.conf import settings
 
+from polyaxon.admission.amounts import Amounts, from_user_units
+from polyaxon.admission.ledger import Claim, Holder, Ledger
+from polyaxon.admission.nodes import Node
+from polyaxon.admission.placement import Spot, place
+from polyaxon.admission.queue import Round, admit
 from polyaxon.backends.base import Attempt, Backend, Occupant, Survey
-from polyaxon.lifecycle.admission.amounts import Amounts, from_user_units
-from polyaxon.lifecycle.admission.ledger import Claim, Holder, Ledger
-from polyaxon.lifecycle.admission.nodes import Node
-from polyaxon.lifecycle.admission.placement import Spot, place
-from polyaxon.lifecycle.admission.queue import Round, admit
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.backends import backend_named
-from polyaxon.server.experiments.contenders import Contender, Request, contenders, requests_of
 from polyaxon.server.experiments.models import Stage
+from polyaxon.server.experiments.queue import Contender, Request, contenders, requests_of
 from polyaxon.server.projects.models import Project
 
 

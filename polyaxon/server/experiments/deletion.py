@@ -4,7 +4,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
-from polyaxon.server.experiments import outputs, submitter_env, survivors
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.experiments import submitter_env, survivors
 from polyaxon.server.experiments.backends import local_backend
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage

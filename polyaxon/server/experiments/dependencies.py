@@ -3,10 +3,10 @@
 from django.db.models import Q, QuerySet
 
 from polyaxon.backends.base import Earlier
+from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.server.ids import id_in
 from polyaxon.spec.model import Build, Environment, Kind
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from django.utils.text import capfirst
 
+from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.refusals import Conflict
 
 
 class Expired(Conflict):

@@ -10,8 +10,8 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import EXTERNAL, Experiment
-from polyaxon.server.experiments.pacing import count_submission
-from polyaxon.server.experiments.submission import audit, lock_project
+from polyaxon.server.experiments.submission.creation import audit, lock_project
+from polyaxon.server.experiments.submission.rate_limit import count_submission
 from polyaxon.server.projects.creation import store_project
 from polyaxon.spec.model import Kind, Role, Spec
 

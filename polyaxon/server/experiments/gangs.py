@@ -12,10 +12,10 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 
 from polyaxon.backends.base import Attempt, Code, Container, Gang, LiveCode
 from polyaxon.lifecycle.state import Admission
+from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_earlier
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.ids import id_in
 from polyaxon.spec.model import Kind
 from polyaxon.spec.secret_variables import secret_values
 

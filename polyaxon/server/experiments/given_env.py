@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import checked_env, read
-from polyaxon.formats.reading import Source
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.experiments.models import Experiment

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
-from polyaxon.server.prepared import save_fields
 from polyaxon.spec.model import Kind
 
 logger = logging.getLogger(__name__)

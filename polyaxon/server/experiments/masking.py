@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from polyaxon.backends.base import Attempt, Rejected
-from polyaxon.logs.masking import SHORTEST
 from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.gangs import own_secrets
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.spec.secret_variables import secret_values
+from polyaxon.storage.logs.masking import SHORTEST
 
 
 def mask_for(attempt: Attempt) -> Callable[[Any], Any]:

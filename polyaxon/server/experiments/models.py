@@ -13,13 +13,13 @@ from polyaxon.backends.base import Outputs, incarnation
 from polyaxon.lifecycle import pauses
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Reason, Status, Wish
-from polyaxon.server.prepared import prepared
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.projects.models import Project
 from polyaxon.spawners.plan import Plan
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments
 from polyaxon.spec.model import Spec
-from polyaxon.storage import Storage
+from polyaxon.storage.layout import Storage
 from polyaxon.storage.opening import open_storage
 
 PLACEMENT = {"node_selector", "affinity", "tolerations", "labels", "annotations"}

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.conf import settings
 
+from polyaxon.admission.amounts import RUNNING, Amounts, in_user_units, total
+from polyaxon.admission.nodes import Node
 from polyaxon.backends.base import Survey
-from polyaxon.lifecycle.admission.amounts import RUNNING, Amounts, in_user_units, total
-from polyaxon.lifecycle.admission.nodes import Node
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.projects.access import visible_projects

@@ -10,11 +10,11 @@ from polyaxon.lifecycle.statuses import Wish
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
-from polyaxon.server.celery import wake_admission
+from polyaxon.server.core.celery import wake_admission
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.deletion import drop_project_if_empty
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.refusals import Refused
 
 
 def update_project(project: Project, user: User, **changes: Any) -> None:

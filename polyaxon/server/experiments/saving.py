@@ -12,14 +12,14 @@ from typing import IO, Any
 
 from django.utils import timezone
 
+from polyaxon.agent.files import archive, store
+from polyaxon.agent.files.folder import BadPath, Entry
+from polyaxon.agent.files.tar_limits import OverLimit
 from polyaxon.backends.base import Attempt
-from polyaxon.injob import archive, store
-from polyaxon.injob.folder import BadPath, Entry
-from polyaxon.injob.tar_limits import OverLimit
+from polyaxon.server.artifacts.outputs import unexpired_store
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
-from polyaxon.server.experiments.outputs import unexpired_store
-from polyaxon.server.refusals import Refused
 
 LONGEST_WRITE = timedelta(minutes=10)
 """After that, a peer that began to write a path is taken to have died."""

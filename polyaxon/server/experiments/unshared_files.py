@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from polyaxon.injob.folder import IN_A_POD
-from polyaxon.injob.store import has
-from polyaxon.injob.working_folder import CODE, IN_OUTPUTS
+from polyaxon.agent.files.folder import IN_A_POD
+from polyaxon.agent.files.store import has
+from polyaxon.agent.outputs.working_folder import CODE, IN_OUTPUTS
 from polyaxon.lifecycle.hints import MAX_LINE_LENGTH, MISSING
 from polyaxon.lifecycle.state import JobState, State
 from polyaxon.lifecycle.statuses import Reason
-from polyaxon.server.experiments import outputs
+from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments.models import Experiment
 
 SHARE_NO_FOLDER = "pods share no folder"

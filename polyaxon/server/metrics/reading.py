@@ -7,11 +7,11 @@ from typing import NamedTuple
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import Chunk, Series
 from polyaxon.server.metrics.points import Point
 from polyaxon.server.metrics.writing import SKETCH_RATIO
-from polyaxon.server.prepared import prepared
 
 
 class History(NamedTuple):

@@ -12,7 +12,8 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.lifecycle.wording import listing
-from polyaxon.server.celery import wake
+from polyaxon.server.core.celery import wake
+from polyaxon.server.core.prepared import prepared, refresh_fields, with_key
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
@@ -20,7 +21,6 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
-from polyaxon.server.prepared import prepared, refresh_fields, with_key
 
 MOST_METRICS = 20_000
 MOST_LOGGED_TAGS = 1000

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from django.db.models import QuerySet
 
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import Chunk, Series, Summary
 from polyaxon.server.metrics.notes import Logged
 from polyaxon.server.metrics.points import Point
 from polyaxon.server.metrics.upsert import upsert
-from polyaxon.server.prepared import prepared
 
 SMALLEST_CHUNK = 256
 LARGEST_CHUNK = 4096

@@ -8,9 +8,9 @@ from django.http import Http404
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
+from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.projects.access import default_project_name, find_project, visible_projects
 from polyaxon.server.projects.models import Project, Role, valid_name
-from polyaxon.server.refusals import Conflict, Refused
 from polyaxon.spec.spelling import nearest
 
 

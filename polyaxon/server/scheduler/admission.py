@@ -10,16 +10,16 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from polyaxon.admission.placement import Spot
 from polyaxon.backends.base import Rejected, Unavailable
-from polyaxon.lifecycle.admission.placement import Spot
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.server.celery import wake, wake_admission
+from polyaxon.server.core.celery import wake, wake_admission
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.capacity import Capacity
-from polyaxon.server.experiments.contenders import Contender, Request, contenders
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Installation, Stage
-from polyaxon.server.prepared import prepared
+from polyaxon.server.experiments.queue import Contender, Request, contenders
 
 MESSAGES_A_ROUND = 250
 """The rest wait for later rounds, so that none holds the lock for long."""

@@ -13,9 +13,9 @@ from django.db import DatabaseError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.server.celery import wake
+from polyaxon.server.core.celery import wake
+from polyaxon.server.core.prepared import Rows, prepared
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.prepared import Rows, prepared
 
 TERM = timedelta(seconds=30)
 MAX_RENEWALS = 60

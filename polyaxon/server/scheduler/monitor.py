@@ -11,21 +11,22 @@ from functools import partial
 from django.conf import settings
 from django.db import connection
 
+from polyaxon.agent import spool
 from polyaxon.backends.base import Attempt, Backend, Rejected, Unavailable
-from polyaxon.injob import spool
 from polyaxon.server.accounts.expiry import forget_expired
-from polyaxon.server.apps.idleness import retire_idle
-from polyaxon.server.celery import wake
-from polyaxon.server.experiments import snapshots, submitter_env
+from polyaxon.server.artifacts import snapshots
+from polyaxon.server.core.celery import wake
+from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.history import record_warning
-from polyaxon.server.scheduler import admission, leadership, reminders
+from polyaxon.server.ops import retention
+from polyaxon.server.scheduler import admission, leadership, requeue
 from polyaxon.server.scheduler.orphans import remove_orphans
-from polyaxon.server.scheduler.roll_call import call_the_roll
+from polyaxon.server.scheduler.resync import call_the_roll
 from polyaxon.server.scheduler.silence import SilenceWatch
 from polyaxon.server.scheduler.spools import SpoolFollower
 from polyaxon.server.scheduler.usage import UsageMeter
-from polyaxon.server.upkeep import retention
+from polyaxon.server.services.idle_culler import retire_idle
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Monitor:
             _repeat(submitter_env.forget_expired, pause=600)
         _repeat(self._send_changes, pause=0.02)
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
-        _repeat(reminders.send, pause=0.5)
+        _repeat(requeue.send, pause=0.5)
         _repeat(call_the_roll, pause=30)
         _repeat(admission.look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
         for backend in backends.values():

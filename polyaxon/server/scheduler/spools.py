@@ -4,8 +4,8 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
+from polyaxon.agent.spool import Spool
 from polyaxon.backends.base import Attempt, Backend
-from polyaxon.injob.spool import Spool
 from polyaxon.server.metrics import recording
 
 

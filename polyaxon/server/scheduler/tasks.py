@@ -1,9 +1,10 @@
 from datetime import UTC, datetime
 
-from polyaxon.server.celery import ADMIT, RECONCILE, app
-from polyaxon.server.operations.logs import concerning
-from polyaxon.server.operations.timing import Stopwatch
-from polyaxon.server.scheduler import admission, reconciler, reminders
+from polyaxon.server.controllers import workload
+from polyaxon.server.core.celery import ADMIT, RECONCILE, app
+from polyaxon.server.ops.logs import concerning
+from polyaxon.server.ops.timing import Stopwatch
+from polyaxon.server.scheduler import admission, requeue
 from polyaxon.server.scheduler.rounds import Rounds
 
 stopwatch = Stopwatch()
@@ -12,10 +13,10 @@ rounds = Rounds(admission.admit_waiting)
 
 @app.task(name=RECONCILE)
 def reconcile(experiment: int, due_at: datetime | None = None) -> None:
-    if due_at and not reminders.is_due(experiment, due_at):
+    if due_at and not requeue.is_due(experiment, due_at):
         return
     with concerning(experiment), stopwatch.timing():
-        reconciler.reconcile(experiment)
+        workload.reconcile(experiment)
 
 
 @app.task(name=ADMIT)

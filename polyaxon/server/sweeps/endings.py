@@ -8,7 +8,7 @@ from polyaxon.search.stopping import to_prune
 from polyaxon.search.trials import Outcome
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.metrics.reading import curves
-from polyaxon.server.sweeps.standings import Row, Standings
+from polyaxon.server.sweeps.state import Row, Standings
 from polyaxon.spec.scalars import rounded
 
 GIVE_UP_AFTER = 5

@@ -4,14 +4,14 @@ from copy import copy
 
 from polyaxon.search import algorithms
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments import reruns
+from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.reruns import NONE, Variables
+from polyaxon.server.experiments.submission import reruns
+from polyaxon.server.experiments.submission.reruns import NONE, Variables
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Role
-from polyaxon.server.refusals import Conflict
 from polyaxon.server.sweeps import endings
-from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.state import Standings
 from polyaxon.server.sweeps.unused_axes import unused_axis
 from polyaxon.spec.model import Kind
 from polyaxon.spec.sweep import NO_LIMIT

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import agrees
-from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.state import Standings
 from polyaxon.spec import nested
 from polyaxon.spec.sweep import Sweep
 

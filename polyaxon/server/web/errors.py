@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import Resolver404
 
-from polyaxon.server.full_disk import refusal_for
+from polyaxon.server.core.errors import refusal_for
 
 HEADINGS = {400: "Bad request", 403: "Refused", 404: "Not found", 500: "Server error", 507: "The disk is full"}
 

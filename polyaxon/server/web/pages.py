@@ -8,7 +8,7 @@ from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.deleted_meanwhile import JUST_DELETED
+from polyaxon.server.experiments.deleted_meanwhile import JUST_DELETED
 from polyaxon.server.experiments.models import Experiment
 
 

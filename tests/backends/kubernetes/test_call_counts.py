@@ -6,13 +6,15 @@ from types import SimpleNamespace
 import pytest
 
 from polyaxon.backends.base import Attempt, Unavailable
-from polyaxon.backends.kubernetes import collector, herald, naming
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
+from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
-from polyaxon.backends.kubernetes.watcher import Watcher
-from polyaxon.storage import Storage
-from tests.backends.kubernetes.test_streams import against, listing
+from polyaxon.backends.kubernetes.logs import collector
+from polyaxon.backends.kubernetes.observe import debouncer
+from polyaxon.backends.kubernetes.observe.watcher import Watcher
+from polyaxon.storage.layout import Storage
+from tests.backends.kubernetes.client.test_streams import against, listing
 
 START = "2030-01-01T00:00:00Z"
 RUNNING, CREATING = {"running": {"startedAt": START}}, {"waiting": {"reason": "ContainerCreating"}}
@@ -91,7 +93,7 @@ def test_one_call_tells_which_of_a_thousand_pods_simply_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("last", "seconds", "looks"),
-    [(RUNNING, 1, 1), (RUNNING, 60, 1), (NO_IMAGE, 1, 1), (CREATING, 1, 0), (CREATING, herald.GATHER_FOR + 1, 1)],
+    [(RUNNING, 1, 1), (RUNNING, 60, 1), (NO_IMAGE, 1, 1), (CREATING, 1, 0), (CREATING, debouncer.GATHER_FOR + 1, 1)],
 )
 def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_once(tmp_path, last, seconds, looks):
     changes = [pod(index, CREATING) for index in range(64)] + [pod(index, RUNNING) for index in range(63)]

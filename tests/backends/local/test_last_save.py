@@ -7,7 +7,7 @@ from polyaxon.backends.base import Attempt
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.storage import Storage
+from polyaxon.storage.layout import Storage
 
 
 def test_a_last_save_that_fails_is_reported_before_the_folder_is_set_aside(tmp_path):

@@ -7,11 +7,13 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.test import Client
 
-from polyaxon.backends.kubernetes.api import Api
+from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.server.accounts import addresses
 from polyaxon.server.accounts.models import PasswordTry
-from polyaxon.server.forwarded import ForwardedScheme
+from polyaxon.server.asgi.forwarded import ForwardedScheme
 from tests.rig.waiting import wait_until
+
+pytestmark = pytest.mark.usefixtures("database")
 
 BALANCER, CLAIM = "172.16.0.1", "192.0.2.7"
 

@@ -5,6 +5,8 @@ from django.test import Client
 
 from polyaxon.server.api.projects import Me
 
+pytestmark = pytest.mark.usefixtures("database")
+
 HTML = {"Accept": "text/html,*/*"}
 CREDENTIALS = {"username": "member", "password": "right horse battery"}
 

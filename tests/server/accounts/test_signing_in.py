@@ -14,8 +14,10 @@ from polyaxon.server.accounts import passwords
 from polyaxon.server.accounts.expiry import forget_expired
 from polyaxon.server.accounts.models import LoginLink, PasswordTry, Token, User
 from polyaxon.server.accounts.tokens import issue_token
-from polyaxon.server.apps import visits
 from polyaxon.server.audit.models import Event
+from polyaxon.server.services import visits
+
+pytestmark = pytest.mark.usefixtures("database")
 
 RIGHT = "right horse battery"
 JSON = "application/json"

@@ -11,6 +11,8 @@ from polyaxon.home import Home
 from polyaxon.server.accounts import tokens
 from polyaxon.server.accounts.models import Token, User
 
+pytestmark = pytest.mark.usefixtures("database")
+
 
 def status_with(token):
     return Client().get("/api/v1/me/", headers={"Authorization": f"Bearer {token}"}).status_code

@@ -10,15 +10,17 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Membership, Role
 from polyaxon.server.web.views.analysis import compare, plots
 from polyaxon.server.web.views.analysis.params import flat
-from tests.server.test_sweeps import BY_LOSS, LOSS, Group
+from tests.server.controllers.test_sweep import BY_LOSS, LOSS, Group
 from tests.server.tracked import log, report
 from tests.support import nni
 from tests.support.platform import polyaxonfile
+
+pytestmark = pytest.mark.usefixtures("database")
 
 MARKUP = "</script><img src=x>"
 

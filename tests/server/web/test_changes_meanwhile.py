@@ -14,6 +14,8 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment, Job
 from tests.server.web.world import World
 
+pytestmark = pytest.mark.usefixtures("database")
+
 
 def end_every_run():
     for model in (Experiment, Job):

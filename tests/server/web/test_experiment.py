@@ -10,17 +10,20 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from polyaxon.agent.files.folder import Entry
 from polyaxon.backends.base import Attempt
-from polyaxon.injob.folder import Entry
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments import external, gangs, vetting
-from polyaxon.server.experiments.exports import NOT_BUILT_YET
+from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, storage
+from polyaxon.server.experiments.submission import validation
+from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.projects.models import Membership, Project, Role
 from polyaxon.server.web.views.experiment import replicas, timeline, tree
 from tests.support.platform import polyaxonfile
+
+pytestmark = pytest.mark.usefixtures("database")
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TABS = ("", "logs/", "outputs/", "spec/", "spec/?show=resolved", "spec/?show=manifests")
@@ -307,7 +310,7 @@ class TestSpec:
             "registry.test/ml",
             "http://server.test",
         )
-        monkeypatch.setattr(vetting, "check_fit", lambda _: None)  # there is no cluster to ask
+        monkeypatch.setattr(validation, "check_fit", lambda _: None)  # there is no cluster to ask
         run = submit(build={"image": "base", "build_steps": ["pip install numpy"]})
         build = Experiment.objects.get(kind="build")
 

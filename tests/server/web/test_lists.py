@@ -5,8 +5,10 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Membership, Role
 from polyaxon.server.web.views.lists import experiments
-from tests.server.test_queries import table
+from tests.server.experiments.lists.test_queries import table
 from tests.server.tracked import log
+
+pytestmark = pytest.mark.usefixtures("database")
 
 
 @pytest.fixture

@@ -9,10 +9,12 @@ from django.urls import URLResolver, resolve
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.admin.site import site
-from polyaxon.server.experiments import contenders
+from polyaxon.server.experiments import queue
 from polyaxon.server.web import urls
 from tests.server.web.world import World
 from tests.support.pages import ADMIN_LISTS, pages
+
+pytestmark = pytest.mark.usefixtures("database")
 
 
 @pytest.mark.parametrize("is_superuser", [False, True])
@@ -23,7 +25,7 @@ def test_no_page_asks_more_of_the_database_for_more_rows(client, settings, is_su
     world = World(reader)
 
     def counts():
-        contenders._known.clear()  # the dearer case: no spec has been read yet
+        queue._known.clear()  # the dearer case: no spec has been read yet
         ui, admin = world.paths()
         return {name: queries_of(client, path) for name, path in (ui | admin if is_superuser else ui).items()}
 

@@ -9,19 +9,21 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import escape, strip_tags
 
+from polyaxon.admission.nodes import Node
 from polyaxon.backends.base import Occupant, Survey, Unavailable
 from polyaxon.backends.local.backend import LocalBackend
-from polyaxon.lifecycle.admission.nodes import Node
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
 from polyaxon.server.catalogue.models import Entry
-from polyaxon.server.experiments import reruns
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
+from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Project
 from polyaxon.server.web.views.workspace import cluster, editor
 from tests.support.platform import polyaxonfile
+
+pytestmark = pytest.mark.usefixtures("database")
 
 MARKUP = '</textarea></script><img src=x>"'
 SETTINGS = "/projects/ada/settings/"

@@ -8,13 +8,13 @@ from rest_framework.test import APIClient
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import issue_token
+from polyaxon.server.artifacts.outputs import local_path
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
+from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Stage
-from polyaxon.server.experiments.outputs import local_path
 from polyaxon.server.projects.models import Project
-from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.tracked import log, report
 from tests.support.pages import admin_pages, pages
 from tests.support.platform import polyaxonfile

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from polyaxon.backends.kubernetes import naming, scheduling
+from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.allowlist.pod import PodCheck
 from polyaxon.backends.kubernetes.allowlist.rights import Rights
 from polyaxon.backends.kubernetes.allowlist.rules import Finding, Findings
-from polyaxon.backends.kubernetes.manifests import Manifests
+from polyaxon.backends.kubernetes.render import scheduling
+from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.spawners.plan import Replica
 
 RESERVED = "polyaxon/"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from polyaxon.backends.kubernetes import hiding
 from polyaxon.backends.kubernetes.allowlist import allowances
 from polyaxon.backends.kubernetes.allowlist.rights import Rights, source_of
 from polyaxon.backends.kubernetes.allowlist.rules import Finding, Findings, Judge, Rule, both, field, harmless, items
 from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.render import hiding
 
 OF_A_GANG = re.compile(r"plx-[0-9a-z]+-\d+-\d+")
 WITH_A_PLACE = {

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from polyaxon.backends.base import Gang
-from polyaxon.backends.kubernetes import volumes
 from polyaxon.backends.kubernetes.allowlist.rules import field
+from polyaxon.backends.kubernetes.render import volumes
 from polyaxon.spec.attachments import Attachments, Volume
 
 

@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.usernames import check_username
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
 
 
 def add_user_arguments(parser: ArgumentParser) -> None:

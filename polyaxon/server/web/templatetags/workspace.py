@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django import template
 from django.utils.html import format_html
 
-from polyaxon.lifecycle.admission.amounts import PODS, RUNNING
+from polyaxon.admission.amounts import PODS, RUNNING
 from polyaxon.server.accounts.usernames import user_segment
 from polyaxon.server.web.templatetags.ui import NOTHING, amount, span
 from polyaxon.spec.tags import format_tags

@@ -10,10 +10,10 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from polyaxon.home import try_to_lock
-from polyaxon.server.scheduler import pulse
+from polyaxon.server.ops.startup import await_schema
+from polyaxon.server.scheduler import heartbeat
 from polyaxon.server.scheduler.leadership import Candidate, own_name
 from polyaxon.server.scheduler.monitor import Monitor
-from polyaxon.server.upkeep.starting import await_schema
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def _run(candidate: Candidate) -> None:
     work = threading.Thread(target=Monitor().run, daemon=True)
     logger.info("The monitor %s stands by", own_name())
     while not is_ending.wait(0.2):
-        pulse.beat("monitor")
+        heartbeat.beat("monitor")
         if not work.ident:
             if candidate.is_leader:
                 logger.info("The monitor %s leads", own_name())

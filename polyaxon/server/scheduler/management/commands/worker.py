@@ -4,10 +4,10 @@ from typing import Any
 from celery.bootsteps import StartStopStep
 from django.core.management.base import BaseCommand
 
-from polyaxon.server.celery import WORKER_OPTIONS, app
-from polyaxon.server.garbage import collect_sparingly
-from polyaxon.server.scheduler import pulse
-from polyaxon.server.upkeep.starting import await_schema
+from polyaxon.server.core.celery import WORKER_OPTIONS, app
+from polyaxon.server.core.gc_tuning import collect_sparingly
+from polyaxon.server.ops.startup import await_schema
+from polyaxon.server.scheduler import heartbeat
 
 PULSE_EVERY = 2
 
@@ -33,7 +33,7 @@ class Pulse(StartStopStep):
     requires = ("celery.worker.consumer.tasks:Tasks",)
 
     def start(self, parent: Any) -> None:
-        self._beat = parent.timer.call_repeatedly(PULSE_EVERY, pulse.beat, ["worker"])
+        self._beat = parent.timer.call_repeatedly(PULSE_EVERY, heartbeat.beat, ["worker"])
 
     def stop(self, parent: Any) -> None:
         if beat := getattr(self, "_beat", None):

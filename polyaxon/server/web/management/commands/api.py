@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 from uvicorn.supervisors import Multiprocess
 
-from polyaxon.server.upkeep.starting import await_schema
+from polyaxon.server.ops.startup import await_schema
 
 KEEP_ALIVE = 75
 """Longer than the 60 s of common proxies, which would otherwise reuse a connection just as we close it."""
@@ -28,7 +28,7 @@ class Command(BaseCommand):
             raise CommandError("--workers must be 1 or more.")
         await_schema()
         config = uvicorn.Config(
-            "polyaxon.server.asgi:preloaded",
+            "polyaxon.server.asgi.application:preloaded",
             factory=True,
             host=host,
             port=port,

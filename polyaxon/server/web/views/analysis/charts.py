@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.state import Standings
 from polyaxon.server.web.templatetags.ui import value
 from polyaxon.server.web.views.analysis import curves
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of

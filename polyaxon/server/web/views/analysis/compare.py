@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
-from polyaxon.server.ids import id_in
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.web.pages import Page

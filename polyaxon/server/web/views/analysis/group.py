@@ -5,7 +5,7 @@ from typing import Any
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.search import algorithms
 from polyaxon.search.trials import Outcome
-from polyaxon.server.sweeps.standings import Standings
+from polyaxon.server.sweeps.state import Standings
 from polyaxon.server.web.views.analysis.plots import plots
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage

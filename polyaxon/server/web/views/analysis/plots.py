@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from polyaxon.server.sweeps.standings import Row
+from polyaxon.server.sweeps.state import Row
 from polyaxon.server.web.views.analysis.ranking import Ranking
 from polyaxon.spec.sweep import Axis
 

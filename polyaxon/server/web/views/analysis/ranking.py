@@ -9,7 +9,7 @@ from typing import Any
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
-from polyaxon.server.sweeps.standings import Row, Standings
+from polyaxon.server.sweeps.state import Row, Standings
 from polyaxon.server.web.views.analysis.params import flat
 from polyaxon.spec import nested
 from polyaxon.spec.sweep import Metric

@@ -6,11 +6,11 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 
-from polyaxon.server.apps.access import APP_KINDS, find_app
 from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
+from polyaxon.server.services.access import APP_KINDS, find_app
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.pages import Page
 from polyaxon.spec.model import Kind

@@ -9,13 +9,13 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
-from polyaxon.files.links import follow
-from polyaxon.injob.folder import Entry
-from polyaxon.injob.store import Store
+from polyaxon.agent.files.folder import Entry
+from polyaxon.agent.files.store import Store
 from polyaxon.server.api.outputs import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
-from polyaxon.server.experiments.outputs import OutOfSight, local_path, store_of
+from polyaxon.server.artifacts.outputs import OutOfSight, local_path, store_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.tree import PAGE, Child, children
+from polyaxon.storage.links import follow
 
 MOST_THUMBNAILS = 24
 LARGEST_THUMBNAIL = 5 * 2**20

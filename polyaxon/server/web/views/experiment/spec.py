@@ -6,12 +6,12 @@ from typing import Any
 from django.http import Http404
 
 from polyaxon.backends.defaults import PROXY_EXCEPTIONS
-from polyaxon.backends.kubernetes.manifests import Manifests
+from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.server.experiments.backends import cluster_config, installation_name
-from polyaxon.server.experiments.exports import NOT_BUILT_YET
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Purpose
+from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.web.views.experiment.documents import Document, as_yaml
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.lineage import lineage_of

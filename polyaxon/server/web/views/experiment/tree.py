@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from polyaxon.injob.store import Store
+from polyaxon.agent.files.store import Store
 
 PAGE = 200
 MOST_COUNTED = 200

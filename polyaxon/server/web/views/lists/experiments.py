@@ -8,13 +8,13 @@ from django.http import Http404
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import MOST_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
+from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.lists.columns import load
+from polyaxon.server.experiments.lists.fields import CHOICES
+from polyaxon.server.experiments.lists.listing import Listing
+from polyaxon.server.experiments.lists.ordering import NEWEST_FIRST, BadCursor
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.ids import id_in
-from polyaxon.server.lists.columns import load
-from polyaxon.server.lists.fields import CHOICES
-from polyaxon.server.lists.listing import Listing
-from polyaxon.server.lists.ordering import NEWEST_FIRST, BadCursor
 from polyaxon.server.projects.access import find_project, may, visible_projects
 from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.web.pages import Page

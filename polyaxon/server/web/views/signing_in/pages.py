@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 
 from polyaxon.server.accounts import links, passwords
 from polyaxon.server.accounts.models import LoginLink, User
-from polyaxon.server.refusals import Refused
+from polyaxon.server.core.errors import Refused
 
 
 @method_decorator(never_cache, "dispatch")

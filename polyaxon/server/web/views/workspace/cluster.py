@@ -6,8 +6,8 @@ from typing import Any
 
 from django.conf import settings
 
+from polyaxon.admission.amounts import PODS
 from polyaxon.backends.base import Rejected, Survey, Unavailable
-from polyaxon.lifecycle.admission.amounts import PODS
 from polyaxon.server.api.inputs import LIMITS
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment

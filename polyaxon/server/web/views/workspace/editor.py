@@ -6,13 +6,13 @@ from typing import Any
 
 from django.http import Http404
 
+from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import merged_text
-from polyaxon.formats.reading import Source
 from polyaxon.server.accounts.models import User
+from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.ids import id_in
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
 

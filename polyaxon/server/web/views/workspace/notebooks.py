@@ -7,10 +7,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status, Wish
-from polyaxon.server.apps.access import views_closed_to
-from polyaxon.server.apps.idleness import idle_timeout
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.services.access import views_closed_to
+from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
 from polyaxon.spec.model import Kind

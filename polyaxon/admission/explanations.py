@@ -1,0 +1,108 @@
+"""Why a gang waits, or can never start, in numbers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from polyaxon.admission.amounts import PODS, RUNNING, UNITS, Amounts, how_often, number, phrase, total
+from polyaxon.admission.ledger import Claim, Holder, Ledger
+from polyaxon.admission.nodes import Demand, Node, total_demand
+from polyaxon.admission.placement import place
+from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.lifecycle.wording import listing
+
+MOST_EXPLAINED = 100
+"""Further back in a line the message has no figures, or each start would rewrite the whole queue."""
+
+
+def why_it_waits(claim: Claim, ledger: Ledger, holders: Sequence[Holder], ahead: Claim | None) -> Condition:
+    if over := ledger.over_quota(claim):
+        name, limit = over[0], ledger.quotas[claim.project][over[0]]
+        used = ledger.used[claim.project][name]
+        reason, users = Reason.WAITING_FOR_QUOTA, [h for h in holders if h.claim.project == claim.project]
+        message = f"needs {phrase(name, claim.totals[name])}; {_free(name, limit - used, limit)} in the project's quota"
+        if name == RUNNING:
+            message = f"the project runs {used} of the {limit} experiments that its quota allows at once"
+        if never := never_within_quota(claim.totals, ledger.quotas[claim.project]):
+            return Condition(Status.QUEUED, reason, f"{never[0]}; it cannot start until that is raised")
+        users = [holder for holder in users if holder.claim.totals[name]]
+    else:
+        reason = Reason.WAITING_FOR_RESOURCES
+        message, users = _short_of(claim, ledger, holders)
+    ids = [ahead.id] if ahead else [holder.claim.id for holder in users]
+    behind = f"; behind {listing([f'#{number}' for number in ids])}" if ids else ""
+    return Condition(Status.QUEUED, reason, message + behind)
+
+
+@cache
+def far_back(*, for_quota: bool) -> Condition:
+    reason, what = (
+        (Reason.WAITING_FOR_QUOTA, "the project's quota") if for_quota else (Reason.WAITING_FOR_RESOURCES, "room")
+    )
+    return Condition(Status.QUEUED, reason, f"behind more than {MOST_EXPLAINED} others that wait for {what}")
+
+
+def never_within_quota(totals: Amounts, quota: Amounts) -> list[str]:
+    return [
+        f"it needs {phrase(name, totals[name])}, and the project's quota is {number(name, limit)}"
+        for name, limit in quota.items()
+        if totals[name] > limit
+    ]
+
+
+def never_fits(demands: Sequence[Demand], nodes: Sequence[Node]) -> str | None:
+    """Judged on empty nodes, and as if every cordon were lifted."""
+    if place(demands, nodes, {node.name: node.allocatable for node in nodes}) is not None:
+        return None
+    for demand in demands:
+        job, allowed = demand.jobs[0], [node for node in nodes if demand.allows(node)]
+        if not allowed:
+            return _no_node_for(demand, nodes)
+        for name, amount in demand.amounts.items():
+            if not (most := max(node.allocatable[name] for node in allowed)):
+                return f"{job} needs {phrase(name, amount)}, and no node that it may use has any"
+            if amount > most:
+                return (
+                    f"{job} needs {phrase(name, amount)}, and the most that one node has for it is {number(name, most)}"
+                )
+    capacity = total(node.allocatable for node in _usable(demands, nodes))
+    for name, amount in total_demand(demands).items():
+        if amount > capacity[name]:
+            return f"it needs {phrase(name, amount)} in all, and its nodes have {number(name, capacity[name])}"
+    return "its replicas do not all fit on the nodes at once, even when nothing else runs"
+
+
+def _no_node_for(demand: Demand, nodes: Sequence[Node]) -> str:
+    job, selector = demand.jobs[0], ", ".join(f"{key}={value}" for key, value in demand.node_selector.items())
+    rules = f"node selector ({selector})" if selector else "node affinity"
+    if not (tainted := [node for node in nodes if demand.allows(replace(node, taints=()))]):
+        return f"no node matches the {rules} of {job}"
+    taints = listing(sorted({taint["key"] for node in tainted for taint in demand.obstacles_on(node)}))
+    which = "node" if len(tainted) == len(nodes) else f"node that matches the {rules} of {job}"
+    return f"every {which} has a taint that {job} does not tolerate: {taints}"
+
+
+def _short_of(claim: Claim, ledger: Ledger, holders: Sequence[Holder]) -> tuple[str, list[Holder]]:
+    if not claim.demands:
+        return "the room in the project's quota is held back for an experiment that came first", []
+    if stranded := next((demand for demand in claim.demands if not _usable([demand], ledger.nodes)), None):
+        return f"no node that {stranded.jobs[0]} may use takes work now; `polyaxon cluster` shows why", []
+    nodes, need = _usable(claim.demands, ledger.nodes), total_demand(claim.demands)
+    free, capacity = total(+ledger.room[node.name] for node in nodes), total(node.allocatable for node in nodes)
+    by_importance = sorted(need, key=lambda name: (name == PODS, name in UNITS))
+    name = next((name for name in by_importance if need[name] > free[name]), by_importance[0])
+    message = f"needs {phrase(name, need[name])}; {_free(name, free[name], capacity[name])}"
+    if need <= free and ledger.fit(claim) is None:
+        homeless = (d for d in claim.demands if not any(how_often(d.amounts, ledger.room[n.name], 1) for n in nodes))
+        message += f", but no one node has room for {next((d.jobs[0] for d in homeless), 'each replica')}"
+    names = {node.name for node in nodes}
+    return message, [h for h in holders if any(s.node.name in names and s.amounts[name] for s in h.spots)]
+
+
+def _usable(demands: Sequence[Demand], nodes: Sequence[Node]) -> list[Node]:
+    return [node for node in nodes if any(demand.allows(node) for demand in demands)]
+
+
+def _free(name: str, free: int, capacity: int) -> str:
+    shown = number(name, max(free, 0))
+    return f"{shown} of {number(name, capacity)} {'is' if shown == '1' else 'are'} free"

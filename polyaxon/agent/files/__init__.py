@@ -1,0 +1,1 @@
+"""Safe access to folders and archives that a job may have filled with anything."""

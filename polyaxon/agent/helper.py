@@ -1,0 +1,186 @@
+"""A pod's second container: fetches what the command needs, lets it start, and delivers its results.
+
+It stays until the command ends in any case. A pod with an ended container is never Ready, which would hide a lost node.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from . import snapshot, spool, tunnel
+from .barrier import meet
+from .files.folder import Folder
+from .files.store import overwrite
+from .launcher import Kubelet, Launcher
+from .outputs import saving
+from .outputs.keeping import OnVolume, ThroughServer, fetch_outputs
+from .server import MAY_PASS, Failure, has_server, request, retry, send_lines
+from .volume_links import link_volume
+
+CANNOT_START = 2
+FETCH_PATIENCE = 300
+STOP_PATIENCE = 120
+"""Once the pod is being stopped, how long saving may go on without success. Until then there is no limit."""
+METRICS_WAIT = "metrics are unsent: "
+"""In the helper's log, this tells the platform that a silent job has not stalled."""
+
+
+class Errand(NamedTuple):
+    deliver: Callable[[bool], None]
+    """It is told whether the command has ended."""
+    every: float
+    prefix: str = ""
+
+
+def main() -> None:
+    args = _arguments()
+    launcher = (Kubelet if args.sidecar else Launcher)(args.folder)
+    if args.tunnel:
+        tunnel.start()
+    try:
+        keeping = _prepare(args, launcher)
+    except Failure as error:
+        launcher.refuse()
+        print(f"polyaxon could not {error}", file=sys.stderr)
+        sys.exit(CANNOT_START)
+    if keeping or (args.track_as and has_server()):
+        Keeper(args, launcher).run(keeping)
+    else:
+        launcher.release()
+        launcher.has_ended.wait()
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("--experiment", type=int, required=True)
+    parser.add_argument("--tunnel", action="store_true")
+    parser.add_argument("--sidecar", action="store_true")
+    parser.add_argument("--code", type=Path, help="where to unpack the code")
+    parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
+    parser.add_argument("--links", type=json.loads, default={}, help="volumes' paths, by their place in the code")
+    parser.add_argument("--keep", type=json.loads, help="save the working folder too, less what these patterns match")
+    parser.add_argument("--outputs", type=Path)
+    parser.add_argument("--on-volume", action="store_true", help="the outputs folder is where they stay")
+    parser.add_argument("--restore", action="store_true", help="start with what was saved before")
+    parser.add_argument("--save-as", help="this job's name")
+    parser.add_argument("--replicas", type=int, default=1, help="how many save to these outputs")
+    parser.add_argument("--master", action="store_true", help="its files win over its peers'")
+    parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
+    parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
+    parser.add_argument("--track-as", help="this job's name")
+    parser.add_argument("--earlier", type=Path, action="append", default=[], help="a folder, named by an experiment")
+    parser.add_argument("--me", help="this pod's name in DNS")
+    parser.add_argument("--first", help="that of the gang's first pod")
+    parser.add_argument("--size", type=int, default=1)
+    parser.add_argument("--patience", type=float, required=True)
+    return parser.parse_args()
+
+
+def _prepare(args: argparse.Namespace, launcher: Launcher) -> OnVolume | ThroughServer | None:
+    if args.code:
+        retry(lambda: _fetch_code(args), "fetch the code", FETCH_PATIENCE)
+    for folder in args.earlier:
+        fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
+        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_PATIENCE)
+    keeping = _keeping(args)
+    if keeping and args.restore:
+        retry(keeping.restore, f"fetch the outputs of #{args.experiment}", FETCH_PATIENCE)
+    for path, target in args.links.items():
+        link_volume(args.code, path, target)
+    has_fetched = args.restore and not args.on_volume
+    launcher.hand_over(args.earlier + [args.outputs] * has_fetched + [args.code] * bool(args.code))
+    if args.size > 1:
+        (args.folder / "secret").write_bytes(meet(args.me, args.first, args.size, args.patience))
+    return keeping
+
+
+def _keeping(args: argparse.Namespace) -> OnVolume | ThroughServer | None:
+    if args.on_volume:
+        return OnVolume(args)
+    return ThroughServer(args) if args.save_as and has_server() else None
+
+
+def _fetch_code(args: argparse.Namespace) -> None:
+    with args.snapshot.open("rb") if args.snapshot else request(f"experiments/{args.experiment}/code/") as packed:
+        snapshot.unpack(packed, args.code)
+
+
+class Keeper:
+    """Delivers outputs and metrics while the command runs, and does not leave before the server has the last."""
+
+    def __init__(self, args: argparse.Namespace, launcher: Launcher) -> None:
+        self._args, self._launcher = args, launcher
+        self._give_up_at: float | None = None
+        self._losses: list[str] = []
+
+    def run(self, keeping: OnVolume | ThroughServer | None) -> None:
+        args, errands = self._args, []
+        if keeping:
+            errands.append(Errand(keeping.start(self._renew_patience), saving.EVERY))
+        if args.track_as and has_server():
+            args.spool.mkdir(exist_ok=True)
+            args.spool.chmod(0o777)  # the command may run as another user
+            records = spool.Spool(args.spool, self._send_lines)
+            errands.append(Errand(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
+        signal.signal(signal.SIGTERM, self._on_stop)
+        self._launcher.release()
+        # Each has a thread, so that a large checkpoint holds up no metric.
+        threads = [threading.Thread(target=self._attend, args=(errand,), daemon=True) for errand in errands]
+        for thread in threads:
+            thread.start()
+        while not self._launcher.has_begun.wait(1):
+            if self._give_up_at:
+                return
+        self._launcher.has_ended.wait()
+        for thread in threads:
+            thread.join()
+        if self._losses:
+            sys.exit(self._losses[0])  # the platform quotes the last line
+
+    def _attend(self, errand: Errand) -> None:
+        try:
+            while not self._launcher.has_ended.wait(errand.every):
+                self._try(errand, final=False)
+            self._renew_patience()
+            while not self._try(errand, final=True):
+                time.sleep(1)
+        except Exception as error:
+            self._losses.append(f"{errand.prefix}{error}")
+
+    def _try(self, errand: Errand, *, final: bool) -> bool:
+        try:
+            errand.deliver(final)
+        except (Failure, *MAY_PASS) as error:
+            is_late = self._give_up_at is not None and time.monotonic() > self._give_up_at
+            if final and (is_late or isinstance(error, Failure)):
+                raise
+            sys.stderr.write(f"{errand.prefix}{error}\n")
+            sys.stderr.flush()
+            return False
+        return True
+
+    def _send_lines(self, lines: bytes, stream: str, offset: int) -> None:
+        send_lines(self._args.experiment, self._args.track_as, lines, stream, offset)
+        self._renew_patience()
+
+    def _on_stop(self, *_: object) -> None:
+        self._give_up_at = time.monotonic() + STOP_PATIENCE
+        self._launcher.on_stop()
+
+    def _renew_patience(self) -> None:
+        if self._give_up_at:
+            self._give_up_at = time.monotonic() + STOP_PATIENCE
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Restores a pod's outputs and working folder before the command starts, and saves them while it runs."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
+
+from ..files import archive, store
+from ..files.folder import Entry, Folder
+from ..server import MAY_PASS, Failure, has_server, request, send_lines, send_outputs
+from .gang_removals import GangRemovals, Json
+from .joined_outputs import PREFIX, JoinedOutputs
+from .kept_files import KeptFiles, ReplicasFiles
+from .removal_watch import RemovalWatch
+from .saving import Saver, Sync
+from .working_folder import IN_OUTPUTS, WorkingFolder, fingerprints
+
+
+class Keeping:
+    """It is made once the code is unpacked."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+        self._working = None if args.keep is None else WorkingFolder(args.code, args.keep, fingerprints(args.code))
+        self._has_warned = False
+
+    def _on_sync(
+        self, roots: dict[str, Path], remove: Callable[[str, list[Entry]], None]
+    ) -> Callable[[Sync], None] | None:
+        args = self._args
+        if args.replicas == 1:
+            return None
+        watch = RemovalWatch(roots) if args.rank_0 else None
+        return GangRemovals(args.save_as, args.replicas, self._exchange, remove, watch).on_sync
+
+    def _exchange(self, mark: Json, wants_all: bool) -> Json:
+        route = f"experiments/{self._args.experiment}/outputs/marks/?job={self._args.save_as}&all={wants_all}"
+        with request(route, json.dumps(mark).encode(), {"Content-Type": "application/json"}) as answer:
+            return json.load(answer)
+
+    def _warn(self, find: Callable[[], list[str]]) -> None:
+        """It comes before the last save, since it may explain a long one. That save must not fail for it."""
+        if has_server() and not self._has_warned:
+            with contextlib.suppress(Failure, *MAY_PASS):
+                lines = "".join(json.dumps({"warning": warning}) + "\n" for warning in find())
+                if lines:
+                    send_lines(self._args.experiment, self._args.save_as, lines.encode())
+                self._has_warned = True
+
+
+class ThroughServer(Keeping):
+    """For a pod with an outputs folder of its own."""
+
+    def restore(self) -> None:
+        fetch_outputs(self._args.experiment, self._put)
+
+    def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
+        """Gives the function that saves what has changed since now. It is told whether the command has ended."""
+        args, outputs = self._args, Folder(self._args.outputs)
+        joined = JoinedOutputs(outputs, self._working) if self._working else None
+        folder = joined or outputs
+
+        def send(paths: list[str], removed: list[str]) -> None:
+            send_outputs(args.experiment, args.save_as, folder, paths, list(map(Entry, removed)))
+            on_progress()
+
+        def remove(job: str, removed: list[Entry]) -> None:
+            send_outputs(args.experiment, job, folder, [], removed)
+
+        on_sync = self._on_sync({"": args.outputs, **({PREFIX: args.code} if joined else {})}, remove)
+        saver = Saver(folder, send, list(folder.entries()), on_sync=on_sync)
+
+        def deliver(final: bool) -> None:
+            if final and joined:
+                self._warn(joined.warnings)
+            saver.save(final=final)
+
+        return deliver
+
+    def _put(self, entry: Entry, content: IO[bytes]) -> None:
+        if self._working and entry.path.startswith(PREFIX):
+            store.overwrite(Folder(self._args.code), entry._replace(path=entry.path[len(PREFIX) :]), content)
+        else:
+            store.overwrite(Folder(self._args.outputs), entry, content)
+
+
+class OnVolume(Keeping):
+    """For a pod that writes its outputs to a volume, so that only the working folder is left to save."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        super().__init__(args)
+        self._kept = (
+            ReplicasFiles(args.outputs, is_master=args.master) if args.replicas > 1 else KeptFiles(args.outputs)
+        )
+
+    def restore(self) -> None:
+        self._kept.restore(self._args.code)
+
+    def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
+        assert self._working
+        working = self._working
+        self._kept.watch(working, self._on_sync({"": self._args.code}, self._remove))
+
+        def deliver(final: bool) -> None:
+            if final:
+                self._warn(lambda: self._kept.warnings(working))
+            try:
+                self._kept.save(working, final=final)
+            except PermissionError as error:
+                raise Failure(f"the helper may not write to the outputs' volume: {error}") from error
+
+        return deliver
+
+    def _exchange(self, mark: Json, wants_all: bool) -> Json:
+        """The files are safe without the server. It is only removals that then wait."""
+        if has_server():
+            with contextlib.suppress(Failure, *MAY_PASS):
+                return super()._exchange(mark, wants_all)
+        return {}
+
+    def _remove(self, job: str, removed: list[Entry]) -> None:
+        kept = Folder(self._args.outputs, IN_OUTPUTS)
+        for removal in removed:
+            for path in store.no_newer(kept, removal.path, removal.modified):
+                kept.remove(path)
+
+
+def fetch_outputs(experiment: int | str, put: Callable[[Entry, IO[bytes]], None]) -> None:
+    with request(f"experiments/{experiment}/outputs/archive/") as packed:
+        for entry, content in archive.unpack(packed):
+            if content:
+                put(entry, content)

@@ -1,0 +1,202 @@
+"""Takes a working folder's files to an outputs folder that is on the same machine or mounted there, and back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from ..files.disk_full import writing_to
+from ..files.folder import PARTIAL, Entry, Folder
+from .saving import Saver, Sync
+from .working_folder import IN_OUTPUTS, WorkingFolder, about_displaced, displaced_path
+
+SMALL = 16 << 20
+"""A file below this size is copied back rather than linked: gzip and its kin refuse a file that has two names."""
+
+
+class KeptFiles:
+    """The files of the working folder, as they lie in the outputs. It serves a run that has one working folder."""
+
+    def __init__(self, outputs: Path) -> None:
+        self._outputs = outputs
+        self._all = Folder(outputs.parent, outputs.name)  # so that a link in its place is not followed
+        self._kept = self._all.below(IN_OUTPUTS)
+        self.known: dict[str, Entry] = {}
+        """How each file lay in the outputs when it was last restored or saved."""
+        self.displaced: set[str] = set()
+        self._sent: dict[str, Entry] = {}
+        """How it then lay in the working folder, whose disk may keep other modes and times."""
+        self._saver: Saver | None = None
+        self._on_sync: Callable[[Sync], None] | None = None
+        self._may_link = False
+
+    def restore(self, folder: Path) -> None:
+        for entry in list(self._kept.entries()):
+            if not entry.leads_out and transfer(self._kept, entry, folder, entry.path, entry.size >= SMALL):
+                self.known[entry.path] = entry
+
+    def watch(self, folder: WorkingFolder, on_sync: Callable[[Sync], None] | None) -> None:
+        """Notes the restored files as they are now, just before the command starts. `on_sync` is the Saver's."""
+        self._on_sync = on_sync
+        self._sent = {entry.path: entry for entry in folder.entries() if entry.path in self.known}
+        self.known = {path: self.known[path] for path in self._sent}  # the rest is excluded, or under a volume's link
+
+    def save(self, folder: WorkingFolder, *, final: bool, may_link: bool = False) -> None:
+        """Saves what has changed. With `may_link` a file gets a second name, so removing the folder ends a move."""
+        self._may_link = may_link
+        if not self._saver or (final and self._may_lack_files()):
+            saved = [self._sent.get(path, entry) for path, entry in self.known.items() if self._is_saved(path)]
+            self._saver = Saver(folder, partial(self._send, folder), saved, as_tar=False, on_sync=self._on_sync)
+        self._saver.save(final=final)
+
+    def warnings(self, folder: WorkingFolder) -> list[str]:
+        """Gives sentences for the history. They are the same before and after the last save."""
+        found = folder.warnings()
+        in_the_way = [path for entry in folder.entries() for path in self._in_the_way(entry)]
+        return found + about_displaced(self.displaced.union(in_the_way))
+
+    def _send(self, folder: WorkingFolder, paths: list[str], removed: list[str]) -> None:
+        for path in paths:
+            try:
+                entry = folder.entry(path)
+            except FileNotFoundError:  # the job has removed it meanwhile
+                continue
+            self._store(folder, entry)
+        for path in removed:
+            self._remove(folder, path)
+            self.known.pop(path, None)
+
+    def _store(self, folder: WorkingFolder, entry: Entry) -> None:
+        for path in self._in_the_way(entry):
+            self._displace(path)
+        target = f"{IN_OUTPUTS}/{entry.path}"
+        if transfer(folder, entry, self._outputs, target, self._may_link, lambda: self._may_change(entry.path)):
+            self._sent[entry.path], self.known[entry.path] = entry, self._found(entry.path) or entry
+
+    def _remove(self, folder: WorkingFolder, path: str) -> None:
+        if self._is_saved(path):
+            self._kept.remove(path)
+
+    def _is_saved(self, path: str) -> bool:
+        """Whether the outputs still hold the file that was restored or saved. A linked one changes with the job's."""
+        known, found = self.known.get(path), self._found(path)
+        return bool(known and found and (found == known or known.size >= SMALL))
+
+    def _may_lack_files(self) -> bool:
+        """The job may have emptied its outputs since the last round."""
+        return True
+
+    def _may_change(self, path: str) -> bool:
+        return True
+
+    def _in_the_way(self, entry: Entry) -> list[str]:
+        """Lists the outputs that the job wrote itself, and that saving this file would destroy."""
+        target = PurePosixPath(IN_OUTPUTS, entry.path)
+        paths = [f"{target}/{below.path}" for below in self._kept.below(entry.path).entries()]
+        for path in map(str, [target, *target.parents][:-1]):
+            with contextlib.suppress(FileNotFoundError):
+                if self._all.entry(path)[1:] != entry[1:]:  # or else a save that was cut short put it there
+                    paths.append(path)
+        return [path for path in paths if path == IN_OUTPUTS or not self._is_saved(path.partition("/")[2])]
+
+    def _displace(self, path: str) -> None:
+        place = displaced_path(path)
+        while os.path.lexists(self._outputs / place):  # that of an earlier attempt
+            place += "~"
+        _make_parents(self._outputs, place, self._outputs.stat())
+        (self._outputs / path).rename(self._outputs / place)
+        self.displaced.add(path)
+
+    def _found(self, path: str) -> Entry | None:
+        try:
+            return self._kept.entry(path)
+        except FileNotFoundError:
+            return None
+
+
+class ReplicasFiles(KeptFiles):
+    """One pod's share, where each of a gang has a working folder. Files merge by path, and the master's win."""
+
+    def __init__(self, outputs: Path, *, is_master: bool) -> None:
+        super().__init__(outputs)
+        self._is_master = is_master
+
+    def _may_lack_files(self) -> bool:
+        """Any less than all may have been removed by rank 0, and must not come back."""
+        return not self._kept.path.is_dir()
+
+    def _may_change(self, path: str) -> bool:
+        return self._is_master or self._found(path) in (None, self.known.get(path))
+
+    def _in_the_way(self, entry: Entry) -> list[str]:
+        return []  # it is a peer's
+
+
+def transfer(
+    source: Folder, entry: Entry, root: Path, path: str, may_link: bool, may_replace: Callable[[], bool] = lambda: True
+) -> bool:
+    """Gives the file a place under `root`, whole or not at all, and says whether it did."""
+    origin, target = source.path / entry.path, root / path
+    draft = target.with_name(PARTIAL + os.urandom(8).hex())
+    if not may_replace():
+        return False
+    try:
+        with writing_to(root):
+            facts = origin.lstat()
+            _make_parents(root, path, facts)
+            _duplicate(origin, entry, draft, may_link)
+            _give(draft, facts)
+            if not may_replace():  # asked again, since a copy takes time
+                return False
+            if target.is_dir() and not target.is_symlink():
+                Folder(target).clear()
+            draft.replace(target)
+    except (FileNotFoundError, NotADirectoryError):
+        if os.path.lexists(origin):
+            raise
+        return False
+    finally:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            draft.unlink()
+    return True
+
+
+def _duplicate(origin: Path, entry: Entry, copy: Path, may_link: bool) -> None:
+    if entry.link is not None:
+        copy.symlink_to(entry.link)
+        os.utime(copy, (entry.modified, entry.modified), follow_symlinks=False)
+        return
+    if may_link:
+        with contextlib.suppress(OSError):  # the two lie on different disks
+            os.link(origin, copy)
+            return
+    if entry.size < SMALL:
+        shutil.copy2(origin, copy)
+    else:
+        with origin.open("rb") as content:
+            Folder(copy.parent).put(entry._replace(path=copy.name), content)
+
+
+def _make_parents(root: Path, path: str, owner: os.stat_result) -> None:
+    """Makes the folders above `path`. A file or a link in the way is replaced, so nothing is written outside `root`."""
+    for part in ["", *path.split("/")[:-1]]:
+        root = root / part
+        if root.is_symlink() or root.is_file():
+            root.unlink()
+        with contextlib.suppress(FileExistsError):
+            root.mkdir()
+            _give(root, owner)
+        if not os.access(root, os.W_OK):  # the job has made its results read-only
+            root.chmod(root.stat().st_mode | stat.S_IWUSR)
+
+
+def _give(path: Path, owner: os.stat_result) -> None:
+    """A pod's helper may be root, and what it saves is to be the job's user's as if the job had written it there."""
+    if owner.st_uid != os.getuid():
+        with contextlib.suppress(PermissionError):
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

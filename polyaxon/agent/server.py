@@ -1,0 +1,97 @@
+"""Requests to the server, by default under the job's own token."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import tarfile
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Iterable
+from http.client import HTTPException
+from typing import IO, NamedTuple, TypeVar
+
+from .files.archive import Changed, pack
+from .files.folder import Entry, Folder
+
+SILENCE = 30
+STORE_TIMEOUT = 1800
+"""The server answers once it has stored what was sent, which for a large file takes long."""
+MAY_PASS = (OSError, EOFError, HTTPException, tarfile.TarError, Changed)
+
+Result = TypeVar("Result")
+
+
+class Failure(Exception):
+    """Trying again would not help."""
+
+
+class TooLarge(Failure):
+    """The request is over a limit of the server's, or of a proxy before it."""
+
+
+class Server(NamedTuple):
+    url: str
+    token: str
+    uses_proxy: bool = False
+    """A proxy that an image names for the internet would not reach the server."""
+
+
+def has_server() -> bool:
+    """An exported pod has no token."""
+    return bool(os.environ.get("POLYAXON_JOB_API_URL") and os.environ.get("POLYAXON_JOB_TOKEN"))
+
+
+def request(
+    route: str,
+    body: bytes | Iterable[bytes] | None = None,
+    headers: dict[str, str] | None = None,
+    timeout: float = SILENCE,
+    server: Server | None = None,
+) -> IO[bytes]:
+    """A GET, or with a body a POST, of a route under /api/v1/."""
+    server = server or Server(os.environ["POLYAXON_JOB_API_URL"], os.environ.get("POLYAXON_JOB_TOKEN", ""))
+    asked = urllib.request.Request(f"{server.url}/api/v1/{route}", body, headers or {})
+    asked.add_unredirected_header("Authorization", f"Bearer {server.token}")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler(None if server.uses_proxy else {}))
+    try:
+        answer: IO[bytes] = opener.open(asked, timeout=timeout)
+    except urllib.error.HTTPError as error:
+        words = error.reason
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            words = json.load(error)["detail"]
+        lasting = TooLarge if error.code == 413 else Failure
+        kind = ConnectionError if error.code >= 500 or error.code in (408, 429) else lasting
+        raise kind(f"the server answered {error.code}: {words}") from error
+    except urllib.error.URLError as error:
+        raise ConnectionError(f"{server.url} cannot be reached: {error.reason}") from error
+    return answer
+
+
+def send_lines(
+    experiment: int, job: str, lines: bytes, stream: str = "", offset: int = 0, server: Server | None = None
+) -> None:
+    place = f"&stream={stream}&offset={offset}" if stream else ""
+    route = f"experiments/{experiment}/tracking/?job={job}{place}"
+    request(route, lines, {"Content-Type": "application/x-ndjson"}, server=server).close()
+
+
+def send_outputs(
+    experiment: int, job: str, folder: Folder, paths: list[str], removed: list[Entry], server: Server | None = None
+) -> None:
+    route, body = f"experiments/{experiment}/outputs/?job={job}", pack(folder, paths, removed)
+    request(route, body, {"Content-Type": "application/x-tar"}, STORE_TIMEOUT, server).close()
+
+
+def retry(action: Callable[[], Result], what: str, patience: float) -> Result:
+    started = time.monotonic()
+    while True:
+        try:
+            return action()
+        except (Failure, *MAY_PASS) as error:
+            waited = time.monotonic() - started
+            if waited > patience or isinstance(error, Failure):
+                raise Failure(f"{what}: {error}") from error
+            time.sleep(min(0.1 + waited / 20, 2))

@@ -1,0 +1,70 @@
+"""Connections to a port on a pod's loopback, through the API server. They need no route between us and the pod."""
+
+import asyncio
+import contextlib
+import socket
+
+import aiohttp
+
+from polyaxon.backends.kubernetes.client.streams import Streams
+
+PROTOCOL = "v4.channel.k8s.io"
+DATA = b"\0"
+"""Each message starts with its channel. The other channel carries errors."""
+BLOCK = 1 << 18
+PING_EVERY = 30
+
+_under_way: set[asyncio.Task[None]] = set()
+
+
+async def forward(streams: Streams, pod: str, port: int) -> socket.socket:
+    """If nothing listens there, the socket is at its end at once."""
+    route = streams.api.path("pods", pod, "portforward")
+    remote = await streams.websocket(route, {"ports": str(port)}, PROTOCOL)
+    ours, theirs = socket.socketpair()
+    task = asyncio.create_task(_carry(remote, ours))
+    _under_way.add(task)  # the loop itself keeps no task alive
+    task.add_done_callback(_under_way.discard)
+    return theirs
+
+
+async def _carry(remote: aiohttp.ClientWebSocketResponse, local: socket.socket) -> None:
+    reader, writer = await asyncio.open_connection(sock=local, limit=BLOCK)
+    sending, pinging = asyncio.create_task(_send(reader, remote)), asyncio.create_task(_ping(remote))
+    try:
+        with contextlib.suppress(OSError, aiohttp.ClientError):
+            await _receive(remote, writer)
+    finally:
+        sending.cancel()
+        pinging.cancel()
+        writer.close()
+        await remote.close()
+
+
+async def _send(reader: asyncio.StreamReader, remote: aiohttp.ClientWebSocketResponse) -> None:
+    with contextlib.suppress(OSError, aiohttp.ClientError):
+        while block := await reader.read(BLOCK):
+            await remote.send_bytes(DATA + block)
+    await remote.close()
+
+
+async def _ping(remote: aiohttp.ClientWebSocketResponse) -> None:
+    """aiohttp's own heartbeat would also end a line whose pong waits behind data that a slow reader has yet to take."""
+    with contextlib.suppress(OSError, aiohttp.ClientError):
+        while True:
+            await asyncio.sleep(PING_EVERY)
+            await remote.ping()
+
+
+async def _receive(remote: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter) -> None:
+    announced = set()
+    # Each pong starts the time limit anew, so only a dead line reaches it.
+    while (message := await remote.receive(timeout=2 * PING_EVERY)).type is aiohttp.WSMsgType.BINARY:
+        channel, content = message.data[:1], message.data[1:]
+        if channel not in announced:  # a channel's first message only repeats the port
+            announced.add(channel)
+        elif channel == DATA:
+            writer.write(content)
+            await writer.drain()
+        else:
+            return

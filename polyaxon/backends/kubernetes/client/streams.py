@@ -1,0 +1,148 @@
+"""Long answers of the API server, read asynchronously so that threads do not grow with the pods."""
+
+import asyncio
+import json
+import logging
+import socket
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
+from typing import NamedTuple
+
+import aiohttp
+
+from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.backends.kubernetes.client.api import CONNECT_TIMEOUT, READ_TIMEOUT, Api, raise_for_status
+from polyaxon.backends.kubernetes.naming import Object
+
+logger = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 10
+KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+"""Linux has the first, and macOS the second in its place."""
+
+
+class Change(NamedTuple):
+    item: Object
+    is_gone: bool
+
+
+class Streams:
+    def __init__(self, api: Api, watch_seconds: int = 30) -> None:
+        self.api, self._watch_seconds = api, watch_seconds
+        self._session: aiohttp.ClientSession | None = None
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def chunks(self, path: str, query: Mapping[str, str], silence: float | None) -> AsyncIterator[bytes]:
+        """Raises Unavailable if nothing arrives for `silence` seconds."""
+        headers = await asyncio.to_thread(self.api.credentials)
+        configuration = self.api.configuration
+        try:
+            self._session = self._session or self._open_session()
+            async with self._session.get(
+                configuration.host + path,
+                params=query,
+                headers=headers,
+                proxy=configuration.proxy or None,
+                server_hostname=configuration.tls_server_name,
+                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=silence),
+            ) as response:
+                if not response.ok:
+                    raise_for_status(response.status, await response.read())
+                async for chunk in response.content.iter_any():
+                    yield chunk
+                    await asyncio.sleep(0)  # a busy stream would otherwise starve the others
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
+
+    async def websocket(self, path: str, query: Mapping[str, str], protocol: str) -> aiohttp.ClientWebSocketResponse:
+        headers = await asyncio.to_thread(self.api.credentials)
+        configuration = self.api.configuration
+        try:
+            self._session = self._session or self._open_session()
+            async with asyncio.timeout(CONNECT_TIMEOUT + READ_TIMEOUT):
+                return await self._session.ws_connect(
+                    configuration.host + path,
+                    params=query,
+                    headers=headers,
+                    protocols=[protocol],
+                    proxy=configuration.proxy or None,
+                    server_hostname=configuration.tls_server_name,
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            raise_for_status(error.status, f"{error.status} for {path}".encode())
+            raise Unavailable(f"Kubernetes opened no WebSocket for {path}: {error.message}") from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
+
+    async def changes(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[Change]:
+        """Every object that exists, then every change, for ever. After any trouble it lists again."""
+        known: dict[str, Object] = {}
+        pause = 0.1
+        while True:
+            try:
+                listing = json.loads(b"".join([chunk async for chunk in self._chunks_of(resource, query)]))
+                before, known = known, {item["metadata"]["uid"]: item for item in listing["items"]}
+                for uid in before.keys() - known.keys():
+                    yield Change(before[uid], is_gone=True)
+                for uid, item in list(known.items()):
+                    if uid not in before or _version(before[uid]) != _version(item):
+                        yield Change(item, is_gone=False)
+
+                async with aclosing(self._watch(resource, query, _version(listing))) as watch:
+                    async for change in watch:
+                        pause = 0.1
+                        known[change.item["metadata"]["uid"]] = change.item
+                        if change.is_gone:
+                            del known[change.item["metadata"]["uid"]]
+                        yield change
+            except (Unavailable, Rejected, ValueError) as error:
+                logger.warning("Watching %s again in %.1f s: %s", resource, pause, error)
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, LONGEST_PAUSE)
+
+    async def _watch(self, resource: str, query: Mapping[str, str], version: str) -> AsyncGenerator[Change, None]:
+        # The server ends each request in time, so that a longer silence can only be a dead connection.
+        options = {**query, "watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(self._watch_seconds)}
+        while True:
+            unfinished = b""
+            async for chunk in self._chunks_of(resource, {**options, "resourceVersion": version}):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for event in map(json.loads, lines):
+                    if event["type"] == "ERROR":  # such as 410 Gone, inside a 200
+                        raise Unavailable(event["object"].get("message"))
+                    version = _version(event["object"])
+                    if event["type"] != "BOOKMARK":
+                        yield Change(event["object"], is_gone=event["type"] == "DELETED")
+            await asyncio.sleep(0.05)  # no busy loop if a proxy ends every request at once
+
+    def _chunks_of(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
+        return self.chunks(self.api.path(resource), query, silence=self._watch_seconds * 4 / 3)
+
+    def _open_session(self) -> aiohttp.ClientSession:
+        configuration = self.api.configuration
+        tls = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the certificate authorities of many clusters predate it
+        if configuration.cert_file:
+            tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+        if not configuration.verify_ssl:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        connector = aiohttp.TCPConnector(ssl=tls, limit=0, socket_factory=_probing_socket)
+        return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout())
+
+
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A log may be silent for days. The kernel's probes end a connection that has died meanwhile."""
+    probing = socket.socket(*address[:3])
+    probing.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in KEEP_ALIVE.items():
+        if hasattr(socket, name):
+            probing.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return probing
+
+
+def _version(item: Object) -> str:
+    return str(item["metadata"]["resourceVersion"])

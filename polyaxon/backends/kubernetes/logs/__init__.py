@@ -1,0 +1,1 @@
+"""Copies the pods' logs into the storage."""

@@ -1,0 +1,135 @@
+"""Follows one pod's log into its file, for as long as the pod lives."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from polyaxon.agent.files.disk_full import writing_to
+from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.client.api import NotFound
+from polyaxon.backends.kubernetes.client.streams import Streams
+from polyaxon.backends.kubernetes.logs.copier import LogCopy
+from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_hidden, read_secrets
+from polyaxon.backends.kubernetes.logs.streams import LogStreams
+from polyaxon.backends.kubernetes.naming import MAIN, Object
+from polyaxon.backends.kubernetes.observe import pods
+from polyaxon.home import try_to_lock
+from polyaxon.storage.logs import files, records
+from polyaxon.storage.logs.masking import worth_hiding
+from polyaxon.storage.logs.records import Record
+
+# Seconds of silence after which a stream counts as dead, or as having reached the end of a rotated file.
+QUIET_JOB = 300
+QUIET_AFTER_THE_END = 30
+QUIET_OLD_FILE = 5
+PATIENCE = 60
+LONGEST_PAUSE = 8
+NEVER_ROTATED_BEFORE = 10
+
+
+class Collector:
+    def __init__(
+        self, streams: Streams, pod: Object, path: Path, secrets: list[str], hidden_values: HiddenValues = none_hidden
+    ) -> None:
+        self._streams, self._secrets = streams, secrets
+        self._own_values = partial(hidden_values, naming.attempt_of(pod))
+        self._hidden: frozenset[bytes] = frozenset()
+        self._sources, self._path = LogStreams(streams, pod, path), path
+        self._caught_up = False
+        # An image's own entrypoint prints no greeting, so only its youth shows that no line was rotated away.
+        started = pods.started_at(pod)
+        is_young = started is not None and time.time() - started.timestamp() < NEVER_ROTATED_BEFORE
+        self._sees_the_beginning = is_young and "command" not in pods.specification(pod, MAIN)
+        self.container_ended = asyncio.Event()
+
+    async def collect(self) -> None:
+        """Returns once the log is closed. Cancelling leaves it open, for the next monitor."""
+        with writing_to(self._path.parent), self._path.open("ab") as log:
+            while not try_to_lock(log):
+                await asyncio.sleep(1)
+            if not files.is_closed(self._path):
+                log.truncate(files.whole_size(self._path))  # a crash may have torn the last record
+                await self._learn_secrets(log)
+                _close(log, await self._follow(log))
+
+    def abandon(self) -> None:
+        with self._path.open("ab") as log:
+            if try_to_lock(log) and not files.is_closed(self._path):
+                log.truncate(files.whole_size(self._path))
+                _close(log, "the pod was removed while its node did not answer")
+
+    async def _learn_secrets(self, log: BinaryIO) -> None:
+        self._hidden, caveat = await read_secrets(self._streams, self._secrets)
+        self._hidden |= worth_hiding(value.encode() for value in await self._own_values())
+        if caveat:
+            note = records.note(caveat)
+            if not any(first.text == note.text for _, first in islice(files.forwards(self._path), 1)):
+                _append(log, [note])
+
+    async def _follow(self, log: BinaryIO) -> str | None:
+        """Says what went wrong, if the end of the log could not be read."""
+        give_up_at, follows_on, pause = None, self._sees_the_beginning, 0.0
+        while True:
+            is_last_pass, began = self.container_ended.is_set(), time.monotonic()
+            try:
+                async with self._sources.opened(follow=not is_last_pass, follows_on=follows_on):
+                    while self._sources.waiting:
+                        await self._copy_first_stream(log, is_last_pass)
+                        await self._sources.waiting.popleft().aclose()
+            except NotFound:
+                return None if self._caught_up else "the pod was deleted before it was read"
+            except (Unavailable, Rejected, ValueError) as error:
+                if is_last_pass:
+                    give_up_at = give_up_at or time.monotonic() + PATIENCE
+                    if isinstance(error, Rejected) or time.monotonic() > give_up_at:
+                        return None if self._caught_up else str(error)
+                failed_at_once = time.monotonic() - began < LONGEST_PAUSE
+                follows_on, pause = False, min(max(2 * pause * failed_at_once, 1), LONGEST_PAUSE)
+                await (asyncio.sleep(1) if is_last_pass else self._until_the_end(pause))
+                continue
+            if is_last_pass:
+                return None
+            await self._until_the_end(pause := 1)
+            follows_on = self._caught_up and self._sources.missed_no_file
+
+    async def _until_the_end(self, at_most: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.container_ended.wait(), at_most)
+
+    async def _copy_first_stream(self, log: BinaryIO, is_last_pass: bool) -> None:
+        waiting = self._sources.waiting
+        copy, silence = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden), 0
+        patience = math.inf  # until it brings a line, so that a silent job costs no call; TCP finds a dead connection
+        while (chunk := await waiting[0].read(QUIET_OLD_FILE)) != b"":
+            silence = 0 if chunk else silence + QUIET_OLD_FILE
+            if silence and len(waiting) > 1:
+                break
+            if silence >= (QUIET_AFTER_THE_END if self.container_ended.is_set() else patience):
+                raise Unavailable("the node sent nothing")
+            if batch := copy.feed(chunk or b""):
+                self._caught_up, patience = False, QUIET_JOB
+                if (boundary := self._sources.boundary) and batch[-1].stamp >= boundary:
+                    # Kubelet has moved this stream on by itself, and may have jumped a file.
+                    return _append(log, (record for record in batch if record.stamp < boundary))
+                _append(log, batch)
+        if len(waiting) > 1:
+            return _append(log, copy.finish(records.PIECE))
+        self._caught_up = self._caught_up or copy.is_caught_up
+        return _append(log, copy.finish(records.LINE) if is_last_pass else [])
+
+
+def _close(log: BinaryIO, trouble: str | None) -> None:
+    notes = [records.note(f"the end of this log may be missing: {trouble}")] if trouble else []
+    _append(log, [*notes, Record(records.stamp_now(), records.END)])
+
+
+def _append(log: BinaryIO, batch: Iterable[Record]) -> None:
+    log.write(b"".join(map(bytes, batch)))
+    log.flush()

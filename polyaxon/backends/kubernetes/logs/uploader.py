@@ -1,0 +1,68 @@
+"""Takes what the monitor collects about one pod to the storage. No call to a bucket runs on the monitor's loop."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+from polyaxon.backends.base import Attempt
+from polyaxon.storage.layout import Storage
+from polyaxon.storage.shipping import Shipment
+
+logger = logging.getLogger(__name__)
+
+SHIP_EVERY = 1
+THREADS = ThreadPoolExecutor(16, "courier")
+"""Not the loop's own, which a bucket that hangs would take from the watches."""
+
+
+class Courier:
+    """It waits for a bucket that is away. Once the experiment is deleted, it raises FileNotFoundError."""
+
+    def __init__(self, storage: Storage, attempt: Attempt, job: str) -> None:
+        self._storage, self._attempt, self._job = storage, attempt, job
+        self._shipment = storage.shipment(*attempt, job) if storage.bucket else None
+        self._one_sight_at_a_time = asyncio.Lock()
+
+    async def keep_last_sight(self, pod: str) -> None:
+        if not self._shipment:
+            return self._storage.keep_last_sight(*self._attempt, self._job, pod)
+        async with self._one_sight_at_a_time:
+            if self._shipment.is_behind:  # the report on such a pod quotes its last lines
+                await self._insist(self._shipment.ship)
+            return await self._insist(lambda: self._storage.keep_last_sight(*self._attempt, self._job, pod))
+
+    @contextlib.asynccontextmanager
+    async def shipping(self) -> AsyncIterator[None]:
+        """Inside, the log's file may be continued, and must be closed."""
+        if not self._shipment:
+            yield
+            return
+        await self._insist(self._shipment.take_over)
+        regularly = asyncio.create_task(self._ship_regularly(self._shipment))
+        try:
+            yield
+        finally:
+            regularly.cancel()
+        await self._insist(self._shipment.finish)
+
+    async def _ship_regularly(self, shipment: Shipment) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            while True:
+                await asyncio.sleep(SHIP_EVERY)
+                if shipment.is_behind:
+                    await self._insist(shipment.ship)
+
+    async def _insist(self, step: Callable[[], object]) -> None:
+        for tries in count():
+            try:
+                await asyncio.get_running_loop().run_in_executor(THREADS, step)
+            except ConnectionError as error:
+                if not tries:
+                    fields = {"experiment": self._attempt.experiment}
+                    logger.warning("Could not store a log; trying until it works: %s", error, extra=fields)
+                await asyncio.sleep(1)
+            else:
+                return

@@ -1,0 +1,1 @@
+"""Reads the state of pods and nodes."""

@@ -1,0 +1,70 @@
+"""Reads nodes and pods as the scheduler counts them."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from kubernetes.utils import parse_quantity
+
+from polyaxon.admission.amounts import PODS, Amounts, requested
+from polyaxon.admission.nodes import Demand, Node
+from polyaxon.backends.base import Occupant
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.render import scheduling
+from polyaxon.spawners.plan import Plan, Replica
+from polyaxon.spec.pod_totals import SECTIONS, Share, peak
+
+CONDITION_TAINTS = "node.kubernetes.io/"
+"""Kubernetes' own taints for a node in trouble, which come and go."""
+
+
+def read_node(node: Object) -> Node:
+    taints = node["spec"].get("taints", [])
+    passing = [t for t in taints if t["key"].startswith(CONDITION_TAINTS) and t["effect"] != "PreferNoSchedule"]
+    troubles = (taint["key"].removeprefix(CONDITION_TAINTS) for taint in passing)
+    return Node(
+        name=node["metadata"]["name"],
+        allocatable=_amounts(node["status"].get("allocatable", {})),
+        labels=node["metadata"].get("labels", {}),
+        taints=[taint for taint in taints if taint not in passing],
+        trouble="cordoned" if node["spec"].get("unschedulable") else next(troubles, None),
+    )
+
+
+def read_occupant(pod: Object, installation: str) -> Occupant:
+    spec = pod["spec"]
+    shares = (Share(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
+    amounts = peak(shares) | _requests(spec)
+    ours = naming.parse_pod_name(installation, pod["metadata"]["name"]) or ()
+    return Occupant(spec["nodeName"], amounts + _amounts(spec.get("overhead", {})) + Counter({PODS: 1}), *ours)
+
+
+def demands(plan: Plan) -> list[Demand]:
+    if scheduling.is_left_to_others(plan.spec):
+        return []
+    alike: defaultdict[int, list[Replica]] = defaultdict(list)
+    for replica in plan.replicas:
+        alike[id(replica.settings)].append(replica)
+    return list(map(_demand, alike.values()))
+
+
+def _demand(replicas: list[Replica]) -> Demand:
+    settings = replicas[0].settings
+    amounts = {scheduling.resource_name(settings, name): n for name, n in requested(settings.resources).items()}
+    return Demand(
+        jobs=[replica.name for replica in replicas],
+        amounts=Counter(amounts | {PODS: 1}),
+        node_selector=settings.node_selector,
+        node_affinity=scheduling.node_affinity(settings),
+        tolerations=settings.tolerations,
+    )
+
+
+def _requests(holder: Object) -> Amounts:
+    return _amounts(holder.get("resources", {}).get("requests", {}))
+
+
+def _amounts(quantities: Mapping[str, str]) -> Amounts:
+    counted = {name: text for name, text in quantities.items() if name in ("cpu", "memory", PODS) or "/" in name}
+    return +Counter({n: math.ceil(parse_quantity(text) * (1000 if n == "cpu" else 1)) for n, text in counted.items()})

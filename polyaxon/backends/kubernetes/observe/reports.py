@@ -1,0 +1,201 @@
+"""Says what a pod's status means for its job."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from polyaxon.agent.helper import CANNOT_START
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.naming import HELPER, MAIN, Object
+from polyaxon.backends.kubernetes.observe import pods
+from polyaxon.lifecycle import diagnosis
+from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.statuses import Reason, Status
+from polyaxon.lifecycle.wording import duration, on_node
+from polyaxon.spec.model import DEFAULT_SCHEDULER
+from polyaxon.spec.resources import Resources
+from polyaxon.storage.logs import files
+
+IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
+HOPELESS_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
+CONFIG_TROUBLE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+KILLED = (137, 143)
+FATAL_PROBES = ("startupProbe", "livenessProbe")
+WHAT_HAPPENED = {
+    Reason.EVICTED: "was evicted from {node}",
+    Reason.PREEMPTED: "was preempted on {node}",
+    Reason.NODE_LOST: "was lost with its node {node}",
+    Reason.DELETED: "was deleted by someone else",
+}
+
+
+def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patience: timedelta) -> Report:
+    """`patience` is how long a pod that we stopped may take to end before its node counts as lost."""
+    job, node = naming.job_of(pod), pod["spec"].get("nodeName")
+    ended = pods.exit_of(pod, MAIN) or {}
+    seen = Report(node=node, started_at=pods.started_at(pod))
+    if not ended and (silent_since := pods.silent_since(pod)):
+        seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
+    stopped_at = pods.stopped_at(pod)
+
+    overdue = stopped_at and not ended and now > stopped_at + patience
+    if reason := pods.disruption(pod) or (Reason.NODE_LOST if overdue else None):
+        if reason is Reason.DELETED and stopped_at:
+            return replace(seen, status=Status.STOPPED, message=f"{job} was stopped", finished_at=now)
+        return _disrupted(job, pod, replace(seen, status=Status.FAILED, reason=reason, finished_at=now), log)
+    if stopped_at and pods.is_finished(pod) and not pods.has_log(pod):
+        return replace(seen, status=Status.STOPPED, message=f"{job} was stopped", finished_at=now)
+    if failure := _failure_to_start(job, pod):
+        return replace(seen, status=Status.FAILED, reason=failure[0], message=failure[1], finished_at=now)
+    if not ended:
+        return _without_its_helper(job, pod, seen, now) or _under_way(job, pod, seen)
+    if not pods.end_of_work(pod) and not pods.is_finished(pod):
+        saving = replace(seen, status=Status.RUNNING, reason=Reason.SAVING_OUTPUTS, exit_code=ended["exitCode"])
+        return replace(saving, message=f"{job} has ended; saving its {pods.cargo(pod)}")
+    if not files.is_closed(log):
+        return replace(seen, status=Status.RUNNING, reason=Reason.STARTED, message=f"{job} has ended; saving its log")
+
+    seen = replace(seen, exit_code=ended["exitCode"], finished_at=pods.moment(ended.get("finishedAt")) or now)
+    if stopped_at:
+        report = replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
+    else:
+        report = _explain_exit(job, pod, seen, resources, log)
+    if not pods.waits_for_helper(pod) or not (loss := _helper_failure(pod)):
+        return report
+    if report.status is Status.SUCCEEDED:
+        report = replace(report, status=Status.FAILED, reason=Reason.OUTPUTS_LOST, message=f"{job} ended well")
+    return replace(report, message=f"{report.message}; its last {pods.cargo(pod)} could not be saved: {loss}")
+
+
+def is_uneventful(pod: Object) -> bool:
+    """It is starting or running, and a report would have nothing to add."""
+    job = naming.job_of(pod)
+    is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
+    if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
+        return False
+    return _under_way(job, pod, Report(started_at=pods.started_at(pod))).reason in (Reason.LAUNCHING, Reason.STARTED)
+
+
+def _explain_exit(job: str, pod: Object, seen: Report, resources: Resources, log: Path) -> Report:
+    report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.LINES_KEPT))
+    if late := _too_late(job, pod):
+        return replace(report, status=Status.FAILED, reason=Reason.DEADLINE_EXCEEDED, message=late)
+    if (pods.exit_of(pod, MAIN) or {}).get("reason") == "OOMKilled" and report.status is Status.FAILED:
+        limit = resources.memory.as_json().get("limits")
+        message = f"{job} ran out of memory ({f'limit {limit} MiB' if limit else 'it had no limit'})"
+        return replace(report, reason=Reason.OOM_KILLED, message=message + on_node(seen.node))
+    probes = " or ".join(probe for probe in FATAL_PROBES if probe in pods.specification(pod, MAIN))
+    if probes and report.exit_code in KILLED:
+        return replace(report, message=f"{report.message}; its {probes} may have failed")
+    if probes and pods.got_sigterm(pod):
+        message = f"{job} got SIGTERM and exited with code {report.exit_code}; its {probes} may have failed"
+        return replace(report, status=Status.FAILED, reason=Reason.ERROR, message=message)
+    if pods.got_sigterm(pod):
+        return replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
+    return report
+
+
+def _too_late(job: str, pod: Object) -> str | None:
+    seconds = pods.passed_deadline(pod)
+    return (
+        f"{job} was active for longer than {duration(seconds)} (its pod's activeDeadlineSeconds)" if seconds else None
+    )
+
+
+def _helper_failure(pod: Object) -> str | None:
+    helper = pods.exit_of(pod, HELPER) or {}
+    if not helper.get("exitCode"):
+        return None
+    last_lines = helper.get("message", "").strip().splitlines()[-1:]
+    return "".join(last_lines) or f"the helper ended with code {helper['exitCode']} ({helper.get('reason')})"
+
+
+def _without_its_helper(job: str, pod: Object, seen: Report, now: datetime) -> Report | None:
+    if not (loss := _helper_failure(pod)):
+        return None
+    reason = Reason.OUTPUTS_LOST if pods.waits_for_helper(pod) else Reason.CONFIG_ERROR
+    return replace(seen, status=Status.FAILED, reason=reason, message=f"{job} lost its helper: {loss}", finished_at=now)
+
+
+def at_the_gate(pod: Object, report: Report) -> Report | None:
+    """A pod that Kueue, Volcano or the like has not let onto a node yet."""
+    gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
+    scheduler = pod["spec"].get("schedulerName", DEFAULT_SCHEDULER)
+    if report.status is not Status.STARTING or report.node or (not gates and scheduler == DEFAULT_SCHEDULER):
+        return None
+    message = f"{naming.job_of(pod)} waits for {', '.join(gates) or scheduler} to place it"
+    words = pods.condition(pod, "PodScheduled").get("message")
+    return replace(report, reason=Reason.GATED, message=f"{message}: {words}" if words and not gates else message)
+
+
+def _disrupted(job: str, pod: Object, report: Report, log: Path) -> Report:
+    message = f"{job} {WHAT_HAPPENED[report.reason].format(node=report.node or 'the queue')}"
+    details = pod["status"].get("message") or pods.condition(pod, "DisruptionTarget").get("message")
+    if details and report.reason in (Reason.EVICTED, Reason.PREEMPTED):
+        message += f": {details}"
+    lines = [line for _, line in files.last_lines(log, diagnosis.LINES_KEPT)]
+    return replace(report, message=message, failed_at=pods.deleted_at(pod), last_lines=lines)
+
+
+def _failure_to_start(job: str, pod: Object) -> tuple[Reason, str] | None:
+    if not pods.has_log(pod) and (late := _too_late(job, pod)):
+        return Reason.DEADLINE_EXCEEDED, late
+    for waiting in (status["state"].get("waiting", {}) for status in pods.statuses(pod)):
+        if waiting.get("reason") in HOPELESS_IMAGE:
+            return Reason.IMAGE_PULL, f"{job} cannot use its image: {waiting.get('message')}"
+    for container in (MAIN, HELPER):
+        ended = pods.exit_of(pod, container) or {}
+        if ended.get("reason") == "ContainerStatusUnknown":
+            return Reason.NODE_LOST, f"{job} was lost: its node {pod['spec'].get('nodeName')} no longer knows it"
+        if ended.get("reason") in pods.NEVER_RAN or (container == HELPER and ended.get("exitCode") == CANNOT_START):
+            words = ended.get("message", "").strip() or f"its {container} container ended: {ended.get('reason')}"
+            return Reason.CONFIG_ERROR, f"{job} could not start: {words}"
+    for status in pod["status"].get("initContainerStatuses", []) if not pods.has_log(pod) else ():
+        if pods.is_finished(pod) and not _is_sidecar(pod, status) and (crash := _crash(status)):
+            return Reason.CONFIG_ERROR, f"{job} could not start: its init container {crash}"
+    return None
+
+
+def _is_sidecar(pod: Object, status: Object) -> bool:
+    return any(c["name"] == status["name"] and "restartPolicy" in c for c in pod["spec"]["initContainers"])
+
+
+def _crash(status: Object) -> str | None:
+    """How a container failed, unless it runs again."""
+    state = status.get("lastState", {}) if "waiting" in status["state"] else status["state"]
+    if not (ended := state.get("terminated", {})).get("exitCode"):
+        return None
+    if ended.get("reason") == "OOMKilled":
+        return f"{status['name']} ran out of memory"
+    words = "".join(f": {line}" for line in ended.get("message", "").strip().splitlines()[-1:])
+    return f"{status['name']} exited with code {ended['exitCode']}{words}"
+
+
+def _under_way(job: str, pod: Object, seen: Report) -> Report:
+    if trouble := _trouble_starting(job, pod):
+        return replace(seen, status=Status.STARTING, reason=trouble[0], message=trouble[1], started_at=None)
+    if not pods.stopped_at(pod) and (crash := next(filter(None, map(_crash, pods.users_other_containers(pod))), None)):
+        status = Status.RUNNING if seen.started_at else Status.STARTING
+        return replace(seen, status=status, reason=Reason.CONFIG_ERROR, message=f"in {job}, the container {crash}")
+    if not seen.started_at:
+        return replace(seen, status=Status.STARTING, reason=Reason.LAUNCHING, message=f"{job} is starting")
+    if pods.node_is_silent(pod):
+        message = f"the node of {job}, {seen.node}, has stopped answering; waiting for it to come back"
+        return replace(seen, status=Status.RUNNING, reason=Reason.NODE_LOST, message=message)
+    return replace(seen, status=Status.RUNNING, reason=Reason.STARTED, message=f"{job} is running")
+
+
+def _trouble_starting(job: str, pod: Object) -> tuple[Reason, str] | None:
+    scheduled = pods.condition(pod, "PodScheduled")
+    if scheduled.get("reason") == "Unschedulable":
+        words = scheduled.get("message", "")
+        if "persistentvolumeclaim" in words.lower():
+            return Reason.CONFIG_ERROR, f"{job} waits for a volume: {words}"
+        return Reason.UNSCHEDULABLE, f"no node can take {job}: {words}"
+    for status in pods.statuses(pod):
+        waiting = status["state"].get("waiting", {})
+        if waiting.get("reason") in IMAGE_TROUBLE:
+            return Reason.IMAGE_PULL, f"{job} cannot pull the image {status['image']}: {waiting.get('message')}"
+        if waiting.get("reason") in CONFIG_TROUBLE:
+            return Reason.CONFIG_ERROR, f"{job} cannot start: {waiting.get('message')}"
+    return None

@@ -1,0 +1,1 @@
+"""Renders a gang as Kubernetes objects, without calling the cluster."""

@@ -1,0 +1,136 @@
+"""What a pod's second container has to do for a gang, if anything."""
+
+import json
+from dataclasses import dataclass, replace
+
+from polyaxon.agent.tunnel import API_PORT
+from polyaxon.backends import working_folder
+from polyaxon.backends.base import Earlier, Gang
+from polyaxon.backends.kubernetes.config import ClusterConfig
+from polyaxon.backends.kubernetes.render import scheduling, volumes
+from polyaxon.backends.kubernetes.render.volumes import Mount
+from polyaxon.spawners.plan import Replica
+from polyaxon.spec.model import Kind
+from polyaxon.spec.quantities import MAX_SECONDS
+
+LARGEST_INLINE_CODE = 900 * 1024
+"""A snapshot up to this size travels in a Secret, so the pods start also while the server is away."""
+TIME_TO_SAVE = 30 * 60
+"""What a pod gets on top of the grace period, when it is stopped."""
+# It requests nothing, so that a pod requests exactly what the user wrote.
+RESOURCES = {"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "512Mi"}}
+
+
+@dataclass(frozen=True)
+class Helper:
+    gang: Gang
+    config: ClusterConfig
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.gang.code or self.is_awaited or self._fetched or self.has_tunnel or self._size > 1)
+
+    @property
+    def saves(self) -> bool:
+        return self.gang.outputs.volume is None
+
+    @property
+    def keeps_working_folder(self) -> bool:
+        """With no uploaded code the job works in its image's folder, which is not ours."""
+        return bool(self.gang.code) and working_folder.is_kept(self.gang.plan.spec)
+
+    @property
+    def may_track(self) -> bool:
+        return self.gang.plan.spec.kind is not Kind.BUILD
+
+    @property
+    def tracks(self) -> bool:
+        return self.may_track and bool(self.api_url)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the job ends only once the helper has delivered what the command left."""
+        return self.saves or self.keeps_working_folder or self.tracks
+
+    @property
+    def has_inline_code(self) -> bool:
+        return self.gang.code is not None and self.gang.code.size <= LARGEST_INLINE_CODE
+
+    @property
+    def needs_the_server(self) -> str | None:
+        """What for."""
+        if self.saves:
+            return "to save the outputs, which have no shared volume"
+        if self.gang.code and not self.has_inline_code:
+            return f"to fetch code that is over {LARGEST_INLINE_CODE // 1024} KiB packed"
+        if self._fetched or self.gang.plan.spec.kind is Kind.TENSORBOARD:
+            return "to fetch the outputs of other runs"
+        return None
+
+    @property
+    def has_tunnel(self) -> bool:
+        return self.config.has_tunnels and (self.may_track or bool(self.needs_the_server))
+
+    @property
+    def api_url(self) -> str | None:
+        return f"http://127.0.0.1:{API_PORT}" if self.has_tunnel else self.config.job_api_url
+
+    @property
+    def links(self) -> dict[str, str]:
+        return self.gang.attachments.link_targets(lambda volume: volume.path_in_pod)
+
+    def shared_mounts(self, *, as_helper: bool) -> list[Mount]:
+        needs_volume = as_helper and self.keeps_working_folder
+        earlier = [volumes.scratch(f"earlier-{run.experiment}", volumes.earlier_path(run)) for run in self._fetched]
+        return [
+            *[volumes.scratch("helper", volumes.HELPER_FOLDER)] * self.is_needed,
+            *[volumes.scratch("code", volumes.CODE)] * bool(self.gang.code),
+            *[volumes.scratch("outputs", volumes.OUTPUTS)] * self.saves,
+            *(
+                mount
+                for mount in volumes.from_the_catalogue(self.gang)
+                if needs_volume and mount.path == volumes.OUTPUTS
+            ),
+            *(replace(mount, read_only=not as_helper) for mount in earlier),
+        ]
+
+    def command(self, replica: Replica, host: str, first_host: str, *, as_sidecar: bool) -> list[str]:
+        spec, is_restarted = self.gang.plan.spec, replica.name in self.gang.restarts
+        # The platform's own start_timeout has more to say, so it comes first.
+        patience = MAX_SECONDS if scheduling.is_left_to_others(spec) else spec.termination.start_timeout + 60
+        options = [f"folder={volumes.HELPER_FOLDER}", f"experiment={self.gang.attempt.experiment}"]
+        options += [f"patience={patience}", *(f"earlier={volumes.earlier_path(run)}" for run in self._fetched)]
+        options += ["tunnel"] * self.has_tunnel + ["sidecar"] * as_sidecar
+        if self.gang.code:
+            options += [f"code={volumes.CODE}"]
+        if self.gang.code and self.links:
+            options += [f"links={json.dumps(self.links)}"]
+        if self.has_inline_code:
+            options += [f"snapshot={volumes.SNAPSHOT}/{volumes.CODE_ARCHIVE}"]
+        if self.keeps_working_folder:
+            options += [f"keep={json.dumps(working_folder.exclusions(spec))}"] + ["on-volume"] * (not self.saves)
+        if self.saves or self.keeps_working_folder:
+            options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
+            options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._in_the_gang(replica)
+        if self.tracks:
+            options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
+        if self._size > 1 and not is_restarted:  # then the gang has met already
+            options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
+        return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
+
+    def _in_the_gang(self, replica: Replica) -> list[str]:
+        if self._size == 1:
+            return []
+        master, second = self.gang.plan.replicas[:2]
+        options = self.gang.plan.spec.kubeflow
+        only_launches = master.role == "launcher" and options and not options.launcher_is_worker
+        rank_0 = second if only_launches else master
+        return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
+
+    @property
+    def _fetched(self) -> list[Earlier]:
+        return [earlier for earlier in self.gang.earlier_once if not earlier.outputs.volume]
+
+    @property
+    def _size(self) -> int:
+        return len(self.gang.plan.replicas)

@@ -1,0 +1,97 @@
+"""A pod's volumes, and where each container has them."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from polyaxon.agent.files.folder import IN_A_POD
+from polyaxon.agent.outputs import working_folder
+from polyaxon.backends.base import Earlier, Gang, Outputs
+from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.spec.attachments import Volume
+
+CODE = working_folder.CODE
+OUTPUTS = IN_A_POD
+SCRIPTS = "/polyaxon/agent"
+HELPER_FOLDER = "/polyaxon/helper"
+SPOOL = f"{HELPER_FOLDER}/spool"
+LIBRARY = "/polyaxon/library"
+SNAPSHOT = "/polyaxon/snapshot"
+EARLIER = "/polyaxon/earlier"
+SHARED_MEMORY = "/dev/shm"
+CODE_ARCHIVE = "code.tar.gz"
+OURS = (CODE, OUTPUTS, "/polyaxon", SHARED_MEMORY)
+
+
+@dataclass(frozen=True)
+class Mount:
+    name: str
+    source: Object
+    path: str
+    folder: str | None = None
+    read_only: bool = False
+
+    @property
+    def in_container(self) -> Object:
+        options = {"subPath": self.folder, "readOnly": self.read_only}
+        return {"name": self.name, "mountPath": self.path, **{key: value for key, value in options.items() if value}}
+
+
+def scratch(name: str, path: str) -> Mount:
+    return Mount(name, {"emptyDir": {}}, path)
+
+
+def in_pod(mounts: list[Mount]) -> list[Object]:
+    return list({mount.name: {"name": mount.name, **mount.source} for mount in mounts}.values())
+
+
+def earlier_path(earlier: Earlier) -> str:
+    return f"{EARLIER}/{earlier.experiment}"
+
+
+def from_the_catalogue(gang: Gang) -> list[Mount]:
+    """A source that is used twice is one volume: kubelet cannot mount a claim twice for one pod."""
+    sources: list[Object] = []
+
+    def mount(volume: Volume, path: str, outputs: Outputs | None = None, *, read_only: bool) -> Mount:
+        if (source := rendered(volume)) not in sources:
+            sources.append(source)
+        return Mount(f"volume-{sources.index(source)}", source, path, outputs and outputs.folder, read_only)
+
+    mounts = [mount(volume, volume.path_in_pod, read_only=volume.read_only) for volume in gang.attachments.data]
+    if gang.outputs.volume:
+        mounts.append(mount(gang.outputs.volume, OUTPUTS, gang.outputs, read_only=False))
+    for earlier in gang.earlier_once:
+        if earlier.outputs.volume:
+            mounts.append(mount(earlier.outputs.volume, earlier_path(earlier), earlier.outputs, read_only=True))
+    return mounts
+
+
+def of_the_platform(gang: Gang) -> list[Mount]:
+    secrets, folders = gang.container.secret_folders.items(), gang.container.scratch_folders
+    return [
+        Mount("shm", {"emptyDir": {"medium": "Memory"}}, SHARED_MEMORY),
+        *(Mount(f"secret-{n}", {"secret": {"secretName": name}}, path) for n, (path, name) in enumerate(secrets)),
+        *(scratch(f"scratch-{n}", path) for n, path in enumerate(folders)),
+    ]
+
+
+def objections(gang: Gang) -> list[str]:
+    found = [f"pods cannot mount the volume {v.name}: it is only a folder" for v in gang.volumes if not v.is_for_pods]
+    taken: dict[PurePosixPath, str] = {}
+    for volume in gang.attachments.data:
+        path = PurePosixPath(volume.path_in_pod)
+        if any(path.is_relative_to(ours) for ours in OURS[1:]) or str(path) in (CODE, "/"):
+            found.append(f"the volume {volume.name} cannot be mounted at {path}, which the platform uses")
+        elif taken.setdefault(path, volume.name) != volume.name:
+            found.append(f"the volumes {taken[path]} and {volume.name} are both mounted at {path}; use one of them")
+    return found
+
+
+def rendered(volume: Volume) -> Object:
+    if volume.nfs:
+        return {"nfs": {"server": volume.nfs.server, "path": volume.nfs.path}}
+    if volume.azure_files:
+        return {"azureFile": {"secretName": volume.azure_files.secret, "shareName": volume.azure_files.share}}
+    if volume.host_path:
+        return {"hostPath": {"path": volume.host_path, "type": "Directory"}}
+    return {"persistentVolumeClaim": {"claimName": volume.pvc}}

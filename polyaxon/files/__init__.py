@@ -1,1 +1,0 @@
-"""What the readers of folders, archives and buckets share. It opens nothing itself."""

@@ -1,0 +1,1 @@
+"""What all readers share: the tree of a file, its templates, and located errors."""

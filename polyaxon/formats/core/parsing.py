@@ -1,0 +1,189 @@
+"""YAML and JSON to a tree. It is built from libyaml's events, so that a limit stops the work at once."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import yaml
+
+from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
+from polyaxon.formats.core.reading import Source
+from polyaxon.formats.core.report import Path, Report
+from polyaxon.formats.core.tree import Allowance, Node, Place, Spelling
+from polyaxon.spec.scalars import Bare
+
+NULLS = ("null", "Null", "NULL")
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TEXT_TAGS = ("!", "!!str", "!!timestamp")
+_OTHER_TAGS = ("!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq")
+_REFUSED_TEXT = {
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]": (
+        "the character U+{:04X} is not allowed; remove it, or save the file as UTF-8"
+    ),
+    r"^ *(?:[\w-]+:|-)?[\xa0\u202f]": "this line has a no-break space, as web pages give; type an ordinary space",
+    # libyaml takes quadratic time over these, before it gives any event.
+    r"(^|[\u2028\u2029])%TAG\s": "%TAG is not supported; remove this line",
+}
+_ESCAPED_SURROGATE_PAIR = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ name }}"'
+
+
+def parse(source: Source, report: Report, allowance: Allowance) -> Node | None:
+    """None, and an error in the report, if the text cannot be read to its end."""
+    if len(source.text) > MAX_FILE_BYTES or len(source.text.encode(errors="replace")) > MAX_FILE_BYTES:
+        report.error(FILE_TOO_LARGE, Place(source.name))
+        return None
+    parser = _Parser(source, report, allowance)
+    try:
+        return parser.document()
+    except yaml.MarkedYAMLError as error:
+        line, message = _explain(error, parser.text.split("\n"))
+        report.error(message, Place(source.name, line))
+    except (ValueError, yaml.YAMLError) as error:
+        report.error(str(error), Place(source.name, parser.line), parser.path[:4])
+    return None
+
+
+class _Parser:
+    def __init__(self, source: Source, report: Report, allowance: Allowance) -> None:
+        self.text = _normalise(source.text)
+        self.line = 1
+        self.path: Path = ()
+        self._file = source.name
+        self._report = report
+        self._allowance = allowance
+        self._anchors: dict[str, Node] = {}
+        self._events = yaml.parse(self.text, _LOADER)
+
+    def document(self) -> Node:
+        for pattern, message in _REFUSED_TEXT.items():
+            if found := re.search(pattern, self.text, re.MULTILINE):
+                self.line += self.text.count("\n", 0, found.start())
+                raise ValueError(message.format(ord(found[0][0])))
+        root = Node(None, Place(self._file, 1))
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                node = self._node(next(self._events), ())
+                if node.value is not None and root.value is not None:
+                    self.line, self.path = node.place.line or 1, ()
+                    raise ValueError("a second document starts here; give each its own file, and its own -f")
+                root = root if node.value is None else node
+        return root
+
+    def _node(self, event: Any, path: Path) -> Node:
+        self.line, self.path = _line_of(event), path
+        place = Place(self._file, self.line)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(str(event.anchor), len(path))
+        self._allowance.spend(len(path), getattr(event, "value", ""))
+        tag = event.tag and event.tag.replace("tag:yaml.org,2002:", "!!")
+        if tag and tag not in _TEXT_TAGS + _OTHER_TAGS:
+            self._report.error(f"the tag {tag} is not supported; remove it, or put the value in quotes", place, path)
+        if isinstance(event, yaml.MappingStartEvent):
+            node = Node(self._entries(path), place)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = Node(self._items(path), place)
+        else:
+            node = Node(
+                _scalar(event, tag), place, self._spelling(event), is_blank=not (event.value or event.style or tag)
+            )
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _items(self, path: Path) -> list[Node]:
+        items: list[Node] = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._node(event, (*path, len(items))))
+        return items
+
+    def _entries(self, path: Path) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        inherited: dict[str, Node] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                raise ValueError(f"a map or a list cannot be a key; {_QUOTE_THE_TEMPLATE}")
+            place = Place(self._file, _line_of(event))
+            written = self._node(event, path).value
+            key = str(getattr(event, "value", written))
+            node = replace(self._node(next(self._events), (*path, key)), place=place)
+            if key == "<<" and isinstance(written, Bare):
+                inherited = _merged_in(node) | inherited
+            elif key in own:
+                message = f"this key is already on line {own[key].place.line}; keep one of them"
+                self._report.error(f"duplicate key: {message}", place, (*path, key))
+            else:
+                own[key] = node
+        return inherited | own
+
+    def _alias(self, anchor: str, depth: int) -> Node:
+        if anchor not in self._anchors:
+            raise ValueError(f"the alias *{anchor} has no anchor that ends before it; add &{anchor}, or use quotes")
+        return self._copy(self._anchors[anchor], depth)
+
+    def _copy(self, node: Node, depth: int) -> Node:
+        self._allowance.spend(depth, node.value if isinstance(node.value, str) else "".join(node.entries))
+        if isinstance(node.value, dict):
+            return replace(node, value={key: self._copy(child, depth + 1) for key, child in node.value.items()})
+        if isinstance(node.value, list):
+            return replace(node, value=[self._copy(child, depth + 1) for child in node.value])
+        return replace(node)
+
+    def _spelling(self, event: Any) -> Spelling | None:
+        start, end = event.start_mark, event.end_mark
+        if start.line == end.line:
+            return None
+        return Spelling(event.style or "", self.text[start.index : end.index], start.line + 1)
+
+
+def _normalise(text: str) -> str:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.lstrip().startswith("{"):
+        return text
+    # JSON escapes an emoji as two halves, which YAML does not accept.
+    return _ESCAPED_SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"').replace("\\", "\\\\"), text)
+
+
+def _line_of(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _scalar(event: Any, tag: str | None) -> str | None:
+    if tag in _TEXT_TAGS or (event.style and not tag):
+        return str(event.value)
+    return None if event.value in ("", "~", *NULLS) else Bare(event.value)
+
+
+def _merged_in(node: Node) -> dict[str, Node]:
+    """What a merge key brings in. Of several maps, the first wins."""
+    entries: dict[str, Node] = {}
+    for source in node.value if isinstance(node.value, list) else [node]:
+        if not isinstance(source.value, dict):
+            raise ValueError("only maps can be merged; give `<<` the alias of a map, or a list of them")
+        for key, child in source.value.items():
+            entries.setdefault(key, child)
+    return entries
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
+    """The line to look at, and what most often mends it."""
+    unclosed = error.context_mark and re.search("quoted scalar|flow|simple key", error.context or "")
+    mark = error.context_mark if unclosed else error.problem_mark
+    index = min(mark.line if mark else 0, len(lines) - 1)
+    if "nesting" in (error.problem or ""):
+        advice = f"nest values {MAX_DEPTH} deep at most"
+    elif "\t" in lines[index] or "tab" in (error.problem or ""):
+        advice = "indent with spaces, not tabs"
+    elif any(line.lstrip().startswith(("```", "//", "/*")) for line in lines[max(index - 1, 0) : index + 1]):
+        advice = "remove the Markdown fence or the comment: comments start with #"
+    elif re.search(r"[:-] +\{\{", lines[index]):
+        advice = _QUOTE_THE_TEMPLATE
+    elif "escape" in (error.problem or ""):
+        advice = "between double quotes a backslash starts an escape: double it, or use single quotes"
+    elif unclosed:
+        advice = "check the colons, commas, quotes and brackets from here on"
+    else:
+        advice = "check the indentation, and put a value that holds `: ` or starts with a symbol in quotes"
+    return index + 1, f"not valid YAML: {error.problem}; {advice}"

@@ -1,0 +1,110 @@
+"""A file as a tree in which every value knows where it was written."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from polyaxon.formats.core.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
+from polyaxon.spec.scalars import Bare
+
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """How text that spans lines was laid out."""
+
+    style: str
+    source: str
+    line: int
+
+
+@dataclass(slots=True)
+class Node:
+    value: "dict[str, Node] | list[Node] | str | None"
+    place: Place = Place()
+    spelling: Spelling | None = None
+    failed: bool = False
+    """Its problem has been reported, and nothing that follows from it should be."""
+    is_blank: bool = False
+    """Nothing was written, not even `null`."""
+
+    @property
+    def is_literal_block(self) -> bool:
+        return self.spelling is not None and self.spelling.style == "|"
+
+    @property
+    def entries(self) -> "dict[str, Node]":
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def children(self) -> "Iterable[Node]":
+        return self.value if isinstance(self.value, list) else self.entries.values()
+
+    def plain(self) -> Any:
+        """Maps, lists and text, without what has failed."""
+        if self.failed:
+            return None
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items() if not child.failed}
+        if isinstance(self.value, list):
+            return [child.plain() for child in self.value]
+        return self.value
+
+
+class Allowance:
+    """How much more may be read. An alias counts as all that it stands for."""
+
+    def __init__(self) -> None:
+        self._values = MAX_VALUES
+        self._characters = MAX_FILE_BYTES
+
+    def spend(self, depth: int, text: str = "") -> None:
+        self._values -= 1
+        self._characters -= len(text)
+        if depth > MAX_DEPTH:
+            raise ValueError(f"values are nested over {MAX_DEPTH} deep; flatten them")
+        if self._values < 0:
+            raise ValueError(f"there are over {MAX_VALUES:,} keys and values, counting what aliases repeat; use fewer")
+        if self._characters < 0:
+            raise ValueError("there is over 1 MB of text, counting what aliases repeat; use less")
+        if found := UNSTORABLE.search(text):
+            raise ValueError(f"the character U+{ord(found[0]):04X} cannot be stored or given to a process; remove it")
+
+
+def merge(base: Node, override: Node) -> Node:
+    """Maps merge key by key; anything else is replaced."""
+    if not isinstance(base.value, dict) or not isinstance(override.value, dict):
+        return override
+    merged = {key: merge(base.value[key], node) if key in base.value else node for key, node in override.value.items()}
+    return replace(base, value=base.value | merged)
+
+
+def from_value(value: Any, place: Place, allowance: Allowance, depth: int = 0) -> Node:
+    """The tree of data that came from no file. Raises ValueError for what JSON or a process cannot hold."""
+    allowance.spend(depth, value if isinstance(value, str) else "")
+    match value:
+        case None | str():
+            return Node(value, place)
+        case float() if not math.isfinite(value):
+            return Node(json.dumps(value), place)
+        case int() if abs(value) >= 10**308:
+            raise ValueError("the number is too large; write it as text")
+        case int() | float():
+            return Node(Bare(value), place)
+        case list() | tuple():
+            return Node([from_value(item, place, allowance, depth + 1) for item in value], place)
+        case dict():
+            for key in value:
+                allowance.spend(depth, str(key))
+            return Node({str(key): from_value(item, place, allowance, depth + 1) for key, item in value.items()}, place)
+    raise ValueError(f"a {type(value).__name__} is not JSON data; give text, a number, a boolean, a list or a map")

@@ -1,0 +1,123 @@
+"""Checks a tree against a model, and puts what pydantic finds into a user's words."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from polyaxon.formats.core.report import Cursor, Path, did_you_mean, one_of
+from polyaxon.spec.scalars import shown
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_EXPECTED = {
+    "int": "a whole number; write one such as 2",
+    "float": "a number; write one such as 0.5",
+    "finite": "a finite number; write one such as 0.5",
+    "bool": "a boolean; write true or false",
+    "string": "text; write it on one line, in quotes if it holds `: ` or starts with a bracket",
+    "list": "a list; write [first, second], or one `- item` a line",
+    "tuple": "a list; write [first, second]",
+    "dict": "a map; write indented `key: value` lines",
+    "model": "a map; write indented `key: value` lines",
+}
+_BOUNDS = {"ge": "{} or more", "gt": "more than {}", "le": "{} or less", "lt": "less than {}"}
+
+
+def validate(model: type[Model], at: Cursor) -> Model | None:
+    """Reports every problem, and returns what is left without the faulty values, so that later checks still run."""
+    while not at.node.failed:
+        try:
+            return model.model_validate(at.node.plain())
+        except ValidationError as failure:
+            culprits = [_report(model, at, error) for error in failure.errors(include_url=False)]
+            for culprit in culprits:
+                culprit.node.failed = True
+    return None
+
+
+def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from sections_in(argument)
+
+
+def _report(model: type[BaseModel], root: Cursor, error: ErrorDetails) -> Cursor:
+    """Returns what must go for the error to go."""
+    at = _nearest(root, error["loc"])
+    is_missing = error["type"] == "missing"
+    subject = at / error["loc"][-1] if is_missing and at.path[len(root.path) :] != error["loc"] else at
+    if subject.is_sound or error["type"] == "extra_forbidden":
+        subject.error(_describe(error, model, error["loc"]))
+    if at.node.failed or (is_missing and subject is at):  # It is gone or empty, and its parent cannot do without it.
+        return at.parent if at.parent and at is not root else root
+    return at
+
+
+def _nearest(at: Cursor, path: Path) -> Cursor:
+    """pydantic's path can go on where the tree ends: to a missing key, or into text that was read as a list."""
+    for step in path:
+        value = at.node.value
+        if step not in (range(len(value)) if isinstance(value, list) else at.node.entries):
+            break
+        at = at / step
+    return at
+
+
+def _describe(error: ErrorDetails, model: type[BaseModel], path: Path) -> str:
+    kind, context, written = error["type"], error.get("ctx", {}), shown(error["input"])
+    if kind == "value_error":
+        return str(context["error"])
+    if kind == "missing":
+        return f"missing or empty; give {path[-1]} a value"
+    if kind == "extra_forbidden":
+        key, section = str(path[-1]), _section_at(model, path[:-1])
+        if home := _home_of(key, section):
+            return f"unknown key here; move it under {home}:"
+        known = section.model_fields
+        return f"unknown key; {did_you_mean(key, known) or f'the keys here are {one_of(known)}'}"
+    if kind in ("literal_error", "enum"):
+        choices = re.findall(r"[\w.]+", context["expected"].replace(" or ", " "))
+        advice = did_you_mean(str(error["input"]), choices) or f"write {one_of(choices)}"
+        return f"{written} is not allowed here; {advice}"
+    if kind == "model_type":
+        known = _section_at(model, path).model_fields
+        return f"{written} is not a map; write indented `key: value` lines with {one_of(known)}"
+    if kind == "too_short":
+        return "this is empty; give at least one entry"
+    if kind in ("too_long", "string_too_long"):
+        return f"this is too long; the most allowed is {context['max_length']:,}"
+    for bound, wording in _BOUNDS.items():
+        if bound in context:
+            return f"{written} is out of range; write {wording.format(context[bound])}"
+    expected = _EXPECTED.get(kind.partition("_")[0])
+    return f"{written} is not {expected}" if expected else error["msg"]
+
+
+def _home_of(key: str, section: type[BaseModel]) -> str | None:
+    """The nearest section, one or two levels further in, that takes the key."""
+    children = _subsections(section)
+    grandchildren = {
+        f"{name}.{inner}": model for name, child in children.items() for inner, model in _subsections(child).items()
+    }
+    return next((name for name, model in (children | grandchildren).items() if key in model.model_fields), None)
+
+
+def _subsections(section: type[BaseModel]) -> dict[str, type[BaseModel]]:
+    single = {
+        name: field for name, field in section.model_fields.items() if get_origin(field.annotation) not in (list, dict)
+    }
+    return {name: model for name, field in single.items() for model in sections_in(field.annotation)}
+
+
+def _section_at(model: type[BaseModel], path: Path) -> type[BaseModel]:
+    steps = iter(path)
+    for step in steps:
+        if field := model.model_fields.get(str(step)):
+            model = next(sections_in(field.annotation), model)
+            if get_origin(field.annotation) is dict:
+                next(steps, None)  # A key of the user's own, which may be spelled like a field.
+    return model

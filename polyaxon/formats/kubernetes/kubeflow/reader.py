@@ -1,0 +1,107 @@
+"""Reads the manifest of a Kubeflow job."""
+
+import shlex
+from collections.abc import Mapping
+
+from polyaxon.formats.core.limits import MAX_NAME
+from polyaxon.formats.core.reading import Given, Reading
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.tree import Place
+from polyaxon.formats.core.validation import validate
+from polyaxon.formats.kubernetes.kubeflow.kinds import KINDS, kind_of
+from polyaxon.formats.kubernetes.kubeflow.options import completion, make_options
+from polyaxon.formats.kubernetes.kubeflow.roles import containers_at, find_roles, make_roles
+from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_scheduling, make_termination
+from polyaxon.formats.kubernetes.kubeflow.sections import Manifest, Metadata
+from polyaxon.spawners.plan import Duty
+from polyaxon.spawners.registry import make_plan
+from polyaxon.spec.model import KUEUE_LABEL, Environment, Kind, Restart, Role, Spec
+
+
+def recognises(at: Cursor) -> bool:
+    return "apiVersion" in at.node.entries or str((at / "kind").node.value) in KINDS
+
+
+def read(at: Cursor, given: Given) -> Reading:
+    kind, report, spec_at = kind_of(at), at.report, at / "spec"
+    manifest = validate(Manifest, at)
+    metadata = manifest.metadata if manifest else Metadata()
+    name = (metadata.name or metadata.generateName or "").replace(".", "-")[:MAX_NAME].rstrip("-") or None
+    places = find_roles(kind, spec_at / kind.roles_key)
+    job = validate(kind.section, spec_at) if manifest else None
+    roles = make_roles(kind, job, places, name)
+    # What follows would mistake a role that was refused for one that is not there.
+    if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_sound)):
+        raise report.failure()
+    options, policy = make_options(job, roles, places, spec_at), find_policy(job, spec_at)
+    for param in given.params:
+        report.error("a manifest has no params; pass a variable with --env, or edit the file", Place("-P"), (param,))
+    report.raise_errors()
+    spec = Spec(
+        kind=Kind.EXPERIMENT,
+        name=name,
+        tags=_tags(metadata, at / "metadata"),
+        framework=kind.framework,
+        backend="kubeflow",
+        wiring=kind.wiring,
+        environment=Environment(env=given.env),
+        termination=make_termination(policy),
+        scheduling=make_scheduling(policy, roles, at / "metadata" / "labels" / KUEUE_LABEL),
+        roles=[role.model_copy(update={"completion": completion(role, roles, options)}) for role in roles],
+        kubeflow=options,
+    )
+    _check_against_the_plan(spec, places)
+    commands = [shlex.join(role.template.arguments) for role in roles if role.template and role.template.arguments]
+    return Reading(
+        spec=spec,
+        warnings=report.in_order(report.warnings),
+        obstacles=report.in_order(report.obstacles),
+        commands=list(dict.fromkeys(commands)),
+        code_folder=None,
+    )
+
+
+def _tags(metadata: Metadata, at: Cursor) -> list[str]:
+    """The job's labels, which under Kubeflow too are not its pods'."""
+    if metadata.namespace:
+        (at / "namespace").warning("this is ignored, since pods go to the platform's own namespace")
+    for key in metadata.annotations:
+        if not key.startswith("kubectl.kubernetes.io/"):
+            (at / "annotations" / key).warning(
+                "there is no job object to annotate; for the pods, move it to a template"
+            )
+    tags = []
+    for key, value in metadata.labels.items():
+        if len(tag := f"{key}={value}" if value else key) > MAX_NAME:
+            (at / "labels" / key).warning(f"this is left out, since a tag has {MAX_NAME} characters at most")
+        elif key.startswith("kueue.") and key != KUEUE_LABEL:
+            (at / "labels" / key).warning("Kueue sees only the pods, so this is ignored; move it to the templates")
+        else:
+            tags.append(tag)
+    return tags
+
+
+def _check_against_the_plan(spec: Spec, places: Mapping[str, Cursor]) -> None:
+    plan = make_plan(spec)
+    for first in (replica for replica in plan.replicas if replica.index == 0):
+        at, ours = places[first.role], plan.rehearse(first).env
+        if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.DECIDES:
+            advice = "write OnFailure, unless it is to run until it is stopped"
+            (at / "restartPolicy").warning(f"this role decides the result, so Always can never succeed; {advice}")
+        if spec.role(first.role).restart in (Restart.ON_FAILURE, Restart.ALWAYS):
+            _warn_of_other_containers(spec.role(first.role), at / "template" / "spec")
+        for variable in (found for container in containers_at(at / "template" / "spec") for found in container / "env"):
+            name = str((variable / "name").node.value)
+            if name in ours and ours[name] != (variable / "value").node.value:
+                variable.warning(f"the platform sets {name}, which replaces this value; to override it, use --env")
+
+
+def _warn_of_other_containers(role: Role, pod: Cursor) -> None:
+    """Under Kubeflow it is kubelet that restarts, and so any container."""
+    assert role.template
+    for container in containers_at(pod):
+        if (container / "name").node.value == role.template.container or (container / "restartPolicy").is_written:
+            continue
+        is_init = container.path[-2] == "initContainers"
+        advice = "let it retry by itself" if is_init else "move it to initContainers, with `restartPolicy: Always`"
+        container.warning(f"only the main container is started again after a failure; if this one may fail, {advice}")

@@ -1,0 +1,146 @@
+"""A job's manifest as it is written, apart from the pods' specs."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from polyaxon.formats.core.values import LabelKey, LabelValue, OwnKey, Reference, Text
+from polyaxon.spec.fields import Count, PositiveCount, Section, matching
+
+ObjectName = Annotated[
+    str, matching(r"[a-z0-9][-a-z0-9.]{0,252}", "a Kubernetes name", "use lower-case letters, digits, `-` and `.`")
+]
+Processes = Annotated[
+    str, matching(r"[1-9][0-9]{0,5}|auto|cpu|gpu|xpu", "a number of processes", "write a number, auto, cpu or gpu")
+]
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class Metadata(Section):
+    name: ObjectName | None = None
+    generateName: ObjectName | None = None
+    namespace: str | None = None
+    labels: dict[LabelKey, LabelValue] = {}
+    annotations: dict[str, Any] = {}
+    # What the API server adds, and `kubectl get` prints.
+    uid: Any = None
+    resourceVersion: Any = None
+    generation: Any = None
+    selfLink: Any = None
+    creationTimestamp: Any = None
+    deletionTimestamp: Any = None
+    deletionGracePeriodSeconds: Any = None
+    managedFields: Any = None
+    ownerReferences: Any = None
+    finalizers: Any = None
+
+
+class PodMetadata(Metadata):
+    labels: dict[OwnKey, LabelValue] = {}
+    annotations: dict[OwnKey, Text] = {}
+
+
+class Placement(Section):
+    nodeSelector: dict[LabelKey, LabelValue] = {}
+
+
+class PodTemplate(Section):
+    metadata: PodMetadata = PodMetadata()
+    spec: dict[str, Any]
+
+
+class ReplicaSpec(Section):
+    replicas: Count | None = None
+    restartPolicy: Literal["Always", "OnFailure", "Never", "ExitCode"] | None = None
+    template: PodTemplate
+
+
+class MxReplicaSpec(ReplicaSpec):
+    label: Text | None = None
+    """The tuner key, as older versions give it."""
+
+
+class SchedulingPolicy(Section):
+    minAvailable: Count | None = None
+    minResources: dict[str, str] = {}
+    queue: Reference | None = None
+    priorityClass: Reference | None = None
+    scheduleTimeoutSeconds: Count | None = None
+
+
+class RunPolicy(Section):
+    cleanPodPolicy: Literal["None", "Running", "All"] = "None"
+    ttlSecondsAfterFinished: Annotated[int, Field(ge=0)] | None = None
+    activeDeadlineSeconds: PositiveCount | None = None
+    backoffLimit: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    suspend: bool = False
+    schedulingPolicy: SchedulingPolicy = SchedulingPolicy()
+    managedBy: str | None = None
+
+
+class JobSpec(RunPolicy):
+    """Older versions have the run policy's keys here."""
+
+    runPolicy: RunPolicy = RunPolicy()
+
+
+class MxSpec(JobSpec):
+    mxReplicaSpecs: dict[str, MxReplicaSpec]
+    jobMode: Literal["MXTrain", "MXTune"] | None = None
+    successPolicy: Literal["AllWorkers", ""] = ""
+
+
+class TfSpec(JobSpec):
+    tfReplicaSpecs: dict[str, ReplicaSpec]
+    successPolicy: Literal["AllWorkers", ""] = ""
+    enableDynamicWorker: bool = False
+
+
+class Setting(Section):
+    key: Text
+    value: Text = ""
+
+
+class ElasticPolicy(Section):
+    minReplicas: PositiveCount | None = None
+    maxReplicas: PositiveCount | None = None
+    rdzvBackend: Reference = "c10d"
+    rdzvHost: Text | None = None
+    rdzvPort: Port | None = None
+    rdzvId: Text | None = None
+    rdzvConf: list[Setting] = []
+    maxRestarts: Count | None = None
+    standalone: bool = False
+    nProcPerNode: PositiveCount | None = None
+    metrics: list[Any] = []
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.minReplicas and self.maxReplicas and self.minReplicas > self.maxReplicas:
+            raise ValueError("minReplicas is above maxReplicas; lower it, or raise maxReplicas")
+        return self
+
+
+class PyTorchSpec(JobSpec):
+    pytorchReplicaSpecs: dict[str, ReplicaSpec]
+    nprocPerNode: Processes = "auto"
+    elasticPolicy: ElasticPolicy | None = None
+
+
+class MpiSpec(JobSpec):
+    mpiReplicaSpecs: dict[str, ReplicaSpec]
+    slotsPerWorker: PositiveCount = 1
+    mainContainer: str | None = None
+    runLauncherAsWorker: bool = False
+    mpiImplementation: Literal["OpenMPI", "Intel", "MPICH"] = "OpenMPI"
+    launcherCreationPolicy: Literal["AtStartup", "WaitForWorkersReady"] | None = None
+    """Either way, our launcher starts its command once the workers answer."""
+    sshAuthMountPath: str | None = None
+
+
+class Manifest(Section):
+    apiVersion: str
+    kind: str
+    metadata: Metadata = Metadata()
+    spec: dict[str, Any]
+    status: Any = None

@@ -1,0 +1,1 @@
+"""Reads polyaxonfiles, with one package for each version."""

@@ -1,0 +1,97 @@
+"""Merges files of either generation. Where two spell a setting differently, both are first given one spelling."""
+
+from dataclasses import replace
+
+from polyaxon.formats.core.tree import Node, merge
+from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS
+from polyaxon.formats.polyaxon.v1.kinds import TOP_LEVEL_BUILD_KEYS
+from polyaxon.spec.model import Kind
+
+_RENAMED = {
+    "declarations": "params",
+    "environment.backend": "backend",
+    "environment.configmap_refs": "environment.config_map_refs",
+    "build.environment.configmap_refs": "build.environment.config_map_refs",
+}
+_REPLICA_KEYS = {"framework", "environment.replicas", *(f"environment.{name}" for name in FRAMEWORKS)}
+
+
+def merge_files(base: Node, override: Node) -> Node:
+    """A file that has both spellings keeps both, so that it is still refused."""
+
+    def disagree(keys: set[str], other_keys: set[str]) -> bool:
+        pairs = ((base, override), (override, base))
+        return any(_has_any(first, keys) and _has_any(second, other_keys) for first, second in pairs)
+
+    for old, new in _RENAMED.items():
+        if disagree({old}, {new}):
+            _move(base, old, new)
+            _move(override, old, new)
+    for name in FRAMEWORKS:
+        if disagree({f"environment.{name}"}, _REPLICA_KEYS - {f"environment.{name}"}):
+            _split_framework(base, name)
+            _split_framework(override, name)
+    if disagree({"environment.persistence"}, {"environment.data_refs", "environment.artifact_refs"}):
+        _split_persistence(base)
+        _split_persistence(override)
+    kind = _value(override, "kind") or _value(base, "kind")
+    if str(kind).lower() == Kind.BUILD and disagree({"build"}, set(TOP_LEVEL_BUILD_KEYS)):
+        _nest_build_keys(base)
+        _nest_build_keys(override)
+    return merge(base, override)
+
+
+def _split_framework(file: Node, name: str) -> None:
+    named = str(_value(file, "framework")).lower()
+    if named != name and named in FRAMEWORKS:
+        return
+    replicas = _move(file, f"environment.{name}", "environment.replicas")
+    if replicas and replicas.value is not None:
+        file.entries["framework"] = Node(name, replicas.place)
+
+
+def _split_persistence(file: Node) -> None:
+    if _value(file, "environment.data_refs") or _value(file, "environment.artifact_refs"):
+        return
+    _move(file, "environment.persistence.data", "environment.data_refs")
+    volume = _move(file, "environment.persistence.outputs", "environment.artifact_refs")
+    if volume and volume.value is not None:
+        volume.value = [replace(volume)]
+    if _value(file, "environment.persistence") == {}:
+        del file.entries["environment"].entries["persistence"]
+
+
+def _nest_build_keys(file: Node) -> None:
+    if _value(file, "build") is None and _has_any(file, set(TOP_LEVEL_BUILD_KEYS)):
+        keys = {key: file.entries.pop(key) for key in TOP_LEVEL_BUILD_KEYS if key in file.entries}
+        file.entries["build"] = Node(keys, file.place)
+
+
+def _move(file: Node, old: str, new: str) -> Node | None:
+    """Returns what was moved."""
+    if _find(file, old) is None or _value(file, new) is not None:
+        return None
+    (source, old_key), (target, new_key) = _holder(file, old), _holder(file, new)
+    target[new_key] = source.pop(old_key)
+    return target[new_key]
+
+
+def _has_any(file: Node, paths: set[str]) -> bool:
+    return any(_find(file, path) for path in paths)
+
+
+def _value(file: Node, path: str) -> object:
+    node = _find(file, path)
+    return node.value if node else None
+
+
+def _find(file: Node, path: str) -> Node | None:
+    entries, key = _holder(file, path)
+    return entries.get(key)
+
+
+def _holder(node: Node, path: str) -> tuple[dict[str, Node], str]:
+    *sections, key = path.split(".")
+    for section in sections:
+        node = node.entries.get(section, Node(None))
+    return node.entries, key

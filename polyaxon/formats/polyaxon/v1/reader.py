@@ -1,0 +1,130 @@
+"""Reads a polyaxonfile in the order in which its parts depend on each other: inputs, the sweep, then each trial."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
+from polyaxon.formats.core.reading import AcceptedParams, Given, Reading
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.roles import shown_command
+from polyaxon.formats.core.templates import OutOfBudget, Sandbox
+from polyaxon.formats.core.tree import Allowance, Node, from_value
+from polyaxon.formats.core.validation import validate
+from polyaxon.formats.polyaxon.v1 import kinds
+from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
+from polyaxon.formats.polyaxon.v1.hptuning import make_sweep
+from polyaxon.formats.polyaxon.v1.param_names import check_names
+from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_against_declarations, gather
+from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.formats.polyaxon.v1.translation import translate
+from polyaxon.search import algorithms, space
+from polyaxon.spec.model import Kind, Spec
+from polyaxon.spec.sweep import WITH_A_RESOURCE, Sweep
+
+_NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
+_RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
+
+
+def read_polyaxonfile(at: Cursor, given: Given) -> Reading:
+    kinds.refuse_other_languages(at)
+    kinds.refuse_retired_keys(at)
+    unwrap_commands(at)
+    head = _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
+    kinds.check_keys(head.kind, at)
+    reader = _Reader(
+        at, head, gather(head, at, given.params), given.env, isinstance(given.params, AcceptedParams), Sandbox()
+    )
+    try:
+        return reader.read()
+    except OutOfBudget as error:
+        message = "the templates loop or grow too much to render; simplify them, or move the work to a script"
+        at.report.error(message, error.place or at.node.place, error.path)
+    except RecursionError:
+        at.report.error("params that use each other are nested too deep; flatten them", (at / "params").node.place)
+    raise at.report.failure()
+
+
+@dataclass(frozen=True)
+class _Reader:
+    at: Cursor
+    head: Polyaxonfile
+    sources: ParamSources
+    env: dict[str, str]
+    is_accepted: bool
+    sandbox: Sandbox
+
+    def read(self) -> Reading:
+        report, searched = self.at.report, self._searched()
+        check_against_declarations(self.sources, searched, self.at)
+        sweep = self._sweep(searched)
+        points = _points(sweep)
+        spec, params = self._trial(searched, next(points))
+        if not self.is_accepted:
+            check_names(self.sources, searched, params)
+        report.raise_errors()
+        given, commands = params.given(), [shown_command(spec)]
+        with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
+            for point in points:
+                commands.append(shown_command(self._trial(searched, point)[0]))
+                report.raise_errors()
+        return Reading(
+            spec=spec.model_copy(update={"sweep": sweep}),
+            warnings=report.in_order(report.warnings),
+            obstacles=report.in_order(report.obstacles),
+            commands=[command for command in commands if command],
+            trials=algorithms.count_trials(sweep) if sweep else None,
+            given_params=given,
+        )
+
+    def _searched(self) -> dict[str, Cursor]:
+        """The params that the sweep supplies, known even where it has mistakes."""
+        matrix = self.at / "hptuning" / "matrix"
+        resources = (self.at / "hptuning" / algorithm / "resource" / "name" for algorithm in WITH_A_RESOURCE)
+        searched = {name: matrix / name for name in matrix.node.entries if (matrix / name).is_written}
+        return searched | {name.node.value: name for name in resources if isinstance(name.node.value, str)}
+
+    def _sweep(self, searched: Mapping[str, Cursor]) -> Sweep | None:
+        params = Params(self.sources, {}, self.sandbox)
+        at = self.at.holding(params.renderer.render(self.at.keeping(["hptuning"])))
+        section = _validate(at).hptuning
+        if section is None:
+            return None
+        pinned = params.values([name for name in searched if name in self.sources.given])
+        return make_sweep(section, at / "hptuning", pinned, self.sources.declared)
+
+    def _trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Spec, Params]:
+        drawn = {name: axis.holding(Node(None, failed=True)) for name, axis in searched.items()}
+        for name, value in point.items():
+            axis = searched.get(name, self.at / "hptuning" / "matrix" / name)
+            try:
+                drawn[name] = axis.holding(from_value(value, axis.node.place, Allowance()))
+            except ValueError as error:
+                axis.error(str(error))
+        params = Params(self.sources, drawn, self.sandbox)
+        values = params.values()
+        if (size := len(json.dumps(values))) > MAX_TEXT_BYTES:  # A job gets them all in one variable.
+            (self.at / "params").error(f"the params are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
+        self.sandbox.spend(min(size, MAX_TEXT_BYTES) * 4)
+        at = self.at.holding(params.renderer.render(self.at.keeping(_RENDERED_FOR_EACH_TRIAL)))
+        file = _validate(at).model_copy(update={"description": self.head.description})
+        return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.env, at), params
+
+
+def _points(sweep: Sweep | None) -> Iterator[dict[str, Any]]:
+    """The trials to check: the first of a grid, or one that is typical of any other search."""
+    if sweep is None:
+        return iter([{}])
+    if sweep.algorithm == "grid_search" and space.space_size(sweep.axes):
+        return islice(space.grid(sweep.axes), min(COMMANDS_SHOWN, algorithms.count_trials(sweep) or 1))
+    point = {axis.name: space.typical_value(axis) for axis in sweep.axes}
+    if halving := sweep.halving:
+        point[halving.resource.name] = halving.resource.amount(halving.max_iter)
+    return iter([point])
+
+
+def _validate(at: Cursor) -> Polyaxonfile:
+    return validate(Polyaxonfile, at) or Polyaxonfile()

@@ -1,0 +1,195 @@
+"""Renders the templates, and the `for` and `if` operators, of a tree."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from jinja2 import TemplateSyntaxError, UndefinedError
+
+from polyaxon.formats.core.limits import MAX_TEXT_BYTES
+from polyaxon.formats.core.report import Cursor, did_you_mean
+from polyaxon.formats.core.templates import NODE_COST, Compiled, OutOfBudget, Sandbox, is_template
+from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.validation import Model, validate
+from polyaxon.spec.fields import Count, Section
+from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
+
+
+class ForOperator(Section):
+    len: Count
+    do: Any
+    index: str = "index"
+    """The name under which `do` sees the count, from 0."""
+
+
+class IfOperator(Section):
+    cond: str
+    do: Any
+    else_do: Any = None
+
+
+class AlreadyReported(Exception):
+    """A value cannot be had, and the report says why."""
+
+
+@dataclass(frozen=True)
+class Renderer:
+    sandbox: Sandbox
+    names: Collection[str]
+    look_up: Callable[[str], Any]
+    blank_names: Collection[str]
+    indexes: Mapping[str, int] = field(default_factory=dict)
+
+    def render(self, at: Cursor) -> Node:
+        """A new tree, in which what could not be rendered has failed."""
+        node = at.node
+        try:
+            self.sandbox.spend(NODE_COST + len(node.value or "") // 4)
+            match node.value:
+                case _ if node.failed:
+                    return replace(node)
+                case {"for": Node(value=dict())} if len(node.entries) == 1:
+                    return self._repeat(at / "for")
+                case {"if": Node(value=dict())} if len(node.entries) == 1:
+                    return self._choose(at / "if")
+                case dict():
+                    return Node(self._render_entries(at), node.place)
+                case list():
+                    return Node([item for child in at for item in self._render_item(child)], node.place)
+                case str() if is_template(node.value):
+                    return replace(self._render_text(node.value, at), spelling=node.spelling)
+        except AlreadyReported:
+            return Node(None, node.place, failed=True)
+        except OutOfBudget as error:
+            if error.place is None:
+                error.place, error.path = node.place, at.path
+            raise
+        return replace(node)
+
+    def _render_entries(self, at: Cursor) -> dict[str, Node]:
+        entries = {}
+        for child in at:
+            self.sandbox.spend(len(child.key))
+            key = str(self._render_text(child.key, child).plain()) if is_template(child.key) else child.key
+            if key in entries:
+                child.error(f"duplicate key: another here also gives {key}; keep one of them")
+            entries[key] = self.render(child)
+        return entries
+
+    def _render_item(self, at: Cursor) -> list[Node]:
+        """An operator in a list stands for the items that it gives."""
+        node = self.render(at)
+        if node.failed or at.node.entries.keys() not in ({"for"}, {"if"}):
+            return [node]
+        return _as_items(node)
+
+    def _repeat(self, at: Cursor) -> Node:
+        loop = self._operator(ForOperator, at, {"len": self.render(at / "len")})
+        items = []
+        for index in range(loop.len):
+            node = replace(self, indexes={**self.indexes, loop.index: index}).render(at / "do")
+            if not at.holding(node).is_sound:
+                raise AlreadyReported
+            items += _as_items(node)
+        return Node(items, at.node.place)
+
+    def _choose(self, at: Cursor) -> Node:
+        choice = self._operator(IfOperator, at, {})
+        # Both `lr > 1` and `{{ lr }} > 1` are conditions, and so is `{{ flag }}` whatever its value.
+        value, is_final = self._evaluate(choice.cond, at / "cond") if is_template(choice.cond) else (choice.cond, False)
+        if isinstance(value, str):
+            value = typed(Bare(value.strip()))
+        if isinstance(value, str) and value and not is_final:
+            value, _ = self._evaluate(f"{{{{ {value} }}}}", at / "cond")
+        return self.render(at / ("do" if value else "else_do"))
+
+    def _operator(self, model: type[Model], at: Cursor, rendered: dict[str, Node]) -> Model:
+        """Its branches are not looked into: they are rendered only when they are taken."""
+        self.sandbox.spend(NODE_COST * len(at.node.entries))
+        entries = {key: Node(node.value, node.place) for key, node in at.node.entries.items()}
+        for branch in entries.keys() & {"do", "else_do"}:
+            entries[branch].value = entries[branch].value and branch
+        operator = validate(model, at.holding(Node(entries | rendered, at.node.place)))
+        if operator is None:
+            raise AlreadyReported
+        return operator
+
+    def _render_text(self, text: str, at: Cursor) -> Node:
+        value, keeps_its_type = self._evaluate(text, at)
+        try:
+            node = from_value(value, at.node.place, Allowance())
+        except ValueError as error:
+            at.error(f"in what the template gives, {error}")
+            raise AlreadyReported from None
+        self.sandbox.spend(NODE_COST * _count(node))
+        return node if keeps_its_type else Node(bare_if_lossless(value), node.place)
+
+    def _evaluate(self, text: str, at: Cursor) -> tuple[Any, bool]:
+        """The result, and whether it is the value of a lone expression."""
+        try:
+            compiled = self.sandbox.prepare(text)
+        except (TemplateSyntaxError, SyntaxError, RecursionError, MemoryError, ValueError) as error:
+            cause = error.message if isinstance(error, TemplateSyntaxError) else "it is too deeply nested or too long"
+            advice = "mend it, or put braces meant for the shell between {% raw %} and {% endraw %}"
+            at.error(f"not a valid template: {str(cause).rstrip('.')}; {advice}")
+            raise AlreadyReported from None
+        self._check_names(text, compiled, at)
+        values = self._values_for(compiled, at)
+        try:
+            return compiled.evaluate(values), compiled.is_one_expression
+        except OutOfBudget:
+            raise
+        except Exception as error:  # An expression can raise whatever Python's operators do.
+            if not (isinstance(error, UndefinedError) and self._report_undefined(compiled, at)):
+                at.error(f"the template cannot be rendered: {error}; change the expression")
+            raise AlreadyReported from None
+
+    def _check_names(self, text: str, compiled: Compiled, at: Cursor) -> None:
+        for word in re.findall(r"[\w-]+", " ".join(re.findall(r"\{[{%][^}]*", text))):
+            if "-" in word and word in self.names and word.partition("-")[0] in compiled.names:
+                advice = f"write {word.replace('-', '_')}, both here and as the param's name"
+                _use_of(word, at).error(f"a template cannot use the name {word}, as its dash is a minus; {advice}")
+                raise AlreadyReported
+        for name in compiled.names:
+            if name in self.blank_names and name not in self.indexes:
+                _use_of(name, at).warning(
+                    f"the param {name} is empty, which gives None; give it a value, or write null"
+                )
+
+    def _values_for(self, compiled: Compiled, at: Cursor) -> dict[str, Any]:
+        try:
+            known = (name for name in compiled.names if name in self.names and name not in self.indexes)
+            return {name: self.look_up(name) for name in known} | dict(self.indexes)
+        except AlreadyReported:
+            self._report_undefined(compiled, at)
+            raise
+
+    def _report_undefined(self, compiled: Compiled, at: Cursor) -> bool:
+        defined = compiled.optional_names | self.indexes.keys()
+        undefined = [name for name in compiled.names if name not in self.names and name not in defined]
+        for name in undefined:
+            advice = did_you_mean(name, self.names) or f"add it to params, or pass -P {name}=VALUE"
+            if name in ("experiments", "jobs"):
+                advice = "an earlier run's output must be the whole value of a param; make it one, and use the param"
+            _use_of(name, at).error(f"{name} is not defined; {advice}")
+        return bool(undefined)
+
+
+def _as_items(node: Node) -> list[Node]:
+    if node.value is None:
+        return []
+    return node.value if isinstance(node.value, list) else [node]
+
+
+def _count(node: Node) -> int:
+    return 1 + sum(map(_count, node.children))
+
+
+def _use_of(name: str, at: Cursor) -> Cursor:
+    """In a long command, the line on which the name is used."""
+    node, line = at.node, at.node.place.line
+    source = node.spelling.source[:MAX_TEXT_BYTES] if node.spelling else ""
+    if node.spelling and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}\b", source)):
+        line = node.spelling.line + source.count("\n", 0, found.end())
+    return at.holding(Node(None, Place(node.place.file, line)))

@@ -1,0 +1,77 @@
+"""The JSON Schema of a polyaxonfile, for editors. It is as lenient as the reader about how a value is spelled."""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from polyaxon.formats.polyaxon.v1.kinds import KINDS_THAT_TAKE, NEEDED
+from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.spec.model import Kind
+
+_LATE_REF = "$lateRef"  # pydantic follows each `$ref` that it meets, and knows only its own definitions.
+_COMPUTED = {
+    "description": "A template, or a `for` or `if` operator.",
+    "anyOf": [
+        {"type": "string", "pattern": r"\{[{%]"},
+        {"type": "object", "patternProperties": {"^(for|if)$": {"type": "object", "required": ["do"]}}}
+        | {"additionalProperties": False, "minProperties": 1, "maxProperties": 1},
+    ],
+}
+
+
+def json_schema() -> dict[str, Any]:
+    generated = json.dumps(Polyaxonfile.model_json_schema(schema_generator=_Generator))
+    schema = json.loads(generated.replace(_LATE_REF, "$ref"))
+    schema["$defs"]["Computed"] = _COMPUTED
+    schema["properties"]["version"] = {"const": 1}
+    return {
+        "$schema": _Generator.schema_dialect,
+        **schema,
+        "description": "An experiment, group, job, build, notebook or tensorboard.",
+        "required": ["version", "kind"],
+        "allOf": [_rules_of(kind) for kind in Kind],
+    }
+
+
+def _rules_of(kind: Kind) -> dict[str, Any]:
+    refused = {key: {"type": "null"} for key, kinds in KINDS_THAT_TAKE.items() if kind not in kinds}
+    return {
+        "if": {"properties": {"kind": {"const": kind.value}}},
+        "then": {"properties": refused, "required": list(NEEDED.get(kind, ())[:1])},
+    }
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        """An optional key may also be empty."""
+        return {"anyOf": [self.generate_inner(schema["schema"]), {"type": "null"}]}
+
+    def model_field_schema(self, schema: Any) -> JsonSchemaValue:
+        return _or_computed(super().model_field_schema(schema))
+
+    def list_schema(self, schema: Any) -> JsonSchemaValue:
+        listed = super().list_schema(schema)
+        return listed | {"items": _or_computed(listed["items"])}
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+    def literal_schema(self, schema: Any) -> JsonSchemaValue:
+        return _in_any_case(schema["expected"])
+
+    def enum_schema(self, schema: Any) -> JsonSchemaValue:
+        return _in_any_case([member.value for member in schema["members"]])
+
+
+def _or_computed(schema: JsonSchemaValue) -> JsonSchemaValue:
+    return {"anyOf": [*schema.get("anyOf", [schema]), {_LATE_REF: "#/$defs/Computed"}]}
+
+
+def _in_any_case(words: list[str]) -> JsonSchemaValue:
+    """Editors complete the listed words, and accept the pattern."""
+    spellings = ("".join(f"[{letter.lower()}{letter.upper()}]" for letter in word) for word in words)
+    return {"anyOf": [{"enum": words}, {"type": "string", "pattern": f"^({'|'.join(spellings)})$"}]}

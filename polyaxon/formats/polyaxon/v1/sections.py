@@ -1,0 +1,175 @@
+"""The top of a polyaxonfile, and its smaller sections."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pathspec import GitIgnoreSpec
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from polyaxon.formats.core.limits import MAX_NAME
+from polyaxon.formats.core.values import Image, LabelValue, Reference, Text, VariableName
+from polyaxon.formats.polyaxon.v1.environment import EnvironmentSection, IndexedKeys, OwnKeys, PodSection
+from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
+from polyaxon.formats.polyaxon.v1.inputs import Declaration
+from polyaxon.spec import quantities
+from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
+from polyaxon.spec.model import HIGHEST_PRIORITY, Kind
+
+
+def _above_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("no time at all would end every run at once; write a duration such as 15m, or remove it")
+    return seconds
+
+
+def _pair(written: Any) -> Any:
+    if not isinstance(written, list) or len(written) != 2:
+        raise ValueError("this is not a name with a value; write [NAME, value]")
+    return written
+
+
+def _as_in_gitignore(pattern: str) -> str:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        raise ValueError("this is not a pattern; write it as in a .gitignore, such as data/ or '*.tmp'") from None
+    return pattern
+
+
+Duration = Annotated[float, PlainValidator(quantities.seconds, json_schema_input_type=float | str)]
+Deadline = Annotated[Duration, AfterValidator(_above_zero)]
+Lines = Annotated[
+    list[Text],
+    BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines, json_schema_input_type=str | list[str]),
+]
+Name = Annotated[
+    str, matching(rf"[\w-]{{1,{MAX_NAME}}}", "a name", f"use up to {MAX_NAME} letters, digits, `-` and `_`")
+]
+RoleName = Annotated[
+    str,
+    matching(
+        r"[a-z]([-a-z0-9]{0,30}[a-z0-9])?",
+        "a role's name",
+        "it becomes part of a host name, so use up to 32 lower-case letters, digits and inner `-`, with a letter first",
+    ),
+]
+Pattern = Annotated[str, Field(max_length=200), AfterValidator(_as_in_gitignore)]
+Threshold = Annotated[int, Field(ge=-1, le=10**9)]
+Word = Annotated[str, Field(max_length=MAX_NAME)]
+
+
+class LoggingSection(Section):
+    level: Annotated[Literal["DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL", "CRITICAL"], UPPER_CASE] = "INFO"
+    formatter: str | None = None
+    path: Any = None
+    """Ignored."""
+
+
+class RunSection(Section):
+    cmd: Lines
+    """A shell script, or a list of commands that run in turn until one fails."""
+
+
+class CompletionSection(Section):
+    min_failed: Threshold = 1
+    """The run fails once so many of the role's replicas have. -1: never."""
+    min_succeeded: Threshold = -1
+    """The run succeeds once so many of the role's replicas have. -1: never."""
+
+
+class RoleSection(OwnKeys):
+    count: Count = 1
+    cmd: Lines | None = None
+    """In place of run.cmd."""
+    image: Image | None = None
+    """In place of the build's."""
+    completion: CompletionSection = CompletionSection()
+    by_index: list[IndexedKeys] = []
+    """Settings for single replicas."""
+
+
+class TerminationSection(Section):
+    timeout: Deadline | None = None
+    """Running time, over all attempts."""
+    start_timeout: Deadline | None = None
+    """Until all replicas run."""
+    stall_timeout: Deadline | None = None
+    """With no log line."""
+    idle_timeout: Duration | None = None
+    """For which a notebook or a TensorBoard may go unused."""
+    drain_timeout: Duration | None = None
+    """For the other replicas to finish, once the deciding one has succeeded."""
+    grace_period: Duration | None = None
+    """From SIGTERM to SIGKILL."""
+    ttl: Duration | None = None
+    """For which finished pods or working folders are kept."""
+    max_disruptions: Count | None = None
+    """Restarts after an eviction, a preemption, a deleted pod or a lost node."""
+
+
+class SchedulingSection(Section):
+    priority: Annotated[int, Field(ge=-HIGHEST_PRIORITY, le=HIGHEST_PRIORITY)] | None = None
+    """Higher starts first."""
+    allow_preemption: bool | None = None
+    """Give way to a higher priority, and go on later."""
+    placement_timeout: Deadline | None = None
+    """For which a gang may be placed only in part."""
+    scheduler_name: Reference | None = None
+    priority_class_name: Reference | None = None
+    queue: LabelValue | None = None
+    """A queue of Kueue, or with `scheduler_name: volcano` of Volcano."""
+
+
+class WorkingFolderSection(Section):
+    exclude: Annotated[list[Pattern], Field(max_length=100)] = []
+    """What is not to be kept of the files that the run writes there, as lines of a .gitignore."""
+
+
+class BuildKeys(Section):
+    image: Image | None = None
+    dockerfile: str | None = None
+    ref: str | None = None
+    """An earlier build."""
+    context: str | None = None
+    build_steps: Lines = []
+    build_inputs: list[Annotated[str, Field(min_length=1, max_length=4096)]] | None = None
+    """The files, folders and patterns that the steps read, relative to the context."""
+    env_vars: list[Annotated[tuple[VariableName, Text], BeforeValidator(_pair)]] = []
+    lang_env: Word | None = None
+    commit: str | None = None
+    branch: str | None = None
+    nocache: bool = False
+    backend: Annotated[Word, LOWER_CASE] | None = None
+
+
+class BuildSection(BuildKeys):
+    environment: PodSection = PodSection()
+    """For the builder, not for the run."""
+
+
+class Polyaxonfile(BuildKeys):
+    """Every kind's keys. `kinds.py` says which kind takes and needs which."""
+
+    version: int | None = None
+    kind: Annotated[Kind, LOWER_CASE] | None = None
+    name: Name | None = None
+    description: str = ""
+    tags: list[Word] = []
+    logging: LoggingSection = LoggingSection()
+    inputs: list[Declaration] = []
+    outputs: list[Declaration] = []
+    params: dict[str, Any] = {}
+    """Values that templates use by name."""
+    declarations: dict[str, Any] = {}
+    """The old name of params."""
+    framework: Word | None = None
+    """With replicas: tensorflow, pytorch, mxnet or horovod."""
+    roles: dict[RoleName, RoleSection] = {}
+    """Free-form roles, in place of a framework's replicas."""
+    environment: EnvironmentSection = EnvironmentSection()
+    termination: TerminationSection = TerminationSection()
+    scheduling: SchedulingSection = SchedulingSection()
+    working_folder: WorkingFolderSection = WorkingFolderSection()
+    build: BuildSection | None = None
+    run: RunSection | None = None
+    hptuning: HptuningSection | None = None

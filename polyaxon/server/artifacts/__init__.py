@@ -1,0 +1,1 @@
+"""The stored files that experiments refer to: outputs and code snapshots."""

@@ -1,0 +1,1 @@
+"""The ASGI application, and the layers that see a request before Django does."""

@@ -1,0 +1,113 @@
+"""What must be so before an attempt may ask for admission."""
+
+from collections.abc import Callable
+from typing import Any
+
+from polyaxon.agent.files.store import has
+from polyaxon.agent.outputs.working_folder import IN_OUTPUTS
+from polyaxon.backends.base import Backend
+from polyaxon.formats.core.reading import AcceptedParams, Source
+from polyaxon.formats.reader import read
+from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments import builder
+from polyaxon.server.experiments.dependencies import as_earlier
+from polyaxon.server.experiments.expiry import expired_outputs
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.server.scheduler.lease import Lease
+from polyaxon.spec.problems import InvalidSpec
+
+COPYING_AT_ONCE = 3
+"""Seconds."""
+
+
+def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]) -> Condition | None:
+    """Once all that it needs is there, that is written into the experiment."""
+    needs = [need for need in experiment.needs if need.purpose != Purpose.VIEW]
+    if obstacles := list(filter(None, map(_obstacle, needs))):
+        return min(obstacles, key=lambda obstacle: obstacle.status is not Status.FAILED)
+    try:
+        if not all(need.met for need in needs):
+            _take_results(experiment, needs, lease, backend())
+        return _copy_seed(experiment, lease) if experiment.outputs_seed else None
+    except (Refused, InvalidSpec) as error:
+        return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, "; ".join(str(error).splitlines()))
+
+
+def _obstacle(need: Dependency) -> Condition | None:
+    upstream, is_image = need.upstream, need.purpose == Purpose.IMAGE
+    if upstream and not is_image and (expired := expired_outputs(upstream)):  # between the vetting and the storing
+        return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, expired)
+    if (is_image and need.met) or (upstream and upstream.status == Status.SUCCEEDED):
+        return None
+    reason = Reason.BUILD_FAILED if is_image else Reason.UPSTREAM_FAILED
+    if not upstream:
+        lost = "the build of its image" if is_image else f"{need.reference}, whose outputs it needs,"
+        return Condition(Status.FAILED, reason, f"{lost} was deleted")
+    subject = f"the build of its image, #{upstream.pk}," if is_image else f"#{upstream.pk}, whose outputs it needs,"
+    if upstream.is_final:
+        ended = "failed" if upstream.status == Status.FAILED else "was stopped"
+        return Condition(Status.FAILED, reason, f"{subject} {ended}: {upstream.message}")
+    if upstream.status == Status.SUSPENDED:
+        message = f"{subject} is suspended; `polyaxon unsuspend {upstream.pk}` lets it go on"
+    elif is_image and upstream.status in (Status.QUEUED, Status.STARTING):
+        message = f"{subject} is {upstream.status}: {upstream.message}"
+    elif is_image:
+        message = f"#{upstream.pk} builds its image; `polyaxon logs {upstream.pk} --follow` shows it"
+    else:
+        message = f"waiting for {subject} to succeed"
+    if is_image:
+        return Condition(Status.BUILDING, Reason.WAITING_FOR_BUILD, message)
+    return Condition(Status.QUEUED, Reason.WAITING_FOR_UPSTREAM, message)
+
+
+def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease, backend: Backend) -> None:
+    by_reference = {need.reference: need for need in needs}
+    if wanted := experiment.spec.environment.output_params:
+        _read_again(
+            experiment, {param: _value(by_reference[run], name, backend) for param, (run, name) in wanted.items()}
+        )
+    for need in needs:
+        if need.purpose == Purpose.IMAGE and need.upstream:
+            experiment.image = builder.image_of(need.upstream)
+    with lease.writing():
+        experiment.save(update_fields=["resolved_spec", "params", "image"])
+        experiment.dependencies.update(met=True)
+    del experiment.needs  # so that they are read again
+
+
+def _value(need: Dependency, name: str, backend: Backend) -> Any:
+    """A metric's latest value, a param, or the path of a file or folder."""
+    assert need.upstream
+    if name in (values := need.upstream.params | need.upstream.metrics):
+        return values[name]
+    paths = [name, f"{IN_OUTPUTS}/{name}"]
+    if outputs.is_in_sight(need.upstream.outputs):
+        store = outputs.store_of(need.upstream.outputs)
+        paths = [path for path in paths if has(store, path)]
+    if not paths:
+        raise Refused(f"#{need.upstream.pk} has no metric, param or file named {name}")
+    return f"{backend.path_of(as_earlier([need])[0])}/{paths[0]}"
+
+
+def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:
+    sources, given, before = [Source(**source) for source in experiment.sources], experiment.given, experiment.spec
+    after = read(sources, AcceptedParams(given["params"] | values), given["env"]).spec
+    if after.build != before.build or [role.count for role in after.roles] != [role.count for role in before.roles]:
+        raise Refused("an earlier run's output can go into params, run.cmd and environment.env, and nowhere else")
+    environment = before.environment.model_copy(update={"env": after.environment.env})
+    changes = {"params": after.params, "command": after.command, "environment": environment}
+    experiment.replace_spec(before.model_copy(update=changes))
+    experiment.params = experiment.spec.own_params
+
+
+def _copy_seed(experiment: Experiment, lease: Lease) -> Condition | None:
+    """The reconciler asks again for as long as the answer changes, and heeds a stop in between."""
+    if left := outputs.copy_seed(experiment, COPYING_AT_ONCE, lease.guard()):
+        return Condition(Status.QUEUED, Reason.COPYING_OUTPUTS, f"copying the outputs; {left:,} files are left")
+    seed, experiment.outputs_seed = experiment.outputs._replace(key=experiment.outputs_seed), ""
+    with lease.writing():
+        experiment.save(update_fields=["outputs_seed"])
+    outputs.remove_if_unused(seed)
+    return None

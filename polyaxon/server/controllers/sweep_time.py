@@ -1,0 +1,52 @@
+"""Counts a group's running time, which its time limit is held against."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from django.db.models import Q
+
+from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.lifecycle import pauses
+from polyaxon.lifecycle.state import Report
+from polyaxon.server.core.prepared import save_fields
+from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.gangs import gang_of
+from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.scheduler.lease import Lease
+
+STORE_EVERY = 2
+MAX_GAP = 10
+"""The sweeper looks at a running group more often than this, unless the server is down or its machine is asleep."""
+
+
+def count(group: Experiment, lease: Lease) -> None:
+    """Adds the time since the last look. Of a gap, only the time in which one of its trials ran counts."""
+    since, now = group.counting_since, time.time()
+    if since is None or now - since < STORE_EVERY:
+        return
+    seconds = now - since if now - since <= MAX_GAP else pauses.length(_trials_at_work(group, since, now))
+    group.seconds_run, group.counting_since = (group.seconds_run or 0) + seconds, now
+    with lease.writing():
+        save_fields(group, "seconds_run", "counting_since")
+
+
+def _trials_at_work(group: Experiment, since: float, now: float) -> Iterator[pauses.Interval]:
+    seen = _observed(group)
+    jobs = Job.objects.filter(Q(finished_at=None) | Q(finished_at__gt=datetime.fromtimestamp(since, UTC)))
+    for job in jobs.filter(experiment__group=group):
+        known = job if job.finished_at else seen.get((job.experiment_id, job.attempt, job.name), job)
+        if known.started_at:
+            end = min(known.finished_at.timestamp(), now) if known.finished_at else now
+            yield from pauses.awake(max(known.started_at.timestamp(), since), end, known.pauses)
+
+
+def _observed(group: Experiment) -> dict[tuple[int, int, str], Report]:
+    """Asks the backend, since the trials' rows may be as far behind as the group's."""
+    seen: dict[tuple[int, int, str], Report] = {}
+    with contextlib.suppress(Unavailable, Rejected):
+        for trial in group.trials.filter(finished_at=None, progress__on_backend=True):
+            reports = backend_named(trial.backend).observe(gang_of(trial))
+            seen |= {(trial.pk, trial.attempt, job): report for job, report in reports.items()}
+    return seen

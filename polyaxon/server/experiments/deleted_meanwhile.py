@@ -1,0 +1,29 @@
+"""A request finds a row, and another deletes it before the first has finished."""
+
+import sqlite3
+
+from django.db import IntegrityError
+from django.http import Http404
+
+from polyaxon.server.core.errors import Conflict
+from polyaxon.server.experiments.models import Experiment
+
+JUST_DELETED = "The experiment has just been deleted."
+POSTGRES_FOREIGN_KEY = "23503"
+
+
+def as_refusal(error: Exception) -> Exception:
+    """Any other error stays as it is."""
+    if isinstance(error, Experiment.DoesNotExist):
+        return Http404(JUST_DELETED)
+    if _broke_a_foreign_key(error):
+        return Conflict("This request crossed with a deletion, so it was not carried out. Try it again.")
+    return error
+
+
+def _broke_a_foreign_key(error: Exception) -> bool:
+    """They are checked at the commit, where whichever of the two requests comes second fails."""
+    return isinstance(error, IntegrityError) and (
+        getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY
+        or getattr(error.__cause__, "sqlstate", None) == POSTGRES_FOREIGN_KEY
+    )

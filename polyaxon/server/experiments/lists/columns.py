@@ -1,0 +1,99 @@
+"""Reads the params and metrics that a list shows, and no others."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from polyaxon.query.fields import Field
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.lists import fields
+from polyaxon.server.experiments.lists.sql import JsonAt
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.metrics.models import Summary
+
+SHOWN = (
+    *("project__name", "user__username", "kind", "name", "description", "group", "origin", "backend", "status"),
+    *(
+        "reason",
+        "message",
+        "culprit",
+        "wish",
+        "attempt",
+        "priority",
+        "commit",
+        "dirty",
+        "image",
+        "tags",
+        "param_conflicts",
+    ),
+    *("archived", "total_resources", "created_at", "started_at", "finished_at"),
+    *("seconds_run", "counting_since"),
+)
+EVERYTHING = (Field("params"), Field("metric"))
+
+
+@dataclass
+class Row:
+    experiment: Experiment
+    """With the fields in SHOWN, and `bookmarked`."""
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By family and name. What it lacks is left out."""
+
+
+def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None) -> list[Row]:
+    """In the order of the ids, but for those that are gone."""
+    whole = {column.name for column in columns if not column.path}
+    documents = {family: name for family, name in (("params", "params"), ("metric", "metrics")) if family in whole}
+    params = {f"param{n}": column for n, column in enumerate(columns) if column.name == "params" and column.path}
+    experiments = Experiment.objects.filter(pk__in=ids).select_related("project", "user")
+    experiments = experiments.only(*SHOWN, *documents.values()).annotate(bookmarked=fields.bookmarked_by(user))
+    rows = {}
+    for experiment in experiments.annotate(**{alias: fields.param(one, "json") for alias, one in params.items()}):
+        values: dict[str, dict[str, Any]] = {column.name: {} for column in columns}
+        values |= {family: getattr(experiment, name) for family, name in documents.items()}
+        for alias, column in params.items():
+            if (value := getattr(experiment, alias)) is not None:
+                values["params"][column.key] = value
+        rows[experiment.pk] = Row(experiment, values)
+    _add_summaries(rows, [column for column in columns if column.name not in ("params", *documents)])
+    return [rows[pk] for pk in ids if pk in rows]
+
+
+def spelt_out(columns: Sequence[Field], rows: Iterable[Row]) -> list[tuple[str, str]]:
+    """Each column's family and name. A whole family stands for all the names that the rows have."""
+    names: dict[str, set[str]] = {column.name: set() for column in columns if not column.path}
+    for row in rows if names else ():
+        for family, found in names.items():
+            found.update(row.values[family])
+    spelt = ((column.name, name) for column in columns for name in _names(column, names))
+    return list(dict.fromkeys(spelt))
+
+
+def _names(column: Field, names: dict[str, set[str]]) -> list[str]:
+    return [column.key] if column.path else sorted(names[column.name])
+
+
+def _add_summaries(rows: dict[int, Row], columns: list[Field]) -> None:
+    if not columns:
+        return
+    summaries, wanted = Summary.objects.filter(experiment__in=rows), {(column.name, column.path) for column in columns}
+    if all(column.path for column in columns):
+        summaries = summaries.filter(name__in={column.key for column in columns})
+    not_finite = set()
+    for pk, name, *values in summaries.values_list("experiment", "name", *fields.SUMMARY_COLUMNS.values()):
+        for family, value in zip(fields.SUMMARY_COLUMNS, values, strict=True):
+            if (family, (name,)) not in wanted and (family, ()) not in wanted:
+                continue
+            if value is not None:
+                rows[pk].values[family][name] = value
+            elif family == "metric":
+                not_finite.add((pk, name))
+    _add_not_finite(rows, not_finite)
+
+
+def _add_not_finite(rows: dict[int, Row], wanted: set[tuple[int, str]]) -> None:
+    """A summary does not say whether it was NaN or an infinity."""
+    names = sorted({name for _, name in wanted})
+    experiments = Experiment.objects.filter(pk__in={pk for pk, _ in wanted})
+    for pk, *words in experiments.values_list("pk", *(JsonAt("metrics", "text", [name]) for name in names)):
+        rows[pk].values["metric"] |= {name: word for name, word in zip(names, words, strict=True) if word}

@@ -1,0 +1,77 @@
+"""Where each field of the language is stored."""
+
+import time
+from typing import Any
+
+from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models.functions import Cast, Coalesce, Greatest, NullIf, Round
+from django.db.models.lookups import IsNull
+
+from polyaxon.lifecycle.statuses import Reason, Status
+from polyaxon.query.fields import Field
+from polyaxon.query.parsing import Choices
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.lists.sql import JsonAt, Reading
+from polyaxon.server.experiments.models import Experiment, HistoryEntry
+from polyaxon.spec.model import Kind
+from polyaxon.spec.sweep import ALGORITHMS
+
+SUMMARY_COLUMNS = {"metric": "last", "min": "min", "max": "max"}
+CHOICES: Choices = {
+    **dict.fromkeys(("status", "group.status", "origin.status", "build.status"), tuple(Status)),
+    "reason": tuple(Reason),
+    "kind": tuple(Kind),
+    "type": ("study", "selection"),
+    "search_algorithm": (*ALGORITHMS, "grid", "random"),
+}
+
+
+def param(field: Field, reading: Reading) -> JsonAt:
+    """`a.b` is the param of that name, as loggers flatten them, or else `b` within `a`."""
+    return JsonAt("params", reading, *dict.fromkeys([(field.key,), field.path]))
+
+
+def spellings(field: Field) -> list[Any]:
+    """A field's value, and then what else a query may know it by."""
+    match field.name:
+        case "backend":  # older files mean the spec's own key by it
+            return [F("backend"), JsonAt("resolved_spec", "text", ["backend"])]
+        case "search_algorithm":
+            return [_algorithm(suffix="_search"), _algorithm(suffix="")]
+        case "framework":
+            return [JsonAt("resolved_spec", "text", ["framework"])]
+        case "concurrency":
+            written = JsonAt("resolved_spec", "number", ["sweep", "concurrency"])
+            return [Case(When(kind=Kind.GROUP, then=Coalesce(JsonAt("steering", "number", ["concurrency"]), written)))]
+        case "type":
+            return [Case(When(kind=Kind.GROUP, then=Value("study")))]
+        case "independent":
+            return [Case(When(group=None, then=True), default=False)]
+        case "duration":
+            running = Coalesce(Value(time.time()) - F("counting_since"), 0.0)
+            return [Cast(Round(F("seconds_run") + running), BigIntegerField())]
+        case "updated_at":
+            history = HistoryEntry.objects.filter(experiment=OuterRef("pk")).order_by("-pk").values("created_at")
+            return [Greatest(Coalesce(Subquery(history[:1]), "created_at"), Coalesce("tracked_at", "created_at"))]
+        case name:
+            return [F(name.replace(".", "__"))]
+
+
+def bookmarked_by(user: User | None) -> Exists | Value:
+    if not user:
+        return Value(False)
+    return Exists(Experiment.bookmarked_by.through.objects.filter(experiment=OuterRef("pk"), user=user))
+
+
+def unless_empty(text: Any) -> NullIf:
+    return NullIf(text, Value(""), output_field=TextField())
+
+
+def _algorithm(suffix: str) -> Case:
+    def named(algorithm: str) -> Value:
+        return Value(algorithm.replace("_search", suffix))
+
+    chosen = [
+        When(IsNull(JsonAt("resolved_spec", "json", ["sweep", name]), False), then=named(name)) for name in ALGORITHMS
+    ]
+    return Case(When(~Q(kind=Kind.GROUP), then=None), *chosen, default=named("grid_search"))

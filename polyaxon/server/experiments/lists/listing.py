@@ -1,0 +1,83 @@
+"""A list of experiments, as the API and the browser ask for one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from polyaxon.query.fields import Field
+from polyaxon.query.parsing import Columns, SortKey, Term
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.lists.columns import EVERYTHING, Row, load
+from polyaxon.server.experiments.lists.fields import bookmarked_by
+from polyaxon.server.experiments.lists.filtering import matching
+from polyaxon.server.experiments.lists.ordering import Order
+from polyaxon.server.experiments.models import Experiment
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    next_cursor: str | None
+
+
+@dataclass
+class Listing:
+    experiments: QuerySet[Experiment]
+    """Those that the user may see."""
+    query: Sequence[Term] = ()
+    sort: Sequence[SortKey] = ()
+    group: int | None = None
+    chosen: Columns | None = None
+    user: User | None = field(default=None, kw_only=True)
+    """Whose bookmarks count."""
+
+    def page(self, limit: int, cursor: str | None = None) -> Page:
+        """Raises BadCursor."""
+        order = self._order
+        places = order.places(limit + 1, order.place_of(cursor) if cursor else None)
+        rows = load([place[-1] for place in places[:limit]], self.columns, self.user)
+        return Page(rows, order.cursor_at(places[limit - 1]) if len(places) > limit else None)
+
+    def ids(self, limit: int | None = None) -> list[int]:
+        return [place[-1] for place in self._order.places(limit)]
+
+    @cached_property
+    def columns(self) -> Sequence[Field]:
+        if not self.chosen:
+            return EVERYTHING
+        return list(dict.fromkeys([*(self._telling_columns() if self.chosen.auto else ()), *self.chosen.fields]))
+
+    @property
+    def exported_columns(self) -> Sequence[Field]:
+        """Unless columns are chosen, every param and metric, and what else the query or the sort names."""
+        return self.columns if self.chosen else [*EVERYTHING, *self._named_columns()]
+
+    @property
+    def _order(self) -> Order:
+        experiments = self.experiments.alias(bookmarked=bookmarked_by(self.user))
+        if not self._shows_archived:
+            experiments = experiments.filter(archived=False)
+        if self.group:  # with the trials that it has from the group that it resumes
+            proposed = Experiment.objects.filter(proposed_as__group=self.group).values("pk")
+            experiments = experiments.filter(Q(group=self.group) | Q(pk__in=proposed))
+        return Order(matching(experiments, self.query), self.sort)
+
+    @property
+    def _shows_archived(self) -> bool:
+        """An archived group would otherwise look as if it had no trials."""
+        if any(term.field.name == "archived" for term in self.query):
+            return True
+        return self.group is not None and self.experiments.filter(pk=self.group, archived=True).exists()
+
+    def _named_columns(self) -> list[Field]:
+        return [part.field for parts in (self.query, self.sort) for part in parts if part.field.path]
+
+    def _telling_columns(self) -> list[Field]:
+        named = self._named_columns()
+        group = self.experiments.filter(pk=self.group).only("resolved_spec").first() if self.group else None
+        if not (sweep := group.spec.sweep if group else None):
+            return named
+        objective = [Field("metric", (sweep.objective.name,))] if sweep.objective else []
+        return [*(Field("params", (name,)) for name in sweep.searched), *objective, *named]

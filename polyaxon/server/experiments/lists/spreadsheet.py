@@ -1,0 +1,62 @@
+"""A list as CSV, in which what users wrote cannot become a formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from operator import attrgetter
+
+from polyaxon.query.fields import Field
+from polyaxon.server.experiments.lists.columns import Row, load, spelt_out
+from polyaxon.server.experiments.lists.sql import NUMERIC_TEXT
+
+FACTS = {
+    "id": "pk",
+    "project": "project.name",
+    "user": "user.username",
+    **{name: name for name in ("kind", "name", "description", "status", "reason", "tags")},
+    "group": "group_id",
+    "origin": "origin_id",
+    **{name: name for name in ("commit", "created_at", "started_at", "finished_at", "duration")},
+}
+FORMULA = re.compile("[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # some spreadsheets take the wide forms too
+MOST_ROWS_AT_ONCE = 1000
+MOST_CELLS_AT_ONCE = 200_000
+ROWS_OF_UNKNOWN_WIDTH = 100
+
+
+def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
+    """Each block is read from the database when it is asked for."""
+    batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
+    names = spelt_out(columns, (row for batch in batches for row in load(batch, columns)))
+    yield _lines([[*FACTS, *map(".".join, names)]])
+    for batch in _batches(ids, min(MOST_ROWS_AT_ONCE, 1 + MOST_CELLS_AT_ONCE // (1 + len(names)))):
+        yield _lines(_values(row, names) for row in load(batch, columns))
+
+
+def _batches(ids: Sequence[int], size: int) -> Iterator[Sequence[int]]:
+    return (ids[start : start + size] for start in range(0, len(ids), size))
+
+
+def _values(row: Row, names: list[tuple[str, str]]) -> list[object]:
+    return [*attrgetter(*FACTS.values())(row.experiment), *(row.values[family].get(name) for family, name in names)]
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    # All text is quoted, so that it stays in its cell where a spreadsheet splits at semicolons or tabs too.
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def _cell(value: object) -> object:
+    match value:
+        case bool() | list() | dict():
+            return json.dumps(value, ensure_ascii=False)
+        case datetime():
+            return value.isoformat().replace("+00:00", "Z")
+        case str() if FORMULA.match(value) and not (value[0] == "-" and re.match(NUMERIC_TEXT, value)):
+            return f"'{value}"
+        case _:
+            return value

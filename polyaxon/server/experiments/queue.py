@@ -1,0 +1,93 @@
+"""What admission knows of each experiment that waits or holds resources. A spec is read once in a process."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from polyaxon.admission.amounts import RUNNING, Amounts, requested, total
+from polyaxon.admission.ledger import Needs
+from polyaxon.admission.nodes import Demand
+from polyaxon.lifecycle.statuses import Wish
+from polyaxon.server.core.prepared import prepared
+from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.spawners.plan import Plan
+from polyaxon.spec.model import Scheduling
+
+logger = logging.getLogger(__name__)
+
+SPECS_AT_ONCE = 500
+
+
+class Contender(NamedTuple):
+    """The columns that can change."""
+
+    pk: int
+    uuid: UUID
+    project: int
+    backend: str
+    attempt: int
+    stage: str
+    priority: int
+    overtaken: int
+    admission: dict[str, Any]
+    status: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """What its spec asks for, which never changes."""
+
+    needs: Needs
+    gpus: dict[str, int]
+    scheduling: Scheduling
+
+
+_known: dict[tuple[str, bool], dict[UUID, Request]] = {}
+
+
+def contenders(backend: str) -> list[Contender]:
+    """Those that wait for this backend, and the holders on any, since quotas span them."""
+    return sorted(map(Contender._make, _contending(backend)))
+
+
+@prepared
+def _contending(backend: str) -> QuerySet[Experiment, tuple[Any, ...]]:
+    found = Experiment.objects.filter(Q(stage=Stage.WAITING, backend=backend, wish=Wish.RUN) | Q(stage=Stage.ADMITTED))
+    return found.values_list(*Contender._fields)
+
+
+def requests_of(
+    present: list[Contender], backend: str, demands: Callable[[Plan], list[Demand]] | None
+) -> dict[int, Request]:
+    """Without `demands` the nodes are not ours to judge. One that cannot be read is left out, and blocks no other."""
+    before = _known.get(key := (backend, demands is None), {})
+    requests = {one.pk: request for one in present if (request := before.get(one.uuid))}
+    new = [one.pk for one in present if one.pk not in requests]
+    for start in range(0, len(new), SPECS_AT_ONCE):
+        for one in _with_specs(new[start : start + SPECS_AT_ONCE]):
+            try:
+                requests[one.pk] = _request(one.plan, demands(one.plan) if demands and one.backend == backend else [])
+            except Exception:
+                logger.exception("Admission passes over %s, which cannot be read", one, extra={"experiment": one.pk})
+    _known[key] = {one.uuid: requests[one.pk] for one in present if one.pk in requests}
+    return requests
+
+
+@prepared
+def _with_specs(pks: list[int]) -> QuerySet[Experiment]:
+    return Experiment.objects.filter(pk__in=pks).only("backend", "resolved_spec")
+
+
+def totals_of(plan: Plan) -> Amounts:
+    return total([*(requested(replica.settings.resources) for replica in plan.replicas), {RUNNING: 1}])
+
+
+def _request(plan: Plan, demands: list[Demand]) -> Request:
+    gpus = {replica.name: replica.settings.resources.devices("gpu") for replica in plan.replicas}
+    return Request(Needs(totals_of(plan), demands), gpus, plan.spec.scheduling)

@@ -1,0 +1,36 @@
+"""Keeps an experiment's pods from other projects' outputs on a volume, and those projects' pods from its own."""
+
+from django.conf import settings
+
+from polyaxon.backends.kubernetes.render import hiding
+from polyaxon.lifecycle.statuses import FINAL_STATUSES
+from polyaxon.server.catalogue import sharing
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.spec.attachments import Attachments
+
+
+def hidden(experiment: Experiment, attachments: Attachments) -> dict[str, list[str]]:
+    templates = [role.template for role in experiment.spec.roles if role.template]
+    places = [
+        *map(sharing.place_of, attachments.data),
+        *(hiding.place_of(volume) for template in templates for volume in template.pod.get("volumes", [])),
+    ]
+    return sharing.hidden_from(experiment.project, filter(None, places), attachments.outputs)
+
+
+def refusals(experiment: Experiment) -> list[str]:
+    """A pod's mounts are fixed at submission, so those that came before a volume's first outputs would show them."""
+    volume = experiment.attachments.outputs
+    place = sharing.place_of(volume) if volume != settings.OUTPUTS_VOLUME else None
+    if not (volume and place) or sharing.has_kept_outputs(experiment.project, place):
+        return []
+    others = Experiment.objects.exclude(status__in=FINAL_STATUSES).exclude(project=experiment.project.pk)
+    mounts = others.filter(resolved_attachments__has_key="hidden").values_list("resolved_attachments", flat=True)
+    count = sum(
+        any({*hiding.outputs_in(mounted, [place])} - {*folders} for mounted, folders in attached["hidden"].items())
+        for attached in mounts.iterator()
+    )
+    return [
+        f"environment.artifact_refs: other projects would see the outputs on {volume.name}, since {count} of their"
+        " unfinished experiments mounted all of it as data; submit again when those have ended, or use another volume"
+    ] * bool(count)

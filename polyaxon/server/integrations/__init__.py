@@ -1,0 +1,1 @@
+"""Other tools' protocols, served on top of the same experiments."""

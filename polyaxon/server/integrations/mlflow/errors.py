@@ -1,0 +1,59 @@
+"""Every error is `{"error_code", "message"}`."""
+
+import errno
+import logging
+
+from django.core.exceptions import PermissionDenied, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+
+from polyaxon.server.core.errors import Conflict, Refused, refusal_for
+from polyaxon.server.experiments.deleted_meanwhile import as_refusal
+
+logger = logging.getLogger(__name__)
+
+
+class AlreadyExists(Refused):
+    pass
+
+
+def answer_to(error: Exception) -> JsonResponse:
+    """The client tries a 500 or a 503 seven times more. Left to choose its own pauses, it takes minutes over that."""
+    error = as_refusal(error)
+    match error:
+        case Http404():
+            return failure(404, "RESOURCE_DOES_NOT_EXIST", error)
+        case AlreadyExists():
+            return failure(400, "RESOURCE_ALREADY_EXISTS", error)
+        case Conflict():
+            return failure(409, "INVALID_STATE", error)
+        case Refused() | SuspiciousOperation():
+            return failure(400, "INVALID_PARAMETER_VALUE", error)
+        case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
+            hint = "MLFLOW_TRACKING_TOKEN must hold a token, which `polyaxon token` prints."
+            return failure(401, "UNAUTHENTICATED", f"{error} {hint}", {"WWW-Authenticate": "Bearer"})
+        case PermissionDenied() | exceptions.PermissionDenied():
+            return failure(403, "PERMISSION_DENIED", error)
+        case exceptions.APIException() if error.status_code < 500:
+            return failure(error.status_code, "BAD_REQUEST", error)
+        case _ if no_room := refusal_for(error):
+            return failure(507, "RESOURCE_EXHAUSTED", no_room)
+        case OSError(errno=errno.ENAMETOOLONG):
+            return failure(400, "INVALID_PARAMETER_VALUE", "A name in this path is too long.")
+        case ConnectionError() | OperationalError() | InterfaceError():
+            logger.warning("An MLflow request has to wait: %s", error)
+            return failure(503, "TEMPORARILY_UNAVAILABLE", "The database or the storage is away.", {"Retry-After": "5"})
+    logger.error("An MLflow request failed", exc_info=error)
+    return failure(500, "INTERNAL_ERROR", "Something went wrong; the server's log says what.", {"Retry-After": "1"})
+
+
+@csrf_exempt
+def not_served(request: HttpRequest) -> JsonResponse:
+    message = f"{request.path} is not served: this server has only what logging needs of MLflow's API."
+    return failure(404, "ENDPOINT_NOT_FOUND", message)
+
+
+def failure(status: int, code: str, message: object, headers: dict[str, str] | None = None) -> JsonResponse:
+    return JsonResponse({"error_code": code, "message": str(message)}, status=status, headers=headers)

@@ -1,0 +1,151 @@
+"""One function for each call. The shapes are MLflow's, so no serializer describes them and our schema omits them."""
+
+import posixpath
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
+from rest_framework.exceptions import Throttled
+from rest_framework.request import Request
+
+from polyaxon.server.api.authentication import BrowserSession, HasToken, user_of
+from polyaxon.server.api.downloads import DownloadView
+from polyaxon.server.integrations.mlflow import artifacts, errors, projects, reading, runs, writing
+from polyaxon.server.integrations.mlflow.callers import Caller, CallerToken
+from polyaxon.server.integrations.mlflow.messages import Message
+from polyaxon.server.integrations.mlflow.writing import Batch
+from polyaxon.server.metrics import points
+from polyaxon.server.projects.models import Role
+
+Answer = dict[str, Any]
+Call = Callable[[Caller, Message], Answer]
+
+DATASET_FIELDS = ("name", "digest", "source_type", "source", "schema", "profile")
+
+
+class MlflowView(DownloadView):
+    authentication_classes = [CallerToken, BrowserSession]
+    permission_classes = [HasToken]
+    schema = None
+
+    @property
+    def caller(self) -> Caller:
+        return self.request.auth if isinstance(self.request.auth, Caller) else Caller(user_of(self.request))
+
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, Throttled):
+            wait = str(exc.wait)  # type: ignore[attr-defined]  # the stubs lack it
+            return errors.failure(429, "REQUEST_LIMIT_EXCEEDED", exc, {"Retry-After": wait})
+        return errors.answer_to(exc)
+
+
+class CallView(MlflowView):
+    call: Call | None = None
+
+    def get(self, request: Request) -> JsonResponse:
+        assert self.call
+        return JsonResponse(self.call(self.caller, Message.of(request._request)))
+
+    post = get
+
+
+class HistoryView(MlflowView):
+    def get(self, request: Request) -> HttpResponse:
+        """Without max_results, older clients expect all of it."""
+        message = Message.of(request._request)
+        run, name = self.caller.find_run(message.run_id, "outputs_key"), message.text("metric_key")
+        start, most = message.count("page_token", 0), message.count("max_results", 0) or 10**18
+        page = reading.history(run, self.caller.job_in(run), name, start, most)
+        return HttpResponse(points.encoded(page), content_type="application/json")
+
+
+class ArtifactView(MlflowView):
+    def get(self, request: Request, run_id: str, path: str) -> HttpResponseBase:
+        return artifacts.send(self.caller.find_run(run_id), path)
+
+    def put(self, request: Request, run_id: str, path: str) -> JsonResponse:
+        run = self.caller.find_run(run_id, role=Role.MEMBER)
+        size = Message(dict(request.headers)).count("Content-Length", 0)
+        artifacts.save(self.caller, run, path, request._request, size)  # type: ignore[arg-type]  # DRF's needs a length
+        return JsonResponse({})
+
+
+def get_experiment(caller: Caller, message: Message) -> Answer:
+    return {"experiment": reading.experiment(projects.by_id(caller, message.text("experiment_id")))}
+
+
+def get_experiment_by_name(caller: Caller, message: Message) -> Answer:
+    return {"experiment": reading.experiment(projects.by_name(caller, message.text("experiment_name")))}
+
+
+def create_experiment(caller: Caller, message: Message) -> Answer:
+    return {"experiment_id": str(projects.create(caller, message.text("name")).pk)}
+
+
+def create_run(caller: Caller, message: Message) -> Answer:
+    experiment_id = message.text("experiment_id", projects.DEFAULT_ID)
+    run = runs.create(caller, experiment_id, message.text("run_name", ""), message.pairs("tags"))
+    run.refresh_from_db()
+    return {"run": reading.whole_run(run)}
+
+
+def get_run(caller: Caller, message: Message) -> Answer:
+    return {"run": reading.whole_run(caller.find_run(message.run_id))}
+
+
+def update_run(caller: Caller, message: Message) -> Answer:
+    run = caller.find_run(message.run_id, role=Role.MEMBER)
+    runs.update(caller, run, message.text("run_name", ""), message.text("status", ""))
+    run.refresh_from_db()
+    return {"run_info": reading.run_info(run)}
+
+
+def log_batch(caller: Caller, message: Message) -> Answer:
+    batch = Batch(message.objects("metrics"), message.pairs("params"), message.pairs("tags"), request=message.body)
+    return _store(caller, message, batch)
+
+
+def log_metric(caller: Caller, message: Message) -> Answer:
+    return _store(caller, message, Batch([message.fields], request=message.body))
+
+
+def log_parameter(caller: Caller, message: Message) -> Answer:
+    return _store(caller, message, Batch(params=message.pair()))
+
+
+def set_tag(caller: Caller, message: Message) -> Answer:
+    return _store(caller, message, Batch(tags=message.pair()))
+
+
+def delete_tag(caller: Caller, message: Message) -> Answer:
+    return _store(caller, message, Batch(deleted_tags=[message.text("key")]))
+
+
+def log_inputs(caller: Caller, message: Message) -> Answer:
+    return _store(caller, message, Batch(datasets=[_dataset(Message(one)) for one in message.objects("datasets")]))
+
+
+def list_run_artifacts(caller: Caller, message: Message) -> Answer:
+    run, folder = caller.find_run(message.run_id), message.text("path", "").rstrip("/")
+    files = [file | {"path": posixpath.join(folder, file["path"])} for file in artifacts.listing(run, folder)]
+    return {"root_uri": reading.artifact_uri(run), "files": files}
+
+
+def list_artifacts(caller: Caller, message: Message) -> Answer:
+    run_id, _, folder = message.text("path").rstrip("/").partition("/")
+    return {"files": artifacts.listing(caller.find_run(run_id), folder)}
+
+
+def _store(caller: Caller, message: Message, batch: Batch) -> Answer:
+    run = caller.find_run(message.run_id, "uuid", "attempt", role=Role.MEMBER)
+    writing.store(run, caller.job_in(run), batch)
+    return {}
+
+
+def _dataset(given: Message) -> Answer:
+    dataset = given.fields.get("dataset")
+    facts = Message(dataset if isinstance(dataset, dict) else {})
+    return {
+        "dataset": {"name": facts.text("name")} | {n: facts.text(n) for n in DATASET_FIELDS if n in facts.fields},
+        "tags": [{"key": key, "value": value} for key, value in given.pairs("tags").items()],
+    }

@@ -1,0 +1,132 @@
+"""Stores what the client logs: whole or not at all, and once however often it is sent."""
+
+import hashlib
+import json
+import re
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404
+
+from polyaxon.backends.base import Attempt
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.core.prepared import prepared, save_fields
+from polyaxon.server.experiments.masking import mask_for
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow.models import Record
+from polyaxon.server.metrics import recording
+from polyaxon.server.metrics.notes import LONGEST_TAG, Notes
+
+NAME_TAG, PARENT_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.parentRunId", "mlflow.note.content"
+KEPT = {"params", "tags", "datasets", "receipts"}
+MOST_BYTES = 10**6
+RECEIPT_BYTES, RECEIPTS_KEPT = 8, 512
+INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+# An exponent needs a sign or a point before it, or a commit such as 1234e56 would be a number.
+FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
+
+
+@dataclass(frozen=True)
+class Batch:
+    metrics: list[dict[str, Any]] = field(default_factory=list)
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    deleted_tags: list[str] = field(default_factory=list)
+    datasets: list[dict[str, Any]] = field(default_factory=list)
+    ending: str = ""
+    request: bytes = b""
+    """The body that it came in, by which a repeat is known."""
+
+
+def store(run: Experiment, job: str, batch: Batch) -> None:
+    if batch.params or batch.tags or batch.datasets:
+        masked = mask_for(Attempt(run.pk, run.attempt))
+        batch = replace(batch, params=masked(batch.params), tags=masked(batch.tags), datasets=masked(batch.datasets))
+    try:
+        notes = _notes(run, batch)
+    except ValueError as error:
+        raise Refused(f"Nothing of this request was stored: {error}.") from None
+    with transaction.atomic():
+        if not (locked := recording.locked(run.pk).first()):
+            raise Http404(f"There is no run {run.uuid.hex!a}.")
+        record = _receipts(run.pk).first() or Record.objects.create(experiment_id=run.pk)
+        if batch.metrics and batch.request and not _is_new(record, job, batch.request):
+            return
+        if batch.params:
+            record.params = _bounded("params", record.params | batch.params)
+        if batch.datasets:
+            new = [dataset for dataset in batch.datasets if dataset not in record.datasets]
+            record.datasets = _bounded("datasets", record.datasets + new)
+        if batch.tags or batch.deleted_tags:
+            _replace_tags(locked, record, batch)
+        save_fields(record, *KEPT - record.get_deferred_fields())
+        recording.record(locked, Attempt(run.pk, run.attempt), job, notes)
+
+
+@prepared
+def _receipts(pk: int) -> QuerySet[Record]:
+    return Record.objects.filter(pk=pk).only("receipts")
+
+
+def _notes(run: Experiment, batch: Batch) -> Notes:
+    notes, now = Notes(), time.time() * 1000
+    for metric in batch.metrics:
+        name, step, moment = metric.get("key"), metric.get("step", 0), metric.get("timestamp", now)
+        if not isinstance(name, str):
+            raise ValueError("a metric has no key")
+        try:
+            step, moment = int(step) if isinstance(step, str) else step, float(moment) / 1000
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"the step or the timestamp of {name[:60]!a} is not a whole number") from None
+        notes.add_point(name, metric.get("value"), step, moment)
+    if batch.params:
+        notes.add_params({name: _typed(text) for name, text in batch.params.items()})
+    notes.add_tags(_as_our_tags(batch.tags))
+    if (name := _one_line(batch.tags.get(NAME_TAG, ""))) and (run.is_external or not run.name):
+        notes.set_name(name)
+    if DESCRIPTION_TAG in batch.tags:
+        notes.set_description(batch.tags[DESCRIPTION_TAG])
+    if batch.ending:
+        notes.end(batch.ending)
+    return notes
+
+
+def _is_new(record: Record, job: str, request: bytes) -> bool:
+    """Points carry their time, so the same body again is a retry by a client that missed our answer."""
+    receipt, known = hashlib.sha256(job.encode() + request).digest()[:RECEIPT_BYTES], bytes(record.receipts)
+    record.receipts = (known + receipt)[-RECEIPT_BYTES * RECEIPTS_KEPT :]
+    return receipt not in known
+
+
+def _replace_tags(run: Experiment, record: Record, batch: Batch) -> None:
+    tags = {key: value for key, value in (record.tags | batch.tags).items() if key not in batch.deleted_tags}
+    outdated = set(_as_our_tags(record.tags)).difference(_as_our_tags(tags))
+    record.tags = _bounded("tags", tags)
+    if outdated:
+        run.tags = [tag for tag in run.tags if tag not in outdated]
+        run.save(update_fields=["tags"])
+
+
+def _as_our_tags(tags: dict[str, str]) -> list[str]:
+    """The user's own. The client adds a dozen about itself."""
+    own = ((key, value) for key, value in tags.items() if not key.startswith("mlflow."))
+    return [_one_line(f"{key}={value}" if value else key) for key, value in own]
+
+
+def _typed(text: str) -> Any:
+    """Only a number's own spelling is one: 1.10 may be a version."""
+    number = int(text) if INTEGER.fullmatch(text) else float(text) if FLOAT.fullmatch(text) else None
+    return number if number is not None and str(number) == text else {"True": True, "False": False}.get(text, text)
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text[:LONGEST_TAG])
+
+
+def _bounded(what: str, value: Any) -> Any:
+    if len(json.dumps(value)) > MOST_BYTES:
+        raise Refused(f"Nothing of this request was stored: the run's {what} would have over {MOST_BYTES:,} bytes.")
+    return value

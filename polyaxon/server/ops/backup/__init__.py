@@ -1,0 +1,1 @@
+"""Backs up and restores an embedded store, and moves one into PostgreSQL."""

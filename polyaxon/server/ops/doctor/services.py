@@ -1,0 +1,144 @@
+"""Checks of the database and the broker, and of the processes that work through them."""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from http import HTTPStatus
+from pathlib import Path
+
+import httpx
+from django.conf import settings
+from django.db import Error, connection
+
+from polyaxon.server.core.celery import app, wake_admission
+from polyaxon.server.experiments.backends import installation_name
+from polyaxon.server.experiments.models import Installation
+from polyaxon.server.ops import schema
+from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
+from polyaxon.server.ops.leader import leader
+
+PATIENCE = 10
+GONE_AFTER = 60
+"""By then any monitor that stands by would have taken over."""
+RESTART = "Run `polyaxon server stop` and `polyaxon server start`, and read server.log in POLYAXON_HOME."
+
+
+def database() -> Iterator[Finding]:
+    given = connection.settings_dict
+    is_file = connection.vendor == "sqlite"
+    name = f"SQLite in {given['NAME']}" if is_file else f"PostgreSQL's {given['NAME']} at {given['HOST']}"
+    if is_yet_to_be_made():
+        advice = "Set POLYAXON_DATABASE_URL as it is for the server."
+        yield note(f"{name} is made when the server starts.") if _is_off() else failed(f"There is no {name}.", advice)
+        return
+    try:
+        unknown, pending = schema.unknown_migrations(), schema.pending_migrations()
+    except Error as error:
+        for_a_file = "Check the file's owner and the disk's space. If it is damaged, run `polyaxon server restore`."
+        for_a_server = "Check that it runs, and the host, port, name, user and password in POLYAXON_DATABASE_URL."
+        yield failed(f"{name} cannot be used: {error}", for_a_file if is_file else for_a_server)
+        return
+    if unknown:
+        advice = "Install the newer version, or restore a backup that this one made."
+        yield failed(f"{name} was written by a newer version, with the migration {unknown[0]}.", advice)
+    elif not pending:
+        yield ok(f"{name} answers, and is migrated.")
+    elif _is_off():
+        yield note(f"{name} is migrated when the server starts.")
+    else:
+        advice = RESTART if settings.EMBEDDED else "Run `python -m polyaxon.server migrate`."
+        yield failed(f"{name} lacks the migrations from {pending[0]} on.", advice)
+
+
+def is_yet_to_be_made() -> bool:
+    """Connecting would leave an empty file."""
+    return connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists()
+
+
+def broker() -> Iterator[Finding]:
+    if settings.IN_PROCESS_BROKER:
+        yield _embedded_server()
+        return
+    try:
+        with app.connection_for_write() as line:
+            line.ensure_connection(max_retries=0)
+            yield ok(f"{line.as_uri()} answers.")
+    except Exception as error:  # each transport has its own
+        advice = "Check that Redis runs, and the host, port and password in POLYAXON_BROKER_URL (redis://HOST:PORT/0)."
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            advice = (
+                "Use the certificate's host in POLYAXON_BROKER_URL; for a private authority add ?ssl_ca_certs=FILE."
+            )
+        yield failed(f"It cannot be used: {error}", advice)
+
+
+def worker() -> Iterator[Finding]:
+    """Asks for a round of admission, which is harmless, and leaves its time in the database."""
+    if _is_off():
+        yield skipped("No server runs.")
+        return
+    if settings.IN_PROCESS_BROKER:
+        yield ok("It is part of the server, which ends if it does.")
+        return
+    installation_name()  # makes the row
+    before = _last_round()
+
+    def is_answered() -> bool:
+        wake_admission()
+        return _last_round() != before
+
+    if _comes_true(is_answered):
+        yield ok("A worker took a message from the broker.")
+    else:
+        advice = (
+            "Start one with `python -m polyaxon.server worker`, on the same broker and database, or read its log. "
+            "If polyaxon_broker_messages in /metrics keeps growing, add workers."
+        )
+        yield failed(f"No worker took a message within {PATIENCE} s, so no experiment starts or ends.", advice)
+
+
+def monitor() -> Iterator[Finding]:
+    if _is_off():
+        yield skipped("No server runs.")
+        return
+    began = time.monotonic()
+
+    def has_renewed() -> bool:
+        waited = time.monotonic() - began
+        return (found := leader()) is not None and found.silence < waited
+
+    is_long_gone = (last := leader()) is not None and last.silence > GONE_AFTER
+    if not is_long_gone and _comes_true(has_renewed) and (last := leader()):
+        yield ok(f"{last.name} is at work.")
+        return
+    state = f"The last was at work {last.silence:,.0f} s ago" if last else "None has ever run"
+    advice = RESTART if settings.EMBEDDED else "Start one with `python -m polyaxon.server monitor`, or read its log."
+    yield failed(f"{state}, so no logs are collected and no ends are noticed.", advice)
+
+
+def _embedded_server() -> Finding:
+    """The broker is in its memory."""
+    if not (server := settings.HOME.running_server()):
+        return note(f"No server runs in {settings.HOME.path}.", "`polyaxon server start` starts one.")
+    try:
+        answer = httpx.get(f"{server.url}/readyz", timeout=PATIENCE, trust_env=False)
+    except httpx.HTTPError as error:
+        return failed(f"It is in the server at {server.url}, which does not answer: {error}", RESTART)
+    if answer.status_code != HTTPStatus.OK:
+        return failed(f"It is in the server at {server.url}, whose /readyz answers {answer.status_code}.", RESTART)
+    return ok("It is in the server's memory, and the server is ready.")
+
+
+def _is_off() -> bool:
+    return settings.EMBEDDED and not settings.HOME.running_server()
+
+
+def _last_round() -> datetime | None:
+    return Installation.objects.get().admitting_since
+
+
+def _comes_true(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + PATIENCE
+    while not (is_true := condition()) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return is_true

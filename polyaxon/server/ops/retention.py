@@ -1,0 +1,178 @@
+"""Removes the logs and outputs that have outlived their retention. The record, params and metrics stay.
+
+An expiry is stored first and its files are removed afterwards, so no reader sees a part of them, and a round that is
+cut off goes on in the next.
+"""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import chain, repeat, zip_longest
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.core.errors import making_room
+from polyaxon.server.experiments.models import (
+    EXTERNAL,
+    Dependency,
+    Experiment,
+    HistoryEntry,
+    Purpose,
+    SavedPath,
+    storage,
+)
+from polyaxon.spec.model import Kind
+
+logger = logging.getLogger(__name__)
+
+ROUND = 120
+"""Seconds after which a round begins nothing more."""
+AT_ONCE = 500
+FIELDS = ("attempt", "status", "group", "outputs_key", "resolved_attachments", "logs_expired_at", "outputs_expired_at")
+RETRY_AFTER = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Rule:
+    part: str
+    seconds: float
+    expirable: Callable[[datetime], QuerySet[Experiment]]
+    remove: Callable[[Experiment], None]
+
+    @property
+    def due(self) -> QuerySet[Experiment]:
+        return self.expirable(timezone.now() - timedelta(seconds=self.seconds))
+
+
+def expire() -> None:
+    until = time.monotonic() + ROUND
+    _remove_marked(until)
+    # In turns, so that a backlog of outputs does not keep the logs from ever expiring.
+    for turn in zip_longest(*(zip(repeat(rule), _batches(rule.due, until)) for rule in _rules())):
+        for rule, batch in filter(None, turn):
+            reachable = [each for each in batch if rule.part == "logs" or outputs.is_in_sight(each.outputs)]
+            making_room(partial(_mark, rule, reachable), partial(_remove_unmarked, rule, reachable))
+            _remove_marked(until)
+
+
+def _rules() -> Iterator[Rule]:
+    if settings.OUTPUTS_RETENTION:
+        yield Rule("outputs", settings.OUTPUTS_RETENTION, _with_old_outputs, _remove_outputs)
+    if settings.LOG_RETENTION:
+        yield Rule("logs", settings.LOG_RETENTION, _with_old_logs, _remove_logs)
+
+
+def _with_old_logs(cutoff: datetime) -> QuerySet[Experiment]:
+    kept = Experiment.objects.filter(_is_kept(cutoff))
+    return (
+        Experiment.objects.filter(logs_expired_at=None, finished_at__lte=cutoff)
+        .exclude(Q(kind=Kind.GROUP) | Q(backend=EXTERNAL))  # which have none
+        .exclude(Exists(kept.filter(pk=OuterRef("pk"))))
+        .exclude(Exists(kept.filter(outputs_key=OuterRef("group__outputs_key"))))
+    )
+
+
+def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
+    """Runs that resume each other have one `outputs_key`, and so have groups."""
+    reading = Dependency.objects.exclude(purpose=Purpose.IMAGE).exclude(experiment__status__in=FINAL_STATUSES)
+    needed = Experiment.objects.filter(_is_kept(cutoff) | Exists(reading.filter(upstream=OuterRef("pk"))))
+    is_reachable = Q(resolved_attachments__outputs__isnull=True) | Q(resolved_attachments__outputs__has_key="folder")
+    in_a_needed_group = Experiment.objects.filter(Exists(needed.filter(outputs_key=OuterRef("group__outputs_key"))))
+    return (
+        Experiment.objects.filter(is_reachable, outputs_expired_at=None, finished_at__lte=cutoff)
+        .exclude(kind=Kind.NOTEBOOK)  # its files were written by hand, and no run can make them again
+        .exclude(Exists(needed.filter(outputs_key=OuterRef("outputs_key"))))
+        .exclude(Exists(in_a_needed_group.filter(outputs_key=OuterRef("outputs_key"))))
+        .exclude(outputs_key__in=needed.exclude(outputs_seed="").values("outputs_seed"))
+    )
+
+
+def _is_kept(cutoff: datetime) -> Q:
+    bookmarks = Experiment.bookmarked_by.through.objects.filter(experiment=OuterRef("pk"))
+    return ~Q(status__in=FINAL_STATUSES) | Q(finished_at__gt=cutoff) | Q(Exists(bookmarks))
+
+
+def _batches(experiments: QuerySet[Experiment], until: float) -> Iterator[list[Experiment]]:
+    """Oldest first. No query stays open while the rows change."""
+    rows, last = experiments.only(*FIELDS).order_by("pk"), 0
+    while time.monotonic() < until and (batch := list(rows.filter(pk__gt=last)[:AT_ONCE])):
+        yield batch
+        last = batch[-1].pk
+
+
+@transaction.atomic
+def _mark(rule: Rule, batch: list[Experiment]) -> None:
+    expired, now = _locked_if_due(rule, batch), timezone.now()
+    changes = {f"{rule.part}_expired_at": now, "removal_due_at": now}
+    Experiment.objects.filter(pk__in=[each.pk for each in expired]).update(**changes)
+    message = f"its {rule.part} expired, {_in_words(rule.seconds)} or more after its end"
+    HistoryEntry.objects.bulk_create(
+        HistoryEntry(experiment=each, attempt=each.attempt, status=each.status, reason=Reason.EXPIRED, message=message)
+        for each in expired
+    )
+
+
+@transaction.atomic
+def _remove_unmarked(rule: Rule, batch: list[Experiment]) -> None:
+    for experiment in _locked_if_due(rule, batch):
+        with contextlib.suppress(OSError):  # it is tried again once it is marked
+            rule.remove(experiment)
+
+
+def _locked_if_due(rule: Rule, batch: list[Experiment]) -> list[Experiment]:
+    """With those that share the files. A resume, a reference or a bookmark either is seen here or comes after."""
+    field = "pk" if rule.part == "logs" else "outputs_key"
+    same = Q(**{f"{field}__in": [getattr(each, field) for each in batch]})
+    groups = Q(pk__in={each.group_id for each in batch if each.group_id})
+    list(Experiment.objects.select_for_update().filter(same | groups).order_by("pk").values("pk"))
+    return list(rule.due.filter(same).only(*FIELDS))
+
+
+def _remove_marked(until: float) -> None:
+    for experiment in chain.from_iterable(
+        _batches(Experiment.objects.filter(removal_due_at__lte=timezone.now()), until)
+    ):
+        if time.monotonic() < until:
+            _remove_expired(experiment)
+
+
+def _remove_expired(experiment: Experiment) -> None:
+    due_at = None
+    try:
+        if experiment.logs_expired_at:
+            _remove_logs(experiment)
+        if experiment.outputs_expired_at:
+            _remove_outputs(experiment)
+            SavedPath.objects.filter(outputs_key=experiment.outputs_key).delete()
+    except ConnectionError:  # the bucket is away for the others too
+        raise
+    except (OSError, outputs.OutOfSight) as error:
+        logger.warning("Could not remove what has expired of %s; trying again later: %s", experiment, error)
+        due_at = timezone.now() + RETRY_AFTER
+    Experiment.objects.filter(pk=experiment.pk).update(removal_due_at=due_at)
+
+
+def _remove_logs(experiment: Experiment) -> None:
+    storage().remove_logs(experiment.pk)
+    if (folder := storage().logs(experiment.pk)).exists():
+        raise OSError(f"{folder} could not be removed")
+
+
+def _remove_outputs(experiment: Experiment) -> None:
+    outputs.remove_files(experiment.outputs)
+    if left := next(outputs.store_of(experiment.outputs).entries(), None):
+        raise OSError(f"the output {left.path!a} could not be removed")
+
+
+def _in_words(seconds: float) -> str:
+    count, unit = (seconds / 86400, "day") if seconds % 86400 == 0 else (seconds / 3600, "hour")
+    return f"{count:g} {unit}{'s' * (count != 1)}"

@@ -1,0 +1,61 @@
+"""How the database's schema stands to this version of the code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from polyaxon import __version__
+from polyaxon.server.core.errors import Refused
+
+RETIRED_APPS = {"knox"}
+"""Earlier versions installed these, so their migrations are old and not new."""
+
+
+class NewerStore(Refused):
+    pass
+
+
+def pending_migrations() -> list[str]:
+    """Known to this code, and not applied."""
+    executor = MigrationExecutor(connection)
+    return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
+
+
+def unknown_migrations() -> list[str]:
+    """Applied, and not known to this code."""
+    loader = MigrationLoader(connection)
+    squashed = {key for migration in loader.disk_migrations.values() for key in migration.replaces}
+    unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys() - squashed
+    return sorted(f"{app}.{name}" for app, name in unknown if app not in RETIRED_APPS)
+
+
+def is_blank() -> bool:
+    return not MigrationRecorder(connection).has_table()
+
+
+@contextmanager
+def keeping_used_ids(database: BaseDatabaseWrapper) -> Iterator[None]:
+    """SQLite changes a table by copying it, and would then give the ids of its last deleted rows out again."""
+    used = []
+    if database.vendor == "sqlite" and MigrationRecorder(database).has_table():
+        with database.cursor() as cursor:
+            used = cursor.execute("SELECT seq, name FROM sqlite_sequence").fetchall()
+    try:
+        yield
+    finally:
+        for last, table in used:
+            with database.cursor() as cursor:
+                cursor.execute("UPDATE sqlite_sequence SET seq = %s WHERE name = %s AND seq < %s", [last, table, last])
+
+
+def refuse_newer_store() -> None:
+    if unknown := unknown_migrations():
+        raise NewerStore(
+            f"The database was written by a newer version of Polyaxon than this one, {__version__}, which does not "
+            f"know the migration {unknown[0]}. Nothing was changed; install the newer version."
+        )

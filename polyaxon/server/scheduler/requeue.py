@@ -1,0 +1,27 @@
+"""Whoever stores news for an experiment also makes it due. That makes up for a lost message, and serves time limits."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from polyaxon.server.core.celery import remind
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.scheduler.lease import unleased
+
+AGAIN_AFTER = timedelta(seconds=5)
+AT_ONCE = 500
+
+
+def send() -> None:
+    now = timezone.now()
+    due = unleased(Experiment.objects.filter(due_at__lte=now), now)
+    if experiments := list(due.order_by("due_at").values_list("pk", flat=True)[:AT_ONCE]):
+        due.filter(pk__in=experiments).update(due_at=now + AGAIN_AFTER)
+        for experiment in experiments:
+            remind(experiment, now + AGAIN_AFTER)
+
+
+def is_due(experiment: int, noted: datetime) -> bool:
+    """Reminders pile up behind busy workers. If each cost a call to the backend, they would never catch up."""
+    latest = max(noted, timezone.now() + AGAIN_AFTER)  # later reminders move it on, and our clock may lag
+    return Experiment.objects.filter(pk=experiment, due_at__lte=latest).exists()

@@ -1,0 +1,60 @@
+"""HTTP to an app, over the connections that its backend gives.
+
+aiohttp is slow to load, and most servers never run an app. So this module, `relay` and `probes` are imported on first
+use.
+"""
+
+import asyncio
+from typing import Any
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from yarl import URL
+
+from polyaxon.backends.base import Unavailable
+from polyaxon.server.services.upstream import Upstream
+
+NO_ANSWER = (Unavailable, aiohttp.ClientError, OSError)
+LONGEST_HEADER = 64 * 1024
+
+
+class Connections(aiohttp.BaseConnector):
+    """Keeps connections for reuse, since on Kubernetes each new one is a call to the API server."""
+
+    def __init__(self) -> None:
+        super().__init__(limit=0)
+        self._upstreams: dict[str | None, Upstream] = {}
+        self.session = aiohttp.ClientSession(
+            connector=self,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            timeout=aiohttp.ClientTimeout(),
+            max_field_size=LONGEST_HEADER,
+            middlewares=[_follow_no_handshake],
+        )
+
+    def url(self, upstream: Upstream, target: str) -> URL:
+        """Its host is never looked up. It only names the attempt, by which connections are pooled."""
+        host = f"attempt-{upstream.attempt.number}.experiment-{upstream.attempt.experiment}.invalid"
+        self._upstreams[host] = upstream
+        path, _, query = target.partition("?")
+        path = f"{upstream.path_prefix}/{path.removeprefix('/')}"
+        return URL.build(scheme="http", host=host, path=path, query_string=query, encoded=True)
+
+    async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> ResponseHandler:
+        upstream = self._upstreams[req.url.host]
+        connected = await upstream.backend.connect(upstream.attempt, upstream.job)
+        _, protocol = await asyncio.get_running_loop().create_connection(self._factory, sock=connected)
+        return protocol
+
+
+async def _follow_no_handshake(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """`ws_connect` cannot be told to leave redirects alone, and one could lead from this app into another."""
+    response = await send(request)
+    if "upgrade" in request.headers and response.status in range(300, 400):
+        response.close()
+        raise aiohttp.ClientConnectionError("the app redirected a WebSocket")
+    return response

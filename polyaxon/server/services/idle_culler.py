@@ -1,0 +1,107 @@
+"""Stops the apps that nobody uses. In doubt an app stays, since a stop ends its kernels."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from polyaxon.backends.base import Attempt
+from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.wording import duration
+from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.history import record_warning
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.services.access import APP_KINDS
+from polyaxon.server.services.activity import note_use
+from polyaxon.server.services.upstream import Upstream
+from polyaxon.spec.model import Kind
+
+LONGEST_NOTICE = timedelta(minutes=10)
+LONGEST_PAUSE = timedelta(minutes=1)
+"""Between two probes of a notebook. A longer pause between two rounds means that the machine slept."""
+
+
+def idle_timeout(app: Experiment) -> float:
+    """In seconds; 0 is never."""
+    own = app.spec.termination.idle_timeout
+    return float(settings.IDLE_TIMEOUT if own is None else own)
+
+
+@dataclass
+class Watch:
+    timeout: timedelta
+    since: datetime
+    """Time before this does not count: the app was starting, or the server was away."""
+    probe_at: datetime
+    warned_of: datetime | None = None
+
+    def deadline(self, app: Experiment) -> datetime:
+        return max(self.since, app.used_at or self.since) + self.timeout
+
+    @property
+    def notice(self) -> timedelta:
+        return min(self.timeout / 2, LONGEST_NOTICE)
+
+
+class Watchman:
+    def __init__(self) -> None:
+        self._watches: dict[Attempt, Watch] = {}
+        self._last_round = timezone.now()
+
+    def go_round(self) -> None:
+        """Most rounds are one query."""
+        now = timezone.now()
+        known = self._watches if now - self._last_round < LONGEST_PAUSE else {}
+        running = Experiment.objects.filter(status=Status.RUNNING, kind__in=APP_KINDS, wish=Wish.RUN)
+        apps = list(running.only("attempt", "kind", "backend", "uuid", "used_at"))
+        self._watches = {_attempt(app): known.get(_attempt(app)) or _new_watch(app, now) for app in apps}
+        self._last_round = now
+
+        mortal = [app for app in apps if self._watch(app).timeout]
+        for app in mortal:
+            if app.kind != Kind.NOTEBOOK:
+                self._judge(app, now)
+        self._probe([app for app in mortal if app.kind == Kind.NOTEBOOK and now >= self._watch(app).probe_at], now)
+
+    def _probe(self, notebooks: list[Experiment], now: datetime) -> None:
+        """A notebook is judged only on its own, fresh word that no kernel is busy."""
+        if not (notebooks := [app for app in notebooks if app.backend in ("local", settings.BACKEND)]):
+            return
+        from polyaxon.server.services import probes  # it loads aiohttp
+
+        for app, quiet in zip(notebooks, probes.quiet_times(list(map(Upstream.of, notebooks))), strict=True):
+            watch = self._watch(app)
+            watch.probe_at = now + min(watch.timeout / 10, LONGEST_PAUSE)
+            if quiet is None:
+                if now >= watch.deadline(app):
+                    record_warning(_attempt(app), "it does not say whether a kernel is busy, so it is not stopped")
+                continue
+            if quiet < watch.timeout:
+                note_use(app, now - quiet)
+            self._judge(app, now)
+
+    def _judge(self, app: Experiment, now: datetime) -> None:
+        watch = self._watch(app)
+        if watch.warned_of == (deadline := watch.deadline(app)):
+            if now >= deadline:
+                actions.retire(app, Reason.IDLE, "stopped because nobody used it (idle_timeout)")
+        elif now >= deadline - watch.notice:
+            watch.since = now + watch.notice - watch.timeout  # a warning that comes late still gives full notice
+            watch.warned_of, limit = watch.deadline(app), duration(watch.timeout.total_seconds())
+            when = f"{watch.warned_of:%Y-%m-%d %H:%M:%S} UTC"
+            record_warning(_attempt(app), f"unless it is used, it stops at {when} (idle_timeout is {limit})")
+
+    def _watch(self, app: Experiment) -> Watch:
+        return self._watches[_attempt(app)]
+
+
+def _attempt(app: Experiment) -> Attempt:
+    return Attempt(app.pk, app.attempt)
+
+
+def _new_watch(app: Experiment, now: datetime) -> Watch:
+    return Watch(timedelta(seconds=idle_timeout(app)), since=now, probe_at=now)
+
+
+retire_idle = Watchman().go_round

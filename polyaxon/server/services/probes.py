@@ -1,0 +1,93 @@
+"""Asks apps how they are, for callers that have no event loop."""
+
+import asyncio
+import json
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, TypeVar
+
+import aiohttp
+
+from polyaxon.server.services.connections import NO_ANSWER, Connections
+from polyaxon.server.services.upstream import Upstream
+
+Answer = TypeVar("Answer")
+
+PATIENCE = 5
+LARGEST_ANSWER = 1 << 20
+NEVER = timedelta(days=36500)
+NONSENSE = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
+"""What answers on the port is the user's program, and may say anything."""
+
+
+def answers(upstream: Upstream) -> bool:
+    return bool(_ask_all(_answers, [upstream])[0])
+
+
+def quiet_times(notebooks: Sequence[Upstream]) -> list[timedelta | None]:
+    """For how long each one's kernels and terminals have done nothing; None if it does not say."""
+    return _ask_all(_quiet_time, notebooks)
+
+
+async def _answers(upstream: Upstream) -> bool:
+    async with await _get(upstream, "/"):
+        return True
+
+
+async def _quiet_time(upstream: Upstream) -> timedelta:
+    kernels, now = await _listing(upstream, "/api/kernels")
+    if any(kernel["execution_state"] == "busy" for kernel in kernels):
+        return timedelta()
+    try:
+        terminals, now = await _listing(upstream, "/api/terminals")
+    except aiohttp.ClientResponseError:  # they can be turned off
+        terminals = []
+    times = [now - datetime.fromisoformat(item["last_activity"]) for item in [*kernels, *terminals]]
+    return max(min([NEVER, *times]), timedelta())
+
+
+async def _listing(upstream: Upstream, path: str) -> tuple[Any, datetime]:
+    """With the time on the notebook's own clock, which need not agree with ours."""
+    async with await _get(upstream, path) as response:
+        response.raise_for_status()
+        content = b""
+        while len(content) < LARGEST_ANSWER and (piece := await response.content.readany()):
+            content += piece
+        return json.loads(content), parsedate_to_datetime(response.headers["date"])
+
+
+async def _get(upstream: Upstream, path: str) -> aiohttp.ClientResponse:
+    url, headers = _connections().url(upstream, path), [("host", "localhost"), *upstream.credentials]
+    return await _connections().session.get(url, headers=headers, allow_redirects=False)
+
+
+def _ask_all(question: Callable[[Upstream], Awaitable[Answer]], upstreams: Sequence[Upstream]) -> list[Answer | None]:
+    async def ask(upstream: Upstream) -> Answer | None:
+        try:
+            return await asyncio.wait_for(question(upstream), PATIENCE)
+        except (*NO_ANSWER, *NONSENSE):
+            return None
+
+    with _starting:
+        loop = _loop()
+    asked = [asyncio.run_coroutine_threadsafe(ask(upstream), loop) for upstream in upstreams]
+    return [answer.result() for answer in asked]
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for good, since a backend keeps connections for each loop that has called it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+@cache
+def _connections() -> Connections:
+    return Connections()

@@ -1,0 +1,122 @@
+"""Carries one request, or one WebSocket, between a client and an app. It holds one piece of it at a time."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Coroutine
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+
+from polyaxon.server.services import isolation
+from polyaxon.server.services.connections import NO_ANSWER, Connections
+from polyaxon.server.services.exchange import Exchange, decoded
+from polyaxon.server.services.upstream import Upstream
+
+LARGEST_MESSAGE = 64 << 20
+NORMAL, GOING_AWAY = 1000, 1001
+
+
+class NoAnswer(Exception):
+    """The app did not answer, and the client has been sent nothing."""
+
+
+async def relay(exchange: Exchange, upstream: Upstream, connections: Connections) -> None:
+    if exchange.is_websocket:
+        await _relay_websocket(exchange, upstream, connections)
+    else:
+        body = _Body(exchange)
+        await until_one_ends(body.read_until_disconnect(), _relay_request(exchange, body, upstream, connections))
+
+
+async def until_one_ends(*parts: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(part) for part in parts]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        task.result()
+
+
+class _Body:
+    def __init__(self, exchange: Exchange) -> None:
+        self.exists = bool(exchange.header("transfer-encoding") or exchange.header("content-length"))
+        self._receive, self._is_spent = exchange.receive, False
+        self._pieces: asyncio.Queue[tuple[bytes, bool]] = asyncio.Queue(maxsize=1)
+
+    async def read_until_disconnect(self) -> None:
+        while (message := await self._receive())["type"] == "http.request":
+            await self._pieces.put((message.get("body", b""), message.get("more_body", False)))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        if self._is_spent:  # aiohttp repeats a PUT whose connection broke, which would save half a file
+            raise ConnectionError("the body has been sent already")
+        self._is_spent = has_more = True
+        while has_more:
+            piece, has_more = await self._pieces.get()
+            yield piece
+
+
+async def _relay_request(exchange: Exchange, body: _Body, upstream: Upstream, connections: Connections) -> None:
+    try:
+        response = await connections.session.request(
+            exchange.method,
+            connections.url(upstream, exchange.target),
+            headers=isolation.to_the_app(exchange) + upstream.credentials,
+            data=body if body.exists else None,
+            allow_redirects=False,
+        )
+    except NO_ANSWER as error:
+        raise NoAnswer from error
+    async with response:
+        await exchange.start_answer(response.status, isolation.from_the_app(decoded(response.raw_headers)))
+        with contextlib.suppress(*NO_ANSWER):  # the answer stays unfinished, so the client sees it break off too
+            async for piece in response.content.iter_any():
+                await exchange.send({"type": "http.response.body", "body": piece, "more_body": True})
+            await exchange.send({"type": "http.response.body"})
+
+
+async def _relay_websocket(exchange: Exchange, upstream: Upstream, connections: Connections) -> None:
+    try:
+        app = await connections.session.ws_connect(
+            connections.url(upstream, exchange.target),
+            headers=isolation.to_the_app(exchange) + upstream.credentials,
+            protocols=exchange.scope.get("subprotocols", ()),
+            max_msg_size=LARGEST_MESSAGE,
+        )
+    except aiohttp.WSServerHandshakeError as error:
+        await exchange.answer(error.status if error.status >= HTTPStatus.BAD_REQUEST else HTTPStatus.BAD_GATEWAY, [])
+        return
+    except NO_ANSWER as error:
+        raise NoAnswer from error
+    with contextlib.suppress(*NO_ANSWER):  # either side may leave at any moment
+        try:
+            await exchange.send({"type": "websocket.accept", "subprotocol": app.protocol})
+            await until_one_ends(_to_the_app(exchange, app), _to_the_client(app, exchange))
+        finally:
+            code = _sendable(app.close_code)
+            await app.close()
+            with contextlib.suppress(RuntimeError):  # how uvicorn says that the client has closed it
+                await exchange.send({"type": "websocket.close", "code": code})
+
+
+async def _to_the_app(exchange: Exchange, app: aiohttp.ClientWebSocketResponse) -> None:
+    while (message := await exchange.receive())["type"] != "websocket.disconnect":
+        if message.get("text") is not None:
+            await app.send_str(message["text"])
+        elif message.get("bytes") is not None:
+            await app.send_bytes(message["bytes"])
+
+
+async def _to_the_client(app: aiohttp.ClientWebSocketResponse, exchange: Exchange) -> None:
+    forms = {aiohttp.WSMsgType.TEXT: "text", aiohttp.WSMsgType.BINARY: "bytes"}
+    while form := forms.get((message := await app.receive()).type):
+        await exchange.send({"type": "websocket.send", form: message.data})
+
+
+def _sendable(code: int | None) -> int:
+    """The other codes only describe a close, and may not be sent."""
+    return code if code and (code == NORMAL or code in range(1007, 1015) or code in range(3000, 5000)) else GOING_AWAY

@@ -1,1 +1,0 @@
-"""What keeps the store over the years: backups, upgrades and retention."""

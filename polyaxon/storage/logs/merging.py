@@ -1,0 +1,49 @@
+"""Reads several jobs' logs as one, in order of time, a page at a time."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from polyaxon.storage.logs import files
+from polyaxon.storage.logs.records import Record
+
+PAGE_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Page:
+    records: list[tuple[int, Record]]
+    """Each with the position of its file in the list that was given."""
+    offsets: list[int]
+    is_full: bool
+
+
+def read_page(paths: Sequence[Path], offsets: Sequence[int]) -> Page:
+    """Files beyond the end of `offsets` are read from their start."""
+    offsets = [*offsets, *[0] * (len(paths) - len(offsets))]
+    streams = (_tagged(source, files.forwards(path, offsets[source])) for source, path in enumerate(paths))
+    records, size = [], 0
+    for _, source, end, record in heapq.merge(*streams):
+        offsets[source] = end
+        size += record.size
+        if record.is_shown:
+            records.append((source, record))
+        if size >= PAGE_BYTES:
+            break
+    return Page(records, offsets, is_full=size >= PAGE_BYTES)
+
+
+def tail_offsets(paths: Sequence[Path], count: int) -> list[int]:
+    """Where to start reading to get the last `count` records of all."""
+    offsets = [files.whole_size(path) for path in paths]
+    streams = (_tagged(source, files.backwards(path)) for source, path in enumerate(paths))
+    shown = (entry for entry in heapq.merge(*streams, reverse=True) if entry[3].is_shown)
+    for _, source, start, _ in islice(shown, count):
+        offsets[source] = start
+    return offsets
+
+
+def _tagged(source: int, records: Iterable[tuple[int, Record]]) -> Iterator[tuple[bytes, int, int, Record]]:
+    return ((record.stamp, source, offset, record) for offset, record in records)

@@ -1,0 +1,64 @@
+"""A rotation beside the container's end, in each order of the two and of the collector's looks."""
+
+import asyncio
+
+import pytest
+
+from polyaxon.backends.kubernetes.client.api import Api
+from polyaxon.backends.kubernetes.logs.collector import Collector
+from polyaxon.backends.kubernetes.logs.copier import GREETING
+from polyaxon.storage.logs import files
+from tests.backends.kubernetes.logs.test_copier import line, stored
+from tests.backends.kubernetes.test_call_counts import RUNNING, play, pod
+
+FLOOD = b"x" * 300_000
+
+
+class Kubelet:
+    """Serves the newest file. A follower stays on its file until the container ends."""
+
+    api = Api("test")
+
+    def __init__(self):
+        self.newest, self.ended = line(0, GREETING) + line(1, FLOOD), asyncio.Event()
+
+    async def chunks(self, path, query, silence):
+        if self.newest:
+            yield self.newest[: int(query.get("limitBytes", len(self.newest)))]
+        if query.get("follow") == "true":
+            await self.ended.wait()
+
+
+def collected(log, new_file, seconds_to_the_end):
+    kubelet = Kubelet()
+    collector = Collector(kubelet, pod(0, RUNNING), log, [])
+
+    async def life():
+        await asyncio.sleep(5)
+        kubelet.newest = new_file
+        await asyncio.sleep(seconds_to_the_end)
+        kubelet.ended.set()
+        collector.container_ended.set()
+
+    async def work():
+        await asyncio.gather(life(), collector.collect(), asyncio.Event().wait())
+
+    play(work(), 120)
+    assert files.is_closed(log)
+    return stored(log).replace(FLOOD, b"flood")
+
+
+@pytest.mark.parametrize(
+    ("new_file", "last_words"), [(b"", b""), (line(50, b"bye"), b"bye\n"), (line(50, b"bye").rstrip(), b"bye\n")]
+)
+@pytest.mark.parametrize("seconds_to_the_end", [0.1, 3, 60])
+def test_a_rotation_that_cost_no_line_is_not_called_a_gap(tmp_path, new_file, last_words, seconds_to_the_end):
+    assert collected(tmp_path / "log", new_file, seconds_to_the_end) == b"flood\n" + last_words
+
+
+def test_a_new_file_that_kubelet_cannot_read_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("polyaxon.backends.kubernetes.logs.collector.PATIENCE", 0)
+
+    log = collected(tmp_path / "log", b"unable to retrieve container logs", 60)
+
+    assert log == b"flood\npolyaxon: the end of this log may be missing: unable to retrieve container logs\n"

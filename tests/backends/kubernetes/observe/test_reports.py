@@ -1,0 +1,103 @@
+"""What the status of a template's pod means. The statuses have the shapes that kubelet gives them."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from polyaxon.backends.kubernetes import naming
+from polyaxon.backends.kubernetes.observe.reports import report_on
+from polyaxon.spec.resources import Resources
+from polyaxon.storage.logs import files
+
+START, LATER = "2030-01-01T00:00:00Z", "2030-01-01T00:00:10Z"
+RUNNING, WAITING = {"running": {"startedAt": START}}, {"waiting": {"reason": "PodInitializing"}}
+BAD_IMAGE = {"waiting": {"reason": "InvalidImageName", "message": "no such format"}}
+
+
+def ended(code, **more):
+    return {"terminated": {"exitCode": code, "startedAt": START, "finishedAt": LATER, **more}}
+
+
+@pytest.fixture
+def report(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "is_closed", lambda _: True)
+
+    def on(main, *, init=None, proxy=None, status=None, spec=None, container=None):
+        """Of the init containers, `native` is a sidecar."""
+        init, others = init or {}, {"proxy": proxy} if proxy else {}
+        pod = {
+            "metadata": {"labels": {naming.JOB: "worker-0", naming.CONTAINER: "train"}},
+            "spec": {
+                "containers": [{"name": "train", **(container or {})}],
+                "initContainers": [{"name": "native", "restartPolicy": "Always"}, {"name": "fetch"}],
+                **(spec or {}),
+            },
+            "status": {
+                "startTime": START,
+                "initContainerStatuses": [{"name": name, **found} for name, found in init.items()],
+                "containerStatuses": [{"name": name, "state": s} for name, s in {"train": main, **others}.items()],
+                **(status or {}),
+            },
+        }
+        found = report_on(pod, Resources(), tmp_path / "log", datetime.now(UTC), timedelta(minutes=1))
+        return found.status, found.reason, found.message
+
+    return on
+
+
+def test_any_containers_impossible_image_fails_the_job_at_once(report):
+    failure = ("failed", "image_pull", "worker-0 cannot use its image: no such format")
+
+    assert report(WAITING, init={"fetch": {"state": BAD_IMAGE}}) == report(RUNNING, proxy=BAD_IMAGE) == failure
+
+
+def test_a_sidecar_that_has_failed_is_shown_while_the_job_goes_on(report):
+    message = "in worker-0, the container {} exited with code 5: boom".format
+    crash = ended(5, message="starting\nboom\n")
+    looping = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": crash}
+
+    assert report(RUNNING, proxy=crash) == ("running", "config_error", message("proxy"))
+    assert report(WAITING, init={"native": looping}) == ("starting", "config_error", message("native"))
+    assert report(RUNNING, init={"native": looping | {"state": RUNNING}}, proxy=ended(0))[1] == "started"
+
+
+def test_the_init_container_that_failed_is_blamed_and_not_the_sidecar_that_was_stopped_for_it(report):
+    init = {"native": {"state": ended(143)}, "fetch": {"state": ended(137, reason="OOMKilled")}}
+
+    assert report(WAITING, init=init, status={"phase": "Failed"})[2] == (
+        "worker-0 could not start: its init container fetch ran out of memory"
+    )
+
+
+def test_the_pods_own_deadline_is_named_whatever_the_exit_code(report):
+    late = ("failed", "deadline_exceeded", "worker-0 was active for longer than 10 s (its pod's activeDeadlineSeconds)")
+    spec = {"activeDeadlineSeconds": 10}
+
+    assert report(ended(143), spec=spec) == report(ended(0), spec=spec) == late
+    assert report(WAITING, spec=spec, status={"phase": "Failed", "reason": "DeadlineExceeded"}) == late
+    assert report(ended(0), spec={"activeDeadlineSeconds": 11})[0] == "succeeded"
+
+
+def test_a_command_that_exits_with_0_after_sigterm_has_not_succeeded(report):
+    saved = ended(0, message="polyaxon: got SIGTERM\n")
+
+    assert report(saved)[0] == "stopped"
+    assert report(saved, container={"livenessProbe": {}}) == (
+        "failed",
+        "error",
+        "worker-0 got SIGTERM and exited with code 0; its livenessProbe may have failed",
+    )
+
+
+def test_a_probe_that_can_kill_is_named_after_a_kill(report):
+    container = {"livenessProbe": {}}
+
+    assert report(ended(143), container=container)[2].endswith("by SIGTERM; its livenessProbe may have failed")
+    assert report(ended(1), container=container)[2] == "worker-0 exited with code 1"
+
+
+@pytest.mark.parametrize(("why", "reason"), [({"reason": "ReadinessGatesNotReady"}, "started"), ({}, "node_lost")])
+def test_a_readiness_gate_is_no_lost_node(report, why, reason):
+    conditions = [{"type": "Ready", "status": "False", **why}, {"type": "ContainersReady", "status": "True"}]
+
+    assert report(RUNNING, status={"conditions": conditions})[1] == reason
