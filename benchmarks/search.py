@@ -8,7 +8,7 @@ from typing import Any
 
 from polyaxon.search.algorithms import propose
 from polyaxon.search.trials import Outcome, Trial
-from polyaxon.spec.sweep import Axis, Sweep
+from polyaxon.spec.search import Axis, Search
 
 MINIMUM = 5 / (4 * math.pi)
 AXES = [
@@ -35,7 +35,7 @@ def main() -> None:
         print(f"| `{name}` | {figures} | {'' if regrets is baseline else f'{wins} of {args.seeds}'} |", flush=True)
 
 
-def searches(trials: int, acquisition: str = "ucb") -> dict[str, Sweep]:
+def searches(trials: int, acquisition: str = "ucb") -> dict[str, Search]:
     learning = {"metric": {"name": "loss", "optimization": "minimize"}, "n_initial_trials": INITIAL_TRIALS}
     utility = {"acquisition_function": acquisition, "kappa": 2.576, "eps": 0.01}
     sections: dict[str, Any] = {
@@ -43,10 +43,10 @@ def searches(trials: int, acquisition: str = "ucb") -> dict[str, Sweep]:
         "tpe": {"n_experiments": trials, **learning},
         "bo": {"n_iterations": trials - INITIAL_TRIALS, "utility_function": utility, **learning},
     }
-    return {name: Sweep(axes=AXES, **{name: section}) for name, section in sections.items()}
+    return {name: Search(axes=AXES, **{name: section}) for name, section in sections.items()}
 
 
-def regret(sweep: Sweep, seed: int, concurrency: int = 1) -> float:
+def regret(sweep: Search, seed: int, concurrency: int = 1) -> float:
     """The best value found, less the minimum. Once the slots are full, the oldest trial ends."""
     trials: list[Trial] = []
     while proposal := propose(sweep, trials, seed=seed):

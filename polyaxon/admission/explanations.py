@@ -11,7 +11,7 @@ from polyaxon.admission.placement import place
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.lifecycle.wording import listing
 
-MOST_EXPLAINED = 100
+MAX_EXPLAINED = 100
 """Further back in a line the message has no figures, or each start would rewrite the whole queue."""
 
 
@@ -39,7 +39,7 @@ def far_back(*, for_quota: bool) -> Condition:
     reason, what = (
         (Reason.WAITING_FOR_QUOTA, "the project's quota") if for_quota else (Reason.WAITING_FOR_RESOURCES, "room")
     )
-    return Condition(Status.QUEUED, reason, f"behind more than {MOST_EXPLAINED} others that wait for {what}")
+    return Condition(Status.QUEUED, reason, f"behind more than {MAX_EXPLAINED} others that wait for {what}")
 
 
 def never_within_quota(totals: Amounts, quota: Amounts) -> list[str]:

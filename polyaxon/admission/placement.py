@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from polyaxon.admission.amounts import PODS, UNITS, Amounts, how_often, total
 from polyaxon.admission.nodes import Demand, Node, total_demand
 
-MOST_SECOND_THOUGHTS = 2000
+MAX_SECOND_THOUGHTS = 2000
 """Packing is hard in general. This is ample for gangs of a few kinds of replica."""
 
 
@@ -47,7 +47,7 @@ def place(demands: Sequence[Demand], nodes: Sequence[Node], room: Mapping[str, A
         if node := next(untried[-1], None):
             left[node.name].subtract(demand.amounts)
             spots.append(Spot(job, node, demand.amounts))
-        elif spots and second_thoughts < MOST_SECOND_THOUGHTS:
+        elif spots and second_thoughts < MAX_SECOND_THOUGHTS:
             second_thoughts += 1
             untried.pop()
             undone = spots.pop()

@@ -14,8 +14,8 @@ from polyaxon.admission.nodes import REQUIRED, Node
 from polyaxon.spec import quantities
 from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.fields import Frozen
-from polyaxon.spec.model import Accelerator, ReplicaSettings, Spec
 from polyaxon.spec.resources import Bounds, Resources
+from polyaxon.spec.workload import Accelerator, ReplicaSettings, Workload
 
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 GKE_PREEMPTIBLE = "cloud.google.com/gke-preemptible"
@@ -150,14 +150,14 @@ class Profile(Frozen):
     )
     node_pools: list[NodePool] = []
 
-    def apply(self, spec: Spec, *, accelerators: bool = True) -> Spec:
+    def apply(self, spec: Workload, *, accelerators: bool = True) -> Workload:
         """Fills in the defaults, and turns types and `preemptible` into this cluster's names."""
         caliban = spec.caliban
         spec = spec.with_settings(partial(self._with_submit_defaults, caliban) if caliban else self._with_defaults)
         translated = partial(self._translated, spot_tpu=bool(caliban and caliban.spot_tpu))
         return (spec if accelerators else spec.without_accelerators()).with_settings(translated)
 
-    def objections(self, spec: Spec) -> list[str]:
+    def objections(self, spec: Workload) -> list[str]:
         if spec.caliban and spec.caliban.forced:
             return []
         asked = {tpu.driver for settings in spec.all_settings() if (tpu := settings.accelerators.get("tpu"))}

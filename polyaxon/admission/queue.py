@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from polyaxon.admission.amounts import RUNNING, total
-from polyaxon.admission.explanations import MOST_EXPLAINED, far_back, why_it_waits
+from polyaxon.admission.explanations import MAX_EXPLAINED, far_back, why_it_waits
 from polyaxon.admission.ledger import Claim, Holder, Ledger, Shape
 from polyaxon.admission.placement import Spot
 from polyaxon.lifecycle.statuses import Condition
 
-MOST_OVERTAKEN = 4
+MAX_OVERTAKEN = 4
 """How many younger experiments may start before a project's first in line has room held back for it."""
 
 
@@ -132,7 +132,7 @@ class _Admission:
             line = claim.project if self._actual.over_quota(claim) else None
             ahead = first_in_line.setdefault(line, claim) if self._is_possible(claim) else claim
             lengths[line] += ahead is not claim
-            if ahead is not claim and lengths[line] > MOST_EXPLAINED:
+            if ahead is not claim and lengths[line] > MAX_EXPLAINED:
                 self._round.waiting[claim.id] = far_back(for_quota=line is not None)
                 continue
             if (key := (claim.shape, ahead is claim)) not in known:
@@ -148,4 +148,4 @@ class _Admission:
 
 
 def _is_starving(claim: Claim) -> bool:
-    return claim.overtaken >= MOST_OVERTAKEN
+    return claim.overtaken >= MAX_OVERTAKEN

@@ -34,7 +34,7 @@ METRICS_WAIT = "metrics are unsent: "
 """In the helper's log, this tells the platform that a silent job has not stalled."""
 
 
-class Errand(NamedTuple):
+class UploadTask(NamedTuple):
     deliver: Callable[[bool], None]
     """It is told whether the command has ended."""
     every: float
@@ -53,7 +53,7 @@ def main() -> None:
         print(f"polyaxon could not {error}", file=sys.stderr)
         sys.exit(CANNOT_START)
     if keeping or (args.track_as and has_server()):
-        Keeper(args, launcher).run(keeping)
+        Uploader(args, launcher).run(keeping)
     else:
         launcher.release()
         launcher.has_ended.wait()
@@ -78,7 +78,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
     parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
     parser.add_argument("--track-as", help="this job's name")
-    parser.add_argument("--earlier", type=Path, action="append", default=[], help="a folder, named by an experiment")
+    parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
     parser.add_argument("--me", help="this pod's name in DNS")
     parser.add_argument("--first", help="that of the gang's first pod")
     parser.add_argument("--size", type=int, default=1)
@@ -89,7 +89,7 @@ def _arguments() -> argparse.Namespace:
 def _prepare(args: argparse.Namespace, launcher: Launcher) -> OnVolume | ThroughServer | None:
     if args.code:
         retry(lambda: _fetch_code(args), "fetch the code", FETCH_PATIENCE)
-    for folder in args.earlier:
+    for folder in args.upstream:
         fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
         retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_PATIENCE)
     keeping = _keeping(args)
@@ -98,7 +98,7 @@ def _prepare(args: argparse.Namespace, launcher: Launcher) -> OnVolume | Through
     for path, target in args.links.items():
         link_volume(args.code, path, target)
     has_fetched = args.restore and not args.on_volume
-    launcher.hand_over(args.earlier + [args.outputs] * has_fetched + [args.code] * bool(args.code))
+    launcher.hand_over(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
     if args.size > 1:
         (args.folder / "secret").write_bytes(meet(args.me, args.first, args.size, args.patience))
     return keeping
@@ -115,7 +115,7 @@ def _fetch_code(args: argparse.Namespace) -> None:
         snapshot.unpack(packed, args.code)
 
 
-class Keeper:
+class Uploader:
     """Delivers outputs and metrics while the command runs, and does not leave before the server has the last."""
 
     def __init__(self, args: argparse.Namespace, launcher: Launcher) -> None:
@@ -126,12 +126,12 @@ class Keeper:
     def run(self, keeping: OnVolume | ThroughServer | None) -> None:
         args, errands = self._args, []
         if keeping:
-            errands.append(Errand(keeping.start(self._renew_patience), saving.EVERY))
+            errands.append(UploadTask(keeping.start(self._renew_patience), saving.EVERY))
         if args.track_as and has_server():
             args.spool.mkdir(exist_ok=True)
             args.spool.chmod(0o777)  # the command may run as another user
             records = spool.Spool(args.spool, self._send_lines)
-            errands.append(Errand(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
+            errands.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
         signal.signal(signal.SIGTERM, self._on_stop)
         self._launcher.release()
         # Each has a thread, so that a large checkpoint holds up no metric.
@@ -147,7 +147,7 @@ class Keeper:
         if self._losses:
             sys.exit(self._losses[0])  # the platform quotes the last line
 
-    def _attend(self, errand: Errand) -> None:
+    def _attend(self, errand: UploadTask) -> None:
         try:
             while not self._launcher.has_ended.wait(errand.every):
                 self._try(errand, final=False)
@@ -157,7 +157,7 @@ class Keeper:
         except Exception as error:
             self._losses.append(f"{errand.prefix}{error}")
 
-    def _try(self, errand: Errand, *, final: bool) -> bool:
+    def _try(self, errand: UploadTask, *, final: bool) -> bool:
         try:
             errand.deliver(final)
         except (Failure, *MAY_PASS) as error:

@@ -10,7 +10,7 @@ from typing import IO
 
 from .files.tar_limits import BoundedInfo, OverLimit
 
-MOST_FILES = 200_000
+MAX_FILES = 200_000
 MAX_DEPTH = 100
 MAX_NAME_BYTES = 32 * 10**6
 """Of all paths and links' targets together, since whoever unpacks a snapshot holds them in memory."""

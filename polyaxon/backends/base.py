@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple, Protocol
 
 from polyaxon.admission.amounts import Amounts
 from polyaxon.admission.nodes import Demand, Node
-from polyaxon.lifecycle.state import Admission, Report
+from polyaxon.lifecycle.state import Admission, JobReport
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.attachments import Attachments, Volume
 from polyaxon.spec.secret_variables import secret_values
@@ -61,7 +61,7 @@ class Outputs(NamedTuple):
         return f"outputs/{self.key}"
 
 
-class Earlier(NamedTuple):
+class UpstreamRun(NamedTuple):
     """An earlier run, whose outputs a gang reads."""
 
     experiment: int
@@ -90,7 +90,7 @@ class Gang:
     project: int = 0
     has_outputs: bool = False
     """Whether an earlier attempt or run may have left some."""
-    earlier: Sequence[Earlier] = ()
+    upstream: Sequence[UpstreamRun] = ()
     attachments: Attachments = field(default_factory=Attachments)
     container: Container = Container()
     code: Code | None = None
@@ -107,13 +107,16 @@ class Gang:
     """Raises if another worker has taken over. A start calls it between preparing and what cannot be undone."""
 
     @property
-    def earlier_once(self) -> list[Earlier]:
+    def distinct_upstream(self) -> list[UpstreamRun]:
         """A run may be listed twice, but has one folder."""
-        return list({earlier.experiment: earlier for earlier in self.earlier}.values())
+        return list({run.experiment: run for run in self.upstream}.values())
 
     @property
     def volumes(self) -> list[Volume]:
-        return [*self.attachments.volumes, *filter(None, (earlier.outputs.volume for earlier in self.earlier_once))]
+        return [
+            *self.attachments.volumes,
+            *filter(None, (run.outputs.volume for run in self.distinct_upstream)),
+        ]
 
     @property
     def hidden(self) -> list[str]:
@@ -140,7 +143,7 @@ class Review:
     notes: list[str] = field(default_factory=list)
 
 
-class Occupant(NamedTuple):
+class PodUsage(NamedTuple):
     """A pod on a node; one of ours has an attempt and a job."""
 
     node: str
@@ -150,12 +153,12 @@ class Occupant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
+class ClusterSnapshot:
     """What there is to run on."""
 
     nodes: Sequence[Node] | None
     """None if we may not know."""
-    occupants: Sequence[Occupant] = ()
+    occupants: Sequence[PodUsage] = ()
     gpus: Sequence[str] = ()
     """The devices' ids, where it is up to us to share them out."""
     note: str | None = None
@@ -187,10 +190,10 @@ class Backend(Protocol):
 
     def review(self, gang: Gang) -> Review: ...
 
-    def path_of(self, earlier: Earlier) -> str:
+    def path_of(self, run: UpstreamRun) -> str:
         """Where a job finds an earlier run's outputs."""
 
-    def survey(self, *, with_occupants: bool) -> Survey: ...
+    def survey(self, *, with_pods: bool) -> ClusterSnapshot: ...
 
     def demands(self, plan: Plan) -> list[Demand]:
         """What the Plan needs of the survey's nodes; nothing, if another scheduler decides that."""
@@ -198,7 +201,7 @@ class Backend(Protocol):
     def start(self, gang: Gang, jobs: Collection[str]) -> None:
         """It also removes their predecessors."""
 
-    def observe(self, gang: Gang) -> dict[str, Report]:
+    def observe(self, gang: Gang) -> dict[str, JobReport]:
         """Reports on each job that exists."""
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from polyaxon import agent
 from polyaxon.backends import defaults
-from polyaxon.backends.base import Earlier, Gang
+from polyaxon.backends.base import Gang, UpstreamRun
 from polyaxon.builds.variables import as_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
-from polyaxon.spec.model import Role
+from polyaxon.spec.workload import Role
 
 SCRIPTS = Path(agent.__file__).parent
 STARTUP = shlex.quote(str(SCRIPTS / "startup"))
@@ -25,7 +25,7 @@ class Surroundings:
 
     site: Site
     volume_path: Callable[[Volume], str | None]
-    earlier_path: Callable[[Earlier], str]
+    upstream_path: Callable[[UpstreamRun], str]
     api_url: str | None
     library_path: str | None = None
     spool_path: Callable[[Replica], str | None] = lambda _: None
@@ -37,8 +37,8 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
     spec, site = gang.plan.spec, around.site
     launch = gang.plan.launch(replica, site)
     data = {volume.name: around.volume_path(volume) for volume in gang.attachments.data}
-    earlier = {
-        kind: [around.earlier_path(run) for run in gang.earlier if run.listed_under == kind]
+    upstream = {
+        kind: [around.upstream_path(run) for run in gang.upstream if run.listed_under == kind]
         for kind in ("jobs", "experiments")
     }
     env = {
@@ -48,7 +48,7 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
         "POLYAXON_TASK_INFO": json.dumps({"type": replica.role, "index": replica.index}),
         "POLYAXON_RUN_OUTPUTS_PATH": site.outputs_path,
         "POLYAXON_RUN_DATA_PATHS": json.dumps(data),
-        "POLYAXON_REFS_OUTPUTS_PATHS": json.dumps(earlier),
+        "POLYAXON_REFS_OUTPUTS_PATHS": json.dumps(upstream),
         **({"POLYAXON_JOB_API_URL": around.api_url} if around.api_url else {}),
         **({"POLYAXON_SPOOL": spool} if (spool := around.spool_path(replica)) else {}),
         **launch.env,

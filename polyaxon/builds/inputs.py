@@ -8,11 +8,11 @@ from polyaxon.builds import dockerfiles, recipe
 from polyaxon.builds.installers import InstallerFiles
 from polyaxon.builds.patterns import Ignored
 from polyaxon.builds.selection import Selection
-from polyaxon.spec.model import Spec
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Workload
 
 ARCHITECTURE = "kubernetes.io/arch"
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 class Missing(Exception):
@@ -25,8 +25,8 @@ class Remarks(NamedTuple):
     has_whole_context: bool
 
 
-def select(spec: Spec, selection: Selection) -> Remarks:
-    """Takes what a builder's Spec reads. From that part of the code alone it would take the same again."""
+def select(spec: Workload, selection: Selection) -> Remarks:
+    """Takes what a builder's Workload reads. From that part of the code alone it would take the same again."""
     build, context = spec.build, recipe.context_of(spec.build)
     if not selection.is_folder(context):
         raise Missing(f"build.context: the uploaded code has no folder {build.context}")
@@ -60,13 +60,13 @@ def select(spec: Spec, selection: Selection) -> Remarks:
         notes.append("the build reads the whole code folder, so any change to it builds the image again")
     for_the_steps = filter(selection.is_file, sorted(set(selection.taken) - for_the_dockerfile))
     if build.steps and (baked := [path for path in for_the_steps if path in ignored]):
-        names = ", ".join(baked[:MOST_NAMED]) + (", ..." if len(baked) > MOST_NAMED else "")
+        names = ", ".join(baked[:MAX_NAMED]) + (", ..." if len(baked) > MAX_NAMED else "")
         warnings.append(f"the image will hold {names}, which {ignore_file} lists but the build names")
     has_whole_context = build.inputs is None and (bool(unknown) or selection.has_everything(ignored))
     return Remarks(notes, warnings, has_whole_context)
 
 
-def fingerprint(spec: Spec, selection: Selection, *, base: str | None, repository: str) -> str:
+def fingerprint(spec: Workload, selection: Selection, *, base: str | None, repository: str) -> str:
     """`base` stands for a `ref`, whose name may come to mean another build."""
     build, shared = spec.build, spec.environment
     inputs = {
@@ -82,7 +82,7 @@ def fingerprint(spec: Spec, selection: Selection, *, base: str | None, repositor
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def _take_for_installers(spec: Spec, installers: InstallerFiles) -> list[str]:
+def _take_for_installers(spec: Workload, installers: InstallerFiles) -> list[str]:
     """Returns, in words, the steps and the variables through which any other file may be read."""
     variables = [*spec.build.env_vars, *spec.environment.env.items()]
     return [

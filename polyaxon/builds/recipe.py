@@ -1,4 +1,4 @@
-"""From a `build` section to the builder's own Spec, and to the Dockerfile that it is given."""
+"""From a `build` section to the builder's own Workload, and to the Dockerfile that it is given."""
 
 import json
 import posixpath
@@ -6,9 +6,9 @@ import re
 
 from polyaxon.agent.outputs.working_folder import CODE
 from polyaxon.builds.variables import as_word
-from polyaxon.spec.model import Build, Environment, Kind, ReplicaSettings, Role, Spec
+from polyaxon.spec.workload import Build, Environment, Kind, ReplicaSettings, Role, Workload
 
-LONGEST_RECIPE = 100_000
+MAX_RECIPE_LENGTH = 100_000
 """In bytes. It reaches the builder in a variable."""
 LINE_BREAK = re.compile(r"[\r\n]")
 
@@ -17,11 +17,11 @@ def makes_an_image(build: Build) -> bool:
     return bool(build.steps or build.dockerfile)
 
 
-def builder_spec(spec: Spec) -> Spec:
-    """The Spec of the build that a run needs: what was under `build.environment` is its own."""
+def builder_spec(spec: Workload) -> Workload:
+    """The Workload of the build that a run needs: what was under `build.environment` is its own."""
     build = spec.build
     pull_secrets = build.environment.image_pull_secrets or spec.environment.image_pull_secrets
-    return Spec(
+    return Workload(
         kind=Kind.BUILD,
         roles=[Role(name="master", default=build.settings)],
         build=build.model_copy(update={"settings": ReplicaSettings(), "environment": Environment()}),
@@ -30,7 +30,7 @@ def builder_spec(spec: Spec) -> Spec:
     )
 
 
-def with_builder_settings(spec: Spec) -> Spec:
+def with_builder_settings(spec: Workload) -> Workload:
     """A `kind: build` may have its environment under `build` too, as a run has."""
     if spec.kind is not Kind.BUILD:
         return spec
@@ -40,7 +40,7 @@ def with_builder_settings(spec: Spec) -> Spec:
     return spec.model_copy(update={"roles": roles, "environment": shared, "build": builder.build})
 
 
-def instructions(spec: Spec, *, has_files: bool) -> str:
+def instructions(spec: Workload, *, has_files: bool) -> str:
     """What follows the FROM line. It is empty where the user's own Dockerfile says all."""
     build, shared = spec.build, spec.environment
     lines = [f"ENV {name}={as_word(value)}" for name, value in build.env_vars]
@@ -56,7 +56,7 @@ def instructions(spec: Spec, *, has_files: bool) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def objections(spec: Spec) -> list[str]:
+def objections(spec: Workload) -> list[str]:
     found = [
         f"build.env_vars: an image cannot hold the line break in {name}; set it under environment.env"
         for name, value in spec.build.env_vars
@@ -65,8 +65,8 @@ def objections(spec: Spec) -> list[str]:
     for key, path in (("context", spec.build.context), ("dockerfile", spec.build.dockerfile)):
         if path and (LINE_BREAK.search(path) or in_code(path).split("/")[0] in ("", "..")):
             found.append(f"build.{key}: {path!r} is no path inside the uploaded code")
-    if len(instructions(spec, has_files=True).encode()) > LONGEST_RECIPE:
-        found.append(f"build: the steps and variables are over {LONGEST_RECIPE:,} bytes; put the steps in a script")
+    if len(instructions(spec, has_files=True).encode()) > MAX_RECIPE_LENGTH:
+        found.append(f"build: the steps and variables are over {MAX_RECIPE_LENGTH:,} bytes; put the steps in a script")
     return found
 
 

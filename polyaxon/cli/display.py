@@ -13,7 +13,7 @@ from polyaxon.spec.scalars import rounded
 
 COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 LAST_LINES_SHOWN = 10
-MOST_PAIRS = 20
+MAX_PAIRS = 20
 FAMILIES = {"params": "params", "metric": "metrics", "min": "metrics_min", "max": "metrics_max"}
 
 
@@ -114,8 +114,8 @@ def _expiry(stamp: str | None) -> str | None:
 
 
 def _pairs(values: Json) -> str:
-    shown = [f"{name}={value}" for name, value in islice(values.items(), MOST_PAIRS)]
-    return ", ".join(shown + [f"and {len(values) - MOST_PAIRS} more"] * (len(values) > MOST_PAIRS))
+    shown = [f"{name}={value}" for name, value in islice(values.items(), MAX_PAIRS)]
+    return ", ".join(shown + [f"and {len(values) - MAX_PAIRS} more"] * (len(values) > MAX_PAIRS))
 
 
 def _sweep(group: Json) -> Json:

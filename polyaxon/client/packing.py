@@ -11,7 +11,7 @@ from io import BufferedRandom
 from pathlib import Path
 
 from polyaxon.agent.files.credentials import holds_private_key, is_credential
-from polyaxon.agent.snapshot import MAX_DEPTH, MOST_FILES, too_large
+from polyaxon.agent.snapshot import MAX_DEPTH, MAX_FILES, too_large
 from polyaxon.client.ignoring import OUR_IGNORE_FILE, IgnoreFile, is_ignored
 from polyaxon.client.transfers import Meter, Progress, silent
 from polyaxon.spec.omissions import Omission
@@ -64,8 +64,8 @@ class Packer:
             )
             if len(path.relative_to(self.root).parts) > MAX_DEPTH:
                 raise CannotPack(f"{str(path)[:200]} is over the limit of {MAX_DEPTH} folders deep. {advice}")
-            if len(sizes) > MOST_FILES:
-                raise CannotPack(f"{self.root} holds more than {MOST_FILES:,} files. {advice}")
+            if len(sizes) > MAX_FILES:
+                raise CannotPack(f"{self.root} holds more than {MAX_FILES:,} files. {advice}")
         if excess := too_large(sizes, self.limit):
             raise CannotPack(f"{self.root} {excess} {advice}")
         return sizes

@@ -14,7 +14,7 @@ import httpx
 Json = dict[str, Any]
 Answer = TypeVar("Answer")
 
-LONGEST_POLL = 0.5
+MAX_POLL = 0.5
 RECONNECT_FOR = 600
 DOT_NAMES = (".", "..")
 WARNING = re.compile(r'299 - ("(?:[^"\\]|\\.)*")')
@@ -147,7 +147,7 @@ def polls() -> Iterator[None]:
     while True:
         yield
         time.sleep(pause)
-        pause = min(pause * 1.2, LONGEST_POLL)
+        pause = min(pause * 1.2, MAX_POLL)
 
 
 def given(**values: Any) -> Json:

@@ -1,1 +1,1 @@
-"""One reader a dialect, each giving a Spec. Readers get texts and never open a path."""
+"""One reader a dialect, each giving a Workload. Readers get texts and never open a path."""

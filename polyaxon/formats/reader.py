@@ -9,7 +9,7 @@ from polyaxon.formats.core.dumping import dump
 from polyaxon.formats.core.limits import MAX_FILES
 from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import Given, Reading, Source
-from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
@@ -38,7 +38,7 @@ def read(
 
 def checked_env(env: Mapping[str, str]) -> dict[str, str]:
     """Checks variables as `read` checks those of `--env`. Raises InvalidSpec."""
-    checked = _checked_env(env, report := Report())
+    checked = _checked_env(env, report := ProblemReport())
     report.raise_errors()
     return checked
 
@@ -60,7 +60,7 @@ def merged_text(sources: Sequence[Source]) -> str:
 def _merge(sources: Sequence[Source]) -> Cursor:
     if not 1 <= len(sources) <= MAX_FILES:
         raise InvalidSpec([Problem(f"there are {len(sources)} files; give from 1 to {MAX_FILES}")])
-    report, allowance = Report(source.name for source in sources), Allowance()
+    report, allowance = ProblemReport(source.name for source in sources), Allowance()
     trees: list[Node] = []
     for source in sources:
         tree = parse(source, report, allowance)
@@ -79,7 +79,7 @@ def _merge(sources: Sequence[Source]) -> Cursor:
     return Cursor(reduce(merge_files, trees), report)
 
 
-def _checked_env(env: Mapping[str, str], report: Report) -> dict[str, str]:
+def _checked_env(env: Mapping[str, str], report: ProblemReport) -> dict[str, str]:
     at = Cursor(Node(None, Place("--env")), report)
     try:
         checked = validate(SharedKeys, at.holding(from_value({"env": dict(env)}, at.node.place, Allowance())))

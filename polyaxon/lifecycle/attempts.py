@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from polyaxon.lifecycle import pauses
-from polyaxon.lifecycle.state import Facts, Progress, Report, State
+from polyaxon.lifecycle.state import JobReport, Observation, Progress, State
 from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
 from polyaxon.lifecycle.wording import duration
-from polyaxon.spec.model import Termination
+from polyaxon.spec.workload import Termination
 
-LONGEST_BACK_OFF = 300
+MAX_BACK_OFF = 300
 KEEPS_ITS_PLACE = 10
 """Over a longer back-off, others may have the gang's resources."""
 CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks")
@@ -23,27 +23,27 @@ def may_restart(progress: Progress, outcome: Condition, rules: Termination) -> b
     return outcome.reason in CRASHES and progress.restarts < rules.max_restarts
 
 
-def restart(state: State, outcome: Condition, facts: Facts) -> State:
+def restart(state: State, outcome: Condition, observed: Observation) -> State:
     if outcome.status is Status.QUEUED:  # our own doing, which spends no budget
         rollbacks = state.progress.rollbacks + (outcome.reason is Reason.UNSCHEDULABLE)
         return replace(next_attempt(state), condition=outcome).noting(rollbacks=rollbacks)
     if outcome.reason in DISRUPTIONS:
         count = state.progress.disruptions + 1
-        state, budget = state.noting(disruptions=count), f"disruption {count} of {facts.rules.max_disruptions}"
+        state, budget = state.noting(disruptions=count), f"disruption {count} of {observed.rules.max_disruptions}"
     else:
         count = state.progress.restarts + 1
-        state, budget = state.noting(restarts=count), f"restart {count} of {facts.rules.max_restarts}"
+        state, budget = state.noting(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
     delay = back_off(count)
     return (
         next_attempt(state)
-        .noting(not_before=facts.now + timedelta(seconds=delay), in_line=delay <= KEEPS_ITS_PLACE)
+        .noting(not_before=observed.now + timedelta(seconds=delay), in_line=delay <= KEEPS_ITS_PLACE)
         .showing(Status.QUEUED, Reason.RESTARTING, f"starting again in {duration(delay)} ({budget}): {outcome.message}")
     )
 
 
 def back_off(count: int) -> int:
     """The seconds before the restart with that number."""
-    return min(1 << min(count - 1, 16), LONGEST_BACK_OFF)
+    return min(1 << min(count - 1, 16), MAX_BACK_OFF)
 
 
 def next_attempt(state: State) -> State:
@@ -51,7 +51,7 @@ def next_attempt(state: State) -> State:
     return replace(
         state,
         attempt=state.attempt + 1,
-        jobs=tuple(replace(job, report=Report()) for job in state.jobs),
+        jobs=tuple(replace(job, report=JobReport()) for job in state.jobs),
         progress=Progress(**{name: getattr(past, name) for name in CARRIED_OVER}),
     )
 

@@ -10,7 +10,7 @@ from polyaxon.lifecycle.state import JobState, State
 from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
 from polyaxon.lifecycle.wording import listing
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Termination
+from polyaxon.spec.workload import Termination
 
 
 def is_decided(state: State) -> bool:
@@ -24,8 +24,8 @@ def deciders(state: State) -> list[JobState]:
     for jobs in _by_role(succeeded).values():
         if (enough := jobs[0].completion.min_succeeded) and len(jobs) >= enough:
             return jobs[:enough]
-    deciding = [job for job in state.jobs if job.duty is Duty.DECIDES]
-    return deciding if len(deciding) == sum(job.duty is Duty.DECIDES for job in succeeded) else []
+    deciding = [job for job in state.jobs if job.duty is Duty.LEADER]
+    return deciding if len(deciding) == sum(job.duty is Duty.LEADER for job in succeeded) else []
 
 
 def failures(state: State, rules: Termination) -> list[JobState]:
@@ -38,7 +38,7 @@ def failures(state: State, rules: Termination) -> list[JobState]:
         if rules.forgives_stragglers and _end(job) >= decided_at:
             return True
         # A server that loses its clients or its node once the work is done.
-        return job.duty is Duty.SERVES and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
+        return job.duty is Duty.SERVICE and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
 
     failed = [job for job in _settled(state) if job.status is Status.FAILED and not comes_too_late(job)]
     in_role = _by_role(failed)
@@ -71,7 +71,7 @@ def _is_tolerated(job: JobState, failed_in_role: int) -> bool:
     """Only a crash is. What could not start, or was taken away, says nothing about the work."""
     too_many = job.completion.min_failed
     is_crash = job.report.reason in CRASHES or job.report.reason is Reason.PEER_FAILED
-    return is_crash and job.duty is not Duty.DECIDES and (too_many is None or failed_in_role < too_many)
+    return is_crash and job.duty is not Duty.LEADER and (too_many is None or failed_in_role < too_many)
 
 
 def _settled(state: State) -> list[JobState]:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from polyaxon.lifecycle.state import JobState, Report
+from polyaxon.lifecycle.state import JobReport, JobState
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.lifecycle.wording import on_node
 
 LINES_KEPT = 50
-LONGEST_QUOTE = 300
+MAX_QUOTE_LENGTH = 300
 
 EXCEPTION = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:? *)*(?P<text>(?:[\w.]+(?:Error|Exception)|Exception|Error)(?::.*)?)")
 FRAME = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:?)*\s{2}")
@@ -27,7 +27,7 @@ LOST_PEER = re.compile(
 )
 
 
-def explain_exit(name: str, ended: Report, tail: Sequence[tuple[datetime, str]]) -> Report:
+def explain_exit(name: str, ended: JobReport, tail: Sequence[tuple[datetime, str]]) -> JobReport:
     """Completes the report of a job that exited by itself, from its exit code and its last lines."""
     code = ended.exit_code or 0
     if code == 0:
@@ -39,15 +39,15 @@ def explain_exit(name: str, ended: Report, tail: Sequence[tuple[datetime, str]])
         message = f"{name} was killed by {killer}{on_node(ended.node)}"
         if killer in OWN_CRASHES and (found := _last_exception(lines)):
             failed_at = tail[found[0]][0]
-            message += f", after {found[1][:LONGEST_QUOTE]}"
+            message += f", after {found[1][:MAX_QUOTE_LENGTH]}"
     else:
         message = f"{name} exited with code {code}{on_node(ended.node)}"
         if found := _last_exception(lines):
             position, exception = found
             failed_at = tail[position][0]
-            message += f": {exception[:LONGEST_QUOTE]}"
+            message += f": {exception[:MAX_QUOTE_LENGTH]}"
         elif last := next((line.strip() for line in reversed(lines) if line.strip()), None):
-            message += f"; its last line was: {last[:LONGEST_QUOTE]}"
+            message += f"; its last line was: {last[:MAX_QUOTE_LENGTH]}"
     return replace(
         ended, status=Status.FAILED, reason=Reason.ERROR, message=message, failed_at=failed_at, last_lines=lines
     )

@@ -4,29 +4,29 @@ from dataclasses import replace
 from datetime import timedelta
 
 from polyaxon.lifecycle import attempts, completion, diagnosis
-from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
-from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
+from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import requested_end
 
 
-def wind_down(state: State, verdict: Condition, facts: Facts) -> Step:
+def wind_down(state: State, verdict: Condition, observed: Observation) -> Step:
     if state.progress.on_backend and (live := state.live_jobs()):
         # A culprit that never started still has a pod, which could take the room that its peers leave.
         jobs = (*live, verdict.culprit) if verdict.culprit else live
         return Step(state.showing(Status.STOPPING, verdict.reason, verdict.message), Action.TERMINATE, jobs)
 
-    outcome = _outcome(state, verdict, facts)
-    state = replace(state, jobs=tuple(_closed(job, outcome, facts) for job in state.jobs))
-    restarts = attempts.may_restart(state.progress, outcome, facts.rules)
-    if restarts and (requested := requested_end(facts)):
+    outcome = _outcome(state, verdict, observed)
+    state = replace(state, jobs=tuple(_closed(job, outcome, observed) for job in state.jobs))
+    restarts = attempts.may_restart(state.progress, outcome, observed.rules)
+    if restarts and (requested := requested_end(observed)):
         outcome, restarts = requested, False
 
     if not state.progress.on_backend:
-        state = attempts.account(state, facts.now)
-        return Step(attempts.restart(state, outcome, facts) if restarts else _concluded(state, outcome))
-    if not restarts and _worth_keeping(state, outcome, facts):
-        kept = _concluded(state, outcome).noting(keep_until=facts.now + timedelta(seconds=facts.rules.ttl))
-        names = (job.name for job in state.jobs if facts.rules.keeps_stopped or job.status is not Status.STOPPED)
+        state = attempts.account(state, observed.now)
+        return Step(attempts.restart(state, outcome, observed) if restarts else _concluded(state, outcome))
+    if not restarts and _worth_keeping(state, outcome, observed):
+        kept = _concluded(state, outcome).noting(keep_until=observed.now + timedelta(seconds=observed.rules.ttl))
+        names = (job.name for job in state.jobs if observed.rules.keeps_stopped or job.status is not Status.STOPPED)
         return Step(kept, Action.KEEP, tuple(names))
     if any(job.report.reason in DISRUPTIONS for job in state.jobs):
         # Such a pod is reported as failed while it is still on its way out, which can take minutes.
@@ -34,19 +34,19 @@ def wind_down(state: State, verdict: Condition, facts: Facts) -> Step:
     return Step(state, Action.REMOVE)
 
 
-def _outcome(state: State, verdict: Condition, facts: Facts) -> Condition:
+def _outcome(state: State, verdict: Condition, observed: Observation) -> Condition:
     """The verdict, in the light of the ends that were reported while the gang was taken down."""
-    failed = completion.failures(state, facts.rules)
+    failed = completion.failures(state, observed.rules)
     if failed and (verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failed)):
         return completion.failure(state, failed)
     if verdict.status is Status.SUSPENDED:
-        return requested_end(facts) or verdict
+        return requested_end(observed) or verdict
     return verdict
 
 
-def _closed(job: JobState, outcome: Condition, facts: Facts) -> JobState:
+def _closed(job: JobState, outcome: Condition, observed: Observation) -> JobState:
     if not job.status.is_final:
-        job = job.reporting(status=Status.STOPPED, finished_at=facts.now)
+        job = job.reporting(status=Status.STOPPED, finished_at=observed.now)
     if outcome.culprit:
         return diagnosis.as_victim(job, outcome.culprit)
     if job.status is not Status.STOPPED:
@@ -55,10 +55,10 @@ def _closed(job: JobState, outcome: Condition, facts: Facts) -> JobState:
     return job.reporting(reason=reason, message=f"{job.name} was stopped: {outcome.message}")
 
 
-def _worth_keeping(state: State, outcome: Condition, facts: Facts) -> bool:
+def _worth_keeping(state: State, outcome: Condition, observed: Observation) -> bool:
     return (
-        facts.rules.ttl > 0
-        and facts.wish is Wish.RUN
+        observed.rules.ttl > 0
+        and observed.wish is DesiredState.RUN
         and outcome.status in (Status.SUCCEEDED, Status.FAILED)
         and all(job.report.exit_code is not None and job.report.reason not in DISRUPTIONS for job in state.jobs)
     )

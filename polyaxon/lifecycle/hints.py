@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.spec.omissions import Omission
 
@@ -43,7 +43,7 @@ REMEDIES = {
 }
 
 
-def with_hint(report: Report, left_out: Mapping[str, str], *, goes_on: bool = False) -> Report:
+def with_hint(report: JobReport, left_out: Mapping[str, str], *, goes_on: bool = False) -> JobReport:
     """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
     if report.reason is not Reason.ERROR:
         return report

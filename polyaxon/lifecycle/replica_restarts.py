@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 
 from polyaxon.lifecycle import completion
 from polyaxon.lifecycle.attempts import back_off
-from polyaxon.lifecycle.state import Action, Facts, Report, State, Step
+from polyaxon.lifecycle.state import Action, JobReport, Observation, State, Step
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.lifecycle.wording import duration
 
 
-def schedule(state: State, facts: Facts) -> State:
+def schedule(state: State, observed: Observation) -> State:
     """Gives a time to each ended job that is to run again."""
     counts, times = state.progress.replica_restarts, dict(state.progress.restart_at)
-    budget, spent = facts.rules.max_replica_restarts, sum(counts.values())
+    budget, spent = observed.rules.max_replica_restarts, sum(counts.values())
     for job in state.jobs:
         if job.name not in times and job.wants_restart and (budget is None or spent + len(times) < budget):
-            times[job.name] = facts.now + timedelta(seconds=back_off(counts.get(job.name, 0) + 1))
+            times[job.name] = observed.now + timedelta(seconds=back_off(counts.get(job.name, 0) + 1))
     return state.noting(restart_at=times)
 
 
@@ -25,7 +25,7 @@ def revive(state: State, now: datetime) -> Step | None:
     counts, times = state.progress.replica_restarts, state.progress.restart_at
     if not (due := tuple(name for name, time in times.items() if time <= now)):
         return None
-    jobs = tuple(replace(job, report=Report()) if job.name in due else job for job in state.jobs)
+    jobs = tuple(replace(job, report=JobReport()) if job.name in due else job for job in state.jobs)
     revived = replace(state, jobs=jobs).noting(
         replica_restarts=counts | {name: counts.get(name, 0) + 1 for name in due},
         restart_at={name: time for name, time in times.items() if name not in due},

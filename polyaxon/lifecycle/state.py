@@ -7,15 +7,15 @@ from enum import Enum, auto
 from typing import Any, Self
 
 from polyaxon.lifecycle.pauses import Interval
-from polyaxon.lifecycle.statuses import CRASHES, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import CRASHES, Condition, DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Completion, Restart, Termination
+from polyaxon.spec.workload import Completion, Restart, Termination
 
 FIRST_SIGNAL_CODE = 128
 
 
 @dataclass(frozen=True)
-class Report:
+class JobReport:
     """What is known of one job. A backend reports an end only once the job's log is safely stored."""
 
     status: Status = Status.CREATED
@@ -36,7 +36,7 @@ class Report:
 class JobState:
     name: str
     duty: Duty
-    report: Report = field(default_factory=Report)
+    report: JobReport = field(default_factory=JobReport)
     restart: Restart = Restart.NEVER
     completion: Completion = field(default_factory=Completion)
 
@@ -109,7 +109,7 @@ class State:
 
     def launched(self, names: Collection[str]) -> Self:
         """From now on these jobs are never created again, even if they vanish before they are seen."""
-        starting = Report(Status.STARTING, Reason.LAUNCHING)
+        starting = JobReport(Status.STARTING, Reason.LAUNCHING)
         return replace(self, jobs=tuple(replace(j, report=starting) if j.name in names else j for j in self.jobs))
 
     def live_jobs(self, duty: Duty | None = None) -> tuple[str, ...]:
@@ -130,11 +130,11 @@ class Admission:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Observation:
     now: datetime
-    wish: Wish
+    wish: DesiredState
     rules: Termination
-    seen: Mapping[str, Report]
+    reports: Mapping[str, JobReport]
     """The jobs of this attempt that exist on the backend."""
     last_output: datetime | None = None
     admission: Admission | None = None

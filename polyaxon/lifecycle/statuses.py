@@ -96,7 +96,7 @@ class Condition:
     """The job that a failure began with."""
 
 
-class Wish(StrEnum):
+class DesiredState(StrEnum):
     """What the user last asked for. Requests only set this; the reconciler makes it so."""
 
     RUN = "run"

@@ -5,63 +5,68 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from polyaxon.lifecycle import completion, diagnosis, pauses, replica_restarts
-from polyaxon.lifecycle.state import Action, Facts, JobState, State, Step
-from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
+from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.spawners.plan import Duty
 
-MOST_PLACEMENTS = 3
+MAX_PLACEMENTS = 3
 WAIT_FOR_CULPRIT = timedelta(seconds=15)
 LOOK_AT_SAVING = timedelta(seconds=5)
 UNEVENTFUL = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
 
 
-def supervise(state: State, facts: Facts) -> Step:
+def supervise(state: State, observed: Observation) -> Step:
     if not state.progress.running_since and all(job.report.started_at for job in state.jobs):
         # A gang that is first seen after its end has run all the same.
-        began = facts.now if state.live_jobs() else max(filter(None, (job.report.started_at for job in state.jobs)))
-        return Step(_described(state.noting(running_since=min(began, facts.now))))
+        began = observed.now if state.live_jobs() else max(filter(None, (job.report.started_at for job in state.jobs)))
+        return Step(_described(state.noting(running_since=min(began, observed.now))))
     if not state.progress.running_since:
-        state = _timing_the_start(state, facts.now)
-    scheduled = replica_restarts.schedule(state, facts)
+        state = _timing_the_start(state, observed.now)
+    scheduled = replica_restarts.schedule(state, observed)
     if scheduled != state:  # an end is stored before its successor takes its place
         return Step(_described(scheduled))
-    if completion.failures(state, facts.rules) and not state.progress.failing_since:
-        state = state.noting(failing_since=facts.now)
-    if not state.progress.failing_since and (verdict := replica_restarts.out_of_restarts(state, facts.now)):
+    if completion.failures(state, observed.rules) and not state.progress.failing_since:
+        state = state.noting(failing_since=observed.now)
+    if not state.progress.failing_since and (verdict := replica_restarts.out_of_restarts(state, observed.now)):
         return Step(state.noting(verdict=verdict))
     if completion.is_decided(state) and not state.progress.draining_since:
-        state = state.noting(draining_since=facts.now)
+        state = state.noting(draining_since=observed.now)
 
-    due_at, verdict = min(_endings(state, facts), key=lambda ending: max(ending[0], facts.now), default=(None, None))
-    if due_at and due_at <= facts.now:
+    due_at, verdict = min(
+        _endings(state, observed), key=lambda ending: max(ending[0], observed.now), default=(None, None)
+    )
+    if due_at and due_at <= observed.now:
         return Step(state.noting(verdict=verdict))
 
-    times = [due_at, facts.now + LOOK_AT_SAVING if _saving(state) else None]  # trouble with saving comes with no event
+    times = [
+        due_at,
+        observed.now + LOOK_AT_SAVING if _saving(state) else None,
+    ]  # trouble with saving comes with no event
     if not state.progress.draining_since:
-        if revived := replica_restarts.revive(state, facts.now):
+        if revived := replica_restarts.revive(state, observed.now):
             return revived
         times += state.progress.restart_at.values()
     step = Step(_described(state), again_at=min(filter(None, times), default=None))
     if missing := tuple(job.name for job in state.jobs if job.status is Status.CREATED):
         return replace(step, action=Action.START, jobs=missing)
-    if state.progress.draining_since and (serving := state.live_jobs(Duty.SERVES)):
+    if state.progress.draining_since and (serving := state.live_jobs(Duty.SERVICE)):
         return replace(step, action=Action.TERMINATE, jobs=serving)
     return step
 
 
-def requested_end(facts: Facts) -> Condition | None:
-    if facts.wish is Wish.RUN:
+def requested_end(observed: Observation) -> Condition | None:
+    if observed.wish is DesiredState.RUN:
         return None
-    if facts.wish is Wish.SUSPEND:
+    if observed.wish is DesiredState.SUSPEND:
         return Condition(Status.SUSPENDED, Reason.SUSPEND_REQUESTED, "suspended on request")
-    return facts.farewell or Condition(Status.STOPPED, Reason.STOP_REQUESTED, "stopped on request")
+    return observed.farewell or Condition(Status.STOPPED, Reason.STOP_REQUESTED, "stopped on request")
 
 
-def preemption(facts: Facts) -> Condition | None:
-    if not (facts.admission and facts.admission.preempted_by):
+def preemption(observed: Observation) -> Condition | None:
+    if not (observed.admission and observed.admission.preempted_by):
         return None
-    message = f"preempted by #{facts.admission.preempted_by}, which has a higher priority; it will go on later"
+    message = f"preempted by #{observed.admission.preempted_by}, which has a higher priority; it will go on later"
     return Condition(Status.QUEUED, Reason.PREEMPTED, message)
 
 
@@ -85,9 +90,9 @@ def _left_out(state: State) -> tuple[str, str] | None:
     return None
 
 
-def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]:
+def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
     """Each way in which the attempt is set to end, and when. Of those that are due, the first wins."""
-    progress, rules = state.progress, facts.rules
+    progress, rules = state.progress, observed.rules
 
     # A job reports its end only once its outputs are saved. Until then, that end may be the one that counts.
     saving = _saving(state)
@@ -97,50 +102,50 @@ def _endings(state: State, facts: Facts) -> Iterator[tuple[datetime, Condition]]
         # A replica that only lost its connection is rarely the cause: give the cause time to show.
         culprit_may_live = state.live_jobs() and all(map(diagnosis.lost_a_peer, failed))
         if failed:
-            due_at = progress.failing_since + WAIT_FOR_CULPRIT if culprit_may_live else facts.now
+            due_at = progress.failing_since + WAIT_FOR_CULPRIT if culprit_may_live else observed.now
             yield due_at, completion.failure(state, failed)
 
     if progress.draining_since:
         success = completion.success(state)
-        if unfinished := state.live_jobs(Duty.WORKS):
+        if unfinished := state.live_jobs(Duty.WORKER):
             cut = f"{listing(unfinished)} had not finished {duration(rules.drain_timeout)} later (drain_timeout)"
             yield (
                 pauses.after(progress.draining_since, rules.drain_timeout, progress.pauses),
                 replace(success, message=f"{success.message}; {cut}"),
             )
         else:
-            yield facts.now, success
+            yield observed.now, success
 
-    if requested := requested_end(facts):
-        yield facts.now, requested
-    if progress.draining_since or any(job.duty is Duty.DECIDES or job.report.exit_code for job in saving):
+    if requested := requested_end(observed):
+        yield observed.now, requested
+    if progress.draining_since or any(job.duty is Duty.LEADER or job.report.exit_code for job in saving):
         return  # the work is over, and no limit on it applies any more
-    if preempted := preemption(facts):
-        yield facts.now, preempted
+    if preempted := preemption(observed):
+        yield observed.now, preempted
 
     if rules.deadline and progress.began_at:
         message = f"it was active for longer than {duration(rules.deadline)} (activeDeadlineSeconds)"
         message += f": {troubled.report.message}" if (troubled := _troubled(state)) else ""
         yield _after(progress.began_at, rules.deadline), Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message)
     if progress.running_since:
-        yield from _running_limits(state, progress.running_since, facts)
+        yield from _running_limits(state, progress.running_since, observed)
     elif progress.starting_since:
         yield _after(progress.starting_since, rules.start_timeout), _never_started(state, rules.start_timeout)
-        patience = facts.admission and facts.admission.placement_timeout
+        patience = observed.admission and observed.admission.placement_timeout
         if progress.partly_placed_since and patience and (left_out := _left_out(state)):
             yield _after(progress.partly_placed_since, patience), _rolled_back(state, *left_out)
 
 
-def _running_limits(state: State, since: datetime, facts: Facts) -> Iterator[tuple[datetime, Condition]]:
-    if timeout := facts.rules.timeout:
+def _running_limits(state: State, since: datetime, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
+    if timeout := observed.rules.timeout:
         message = f"it ran for longer than {duration(timeout)} (timeout)"
         yield (
             pauses.after(since, timeout - state.progress.seconds_run, state.progress.pauses),
             Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message),
         )
-    if stall := facts.rules.stall_timeout:
+    if stall := observed.rules.stall_timeout:
         message = f"no replica wrote a line or a metric for {duration(stall)} (stall_timeout)"
-        quiet_since = max(since, facts.last_output or since)
+        quiet_since = max(since, observed.last_output or since)
         yield pauses.after(quiet_since, stall, state.progress.pauses), Condition(Status.FAILED, Reason.STALLED, message)
 
 
@@ -155,8 +160,8 @@ def _never_started(state: State, limit: float) -> Condition:
 
 def _rolled_back(state: State, job: str, why: str) -> Condition:
     count = state.progress.rollbacks + 1
-    message = f"the gang was placed only in part (try {count} of {MOST_PLACEMENTS}): {why}"
-    if count < MOST_PLACEMENTS:
+    message = f"the gang was placed only in part (try {count} of {MAX_PLACEMENTS}): {why}"
+    if count < MAX_PLACEMENTS:
         return Condition(Status.QUEUED, Reason.UNSCHEDULABLE, message)
     return Condition(Status.FAILED, Reason.UNSCHEDULABLE, message, job)
 
@@ -170,7 +175,7 @@ def _described(state: State) -> State:
     if status is Status.STARTING:
         return state.showing(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")
     if state.progress.draining_since:
-        waiting = listing(state.live_jobs(Duty.WORKS))
+        waiting = listing(state.live_jobs(Duty.WORKER))
         return state.showing(
             status, Reason.DRAINING, f"{completion.success(state).message}; waiting for {waiting} to finish"
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from polyaxon.spec.scalars import rounded
 
-MOST_NAMES = 3
+MAX_NAMES = 3
 
 
 def duration(seconds: float) -> str:
@@ -15,8 +15,8 @@ def duration(seconds: float) -> str:
 
 
 def listing(names: Sequence[str]) -> str:
-    if len(names) > MOST_NAMES:
-        names = [*names[: MOST_NAMES - 1], f"{len(names) - MOST_NAMES + 1} more"]
+    if len(names) > MAX_NAMES:
+        names = [*names[: MAX_NAMES - 1], f"{len(names) - MAX_NAMES + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 

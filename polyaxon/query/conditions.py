@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from polyaxon.query.fields import Type
 from polyaxon.query.scanning import Piece, shown
 
-LONGEST_VALUE = 1000
+MAX_VALUE_LENGTH = 1000
 NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 MOMENT = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)([T ](?P<time>\d\d:\d\d(:\d\d(\.\d{1,6})?)?))? ?(?P<zone>Z|[-+]\d\d(:?\d\d)?)?", re.ASCII
@@ -54,8 +54,8 @@ Condition = Equal | Like | Bounds | Present
 def read_condition(piece: Piece, kind: Type) -> Condition:
     if not piece.text:
         raise piece.error('a value is missing; write one, or * for any, or "" for empty text')
-    if len(piece.text) > LONGEST_VALUE:
-        raise piece.error(f"this value is too long; write at most {LONGEST_VALUE:,} characters")
+    if len(piece.text) > MAX_VALUE_LENGTH:
+        raise piece.error(f"this value is too long; write at most {MAX_VALUE_LENGTH:,} characters")
     if piece.bare == "*":
         return Present()
     if piece.bare.startswith(("=", "!")) and not piece.bare.startswith(tuple(COMPARISONS)):

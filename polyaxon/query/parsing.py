@@ -9,10 +9,10 @@ from polyaxon.query.fields import ALIASES, FAMILIES, Field, read_field
 from polyaxon.query.scanning import Piece, shown, terms_of
 from polyaxon.spec.spelling import nearest
 
-MOST_TERMS = 30
-MOST_VALUES = 500
-MOST_SORT_KEYS = 5
-MOST_COLUMNS = 200
+MAX_TERMS = 30
+MAX_VALUES = 500
+MAX_SORT_KEYS = 5
+MAX_COLUMNS = 200
 
 Choices = Mapping[str, Sequence[str]]
 
@@ -41,16 +41,16 @@ class Columns:
 def parse_query(text: str, choices: Choices | None = None) -> list[Term]:
     """`choices` has, for some fields, all the values that they can have."""
     terms, values = [], 0
-    for piece in terms_of(text, MOST_TERMS):
+    for piece in terms_of(text, MAX_TERMS):
         terms.append(_term(piece, choices or {}))
-        if (values := values + len(terms[-1].conditions)) > MOST_VALUES:
-            raise piece.error(f"there are too many values; write at most {MOST_VALUES} in all")
+        if (values := values + len(terms[-1].conditions)) > MAX_VALUES:
+            raise piece.error(f"there are too many values; write at most {MAX_VALUES} in all")
     return terms
 
 
 def parse_sort(text: str) -> list[SortKey]:
     keys = []
-    for piece in terms_of(text, MOST_SORT_KEYS):
+    for piece in terms_of(text, MAX_SORT_KEYS):
         descending, name = piece.without("-")
         if (field := read_field(name)).name == "tags" or field.name.startswith("build."):
             raise name.error(f"{shown(name.text)} has no order; sort by another field, such as -created_at")
@@ -59,7 +59,7 @@ def parse_sort(text: str) -> list[SortKey]:
 
 
 def parse_columns(text: str) -> Columns:
-    pieces = terms_of(text, MOST_COLUMNS)
+    pieces = terms_of(text, MAX_COLUMNS)
     fields = dict.fromkeys(_column(piece) for piece in pieces if piece.text != "auto")
     return Columns(tuple(fields), auto=any(piece.text == "auto" for piece in pieces))
 

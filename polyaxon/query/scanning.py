@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-LONGEST_TEXT = 10_000
+MAX_TEXT_LENGTH = 10_000
 # A quote opens only where a name or a value starts, so that `it's` needs none.
 OPENING = re.compile(r"""(?:\A|(?<=[,:|.~%]))\s*(["'])""")
 QUOTED = re.compile(r"""  "(?:[^"]|"")*+"  |  '(?:[^']|'')*+'  """, re.VERBOSE)
@@ -61,8 +61,8 @@ class Piece:
 
 def terms_of(text: str, most: int) -> list[Piece]:
     """What lies between the commas."""
-    if len(text) > LONGEST_TEXT:
-        raise BadQuery(f"this is too long; write at most {LONGEST_TEXT:,} characters", LONGEST_TEXT + 1)
+    if len(text) > MAX_TEXT_LENGTH:
+        raise BadQuery(f"this is too long; write at most {MAX_TEXT_LENGTH:,} characters", MAX_TEXT_LENGTH + 1)
     if unstorable := re.search("[\0\ud800-\udfff]", text):
         raise BadQuery(f"{unstorable[0]!a} is in no name or value; leave it out", unstorable.start() + 1)
     terms = [replace(piece, term=piece.text) for piece in Piece(text, _bare(text), 0, "").split(",") if piece.text]

@@ -6,10 +6,10 @@ from polyaxon.search import asha, hyperband, refining, space
 from polyaxon.search.history import History, quietly
 from polyaxon.search.sampling import Sampler, distinct_points
 from polyaxon.search.trials import Point, Proposal, Trial
-from polyaxon.spec.sweep import NO_LIMIT, Sweep
+from polyaxon.spec.search import NO_LIMIT, Search
 
 
-def propose(sweep: Sweep, trials: Sequence[Trial], *, seed: int, max_trials: int | None = None) -> Proposal | None:
+def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: int | None = None) -> Proposal | None:
     """The next trial. None if there is none now; with none pending either, the search is over."""
     if len(trials) >= (most := budget(sweep, max_trials)):
         return None
@@ -27,19 +27,19 @@ def propose(sweep: Sweep, trials: Sequence[Trial], *, seed: int, max_trials: int
     return None if point is None else Proposal(point)
 
 
-def budget(sweep: Sweep, max_trials: int | None = None) -> int:
+def budget(sweep: Search, max_trials: int | None = None) -> int:
     """The most trials that the sweep makes, promotions included."""
     return _least(max_trials or _asked_for(sweep), _room(sweep)) or NO_LIMIT
 
 
-def count_trials(sweep: Sweep) -> int | None:
+def count_trials(sweep: Search) -> int | None:
     """For `check`: the budget, but of Hyperband the configurations that it starts. None if nothing bounds it."""
     if sweep.hyperband:
         return sum(rungs[0].trials for rungs in hyperband.brackets(sweep.hyperband, distinct_points(sweep.axes)))
     return _least(_asked_for(sweep), _room(sweep))
 
 
-def _asked_for(sweep: Sweep) -> int | None:
+def _asked_for(sweep: Search) -> int | None:
     search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha
     count = search.n_experiments if search else None
     if sweep.bo:
@@ -47,11 +47,11 @@ def _asked_for(sweep: Sweep) -> int | None:
     return None if count == NO_LIMIT else count
 
 
-def _is_a_plain_grid(sweep: Sweep) -> bool:
+def _is_a_plain_grid(sweep: Search) -> bool:
     return sweep.algorithm == "grid_search" and space.space_size(sweep.axes) is not None
 
 
-def _room(sweep: Sweep) -> int | None:
+def _room(sweep: Search) -> int | None:
     """How many trials there can be, whatever is asked for."""
     if _is_a_plain_grid(sweep):
         return space.space_size(sweep.axes)
@@ -61,7 +61,7 @@ def _room(sweep: Sweep) -> int | None:
     return points * len(asha.resources(sweep.asha)) if points and sweep.asha else points
 
 
-def _from_a_model(sweep: Sweep, trials: Sequence[Trial], sampler: Sampler) -> Point | None:
+def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> Point | None:
     """None while there is too little to learn from. The libraries take seconds to load, so only now."""
     search = sweep.bo or sweep.tpe
     if not search or len(trials) < search.n_initial_trials or not (history := History.of(trials, search.metric)):

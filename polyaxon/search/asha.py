@@ -6,7 +6,7 @@ from fractions import Fraction
 from polyaxon.search.rungs import powers, promotion, ranked
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import Proposal, Trial
-from polyaxon.spec.sweep import Asha
+from polyaxon.spec.search import Asha
 
 
 def propose(search: Asha, trials: Sequence[Trial], sampler: Sampler, budget: int) -> Proposal | None:

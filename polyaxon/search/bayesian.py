@@ -12,18 +12,18 @@ from polyaxon.search.gaussian_process import Array, fit
 from polyaxon.search.history import History
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import Point
-from polyaxon.spec.sweep import UtilityFunction
+from polyaxon.spec.search import UtilityFunction
 
 DEFAULT_UTILITY = UtilityFunction(kappa=2.576)
-FEWEST_WARMUP, MOST_WARMUP = 1000, 10_000
+FEWEST_WARMUP, MAX_WARMUP = 1000, 10_000
 """The file's default of 5 would hardly be a search."""
-MOST_CLIMBS = 50
+MAX_CLIMBS = 50
 STRIDES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
 STEPS = 20
 """Tried from each point at each stride."""
-MOST_CELLS = 10_000
+MAX_CELLS = 10_000
 """An axis with more values is as good as continuous."""
-MOST_CATEGORIES = 16
+MAX_CATEGORIES = 16
 """Of an axis whose values have no order, the model tells so many apart: those of the best trials."""
 UNCHOSEN = 0.5
 """Where a point lies on the axes of an option that it did not choose."""
@@ -41,9 +41,9 @@ def candidates(utility: UtilityFunction | None, history: History, sampler: Sampl
     def rate(units: Array) -> Array:
         return acquisition(utility, *predict(cube.features(units)), losses.min(), spread)
 
-    units = random.random((min(max(utility.n_warmup, FEWEST_WARMUP), MOST_WARMUP), len(sampler.dimensions)))
+    units = random.random((min(max(utility.n_warmup, FEWEST_WARMUP), MAX_WARMUP), len(sampler.dimensions)))
     rates = np.concatenate([rate(part) for part in np.array_split(units, len(units) // FEWEST_WARMUP)])
-    if climbs := min(utility.n_iter, MOST_CLIMBS):
+    if climbs := min(utility.n_iter, MAX_CLIMBS):
         incumbent = cube.units([history.points[losses.argmin()]])
         peaks = np.vstack([units[np.argsort(-rates, kind="stable")[:climbs]], incumbent])
         for stride in STRIDES:  # Not by gradient, which a discrete axis does not have.
@@ -77,11 +77,11 @@ class _Cube:
         best_first = [history.points[index] for index in np.argsort(history.losses, kind="stable")] + history.pending
         best_first = list(map(sampler.flattened, best_first))
         for name, axis in self._dimensions.items():
-            if isinstance(axis, Discrete) and (axis.size <= MOST_CELLS or not axis.is_ordered):
+            if isinstance(axis, Discrete) and (axis.size <= MAX_CELLS or not axis.is_ordered):
                 self._edges[name] = np.array([axis.edge(position) for position in range(axis.size + 1)])
                 if not axis.is_ordered:
                     positions = dict.fromkeys(axis.position(point[name]) for point in best_first if name in point)
-                    self._categories[name] = list(positions)[:MOST_CATEGORIES]
+                    self._categories[name] = list(positions)[:MAX_CATEGORIES]
 
     def units(self, points: list[Point]) -> Array:
         rows = [

@@ -13,7 +13,7 @@ from statistics import NormalDist
 from typing import Any
 
 from polyaxon.search import space
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 SIGMAS = 5
 """Where a normal distribution is cut off, so that a quantised one has a last value."""

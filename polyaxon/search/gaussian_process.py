@@ -10,14 +10,14 @@ from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
-from polyaxon.spec.sweep import GaussianProcess
+from polyaxon.spec.search import GaussianProcess
 
 Array = NDArray[np.floating[Any]]
 
-MOST_FOR_TUNING = 64
+MAX_FOR_TUNING = 64
 """So many trials choose the kernel's parameters; all of them then inform the model."""
-MOST_RESTARTS = 10
-MOST_EVALUATIONS = 25
+MAX_RESTARTS = 10
+MAX_EVALUATIONS = 25
 NOISE = 1e-4
 DOUBT = 1.5
 """How far the logarithm of a length scale is expected to be from the file's. A few trials alone would overfit it."""
@@ -28,11 +28,11 @@ def fit(
 ) -> Callable[[Array], tuple[Array, Array]]:
     """Gives a function from points to the mean and the deviation of their loss."""
     kernel = ConstantKernel(1, (1e-2, 1e3)) * _kernel(settings, tried.shape[1]) + WhiteKernel(NOISE, (1e-6, 1))
-    some = random.permutation(len(tried))[:MOST_FOR_TUNING]
+    some = random.permutation(len(tried))[:MAX_FOR_TUNING]
     tuned = GaussianProcessRegressor(
         kernel,
         optimizer=partial(_most_probable, kernel.theta),
-        n_restarts_optimizer=min(settings.n_restarts_optimizer, MOST_RESTARTS),
+        n_restarts_optimizer=min(settings.n_restarts_optimizer, MAX_RESTARTS),
         random_state=int(random.integers(2**32)),
     ).fit(tried[some], losses[some])
     # Noise is left out of what it predicts, or a point that was tried would still seem worth exploring.
@@ -65,5 +65,5 @@ def _most_probable(
         distance[[0, -1]] = 0
         return value + float(distance @ distance) / 2, gradient + distance / DOUBT
 
-    found = minimize(with_prior, start, jac=True, bounds=bounds, options={"maxfun": MOST_EVALUATIONS})
+    found = minimize(with_prior, start, jac=True, bounds=bounds, options={"maxfun": MAX_EVALUATIONS})
     return found.x, found.fun

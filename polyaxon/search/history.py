@@ -10,10 +10,10 @@ from statistics import median_high
 from typing import Self
 
 from polyaxon.search.trials import Outcome, Point, Trial
-from polyaxon.spec.sweep import Metric
+from polyaxon.spec.search import Metric
 
-MOST_ENDED = 200
-MOST_PENDING = 100
+MAX_ENDED = 200
+MAX_PENDING = 100
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -37,9 +37,9 @@ class History:
         if min(losses) == max(losses):
             return None
         ranked = sorted(range(len(ended)), key=losses.__getitem__)
-        kept = sorted(ranked[: MOST_ENDED // 2] + sorted(ranked[MOST_ENDED // 2 :])[-MOST_ENDED // 2 :])
+        kept = sorted(ranked[: MAX_ENDED // 2] + sorted(ranked[MAX_ENDED // 2 :])[-MAX_ENDED // 2 :])
         pending = [trial.proposal.point for trial in trials if trial.is_pending]
-        return cls([ended[i].proposal.point for i in kept], [losses[i] for i in kept], pending[-MOST_PENDING:])
+        return cls([ended[i].proposal.point for i in kept], [losses[i] for i in kept], pending[-MAX_PENDING:])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from polyaxon.search.rungs import powers, promotion, ranked
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import Proposal, Trial
-from polyaxon.spec.sweep import Hyperband
+from polyaxon.spec.search import Hyperband
 
 
 class Rung(NamedTuple):

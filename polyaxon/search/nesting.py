@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polyaxon.search.trials import Point
-from polyaxon.spec.sweep import OPTION, Axis
+from polyaxon.spec.search import OPTION, Axis
 
 
 class Condition(NamedTuple):

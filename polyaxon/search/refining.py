@@ -7,7 +7,7 @@ from typing import Any
 from polyaxon.search import space
 from polyaxon.search.dimensions import Discrete, dimension, identity
 from polyaxon.search.trials import Point
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 
 def candidates(axes: Sequence[Axis], taken: int) -> Iterator[Point]:

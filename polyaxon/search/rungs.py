@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 
 from polyaxon.search.trials import Proposal, Trial
-from polyaxon.spec.sweep import Halving, Metric
+from polyaxon.spec.search import Halving, Metric
 
 
 def powers(eta: float, limit: Fraction | int) -> list[Fraction]:

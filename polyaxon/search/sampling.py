@@ -8,7 +8,7 @@ from random import Random
 from polyaxon.search import nesting
 from polyaxon.search.dimensions import Discrete, dimension, identity
 from polyaxon.search.trials import Point, Trial
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 DRAWS = 64
 """After so many draws that were all taken, more of them are unlikely to help."""

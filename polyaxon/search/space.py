@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from polyaxon.spec.sweep import OPTION, Axis
+from polyaxon.spec.search import OPTION, Axis
 
 
 def space_size(axes: Sequence[Axis]) -> int | None:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import accumulate
 
 from polyaxon.spec.scalars import rounded
-from polyaxon.spec.sweep import EarlyStopping, Metric, StoppingPolicy
+from polyaxon.spec.search import EarlyStopping, Metric, StoppingPolicy
 
 FEWEST_PEERS = 3
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from polyaxon.spec.sweep import Metric
+from polyaxon.spec.search import Metric
 
 Point = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""One module a framework, each turning a Spec into a Plan. A spawner knows no backend."""
+"""One module a framework, each turning a Workload into a Plan. A spawner knows no backend."""

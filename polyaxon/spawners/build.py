@@ -3,8 +3,8 @@
 import shlex
 
 from polyaxon.spawners.plan import Launch, Replica, Site
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return Launch(f"sh {shlex.quote(site.scripts_path)}/build.sh")

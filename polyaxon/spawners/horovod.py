@@ -6,14 +6,14 @@ import shlex
 from polyaxon.spawners import mpi
 from polyaxon.spawners.plan import Launch, Replica, Site
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 MPIRUN = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(\.hydra|\.mpich|\.openmpi)?\s")
 HOROVODRUN = re.compile(r"(?<![\w.-])horovodrun(?=[\s\\]+-)")
 HOSTS_OPTION = re.compile(r"\s(-H|--hosts|--?hostfile|--host-discovery-script)\b")
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return mpi.launch_script(across_replicas(script_of(spec, replica, site)), spec, replica, site)
 
 

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address
 
 from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site, replicas_of
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 LAUNCHER_ENV = {
     "HYDRA_LAUNCHER": "ssh",
@@ -41,15 +41,15 @@ LOOPBACK_ENV = {
 }
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
-    return Duty.DECIDES if _is_launcher(spec, replica) else Duty.SERVES
+def duty(spec: Workload, replica: Replica) -> Duty:
+    return Duty.LEADER if _is_launcher(spec, replica) else Duty.SERVICE
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return launch_script(script_of(spec, replica, site), spec, replica, site)
 
 
-def launch_script(script: str, spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch_script(script: str, spec: Workload, replica: Replica, site: Site) -> Launch:
     if not _is_launcher(spec, replica):
         return Launch(f"exec {agent(replica, site)}")
     replicas = replicas_of(spec)
@@ -88,7 +88,7 @@ def launcher_env(slots: Mapping[str, int], agents: Mapping[str, Address], site: 
     }
 
 
-def _is_launcher(spec: Spec, replica: Replica) -> bool:
+def _is_launcher(spec: Workload, replica: Replica) -> bool:
     return (replica.role, replica.index) == (spec.roles[0].name, 0)
 
 

@@ -2,16 +2,16 @@
 
 from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
-DUTIES = {"master": Duty.DECIDES, "worker": Duty.WORKS, "server": Duty.SERVES}
+DUTIES = {"master": Duty.LEADER, "worker": Duty.WORKER, "server": Duty.SERVICE}
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
+def duty(spec: Workload, replica: Replica) -> Duty:
     return DUTIES[replica.role]
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return Launch(script_of(spec, replica, site), variables(replica, site, site.cluster["master"][0]))
 
 

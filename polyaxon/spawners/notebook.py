@@ -4,13 +4,13 @@ import shlex
 
 from polyaxon.spawners.plan import Launch, Replica, Site
 from polyaxon.spawners.volume_links import linking
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 PACKAGES = {"lab": "jupyterlab", "notebook": "notebook"}
 COPIED = ".polyaxon-code-copied"
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     backends = [spec.backend] if spec.backend else list(PACKAGES)
     options = ["--ip=127.0.0.1", f"--port={site.address(replica).port}", "--port-retries=0", "--no-browser"]
     options += ["--allow-root", f"--notebook-dir={site.outputs_path}"]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from polyaxon.spec.model import ReplicaSettings, Spec
 from polyaxon.spec.resources import Resources
+from polyaxon.spec.workload import ReplicaSettings, Workload
 
 
 class Duty(StrEnum):
-    DECIDES = "decides"  # the experiment succeeds when it does
-    WORKS = "works"  # is then given time to finish
-    SERVES = "serves"  # is then stopped at once
+    LEADER = "decides"  # the experiment succeeds when it does
+    WORKER = "works"  # is then given time to finish
+    SERVICE = "serves"  # is then stopped at once
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,15 @@ class Launch:
 
 @dataclass(frozen=True)
 class Spawner:
-    duty: Callable[[Spec, Replica], Duty]
-    launch: Callable[[Spec, Replica, Site], Launch]
+    duty: Callable[[Workload, Replica], Duty]
+    launch: Callable[[Workload, Replica, Site], Launch]
 
 
 @dataclass(frozen=True)
 class Plan:
     """Launches are made one at a time, since each lists every peer and a gang may have thousands."""
 
-    spec: Spec
+    spec: Workload
     replicas: Sequence[Replica]
     spawner: Spawner
 
@@ -115,9 +115,9 @@ class Plan:
         return self.launch(replica, Site(self.by_role(Address(peer.name, 0) for peer in self.replicas), "", ""))
 
 
-def replicas_of(spec: Spec) -> list[Replica]:
+def replicas_of(spec: Workload) -> list[Replica]:
     return [Replica(role.name, index, role.settings(index)) for role in spec.roles for index in range(role.count)]
 
 
-def master_decides(spec: Spec, replica: Replica) -> Duty:
-    return Duty.DECIDES if replica.role == "master" else Duty.WORKS
+def master_leads(spec: Workload, replica: Replica) -> Duty:
+    return Duty.LEADER if replica.role == "master" else Duty.WORKER

@@ -4,12 +4,12 @@ import sys
 
 from polyaxon.spawners.plan import Launch, Replica, Site
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return Launch(script_of(spec, replica, site), {**variables(replica, site), "LOCAL_RANK": "0"})
 
 

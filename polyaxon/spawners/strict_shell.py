@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from polyaxon.spawners.plan import Replica, Site
 from polyaxon.spawners.shell_syntax import AndOr, Command, Pipeline, UnknownSyntax, parse
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 MAX_REWRITTEN_BYTES = 110_000
 """Linux limits an argument to 128 KiB, and backends put their exports before the script."""
@@ -41,8 +41,8 @@ class Edit(NamedTuple):
     replaces: int = 0
 
 
-def script_of(spec: Spec, replica: Replica, site: Site) -> str:
-    """Returns the replica's script, under the Spec's rule for commands that fail."""
+def script_of(spec: Workload, replica: Replica, site: Site) -> str:
+    """Returns the replica's script, under the Workload's rule for commands that fail."""
     script = spec.role(replica.role).command or spec.script
     return strict(script, site.scripts_path) if spec.strict_shell else script
 

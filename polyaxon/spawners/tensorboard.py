@@ -4,7 +4,7 @@ import shlex
 
 from polyaxon.spawners.notebook import find_program
 from polyaxon.spawners.plan import Launch, Replica, Site
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 PRIVATE = """ --load_fast=false --flagfile=/dev/stdin <<FLAGS
 --path_prefix=/$POLYAXON_GANG_SECRET
@@ -13,7 +13,7 @@ FLAGS"""
 does not show. Its fast loader would open a port of its own."""
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     # Several replicas may write event files to one folder at once.
     options = ["--host=127.0.0.1", f"--port={site.address(replica).port}", "--reload_multifile=true"]
     steps = [

@@ -4,17 +4,17 @@ import json
 
 from polyaxon.spawners.plan import Duty, Launch, Replica, Site
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
+def duty(spec: Workload, replica: Replica) -> Duty:
     if replica.role == "master":
-        return Duty.DECIDES
+        return Duty.LEADER
     # Beside parameter servers the workers only execute what the chief sends, and never exit either.
-    return Duty.SERVES if any(role.name == "ps" for role in spec.roles) else Duty.WORKS
+    return Duty.SERVICE if any(role.name == "ps" for role in spec.roles) else Duty.WORKER
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     config = {
         "cluster": {_task_type(role): list(map(str, addresses)) for role, addresses in site.cluster.items()},
         "task": {"type": _task_type(replica.role), "index": replica.index},

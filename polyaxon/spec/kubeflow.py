@@ -1,4 +1,4 @@
-"""The options of a Kubeflow job that its spawner needs. All else has a place in the common Spec."""
+"""The options of a Kubeflow job that its spawner needs. All else has a place in the common Workload."""
 
 from polyaxon.spec.fields import Frozen
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from polyaxon.agent.files.folder import BadPath, parts_of
 
 OPTIONS = ("endpoint_url", "region")
-LONGEST_KEY = 1024
+MAX_KEY_LENGTH = 1024
 UNFIT_FOR_KEYS = re.compile(r"[\x00-\x1f\\\ud800-\udfff\ufffe\uffff]")
 """Keys travel as UTF-8 in XML, and some servers take a backslash for a slash."""
 
@@ -39,6 +39,6 @@ def key_of(prefix: str, path: str) -> str:
     key = "/".join(filter(None, [prefix, *parts_of(path)]))
     if UNFIT_FOR_KEYS.search(key):
         raise BadPath("a name in S3 must be UTF-8 text without control characters or backslashes")
-    if len(key.encode()) > LONGEST_KEY:
-        raise BadPath(f"a path in S3 has at most {LONGEST_KEY} bytes, its prefix included")
+    if len(key.encode()) > MAX_KEY_LENGTH:
+        raise BadPath(f"a path in S3 has at most {MAX_KEY_LENGTH} bytes, its prefix included")
     return key

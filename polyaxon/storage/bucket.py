@@ -18,9 +18,9 @@ from polyaxon.storage.s3 import S3, Answer, PastTheEnd
 
 PAGE = 1000
 PART = 8 * BLOCK
-MOST_PARTS = 9000
+MAX_PARTS = 9000
 """S3 takes 10,000, and a file may grow while it is read."""
-LONGEST_LINK = 1900
+MAX_LINK_LENGTH = 1900
 """All metadata together may have 2 KB."""
 
 
@@ -71,7 +71,7 @@ class Bucket:
         *parents, _ = parts_of(entry.path)
         for parent in ("/".join(parents[: depth + 1]) for depth in range(len(parents))):
             self.remove(parent)  # a file in the way, which no folder could hold beside this one
-        size = max(PART, math.ceil(entry.size / MOST_PARTS))
+        size = max(PART, math.ceil(entry.size / MAX_PARTS))
         with contextlib.closing(_parts(content if entry.link is None else io.BytesIO(), size)) as parts:
             first, is_full = next(parts)
             if is_full:
@@ -165,7 +165,7 @@ def _metadata(entry: Entry) -> dict[str, str]:
     metadata = {"mtime": repr(entry.modified)} if entry.modified else {}
     if entry.link is None:
         return metadata | {"permissions": f"{entry.mode & 0o777 | 0o400:o}"}
-    if len(link := quote(entry.link, errors="surrogateescape")) > LONGEST_LINK:
+    if len(link := quote(entry.link, errors="surrogateescape")) > MAX_LINK_LENGTH:
         raise BadPath("the link's target is too long for S3")
     return metadata | {"link": link}
 

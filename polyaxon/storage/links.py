@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-MOST_LINKS = 40
+MAX_LINKS = 40
 
 
 class Way(NamedTuple):
@@ -30,7 +30,7 @@ def follow(path: str, link_at: Callable[[str], str | None]) -> Way:
                 done.append(part)
                 continue
             links.append(step)
-            if link.startswith("/") or len(links) > MOST_LINKS:
+            if link.startswith("/") or len(links) > MAX_LINKS:
                 return Way(None, links)
             ahead[:0] = link.split("/")
     return Way("/".join(done) or ".", links)

@@ -4,7 +4,7 @@ import re
 
 HOUR = 3600
 SECONDS = {"h": HOUR, "d": 24 * HOUR, "w": 7 * 24 * HOUR, "y": 365 * 24 * HOUR}
-LONGEST = 100 * SECONDS["y"]
+MAX_SECONDS = 100 * SECONDS["y"]
 
 
 def parse_retention(written: str) -> int:
@@ -13,6 +13,6 @@ def parse_retention(written: str) -> int:
     if not (match := re.fullmatch(r"([0-9]{1,9}) ?([hdwy])", written.strip().lower())):
         raise ValueError(f"{written!r} is not a period; {advice}")
     seconds = int(match[1]) * SECONDS[match[2]]
-    if not HOUR <= seconds <= LONGEST:
+    if not HOUR <= seconds <= MAX_SECONDS:
         raise ValueError(f"{written!r} is not between 1h and 100y; {advice}")
     return seconds

@@ -14,7 +14,7 @@ from typing import Any
 from .calls import log_metrics
 
 MARK = "NNISDK_MEb'"
-LONGEST_RESULT = 1_100_000
+MAX_RESULT_LENGTH = 1_100_000
 LAST_WORDS = 2
 """Seconds to wait for the end of the output, which a process in the background may hold open."""
 
@@ -39,7 +39,7 @@ def _relay(output: int, names: dict[str, str]) -> None:
     for chunk in iter(lambda: os.read(output, 1 << 16), b""):
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
-        lines, _, unfinished = (unfinished[-LONGEST_RESULT:] + chunk).rpartition(b"\n")
+        lines, _, unfinished = (unfinished[-MAX_RESULT_LENGTH:] + chunk).rpartition(b"\n")
         # Only JSON knows where a result ends: its texts may hold `}'`, and other output may follow it.
         for rest in lines.decode(errors="replace").split(MARK)[1:]:
             try:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import sys
 
-MOST = 100
+MAX_NOTICES = 100
 _said: set[str] = set()
 
 
 def say_once(words: str, topic: str = "") -> None:
-    if (topic or words) not in _said and len(_said) < MOST:
+    if (topic or words) not in _said and len(_said) < MAX_NOTICES:
         _said.add(topic or words)
         with contextlib.suppress(Exception):  # closed, missing, or on the same full disk
             sys.stderr.write(f"polyaxon: {words}\n")

@@ -12,10 +12,10 @@ from typing import Any
 
 from .notices import say_once
 
-LONGEST_NAME = 250
+MAX_NAME_LENGTH = 250
 LARGEST_STEP = 2**62
 DEEPEST = 20
-MOST_BITS = 14_000
+MAX_BITS = 14_000
 """Python neither writes nor reads a number of over 4,300 decimal digits."""
 NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 
@@ -27,7 +27,7 @@ def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
         try:
             key = _key(name)
         except ValueError:
-            say_once(f"{ascii(name)[:60]} cannot name a metric; use 1 to {LONGEST_NAME} printable characters")
+            say_once(f"{ascii(name)[:60]} cannot name a metric; use 1 to {MAX_NAME_LENGTH} printable characters")
             continue
         try:
             text = repr(value if type(value) is float else _number(value))
@@ -54,7 +54,7 @@ def as_text(value: Any) -> str:
 @lru_cache(maxsize=4096, typed=True)
 def _key(name: Any) -> str:
     text = as_text(name)
-    if not (0 < len(text) <= LONGEST_NAME and text.isprintable()):
+    if not (0 < len(text) <= MAX_NAME_LENGTH and text.isprintable()):
         raise ValueError
     return json.dumps(text) + ":"
 
@@ -90,7 +90,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int):
-        return value if value.bit_length() <= MOST_BITS else hex(value)
+        return value if value.bit_length() <= MAX_BITS else hex(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
     if depth < DEEPEST:

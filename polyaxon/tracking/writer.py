@@ -16,7 +16,7 @@ from pathlib import Path
 from .notices import say_once
 
 ROTATE_AT = 8 << 20
-LONGEST_LINE = 4 << 20
+MAX_LINE_LENGTH = 4 << 20
 
 
 class Writer:
@@ -28,8 +28,8 @@ class Writer:
         self._loss = ""
 
     def write(self, line: str) -> None:
-        if len(line) > LONGEST_LINE:
-            return say_once(f"one call logged over {LONGEST_LINE >> 20} MiB, which is left out")
+        if len(line) > MAX_LINE_LENGTH:
+            return say_once(f"one call logged over {MAX_LINE_LENGTH >> 20} MiB, which is left out")
         data = ("\n" * self._is_torn + self._loss + line).encode()
         try:
             file = self._file

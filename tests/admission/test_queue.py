@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from polyaxon.admission.queue import MOST_OVERTAKEN
+from polyaxon.admission.queue import MAX_OVERTAKEN
 from tests.admission.world import World
 
 clusters = st.lists(st.integers(1, 4), min_size=1, max_size=3)
@@ -48,7 +48,7 @@ def test_an_endless_stream_of_small_work_starves_no_gang(sizes, limits, gang, pr
     assume(world.empty.fit(world.waiting[large]) is not None)
 
     # Only the oldest job ends each round, and more than one takes its place in line.
-    for number in range(4 * (sum(sizes) + MOST_OVERTAKEN)):
+    for number in range(4 * (sum(sizes) + MAX_OVERTAKEN)):
         for _ in range(2):
             world.submit(1, project=projects[number % len(projects)])
         if large in world.round().admitted:
@@ -95,7 +95,7 @@ def test_small_work_fills_a_gap_until_the_gang_has_been_overtaken_enough():
     world = World(4)
     world.start(3)
     large = world.submit(4)
-    for _ in range(MOST_OVERTAKEN):
+    for _ in range(MAX_OVERTAKEN):
         world.end(world.start(1))
 
     small = world.submit(1)
@@ -107,7 +107,7 @@ def test_what_can_never_start_holds_nobody_up():
     world = World(4, others={"node-0": Counter(gpu=1)})
     world.submit(4)
 
-    for _ in range(3 * MOST_OVERTAKEN):
+    for _ in range(3 * MAX_OVERTAKEN):
         world.end(world.start(1))
     assert list(world.waiting) == [1]
 

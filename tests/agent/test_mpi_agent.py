@@ -14,7 +14,7 @@ import pytest
 from polyaxon import agent
 from polyaxon.agent import mpi_agent
 from polyaxon.spawners.plan import Address, Site
-from polyaxon.spec.model import Wiring
+from polyaxon.spec.workload import Runtime
 from tests.rig.services import free_port
 from tests.rig.waiting import wait_until
 from tests.spawners.gangs import plan_of
@@ -41,7 +41,7 @@ class Gang:
         return launcher.returncode, output
 
     def _start(self, index, script, env):
-        plan = plan_of(Wiring.MPI, script=script, worker=2)
+        plan = plan_of(Runtime.MPI, script=script, worker=2)
         addresses = [Address("127.0.0.1", 0), Address(*self.address)]
         site = Site({"worker": addresses}, str(self.folder), str(Path(agent.__file__).parent), one_machine=True)
         launch = plan.launch(plan.replicas[index], site)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from polyaxon.builds import inputs
 from polyaxon.builds.selection import Selection
-from polyaxon.spec.model import Build, Environment, Kind, Spec
+from polyaxon.spec.workload import Build, Environment, Kind, Workload
 from tests.builds.archives import packed
 
 CODE = {
@@ -34,7 +34,7 @@ LIB = ["lib/Makefile", "lib/a.c"]
 
 
 def selected(files, environment=None, **build):
-    spec = Spec(kind=Kind.BUILD, build=Build(**build), environment=environment or Environment())
+    spec = Workload(kind=Kind.BUILD, build=Build(**build), environment=environment or Environment())
     with tarfile.open(fileobj=io.BytesIO(files if isinstance(files, bytes) else packed(files))) as archive:
         selection, part = Selection(archive), io.BytesIO()
         inputs.select(spec, selection)
@@ -196,7 +196,7 @@ def test_a_context_bounds_what_is_copied_and_has_its_own_ignore_file():
 
 def remarks_on(files, **build):
     with tarfile.open(fileobj=io.BytesIO(packed(files))) as archive:
-        return inputs.select(Spec(kind=Kind.BUILD, build=Build(**build)), Selection(archive))
+        return inputs.select(Workload(kind=Kind.BUILD, build=Build(**build)), Selection(archive))
 
 
 @pytest.mark.parametrize(("source", "notes"), [(".", 1), ("*", 1), ("$UNKNOWN", 1), ("train.py", 0)])

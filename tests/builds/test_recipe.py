@@ -4,11 +4,11 @@ import pytest
 
 from polyaxon.builds import recipe
 from polyaxon.builds.naming import PLAIN_NAME, repository_of
-from polyaxon.spec.model import Build, Kind, Spec
+from polyaxon.spec.workload import Build, Kind, Workload
 
 
 def spec(**build):
-    return Spec(kind=Kind.BUILD, build=Build(**build))
+    return Workload(kind=Kind.BUILD, build=Build(**build))
 
 
 def test_variables_come_first_and_steps_run_in_the_code():

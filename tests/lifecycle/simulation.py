@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.decide import decide
-from polyaxon.lifecycle.state import Action, Admission, Facts, JobState, Report, State
-from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
+from polyaxon.lifecycle.state import Action, Admission, JobReport, JobState, Observation, State
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Termination
+from polyaxon.spec.workload import Termination
 
-DATA_PARALLEL = {"master-0": Duty.DECIDES, "worker-0": Duty.WORKS, "worker-1": Duty.WORKS}
-WITH_SERVER = {"master-0": Duty.DECIDES, "worker-0": Duty.WORKS, "ps-0": Duty.SERVES}
+DATA_PARALLEL = {"master-0": Duty.LEADER, "worker-0": Duty.WORKER, "worker-1": Duty.WORKER}
+WITH_SERVER = {"master-0": Duty.LEADER, "worker-0": Duty.WORKER, "ps-0": Duty.SERVICE}
 LOST_CONNECTION = "RuntimeError: Connection closed by peer [10.0.0.7]:4242"
 
 
@@ -21,7 +21,7 @@ class Simulation:
         """`roles` gives a role's `restart` and `completion`."""
         jobs = tuple(JobState(name, duty, **(roles or {}).get(name[:-2], {})) for name, duty in duties.items())
         self.state = State(Condition(Status.CREATED, Reason.SUBMITTED, "submitted"), 1, jobs)
-        self.rules, self.wish = Termination(**rules), Wish.RUN
+        self.rules, self.wish = Termination(**rules), DesiredState.RUN
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.last_output = self.again_at = self.admission = None
         self.has_room = True
@@ -35,8 +35,8 @@ class Simulation:
             before = self.state
             if before.progress.in_line and self.has_room and not self.admission:
                 self.admission = Admission(placement_timeout=30)
-            facts = Facts(self.now, self.wish, self.rules, dict(self.pods), self.last_output, self.admission)
-            step = decide(before, facts)
+            observed = Observation(self.now, self.wish, self.rules, dict(self.pods), self.last_output, self.admission)
+            step = decide(before, observed)
             self._store(step.state)
             self.again_at = step.again_at
             if not left:
@@ -52,7 +52,7 @@ class Simulation:
             elif step.action is Action.TERMINATE:
                 self.signalled |= set(step.jobs)
                 break
-            elif self.state == before and facts.admission == self.admission:
+            elif self.state == before and observed.admission == self.admission:
                 break
         return self
 
@@ -63,14 +63,14 @@ class Simulation:
         return self.reconcile()
 
     def run(self, name):
-        self.pods[name] = Report(Status.RUNNING, Reason.STARTED, "running", node="node-1", started_at=self.now)
+        self.pods[name] = JobReport(Status.RUNNING, Reason.STARTED, "running", node="node-1", started_at=self.now)
 
     def hold_up(self, name, reason, message="held up"):
         self.pods[name] = replace(self.pods[name], reason=reason, message=message)
 
     def exit(self, name, code=0, last_line=""):
         self.now += timedelta(milliseconds=1)
-        ended = Report(exit_code=code, started_at=self.pods[name].started_at or self.now, finished_at=self.now)
+        ended = JobReport(exit_code=code, started_at=self.pods[name].started_at or self.now, finished_at=self.now)
         self.pods[name] = diagnosis.explain_exit(name, ended, [(self.now, last_line)])
 
     def save_outputs(self, name, code=0):
@@ -111,7 +111,7 @@ class Simulation:
         self.attempt_of_pods = self.state.attempt
         for name in names:
             self.creations[self.state.attempt, name] += 1
-            self.pods[name] = Report(Status.STARTING, Reason.LAUNCHING, "starting")
+            self.pods[name] = JobReport(Status.STARTING, Reason.LAUNCHING, "starting")
         self._store(self.state.launched(names))
 
     def _store(self, state):

@@ -2,10 +2,10 @@ import pytest
 
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Completion
+from polyaxon.spec.workload import Completion
 from tests.lifecycle.simulation import DATA_PARALLEL, Simulation
 
-TWO_ROLES = dict.fromkeys(["ps-0", "worker-0", "worker-1", "worker-2"], Duty.SERVES)
+TWO_ROLES = dict.fromkeys(["ps-0", "worker-0", "worker-1", "worker-2"], Duty.SERVICE)
 OFF = {"min_failed": None, "min_succeeded": None}
 
 
@@ -73,7 +73,7 @@ def test_a_straggler_is_forgiven_only_if_it_failed_after_the_success(order, stat
 
 
 def test_a_straggler_does_not_overtake_a_success_that_is_being_saved():
-    gang = Simulation({"master-0": Duty.DECIDES, "worker-0": Duty.WORKS}, forgives_stragglers=True).start()
+    gang = Simulation({"master-0": Duty.LEADER, "worker-0": Duty.WORKER}, forgives_stragglers=True).start()
     gang.exit("master-0")
     success = gang.pods["master-0"]
     gang.run("master-0")
@@ -86,7 +86,7 @@ def test_a_straggler_does_not_overtake_a_success_that_is_being_saved():
 
 
 def test_with_no_threshold_and_no_failure_it_says_who_succeeded():
-    gang = Simulation({"trial-0": Duty.SERVES}).start()
+    gang = Simulation({"trial-0": Duty.SERVICE}).start()
     gang.exit("trial-0")
 
     assert gang.reconcile().state.condition.message == "trial-0 succeeded"

@@ -2,8 +2,8 @@ from dataclasses import replace
 from datetime import timedelta
 
 from polyaxon.lifecycle.decide import decide
-from polyaxon.lifecycle.state import Facts, JobState
-from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.state import JobState, Observation
+from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
 from tests.lifecycle.simulation import LOST_CONNECTION, WITH_SERVER, Simulation
 
@@ -56,7 +56,7 @@ def test_a_culprit_that_is_slow_to_save_its_outputs_is_still_the_one_that_is_bla
 
 
 def test_no_time_limit_fails_a_run_that_is_saving_what_it_has_finished():
-    gang = Simulation({"master-0": Duty.DECIDES}, timeout=60, stall_timeout=30).start()
+    gang = Simulation({"master-0": Duty.LEADER}, timeout=60, stall_timeout=30).start()
     gang.save_outputs("master-0")
     assert gang.wait(600).shown == ("running", "saving_outputs")
     gang.exit("master-0")
@@ -109,7 +109,7 @@ def test_restarts_back_off_until_they_are_spent():
 def test_a_stop_during_the_back_off_starts_nothing_more():
     gang = Simulation(max_restarts=1).start()
     gang.exit("worker-0", 1)
-    gang.wind_down().wish = Wish.STOP
+    gang.wind_down().wish = DesiredState.STOP
 
     assert gang.wait(10).shown == ("stopped", "stop_requested")
     assert {attempt for attempt, _ in gang.creations} == {1}
@@ -117,9 +117,9 @@ def test_a_stop_during_the_back_off_starts_nothing_more():
 
 def test_the_timeout_counts_all_attempts_but_not_the_suspension_between():
     gang = Simulation(timeout=100).start().wait(60)
-    gang.wish = Wish.SUSPEND
+    gang.wish = DesiredState.SUSPEND
     assert gang.wind_down().wait(1000).shown == ("suspended", "suspend_requested")
-    gang.wish = Wish.RUN
+    gang.wish = DesiredState.RUN
 
     assert gang.start().again_at == gang.now + timedelta(seconds=40)
     assert gang.wait(40).wind_down().shown == ("failed", "deadline_exceeded")
@@ -184,12 +184,12 @@ def test_a_gang_whose_last_pod_cannot_be_created_is_rolled_back_with_the_cause()
     gang = Simulation().reconcile()
     gang.run("master-0")
     del gang.pods["worker-1"]
-    jobs = (*gang.state.jobs[:2], JobState("worker-1", Duty.WORKS))
+    jobs = (*gang.state.jobs[:2], JobState("worker-1", Duty.WORKER))
     refused = replace(gang.state, jobs=jobs).showing(Status.STARTING, Reason.BACKEND_UNAVAILABLE, "exceeded quota")
-    facts = Facts(gang.now, Wish.RUN, gang.rules, gang.pods, admission=gang.admission)
-    noted = replace(decide(refused, facts).state, condition=refused.condition)
+    observed = Observation(gang.now, DesiredState.RUN, gang.rules, gang.pods, admission=gang.admission)
+    noted = replace(decide(refused, observed).state, condition=refused.condition)
 
-    verdict = decide(noted, replace(facts, now=gang.now + timedelta(seconds=30))).state.progress.verdict
+    verdict = decide(noted, replace(observed, now=gang.now + timedelta(seconds=30))).state.progress.verdict
 
     assert verdict.status is Status.QUEUED
     assert verdict.message.endswith("worker-1 could not be created: exceeded quota")

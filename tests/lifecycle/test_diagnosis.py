@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from polyaxon.lifecycle.diagnosis import blame, explain_exit
-from polyaxon.lifecycle.state import JobState, Report
+from polyaxon.lifecycle.state import JobReport, JobState
 from polyaxon.spawners.plan import Duty
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
@@ -11,8 +11,8 @@ NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 
 def failed(name, *lines, code=1, printed=0, exited=9):
     tail = [(NOON + timedelta(seconds=printed), line) for line in lines]
-    ended = Report(exit_code=code, node="n1", finished_at=NOON + timedelta(seconds=exited))
-    return JobState(name, Duty.WORKS, explain_exit(name, ended, tail))
+    ended = JobReport(exit_code=code, node="n1", finished_at=NOON + timedelta(seconds=exited))
+    return JobState(name, Duty.WORKER, explain_exit(name, ended, tail))
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,14 @@
 import pytest
 
 from polyaxon.lifecycle.hints import with_hint
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason, Status
 
 LEFT_OUT = {".env": "credentials", "data/": "ignored", "pics/*.jpg": "ignored", "src/lib/": "ignored", "corpus": "link"}
 
 
 def hint_for(line):
-    report = Report(Status.FAILED, Reason.ERROR, line, last_lines=["starting", line])
+    report = JobReport(Status.FAILED, Reason.ERROR, line, last_lines=["starting", line])
     return with_hint(report, LEFT_OUT).message.removeprefix(line.removesuffix(".")).removeprefix(".").lstrip()
 
 

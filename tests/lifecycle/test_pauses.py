@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from polyaxon.lifecycle import attempts, pauses
-from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from tests.lifecycle.simulation import Simulation
 
 NIGHT = 8 * 3600
@@ -54,10 +54,10 @@ def test_neither_a_night_switched_off_nor_a_suspension_spends_the_timeout():
     for name in gang.live_pods():
         gang.disrupt(name, Reason.NODE_LOST)
     gang.wait(NIGHT).wait(1).start().wait(200)
-    gang.wish = Wish.SUSPEND
+    gang.wish = DesiredState.SUSPEND
     assert (gang.wind_down().wait(NIGHT).shown[0], ran_for(gang)) == (Status.SUSPENDED, 300)
 
-    gang.wish = Wish.RUN
+    gang.wish = DesiredState.RUN
     gang.start()
 
     assert (gang.state.attempt, gang.again_at) == (3, gang.now + timedelta(seconds=300))

@@ -1,7 +1,7 @@
 import pytest
 
-from polyaxon.lifecycle.statuses import Reason, Wish
-from polyaxon.spec.model import Restart
+from polyaxon.lifecycle.statuses import DesiredState, Reason
+from polyaxon.spec.workload import Restart
 from tests.lifecycle.simulation import WITH_SERVER, Simulation
 
 
@@ -90,7 +90,7 @@ def test_nothing_is_restarted_once_the_success_is_decided():
 def test_a_stop_does_not_wait_for_a_back_off():
     gang = gang_with(Restart.ON_FAILURE)
     gang.exit("worker-0", 3)
-    gang.reconcile().wish = Wish.STOP
+    gang.reconcile().wish = DesiredState.STOP
 
     assert gang.wind_down().shown == ("stopped", "stop_requested")
 
@@ -108,8 +108,8 @@ def test_an_eviction_restarts_the_gang_with_a_fresh_count():
 
 def test_the_deadline_counts_the_start_and_begins_anew_after_a_suspension():
     gang = Simulation(deadline=60).reconcile().wait(50)
-    gang.wish = Wish.SUSPEND
-    gang.wind_down().wish = Wish.RUN
+    gang.wish = DesiredState.SUSPEND
+    gang.wind_down().wish = DesiredState.RUN
 
     assert gang.wait(100).wait(59).shown == ("starting", "launching")
     assert gang.wait(1).wind_down().shown == ("failed", "deadline_exceeded")

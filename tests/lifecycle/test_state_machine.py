@@ -6,7 +6,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from polyaxon.lifecycle.statuses import DISRUPTIONS, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import DISRUPTIONS, DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
 from tests.lifecycle.simulation import DATA_PARALLEL, LOST_CONNECTION, WITH_SERVER, Simulation
 
@@ -16,7 +16,7 @@ picks = st.integers(0, 2)
 
 class Lifecycle(RuleBasedStateMachine):
     @initialize(
-        duties=st.sampled_from([DATA_PARALLEL, WITH_SERVER, {"master-0": Duty.DECIDES}]),
+        duties=st.sampled_from([DATA_PARALLEL, WITH_SERVER, {"master-0": Duty.LEADER}]),
         max_restarts=st.integers(0, 2),
         max_disruptions=st.integers(0, 2),
         timeout=st.sampled_from([None, 500]),
@@ -37,9 +37,13 @@ class Lifecycle(RuleBasedStateMachine):
     def time_passes(self, seconds):
         self.gang.wait(seconds)
 
-    @rule(wish=st.sampled_from([Wish.RUN, Wish.RUN, Wish.SUSPEND, Wish.STOP, Wish.DELETE]))
+    @rule(
+        wish=st.sampled_from(
+            [DesiredState.RUN, DesiredState.RUN, DesiredState.SUSPEND, DesiredState.STOP, DesiredState.DELETE]
+        )
+    )
     def the_user_asks(self, wish):
-        if self.gang.wish in (Wish.RUN, Wish.SUSPEND):
+        if self.gang.wish in (DesiredState.RUN, DesiredState.SUSPEND):
             self.gang.wish = wish
 
     @some_pod_lives
@@ -111,10 +115,10 @@ class Lifecycle(RuleBasedStateMachine):
         condition, jobs = self.gang.state.condition, self.gang.state.jobs
         assert condition.message
         if condition.status is Status.SUCCEEDED:
-            assert all(job.status is Status.SUCCEEDED for job in jobs if job.duty is Duty.DECIDES)
-            assert not any(job.status is Status.FAILED for job in jobs if job.duty is Duty.WORKS)
+            assert all(job.status is Status.SUCCEEDED for job in jobs if job.duty is Duty.LEADER)
+            assert not any(job.status is Status.FAILED for job in jobs if job.duty is Duty.WORKER)
         if condition.status is Status.STOPPED:
-            assert self.gang.wish in (Wish.STOP, Wish.DELETE)
+            assert self.gang.wish in (DesiredState.STOP, DesiredState.DELETE)
         if condition.status is Status.FAILED and condition.culprit:
             assert self.gang.jobs[condition.culprit] == (Status.FAILED, condition.reason)
 
@@ -122,7 +126,7 @@ class Lifecycle(RuleBasedStateMachine):
         """Left alone with pods that finish, every experiment ends and leaves nothing."""
         if not (gang := getattr(self, "gang", None)):
             return
-        gang.wish = Wish.RUN if gang.wish is Wish.SUSPEND else gang.wish
+        gang.wish = DesiredState.RUN if gang.wish is DesiredState.SUSPEND else gang.wish
         gang.has_room = True
         for _ in range(4):
             gang.wind_down().wait(10)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from polyaxon.search.algorithms import propose
 from polyaxon.search.trials import Outcome, Trial
-from polyaxon.spec.sweep import Axis, Sweep
+from polyaxon.spec.search import Axis, Search
 
 LOSS = {"name": "loss", "optimization": "minimize"}
 HALVING = {"max_iter": 9, "eta": 3, "resource": {"name": "epochs", "type": "int"}, "metric": LOSS}
@@ -29,7 +29,7 @@ def sweep_of(algorithm, axes=(UNIT,), trials=10, **settings):
         "bo": {"n_initial_trials": 3, "n_iterations": trials - 3, "metric": LOSS},
         "tpe": {"n_initial_trials": 3, "n_experiments": trials, "metric": LOSS},
     }
-    return Sweep(axes=axes, **{algorithm: usual.get(algorithm, {"n_experiments": trials}) | settings})
+    return Search(axes=axes, **{algorithm: usual.get(algorithm, {"n_experiments": trials}) | settings})
 
 
 def play(sweep, result=lambda point: point["x"], *, concurrency=1, seed=1, max_trials=None, trials=()):

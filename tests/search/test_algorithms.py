@@ -5,7 +5,7 @@ import pytest
 
 from polyaxon.search.algorithms import budget, propose
 from polyaxon.search.trials import Outcome, Proposal, Trial
-from polyaxon.spec.sweep import ALGORITHMS
+from polyaxon.spec.search import ALGORITHMS
 from tests.search.playing import UNIT, axis, choice, play, sweep_of, tried
 
 DRAWING = ALGORITHMS[1:]

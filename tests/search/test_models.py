@@ -15,7 +15,7 @@ from polyaxon.search.algorithms import propose
 from polyaxon.search.bayesian import acquisition
 from polyaxon.search.history import History
 from polyaxon.search.trials import Outcome, Proposal, Trial
-from polyaxon.spec.sweep import Metric, UtilityFunction
+from polyaxon.spec.search import Metric, UtilityFunction
 from tests.search.playing import LOSS, UNIT, axis, choice, play, sweep_of, tried
 
 pytestmark = pytest.mark.filterwarnings("error")

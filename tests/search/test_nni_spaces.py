@@ -9,7 +9,7 @@ import pytest
 from polyaxon.search.algorithms import count_trials
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.stopping import to_prune
-from polyaxon.spec.sweep import EarlyStopping, Sweep
+from polyaxon.spec.search import EarlyStopping, Search
 from tests.search.playing import play, tried
 from tests.support.nni import config, reading
 
@@ -23,7 +23,7 @@ def of(kind, *values):
 def sweep_over(tuner="Random", trials=None, **space):
     arguments = {"optimize_mode": "minimize", **TUNERS[tuner]}
     sweep = reading(config(searchSpace=space, tuner={"name": tuner, "classArgs": arguments}, maxTrialNumber=trials))
-    return Sweep.model_validate_json(json.dumps(sweep.spec.sweep.model_dump(mode="json"), sort_keys=True))
+    return Search.model_validate_json(json.dumps(sweep.spec.sweep.model_dump(mode="json"), sort_keys=True))
 
 
 def spread(axis, count=1000):

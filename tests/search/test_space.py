@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polyaxon.search.space import grid, grid_point, space_size, typical_value
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 
 def axis(kind, name="a", **numbers):

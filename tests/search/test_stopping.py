@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from polyaxon.search.stopping import to_prune
-from polyaxon.spec.sweep import EarlyStopping
+from polyaxon.spec.search import EarlyStopping
 
 EACH_POLICY = pytest.mark.parametrize("kind", ["median", "average", "truncation"])
 

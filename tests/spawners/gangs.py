@@ -2,15 +2,15 @@
 
 from polyaxon.spawners.plan import Address, Launch, Plan, Site
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.model import Kind, ReplicaSettings, Role, Spec, Wiring
 from polyaxon.spec.resources import Bounds, Resources
+from polyaxon.spec.workload import Kind, ReplicaSettings, Role, Runtime, Workload
 
 SCRIPT = "python train.py"
 
 
-def plan_of(wiring: Wiring, *roles: Role, script: str = SCRIPT, **counts: int) -> Plan:
+def plan_of(runtime: Runtime, *roles: Role, script: str = SCRIPT, **counts: int) -> Plan:
     counted = [Role(name=name, count=count) for name, count in counts.items()]
-    return make_plan(Spec(kind=Kind.EXPERIMENT, wiring=wiring, command=script, roles=[*roles, *counted]))
+    return make_plan(Workload(kind=Kind.EXPERIMENT, runtime=runtime, command=script, roles=[*roles, *counted]))
 
 
 def with_gpus(count: int) -> ReplicaSettings:

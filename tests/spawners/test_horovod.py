@@ -3,14 +3,14 @@ import shlex
 import pytest
 
 from polyaxon.spawners.plan import Launch
-from polyaxon.spec.model import Role, Wiring
+from polyaxon.spec.workload import Role, Runtime
 from tests.spawners.gangs import duties, launches, plan_of, with_gpus
 
-PLAN = plan_of(Wiring.HOROVOD, master=1, worker=2)
+PLAN = plan_of(Runtime.HOROVOD, master=1, worker=2)
 
 
 def script_on_master(script):
-    return shlex.split(launches(plan_of(Wiring.HOROVOD, script=script, master=1, worker=2))["master-0"].command)[-1]
+    return shlex.split(launches(plan_of(Runtime.HOROVOD, script=script, master=1, worker=2))["master-0"].command)[-1]
 
 
 def test_the_master_decides_and_the_workers_serve():
@@ -24,7 +24,7 @@ def test_every_worker_only_runs_the_agent():
 
 
 def test_the_master_has_slots_too():
-    plan = plan_of(Wiring.HOROVOD, Role(name="master", default=with_gpus(2)), worker=2)
+    plan = plan_of(Runtime.HOROVOD, Role(name="master", default=with_gpus(2)), worker=2)
 
     env = launches(plan)["master-0"].env
 

@@ -2,11 +2,11 @@ import json
 import shlex
 
 from polyaxon.spawners.plan import Launch
-from polyaxon.spec.model import Role, Wiring
+from polyaxon.spec.workload import Role, Runtime
 from tests.spawners.gangs import duties, launches, plan_of, with_gpus
 
 SCRIPT = "echo 'a  b' && mpirun python train.py"
-PLAN = plan_of(Wiring.MPI, script=SCRIPT, worker=3)
+PLAN = plan_of(Runtime.MPI, script=SCRIPT, worker=3)
 
 
 def test_the_first_worker_decides_and_the_others_serve():
@@ -31,7 +31,7 @@ def test_the_launcher_is_told_every_host_and_every_agent():
 
 
 def test_a_replica_has_a_slot_for_each_of_its_gpus():
-    env = launches(plan_of(Wiring.MPI, Role(name="worker", count=2, default=with_gpus(4))))["worker-0"].env
+    env = launches(plan_of(Runtime.MPI, Role(name="worker", count=2, default=with_gpus(4))))["worker-0"].env
 
     assert (env["POLYAXON_MPI_HOSTS"], env["POLYAXON_MPI_SIZE"]) == ("worker-0.gang:4,worker-1.gang:4", "8")
 

@@ -1,10 +1,10 @@
 import pytest
 
 from polyaxon.spawners.plan import Launch
-from polyaxon.spec.model import Wiring
+from polyaxon.spec.workload import Runtime
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of
 
-PLAN = plan_of(Wiring.MXNET, master=1, worker=2, server=1)
+PLAN = plan_of(Runtime.MXNET, master=1, worker=2, server=1)
 
 
 def test_the_scheduler_decides_the_workers_work_and_the_servers_serve():

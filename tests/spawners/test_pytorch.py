@@ -3,10 +3,10 @@ import socket
 import pytest
 
 from polyaxon.spawners.plan import Launch
-from polyaxon.spec.model import Role, Wiring
+from polyaxon.spec.workload import Role, Runtime
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of, with_gpus
 
-PLAN = plan_of(Wiring.PYTORCH, master=1, worker=2)
+PLAN = plan_of(Runtime.PYTORCH, master=1, worker=2)
 
 
 def test_the_master_decides_and_the_workers_get_time_to_finish():
@@ -34,7 +34,7 @@ def test_each_replica_is_told_its_rank_and_where_the_master_is(name, rank):
 
 def test_torchrun_starts_one_process_for_each_gpu_of_its_own_replica():
     workers = Role(name="worker", count=2, default=with_gpus(2), by_index={1: with_gpus(4)})
-    plan = plan_of(Wiring.PYTORCH, Role(name="master"), workers)
+    plan = plan_of(Runtime.PYTORCH, Role(name="master"), workers)
 
     assert [launch.env["PET_NPROC_PER_NODE"] for launch in launches(plan).values()] == ["1", "2", "4"]
 

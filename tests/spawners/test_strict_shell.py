@@ -15,7 +15,7 @@ from polyaxon.spawners.plan import Address, Site
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spawners.shell_syntax import parse
 from polyaxon.spawners.strict_shell import strict
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 from tests.support.paths import ROOT
 
 BUSYBOX = pytest.param("busybox sh", marks=pytest.mark.cluster)  # the rig installs it
@@ -145,7 +145,7 @@ def test_what_only_bash_knows_keeps_working(cmd, expected, tmp_path):
 
 
 def test_a_spec_without_the_rule_keeps_the_shells_own():
-    stored = Spec.model_validate({"kind": "job", "command": "false; true", "roles": [{"name": "master"}]})
+    stored = Workload.model_validate({"kind": "job", "command": "false; true", "roles": [{"name": "master"}]})
     plan = make_plan(stored)
 
     assert plan.rehearse(plan.replicas[0]).command == "false; true"

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from polyaxon.spec.model import Wiring
+from polyaxon.spec.workload import Runtime
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of
 
-WITH_PS = plan_of(Wiring.TENSORFLOW, master=1, worker=2, ps=1)
-MIRRORED = plan_of(Wiring.TENSORFLOW, master=1, worker=1)
+WITH_PS = plan_of(Runtime.TENSORFLOW, master=1, worker=2, ps=1)
+MIRRORED = plan_of(Runtime.TENSORFLOW, master=1, worker=1)
 
 
 def test_beside_parameter_servers_everything_but_the_chief_only_serves():

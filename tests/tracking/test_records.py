@@ -48,7 +48,7 @@ def test_a_loss_that_is_nan_is_valid_json_too():
 @pytest.mark.parametrize(
     "bad",
     [{"x": value} for value in ("0.5", None, [1], 1j, numpy.zeros(2), numpy.array("1"), 10**400)]
-    + [{name: 1} for name in ("", "a\nb", "n" * (notes.LONGEST_NAME + 1))],
+    + [{name: 1} for name in ("", "a\nb", "n" * (notes.MAX_NAME_LENGTH + 1))],
     ids=range(10),
 )
 def test_what_cannot_be_stored_costs_one_warning_and_no_other_metric(bad, capsys):
@@ -65,9 +65,9 @@ def test_a_step_that_is_no_whole_number_is_left_to_the_server(step, expected):
 
 def test_the_library_and_the_server_agree_on_what_each_defines():
     """The server cannot import them: loading the library hooks into the process's exit and forks."""
-    ours = calls.ENDINGS, records.LONGEST_NAME, records.LARGEST_STEP, delivery.JOB
+    ours = calls.ENDINGS, records.MAX_NAME_LENGTH, records.LARGEST_STEP, delivery.JOB
 
-    assert ours == (notes.ENDINGS, notes.LONGEST_NAME, notes.LARGEST_STEP, external.JOB)
+    assert ours == (notes.ENDINGS, notes.MAX_NAME_LENGTH, notes.LARGEST_STEP, external.JOB)
 
 
 def test_odd_arguments_are_stored_or_called_out(monkeypatch, capsys):

@@ -14,7 +14,7 @@ from ..server import TooLarge
 
 EVERY = 10
 SETTLED_AFTER = 2
-LONGEST_WAIT = 60
+MAX_WAIT = 60
 """A file that is being written is left alone, since half a checkpoint would replace a whole one. Logs never settle."""
 BATCH_BYTES = 64 << 20
 BATCH_FILES = 500
@@ -149,7 +149,7 @@ class Saver:
         return due
 
     def _has_waited_long(self, path: str) -> bool:
-        return time.monotonic() - self._busy_since.setdefault(path, time.monotonic()) >= LONGEST_WAIT
+        return time.monotonic() - self._busy_since.setdefault(path, time.monotonic()) >= MAX_WAIT
 
 
 def _folders_of(paths: Iterable[str]) -> set[str]:

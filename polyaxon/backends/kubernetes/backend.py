@@ -14,7 +14,17 @@ from typing import TypeVar
 
 from polyaxon.admission.nodes import Demand
 from polyaxon.agent.helper import METRICS_WAIT
-from polyaxon.backends.base import Attempt, Earlier, Gang, Listener, Rejected, Review, Sample, Survey, Unavailable
+from polyaxon.backends.base import (
+    Attempt,
+    ClusterSnapshot,
+    Gang,
+    Listener,
+    Rejected,
+    Review,
+    Sample,
+    Unavailable,
+    UpstreamRun,
+)
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.client.api import NETWORK_POLICIES, Api
 from polyaxon.backends.kubernetes.client.forwarding import forward
@@ -30,7 +40,7 @@ from polyaxon.backends.kubernetes.render.helper import Helper
 from polyaxon.backends.kubernetes.render.manifests import PORT, Manifests
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.tunnels import Tunnels
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.spawners.plan import Plan
 from polyaxon.storage.layout import Storage
@@ -81,22 +91,26 @@ class KubernetesBackend:
             review.warnings.append(f"{VISIBLE_GPUS} is set by the platform: ask for GPUs under resources")
         return review
 
-    def path_of(self, earlier: Earlier) -> str:
-        return volumes.earlier_path(earlier)
+    def path_of(self, run: UpstreamRun) -> str:
+        return volumes.upstream_path(run)
 
-    def survey(self, *, with_occupants: bool) -> Survey:
+    def survey(self, *, with_pods: bool) -> ClusterSnapshot:
         try:
             nodes = list(map(capacity.read_node, self.api.list_everywhere("nodes", {})))
         except Rejected:
-            return Survey(None, note="the server may not list nodes, so experiments are admitted by quota alone")
-        if not with_occupants:
-            return Survey(nodes)
+            return ClusterSnapshot(
+                None, note="the server may not list nodes, so experiments are admitted by quota alone"
+            )
+        if not with_pods:
+            return ClusterSnapshot(nodes)
         try:
             found, note = self.api.list_everywhere("pods", ON_A_NODE), None
         except Rejected:
             found = self.api.list("pods", ON_A_NODE)
             note = "the server may not list the pods of other namespaces, so their requests are not counted"
-        return Survey(nodes, [capacity.read_occupant(pod, self.config.installation) for pod in found], note=note)
+        return ClusterSnapshot(
+            nodes, [capacity.read_occupant(pod, self.config.installation) for pod in found], note=note
+        )
 
     def demands(self, plan: Plan) -> list[Demand]:
         return capacity.demands(plan)
@@ -109,7 +123,7 @@ class KubernetesBackend:
         _in_parallel(self.api.create, manifests.shared())
         _in_parallel(self.api.create, map(manifests.pod, gang.replicas(jobs)))
 
-    def observe(self, gang: Gang) -> dict[str, Report]:
+    def observe(self, gang: Gang) -> dict[str, JobReport]:
         found = {naming.incarnation_of(pod): pod for pod in self._pods(gang.attempt)}
         now = datetime.now(UTC)
         patience = timedelta(seconds=gang.plan.spec.termination.grace_period + self.config.node_loss_timeout + 60)

@@ -15,7 +15,7 @@ from polyaxon.backends.kubernetes.observe import pods
 
 logger = logging.getLogger(__name__)
 
-LONGEST_PAUSE = 2
+MAX_PAUSE = 2
 
 
 class Tunnels:
@@ -45,7 +45,7 @@ class Tunnels:
             except (Unavailable, Rejected, OSError) as error:
                 if isinstance(error, Rejected):
                     logger.warning("No tunnel to the pod %s: %s", pod, error, extra=log_fields)
-                await asyncio.sleep(pause := min(pause * 1.5, LONGEST_PAUSE))
+                await asyncio.sleep(pause := min(pause * 1.5, MAX_PAUSE))
 
     async def _next_call(self, pod: str) -> Coroutine[Any, Any, None]:
         """Waits for a client in the pod, and gives what serves it."""

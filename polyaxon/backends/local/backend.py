@@ -18,15 +18,15 @@ from polyaxon.agent.files.tree import remove_tree
 from polyaxon.backends import command, working_folder
 from polyaxon.backends.base import (
     Attempt,
-    Earlier,
+    ClusterSnapshot,
     Gang,
     Listener,
     Outputs,
     Rejected,
     Review,
     Sample,
-    Survey,
     Unavailable,
+    UpstreamRun,
     job_in,
 )
 from polyaxon.backends.local import machine, mirror, processes, saving_order, templates
@@ -39,10 +39,10 @@ from polyaxon.backends.local.saving_order import SavingOrder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.spawners.plan import Plan, Replica, Site
+from polyaxon.spec.pod_template import expand
 from polyaxon.spec.secret_variables import secret_values
-from polyaxon.spec.templates import expand
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.logs import files
 
@@ -59,10 +59,10 @@ class LocalBackend:
     def review(self, gang: Gang) -> Review:
         return review_of(gang, self.api_url)
 
-    def path_of(self, earlier: Earlier) -> str:
-        return str(self._folder(earlier.outputs))
+    def path_of(self, run: UpstreamRun) -> str:
+        return str(self._folder(run.outputs))
 
-    def survey(self, *, with_occupants: bool) -> Survey:
+    def survey(self, *, with_pods: bool) -> ClusterSnapshot:
         return machine.survey()
 
     def demands(self, plan: Plan) -> list[Demand]:
@@ -105,7 +105,7 @@ class LocalBackend:
                 f"the supervisor of {unstarted[0]} did not start: {words[-500:] or 'see the log of the server'}"
             )
 
-    def observe(self, gang: Gang) -> dict[str, Report]:
+    def observe(self, gang: Gang) -> dict[str, JobReport]:
         workspace = self._workspace(gang.attempt)
         reports = {job: report for job in set(map(job_in, workspace.jobs())) if (report := self._report(gang, job))}
         # After the reports, so that the last job's end is never seen before the files are kept.
@@ -221,7 +221,7 @@ class LocalBackend:
         return self.storage.working_outputs(outputs.key).path
 
     def _prepare_outputs(self, gang: Gang) -> None:
-        for outputs in [gang.outputs, *(earlier.outputs for earlier in gang.earlier)]:
+        for outputs in [gang.outputs, *(run.outputs for run in gang.upstream)]:
             self._folder(outputs).mkdir(parents=True, exist_ok=True)
             if not outputs.volume:
                 mirror.restore(self.storage, outputs.key, gang.confirm_lease)
@@ -275,5 +275,5 @@ class LocalBackend:
             hidden=hidden,
         )
 
-    def _report(self, gang: Gang, job: str) -> Report | None:
+    def _report(self, gang: Gang, job: str) -> JobReport | None:
         return report_on(job, gang, self._workspace(gang.attempt), self.storage)

@@ -10,18 +10,18 @@ import psutil
 
 from polyaxon.admission.amounts import PODS, UNITS, Amounts, phrase, requested, total
 from polyaxon.admission.nodes import Demand, Node
-from polyaxon.backends.base import Survey
+from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.spawners.plan import Plan
 
-MOST_JOBS = 256
+MAX_JOBS = 256
 
 
 @cache
-def survey() -> Survey:
+def survey() -> ClusterSnapshot:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     gpus = _gpus()
-    size = {"cpu": cores * UNITS["cpu"], "memory": psutil.virtual_memory().total, "gpu": len(gpus), PODS: MOST_JOBS}
-    return Survey([Node(socket.gethostname(), +Counter(size))], gpus=gpus)
+    size = {"cpu": cores * UNITS["cpu"], "memory": psutil.virtual_memory().total, "gpu": len(gpus), PODS: MAX_JOBS}
+    return ClusterSnapshot([Node(socket.gethostname(), +Counter(size))], gpus=gpus)
 
 
 def demands(plan: Plan) -> list[Demand]:

@@ -9,25 +9,25 @@ from polyaxon.backends.base import Gang
 from polyaxon.backends.local import heartbeat, saving_order
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.lifecycle import diagnosis
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.logs import files
 
 
-def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> Report | None:
+def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> JobReport | None:
     name = gang.incarnation(job)
     folder = workspace.job(name)
     supervised = folder.is_supervised()  # first: a supervisor records the end before it lets go
     facts = folder.read()
     if not facts:
-        return Report(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
+        return JobReport(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
 
     started_at = datetime.fromtimestamp(facts["started_at"], UTC)
     now = time.time()
     beats = heartbeat.read(folder.path) or heartbeat.Heartbeat(now, [])
     pauses = beats.pauses(until=facts.get("finished_at", now))
-    running = Report(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at, pauses=pauses)
+    running = JobReport(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at, pauses=pauses)
     has_ended = "finished_at" in facts or not supervised
     if has_ended and (message := saving_order.awaited(workspace, name)):
         report = replace(running, reason=Reason.SAVING_OUTPUTS, message=message, exit_code=facts.get("exit_code"))
@@ -49,7 +49,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> R
     return replace(report, node=socket.gethostname())
 
 
-def with_loss(job: str, report: Report, loss: str) -> Report:
+def with_loss(job: str, report: JobReport, loss: str) -> JobReport:
     """A job whose files could not be kept has not succeeded."""
     if report.status is not Status.SUCCEEDED:
         return report

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from polyaxon.backends.base import Gang, Review
 from polyaxon.backends.local import machine, templates
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 
 def review_of(gang: Gang, api_url: str | None) -> Review:
     plan, spec, review = gang.plan, gang.plan.spec, Review()
-    if (count := len(plan.replicas)) > machine.MOST_JOBS:
-        review.refusals.append(f"the local backend runs at most {machine.MOST_JOBS} replicas, not {count}")
+    if (count := len(plan.replicas)) > machine.MAX_JOBS:
+        review.refusals.append(f"the local backend runs at most {machine.MAX_JOBS} replicas, not {count}")
     if spec.kind is Kind.BUILD:
         review.refusals.append("the local backend uses no images, so it builds none: use POLYAXON_BACKEND=kubernetes")
     elif spec.build.image or spec.build.needs_builder:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from polyaxon.backends.base import Review
 from polyaxon.backends.command import keeps_entrypoint
 from polyaxon.spawners.plan import Plan
-from polyaxon.spec.templates import Template, expand
+from polyaxon.spec.pod_template import PodTemplate, expand
 
 CONTAINER_FIELDS = ("envFrom", "workingDir", "lifecycle", "startupProbe", "livenessProbe", "securityContext")
 POD_FIELDS = ("activeDeadlineSeconds", "terminationGracePeriodSeconds", "securityContext", "hostAliases", "dnsConfig")
@@ -26,7 +26,7 @@ def review(plan: Plan, review: Review) -> None:
         review.notes.append("the local backend uses no images: each command runs as a process of this machine")
 
 
-def variables(template: Template, ours: Mapping[str, str]) -> dict[str, str]:
+def variables(template: PodTemplate, ours: Mapping[str, str]) -> dict[str, str]:
     """As in a pod, ours win, and a value may refer to those before it."""
     known = dict(ours)
     for variable in template.main.get("env", []):
@@ -35,7 +35,7 @@ def variables(template: Template, ours: Mapping[str, str]) -> dict[str, str]:
     return known
 
 
-def _skipped(template: Template) -> list[str]:
+def _skipped(template: PodTemplate) -> list[str]:
     main = template.main
     return [
         *(f"the container {other['name']}" for other in template.containers if other is not main),

@@ -11,7 +11,7 @@ from polyaxon.formats.caliban.commented_json import Map
 from polyaxon.formats.caliban.jobs import Axis, Grid, Jobs
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.reading import Source
-from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
 from polyaxon.spec.problems import Problem
 from polyaxon.spec.scalars import shown
@@ -31,7 +31,7 @@ class Config(NamedTuple):
 
 @lru_cache(maxsize=8)  # Each trial of a group reads it again.
 def read_config(source: Source) -> Config:
-    at = Cursor(Node(None, Place(source.name)), Report())
+    at = Cursor(Node(None, Place(source.name)), ProblemReport())
     grids = list(_grids(commented_json.load(source), at))
     at.report.raise_errors()
     jobs = Jobs(grids)

@@ -2,7 +2,7 @@
 
 import re
 
-LONGEST_LABEL = 63
+MAX_LABEL_LENGTH = 63
 
 
 def job_name(written: str) -> str:
@@ -15,11 +15,11 @@ def job_name(written: str) -> str:
 def label_key(written: str) -> str:
     """Empty if nothing of it is left."""
     key = label_value(written)
-    return key if not key or key[0].isalpha() else f"k{key}"[:LONGEST_LABEL]
+    return key if not key or key[0].isalpha() else f"k{key}"[:MAX_LABEL_LENGTH]
 
 
 def label_value(written: str) -> str:
-    return re.sub("[^a-z0-9_-]", "", written.replace(".", "_").lower()).lstrip("-")[:LONGEST_LABEL]
+    return re.sub("[^a-z0-9_-]", "", written.replace(".", "_").lower()).lstrip("-")[:MAX_LABEL_LENGTH]
 
 
 def for_kubernetes(sanitised: str) -> str:

@@ -14,9 +14,9 @@ from polyaxon.formats.core.reading import Given, Reading, Source
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
-from polyaxon.spec.model import Kind, Spec
 from polyaxon.spec.problems import InvalidSpec, Problem
-from polyaxon.spec.sweep import Axis, Sweep
+from polyaxon.spec.search import Axis, Search
+from polyaxon.spec.workload import Kind, Workload
 
 JOB_NUMBER = "job number"
 """The group's one axis, and the param that picks one job of the config. No key of a config has a space."""
@@ -91,10 +91,10 @@ def _picked(params: Mapping[str, Any], jobs: Jobs, at: Cursor) -> int | None:
     return number
 
 
-def _as_group(first: Spec, config: Config) -> Spec:
+def _as_group(first: Workload, config: Config) -> Workload:
     count = max(config.jobs.count, 1)
     numbers = Axis(name=JOB_NUMBER, kind="range", numbers={"start": 0, "stop": count, "step": 1})
-    sweep = Sweep(axes=[numbers], varied=config.varied, concurrency=count)
+    sweep = Search(axes=[numbers], varied=config.varied, concurrency=count)
     return first.model_copy(update={"kind": Kind.GROUP, "sweep": sweep})
 
 

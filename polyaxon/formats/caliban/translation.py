@@ -1,4 +1,4 @@
-"""From the flags to the Spec that all jobs share."""
+"""From the flags to the Workload that all jobs share."""
 
 import shlex
 from decimal import Decimal
@@ -9,12 +9,12 @@ from polyaxon.formats.core.limits import MAX_NAME
 from polyaxon.formats.core.report import Cursor
 from polyaxon.spec import quantities
 from polyaxon.spec.caliban import Caliban
-from polyaxon.spec.model import Accelerator, Build, Environment, Kind, ReplicaSettings, Role, Spec
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Accelerator, Build, Environment, Kind, ReplicaSettings, Role, Workload
 
 
-def translate(request: Request, env: dict[str, str], at: Cursor) -> Spec:
+def translate(request: Request, env: dict[str, str], at: Cursor) -> Workload:
     _check_together(request, at)
     labels = _labels(request, at)
     settings = ReplicaSettings(
@@ -23,7 +23,7 @@ def translate(request: Request, env: dict[str, str], at: Cursor) -> Spec:
         labels={names.for_kubernetes(key): names.for_kubernetes(value) for key, value in labels.items()},
     )
     steps = [f"pip install --no-cache-dir -r {shlex.quote(request.requirements)}"] if request.requirements else []
-    return Spec(
+    return Workload(
         kind=Kind.EXPERIMENT,
         name=None if request.name is None else _name(request.name, at / "name"),
         tags=[f"{key}={value}" for key, value in labels.items()],

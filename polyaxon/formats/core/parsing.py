@@ -9,7 +9,7 @@ import yaml
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
 from polyaxon.formats.core.reading import Source
-from polyaxon.formats.core.report import Path, Report
+from polyaxon.formats.core.report import Path, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, Spelling
 from polyaxon.spec.scalars import Bare
 
@@ -30,7 +30,7 @@ _ESCAPED_SURROGATE_PAIR = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-
 _QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ name }}"'
 
 
-def parse(source: Source, report: Report, allowance: Allowance) -> Node | None:
+def parse(source: Source, report: ProblemReport, allowance: Allowance) -> Node | None:
     """None, and an error in the report, if the text cannot be read to its end."""
     if len(source.text) > MAX_FILE_BYTES or len(source.text.encode(errors="replace")) > MAX_FILE_BYTES:
         report.error(FILE_TOO_LARGE, Place(source.name))
@@ -47,7 +47,7 @@ def parse(source: Source, report: Report, allowance: Allowance) -> Node | None:
 
 
 class _Parser:
-    def __init__(self, source: Source, report: Report, allowance: Allowance) -> None:
+    def __init__(self, source: Source, report: ProblemReport, allowance: Allowance) -> None:
         self.text = _normalise(source.text)
         self.line = 1
         self.path: Path = ()

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from polyaxon.spec.model import Spec
 from polyaxon.spec.problems import Problem
+from polyaxon.spec.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Given:
 
 @dataclass(frozen=True)
 class Reading:
-    spec: Spec
+    spec: Workload
     """For a group, that of one trial."""
     warnings: list[Problem] = field(default_factory=list)
     obstacles: list[Problem] = field(default_factory=list)
@@ -42,6 +42,6 @@ class Reading:
     commands: list[str] = field(default_factory=list)
     trials: int | None = None
     given_params: dict[str, Any] = field(default_factory=dict)
-    """The params passed to the reader, typed. Reading again with these gives the same Spec."""
+    """The params passed to the reader, typed. Reading again with these gives the same Workload."""
     code_folder: str | None = "."
     """What `run` uploads unless it is told otherwise, relative to the first file's folder."""

@@ -12,7 +12,7 @@ from polyaxon.spec.spelling import nearest
 Path = tuple[str | int, ...]
 
 
-class Report:
+class ProblemReport:
     def __init__(self, files: Iterable[str] = ()) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
@@ -50,7 +50,7 @@ class Cursor:
     """A position in a tree, reached with `/`. A key that is not there has the line of the section that lacks it."""
 
     node: Node
-    report: Report
+    report: ProblemReport
     path: Path = ()
     parent: "Cursor | None" = None
 

@@ -2,7 +2,7 @@
 
 from polyaxon.formats.core.limits import MAX_REPLICAS, MAX_ROLE_BYTES
 from polyaxon.formats.core.report import Cursor
-from polyaxon.spec.model import ReplicaSettings, Role, Spec
+from polyaxon.spec.workload import ReplicaSettings, Role, Workload
 
 
 def check_counts(roles: list[Role], at: Cursor) -> None:
@@ -27,7 +27,7 @@ def threshold(written: int | None, count: int, at: Cursor) -> int | None:
     return written
 
 
-def shown_command(spec: Spec) -> str:
+def shown_command(spec: Workload) -> str:
     """For `check`: a line for each role, where they have commands of their own."""
     own = {role.name: role.command or spec.command or "" for role in spec.roles}
     if len(set(own.values())) > 1:

@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from polyaxon.formats.core.report import Cursor, did_you_mean
-from polyaxon.spec.model import Accelerator
-from polyaxon.spec.pod_totals import SECTIONS, Share, peak
+from polyaxon.spec.pod_template import SECTIONS, Share, device_kind, peak
 from polyaxon.spec.quantities import MAX_AMOUNT
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.templates import device_kind
+from polyaxon.spec.workload import Accelerator
 
 _UNITS: dict[str, Decimal | int] = {
     "": 1,

@@ -5,13 +5,13 @@ from typing import Any
 
 from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Source
-from polyaxon.formats.core.report import Report, did_you_mean
+from polyaxon.formats.core.report import ProblemReport, did_you_mean
 from polyaxon.formats.core.tree import Allowance, Place, from_value
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 
-def read_params(given: Mapping[str, Any], axes: list[Axis], report: Report) -> dict[str, Any]:
+def read_params(given: Mapping[str, Any], axes: list[Axis], report: ProblemReport) -> dict[str, Any]:
     by_name, place, params = {axis.name: axis for axis in axes}, Place("-P"), {}
     for name, written in given.items():
         try:
@@ -31,7 +31,7 @@ def pinned(axes: list[Axis], params: Mapping[str, Any]) -> list[Axis]:
     return [Axis(name=a.name, kind="values", values=[params[a.name]]) if a.name in params else a for a in axes]
 
 
-def _typed(text: str, axis: Axis | None, report: Report) -> Any:
+def _typed(text: str, axis: Axis | None, report: ProblemReport) -> Any:
     if text.lstrip().startswith(("{", "[")):
         tree = parse(Source("-P", text), report, Allowance())
         return tree and typed(tree.plain())

@@ -10,7 +10,7 @@ from pydantic import PlainValidator
 from polyaxon.formats.core.limits import MAX_NAME, MAX_TEXT_BYTES
 from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import Given, Reading, Source
-from polyaxon.formats.core.report import Cursor, Report
+from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.tree import Allowance
 from polyaxon.formats.nni.keys import Keys, folded, value
@@ -22,9 +22,9 @@ from polyaxon.search import algorithms
 from polyaxon.search.sampling import Sampler
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount
-from polyaxon.spec.model import Environment, Kind, Spec, Termination, Wiring
 from polyaxon.spec.nni import Nni
-from polyaxon.spec.sweep import NO_LIMIT, Axis
+from polyaxon.spec.search import NO_LIMIT, Axis
+from polyaxon.spec.workload import Environment, Kind, Runtime, Termination, Workload
 
 _TELLING = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
 _SPACE_FILE = ("searchSpaceFile", "searchSpacePath")
@@ -49,7 +49,7 @@ def recognises(at: Cursor) -> bool:
 
 
 def side_files(at: Cursor) -> list[str]:
-    name = Keys(Cursor(at.node, Report())).find(*_SPACE_FILE).node.value
+    name = Keys(Cursor(at.node, ProblemReport())).find(*_SPACE_FILE).node.value
     return [str(name)] if isinstance(name, str) else []
 
 
@@ -84,12 +84,12 @@ def read(at: Cursor, given: Given) -> Reading:
     if len(parameters := json.dumps(point)) > MAX_TEXT_BYTES:
         at.error(f"a trial's parameters are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
         raise at.report.failure()
-    spec = Spec(
+    spec = Workload(
         kind=Kind.GROUP,
         name=re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name)).strip("-")[:MAX_NAME] or None,
         description=description,
         framework="nni",
-        wiring=Wiring.ROLES,
+        runtime=Runtime.ROLES,
         roles=service.roles,
         params=point,
         environment=Environment(env=given.env, service_account=service.service_account),

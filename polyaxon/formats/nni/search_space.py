@@ -9,7 +9,7 @@ from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.nni.keys import required, value
 from polyaxon.search.nesting import flat_axes
 from polyaxon.spec.scalars import number, shown, typed
-from polyaxon.spec.sweep import OPTION, Axis
+from polyaxon.spec.search import OPTION, Axis
 
 NUMBERS = {
     "randint": ("lower", "upper"),
@@ -17,7 +17,7 @@ NUMBERS = {
     **{f"{q}{log}normal": ("mu", "sigma", *q) for log in ("", "log") for q in ("", "q")},
 }
 TYPES = ("choice", *NUMBERS)
-MOST_PARAMETERS = 300
+MAX_PARAMETERS = 300
 _KEYS = {"_type", "_value"}
 
 
@@ -27,8 +27,8 @@ def read_axes(at: Cursor) -> list[Axis]:
         at.error('the search space has no parameter; write one such as "lr": {"_type": "uniform", "_value": [0, 1]}')
         return []
     axes = [axis for entry in at if (axis := _axis(entry))]
-    if len(list(flat_axes(axes))) > MOST_PARAMETERS:
-        at.error(f"there are over {MOST_PARAMETERS} parameters, counting nested ones; search fewer")
+    if len(list(flat_axes(axes))) > MAX_PARAMETERS:
+        at.error(f"there are over {MAX_PARAMETERS} parameters, counting nested ones; search fewer")
     return axes
 
 

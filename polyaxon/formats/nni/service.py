@@ -7,9 +7,9 @@ from polyaxon.formats.core.values import Reference
 from polyaxon.formats.nni.keys import Keys, folded, required, value
 from polyaxon.formats.nni.storage import read_v1_storage, read_v2_storage
 from polyaxon.formats.nni.task_roles import Command, Devices, exactly, read_roles
-from polyaxon.spec.model import Role
 from polyaxon.spec.nni import Storage
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Role
 
 PLATFORMS = ("frameworkcontroller", "local")
 OF_THE_MANAGER = dict.fromkeys(("nniManagerIp", "debug"), "no NNI manager runs")

@@ -11,8 +11,8 @@ from polyaxon.formats.core.values import Image, fits_a_process
 from polyaxon.formats.nni.keys import Keys, required
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import Count, matching
-from polyaxon.spec.model import Completion, ReplicaSettings, Role
 from polyaxon.spec.resources import Bounds, Resources
+from polyaxon.spec.workload import Completion, ReplicaSettings, Role
 
 DEFAULT_IMAGE = "msranni/nni:latest"
 FIRST_PORT = 4000

@@ -10,7 +10,7 @@ from polyaxon.formats.nni.keys import Keys, folded, required, value
 from polyaxon.spec.fields import LOWER_CASE, Count, PositiveCount
 from polyaxon.spec.nni import FINAL_METRIC, INTERMEDIATE_METRIC
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.sweep import Axis, EarlyStopping, Optimization, StoppingPolicy, Sweep
+from polyaxon.spec.search import Axis, EarlyStopping, Optimization, Search, StoppingPolicy
 
 Settings = dict[str, Any]
 
@@ -23,7 +23,7 @@ _TPE_DETAILS = ("constant_liar_type", "n_ei_candidates", "linear_forgetting", "p
 _OPTUNA = "Optuna's estimator has its own settings"
 
 
-def read_sweep(top: Keys, axes: list[Axis], trials: int, **limits: Any) -> Sweep | None:
+def read_sweep(top: Keys, axes: list[Axis], trials: int, **limits: Any) -> Search | None:
     rules = _assessor(top.section("assessor"))
     tuner = top.section("tuner")
     if not top.find("advisor").is_written:
@@ -44,7 +44,7 @@ def read_sweep(top: Keys, axes: list[Axis], trials: int, **limits: Any) -> Sweep
     args.finish()
     tuner.finish()
     # To us 0 means no seed.
-    return Sweep(**search, **limits, axes=axes, early_stopping=rules, seed=0 if seed is None else seed % 2**31 + 1)
+    return Search(**search, **limits, axes=axes, early_stopping=rules, seed=0 if seed is None else seed % 2**31 + 1)
 
 
 def _random(args: Keys, trials: int, metric: Settings) -> Settings:

@@ -16,9 +16,9 @@ from polyaxon.server.accounts.models import PasswordTry, User
 from polyaxon.server.core.errors import Refused
 
 WINDOW = timedelta(minutes=15)
-MOST_FOR_AN_ACCOUNT_FROM_AN_ADDRESS = 5
-MOST_FOR_AN_ACCOUNT = 20
-MOST_FROM_AN_ADDRESS = 50
+MAX_FOR_AN_ACCOUNT_FROM_AN_ADDRESS = 5
+MAX_FOR_AN_ACCOUNT = 20
+MAX_FROM_AN_ADDRESS = 50
 ADDRESS_IS_KNOWN_FOR = timedelta(days=90)
 WRONG = "The username or the password is wrong."
 
@@ -68,10 +68,10 @@ def set_password(request: HttpRequest, user: User, password: str) -> None:
 
 def _wait_before(this: PasswordTry) -> timedelta | None:
     account, address = Q(account=this.account), Q(address=this.address)
-    limits = [(account & address, MOST_FOR_AN_ACCOUNT_FROM_AN_ADDRESS)]
+    limits = [(account & address, MAX_FOR_AN_ACCOUNT_FROM_AN_ADDRESS)]
     # Other people's failures do not shut users out of a place from which they have signed in.
     if not PasswordTry.objects.filter(account & address, succeeded=True).exists():
-        limits += [(account, MOST_FOR_AN_ACCOUNT), (address, MOST_FROM_AN_ADDRESS)]
+        limits += [(account, MAX_FOR_AN_ACCOUNT), (address, MAX_FROM_AN_ADDRESS)]
     since = timezone.now() - WINDOW
     failures = PasswordTry.objects.filter(succeeded=False, created_at__gt=since).exclude(pk=this.pk)
     times = failures.order_by("-created_at").values_list("created_at", flat=True)

@@ -22,10 +22,10 @@ from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services import hosts, runs, visits
 from polyaxon.server.services.access import find_app
+from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.services.pages import way_on
-from polyaxon.server.services.upstream import Upstream
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 
 class AppSerializer(serializers.Serializer[Any]):
@@ -101,7 +101,7 @@ def _is_ready(app: Experiment) -> bool:
     from polyaxon.server.services import probes  # it loads aiohttp
 
     try:
-        return app.status == Status.RUNNING and probes.answers(Upstream.of(app))
+        return app.status == Status.RUNNING and probes.answers(Endpoint.of(app))
     except Unavailable:
         return False
 

@@ -15,15 +15,15 @@ from polyaxon.formats.core.reading import CommandLineText, Source
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.parsing import parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
-from polyaxon.server.experiments.actions import MOST_TAGS
+from polyaxon.server.experiments.actions import MAX_TAGS
 from polyaxon.server.experiments.lists.fields import CHOICES
 from polyaxon.server.experiments.submission.creation import Submission
-from polyaxon.server.metrics.notes import LONGEST_TAG
-from polyaxon.spec.model import HIGHEST_PRIORITY
+from polyaxon.server.metrics.notes import MAX_TAG_LENGTH
 from polyaxon.spec.omissions import MAX_REPORTED, Omission
 from polyaxon.spec.quantities import cores, devices, mebibytes
+from polyaxon.spec.workload import MAX_PRIORITY
 
-MOST_OVERRIDES = 20
+MAX_OVERRIDES = 20
 IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")
 LIMITS = {"cpu": cores, "memory": mebibytes, "gpu": devices, "tpu": devices, RUNNING: devices}
 
@@ -49,11 +49,11 @@ def name_field(**options: Any) -> serializers.RegexField:
 
 
 def tag_list(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(max_length=LONGEST_TAG), max_length=MOST_TAGS, **options)
+    return serializers.ListField(child=serializers.CharField(max_length=MAX_TAG_LENGTH), max_length=MAX_TAGS, **options)
 
 
 def priority_field(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=-HIGHEST_PRIORITY, max_value=HIGHEST_PRIORITY, **options)
+    return serializers.IntegerField(min_value=-MAX_PRIORITY, max_value=MAX_PRIORITY, **options)
 
 
 def allowance_list(help_text: str) -> serializers.ListField:
@@ -77,7 +77,7 @@ def submitter_env_field() -> serializers.DictField:
 class SubmissionSerializer(Strict):
     content = text(help_text="The text of a polyaxonfile, a Kubeflow job or an NNI config.")
     overrides = serializers.ListField(
-        child=text(), max_length=MOST_OVERRIDES, default=list, help_text="Further files, merged left to right."
+        child=text(), max_length=MAX_OVERRIDES, default=list, help_text="Further files, merged left to right."
     )
     file_names = serializers.ListField(
         child=serializers.CharField(max_length=4096),

@@ -15,8 +15,8 @@ from polyaxon.server.experiments.lists import columns
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.sweeps.state import Standings
-from polyaxon.spec.model import Kind
+from polyaxon.server.sweeps.state import SweepState
+from polyaxon.spec.workload import Kind
 
 Row = TypeVar("Row", bound=Model)
 
@@ -150,7 +150,7 @@ class ListedExperimentSerializer(ExperimentSummarySerializer):
     class Meta(ExperimentSummarySerializer.Meta):
         fields = [*ExperimentSummarySerializer.Meta.fields, "metrics_min", "metrics_max"]
 
-    def to_representation(self, row: columns.Row) -> dict[str, Any]:  # type: ignore[override]
+    def to_representation(self, row: columns.ListRow) -> dict[str, Any]:  # type: ignore[override]
         vars(row.experiment)["listed"] = row.values
         return super().to_representation(row.experiment)
 
@@ -214,7 +214,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
 
     def to_representation(self, experiment: Experiment) -> dict[str, Any]:
         shown = super().to_representation(experiment)
-        return shown | Standings.of(experiment).as_json() if experiment.kind == Kind.GROUP else shown
+        return shown | SweepState.of(experiment).as_json() if experiment.kind == Kind.GROUP else shown
 
     def get_last_lines(self, experiment: Experiment) -> list[str]:
         culprit = experiment.jobs.named(experiment.culprit).last() if experiment.culprit else None

@@ -3,13 +3,13 @@
 import json
 from itertools import accumulate
 
-LONGEST = 3000
+MAX_HEADER_LENGTH = 3000
 """A proxy commonly takes 4 KiB of headers."""
 
 
 def as_headers(warnings: list[str]) -> dict[str, str]:
     values = list(map(_value, warnings))
-    fitting = sum(length <= LONGEST for length in accumulate(len(value) + 2 for value in values))
+    fitting = sum(length <= MAX_HEADER_LENGTH for length in accumulate(len(value) + 2 for value in values))
     if fitting < len(values):
         values[fitting:] = [_value(f"{len(values) - fitting} more did not fit here; a submission lists them all")]
     return {"Warning": ", ".join(values)} if values else {}

@@ -11,11 +11,11 @@ from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.files.store import Store
 from polyaxon.backends.base import Outputs
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment, SavedPath, storage
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 from polyaxon.storage.copying import copy_under_lease
 
 
@@ -68,7 +68,7 @@ def copy_seed(experiment: Experiment, seconds: float, confirm_lease: Callable[[]
 def remove_if_unused(outputs: Outputs) -> None:
     """Those that resume an experiment share its outputs, and one that is yet to copy them needs them."""
     users = Experiment.objects.filter(Q(outputs_key=outputs.key) | Q(outputs_seed=outputs.key))
-    if not users.exclude(wish=Wish.DELETE, status__in=FINAL_STATUSES).exists():
+    if not users.exclude(wish=DesiredState.DELETE, status__in=FINAL_STATUSES).exists():
         remove_files(outputs)
         SavedPath.objects.filter(outputs_key=outputs.key).delete()
 

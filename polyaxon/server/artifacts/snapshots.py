@@ -17,14 +17,14 @@ from django.utils import timezone
 from polyaxon.agent.files import tar_limits
 from polyaxon.agent.files.disk_full import writing_to
 from polyaxon.agent.files.folder import BLOCK, Entry, leads_out
-from polyaxon.agent.snapshot import MAX_DEPTH, MAX_NAME_BYTES, MOST_FILES, megabytes, too_large
+from polyaxon.agent.snapshot import MAX_DEPTH, MAX_FILES, MAX_NAME_BYTES, megabytes, too_large
 from polyaxon.server.accounts.models import User
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Snapshot, storage
 
 KEPT_UNUSED = timedelta(hours=1)
 """Long enough for the submission that follows an upload."""
-HEADERS = MOST_FILES * 1024
+HEADERS = MAX_FILES * 1024
 """Room for what an archive adds to its files."""
 
 
@@ -119,7 +119,7 @@ class _Listing:
         self._name_bytes += sum(map(len, [member.name, member.linkname, *implied_folders, *extras]))
         if self._bytes > settings.MAX_CODE_BYTES:  # the rest may unpack to any size
             raise Refused(f"The snapshot's start alone {too_large(self._sizes, settings.MAX_CODE_BYTES)}")
-        if self._count > MOST_FILES:
-            raise Refused(f"The snapshot holds more than {MOST_FILES:,} files.")
+        if self._count > MAX_FILES:
+            raise Refused(f"The snapshot holds more than {MAX_FILES:,} files.")
         if self._name_bytes > MAX_NAME_BYTES:
             raise Refused(f"The snapshot's paths together are over the limit of {megabytes(MAX_NAME_BYTES)}.")

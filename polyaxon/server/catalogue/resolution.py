@@ -12,8 +12,8 @@ from polyaxon.server.catalogue.entries import granted_to
 from polyaxon.server.catalogue.models import EntryKind
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.attachments import Attachments, AzureFiles, Registry, Variables, Volume
-from polyaxon.spec.model import Environment
 from polyaxon.spec.nni import AzureShare, Storage
+from polyaxon.spec.workload import Environment
 
 Shape = TypeVar("Shape", Volume, Variables, Registry)
 

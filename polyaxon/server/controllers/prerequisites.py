@@ -12,7 +12,7 @@ from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder
-from polyaxon.server.experiments.dependencies import as_earlier
+from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.scheduler.lease import Lease
@@ -88,7 +88,7 @@ def _value(need: Dependency, name: str, backend: Backend) -> Any:
         paths = [path for path in paths if has(store, path)]
     if not paths:
         raise Refused(f"#{need.upstream.pk} has no metric, param or file named {name}")
-    return f"{backend.path_of(as_earlier([need])[0])}/{paths[0]}"
+    return f"{backend.path_of(as_upstream_runs([need])[0])}/{paths[0]}"
 
 
 def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:

@@ -9,8 +9,8 @@ from django.utils import timezone
 from pydantic import TypeAdapter
 
 from polyaxon.lifecycle import attempts
-from polyaxon.lifecycle.state import Facts, JobState, Progress, Report, State
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.state import JobReport, JobState, Observation, Progress, State
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import prepared, save_fields
 from polyaxon.server.experiments import actions
@@ -18,11 +18,11 @@ from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Job, Stage, role_and_index
 from polyaxon.server.scheduler.admission import look_for_room
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.model import Kind, Role
+from polyaxon.spec.workload import Kind, Role
 
 PROGRESS = TypeAdapter(Progress)
-REPORT = TypeAdapter(Report)
-REPORTED = [field.name for field in fields(Report)]
+REPORT = TypeAdapter(JobReport)
+REPORTED = [field.name for field in fields(JobReport)]
 
 
 def load(experiment: Experiment) -> State:
@@ -35,15 +35,15 @@ def load(experiment: Experiment) -> State:
     return State(condition, experiment.attempt, jobs, PROGRESS.validate_python(experiment.progress))
 
 
-def wishes(experiment: Experiment) -> Facts:
-    """The facts that need no backend."""
+def wishes(experiment: Experiment) -> Observation:
+    """The observed that need no backend."""
     farewell = experiment.farewell
-    return Facts(
+    return Observation(
         now=timezone.now(),
-        wish=Wish(experiment.wish),
+        wish=DesiredState(experiment.wish),
         rules=experiment.spec.termination,
-        seen={},
-        admission=experiment.leave_to_run,
+        reports={},
+        admission=experiment.granted_admission,
         farewell=Condition(Status.STOPPED, Reason(farewell["reason"]), farewell["message"]) if farewell else None,
         abandoned=experiment.abandoned,
     )

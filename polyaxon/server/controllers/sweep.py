@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from polyaxon.lifecycle.state import State
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import requested_end
 from polyaxon.search import algorithms
 from polyaxon.search.trials import Outcome, Proposal
@@ -27,7 +27,7 @@ from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.scheduler.lease import Lease
 from polyaxon.server.sweeps import endings
-from polyaxon.server.sweeps.state import Row, Standings
+from polyaxon.server.sweeps.state import SweepState, TrialRow
 from polyaxon.server.sweeps.trials import NewTrial
 from polyaxon.server.sweeps.unused_axes import unused_axis
 
@@ -44,7 +44,7 @@ class SearchFailed(Exception):
     pass
 
 
-class Sweeper:
+class SweepController:
     def __init__(self, group: Experiment, lease: Lease) -> None:
         self._group, self._lease = group, lease
         self._state = stored_state.load(group)
@@ -69,7 +69,7 @@ class Sweeper:
         """Gives the verdict, once there is one."""
         if self._state.condition.status in (Status.SUSPENDED, Status.STOPPING):
             with self._lease.writing():
-                self._unfinished.filter(wish=Wish.SUSPEND).update(wish=Wish.RUN, due_at=timezone.now())
+                self._unfinished.filter(wish=DesiredState.SUSPEND).update(wish=DesiredState.RUN, due_at=timezone.now())
         if awaited := prerequisites.awaited(self._group, self._lease, lambda: backend_named(self._group.backend)):
             if awaited.status is Status.FAILED:
                 return awaited
@@ -83,7 +83,7 @@ class Sweeper:
 
     def _fill_slots(self) -> Condition | None:
         """Quick trials can keep this going for long, so each round looks at everything anew."""
-        standings, may_add = Standings.of(self._group), True
+        standings, may_add = SweepState.of(self._group), True
         while not (verdict := unused_axis(standings) or endings.target_reached(standings)):
             for pk, why in endings.laggards(standings):
                 with self._lease.writing():
@@ -91,7 +91,7 @@ class Sweeper:
             may_add = standings.has_room and may(self._group.user, self._group.project, Role.MEMBER)
             if not (may_add and self._add_trial(standings)):
                 break
-            self._report(standings := Standings.of(self._group))
+            self._report(standings := SweepState.of(self._group))
         if verdict:
             return verdict
         self._report(standings)
@@ -100,16 +100,16 @@ class Sweeper:
         if not may_add:
             why = f"{self._group.user} may no longer run anything in the project; a member can resume the group"
             return Condition(Status.STOPPED, Reason.STOP_REQUESTED, why)
-        if self._group.wish != Wish.RUN:
+        if self._group.wish != DesiredState.RUN:
             return None
         return endings.hopeless(standings, is_over=True) or endings.completion(standings)
 
-    def _report(self, standings: Standings) -> None:
+    def _report(self, standings: SweepState) -> None:
         if pending := standings.having(Outcome.PENDING):
             self._show(Condition(Status.RUNNING, Reason.SEARCHING, standings.in_words + _hold_up(pending)))
         self._pause = SOON if any(row.reason in STARTING for row in pending) else REVISIT
 
-    def _add_trial(self, standings: Standings) -> bool:
+    def _add_trial(self, standings: SweepState) -> bool:
         if standings.is_out_of_time:
             return False
         if interrupted := next(filter(self._was_interrupted, standings.rows), None):
@@ -126,13 +126,13 @@ class Sweeper:
             lock_project(self._group.project)  # first, as a project's deletion does
             self._lease.renew()
             refresh_fields(self._group, "wish", "steering", "archived")
-            if self._group.wish != Wish.RUN:
+            if self._group.wish != DesiredState.RUN:
                 return False
             if self._group.steering == steering:  # or else the next round decides anew
                 trial.store()
         return True
 
-    def _proposal(self, standings: Standings) -> Proposal | None:
+    def _proposal(self, standings: SweepState) -> Proposal | None:
         # A group that is resumed keeps its outputs key, and with it the seed.
         seed = standings.sweep.seed or int(self._group.outputs_key[:8], 16)
         trials = [row.for_the_search for row in standings.rows]
@@ -147,11 +147,11 @@ class Sweeper:
                 f"{standings.sweep.algorithm} could not choose a trial: {type(error).__name__}: {error}"
             ) from error
 
-    def _was_interrupted(self, row: Row) -> bool:
+    def _was_interrupted(self, row: TrialRow) -> bool:
         """In the group that this one resumes."""
         return row.run < self._group.pk and (row.is_run_again_after(self._group.origin) or self._is_to_retry(row))
 
-    def _is_to_retry(self, row: Row) -> bool:
+    def _is_to_retry(self, row: TrialRow) -> bool:
         """Answers for an origin that has been deleted."""
         return row.status == Status.FAILED and row.number in self._retries
 
@@ -160,7 +160,7 @@ class Sweeper:
         return set(self._group.proposals.filter(retry=True).values_list("number", flat=True))
 
     def _suspend(self, suspended: Condition) -> None:
-        for trial in self._unfinished.filter(wish=Wish.RUN):
+        for trial in self._unfinished.filter(wish=DesiredState.RUN):
             with contextlib.suppress(Conflict), self._lease.writing():  # the first if it has just ended
                 actions.suspend(trial)
         is_quiet = not self._unfinished.exclude(status=Status.SUSPENDED).exists()
@@ -178,7 +178,7 @@ class Sweeper:
     def _restate(self) -> None:
         """Rewrites an ended group's message, which may count or name a trial that has since been deleted."""
         verdict = self._state.progress.verdict
-        if verdict and verdict.status == self._group.status and not self._group.is_doomed:
+        if verdict and verdict.status == self._group.status and not self._group.is_deleting:
             message = self._last_message(verdict)
             with self._lease.writing():
                 Experiment.objects.filter(pk=self._group.pk).update(message=message)
@@ -186,7 +186,7 @@ class Sweeper:
     def _last_message(self, verdict: Condition) -> str:
         if verdict.status is Status.FAILED:
             return verdict.message
-        return "; ".join(filter(None, [verdict.message, Standings.of(self._group).in_words]))
+        return "; ".join(filter(None, [verdict.message, SweepState.of(self._group).in_words]))
 
     def _show(self, condition: Condition) -> None:
         self._save(replace(self._state, condition=condition))
@@ -202,7 +202,7 @@ class Sweeper:
         return self._group.trials.exclude(status__in=FINAL_STATUSES)
 
 
-def _hold_up(pending: list[Row]) -> str:
+def _hold_up(pending: list[TrialRow]) -> str:
     """Why nothing runs."""
     waiting = next((row for row in pending if row.reason not in UNREMARKABLE), None)
     if not waiting or any(row.status == Status.RUNNING for row in pending):

@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.lifecycle import pauses
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.gangs import gang_of
@@ -42,9 +42,9 @@ def _trials_at_work(group: Experiment, since: float, now: float) -> Iterator[pau
             yield from pauses.awake(max(known.started_at.timestamp(), since), end, known.pauses)
 
 
-def _observed(group: Experiment) -> dict[tuple[int, int, str], Report]:
+def _observed(group: Experiment) -> dict[tuple[int, int, str], JobReport]:
     """Asks the backend, since the trials' rows may be as far behind as the group's."""
-    seen: dict[tuple[int, int, str], Report] = {}
+    seen: dict[tuple[int, int, str], JobReport] = {}
     with contextlib.suppress(Unavailable, Rejected):
         for trial in group.trials.filter(finished_at=None, progress__on_backend=True):
             reports = backend_named(trial.backend).observe(gang_of(trial))

@@ -12,11 +12,11 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt, Backend, Gang, Rejected, Unavailable
 from polyaxon.lifecycle.decide import decide
 from polyaxon.lifecycle.hints import with_hint
-from polyaxon.lifecycle.state import Action, Facts, State, Step
-from polyaxon.lifecycle.statuses import Condition, Reason, Status, Wish
+from polyaxon.lifecycle.state import Action, Observation, State, Step
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import requested_end
 from polyaxon.server.controllers import prerequisites, stored_state
-from polyaxon.server.controllers.sweep import Sweeper
+from polyaxon.server.controllers.sweep import SweepController
 from polyaxon.server.core.errors import what_is_full
 from polyaxon.server.core.prepared import prepared, refresh_fields, save_fields
 from polyaxon.server.experiments import builder, unshared_files
@@ -29,7 +29,7 @@ from polyaxon.server.scheduler import spools
 from polyaxon.server.scheduler.lease import Lease, LeaseLost
 from polyaxon.server.scheduler.orphans import remove_if_orphaned
 from polyaxon.server.scheduler.resync import STEADY
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +60,10 @@ def _advance(lease: Lease) -> datetime | None:
             due_at = None
             _close_if_asked(experiment, lease)
         else:
-            due_at = (Sweeper if experiment.kind == Kind.GROUP else Reconciler)(experiment, lease).advance()
-        if experiment.is_doomed:
+            due_at = (SweepController if experiment.kind == Kind.GROUP else WorkloadController)(
+                experiment, lease
+            ).advance()
+        if experiment.is_deleting:
             purge_if_settled(experiment.pk)
     except LeaseLost:
         raise
@@ -101,7 +103,7 @@ def _explain_delay(lease: Lease, reason: Reason, message: str) -> None:
             set_condition(experiment, Condition(Status(experiment.status), reason, message))
 
 
-class Reconciler:
+class WorkloadController:
     def __init__(self, experiment: Experiment, lease: Lease) -> None:
         self._experiment, self._lease = experiment, lease
         self._state = stored_state.load(experiment)
@@ -110,10 +112,10 @@ class Reconciler:
         if self._experiment.abandoned and self._state.progress.on_backend:
             with contextlib.suppress(Unavailable, Rejected):  # in case it does answer
                 self._backend.remove(self._attempt)
-        facts = self._observe()
+        observed = self._observe()
         while True:
             before = self._state
-            step = decide(before, self._with_news(facts))
+            step = decide(before, self._with_news(observed))
             if step.action in (Action.REMOVE, Action.KEEP):
                 step = replace(step, state=unshared_files.with_remedy(self._experiment, step.state))
             self._save(self._while_acting(step))
@@ -124,7 +126,7 @@ class Reconciler:
                     with contextlib.suppress(Unavailable, Rejected):
                         remove_if_orphaned(self._backend, {self._attempt})
                     raise
-                facts = self._observe()
+                observed = self._observe()
             elif step.action is Action.TERMINATE:
                 self._backend.terminate(gang_of(self._experiment), step.jobs)
                 break
@@ -138,14 +140,14 @@ class Reconciler:
                     break
                 self._save(step.state.noting(on_backend=False))
             elif step.state == before:
-                return _earliest(step.again_at, facts.now + REVISIT) if self._needs_revisits else step.again_at
+                return _earliest(step.again_at, observed.now + REVISIT) if self._needs_revisits else step.again_at
         self._save(step.state)
         return _earliest(step.again_at, timezone.now() + SOON)
 
-    def _observe(self) -> Facts:
-        facts, progress = stored_state.wishes(self._experiment), self._state.progress
+    def _observe(self) -> Observation:
+        observed, progress = stored_state.wishes(self._experiment), self._state.progress
         if self._state.condition.status.is_final or not progress.on_backend or self._experiment.abandoned:
-            return facts
+            return observed
         gang = gang_of(self._experiment)
         try:
             seen = self._backend.observe(gang)
@@ -156,23 +158,26 @@ class Reconciler:
         # No end is stored before the job's metrics are: a sweep ranks a trial as soon as it has ended.
         if ended := {job for job, report in seen.items() if report.status.is_final}:
             spools.drain(self._backend, self._attempt, ended)
-        last_output = self._last_output(gang) if facts.rules.stall_timeout and progress.running_since else None
+        last_output = self._last_output(gang) if observed.rules.stall_timeout and progress.running_since else None
         left_out = self._experiment.given.get("left_out", {})
         seen = {job: with_hint(report, left_out, goes_on=gang.has_outputs) for job, report in seen.items()}
-        return replace(facts, now=timezone.now(), seen=seen, last_output=last_output)
+        return replace(observed, now=timezone.now(), reports=seen, last_output=last_output)
 
     def _last_output(self, gang: Gang) -> datetime | None:
         return max(filter(None, [self._backend.last_output(gang), self._experiment.tracked_at]), default=None)
 
-    def _with_news(self, observed: Facts) -> Facts:
+    def _with_news(self, observed: Observation) -> Observation:
         experiment, progress = self._experiment, self._state.progress
-        facts = replace(
-            stored_state.wishes(experiment), now=observed.now, seen=observed.seen, last_output=observed.last_output
+        observed = replace(
+            stored_state.wishes(experiment),
+            now=observed.now,
+            reports=observed.reports,
+            last_output=observed.last_output,
         )
         is_yet_to_start = not (self._state.condition.status.is_at_rest or progress.on_backend or progress.verdict)
-        if not is_yet_to_start or facts.wish is not Wish.RUN:
-            return facts
-        return replace(facts, awaited=prerequisites.awaited(experiment, self._lease, lambda: self._backend))
+        if not is_yet_to_start or observed.wish is not DesiredState.RUN:
+            return observed
+        return replace(observed, awaited=prerequisites.awaited(experiment, self._lease, lambda: self._backend))
 
     def _start(self, step: Step) -> None:
         jobs = step.jobs[:JOBS_AT_ONCE]
@@ -220,7 +225,7 @@ class Reconciler:
 
     @property
     def _backend(self) -> Backend:
-        backend, admission = self._backend_now, self._experiment.leave_to_run
+        backend, admission = self._backend_now, self._experiment.granted_admission
         if admission and admission.location != backend.location:
             raise Unavailable(f"it runs in {admission.location}, but the server now uses {backend.location}")
         return backend

@@ -46,13 +46,13 @@ def _send(task: str, argument: float, **options: datetime) -> None:
         logger.warning("The broker did not take a message; the monitor will send it again: %s", error, extra=fields)
 
 
-LONGEST_WAIT = 1
+MAX_WAIT = 1
 """The worker does its own housekeeping between two waits."""
 
 
 class Channel(memory.Channel):
     def _get(self, queue: str, timeout: float | None = None) -> Any:
-        return self._queue_for(queue).get(timeout=LONGEST_WAIT)
+        return self._queue_for(queue).get(timeout=MAX_WAIT)
 
 
 class Transport(memory.Transport):

@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.http import Http404
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.celery import wake, wake_admission
@@ -25,10 +25,10 @@ from polyaxon.server.experiments.submission.creation import audit
 from polyaxon.server.experiments.submission.validation import check_priority
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 STEERING: list[str] = ["concurrency", "max_trials"]
-MOST_TAGS = 100
+MAX_TAGS = 100
 
 
 @transaction.atomic
@@ -40,20 +40,29 @@ def stop(experiment: Experiment, user: User | None = None, *, force: bool = Fals
             abandoned=True, due_at=timezone.now()
         )
         transaction.on_commit(partial(wake, experiment.pk))
-    if not experiment.is_final and (_wish(experiment, Wish.STOP, after=[Wish.RUN, Wish.SUSPEND]) or is_forced):
+    if not experiment.is_final and (
+        _wish(experiment, DesiredState.STOP, after=[DesiredState.RUN, DesiredState.SUSPEND]) or is_forced
+    ):
         audit(user, Action.STOPPED, experiment, "by force" if is_forced else "")
 
 
 def retire(experiment: Experiment, reason: Reason, message: str) -> None:
     """Stops it on the platform's own behalf."""
-    _wish(experiment, Wish.RETIRE, after=[Wish.RUN, Wish.SUSPEND], farewell={"reason": reason, "message": message})
+    _wish(
+        experiment,
+        DesiredState.RETIRE,
+        after=[DesiredState.RUN, DesiredState.SUSPEND],
+        farewell={"reason": reason, "message": message},
+    )
 
 
 @transaction.atomic
 def suspend(experiment: Experiment, user: User | None = None) -> None:
     _begin(user, experiment, "Suspending a run")
     check_managed(experiment, "suspend")
-    if experiment.is_final or not _wish(experiment, Wish.SUSPEND, after=[Wish.RUN, Wish.SUSPEND]):
+    if experiment.is_final or not _wish(
+        experiment, DesiredState.SUSPEND, after=[DesiredState.RUN, DesiredState.SUSPEND]
+    ):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped, so it cannot be suspended.")
     audit(user, Action.SUSPENDED, experiment)
 
@@ -61,21 +70,21 @@ def suspend(experiment: Experiment, user: User | None = None) -> None:
 @transaction.atomic
 def unsuspend(experiment: Experiment, user: User | None = None) -> None:
     _begin(user, experiment, "Unsuspending a run")
-    if experiment.group and experiment.group.wish == Wish.SUSPEND and not experiment.is_final:
+    if experiment.group and experiment.group.wish == DesiredState.SUSPEND and not experiment.is_final:
         raise Conflict(f"Its group is suspended; `polyaxon unsuspend {experiment.group.pk}` lets all its trials go on.")
-    if experiment.is_final or not _wish(experiment, Wish.RUN, after=[Wish.RUN, Wish.SUSPEND]):
+    if experiment.is_final or not _wish(experiment, DesiredState.RUN, after=[DesiredState.RUN, DesiredState.SUSPEND]):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped; resume it instead.")
     audit(user, Action.UNSUSPENDED, experiment)
 
 
 def delete(experiment: Experiment, user: User | None = None) -> bool:
     """Says whether it is gone already. If not, it goes once it has been torn down."""
-    is_news = experiment.wish != Wish.DELETE
+    is_news = experiment.wish != DesiredState.DELETE
 
     @transaction.atomic
     def ask() -> None:
         _begin_deleting(user, experiment)
-        if _wish(experiment, Wish.DELETE, after=list(Wish)) and is_news:
+        if _wish(experiment, DesiredState.DELETE, after=list(DesiredState)) and is_news:
             audit(user, Action.DELETED, experiment, f"submitted by {experiment.user}")
 
     @transaction.atomic
@@ -145,12 +154,12 @@ def _retagged(tags: list[str], added: Collection[str], removed: Collection[str])
     if twice := set(added) & set(removed):
         raise Refused(f"The tag {min(twice)!r} cannot be both added and removed.")
     new = [tag for tag in dict.fromkeys([*tags, *added]) if tag not in removed]
-    if len(new) > max(MOST_TAGS, len(tags)):
-        raise Refused(f"A run may have {MOST_TAGS} tags, and this would make {len(new)}.")
+    if len(new) > max(MAX_TAGS, len(tags)):
+        raise Refused(f"A run may have {MAX_TAGS} tags, and this would make {len(new)}.")
     return new
 
 
-def _wish(experiment: Experiment, wish: Wish, after: Collection[Wish], **more: Any) -> bool:
+def _wish(experiment: Experiment, wish: DesiredState, after: Collection[DesiredState], **more: Any) -> bool:
     if not Experiment.objects.filter(pk=experiment.pk, wish__in=after).update(wish=wish, due_at=timezone.now(), **more):
         return False
     experiment.wish = wish

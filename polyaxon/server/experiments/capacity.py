@@ -11,15 +11,15 @@ from polyaxon.admission.ledger import Claim, Holder, Ledger
 from polyaxon.admission.nodes import Node
 from polyaxon.admission.placement import Spot, place
 from polyaxon.admission.queue import Round, admit
-from polyaxon.backends.base import Attempt, Backend, Occupant, Survey
+from polyaxon.backends.base import Attempt, Backend, ClusterSnapshot, PodUsage
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Stage
-from polyaxon.server.experiments.queue import Contender, Request, contenders, requests_of
+from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_workloads, requests_of
 from polyaxon.server.projects.models import Project
 
 
-def nodes_of(survey: Survey, backend: str) -> list[Node]:
+def nodes_of(survey: ClusterSnapshot, backend: str) -> list[Node]:
     """With those that the declared pools can add."""
     pools = settings.PROFILE.node_pools if backend == "kubernetes" and survey.nodes is not None else []
     return [*(survey.nodes or []), *(node for pool in pools for node in pool.missing_nodes(survey.nodes or []))]
@@ -28,10 +28,10 @@ def nodes_of(survey: Survey, backend: str) -> list[Node]:
 class Capacity:
     """Making one calls the backend. The database is read later, so that what was admitted meanwhile is counted."""
 
-    def __init__(self, backend: str, survey: Survey | None = None) -> None:
+    def __init__(self, backend: str, survey: ClusterSnapshot | None = None) -> None:
         self._name = backend
         self._backend: Backend = backend_named(backend)
-        self.survey = survey or self._backend.survey(with_occupants=True)
+        self.survey = survey or self._backend.survey(with_pods=True)
         self.location = self._backend.location
         self.nodes = nodes_of(self.survey, backend)
 
@@ -41,16 +41,16 @@ class Capacity:
         )
 
     @cached_property
-    def waiting(self) -> dict[int, Contender]:
-        return {one.pk: one for one in self._contenders if one.stage == Stage.WAITING}
+    def waiting(self) -> dict[int, QueuedWorkload]:
+        return {one.pk: one for one in self._queued if one.stage == Stage.WAITING}
 
     @cached_property
-    def admitted(self) -> dict[int, Contender]:
-        return {one.pk: one for one in self._contenders if one.stage == Stage.ADMITTED}
+    def admitted(self) -> dict[int, QueuedWorkload]:
+        return {one.pk: one for one in self._queued if one.stage == Stage.ADMITTED}
 
     @cached_property
     def requests(self) -> dict[int, Request]:
-        return requests_of(self._contenders, self._name, None if self.survey.nodes is None else self._backend.demands)
+        return requests_of(self._queued, self._name, None if self.survey.nodes is None else self._backend.demands)
 
     @cached_property
     def empty(self) -> Ledger:
@@ -70,12 +70,12 @@ class Capacity:
         """What the holders have left. Each is entered as it is found."""
         return self.empty.copy()
 
-    def _claim(self, one: Contender) -> Claim:
+    def _claim(self, one: QueuedWorkload) -> Claim:
         cap = self._limits[one.project][1] if one.project in self._limits else None
         priority = one.priority if cap is None else min(one.priority, cap)
         return Claim(one.pk, one.project, priority, self.requests[one.pk].needs, one.overtaken)
 
-    def _holder(self, one: Contender) -> Holder:
+    def _holder(self, one: QueuedWorkload) -> Holder:
         claim = self._claim(one)
         holder = Holder(
             claim,
@@ -86,7 +86,7 @@ class Capacity:
         self.actual.take(holder)
         return holder
 
-    def _spots(self, experiment: Contender, claim: Claim) -> list[Spot]:
+    def _spots(self, experiment: QueuedWorkload, claim: Claim) -> list[Spot]:
         """Where its pods are; those that are on no node yet count where they are meant to go."""
         found = self._pods_of.get(Attempt(experiment.pk, experiment.attempt), [])
         spots = [Spot(str(pod.job), self._by_name[pod.node], pod.amounts) for pod in found if pod.node in self._by_name]
@@ -102,8 +102,8 @@ class Capacity:
         return spots
 
     @cached_property
-    def _contenders(self) -> list[Contender]:
-        return contenders(self._name)
+    def _queued(self) -> list[QueuedWorkload]:
+        return queued_workloads(self._name)
 
     @cached_property
     def _limits(self) -> dict[int, tuple[dict[str, float], int | None]]:
@@ -116,7 +116,7 @@ class Capacity:
         return {Attempt(experiment.pk, experiment.attempt) for experiment in self.admitted.values()}
 
     @cached_property
-    def _pods_of(self) -> dict[Attempt | None, list[Occupant]]:
+    def _pods_of(self) -> dict[Attempt | None, list[PodUsage]]:
         pods = defaultdict(list)
         for occupant in self.survey.occupants:
             pods[occupant.attempt].append(occupant)

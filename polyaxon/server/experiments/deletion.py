@@ -3,7 +3,7 @@
 from django.db.models import Q
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments import submitter_env, survivors
 from polyaxon.server.experiments.backends import local_backend
@@ -17,7 +17,7 @@ def purge_if_settled(pk: int) -> bool:
     experiment = Experiment.objects.filter(pk=pk).first()
     if not experiment:
         return True
-    if not experiment.is_doomed or not experiment.is_final or experiment.progress.get("on_backend"):
+    if not experiment.is_deleting or not experiment.is_final or experiment.progress.get("on_backend"):
         return False
     if not _purge_children(experiment):
         return False
@@ -56,5 +56,5 @@ def drop_project_if_empty(pk: int) -> bool:
 def _purge_children(parent: Experiment) -> bool:
     """Says whether all are gone. A group that resumes this one keeps the trials that it goes on from."""
     survivors.pass_on_trials(parent)
-    parent.trials.exclude(wish=Wish.DELETE).update(wish=Wish.DELETE, due_at=timezone.now())
+    parent.trials.exclude(wish=DesiredState.DELETE).update(wish=DesiredState.DELETE, due_at=timezone.now())
     return not [pk for pk in parent.trials.values_list("pk", flat=True) if not purge_if_settled(pk)]

@@ -6,10 +6,10 @@ from typing import Self
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.lifecycle.wording import listing
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class DeletionScope:
     @classmethod
     def of(cls, chosen: Collection[int]) -> Self:
         trials, nested_runs, kept = list[int](), list[int](), 0
-        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(wish=Wish.DELETE)
+        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(wish=DesiredState.DELETE)
         heirs = survivors.filter(outputs_key=OuterRef("group__outputs_key"), pk__gt=OuterRef("group"))
         is_proposed = Q(proposals__experiment=OuterRef("pk"))
         is_yet_to_inherit = Q(proposals=None, origin__proposals__experiment=OuterRef("pk"))

@@ -2,12 +2,12 @@
 
 from django.db.models import Q, QuerySet
 
-from polyaxon.backends.base import Earlier
+from polyaxon.backends.base import UpstreamRun
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.model import Build, Environment, Kind
+from polyaxon.spec.workload import Build, Environment, Kind
 
 
 def all_named(experiment: Experiment, name: str) -> QuerySet[Experiment]:
@@ -21,7 +21,7 @@ def all_named(experiment: Experiment, name: str) -> QuerySet[Experiment]:
     return found.filter(project__name=place[-1] if place else experiment.project.name, name=run)
 
 
-def on_earlier_runs(experiment: Experiment, refusals: list[str]) -> list[Dependency]:
+def on_upstream_runs(experiment: Experiment, refusals: list[str]) -> list[Dependency]:
     """Not yet stored."""
     purpose = Purpose.VIEW if experiment.spec.kind is Kind.TENSORBOARD else Purpose.OUTPUTS
     found = []
@@ -38,14 +38,14 @@ def on_earlier_runs(experiment: Experiment, refusals: list[str]) -> list[Depende
     return found
 
 
-def as_earlier(dependencies: list[Dependency]) -> list[Earlier]:
+def as_upstream_runs(dependencies: list[Dependency]) -> list[UpstreamRun]:
     """A run that is named under both `jobs` and `experiments` comes twice."""
     found = {
         (need.upstream.pk, need.reference.partition(".")[0]): need.upstream.outputs
         for need in dependencies
         if need.purpose == Purpose.OUTPUTS and need.upstream
     }
-    return [Earlier(pk, outputs, listed_under) for (pk, listed_under), outputs in found.items()]
+    return [UpstreamRun(pk, outputs, listed_under) for (pk, listed_under), outputs in found.items()]
 
 
 def readable_by(job_of: Experiment) -> QuerySet[Experiment]:

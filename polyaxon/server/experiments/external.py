@@ -13,10 +13,10 @@ from polyaxon.server.experiments.models import EXTERNAL, Experiment
 from polyaxon.server.experiments.submission.creation import audit, lock_project
 from polyaxon.server.experiments.submission.rate_limit import count_submission
 from polyaxon.server.projects.creation import store_project
-from polyaxon.spec.model import Kind, Role, Spec
+from polyaxon.spec.workload import Kind, Role, Workload
 
 JOB = "master-0"
-SPEC = Spec(kind=Kind.EXPERIMENT, roles=[Role(name="master")])
+SPEC = Workload(kind=Kind.EXPERIMENT, roles=[Role(name="master")])
 RUNNING = Condition(Status.RUNNING, Reason.STARTED, "running outside the platform")
 REASONS = {Status.SUCCEEDED: Reason.COMPLETED, Status.FAILED: Reason.ERROR, Status.STOPPED: Reason.STOP_REQUESTED}
 

@@ -14,10 +14,10 @@ from polyaxon.backends.base import Attempt, Code, Container, Gang, LiveCode
 from polyaxon.lifecycle.state import Admission
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
-from polyaxon.server.experiments.dependencies import as_earlier
+from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.model import Kind
 from polyaxon.spec.secret_variables import secret_values
+from polyaxon.spec.workload import Kind
 
 JOB_TOKEN_PREFIX = "job."
 
@@ -45,7 +45,7 @@ def gang_of(experiment: Experiment) -> Gang:
         outputs=experiment.outputs,
         project=experiment.project.pk or 0,
         has_outputs=experiment.attempt > 1 or experiment.inherits_outputs,
-        earlier=as_earlier(experiment.needs if experiment.spec.environment.outputs_refs else []),
+        upstream=as_upstream_runs(experiment.needs if experiment.spec.environment.outputs_refs else []),
         attachments=experiment.attachments,
         container=Container(image=_image(experiment)),
         code=Code(experiment.code.open, experiment.code.size) if experiment.code else None,
@@ -54,7 +54,7 @@ def gang_of(experiment: Experiment) -> Gang:
         secret_env=dict(given_env.secrets_of(experiment).items() & experiment.spec.environment.env.items()),
         submitter_env=partial(submitter_env.load, experiment),
         live_code=_live_code(experiment),
-        admission=experiment.leave_to_run or Admission(),
+        admission=experiment.granted_admission or Admission(),
         restarts=experiment.progress.get("replica_restarts", {}),
     )
     return builder.equip(gang, experiment)

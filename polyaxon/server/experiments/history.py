@@ -11,11 +11,11 @@ from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 logger = logging.getLogger(__name__)
 
-MOST_WARNINGS_AN_ATTEMPT = 100
+MAX_WARNINGS_AN_ATTEMPT = 100
 
 
 def begin(experiment: Experiment, message: str) -> None:
@@ -46,7 +46,7 @@ def record_warning(attempt: Attempt, message: str) -> None:
     if not (experiment := Experiment.objects.filter(pk=attempt.experiment).only("status").first()):
         return
     known = experiment.history.filter(attempt=attempt.number, reason=Reason.WARNING).values_list("message", flat=True)
-    if message not in known and len(known) < MOST_WARNINGS_AN_ATTEMPT:
+    if message not in known and len(known) < MAX_WARNINGS_AN_ATTEMPT:
         experiment.history.create(
             attempt=attempt.number, status=experiment.status, reason=Reason.WARNING, message=message
         )

@@ -12,13 +12,13 @@ from django.db import models
 from polyaxon.backends.base import Outputs, incarnation
 from polyaxon.lifecycle import pauses
 from polyaxon.lifecycle.state import Admission
-from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.projects.models import Project
 from polyaxon.spawners.plan import Plan
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.opening import open_storage
 
@@ -142,7 +142,7 @@ class Experiment(models.Model):
     admission = models.JSONField(default=dict)
     overtaken = models.PositiveIntegerField(default=0, help_text="By younger experiments, while first in line.")
 
-    wish = models.CharField(max_length=16, default=Wish.RUN.value)
+    wish = models.CharField(max_length=16, default=DesiredState.RUN.value)
     farewell = models.JSONField(default=dict, help_text="The reason and the message with which it is to retire.")
     abandoned = models.BooleanField(default=False, help_text="It is to end without the backend's word.")
     progress = models.JSONField(default=dict)
@@ -161,8 +161,8 @@ class Experiment(models.Model):
         return f"experiment {self.pk}"
 
     @cached_property
-    def spec(self) -> Spec:
-        return Spec.model_validate(self.resolved_spec)
+    def spec(self) -> Workload:
+        return Workload.model_validate(self.resolved_spec)
 
     @cached_property
     def plan(self) -> Plan:
@@ -197,14 +197,14 @@ class Experiment(models.Model):
         return self.backend == EXTERNAL
 
     @property
-    def is_doomed(self) -> bool:
-        return self.wish == Wish.DELETE or self.project.deleting
+    def is_deleting(self) -> bool:
+        return self.wish == DesiredState.DELETE or self.project.deleting
 
     @property
-    def leave_to_run(self) -> Admission | None:
+    def granted_admission(self) -> Admission | None:
         return Admission(**self.admission) if self.stage == Stage.ADMITTED else None
 
-    def replace_spec(self, spec: Spec) -> None:
+    def replace_spec(self, spec: Workload) -> None:
         self.resolved_spec, self.spec, self.plan = spec.model_dump(mode="json"), spec, make_plan(spec)
 
     def create_jobs(self, restarts: Mapping[str, int] | None = None) -> None:

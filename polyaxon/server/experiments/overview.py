@@ -7,13 +7,13 @@ from django.conf import settings
 
 from polyaxon.admission.amounts import RUNNING, Amounts, in_user_units, total
 from polyaxon.admission.nodes import Node
-from polyaxon.backends.base import Survey
+from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.projects.access import visible_projects
 
 
-def overview(user: User, survey: Survey | None = None) -> dict[str, Any]:
+def overview(user: User, survey: ClusterSnapshot | None = None) -> dict[str, Any]:
     """Quotas and the queue are those of the user's own projects."""
     capacity = Capacity(settings.BACKEND, survey)
     decided, projects = capacity.decide(), visible_projects(user).in_bulk()

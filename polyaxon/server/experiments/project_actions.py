@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import Wish
+from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
@@ -45,7 +45,7 @@ def delete_project(project: Project, user: User) -> bool:
     with transaction.atomic():
         if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):
             record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}")
-        project.experiments.update(wish=Wish.DELETE, due_at=timezone.now())
+        project.experiments.update(wish=DesiredState.DELETE, due_at=timezone.now())
     return drop_project_if_empty(project.pk)
 
 

@@ -11,18 +11,18 @@ from django.db.models import Q, QuerySet
 from polyaxon.admission.amounts import RUNNING, Amounts, requested, total
 from polyaxon.admission.ledger import Needs
 from polyaxon.admission.nodes import Demand
-from polyaxon.lifecycle.statuses import Wish
+from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment, Stage
 from polyaxon.spawners.plan import Plan
-from polyaxon.spec.model import Scheduling
+from polyaxon.spec.workload import Scheduling
 
 logger = logging.getLogger(__name__)
 
 SPECS_AT_ONCE = 500
 
 
-class Contender(NamedTuple):
+class QueuedWorkload(NamedTuple):
     """The columns that can change."""
 
     pk: int
@@ -51,19 +51,21 @@ class Request:
 _known: dict[tuple[str, bool], dict[UUID, Request]] = {}
 
 
-def contenders(backend: str) -> list[Contender]:
+def queued_workloads(backend: str) -> list[QueuedWorkload]:
     """Those that wait for this backend, and the holders on any, since quotas span them."""
-    return sorted(map(Contender._make, _contending(backend)))
+    return sorted(map(QueuedWorkload._make, _contending(backend)))
 
 
 @prepared
 def _contending(backend: str) -> QuerySet[Experiment, tuple[Any, ...]]:
-    found = Experiment.objects.filter(Q(stage=Stage.WAITING, backend=backend, wish=Wish.RUN) | Q(stage=Stage.ADMITTED))
-    return found.values_list(*Contender._fields)
+    found = Experiment.objects.filter(
+        Q(stage=Stage.WAITING, backend=backend, wish=DesiredState.RUN) | Q(stage=Stage.ADMITTED)
+    )
+    return found.values_list(*QueuedWorkload._fields)
 
 
 def requests_of(
-    present: list[Contender], backend: str, demands: Callable[[Plan], list[Demand]] | None
+    present: list[QueuedWorkload], backend: str, demands: Callable[[Plan], list[Demand]] | None
 ) -> dict[int, Request]:
     """Without `demands` the nodes are not ours to judge. One that cannot be read is left out, and blocks no other."""
     before = _known.get(key := (backend, demands is None), {})

@@ -4,9 +4,9 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
 
-from polyaxon.lifecycle.statuses import Status, Wish
+from polyaxon.lifecycle.statuses import DesiredState, Status
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 INHERITED = 2**30
 """A series that has passed to another run has an `attempt` from here on, so that it is none of that run's own."""
@@ -45,5 +45,5 @@ def pass_on_curves(run: Experiment) -> None:
 
 def _heirs(run: Experiment) -> QuerySet[Experiment]:
     """They are locked, so one that is deleted next passes on what it got."""
-    later = Experiment.objects.filter(outputs_key=run.outputs_key, pk__gt=run.pk).exclude(wish=Wish.DELETE)
+    later = Experiment.objects.filter(outputs_key=run.outputs_key, pk__gt=run.pk).exclude(wish=DesiredState.DELETE)
     return later.select_for_update(no_key=True).order_by("pk")

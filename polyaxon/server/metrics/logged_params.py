@@ -10,7 +10,7 @@ from typing import Any
 
 from polyaxon.server.metrics.notes import storable
 from polyaxon.spec import nested
-from polyaxon.spec.sweep import OPTION
+from polyaxon.spec.search import OPTION
 
 MAX_DECODED_LENGTH = 10_000
 SHORTEST_CUT = 250

@@ -2,14 +2,14 @@ from django.db import models
 
 from polyaxon.server.experiments.models import Experiment
 
-LONGEST_NAME = 250
+MAX_NAME_LENGTH = 250
 
 
 class Series(models.Model):
     """One metric of one replica in one attempt."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="series", db_index=False)
-    name = models.CharField(max_length=LONGEST_NAME)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     job = models.CharField(max_length=64)
     attempt = models.PositiveIntegerField()
     count = models.PositiveBigIntegerField(default=0)
@@ -49,7 +49,7 @@ class Summary(models.Model):
     """What lists filter and sort by. Only finite values count, so that NaN ranks nowhere."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="summaries", db_index=False)
-    name = models.CharField(max_length=LONGEST_NAME)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     last = models.FloatField(null=True)
     min = models.FloatField(null=True)
     max = models.FloatField(null=True)

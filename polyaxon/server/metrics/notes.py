@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyaxon.server.metrics import points
-from polyaxon.server.metrics.models import LONGEST_NAME
+from polyaxon.server.metrics.models import MAX_NAME_LENGTH
 
 LARGEST_STEP = 2**62
 LATEST_TIME = 2**37
-LONGEST_TAG = 128
+MAX_TAG_LENGTH = 128
 ENDINGS = ("succeeded", "failed", "stopped")
 
 Logged = tuple[int | None, float, float]
@@ -35,7 +35,7 @@ class Notes:
 
     def add_point(self, name: str, value: Any, step: Any, time: Any) -> None:
         if name not in self.metrics:
-            _check_name("a metric", name, LONGEST_NAME)
+            _check_name("a metric", name, MAX_NAME_LENGTH)
         if not (step is None or (type(step) is int and -LARGEST_STEP < step < LARGEST_STEP)):
             raise ValueError(f"the step of {name} is not a whole number")
         try:
@@ -48,7 +48,7 @@ class Notes:
 
     def add_params(self, params: dict[str, Any], *, reset: bool = False) -> None:
         for name in params:
-            _check_name("a param", name, LONGEST_NAME)
+            _check_name("a param", name, MAX_NAME_LENGTH)
         checked = storable(params)
         if reset:
             self.params.clear()
@@ -60,11 +60,11 @@ class Notes:
 
     def add_tags(self, tags: list[str]) -> None:
         for tag in tags:
-            _check_name("a tag", tag, LONGEST_TAG)
+            _check_name("a tag", tag, MAX_TAG_LENGTH)
         self.tags += tags
 
     def set_name(self, name: str) -> None:
-        _check_name("a run", name, LONGEST_TAG)
+        _check_name("a run", name, MAX_TAG_LENGTH)
         self.fields["name"] = name
 
     def set_description(self, description: str) -> None:

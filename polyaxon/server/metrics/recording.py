@@ -22,9 +22,9 @@ from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
 
-MOST_METRICS = 20_000
-MOST_LOGGED_TAGS = 1000
-MOST_PARAM_BYTES = 10**6
+MAX_METRICS = 20_000
+MAX_LOGGED_TAGS = 1000
+MAX_PARAM_BYTES = 10**6
 
 
 def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: int = 0) -> None:
@@ -63,8 +63,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
         warn(f"{job}: {warning}")
     changes: dict[str, object] = dict(notes.fields)
     new = [name for name in notes.metrics if name not in experiment.metrics]
-    if dropped := set(new[max(0, MOST_METRICS - len(experiment.metrics)) :]):
-        warn(f"it has {MOST_METRICS:,} metrics, which is the limit; further names are not stored")
+    if dropped := set(new[max(0, MAX_METRICS - len(experiment.metrics)) :]):
+        warn(f"it has {MAX_METRICS:,} metrics, which is the limit; further names are not stored")
     if metrics := {name: logged for name, logged in notes.metrics.items() if name not in dropped}:
         add_points(experiment, job, attempt.number, metrics)
         changes |= {"metrics": experiment.metrics, "tracked_at": timezone.now()}
@@ -74,9 +74,9 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
         changes |= _param_changes(experiment, job, notes, warn)
     if notes.tags:
         tags = list(dict.fromkeys([*experiment.tags, *notes.tags]))
-        changes["tags"] = tags[:MOST_LOGGED_TAGS]
-        if len(tags) > MOST_LOGGED_TAGS:
-            warn(f"it has {MOST_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
+        changes["tags"] = tags[:MAX_LOGGED_TAGS]
+        if len(tags) > MAX_LOGGED_TAGS:
+            warn(f"it has {MAX_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
     if changes:
         with_key(experiment.pk, model=Experiment).update(**changes)
     if notes.seconds_run is not None and experiment.is_external:
@@ -92,8 +92,8 @@ def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callabl
     params, conflicts = (given, {}) if notes.resets_params else (experiment.params, known)
     before = RunParams(params, conflicts, experiment.confirmed_params)
     after = before.after(notes.replaced_params, given).after(notes.params, given)
-    if len(json.dumps(after.params)) > MOST_PARAM_BYTES:
-        warn(f"params that it logged were not stored: with them it would have over {MOST_PARAM_BYTES:,} bytes")
+    if len(json.dumps(after.params)) > MAX_PARAM_BYTES:
+        warn(f"params that it logged were not stored: with them it would have over {MAX_PARAM_BYTES:,} bytes")
         return {}
     if new := [
         f"{name}={conflict['logged']!s:.60} (given {conflict['given']!s:.60})"

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.server.core.celery import app
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Stage
 from polyaxon.server.ops.leader import leader
@@ -48,7 +48,9 @@ def _statuses() -> Metric:
 def _queue() -> Iterator[Metric]:
     queued = HistoryEntry.objects.filter(experiment=OuterRef("pk"), attempt=OuterRef("attempt"), status=Status.QUEUED)
     joined_at = Subquery(queued.exclude(reason__in=BEFORE_THE_LINE).values("created_at")[:1])
-    line = Experiment.objects.filter(stage=Stage.WAITING, wish=Wish.RUN).aggregate(n=Count("*"), since=Min(joined_at))
+    line = Experiment.objects.filter(stage=Stage.WAITING, wish=DesiredState.RUN).aggregate(
+        n=Count("*"), since=Min(joined_at)
+    )
     wait = max((timezone.now() - line["since"]).total_seconds(), 0) if line["since"] else 0
     yield GaugeMetricFamily("polyaxon_queue_length", "Experiments that wait for admission.", line["n"])
     yield GaugeMetricFamily("polyaxon_queue_wait_seconds", "The longest that one of them has waited so far.", wait)

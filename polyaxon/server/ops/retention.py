@@ -30,7 +30,7 @@ from polyaxon.server.experiments.models import (
     SavedPath,
     storage,
 )
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 logger = logging.getLogger(__name__)
 

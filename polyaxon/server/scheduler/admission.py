@@ -19,7 +19,7 @@ from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Installation, Stage
-from polyaxon.server.experiments.queue import Contender, Request, contenders
+from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_workloads
 
 MESSAGES_A_ROUND = 250
 """The rest wait for later rounds, so that none holds the lock for long."""
@@ -40,7 +40,7 @@ def admit_waiting(asked_at: datetime) -> None:
         except (Unavailable, Rejected) as error:
             delay = Condition(Status.QUEUED, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
             with transaction.atomic():
-                _explain((one, delay) for one in contenders(backend) if one.stage == Stage.WAITING)
+                _explain((one, delay) for one in queued_workloads(backend) if one.stage == Stage.WAITING)
         else:
             _decide(capacity)
 
@@ -92,12 +92,12 @@ def _free_gpus(capacity: Capacity) -> Iterator[str]:
     return (gpu for gpu in capacity.survey.gpus if gpu not in taken)
 
 
-def _change(experiment: Contender, **changes: object) -> None:
+def _change(experiment: QueuedWorkload, **changes: object) -> None:
     if _unchanged(experiment).update(**changes, due_at=timezone.now()):
         transaction.on_commit(partial(wake, experiment.pk))
 
 
-def _explain(conditions: Iterable[tuple[Contender, Condition]]) -> None:
+def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:
     news = ((one, new) for one, new in conditions if (one.reason, one.message) != (new.reason, new.message))
     for one, condition in islice(news, MESSAGES_A_ROUND):
         if one.reason == condition.reason:  # the history has no new entry then
@@ -106,6 +106,6 @@ def _explain(conditions: Iterable[tuple[Contender, Condition]]) -> None:
             set_condition(current, condition)
 
 
-def _unchanged(experiment: Contender) -> QuerySet[Experiment]:
+def _unchanged(experiment: QueuedWorkload) -> QuerySet[Experiment]:
     """The row, unless the reconciler has ended this attempt since it was read."""
     return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, stage=experiment.stage)

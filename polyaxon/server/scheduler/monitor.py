@@ -22,7 +22,7 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.ops import retention
 from polyaxon.server.scheduler import admission, leadership, requeue
 from polyaxon.server.scheduler.orphans import remove_orphans
-from polyaxon.server.scheduler.resync import call_the_roll
+from polyaxon.server.scheduler.resync import resync_running
 from polyaxon.server.scheduler.silence import SilenceWatch
 from polyaxon.server.scheduler.spools import SpoolFollower
 from polyaxon.server.scheduler.usage import UsageMeter
@@ -45,7 +45,7 @@ class Monitor:
         _repeat(self._send_changes, pause=0.02)
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
         _repeat(requeue.send, pause=0.5)
-        _repeat(call_the_roll, pause=30)
+        _repeat(resync_running, pause=30)
         _repeat(admission.look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
         for backend in backends.values():
             _repeat(partial(remove_orphans, backend), pause=60)

@@ -11,7 +11,7 @@ from polyaxon.server.experiments.models import Experiment, Job, Stage
 STEADY = (Status.RUNNING, Reason.STARTED)
 
 
-def call_the_roll() -> None:
+def resync_running() -> None:
     """An experiment that simply runs has no time set for another look. It gets one if any of its jobs may not."""
     steady = Experiment.objects.filter(stage=Stage.ADMITTED, status=Status.RUNNING, reason=Reason.STARTED)
     for backend in set(steady.values_list("backend", flat=True).distinct()):

@@ -8,7 +8,7 @@ from datetime import datetime
 CHEAP = 0.05
 """Seconds of CPU. After such a round the next may follow at once."""
 REST_FACTOR = 6
-LONGEST_REST = 3
+MAX_REST = 3
 
 
 class Rounds:
@@ -28,7 +28,7 @@ class Rounds:
             while latest := self._next():
                 began = time.thread_time()
                 self._run(latest)
-                time.sleep(min(max(time.thread_time() - began - CHEAP, 0) * REST_FACTOR, LONGEST_REST))
+                time.sleep(min(max(time.thread_time() - began - CHEAP, 0) * REST_FACTOR, MAX_REST))
         except BaseException:
             self._is_busy = False
             raise

@@ -12,10 +12,10 @@ from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from polyaxon.backends.base import Unavailable
-from polyaxon.server.services.upstream import Upstream
+from polyaxon.server.services.endpoint import Endpoint
 
 NO_ANSWER = (Unavailable, aiohttp.ClientError, OSError)
-LONGEST_HEADER = 64 * 1024
+MAX_HEADER_LENGTH = 64 * 1024
 
 
 class Connections(aiohttp.BaseConnector):
@@ -23,28 +23,28 @@ class Connections(aiohttp.BaseConnector):
 
     def __init__(self) -> None:
         super().__init__(limit=0)
-        self._upstreams: dict[str | None, Upstream] = {}
+        self._upstreams: dict[str | None, Endpoint] = {}
         self.session = aiohttp.ClientSession(
             connector=self,
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             timeout=aiohttp.ClientTimeout(),
-            max_field_size=LONGEST_HEADER,
+            max_field_size=MAX_HEADER_LENGTH,
             middlewares=[_follow_no_handshake],
         )
 
-    def url(self, upstream: Upstream, target: str) -> URL:
+    def url(self, endpoint: Endpoint, target: str) -> URL:
         """Its host is never looked up. It only names the attempt, by which connections are pooled."""
-        host = f"attempt-{upstream.attempt.number}.experiment-{upstream.attempt.experiment}.invalid"
-        self._upstreams[host] = upstream
+        host = f"attempt-{endpoint.attempt.number}.experiment-{endpoint.attempt.experiment}.invalid"
+        self._upstreams[host] = endpoint
         path, _, query = target.partition("?")
-        path = f"{upstream.path_prefix}/{path.removeprefix('/')}"
+        path = f"{endpoint.path_prefix}/{path.removeprefix('/')}"
         return URL.build(scheme="http", host=host, path=path, query_string=query, encoded=True)
 
     async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> ResponseHandler:
-        upstream = self._upstreams[req.url.host]
-        connected = await upstream.backend.connect(upstream.attempt, upstream.job)
+        endpoint = self._upstreams[req.url.host]
+        connected = await endpoint.backend.connect(endpoint.attempt, endpoint.job)
         _, protocol = await asyncio.get_running_loop().create_connection(self._factory, sock=connected)
         return protocol
 

@@ -12,8 +12,8 @@ from polyaxon.server.accounts.tokens import token_in, use_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services import activity, isolation, pages, visits
 from polyaxon.server.services.access import find_app
+from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.exchange import Exchange, Headers
-from polyaxon.server.services.upstream import Upstream
 
 
 def enter(pk: int, exchange: Exchange) -> Headers:
@@ -25,13 +25,13 @@ def enter(pk: int, exchange: Exchange) -> Headers:
     return []
 
 
-def admit(pk: int, exchange: Exchange) -> Upstream:
+def admit(pk: int, exchange: Exchange) -> Endpoint:
     app, is_script = check(pk, exchange)
     if app.status != Status.RUNNING:
         raise pages.not_running(app)
     if is_script or activity.is_use(app, exchange):
         activity.note_use(app)
-    return Upstream.of(app)
+    return Endpoint.of(app)
 
 
 def check(pk: int, exchange: Exchange) -> tuple[Experiment, bool]:

@@ -7,18 +7,18 @@ from django.conf import settings
 from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
-from polyaxon.lifecycle.statuses import Reason, Status, Wish
+from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.lifecycle.wording import duration
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.access import APP_KINDS
 from polyaxon.server.services.activity import note_use
-from polyaxon.server.services.upstream import Upstream
-from polyaxon.spec.model import Kind
+from polyaxon.server.services.endpoint import Endpoint
+from polyaxon.spec.workload import Kind
 
-LONGEST_NOTICE = timedelta(minutes=10)
-LONGEST_PAUSE = timedelta(minutes=1)
+MAX_NOTICE_LENGTH = timedelta(minutes=10)
+MAX_PAUSE = timedelta(minutes=1)
 """Between two probes of a notebook. A longer pause between two rounds means that the machine slept."""
 
 
@@ -41,10 +41,10 @@ class Watch:
 
     @property
     def notice(self) -> timedelta:
-        return min(self.timeout / 2, LONGEST_NOTICE)
+        return min(self.timeout / 2, MAX_NOTICE_LENGTH)
 
 
-class Watchman:
+class IdleCuller:
     def __init__(self) -> None:
         self._watches: dict[Attempt, Watch] = {}
         self._last_round = timezone.now()
@@ -52,8 +52,8 @@ class Watchman:
     def go_round(self) -> None:
         """Most rounds are one query."""
         now = timezone.now()
-        known = self._watches if now - self._last_round < LONGEST_PAUSE else {}
-        running = Experiment.objects.filter(status=Status.RUNNING, kind__in=APP_KINDS, wish=Wish.RUN)
+        known = self._watches if now - self._last_round < MAX_PAUSE else {}
+        running = Experiment.objects.filter(status=Status.RUNNING, kind__in=APP_KINDS, wish=DesiredState.RUN)
         apps = list(running.only("attempt", "kind", "backend", "uuid", "used_at"))
         self._watches = {_attempt(app): known.get(_attempt(app)) or _new_watch(app, now) for app in apps}
         self._last_round = now
@@ -70,9 +70,9 @@ class Watchman:
             return
         from polyaxon.server.services import probes  # it loads aiohttp
 
-        for app, quiet in zip(notebooks, probes.quiet_times(list(map(Upstream.of, notebooks))), strict=True):
+        for app, quiet in zip(notebooks, probes.quiet_times(list(map(Endpoint.of, notebooks))), strict=True):
             watch = self._watch(app)
-            watch.probe_at = now + min(watch.timeout / 10, LONGEST_PAUSE)
+            watch.probe_at = now + min(watch.timeout / 10, MAX_PAUSE)
             if quiet is None:
                 if now >= watch.deadline(app):
                     record_warning(_attempt(app), "it does not say whether a kernel is busy, so it is not stopped")
@@ -104,4 +104,4 @@ def _new_watch(app: Experiment, now: datetime) -> Watch:
     return Watch(timedelta(seconds=idle_timeout(app)), since=now, probe_at=now)
 
 
-retire_idle = Watchman().go_round
+retire_idle = IdleCuller().go_round

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from polyaxon.server.services.connections import NO_ANSWER, Connections
-from polyaxon.server.services.upstream import Upstream
+from polyaxon.server.services.endpoint import Endpoint
 
 Answer = TypeVar("Answer")
 
@@ -23,35 +23,35 @@ NONSENSE = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 """What answers on the port is the user's program, and may say anything."""
 
 
-def answers(upstream: Upstream) -> bool:
-    return bool(_ask_all(_answers, [upstream])[0])
+def answers(endpoint: Endpoint) -> bool:
+    return bool(_ask_all(_answers, [endpoint])[0])
 
 
-def quiet_times(notebooks: Sequence[Upstream]) -> list[timedelta | None]:
+def quiet_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
     """For how long each one's kernels and terminals have done nothing; None if it does not say."""
     return _ask_all(_quiet_time, notebooks)
 
 
-async def _answers(upstream: Upstream) -> bool:
-    async with await _get(upstream, "/"):
+async def _answers(endpoint: Endpoint) -> bool:
+    async with await _get(endpoint, "/"):
         return True
 
 
-async def _quiet_time(upstream: Upstream) -> timedelta:
-    kernels, now = await _listing(upstream, "/api/kernels")
+async def _quiet_time(endpoint: Endpoint) -> timedelta:
+    kernels, now = await _listing(endpoint, "/api/kernels")
     if any(kernel["execution_state"] == "busy" for kernel in kernels):
         return timedelta()
     try:
-        terminals, now = await _listing(upstream, "/api/terminals")
+        terminals, now = await _listing(endpoint, "/api/terminals")
     except aiohttp.ClientResponseError:  # they can be turned off
         terminals = []
     times = [now - datetime.fromisoformat(item["last_activity"]) for item in [*kernels, *terminals]]
     return max(min([NEVER, *times]), timedelta())
 
 
-async def _listing(upstream: Upstream, path: str) -> tuple[Any, datetime]:
+async def _listing(endpoint: Endpoint, path: str) -> tuple[Any, datetime]:
     """With the time on the notebook's own clock, which need not agree with ours."""
-    async with await _get(upstream, path) as response:
+    async with await _get(endpoint, path) as response:
         response.raise_for_status()
         content = b""
         while len(content) < LARGEST_ANSWER and (piece := await response.content.readany()):
@@ -59,21 +59,21 @@ async def _listing(upstream: Upstream, path: str) -> tuple[Any, datetime]:
         return json.loads(content), parsedate_to_datetime(response.headers["date"])
 
 
-async def _get(upstream: Upstream, path: str) -> aiohttp.ClientResponse:
-    url, headers = _connections().url(upstream, path), [("host", "localhost"), *upstream.credentials]
+async def _get(endpoint: Endpoint, path: str) -> aiohttp.ClientResponse:
+    url, headers = _connections().url(endpoint, path), [("host", "localhost"), *endpoint.credentials]
     return await _connections().session.get(url, headers=headers, allow_redirects=False)
 
 
-def _ask_all(question: Callable[[Upstream], Awaitable[Answer]], upstreams: Sequence[Upstream]) -> list[Answer | None]:
-    async def ask(upstream: Upstream) -> Answer | None:
+def _ask_all(question: Callable[[Endpoint], Awaitable[Answer]], upstreams: Sequence[Endpoint]) -> list[Answer | None]:
+    async def ask(endpoint: Endpoint) -> Answer | None:
         try:
-            return await asyncio.wait_for(question(upstream), PATIENCE)
+            return await asyncio.wait_for(question(endpoint), PATIENCE)
         except (*NO_ANSWER, *NONSENSE):
             return None
 
     with _starting:
         loop = _loop()
-    asked = [asyncio.run_coroutine_threadsafe(ask(upstream), loop) for upstream in upstreams]
+    asked = [asyncio.run_coroutine_threadsafe(ask(endpoint), loop) for endpoint in upstreams]
     return [answer.result() for answer in asked]
 
 

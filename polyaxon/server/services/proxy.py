@@ -47,8 +47,8 @@ class AppProxy:
             await exchange.answer(HTTPStatus.FOUND, [("location", "/"), *cookie, *pages.PRIVATE])
             return
         try:
-            upstream = await _ask(gate.admit, app, exchange)
-            await until_one_ends(relay(exchange, upstream, self.connections), _while_allowed(app, exchange))
+            endpoint = await _ask(gate.admit, app, exchange)
+            await until_one_ends(relay(exchange, endpoint, self.connections), _while_allowed(app, exchange))
         except (NoAnswer, Unavailable):
             raise pages.not_answering(app) from None
 

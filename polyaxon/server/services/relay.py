@@ -10,8 +10,8 @@ import aiohttp
 
 from polyaxon.server.services import isolation
 from polyaxon.server.services.connections import NO_ANSWER, Connections
+from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.exchange import Exchange, decoded
-from polyaxon.server.services.upstream import Upstream
 
 LARGEST_MESSAGE = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001
@@ -21,12 +21,12 @@ class NoAnswer(Exception):
     """The app did not answer, and the client has been sent nothing."""
 
 
-async def relay(exchange: Exchange, upstream: Upstream, connections: Connections) -> None:
+async def relay(exchange: Exchange, endpoint: Endpoint, connections: Connections) -> None:
     if exchange.is_websocket:
-        await _relay_websocket(exchange, upstream, connections)
+        await _relay_websocket(exchange, endpoint, connections)
     else:
         body = _Body(exchange)
-        await until_one_ends(body.read_until_disconnect(), _relay_request(exchange, body, upstream, connections))
+        await until_one_ends(body.read_until_disconnect(), _relay_request(exchange, body, endpoint, connections))
 
 
 async def until_one_ends(*parts: Coroutine[Any, Any, None]) -> None:
@@ -60,12 +60,12 @@ class _Body:
             yield piece
 
 
-async def _relay_request(exchange: Exchange, body: _Body, upstream: Upstream, connections: Connections) -> None:
+async def _relay_request(exchange: Exchange, body: _Body, endpoint: Endpoint, connections: Connections) -> None:
     try:
         response = await connections.session.request(
             exchange.method,
-            connections.url(upstream, exchange.target),
-            headers=isolation.to_the_app(exchange) + upstream.credentials,
+            connections.url(endpoint, exchange.target),
+            headers=isolation.to_the_app(exchange) + endpoint.credentials,
             data=body if body.exists else None,
             allow_redirects=False,
         )
@@ -79,11 +79,11 @@ async def _relay_request(exchange: Exchange, body: _Body, upstream: Upstream, co
             await exchange.send({"type": "http.response.body"})
 
 
-async def _relay_websocket(exchange: Exchange, upstream: Upstream, connections: Connections) -> None:
+async def _relay_websocket(exchange: Exchange, endpoint: Endpoint, connections: Connections) -> None:
     try:
         app = await connections.session.ws_connect(
-            connections.url(upstream, exchange.target),
-            headers=isolation.to_the_app(exchange) + upstream.credentials,
+            connections.url(endpoint, exchange.target),
+            headers=isolation.to_the_app(exchange) + endpoint.credentials,
             protocols=exchange.scope.get("subprotocols", ()),
             max_msg_size=LARGEST_MESSAGE,
         )

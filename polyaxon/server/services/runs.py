@@ -9,9 +9,9 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.dependencies import is_stock_tensorboard, readable_by
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.access import views_closed_to
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
-LONGEST_LABEL = 100
+MAX_LABEL_LENGTH = 100
 
 
 def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
@@ -41,4 +41,4 @@ def folder_of(run: Experiment) -> str:
 
 
 def _label(pk: int, words: str) -> str:
-    return f"{pk}-{re.sub(r'[^A-Za-z0-9.,=+-]+', '_', words)}"[:LONGEST_LABEL] if words else str(pk)
+    return f"{pk}-{re.sub(r'[^A-Za-z0-9.,=+-]+', '_', words)}"[:MAX_LABEL_LENGTH] if words else str(pk)

@@ -11,10 +11,10 @@ from polyaxon.server.experiments.submission.reruns import NONE, Variables
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Role
 from polyaxon.server.sweeps import endings
-from polyaxon.server.sweeps.state import Standings
+from polyaxon.server.sweeps.state import SweepState
 from polyaxon.server.sweeps.unused_axes import unused_axis
-from polyaxon.spec.model import Kind
-from polyaxon.spec.sweep import NO_LIMIT
+from polyaxon.spec.search import NO_LIMIT
+from polyaxon.spec.workload import Kind
 
 
 def resume(
@@ -36,7 +36,7 @@ def why_nothing_is_left(group: Experiment, **steering: int) -> str | None:
     """Says why resuming an ended group would make no trial. None if it would make one."""
     steered = copy(group)
     steered.steering = group.steering | steering
-    standings = Standings.of(steered)
+    standings = SweepState.of(steered)
     sweep, rows = standings.sweep, standings.rows
     if unused := unused_axis(standings):  # it would run the same code
         return unused.message

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason, Status
 from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.search import algorithms, trials
 from polyaxon.search.trials import Outcome, Proposal
@@ -17,12 +17,12 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.models import Trial
 from polyaxon.spec.scalars import rounded
-from polyaxon.spec.sweep import NO_LIMIT, Sweep
+from polyaxon.spec.search import NO_LIMIT, Search
 
 DELETED = "deleted"
 
 
-class Row(NamedTuple):
+class TrialRow(NamedTuple):
     number: int
     point: dict[str, Any]
     bracket: int
@@ -67,22 +67,22 @@ def _trials(group: int, metric: str) -> QuerySet[Trial, tuple[Any, ...]]:
         step=Subquery(summary.values("step")),
         **{name: F(f"experiment__{name}") for name in ("status", "reason", "message", "wish", "param_conflicts")},
     )
-    return found.values_list(*Row._fields)
+    return found.values_list(*TrialRow._fields)
 
 
 @dataclass
-class Standings:
+class SweepState:
     group: Experiment
-    sweep: Sweep
-    rows: list[Row]
+    sweep: Search
+    rows: list[TrialRow]
 
     @classmethod
     def of(cls, group: Experiment) -> Self:
         sweep = group.spec.sweep
         assert sweep
         metric = sweep.objective.name if sweep.objective else ""
-        rows: list[Row] = []
-        for row in map(Row._make, _trials(group.pk, metric)):
+        rows: list[TrialRow] = []
+        for row in map(TrialRow._make, _trials(group.pk, metric)):
             if sweep.resumes and row.parent is not None and row.step is None and row.outcome is Outcome.COMPLETED:
                 # Two rungs can round to the same resource, which leaves it nothing to train.
                 row = row._replace(value=rows[row.parent].value, step=rows[row.parent].step)
@@ -109,7 +109,7 @@ class Standings:
             return False
         return (self.group.duration or 0) >= self.sweep.max_duration
 
-    def having(self, *outcomes: Outcome) -> list[Row]:
+    def having(self, *outcomes: Outcome) -> list[TrialRow]:
         return [row for row, outcome in zip(self.rows, self._outcomes, strict=True) if outcome in outcomes]
 
     @property
@@ -118,19 +118,19 @@ class Standings:
         return {name: counted[name] for name in [*map(str, Status), DELETED] if counted[name]}
 
     @property
-    def best(self) -> Row | None:
+    def best(self) -> TrialRow | None:
         """Never one that failed or is being deleted, and never by a value that is not finite."""
         sign = self.sweep.objective.sign if self.sweep.objective else 1
-        ranked = (row for row in self.rows if row.status != Status.FAILED and row.wish != Wish.DELETE)
+        ranked = (row for row in self.rows if row.status != Status.FAILED and row.wish != DesiredState.DELETE)
         losses = {row.number: sign * row.value for row in ranked if row.value is not None}
         return self.rows[min(losses, key=losses.__getitem__)] if losses else None
 
     @property
-    def unreported(self) -> list[Row]:
+    def unreported(self) -> list[TrialRow]:
         """Those that succeeded with no finite value of the objective."""
         return [row for row in self.having(Outcome.COMPLETED) if row.value is None] if self.sweep.objective else []
 
-    def lack_of(self, rows: list[Row]) -> str:
+    def lack_of(self, rows: list[TrialRow]) -> str:
         """What is amiss with unreported trials."""
         assert self.sweep.objective
         finite = "finite " if any(row.step is not None for row in rows) else ""

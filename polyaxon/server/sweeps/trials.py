@@ -17,8 +17,8 @@ from polyaxon.server.experiments.submission.creation import Submission, draft, e
 from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.sweeps.models import Trial
 from polyaxon.spec import nested
-from polyaxon.spec.model import Kind, Spec
 from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.workload import Kind, Workload
 
 FROM_THE_GROUP = (
     *("project", "user", "priority", "code", "commit", "dirty", "sources"),
@@ -83,7 +83,7 @@ class NewTrial:
             trial.origin, trial.inherits_outputs, trial.outputs_key = resumed, True, resumed.outputs_key
         return trial
 
-    def _as_one_run(self, spec: Spec) -> Spec:
+    def _as_one_run(self, spec: Workload) -> Workload:
         nni = spec.nni and spec.nni.model_copy(update={"group": self._group.pk, "sequence": self._number})
         return spec.model_copy(update={"kind": Kind.EXPERIMENT, "sweep": None, "nni": nni})
 

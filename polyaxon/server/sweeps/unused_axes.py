@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import agrees
-from polyaxon.server.sweeps.state import Standings
+from polyaxon.server.sweeps.state import SweepState
 from polyaxon.spec import nested
-from polyaxon.spec.sweep import Sweep
+from polyaxon.spec.search import Search
 
 
 class Evidence(NamedTuple):
@@ -19,7 +19,7 @@ class Evidence(NamedTuple):
     logged: Any
 
 
-def unused_axis(standings: Standings) -> Condition | None:
+def unused_axis(standings: SweepState) -> Condition | None:
     """Returns the verdict on a sweep whose trials all train with the same value of a searched param."""
     conflicts = defaultdict(list)
     for row in standings.rows:
@@ -45,11 +45,11 @@ def _alike(first: Evidence, evidence: Iterable[Evidence]) -> Evidence | None:
     return other
 
 
-def _is_searched(name: str, sweep: Sweep) -> bool:
+def _is_searched(name: str, sweep: Search) -> bool:
     return any(name == axis or name.startswith(f"{axis}.") for axis in sweep.searched)
 
 
-def _is_derived(name: str, found: Evidence, sweep: Sweep) -> bool:
+def _is_derived(name: str, found: Evidence, sweep: Search) -> bool:
     """Says whether the script may have made its value of the given one: a name for a map, or `int()` of a draw."""
     if isinstance(found.given, dict):
         return True

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from polyaxon.spawners import mpi
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site, replicas_of
 from polyaxon.spec.kubeflow import Kubeflow
-from polyaxon.spec.model import Spec
-from polyaxon.spec.templates import Template
+from polyaxon.spec.pod_template import PodTemplate
+from polyaxon.spec.workload import Workload
 
 FOLDER = "/etc/mpi"
 NEEDS_PYTHON = (
@@ -15,11 +15,11 @@ NEEDS_PYTHON = (
 )
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
-    return Duty.DECIDES if replica.role == "launcher" else Duty.SERVES
+def duty(spec: Workload, replica: Replica) -> Duty:
+    return Duty.LEADER if replica.role == "launcher" else Duty.SERVICE
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     role = {"K_MPI_JOB_ROLE": replica.role}
     if replica.role == "launcher":
         script = f'{NEEDS_PYTHON}exec {mpi.launcher(AS_WRITTEN, site)} "$@"'
@@ -30,12 +30,12 @@ def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
     return Launch(NEEDS_PYTHON + script, role)
 
 
-def runs_beside_the_agent(worker: Template) -> bool:
+def runs_beside_the_agent(worker: PodTemplate) -> bool:
     command = worker.main.get("command")
     return bool(command and PurePosixPath(command[0]).name != "sshd")
 
 
-def _launcher_env(spec: Spec, site: Site) -> dict[str, str]:
+def _launcher_env(spec: Workload, site: Site) -> dict[str, str]:
     options, replicas = spec.kubeflow or Kubeflow(), replicas_of(spec)
     names, agents = mpi.host_names(replicas, site), mpi.agents_of(replicas, site)
     with_ranks = names if options.launcher_is_worker or not agents else names[1:]

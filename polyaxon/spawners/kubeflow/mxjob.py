@@ -5,18 +5,18 @@ import json
 from polyaxon.spawners import mxnet
 from polyaxon.spawners.plan import AS_WRITTEN, Address, Duty, Launch, Replica, Site
 from polyaxon.spec.kubeflow import TUNER_KEY, Kubeflow
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
+def duty(spec: Workload, replica: Replica) -> Duty:
     if (spec.kubeflow or Kubeflow()).needs_all_workers:
-        return Duty.DECIDES if replica.role == "worker" else Duty.SERVES
+        return Duty.LEADER if replica.role == "worker" else Duty.SERVICE
     if replica.role in ("scheduler", "tuner") or len(spec.roles) == 1:
-        return Duty.DECIDES
-    return Duty.WORKS if replica.role == "worker" else Duty.SERVES
+        return Duty.LEADER
+    return Duty.WORKER if replica.role == "worker" else Duty.SERVICE
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     config = {
         "cluster": {
             role: [{"url": address.host, "port": address.port} for address in addresses]

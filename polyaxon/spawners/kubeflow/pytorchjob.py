@@ -3,14 +3,14 @@
 from polyaxon.spawners import pytorch
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site
 from polyaxon.spec.kubeflow import Elastic, Kubeflow
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
-    return Duty.DECIDES if replica.role == spec.roles[0].name else Duty.WORKS
+def duty(spec: Workload, replica: Replica) -> Duty:
+    return Duty.LEADER if replica.role == spec.roles[0].name else Duty.WORKER
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     options, pods = spec.kubeflow or Kubeflow(), site.count("master") + site.count("worker")
     each = options.processes_per_node
     env = {"GLOO_SOCKET_IFNAME": pytorch.LOOPBACK_INTERFACE} if site.one_machine else {}

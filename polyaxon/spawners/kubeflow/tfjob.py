@@ -4,22 +4,22 @@ import json
 
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site
 from polyaxon.spec.kubeflow import Kubeflow
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 
 CHIEFS = {"chief", "master"}
 
 
-def duty(spec: Spec, replica: Replica) -> Duty:
+def duty(spec: Workload, replica: Replica) -> Duty:
     roles = {role.name for role in spec.roles}
     if replica.role != "worker":
-        return Duty.DECIDES if replica.role in CHIEFS else Duty.SERVES if replica.role == "ps" else Duty.WORKS
+        return Duty.LEADER if replica.role in CHIEFS else Duty.SERVICE if replica.role == "ps" else Duty.WORKER
     if roles & CHIEFS:
         # Between a chief and parameter servers, workers may only execute what they are sent, and never exit.
-        return Duty.SERVES if "ps" in roles else Duty.WORKS
-    return Duty.DECIDES if replica.index == 0 or (spec.kubeflow or Kubeflow()).needs_all_workers else Duty.WORKS
+        return Duty.SERVICE if "ps" in roles else Duty.WORKER
+    return Duty.LEADER if replica.index == 0 or (spec.kubeflow or Kubeflow()).needs_all_workers else Duty.WORKER
 
 
-def launch(spec: Spec, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     if sum(map(len, site.cluster.values())) == 1:
         return Launch(AS_WRITTEN)
     cluster: dict[str, object] = {role: list(map(str, addresses)) for role, addresses in site.cluster.items()}

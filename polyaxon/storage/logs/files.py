@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from polyaxon.storage.logs.records import END, LONGEST_TEXT, Record
+from polyaxon.storage.logs.records import END, MAX_TEXT_LENGTH, Record
 
-BLOCK = 4 * LONGEST_TEXT
-LONGEST_QUOTED_LINE = 1000
+BLOCK = 4 * MAX_TEXT_LENGTH
+MAX_QUOTED_LINE_LENGTH = 1000
 
 
 def forwards(path: Path, offset: int = 0) -> Iterator[tuple[int, Record]]:
@@ -56,7 +56,7 @@ def last_written(folder: Path) -> datetime | None:
 
 def _as_shown(text: bytes) -> str:
     redrawn_last = text.rstrip(b"\r").rpartition(b"\r")[2]
-    return redrawn_last.decode(errors="replace").replace("\0", "\ufffd")[:LONGEST_QUOTED_LINE]
+    return redrawn_last.decode(errors="replace").replace("\0", "\ufffd")[:MAX_QUOTED_LINE_LENGTH]
 
 
 def _read(path: Path, offset: int, size: int) -> bytes:

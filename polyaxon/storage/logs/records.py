@@ -14,7 +14,7 @@ NOTE = b"N"  # the platform's own words
 BEGIN = b"B"  # the job has started; not shown
 END = b"E"  # nothing more will be added; not shown
 
-LONGEST_TEXT = 16 * 1024
+MAX_TEXT_LENGTH = 16 * 1024
 STAMP_SIZE = len("2000-01-01T00:00:00.000000000Z")
 
 
@@ -49,7 +49,7 @@ def stamp_now() -> bytes:
 
 
 def note(text: str, stamp: bytes | None = None) -> Record:
-    return Record(stamp or stamp_now(), NOTE, f"polyaxon: {' '.join(text.split())}".encode()[:LONGEST_TEXT])
+    return Record(stamp or stamp_now(), NOTE, f"polyaxon: {' '.join(text.split())}".encode()[:MAX_TEXT_LENGTH])
 
 
 def split_line(stamp: bytes, text: bytes) -> Iterator[Record]:
@@ -61,8 +61,8 @@ def split_line(stamp: bytes, text: bytes) -> Iterator[Record]:
 def split_pieces(stamp: bytes, text: bytes) -> tuple[list[Record], bytes]:
     """Cuts full pieces off a long line. The cuts depend on the text alone, so a line read twice is cut alike."""
     pieces, start = [], 0
-    while len(text) - start > LONGEST_TEXT:
-        piece = whole_characters(text[start : start + LONGEST_TEXT])
+    while len(text) - start > MAX_TEXT_LENGTH:
+        piece = whole_characters(text[start : start + MAX_TEXT_LENGTH])
         pieces.append(Record(stamp, PIECE, piece))
         start += len(piece)
     return pieces, text[start:]

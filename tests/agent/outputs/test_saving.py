@@ -137,10 +137,10 @@ def test_a_file_that_never_settles_is_saved_in_the_end_and_then_holds_no_other_b
     copy.write("log")
     assert copy.sent() == []
 
-    monkeypatch.setattr(saving, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(saving, "MAX_WAIT", 0)
     assert copy.sent() == [(["log"], [])]
 
-    monkeypatch.setattr(saving, "LONGEST_WAIT", 1000)
+    monkeypatch.setattr(saving, "MAX_WAIT", 1000)
     copy.write("log", modified=time.time() - 1)
     copy.write("model", modified=1)
     assert copy.sent() == [(["model"], [])]

@@ -111,7 +111,7 @@ def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_o
     [
         (b"", None, 1),
         (b"2030-01-01T00:00:00.000000000Z one line\n", None, 2),
-        (b"", Unavailable("no route to the node"), 3 + 1200 // collector.LONGEST_PAUSE),
+        (b"", Unavailable("no route to the node"), 3 + 1200 // collector.MAX_PAUSE),
     ],
 )
 def test_twenty_minutes_of_a_quiet_or_failing_log_cost_few_calls(tmp_path, lines, fault, calls):

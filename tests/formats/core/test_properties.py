@@ -11,8 +11,8 @@ from polyaxon.formats.core.templates import is_template
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.reader import merged_text, read
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.model import Spec
 from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.workload import Workload
 
 quickly = settings(max_examples=40, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 
@@ -100,7 +100,7 @@ def test_a_file_and_its_spec_both_survive_a_round_trip(file):
     assert (spec.params, spec.description) == (file["params"], file["description"])
     assert read([dumped]).spec == spec
     assert merged_text([dumped]) == dumped.text
-    assert Spec.model_validate(json.loads(json.dumps(spec.model_dump(mode="json"), allow_nan=False))) == spec
+    assert Workload.model_validate(json.loads(json.dumps(spec.model_dump(mode="json"), allow_nan=False))) == spec
 
 
 SCHEMA = Polyaxonfile.model_json_schema()

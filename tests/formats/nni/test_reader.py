@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Source
 from polyaxon.formats.reader import read, side_files
-from polyaxon.spec.model import Completion, Spec
 from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.workload import Completion, Workload
 from tests.formats.samples import refusal
 from tests.support.nni import SPACE, SPELLINGS, config, local_config, reading, task_role
 
@@ -68,7 +68,7 @@ def test_each_spelling_gives_the_same_roles_and_storage(spelling, storage):
     ]
     assert spec.nni.storage.model_dump(exclude_none=True) == STORAGES[storage]
     assert (spec.kind, spec.environment.service_account) == ("group", "runner")
-    assert Spec.model_validate(spec.model_dump(mode="json")) == spec
+    assert Workload.model_validate(spec.model_dump(mode="json")) == spec
 
 
 @pytest.mark.parametrize("change", [str.lower, str.upper, lambda key: re.sub("([A-Z]+)", r"_\1", key).lower()])

@@ -72,7 +72,7 @@ def test_failures_shut_the_door_for_a_while_and_knocking_does_not_prolong_it(mem
 
 def test_failures_from_many_places_close_an_account_only_to_new_places(member):
     sign_in(address="192.0.2.200")
-    for number in range(passwords.MOST_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
         sign_in("guess", address=f"192.0.2.{number}")
 
     assert sign_in(address="192.0.2.100").status_code == 429
@@ -81,7 +81,7 @@ def test_failures_from_many_places_close_an_account_only_to_new_places(member):
 
 
 def test_one_network_cannot_try_many_accounts(member):
-    for number in range(passwords.MOST_FROM_AN_ADDRESS):
+    for number in range(passwords.MAX_FROM_AN_ADDRESS):
         sign_in("guess", f"user-{number}", f"2001:db8::{number}")
 
     assert sign_in(address="2001:db8::ffff").status_code == 429
@@ -164,7 +164,7 @@ def test_an_invitation_that_is_sent_twice_signs_in_both_times_but_sets_no_second
 
 def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
     new = "another fine phrase"
-    for number in range(passwords.MOST_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
         sign_in("guess", address=f"192.0.2.{number // 5}")
         sign_in("guess", "root")
     assert [sign_in().status_code, sign_in(address="192.0.2.99").status_code] == [429, 429]
@@ -174,7 +174,7 @@ def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
 
     assert [sign_in(new).status_code, sign_in(new, address="192.0.2.99").status_code] == [302, 302]
     assert sign_in("guess", "root").status_code == 429
-    for number in range(passwords.MOST_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
         sign_in("guess", address=f"198.51.100.{number}")
     assert sign_in(new, address="192.0.2.50").status_code == 302
 

@@ -9,7 +9,7 @@ from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.scheduler.admission import admit_waiting
-from polyaxon.server.scheduler.resync import call_the_roll
+from polyaxon.server.scheduler.resync import resync_running
 from tests.rig.waiting import wait_until
 from tests.server.reconciling import reconciled, to_the_end
 
@@ -44,7 +44,7 @@ def test_one_that_runs_is_due_only_by_the_roll_call(submit):
     wait_until(lambda: reconciled(experiment).status == "running", "the start")
     due_at = experiment.due_at
 
-    call_the_roll()
+    resync_running()
 
     found = due()
     actions.stop(experiment)
@@ -62,7 +62,7 @@ def test_one_call_finds_the_gangs_whose_jobs_are_not_as_stored(gangs, monkeypatc
     Job.objects.filter(experiment=partly_done, role="worker").update(status="succeeded", reason="completed")
 
     with django_assert_max_num_queries(4):
-        call_the_roll()
+        resync_running()
 
     assert due() == [missing, restarted, behind]
 
@@ -73,6 +73,6 @@ def test_when_the_backend_does_not_answer_all_are_due(gangs, monkeypatch):
 
     monkeypatch.setattr(LocalBackend, "steady_jobs", refuse)
 
-    call_the_roll()
+    resync_running()
 
     assert due() == gangs

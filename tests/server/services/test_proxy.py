@@ -277,7 +277,7 @@ class TestIdleness:
         """Lets minutes pass under the monitor's eye, and says whether the app is still to run."""
         clock = [timezone.now()]
         monkeypatch.setattr(timezone, "now", lambda: clock[0])
-        watchman = idle_culler.Watchman()
+        watchman = idle_culler.IdleCuller()
 
         def pass_time(app, minutes, *, asleep=False):
             watchman.go_round()
@@ -344,7 +344,7 @@ class TestIdleness:
 
     def test_a_round_is_one_query_however_many_apps_run(self, start, django_assert_num_queries):
         start(), start()
-        (watchman := idle_culler.Watchman()).go_round()
+        (watchman := idle_culler.IdleCuller()).go_round()
 
         with django_assert_num_queries(1):
             watchman.go_round()

@@ -118,7 +118,7 @@ def test_a_run_that_one_may_not_see_is_compared_as_one_that_does_not_exist(submi
 
 
 def test_a_comparison_says_which_ids_it_leaves_out(submit, compared, monkeypatch):
-    monkeypatch.setattr(compare, "MOST_RUNS", 2)
+    monkeypatch.setattr(compare, "MAX_RUNS", 2)
     first, second, third = submit(), submit(), submit()
     shown = compared(f"#{second.pk}", second, "seven", "9" * 30, first, third)
 

@@ -103,7 +103,7 @@ def test_a_replica_shows_its_latest_run_and_what_it_asked_for_against_what_it_us
 
 
 def test_of_a_large_role_the_culprit_is_kept_and_the_rest_is_offered(submit, page, monkeypatch):
-    monkeypatch.setattr(replicas, "MOST_A_ROLE", 1)
+    monkeypatch.setattr(replicas, "MAX_PER_ROLE", 1)
     fail(run := submit(workers=4))
 
     assert re.findall('id="replica-([^"]+)', page(run).text) == ["master-0", "worker-1"]
@@ -122,7 +122,7 @@ def test_the_timeline_is_by_attempt_and_a_warning_does_not_end_a_status(submit, 
 
     assert [step.seconds for step in first] == [(stopped.created_at - created.created_at).total_seconds(), None]
     assert (number, [step.entry for step in second]) == (2, [stopped])
-    monkeypatch.setattr(timeline, "MOST_ENTRIES", 1)
+    monkeypatch.setattr(timeline, "MAX_ENTRIES", 1)
     assert "Show earlier entries" in page(run).text
     assert "the node is slow" in page(run, "?all=1").text
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, strip_tags
 
 from polyaxon.admission.nodes import Node
-from polyaxon.backends.base import Occupant, Survey, Unavailable
+from polyaxon.backends.base import ClusterSnapshot, PodUsage, Unavailable
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import issue_token
@@ -95,7 +95,7 @@ def calls(response):
 def test_the_cluster_shows_what_is_requested_of_each_node_and_its_trouble(owner, monkeypatch):
     size, taint = Counter(cpu=8000, memory=32 * GIB), {"key": "team", "value": "vision", "effect": "NoSchedule"}
     nodes = [Node("node-1", size, {"items": "a100"}, [taint]), Node("node-2", size, trouble="cordoned")]
-    survey = Survey(nodes, [Occupant("node-1", Counter(cpu=1500, memory=4 * GIB))])
+    survey = ClusterSnapshot(nodes, [PodUsage("node-1", Counter(cpu=1500, memory=4 * GIB))])
     monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: survey)
     shown = words(owner.get("/cluster/"))
 
@@ -106,7 +106,7 @@ def test_the_cluster_shows_what_is_requested_of_each_node_and_its_trouble(owner,
 
 def test_the_cluster_shows_accelerators_and_the_nodes_that_pools_may_add(owner, monkeypatch):
     size = Counter({"cpu": 8000, "nvidia.com/gpu": 4})
-    survey = Survey([Node("node-1", size), Node("to-come", size, pool="research")])
+    survey = ClusterSnapshot([Node("node-1", size), Node("to-come", size, pool="research")])
     monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: survey)
     shown = words(owner.get("/cluster/"))
 
@@ -129,7 +129,7 @@ def test_the_queue_and_the_quotas_are_those_of_ones_own_projects(owner, submit):
 
 def test_all_who_look_share_one_survey_until_it_is_stale(owner, join, monkeypatch):
     surveys, now = [], 0
-    monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: surveys.append(now) or Survey([]))
+    monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: surveys.append(now) or ClusterSnapshot([]))
     monkeypatch.setattr(cluster, "monotonic", lambda: now)
     viewer = join("viewer")
     for now in range(8):  # noqa: B007 - the clock reads it

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from polyaxon.storage.logs import files, merging, records
 from polyaxon.storage.logs.labels import Labeller
-from polyaxon.storage.logs.records import LONGEST_TEXT, Record
+from polyaxon.storage.logs.records import MAX_TEXT_LENGTH, Record
 
 
 def stamp(second):
@@ -21,12 +21,12 @@ def texts(page):
 
 @given(st.integers(0, 4), st.sampled_from("aé€😀"))
 def test_a_long_line_is_cut_between_characters(lead, character):
-    text = "x" * lead + character * (2 * LONGEST_TEXT)
+    text = "x" * lead + character * (2 * MAX_TEXT_LENGTH)
 
     pieces = list(records.split_line(stamp(0), text.encode()))
 
     assert "".join(piece.text.decode() for piece in pieces) == text
-    assert max(len(piece.text) for piece in pieces) <= LONGEST_TEXT
+    assert max(len(piece.text) for piece in pieces) <= MAX_TEXT_LENGTH
     assert [piece.flag for piece in pieces] == [records.PIECE] * (len(pieces) - 1) + [records.LINE]
 
 

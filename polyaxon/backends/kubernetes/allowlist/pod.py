@@ -10,7 +10,7 @@ from polyaxon.backends.kubernetes.allowlist.rights import Rights
 from polyaxon.backends.kubernetes.allowlist.rules import Findings, Judge, Rule, apply, field, harmless, items, never
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
-from polyaxon.spec.pod_totals import SECTIONS, Share, totals
+from polyaxon.spec.pod_template import SECTIONS, Share, totals
 
 POD = harmless(
     "activeDeadlineSeconds affinity dnsConfig dnsPolicy enableServiceLinks hostAliases hostUsers hostname nodeSelector"

@@ -51,7 +51,7 @@ class Rights:
     def with_the_platforms(self, gang: Gang, gang_name: str) -> Self:
         """Adds what we put into a gang's pods. It goes by source, so a volume's name in the pod gives nothing."""
         attached, given = gang.attachments, self.with_granted(gang.attachments)
-        outputs = [(gang.outputs, False), *((earlier.outputs, True) for earlier in gang.earlier)]
+        outputs = [(gang.outputs, False), *((run.outputs, True) for run in gang.upstream)]
         folders = {Access(_source(kept.volume), read_only, kept.folder) for kept, read_only in outputs if kept.volume}
         pulling = [found.object for found in attached.pull_secrets]
         pulling += [attached.registry.secret] if attached.registry else []

@@ -17,7 +17,7 @@ from polyaxon.backends.kubernetes.naming import Object
 
 logger = logging.getLogger(__name__)
 
-LONGEST_PAUSE = 10
+MAX_PAUSE = 10
 KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 """Linux has the first, and macOS the second in its place."""
 
@@ -102,7 +102,7 @@ class Streams:
             except (Unavailable, Rejected, ValueError) as error:
                 logger.warning("Watching %s again in %.1f s: %s", resource, pause, error)
                 await asyncio.sleep(pause)
-                pause = min(pause * 2, LONGEST_PAUSE)
+                pause = min(pause * 2, MAX_PAUSE)
 
     async def _watch(self, resource: str, query: Mapping[str, str], version: str) -> AsyncGenerator[Change, None]:
         # The server ends each request in time, so that a longer silence can only be a dead connection.

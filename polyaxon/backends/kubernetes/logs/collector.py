@@ -30,7 +30,7 @@ QUIET_JOB = 300
 QUIET_AFTER_THE_END = 30
 QUIET_OLD_FILE = 5
 PATIENCE = 60
-LONGEST_PAUSE = 8
+MAX_PAUSE = 8
 NEVER_ROTATED_BEFORE = 10
 
 
@@ -90,8 +90,8 @@ class Collector:
                     give_up_at = give_up_at or time.monotonic() + PATIENCE
                     if isinstance(error, Rejected) or time.monotonic() > give_up_at:
                         return None if self._caught_up else str(error)
-                failed_at_once = time.monotonic() - began < LONGEST_PAUSE
-                follows_on, pause = False, min(max(2 * pause * failed_at_once, 1), LONGEST_PAUSE)
+                failed_at_once = time.monotonic() - began < MAX_PAUSE
+                follows_on, pause = False, min(max(2 * pause * failed_at_once, 1), MAX_PAUSE)
                 await (asyncio.sleep(1) if is_last_pass else self._until_the_end(pause))
                 continue
             if is_last_pass:

@@ -54,7 +54,7 @@ class LogCopy:
             self._stamp = None
             if stamp:
                 batch += records.split_line(stamp, text)
-        if len(self._unfinished) > 2 * records.LONGEST_TEXT:
+        if len(self._unfinished) > 2 * records.MAX_TEXT_LENGTH:
             self._stamp, text = self._unstamp(self._unfinished)
             pieces, self._unfinished = records.split_pieces(self._stamp, text)
             batch += pieces if self._stamp else []

@@ -14,11 +14,11 @@ from polyaxon.storage.shipping import Shipment
 logger = logging.getLogger(__name__)
 
 SHIP_EVERY = 1
-THREADS = ThreadPoolExecutor(16, "courier")
+THREADS = ThreadPoolExecutor(16, "uploader")
 """Not the loop's own, which a bucket that hangs would take from the watches."""
 
 
-class Courier:
+class LogUploader:
     """It waits for a bucket that is away. Once the experiment is deleted, it raises FileNotFoundError."""
 
     def __init__(self, storage: Storage, attempt: Attempt, job: str) -> None:

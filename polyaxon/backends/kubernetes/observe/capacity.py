@@ -8,12 +8,12 @@ from kubernetes.utils import parse_quantity
 
 from polyaxon.admission.amounts import PODS, Amounts, requested
 from polyaxon.admission.nodes import Demand, Node
-from polyaxon.backends.base import Occupant
+from polyaxon.backends.base import PodUsage
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import scheduling
 from polyaxon.spawners.plan import Plan, Replica
-from polyaxon.spec.pod_totals import SECTIONS, Share, peak
+from polyaxon.spec.pod_template import SECTIONS, Share, peak
 
 CONDITION_TAINTS = "node.kubernetes.io/"
 """Kubernetes' own taints for a node in trouble, which come and go."""
@@ -32,12 +32,12 @@ def read_node(node: Object) -> Node:
     )
 
 
-def read_occupant(pod: Object, installation: str) -> Occupant:
+def read_occupant(pod: Object, installation: str) -> PodUsage:
     spec = pod["spec"]
     shares = (Share(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
     amounts = peak(shares) | _requests(spec)
     ours = naming.parse_pod_name(installation, pod["metadata"]["name"]) or ()
-    return Occupant(spec["nodeName"], amounts + _amounts(spec.get("overhead", {})) + Counter({PODS: 1}), *ours)
+    return PodUsage(spec["nodeName"], amounts + _amounts(spec.get("overhead", {})) + Counter({PODS: 1}), *ours)
 
 
 def demands(plan: Plan) -> list[Demand]:

@@ -11,7 +11,7 @@ GATHER_FOR = 3
 """Seconds for which the ordinary steps of a start are gathered. Its last step, and any trouble, is told at once."""
 
 
-class Herald:
+class Debouncer:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._unstarted: dict[int, set[str]] = {}

@@ -9,11 +9,11 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import HELPER, MAIN, Object
 from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.lifecycle import diagnosis
-from polyaxon.lifecycle.state import Report
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.lifecycle.wording import duration, on_node
-from polyaxon.spec.model import DEFAULT_SCHEDULER
 from polyaxon.spec.resources import Resources
+from polyaxon.spec.workload import DEFAULT_SCHEDULER
 from polyaxon.storage.logs import files
 
 IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
@@ -29,11 +29,11 @@ WHAT_HAPPENED = {
 }
 
 
-def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patience: timedelta) -> Report:
+def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patience: timedelta) -> JobReport:
     """`patience` is how long a pod that we stopped may take to end before its node counts as lost."""
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
-    seen = Report(node=node, started_at=pods.started_at(pod))
+    seen = JobReport(node=node, started_at=pods.started_at(pod))
     if not ended and (silent_since := pods.silent_since(pod)):
         seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
     stopped_at = pods.stopped_at(pod)
@@ -73,10 +73,10 @@ def is_uneventful(pod: Object) -> bool:
     is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
     if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
         return False
-    return _under_way(job, pod, Report(started_at=pods.started_at(pod))).reason in (Reason.LAUNCHING, Reason.STARTED)
+    return _under_way(job, pod, JobReport(started_at=pods.started_at(pod))).reason in (Reason.LAUNCHING, Reason.STARTED)
 
 
-def _explain_exit(job: str, pod: Object, seen: Report, resources: Resources, log: Path) -> Report:
+def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, log: Path) -> JobReport:
     report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.LINES_KEPT))
     if late := _too_late(job, pod):
         return replace(report, status=Status.FAILED, reason=Reason.DEADLINE_EXCEEDED, message=late)
@@ -110,14 +110,14 @@ def _helper_failure(pod: Object) -> str | None:
     return "".join(last_lines) or f"the helper ended with code {helper['exitCode']} ({helper.get('reason')})"
 
 
-def _without_its_helper(job: str, pod: Object, seen: Report, now: datetime) -> Report | None:
+def _without_its_helper(job: str, pod: Object, seen: JobReport, now: datetime) -> JobReport | None:
     if not (loss := _helper_failure(pod)):
         return None
     reason = Reason.OUTPUTS_LOST if pods.waits_for_helper(pod) else Reason.CONFIG_ERROR
     return replace(seen, status=Status.FAILED, reason=reason, message=f"{job} lost its helper: {loss}", finished_at=now)
 
 
-def at_the_gate(pod: Object, report: Report) -> Report | None:
+def at_the_gate(pod: Object, report: JobReport) -> JobReport | None:
     """A pod that Kueue, Volcano or the like has not let onto a node yet."""
     gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
     scheduler = pod["spec"].get("schedulerName", DEFAULT_SCHEDULER)
@@ -128,7 +128,7 @@ def at_the_gate(pod: Object, report: Report) -> Report | None:
     return replace(report, reason=Reason.GATED, message=f"{message}: {words}" if words and not gates else message)
 
 
-def _disrupted(job: str, pod: Object, report: Report, log: Path) -> Report:
+def _disrupted(job: str, pod: Object, report: JobReport, log: Path) -> JobReport:
     message = f"{job} {WHAT_HAPPENED[report.reason].format(node=report.node or 'the queue')}"
     details = pod["status"].get("message") or pods.condition(pod, "DisruptionTarget").get("message")
     if details and report.reason in (Reason.EVICTED, Reason.PREEMPTED):
@@ -171,7 +171,7 @@ def _crash(status: Object) -> str | None:
     return f"{status['name']} exited with code {ended['exitCode']}{words}"
 
 
-def _under_way(job: str, pod: Object, seen: Report) -> Report:
+def _under_way(job: str, pod: Object, seen: JobReport) -> JobReport:
     if trouble := _trouble_starting(job, pod):
         return replace(seen, status=Status.STARTING, reason=trouble[0], message=trouble[1], started_at=None)
     if not pods.stopped_at(pod) and (crash := next(filter(None, map(_crash, pods.users_other_containers(pod))), None)):

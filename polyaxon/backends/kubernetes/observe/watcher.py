@@ -11,10 +11,10 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.logs.collector import Collector
 from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_hidden, secrets_of
-from polyaxon.backends.kubernetes.logs.uploader import Courier
+from polyaxon.backends.kubernetes.logs.uploader import LogUploader
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
-from polyaxon.backends.kubernetes.observe.debouncer import Herald
+from polyaxon.backends.kubernetes.observe.debouncer import Debouncer
 from polyaxon.backends.kubernetes.observe.reports import is_uneventful
 from polyaxon.storage.layout import Storage
 
@@ -35,10 +35,10 @@ class Watcher:
         hidden_values: HiddenValues = none_hidden,
     ) -> None:
         self._streams, self._installation, self._storage, self._listener = streams, installation, storage, listener
-        self._answering_nodes, self._herald = answering_nodes, Herald(listener)
+        self._answering_nodes, self._debouncer = answering_nodes, Debouncer(listener)
         self._hidden_values = hidden_values
         self._collecting: dict[str, tuple[Collector, asyncio.Task[None]]] = {}
-        self._couriers: dict[str, Courier] = {}
+        self._couriers: dict[str, LogUploader] = {}
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -62,42 +62,42 @@ class Watcher:
     def _on_pod(self, pod: Object, is_gone: bool) -> None:
         attempt, job, uid = naming.attempt_of(pod), naming.incarnation_of(pod), pod["metadata"]["uid"]
         if uid not in self._couriers:
-            self._couriers[uid] = Courier(self._storage, attempt, job)
-        courier = self._couriers.pop(uid) if is_gone else self._couriers[uid]
+            self._couriers[uid] = LogUploader(self._storage, attempt, job)
+        uploader = self._couriers.pop(uid) if is_gone else self._couriers[uid]
         if uid not in self._collecting and pods.has_log(pod):
             log, secrets = self._storage.job_log(*attempt, job), secrets_of(pod, self._installation)
             collector = Collector(self._streams, pod, log, secrets, self._hidden_values)
-            self._collecting[uid] = collector, self._tasks.create_task(self._collect(collector, courier, attempt, job))
+            self._collecting[uid] = collector, self._tasks.create_task(self._collect(collector, uploader, attempt, job))
         if uid in self._collecting and (is_gone or pods.exit_of(pod, naming.MAIN)):
             self._collecting[uid][0].container_ended.set()
         if uid in self._collecting and is_gone:
-            self._tasks.create_task(self._let_go(*self._collecting.pop(uid), courier))
+            self._tasks.create_task(self._let_go(*self._collecting.pop(uid), uploader))
         if pods.has_log(pod) and not (is_gone or pods.node_is_silent(pod)):
             self._answering_nodes[uid] = pod["spec"]["nodeName"]
         else:
             self._answering_nodes.pop(uid, None)
-        self._herald.note(pod, is_gone)
+        self._debouncer.note(pod, is_gone)
         if pods.disruption(pod):
-            self._tasks.create_task(self._keep_last_sight(pod, courier))
+            self._tasks.create_task(self._keep_last_sight(pod, uploader))
         else:
-            self._herald.announce(attempt.experiment, is_urgent=is_gone or not is_uneventful(pod))
+            self._debouncer.announce(attempt.experiment, is_urgent=is_gone or not is_uneventful(pod))
 
-    async def _keep_last_sight(self, pod: Object, courier: Courier) -> None:
+    async def _keep_last_sight(self, pod: Object, uploader: LogUploader) -> None:
         """Only that tells an eviction from a deletion, and the pod may go in a second."""
         kept = {"metadata": pod["metadata"] | {"managedFields": []}, "status": pod["status"]}
         kept["spec"] = {"nodeName": pod["spec"].get("nodeName")}
         try:
             with contextlib.suppress(FileNotFoundError):  # the experiment was deleted
-                await courier.keep_last_sight(json.dumps(kept))
+                await uploader.keep_last_sight(json.dumps(kept))
         except Exception:
             name = pod["metadata"]["name"]
             logger.exception("Could not store the last sight of the pod %s", name, extra=naming.log_fields(pod))
         self._listener.changed(naming.attempt_of(pod).experiment)
 
-    async def _collect(self, collector: Collector, courier: Courier, attempt: Attempt, job: str) -> None:
+    async def _collect(self, collector: Collector, uploader: LogUploader, attempt: Attempt, job: str) -> None:
         while True:
             try:
-                async with courier.shipping():
+                async with uploader.shipping():
                     await collector.collect()
             except FileNotFoundError:  # the experiment was deleted
                 return
@@ -111,10 +111,10 @@ class Watcher:
                 self._listener.changed(attempt.experiment)
                 return
 
-    async def _let_go(self, collector: Collector, task: asyncio.Task[None], courier: Courier) -> None:
+    async def _let_go(self, collector: Collector, task: asyncio.Task[None], uploader: LogUploader) -> None:
         with contextlib.suppress(OSError):
             try:
                 await asyncio.wait_for(task, LAST_WORDS)
             except TimeoutError:
-                async with courier.shipping():
+                async with uploader.shipping():
                     collector.abandon()

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from polyaxon.agent.tunnel import API_PORT
 from polyaxon.backends import working_folder
-from polyaxon.backends.base import Earlier, Gang
+from polyaxon.backends.base import Gang, UpstreamRun
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render import scheduling, volumes
 from polyaxon.backends.kubernetes.render.volumes import Mount
 from polyaxon.spawners.plan import Replica
-from polyaxon.spec.model import Kind
 from polyaxon.spec.quantities import MAX_SECONDS
+from polyaxon.spec.workload import Kind
 
 LARGEST_INLINE_CODE = 900 * 1024
 """A snapshot up to this size travels in a Secret, so the pods start also while the server is away."""
@@ -81,7 +81,7 @@ class Helper:
 
     def shared_mounts(self, *, as_helper: bool) -> list[Mount]:
         needs_volume = as_helper and self.keeps_working_folder
-        earlier = [volumes.scratch(f"earlier-{run.experiment}", volumes.earlier_path(run)) for run in self._fetched]
+        upstream = [volumes.scratch(f"earlier-{run.experiment}", volumes.upstream_path(run)) for run in self._fetched]
         return [
             *[volumes.scratch("helper", volumes.HELPER_FOLDER)] * self.is_needed,
             *[volumes.scratch("code", volumes.CODE)] * bool(self.gang.code),
@@ -91,7 +91,7 @@ class Helper:
                 for mount in volumes.from_the_catalogue(self.gang)
                 if needs_volume and mount.path == volumes.OUTPUTS
             ),
-            *(replace(mount, read_only=not as_helper) for mount in earlier),
+            *(replace(mount, read_only=not as_helper) for mount in upstream),
         ]
 
     def command(self, replica: Replica, host: str, first_host: str, *, as_sidecar: bool) -> list[str]:
@@ -99,7 +99,7 @@ class Helper:
         # The platform's own start_timeout has more to say, so it comes first.
         patience = MAX_SECONDS if scheduling.is_left_to_others(spec) else spec.termination.start_timeout + 60
         options = [f"folder={volumes.HELPER_FOLDER}", f"experiment={self.gang.attempt.experiment}"]
-        options += [f"patience={patience}", *(f"earlier={volumes.earlier_path(run)}" for run in self._fetched)]
+        options += [f"patience={patience}", *(f"upstream={volumes.upstream_path(run)}" for run in self._fetched)]
         options += ["tunnel"] * self.has_tunnel + ["sidecar"] * as_sidecar
         if self.gang.code:
             options += [f"code={volumes.CODE}"]
@@ -128,8 +128,8 @@ class Helper:
         return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
 
     @property
-    def _fetched(self) -> list[Earlier]:
-        return [earlier for earlier in self.gang.earlier_once if not earlier.outputs.volume]
+    def _fetched(self) -> list[UpstreamRun]:
+        return [run for run in self.gang.distinct_upstream if not run.outputs.volume]
 
     @property
     def _size(self) -> int:

@@ -16,7 +16,7 @@ from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.render.volumes import CODE_ARCHIVE, SCRIPTS, Mount
 from polyaxon.spawners.plan import Address, Launch, Replica, Site
 from polyaxon.spawners.volume_links import linking
-from polyaxon.spec.templates import Template
+from polyaxon.spec.pod_template import PodTemplate
 
 PORT = 2222
 CLUSTER_DOMAIN = "cluster.local"
@@ -44,8 +44,8 @@ class Manifests:
         pod_spec = self._pod_spec(replica)
         if template := self._template(replica):
             has_sidecars = len(template.pod["containers"]) > 1
-            wiring = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
-            variables = self._listed(wiring | self.gang.plan.spec.environment.env)
+            runtime = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
+            variables = self._listed(runtime | self.gang.plan.spec.environment.env)
             pod_spec = _tidy(templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec))
         pod_spec = hiding.with_covers(pod_spec, self.gang.attachments.hidden)
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
@@ -236,7 +236,7 @@ class Manifests:
             return name
         return naming.pod_name(self.config.installation, self.gang.attempt, replica.name)
 
-    def _template(self, replica: Replica) -> Template | None:
+    def _template(self, replica: Replica) -> PodTemplate | None:
         return self.gang.plan.spec.role(replica.role).template
 
     def _keeps_entrypoint(self, replica: Replica) -> bool:
@@ -260,7 +260,7 @@ class Manifests:
         return command.Surroundings(
             site,
             lambda volume: volume.path_in_pod,
-            volumes.earlier_path,
+            volumes.upstream_path,
             self._helper.api_url,
             volumes.LIBRARY if self._helper.may_track else None,
             lambda _: volumes.SPOOL if self._helper.tracks else None,

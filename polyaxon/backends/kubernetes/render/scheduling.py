@@ -6,13 +6,13 @@ from decimal import Decimal
 from polyaxon.admission.amounts import UNITS
 from polyaxon.admission.nodes import PREFERRED
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.spec.model import DEFAULT_SCHEDULER, KUEUE_LABEL, ReplicaSettings, Scheduling, Spec
+from polyaxon.spec.workload import DEFAULT_SCHEDULER, KUEUE_LABEL, ReplicaSettings, Scheduling, Workload
 
 VOLCANO_ANNOTATION = "scheduling.volcano.sh/queue-name"
 STRONGEST_PREFERENCE = 100
 
 
-def is_left_to_others(spec: Spec) -> bool:
+def is_left_to_others(spec: Workload) -> bool:
     has_queue = spec.scheduling.queue or any(KUEUE_LABEL in settings.labels for settings in spec.all_settings())
     return bool(has_queue) or spec.scheduling.scheduler_name not in (None, DEFAULT_SCHEDULER)
 

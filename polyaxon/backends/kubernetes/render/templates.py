@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import PREFIX, Object
 from polyaxon.backends.kubernetes.render import volumes
-from polyaxon.spec.templates import Template, device_kind
+from polyaxon.spec.pod_template import PodTemplate, device_kind
 
 VISIBLE_GPUS = "NVIDIA_VISIBLE_DEVICES"
 NOBODY = 65534
@@ -23,8 +23,8 @@ HELPER_IS_READY = {
 
 @dataclass(frozen=True)
 class Merger:
-    template: Template
-    wiring: list[Object]
+    template: PodTemplate
+    runtime: list[Object]
     """The variables that every container gets."""
     keeps_entrypoint: bool
     """Then nothing of ours runs in the container, so the helper is a sidecar, which starts before and ends after."""
@@ -35,7 +35,7 @@ class Merger:
         helpers = list(map(self._helper, helpers))
         ours = ours | {"volumes": list(map(_prefixed, ours["volumes"]))}
         containers = [
-            self._main(main) if container is self.template.main else _other(container, self.wiring)
+            self._main(main) if container is self.template.main else _other(container, self.runtime)
             for container in theirs["containers"]
         ]
         before = [_other(container, []) for container in theirs.get("initContainers", [])]
@@ -83,7 +83,7 @@ class Merger:
         return helper | ({"restartPolicy": "Always", "startupProbe": HELPER_IS_READY} if self.keeps_entrypoint else {})
 
 
-def objections(role: str, template: Template, *, has_code: bool) -> list[str]:
+def objections(role: str, template: PodTemplate, *, has_code: bool) -> list[str]:
     names = [item["name"] for item in (*template.containers, *template.pod.get("volumes", []))]
     found = [
         f"{role}: the name {name} is reserved, as is any that starts with {PREFIX}" for name in names if _is_ours(name)
@@ -95,7 +95,7 @@ def objections(role: str, template: Template, *, has_code: bool) -> list[str]:
     return found
 
 
-def labels(template: Template, role: str, index: int) -> dict[str, str]:
+def labels(template: PodTemplate, role: str, index: int) -> dict[str, str]:
     """Kubeflow's too, which the template's own affinities may select by."""
     job = {"job-name": template.host_prefix} if naming.is_label(template.host_prefix) else {}
     kubeflows = {"replica-type": role, "replica-index": str(index), **job}

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from polyaxon.agent.files.folder import IN_A_POD
 from polyaxon.agent.outputs import working_folder
-from polyaxon.backends.base import Earlier, Gang, Outputs
+from polyaxon.backends.base import Gang, Outputs, UpstreamRun
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.spec.attachments import Volume
 
@@ -44,8 +44,8 @@ def in_pod(mounts: list[Mount]) -> list[Object]:
     return list({mount.name: {"name": mount.name, **mount.source} for mount in mounts}.values())
 
 
-def earlier_path(earlier: Earlier) -> str:
-    return f"{EARLIER}/{earlier.experiment}"
+def upstream_path(run: UpstreamRun) -> str:
+    return f"{EARLIER}/{run.experiment}"
 
 
 def from_the_catalogue(gang: Gang) -> list[Mount]:
@@ -60,9 +60,9 @@ def from_the_catalogue(gang: Gang) -> list[Mount]:
     mounts = [mount(volume, volume.path_in_pod, read_only=volume.read_only) for volume in gang.attachments.data]
     if gang.outputs.volume:
         mounts.append(mount(gang.outputs.volume, OUTPUTS, gang.outputs, read_only=False))
-    for earlier in gang.earlier_once:
-        if earlier.outputs.volume:
-            mounts.append(mount(earlier.outputs.volume, earlier_path(earlier), earlier.outputs, read_only=True))
+    for run in gang.distinct_upstream:
+        if run.outputs.volume:
+            mounts.append(mount(run.outputs.volume, upstream_path(run), run.outputs, read_only=True))
     return mounts
 
 

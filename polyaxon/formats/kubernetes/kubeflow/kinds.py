@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
-from polyaxon.spec.model import Wiring
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Runtime
 
 VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha2")
 
@@ -24,8 +24,8 @@ class JobKind:
     versions: tuple[str, ...] = VERSIONS
 
     @property
-    def wiring(self) -> Wiring:
-        return Wiring(self.name.lower())
+    def runtime(self) -> Runtime:
+        return Runtime(self.name.lower())
 
 
 _MX_ROLES = ("Scheduler", "Worker", "Server", "Tuner", "TunerTracker", "TunerServer")

@@ -8,7 +8,7 @@ from polyaxon.formats.kubernetes.kubeflow.sections import ElasticPolicy, JobSpec
 from polyaxon.spawners.kubeflow import mpijob
 from polyaxon.spawners.kubeflow.tfjob import CHIEFS
 from polyaxon.spec.kubeflow import Elastic, Kubeflow
-from polyaxon.spec.model import Completion, Role
+from polyaxon.spec.workload import Completion, Role
 
 _SINGLE_ROLES = ("scheduler", "chief", "master", "launcher")
 _MX_MODES = {"MXTrain": {"scheduler", "server", "worker"}, "MXTune": {"tuner", "tunertracker", "tunerserver"}}

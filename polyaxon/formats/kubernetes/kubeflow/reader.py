@@ -15,7 +15,7 @@ from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_sc
 from polyaxon.formats.kubernetes.kubeflow.sections import Manifest, Metadata
 from polyaxon.spawners.plan import Duty
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.model import KUEUE_LABEL, Environment, Kind, Restart, Role, Spec
+from polyaxon.spec.workload import KUEUE_LABEL, Environment, Kind, Restart, Role, Workload
 
 
 def recognises(at: Cursor) -> bool:
@@ -37,13 +37,13 @@ def read(at: Cursor, given: Given) -> Reading:
     for param in given.params:
         report.error("a manifest has no params; pass a variable with --env, or edit the file", Place("-P"), (param,))
     report.raise_errors()
-    spec = Spec(
+    spec = Workload(
         kind=Kind.EXPERIMENT,
         name=name,
         tags=_tags(metadata, at / "metadata"),
         framework=kind.framework,
         backend="kubeflow",
-        wiring=kind.wiring,
+        runtime=kind.runtime,
         environment=Environment(env=given.env),
         termination=make_termination(policy),
         scheduling=make_scheduling(policy, roles, at / "metadata" / "labels" / KUEUE_LABEL),
@@ -81,11 +81,11 @@ def _tags(metadata: Metadata, at: Cursor) -> list[str]:
     return tags
 
 
-def _check_against_the_plan(spec: Spec, places: Mapping[str, Cursor]) -> None:
+def _check_against_the_plan(spec: Workload, places: Mapping[str, Cursor]) -> None:
     plan = make_plan(spec)
     for first in (replica for replica in plan.replicas if replica.index == 0):
         at, ours = places[first.role], plan.rehearse(first).env
-        if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.DECIDES:
+        if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.LEADER:
             advice = "write OnFailure, unless it is to run until it is stopped"
             (at / "restartPolicy").warning(f"this role decides the result, so Always can never succeed; {advice}")
         if spec.role(first.role).restart in (Restart.ON_FAILURE, Restart.ALWAYS):

@@ -10,11 +10,11 @@ from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, MpiSpec, MxRe
 from polyaxon.formats.kubernetes.pod_fields import typed_as
 from polyaxon.formats.kubernetes.resources import pod_resources
 from polyaxon.spec.kubeflow import TUNER_KEY
-from polyaxon.spec.model import Accelerator, ReplicaSettings, Restart, Role
+from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.quantities import MAX_SECONDS
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.templates import Template
+from polyaxon.spec.workload import Accelerator, ReplicaSettings, Restart, Role
 
 RESTARTS = {
     "Never": Restart.NEVER,
@@ -62,7 +62,7 @@ def make_roles(kind: JobKind, job: JobSpec | None, places: dict[str, Cursor], pr
             default=settings,
             restart=_restart(kind, section, pod, pod_at),
             port=_port(kind, main, pod_at),
-            template=Template(pod=pod, container=main["name"], host_prefix=prefix),
+            template=PodTemplate(pod=pod, container=main["name"], host_prefix=prefix),
         )
         if sum(other.count for other in roles) + role.count > MAX_REPLICAS:
             (at / "replicas").refuse(f"this makes over {MAX_REPLICAS:,} replicas in all, which is the limit")

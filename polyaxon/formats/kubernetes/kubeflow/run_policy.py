@@ -5,8 +5,8 @@ from typing import Any
 
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, RunPolicy
-from polyaxon.spec.model import DEFAULT_SCHEDULER, Role, Scheduling, Termination
 from polyaxon.spec.quantities import MAX_SECONDS
+from polyaxon.spec.workload import DEFAULT_SCHEDULER, Role, Scheduling, Termination
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Placement(Section):
     nodeSelector: dict[LabelKey, LabelValue] = {}
 
 
-class PodTemplate(Section):
+class TemplateSection(Section):
     metadata: PodMetadata = PodMetadata()
     spec: dict[str, Any]
 
@@ -52,7 +52,7 @@ class PodTemplate(Section):
 class ReplicaSpec(Section):
     replicas: Count | None = None
     restartPolicy: Literal["Always", "OnFailure", "Never", "ExitCode"] | None = None
-    template: PodTemplate
+    template: TemplateSection
 
 
 class MxReplicaSpec(ReplicaSpec):

@@ -1,4 +1,4 @@
-"""The `hptuning` section, and the Sweep that it stands for."""
+"""The `hptuning` section, and the Search that it stands for."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.search import space
 from polyaxon.spec.fields import Section, Value
 from polyaxon.spec.scalars import number, shown, typed
-from polyaxon.spec.sweep import ALGORITHMS, Axis, EarlyStopping, SearchSettings, Sweep
+from polyaxon.spec.search import ALGORITHMS, Axis, EarlyStopping, Search, SearchSettings
 
 Numbers = dict[str, int | float] | None
 
@@ -89,7 +89,7 @@ class HptuningSection(SearchSettings):
 
 def make_sweep(
     section: HptuningSection, at: Cursor, pinned: Mapping[str, Any], declared: Mapping[str, Declaration]
-) -> Sweep:
+) -> Search:
     """An axis that is faulty is reported and left out."""
     if len(algorithms := section.written(*ALGORITHMS)) > 1:
         (at / algorithms[1]).error(f"{' and '.join(algorithms)} exclude each other; keep one of them")
@@ -114,7 +114,7 @@ def make_sweep(
             place.warning(f"the bounds are logarithms, so all values are above 1; for this span write {low} and {high}")
     rules = [_rule(rule, at / "early_stopping" / index) for index, rule in enumerate(section.early_stopping)]
     settings = {name: getattr(section, name) for name in SearchSettings.model_fields}
-    return Sweep(**settings, axes=axes, early_stopping=rules)
+    return Search(**settings, axes=axes, early_stopping=rules)
 
 
 def _check_resource(name: str, section: HptuningSection, at: Cursor, pinned: Mapping[str, Any]) -> None:

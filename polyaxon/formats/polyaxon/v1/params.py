@@ -10,7 +10,7 @@ from typing import Any
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.parsing import NULLS, parse
 from polyaxon.formats.core.reading import CommandLineText, Source
-from polyaxon.formats.core.report import Cursor, Report, did_you_mean
+from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox, is_template
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
 from polyaxon.formats.polyaxon.v1.inputs import TEXT_TYPES, Declaration
@@ -20,7 +20,7 @@ from polyaxon.formats.polyaxon.v1.usage import Usage
 from polyaxon.spec import nested
 from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.scalars import Bare, bare_if_lossless, number, shown, typed
-from polyaxon.spec.sweep import WITH_A_RESOURCE
+from polyaxon.spec.search import WITH_A_RESOURCE
 
 _OUTPUT_OF_A_RUN = re.compile(r"\{\{\s*((?:experiments|jobs)\.[\w-]+)\.outputs\.([\w./-]+)\s*\}\}")
 _LOOKS_LIKE_A_VERSION = re.compile(r"[1-9][0-9]?\.[1-9]0")
@@ -231,7 +231,7 @@ def _replaced_values(names: list[str], origins: dict[str, Cursor], hptuning: Cur
     """What each param could be without its `-P`. Mistakes in a value that is replaced are not reported."""
     heads = [head for name in names for head, _ in islice(nested.splits(name), MAX_DEPTH)]
     axes = {name: hptuning / "matrix" / name for name in names + heads if (hptuning / "matrix" / name).is_written}
-    unheard = Report()
+    unheard = ProblemReport()
     written = {name: replace(at, report=unheard) for name, at in (origins | axes).items()}
     params, values = Params(ParamSources({}, {}, written, {}, Usage([])), {}, Sandbox()), {}
     with suppress(OutOfBudget, RecursionError, InvalidSpec):
@@ -257,7 +257,12 @@ def _values_on(axis: Any) -> list[Any]:
 
 
 def _given(
-    name: str, value: Any, declared: Declaration | None, replaced: list[Any], report: Report, allowance: Allowance
+    name: str,
+    value: Any,
+    declared: Declaration | None,
+    replaced: list[Any],
+    report: ProblemReport,
+    allowance: Allowance,
 ) -> Cursor:
     place = Place("-P" if isinstance(value, CommandLineText) else None)
     at = Cursor(Node(None, place), report, ("params", name))
@@ -290,7 +295,7 @@ def _read_text(text: str, declared: Declaration | None, replaced: list[Any], all
 def _as_collection(text: str, allowance: Allowance) -> Node | None:
     if not text.startswith(("[", "{")):
         return None
-    report = Report()
+    report = ProblemReport()
     try:
         node = parse(Source("-P", text), report, allowance)
     except InvalidSpec:

@@ -22,8 +22,8 @@ from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_agai
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
-from polyaxon.spec.model import Kind, Spec
-from polyaxon.spec.sweep import WITH_A_RESOURCE, Sweep
+from polyaxon.spec.search import WITH_A_RESOURCE, Search
+from polyaxon.spec.workload import Kind, Workload
 
 _NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
 _RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
@@ -87,7 +87,7 @@ class _Reader:
         searched = {name: matrix / name for name in matrix.node.entries if (matrix / name).is_written}
         return searched | {name.node.value: name for name in resources if isinstance(name.node.value, str)}
 
-    def _sweep(self, searched: Mapping[str, Cursor]) -> Sweep | None:
+    def _sweep(self, searched: Mapping[str, Cursor]) -> Search | None:
         params = Params(self.sources, {}, self.sandbox)
         at = self.at.holding(params.renderer.render(self.at.keeping(["hptuning"])))
         section = _validate(at).hptuning
@@ -96,7 +96,7 @@ class _Reader:
         pinned = params.values([name for name in searched if name in self.sources.given])
         return make_sweep(section, at / "hptuning", pinned, self.sources.declared)
 
-    def _trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Spec, Params]:
+    def _trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Workload, Params]:
         drawn = {name: axis.holding(Node(None, failed=True)) for name, axis in searched.items()}
         for name, value in point.items():
             axis = searched.get(name, self.at / "hptuning" / "matrix" / name)
@@ -114,7 +114,7 @@ class _Reader:
         return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.env, at), params
 
 
-def _points(sweep: Sweep | None) -> Iterator[dict[str, Any]]:
+def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:
     """The trials to check: the first of a grid, or one that is typical of any other search."""
     if sweep is None:
         return iter([{}])

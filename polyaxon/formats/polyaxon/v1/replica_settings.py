@@ -5,9 +5,9 @@ from typing import Any
 
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1.environment import IndexedKeys, OwnKeys, ResourcesSection
-from polyaxon.spec.model import Accelerator, ReplicaSettings
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import typed
+from polyaxon.spec.workload import Accelerator, ReplicaSettings
 
 _AFFINITIES = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 _AFFINITY_RULES = ("requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution")

@@ -9,8 +9,8 @@ from polyaxon.formats.core.roles import check_size
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, OwnKeys, ReplicaSection, ReplicasSection, SharedKeys
 from polyaxon.formats.polyaxon.v1.replica_settings import by_index, make_settings
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
-from polyaxon.spec.model import Role, Wiring
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Role, Runtime
 
 IGNORED = "this is ignored, as it was by the releases that allowed it; remove it"
 
@@ -18,13 +18,13 @@ _SERVER_ROLES = {"tensorflow": "ps", "mxnet": "server"}
 
 
 @dataclass(frozen=True)
-class Gang:
+class Topology:
     framework: str | None
-    wiring: Wiring
+    runtime: Runtime
     roles: list[Role]
 
 
-def make_gang(file: Polyaxonfile, backend: str | None, top: Cursor) -> Gang:
+def make_topology(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology:
     framework, replicas, at = _find_replicas(file, top)
     master = Role(name="master", default=make_settings(file.environment, top / "environment"))
     workers = _make_role("worker", "worker", replicas, at)
@@ -49,7 +49,7 @@ def make_gang(file: Polyaxonfile, backend: str | None, top: Cursor) -> Gang:
     elif master.default.resources and workers.count and not _has_resources(workers):
         advice = "add resources under default_worker"
         (top / "environment" / "resources").warning(f"these are the master's alone, and workers have none; {advice}")
-    return Gang(framework, Wiring.MPI if is_mpi else _wiring(framework, roles), roles)
+    return Topology(framework, Runtime.MPI if is_mpi else _runtime(framework, roles), roles)
 
 
 def _find_replicas(file: Polyaxonfile, top: Cursor) -> tuple[str | None, ReplicasSection, Cursor]:
@@ -102,11 +102,11 @@ def _warn_of_unused_keys(section: ReplicaSection, at: Cursor) -> None:
         (at / "config").warning(IGNORED)
 
 
-def _wiring(framework: str | None, roles: list[Role]) -> Wiring:
+def _runtime(framework: str | None, roles: list[Role]) -> Runtime:
     """PyTorch and TensorFlow are wired even alone, so that a distributed script also runs as one process."""
     if framework in ("pytorch", "tensorflow") or (framework in FRAMEWORKS and len(roles) > 1):
-        return Wiring(framework)
-    return Wiring.NONE
+        return Runtime(framework)
+    return Runtime.NONE
 
 
 def _has_resources(role: Role) -> bool:

@@ -5,12 +5,12 @@ from polyaxon.formats.core.roles import check_counts, check_size, threshold
 from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, OwnKeys
 from polyaxon.formats.polyaxon.v1.replica_settings import by_index, make_settings
-from polyaxon.formats.polyaxon.v1.replicas import Gang
+from polyaxon.formats.polyaxon.v1.replicas import Topology
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, RoleSection
-from polyaxon.spec.model import Completion, Role, Wiring
+from polyaxon.spec.workload import Completion, Role, Runtime
 
 
-def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Gang:
+def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology:
     environment = top / "environment"
     for key in file.environment.written("replicas", *FRAMEWORKS):
         (environment / key).error(f"{key} and roles exclude each other; keep one of them")
@@ -28,7 +28,7 @@ def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Gang:
     for shared, key in (("run", "cmd"), ("build", "image")):
         if (top / shared).is_written and roles and all(getattr(section, key) for section in file.roles.values()):
             (top / shared).warning(f"no role uses this {key}, since each has its own; remove it, or a role's {key}")
-    return Gang(file.framework, Wiring.ROLES, [role for role in roles if role.count])
+    return Topology(file.framework, Runtime.ROLES, [role for role in roles if role.count])
 
 
 def _role(name: str, section: RoleSection, at: Cursor) -> Role:

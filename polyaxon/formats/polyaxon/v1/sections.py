@@ -13,7 +13,7 @@ from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
-from polyaxon.spec.model import HIGHEST_PRIORITY, Kind
+from polyaxon.spec.workload import MAX_PRIORITY, Kind
 
 
 def _above_zero(seconds: float) -> float:
@@ -108,7 +108,7 @@ class TerminationSection(Section):
 
 
 class SchedulingSection(Section):
-    priority: Annotated[int, Field(ge=-HIGHEST_PRIORITY, le=HIGHEST_PRIORITY)] | None = None
+    priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)] | None = None
     """Higher starts first."""
     allow_preemption: bool | None = None
     """Give way to a higher priority, and go on later."""

@@ -1,4 +1,4 @@
-"""From a rendered, validated polyaxonfile to the Spec, with the rules that span its sections."""
+"""From a rendered, validated polyaxonfile to the Workload, with the rules that span its sections."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,27 +9,27 @@ from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.kinds import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, check_backend
 from polyaxon.formats.polyaxon.v1.params import output_params
 from polyaxon.formats.polyaxon.v1.replica_settings import make_settings
-from polyaxon.formats.polyaxon.v1.replicas import IGNORED, make_gang
+from polyaxon.formats.polyaxon.v1.replicas import IGNORED, make_topology
 from polyaxon.formats.polyaxon.v1.roles import make_roles
 from polyaxon.formats.polyaxon.v1.sections import BuildKeys, Polyaxonfile
-from polyaxon.spec.model import Build, Environment, Kind, Scheduling, Spec, Termination, WorkingFolder
+from polyaxon.spec.workload import Build, Environment, Kind, Scheduling, Termination, WorkingFolder, Workload
 
 _IMAGE_SOURCES = ("image", "dockerfile", "ref")
 
 
-def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[str, str], at: Cursor) -> Spec:
+def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[str, str], at: Cursor) -> Workload:
     backend = _backend(file, kind, at)
-    gang = (make_roles if file.written("roles") else make_gang)(file, backend, at)
+    gang = (make_roles if file.written("roles") else make_topology)(file, backend, at)
     if file.logging.written("path"):
         (at / "logging" / "path").warning(IGNORED)
-    return Spec(
+    return Workload(
         kind=kind,
         name=file.name,
         description=file.description,
         tags=_unique(file.tags),
         framework=gang.framework,
         backend=backend,
-        wiring=gang.wiring,
+        runtime=gang.runtime,
         roles=gang.roles,
         params=params,
         command=_command(file, kind, at),

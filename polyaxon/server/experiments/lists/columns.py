@@ -33,14 +33,14 @@ EVERYTHING = (Field("params"), Field("metric"))
 
 
 @dataclass
-class Row:
+class ListRow:
     experiment: Experiment
     """With the fields in SHOWN, and `bookmarked`."""
     values: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By family and name. What it lacks is left out."""
 
 
-def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None) -> list[Row]:
+def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None) -> list[ListRow]:
     """In the order of the ids, but for those that are gone."""
     whole = {column.name for column in columns if not column.path}
     documents = {family: name for family, name in (("params", "params"), ("metric", "metrics")) if family in whole}
@@ -54,12 +54,12 @@ def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None)
         for alias, column in params.items():
             if (value := getattr(experiment, alias)) is not None:
                 values["params"][column.key] = value
-        rows[experiment.pk] = Row(experiment, values)
+        rows[experiment.pk] = ListRow(experiment, values)
     _add_summaries(rows, [column for column in columns if column.name not in ("params", *documents)])
     return [rows[pk] for pk in ids if pk in rows]
 
 
-def spelt_out(columns: Sequence[Field], rows: Iterable[Row]) -> list[tuple[str, str]]:
+def spelt_out(columns: Sequence[Field], rows: Iterable[ListRow]) -> list[tuple[str, str]]:
     """Each column's family and name. A whole family stands for all the names that the rows have."""
     names: dict[str, set[str]] = {column.name: set() for column in columns if not column.path}
     for row in rows if names else ():
@@ -73,7 +73,7 @@ def _names(column: Field, names: dict[str, set[str]]) -> list[str]:
     return [column.key] if column.path else sorted(names[column.name])
 
 
-def _add_summaries(rows: dict[int, Row], columns: list[Field]) -> None:
+def _add_summaries(rows: dict[int, ListRow], columns: list[Field]) -> None:
     if not columns:
         return
     summaries, wanted = Summary.objects.filter(experiment__in=rows), {(column.name, column.path) for column in columns}
@@ -91,7 +91,7 @@ def _add_summaries(rows: dict[int, Row], columns: list[Field]) -> None:
     _add_not_finite(rows, not_finite)
 
 
-def _add_not_finite(rows: dict[int, Row], wanted: set[tuple[int, str]]) -> None:
+def _add_not_finite(rows: dict[int, ListRow], wanted: set[tuple[int, str]]) -> None:
     """A summary does not say whether it was NaN or an infinity."""
     names = sorted({name for _, name in wanted})
     experiments = Experiment.objects.filter(pk__in={pk for pk, _ in wanted})

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import Columns, SortKey, Term
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.lists.columns import EVERYTHING, Row, load
+from polyaxon.server.experiments.lists.columns import EVERYTHING, ListRow, load
 from polyaxon.server.experiments.lists.fields import bookmarked_by
 from polyaxon.server.experiments.lists.filtering import matching
 from polyaxon.server.experiments.lists.ordering import Order
@@ -18,7 +18,7 @@ from polyaxon.server.experiments.models import Experiment
 
 
 class Page(NamedTuple):
-    rows: list[Row]
+    rows: list[ListRow]
     next_cursor: str | None
 
 

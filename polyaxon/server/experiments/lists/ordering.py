@@ -18,7 +18,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 
 NEWEST_FIRST = SortKey(Field("id"), descending=True)
-LONGEST_WALK = 5000
+MAX_WALK = 5000
 """If so many of a metric's best fill no page, few rows match, and it is quicker to filter all and sort those."""
 
 Place = Sequence[Any]
@@ -85,14 +85,14 @@ class Order:
         raise BadCursor("This cursor is not from a list with this sort.")
 
     def _end_of_walk(self, after: Place | None) -> float | None:
-        """The value that lies LONGEST_WALK further along the index, if the index serves this order and is so long."""
+        """The value that lies MAX_WALK further along the index, if the index serves this order and is so long."""
         field, descending = self._first.field, self._first.descending
         if field.name != "metric":
             return None
         values = Summary.objects.filter(name=field.key, last__isnull=False).values_list("last", flat=True)
         if after:
             values = values.filter(last__lte=after[0]) if descending else values.filter(last__gte=after[0])
-        return next(iter(values.order_by("-last" if descending else "last")[LONGEST_WALK : LONGEST_WALK + 1]), None)
+        return next(iter(values.order_by("-last" if descending else "last")[MAX_WALK : MAX_WALK + 1]), None)
 
     def _add(self, key: SortKey) -> None:
         field = key.field

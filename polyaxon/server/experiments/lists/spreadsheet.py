@@ -9,7 +9,7 @@ from datetime import datetime
 from operator import attrgetter
 
 from polyaxon.query.fields import Field
-from polyaxon.server.experiments.lists.columns import Row, load, spelt_out
+from polyaxon.server.experiments.lists.columns import ListRow, load, spelt_out
 from polyaxon.server.experiments.lists.sql import NUMERIC_TEXT
 
 FACTS = {
@@ -22,8 +22,8 @@ FACTS = {
     **{name: name for name in ("commit", "created_at", "started_at", "finished_at", "duration")},
 }
 FORMULA = re.compile("[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # some spreadsheets take the wide forms too
-MOST_ROWS_AT_ONCE = 1000
-MOST_CELLS_AT_ONCE = 200_000
+MAX_ROWS_AT_ONCE = 1000
+MAX_CELLS_AT_ONCE = 200_000
 ROWS_OF_UNKNOWN_WIDTH = 100
 
 
@@ -32,7 +32,7 @@ def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
     batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
     names = spelt_out(columns, (row for batch in batches for row in load(batch, columns)))
     yield _lines([[*FACTS, *map(".".join, names)]])
-    for batch in _batches(ids, min(MOST_ROWS_AT_ONCE, 1 + MOST_CELLS_AT_ONCE // (1 + len(names)))):
+    for batch in _batches(ids, min(MAX_ROWS_AT_ONCE, 1 + MAX_CELLS_AT_ONCE // (1 + len(names)))):
         yield _lines(_values(row, names) for row in load(batch, columns))
 
 
@@ -40,7 +40,7 @@ def _batches(ids: Sequence[int], size: int) -> Iterator[Sequence[int]]:
     return (ids[start : start + size] for start in range(0, len(ids), size))
 
 
-def _values(row: Row, names: list[tuple[str, str]]) -> list[object]:
+def _values(row: ListRow, names: list[tuple[str, str]]) -> list[object]:
     return [*attrgetter(*FACTS.values())(row.experiment), *(row.values[family].get(name) for family, name in names)]
 
 

@@ -15,11 +15,11 @@ from django.db.models import Q
 from polyaxon.backends.base import Review
 from polyaxon.builds import inputs, recipe
 from polyaxon.builds.selection import Selection
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.experiments import builder, dependencies
 from polyaxon.server.experiments.models import Experiment, Snapshot
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 
 def build_for(experiment: Experiment, review: Review) -> Experiment | None:
@@ -36,16 +36,18 @@ def stored_twin(build: Experiment) -> Experiment | None:
     alike = build.project.experiments.filter(kind=Kind.BUILD, fingerprint=build.fingerprint).order_by("pk")
     if build.spec.build.nocache:
         alike = alike.filter(origin=build.origin)
-    done = alike.filter(status=Status.SUCCEEDED).exclude(Q(image="") | Q(wish=Wish.DELETE))
-    return done.last() or alike.filter(wish=Wish.RUN).exclude(status__in=[*FINAL_STATUSES, Status.STOPPING]).last()
+    done = alike.filter(status=Status.SUCCEEDED).exclude(Q(image="") | Q(wish=DesiredState.DELETE))
+    return (
+        done.last() or alike.filter(wish=DesiredState.RUN).exclude(status__in=[*FINAL_STATUSES, Status.STOPPING]).last()
+    )
 
 
 def find_ref(experiment: Experiment, refusals: list[str]) -> Experiment | None:
     """By id, or the newest with that name that has an image or may yet make one."""
     if not (ref := experiment.spec.build.ref):
         return None
-    named = dependencies.all_named(experiment, ref).filter(kind=Kind.BUILD).exclude(wish=Wish.DELETE)
-    under_way = ~Q(status__in=[*FINAL_STATUSES, Status.STOPPING]) & ~Q(wish=Wish.STOP)
+    named = dependencies.all_named(experiment, ref).filter(kind=Kind.BUILD).exclude(wish=DesiredState.DELETE)
+    under_way = ~Q(status__in=[*FINAL_STATUSES, Status.STOPPING]) & ~Q(wish=DesiredState.STOP)
     found = named.filter(Q(status=Status.SUCCEEDED) | under_way).last() or named.last()
     if not found:
         refusals.append(f"build.ref: there is no build {ref} among those that you may use; `polyaxon ls` has them")

@@ -13,7 +13,7 @@ from django.utils import timezone
 from polyaxon.builds.recipe import with_builder_settings
 from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
-from polyaxon.lifecycle.statuses import Wish
+from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.audit.trail import record
@@ -28,8 +28,8 @@ from polyaxon.server.experiments.submission.rate_limit import count_submission
 from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.projects.creation import project_for_submission, store_project
 from polyaxon.server.projects.models import Project
-from polyaxon.spec.model import Kind
 from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.workload import Kind
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def draft(project: Project, user: User, submission: Submission) -> Experiment:
             "accelerators": submission.accelerators,
             **({"left_out": dict(submission.left_out)} if submission.left_out else {}),
         },
-        wish=Wish.SUSPEND if spec.scheduling.suspended else Wish.RUN,
+        wish=DesiredState.SUSPEND if spec.scheduling.suspended else DesiredState.RUN,
         commit=submission.commit or "",
         dirty=submission.dirty,
         resolved_spec=spec.model_dump(mode="json"),

@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.audit.models import Action
@@ -23,7 +23,7 @@ from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.experiments.submitter_env import attach
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 INHERITED = (
     *("name", "description", "tags", "priority", "sources", "given", "resolved_spec", "warnings"),
@@ -100,7 +100,7 @@ def _lock_outputs(origin: Experiment, purpose: str) -> None:
     """Makes sure that the outputs are there, and that nothing writes to them."""
     Project.objects.select_for_update().filter(pk=origin.project_id).first()  # two resumes must take turns
     sharers = Experiment.objects.filter(outputs_key=origin.outputs_key)
-    if not sharers.select_for_update().filter(pk=origin.pk).exclude(wish=Wish.DELETE).exists():
+    if not sharers.select_for_update().filter(pk=origin.pk).exclude(wish=DesiredState.DELETE).exists():
         raise Conflict(f"Experiment {origin.pk} is being deleted.")
     keys = [origin.outputs_key, origin.outputs_seed]
     sources = Experiment.objects.filter(Q(outputs_key__in=keys) | Q(group__in=sharers.filter(kind=Kind.GROUP)))

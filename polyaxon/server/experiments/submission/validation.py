@@ -18,8 +18,8 @@ from polyaxon.server.experiments.queue import totals_of
 from polyaxon.server.experiments.submission import allowlist, builds, shared_volumes
 from polyaxon.server.projects.models import Project
 from polyaxon.spawners.plan import Plan
-from polyaxon.spec.model import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.workload import Kind
 
 
 def vet(experiment: Experiment) -> None:
@@ -89,14 +89,14 @@ def _look_up(experiment: Experiment, resolver: Resolver, in_pods: bool = True) -
         refusals.append(
             "a tensorboard needs runs to show: name them in environment.outputs, or use `polyaxon tensorboard ID...`"
         )
-    experiment.needs = dependencies.on_earlier_runs(experiment, refusals)
+    experiment.needs = dependencies.on_upstream_runs(experiment, refusals)
     return refusals
 
 
 def _review_fit(plan: Plan, backend: Backend, review: Review) -> None:
     if not (demands := backend.demands(plan)):
         return
-    survey = backend.survey(with_occupants=False)
+    survey = backend.survey(with_pods=False)
     nodes = nodes_of(survey, settings.BACKEND)
     if survey.note:
         review.notes.append(survey.note)

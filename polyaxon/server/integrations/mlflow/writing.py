@@ -18,11 +18,11 @@ from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.integrations.mlflow.models import Record
 from polyaxon.server.metrics import recording
-from polyaxon.server.metrics.notes import LONGEST_TAG, Notes
+from polyaxon.server.metrics.notes import MAX_TAG_LENGTH, Notes
 
 NAME_TAG, PARENT_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.parentRunId", "mlflow.note.content"
 KEPT = {"params", "tags", "datasets", "receipts"}
-MOST_BYTES = 10**6
+MAX_BYTES = 10**6
 RECEIPT_BYTES, RECEIPTS_KEPT = 8, 512
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 # An exponent needs a sign or a point before it, or a commit such as 1234e56 would be a number.
@@ -123,10 +123,10 @@ def _typed(text: str) -> Any:
 
 
 def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text[:LONGEST_TAG])
+    return "".join(character if character.isprintable() else " " for character in text[:MAX_TAG_LENGTH])
 
 
 def _bounded(what: str, value: Any) -> Any:
-    if len(json.dumps(value)) > MOST_BYTES:
-        raise Refused(f"Nothing of this request was stored: the run's {what} would have over {MOST_BYTES:,} bytes.")
+    if len(json.dumps(value)) > MAX_BYTES:
+        raise Refused(f"Nothing of this request was stored: the run's {what} would have over {MAX_BYTES:,} bytes.")
     return value

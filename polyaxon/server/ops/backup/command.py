@@ -24,7 +24,7 @@ from polyaxon.home import Home
 from polyaxon.lifecycle.wording import listing
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
-from polyaxon.server.ops.backup.report import Report
+from polyaxon.server.ops.backup.report import BackupSummary
 from polyaxon.server.ops.backup.staging import staged_home
 from polyaxon.server.ops.backup.writing import back_up
 
@@ -56,7 +56,7 @@ def main(arguments: list[str]) -> None:
         _tell(report, args.action, args.file)
 
 
-def _back_up(file: str) -> Report:
+def _back_up(file: str) -> BackupSummary:
     if os.environ.get("POLYAXON_DATABASE_URL"):
         raise Refused(
             "POLYAXON_DATABASE_URL is set, and this command backs up only the embedded store. "
@@ -73,7 +73,7 @@ def _back_up(file: str) -> Report:
     return back_up(home, Path(file).resolve())
 
 
-def _restore(file: str, force: bool) -> Report:
+def _restore(file: str, force: bool) -> BackupSummary:
     with _opened(file) as stream, archive.reading(stream, "The input" if file == STANDARD_INPUT else file) as backup:
         if os.environ.get("POLYAXON_DATABASE_URL"):
             _set_up_django()
@@ -106,7 +106,7 @@ def _set_up_django() -> None:
     logging.disable(logging.INFO)
 
 
-def _tell(report: Report, action: str, file: str) -> None:
+def _tell(report: BackupSummary, action: str, file: str) -> None:
     content = (
         f"{_count(report.experiments, 'experiment')} and {_count(report.files, 'file')} ({megabytes(report.bytes)})"
     )

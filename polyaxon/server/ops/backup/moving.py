@@ -19,7 +19,7 @@ from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.ops import schema
 from polyaxon.server.ops.backup import post_restore
 from polyaxon.server.ops.backup.archive import Reader
-from polyaxon.server.ops.backup.report import Report
+from polyaxon.server.ops.backup.report import BackupSummary
 from polyaxon.server.ops.backup.restore import pods_left_behind
 from polyaxon.server.ops.backup.scratch import scratch_folder
 from polyaxon.server.ops.backup.unpacking import unpacked
@@ -31,7 +31,7 @@ ABOUT_PROCESSES = {"scheduler", "operations"}
 ROWS_AT_ONCE = 200
 
 
-def move_in(backup: Reader, force: bool) -> Report:
+def move_in(backup: Reader, force: bool) -> BackupSummary:
     if connection.vendor != "postgresql":
         raise Refused("POLYAXON_DATABASE_URL must name a PostgreSQL database, or not be set.")
     psycopg.connect(**connection.get_connection_params()).close()  # the pool's error would say only that it waited
@@ -39,7 +39,7 @@ def move_in(backup: Reader, force: bool) -> Report:
     if schema.pending_migrations():
         call_command("migrate", verbosity=0, skip_checks=True)
     _check_empty(force)
-    report, models = Report(), _moved_models()
+    report, models = BackupSummary(), _moved_models()
     with scratch_folder(Path(tempfile.gettempdir()), "polyaxon-restore-") as folder:
         staged = Home(folder)
         with unpacked(backup, staged, report), _as_source(staged.database), transaction.atomic():

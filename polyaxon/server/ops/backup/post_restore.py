@@ -6,7 +6,7 @@ from django.db import connection, transaction
 from django.db.models import F, Max, Model
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, Stage, storage
 
@@ -33,7 +33,7 @@ def stop_unfinished() -> list[int]:
             # A group that is resumed takes up the trials that have this reason.
             reason = Reason.PARENT_ENDED if experiment.group_id in stopped else Reason.STOP_REQUESTED
             set_condition(experiment, Condition(Status.STOPPED, reason, INTERRUPTED))
-        Experiment.objects.filter(wish=Wish.DELETE).update(due_at=timezone.now())
+        Experiment.objects.filter(wish=DesiredState.DELETE).update(due_at=timezone.now())
     return sorted(stopped)
 
 

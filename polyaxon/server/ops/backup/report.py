@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Report:
+class BackupSummary:
     """What a backup or a restore has done. `--json` prints it as it is."""
 
     experiments: int = 0

@@ -8,13 +8,13 @@ from polyaxon.home import Home
 from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.ops.backup import post_restore
 from polyaxon.server.ops.backup.archive import Reader
-from polyaxon.server.ops.backup.report import Report
+from polyaxon.server.ops.backup.report import BackupSummary
 from polyaxon.server.ops.backup.staging import swap_in
 from polyaxon.server.ops.backup.unpacking import unpacked
 
 
-def restore(backup: Reader, staged: Home, home: Home) -> Report:
-    report = Report()
+def restore(backup: Reader, staged: Home, home: Home) -> BackupSummary:
+    report = BackupSummary()
     with unpacked(backup, staged, report):
         report.warnings += pods_left_behind()
         # The original may live on. Under one name, each would remove the other's pods as orphans.

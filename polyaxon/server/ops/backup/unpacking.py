@@ -14,13 +14,13 @@ from polyaxon.home import Home
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import storage
 from polyaxon.server.ops.backup.archive import SECRETS, STORAGE, Reader
-from polyaxon.server.ops.backup.report import Report
+from polyaxon.server.ops.backup.report import BackupSummary
 
 PARTS = ("code", "logs", "outputs")
 
 
 @contextmanager
-def unpacked(backup: Reader, staged: Home, report: Report) -> Iterator[None]:
+def unpacked(backup: Reader, staged: Home, report: BackupSummary) -> Iterator[None]:
     """The database, brought up to date, and the secrets go to `staged`; the files go to the storage.
 
     If anything fails, also in the caller's block, the storage is left as it was.
@@ -53,7 +53,7 @@ def unpacked(backup: Reader, staged: Home, report: Report) -> Iterator[None]:
         raise
 
 
-def _check_storage(bucket: str | None, report: Report) -> None:
+def _check_storage(bucket: str | None, report: BackupSummary) -> None:
     if bucket and not os.environ.get("POLYAXON_STORAGE_URL"):
         raise Refused(
             f"The backup holds no code, logs or outputs: they were in {bucket}. "

@@ -17,18 +17,18 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
 from polyaxon.server.ops.backup.copies import copy_database, publish
-from polyaxon.server.ops.backup.report import Report
+from polyaxon.server.ops.backup.report import BackupSummary
 from polyaxon.server.ops.backup.scratch import scratch_folder
 
 ROWS = "SELECT id, status, outputs_key, outputs_seed FROM experiments_experiment ORDER BY id"
 ON_VOLUMES = "SELECT count(*) FROM experiments_experiment WHERE json_type(resolved_attachments, '$.outputs') = 'object'"
 
 
-def back_up(home: Home, target: Path) -> Report:
+def back_up(home: Home, target: Path) -> BackupSummary:
     if not home.database.is_file():
         raise Refused(f"There is nothing to back up: {home.path} has no database. Is POLYAXON_HOME right?")
     _check_target(target)
-    report, address = Report(), settings.STORAGE_BUCKET
+    report, address = BackupSummary(), settings.STORAGE_BUCKET
     bucket = f"s3://{address.bucket}/{address.prefix}".rstrip("/") if address else None
     if bucket:
         report.warnings.append(f"Code, logs and outputs are not in the archive. They are in {bucket}; copy that too.")
@@ -66,7 +66,7 @@ def _is_a_backup(path: Path) -> bool:
     return not path.stat().st_size  # such as mktemp makes
 
 
-def _survey(database: Path, report: Report) -> list[str]:
+def _survey(database: Path, report: BackupSummary) -> list[str]:
     """The folders that its rows speak of. A later experiment's logs would pass to whichever next got its id."""
     with closing(sqlite3.connect(database)) as connection:
         folders = dict.fromkeys(_folders(connection, report))
@@ -75,7 +75,7 @@ def _survey(database: Path, report: Report) -> list[str]:
     return list(folders)
 
 
-def _folders(connection: sqlite3.Connection, report: Report) -> Iterator[str]:
+def _folders(connection: sqlite3.Connection, report: BackupSummary) -> Iterator[str]:
     yield from (f"code/{user}" for (user,) in connection.execute("SELECT user_id FROM experiments_snapshot"))
     for pk, status, *keys in connection.execute(ROWS):
         report.experiments += 1
@@ -85,7 +85,7 @@ def _folders(connection: sqlite3.Connection, report: Report) -> Iterator[str]:
         yield from (f"outputs/{key}" for key in keys if key)
 
 
-def _add_folder(writer: archive.Writer, prefix: str, report: Report) -> None:
+def _add_folder(writer: archive.Writer, prefix: str, report: BackupSummary) -> None:
     is_outputs = prefix.startswith("outputs/")
     # As the server reads them: only in outputs are the links not to be trusted.
     folder = Folder(settings.STORAGE_ROOT, prefix) if is_outputs else Folder(settings.STORAGE_ROOT / prefix)

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyaxon.backends.base import Attempt, Container, Earlier, Gang, Outputs
+from polyaxon.backends.base import Attempt, Container, Gang, Outputs, UpstreamRun
 from polyaxon.backends.kubernetes.allowlist import allowances
 from polyaxon.backends.kubernetes.allowlist.check import refusals
 from polyaxon.backends.kubernetes.allowlist.pod import PodCheck
@@ -16,8 +16,8 @@ from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments, Registry, Variables, Volume
-from polyaxon.spec.model import Kind, ReplicaSettings, Role, Spec
-from polyaxon.spec.templates import Template
+from polyaxon.spec.pod_template import PodTemplate
+from polyaxon.spec.workload import Kind, ReplicaSettings, Role, Workload
 
 CONFIG = ClusterConfig("abcd1234", "ml", "default:1", "helper:1")
 OUTPUTS = Volume(name="outputs", pvc="everyones")
@@ -35,7 +35,7 @@ GRANTED = Attachments(
 
 
 def gang(*roles, **parts):
-    spec = Spec(kind=Kind.EXPERIMENT, command="true", roles=roles or [Role(name="master")])
+    spec = Workload(kind=Kind.EXPERIMENT, command="true", roles=roles or [Role(name="master")])
     return Gang(Attempt(7, 1), make_plan(spec), Outputs("mine", OUTPUTS), **parts)
 
 
@@ -44,7 +44,7 @@ RIGHTS = (
     .with_granted(GRANTED)
     .with_the_platforms(
         gang(
-            earlier=[Earlier(3, Outputs("earlier", OUTPUTS))],
+            upstream=[UpstreamRun(3, Outputs("earlier", OUTPUTS))],
             attachments=Attachments(registry=Registry(name="r", secret="push")),
         ),
         "plx-abcd1234-7-1",
@@ -242,7 +242,7 @@ def test_a_value_of_the_wrong_shape_hides_no_other_finding(value):
 
 def test_what_the_platform_puts_in_a_pod_passes():
     equipped = gang(
-        earlier=[Earlier(3, Outputs("earlier", Volume(name="old", pvc="old")))],
+        upstream=[UpstreamRun(3, Outputs("earlier", Volume(name="old", pvc="old")))],
         attachments=GRANTED.model_copy(update={"registry": Registry(name="r", secret="push")}),
         container=Container(security_context={"privileged": True}, secret_folders={"/push": "push"}),
         secrets={"POLYAXON_JOB_TOKEN": "t"},
@@ -253,7 +253,7 @@ def test_what_the_platform_puts_in_a_pod_passes():
 
 def test_a_template_gets_no_more_of_a_platforms_volume_by_using_its_name():
     main = {"name": "c", "image": "a", "volumeMounts": [{"name": "polyaxon-volume-0", "mountPath": "/all"}]}
-    role = Role(name="master", template=Template(pod={"containers": [main]}, container="c"))
+    role = Role(name="master", template=PodTemplate(pod={"containers": [main]}, container="c"))
 
     (refusal,) = refusals(Manifests(gang(role), CONFIG), Rights("vision"))
 

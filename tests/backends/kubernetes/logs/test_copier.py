@@ -81,7 +81,7 @@ def test_a_log_whose_beginning_is_gone_says_so(tmp_path):
 @pytest.mark.parametrize("break_at", [0, 20_000, 40_000, 60_000])
 def test_a_secret_is_hidden_across_pieces_and_breaks_and_never_in_a_time(tmp_path, break_at):
     secret = b"2030-01-01"
-    text = (b"x" * (records.LONGEST_TEXT - len(secret))).join([b"12345", *[secret] * 5])
+    text = (b"x" * (records.MAX_TEXT_LENGTH - len(secret))).join([b"12345", *[secret] * 5])
     stream = line(0, GREETING) + line(1, text) + line(2, secret)
 
     read(tmp_path / "log", stream[:break_at], chunk=997, hidden={secret})

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from polyaxon.admission.profile import Profile
-from polyaxon.backends.base import Attempt, Code, Earlier, Gang, Outputs
+from polyaxon.backends.base import Attempt, Code, Gang, Outputs, UpstreamRun
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
@@ -91,8 +91,8 @@ def test_with_no_route_the_submission_is_told_that_nothing_is_tracked(tmp_path):
 
 def test_a_claim_that_serves_twice_is_one_volume_and_only_an_earlier_runs_own_folder_is_mounted():
     volume = Volume(name="lab", pvc="lab")
-    earlier = [Earlier(3, Outputs("old", volume), listed_under) for listed_under in ("jobs", "experiments")]
-    _, pods = rendered(polyaxonfile("true"), volume=volume, earlier=earlier, attachments=Attachments(data=[volume]))
+    earlier = [UpstreamRun(3, Outputs("old", volume), listed_under) for listed_under in ("jobs", "experiments")]
+    _, pods = rendered(polyaxonfile("true"), volume=volume, upstream=earlier, attachments=Attachments(data=[volume]))
 
     spec = pods["master-0"]["spec"]
     [claim] = [found["name"] for found in spec["volumes"] if "persistentVolumeClaim" in found]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
-from polyaxon.spec.model import Accelerator, Completion, Restart, Scheduling
 from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.quantities import MAX_SECONDS
+from polyaxon.spec.workload import Accelerator, Completion, Restart, Scheduling
 from tests.examples.running import EXAMPLES
 from tests.formats.samples import refusal
 

@@ -2,7 +2,7 @@ import pytest
 
 from polyaxon.formats.reader import read
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.model import Accelerator
+from polyaxon.spec.workload import Accelerator
 from tests.formats.samples import RUN, error, reading, refusal, source, spec, warnings
 
 
@@ -26,7 +26,7 @@ def test_every_replica_of_every_role_gets_its_own_settings(framework, server, ge
     top, key = (f"framework: {framework}\n", "replicas") if generation == "new" else ("", framework)
     result = spec(f"{top}environment: {{{own_keys('m', 1)}, {key}: {{{replicas}}}}}")
 
-    assert (result.framework, result.wiring) == (framework, framework)
+    assert (result.framework, result.runtime) == (framework, framework)
     settings = {replica.name: replica.settings for replica in make_plan(result).replicas}
     assert list(settings) == list(expected)
     for replica, (name, cores) in expected.items():
@@ -54,7 +54,7 @@ def test_an_entry_replaces_a_key_whole_and_falls_back_for_the_others():
 
 
 @pytest.mark.parametrize(
-    ("top", "workers", "wiring", "roles"),
+    ("top", "workers", "runtime", "roles"),
     [
         ("framework: PyTorch", 0, "pytorch", {"master": 1}),
         ("framework: tensorflow", 0, "tensorflow", {"master": 1}),
@@ -65,15 +65,15 @@ def test_an_entry_replaces_a_key_whole_and_falls_back_for_the_others():
         ("framework: horovod\nbackend: mpi", 0, "none", {"master": 1}),
     ],
 )
-def test_the_framework_and_backend_choose_wiring_and_roles(top, workers, wiring, roles):
+def test_the_framework_and_backend_choose_wiring_and_roles(top, workers, runtime, roles):
     result = spec(f"{top}\nenvironment: {{replicas: {{n_workers: {workers}}}}}")
-    assert (result.wiring, {role.name: role.count for role in result.roles}) == (wiring, roles)
+    assert (result.runtime, {role.name: role.count for role in result.roles}) == (runtime, roles)
 
 
 @pytest.mark.parametrize("name", ["XGBoost", "scikit-learn", "pytorch-ignite", "tensorflow2"])
 def test_any_framework_may_be_named_without_replicas(name):
     result = reading(f"framework: {name}")
-    assert (result.spec.framework, result.spec.wiring, result.warnings) == (name, "none", [])
+    assert (result.spec.framework, result.spec.runtime, result.warnings) == (name, "none", [])
 
 
 def test_totals_add_requests_and_limits_separately_and_skip_what_is_unset():

@@ -14,8 +14,8 @@ from polyaxon.formats.polyaxon.v1.rendering import ForOperator, IfOperator
 from polyaxon.formats.polyaxon.v1.schema import json_schema
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, TerminationSection
 from polyaxon.formats.reader import read
-from polyaxon.spec.model import Termination
 from polyaxon.spec.quantities import seconds
+from polyaxon.spec.workload import Termination
 from tests.support.paths import ROOT
 
 REFERENCE = (ROOT / "docs" / "polyaxonfile.md").read_text(encoding="utf-8")

@@ -1,7 +1,7 @@
 import pytest
 
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.model import Completion
+from polyaxon.spec.workload import Completion
 from tests.formats.samples import RUN, error, reading, warnings
 from tests.spawners.gangs import launches
 

@@ -1,7 +1,7 @@
 import pytest
 
 from polyaxon.formats.reader import read
-from polyaxon.spec.model import Spec
+from polyaxon.spec.workload import Workload
 from tests.formats.samples import RUN, error, reading, source, spec, warnings
 
 GRID = """
@@ -87,7 +87,7 @@ def test_a_later_trial_that_is_invalid_is_found():
 def test_each_algorithm_has_its_count_and_survives_storage(axis, settings, trials):
     result = reading(sweep_of(axis, settings), "group")
     assert result.trials == trials
-    assert Spec.model_validate_json(result.spec.model_dump_json()) == result.spec
+    assert Workload.model_validate_json(result.spec.model_dump_json()) == result.spec
 
 
 @pytest.mark.parametrize("settings", [HYPERBAND, ASHA])

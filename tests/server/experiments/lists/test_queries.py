@@ -155,9 +155,9 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
     assert table(outsider.get("/api/v1/experiments/csv/")) == []
 
 
-@pytest.mark.parametrize("walk", [1, 2, ordering.LONGEST_WALK])
+@pytest.mark.parametrize("walk", [1, 2, ordering.MAX_WALK])
 def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names, monkeypatch, walk):
-    monkeypatch.setattr(ordering, "LONGEST_WALK", walk)
+    monkeypatch.setattr(ordering, "MAX_WALK", walk)
     rows = {"a": (0.1, 10), "B": (NAN, "9"), "c": (0.1, "sgd"), "d": (None, None), "e": (-1, 10), "f": (0.3, "Z")}
     for name, (loss, x) in rows.items():
         run(name, losses=[loss] * (loss is not None), params={"x": x} if x else {})
@@ -177,7 +177,7 @@ def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, 
 
 
 def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_instead(run, names, monkeypatch):
-    monkeypatch.setattr(ordering, "LONGEST_WALK", 3)
+    monkeypatch.setattr(ordering, "MAX_WALK", 3)
     for loss, x in enumerate(["common"] * 5 + ["rare"]):
         run(f"{x}{loss}", losses=[loss], params={"x": x})
     run("unranked", params={"x": "rare"})
@@ -267,7 +267,7 @@ def test_chosen_columns_show_what_is_not_finite(ada, run):
 
 
 def test_in_csv_text_stays_text_and_numbers_stay_numbers(ada, run, monkeypatch):
-    monkeypatch.setattr("polyaxon.server.experiments.lists.spreadsheet.MOST_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("polyaxon.server.experiments.lists.spreadsheet.MAX_ROWS_AT_ONCE", 1)
     formulas = {"a": "=1+1", "b": "+1", "c": "-1+1", "d": "@SUM(A1)", "e": "\t1", "f": " =1"}
     kept = {"g": 'say "hi",\r\n=1', "h": "-0.5", "i": -3, "j": "é;=1"}
     run("=name", params=formulas | kept, losses=[-0.25])

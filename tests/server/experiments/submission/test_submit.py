@@ -8,7 +8,7 @@ import pytest
 
 from polyaxon.admission.nodes import Node
 from polyaxon.admission.profile import GKE_ACCELERATOR, GKE_PREEMPTIBLE, Profile
-from polyaxon.backends.base import Survey
+from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
 from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import backends
@@ -26,7 +26,7 @@ SPOT_NODE = Node("spot", SIZE, {GKE_ACCELERATOR: "nvidia-tesla-t4", GKE_PREEMPTI
 @pytest.fixture(autouse=True)
 def on_kubernetes(settings, monkeypatch):
     settings.BACKEND, settings.REGISTRY, settings.JOB_API_URL = "kubernetes", "registry.test/ml", "http://server.test"
-    monkeypatch.setattr(KubernetesBackend, "survey", lambda self, with_occupants: Survey([SPOT_NODE]))
+    monkeypatch.setattr(KubernetesBackend, "survey", lambda self, with_pods: ClusterSnapshot([SPOT_NODE]))
     backend = KubernetesBackend(None, backends.cluster_config("test"), storage())
     monkeypatch.setattr(backends, "_kubernetes", lambda: backend)
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from polyaxon.server.sweeps.state import Standings
+from polyaxon.server.sweeps.state import SweepState
 from polyaxon.server.web.templatetags.ui import value
 from polyaxon.server.web.views.analysis import curves
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 OVERLAID = 10
 
@@ -19,7 +19,7 @@ class ChartsPage(ExperimentPage):
     def content(self, pk: int) -> dict[str, Any]:
         if self.experiment.kind != Kind.GROUP:
             return {"curves": curves.by_replica(self.experiment)}
-        ranking = Ranking(Standings.of(self.experiment), self.request.GET)
+        ranking = Ranking(SweepState.of(self.experiment), self.request.GET)
         runs = runs_of(rows := ranking.top(OVERLAID))
         rows = [row for row in rows if row.run in runs]
         notes = [

@@ -9,9 +9,9 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.analysis import curves, differences
 from polyaxon.server.web.views.experiment.frame import has_tab
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
-MOST_RUNS = 20
+MAX_RUNS = 20
 SUGGESTED = 50
 
 
@@ -23,7 +23,7 @@ class ComparePage(Page):
         words = ",".join(self.request.GET.getlist("ids")).replace(",", " ").split()
         meant = {word: id_in(word.removeprefix("#")) for word in words}
         asked = list(dict.fromkeys(pk for pk in meant.values() if pk is not None))
-        ids, visible = asked[:MOST_RUNS], visible_experiments(self.user)
+        ids, visible = asked[:MAX_RUNS], visible_experiments(self.user)
         found = visible.select_related("project", "user", "code").in_bulk(ids)
         runs = [found[pk] for pk in ids if pk in found]
         projects = {run.project for run in runs}
@@ -37,7 +37,7 @@ class ComparePage(Page):
             "project": project,
             "may_board": project and has_results and may(self.user, project, Role.MEMBER),
             "live": "off" if all(run.is_final for run in runs) else "on",
-            "most": MOST_RUNS,
+            "most": MAX_RUNS,
             "left_out": len(asked) - len(ids),
             "missing": [pk for pk in ids if pk not in found],
             "unreadable": [word for word in words if meant[word] is None],

@@ -9,7 +9,7 @@ from polyaxon.server.web.templatetags import ui
 from polyaxon.server.web.views.analysis.params import flat
 
 
-class Row(NamedTuple):
+class ComparedRow(NamedTuple):
     name: str
     cells: list[str]
     differs: bool
@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
 class Section(NamedTuple):
     title: str
-    rows: list[Row]
+    rows: list[ComparedRow]
 
     @property
     def differing(self) -> int:
@@ -38,13 +38,13 @@ def sections(runs: Sequence[Experiment]) -> list[Section]:
     return [section for section in found if section.rows]
 
 
-def _rows(columns: list[dict[str, Any]], *, by_name: bool) -> Iterator[Row]:
+def _rows(columns: list[dict[str, Any]], *, by_name: bool) -> Iterator[ComparedRow]:
     names = dict.fromkeys(name for column in columns for name in column)
     for name in sorted(names) if by_name else names:
         exact = [_exactly(column[name]) if name in column else ui.NOTHING for column in columns]
         short = [ui.value(column.get(name)) for column in columns]
         # Rounding must not make different values look alike.
-        yield Row(name, short if len(set(short)) == len(set(exact)) else exact, len(set(exact)) > 1)
+        yield ComparedRow(name, short if len(set(short)) == len(set(exact)) else exact, len(set(exact)) > 1)
 
 
 def _exactly(value: Any) -> str:

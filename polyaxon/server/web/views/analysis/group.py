@@ -5,11 +5,11 @@ from typing import Any
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.search import algorithms
 from polyaxon.search.trials import Outcome
-from polyaxon.server.sweeps.state import Standings
+from polyaxon.server.sweeps.state import SweepState
 from polyaxon.server.web.views.analysis.plots import plots
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
-from polyaxon.spec.sweep import NO_LIMIT
+from polyaxon.spec.search import NO_LIMIT
 
 LEADERS = 10
 COMPARED = 5
@@ -21,7 +21,7 @@ class GroupPage(ExperimentPage):
     template_name = "web/analysis/group.html"
 
     def content(self, pk: int) -> dict[str, Any]:
-        standings = Standings.of(self.experiment)
+        standings = SweepState.of(self.experiment)
         ranking, against = Ranking(standings, self.request.GET), self.request.GET.get("y", "")
         if against not in ranking.names:
             against = ranking.metric.name if ranking.metric else ""
@@ -35,7 +35,7 @@ class GroupPage(ExperimentPage):
         }
 
 
-def _progress(standings: Standings) -> dict[str, Any]:
+def _progress(standings: SweepState) -> dict[str, Any]:
     made, pending = len(standings.rows), standings.having(Outcome.PENDING)
     room = algorithms.budget(standings.sweep, NO_LIMIT)
     order = [Status.SUCCEEDED, Status.STOPPED, Status.FAILED, "deleted", *reversed(Status)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from polyaxon.spec.sweep import OPTION
+from polyaxon.spec.search import OPTION
 
 
 def flat(params: Mapping[str, Any], under: str = "") -> dict[str, Any]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from polyaxon.server.sweeps.state import Row
+from polyaxon.server.sweeps.state import TrialRow
 from polyaxon.server.web.views.analysis.ranking import Ranking
-from polyaxon.spec.sweep import Axis
+from polyaxon.spec.search import Axis
 
 BEST_PLOTTED = 200
 OTHERS_PLOTTED = 800
@@ -42,7 +42,7 @@ def plots(ranking: Ranking, against: str) -> dict[str, Any]:
     }
 
 
-def _sample(ranking: Ranking, records: Sequence[Row]) -> list[Row]:
+def _sample(ranking: Ranking, records: Sequence[TrialRow]) -> list[TrialRow]:
     """The best, those that once were, and an even spread of the rest: thousands of lines are only a blot."""
     rest = [*ranking.ranked[BEST_PLOTTED:], *ranking.unranked]
     spread = rest[:: math.ceil(len(rest) / OTHERS_PLOTTED) or 1]

@@ -9,17 +9,17 @@ from typing import Any
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
-from polyaxon.server.sweeps.state import Row, Standings
+from polyaxon.server.sweeps.state import SweepState, TrialRow
 from polyaxon.server.web.views.analysis.params import flat
 from polyaxon.spec import nested
-from polyaxon.spec.sweep import Metric
+from polyaxon.spec.search import Metric
 
 LESS_IS_BETTER = re.compile(r"loss|err|perplex|ppl|(?<![a-z])(r?mse|mae|nll|wer|time|seconds|latency)", re.IGNORECASE)
 
 
 @dataclass
 class Ranking:
-    standings: Standings
+    standings: SweepState
     asked: Mapping[str, Any]
     """The page's `metric` and `goal`. One that does not exist gives way to the default."""
 
@@ -56,21 +56,21 @@ class Ranking:
         return {run: value for run, (value, _) in self.reports.items()}
 
     @cached_property
-    def ranked(self) -> list[Row]:
+    def ranked(self) -> list[TrialRow]:
         """Best first. As for the group's own best, one that failed has no rank."""
         rows = (row for row in self.standings.rows if row.run in self.values and row.status != Status.FAILED)
         return sorted(rows, key=self._loss)
 
     @cached_property
-    def unranked(self) -> list[Row]:
+    def unranked(self) -> list[TrialRow]:
         """Newest first."""
         ranked = {row.run for row in self.ranked}
         return [row for row in reversed(self.standings.rows) if row.run and row.run not in ranked]
 
     @property
-    def records(self) -> list[Row]:
+    def records(self) -> list[TrialRow]:
         """Each was the best when it last reported."""
-        records: list[Row] = []
+        records: list[TrialRow] = []
         for row in sorted((r for r in self.ranked if r.run in self.reports), key=lambda r: self.reports[r.run][1]):
             if not records or self._loss(row) < self._loss(records[-1]):
                 records.append(row)
@@ -82,10 +82,10 @@ class Ranking:
         rows = found.values_list("experiment", "last", "time")
         return {run: (value, time) for run, value, time in rows if value is not None}
 
-    def top(self, count: int) -> list[Row]:
+    def top(self, count: int) -> list[TrialRow]:
         return [*self.ranked, *self.unranked][:count]
 
-    def params_of(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
         """Returns those that were searched, with the script's value where it logged another."""
         sweep, stored = self.standings.sweep, {}
         if sweep.varied is not None:  # the point only numbers the trial
@@ -99,16 +99,16 @@ class Ranking:
         names = {name for one in params for name in one}
         return sorted(names, key=lambda name: (places.get(name, places.get(name.partition(".")[0], len(places))), name))
 
-    def _loss(self, row: Row) -> float:
+    def _loss(self, row: TrialRow) -> float:
         return self.values[row.run] * (self.metric.sign if self.metric else 1)
 
 
-def runs_of(rows: Iterable[Row]) -> dict[int, Experiment]:
+def runs_of(rows: Iterable[TrialRow]) -> dict[int, Experiment]:
     runs = Experiment.objects.only("name", "metrics", "outputs_key", "status", "seconds_run", "counting_since")
     return runs.in_bulk([row.run for row in rows])
 
 
-def _as_logged(row: Row) -> dict[str, Any]:
+def _as_logged(row: TrialRow) -> dict[str, Any]:
     point = row.point
     for name, conflict in (row.param_conflicts or {}).items():
         if keys := nested.keys_of(point, name):

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-MOST_LINES = 5000
-MOST_CHARACTERS = 500_000
+MAX_LINES = 5000
+MAX_CHARACTERS = 500_000
 PARTS = re.compile(r"(?:(?P<key>[ -]*+\"?[\w./-]++\"?:)(?= |$))?(?P<rest>.*)")
 
 
@@ -19,13 +19,13 @@ class Document:
     @property
     def lines(self) -> list[tuple[str, str, bool]]:
         """Each line's key, its rest, and whether it is a comment."""
-        lines = self.text[:MOST_CHARACTERS].removesuffix("\n").split("\n")[:MOST_LINES]
+        lines = self.text[:MAX_CHARACTERS].removesuffix("\n").split("\n")[:MAX_LINES]
         parts = filter(None, (PARTS.match(line.removesuffix("\r")) for line in lines))
         return [(found["key"] or "", found["rest"], found[0].lstrip().startswith("#")) for found in parts]
 
     @property
     def is_cut(self) -> bool:
-        return len(self.text) > MOST_CHARACTERS or self.text.count("\n") > MOST_LINES
+        return len(self.text) > MAX_CHARACTERS or self.text.count("\n") > MAX_LINES
 
 
 def as_yaml(content: Any) -> str:

@@ -13,7 +13,7 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.services.access import APP_KINDS, find_app
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.pages import Page
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 TABS = ("overview", "logs", "charts", "outputs", "spec")
 """Each keeps its key, also where another is missing."""
@@ -41,7 +41,7 @@ class ExperimentPage(Page):
             "project": experiment.project,
             "tab": self.tab,
             "tabs": [(key, tab) for key, tab in enumerate(TABS, 1) if has_tab(experiment, tab)],
-            "live": "off" if experiment.is_final and not experiment.is_doomed else "on",
+            "live": "off" if experiment.is_final and not experiment.is_deleting else "on",
             "may_change": may_change,
             "may_delete": may(self.user, experiment.project, role_to_delete(self.user, experiment)),
             "may_rerun": may_change and not experiment.is_external and not is_anothers_notebook,

@@ -7,9 +7,9 @@ from django.db.models import Q
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
-MOST_RUNS = 12
+MAX_RUNS = 12
 UPSTREAM = {Purpose.IMAGE: "Image built by", Purpose.OUTPUTS: "Reads outputs of", Purpose.VIEW: "Shows"}
 DOWNSTREAM = {Purpose.IMAGE: "Image used by", Purpose.OUTPUTS: "Outputs read by", Purpose.VIEW: "Shown in"}
 
@@ -27,8 +27,8 @@ def lineage_of(experiment: Experiment, user: User) -> list[Relation]:
     visible = visible_experiments(user).select_related(None).only("name", "kind", "status").order_by("-pk")
 
     def relation(label: str, condition: Q, needed: int = 0) -> Relation:
-        runs = list(visible.filter(condition)[:MOST_RUNS])
-        count = visible.filter(condition).count() if len(runs) == MOST_RUNS else len(runs)
+        runs = list(visible.filter(condition)[:MAX_RUNS])
+        count = visible.filter(condition).count() if len(runs) == MAX_RUNS else len(runs)
         return Relation(label, runs, count - len(runs), max(needed - count, 0))
 
     same_outputs = Q(outputs_key=experiment.outputs_key)

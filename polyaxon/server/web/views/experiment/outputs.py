@@ -17,13 +17,13 @@ from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.tree import PAGE, Child, children
 from polyaxon.storage.links import follow
 
-MOST_THUMBNAILS = 24
+MAX_THUMBNAILS = 24
 LARGEST_THUMBNAIL = 5 * 2**20
 LARGEST_IMAGE = 50 * 2**20
 
 
 @dataclass(frozen=True)
-class Row:
+class FileRow:
     label: str
     link: str
     depth: int
@@ -52,25 +52,29 @@ class OutputsPage(ExperimentPage):
             return {"trouble": str(error)}
         return {"rows": rows, "path": self.path, "place": local_path(self.experiment), **chosen}
 
-    def _rows(self, store: Store, folder: str, depth: int) -> Iterator[Row]:
+    def _rows(self, store: Store, folder: str, depth: int) -> Iterator[FileRow]:
         after = self.pages.get(folder, "")
         found = list(islice(children(store, after), PAGE + 1))
         if after:
-            yield Row("Back to the first…", self._link(folder, **{folder: ""}), depth)
+            yield FileRow("Back to the first…", self._link(folder, **{folder: ""}), depth)
         for child in sorted(found[:PAGE], key=lambda child: not child.is_folder):
             name = readable(child.name)
             path = posixpath.join(folder, name)
             if not child.is_folder and not child.size and (link := self._link_at(path)) is not None:
                 if not Entry(path, link=link).leads_out:
                     goal = readable(follow(path, self._link_at).target or path)
-                    yield Row(name, self._link("" if goal == "." else goal), depth, path, child, target=readable(link))
+                    yield FileRow(
+                        name, self._link("" if goal == "." else goal), depth, path, child, target=readable(link)
+                    )
                 continue
             is_open = child.is_folder and f"{self.path}/".startswith(f"{path}/")
-            yield Row(name, self._link(folder if is_open and path == self.path else path), depth, path, child, is_open)
+            yield FileRow(
+                name, self._link(folder if is_open and path == self.path else path), depth, path, child, is_open
+            )
             if is_open:
                 yield from self._rows(store.below(child.name), path, depth + 1)
         if len(found) > PAGE:
-            yield Row("More…", self._link(folder, **{folder: readable(found[PAGE - 1].cursor)}), depth)
+            yield FileRow("More…", self._link(folder, **{folder: readable(found[PAGE - 1].cursor)}), depth)
 
     def _link_at(self, path: str) -> str | None:
         return with_link(self.store, Entry(path)).link
@@ -98,13 +102,13 @@ class OutputsPage(ExperimentPage):
             "shown_bytes": len(start),
         }
 
-    def _folder(self, rows: list[Row]) -> dict[str, Any]:
+    def _folder(self, rows: list[FileRow]) -> dict[str, Any]:
         if self.path and not any(row.is_open and row.path == self.path for row in rows):
             return {"is_missing": True}
         files = [row for row in rows if row.child and not row.child.is_folder and row.child.size <= LARGEST_THUMBNAIL]
         here = [row for row in files if posixpath.dirname(row.path) == self.path and not row.target]
         images = [row for row in here if _is_image(row.path)]
-        return {"images": images[:MOST_THUMBNAILS], "has_more_images": len(images) > MOST_THUMBNAILS}
+        return {"images": images[:MAX_THUMBNAILS], "has_more_images": len(images) > MAX_THUMBNAILS}
 
 
 def _is_image(path: str) -> bool:

@@ -12,7 +12,7 @@ from polyaxon.server.web.views.experiment.timeline import timeline_of
 
 TONES = {Status.FAILED: "bad", Status.SUCCEEDED: "good", Status.QUEUED: "warn", Status.SUSPENDED: "warn"}
 TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
-MOST_VALUES = 200
+MAX_VALUES = 200
 
 
 class OverviewPage(ExperimentPage):
@@ -23,7 +23,7 @@ class OverviewPage(ExperimentPage):
         attempts = range(1, experiment.attempt + 1)
         attempt = next((n for n in attempts if str(n) == self.request.GET.get("attempt")), experiment.attempt)
         culprit, roles = _culprit(experiment), roles_of(experiment, attempt, shows_all=shows_all)
-        most = None if shows_all else MOST_VALUES
+        most = None if shows_all else MAX_VALUES
         return {
             "tone": TONES.get(Status(experiment.status), ""),
             "culprit": culprit,

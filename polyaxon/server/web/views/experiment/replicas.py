@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.models import PLACEMENT, Experiment, Job
 
-MOST_A_ROLE = 32
+MAX_PER_ROLE = 32
 NEAR_THE_LIMIT = 0.9
 
 
@@ -54,7 +54,7 @@ def roles_of(experiment: Experiment, attempt: int, *, shows_all: bool) -> list[R
     for job in experiment.jobs.filter(attempt=attempt).defer("last_lines", *PLACEMENT):
         earlier = roles[job.role].get(job.index)
         roles[job.role][job.index] = Replica(job, earlier.job if earlier else None)
-    most = None if shows_all else MOST_A_ROLE
+    most = None if shows_all else MAX_PER_ROLE
     return [_rows(name, list(replicas.values()), most, experiment.culprit) for name, replicas in roles.items()]
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
 
-MOST_ENTRIES = 60
+MAX_ENTRIES = 60
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Timeline:
 
 def timeline_of(experiment: Experiment, *, shows_all: bool) -> Timeline:
     newest_first = experiment.history.order_by("-id")
-    entries = list(newest_first if shows_all else newest_first[: MOST_ENTRIES + 1])
-    shown = entries if shows_all else entries[:MOST_ENTRIES]
+    entries = list(newest_first if shows_all else newest_first[: MAX_ENTRIES + 1])
+    shown = entries if shows_all else entries[:MAX_ENTRIES]
     steps, until = [], timezone.now()
     for entry in shown:
         is_warning = entry.reason == Reason.WARNING

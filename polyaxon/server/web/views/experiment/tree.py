@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from polyaxon.agent.files.store import Store
 
 PAGE = 200
-MOST_COUNTED = 200
+MAX_COUNTED = 200
 PAST_ALL_NAMES = "\U0010ffff"
 
 
@@ -20,7 +20,7 @@ class Child:
 
     @property
     def is_counted(self) -> bool:
-        return self.files <= MOST_COUNTED
+        return self.files <= MAX_COUNTED
 
     @property
     def cursor(self) -> str:
@@ -38,7 +38,7 @@ def children(folder: Store, after: str = "") -> Iterator[Child]:
                 yield child
             child = Child(name, is_folder=bool(slash), modified=entry.modified)
         child.files, child.size = child.files + 1, child.size + entry.size
-        if child.files == MOST_COUNTED + 1:
+        if child.files == MAX_COUNTED + 1:
             entries = folder.entries(child.cursor)
     if child:
         yield child

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from django.http import Http404
 
 from polyaxon.query.fields import Field
-from polyaxon.query.parsing import MOST_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
+from polyaxon.query.parsing import MAX_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import find_experiment
@@ -73,7 +73,7 @@ class ExperimentsPage(Page):
         ids = [row.experiment.pk for row in rows]
         offer = Offer.among(ids)
         if "columns" in given:
-            columns = offer.spelt_out(listing(chosen).columns)[:MOST_COLUMNS]
+            columns = offer.spelt_out(listing(chosen).columns)[:MAX_COLUMNS]
         else:
             columns = sorted({*listing(Columns(auto=True)).columns, *offer.usual}, key=_params_first)
         export = {

@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 
 from polyaxon.admission.amounts import PODS
-from polyaxon.backends.base import Rejected, Survey, Unavailable
+from polyaxon.backends.base import ClusterSnapshot, Rejected, Unavailable
 from polyaxon.server.api.inputs import LIMITS
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment
@@ -24,18 +24,18 @@ class SharedSurvey:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: tuple[Survey, str] = Survey(None), ""
+        self._last: tuple[ClusterSnapshot, str] = ClusterSnapshot(None), ""
         self._stale_at = float("-inf")
 
-    def get(self) -> tuple[Survey, str]:
+    def get(self) -> tuple[ClusterSnapshot, str]:
         """With why the backend gave none, if it did not."""
         backend = backend_named(settings.BACKEND)
         with self._lock:
             if monotonic() >= self._stale_at:
                 try:
-                    self._last = backend.survey(with_occupants=True), ""
+                    self._last = backend.survey(with_pods=True), ""
                 except (Unavailable, Rejected) as error:
-                    self._last = Survey(None), str(error)
+                    self._last = ClusterSnapshot(None), str(error)
                 self._stale_at = monotonic() + FRESH_FOR
             return self._last
 

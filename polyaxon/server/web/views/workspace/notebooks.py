@@ -6,14 +6,14 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status, Wish
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.access import views_closed_to
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 ENDED_SHOWN = 10
 
@@ -23,7 +23,7 @@ class Notebooks(Page):
     section = "notebooks"
 
     def content(self) -> dict[str, Any]:
-        apps = visible_experiments(self.user).select_related("project", "user").exclude(wish=Wish.DELETE)
+        apps = visible_experiments(self.user).select_related("project", "user").exclude(wish=DesiredState.DELETE)
         unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
         return {
             "notebooks": _rows(apps.filter(kind=Kind.NOTEBOOK, user=self.user)),

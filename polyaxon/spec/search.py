@@ -170,7 +170,7 @@ class SearchSettings(Section):
         return self.hyperband or self.asha
 
 
-class Sweep(SearchSettings):
+class Search(SearchSettings):
     axes: list[Axis]
     """A list, since a database does not keep the order of a map and the order of a grid depends on it."""
     early_stopping: list[EarlyStopping] = []

@@ -8,11 +8,11 @@ from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.gangs import gang_secret
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Headers
-from polyaxon.spec.model import Kind
+from polyaxon.spec.workload import Kind
 
 
 @dataclass(frozen=True)
-class Upstream:
+class Endpoint:
     """All that it takes to reach an app, so that the event loop need not touch the database."""
 
     backend: Backend

@@ -1,4 +1,4 @@
-"""The Spec. It is stored as JSON with every experiment, so a new field needs a default."""
+"""The Workload. It is stored as JSON with every experiment, so a new field needs a default."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -10,11 +10,11 @@ from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.kubeflow import Kubeflow
 from polyaxon.spec.nni import Nni
+from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Resources
-from polyaxon.spec.sweep import Sweep
-from polyaxon.spec.templates import Template
+from polyaxon.spec.search import Search
 
-HIGHEST_PRIORITY = 10**6
+MAX_PRIORITY = 10**6
 """And its negative is the lowest."""
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -34,7 +34,7 @@ class Kind(StrEnum):
         return self in (Kind.NOTEBOOK, Kind.TENSORBOARD)
 
 
-class Wiring(StrEnum):
+class Runtime(StrEnum):
     """How the replicas find each other, which names the spawner."""
 
     NONE = "none"
@@ -96,8 +96,8 @@ class Role(Frozen):
     """Complete settings: the reader has already filled in what falls back on the default."""
     command: str | None = None
     image: str | None = None
-    """This and the command stand in for the Spec's."""
-    template: Template | None = None
+    """This and the command stand in for the Workload's."""
+    template: PodTemplate | None = None
     port: int | None = None
     """In a pod, in place of the usual one."""
     restart: Restart = Restart.NEVER
@@ -191,7 +191,7 @@ class WorkingFolder(Frozen):
     """What is not kept of the files that the run writes there, as lines of a .gitignore."""
 
 
-class Spec(Frozen):
+class Workload(Frozen):
     schema_version: Literal[1] = 1
     kind: Kind
     name: str | None = None
@@ -200,7 +200,7 @@ class Spec(Frozen):
     framework: str | None = None
     backend: str | None = None
     """As written, in lower case. For a notebook: `notebook` or `lab`."""
-    wiring: Wiring = Wiring.NONE
+    runtime: Runtime = Runtime.NONE
     roles: list[Role] = []
     """In rank order, without empty roles: master, worker, then ps (MXNet: server)."""
     params: dict[str, Any] = {}
@@ -215,7 +215,7 @@ class Spec(Frozen):
     termination: Termination = Termination()
     scheduling: Scheduling = Scheduling()
     working_folder: WorkingFolder = WorkingFolder()
-    sweep: Sweep | None = None
+    sweep: Search | None = None
     kubeflow: Kubeflow | None = None
     nni: Nni | None = None
     caliban: Caliban | None = None
@@ -247,7 +247,7 @@ class Spec(Frozen):
 
     @property
     def script(self) -> str:
-        """The command of a Spec that is about to run; submission refuses one that has none."""
+        """The command of a Workload that is about to run; submission refuses one that has none."""
         if self.command is None:
-            raise ValueError("this Spec has no command")
+            raise ValueError("this Workload has no command")
         return self.command

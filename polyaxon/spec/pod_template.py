@@ -1,8 +1,11 @@
 """A Kubernetes pod template, which is kept whole."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple, Self
 
 from polyaxon.spec.fields import Frozen
 
@@ -10,7 +13,7 @@ _DEVICES = {"gpu": re.compile(r"[^/]+/(gpu|mig-)[^/]*"), "tpu": re.compile(r"clo
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
-class Template(Frozen):
+class PodTemplate(Frozen):
     pod: dict[str, Any]
     """Its `spec`, without what ReplicaSettings, Scheduling and Role say, apart from the containers' resources."""
     container: str
@@ -47,3 +50,28 @@ def device_kind(resource: str) -> str | None:
 def expand(text: str, variables: Mapping[str, str]) -> str:
     """As Kubernetes does: `$(NAME)` is a variable's value if there is one, and `$$` is `$`."""
     return _REFERENCE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
+
+
+SECTIONS = ("initContainers", "containers")
+"""In the order in which they start."""
+
+
+class Share(NamedTuple):
+    """One container's."""
+
+    section: str
+    restart_policy: object
+    amounts: Mapping[str, int]
+
+
+def peak(shares: Iterable[Share]) -> Counter[str]:
+    return reduce(or_, totals(shares), Counter())
+
+
+def totals(shares: Iterable[Share]) -> Iterator[Counter[str]]:
+    """What is taken as each starts. An init container runs with only the sidecars before it, which then stay."""
+    staying: Counter[str] = Counter()
+    for share in shares:
+        yield (together := staying + Counter(share.amounts))
+        if share.section == "containers" or share.restart_policy == "Always":
+            staying = together
