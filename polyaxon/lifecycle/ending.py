@@ -15,12 +15,14 @@ def wind_down(state: State, verdict: Condition, observed: Observation) -> Step:
         jobs = (*live, verdict.culprit) if verdict.culprit else live
         return Step(state.showing(Status.STOPPING, verdict.reason, verdict.message), Action.TERMINATE, jobs)
 
-    outcome = _outcome(state, verdict, observed)
+    outcome, never_started = _outcome(state, verdict, observed), state.live_jobs()
     state = replace(state, jobs=tuple(_closed(job, outcome, observed) for job in state.jobs))
     restarts = attempts.may_restart(state.progress, outcome, observed.rules)
     if restarts and (requested := requested_end(observed)):
         outcome, restarts = requested, False
 
+    if restarts and never_started:  # their ends are stored before the next attempt's jobs take their place
+        return Step(state)
     if not state.progress.on_backend:
         state = attempts.account(state, observed.now)
         return Step(attempts.restart(state, outcome, observed) if restarts else _concluded(state, outcome))

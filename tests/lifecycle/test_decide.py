@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from polyaxon.lifecycle.decide import decide
-from polyaxon.lifecycle.state import JobState, Observation
+from polyaxon.lifecycle.state import Admission, JobState, Observation
 from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
 from tests.lifecycle.simulation import LOST_CONNECTION, WITH_SERVER, Simulation
@@ -216,3 +216,14 @@ def test_neither_the_timeout_nor_preemption_undoes_a_success_that_is_draining():
     gang.reconcile().preempt()
 
     assert gang.wait(60).shown == ("running", "draining")
+
+
+def test_the_jobs_of_an_attempt_that_is_preempted_before_it_starts_are_stored_as_stopped():
+    gang = Simulation().reconcile(steps=1)
+    gang.has_room, gang.admission = False, Admission(preempted_by=9)
+
+    gang.reconcile()
+
+    last_of_the_first = [state for state in gang.history if state.attempt == 1][-1]
+    assert {(job.status, job.report.reason) for job in last_of_the_first.jobs} == {(Status.STOPPED, Reason.PREEMPTED)}
+    assert gang.state.attempt == 2
