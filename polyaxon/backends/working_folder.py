@@ -1,13 +1,8 @@
-"""Says which runs have their working folder kept, and what their file leaves out of it."""
+"""Converts a file's `working_folder.exclude` into the form that the agent takes."""
 
 from pathspec import GitIgnoreSpec
 
-from polyaxon.spec.workload import Kind, Workload
-
-
-def is_kept(spec: Workload) -> bool:
-    """A notebook works in its outputs folder, and a TensorBoard or a build writes nothing of the user's."""
-    return not spec.kind.is_app and spec.kind is not Kind.BUILD
+from polyaxon.spec.workload import Workload
 
 
 def exclusions(spec: Workload) -> list[str]:

@@ -6,7 +6,8 @@ import re
 
 from polyaxon.agent.outputs.working_folder import CODE
 from polyaxon.builds.variables import as_word
-from polyaxon.spec.workload import Build, Environment, Kind, ReplicaSettings, Role, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Build, Environment, ReplicaSettings, Role, Workload
 
 MAX_RECIPE_LENGTH = 100_000
 """In bytes. It reaches the builder in a variable."""
@@ -32,7 +33,7 @@ def builder_spec(spec: Workload) -> Workload:
 
 def with_builder_settings(spec: Workload) -> Workload:
     """A `kind: build` may have its environment under `build` too, as a run has."""
-    if spec.kind is not Kind.BUILD:
+    if not spec.kind.traits.makes_image:
         return spec
     build, builder = spec.build, builder_spec(spec)
     roles = spec.roles if build.settings == ReplicaSettings() else builder.roles

@@ -4,7 +4,8 @@ from polyaxon.spawners import build, horovod, mpi, mxnet, notebook, pytorch, rol
 from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
 from polyaxon.spawners.plan import Launch, Plan, Spawner, master_leads, replicas_of
 from polyaxon.spawners.strict_shell import script_of
-from polyaxon.spec.workload import Kind, Runtime, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Runtime, Workload
 
 SPAWNERS = {
     Runtime.NONE: Spawner(master_leads, lambda spec, replica, site: Launch(script_of(spec, replica, site))),

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from polyaxon.spec import nested
 from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.fields import Frozen
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.kubeflow import Kubeflow
 from polyaxon.spec.nni import Nni
 from polyaxon.spec.pod_template import PodTemplate
@@ -18,20 +19,6 @@ MAX_PRIORITY = 10**6
 """And its negative is the lowest."""
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 DEFAULT_SCHEDULER = "default-scheduler"
-
-
-class Kind(StrEnum):
-    EXPERIMENT = "experiment"
-    GROUP = "group"
-    JOB = "job"
-    BUILD = "build"
-    NOTEBOOK = "notebook"
-    TENSORBOARD = "tensorboard"
-
-    @property
-    def is_app(self) -> bool:
-        """It serves pages, until it is stopped."""
-        return self in (Kind.NOTEBOOK, Kind.TENSORBOARD)
 
 
 class Runtime(StrEnum):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from polyaxon.builds import inputs
 from polyaxon.builds.selection import Selection
-from polyaxon.spec.workload import Build, Environment, Kind, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Build, Environment, Workload
 from tests.builds.archives import packed
 
 CODE = {

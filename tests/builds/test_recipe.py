@@ -4,7 +4,8 @@ import pytest
 
 from polyaxon.builds import recipe
 from polyaxon.builds.naming import PLAIN_NAME, repository_of
-from polyaxon.spec.workload import Build, Kind, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Build, Workload
 
 
 def spec(**build):

@@ -2,8 +2,9 @@
 
 from polyaxon.spawners.plan import Address, Launch, Plan, Site
 from polyaxon.spawners.registry import make_plan
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.resources import Bounds, Resources
-from polyaxon.spec.workload import Kind, ReplicaSettings, Role, Runtime, Workload
+from polyaxon.spec.workload import ReplicaSettings, Role, Runtime, Workload
 
 SCRIPT = "python train.py"
 

@@ -1,1 +1,5 @@
-"""Runs replicas as plain pods: no custom resource and no operator."""
+"""Runs replicas as pods in one namespace of a Kubernetes cluster."""
+
+from polyaxon.backends.capabilities import Capabilities
+
+CAPABILITIES = Capabilities("kubernetes", images=True, pods=True)

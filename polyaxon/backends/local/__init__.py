@@ -1,1 +1,5 @@
-"""Runs replicas as processes of this machine, each under a supervisor that outlives the server."""
+"""Runs replicas as processes on the server's machine."""
+
+from polyaxon.backends.capabilities import Capabilities
+
+CAPABILITIES = Capabilities("local", same_machine=True, usage_interval=1)

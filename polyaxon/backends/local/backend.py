@@ -77,7 +77,7 @@ class LocalBackend:
             workspace.prepare(gang.plan, gang.code)
             gang.confirm_lease()
             self.storage.begin_logs(*gang.attempt)
-            if working_folder.is_kept(gang.plan.spec):
+            if gang.plan.spec.kind.traits.keeps_working_folder:
                 logs, exclude = self.storage.attempt_logs(*gang.attempt), working_folder.exclusions(gang.plan.spec)
                 KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
             if self.storage.bucket:

@@ -4,18 +4,17 @@ from pathlib import Path
 
 from polyaxon.backends.base import Gang, Review
 from polyaxon.backends.local import machine, templates
-from polyaxon.spec.workload import Kind
 
 
 def review_of(gang: Gang, api_url: str | None) -> Review:
     plan, spec, review = gang.plan, gang.plan.spec, Review()
     if (count := len(plan.replicas)) > machine.MAX_JOBS:
         review.refusals.append(f"the local backend runs at most {machine.MAX_JOBS} replicas, not {count}")
-    if spec.kind is Kind.BUILD:
+    if spec.kind.traits.makes_image:
         review.refusals.append("the local backend uses no images, so it builds none: use POLYAXON_BACKEND=kubernetes")
     elif spec.build.image or spec.build.needs_builder:
         review.notes.append("`build` is skipped on the local backend, but for its env_vars")
-    if spec.kind is Kind.TENSORBOARD and not api_url:
+    if spec.kind.traits.views_runs and not api_url:
         review.refusals.append("a TensorBoard fetches its runs from the server: set POLYAXON_JOB_API_URL there")
     if "CUDA_VISIBLE_DEVICES" in spec.environment.env:
         review.warnings.append("CUDA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")

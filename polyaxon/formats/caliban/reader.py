@@ -14,9 +14,10 @@ from polyaxon.formats.core.reading import Given, Reading, Source
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.search import Axis, Search
-from polyaxon.spec.workload import Kind, Workload
+from polyaxon.spec.workload import Workload
 
 JOB_NUMBER = "job number"
 """The group's one axis, and the param that picks one job of the config. No key of a config has a space."""

@@ -9,9 +9,10 @@ from polyaxon.formats.core.limits import MAX_NAME
 from polyaxon.formats.core.report import Cursor
 from polyaxon.spec import quantities
 from polyaxon.spec.caliban import Caliban
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Accelerator, Build, Environment, Kind, ReplicaSettings, Role, Workload
+from polyaxon.spec.workload import Accelerator, Build, Environment, ReplicaSettings, Role, Workload
 
 
 def translate(request: Request, env: dict[str, str], at: Cursor) -> Workload:

@@ -22,9 +22,10 @@ from polyaxon.search import algorithms
 from polyaxon.search.sampling import Sampler
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.nni import Nni
 from polyaxon.spec.search import NO_LIMIT, Axis
-from polyaxon.spec.workload import Environment, Kind, Runtime, Termination, Workload
+from polyaxon.spec.workload import Environment, Runtime, Termination, Workload
 
 _TELLING = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
 _SPACE_FILE = ("searchSpaceFile", "searchSpacePath")

@@ -25,7 +25,7 @@ from polyaxon.server.services.access import find_app
 from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.services.pages import way_on
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 
 class AppSerializer(serializers.Serializer[Any]):

@@ -16,7 +16,7 @@ from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEn
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.sweeps.state import SweepState
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 Row = TypeVar("Row", bound=Model)
 

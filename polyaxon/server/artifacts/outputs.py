@@ -15,7 +15,7 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment, SavedPath, storage
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 from polyaxon.storage.copying import copy_under_lease
 
 

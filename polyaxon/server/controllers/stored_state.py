@@ -18,7 +18,8 @@ from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Job, Stage, role_and_index
 from polyaxon.server.scheduler.admission import look_for_room
 from polyaxon.spawners.plan import Duty
-from polyaxon.spec.workload import Kind, Role
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Role
 
 PROGRESS = TypeAdapter(Progress)
 REPORT = TypeAdapter(JobReport)

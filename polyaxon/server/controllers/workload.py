@@ -29,7 +29,7 @@ from polyaxon.server.scheduler import spools
 from polyaxon.server.scheduler.lease import Lease, LeaseLost
 from polyaxon.server.scheduler.orphans import remove_if_orphaned
 from polyaxon.server.scheduler.resync import STEADY
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 logger = logging.getLogger(__name__)
 

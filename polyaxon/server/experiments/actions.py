@@ -25,7 +25,7 @@ from polyaxon.server.experiments.submission.creation import audit
 from polyaxon.server.experiments.submission.validation import check_priority
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 STEERING: list[str] = ["concurrency", "max_trials"]
 MAX_TAGS = 100

@@ -10,7 +10,7 @@ from polyaxon.builds.naming import BY_DIGEST, Repository, repository_of
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 RESULT = "image"
 SCRATCH = "/polyaxon/build"

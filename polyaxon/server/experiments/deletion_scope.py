@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.lifecycle.wording import listing
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.workload import Build, Environment, Kind
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Build, Environment
 
 
 def all_named(experiment: Experiment, name: str) -> QuerySet[Experiment]:

@@ -13,7 +13,8 @@ from polyaxon.server.experiments.models import EXTERNAL, Experiment
 from polyaxon.server.experiments.submission.creation import audit, lock_project
 from polyaxon.server.experiments.submission.rate_limit import count_submission
 from polyaxon.server.projects.creation import store_project
-from polyaxon.spec.workload import Kind, Role, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Role, Workload
 
 JOB = "master-0"
 SPEC = Workload(kind=Kind.EXPERIMENT, roles=[Role(name="master")])

@@ -16,8 +16,8 @@ from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.secret_variables import secret_values
-from polyaxon.spec.workload import Kind
 
 JOB_TOKEN_PREFIX = "job."
 

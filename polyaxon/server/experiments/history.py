@@ -11,7 +11,7 @@ from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from django.db.models.functions import Coalesce
 
 from polyaxon.lifecycle.statuses import DesiredState, Status
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 INHERITED = 2**30
 """A series that has passed to another run has an `attempt` from here on, so that it is none of that run's own."""

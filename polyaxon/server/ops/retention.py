@@ -30,7 +30,7 @@ from polyaxon.server.experiments.models import (
     SavedPath,
     storage,
 )
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 logger = logging.getLogger(__name__)
 

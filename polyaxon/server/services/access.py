@@ -9,9 +9,9 @@ from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.projects.access import require, visible_projects
 from polyaxon.server.projects.models import Role
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
-APP_KINDS = [kind for kind in Kind if kind.is_app]
+APP_KINDS = [kind for kind in Kind if kind.traits.is_service]
 
 
 def find_app(user: User, pk: int) -> Experiment:

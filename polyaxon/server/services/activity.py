@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Exchange
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 PRECISION = timedelta(seconds=1)
 """A page makes a hundred requests as it loads, which need not be a hundred writes."""

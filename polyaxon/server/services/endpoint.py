@@ -8,7 +8,7 @@ from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.gangs import gang_secret
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Headers
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 
 @dataclass(frozen=True)

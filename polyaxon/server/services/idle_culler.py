@@ -15,7 +15,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.access import APP_KINDS
 from polyaxon.server.services.activity import note_use
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 MAX_NOTICE_LENGTH = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Exchange
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 RETRY_AFTER = 2
 PRIVATE = [("cache-control", "no-store"), ("referrer-policy", "no-referrer")]

@@ -9,7 +9,7 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.dependencies import is_stock_tensorboard, readable_by
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.access import views_closed_to
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 MAX_LABEL_LENGTH = 100
 

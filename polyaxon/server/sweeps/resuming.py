@@ -13,8 +13,8 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.sweeps import endings
 from polyaxon.server.sweeps.state import SweepState
 from polyaxon.server.sweeps.unused_axes import unused_axis
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.search import NO_LIMIT
-from polyaxon.spec.workload import Kind
 
 
 def resume(

@@ -17,8 +17,9 @@ from polyaxon.server.experiments.submission.creation import Submission, draft, e
 from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.sweeps.models import Trial
 from polyaxon.spec import nested
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec
-from polyaxon.spec.workload import Kind, Workload
+from polyaxon.spec.workload import Workload
 
 FROM_THE_GROUP = (
     *("project", "user", "priority", "code", "commit", "dirty", "sources"),

@@ -11,7 +11,6 @@ from polyaxon.backends.kubernetes.render import scheduling, volumes
 from polyaxon.backends.kubernetes.render.volumes import Mount
 from polyaxon.spawners.plan import Replica
 from polyaxon.spec.quantities import MAX_SECONDS
-from polyaxon.spec.workload import Kind
 
 LARGEST_INLINE_CODE = 900 * 1024
 """A snapshot up to this size travels in a Secret, so the pods start also while the server is away."""
@@ -37,11 +36,11 @@ class Helper:
     @property
     def keeps_working_folder(self) -> bool:
         """With no uploaded code the job works in its image's folder, which is not ours."""
-        return bool(self.gang.code) and working_folder.is_kept(self.gang.plan.spec)
+        return bool(self.gang.code) and self.gang.plan.spec.kind.traits.keeps_working_folder
 
     @property
     def may_track(self) -> bool:
-        return self.gang.plan.spec.kind is not Kind.BUILD
+        return not self.gang.plan.spec.kind.traits.makes_image
 
     @property
     def tracks(self) -> bool:
@@ -63,7 +62,7 @@ class Helper:
             return "to save the outputs, which have no shared volume"
         if self.gang.code and not self.has_inline_code:
             return f"to fetch code that is over {LARGEST_INLINE_CODE // 1024} KiB packed"
-        if self._fetched or self.gang.plan.spec.kind is Kind.TENSORBOARD:
+        if self._fetched or self.gang.plan.spec.kind.traits.views_runs:
             return "to fetch the outputs of other runs"
         return None
 

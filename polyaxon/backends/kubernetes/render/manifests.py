@@ -70,7 +70,7 @@ class Manifests:
     def _pod_spec(self, replica: Replica) -> Object:
         settings, spec = replica.settings, self.gang.plan.spec
         launch = command.prepare(self.gang, replica, self._surroundings)
-        if not (self.gang.code or spec.kind.is_app):  # it works in the image's folder, which the helper cannot reach
+        if not (self.gang.code or spec.kind.traits.is_service):  # the helper cannot reach the image's folder
             launch = replace(launch, command="\n".join([*linking(self._helper.links), launch.command]))
         folders = [volumes.scratch(f"folder-{n}", path) for n, path in enumerate(launch.folders)]
         mounts = self._main_mounts + folders

@@ -15,7 +15,8 @@ from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_sc
 from polyaxon.formats.kubernetes.kubeflow.sections import Manifest, Metadata
 from polyaxon.spawners.plan import Duty
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.workload import KUEUE_LABEL, Environment, Kind, Restart, Role, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import KUEUE_LABEL, Environment, Restart, Role, Workload
 
 
 def recognises(at: Cursor) -> bool:

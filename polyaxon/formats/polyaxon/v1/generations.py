@@ -5,7 +5,7 @@ from dataclasses import replace
 from polyaxon.formats.core.tree import Node, merge
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.kinds import TOP_LEVEL_BUILD_KEYS
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 _RENAMED = {
     "declarations": "params",

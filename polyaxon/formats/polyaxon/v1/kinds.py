@@ -3,8 +3,8 @@
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.sections import BuildKeys
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Kind
 
 TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "backend")
 KINDS_THAT_TAKE = {

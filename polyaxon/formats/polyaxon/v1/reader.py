@@ -22,8 +22,9 @@ from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_agai
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.search import WITH_A_RESOURCE, Search
-from polyaxon.spec.workload import Kind, Workload
+from polyaxon.spec.workload import Workload
 
 _NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
 _RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}

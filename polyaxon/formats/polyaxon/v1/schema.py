@@ -7,7 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from polyaxon.formats.polyaxon.v1.kinds import KINDS_THAT_TAKE, NEEDED
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 _LATE_REF = "$lateRef"  # pydantic follows each `$ref` that it meets, and knows only its own definitions.
 _COMPUTED = {

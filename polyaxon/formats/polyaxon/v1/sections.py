@@ -13,7 +13,8 @@ from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
-from polyaxon.spec.workload import MAX_PRIORITY, Kind
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import MAX_PRIORITY
 
 
 def _above_zero(seconds: float) -> float:

@@ -12,7 +12,8 @@ from polyaxon.formats.polyaxon.v1.replica_settings import make_settings
 from polyaxon.formats.polyaxon.v1.replicas import IGNORED, make_topology
 from polyaxon.formats.polyaxon.v1.roles import make_roles
 from polyaxon.formats.polyaxon.v1.sections import BuildKeys, Polyaxonfile
-from polyaxon.spec.workload import Build, Environment, Kind, Scheduling, Termination, WorkingFolder, Workload
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import Build, Environment, Scheduling, Termination, WorkingFolder, Workload
 
 _IMAGE_SOURCES = ("image", "dockerfile", "ref")
 

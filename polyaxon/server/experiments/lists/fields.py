@@ -13,8 +13,8 @@ from polyaxon.query.parsing import Choices
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists.sql import JsonAt, Reading
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.search import ALGORITHMS
-from polyaxon.spec.workload import Kind
 
 SUMMARY_COLUMNS = {"metric": "last", "min": "min", "max": "max"}
 CHOICES: Choices = {

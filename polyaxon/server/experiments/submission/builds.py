@@ -19,7 +19,7 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.experiments import builder, dependencies
 from polyaxon.server.experiments.models import Experiment, Snapshot
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 
 def build_for(experiment: Experiment, review: Review) -> Experiment | None:

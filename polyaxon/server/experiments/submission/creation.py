@@ -28,8 +28,8 @@ from polyaxon.server.experiments.submission.rate_limit import count_submission
 from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.projects.creation import project_for_submission, store_project
 from polyaxon.server.projects.models import Project
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec
-from polyaxon.spec.workload import Kind
 
 
 @dataclass(frozen=True)

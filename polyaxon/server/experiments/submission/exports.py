@@ -14,8 +14,8 @@ from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.validation import resolve
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem
-from polyaxon.spec.workload import Kind
 
 NOT_BUILT_YET = "IMAGE-NOT-BUILT-YET"
 """No valid name, so that a pod made from it fails at once instead of running the wrong image."""

@@ -23,7 +23,7 @@ from polyaxon.server.experiments.submission.validation import vet
 from polyaxon.server.experiments.submitter_env import attach
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 INHERITED = (
     *("name", "description", "tags", "priority", "sources", "given", "resolved_spec", "warnings"),

@@ -18,8 +18,8 @@ from polyaxon.server.experiments.queue import totals_of
 from polyaxon.server.experiments.submission import allowlist, builds, shared_volumes
 from polyaxon.server.projects.models import Project
 from polyaxon.spawners.plan import Plan
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem
-from polyaxon.spec.workload import Kind
 
 
 def vet(experiment: Experiment) -> None:
@@ -38,7 +38,7 @@ def vet(experiment: Experiment) -> None:
         review.warnings.append(f"build.commit: the code is not known to be that of {wanted}; `polyaxon run` uploads it")
     if (sweep := experiment.spec.sweep) and not (sweep.objective or experiment.spec.caliban):
         review.notes.append(f"no trial will be called the best, since hptuning.{sweep.algorithm} names no `metric`")
-    if experiment.spec.kind.is_app and not settings.APP_DOMAIN:
+    if experiment.spec.kind.traits.is_service and not settings.APP_DOMAIN:
         review.refusals.append(
             f"a {experiment.spec.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server"
         )

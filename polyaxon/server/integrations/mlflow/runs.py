@@ -9,7 +9,7 @@ from polyaxon.server.integrations.mlflow import projects, writing
 from polyaxon.server.integrations.mlflow.callers import Caller
 from polyaxon.server.integrations.mlflow.models import Handover
 from polyaxon.server.integrations.mlflow.writing import NAME_TAG, PARENT_TAG, Batch
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 SCRIPT_TAG = "mlflow.source.name"
 ENDINGS = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}

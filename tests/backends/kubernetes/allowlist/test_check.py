@@ -16,8 +16,9 @@ from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments, Registry, Variables, Volume
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.pod_template import PodTemplate
-from polyaxon.spec.workload import Kind, ReplicaSettings, Role, Workload
+from polyaxon.spec.workload import ReplicaSettings, Role, Workload
 
 CONFIG = ClusterConfig("abcd1234", "ml", "default:1", "helper:1")
 OUTPUTS = Volume(name="outputs", pvc="everyones")

@@ -7,7 +7,7 @@ from polyaxon.server.web.templatetags.ui import value
 from polyaxon.server.web.views.analysis import curves
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 OVERLAID = 10
 

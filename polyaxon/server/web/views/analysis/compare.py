@@ -9,7 +9,7 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.analysis import curves, differences
 from polyaxon.server.web.views.experiment.frame import has_tab
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 MAX_RUNS = 20
 SUGGESTED = 50

@@ -13,7 +13,7 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.services.access import APP_KINDS, find_app
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.pages import Page
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 TABS = ("overview", "logs", "charts", "outputs", "spec")
 """Each keeps its key, also where another is missing."""

@@ -7,7 +7,7 @@ from django.db.models import Q
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 MAX_RUNS = 12
 UPSTREAM = {Purpose.IMAGE: "Image built by", Purpose.OUTPUTS: "Reads outputs of", Purpose.VIEW: "Shows"}

@@ -15,7 +15,7 @@ from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.web.views.experiment.documents import Document, as_yaml
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.lineage import lineage_of
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}
 HIDDEN = "(hidden)"

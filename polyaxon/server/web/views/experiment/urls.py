@@ -10,7 +10,7 @@ from polyaxon.server.web.views.experiment.logs import LogsPage
 from polyaxon.server.web.views.experiment.outputs import OutputsPage
 from polyaxon.server.web.views.experiment.overview import OverviewPage
 from polyaxon.server.web.views.experiment.spec import SpecPage
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 
 def overview(request: HttpRequest, pk: int) -> HttpResponseBase:

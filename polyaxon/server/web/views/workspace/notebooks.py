@@ -13,7 +13,7 @@ from polyaxon.server.services.access import views_closed_to
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
-from polyaxon.spec.workload import Kind
+from polyaxon.spec.kinds import Kind
 
 ENDED_SHOWN = 10
 
