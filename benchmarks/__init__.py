@@ -1,1 +1,4 @@
-"""Times the platform beside a limit or a peer. `make bench` runs them all; docs/performance.md has the method."""
+"""Times the platform beside a limit or a peer. `make bench` runs them all.
+
+docs/operations/performance.md has the method.
+"""

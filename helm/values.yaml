@@ -5,9 +5,9 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # names of Secrets
 
-# More POLYAXON_* variables, as docs/server.md lists them. For example {POLYAXON_LOG_RETENTION: 90d}
+# More POLYAXON_* variables, as docs/operations/server.md lists them. For example {POLYAXON_LOG_RETENTION: 90d}
 settings: {}
-# The content of a cluster profile, as in docs/admission.md
+# The content of a cluster profile, as in docs/concepts/admission.md
 clusterProfile: {}
 # Where people reach the server, if not through the ingress below
 url: ""

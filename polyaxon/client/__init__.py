@@ -1,4 +1,4 @@
-"""The REST client; docs/client.md is the manual. Only the names below are public."""
+"""The REST client; docs/reference/client.md is the manual. Only the names below are public."""
 
 from polyaxon.client.rest import Client
 from polyaxon.client.transport import ApiError, Json, Unreachable

@@ -1,4 +1,4 @@
-"""Queries, sorts and lists of columns. Each function raises BadQuery; docs/query.md has the language."""
+"""Queries, sorts and lists of columns. Each function raises BadQuery; docs/reference/query.md has the language."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Records a run's metrics, params, tags and files; docs/tracking.md is the manual.
+"""Records a run's metrics, params, tags and files; docs/concepts/tracking.md is the manual.
 
 It runs in users' images, so it uses only the standard library of Python 3.7.
 """

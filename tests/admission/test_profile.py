@@ -10,7 +10,7 @@ from polyaxon.formats.reader import read
 from tests.support.paths import ROOT
 from tests.support.platform import polyaxonfile
 
-DOCS = ROOT / "docs/admission.md"
+DOCS = ROOT / "docs/concepts/admission.md"
 DOCUMENTED = Profile.model_validate(
     yaml.load(re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.S)[-1], yaml.BaseLoader)
 )

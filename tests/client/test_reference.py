@@ -1,4 +1,4 @@
-"""docs/client.md."""
+"""docs/reference/client.md."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import sys
 from polyaxon.client import Client
 from tests.support.paths import ROOT
 
-REFERENCE = (ROOT / "docs/client.md").read_text()
+REFERENCE = (ROOT / "docs/reference/client.md").read_text()
 
 
 def test_it_names_every_method():

@@ -1,4 +1,4 @@
-"""The first promise of docs/compatibility.md."""
+"""The first promise of docs/reference/compatibility.md."""
 
 from polyaxon.cli.listing import ls
 from polyaxon.client import Client

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.paths import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 
 
 def prose(page):
@@ -31,7 +31,7 @@ def broken(page):
     return [link for link in links(page) if not resolves(link)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_each_link_leads_to_a_file_and_a_heading(page):
     assert broken(page) == []
 
@@ -41,5 +41,6 @@ def test_a_missing_file_or_heading_is_noticed(tmp_path):
     assert broken(page) == ["a.md#other", "c.md"]
 
 
-def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} - set(links(ROOT / "README.md")) == set()
+def test_the_index_lists_every_page():
+    pages = {str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")}
+    assert pages - set(links(ROOT / "docs/README.md")) == {"README.md"}

@@ -56,8 +56,8 @@ class Release(Platform):
         subprocess.run([HELM, "uninstall", *options, self.name], check=True)
 
     def follow_the_manual(self, *words):
-        """Runs the blocks of docs/backup.md that hold these words, in one shell."""
-        blocks = re.findall(r"```sh\n(.*?)```", (CHART.parent / "docs/backup.md").read_text(), re.DOTALL)
+        """Runs the blocks of docs/operations/backup.md that hold these words, in one shell."""
+        blocks = re.findall(r"```sh\n(.*?)```", (CHART.parent / "docs/operations/backup.md").read_text(), re.DOTALL)
         script = "".join(next(block for block in blocks if word in block) for word in ("db=polyaxon", *words))
         script = re.sub(r"(?<=/)polyaxon(?=-)|(?<=instance=)polyaxon", self.name, script)
         options = f"--kubeconfig {self.cluster.kubeconfig} --namespace {self.name}"

@@ -16,7 +16,7 @@ from tests.support.paths import ROOT
 
 PIN = ROOT / "tests/docs/public.txt"
 MODULES = ("polyaxon.client", "polyaxon.tracking", "polyaxon_client.tracking")
-PAGES_OF_VARIABLES = ("server.md", "cli.md", "backends.md", "tracking.md")
+PAGES_OF_VARIABLES = ("operations/server.md", "reference/cli.md", "concepts/backends.md", "concepts/tracking.md")
 INTERNAL_VARIABLES = {"POLYAXON_JOB_TOKEN", "POLYAXON_GANG_SECRET", "POLYAXON_SPOOL"}
 
 

@@ -1,4 +1,4 @@
-"""What bounds the time and memory that reading may take. docs/polyaxonfile.md lists these."""
+"""What bounds the time and memory that reading may take. docs/reference/polyaxonfile.md lists these."""
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 32

@@ -20,7 +20,7 @@ class EntryForm(EditForm):
         required=False,
         initial=dict,
         widget=forms.Textarea({"rows": 4, "cols": 70}),
-        help_text='Where it is, as JSON, such as {"pvc": "datasets"}; never what it holds. See docs/data.md.',
+        help_text='Where it is, as JSON, such as {"pvc": "datasets"}; never what it holds. See docs/concepts/data.md.',
     )
     granted_to = Words(
         required=False, widget=forms.TextInput({"size": 70}), help_text="Projects' names, with commas between."

@@ -15,7 +15,7 @@ from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.projects.access import visible_projects
 
-LOCATION_HELP = "Where it is; docs/data.md has each kind's keys."
+LOCATION_HELP = "Where it is; docs/concepts/data.md has each kind's keys."
 
 
 class EntrySerializer(serializers.ModelSerializer[Entry]):

@@ -1,4 +1,4 @@
-"""All settings come from POLYAXON_* variables; docs/server.md lists them."""
+"""All settings come from POLYAXON_* variables; docs/operations/server.md lists them."""
 
 import logging
 import re

@@ -1,4 +1,4 @@
-"""What the server must be allowed to do in the cluster. docs/backends.md and the chart's roles say the same."""
+"""What the server must be allowed to do in the cluster; the chart's roles and docs/concepts/backends.md agree."""
 
 import json
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""The polyaxonfile, `version: 1`, in both of its generations. docs/polyaxonfile.md is the reference."""
+"""The polyaxonfile, `version: 1`, in both of its generations. docs/reference/polyaxonfile.md is the reference."""

@@ -60,7 +60,7 @@ def _back_up(file: str) -> BackupSummary:
     if os.environ.get("POLYAXON_DATABASE_URL"):
         raise Refused(
             "POLYAXON_DATABASE_URL is set, and this command backs up only the embedded store. "
-            "For PostgreSQL use pg_dump, and then copy the storage; docs/backup.md has the commands."
+            "For PostgreSQL use pg_dump, and then copy the storage; docs/operations/backup.md has the commands."
         )
     if file == STANDARD_INPUT:
         raise Refused("A backup is written to a file, so that it is either whole or not there. Name one.")

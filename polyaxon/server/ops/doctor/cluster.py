@@ -67,7 +67,9 @@ def rights() -> Iterator[Finding]:
         yield failed(f"They cannot be asked for: {error}", REACH_THE_CLUSTER)
         return
     if needed := [str(right) for right in missing if not right.loss]:
-        advice = "Add these to a Role there, and bind it to the server's account; docs/backends.md has the table."
+        advice = (
+            "Add these to a Role there, and bind it to the server's account; docs/concepts/backends.md has the table."
+        )
         yield failed(f"In the namespace {settings.NAMESPACE} the server may not: {'; '.join(needed)}.", advice)
     else:
         yield ok(f"The server has all that it needs in the namespace {settings.NAMESPACE}.")

@@ -87,7 +87,7 @@ def _load_settings() -> Finding:
         django.setup()
     except Exception as error:
         words = str(error) if isinstance(error, ImproperlyConfigured | OSError) else repr(error)
-        return failed(f"They cannot be used: {words}", "Mend that variable; docs/server.md lists them all.")
+        return failed(f"They cannot be used: {words}", "Mend that variable; docs/operations/server.md lists them all.")
     source = f"the running server at {server.url}" if server else "this environment"
     return ok(f"Those of {source}, with the {settings.BACKEND} backend.")
 
@@ -100,7 +100,9 @@ def _run(check: Callable[[], Iterable[Finding]]) -> list[Finding]:
     except OutOfTime:
         findings.append(failed(f"It took over {TIME_LIMIT} s.", "Look for a lock or a mount that hangs."))
     except Exception as error:
-        findings.append(failed(f"The check broke off: {error!r}", "Check this part's settings; see docs/server.md."))
+        findings.append(
+            failed(f"The check broke off: {error!r}", "Check this part's settings; see docs/operations/server.md.")
+        )
     finally:
         signal.alarm(0)
     return findings

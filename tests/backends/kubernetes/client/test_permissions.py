@@ -6,7 +6,7 @@ from tests.support.paths import ROOT
 
 
 def test_the_docs_table_lists_exactly_the_rights_that_the_doctor_asks_for():
-    table = (ROOT / "docs/backends.md").read_text().partition("| The server needs | On |")[2]
+    table = (ROOT / "docs/concepts/backends.md").read_text().partition("| The server needs | On |")[2]
     documented = {
         (verb, resource, "optional" in remark)
         for verbs, remark, resources in re.findall(r"^\| ([a-z, ]+?)( \(.*\))? \| (.+) \|$", table, re.M)

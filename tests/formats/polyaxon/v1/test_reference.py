@@ -1,4 +1,4 @@
-"""Keeps docs/polyaxonfile.md and the JSON Schema in step with the models."""
+"""Keeps docs/reference/polyaxonfile.md and the JSON Schema in step with the models."""
 
 import re
 
@@ -18,7 +18,7 @@ from polyaxon.spec.quantities import seconds
 from polyaxon.spec.workload import Termination
 from tests.support.paths import ROOT
 
-REFERENCE = (ROOT / "docs" / "polyaxonfile.md").read_text(encoding="utf-8")
+REFERENCE = (ROOT / "docs/reference/polyaxonfile.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", REFERENCE, re.DOTALL)
 SCHEMA = Draft202012Validator(json_schema())
 

@@ -1,4 +1,4 @@
-"""PostgreSQL's backup as docs/backup.md has it, and the move from an embedded store."""
+"""PostgreSQL's backup as docs/operations/backup.md has it, and the move from an embedded store."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from tests.support.stores import committed_stores, content_of, manage, rows
 
 pytestmark = pytest.mark.services
 
-MANUAL = ROOT / "docs/backup.md"
+MANUAL = ROOT / "docs/operations/backup.md"
 STORE = committed_stores()[-1]
 
 
