@@ -1,17 +1,20 @@
 """Finds the server: POLYAXON_HOST, that of `polyaxon login`, or else the embedded one, which is started if need be."""
 
+import json
 import os
 import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 import httpx
 
-from polyaxon.cli import embedded, saved_login
+from polyaxon.cli import embedded
 from polyaxon.cli.embedded import Options
 from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
-from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings
+from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings, write_atomically
 
 UNFINISHED = ["created", "building", "queued", "starting", "running", "stopping"]
 BACKENDS = ("local", "kubernetes")
@@ -33,35 +36,6 @@ def connect(*, to_submit: bool = False) -> Client:
     return client
 
 
-def _follow_the_environment(home: Home, server: ServerInfo, client: Client, to_submit: bool) -> None:
-    """Restarts a server that has other settings, unless that would leave pods unattended."""
-    # What `server start` was told holds until it is overridden; a server that nobody asked for has no say.
-    wanted = chosen_settings() if to_submit and server.on_demand else server.settings | chosen_settings()
-    has, wants = DEFAULTS | server.settings, DEFAULTS | wanted
-    if not (name := next((name for name in CHOICES if has.get(name) != wants.get(name)), None)):
-        return
-    mismatch = f"{name} is {wants.get(name, 'not set')} here, but {has.get(name, 'not set')} for the running server"
-    attended = (e for e in client.experiments(status=UNFINISHED, columns="") if e["reason"] != "backend_unavailable")
-    if not (busy := next((e for e in attended if e["backend"] == "kubernetes"), None)):
-        note(f"{mismatch}: starting it again.")
-        embedded.stop(home)
-        client.url = _start(home, Options(wanted, server.host, server.port, server.on_demand)).url
-    elif to_submit:
-        advice = "Set it alike, wait for that to end, or use another POLYAXON_HOME"
-        raise BadInput(f"{mismatch}, where experiment {busy['id']} is {busy['status']}. {advice}.")
-
-
-def _warn(text: str) -> None:
-    note(f"warning: {printable(text)}")
-
-
-def _start(home: Home, options: Options) -> ServerInfo:
-    info, started = embedded.start(home, options)
-    if started:
-        note(f"Started a server at {info.url} with the {info.backend} backend; `polyaxon server stop` ends it.")
-    return info
-
-
 def wanted_backend() -> str | None:
     backend = os.environ.get("POLYAXON_BACKEND") or None
     if backend and backend not in BACKENDS:
@@ -73,7 +47,7 @@ def remote_url() -> str | None:
     """None stands for the embedded server."""
     if host := os.environ.get("POLYAXON_HOST"):
         return checked_url(host, "POLYAXON_HOST")
-    saved = saved_login.load()
+    saved = saved_login()
     return saved.url if saved else None
 
 
@@ -81,7 +55,7 @@ def current_token() -> str:
     if token := checked_token(os.environ.get("POLYAXON_TOKEN", ""), "POLYAXON_TOKEN"):
         return token
     if url := remote_url():
-        if (saved := saved_login.load()) and saved.is_for(url):
+        if (saved := saved_login()) and saved.is_for(url):
             return saved.token
         raise BadInput("POLYAXON_HOST is set, so POLYAXON_TOKEN must be too. Or else run `polyaxon login`.")
     try:
@@ -134,3 +108,74 @@ def checked_url(host: str, source: str) -> str:
     except (ValueError, httpx.InvalidURL):
         pass
     raise BadInput(f"{source} is {host!r}; it must be a URL such as https://polyaxon.example.com.")
+
+
+@dataclass(frozen=True)
+class Login:
+    url: str
+    token: str
+
+    def is_for(self, url: str) -> bool:
+        mine, other = httpx.URL(self.url), httpx.URL(url)
+        return _place(mine) == _place(other)
+
+
+def saved_login() -> Login | None:
+    try:
+        saved = json.loads(_login_file().read_text())
+        return Login(str(saved["url"]), str(saved["token"]))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise BadInput(
+            f"{_login_file()} cannot be read ({error}). Delete it, and run `polyaxon login` again."
+        ) from None
+
+
+def save_login(login: Login) -> None:
+    try:
+        Home.from_environment().make()
+        write_atomically(_login_file(), json.dumps(asdict(login)))
+    except OSError as error:
+        raise BadInput(f"POLYAXON_HOME cannot be used: {error}") from None
+
+
+def forget_login() -> None:
+    _login_file().unlink(missing_ok=True)
+
+
+def _follow_the_environment(home: Home, server: ServerInfo, client: Client, to_submit: bool) -> None:
+    """Restarts a server that has other settings, unless that would leave pods unattended."""
+    # What `server start` was told holds until it is overridden; a server that nobody asked for has no say.
+    wanted = chosen_settings() if to_submit and server.on_demand else server.settings | chosen_settings()
+    has, wants = DEFAULTS | server.settings, DEFAULTS | wanted
+    if not (name := next((name for name in CHOICES if has.get(name) != wants.get(name)), None)):
+        return
+    mismatch = f"{name} is {wants.get(name, 'not set')} here, but {has.get(name, 'not set')} for the running server"
+    attended = (e for e in client.experiments(status=UNFINISHED, columns="") if e["reason"] != "backend_unavailable")
+    if not (busy := next((e for e in attended if e["backend"] == "kubernetes"), None)):
+        note(f"{mismatch}: starting it again.")
+        embedded.stop(home)
+        client.url = _start(home, Options(wanted, server.host, server.port, server.on_demand)).url
+    elif to_submit:
+        advice = "Set it alike, wait for that to end, or use another POLYAXON_HOME"
+        raise BadInput(f"{mismatch}, where experiment {busy['id']} is {busy['status']}. {advice}.")
+
+
+def _warn(text: str) -> None:
+    note(f"warning: {printable(text)}")
+
+
+def _start(home: Home, options: Options) -> ServerInfo:
+    info, started = embedded.start(home, options)
+    if started:
+        note(f"Started a server at {info.url} with the {info.backend} backend; `polyaxon server stop` ends it.")
+    return info
+
+
+def _login_file() -> Path:
+    return Home.from_environment().path / "login.json"
+
+
+def _place(url: httpx.URL) -> tuple[object, ...]:
+    return url.scheme, url.host, url.port, url.path.rstrip("/")

@@ -19,7 +19,7 @@ COMMANDS = {
     "authoring": ["init", "check", "schema"],
     "run": ["run"],
     "submit": ["submit"],
-    "apps": ["notebook", "tensorboard", "link"],
+    "services": ["notebook", "tensorboard", "link"],
     "listing": ["ls"],
     "inspection": ["get", "logs", "statuses", "wait"],
     "metrics": ["metrics"],
@@ -29,9 +29,8 @@ COMMANDS = {
     "catalogue": ["catalogue"],
     "cluster": ["cluster"],
     "server": ["server"],
-    "signing_in": ["dashboard", "login", "logout", "whoami", "password"],
-    "tokens": ["token"],
-    "users": ["user"],
+    "login": ["dashboard", "login", "logout", "whoami", "password"],
+    "accounts": ["token", "user"],
     "completion": ["completion"],
 }
 """By module, in the order of --help. Only the module of the command that runs is imported."""
@@ -44,7 +43,7 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for name in [cmd_name] if cmd_name in MODULE_OF else MODULE_OF:  # for a misspelt one, click suggests among all
-            self.add_command(getattr(import_module(f"polyaxon.cli.{MODULE_OF[name]}"), name))
+            self.add_command(getattr(import_module(f"polyaxon.cli.commands.{MODULE_OF[name]}"), name))
         return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

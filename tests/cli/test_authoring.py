@@ -120,5 +120,5 @@ def test_schema_prints_a_json_schema():
 
 
 def test_importing_these_commands_does_not_load_the_reader():
-    code = "import sys, polyaxon.cli.authoring; print({'pydantic', 'jinja2', 'yaml'} & set(sys.modules))"
+    code = "import sys, polyaxon.cli.commands.authoring; print({'pydantic', 'jinja2', 'yaml'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

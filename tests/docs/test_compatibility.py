@@ -1,6 +1,6 @@
 """The first promise of docs/reference/compatibility.md."""
 
-from polyaxon.cli.listing import ls
+from polyaxon.cli.commands.listing import ls
 from polyaxon.client import Client
 from tests.support import surface
 

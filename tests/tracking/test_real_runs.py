@@ -8,7 +8,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from polyaxon.cli.metrics import metrics
+from polyaxon.cli.commands.metrics import metrics
 from tests.rig.waiting import wait_until
 from tests.tracking import scripts
 

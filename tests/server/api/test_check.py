@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from rest_framework.test import APIClient
 
-from polyaxon.cli.authoring import check
+from polyaxon.cli.commands.authoring import check
 from polyaxon.server.experiments.models import Experiment
 from tests.support.platform import polyaxonfile
 

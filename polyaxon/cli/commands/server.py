@@ -1,15 +1,16 @@
-"""`polyaxon server`."""
+"""`polyaxon server`. Backup, restore and doctor need the server's libraries, so another program does their work."""
 
 import os
+import sys
 
 import click
 
-from polyaxon.cli import backups, connection, doctor, embedded
-from polyaxon.cli.output import BadInput, json_option, print_json
+from polyaxon.cli import connection, embedded
+from polyaxon.cli.output import BadInput, json_option, note, print_json
 from polyaxon.home import Home, chosen_settings
 
 
-@click.group(commands=[backups.backup, backups.restore, doctor.doctor])
+@click.group()
 def server() -> None:
     """Manage the embedded server. Commands start it when they need it.
 
@@ -69,6 +70,55 @@ def stop(as_json: bool) -> None:
         _show_status(home, as_json)
 
 
+@server.command()
+@click.argument("file")
+@json_option
+def backup(file: str, as_json: bool) -> None:
+    """Write the embedded store to FILE, a .tar.gz. The server and its jobs may run meanwhile.
+
+    It holds the database, code, logs, outputs, the secret key and your token. Files in a bucket or on a volume are
+    not in it. An earlier backup of that name is replaced.
+
+    \b
+    polyaxon server backup store.tar.gz
+    """
+    _become("backup", file, json=as_json)
+
+
+@server.command()
+@click.argument("file")
+@click.option(
+    "--force", is_flag=True, help="Move the home's store aside. In PostgreSQL, replace accounts that have no projects."
+)
+@json_option
+def restore(file: str, force: bool, as_json: bool) -> None:
+    """Restore the backup FILE (- is standard input) into POLYAXON_HOME.
+
+    With POLYAXON_DATABASE_URL it goes into that empty PostgreSQL database and POLYAXON_STORAGE_URL instead.
+    Experiments that had not ended at the backup are stopped, and can be resumed.
+
+    \b
+    polyaxon server restore store.tar.gz
+    """
+    _become("restore", file, force=force, json=as_json)
+
+
+@server.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check the database, broker, storage and cluster. Says how to mend each, and exits 1 if a check fails.
+
+    It checks this machine's installation: the embedded server, or the one that the POLYAXON_* variables describe.
+
+    \b
+    polyaxon server doctor
+    """
+    if not os.environ.get("POLYAXON_BROKER_URL") and (url := connection.remote_url()):
+        note(f"This checks this machine's own server. For {url}, run it where that server runs.")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.core.settings"  # the shell's may be another project's
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", "doctor", *["--json"] * as_json])
+
+
 def _show_status(home: Home, as_json: bool) -> None:
     info = home.running_server()
     if as_json:
@@ -78,3 +128,8 @@ def _show_status(home: Home, as_json: bool) -> None:
         click.echo(f"The server runs at {info.url} (process {info.pid}, {info.backend} backend, home {home.path}).")
     else:
         click.echo(f"No server runs in {home.path}.")
+
+
+def _become(action: str, file: str, **flags: bool) -> None:
+    options = [f"--{name}" for name, is_given in flags.items() if is_given]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", action, *options, "--", file])

@@ -6,19 +6,19 @@ from typing import Any
 
 import click
 
-from polyaxon.cli import following, submitting
+from polyaxon.cli import following, submission
 from polyaxon.cli.connection import connect
-from polyaxon.cli.exporting import file_to_write, rehearse
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.options import check_one_upload, code_option, name_option, upload_option
 from polyaxon.cli.output import json_option
+from polyaxon.cli.submission import file_to_write, rehearse
 from polyaxon.cli.variables import note_left_behind
 from polyaxon.spec.problems import InvalidSpec
 
 
 @click.command()
 @file_options
-@submitting.options
+@submission.options
 @name_option
 @click.option("--no-accelerators", is_flag=True, help="Drop every GPU and TPU request, for a trial run.")
 @code_option(default="the one that holds the first file; for a Kubeflow job, none")
@@ -60,7 +60,7 @@ def run(
     if reading.obstacles:
         raise InvalidSpec(reading.obstacles)
 
-    submission: dict[str, Any] = {
+    fields: dict[str, Any] = {
         "content": sources[0].text,
         "overrides": [source.text for source in sources[1:]],
         "file_names": [source.name for source in sources],
@@ -79,9 +79,9 @@ def run(
     client = connect(to_submit=not (dry_run or export))
     project = project or client.about["default_project"]
     if dry_run or export:
-        code_size = submitting.packed_size(client, folder, revision)
-        rehearse(client, project, [submission], reading.warnings, code_size, export, as_json)
+        code_size = submission.packed_size(client, folder, revision)
+        rehearse(client, project, [fields], reading.warnings, code_size, export, as_json)
         return
-    experiment = client.submit(project, **submission, **submitting.upload(client, folder, revision))
+    experiment = client.submit(project, **fields, **submission.upload(client, folder, revision))
     note_left_behind(client, reading.spec.environment.env)
     following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)

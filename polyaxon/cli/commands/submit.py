@@ -2,20 +2,22 @@
 
 import getpass
 import json
+import os
 import shlex
 import sys
 import time
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import click
 
-from polyaxon.cli import authoring, following, programs, submitting
+from polyaxon.cli import following, submission
+from polyaxon.cli.commands import authoring
 from polyaxon.cli.connection import connect
-from polyaxon.cli.exporting import file_to_write, rehearse
 from polyaxon.cli.files import load
 from polyaxon.cli.options import code_option
-from polyaxon.cli.output import BadInput, json_option
+from polyaxon.cli.output import BadInput, json_option, note
+from polyaxon.cli.submission import file_to_write, rehearse
 from polyaxon.cli.variables import note_left_behind
 from polyaxon.spec.problems import InvalidSpec
 
@@ -32,6 +34,12 @@ REFUSED = {
     ("--machine-type",): "ask for --min_cpu and --min_mem",
     ("--no-cache",): "change requirements.txt to have it built again, or use a polyaxonfile's build.nocache",
     ("--docker-run-args",): "jobs are not run by Docker; set variables with --env",
+}
+REQUIREMENTS = "requirements.txt"
+NOT_READ = {
+    "setup.py": f"list what it requires in {REQUIREMENTS}",
+    "environment.yml": "use --image, or a polyaxonfile with build_steps",
+    ".calibanconfig.json": "use --image, or a polyaxonfile with build_steps",
 }
 
 
@@ -74,7 +82,7 @@ def _dashed(flag: str) -> str:
 @click.option("--name", help="Default: caliban-USER-DATE-TIME.")
 @click.option("-l", "--label", multiple=True, metavar="KEY=VALUE", help="A pod label, and a tag.")
 @click.option("--xgroup", help="The label `xgroup`, which gathers submissions.")
-@submitting.options
+@submission.options
 @code_option(default="the current one")
 @click.option("--check", is_flag=True, help="Show the jobs' commands, and submit nothing. Needs no server.")
 @click.option("--wait", is_flag=True, help="Wait for the end; exit 1 unless it succeeds.")
@@ -122,20 +130,48 @@ def submit(
     if reading.obstacles:
         raise InvalidSpec([*reading.warnings, *reading.obstacles])
 
-    submission: dict[str, Any] = {"content": content, "file_names": [DOCUMENT], "files": files}
-    submission |= {"env": env, "tags": tags or [], "priority": priority}
+    fields: dict[str, Any] = {"content": content, "file_names": [DOCUMENT], "files": files}
+    fields |= {"env": env, "tags": tags or [], "priority": priority}
     client = connect(to_submit=not (dry_run or export))
     project = project or client.about["default_project"]
     if dry_run or export:
-        jobs = [submission | {"params": {JOB_NUMBER: number}} for number in range(reading.trials or 1)]
-        code_size = submitting.packed_size(client, folder)
+        jobs = [fields | {"params": {JOB_NUMBER: number}} for number in range(reading.trials or 1)]
+        code_size = submission.packed_size(client, folder)
         rehearse(client, project, jobs, reading.warnings, code_size, export, as_json)
         return
     if folder:
-        client.dry_run(project, **submission, check_fit=True)  # so that a refusal costs no upload
-    experiment = client.submit(project, **submission, **submitting.upload(client, folder))
+        client.dry_run(project, **fields, check_fit=True)  # so that a refusal costs no upload
+    experiment = client.submit(project, **fields, **submission.upload(client, folder))
     note_left_behind(client, reading.spec.environment.env)
     following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)
+
+
+def command_for(module: str, folder: Path | None) -> list[str]:
+    """A .py file, another file as a shell script, or a Python module. With no folder it is in the image."""
+    is_dotted = all(part.replace("-", "_").isidentifier() for part in module.split("."))
+    if folder is None:
+        is_module = is_dotted and not module.endswith((".py", ".sh")) and not _is_file(module)
+        return ["python", "-m", module] if is_module else _script(module)
+    root = folder.resolve()
+    if _is_file(root / module):
+        if (path := PurePath(os.path.relpath(root / module, root))).parts[0] == "..":
+            raise BadInput(f"{module} is outside {root}, the folder that is uploaded; name another with --code.")
+        return _script(str(path))
+    stem = root / module.replace(".", "/")
+    if is_dotted and (_is_file(f"{stem}.py") or _is_file(stem / "__main__.py")):
+        return ["python", "-m", module]
+    raise BadInput(f"{root} has no script or Python module {module}. To run a program, put it after `--`.")
+
+
+def requirements_of(folder: Path | None) -> str | None:
+    """For a submission that names no image. Warns of what Caliban's own build would have read."""
+    if folder is None:
+        note("note: with --no-upload and no --image nothing is built, and jobs get the server's default image")
+        return None
+    for name, advice in NOT_READ.items():
+        if _is_file(folder / name):
+            note(f"warning: {name}: this is not used for the image; {advice}")
+    return REQUIREMENTS if _is_file(folder / REQUIREMENTS) else None
 
 
 def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) -> list[str]:
@@ -143,7 +179,7 @@ def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) ->
         raise BadInput(f"Only one MODULE goes before `--`, not {shlex.join(modules)}. Put the rest after it.")
     if not (modules or words):
         raise BadInput("There is nothing to run; end with `-- COMMAND`, or with `MODULE -- ARGS`.")
-    return [*programs.command_for(modules[0], folder), *words] if modules else words
+    return [*command_for(modules[0], folder), *words] if modules else words
 
 
 def _config(name: str | None) -> dict[str, str]:
@@ -160,7 +196,7 @@ def _config(name: str | None) -> dict[str, str]:
 def _document(command: list[str], folder: Path | None, flags: dict[str, Any]) -> str:
     document = {"caliban": 1, "command": command}
     document |= {flag: value for flag, value in flags.items() if value not in (None, False, ())}
-    if "image" not in document and (requirements := programs.requirements_of(folder)):
+    if "image" not in document and (requirements := requirements_of(folder)):
         document["requirements"] = requirements
     document.setdefault("name", f"caliban-{_user()}-{time.strftime('%Y%m%d-%H%M%S')}")
     return json.dumps(document, indent=2)
@@ -171,3 +207,11 @@ def _user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "user"
+
+
+def _script(path: str) -> list[str]:
+    return ["python" if path.endswith(".py") else "bash", f"./{path}" if path.startswith("-") else path]
+
+
+def _is_file(path: Path | str) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises for a name that is too long

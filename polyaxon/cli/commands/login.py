@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 import click
 
-from polyaxon.cli import connection, display, saved_login
+from polyaxon.cli import connection, display
+from polyaxon.cli.connection import Login
 from polyaxon.cli.options import ID
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
-from polyaxon.cli.saved_login import Login
 from polyaxon.client import ApiError, Client, Unreachable
 
 
@@ -28,7 +28,7 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
     polyaxon login https://polyaxon.example.com
     polyaxon login https://polyaxon.example.com < token.txt
     """
-    earlier = saved_login.load()
+    earlier = connection.saved_login()
     if not (url := connection.checked_url(url, "The address") if url else connection.remote_url()):
         raise BadInput("Say which server: polyaxon login URL. The embedded one needs no login.")
     if urlsplit(url).scheme == "http" and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
@@ -43,7 +43,7 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
         me = Client(url, token).me()
     except ApiError as error:
         raise BadInput(printable(str(error))) from None
-    saved_login.save(Login(url, token))
+    connection.save_login(Login(url, token))
     if earlier and earlier.token != token:
         _revoke(earlier)
     for variable in ("POLYAXON_HOST", "POLYAXON_TOKEN"):
@@ -63,9 +63,9 @@ def logout(as_json: bool) -> None:
     \b
     polyaxon logout
     """
-    saved = saved_login.load()
+    saved = connection.saved_login()
     is_revoked = saved is not None and _revoke(saved)
-    saved_login.forget()
+    connection.forget_login()
     if as_json:
         print_json({"url": saved and saved.url, "revoked": is_revoked})
     else:

@@ -1,10 +1,11 @@
-"""`polyaxon token`."""
+"""`polyaxon token` and `polyaxon user`."""
 
 import click
 
-from polyaxon.cli import connection
+from polyaxon.cli.connection import connect, current_token
 from polyaxon.cli.display import local_time
-from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
+from polyaxon.client import Json
 
 
 @click.group(invoke_without_command=True)
@@ -21,11 +22,11 @@ def token(context: click.Context, as_json: bool) -> None:
         if as_json:
             raise BadInput(f"Put --json after `{context.invoked_subcommand}`.")
         return
-    connection.connect()
+    connect()
     if as_json:
-        print_json({"token": connection.current_token()})
+        print_json({"token": current_token()})
     else:
-        click.echo(connection.current_token())
+        click.echo(current_token())
 
 
 @token.command()
@@ -38,7 +39,7 @@ def create(name: str, expires_in: str, as_json: bool) -> None:
     \b
     polyaxon token create ci --expires-in 30d
     """
-    made = connection.connect().create_token(name, expires_in)
+    made = connect().create_token(name, expires_in)
     if as_json:
         print_json(made)
     else:
@@ -54,7 +55,7 @@ def ls(as_json: bool) -> None:
     \b
     polyaxon token ls
     """
-    tokens = list(connection.connect().tokens())
+    tokens = list(connect().tokens())
     if as_json:
         print_json(tokens)
         return
@@ -72,7 +73,7 @@ def revoke(which: str, as_json: bool) -> None:
     \b
     polyaxon token revoke ci
     """
-    client = connection.connect()
+    client = connect()
     tokens = list(client.tokens())
     ids = [t["id"] for t in tokens if str(t["id"]) == which] or [t["id"] for t in tokens if t["name"] == which]
     if not ids:
@@ -86,5 +87,48 @@ def revoke(which: str, as_json: bool) -> None:
         click.echo(f"Revoked token {ids[0]}.")
 
 
+@click.group()
+def user() -> None:
+    """Make accounts, as an administrator.
+
+    \b
+    polyaxon user create analyst
+    """
+
+
+@user.command("create")
+@click.argument("username")
+@click.option("--admin", is_flag=True, help="An administrator of the whole server.")
+@json_option
+def create_user(username: str, admin: bool, as_json: bool) -> None:
+    """Make an account. Prints a link at which its user chooses a password.
+
+    \b
+    polyaxon user create analyst
+    polyaxon user create operator --admin
+    """
+    _show(username, connect().create_user(username, admin=admin), as_json)
+
+
+@user.command()
+@click.argument("username")
+@json_option
+def invite(username: str, as_json: bool) -> None:
+    """Print a link at which a user chooses a password. For one who has none, or has forgotten it.
+
+    \b
+    polyaxon user invite analyst
+    """
+    _show(username, connect().invite(username), as_json)
+
+
 def _time(moment: str | None) -> str:
     return local_time(moment) if moment else "never"
+
+
+def _show(username: str, invitation: Json, as_json: bool) -> None:
+    if as_json:
+        print_json({"username": username, **invitation})
+    else:
+        click.echo(printable(invitation["link"]))
+        note(f"Give this link to {username}. It works once, within three days.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from polyaxon.cli import display, following, submitting
+from polyaxon.cli import display, following, submission
 from polyaxon.cli.connection import connect
 from polyaxon.cli.files import load, parse_params
 from polyaxon.cli.options import (
@@ -135,7 +135,7 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         params=reading.given_params,
         name=options.name,
         env=options.env,
-        **submitting.upload(client, folder, build.commit or build.branch),
+        **submission.upload(client, folder, build.commit or build.branch),
     )
     if kind == "notebook":
         note_left_behind(client, reading.spec.environment.env)
