@@ -15,8 +15,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-KUBEFLOW_FOLDER = "/etc/mpi"
-
 
 def launch(script: str, arguments: list[str]) -> int:
     agents = json.loads(os.environ.pop("POLYAXON_MPI_AGENTS"))
@@ -27,10 +25,8 @@ def launch(script: str, arguments: list[str]) -> int:
         ssh = write_ssh(Path(scratch), {"agents": agents, "secret": secret})
         hosts = os.environ["POLYAXON_MPI_HOSTS"]
         os.environ.update(write_hostfiles(Path(scratch), hosts, has_ranks=hosts.partition(":")[0] not in agents))
-        if "POLYAXON_MPIJOB_FOLDER" in os.environ:
-            folder = os.environ.pop("POLYAXON_MPIJOB_FOLDER") or scratch
-            write_kubeflow_files(Path(folder), Path(os.environ[os.environ.pop("POLYAXON_MPIJOB_HOSTFILE")]), ssh)
-            arguments = [word.replace(f"{KUBEFLOW_FOLDER}/", f"{folder}/") for word in arguments]
+        if "POLYAXON_MPI_COPIES" in os.environ:
+            arguments = copy_files(Path(scratch), arguments, **json.loads(os.environ.pop("POLYAXON_MPI_COPIES")))
         os.environ.update(HYDRA_LAUNCHER_EXEC=str(ssh), PATH=os.pathsep.join([scratch, *os.get_exec_path()]))
         # mpirun and horovodrun give up on a worker that is slow to start; our ssh does not.
         for host in {tuple(address): host for host, address in agents.items()}.values():
@@ -68,13 +64,18 @@ def write_hostfiles(folder: Path, hosts: str, has_ranks: bool) -> dict[str, str]
     return {variable: str(folder / variable) for variable in hostfiles}
 
 
-def write_kubeflow_files(folder: Path, hostfile: Path, ssh: Path) -> None:
-    """What an MPIJob's command may name."""
-    shutil.copy(hostfile, folder / "hostfile")
-    shutil.copy(ssh, folder / "kubexec.sh")
-    discover = folder / "discover_hosts.sh"
-    discover.write_text(f"#!/bin/sh\nexec cat {shlex.quote(os.environ['HYDRA_HOST_FILE'])}\n")
-    discover.chmod(0o755)
+def copy_files(scratch: Path, arguments: list[str], folder: str, is_mounted: bool, files: dict[str, str]) -> list[str]:
+    """Copies files to the folder in which the command expects them, and returns the command's arguments.
+
+    `files` maps each name to `ssh`, `list-hosts` or a hostfile's variable. If the folder is not mounted, the copies
+    stay in `scratch` and the arguments are rewritten to point there.
+    """
+    (scratch / "list-hosts").write_text(f"#!/bin/sh\nexec cat {shlex.quote(os.environ['HYDRA_HOST_FILE'])}\n")
+    (scratch / "list-hosts").chmod(0o755)
+    target = Path(folder) if is_mounted else scratch
+    for name, source in files.items():
+        shutil.copy(scratch / source, target / name)
+    return [word.replace(f"{folder}/", f"{target}/") for word in arguments]
 
 
 def run(script: str, arguments: list[str]) -> int:

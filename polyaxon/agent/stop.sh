@@ -92,7 +92,7 @@ classify() {
     torchrun | torch.distributed.run | torch.distributed.launch | accelerate | deepspeed.launcher.launch) kind=watcher ;;
     mpirun | mpirun.* | mpiexec | mpiexec.* | orterun | prterun | prte | horovodrun | deepspeed) kind=other ;;
     timeout | make | sudo | tini | dumb-init | uv | pixi | pdm | hatch | mamba | micromamba) kind=other ;;
-    mpi_launcher.py | *polyaxon.tracking.nni_results*) kind=other ;;
+    mpi_launcher.py | *polyaxon.tracking.*_results*) kind=other ;;
     # If one of these ended before mpirun, that would kill the ranks of every replica.
     hydra_pmi_proxy | orted | prted) kind=daemon ;;
     *) if [ $(((handled | blocked) & TERM)) = 0 ] || [ "$name" = pt_data_worker ]; then kind=other; else kind=saver; fi ;;

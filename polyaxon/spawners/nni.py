@@ -1,9 +1,29 @@
 """A trial of NNI: what its SDK reads, and what FrameworkController and its barrier give a task."""
 
+import json
 import shlex
 
 from polyaxon.spawners.plan import Launch, Replica, Site
 from polyaxon.spec.nni import FINAL_METRIC, INTERMEDIATE_METRIC, Nni
+
+RESULT_FORMAT = {
+    "mark": "NNISDK_MEb'",
+    "metrics": {"FINAL": FINAL_METRIC, "PERIODICAL": INTERMEDIATE_METRIC},
+    "intermediate": "PERIODICAL",
+}
+WRITE_PARAMETERS = """\
+NNI_SYS_DIR=$(mktemp -d) || exit
+export NNI_SYS_DIR NNI_TRIAL_JOB_ID="$POLYAXON_EXPERIMENT_ID"
+printf '{"parameter_id": %s, "parameter_source": "algorithm", "parameter_index": 0, "parameters": %s}\\n' \
+"$NNI_TRIAL_SEQ_ID" "$POLYAXON_NNI_PARAMETERS" >"$NNI_SYS_DIR/parameter.cfg" || exit
+"""
+EXPORT_TASK_VARIABLES = """\
+export FC_FRAMEWORK_NAMESPACE="${FC_FRAMEWORK_NAMESPACE:-${search_domain%%.*}}"
+export FC_FRAMEWORK_NAME="nni-$POLYAXON_EXPERIMENT_ID" FC_FRAMEWORK_UID="$POLYAXON_EXPERIMENT_UUID"
+export FC_FRAMEWORK_ATTEMPT_ID=$((POLYAXON_ATTEMPT - 1))
+export FC_FRAMEWORK_ATTEMPT_INSTANCE_UID="${FC_FRAMEWORK_ATTEMPT_ID}_$FC_FRAMEWORK_UID"
+export FC_TASK_ATTEMPT_INSTANCE_UID="${FC_FRAMEWORK_ATTEMPT_INSTANCE_UID}_$FC_POD_NAME"
+"""
 
 
 def launch(script: str, nni: Nni, replica: Replica, site: Site) -> Launch:
@@ -16,15 +36,16 @@ def launch(script: str, nni: Nni, replica: Replica, site: Site) -> Launch:
         "MULTI_PHASE": "false",
         "POLYAXON_NNI_PARAMETERS": nni.parameters,
     }
-    words = ["exec", "sh", f"{site.scripts_path}/nni_trial.sh", script, FINAL_METRIC, INTERMEDIATE_METRIC]
+    words = ["exec", "sh", f"{site.scripts_path}/track_results.sh", script, json.dumps(RESULT_FORMAT), "NNI"]
+    trial = f'{WRITE_PARAMETERS}{shlex.join(words)} "$NNI_SYS_DIR"'
     if not nni.role_names:
-        return Launch(shlex.join(words), env)
-    barrier = f". {shlex.quote(site.scripts_path)}/framework_barrier.sh"
-    return Launch(f"{barrier}; {shlex.join(words)}", env | _of_a_task(nni, replica, site))
+        return Launch(trial, env)
+    barrier = f". {shlex.quote(site.scripts_path)}/peer_addresses.sh\n{EXPORT_TASK_VARIABLES}"
+    return Launch(barrier + trial, env | _of_a_task(nni, replica, site))
 
 
 def _of_a_task(nni: Nni, replica: Replica, site: Site) -> dict[str, str]:
-    """The barrier turns the host names into FB_<ROLE>_IPS and FB_<ROLE>_ADDRESSES."""
+    """Returns a task's variables. peer_addresses.sh turns the host names into FB_<ROLE>_IPS and FB_<ROLE>_ADDRESSES."""
     own, peers = site.address(replica), []
     pod, _, gang = own.host.partition(".")
     env = {
@@ -39,4 +60,4 @@ def _of_a_task(nni: Nni, replica: Replica, site: Site) -> dict[str, str]:
         peers.append(",".join([prefix, *map(str, addresses)]))
         if addresses:  # On one machine, the tasks of a role cannot share a port.
             env[f"{prefix}_PORT"] = str((own if role == replica.role else addresses[0]).port)
-    return env | {"POLYAXON_BARRIER": " ".join(peers)}
+    return env | {"POLYAXON_PEERS": " ".join(peers)}

@@ -1,5 +1,6 @@
 """MPIJob: the launcher runs its own mpirun, which reaches the workers through our agent."""
 
+import json
 from pathlib import PurePosixPath
 
 from polyaxon.spawners import mpi
@@ -42,8 +43,8 @@ def _launcher_env(spec: Workload, site: Site) -> dict[str, str]:
     template = spec.role("launcher").template
     if template and template.host_prefix:  # A command may list the workers by the operator's names for them.
         agents |= {f"{template.host_prefix}-{worker.name}": site.address(worker) for worker in replicas[1:]}
-    is_open_mpi = options.mpi_implementation == "OpenMPI"
+    hostfile = "POLYAXON_MPI_HOSTFILE" if options.mpi_implementation == "OpenMPI" else "HYDRA_HOST_FILE"
+    files = {"hostfile": hostfile, "kubexec.sh": "ssh", "discover_hosts.sh": "list-hosts"}
     return mpi.launcher_env(dict.fromkeys(with_ranks, options.slots_per_worker), agents, site) | {
-        "POLYAXON_MPIJOB_FOLDER": "" if site.one_machine else FOLDER,
-        "POLYAXON_MPIJOB_HOSTFILE": "POLYAXON_MPI_HOSTFILE" if is_open_mpi else "HYDRA_HOST_FILE",
+        "POLYAXON_MPI_COPIES": json.dumps({"folder": FOLDER, "is_mounted": not site.one_machine, "files": files})
     }

@@ -230,7 +230,7 @@ class Manifests:
         return f"{self._hostname(replica)}.{self._name}"
 
     def _hostname(self, replica: Replica) -> str:
-        """A template's own scripts may count on Kubeflow's."""
+        """Returns the pod's host name, which has the template's prefix if there is one: its scripts may rely on it."""
         template = self._template(replica)
         if template and template.host_prefix and naming.is_label(name := f"{template.host_prefix}-{replica.name}"):
             return name
