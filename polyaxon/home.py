@@ -3,13 +3,13 @@
 import fcntl
 import json
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Self
 
-from polyaxon.agent.locks import is_held
+from polyaxon.backends import registry
+from polyaxon.storage.files import is_locked, write_atomically
 
 DATABASE = "polyaxon.sqlite3"
 PATHS = {"KUBECONFIG", "POLYAXON_CLUSTER_PROFILE", "POLYAXON_OUTPUTS_FOLDER"}
@@ -36,13 +36,13 @@ class ServerInfo:
 
     @property
     def backend(self) -> str:
-        return self.settings.get("POLYAXON_BACKEND", "local")
+        return self.settings.get("POLYAXON_BACKEND", registry.DEFAULT)
 
 
 def chosen_settings() -> dict[str, str]:
     """Those variables of this process that say where and how a server runs experiments. None is a secret."""
     chosen = {name: os.environ[name] for name in CHOICES if os.environ.get(name)}
-    if chosen.get("POLYAXON_BACKEND") != "kubernetes":
+    if not registry.capabilities(chosen.get("POLYAXON_BACKEND", registry.DEFAULT)).pods:
         chosen.pop("KUBECONFIG", None)
     for name in chosen.keys() & PATHS:
         chosen[name] = os.pathsep.join(str(Path(p).expanduser().absolute()) for p in chosen[name].split(os.pathsep))
@@ -111,31 +111,3 @@ class Home:
 
     def announce(self, info: ServerInfo) -> None:
         write_atomically(self.path / "server.json", json.dumps(asdict(info)))
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        with path.open() as file:
-            return is_held(file)
-    except FileNotFoundError:
-        return False
-
-
-def try_to_lock(file: IO[Any]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old content or the new, and only the owner may read it."""
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with os.fdopen(descriptor, "w") as file:
-            file.write(text)
-        Path(partial).replace(path)
-    except OSError as error:
-        Path(partial).unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from error

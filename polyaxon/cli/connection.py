@@ -14,7 +14,8 @@ from polyaxon.cli import embedded
 from polyaxon.cli.embedded import Options
 from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
-from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings, write_atomically
+from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings
+from polyaxon.storage.files import write_atomically
 
 UNFINISHED = ["created", "building", "queued", "starting", "running", "stopping"]
 BACKENDS = ("local", "kubernetes")

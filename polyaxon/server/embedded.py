@@ -21,9 +21,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 
-from polyaxon.home import Home, ServerInfo, chosen_settings, try_to_lock
+from polyaxon.home import Home, ServerInfo, chosen_settings
 from polyaxon.server.ops import schema
 from polyaxon.server.ops.backup import copies
+from polyaxon.storage.files import try_to_lock
 
 logger = logging.getLogger("polyaxon.server.embedded")  # `__name__` is "__main__"
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from polyaxon.agent.files.folder import Entry, Folder
 from polyaxon.agent.files.store import Store
-from polyaxon.home import write_atomically
 from polyaxon.storage import shipping
+from polyaxon.storage.files import write_atomically
 from polyaxon.storage.logs import files as log_files
 from polyaxon.storage.shipping import BEGUN, Shipment
 

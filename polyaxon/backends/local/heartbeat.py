@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from polyaxon.home import write_atomically
+from polyaxon.storage.files import write_atomically
 
 FILE = "heartbeat"
 EVERY = 1

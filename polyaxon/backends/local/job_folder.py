@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from polyaxon.home import is_locked, write_atomically
+from polyaxon.storage.files import is_locked, write_atomically
 
 MARKER = "POLYAXON_JOB_FOLDER"
 """In every job's environment, so that its processes can be found if their supervisor is killed."""

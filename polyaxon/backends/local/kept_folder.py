@@ -16,7 +16,7 @@ from polyaxon.agent.outputs.kept_files import KeptFiles, transfer
 from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints
 from polyaxon.agent.volume_links import link_volume
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.home import write_atomically
+from polyaxon.storage.files import write_atomically
 
 PLACES = ("outputs", "logs")
 ABOVE = "above-working-folder"

@@ -13,7 +13,7 @@ from polyaxon.backends.local.forking import Forker
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.backends.local.supervisor import Orders
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.home import try_to_lock
+from polyaxon.storage.files import try_to_lock
 
 FORKER = Forker()
 

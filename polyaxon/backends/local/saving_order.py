@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.home import write_atomically
+from polyaxon.storage.files import write_atomically
 
 OUTPUTS, LOG = "outputs", "log"
 

@@ -12,8 +12,8 @@ from polyaxon.agent.snapshot import unpack
 from polyaxon.backends import library
 from polyaxon.backends.base import Code
 from polyaxon.backends.local.job_folder import JobFolder
-from polyaxon.home import write_atomically
 from polyaxon.spawners.plan import Address, Plan
+from polyaxon.storage.files import write_atomically
 
 LOOPBACK = "127.0.0.1"
 SET_ASIDE = "set-aside"

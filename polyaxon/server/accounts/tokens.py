@@ -11,10 +11,11 @@ from django.db import DatabaseError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.home import Home, write_atomically
+from polyaxon.home import Home
 from polyaxon.server.accounts.models import Token, User
 from polyaxon.server.core.errors import what_is_full
 from polyaxon.server.core.prepared import prepared
+from polyaxon.storage.files import write_atomically
 
 OWNERS_TOKEN = "this machine's command line"
 NOTE_USE_EVERY = timedelta(minutes=1)

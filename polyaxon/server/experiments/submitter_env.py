@@ -18,9 +18,9 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Rejected
 from polyaxon.backends.defaults import THREAD_COUNTS
-from polyaxon.home import write_atomically
 from polyaxon.server.experiments.models import Experiment, new_key
 from polyaxon.spec.secret_variables import looks_secret
+from polyaxon.storage.files import write_atomically
 
 SECRETS_KEPT_FOR = timedelta(days=7)
 """After the run's end, so that it can be started again from the browser."""

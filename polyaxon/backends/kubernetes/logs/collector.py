@@ -20,7 +20,7 @@ from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_h
 from polyaxon.backends.kubernetes.logs.streams import LogStreams
 from polyaxon.backends.kubernetes.naming import MAIN, Object
 from polyaxon.backends.kubernetes.observe import pods
-from polyaxon.home import try_to_lock
+from polyaxon.storage.files import try_to_lock
 from polyaxon.storage.logs import files, records
 from polyaxon.storage.logs.masking import worth_hiding
 from polyaxon.storage.logs.records import Record

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from polyaxon.agent.files.tree import remove_tree
 from polyaxon.backends.local.job_folder import JobFolder
-from polyaxon.home import DATABASE, Home, try_to_lock
+from polyaxon.home import DATABASE, Home
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup.archive import SECRETS
 from polyaxon.server.ops.backup.copies import BEFORE_UPGRADES, publish
+from polyaxon.storage.files import try_to_lock
 
 STORE = [DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", *SECRETS, BEFORE_UPGRADES]
 STORE += ["storage", "working-copies", "run", "server.json"]

@@ -9,11 +9,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand
 
-from polyaxon.home import try_to_lock
 from polyaxon.server.ops.startup import await_schema
 from polyaxon.server.scheduler import heartbeat
 from polyaxon.server.scheduler.leadership import Candidate, own_name
 from polyaxon.server.scheduler.monitor import Monitor
+from polyaxon.storage.files import try_to_lock
 
 logger = logging.getLogger(__name__)
 
