@@ -120,7 +120,8 @@ def test_preemption_takes_the_fewest_and_least_important_and_keeps_their_room():
 
     assert world.round().preempted == {older: urgent, younger: urgent}
     world.end(younger)
-    assert (world.round().admitted, world.round().preempted) == ({}, {})
+    assert world.round().admitted == {}
+    assert world.round().preempted == {}
     world.end(older)
     assert list(world.round().admitted) == [urgent]
 

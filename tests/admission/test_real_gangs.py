@@ -175,7 +175,8 @@ def test_a_gang_that_kubernetes_places_in_part_is_rolled_back_and_fails_the_thir
     experiment = kubernetes.run("echo ran", workers=1, environment=environment, scheduling={"placement_timeout": 1})
 
     assert (experiment["status"], experiment["reason"], experiment["attempt"]) == ("failed", "unschedulable", 3)
-    assert (kubernetes.logs(experiment["id"]), kubernetes.leftovers(experiment["id"])) == ("", [])
+    assert kubernetes.logs(experiment["id"]) == ""
+    assert kubernetes.leftovers(experiment["id"]) == []
 
 
 @pytest.mark.cluster

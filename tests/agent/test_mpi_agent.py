@@ -159,7 +159,8 @@ def test_the_secret_is_in_no_environment_that_a_command_could_print(gang):
 
     status, output = gang.run(f"env && ssh {WORKER} env")
 
-    assert (status, output.count(b"TMPDIR=")) == (0, 2)
+    assert status == 0
+    assert output.count(b"TMPDIR=") == 2
     assert SECRET.encode() not in output
 
 

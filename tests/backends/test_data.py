@@ -29,7 +29,8 @@ def test_local_jobs_get_folders_and_files(local, tmp_path):
     experiment = local.run(SHOW, environment=NAMED)
 
     paths, variables = local.logs(experiment["id"], "master-0").splitlines()
-    assert (json.loads(paths), variables) == ({"images": str(tmp_path / "images")}, "north 11")
+    assert json.loads(paths) == {"images": str(tmp_path / "images")}
+    assert variables == "north 11"
     assert (tmp_path / "results/outputs" / experiment["outputs_key"] / "result").read_text() == "done\n"
     assert local.saved(experiment["id"]) == {"result": "done\n"}
     assert not [path for path in local.home.path.rglob("*") if path.is_file() and b"open sesame" in path.read_bytes()]
@@ -59,7 +60,8 @@ def test_pods_get_claims_host_paths_secrets_and_config_maps(unshared, tmp_path):
         "meow",
     ]
     folder = f"outputs/{experiment['outputs_key']}"
-    assert (experiment["status"], (tmp_path / "results" / folder / "result").read_text()) == ("succeeded", "done\n")
+    assert experiment["status"] == "succeeded"
+    assert (tmp_path / "results" / folder / "result").read_text() == "done\n"
     assert f"The outputs are in {folder} on the volume results" in unshared.cli("outputs", experiment["id"]).stderr
 
 

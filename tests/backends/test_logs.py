@@ -85,7 +85,8 @@ def test_tail_one_job_and_json(local):
     assert sorted(line["text"] for line in lines) == ["0:1", "0:2", "0:3", "1:1", "1:2", "1:3"]
     assert local.json("logs", pk, "--tail", 0) == []
     unknown = local.cli("logs", pk, "--job", "worker-9")
-    assert (unknown.returncode, "it has master-0 and worker-0" in unknown.stderr) == (2, True)
+    assert unknown.returncode == 2
+    assert "it has master-0 and worker-0" in unknown.stderr
 
 
 @pytest.mark.disruptive

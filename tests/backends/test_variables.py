@@ -106,7 +106,9 @@ def test_a_variable_that_cannot_be_had_is_refused_without_quoting_a_value(own_pl
 
     result = platform.cli("run", "-f", platform.write("true"), option, "job.env")
 
-    assert (result.returncode, words in result.stderr, "sesame" in result.stderr) == (2, True, False), result.stderr
+    assert result.returncode == 2, result.stderr
+    assert words in result.stderr, result.stderr
+    assert "sesame" not in result.stderr, result.stderr
     assert not platform.home.running_server()
 
 

@@ -75,7 +75,8 @@ def test_a_kept_file_stays_though_its_folder_comes_to_look_like_an_environment(a
 
     resumed = anywhere.end_of(anywhere.client.resume(first)["id"])
 
-    assert (resumed["status"], anywhere.saved(first)) == ("succeeded", {"working-folder/out/model": "w\n"})
+    assert resumed["status"] == "succeeded"
+    assert anywhere.saved(first) == {"working-folder/out/model": "w\n"}
 
 
 def test_results_with_odd_names_or_above_the_folder_are_kept(local):
@@ -150,7 +151,8 @@ def test_a_stopped_jobs_files_are_kept(local):
 
     local.client.stop(pk)
 
-    assert (local.end_of(pk)["status"], local.saved(pk)) == ("stopped", {"working-folder/last": "saved\n"})
+    assert local.end_of(pk)["status"] == "stopped"
+    assert local.saved(pk) == {"working-folder/last": "saved\n"}
 
 
 LOSES_ITS_OUTPUTS = 'echo weights > model; rm -r "$(dirname "$POLYAXON_RUN_OUTPUTS_PATH")"'
@@ -226,7 +228,8 @@ def test_a_kubeflow_job_keeps_its_files_but_not_a_volume_that_is_mounted_among_t
 
     pk = kubernetes.json("run", "-f", tmp_path / "job.json", "--code", tmp_path)["id"]
 
-    assert (kubernetes.end_of(pk)["status"], kubernetes.saved(pk)) == ("succeeded", {"working-folder/model": "2\n"})
+    assert kubernetes.end_of(pk)["status"] == "succeeded"
+    assert kubernetes.saved(pk) == {"working-folder/model": "2\n"}
     kubernetes.client.delete(pk)
 
 

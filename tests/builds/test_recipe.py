@@ -51,7 +51,8 @@ def test_every_project_has_a_valid_repository_of_its_own():
 
     names = [repository_of("host/ml", project).name.removeprefix("host/ml/") for project in projects]
 
-    assert (names[0], len(set(names))) == ("mnist", len(projects))
+    assert names[0] == "mnist"
+    assert len(set(names)) == len(projects)
     assert all(PLAIN_NAME.fullmatch(name.replace("__", "-")) for name in names)
 
 

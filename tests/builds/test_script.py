@@ -42,5 +42,6 @@ def test_the_last_line_says_what_went_wrong(tmp_path, output, sentence):
 
     result = subprocess.run(["sh", SCRIPTS / "build.sh"], env=env, cwd=tmp_path, capture_output=True, text=True)
 
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (1, f"Error: {sentence}")
+    assert result.returncode == 1
+    assert result.stdout.splitlines()[-1] == f"Error: {sentence}"
     assert result.stdout.splitlines()[0] == "Files given to the builder: none"

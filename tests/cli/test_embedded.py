@@ -74,7 +74,8 @@ def test_jobs_run_on_when_the_server_is_killed_and_a_follower_misses_nothing(own
         *numbers, last = (first + follower.stdout.read()).splitlines()
 
     assert numbers == [str(number) for number in range(1, int(last.split()[1]) + 1)]
-    assert (platform.get(pk)["status"], platform.get(pk)["attempt"]) == ("succeeded", 1)
+    assert platform.get(pk)["status"] == "succeeded"
+    assert platform.get(pk)["attempt"] == 1
 
 
 def test_a_job_that_ended_while_the_server_was_down_is_caught_up_with(own_platform):
@@ -102,7 +103,8 @@ def test_the_supervisors_parent_is_replaced_if_it_dies_and_ends_with_the_server(
 
     assert platform.run("true")["status"] == "succeeded"
     (platform.outputs(pk) / "enough").touch()
-    assert (platform.end_of(pk)["status"], platform.get(pk)["attempt"]) == ("succeeded", 1)
+    assert platform.end_of(pk)["status"] == "succeeded"
+    assert platform.get(pk)["attempt"] == 1
     [second] = server.children()
     platform.kill_server()
     wait_until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE, "its end")
@@ -111,7 +113,8 @@ def test_the_supervisors_parent_is_replaced_if_it_dies_and_ends_with_the_server(
 def test_an_argument_that_is_not_text_is_bad_input(local):
     result = local.cli("run", "-f", local.write("true"), "--name", "\udcff")
 
-    assert (result.returncode, "not UTF-8" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "not UTF-8" in result.stderr
 
 
 def test_a_taken_port_is_named(own_platform):
@@ -167,10 +170,12 @@ def test_pods_in_another_namespace_are_neither_left_unattended_nor_called_stoppe
         platform.until_logged(each, "up")
 
     refused = platform.cli("run", "-f", platform.write("true"), env=elsewhere)
-    assert (refused.returncode, "POLYAXON_NAMESPACE" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "POLYAXON_NAMESPACE" in refused.stderr
     platform.cli("server", "stop")
     in_vain = platform.cli("stop", pk, env=elsewhere)
-    assert (in_vain.returncode, f"it runs in the namespace {platform.namespace}" in in_vain.stderr) == (1, True)
+    assert in_vain.returncode == 1
+    assert f"it runs in the namespace {platform.namespace}" in in_vain.stderr
     assert platform.json("stop", given_up, "--force", env=elsewhere)["message"].startswith("stopped by force")
 
     assert platform.json("wait", pk)["status"] == "stopped"

@@ -47,4 +47,5 @@ def test_large_code_shows_progress_is_sent_once_and_keeps_its_modes(anywhere):
 
     assert "[master-0] key 400 0\n[master-0] data.bin 664 21000000\n" in first.stdout
     assert "Uploading the code: 21 MB of 21 MB (100%)" in first.stderr
-    assert (second.returncode, "Uploading" in second.stderr) == (0, False)
+    assert second.returncode == 0
+    assert "Uploading" not in second.stderr

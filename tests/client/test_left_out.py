@@ -20,7 +20,8 @@ def test_a_submission_says_what_it_left_out_and_a_job_that_fails_on_it_is_told(p
     result = platform.cli("run", "-f", file, "--follow")
 
     assert "Not uploaded: .env (credentials); data/ (ignored).\n" in result.stderr
-    assert ("] .gitignore\n" in result.stdout, "] .env\n" in result.stdout) == (True, False)
+    assert "] .gitignore\n" in result.stdout
+    assert "] .env\n" not in result.stdout
     assert "'data/train.csv'. data/ was not uploaded, since an ignore file names it" in result.stderr + result.stdout
 
 

@@ -86,7 +86,8 @@ def test_the_digest_follows_content_and_mode_but_not_time(tmp_path):
 
     script.chmod(0o700)
     digest, members, _ = pack(tmp_path)
-    assert (digest != first, members["run.sh"].mode) == (True, 0o700)
+    assert digest != first
+    assert members["run.sh"].mode == 0o700
 
 
 def test_a_link_stays_a_link_unless_it_leaves_the_folder(tmp_path):
@@ -96,7 +97,8 @@ def test_a_link_stays_a_link_unless_it_leaves_the_folder(tmp_path):
 
     _, members, left_out = pack(root)
 
-    assert (members["inside"].linkname, left_out) == ("lib/a.py", {"outside": "link"})
+    assert members["inside"].linkname == "lib/a.py"
+    assert left_out == {"outside": "link"}
 
 
 def test_over_the_limit_the_largest_files_are_named(tmp_path):

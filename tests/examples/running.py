@@ -37,7 +37,8 @@ def run_to_success(platform, example, *overrides, path=None):
     assert result.stdout, result.stderr
     experiment = json.loads(result.stdout)
     log = platform.logs(experiment["id"])
-    assert (experiment["status"], result.returncode) == ("succeeded", 0), f"{experiment['message']}\n{log}"
+    assert experiment["status"] == "succeeded", f"{experiment['message']}\n{log}"
+    assert result.returncode == 0, f"{experiment['message']}\n{log}"
     return Run({job["name"]: job for job in experiment["jobs"]}, log)
 
 

@@ -37,7 +37,8 @@ def test_a_two_role_sweep_runs_an_unmodified_trial(platform, framework_path, tmp
         curve = [point["value"] for point in platform.json("metrics", trial["id"])["intermediate"]]
         statuses = {job["name"]: job["status"] for job in platform.get(trial["id"])["jobs"]}
         assert f"trial {number} has 100 samples and {trial['params']}" in platform.logs(trial["id"])
-        assert (len(curve), curve[0]) == (10, pytest.approx(4.06, abs=0.2))
+        assert len(curve) == 10
+        assert curve[0] == pytest.approx(4.06, abs=0.2)
         assert trial["metrics"].keys() == {"default", "intermediate", "slope"}
         assert statuses == {"feeder-0": "stopped", "worker-0": "succeeded"}
     assert group["best"]["value"] == min(trial["metrics"]["default"] for trial in trials)

@@ -109,7 +109,8 @@ def test_an_operators_own_rules_open_no_metadata_address_unless_they_name_it(clu
         return [found for found in [*METADATA, "192.0.2.1", "198.51.100.1"] if network.allows(master, End(found), port)]
 
     assert reached(80) == ["169.254.170.23", "192.0.2.1", "198.51.100.1"]
-    assert (reached(443), reached(22)) == (["169.254.170.23", "198.51.100.1"], ["169.254.170.23"])
+    assert reached(443) == ["169.254.170.23", "198.51.100.1"]
+    assert reached(22) == ["169.254.170.23"]
     assert network.allows(End("10.3.0.1", "monitoring"), master, 9090)
 
 

@@ -17,7 +17,8 @@ def gang_with(**worker):
 def test_enough_successes_of_a_role_end_it_and_abandon_the_rest():
     gang = gang_with(min_succeeded=2)
     gang.exit("worker-2")
-    assert (gang.reconcile().shown, gang.signalled) == (("running", "started"), set())
+    assert gang.reconcile().shown == ("running", "started")
+    assert gang.signalled == set()
     gang.exit("worker-0")
 
     assert gang.wind_down().state.condition.message == "worker-2 and worker-0 succeeded"

@@ -103,7 +103,8 @@ def test_restarts_back_off_until_they_are_spent():
             delays.append((gang.again_at - gang.now).total_seconds())
             gang.wait(delays[-1])
 
-    assert (delays, gang.shown, gang.state.attempt) == ([1, 2, 4], ("failed", "error"), 4)
+    assert delays == [1, 2, 4]
+    assert (gang.shown, gang.state.attempt) == (("failed", "error"), 4)
 
 
 def test_a_stop_during_the_back_off_starts_nothing_more():
@@ -148,7 +149,8 @@ def test_nothing_is_created_before_admission():
     gang = Simulation()
     gang.has_room = False
 
-    assert (gang.wait(10_000).shown, gang.pods) == (("queued", "awaiting_admission"), {})
+    assert gang.wait(10_000).shown == ("queued", "awaiting_admission")
+    assert gang.pods == {}
 
 
 def test_a_preempted_gang_goes_back_in_line_and_spends_no_budget():
@@ -156,7 +158,8 @@ def test_a_preempted_gang_goes_back_in_line_and_spends_no_budget():
     gang.preempt()
     gang.has_room = False
 
-    assert (gang.wind_down().shown[0], gang.state.attempt, gang.pods) == ("queued", 2, {})
+    assert gang.wind_down().shown[0] == "queued"
+    assert (gang.state.attempt, gang.pods) == (2, {})
     assert (gang.state.progress.restarts, gang.state.progress.disruptions) == (0, 0)
 
 
@@ -168,7 +171,8 @@ def test_a_gang_that_is_placed_in_part_is_rolled_back_and_fails_the_third_time()
         gang.hold_up("worker-1", Reason.UNSCHEDULABLE)
         gang.reconcile().wait(30).wind_down()
 
-    assert (attempts, gang.shown, gang.pods) == ([1, 2, 3], ("failed", "unschedulable"), {})
+    assert attempts == [1, 2, 3]
+    assert (gang.shown, gang.pods) == (("failed", "unschedulable"), {})
 
 
 def test_time_at_another_schedulers_gate_does_not_count():

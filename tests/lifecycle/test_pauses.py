@@ -36,9 +36,11 @@ def test_a_limit_stands_still_in_each_sleep_and_then_goes_on(limit, reason):
 
     sleep(sleep(gang, NIGHT).wait(200), NIGHT)  # the second report has forgotten the first sleep
 
-    assert (gang.again_at, ran_for(gang)) == (gang.now + timedelta(seconds=300), 300)
+    assert gang.again_at == gang.now + timedelta(seconds=300)
+    assert ran_for(gang) == 300
     assert gang.wait(299).shown == (Status.RUNNING, Reason.STARTED)
-    assert (gang.wait(1).wind_down().shown, ran_for(gang)) == ((Status.FAILED, reason), 600)
+    assert gang.wait(1).wind_down().shown == (Status.FAILED, reason)
+    assert ran_for(gang) == 600
 
 
 def test_workers_keep_their_time_to_drain_over_a_sleep():
@@ -55,7 +57,8 @@ def test_neither_a_night_switched_off_nor_a_suspension_spends_the_timeout():
         gang.disrupt(name, Reason.NODE_LOST)
     gang.wait(NIGHT).wait(1).start().wait(200)
     gang.wish = DesiredState.SUSPEND
-    assert (gang.wind_down().wait(NIGHT).shown[0], ran_for(gang)) == (Status.SUSPENDED, 300)
+    assert gang.wind_down().wait(NIGHT).shown[0] == Status.SUSPENDED
+    assert ran_for(gang) == 300
 
     gang.wish = DesiredState.RUN
     gang.start()
@@ -71,4 +74,5 @@ def test_a_gang_that_is_first_seen_after_its_end_has_its_own_running_time():
     for name in gang.live_pods():
         gang.exit(name)
 
-    assert (gang.wait(NIGHT).shown[0], ran_for(gang)) == (Status.SUCCEEDED, 50)
+    assert gang.wait(NIGHT).shown[0] == Status.SUCCEEDED
+    assert ran_for(gang) == 50

@@ -84,7 +84,8 @@ def test_nothing_is_restarted_once_the_success_is_decided():
     gang.reconcile().exit("master-0")
     gang.wait(5).exit("worker-1")
 
-    assert (gang.reconcile().shown, gang.creations[1, "worker-0"]) == (("succeeded", "completed"), 1)
+    assert gang.reconcile().shown == ("succeeded", "completed")
+    assert gang.creations[1, "worker-0"] == 1
 
 
 def test_a_stop_does_not_wait_for_a_back_off():
@@ -129,4 +130,5 @@ def test_the_ttl_may_keep_only_the_pods_that_ended_by_themselves(keeps_stopped, 
     gang.exit("worker-0")
 
     assert set(gang.wind_down().pods) == kept
-    assert (gang.wait(60).pods, gang.shown) == ({}, ("succeeded", "completed"))
+    assert gang.wait(60).pods == {}
+    assert gang.shown == ("succeeded", "completed")

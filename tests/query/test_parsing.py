@@ -115,7 +115,8 @@ def test_a_mistake_is_located_and_says_what_to_write(parse, text, position, advi
     with pytest.raises(BadQuery) as refusal:
         parse(text)
 
-    assert (refusal.value.position, advice in str(refusal.value)) == (position, True), refusal.value
+    assert refusal.value.position == position, refusal.value
+    assert advice in str(refusal.value), refusal.value
 
 
 @given(st.text("ab ,:|.~%*<>=\"'", max_size=8), st.text("ab ,:|.~%*<>=\"'", max_size=8))

@@ -13,7 +13,8 @@ DRAWING = ALGORITHMS[1:]
 
 def test_a_grid_goes_in_order_and_keeps_repeats():
     trials = play(sweep_of("grid_search", [choice([2, 2]), choice(["a", "b"], name="y")], 3))
-    assert (tried(trials), tried(trials, "y")) == ([2, 2, 2], ["a", "b", "a"])
+    assert tried(trials) == [2, 2, 2]
+    assert tried(trials, "y") == ["a", "b", "a"]
 
 
 @pytest.mark.parametrize("algorithm", DRAWING)
@@ -48,13 +49,15 @@ def test_ten_trials_of_four_points_are_those_four(algorithm):
 )
 def test_a_finite_space_is_used_up_with_no_point_twice(written, expected):
     sweep = sweep_of("random_search", [written], 1000)
-    assert (sorted(tried(play(sweep))), budget(sweep)) == (list(expected), len(expected))
+    assert sorted(tried(play(sweep))) == list(expected)
+    assert budget(sweep) == len(expected)
 
 
 def test_a_huge_space_with_all_its_weight_on_one_point_gives_the_likeliest_of_the_rest():
     axes = [choice(["rare", "usual"], [1e-9, 1 - 1e-9], f"x{index}") for index in range(40)]
     points = [tuple(t.proposal.point.values()) for t in play(sweep_of("random_search", axes), lambda point: 0)]
-    assert (len(set(points)), [point.count("rare") for point in points]) == (10, [0] + [1] * 9)
+    assert len(set(points)) == 10
+    assert [point.count("rare") for point in points] == [0] + [1] * 9
 
 
 def test_a_number_that_the_database_spells_otherwise_is_the_same_point():
@@ -67,7 +70,9 @@ def test_a_number_that_the_database_spells_otherwise_is_the_same_point():
 def test_max_trials_replaces_the_budget_but_only_caps_hyperband(algorithm):
     sweep = sweep_of(algorithm, [axis("range", start=0, stop=100, step=1)], 5)
     few = play(sweep, lambda point: 0, max_trials=3)
-    assert (len(few), budget(sweep, 3), propose(sweep, few, seed=1, max_trials=2)) == (3, 3, None)
+    assert len(few) == 3
+    assert budget(sweep, 3) == 3
+    assert propose(sweep, few, seed=1, max_trials=2) is None
     more = play(sweep, lambda point: 0, max_trials=30, trials=few)
     assert len(more) == budget(sweep, 30) == (22 if algorithm == "hyperband" else 30)
 

@@ -34,7 +34,8 @@ def test_hyperbands_brackets_match_the_formula(most, last):
 
     assert Counter((p.bracket, p.rung, p.point["epochs"]) for p in made) == expected
     assert [[rung.trials for rung in rungs] for rungs in hyperband.brackets(sweep.hyperband)] == BRACKETS[most]
-    assert (budget(sweep), count_trials(sweep)) == (len(made), sum(sizes[0] for sizes in BRACKETS[most]))
+    assert budget(sweep) == len(made)
+    assert count_trials(sweep) == sum(sizes[0] for sizes in BRACKETS[most])
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("int", "[1, 3, 10]"), ("float", repr([10 / 9, 10 / 3, 10.0]))])
@@ -102,4 +103,5 @@ def test_asha_promotes_as_soon_as_eta_trials_have_ended_and_only_once():
 @pytest.mark.parametrize("concurrency", [1, 4, 50])
 def test_asha_keeps_the_end_of_its_budget_to_take_its_leader_to_max_iter(concurrency):
     trials = play(sweep_of("asha", trials=12, max_iter=81), concurrency=concurrency)
-    assert (len(trials), tried(trials, "epochs")[-1]) == (12, 81)
+    assert len(trials) == 12
+    assert tried(trials, "epochs")[-1] == 81

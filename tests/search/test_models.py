@@ -89,7 +89,8 @@ def test_they_learn_discrete_axes_in_parallel_and_in_silence(algorithm, caplog, 
 
     assert len(set(zip(tried(trials), tried(trials, "y"), strict=True))) == 24
     assert tried(trials[12:], "y").count("c") >= 6  # twice its share by chance
-    assert (caplog.records, tuple(capfd.readouterr())) == ([], ("", ""))
+    assert caplog.records == []
+    assert tuple(capfd.readouterr()) == ("", "")
 
 
 @BOTH
@@ -97,7 +98,8 @@ def test_they_are_not_misled_by_values_that_are_huge_missing_or_not_finite(algor
     results = [(Outcome.COMPLETED, v) for v in (1e308, None, math.nan, -math.inf)] + [(Outcome.FAILED, -9.0)]
     trials = bowl(20) + [Trial(20 + n, Proposal({"x": 0.9 + n / 100}), *result) for n, result in enumerate(results)]
     later = tried(play(sweep_of(algorithm, trials=30), lambda point: (point["x"] - 0.3) ** 2, trials=trials)[25:])
-    assert (statistics.median(later), max(later) < 0.6) == (pytest.approx(0.3, abs=0.1), True)
+    assert statistics.median(later) == pytest.approx(0.3, abs=0.1)
+    assert max(later) < 0.6
 
 
 @BOTH

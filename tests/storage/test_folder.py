@@ -42,7 +42,8 @@ def test_nothing_is_read_removed_or_written_through_a_link_to_another_folder(fol
     folder.below("link").clear()
     folder.put(Entry("link/file"), io.BytesIO(b"ours"))
 
-    assert ((outside / "file").read_text(), (folder.path / "link/file").read_text()) == ("private", "ours")
+    assert (outside / "file").read_text() == "private"
+    assert (folder.path / "link/file").read_text() == "ours"
 
 
 def test_a_folder_that_is_itself_swapped_for_a_link_is_empty(folder, outside):

@@ -52,7 +52,8 @@ def test_a_local_run_is_kept_in_the_bucket_from_its_code_to_its_deletion(own_pla
     assert platform.saved(pk) == {"checkpoint": "3", "latest": "3"}
 
     resumed = platform.end_of(client.resume(pk)["id"])["id"]
-    assert (platform.logs(resumed, "master-0"), platform.saved(resumed)) == ("found 33\n", {"model": "ok\n"})
+    assert platform.logs(resumed, "master-0") == "found 33\n"
+    assert platform.saved(resumed) == {"model": "ok\n"}
 
     client.delete(pk)
     client.delete(resumed)
@@ -80,7 +81,8 @@ def test_a_run_does_not_succeed_while_the_bucket_is_away(own_platform, s3, relay
 
     assert platform.end_of(pk)["status"] == "succeeded"
     shutil.rmtree(platform.home.path / "working-copies")
-    assert (platform.logs(pk, "master-0"), platform.saved(pk)) == ("one\ntwo\n", {"model": "two\n"})
+    assert platform.logs(pk, "master-0") == "one\ntwo\n"
+    assert platform.saved(pk) == {"model": "two\n"}
 
 
 @pytest.mark.cluster
@@ -102,7 +104,8 @@ def test_parts_that_share_no_folder_lose_no_line_when_the_monitor_moves(own_plat
 
     assert f"logs/{pk}/1/master-0.log" in s3.keys(url)
     *numbers, last = platform.logs(pk, "master-0").splitlines()
-    assert (numbers, last) == ([str(n + 1) for n in range(len(numbers))], f"last was {len(numbers)}")
+    assert numbers == [str(n + 1) for n in range(len(numbers))]
+    assert last == f"last was {len(numbers)}"
     assert failed["jobs"][0]["last_lines"][-1] == last
 
     platform.until_logged(evicted, "working")

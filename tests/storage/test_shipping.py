@@ -122,14 +122,17 @@ def test_what_is_shipped_after_a_deletion_does_not_stay(machine, store):
     write(monitor, "one")
     shipment.ship()
     monitor.keep_last_sight(*JOB, "{}")
-    assert (read(api), api.last_sight(*JOB)) == (["one"], b"{}")
+    assert read(api) == ["one"]
+    assert api.last_sight(*JOB) == b"{}"
 
     api.remove_logs(7)
 
     for step in (shipment.finish, lambda: writer(monitor), lambda: monitor.keep_last_sight(*JOB, "{}")):
         with pytest.raises(FileNotFoundError):
             step()
-    assert (objects(store), api.logs(7).exists(), api.last_sight(*JOB)) == ([], False, None)
+    assert objects(store) == []
+    assert not api.logs(7).exists()
+    assert api.last_sight(*JOB) is None
 
 
 def test_a_working_copy_is_evicted_once_it_is_both_safe_and_unused(machine):

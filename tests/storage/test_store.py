@@ -49,7 +49,9 @@ def test_a_file_comes_back_with_its_mode_and_exact_time(store, path):
     found, content = store.open(path)
 
     with content:
-        assert (store.entry(path), found, content.read()) == (entry, entry, b"hello")
+        assert store.entry(path) == entry
+        assert found == entry
+        assert content.read() == b"hello"
     assert [(listed.path, listed.size) for listed in store.entries()] == [(path, 5)]
 
 
@@ -61,7 +63,8 @@ def test_a_file_is_read_from_any_start(store, content, start):
     entry, found = store.open("file", start)
 
     with found:
-        assert (entry.size, found.read()) == (len(content), content[start:])
+        assert entry.size == len(content)
+        assert found.read() == content[start:]
 
 
 def test_entries_come_in_order_from_any_point(store):
@@ -115,7 +118,8 @@ def test_a_file_and_a_folder_never_share_a_name(store):
     with pytest.raises(IsADirectoryError):
         put(store, "name")
     overwrite(store, Entry("name", 4), io.BytesIO(b"file"))
-    assert (paths(store), read(store, "name")) == (["name"], b"file")
+    assert paths(store) == ["name"]
+    assert read(store, "name") == b"file"
 
     store.remove("name")
     assert paths(store) == []
@@ -143,7 +147,8 @@ def test_links_are_followed_while_they_stay_inside(store):
     link(store, "latest", "step-3")
     link(store, "best/model", "../latest/./model")
 
-    assert (read(store, "latest/model"), read(store, "best/model", 1)) == (b"weights", b"eights")
+    assert read(store, "latest/model") == b"weights"
+    assert read(store, "best/model", 1) == b"eights"
     assert store.open("best/model", 7)[0][:2] == ("best/model", 7)
     assert store.entry("best/model").link == "../latest/./model"
 
@@ -170,7 +175,8 @@ def test_a_put_that_breaks_leaves_the_earlier_file(store, size):
     with pytest.raises(EOFError):
         store.put(Entry("file", size + 1), Source(size, breaks=True))
 
-    assert (paths(store), read(store, "file")) == (["file"], b"earlier")
+    assert paths(store) == ["file"]
+    assert read(store, "file") == b"earlier"
 
 
 @pytest.mark.parametrize("size", [8 << 20, (16 << 20) + 1])

@@ -61,7 +61,8 @@ class Store(NamedTuple):
         facts = self.facts
         owner, member = (Client(url, facts["tokens"][name]) for name in ("ada", "grace"))
         assert not (differences := list(_differences(content_of(owner), facts["content"]))), differences
-        assert (member.me()["username"], member.project(PROJECT)["role"]) == ("grace", "member")
+        assert member.me()["username"] == "grace"
+        assert member.project(PROJECT)["role"] == "member"
 
 
 def committed_stores():

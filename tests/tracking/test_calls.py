@@ -60,7 +60,9 @@ def test_artifacts_are_copied_into_the_outputs_and_a_bad_one_only_warns(job, tmp
 
     kept = {str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.glob("kept/**/*") if path.is_file()}
     assert kept == dict.fromkeys(["kept/a.txt", "kept/plots/deep/a.txt", "kept/more/deep/a.txt"], "a")
-    assert (result.returncode, result.stderr.count("was not copied"), (tmp_path / "out.txt").exists()) == (0, 2, False)
+    assert result.returncode == 0
+    assert result.stderr.count("was not copied") == 2
+    assert not (tmp_path / "out.txt").exists()
 
 
 def test_an_installed_package_stays_whole_beside_the_jobs_library(job, tmp_path):
@@ -113,7 +115,9 @@ def test_with_no_server_it_does_nothing_and_says_so_once(env, words, tmp_path):
     result = run(script, {"POLYAXON_HOME": tmp_path / "home", **env}, cwd=tmp_path)
 
     [line] = result.stderr.splitlines()
-    assert (result.returncode, words in line, list(tmp_path.iterdir())) == (0, True, [])
+    assert result.returncode == 0
+    assert words in line
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_with_no_server_and_a_file_in_the_way_the_outputs_go_to_a_temporary_folder(tmp_path):
@@ -146,6 +150,7 @@ TENSORFLOW = """
 def test_real_tensors_are_logged_also_from_forked_loaders(framework, script, framework_path, job, spool, tmp_path):
     result = run(script, job | {"PATH": framework_path(framework)}, python="python", cwd=tmp_path)
 
-    assert (result.returncode, result.stderr.count("polyaxon: ")) == (0, 1), result.stderr
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("polyaxon: ") == 1, result.stderr
     got = sorted((record["step"], *record["metrics"].items()) for record in spooled(spool))
     assert got == [*((n, ("loaded", n)) for n in range(20)), (20, ("x", 0.5))]

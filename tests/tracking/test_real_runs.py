@@ -67,7 +67,8 @@ def test_a_job_tracks_with_nothing_installed_and_replicas_and_attempts_stay_apar
     run = platform.run(f"python -S -c {shlex.quote(textwrap.dedent(script))}", workers=1, **options)
 
     assert (run["status"], run["metrics"]) == ("succeeded", {"loss": 20, "odd": "NaN", "far": "-Infinity"})
-    assert (run["params"], sorted(run["tags"])) == ({"lr": 0.1}, ["master", "worker"])
+    assert run["params"] == {"lr": 0.1}
+    assert sorted(run["tags"]) == ["master", "worker"]
     assert points(platform, run["id"], "loss", "attempt", "job", "step", "value") == [
         (1, "master-0", 0, 10),
         (1, "worker-0", 0, 11),
@@ -110,7 +111,8 @@ def test_a_job_and_a_script_outside_log_100_000_points_each_while_the_server_is_
             assert platform.client  # which starts the server
             (folder / "go-1").touch()
             print(file=process.stdin, flush=True)
-            assert (process.communicate(timeout=180), process.returncode) == (("", ""), 0)
+            assert process.communicate(timeout=180) == ("", "")
+            assert process.returncode == 0
             assert platform.get(other)["status"] == "succeeded"
         finally:
             process.kill()
@@ -202,8 +204,10 @@ def test_a_script_outside_is_recorded_with_its_files_and_its_end(ending, code, s
     result = scripts.run(script, from_afar(local, tmp_path))
 
     run = find(local, name)
-    assert (result.returncode, run["project"], run["status"], run["message"]) == (code, "outside", status, message)
-    assert (run["metrics"], local.saved(run["id"])) == ({"child": 1, "x": last}, {"model": "weights"})
+    assert result.returncode == code
+    assert (run["project"], run["status"], run["message"]) == ("outside", status, message)
+    assert run["metrics"] == {"child": 1, "x": last}
+    assert local.saved(run["id"]) == {"model": "weights"}
     assert list(tmp_path.glob("tracking/*")) == []
 
 
@@ -218,7 +222,8 @@ def test_children_that_log_before_their_parent_share_its_run(local):
     scripts.run(script, outside(local))
 
     run = find(local, name)
-    assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(0,), (1,)])
+    assert run["status"] == "succeeded"
+    assert points(local, run["id"], "x", "value") == [(0,), (1,)]
 
 
 def test_late_children_and_late_files_are_delivered_and_a_refusal_is_said_once(local, tmp_path):
@@ -262,14 +267,16 @@ def test_a_stuck_server_neither_stops_nor_holds_a_script_and_the_next_one_delive
         scripts.run(script % killed + "os.kill(os.getpid(), 9)", env)
     finally:
         server.resume()
-    assert (result.returncode, "the next tracked script will send it" in result.stderr) == (0, True)
+    assert result.returncode == 0
+    assert "the next tracked script will send it" in result.stderr
 
     scripts.run("tracking.log_metrics(y=1)", env)
 
     wait_until(lambda: not list(local.home.path.glob("tracking/*")), "the delivery, by it or by the watchdogs")
     for name, status in ((stuck, "succeeded"), (killed, "failed")):
         run = find(local, name)
-        assert (run["status"], points(local, run["id"], "x", "value")) == (status, [(n,) for n in range(1000)])
+        assert run["status"] == status
+        assert points(local, run["id"], "x", "value") == [(n,) for n in range(1000)]
 
 
 def watchdog_of(script):
@@ -298,7 +305,8 @@ def test_a_killed_script_fails_by_itself_and_after_a_power_cut_by_the_next_one(w
         scripts.run("tracking.init()", env)
 
     run = local.end_of(pk, timeout=60)
-    assert (run["status"], run["metrics"], run["duration"] > 0) == ("failed", {"x": 1}, True)
+    assert (run["status"], run["metrics"]) == ("failed", {"x": 1})
+    assert run["duration"] > 0
     assert run["message"] == "its script was killed, or left without saying how it ended"
     wait_until(lambda: not (watchdog_of(process) or list(tmp_path.glob("tracking/*"))), "nothing to be left")
 
@@ -317,9 +325,11 @@ def test_a_script_waits_for_its_backlog_as_long_as_the_server_stores_it(ending, 
     script = f"tracking.set_name('{name}')\nfor n in range(24): tracking.log_metrics(x=n)\n{ending}"
     result = scripts.run(OVER_A_SLOW_LINE + script, from_afar(local, tmp_path))
 
-    assert (result.returncode, result.stderr, list(tmp_path.glob("tracking/*"))) == (0, "", [])
+    assert (result.returncode, result.stderr) == (0, "")
+    assert list(tmp_path.glob("tracking/*")) == []
     run = find(local, name)
-    assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(n,) for n in range(24)])
+    assert run["status"] == "succeeded"
+    assert points(local, run["id"], "x", "value") == [(n,) for n in range(24)]
 
 
 EVERY_THIRD_REQUEST_FAILS = """
@@ -339,7 +349,8 @@ def test_errors_between_stored_batches_do_not_end_the_wait(local, tmp_path):
 
     assert (result.returncode, result.stderr) == (0, "")
     run = find(local, name)
-    assert (run["status"], points(local, run["id"], "x", "value")) == ("succeeded", [(n,) for n in range(12)])
+    assert run["status"] == "succeeded"
+    assert points(local, run["id"], "x", "value") == [(n,) for n in range(12)]
 
 
 BACKLOG = "for n in range(1000): tracking.log_metrics(x=n)\n"
@@ -391,4 +402,5 @@ def test_ctrl_c_ends_the_wait_for_good_and_without_a_traceback(ending, local, tm
     result = scripts.run(OVER_A_SLOW_LINE + CTRL_C_IN_THE_WAIT + BACKLOG + ending, from_afar(local, tmp_path))
 
     [said] = result.stderr.splitlines()
-    assert (result.stdout, "the next tracked script will send it" in said) == ("waits\n", True)
+    assert result.stdout == "waits\n"
+    assert "the next tracked script will send it" in said

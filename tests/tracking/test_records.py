@@ -38,7 +38,8 @@ def stored(line):
 def test_a_scalar_reaches_the_server_as_valid_json_with_its_value(value, expected):
     [(step, got, _)] = stored(records.metrics_line({'val/"é"': value}, numpy.int64(7))).metrics['val/"é"']
 
-    assert (step, got) == (7, expected)
+    assert step == 7
+    assert got == expected
 
 
 def test_a_loss_that_is_nan_is_valid_json_too():
@@ -78,7 +79,8 @@ def test_odd_arguments_are_stored_or_called_out(monkeypatch, capsys):
     calls.log_metrics("loss", 0.3)
     calls.log_metrics([("a", 1)])
 
-    assert (stored(lines[0]).tags, stored(lines[1]).params) == (["3", "4", "5"], {"a": hex(10**5000)})
+    assert stored(lines[0]).tags == ["3", "4", "5"]
+    assert stored(lines[1]).params == {"a": hex(10**5000)}
     assert capsys.readouterr().err.count("call log_metric(") == 1
 
 

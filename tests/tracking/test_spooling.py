@@ -44,7 +44,8 @@ def test_a_full_disk_warns_once_and_spoils_no_later_line(spool):
     """
     result = run(script, {"POLYAXON_SPOOL": spool})
 
-    assert (result.returncode, result.stderr.count("records are lost")) == (0, 1)
+    assert result.returncode == 0
+    assert result.stderr.count("records are lost") == 1
     first, _torn, loss, last = next(spool.iterdir()).read_text().splitlines()
     assert [json.loads(line)["metrics"] for line in (first, last)] == [{"x": 0}, {"x": 2}]
     assert json.loads(loss) == {"warning": "some of what it logged was lost: File too large"}
@@ -66,7 +67,8 @@ def test_threads_lose_nothing_while_files_are_rotated_shipped_and_removed(spool,
     for path in spool.iterdir():  # two threads that rotate at once leave an empty file
         os.utime(path, (0, 0))
     reader.ship()
-    assert (len(streams) > 10, len(list(spool.iterdir()))) == (True, 1)
+    assert len(streams) > 10
+    assert len(list(spool.iterdir())) == 1
     pen.let_go()
 
 
@@ -84,4 +86,5 @@ def test_what_was_not_acknowledged_stays_and_is_sent_again_from_the_same_offset(
         reader.ship()
     reader.ship()
 
-    assert (tries, list(spool.iterdir())) == ([(b"one\ntwo\n", "1-a", 0)] * 2, [])
+    assert tries == [(b"one\ntwo\n", "1-a", 0)] * 2
+    assert list(spool.iterdir()) == []

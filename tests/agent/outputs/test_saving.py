@@ -166,7 +166,8 @@ def test_a_file_over_the_limit_is_tried_once_and_named_at_the_end_while_the_rest
     assert copy.refused == [[first, large, larger, last], [first, large], [large]]
     with pytest.raises(TooLarge, match=f"^all was saved but '{large}' and 1 more: over the limit$"):
         copy.sent(final=True)
-    assert (copy.calls, len(copy.refused)) == ([], 3)
+    assert copy.calls == []
+    assert len(copy.refused) == 3
 
     for name in (large, larger):
         (copy.folder / name).unlink()

@@ -88,7 +88,8 @@ def test_one_call_tells_which_of_a_thousand_pods_simply_run(tmp_path):
 
     steady, calls = against([answer], tmp_path, use)
 
-    assert (steady, len(calls)) == ({(ATTEMPT, f"worker-{index}") for index in range(5, 1000)}, 1)
+    assert steady == {(ATTEMPT, f"worker-{index}") for index in range(5, 1000)}
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,8 @@ def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_o
 
     play(watcher.run(), seconds)
 
-    assert (told, set(nodes.values())) == ([7] * looks, {"node-0", "node-1"})
+    assert told == [7] * looks
+    assert set(nodes.values()) == {"node-0", "node-1"}
 
 
 @pytest.mark.parametrize(

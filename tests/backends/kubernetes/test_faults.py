@@ -178,7 +178,8 @@ def test_orphans_are_removed_but_never_those_of_another_installation(own_platfor
     platform.cli("server", "start")
 
     wait_until(lambda: platform.leftovers(999) == ["pod/theirs"], "our orphan to go")
-    assert (platform.get(pk)["status"], list(platform.pods(pk))) == ("running", ["master-0"])
+    assert platform.get(pk)["status"] == "running"
+    assert list(platform.pods(pk)) == ["master-0"]
 
 
 def test_code_that_is_too_large_for_a_secret_is_fetched_from_the_server(own_platform, cluster):
@@ -223,11 +224,14 @@ def test_a_checkpointing_run_loses_its_node_and_finishes_on_the_other(own_platfo
         experiment = platform.end_of(pk)
 
     first, second = experiment["jobs"]
-    assert (experiment["status"], first["reason"]) == ("succeeded", "node_lost")
+    assert experiment["status"] == "succeeded"
+    assert first["reason"] == "node_lost"
     assert {first["node"], second["node"]} == {"node-1", "node-2"}
     resumed, *epochs = platform.cli("logs", pk, "--job", "master-0", "--attempt", 2).stdout.splitlines()
     saved = int(resumed.removeprefix("resuming after epoch "))
-    assert (saved >= 3, len(epochs), epochs[-1]) == (True, 40 - saved, "epoch 40: y = 3.00x + 1.00")
+    assert saved >= 3
+    assert len(epochs) == 40 - saved
+    assert epochs[-1] == "epoch 40: y = 3.00x + 1.00"
     assert platform.leftovers() == []
 
 

@@ -29,4 +29,5 @@ def test_a_last_save_that_fails_is_reported_before_the_folder_is_set_aside(tmp_p
 
     place = tmp_path / "run/set-aside/7-1/code"
     assert f"could not be kept, and are set aside in {place}: " in record["warning"]
-    assert ((place / "model").read_text(), backend.inventory()) == ("late", set())
+    assert (place / "model").read_text() == "late"
+    assert backend.inventory() == set()

@@ -42,7 +42,8 @@ def scratch(tmp_path):
 def test_a_deep_folder_is_saved_resumed_from_downloaded_and_deleted(anywhere, scratch):
     first = anywhere.end_of(anywhere.submit("python dig.py", files={"dig.py": DIG}))
     second = anywhere.end_of(anywhere.client.resume(first["id"])["id"])
-    assert (first["status"], second["status"]) == ("succeeded", "succeeded")
+    assert first["status"] == "succeeded"
+    assert second["status"] == "succeeded"
 
     assert anywhere.cli("outputs", second["id"], "--download", scratch).returncode == 0
     assert (scratch / DEEP).read_text() == "dug\ndug\n"
@@ -66,7 +67,9 @@ def test_a_job_with_deep_folders_is_stopped_and_backed_up_and_a_path_over_the_li
     assert (restored.home.path / "storage/outputs" / key / DEEP).read_text() == "dug\n"
     remove_tree(restored.home.path / "storage")
     download = platform.cli("outputs", pk, "--download", scratch / "got")
-    assert (download.returncode, named in download.stderr, (scratch / "got" / DEEP).exists()) == (1, True, True)
+    assert download.returncode == 1
+    assert named in download.stderr
+    assert (scratch / "got" / DEEP).exists()
 
     platform.client.delete(pk)
     left = ("storage/outputs/*", "run/*/*-1")

@@ -21,7 +21,8 @@ def test_ls_filters_sorts_shows_chosen_columns_and_exports(local):
     (shown, note), (listed, _), (exported, _), (_, refusal) = (command.communicate() for command in commands)
 
     header, row = (line.split() for line in shown.splitlines())
-    assert (header[-3:], row[-3:]) == (["params.lr", "metric.loss", "params.a,b"], ["0.01", "-0.125", "x"])
+    assert header[-3:] == ["params.lr", "metric.loss", "params.a,b"]
+    assert row[-3:] == ["0.01", "-0.125", "x"]
     assert note == "These are the first 1; --limit shows more.\n"
     assert [(e["name"], e["metrics"]) for e in json.loads(listed)] == [
         ("=best", {"loss": -0.125, "acc": 1}),

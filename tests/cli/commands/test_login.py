@@ -54,7 +54,9 @@ def test_a_new_user_logs_in_changes_the_password_and_logs_out(server, owner, lap
         ).is_redirect
 
     wrong = laptop("login", url, "-u", "member", stdin="guess\n")
-    assert (wrong.exit_code, "password is wrong" in wrong.stderr, list(tmp_path.iterdir())) == (2, True, [])
+    assert wrong.exit_code == 2
+    assert "password is wrong" in wrong.stderr
+    assert list(tmp_path.iterdir()) == []
     assert laptop("login", url, "-u", "member", stdin=f"{PASSWORD}\n").exit_code == 0
     assert stat.S_IMODE((tmp_path / "login.json").stat().st_mode) == 0o600
     assert laptop("whoami").stdout.startswith(f"member on {url}")
@@ -63,9 +65,11 @@ def test_a_new_user_logs_in_changes_the_password_and_logs_out(server, owner, lap
     assert laptop("password", stdin=f"{PASSWORD}\nanother fine phrase\n").exit_code == 0
     assert laptop("login", "-u", "member", stdin="another fine phrase\n").exit_code == 0
     second = laptop("token").stdout
-    assert (status_with(server, first), status_with(server, second)) == (401, 200)
+    assert status_with(server, first) == 401
+    assert status_with(server, second) == 200
     assert json.loads(laptop("logout", "--json").stdout) == {"url": url, "revoked": True}
-    assert (status_with(server, second), list(tmp_path.iterdir())) == (401, [])
+    assert status_with(server, second) == 401
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_kept_token_yields_to_the_environment_and_goes_to_no_other_host(server, owner, laptop):
@@ -75,7 +79,8 @@ def test_a_kept_token_yields_to_the_environment_and_goes_to_no_other_host(server
     assert laptop("token", POLYAXON_HOST=f"{url}/").stdout == token
     assert laptop("token", POLYAXON_TOKEN="other").stdout == "other\n"
     elsewhere = laptop("whoami", POLYAXON_HOST=url.replace("127.0.0.1", "localhost"))
-    assert (elsewhere.exit_code, "POLYAXON_TOKEN must be too" in elsewhere.stderr) == (2, True)
+    assert elsewhere.exit_code == 2
+    assert "POLYAXON_TOKEN must be too" in elsewhere.stderr
 
     assert "laptop" in owner("token", "ls").stdout
     assert owner("token", "revoke", "laptop").exit_code == 0
@@ -97,7 +102,8 @@ def test_a_kept_token_yields_to_the_environment_and_goes_to_no_other_host(server
 def test_bad_input_is_named(owner, args, words):
     result = owner(*args)
 
-    assert (result.exit_code, words in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert words in result.stderr
 
 
 def test_dashboard_opens_a_link_that_signs_in_once(server, owner, monkeypatch):

@@ -13,11 +13,13 @@ def test_members_marks_and_the_audit_trail_on_the_command_line(own_platform):
     assert platform.json("project", "members", "add", "vision", "analyst", "--role", "viewer")["role"] == "viewer"
     assert platform.json("update", pk, "--bookmark", env=analyst)["bookmarked"] is True
     refused = platform.cli("update", pk, "--archive", env=analyst)
-    assert (refused.returncode, "needs the role member" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "needs the role member" in refused.stderr
 
     platform.json("project", "members", "set", "vision", "analyst", "member")
     changed = platform.json("update", pk, "--archive", "--add-tags", "a,b", "--remove-tags", "old", env=analyst)
-    assert (changed["archived"], changed["tags"]) == (True, ["a", "b"])
+    assert changed["archived"] is True
+    assert changed["tags"] == ["a", "b"]
     members = platform.cli("project", "members", "ls", "vision").stdout
     assert members.splitlines()[-1].split()[:2] == ["analyst", "member"]
     assert platform.json("project", "members", "remove", "vision", "analyst")["removed"]

@@ -41,7 +41,8 @@ def test_a_gpu_that_is_not_there_is_refused_before_the_upload_or_waited_for(plat
 
     refused = platform.cli("submit", *line)
 
-    assert (refused.returncode, set(platform.home.path.rglob("*.tar.gz"))) == (2, snapshots)
+    assert refused.returncode == 2
+    assert set(platform.home.path.rglob("*.tar.gz")) == snapshots
     assert "this can never start" in refused.stderr
 
     pk = json.loads(platform.cli("submit", "--force", *line).stdout)["id"]
@@ -63,7 +64,8 @@ def test_a_dry_run_prints_every_job_and_wins_over_an_export(local, tmp_path):
         ("IMAGE-NOT-BUILT-YET", "t --n 1"),
         ("IMAGE-NOT-BUILT-YET", "t --n 2"),
     ]
-    assert (list(tmp_path.glob("o*")), local.json("ls")) == ([], before)
+    assert list(tmp_path.glob("o*")) == []
+    assert local.json("ls") == before
 
 
 @pytest.mark.cluster

@@ -82,4 +82,5 @@ def test_too_many_files_are_refused():
 
 def test_the_report_stops_after_a_hundred_problems():
     found = errors("".join(f"key{number}: 1\n" for number in range(500)))
-    assert (len(found), found[-1]) == (101, "stopped after 100 problems; mend these first")
+    assert len(found) == 101
+    assert found[-1] == "stopped after 100 problems; mend these first"

@@ -75,7 +75,8 @@ def test_every_route_has_the_headers_and_checks_the_host(client, path):
         assert (response["X-Frame-Options"], response["Referrer-Policy"]) == ("DENY", "same-origin")
         assert response["Cross-Origin-Resource-Policy"] == "same-origin"
     assert answer.status_code != 400
-    assert (misdirected.status_code, "POLYAXON_ALLOWED_HOSTS" in misdirected.json()["detail"]) == (400, True)
+    assert misdirected.status_code == 400
+    assert "POLYAXON_ALLOWED_HOSTS" in misdirected.json()["detail"]
 
 
 def test_a_download_keeps_its_stricter_policy(ada):
@@ -104,5 +105,7 @@ def test_a_crash_shows_no_detail(strict, monkeypatch):
 
     page, api = strict.get("/", headers=HTML), strict.get("/api/v1/me/", headers=HTML)
 
-    assert (page.status_code, "Server error</h1>" in page.text, "division" in page.text) == (500, True, False)
+    assert page.status_code == 500
+    assert "Server error</h1>" in page.text
+    assert "division" not in page.text
     assert api.json() == {"detail": "Something went wrong; the server's log says what."}

@@ -56,13 +56,16 @@ def test_every_failure_reads_the_same(client, member, root, username):
 
     page = sign_in("guess", username, client=client).text
 
-    assert (passwords.WRONG in page, "<b>" in page, who(client)) == (True, False, None)
+    assert passwords.WRONG in page
+    assert "<b>" not in page
+    assert who(client) is None
 
 
 def test_failures_shut_the_door_for_a_while_and_knocking_does_not_prolong_it(member):
     assert [sign_in("guess").status_code for _ in range(7)] == [200] * 5 + [429] * 2
     refused = sign_in()
-    assert (refused.status_code, 880 < int(refused["Retry-After"]) <= 900) == (429, True)
+    assert refused.status_code == 429
+    assert 880 < int(refused["Retry-After"]) <= 900
     assert PasswordTry.objects.count() == 5
     assert sign_in(address="192.0.2.2").status_code == 302
 
@@ -98,7 +101,10 @@ def test_every_way_to_try_a_password_shares_one_count(member):
         return as_user(member).post("/api/v1/me/password/", body, JSON).status_code
 
     assert buy_token(RIGHT) == 201
-    assert [buy_token("guess"), buy_token("guess"), change("guess"), change("guess")] == [401, 401, 400, 400]
+    assert buy_token("guess") == 401
+    assert buy_token("guess") == 401
+    assert change("guess") == 400
+    assert change("guess") == 400
     sign_in("guess", address="127.0.0.1")
     assert [buy_token(RIGHT), change(RIGHT), sign_in(address="127.0.0.1").status_code] == [429] * 3
 
@@ -108,13 +114,15 @@ def test_the_admin_checks_no_password_itself(client, member):
 
     answer = client.post("/admin/login/?next=/admin/", {"username": "member", "password": RIGHT})
 
-    assert (answer["Location"], who(client)) == ("/login/?next=/admin/", None)
+    assert answer["Location"] == "/login/?next=/admin/"
+    assert who(client) is None
 
 
 def test_a_link_works_once(client, member):
     link = link_for(member, next="/experiments/3/")
 
-    assert (client.get(link)["Location"], who(client)) == ("/experiments/3/", "member")
+    assert client.get(link)["Location"] == "/experiments/3/"
+    assert who(client) == "member"
     assert client.get(link)["Location"] == "/experiments/3/"
     assert "has been used" in Client().get(link).text
 
@@ -123,7 +131,8 @@ def test_an_expired_link_does_nothing(client, member):
     link = link_for(member)
     LoginLink.objects.update(expires_at=timezone.now())
 
-    assert (client.get(link).status_code, who(client)) == (403, None)
+    assert client.get(link).status_code == 403
+    assert who(client) is None
 
 
 def test_a_link_asks_first_if_another_site_sent_the_visitor_or_somebody_is_signed_in(client, member, root):
@@ -159,7 +168,8 @@ def test_an_invitation_that_is_sent_twice_signs_in_both_times_but_sets_no_second
         answer = browser.post(link, {"username": "newcomer", "password": password, "again": password})
 
     assert list(map(who, browsers)) == ["newcomer", "newcomer", None]
-    assert (answer.status_code, "has been used" in answer.text) == (403, True)
+    assert answer.status_code == 403
+    assert "has been used" in answer.text
 
 
 def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
@@ -167,12 +177,14 @@ def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
     for number in range(passwords.MAX_FOR_AN_ACCOUNT):
         sign_in("guess", address=f"192.0.2.{number // 5}")
         sign_in("guess", "root")
-    assert [sign_in().status_code, sign_in(address="192.0.2.99").status_code] == [429, 429]
+    assert sign_in().status_code == 429
+    assert sign_in(address="192.0.2.99").status_code == 429
     link = as_user(root).post("/api/v1/users/member/invitation/").json()["link"]
 
     Client().post(link, {"password": new, "again": new}, REMOTE_ADDR="192.0.2.50")
 
-    assert [sign_in(new).status_code, sign_in(new, address="192.0.2.99").status_code] == [302, 302]
+    assert sign_in(new).status_code == 302
+    assert sign_in(new, address="192.0.2.99").status_code == 302
     assert sign_in("guess", "root").status_code == 429
     for number in range(passwords.MAX_FOR_AN_ACCOUNT):
         sign_in("guess", address=f"198.51.100.{number}")
@@ -183,7 +195,8 @@ def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
 def test_no_new_account_has_a_name_that_changes_a_route(root, name):
     answer = as_user(root).post("/api/v1/users/", {"username": name}, JSON)
 
-    assert (answer.status_code, "cannot be a username" in answer.text) == (400, True)
+    assert answer.status_code == 400
+    assert "cannot be a username" in answer.text
     with pytest.raises(CommandError, match="cannot be a username"):
         call_command("invite", name)
     assert not User.objects.filter(username=name).exists()
@@ -195,7 +208,9 @@ def test_only_an_administrator_makes_accounts_and_invitations(member, root):
     def make(user, username):
         return as_user(user).post("/api/v1/users/", {"username": username}, JSON).status_code
 
-    assert [make(member, "new"), make(root, "Member"), make(root, "a b")] == [403, 409, 400]
+    assert make(member, "new") == 403
+    assert make(root, "Member") == 409
+    assert make(root, "a b") == 400
     assert as_user(member).post("/api/v1/users/root/invitation/").status_code == 403
     assert as_user(root).post("/api/v1/users/nobody/invitation/").status_code == 404
 
@@ -211,7 +226,8 @@ def test_a_new_password_signs_the_other_browsers_out(client, member):
     assert "old_password" in change(new_password="another fine phrase").json()["detail"]
     assert "too common" in change(old_password=RIGHT, new_password="password123").json()["detail"]
     assert change(old_password=RIGHT, new_password="another fine phrase").status_code == 204
-    assert (who(client), who(other)) == ("member", None)
+    assert who(client) == "member"
+    assert who(other) is None
 
 
 def test_a_user_without_a_password_sets_one(root):
@@ -227,7 +243,9 @@ def test_signing_out_ends_the_session_and_the_visits(client, root, submit, route
     assert client.get(route, follow=True).status_code == 405
     client.post(route, follow=True)
 
-    assert (who(client), root.visits.count(), Session.objects.count()) == (None, 0, 0)
+    assert who(client) is None
+    assert root.visits.count() == 0
+    assert Session.objects.count() == 0
 
 
 def test_polling_writes_nothing(client, member):

@@ -23,7 +23,8 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_by_its_user_alone(ada, 
     row = Token.objects.get(pk=made["id"])
     assert row.digest == hashlib.sha512(made["token"].encode()).hexdigest()
     assert abs(row.expires_at - row.created_at - timedelta(hours=2)) < timedelta(seconds=5)
-    assert (made["last_used_at"], status_with(made["token"])) == (None, 200)
+    assert made["last_used_at"] is None
+    assert status_with(made["token"]) == 200
 
     listed = ada.get("/api/v1/tokens/").json()["results"]
     assert [(t["name"], t["current"], "token" in t) for t in listed] == [("ci", False, False), ("unnamed", True, False)]
@@ -37,7 +38,8 @@ def test_a_token_ends_with_its_time_or_its_account(member):
     brief, lasting = tokens.issue_token(member, "brief", timedelta(days=1)), tokens.issue_token(member, "lasting")
     Token.objects.filter(name="brief").update(expires_at=timezone.now())
 
-    assert (status_with(brief), status_with(lasting)) == (401, 200)
+    assert status_with(brief) == 401
+    assert status_with(lasting) == 200
     assert [token.name for token in tokens.tokens_of(member)] == ["lasting"]
     User.objects.update(is_active=False)
     assert status_with(lasting) == 401
@@ -57,7 +59,8 @@ def test_revoking_the_embedded_owners_token_replaces_it(settings, tmp_path, root
 
     tokens.revoke(root.tokens.get())
 
-    assert (status_with(old), status_with(settings.HOME.token_file.read_text())) == (401, 200)
+    assert status_with(old) == 401
+    assert status_with(settings.HOME.token_file.read_text()) == 200
 
 
 def test_no_token_is_printed_for_a_deactivated_account(member):

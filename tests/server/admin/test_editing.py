@@ -73,7 +73,9 @@ def test_a_deactivated_user_stays_so(open_tab, member):
     assert "changed successfully" in tab.save(first_name="Ada")
 
     member.refresh_from_db()
-    assert (member.get_full_name(), member.is_active, member.is_staff) == ("Ada Lovelace", False, True)
+    assert member.get_full_name() == "Ada Lovelace"
+    assert member.is_active is False
+    assert member.is_staff is True
 
 
 def test_limits_and_allowances_that_others_changed_stay(open_tab, project):
@@ -84,7 +86,8 @@ def test_limits_and_allowances_that_others_changed_stay(open_tab, project):
 
     project.refresh_from_db()
     assert (project.quota, project.max_priority) == ({"gpu": 1, "cpu": 8, "running": 5}, 3)
-    assert (project.allowed, project.description.split()) == (["host-ipc", "host-network"], ["a", "b", "c"])
+    assert project.allowed == ["host-ipc", "host-network"]
+    assert project.description.split() == ["a", "b", "c"]
 
 
 def test_a_field_that_both_edited_is_replaced_only_by_a_second_save(open_tab, project):
@@ -109,7 +112,8 @@ def test_a_revoked_grant_stays_revoked_and_a_new_one_stays_granted(open_tab, roo
 
     entry = Entry.objects.get()
     assert sorted(map(str, entry.projects.all())) == ["c", "d"]
-    assert (entry.location, entry.all_projects) == ({"pvc": "new"}, False)
+    assert entry.location == {"pvc": "new"}
+    assert entry.all_projects is False
 
 
 def test_members_that_others_removed_demoted_or_added_stay_so(open_tab, project):

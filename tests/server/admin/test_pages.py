@@ -92,7 +92,8 @@ def test_no_page_makes_more_queries_for_more_rows_or_shows_markup(admin, root, r
         for path in [path for row in rows for path in (list_of(row), f"{list_of(row)}?q=1", page_of(row))]:
             with CaptureQueriesContext(connection) as queries:
                 answer = admin.get(path)
-            assert (answer.status_code, MARKUP in answer.text) == (200, False), path
+            assert answer.status_code == 200, path
+            assert MARKUP not in answer.text, path
             found[path] = len(queries)
         return found
 
@@ -128,7 +129,8 @@ def test_an_action_goes_on_past_a_refusal_and_is_audited(admin, run, submit):
     act(admin, "restart", ended)
 
     assert [action for action, _ in trail()] == ["suspended", "stopped", "restarted"]
-    assert (Experiment.objects.get(wish="stop"), Experiment.objects.get(archived=True)) == (run, ended)
+    assert Experiment.objects.get(wish="stop") == run
+    assert Experiment.objects.get(archived=True) == ended
 
 
 def test_deleting_waits_for_the_teardown(admin, run, submit):
@@ -141,7 +143,8 @@ def test_deleting_waits_for_the_teardown(admin, run, submit):
     assert list(Experiment.objects.values_list("pk", "wish")) == [(run.pk, "delete")]
 
     admin.post(page_of(run.project, "delete"), {"post": "yes"})
-    assert (Project.objects.get().deleting, Experiment.objects.count()) == (True, 1)
+    assert Project.objects.get().deleting is True
+    assert Experiment.objects.count() == 1
     assert admin.post(page_of(run.user, "delete"), {"post": "yes"}).status_code == 403
 
 
@@ -243,7 +246,8 @@ def test_an_admin_steps_down_and_changes_another_member_in_one_save(run, staff, 
 
     assert "changed successfully" in page
     roles = dict(run.project.memberships.values_list("user__username", "role"))
-    assert (roles["staff"], roles.get("visitor")) == ("viewer", other.get("memberships-2-role"))
+    assert roles["staff"] == "viewer"
+    assert roles.get("visitor") == other.get("memberships-2-role")
 
 
 def test_a_deactivated_account_gets_no_new_project(admin):

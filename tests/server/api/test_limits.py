@@ -29,17 +29,17 @@ def test_a_script_keeps_its_large_file_and_the_command_line_names_the_limit(own_
     result = scripts.run(script, {"POLYAXON_HOME": tmp_path, **remote})
 
     [run] = client.experiments()
-    assert (result.returncode, run["status"], platform.saved(run["id"])) == (0, "succeeded", {"small": "x"})
+    assert result.returncode == 0
+    assert run["status"] == "succeeded"
+    assert platform.saved(run["id"]) == {"small": "x"}
     assert f"all was saved but 'large': the server answered 413: {OVER}" in result.stderr
     assert [path.stat().st_size for path in tmp_path.glob("tracking/*/outputs/large")] == [30_000_000]
 
     file = platform.write("true")
     (padding := tmp_path / "padding.yaml").write_text("version: 1\n#" + "é" * 450_000)
     refused = platform.cli("run", "-f", file, *["-f", padding] * 19)
-    assert (refused.returncode, refused.stderr.splitlines()[-1]) == (
-        2,
-        "The request is over the server's limit of 16 MiB.",
-    )
+    assert refused.returncode == 2
+    assert refused.stderr.splitlines()[-1] == "The request is over the server's limit of 16 MiB."
 
 
 def test_the_command_line_waits_its_turn_at_the_rate_limit(local):
@@ -57,7 +57,8 @@ def test_the_command_line_waits_its_turn_at_the_rate_limit(local):
         submitted = json.load(process.stdout)
 
     assert warning.startswith("warning: A user may make 3,000 experiments a minute (POLYAXON_SUBMISSIONS_A_MINUTE).")
-    assert (process.returncode, client.wait(submitted["id"])["status"]) == (0, "succeeded")
+    assert process.returncode == 0
+    assert client.wait(submitted["id"])["status"] == "succeeded"
 
 
 @pytest.mark.services

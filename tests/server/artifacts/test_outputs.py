@@ -75,7 +75,8 @@ def test_in_a_later_attempt_a_worker_changes_its_own_files_and_those_that_the_ma
 def test_nothing_is_saved_outside_the_folder(run, settings, member):
     response = run.save("master-0", {"": member} if isinstance(member, tarfile.TarInfo) else {member: "x"})
 
-    assert (response.status_code, list(settings.STORAGE_ROOT.parent.rglob("*"))) == (400, [])
+    assert response.status_code == 400
+    assert list(settings.STORAGE_ROOT.parent.rglob("*")) == []
 
 
 def test_only_its_own_jobs_write(run, ada):
@@ -96,7 +97,9 @@ def test_the_list_comes_in_pages_and_by_folder(run, ada):
                 return
             page = ada.get(page["next"]).json()
 
-    assert (list(listed()), list(listed(path="a/")), list(listed(path="b"))) == (paths, paths[1:4], ["b"])
+    assert list(listed()) == paths
+    assert list(listed(path="a/")) == paths[1:4]
+    assert list(listed(path="b")) == ["b"]
     assert ada.get(run.route, {"path": "c"}).json() == {"detail": "There is no output 'c'."}
 
 
@@ -115,7 +118,8 @@ def test_a_file_is_never_served_as_a_page(run, ada, name, content_type, disposit
     headers = ada.get(f"{run.route}file/", {"path": name, "offset": 3}).headers
 
     assert (headers["Content-Type"], headers["Content-Disposition"]) == (content_type, disposition)
-    assert (headers["Content-Security-Policy"].split(";")[0], headers["Content-Length"]) == ("sandbox", "5")
+    assert headers["Content-Security-Policy"].split(";")[0] == "sandbox"
+    assert headers["Content-Length"] == "5"
 
 
 def test_a_preview_is_the_start_of_a_text_and_nothing_of_other_files(run, ada):
@@ -123,7 +127,10 @@ def test_a_preview_is_the_start_of_a_text_and_nothing_of_other_files(run, ada):
 
     long, binary = (ada.get(f"{run.route}preview/", {"path": path}).json() for path in ("long", "binary"))
 
-    assert (len(long["text"]), long["truncated"], long["size"], binary["text"]) == (65536, True, 100_000, None)
+    assert len(long["text"]) == 65536
+    assert long["truncated"] is True
+    assert long["size"] == 100_000
+    assert binary["text"] is None
 
 
 def test_a_link_is_listed_with_where_it_leads(run):

@@ -30,7 +30,9 @@ def test_a_jobs_outputs_are_listed_previewed_and_downloaded_but_nothing_outside_
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a b", "latest", "run.sh"]
     facts = (tmp_path / "latest").stat()
-    assert (stat.S_IMODE(facts.st_mode), facts.st_mtime, (tmp_path / "latest").is_symlink()) == (0o750, 10**9, True)
+    assert stat.S_IMODE(facts.st_mode) == 0o750
+    assert facts.st_mtime == 10**9
+    assert (tmp_path / "latest").is_symlink()
     assert anywhere.cli("outputs", pk, "a b/résumé.txt", "--preview").stdout == "π <b>\n"
     for path in ("leak", "root/etc/passwd", "../../token", "/etc/passwd", "pipe"):
         with pytest.raises(ApiError, match="There is no file"):
@@ -58,7 +60,9 @@ def test_a_later_run_waits_for_an_earlier_one_and_gets_its_results(anywhere):
 
     ended = anywhere.end_of(later)
     content, lr, paths = anywhere.logs(later, "master-0").splitlines()
-    assert (content, lr, ended["params"]["lr"]) == ("weights", "0.25", 0.25)
+    assert content == "weights"
+    assert lr == "0.25"
+    assert ended["params"]["lr"] == 0.25
     folder = ended["params"]["m"].removesuffix("/model.pt")
     assert json.loads(paths) == {"jobs": [folder], "experiments": [folder]}
 
@@ -80,7 +84,8 @@ def test_a_failed_runs_files_merge_with_the_masters_on_top_and_are_there_on_resu
 
     assert unshared.end_of(pk)["culprit"] == "worker-0"
     merged = {"checkpoint": "of the master\n", **{f"own-{rank}": f"of {rank}\n" for rank in range(3)}}
-    assert (unshared.saved(pk), unshared.leftovers(pk)) == (merged, [])
+    assert unshared.saved(pk) == merged
+    assert unshared.leftovers(pk) == []
 
     resumed = unshared.end_of(unshared.client.resume(pk)["id"])
     assert resumed["status"] == "succeeded"
@@ -110,11 +115,13 @@ def test_a_run_has_not_succeeded_before_its_outputs_are_safe(own_platform, clust
     pk = platform.submit(f"{IN_OUTPUTS}; echo 42 > result")
 
     stuck = platform.until(pk, lambda seen: "cannot be reached" in seen["message"])
-    assert (stuck["status"], stuck["reason"], platform.saved(pk)) == ("running", "saving_outputs", {})
+    assert (stuck["status"], stuck["reason"]) == ("running", "saving_outputs")
+    assert platform.saved(pk) == {}
     platform.cli("server", "stop")
     platform.cli("server", "start", "--host", cluster.gateway, "--port", port)
 
-    assert (platform.end_of(pk)["status"], platform.saved(pk)) == ("succeeded", {"result": "42\n"})
+    assert platform.end_of(pk)["status"] == "succeeded"
+    assert platform.saved(pk) == {"result": "42\n"}
 
 
 @pytest.mark.cluster
@@ -156,5 +163,6 @@ def test_a_download_replaces_files_but_no_folder_of_the_users(local, tmp_path):
 
     result = local.cli("outputs", pk, "--download", tmp_path)
 
-    assert (result.returncode, (tmp_path / "model/mine").exists()) == (2, True)
+    assert result.returncode == 2
+    assert (tmp_path / "model/mine").exists()
     assert f"{tmp_path}/model is in the way of model" in result.stderr

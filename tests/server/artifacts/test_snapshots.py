@@ -34,7 +34,8 @@ def upload(client, content, digest=None):
 def test_a_snapshot_is_known_to_its_uploader_alone(ada, outsider):
     route = f"/api/v1/code/{upload(ada, archive(file('train.py'))).json()['digest']}/"
 
-    assert (ada.get(route).status_code, outsider.get(route).status_code) == (200, 404)
+    assert ada.get(route).status_code == 200
+    assert outsider.get(route).status_code == 404
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,8 @@ def test_a_snapshot_is_known_to_its_uploader_alone(ada, outsider):
 def test_a_bad_archive_is_refused_and_leaves_nothing(ada, settings, content, words):
     response = upload(ada, content)
 
-    assert (response.status_code, words in response.json()["detail"]) == (400, True)
+    assert response.status_code == 400
+    assert words in response.json()["detail"]
     assert not [path for path in settings.STORAGE_ROOT.rglob("*") if path.is_file()]
 
 

@@ -28,4 +28,5 @@ def test_the_middleware_and_the_view_take_one_turn_on_the_requests_thread(monkey
         await request.wait(60)
         return answer["status"]
 
-    assert (status(), turns) == (401, ["get_response", "close"])
+    assert status() == 401
+    assert turns == ["get_response", "close"]

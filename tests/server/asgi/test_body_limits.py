@@ -128,7 +128,8 @@ def test_a_body_at_the_limit_is_taken_and_one_byte_more_is_not_stored(http, run,
     path, body = ARTIFACT.format(uuid=run.uuid.hex), os.urandom(UPLOAD)
 
     refused = http.put(path, content=framed(body + bytes(5 * MIB)))
-    assert (refused.status_code, refused.json()["message"]) == (413, OVER_UPLOAD)
+    assert refused.status_code == 413
+    assert refused.json()["message"] == OVER_UPLOAD
     assert sum(stored) <= (0 if framed is bytes else UPLOAD)
     assert http.put(path, content=framed(body + b"!")).status_code == 413
     assert list(store_of(run.outputs).entries()) == []
@@ -167,11 +168,9 @@ def test_a_stranger_cannot_have_a_large_body_stored(http, rig, stored, framed, h
 
     answer = http.post("/api/v1/experiments/1/outputs/", content=framed(bytes(8 * MIB)), headers=headers)
 
-    assert (answer.status_code, answer.json(), answer.headers["WWW-Authenticate"]) == (
-        401,
-        {"detail": sentence},
-        "Bearer",
-    )
+    assert answer.status_code == 401
+    assert answer.json() == {"detail": sentence}
+    assert answer.headers["WWW-Authenticate"] == "Bearer"
     assert sum(stored) <= MIB
 
 
@@ -206,7 +205,8 @@ def test_an_upload_to_a_notebook_has_the_limit_too_and_never_arrives_cut_short(h
     assert http.put("/file", content=in_chunks(body)).text == hashlib.sha256(body).hexdigest()
     assert announce(http, "PUT", "/file", UPLOAD + 1) == (413, {"detail": OVER_UPLOAD})
     answer = http.put("/file", content=in_chunks(body + b"!"))
-    assert (answer.status_code, answer.json()) == (413, {"detail": OVER_UPLOAD})
+    assert answer.status_code == 413
+    assert answer.json() == {"detail": OVER_UPLOAD}
     cut_off = rig[0].requests[-1].content
     assert wait_until(cut_off.exception, "the app to see a broken upload")
 
@@ -217,4 +217,5 @@ def test_a_disk_with_no_room_for_a_body_is_named(http, run, monkeypatch):
     answer = http.post(f"/api/v1/experiments/{run.pk}/outputs/?job=master-0", content=bytes(8 * MIB))
 
     sentence = f"On the server, the disk that holds {tempfile.gettempdir()} is full. Try again once there is room."
-    assert (answer.status_code, answer.json()) == (507, {"detail": sentence})
+    assert answer.status_code == 507
+    assert answer.json() == {"detail": sentence}

@@ -30,9 +30,11 @@ def test_only_staff_change_the_catalogue_and_others_see_what_they_are_granted(st
     route = "/api/v1/catalogue/volume/images/"
 
     assert put(ada, "volume/root", {"host_path": "/"}, all_projects=True).status_code == 403
-    assert (ada.patch(route, {"all_projects": True}, "json").status_code, ada.delete(route).status_code) == (403, 403)
+    assert ada.patch(route, {"all_projects": True}, "json").status_code == 403
+    assert ada.delete(route).status_code == 403
     assert [entry["name"] for entry in ada.get("/api/v1/catalogue/").json()["results"]] == ["images"]
-    assert (outsider.get("/api/v1/catalogue/").json()["results"], outsider.get(route).status_code) == ([], 404)
+    assert outsider.get("/api/v1/catalogue/").json()["results"] == []
+    assert outsider.get(route).status_code == 404
 
 
 def test_a_name_resolves_only_while_it_is_granted_to_the_project(staff, ada, outsider, tmp_path):
@@ -94,5 +96,6 @@ def test_what_cannot_be_given_is_refused_with_what_exists(staff, ada, tmp_path, 
 def test_a_bad_entry_is_refused_by_its_key(staff, route, location, words):
     response = put(staff, route, location)
 
-    assert (response.status_code, staff.get("/api/v1/catalogue/").json()["results"]) == (400, [])
+    assert response.status_code == 400
+    assert staff.get("/api/v1/catalogue/").json()["results"] == []
     assert words in response.json()["detail"]

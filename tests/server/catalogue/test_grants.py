@@ -37,7 +37,8 @@ def test_a_misspelt_project_is_refused_and_not_made(root, client, settings, embe
     ]
 
     assert ["did you mean vision?" in answer.text for answer in answers] == [True] * 5
-    assert (Project.objects.count(), Entry.objects.get().projects.count()) == (2, 0)
+    assert Project.objects.count() == 2
+    assert Entry.objects.get().projects.count() == 0
 
 
 def test_a_users_own_project_is_granted_to_before_its_first_use(root, ada):

@@ -42,7 +42,8 @@ def test_with_no_trial_limit_trials_are_made_until_the_time_is_up_and_the_last_m
     group.end(default=2)
 
     age(group, 61)
-    assert (group.look()["status"], len(group.live)) == ("running", 1)
+    assert group.look()["status"] == "running"
+    assert len(group.live) == 1
     shown = group.end(default=3, intermediate=9)
 
     trials = list(group.row.trials.order_by("pk"))
@@ -65,7 +66,8 @@ def test_time_in_suspension_does_not_count(sweep, ada):
     ada.post(f"{group.route}unsuspend/")
     group.look()
 
-    assert (group.end(default=1)["status"], len(group.tried)) == ("running", 2)
+    assert group.end(default=1)["status"] == "running"
+    assert len(group.tried) == 2
 
 
 def test_the_assessor_stops_a_trial_on_its_intermediate_results(sweep):
@@ -115,4 +117,6 @@ def test_storage_is_a_volume_that_the_project_was_granted(submit, storage, locat
     project.granted.set(entries)
     after = Resolver(project)
     (volume,) = after.attachments(spec.environment, spec.nni.storage).data
-    assert (volume.name, volume.path_in_pod, volume.read_only, after.refusals) == ("v", path, True, [])
+    assert (volume.name, volume.path_in_pod) == ("v", path)
+    assert volume.read_only is True
+    assert after.refusals == []

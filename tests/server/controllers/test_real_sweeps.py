@@ -45,7 +45,8 @@ def test_each_algorithm_runs_to_its_end(local, search, count):
     group = local.run(logging("tracking.log_metrics(loss={{ x }})"), kind="group", hptuning=hptuning)
 
     trials = trials_of(local, group)
-    assert (group["status"], group["counts"], most_at_once(trials)) == ("succeeded", {"succeeded": count}, 2)
+    assert (group["status"], group["counts"]) == ("succeeded", {"succeeded": count})
+    assert most_at_once(trials) == 2
     assert group["best"]["value"] == min(trial["params"]["x"] for trial in trials)
 
 
@@ -58,7 +59,8 @@ def test_a_grid_of_distributed_trials_is_followed_to_its_best(platform):
     )
 
     group = json.loads(result.stdout)
-    assert (result.returncode, group["best"]["params"], group["best"]["value"]) == (0, {"x": 2}, 2)
+    assert result.returncode == 0
+    assert (group["best"]["params"], group["best"]["value"]) == ({"x": 2}, 2)
     assert "running: 2 of 2 trials: " in result.stderr
     assert [point["value"] for point in platform.json("metrics", group["best"]["id"])["loss"]] == [2, 1]
     assert f"#{group['best']['id']}, loss=2, with x=2" in platform.cli("get", group["id"]).stdout
@@ -78,11 +80,9 @@ def test_a_running_trial_that_lags_is_stopped_and_a_live_sweep_is_steered(local)
     local.client.stop(first["id"])
 
     assert (laggard["status"], laggard["reason"], laggard["params"]) == ("stopped", "early_stopped", {"x": 9})
-    assert (local.end_of(pk)["status"], len(trials_of(local, {"id": pk})), local.leftovers(laggard["id"])) == (
-        "succeeded",
-        4,
-        [],
-    )
+    assert local.end_of(pk)["status"] == "succeeded"
+    assert len(trials_of(local, {"id": pk})) == 4
+    assert local.leftovers(laggard["id"]) == []
 
 
 @pytest.mark.services
@@ -99,7 +99,8 @@ def test_hyperband_keeps_its_concurrency_and_its_state_with_two_workers_that_are
 
     group = platform.end_of(pk)
     trials = trials_of(platform, group)
-    assert (group["counts"], most_at_once(trials)) == ({"succeeded": 14}, 3)
+    assert group["counts"] == {"succeeded": 14}
+    assert most_at_once(trials) == 3
     assert Counter(trial["params"]["epochs"] for trial in trials) == {1: 4, 2: 5, 4: 5}
     first_rung = [trial for trial in trials if trial["params"]["epochs"] == 1]
     winner = min(first_rung, key=lambda trial: trial["params"]["x"])
@@ -114,7 +115,8 @@ def test_a_dotted_axis_sets_the_nested_value_that_runs(local):
     misspelt = local.cli("run", "-f", file, "-P", "optim.dw=0.5")
     group = local.json("run", "-f", file, "-P", "optim.wd=0.5", "--wait")
 
-    assert (misspelt.returncode, "neither has nor uses a param optim.dw" in misspelt.stderr) == (2, True)
+    assert misspelt.returncode == 2
+    assert "neither has nor uses a param optim.dw" in misspelt.stderr
     trials = trials_of(local, group)
     assert [local.logs(trial["id"], "master-0") for trial in trials] == ["0.1 0.5\n", "0.001 0.5\n"]
     assert [trial["params"] for trial in trials] == [{"optim": {"lr": lr, "wd": 0.5}} for lr in (0.1, 0.001)]
@@ -128,7 +130,8 @@ def test_a_sweep_whose_axis_does_not_reach_the_script_stops(request, where):
 
     group = platform.run(logging("tracking.log_params(lr=0.001)"), kind="group", hptuning=hptuning)
 
-    assert (group["status"], group["message"].partition(":")[0]) == ("failed", "lr does not reach the script")
+    assert group["status"] == "failed"
+    assert group["message"].partition(":")[0] == "lr does not reach the script"
     first, _ = trials_of(platform, group)
     table = platform.cli("ls", "--group", group["id"], "-s", "id").stdout
     assert [line.partition("0.001")[2].strip() for line in table.splitlines()[1:]] == ["(given 0.1)", "(given 0.5)"]

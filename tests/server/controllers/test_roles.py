@@ -37,7 +37,8 @@ def test_enough_successes_end_the_run_and_stop_the_rest(platform):
 
     ended = platform.run(FOR_EVER, roles={"param-server": {"image": "unprivileged:test"}, "worker": workers})
 
-    assert (ended["status"], ended["message"].partition(",")[0]) == ("succeeded", "worker-0 succeeded")
+    assert ended["status"] == "succeeded"
+    assert ended["message"].partition(",")[0] == "worker-0 succeeded"
     assert [statuses(ended)[name] for name in ("param-server-0", "worker-2")] == ["stopped", "stopped"]
 
 
@@ -46,7 +47,8 @@ def test_enough_failures_fail_the_run(local):
 
     ended = local.run(by_index("exit 3", FOR_EVER, "exit 3"), roles=roles)
 
-    assert (ended["status"], ended["message"].partition(";")[0]) == ("failed", "2 replicas of worker failed")
+    assert ended["status"] == "failed"
+    assert ended["message"].partition(";")[0] == "2 replicas of worker failed"
     assert statuses(ended) == {"worker-0": "failed", "worker-1": "stopped", "worker-2": "failed"}
 
 
@@ -55,7 +57,8 @@ def test_when_all_have_ended_and_no_policy_fired_the_run_succeeds(local):
 
     ended = local.end_of(first_trial(local, nni.config(roles=roles, maxTrialNumber=1)))
 
-    assert (ended["status"], statuses(ended)) == ("succeeded", {"worker-0": "succeeded", "worker-1": "failed"})
+    assert ended["status"] == "succeeded"
+    assert statuses(ended) == {"worker-0": "succeeded", "worker-1": "failed"}
 
 
 def test_a_stop_reaches_a_trial_whose_results_are_live_and_its_last_words_are_kept(local):

@@ -34,7 +34,8 @@ def test_a_failing_replica_fails_the_experiment_and_its_peers_are_stopped(platfo
     result = platform.cli("run", "-f", platform.write(script, workers=2), "--wait", "--json")
 
     experiment = json.loads(result.stdout)
-    assert (result.returncode, experiment["status"], experiment["reason"]) == (1, "failed", "error")
+    assert result.returncode == 1
+    assert (experiment["status"], experiment["reason"]) == ("failed", "error")
     assert re.fullmatch(r"worker-1 exited with code 1( on node-\d)?: ValueError: bad batch", experiment["message"])
     assert (experiment["culprit"], experiment["last_lines"][-1]) == ("worker-1", "ValueError: bad batch")
     assert {job["name"]: (job["status"], job["reason"]) for job in experiment["jobs"]} == {

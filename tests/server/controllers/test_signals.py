@@ -77,7 +77,8 @@ def test_a_command_that_fails_in_the_middle_of_a_script_fails_the_run_and_is_quo
 
     for pk in [client.submit(client.me()["default_project"], text)["id"] for text in texts]:
         ended = platform.end_of(pk)
-        assert (ended["status"], ended["message"].endswith(": FileNotFoundError: data.csv")) == ("failed", True)
+        assert ended["status"] == "failed"
+        assert ended["message"].endswith(": FileNotFoundError: data.csv")
 
 
 @pytest.mark.frameworks

@@ -101,8 +101,11 @@ def test_a_group_looks_again_soon_only_while_a_trial_starts(sweep):
 def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep):
     group = sweep(range(3), {"workers": 1, "params": {"fixed": 1}, "tags": ["t"]}, concurrency=2, **BY_LOSS)
     first = group.live[0]
-    assert (group.tried, group.row.params, group.row.jobs.count()) == ([0, 1], {"fixed": 1}, 0)
-    assert (first.kind, first.spec.command, first.jobs.count(), first.tags) == ("experiment", "echo 0", 2, ["t"])
+    assert (group.tried, group.row.params) == ([0, 1], {"fixed": 1})
+    assert group.row.jobs.count() == 0
+    assert (first.kind, first.spec.command) == ("experiment", "echo 0")
+    assert first.jobs.count() == 2
+    assert first.tags == ["t"]
 
     group.end(loss=0.5)
     group.end(loss=0.25)
@@ -126,32 +129,37 @@ def test_a_group_ends_even_if_nobody_told_it_that_its_trials_have(sweep):
     group.row.trials.update(status="succeeded")
 
     assert group.row.due_at is not None
-    assert (group.look()["status"], group.row.trials.count()) == ("succeeded", 20)
+    assert group.look()["status"] == "succeeded"
+    assert group.row.trials.count() == 20
 
 
 def test_a_live_sweep_is_steered(sweep):
     group = sweep(range(10), grid_search={"n_experiments": 5})
 
-    assert (group.steer(concurrency=3)["sweep"]["concurrency"], len(group.live)) == (3, 3)
+    assert group.steer(concurrency=3)["sweep"]["concurrency"] == 3
+    assert len(group.live) == 3
     group.steer(concurrency=1, max_trials=7, priority=4)
     group.end()
     assert [trial.priority for trial in group.live] == [4, 4]
     group.end()
 
-    assert (group.play(lambda params: 0, concurrency=1)["status"], group.tried) == ("succeeded", list(range(7)))
+    assert group.play(lambda params: 0, concurrency=1)["status"] == "succeeded"
+    assert group.tried == list(range(7))
     assert "takes it further" in group.client.patch(group.route, {"max_trials": 9}, "json").json()["detail"]
 
 
 def test_only_a_group_is_steered(submit, ada):
     response = ada.patch(f"/api/v1/experiments/{submit().pk}/", {"concurrency": 2}, "json")
 
-    assert (response.status_code, "Only a group has concurrency" in response.json()["detail"]) == (400, True)
+    assert response.status_code == 400
+    assert "Only a group has concurrency" in response.json()["detail"]
 
 
 def test_a_random_search_is_capped_at_the_size_of_its_space(sweep):
     group = sweep(range(4), random_search={"n_experiments": 10}, concurrency=10)
 
-    assert (sorted(group.tried), group.play(lambda params: 0, 10)["status"]) == ([0, 1, 2, 3], "succeeded")
+    assert sorted(group.tried) == [0, 1, 2, 3]
+    assert group.play(lambda params: 0, 10)["status"] == "succeeded"
 
 
 def test_what_is_not_finite_is_never_the_best_and_a_silent_trial_is_called_out(sweep):
@@ -179,7 +187,8 @@ def test_a_sweep_whose_trials_all_fail_stops_early_and_says_why(sweep):
     while group.live:
         shown = group.end(status="failed")
 
-    assert (shown["status"], shown["reason"], len(group.tried)) == ("failed", "trials_failed", 5)
+    assert (shown["status"], shown["reason"]) == ("failed", "trials_failed")
+    assert len(group.tried) == 5
     assert shown["message"] == f"none of its first 5 trials worked: #{first} failed: KeyError"
 
 
@@ -188,7 +197,8 @@ def test_quick_failures_do_not_end_a_sweep_whose_slow_trial_then_works(sweep):
     while len(group.live) == 2:
         group.end(group.live[1], "failed")
 
-    assert (group.end()["status"], len(group.live)) == ("running", 2)
+    assert group.end()["status"] == "running"
+    assert len(group.live) == 2
 
 
 @pytest.mark.parametrize(
@@ -200,7 +210,8 @@ def test_a_search_that_needs_a_metric_gives_up_if_none_comes(sweep, metrics, wor
     while group.live:
         shown = group.end(**metrics)
 
-    assert (shown["status"], shown["message"].endswith(words)) == ("failed", True)
+    assert shown["status"] == "failed"
+    assert shown["message"].endswith(words)
 
 
 def test_a_point_that_can_never_run_fails_alone(sweep):
@@ -238,7 +249,8 @@ def test_a_policy_stops_the_laggard_and_its_slot_is_filled(sweep, policy):
 
     assert group.look()["counts"] == {"created": 1, "running": 3, "stopped": 1}
     trials[2].refresh_from_db()
-    assert (trials[2].reason, "loss" in trials[2].message) == ("early_stopped", True)
+    assert trials[2].reason == "early_stopped"
+    assert "loss" in trials[2].message
 
 
 def test_a_trial_that_finished_before_it_could_be_stopped_spares_no_other(sweep):
@@ -268,7 +280,8 @@ def test_hyperbands_promotions_keep_to_the_concurrency_and_may_resume(sweep, res
     shown = group.play(lambda params: params["x"] / params["epochs"], concurrency=2)
 
     trials = list(group.row.trials.all())
-    assert (shown["status"], Counter(t.params["epochs"] for t in trials)) == ("succeeded", {1: 9, 3: 8, 9: 5})
+    assert shown["status"] == "succeeded"
+    assert Counter(t.params["epochs"] for t in trials) == {1: 9, 3: 8, 9: 5}
     assert len({trial.outputs_key for trial in trials}) == (17 if resume else 22)
 
 
@@ -289,7 +302,8 @@ def test_a_search_that_raises_says_so_and_goes_on_from_its_rows(sweep, monkeypat
         patch.setattr(algorithms, "propose", lambda *args, **options: 1 / 0)
         assert "grid_search could not choose a trial: ZeroDivisionError" in group.end()["message"]
 
-    assert (group.look()["reason"], group.tried) == ("searching", [0, 1])
+    assert group.look()["reason"] == "searching"
+    assert group.tried == [0, 1]
 
 
 def test_a_deleted_trial_is_not_made_again(sweep):
@@ -298,7 +312,8 @@ def test_a_deleted_trial_is_not_made_again(sweep):
     reconcile(trial.pk)
     group.look()
 
-    assert (group.tried, group.end()["counts"]) == ([1], {"succeeded": 1, "deleted": 1})
+    assert group.tried == [1]
+    assert group.end()["counts"] == {"succeeded": 1, "deleted": 1}
 
 
 def test_a_group_whose_every_trial_was_stopped_has_not_succeeded(sweep):
@@ -311,7 +326,8 @@ def test_a_group_whose_every_trial_was_stopped_has_not_succeeded(sweep):
 def test_a_group_is_suspended_with_its_trials(sweep):
     group = sweep(concurrency=2)
     actions.suspend(group.row)
-    assert (group.look()["status"], [trial.status for trial in group.live]) == ("suspended", ["suspended"] * 2)
+    assert group.look()["status"] == "suspended"
+    assert [trial.status for trial in group.live] == ["suspended"] * 2
 
     assert (
         "Its group is suspended"
@@ -319,7 +335,8 @@ def test_a_group_is_suspended_with_its_trials(sweep):
     )
     actions.unsuspend(group.row)
 
-    assert (group.look()["status"], [trial.wish for trial in group.live]) == ("running", ["run"] * 2)
+    assert group.look()["status"] == "running"
+    assert [trial.wish for trial in group.live] == ["run"] * 2
 
 
 def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
@@ -327,16 +344,19 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     group.end(loss=0)
     cut_short = {trial.outputs_key for trial in group.live}
     actions.stop(group.row)
-    assert (group.look()["status"], group.live) == ("stopped", [])
+    assert group.look()["status"] == "stopped"
+    assert group.live == []
 
     resumed = Group(reruns.resume(group.row, group.row.user, concurrency=3), ada)
 
-    assert (resumed.tried, {trial.outputs_key for trial in resumed.live[:2]}) == ([1, 2, 3], cut_short)
+    assert resumed.tried == [1, 2, 3]
+    assert {trial.outputs_key for trial in resumed.live[:2]} == cut_short
     shown = resumed.play(lambda params: params["x"], 3)
     assert (shown["counts"], shown["best"]["params"]) == ({"succeeded": 4}, {"x": 0})
     assert len(ada.get("/api/v1/experiments/", {"group": resumed.row.pk}).json()["results"]) == 4
     assert actions.delete(group.row)
-    assert (resumed.look()["best"], resumed.tried) == (shown["best"], [0, 1, 2, 3])
+    assert resumed.look()["best"] == shown["best"]
+    assert resumed.tried == [0, 1, 2, 3]
     assert Group(reruns.resume(resumed.row, resumed.row.user), ada).row.message.startswith("nothing was left to try")
 
 

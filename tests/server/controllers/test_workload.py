@@ -141,7 +141,8 @@ def test_an_outage_is_shown_once_and_then_passes(submit, monkeypatch):
 
     assert shown == {"it answered 429; trying again"}
     reasons = list(to_the_end(experiment).history.values_list("reason", flat=True))
-    assert (reasons.count("backend_unavailable"), reasons[-1]) == (1, "completed")
+    assert reasons.count("backend_unavailable") == 1
+    assert reasons[-1] == "completed"
 
 
 def test_an_outage_at_the_end_leaves_nothing_running_among_the_kept_jobs(submit, monkeypatch):
@@ -162,7 +163,8 @@ def test_a_poisoned_experiment_says_so_and_blocks_no_other(submit):
     poisoned, healthy = submit(), submit()
     Experiment.objects.filter(pk=poisoned.pk).update(resolved_spec={"schema_version": 99}, stage="waiting")
 
-    assert (reconciled(poisoned).reason, poisoned.lease_token) == ("internal_error", None)
+    assert reconciled(poisoned).reason == "internal_error"
+    assert poisoned.lease_token is None
     assert poisoned.due_at > timezone.now()
     assert to_the_end(healthy).status == "succeeded"
 

@@ -119,7 +119,8 @@ def test_a_full_database_refuses_writes_in_a_sentence_serves_reads_and_is_freed_
 
     refusal = fill_database(platform, disk)
 
-    assert (refusal.status, str(refusal)) == (507, sentence)
+    assert refusal.status == 507
+    assert str(refusal) == sentence
     refused = platform.cli("run", "--no-upload", "-f", platform.write("true"))
     variables = re.escape(f"{disk.path}/run/environments/") + r"\w+\.json"  # which the command line sends first
     assert refused.returncode == 2
@@ -128,9 +129,12 @@ def test_a_full_database_refuses_writes_in_a_sentence_serves_reads_and_is_freed_
     )
     point = {"run_id": external, "key": "loss", "value": 1, "timestamp": 1}
     answer = http(platform).post("/api/2.0/mlflow/runs/log-metric", json=point)
-    assert (answer.status_code, answer.json()) == (507, {"error_code": "RESOURCE_EXHAUSTED", "message": sentence})
+    assert answer.status_code == 507
+    assert answer.json() == {"error_code": "RESOURCE_EXHAUSTED", "message": sentence}
     page = sign_in(link)
-    assert (page.status_code, "The disk is full" in page.text, sentence in page.text) == (507, True, True)
+    assert page.status_code == 507
+    assert "The disk is full" in page.text
+    assert sentence in page.text
     assert http(platform, unused_token).get(f"/api/v1/experiments/{large}/").json()["status"] == "succeeded"
     assert platform.cli("logs", large).stdout == "[master-0] hello\n"
     assert [file["size"] for file in client.outputs(large)] == [5_000_000]
@@ -160,7 +164,8 @@ def test_a_job_that_ends_on_a_full_home_keeps_its_exit_code_runs_once_and_says_w
     disk.make_room()
 
     ended = platform.end_of(training.pk)
-    assert (ended["status"], ended["attempt"], [job["exit_code"] for job in ended["jobs"]]) == ("succeeded", 1, [0])
+    assert (ended["status"], ended["attempt"]) == ("succeeded", 1)
+    assert [job["exit_code"] for job in ended["jobs"]] == [0]
     logs = platform.home.path / f"storage/logs/{training.pk}/1"
     assert f"master-0: some of its log was lost: the disk that holds {logs} is full" in warnings_of(
         platform, training.pk
@@ -221,8 +226,10 @@ def test_a_full_storage_refuses_uploads_whole_and_takes_them_once_there_is_room(
     saving = api.post(outputs, content=packed)
 
     assert (code.returncode, code.stderr) == (2, sentence + "\n")
-    assert (mlflow.status_code, mlflow.json()) == (507, {"error_code": "RESOURCE_EXHAUSTED", "message": sentence})
-    assert (saving.status_code, saving.json()) == (507, {"detail": sentence})
+    assert mlflow.status_code == 507
+    assert mlflow.json() == {"error_code": "RESOURCE_EXHAUSTED", "message": sentence}
+    assert saving.status_code == 507
+    assert saving.json() == {"detail": sentence}
     assert sorted(path.name for path in disk.path.rglob("*") if path.is_file()) == ["filler", "model"]
     assert api.get(artifact).content == b"old"
     disk.make_room()
@@ -236,10 +243,8 @@ def test_a_full_folder_for_temporary_files_is_named(mount, own_platform, tmp_pat
 
     for size in (2_000_000, 5_000_000):  # Django stores the larger before any view sees it
         answer = api.put(f"/api/v1/code/{'0' * 64}/", content=bytes(size))
-        assert (answer.status_code, answer.json()["detail"].partition(". ")[0]) == (
-            507,
-            f"On the server, the disk that holds {disk.path} is full",
-        )
+        assert answer.status_code == 507
+        assert answer.json()["detail"].partition(". ")[0] == f"On the server, the disk that holds {disk.path} is full"
 
 
 def test_a_run_waits_for_room_in_the_storage_instead_of_failing(on_small_storage):
@@ -252,7 +257,8 @@ def test_a_run_waits_for_room_in_the_storage_instead_of_failing(on_small_storage
     waiting = platform.until(pk, lambda seen: seen["reason"] == "backend_unavailable")
     assert waiting["message"] == f"the disk that holds {disk.path}/outputs is full; trying again"
     disk.make_room()
-    assert (platform.end_of(pk)["status"], platform.logs(pk)) == ("succeeded", "[master-0] hello\n")
+    assert platform.end_of(pk)["status"] == "succeeded"
+    assert platform.logs(pk) == "[master-0] hello\n"
 
 
 def test_a_run_waits_for_room_for_its_supervisors_record(mount, own_platform):
@@ -269,7 +275,8 @@ def test_a_run_waits_for_room_for_its_supervisors_record(mount, own_platform):
     platform.until(pk, lambda seen: seen["message"] == f"the disk that holds {root} is full; trying again")
     disk.make_room()
     ended = platform.end_of(pk)
-    assert (ended["status"], ended["attempt"], platform.logs(pk)) == ("succeeded", 1, "[master-0] hello\n")
+    assert (ended["status"], ended["attempt"]) == ("succeeded", 1)
+    assert platform.logs(pk) == "[master-0] hello\n"
 
 
 def test_a_running_job_says_at_once_that_its_log_is_being_lost(on_small_storage, tmp_path):
@@ -303,7 +310,8 @@ def test_a_pods_log_and_outputs_wait_for_room_and_arrive_whole(mount, own_platfo
     disk.make_room()
     numbers = "".join(f"{number}\n" for number in range(1, 5001))
     assert platform.end_of(pk)["status"] == "succeeded"
-    assert (platform.logs(pk, "master-0"), platform.saved(pk)) == (numbers, {"numbers": numbers})
+    assert platform.logs(pk, "master-0") == numbers
+    assert platform.saved(pk) == {"numbers": numbers}
 
 
 def test_the_command_line_leaves_no_half_file_on_a_full_disk(mount, own_platform, tmp_path):
@@ -354,7 +362,8 @@ def test_a_full_postgresql_is_named_and_goes_on_once_there_is_room(redis, tmp_pa
 
         postgres.stop()  # as it does by itself when its write-ahead log has no room
         away = http(platform, platform.env["POLYAXON_TOKEN"]).get("/api/v1/me/", timeout=60)
-        assert (away.status_code, away.json()) == (503, {"detail": "The database is away."})
+        assert away.status_code == 503
+        assert away.json() == {"detail": "The database is away."}
 
 
 def test_retention_frees_a_home_that_is_too_full_to_note_the_expiry(on_small_home):

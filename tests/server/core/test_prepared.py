@@ -41,7 +41,8 @@ def test_it_is_built_once_for_each_shape_and_asks_anew_each_time(runs):
     rows = named("plain", column="uuid")
     assert list(rows) == [runs[0].uuid]
     runs[0].delete()
-    assert (rows.first(), built) == (None, ["resolved_spec", "uuid"])
+    assert rows.first() is None
+    assert built == ["resolved_spec", "uuid"]
 
 
 def test_times_uuids_and_related_rows_are_as_the_orm_has_them(runs, django_assert_num_queries):
@@ -52,7 +53,9 @@ def test_times_uuids_and_related_rows_are_as_the_orm_has_them(runs, django_asser
     run = runs[1]
     with django_assert_num_queries(1):
         found = made(run.uuid, run.created_at).first()
-        assert (found, found.created_at, found.archived) == (run, run.created_at, False)
+        assert found == run
+        assert found.created_at == run.created_at
+        assert found.archived is False
         assert found.project.owner.username == "ada"
     assert list(made(run.uuid, run.created_at + timedelta(microseconds=1))) == []
     assert list(made(uuid.uuid4(), run.created_at)) == []
@@ -91,7 +94,8 @@ def test_an_update_changes_its_rows_and_its_fields_alone(runs):
 def test_what_would_silently_differ_from_the_orm_is_refused(runs):
     locked = prepared(lambda pk: Experiment.objects.select_for_update().filter(pk=pk))
     with transaction.atomic():
-        assert (bool(locked(runs[0].pk)), bool(locked(0))) == (True, False)
+        assert bool(locked(runs[0].pk))
+        assert not bool(locked(0))
         for value in (None, (1, 2)):
             with pytest.raises(TypeError, match="cannot compare"):
                 locked(value).first()

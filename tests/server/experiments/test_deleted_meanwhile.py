@@ -29,7 +29,8 @@ METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
 def test_the_request_is_carried_out_or_says_that_the_run_is_gone(answers_to, method, route, body):
     *crossed, undisturbed = answers_to(method, route, body)
 
-    assert (undisturbed.status_code < 300, len(crossed) > 0) == (True, True)
+    assert undisturbed.status_code < 300
+    assert len(crossed) > 0
     for answer in crossed:
         assert answer.status_code < 300 or answer.status_code in (404, 409), answer.content
 

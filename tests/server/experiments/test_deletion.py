@@ -52,9 +52,11 @@ def test_a_resumed_run_keeps_its_curves_when_its_origins_are_deleted(submit, ada
     log(survivor, loss=0.25)
     points = shown()[0]["loss"]
     assert [point["step"] for point in points] == list(range(306))
-    assert (points[-1]["experiment"], points[-1]["attempt"], survivor.metrics) == (survivor.pk, 1, {"loss": 0.25})
+    assert (points[-1]["experiment"], points[-1]["attempt"]) == (survivor.pk, 1)
+    assert survivor.metrics == {"loss": 0.25}
     assert actions.delete(train(survivor, 0))
-    assert (Series.objects.count(), Chunk.objects.count()) == (0, 0)
+    assert Series.objects.count() == 0
+    assert Chunk.objects.count() == 0
 
 
 def test_an_origin_does_not_get_the_curves_of_a_deleted_resume(submit):
@@ -102,7 +104,8 @@ def test_all_that_would_go_is_counted_once_and_that_is_what_goes(sweep, submit, 
     type(spared.user).objects.update(is_staff=True)
     (admin := Client()).force_login(spared.user)
     page = admin.get(f"/admin/experiments/experiment/{group.row.pk}/delete/").content.decode()
-    assert ("Trials: 3" in page, "Nested runs: 2" in page) == (True, True)
+    assert "Trials: 3" in page
+    assert "Nested runs: 2" in page
 
     Experiment.objects.exclude(pk=spared.pk).update(status="stopped")
     assert actions.delete(group.row)
@@ -123,5 +126,6 @@ def test_making_room_on_a_full_disk_spares_the_trials_that_a_resumed_group_keeps
     deletion.remove_own_files(group.row)
 
     trials = group.row.trials.order_by("pk")
-    left = [(storage().logs(trial.pk).exists(), outputs.store_of(trial.outputs).path.exists()) for trial in trials]
-    assert (trials[0], left) == (kept, [(True, True), (False, True)])
+    assert trials[0] == kept
+    assert [storage().logs(trial.pk).exists() for trial in trials] == [True, False]
+    assert [outputs.store_of(trial.outputs).path.exists() for trial in trials] == [True, True]

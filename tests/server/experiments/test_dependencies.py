@@ -45,12 +45,15 @@ def test_an_output_that_does_not_exist_is_named(submit):
 def test_a_run_fails_without_starting_if_what_it_waits_for_cannot_succeed(submit, end, words):
     earlier = submit("exit 3")
     later = submit(environment={"outputs": {"jobs": [earlier.pk]}})
-    assert (reconciled(later).reason, later.stage) == ("waiting_for_upstream", "out")
+    assert reconciled(later).reason == "waiting_for_upstream"
+    assert later.stage == "out"
 
     end(earlier)
     reconcile(earlier.pk)
 
-    assert (reconciled(later).status, later.reason, later.started_at) == ("failed", "upstream_failed", None)
+    assert reconciled(later).status == "failed"
+    assert later.reason == "upstream_failed"
+    assert later.started_at is None
     assert words in later.message
 
 

@@ -98,7 +98,9 @@ def test_bad_variables_and_another_users_environment_are_refused(run, bob):
     }
     for words, (path, body) in bodies.items():
         response = bob.post(path, body, "json")
-        assert (response.status_code, words in response.text, "sesame" in response.text) == (400, True, False), words
+        assert response.status_code == 400, words
+        assert words in response.text, words
+        assert "sesame" not in response.text, words
 
 
 def test_a_shells_secrets_go_a_week_after_the_runs_end(ada, run, stored):
@@ -130,5 +132,6 @@ def test_an_export_leaves_out_what_looks_secret_and_says_so(ada):
 
     response = ada.post("/api/v1/projects/ada/dry-run/", body, "json")
 
-    assert ("seven" in response.text, "adas-key" in response.text) == (True, False)
+    assert "seven" in response.text
+    assert "adas-key" not in response.text
     assert "API_KEY: what looks secret is left out" in json.dumps(dict(response.headers))

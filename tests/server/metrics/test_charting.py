@@ -155,4 +155,5 @@ def test_what_is_not_finite_is_counted_and_named_and_spoils_no_mean(submit, ada)
 def test_a_view_that_cannot_be_drawn_is_refused_by_name(submit, ada, query):
     answer = ada.get(f"/api/v1/experiments/{submit().pk}/curves/", query)
 
-    assert (answer.status_code, next(iter(query)) in answer.text) == (400, True)
+    assert answer.status_code == 400
+    assert next(iter(query)) in answer.text

@@ -51,7 +51,8 @@ def test_another_spelling_of_the_given_value_is_no_conflict(submit, given, logge
 
     report(run, {"params": {"p": logged}})
 
-    assert (json.dumps(run.params), run.param_conflicts) == (json.dumps({"p": given}), {})
+    assert json.dumps(run.params) == json.dumps({"p": given})
+    assert run.param_conflicts == {}
 
 
 @pytest.mark.parametrize(

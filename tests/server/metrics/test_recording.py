@@ -68,7 +68,8 @@ def test_replicas_and_attempts_stay_apart_and_the_first_replica_of_the_last_atte
         *[(1, "master-0", 0, 2), (1, "worker-0", 0, 3), (1, "worker-1", 0, 1)],
         (2, "master-0", 1, 4),
     ]
-    assert (history(ada, experiment, job="master-0"), history(ada, experiment, attempt=2)) == ([2, 4], [4])
+    assert history(ada, experiment, job="master-0") == [2, 4]
+    assert history(ada, experiment, attempt=2) == [4]
 
 
 def test_a_resumed_run_continues_the_charts_and_a_restarted_one_does_not(submit, ada):
@@ -90,12 +91,14 @@ def test_many_points_take_few_rows_and_queries_and_a_chart_keeps_their_spikes(su
     for _ in range(300):
         log(experiment, trickle=1)
 
-    assert (len(queries) <= 12, Chunk.objects.count()) == (True, 41)
+    assert len(queries) <= 12
+    assert Chunk.objects.count() == 41
     assert history(ada, experiment) == values
     for most in (5, 100, 5000):
         chart = history(ada, experiment, "loss", "step", "value", points=most)
         assert most * 0.9 - 1 <= len(chart) <= most
-        assert ({(0, 0), (777, 50), (31_313, -50), (39_999, values[-1])} <= set(chart), sorted(chart)) == (True, chart)
+        assert {(0, 0), (777, 50), (31_313, -50), (39_999, values[-1])} <= set(chart)
+        assert sorted(chart) == chart
 
 
 def test_points_that_arrive_during_a_read_are_not_doubled(submit):
@@ -113,7 +116,9 @@ def test_fewer_points_keep_the_ends_the_extremes_and_a_sign_of_what_is_not_finit
     kept = points.downsample([(step, value, 0.0) for step, value in enumerate(values)], most)
 
     steps, finite = [step for step, _, _ in kept], list(filter(math.isfinite, values))
-    assert (len(kept) <= most, steps, steps[0], steps[-1]) == (True, sorted(set(steps)), 0, len(values) - 1)
+    assert len(kept) <= most
+    assert steps == sorted(set(steps))
+    assert (steps[0], steps[-1]) == (0, len(values) - 1)
     assert set(sorted(finite)[:1] + sorted(finite)[-1:]) <= {value for _, value, _ in kept}
     assert all(math.isfinite(value) for _, value, _ in kept) == (len(finite) == len(values))
 
@@ -126,7 +131,10 @@ def test_a_chart_of_a_long_series_reads_its_sketches_alone_in_four_queries(submi
         assert history(ada, experiment, points=50)[-1] == 4999
 
     sql = "".join(query["sql"] for query in queries)
-    assert (len(queries), '."sketch"' in sql, '."points"' in sql, "resolved_spec" in sql) == (4, True, False, False)
+    assert len(queries) == 4
+    assert '."sketch"' in sql
+    assert '."points"' not in sql
+    assert "resolved_spec" not in sql
 
 
 @pytest.mark.parametrize(
@@ -183,7 +191,8 @@ def test_a_bad_line_is_called_out_and_costs_no_other(submit, ada, line, words):
     assert send(ada, experiment, line + b"\n" + lines({"metrics": {"loss": 1}})).status_code == 204
 
     experiment.refresh_from_db()
-    assert (experiment.metrics, words in experiment.history.last().message) == ({"loss": 1}, True)
+    assert experiment.metrics == {"loss": 1}
+    assert words in experiment.history.last().message
 
 
 def test_a_bad_item_costs_no_other_of_its_line(submit):
@@ -215,14 +224,17 @@ def test_a_jobs_token_writes_to_its_own_experiment_only_and_ends_with_it(submit)
         400,
     ]
     Experiment.objects.update(status="succeeded")
-    assert (send(job, own, body).status_code, Series.objects.get().count) == (401, 1)
+    assert send(job, own, body).status_code == 401
+    assert Series.objects.get().count == 1
 
 
 def test_an_external_run_is_opened_once_ends_as_it_says_and_cannot_be_run_again(ada):
     route, key = "/api/v1/projects/ada/external-runs/", {"Idempotency-Key": "k"}
     first, second = (ada.post(route, {"name": "on my laptop"}, "json", headers=key).json() for _ in range(2))
     run = Experiment.objects.get()
-    assert (first["id"], second["id"], first["status"], first["backend"]) == (run.pk, run.pk, "running", "external")
+    assert first["id"] == run.pk
+    assert second["id"] == run.pk
+    assert (first["status"], first["backend"]) == ("running", "external")
 
     send(
         ada, run, lines({"metrics": {"loss": 1}}, {"status": "failed", "message": "KeyError"}, {"status": "succeeded"})
@@ -241,4 +253,5 @@ def test_an_open_external_run_can_be_deleted_with_its_metrics(ada):
     ada.delete(f"/api/v1/experiments/{pk}/")
     reconcile(pk)
 
-    assert (Experiment.objects.count(), Series.objects.count()) == (0, 0)
+    assert Experiment.objects.count() == 0
+    assert Series.objects.count() == 0

@@ -28,7 +28,8 @@ def examine(platform, **env):
     result = platform.cli("server", "doctor", "--json", env=env)
     findings = json.loads(result.stdout)["findings"]
     failures = [finding for finding in findings if finding["outcome"] == "failed"]
-    assert (result.returncode, json.loads(result.stdout)["ok"]) == ((1, False) if failures else (0, True))
+    assert result.returncode == (1 if failures else 0)
+    assert json.loads(result.stdout)["ok"] is (not failures)
     assert all(failure["advice"] for failure in failures)
     assert "Traceback" not in result.stderr
     outcomes = {finding["check"]: finding["outcome"] for finding in reversed(findings)}

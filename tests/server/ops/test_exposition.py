@@ -62,7 +62,8 @@ def test_the_wait_counts_from_joining_the_line_and_not_from_waiting_for_another_
         set_condition(experiment, Condition(Status.QUEUED, reason, ""))
         experiment.history.filter(reason=reason).update(created_at=timezone.now() - timedelta(minutes=minutes_ago))
 
-    assert (scrape()["polyaxon_queue_length"], scrape()["polyaxon_queue_wait_seconds"]) == (0, 0)
+    assert scrape()["polyaxon_queue_length"] == 0
+    assert scrape()["polyaxon_queue_wait_seconds"] == 0
     older, newer, admitted = submit(), submit(), submit()
     queue(older, Reason.WAITING_FOR_UPSTREAM, 60)
     queue(older, Reason.AWAITING_ADMISSION, 10)

@@ -31,7 +31,8 @@ def test_an_operator_follows_an_experiment_and_then_each_outage(own_platform, po
     def assert_unready(part):
         began, answer = time.monotonic(), get("/readyz")
         assert time.monotonic() - began < 4
-        assert (answer.status_code, answer.json()) == (503, {"status": "unavailable", "failing": [part]})
+        assert answer.status_code == 503
+        assert answer.json() == {"status": "unavailable", "failing": [part]}
         assert get("/healthz").status_code == 200
         assert scrape()[f"polyaxon_up:{part}"] == 0
 

@@ -126,7 +126,8 @@ def test_every_surface_says_that_they_expired_and_when(submit, ada, capsys):
         when = getattr(run, f"{part}_expired_at")
         sentence = f"The {part} of experiment {run.pk} expired on {when:%Y-%m-%d at %H:%M} UTC."
         for answer in (ada.get(f"{route}{part}/{rest}") for rest in routes):
-            assert (answer.status_code, answer.json()) == (409, {"detail": sentence})
+            assert answer.status_code == 409
+            assert answer.json() == {"detail": sentence}
         page = browser.get(f"/experiments/{run.pk}/{part}/").text
         assert f"The {part} have expired" in page
         assert f'<time datetime="{when.isoformat()}">' in page
@@ -160,7 +161,9 @@ def test_a_run_that_was_vetted_just_before_its_input_expired_fails_without_start
     later = submit(environment={"outputs": {"experiments": [earlier.pk]}})
     Experiment.objects.filter(pk=earlier.pk).update(outputs_expired_at=timezone.now())
 
-    assert (reconciled(later).status, later.reason, later.started_at) == ("failed", "upstream_failed", None)
+    assert reconciled(later).status == "failed"
+    assert later.reason == "upstream_failed"
+    assert later.started_at is None
     assert later.message.startswith(f"the outputs of experiment {earlier.pk} expired on")
 
 
@@ -169,7 +172,8 @@ def test_what_is_unfinished_or_bookmarked_stays(submit, ada):
     ada.put(f"/api/v1/experiments/{marked.pk}/bookmark/")
 
     expire()
-    assert (left(suspended), left(marked)) == (BOTH, BOTH)
+    assert left(suspended) == BOTH
+    assert left(marked) == BOTH
 
     ada.delete(f"/api/v1/experiments/{marked.pk}/bookmark/")
     expire()
@@ -196,7 +200,8 @@ def test_shared_outputs_go_only_when_the_last_run_that_resumed_them_is_old(submi
     assert left(first) == {"outputs"}
     ended(second, 95)
     expire()
-    assert (left(first), left(second)) == (set(), set())
+    assert left(first) == set()
+    assert left(second) == set()
 
 
 @pytest.mark.parametrize("use", ["reads", "copies", "shows"])
@@ -268,7 +273,8 @@ def test_a_round_that_is_cut_off_goes_on_in_the_next_even_without_the_setting(su
 
     expire()
 
-    assert (left(run), run.removal_due_at) == ({"logs"}, None)
+    assert left(run) == {"logs"}
+    assert run.removal_due_at is None
 
 
 def test_files_that_cannot_be_removed_hold_up_no_others_and_are_tried_again(submit, tmp_path):
@@ -280,7 +286,8 @@ def test_files_that_cannot_be_removed_hold_up_no_others_and_are_tried_again(subm
     expire()
 
     stuck.refresh_from_db()
-    assert (stuck.removal_due_at > timezone.now(), left(other)) == (True, set())
+    assert stuck.removal_due_at > timezone.now()
+    assert left(other) == set()
     folder.unlink()
     (tmp_path / "elsewhere").rename(folder)
     Experiment.objects.filter(pk=stuck.pk).update(removal_due_at=timezone.now())

@@ -58,7 +58,8 @@ def test_tokens_go_on_working_and_owners_keep_their_projects(own_platform, reque
     second = Client(platform.client.url, SECRETS["second"])
 
     assert platform.home.token_file.read_text() == SECRETS["first"]
-    assert (platform.client.me()["username"], second.me()["username"]) == ("first", "second")
+    assert platform.client.me()["username"] == "first"
+    assert second.me()["username"] == "second"
     [token] = second.tokens()
     assert (token["name"], token["created_at"][:10], token["expires_at"]) == ("unnamed", "2025-03-01", None)
     assert [(member["username"], member["role"]) for member in second.members("of-second")] == [("second", "admin")]
@@ -89,7 +90,8 @@ def test_the_embedded_server_refuses_a_newer_store_and_leaves_it_as_it_is(own_pl
 
     refused = platform.cli("ls")
 
-    assert (refused.returncode, len(refused.stderr.splitlines())) == (1, 1)
+    assert refused.returncode == 1
+    assert len(refused.stderr.splitlines()) == 1
     assert "written by a newer version of Polyaxon" in refused.stderr
     assert "metrics.9999_later" in refused.stderr
     assert dump(platform.home.database) == before
@@ -105,7 +107,8 @@ def test_migrate_refuses_a_newer_database(own_platform, postgres):
 
     refused = manage(platform, "migrate")
 
-    assert (refused.returncode, "written by a newer version of Polyaxon" in refused.stderr) == (1, True)
+    assert refused.returncode == 1
+    assert "written by a newer version of Polyaxon" in refused.stderr
     with psycopg.connect(url) as connection:
         assert {app for (app,) in connection.execute("SELECT app FROM django_migrations")} == {
             "contenttypes",
@@ -121,7 +124,8 @@ def test_a_database_that_cannot_be_copied_is_not_migrated(own_platform):
 
     refused = platform.cli("server", "start")
 
-    assert (refused.returncode, "before-upgrades" in refused.stderr) == (1, True)
+    assert refused.returncode == 1
+    assert "before-upgrades" in refused.stderr
     assert dump(platform.home.database) == before
 
 

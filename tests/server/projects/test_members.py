@@ -92,7 +92,8 @@ class TestMembers:
             give(ada, "bob", "admin", project)
 
         assert ada.delete(f"{TEAM}members/ada/").status_code == 204
-        assert (ada.get(TEAM).status_code, bob.get(TEAM).json()["owner"]) == (404, "bob")
+        assert ada.get(TEAM).status_code == 404
+        assert bob.get(TEAM).json()["owner"] == "bob"
         assert bob.delete("/api/v1/projects/ada/members/ada/").status_code == 409
 
     @pytest.mark.django_db(transaction=True)
@@ -136,7 +137,8 @@ class TestLeaving:
         assert bob.delete(f"{TEAM}members/bob/").status_code == 204
 
         assert [job.get(at(one, "outputs/")).status_code for one in (his, hers)] == [200, 404]
-        assert (bob.get(at(his, "logs/")).status_code, listed(bob)) == (404, [])
+        assert bob.get(at(his, "logs/")).status_code == 404
+        assert listed(bob) == []
 
     @pytest.mark.parametrize("change", ["demoted", "deactivated"])
     def test_a_sweep_lets_its_trials_end_and_a_member_resumes_it(self, ada, bob, change):
@@ -145,11 +147,13 @@ class TestLeaving:
             give(ada, "bob", "viewer")
         else:
             User.objects.filter(username="bob").update(is_active=False)
-        assert (group.look()["status"], len(group.live)) == ("running", 1)
+        assert group.look()["status"] == "running"
+        assert len(group.live) == 1
 
         ended = group.end()
 
-        assert (ended["status"], group.tried) == ("stopped", [1])
+        assert ended["status"] == "stopped"
+        assert group.tried == [1]
         assert ended["message"].startswith("bob may no longer run anything in the project")
         resumed = Group(Experiment.objects.get(pk=ada.post(at(group.row, "resume/")).json()["id"]), ada)
         assert [(trial.params, trial.user.username) for trial in resumed.live] == [({"x": 2}, "ada")]
@@ -225,19 +229,22 @@ class TestMarks:
 
         assert ada.patch(at(old), {"archived": True}, "json").json()["archived"] is True
 
-        assert (listed(ada), listed(ada, query="archived:true")) == ([new.pk], [old.pk])
+        assert listed(ada) == [new.pk]
+        assert listed(ada, query="archived:true") == [old.pk]
         assert listed(ada, query="archived:*", sort="-archived") == [old.pk, new.pk]
 
     def test_trials_follow_their_group_into_the_archive_and_out_of_it(self, ada, submit):
         group = Group(submit("echo {{ x }}", **SWEEP), ada)
         ada.patch(at(group.row), {"archived": True}, "json")
         group.end()
-        assert (listed(ada), len(listed(ada, group=group.row.pk))) == ([], 2)
+        assert listed(ada) == []
+        assert len(listed(ada, group=group.row.pk)) == 2
 
         ada.patch(at(group.row), {"archived": False}, "json")
         ada.patch(at(group.live[0]), {"archived": True}, "json")
 
-        assert (len(listed(ada)), len(listed(ada, group=group.row.pk))) == (2, 1)
+        assert len(listed(ada)) == 2
+        assert len(listed(ada, group=group.row.pk)) == 1
 
     def test_a_bookmark_is_its_users_own(self, ada, bob):
         marked, other = run(ada), run(ada)

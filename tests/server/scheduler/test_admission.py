@@ -142,7 +142,8 @@ def test_one_that_leaves_asks_for_a_round_only_if_another_waits(
             reconcile(experiment.pk)
         return wake.call_count
 
-    assert [rounds_after_stopping(holder), rounds_after_stopping(follower)] == [1, 1]
+    assert rounds_after_stopping(holder) == 1
+    assert rounds_after_stopping(follower) == 1
 
 
 def test_a_round_writes_only_so_many_messages_and_the_next_goes_on(submit, monkeypatch):

@@ -14,12 +14,15 @@ def age(by):
 
 
 def test_the_lead_passes_only_when_a_whole_term_has_gone_without_renewal():
-    assert [claim("first"), claim("second")] == [True, False]
+    assert claim("first") is True
+    assert claim("second") is False
 
     age(TERM / 2)
-    assert [claim("second"), claim("first")] == [False, True]
+    assert claim("second") is False
+    assert claim("first") is True
     age(TERM / 2)
     assert not claim("second")
 
     age(TERM / 2 + timedelta(seconds=1))
-    assert [claim("second"), claim("first")] == [True, False]
+    assert claim("second") is True
+    assert claim("first") is False

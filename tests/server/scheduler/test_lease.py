@@ -69,4 +69,5 @@ def test_a_worker_that_wakes_after_the_end_does_not_run_the_job_again(submit, fr
 
     assert not any((folder.parent / "state.json").exists() for folder in backend.spools().values())
     remove_orphans(backend)
-    assert (backend.inventory(), (tmp_path / "runs").read_text()) == (set(), "ran\n")
+    assert backend.inventory() == set()
+    assert (tmp_path / "runs").read_text() == "ran\n"

@@ -49,7 +49,8 @@ def test_one_that_runs_is_due_only_by_the_roll_call(submit):
     found = due()
     actions.stop(experiment)
     to_the_end(experiment)
-    assert (due_at, found) == (None, [experiment.pk])
+    assert due_at is None
+    assert found == [experiment.pk]
 
 
 def test_one_call_finds_the_gangs_whose_jobs_are_not_as_stored(gangs, monkeypatch, django_assert_max_num_queries):

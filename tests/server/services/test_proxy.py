@@ -108,7 +108,8 @@ class TestEntry:
         late = browser_for(notebook)
         Visit.objects.update(expires_at=timezone.now())
 
-        assert (late.open_link().status_code, browser.http.get("/").status_code) == (401, 401)
+        assert late.open_link().status_code == 401
+        assert browser.http.get("/").status_code == 401
 
     def test_a_link_or_a_cookie_opens_no_other_app(self, browser_for, notebook, browser, start):
         other, unspent = {"Host": f"{start().pk}.apps.test"}, browser_for(notebook)
@@ -400,7 +401,11 @@ class TestRuns:
         outputs = job.get(f"/api/v1/experiments/{run.pk}/outputs/")
         board.refresh_from_db()
         if own:
-            assert (shown, outputs.status_code, board.wish) == ([], 404, "retire")
+            assert shown == []
+            assert outputs.status_code == 404
+            assert board.wish == "retire"
             assert "ada, who may no longer read its runs" in board.farewell["message"]
         else:
-            assert ([row["id"] for row in shown], outputs.status_code, board.wish) == ([run.pk], 200, "run")
+            assert [row["id"] for row in shown] == [run.pk]
+            assert outputs.status_code == 200
+            assert board.wish == "run"

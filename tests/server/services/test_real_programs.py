@@ -229,4 +229,5 @@ def test_an_image_that_cannot_be_pulled_is_told_while_it_waits_and_link_says_how
 
     result = kubernetes.cli("link", pk)
 
-    assert (result.returncode, f"`polyaxon resume {pk}`" in result.stderr) == (1, True)
+    assert result.returncode == 1
+    assert f"`polyaxon resume {pk}`" in result.stderr

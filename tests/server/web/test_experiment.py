@@ -121,7 +121,8 @@ def test_the_timeline_is_by_attempt_and_a_warning_does_not_end_a_status(submit, 
     (_, first), (number, second) = page(run).context["timeline"].attempts
 
     assert [step.seconds for step in first] == [(stopped.created_at - created.created_at).total_seconds(), None]
-    assert (number, [step.entry for step in second]) == (2, [stopped])
+    assert number == 2
+    assert [step.entry for step in second] == [stopped]
     monkeypatch.setattr(timeline, "MAX_ENTRIES", 1)
     assert "Show earlier entries" in page(run).text
     assert "the node is slow" in page(run, "?all=1").text
@@ -268,7 +269,9 @@ class TestOutputs:
         save(run := submit(), dict.fromkeys([*names, "many0"], b"1"))
         folder, *files, more, last = page(run, "outputs/?path=many").context["rows"]
 
-        assert (folder.child.is_counted, len(files), last.path) == (False, tree.PAGE, "many0")
+        assert folder.child.is_counted is False
+        assert len(files) == tree.PAGE
+        assert last.path == "many0"
         assert [row.path for row in page(run, f"outputs/{more.link}").context["rows"]][2:-1] == names[-5:]
 
     @pytest.mark.parametrize("path", ["out", "../other", "%00", "a.txt/b", "n" * 5000])

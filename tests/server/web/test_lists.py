@@ -31,7 +31,8 @@ def test_the_projects_say_what_runs_and_waits_in_them(submit, page):
         Experiment.objects.filter(pk=submit().pk).update(status=status)
 
     ((project, counts, _),) = page("/").context["rows"]
-    assert (project.name, counts) == ("ada", {"running": 2, "queued": 1, "failed": 1, "other": 1, "all": 5})
+    assert project.name == "ada"
+    assert counts == {"running": 2, "queued": 1, "failed": 1, "other": 1, "all": 5}
     assert "No project matches" in page("/", search="mnist").text
 
 
@@ -86,8 +87,11 @@ def test_pages_lead_forwards_and_back(submit, page, monkeypatch):
     second = page(cursor=page().context["next"])
     third = page(cursor=second.context["next"])
 
-    assert (ids(second), ids(third), third.context["next"]) == (newest_first[2:4], newest_first[4:], None)
-    assert (third.context["first"], ids(page(cursor=third.context["previous"]))) == (5, ids(second))
+    assert ids(second) == newest_first[2:4]
+    assert ids(third) == newest_first[4:]
+    assert third.context["next"] is None
+    assert third.context["first"] == 5
+    assert ids(page(cursor=third.context["previous"])) == ids(second)
 
 
 def test_the_tabs_part_trials_bookmarks_and_the_archive(submit, page, ada):

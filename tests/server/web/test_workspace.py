@@ -202,9 +202,12 @@ def test_no_page_shows_another_users_env_values(owner, join, post):
     paths = [f"/experiments/{run.pk}/spec/?show={show}" for show in ("files", "resolved", "manifests")]
     paths.append(f"/new/?from={run.pk}")
 
-    assert ["adas-own" in owner.get(path).text for path in paths] == [True] * 4
-    pages = [member.get(path).text for path in paths]
-    assert [("BUCKET" in page, "adas-own" in page) for page in pages] == [(True, False)] * 4
+    assert len(paths) == 4
+    for path in paths:
+        assert "adas-own" in owner.get(path).text
+        page = member.get(path).text
+        assert "BUCKET" in page
+        assert "adas-own" not in page
 
 
 def test_a_run_from_outside_has_no_file_to_start_from(owner, ada):

@@ -59,7 +59,8 @@ def test_pages_pick_up_where_the_last_one_ended(tmp_path):
     first = merging.read_page(paths, [])
     second = merging.read_page(paths, first.offsets)
 
-    assert (first.is_full, second.is_full) == (True, False)
+    assert first.is_full is True
+    assert second.is_full is False
     assert texts(first) + texts(second) == lines
 
 

@@ -24,8 +24,10 @@ def test_the_embedded_servers_owner_widens_a_project_before_its_first_submission
     dry = platform.cli("run", "-f", file, "--dry-run", "--json")
 
     assert " host-pid,node-name " in platform.cli("project", "get", project).stdout
-    assert (typo.returncode, "did you mean host-network?" in typo.stderr) == (2, True)
-    assert (dry.returncode, json.loads(dry.stdout)["kind"]) == (0, "List")
+    assert typo.returncode == 2
+    assert "did you mean host-network?" in typo.stderr
+    assert dry.returncode == 0
+    assert json.loads(dry.stdout)["kind"] == "List"
     assert re.findall(r"warning: .* refused: master: (\w+)", dry.stderr) == ["hostIPC"]
 
 
@@ -42,7 +44,9 @@ def test_a_refused_job_runs_after_the_commands_that_its_refusal_gives(own_platfo
 
     refused = platform.cli("run", "-f", file)
 
-    assert (refused.returncode, platform.json("project", "ls"), platform.leftovers()) == (2, [], [])
+    assert refused.returncode == 2
+    assert platform.json("project", "ls") == []
+    assert platform.leftovers() == []
     commands = re.findall(r"`polyaxon ([^`]+)`", refused.stderr.partition("job.json")[2])
     assert [platform.cli(*shlex.split(command)).returncode for command in commands] == [0, 0]
     ended = platform.end_of(platform.json("run", "-f", file)["id"])

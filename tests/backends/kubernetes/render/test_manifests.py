@@ -68,7 +68,9 @@ def test_a_lone_pod_with_no_code_no_route_and_a_shared_volume_has_no_helper_no_g
     spec = pods["master-0"]["spec"]
     [main] = spec["containers"]
     assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "none"} in main["env"]
-    assert (main["image"], spec["restartPolicy"], spec["automountServiceAccountToken"]) == ("default:1", "Never", False)
+    assert main["image"] == "default:1"
+    assert spec["restartPolicy"] == "Never"
+    assert spec["automountServiceAccountToken"] is False
     assert {"name": "shm", "emptyDir": {"medium": "Memory"}} in spec["volumes"]
 
 
@@ -78,7 +80,8 @@ def test_with_a_route_to_the_server_every_pod_waits_for_a_helper_that_ships_its_
 
     main, helper = pods["master-0"]["spec"]["containers"]
     assert {"POLYAXON_JOB_API_URL", "POLYAXON_SPOOL"} <= {variable["name"] for variable in main["env"]}
-    assert ("--track-as=master-0" in helper["command"], waits_for_helper(pods["master-0"])) == (True, True)
+    assert "--track-as=master-0" in helper["command"]
+    assert waits_for_helper(pods["master-0"]) is True
 
 
 def test_with_no_route_the_submission_is_told_that_nothing_is_tracked(tmp_path):
@@ -86,7 +89,8 @@ def test_with_no_route_the_submission_is_told_that_nothing_is_tracked(tmp_path):
 
     review = KubernetesBackend(Api("ml"), CONFIG, Storage(tmp_path)).review(manifests.gang)
 
-    assert (review.refusals, ["nothing is tracked" in note for note in review.notes]) == ([], [True])
+    assert review.refusals == []
+    assert ["nothing is tracked" in note for note in review.notes] == [True]
 
 
 def test_a_claim_that_serves_twice_is_one_volume_and_only_an_earlier_runs_own_folder_is_mounted():
@@ -131,7 +135,8 @@ def test_what_needs_a_route_to_the_server_is_refused_where_there_is_none(gang, w
 
     [refusal] = KubernetesBackend(Api("ml"), CONFIG, Storage(tmp_path)).review(manifests.gang).refusals
 
-    assert (words in refusal, "set POLYAXON_JOB_API_URL" in refusal) == (True, True)
+    assert words in refusal
+    assert "set POLYAXON_JOB_API_URL" in refusal
 
 
 def test_names_come_from_ids_and_fit_however_large_those_are():
@@ -173,5 +178,6 @@ def test_the_scheduler_the_priority_class_and_the_queue_reach_every_pod(schedule
     _, pods = rendered(polyaxonfile("true", workers=1, scheduling=scheduling))
 
     for pod in pods.values():
-        assert (pod["spec"].get("schedulerName"), pod["spec"]["priorityClassName"]) == (scheduler, "urgent")
+        assert pod["spec"].get("schedulerName") == scheduler
+        assert pod["spec"]["priorityClassName"] == "urgent"
         assert pod["metadata"][section][key] == "research"

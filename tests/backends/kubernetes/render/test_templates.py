@@ -51,7 +51,8 @@ def test_a_failed_replica_is_started_again_with_its_outputs_while_its_peer_runs_
         ("chief-0", 1, "succeeded"),
         ("ps-0", 0, "stopped"),
     ]
-    assert (anywhere.logs(pk, "chief-0"), anywhere.logs(pk, "ps-0")) == ("first\nsecond\n", "serving\n")
+    assert anywhere.logs(pk, "chief-0") == "first\nsecond\n"
+    assert anywhere.logs(pk, "ps-0") == "serving\n"
     assert ("running", "restarting") in anywhere.history(pk)
     assert anywhere.leftovers(pk) == []
 
@@ -60,10 +61,12 @@ def test_the_back_off_limit_ends_a_replica_that_keeps_failing(local):
     pk = submit(local, {"backoffLimit": 2}, Worker=role("echo no luck; exit 3", restart="OnFailure"))
     ended = local.end_of(pk)
 
-    assert (ended["status"], ended["last_lines"], len(ended["jobs"])) == ("failed", ["no luck"], 2)
+    assert (ended["status"], ended["last_lines"]) == ("failed", ["no luck"])
+    assert len(ended["jobs"]) == 2
     assert ended["message"].startswith("backoffLimit is reached: after 1 restart, worker-0 exited with code 3")
     header, row = (line.split() for line in local.cli("get", pk).stdout.split("\n\n")[1].splitlines())
-    assert (header[-1], row[0], row[-1]) == ("RESTARTS", "worker-0", "1")
+    assert header[-1] == "RESTARTS"
+    assert (row[0], row[-1]) == ("worker-0", "1")
 
 
 def test_a_suspended_job_waits_and_then_runs_until_its_deadline(local, tmp_path):
@@ -104,7 +107,9 @@ def test_a_template_keeps_its_volumes_its_other_containers_and_kubeflows_host_na
 
     assert kubernetes.end_of(pk)["status"] == "succeeded"
     fetched, config, host = kubernetes.logs(pk, "chief-0").splitlines()
-    assert (fetched, json.loads(config)["task"], host) == ("fetched", {"type": "chief", "index": 0}, "demo-chief-0")
+    assert fetched == "fetched"
+    assert json.loads(config)["task"] == {"type": "chief", "index": 0}
+    assert host == "demo-chief-0"
     assert kubernetes.leftovers(pk) == []
 
 
@@ -121,10 +126,8 @@ def test_an_images_own_entrypoint_gets_its_peers_logs_metrics_and_outputs(unshar
     ended = unshared.end_of(pk)
 
     assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 0.5})
-    assert (unshared.logs(pk), unshared.saved(pk)) == (
-        "[chief-0] http://chief-0:TOKEN@127.0.0.1:2219\n",
-        {"note": "hello\n"},
-    )
+    assert unshared.logs(pk) == "[chief-0] http://chief-0:TOKEN@127.0.0.1:2219\n"
+    assert unshared.saved(pk) == {"note": "hello\n"}
     assert unshared.leftovers(pk) == []
 
 
@@ -164,4 +167,5 @@ def test_the_ttl_removes_the_pods_and_not_the_record(kubernetes):
     kubernetes.end_of(pk)
     wait_until(lambda: not kubernetes.leftovers(pk), "the removal of the pods")
 
-    assert (kubernetes.get(pk)["status"], kubernetes.logs(pk)) == ("succeeded", "[worker-0] done\n")
+    assert kubernetes.get(pk)["status"] == "succeeded"
+    assert kubernetes.logs(pk) == "[worker-0] done\n"

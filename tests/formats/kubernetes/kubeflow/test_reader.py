@@ -257,7 +257,8 @@ def test_a_scheduling_policy_reaches_volcano():
     assert found.spec.scheduling == Scheduling(
         scheduler_name="volcano", queue="q", priority_class_name="high", placement_timeout=9, suspended=True
     )
-    assert (list(found.spec.roles[0].template.pod), found.warnings) == (["containers"], [])
+    assert list(found.spec.roles[0].template.pod) == ["containers"]
+    assert found.warnings == []
 
 
 def test_roles_that_differ_keep_their_own_scheduler_and_priority_class():

@@ -50,7 +50,8 @@ def test_an_entry_replaces_a_key_whole_and_falls_back_for_the_others():
             worker: [{index: 0, resources: {memory: {limits: 1Gi}}, node_selector: {}}]
     """).roles
     own = workers.settings(0)
-    assert (own.resources.as_json(), own.node_selector, own.labels) == ({"memory": {"limits": 1024}}, {"pool": "a"}, {})
+    assert own.resources.as_json() == {"memory": {"limits": 1024}}
+    assert (own.node_selector, own.labels) == ({"pool": "a"}, {})
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,8 @@ def test_an_entry_replaces_a_key_whole_and_falls_back_for_the_others():
 )
 def test_the_framework_and_backend_choose_wiring_and_roles(top, workers, runtime, roles):
     result = spec(f"{top}\nenvironment: {{replicas: {{n_workers: {workers}}}}}")
-    assert (result.runtime, {role.name: role.count for role in result.roles}) == (runtime, roles)
+    assert result.runtime == runtime
+    assert {role.name: role.count for role in result.roles} == roles
 
 
 @pytest.mark.parametrize("name", ["XGBoost", "scikit-learn", "pytorch-ignite", "tensorflow2"])
@@ -206,7 +208,8 @@ def test_a_request_above_its_limit_is_valid_but_cannot_run():
 )
 def test_volumes_and_earlier_outputs_are_left_for_the_server_to_find(setting, key, names):
     found = reading(f"{RUN}environment:\n  {setting}")
-    assert (getattr(found.spec.environment, key), found.obstacles) == (names, [])
+    assert getattr(found.spec.environment, key) == names
+    assert found.obstacles == []
 
 
 def test_empty_lists_of_volumes_can_run():

@@ -12,7 +12,8 @@ from tests.formats.samples import RUN, error, reading, refusal, spec, warnings
 def test_other_kinds_have_one_master_with_the_resources(kind, body):
     result = reading("environment: {resources: {cpu: {limits: 2}}}\n" + body, kind)
     (master,) = result.spec.roles
-    assert (master.name, master.count, master.default.resources.as_json()) == ("master", 1, {"cpu": {"limits": 2}})
+    assert (master.name, master.count) == ("master", 1)
+    assert master.default.resources.as_json() == {"cpu": {"limits": 2}}
     assert result.obstacles == []
 
 

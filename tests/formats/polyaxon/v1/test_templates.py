@@ -46,7 +46,9 @@ def test_numbers_lists_and_keys_can_be_templated():
     """)
     master, workers = result.roles
     assert master.default.resources.as_json() == {"cpu": {"limits": 0.3}, "memory": {"limits": 3072}}
-    assert (result.tags, master.default.labels, workers.count) == (["a", "b"], {"mxnet": "3"}, 2)
+    assert result.tags == ["a", "b"]
+    assert master.default.labels == {"mxnet": "3"}
+    assert workers.count == 2
     assert (result.params["python"], result.params["rate"]) == ("3.10", 0.001)
 
 
@@ -180,7 +182,8 @@ def test_a_name_with_a_dash_is_explained(others):
 def test_a_list_runs_in_turn_even_with_comments_and_scripts_in_it():
     commands = ["echo 1 # note", "true &", "echo 2\necho 3", "false", "echo 4"]
     done = subprocess.run(["sh", "-c", spec(with_command(commands)).script], capture_output=True, text=True)
-    assert (done.stdout.split(), done.returncode) == (["1", "2", "3"], 1)
+    assert done.stdout.split() == ["1", "2", "3"]
+    assert done.returncode == 1
 
 
 def test_an_option_on_a_line_of_its_own_in_a_script_gives_a_warning():

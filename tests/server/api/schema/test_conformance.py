@@ -70,7 +70,8 @@ def test_every_answer_is_as_the_schema_says_and_none_is_a_server_error(request, 
         assert sum(status < 300 for status in everything) > len(everything) / 4
         assert {400, 404, 409} <= set(everything)
         assert [client.get(pk)["id"] for pk in runs.values()] == list(runs.values())
-        assert (client.get(runs["waiting"])["started_at"], platform.job_processes()) == (None, [])
+        assert client.get(runs["waiting"])["started_at"] is None
+        assert platform.job_processes() == []
 
 
 def run_experiments(platform):

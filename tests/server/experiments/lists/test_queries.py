@@ -186,7 +186,8 @@ def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_ins
         assert names("params.x:rare", "metric.loss") == "rare5 unranked"
 
     walk, sort = (query["sql"] for query in queries if "summary0" in query["sql"])
-    assert ('"last" <= 3' in walk, '"last" <=' in sort) == (True, False)
+    assert '"last" <= 3' in walk
+    assert '"last" <=' not in sort
 
 
 def test_a_row_that_arrives_between_pages_moves_no_other(ada, run):
@@ -219,9 +220,10 @@ def test_what_is_wrong_is_refused_with_its_place(ada, run):
     run("a"), run("b")
     refusal = ada.get(ROUTE, {"query": "id:>0, status:runing"})
 
-    assert (refusal.status_code, refusal.json()["detail"]) == (
-        400,
-        "query: at character 15, in `status:runing`: there is no status `runing`; did you mean `running`?",
+    assert refusal.status_code == 400
+    assert (
+        refusal.json()["detail"]
+        == "query: at character 15, in `status:runing`: there is no status `runing`; did you mean `running`?"
     )
     for wrong in ({"query": "name:\0"}, {"sort": "id," * 6}, {"columns": "x"}, {"group": 10**30}, {"limit": 10**30}):
         assert {ada.get(route, wrong).status_code for route in (ROUTE, f"{ROUTE}csv/")} == {400}
@@ -275,10 +277,13 @@ def test_in_csv_text_stays_text_and_numbers_stay_numbers(ada, run, monkeypatch):
     response = ada.get(f"{ROUTE}csv/", {"sort": "-metric.loss"})
     first, second = table(response)
 
-    assert (response.is_async, response["Content-Disposition"]) == (True, 'attachment; filename="ada.csv"')
+    assert response.is_async is True
+    assert response["Content-Disposition"] == 'attachment; filename="ada.csv"'
     assert {name: first[f"params.{name}"] for name in formulas} == {name: f"'{x}" for name, x in formulas.items()}
     assert {name: first[f"params.{name}"] for name in kept} == {name: str(x) for name, x in kept.items()}
     assert (first["name"], first["metric.loss"], first["params.k"]) == ("'=name", "-0.25", "")
     assert second["params.k"] == '[1, "x"]'
     [only] = table(ada.get("/api/v1/experiments/csv/", {"columns": "min.loss", "limit": 1}))
-    assert (only["name"], list(only)[-2:], only["min.loss"]) == ("other", ["duration", "min.loss"], "-1.0")
+    assert only["name"] == "other"
+    assert list(only)[-2:] == ["duration", "min.loss"]
+    assert only["min.loss"] == "-1.0"

@@ -113,7 +113,8 @@ def test_a_mistaken_change_is_an_error_and_changes_nothing(ada, admin, changes, 
 
     response = admin.patch(PROJECT, changes, "json")
 
-    assert (response.status_code, Project.objects.get().allowed) == (400, ["service-account=trainer"])
+    assert response.status_code == 400
+    assert Project.objects.get().allowed == ["service-account=trainer"]
     assert words in response.json()["detail"]
 
 
@@ -169,10 +170,8 @@ def test_a_dry_run_gives_its_objects_and_warns_of_what_would_be_refused(ada):
 
     (warning,) = map(json.loads, WARNING.findall(response["Warning"]))
     assert warning == f"a submission on Kubernetes would be refused: {problems(post(ada, job(hostPID=True)))[0]}"
-    assert (list(response.json()), response.json()["items"][-1]["spec"]["hostPID"]) == (
-        ["apiVersion", "kind", "items"],
-        True,
-    )
+    assert list(response.json()) == ["apiVersion", "kind", "items"]
+    assert response.json()["items"][-1]["spec"]["hostPID"] is True
     assert "Warning" not in post(ada, job(), "dry-run")
 
 
@@ -182,4 +181,6 @@ def test_many_warnings_fit_a_proxys_header(ada):
     header = post(ada, job(imagePullSecrets=secrets), "dry-run")["Warning"]
 
     *shown, last = map(json.loads, WARNING.findall(header))
-    assert (len(header) < 4000, 'é"\n0' in shown[0], last.split()[0]) == (True, True, str(100 - len(shown)))
+    assert len(header) < 4000
+    assert 'é"\n0' in shown[0]
+    assert last.split()[0] == str(100 - len(shown))

@@ -107,7 +107,8 @@ def test_a_run_waits_for_its_build_and_then_has_the_digest_and_its_variables_onc
     image = succeed(build_of(waiting))
 
     main = pod_of(reconciled(waiting))["containers"][0]
-    assert (main["image"], "/x:" in main["command"][-1]) == (image, False)
+    assert main["image"] == image
+    assert "/x:" not in main["command"][-1]
 
 
 def test_a_run_says_what_keeps_its_build_from_starting(run):
@@ -199,7 +200,8 @@ def test_a_group_builds_once_before_its_first_trial(post):
     hptuning = {"matrix": {"x": {"values": [1, 2]}}, "concurrency": 2}
     post(polyaxonfile("echo {{ x }}", kind="group", build=STEPS | {"nocache": True}, hptuning=hptuning))
     group = Experiment.objects.get(kind="group")
-    assert (reconciled(group).status, group.trials.count()) == ("building", 0)
+    assert reconciled(group).status == "building"
+    assert group.trials.count() == 0
 
     image = succeed(build_of(group))
 
@@ -214,7 +216,8 @@ def test_resume_keeps_the_image_and_restart_heeds_nocache(run):
 
     resumed, restarted = reruns.resume(origin, origin.user), reruns.restart(origin, origin.user)
 
-    assert (resumed.image, resumed.dependencies.count()) == (image, 0)
+    assert resumed.image == image
+    assert resumed.dependencies.count() == 0
     assert build_of(restarted) != build_of(origin)
 
 
@@ -272,14 +275,16 @@ def test_a_build_that_cannot_work_is_refused_at_submission(post, settings, build
 
     response = post(polyaxonfile("true", build=build))
 
-    assert (response.status_code, Experiment.objects.count()) == (400, 0)
+    assert response.status_code == 400
+    assert Experiment.objects.count() == 0
     assert words in response.json()["detail"]
 
 
 def test_kaniko_and_a_step_that_reads_everything_get_notes(run):
     notes = run({"image": "base", "build_steps": ["pip install ."], "backend": "kaniko"}).notes
 
-    assert ["built with Buildah" in notes[0], "reads the whole code folder" in notes[1]] == [True, True]
+    assert "built with Buildah" in notes[0]
+    assert "reads the whole code folder" in notes[1]
     assert "the step 'pip install .' may read any file; to narrow that, list the files under build_inputs" in notes[1]
     assert run({"image": "base", "build_steps": ["pip install ."], "build_inputs": []}).notes == []
 
@@ -303,7 +308,8 @@ def test_a_build_stops_with_the_last_run_that_waits_unless_it_was_submitted_itse
         actions.stop(waiting)
         wishes.append(build_of(reconciled(waiting)).wish)
 
-    assert (wishes, build_of(runs[2])) == (["run", "stop", "run"], explicit)
+    assert wishes == ["run", "stop", "run"]
+    assert build_of(runs[2]) == explicit
 
 
 @pytest.mark.parametrize("privileged", [False, True])
@@ -315,7 +321,8 @@ def test_the_builder_has_its_own_resources_and_privileges_only_by_choice(post, r
     for build in (build_of(waiting), stored(post(build_file(build=section)))):
         pod = pod_of(build)
         main = pod["containers"][0]
-        assert (main["image"], pod["nodeSelector"]) == (settings.BUILDER_IMAGE, {"pool": "builds"})
+        assert main["image"] == settings.BUILDER_IMAGE
+        assert pod["nodeSelector"] == {"pool": "builds"}
         assert main["resources"]["requests"]["cpu"] == "3"
         assert main.get("securityContext") == ({"privileged": True} if privileged else None)
     assert not {"securityContext", "nodeSelector"} & {*pod_of(waiting), *pod_of(waiting)["containers"][0]}
@@ -328,7 +335,8 @@ def test_push_credentials_and_their_prefix_are_for_the_projects_that_were_grante
 
     own, other = (gang_of(build_of(run(project=name))) for name in ("granted", "ada"))
 
-    assert (list(own.container.secret_folders.values()), other.container.secret_folders) == (["keys"], {})
+    assert list(own.container.secret_folders.values()) == ["keys"]
+    assert other.container.secret_folders == {}
     assert [
         (gang.env["POLYAXON_BUILD_REPOSITORY"], gang.env["POLYAXON_BUILD_PLAIN_HOST"]) for gang in (own, other)
     ] == [
@@ -344,4 +352,6 @@ def test_a_dry_run_never_shows_the_base_image_for_a_built_one(post):
         objects = post(polyaxonfile("true", build=build), route="dry-run").json()["items"]
         return objects[-1]["spec"]["containers"][0]["image"]
 
-    assert [shown(STEPS), shown({"ref": "tools"}), shown({"image": "base"})] == ["IMAGE-NOT-BUILT-YET", image, "base"]
+    assert shown(STEPS) == "IMAGE-NOT-BUILT-YET"
+    assert shown({"ref": "tools"}) == image
+    assert shown({"image": "base"}) == "base"

@@ -81,7 +81,8 @@ def test_a_bad_file_gets_its_line_and_key_and_stores_nothing(ada):
 def test_what_cannot_run_is_refused_by_name_and_stores_nothing(ada, body, words):
     response = ada.post(ROUTE, json.dumps(body), content_type="application/json")
 
-    assert (response.status_code, Project.objects.count()) == (400, 0)
+    assert response.status_code == 400
+    assert Project.objects.count() == 0
     assert words in response.json()["detail"]
 
 
@@ -90,7 +91,9 @@ def test_a_repeated_idempotency_key_gives_the_first_experiment(ada):
         ada.post(ROUTE, {"content": polyaxonfile("true")}, "json", headers={"Idempotency-Key": "k"}) for _ in range(2)
     )
 
-    assert (first.status_code, again.status_code, again.json()["id"]) == (201, 200, Experiment.objects.get().pk)
+    assert first.status_code == 201
+    assert again.status_code == 200
+    assert again.json()["id"] == Experiment.objects.get().pk
 
 
 def test_an_idempotency_key_cannot_be_used_for_another_file(ada):
@@ -98,7 +101,8 @@ def test_an_idempotency_key_cannot_be_used_for_another_file(ada):
         ada.post(ROUTE, {"content": polyaxonfile(cmd)}, "json", headers={"Idempotency-Key": "k"}) for cmd in "ab"
     )
 
-    assert (first.status_code, other.status_code) == (201, 409)
+    assert first.status_code == 201
+    assert other.status_code == 409
 
 
 def test_a_forged_cursor_or_a_misspelt_key_is_no_server_error(ada):
@@ -112,7 +116,8 @@ def test_only_the_embedded_server_makes_any_missing_project(ada, settings):
 
     assert post("mnist").status_code == 404
     settings.EMBEDDED = True
-    assert (post("mnist").status_code, post("no spaces").status_code) == (201, 400)
+    assert post("mnist").status_code == 201
+    assert post("no spaces").status_code == 400
 
 
 def test_lists_are_paged_newest_first_without_jobs_in_a_fixed_number_of_queries(ada, submit, django_assert_num_queries):
@@ -123,11 +128,13 @@ def test_lists_are_paged_newest_first_without_jobs_in_a_fixed_number_of_queries(
     second = ada.get(first["next"]).json()
 
     assert [found["id"] for found in first["results"] + second["results"]] == ids[::-1]
-    assert (second["next"], "jobs" in first["results"][0]) == (None, False)
+    assert second["next"] is None
+    assert "jobs" not in first["results"][0]
 
 
 def test_outputs_that_are_being_written_cannot_be_resumed(ada, submit):
     response = ada.post(f"/api/v1/experiments/{submit().pk}/resume/")
 
-    assert (response.status_code, Experiment.objects.count()) == (409, 1)
+    assert response.status_code == 409
+    assert Experiment.objects.count() == 1
     assert "is created; stop it first" in response.json()["detail"]

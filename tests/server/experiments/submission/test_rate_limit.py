@@ -47,7 +47,8 @@ def test_every_way_of_making_an_experiment_counts_and_is_refused_with_the_time_t
         answer = ada.post(path, body, "json")
 
     in_mlflows_shape = {"error_code": "REQUEST_LIMIT_EXCEEDED", "message": SENTENCE}
-    assert (answer.status_code, answer["Retry-After"], Experiment.objects.count()) == (429, "20", 3)
+    assert (answer.status_code, answer["Retry-After"]) == (429, "20")
+    assert Experiment.objects.count() == 3
     assert answer.json() == (in_mlflows_shape if "mlflow" in path else {"detail": SENTENCE})
 
 
@@ -82,7 +83,8 @@ def test_a_groups_trials_do_not_count(ada, submit):
 
     reconcile(group.pk)
 
-    assert (group.trials.count(), statuses(ada, 3)) == (5, [201, 201, 429])
+    assert group.trials.count() == 5
+    assert statuses(ada, 3) == [201, 201, 429]
 
 
 def test_it_takes_one_query(ada, django_assert_num_queries):

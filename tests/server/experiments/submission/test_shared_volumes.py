@@ -100,7 +100,8 @@ def test_a_template_mounts_no_part_that_could_hold_them(post, part, read_only, p
     mount = {"name": "v", "mountPath": "/nas", "readOnly": True, **part}
     answer = post("speech", job({"volumeMounts": [mount]}, volumes=[CLAIM]))
 
-    assert (answer.status_code == 201, "holds other projects' outputs" in answer.text) == (passes, not passes)
+    assert (answer.status_code == 201) == passes
+    assert ("holds other projects' outputs" in answer.text) == (not passes)
 
 
 def test_an_upgrade_finds_the_volumes_that_have_outputs(post):
@@ -114,7 +115,8 @@ def test_an_upgrade_finds_the_volumes_that_have_outputs(post):
     migration = import_module("polyaxon.server.catalogue.migrations.0002_outputs_place")
     migration.record_stored_outputs(apps, connection.schema_editor())
 
-    assert (set(OutputsPlace.objects.values_list("place", "project")), len(recorded)) == (recorded, 4)
+    assert set(OutputsPlace.objects.values_list("place", "project")) == recorded
+    assert len(recorded) == 4
 
 
 @pytest.mark.parametrize(

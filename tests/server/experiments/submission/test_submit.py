@@ -61,7 +61,8 @@ def test_cpu_jobs_and_accelerated_jobs_have_their_own_default_requests(pod, sett
         }
     )
 
-    assert (requests(pod()), pod()["spec"]["nodeSelector"]) == ({"cpu": "31", "memory": "512Mi"}, {"pool": "research"})
+    assert requests(pod()) == {"cpu": "31", "memory": "512Mi"}
+    assert pod()["spec"]["nodeSelector"] == {"pool": "research"}
     assert requests(pod(gpu_spec="1xT4", min_cpu=250)) == {"cpu": "250m", "memory": "7168Mi", "nvidia.com/gpu": "1"}
 
 
@@ -103,7 +104,8 @@ def test_what_no_node_could_run_is_refused_unless_it_is_forced(post, flags, why)
 
     assert why in post("dry-run", config, {"check_fit": True}, **flags).json()["detail"]
     assert why in post(config=config, **flags).json()["detail"]
-    assert (Experiment.objects.count(), Project.objects.count()) == (0, 0)
+    assert Experiment.objects.count() == 0
+    assert Project.objects.count() == 0
 
     group = post(config=config, force=True, **flags).json()
     reconcile(group["id"])
@@ -150,7 +152,8 @@ def test_every_job_runs_whatever_failed_before_it_and_a_resume_retries_the_faile
 
     resumed = Group(Experiment.objects.get(pk=ada.post(f"{group.route}resume/").json()["id"]), ada)
 
-    assert (resumed.play(lambda params: 0, concurrency=1)["status"], resumed.tried) == ("succeeded", list(range(6)))
+    assert resumed.play(lambda params: 0, concurrency=1)["status"] == "succeeded"
+    assert resumed.tried == list(range(6))
 
 
 def test_the_requirements_are_installed_into_the_default_image(post, ada, settings):

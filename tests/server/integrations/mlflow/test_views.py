@@ -98,7 +98,8 @@ def test_for_a_job_every_experiment_is_its_own_project(job, managed):
         get(job, "runs/get", managed).json()["run"]["info"]["experiment_id"],
     ]
 
-    assert (ids, Project.objects.count()) == ([str(managed.project_id)] * 4, 1)
+    assert ids == [str(managed.project_id)] * 4
+    assert Project.objects.count() == 1
 
 
 def test_any_name_gives_a_project_of_its_own_which_is_found_again(ada):
@@ -107,7 +108,8 @@ def test_any_name_gives_a_project_of_its_own_which_is_found_again(ada):
     ids = [post(ada, "experiments/create", name=name).json()["experiment_id"] for name in names]
 
     found = [get(ada, "experiments/get-by-name", experiment_name=name).json()["experiment"] for name in names]
-    assert ([one["experiment_id"] for one in found], len(set(ids))) == (ids, 5)
+    assert [one["experiment_id"] for one in found] == ids
+    assert len(set(ids)) == 5
     assert [one["name"][:5] for one in found[:2]] == ["mnist", "a-b-c"]
     for project in Project.objects.all():
         project.full_clean()
@@ -128,12 +130,14 @@ def test_two_users_can_each_have_an_experiment_of_the_same_name(ada, outsider):
 @pytest.mark.parametrize(("said", "status"), [("FINISHED", "succeeded"), ("FAILED", "failed"), ("KILLED", "stopped")])
 def test_an_external_run_ends_as_its_client_says_and_stays_so(ada, said, status):
     run = create_run(ada, experiment_id="0", run_name="first")
-    assert (run.project.name, run.name, run.status, run.is_external) == ("ada", "first", "running", True)
+    assert (run.project.name, run.name, run.status) == ("ada", "first", "running")
+    assert run.is_external is True
 
     post(ada, "runs/update", run, status=said)
     info = post(ada, "runs/update", run, status="RUNNING", run_name="second").json()["run_info"]
 
-    assert (fresh(run).status, info["status"], info["run_name"]) == (status, said, "second")
+    assert fresh(run).status == status
+    assert (info["status"], info["run_name"]) == (said, "second")
     assert info["end_time"] >= info["start_time"]
 
 
@@ -141,7 +145,9 @@ def test_a_managed_run_keeps_its_status_and_the_name_that_it_has(job, managed):
     post(job, "runs/set-tag", managed, key="mlflow.runName", value="first")
     info = post(job, "runs/update", managed, status="FAILED", run_name="second").json()["run_info"]
 
-    assert (info["status"], fresh(managed).status, fresh(managed).name) == ("RUNNING", "running", "first")
+    assert info["status"] == "RUNNING"
+    assert fresh(managed).status == "running"
+    assert fresh(managed).name == "first"
 
 
 def test_the_first_run_that_each_job_creates_is_the_managed_one_and_the_rest_are_children(job, managed):
@@ -149,8 +155,11 @@ def test_the_first_run_that_each_job_creates_is_the_managed_one_and_the_rest_are
     first, second, workers = create_run(job), create_run(job), create_run(job_of(managed, "worker-0"))
     grandchild = create_run(job, parent=second, run_name="fold")
 
-    assert (first, workers) == (managed, managed)
-    assert (nested.group, second.group, grandchild.group, grandchild.name) == (managed, managed, second, "fold")
+    assert first == managed
+    assert workers == managed
+    assert nested.group == managed
+    assert second.group == managed
+    assert (grandchild.group, grandchild.name) == (second, "fold")
     assert data(job, grandchild, "tags")["mlflow.parentRunId"] == second.uuid.hex
     Job.objects.create(experiment=managed, attempt=1, role="master", index=0, restart=1)
     assert create_run(job) == managed
@@ -182,7 +191,8 @@ def test_a_run_that_follows_the_end_of_the_managed_one_is_a_child(job, managed):
     child = create_run(job)
     post(job, "runs/update", child, status="FAILED")
 
-    assert (child.group, fresh(child).status) == (managed, "failed")
+    assert child.group == managed
+    assert fresh(child).status == "failed"
 
 
 @pytest.mark.parametrize("who", ["outsider", "job"])
@@ -239,7 +249,8 @@ def test_points_come_back_as_they_were_logged_and_in_pages(job, managed):
 
     first = get(job, "metrics/get-history", managed, metric_key="loss", max_results=3).json()
     rest = get(job, "metrics/get-history", managed, metric_key="loss", page_token=first["next_page_token"]).json()
-    assert (first["metrics"], rest) == (logged[:3], {"metrics": logged[3:]})
+    assert first["metrics"] == logged[:3]
+    assert rest == {"metrics": logged[3:]}
     assert get(job, "runs/get", managed).json()["run"]["data"]["metrics"] == logged[3:]
 
 
@@ -271,7 +282,9 @@ def test_a_users_batch_costs_one_query_for_the_rights_and_one_for_the_lock(ada):
         assert post(ada, "runs/log-batch", run, metrics=[point(2)]).status_code == 200
 
     reads = [query["sql"] for query in queries if re.search('FROM "?experiments_experiment', query["sql"])]
-    assert (len(queries), len(reads), "resolved_spec" in "".join(reads)) == (12, 2, False)
+    assert len(queries) == 12
+    assert len(reads) == 2
+    assert "resolved_spec" not in "".join(reads)
 
 
 def test_params_get_a_type_read_back_as_text_and_replace_the_files_only_if_they_differ(job, managed):
@@ -326,7 +339,8 @@ def test_a_request_with_anything_wrong_is_refused_whole(job, managed):
         get(job, "metrics/get-history", managed, metric_key="loss", page_token="-1"),
     ]
 
-    assert (set(map(error, responses)), Series.objects.count()) == ({INVALID}, 0)
+    assert set(map(error, responses)) == {INVALID}
+    assert Series.objects.count() == 0
 
 
 def test_artifacts_are_the_runs_outputs(ada, job, managed):
@@ -338,7 +352,8 @@ def test_artifacts_are_the_runs_outputs(ada, job, managed):
         return ada.get(ARTIFACTS, {"path": f"{managed.uuid.hex}/{path}"}).json()["files"]
 
     assert listed("model") == [{"path": "best.pt", "is_dir": False, "file_size": 13}, {"path": "old", "is_dir": True}]
-    assert ([file["path"] for file in listed("")], listed("notes.txt")) == (["model", "notes.txt"], [])
+    assert [file["path"] for file in listed("")] == ["model", "notes.txt"]
+    assert listed("notes.txt") == []
     assert get(ada, "artifacts/list", managed, path="model").json()["files"][0]["path"] == "model/best.pt"
     assert content_of(ada.get(f"{ARTIFACTS}/{managed.uuid.hex}/model/best.pt")) == b"model/best.pt"
     assert len(ada.get(f"/api/v1/experiments/{managed.pk}/outputs/").json()["results"]) == 3
@@ -380,7 +395,8 @@ def test_a_fault_of_ours_asks_for_an_early_retry_which_then_counts(job, managed,
         response = post(job, "runs/log-metric", managed, **point(1))
     post(job, "runs/log-metric", managed, **point(1))
 
-    assert (error(response), values(job, managed)) == (expected, [1])
+    assert error(response) == expected
+    assert values(job, managed) == [1]
     assert 1 <= int(response["Retry-After"]) <= 5
 
 

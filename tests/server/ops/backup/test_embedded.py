@@ -52,7 +52,8 @@ def files_in(folder):
 
 
 def refusal(result, status=2):
-    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1), result.stderr
+    assert (result.returncode, result.stdout) == (status, ""), result.stderr
+    assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
 
 
@@ -69,7 +70,8 @@ def test_backup_then_restore_gives_the_same_experiments_logs_metrics_and_outputs
 
     assert content_of(restored.client) == before
     trained = before["experiments"][0]
-    assert (trained["metrics"]["loss"]["count"], list(trained["outputs"])) == (603, ["checkpoints/600.bin", "latest"])
+    assert trained["metrics"]["loss"]["count"] == 603
+    assert list(trained["outputs"]) == ["checkpoints/600.bin", "latest"]
     assert "rank 1 is done ✓" in restored.logs(1)
     assert backup == restore
     assert (backup["experiments"], backup["files"], backup["unfinished"], backup["warnings"]) == (6, 9, [], [])
@@ -102,7 +104,8 @@ def test_what_ran_at_the_backup_is_stopped_in_the_copy_and_can_be_resumed(own_pl
 
     resumed = restored.end_of(restored.client.resume(group)["id"])
     [successor] = restored.client.experiments(group=resumed["id"])
-    assert (resumed["status"], restored.logs(successor["id"], "master-0")) == ("succeeded", "going on from epoch 1\n")
+    assert resumed["status"] == "succeeded"
+    assert restored.logs(successor["id"], "master-0") == "going on from epoch 1\n"
     names = {rows(each.home.database, "SELECT name FROM experiments_installation")[0] for each in (original, restored)}
     assert len(names) == 2
     assert original.get(trial)["status"] == "running"
@@ -237,14 +240,16 @@ def test_a_large_output_is_streamed_and_a_backup_that_fails_leaves_the_last_one(
     command = [sys.executable, "-m", "polyaxon", "server", "backup", file]
     failed = subprocess.run(command, env=os.environ | used.env, preexec_fn=limit_files, capture_output=True, text=True)
     assert "The backup failed, and nothing was changed" in refusal(failed, status=1)
-    assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], STORE.archive.read_bytes())
+    assert list(tmp_path.iterdir()) == [file]
+    assert file.read_bytes() == STORE.archive.read_bytes()
 
     for platform, action in [(used, "backup"), (restored, "restore")]:
         with platform.spawn("server", action, file) as process:
             peak = 0
             while process.poll() is None:  # rusage would count what pytest itself had at the fork
                 peak = max(peak, memory_soon(process))
-        assert (process.returncode, 0 < peak < 200 * 2**20) == (0, True)
+        assert process.returncode == 0
+        assert 0 < peak < 200 * 2**20
     copy = restored.home.path / checkpoint.relative_to(used.home.path)
     assert subprocess.run(["cmp", checkpoint, copy]).returncode == 0
     copy.unlink()
@@ -284,7 +289,8 @@ def test_a_bucket_stays_out_of_the_archive_and_its_later_logs_pass_to_no_new_exp
     original.close()
 
     [warning] = backup["warnings"]
-    assert (backup["files"], f"They are in {bucket['POLYAXON_STORAGE_URL']}" in warning) == (0, True)
+    assert backup["files"] == 0
+    assert f"They are in {bucket['POLYAXON_STORAGE_URL']}" in warning
     assert "Set POLYAXON_STORAGE_URL" in refusal(own_platform().cli("server", "restore", file))
     restored.json("server", "restore", file)
     assert restored.logs(first, "master-0") == "first\n"
@@ -302,7 +308,8 @@ def test_a_copy_in_the_same_namespace_leaves_the_originals_pods_alone(own_platfo
     [advice] = restored.json("server", "restore", file)["warnings"]
     assert restored.run("true")["status"] == "succeeded"  # by now its monitor has looked for orphans
 
-    assert (restored.get(pk)["status"], original.get(pk)["status"]) == ("stopped", "running")
+    assert restored.get(pk)["status"] == "stopped"
+    assert original.get(pk)["status"] == "running"
     [pod] = original.pods(pk).values()
     assert "deletionTimestamp" not in pod["metadata"]
     assert f"-l polyaxon/installation={pod['metadata']['labels']['polyaxon/installation']}`" in advice

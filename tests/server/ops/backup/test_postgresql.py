@@ -50,7 +50,8 @@ def test_an_embedded_store_moves_into_a_production_server_that_runs(own_platform
     production.client.delete_project(production.client.me()["default_project"])
 
     status, words = restore_from_input(production, backup)
-    assert (status, "already has accounts, such as ada. With --force" in words) == (2, True)
+    assert status == 2
+    assert "already has accounts, such as ada. With --force" in words
     assert restore_from_input(production, backup, "--force") == (0, "")
 
     production.env["POLYAXON_TOKEN"] = STORE.facts["tokens"]["ada"]
@@ -58,7 +59,8 @@ def test_an_embedded_store_moves_into_a_production_server_that_runs(own_platform
     again = production.end_of(production.client.restart(1)["id"])
     assert (again["id"], again["status"], again["metrics"]["loss"]) == (8, "succeeded", 1 / 600)  # 7 was deleted
     status, words = restore_from_input(production, backup, "--force")
-    assert (status, "already holds projects" in words) == (2, True)
+    assert status == 2
+    assert "already holds projects" in words
     assert production.logs(1, "worker-0") == "rank 1 is done ✓\n"
 
 
@@ -88,7 +90,8 @@ def test_a_move_that_fails_leaves_database_and_storage_empty(on_postgres, own_pl
         ),
     ]:
         status, words = restore_from_input(platform, content)
-        assert (status, cause in words) == (2, True), words
+        assert status == 2, words
+        assert cause in words, words
 
     with psycopg.connect(platform.env["POLYAXON_DATABASE_URL"]) as connection:
         assert connection.execute("SELECT count(*) FROM accounts_user").fetchone() == (0,)

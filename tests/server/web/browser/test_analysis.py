@@ -63,7 +63,8 @@ def test_a_chart_has_gaps_and_lone_points_and_its_controls_are_in_the_url(page, 
     page.get_by_role("button", name="Enlarge loss").click()
     page.reload()
     raw, smooth, _ = drawn(loss)
-    assert (raw[2], smooth[2]) == ([3, 6, None, None], pytest.approx([3, 5, None, 15 / 7]))
+    assert raw[2] == [3, 6, None, None]
+    assert smooth[2] == pytest.approx([3, 5, None, 15 / 7])
     expect(page.locator(".chart:visible h2")).to_have_text(["loss"])
 
     page.keyboard.press("Escape")
