@@ -78,7 +78,7 @@ class Experiment:
 
     def log_status(self, status: str, message: str | None = None, traceback: str | None = None) -> None:
         """Only an end counts, and only outside the platform."""
-        if status in calls.ENDINGS:
+        if status in calls.FINAL_STATUSES:
             tracking.end(status, message or "")
 
     def succeeded(self) -> None:

@@ -6,49 +6,49 @@ import contextlib
 import os
 import socket
 
-from .server import Failure, retry
+from .server import PermanentError, retry
 
 PORT = 2221
 
 
-def meet(me: str, first: str, size: int, patience: float) -> bytes:
+def wait_for_gang(me: str, first: str, size: int, timeout: float) -> bytes:
     """All get the same random word, which stands in for POLYAXON_GANG_SECRET where no server makes one."""
-    retry(lambda: socket.getaddrinfo(me, None), f"find {me} in the cluster's DNS", patience)
+    retry(lambda: socket.getaddrinfo(me, None), f"find {me} in the cluster's DNS", timeout)
     if me == first:
-        return _host(size - 1, patience)
-    return retry(lambda: _join(me, first, patience), f"reach {first} on port {PORT}", patience)
+        return _gather(size - 1, timeout)
+    return retry(lambda: _join(me, first, timeout), f"reach {first} on port {PORT}", timeout)
 
 
-def _host(expected: int, patience: float) -> bytes:
+def _gather(expected: int, timeout: float) -> bytes:
     arrived: dict[bytes, socket.socket] = {}
     family = socket.getaddrinfo(socket.gethostname(), None)[0][0]
     with socket.socket(family) as server:
         server.bind(("", PORT))
         server.listen(socket.SOMAXCONN)
-        server.settimeout(patience)
+        server.settimeout(timeout)
         while len(arrived) < expected:
             try:
-                guest, _ = server.accept()
+                peer, _ = server.accept()
             except socket.timeout:
-                raise Failure(f"gather the gang: {len(arrived)} of {expected} peers came") from None
-            guest.settimeout(5)
+                raise PermanentError(f"gather the gang: {len(arrived)} of {expected} peers came") from None
+            peer.settimeout(5)
             try:
-                if guest.recv(5) == b"here ":
-                    arrived[guest.recv(255)] = guest
+                if peer.recv(5) == b"here ":
+                    arrived[peer.recv(255)] = peer
             except OSError:
-                guest.close()
-    word = os.urandom(32).hex().encode()
-    for guest in arrived.values():
-        with guest, contextlib.suppress(OSError):
-            guest.sendall(word)
-    return word
+                peer.close()
+    secret = os.urandom(32).hex().encode()
+    for peer in arrived.values():
+        with peer, contextlib.suppress(OSError):
+            peer.sendall(secret)
+    return secret
 
 
-def _join(me: str, first: str, patience: float) -> bytes:
+def _join(me: str, first: str, timeout: float) -> bytes:
     with socket.create_connection((first, PORT), timeout=5) as host:
         host.sendall(f"here {me}".encode())
-        host.settimeout(patience)
-        word = host.makefile("rb").read()
-    if not word:
+        host.settimeout(timeout)
+        secret = host.makefile("rb").read()
+    if not secret:
         raise ConnectionError("it left before the gang was complete")
-    return word
+    return secret

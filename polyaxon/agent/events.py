@@ -19,32 +19,32 @@ from urllib.parse import urlencode, urlsplit
 
 from .files.folder import parts_of
 from .files.tree import remove_tree
-from .server import MAY_PASS, Failure, request
+from .server import TRANSIENT_ERRORS, PermanentError, request
 
 EVERY = 3
-HEAD_START = 10
+FIRST_COPY_TIMEOUT = 10
 """How long TensorBoard waits for the first copy. A page that opens on no data says that there is none."""
 MAX_DEPTH = 100
 """TensorBoard's own walk recurses."""
-TROUBLE = (Failure, ValueError, *MAY_PASS)
+COPY_ERRORS = (PermanentError, ValueError, *TRANSIENT_ERRORS)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the copy is removed
     with tempfile.TemporaryDirectory(prefix="polyaxon-events-") as folder:
-        follower = Follower(int(os.environ["POLYAXON_EXPERIMENT_ID"]), Path(folder))
-        threading.Thread(target=follower.run, daemon=True).start()
-        follower.has_copied.wait(HEAD_START)
+        event_files = EventFileSync(int(os.environ["POLYAXON_EXPERIMENT_ID"]), Path(folder))
+        threading.Thread(target=event_files.run, daemon=True).start()
+        event_files.has_copied.wait(FIRST_COPY_TIMEOUT)
         status = subprocess.call([*sys.argv[1:], f"--logdir={folder}"])
     sys.exit(128 - status if status < 0 else status)
 
 
-class Follower:
+class EventFileSync:
     def __init__(self, tensorboard: int, root: Path) -> None:
         self._tensorboard, self._root = tensorboard, root
         self._folders: dict[int, Path] = {}
         self._settled_at: dict[int, str | None] = {}
-        self._last_said: dict[str, str] = {}
+        self._last_logged: dict[str, str] = {}
         self.has_copied = threading.Event()
 
     def run(self) -> None:
@@ -52,8 +52,8 @@ class Follower:
             started = time.monotonic()
             try:
                 self.catch_up()
-            except TROUBLE as error:
-                self._say("The runs", f"cannot be listed: {error}")
+            except COPY_ERRORS as error:
+                self._log_change("The runs", f"cannot be listed: {error}")
             self.has_copied.set()
             time.sleep(max(EVERY, min(3 * (time.monotonic() - started), 60)))  # a large sweep must not hog the server
 
@@ -68,15 +68,17 @@ class Follower:
             folder = self._folders.setdefault(pk, self._root.joinpath(*parts_of(run["folder"])))
             try:
                 count = _copy_run(pk, folder)
-            except TROUBLE as error:
-                self._say(f"Experiment {pk}", f"cannot be read: {error}")
+            except COPY_ERRORS as error:
+                self._log_change(f"Experiment {pk}", f"cannot be read: {error}")
             else:
                 self._settled_at[pk] = run["settled_at"]
-                self._say(f"Experiment {pk}", "is shown" if count else "has no event files in its outputs so far")
+                self._log_change(
+                    f"Experiment {pk}", "is shown" if count else "has no event files in its outputs so far"
+                )
 
-    def _say(self, subject: str, news: str) -> None:
-        if self._last_said.get(subject) != news:
-            self._last_said[subject] = news
+    def _log_change(self, subject: str, news: str) -> None:
+        if self._last_logged.get(subject) != news:
+            self._last_logged[subject] = news
             print(subject, news, flush=True)
 
 

@@ -17,18 +17,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import snapshot, spool, tunnel
-from .barrier import meet
+from .barrier import wait_for_gang
 from .files.folder import Folder
 from .files.store import overwrite
-from .launcher import Kubelet, Launcher
+from .launcher import Launcher, SidecarLauncher
 from .outputs import saving
-from .outputs.keeping import OnVolume, ThroughServer, fetch_outputs
-from .server import MAY_PASS, Failure, has_server, request, retry, send_lines
+from .outputs.output_sync import ServerSync, VolumeSync, fetch_outputs
+from .server import TRANSIENT_ERRORS, PermanentError, has_server, request, retry, send_lines
 from .volume_links import link_volume
 
 CANNOT_START = 2
-FETCH_PATIENCE = 300
-STOP_PATIENCE = 120
+FETCH_TIMEOUT = 300
+STOP_TIMEOUT = 120
 """Once the pod is being stopped, how long saving may go on without success. Until then there is no limit."""
 METRICS_WAIT = "metrics are unsent: "
 """In the helper's log, this tells the platform that a silent job has not stalled."""
@@ -43,17 +43,17 @@ class UploadTask(NamedTuple):
 
 def main() -> None:
     args = _arguments()
-    launcher = (Kubelet if args.sidecar else Launcher)(args.folder)
+    launcher = (SidecarLauncher if args.sidecar else Launcher)(args.folder)
     if args.tunnel:
         tunnel.start()
     try:
-        keeping = _prepare(args, launcher)
-    except Failure as error:
+        output_sync = _prepare(args, launcher)
+    except PermanentError as error:
         launcher.refuse()
         print(f"polyaxon could not {error}", file=sys.stderr)
         sys.exit(CANNOT_START)
-    if keeping or (args.track_as and has_server()):
-        Uploader(args, launcher).run(keeping)
+    if output_sync or (args.track_as and has_server()):
+        Uploader(args, launcher).run(output_sync)
     else:
         launcher.release()
         launcher.has_ended.wait()
@@ -86,28 +86,28 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _prepare(args: argparse.Namespace, launcher: Launcher) -> OnVolume | ThroughServer | None:
+def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | ServerSync | None:
     if args.code:
-        retry(lambda: _fetch_code(args), "fetch the code", FETCH_PATIENCE)
+        retry(lambda: _fetch_code(args), "fetch the code", FETCH_TIMEOUT)
     for folder in args.upstream:
         fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
-        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_PATIENCE)
-    keeping = _keeping(args)
-    if keeping and args.restore:
-        retry(keeping.restore, f"fetch the outputs of #{args.experiment}", FETCH_PATIENCE)
+        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_TIMEOUT)
+    output_sync = _output_sync(args)
+    if output_sync and args.restore:
+        retry(output_sync.restore, f"fetch the outputs of #{args.experiment}", FETCH_TIMEOUT)
     for path, target in args.links.items():
         link_volume(args.code, path, target)
     has_fetched = args.restore and not args.on_volume
-    launcher.hand_over(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
+    launcher.give_to_user(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
     if args.size > 1:
-        (args.folder / "secret").write_bytes(meet(args.me, args.first, args.size, args.patience))
-    return keeping
+        (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.patience))
+    return output_sync
 
 
-def _keeping(args: argparse.Namespace) -> OnVolume | ThroughServer | None:
+def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:
     if args.on_volume:
-        return OnVolume(args)
-    return ThroughServer(args) if args.save_as and has_server() else None
+        return VolumeSync(args)
+    return ServerSync(args) if args.save_as and has_server() else None
 
 
 def _fetch_code(args: argparse.Namespace) -> None:
@@ -123,19 +123,19 @@ class Uploader:
         self._give_up_at: float | None = None
         self._losses: list[str] = []
 
-    def run(self, keeping: OnVolume | ThroughServer | None) -> None:
-        args, errands = self._args, []
-        if keeping:
-            errands.append(UploadTask(keeping.start(self._renew_patience), saving.EVERY))
+    def run(self, output_sync: VolumeSync | ServerSync | None) -> None:
+        args, tasks = self._args, []
+        if output_sync:
+            tasks.append(UploadTask(output_sync.start(self._extend_deadline), saving.EVERY))
         if args.track_as and has_server():
             args.spool.mkdir(exist_ok=True)
             args.spool.chmod(0o777)  # the command may run as another user
             records = spool.Spool(args.spool, self._send_lines)
-            errands.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
+            tasks.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
         signal.signal(signal.SIGTERM, self._on_stop)
         self._launcher.release()
         # Each has a thread, so that a large checkpoint holds up no metric.
-        threads = [threading.Thread(target=self._attend, args=(errand,), daemon=True) for errand in errands]
+        threads = [threading.Thread(target=self._run_task, args=(task,), daemon=True) for task in tasks]
         for thread in threads:
             thread.start()
         while not self._launcher.has_begun.wait(1):
@@ -147,39 +147,39 @@ class Uploader:
         if self._losses:
             sys.exit(self._losses[0])  # the platform quotes the last line
 
-    def _attend(self, errand: UploadTask) -> None:
+    def _run_task(self, task: UploadTask) -> None:
         try:
-            while not self._launcher.has_ended.wait(errand.every):
-                self._try(errand, final=False)
-            self._renew_patience()
-            while not self._try(errand, final=True):
+            while not self._launcher.has_ended.wait(task.every):
+                self._try(task, final=False)
+            self._extend_deadline()
+            while not self._try(task, final=True):
                 time.sleep(1)
         except Exception as error:
-            self._losses.append(f"{errand.prefix}{error}")
+            self._losses.append(f"{task.prefix}{error}")
 
-    def _try(self, errand: UploadTask, *, final: bool) -> bool:
+    def _try(self, task: UploadTask, *, final: bool) -> bool:
         try:
-            errand.deliver(final)
-        except (Failure, *MAY_PASS) as error:
+            task.deliver(final)
+        except (PermanentError, *TRANSIENT_ERRORS) as error:
             is_late = self._give_up_at is not None and time.monotonic() > self._give_up_at
-            if final and (is_late or isinstance(error, Failure)):
+            if final and (is_late or isinstance(error, PermanentError)):
                 raise
-            sys.stderr.write(f"{errand.prefix}{error}\n")
+            sys.stderr.write(f"{task.prefix}{error}\n")
             sys.stderr.flush()
             return False
         return True
 
     def _send_lines(self, lines: bytes, stream: str, offset: int) -> None:
         send_lines(self._args.experiment, self._args.track_as, lines, stream, offset)
-        self._renew_patience()
+        self._extend_deadline()
 
     def _on_stop(self, *_: object) -> None:
-        self._give_up_at = time.monotonic() + STOP_PATIENCE
+        self._give_up_at = time.monotonic() + STOP_TIMEOUT
         self._launcher.on_stop()
 
-    def _renew_patience(self) -> None:
+    def _extend_deadline(self) -> None:
         if self._give_up_at:
-            self._give_up_at = time.monotonic() + STOP_PATIENCE
+            self._give_up_at = time.monotonic() + STOP_TIMEOUT
 
 
 if __name__ == "__main__":

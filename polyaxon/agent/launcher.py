@@ -17,7 +17,7 @@ class Launcher:
         self.folder = folder
         self.has_begun, self.has_ended = threading.Event(), threading.Event()
 
-    def hand_over(self, folders: list[Path]) -> None:
+    def give_to_user(self, folders: list[Path]) -> None:
         """The main container may run as another user, and scripts write beside themselves."""
         while not (self.folder / "user").exists():
             time.sleep(0.02)
@@ -55,10 +55,10 @@ class Launcher:
         self.has_ended.set()
 
 
-class Kubelet(Launcher):
+class SidecarLauncher(Launcher):
     """Without `launch.sh`, the helper is a sidecar: kubelet starts the command once it is ready, and stops it after."""
 
-    def hand_over(self, folders: list[Path]) -> None:
+    def give_to_user(self, folders: list[Path]) -> None:
         for node in _contents(folders):
             _open_to_all(node)
 

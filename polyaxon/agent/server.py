@@ -16,19 +16,19 @@ from typing import IO, NamedTuple, TypeVar
 from .files.archive import Changed, pack
 from .files.folder import Entry, Folder
 
-SILENCE = 30
+READ_TIMEOUT = 30
 STORE_TIMEOUT = 1800
 """The server answers once it has stored what was sent, which for a large file takes long."""
-MAY_PASS = (OSError, EOFError, HTTPException, tarfile.TarError, Changed)
+TRANSIENT_ERRORS = (OSError, EOFError, HTTPException, tarfile.TarError, Changed)
 
 Result = TypeVar("Result")
 
 
-class Failure(Exception):
+class PermanentError(Exception):
     """Trying again would not help."""
 
 
-class TooLarge(Failure):
+class TooLarge(PermanentError):
     """The request is over a limit of the server's, or of a proxy before it."""
 
 
@@ -48,26 +48,26 @@ def request(
     route: str,
     body: bytes | Iterable[bytes] | None = None,
     headers: dict[str, str] | None = None,
-    timeout: float = SILENCE,
+    timeout: float = READ_TIMEOUT,
     server: Server | None = None,
 ) -> IO[bytes]:
     """A GET, or with a body a POST, of a route under /api/v1/."""
     server = server or Server(os.environ["POLYAXON_JOB_API_URL"], os.environ.get("POLYAXON_JOB_TOKEN", ""))
-    asked = urllib.request.Request(f"{server.url}/api/v1/{route}", body, headers or {})
-    asked.add_unredirected_header("Authorization", f"Bearer {server.token}")
+    outgoing = urllib.request.Request(f"{server.url}/api/v1/{route}", body, headers or {})
+    outgoing.add_unredirected_header("Authorization", f"Bearer {server.token}")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler(None if server.uses_proxy else {}))
     try:
-        answer: IO[bytes] = opener.open(asked, timeout=timeout)
+        response: IO[bytes] = opener.open(outgoing, timeout=timeout)
     except urllib.error.HTTPError as error:
         words = error.reason
         with contextlib.suppress(ValueError, KeyError, TypeError):
             words = json.load(error)["detail"]
-        lasting = TooLarge if error.code == 413 else Failure
-        kind = ConnectionError if error.code >= 500 or error.code in (408, 429) else lasting
+        permanent = TooLarge if error.code == 413 else PermanentError
+        kind = ConnectionError if error.code >= 500 or error.code in (408, 429) else permanent
         raise kind(f"the server answered {error.code}: {words}") from error
     except urllib.error.URLError as error:
         raise ConnectionError(f"{server.url} cannot be reached: {error.reason}") from error
-    return answer
+    return response
 
 
 def send_lines(
@@ -85,13 +85,13 @@ def send_outputs(
     request(route, body, {"Content-Type": "application/x-tar"}, STORE_TIMEOUT, server).close()
 
 
-def retry(action: Callable[[], Result], what: str, patience: float) -> Result:
+def retry(action: Callable[[], Result], what: str, timeout: float) -> Result:
     started = time.monotonic()
     while True:
         try:
             return action()
-        except (Failure, *MAY_PASS) as error:
+        except (PermanentError, *TRANSIENT_ERRORS) as error:
             waited = time.monotonic() - started
-            if waited > patience or isinstance(error, Failure):
-                raise Failure(f"{what}: {error}") from error
+            if waited > timeout or isinstance(error, PermanentError):
+                raise PermanentError(f"{what}: {error}") from error
             time.sleep(min(0.1 + waited / 20, 2))

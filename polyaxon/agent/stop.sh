@@ -145,14 +145,14 @@ signal_savers() {
 
 # A chain is a saver and those above it, which get the signal when no saver is left beneath them.
 wait_for_savers() {
-  bereft=,
+  lost_a_saver=,
   while [ -n "$chains" ]; do
     nap 0.1
     live='' freed=''
     for chain in $chains; do
       if is_alive "${chain%%,*}"; then live="$live $chain"; else freed="$freed${chain#*,}"; fi
     done
-    chains=$live bereft=$bereft$freed ended='' serving=''
+    chains=$live lost_a_saver=$lost_a_saver$freed ended='' serving=''
     IFS=,
     for pid in $freed; do
       case "$live" in *,$pid,*) continue ;; esac
@@ -161,7 +161,7 @@ wait_for_savers() {
     unset IFS
     terminate $ended
     # torchrun holds the ranks' store, so it runs in short turns for as long as all of them live.
-    for pid in $watchers; do case $bereft in *,$pid,*) ;; *) serving="$serving $pid" ;; esac; done
+    for pid in $watchers; do case $lost_a_saver in *,$pid,*) ;; *) serving="$serving $pid" ;; esac; done
     [ -z "$serving" ] || { send CONT $serving; nap 0.02; send STOP $serving; }
   done
 }

@@ -10,46 +10,46 @@ import socket
 import threading
 from collections.abc import Callable
 
-DOCK_PORT = 2220
+TUNNEL_PORT = 2220
 API_PORT = 2219
 CALL = b"?"
 ANSWER = b"!"
-PATIENCE = 10
+TIMEOUT = 10
 
 
 def start() -> None:
-    _in_background(_serve, _listen(API_PORT), _listen(DOCK_PORT))
+    _in_background(_serve, _listen(API_PORT), _listen(TUNNEL_PORT))
 
 
-def _serve(api: socket.socket, dock: socket.socket) -> None:
-    dock.settimeout(PATIENCE)
+def _serve(api: socket.socket, tunnel: socket.socket) -> None:
+    tunnel.settimeout(TIMEOUT)
     while True:
-        _in_background(_join, api.accept()[0], dock)
+        _in_background(_join, api.accept()[0], tunnel)
 
 
-def _join(client: socket.socket, dock: socket.socket) -> None:
+def _join(client: socket.socket, tunnel: socket.socket) -> None:
     with client, contextlib.suppress(OSError):
         while True:
-            with dock.accept()[0] as line:
-                if _is_alive(line):
-                    _in_background(_pour, client, line)
-                    _pour(line, client)
+            with tunnel.accept()[0] as connection:
+                if _is_alive(connection):
+                    _in_background(_copy_stream, client, connection)
+                    _copy_stream(connection, client)
                     return
 
 
-def _is_alive(line: socket.socket) -> bool:
+def _is_alive(connection: socket.socket) -> bool:
     try:
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        line.settimeout(PATIENCE)
-        line.sendall(CALL)
-        return line.recv(1) == ANSWER
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(TIMEOUT)
+        connection.sendall(CALL)
+        return connection.recv(1) == ANSWER
     except OSError:
         return False
     finally:
-        line.settimeout(None)
+        connection.settimeout(None)
 
 
-def _pour(source: socket.socket, target: socket.socket) -> None:
+def _copy_stream(source: socket.socket, target: socket.socket) -> None:
     with contextlib.suppress(OSError):
         for block in iter(lambda: source.recv(1 << 18), b""):
             target.sendall(block)

@@ -20,7 +20,7 @@ STARTUP = shlex.quote(str(SCRIPTS / "startup"))
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class JobContext:
     """Where a backend's jobs find things."""
 
     site: Site
@@ -33,12 +33,12 @@ class Surroundings:
     """Whether the folder that was uploaded is within the jobs' reach."""
 
 
-def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
-    spec, site = gang.plan.spec, around.site
+def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
+    spec, site = gang.plan.spec, context.site
     launch = gang.plan.launch(replica, site)
-    data = {volume.name: around.volume_path(volume) for volume in gang.attachments.data}
+    data = {volume.name: context.volume_path(volume) for volume in gang.attachments.data}
     upstream = {
-        kind: [around.upstream_path(run) for run in gang.upstream if run.listed_under == kind]
+        kind: [context.upstream_path(run) for run in gang.upstream if run.listed_under == kind]
         for kind in ("jobs", "experiments")
     }
     env = {
@@ -49,21 +49,21 @@ def prepare(gang: Gang, replica: Replica, around: Surroundings) -> Launch:
         "POLYAXON_RUN_OUTPUTS_PATH": site.outputs_path,
         "POLYAXON_RUN_DATA_PATHS": json.dumps(data),
         "POLYAXON_REFS_OUTPUTS_PATHS": json.dumps(upstream),
-        **({"POLYAXON_JOB_API_URL": around.api_url} if around.api_url else {}),
-        **({"POLYAXON_SPOOL": spool} if (spool := around.spool_path(replica)) else {}),
+        **({"POLYAXON_JOB_API_URL": context.api_url} if context.api_url else {}),
+        **({"POLYAXON_SPOOL": spool} if (spool := context.spool_path(replica)) else {}),
         **launch.env,
         **spec.environment.env,
     }
     exports = _exports((name, value) for name, value in spec.build.env_vars if name not in spec.environment.env)
-    if around.library_path:
-        exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(around.library_path)}; '
+    if context.library_path:
+        exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(context.library_path)}; '
     script = launch.command
-    if around.redirects_imports:
+    if context.redirects_imports:
         exports += f'export PYTHONPATH={STARTUP}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script)
     exports += defaults.thread_counts(replica, launch, _users_words(spec.role(replica.role), spec.command))
-    if around.api_url:
-        exports += defaults.proxy_exception(around.api_url) + defaults.mlflow_address(replica, around.api_url)
+    if context.api_url:
+        exports += defaults.proxy_exception(context.api_url) + defaults.mlflow_address(replica, context.api_url)
     return Launch(exports + script, env, launch.folders)
 
 

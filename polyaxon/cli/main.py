@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from polyaxon import __version__
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.cli import connection
 from polyaxon.cli.output import BadInput, note
 from polyaxon.client import ApiError, Unreachable
@@ -57,7 +57,7 @@ class Commands(click.Group):
             note(str(error))
             sys.exit(1)
         except OSError as error:
-            if not (no_room := why_no_room(error)):
+            if not (no_room := disk_full_reason(error)):
                 raise
             # What waits in the buffer would fail again as Python exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from polyaxon.agent.files.disk_full import NO_ROOM
+from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
 from polyaxon.cli import progress
 from polyaxon.cli.options import no_upload_option, project_option, split_tags, together
 from polyaxon.cli.output import BadInput, note, print_json
@@ -115,7 +115,7 @@ def _write(lists: Iterable[Json], files: Sequence[Path], as_json: bool) -> None:
         try:
             file.write_text(_text(objects, as_json=file.suffix.lower() == ".json"))
         except OSError as error:
-            if error.errno in NO_ROOM and file.is_file():
+            if error.errno in DISK_FULL_ERRNOS and file.is_file():
                 file.unlink()  # `kubectl create` would take the first half for the whole
             raise BadInput(f"--export: {error}") from error
         count += len(objects["items"])

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from polyaxon.agent.files.folder import BLOCK, BadPath, Entry, parts_of
 from polyaxon.storage.address import UNFIT_FOR_KEYS, Address, key_of
 from polyaxon.storage.links import follow
-from polyaxon.storage.s3 import S3, Answer, PastTheEnd
+from polyaxon.storage.s3 import S3, RangeNotSatisfiable, Response
 
 PAGE = 1000
 PART = 8 * BLOCK
@@ -98,7 +98,7 @@ class Bucket:
     def _key(self, path: str) -> str:
         return key_of(self.prefix, path)
 
-    def _pages(self, after: str = "", size: int | None = None) -> Iterator[list[Answer]]:
+    def _pages(self, after: str = "", size: int | None = None) -> Iterator[list[Response]]:
         place = {"StartAfter": self._folder + after} if after else {}
         while True:
             page = self.s3.call("list_objects_v2", Prefix=self._folder, MaxKeys=size or PAGE, **place)
@@ -121,13 +121,15 @@ class Bucket:
 
     def _get(self, path: str, start: int) -> tuple[Entry, IO[bytes]]:
         try:
-            answer = self.s3.call("get_object", Key=self._key(path), **({"Range": f"bytes={start}-"} if start else {}))
-        except PastTheEnd:
+            response = self.s3.call(
+                "get_object", Key=self._key(path), **({"Range": f"bytes={start}-"} if start else {})
+            )
+        except RangeNotSatisfiable:
             return self.entry(path), io.BytesIO()
-        if answer.get("ETag") == '""':  # SeaweedFS serves a folder as if it were an empty file
-            answer["Body"].close()
+        if response.get("ETag") == '""':  # SeaweedFS serves a folder as if it were an empty file
+            response["Body"].close()
             raise FileNotFoundError(path)
-        return _entry(path, answer), self.s3.content(answer)
+        return _entry(path, response), self.s3.content(response)
 
     def _link_at(self, path: str) -> str | None:
         return found.link if (found := self._peek(path)) else None
@@ -170,11 +172,11 @@ def _metadata(entry: Entry) -> dict[str, str]:
     return metadata | {"link": link}
 
 
-def _entry(path: str, answer: Answer) -> Entry:
+def _entry(path: str, response: Response) -> Entry:
     """An object that another tool has put there lacks our metadata, or has its own under the same names."""
-    metadata = {name.lower(): value for name, value in answer["Metadata"].items()}
-    size = int(answer.get("ContentRange", "").rpartition("/")[2] or answer["ContentLength"])
-    entry = Entry(path, size, answer["LastModified"].timestamp())
+    metadata = {name.lower(): value for name, value in response["Metadata"].items()}
+    size = int(response.get("ContentRange", "").rpartition("/")[2] or response["ContentLength"])
+    entry = Entry(path, size, response["LastModified"].timestamp())
     with contextlib.suppress(KeyError, ValueError):
         entry = entry._replace(modified=float(metadata["mtime"]))
     with contextlib.suppress(KeyError, ValueError):

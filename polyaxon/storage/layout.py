@@ -15,7 +15,7 @@ from polyaxon.agent.files.store import Store
 from polyaxon.storage import shipping
 from polyaxon.storage.files import write_atomically
 from polyaxon.storage.logs import files as log_files
-from polyaxon.storage.shipping import BEGUN, Shipment
+from polyaxon.storage.shipping import BEGUN, LogShipper
 
 KEPT_UNUSED = 3600
 """Seconds for which the working copies of an attempt's logs stay after their last use."""
@@ -55,43 +55,45 @@ class Storage:
         """From now on, and until they are removed, an attempt's logs are stored."""
         self.attempt_logs(experiment, attempt).mkdir(parents=True, exist_ok=True)
         if self.bucket:
-            self.keep_logs(experiment, attempt)
-            self._place(experiment, attempt).put(Entry(BEGUN), io.BytesIO())
+            self.touch_logs(experiment, attempt)
+            self._attempt_store(experiment, attempt).put(Entry(BEGUN), io.BytesIO())
 
-    def shipment(self, experiment: int, attempt: int, job: str) -> Shipment:
-        return Shipment(self._place(experiment, attempt), self.job_log(experiment, attempt, job))
+    def shipper(self, experiment: int, attempt: int, job: str) -> LogShipper:
+        return LogShipper(self._attempt_store(experiment, attempt), self.job_log(experiment, attempt, job))
 
     def fetch_logs(self, experiment: int, attempt: int, jobs: Iterable[str]) -> None:
         if self.bucket:
-            self.keep_logs(experiment, attempt)
-            shipping.pull(self._place(experiment, attempt), [self.job_log(experiment, attempt, job) for job in jobs])
+            self.touch_logs(experiment, attempt)
+            shipping.pull(
+                self._attempt_store(experiment, attempt), [self.job_log(experiment, attempt, job) for job in jobs]
+            )
 
     def log_ending(self, experiment: int, attempt: int, job: str) -> Path:
         """A file that ends as the log does. It is closed only once all of the log is safe."""
         log = self.job_log(experiment, attempt, job)
         if not self.bucket:
             return log
-        self.keep_logs(experiment, attempt)
-        return shipping.pull_ending(self._place(experiment, attempt), log)
+        self.touch_logs(experiment, attempt)
+        return shipping.pull_ending(self._attempt_store(experiment, attempt), log)
 
     def last_logged(self, experiment: int, attempt: int) -> datetime | None:
         """As every machine can know it."""
         if not self.bucket:
             return log_files.last_written(self.attempt_logs(experiment, attempt))
-        times = [entry.modified for entry in self._place(experiment, attempt).entries() if entry.path != BEGUN]
+        times = [entry.modified for entry in self._attempt_store(experiment, attempt).entries() if entry.path != BEGUN]
         return datetime.fromtimestamp(max(times), UTC) if times else None
 
-    def keep_last_sight(self, experiment: int, attempt: int, job: str, pod: str) -> None:
+    def store_last_status(self, experiment: int, attempt: int, job: str, pod: str) -> None:
         """Raises FileNotFoundError if the logs were removed."""
         if self.bucket:
-            entry = Entry(_last_sight(job))
-            shipping.put_unless_deleted(self._place(experiment, attempt), entry, io.BytesIO(pod.encode()))
+            entry = Entry(_last_status_name(job))
+            shipping.put_unless_deleted(self._attempt_store(experiment, attempt), entry, io.BytesIO(pod.encode()))
         else:
-            write_atomically(self.attempt_logs(experiment, attempt) / _last_sight(job), pod)
+            write_atomically(self.attempt_logs(experiment, attempt) / _last_status_name(job), pod)
 
-    def last_sight(self, experiment: int, attempt: int, job: str) -> bytes | None:
+    def last_status(self, experiment: int, attempt: int, job: str) -> bytes | None:
         try:
-            with self._place(experiment, attempt).open(_last_sight(job))[1] as content:
+            with self._attempt_store(experiment, attempt).open(_last_status_name(job))[1] as content:
                 return content.read()
         except FileNotFoundError:
             return None
@@ -104,7 +106,7 @@ class Storage:
             stored.clear()
         Folder(self.logs(experiment)).clear()
 
-    def keep_logs(self, experiment: int, attempt: int) -> None:
+    def touch_logs(self, experiment: int, attempt: int) -> None:
         """Puts off the eviction of their working copies."""
         if self.bucket:
             with contextlib.suppress(FileNotFoundError):
@@ -115,18 +117,20 @@ class Storage:
         for folder in self.root.glob("logs/*/*") if self.bucket else ():
             with contextlib.suppress(FileNotFoundError):
                 if _is_unused(folder):
-                    stored = {entry.path for entry in self._place(int(folder.parent.name), int(folder.name)).entries()}
+                    stored = {
+                        entry.path for entry in self._attempt_store(int(folder.parent.name), int(folder.name)).entries()
+                    }
                     is_safe = BEGUN not in stored or all(log.name in stored for log in folder.glob("*.log"))
                     if is_safe and _is_unused(folder):
                         shutil.rmtree(folder)
                         with contextlib.suppress(OSError):
                             folder.parent.rmdir()  # only if it is empty
 
-    def _place(self, experiment: int, attempt: int) -> Store:
+    def _attempt_store(self, experiment: int, attempt: int) -> Store:
         return self.files.below(f"logs/{experiment}/{attempt}")
 
 
-def _last_sight(job: str) -> str:
+def _last_status_name(job: str) -> str:
     return f"{job}.pod.json"
 
 

@@ -6,24 +6,24 @@ from typing import NamedTuple
 MAX_LINKS = 40
 
 
-class Way(NamedTuple):
+class ResolvedPath(NamedTuple):
     target: str | None
     """Without links; `.` is the root. None if the path leads out of the root, or in a circle."""
     links: list[str]
 
 
-def follow(path: str, link_at: Callable[[str], str | None]) -> Way:
+def follow(path: str, link_at: Callable[[str], str | None]) -> ResolvedPath:
     """`link_at` gives the text of the link at a path, or None if no link is there."""
     done: list[str] = []
     links: list[str] = []
     if path.startswith("/"):
-        return Way(None, links)
+        return ResolvedPath(None, links)
     ahead = path.split("/")
     while ahead:
         part = ahead.pop(0)
         if part == "..":
             if not done:
-                return Way(None, links)
+                return ResolvedPath(None, links)
             done.pop()
         elif part not in ("", "."):
             if (link := link_at(step := "/".join([*done, part]))) is None:
@@ -31,6 +31,6 @@ def follow(path: str, link_at: Callable[[str], str | None]) -> Way:
                 continue
             links.append(step)
             if link.startswith("/") or len(links) > MAX_LINKS:
-                return Way(None, links)
+                return ResolvedPath(None, links)
             ahead[:0] = link.split("/")
-    return Way("/".join(done) or ".", links)
+    return ResolvedPath("/".join(done) or ".", links)

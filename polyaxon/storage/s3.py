@@ -14,7 +14,7 @@ from polyaxon.agent.files.folder import BadPath
 from polyaxon.storage.address import Address
 from polyaxon.storage.streams import reading_from
 
-Answer = dict[str, Any]
+Response = dict[str, Any]
 
 CONFIG = Config(
     # Both tries end within a lease's term.
@@ -28,7 +28,7 @@ CONFIG = Config(
 )
 
 
-class PastTheEnd(Exception):
+class RangeNotSatisfiable(Exception):
     pass
 
 
@@ -38,20 +38,20 @@ class S3:
         self._lock = threading.Lock()
         self._client: Any = None
 
-    def call(self, operation: str, **arguments: Any) -> Answer:
+    def call(self, operation: str, **arguments: Any) -> Response:
         with self._translating(arguments.get("Key")):
-            answer: Answer = getattr(self._connected(), operation)(Bucket=self._address.bucket, **arguments)
-        for refused in answer.get("Errors", []):  # a deletion of many reports them inside a 200
-            raise self._trouble(f"refused to delete {refused.get('Key')}: {refused.get('Message')}")
-        return answer
+            response: Response = getattr(self._connected(), operation)(Bucket=self._address.bucket, **arguments)
+        for refused in response.get("Errors", []):  # a deletion of many reports them inside a 200
+            raise self._error(f"refused to delete {refused.get('Key')}: {refused.get('Message')}")
+        return response
 
-    def content(self, answer: Answer) -> IO[bytes]:
+    def content(self, response: Response) -> IO[bytes]:
         def read(size: int) -> bytes:
             with self._translating():
-                block: bytes = answer["Body"].read(size)
+                block: bytes = response["Body"].read(size)
             return block
 
-        return reading_from(read, answer["Body"].close)
+        return reading_from(read, response["Body"].close)
 
     def _connected(self) -> Any:
         with self._lock:
@@ -73,15 +73,15 @@ class S3:
             if code == "KeyTooLongError":
                 raise BadPath("the name is too long for this S3 server") from None
             if code == "InvalidRange":
-                raise PastTheEnd from None
-            raise self._trouble(f"answered {code}: {words}") from error
+                raise RangeNotSatisfiable from None
+            raise self._error(f"answered {code}: {words}") from error
         except NoCredentialsError as error:
-            raise self._trouble("needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY") from error
+            raise self._error("needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY") from error
         except (BotoCoreError, urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             # Without the object's URL, the sentence stays the same from one try to the next.
             cause = str(error).partition(' URL: "')[0]
             where = f" at {self._client.meta.endpoint_url}" if self._client else ""
-            raise self._trouble(f"cannot be reached{where}: {cause}") from error
+            raise self._error(f"cannot be reached{where}: {cause}") from error
 
-    def _trouble(self, what: str) -> ConnectionError:
+    def _error(self, what: str) -> ConnectionError:
         return ConnectionError(f"the storage bucket {self._address.bucket} {what.rstrip('.')}")

@@ -41,14 +41,14 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shipped:
+class ShippedLog:
     """What the bucket has of one log."""
 
     segments: list[Segment]
     is_whole: bool
 
     @classmethod
-    def among(cls, listing: Iterable[Entry], log: Path) -> "Shipped":
+    def among(cls, listing: Iterable[Entry], log: Path) -> "ShippedLog":
         segments = []
         for entry in listing:
             folder, _, name = entry.path.partition("/")
@@ -63,36 +63,36 @@ class Shipped:
         return self.segments[-1].end if self.segments else 0
 
 
-def pull(place: Store, logs: Iterable[Path]) -> None:
+def pull(store: Store, logs: Iterable[Path]) -> None:
     """Brings the working copies of one attempt's logs up to date. Any number of readers may at once."""
-    if wanted := [log for log in logs if not (_receipt(log).exists() and log.exists())]:
-        listing = list(place.entries())
+    if wanted := [log for log in logs if not (_complete_marker(log).exists() and log.exists())]:
+        listing = list(store.entries())
         for log in wanted:
             try:
-                _pull(place, Shipped.among(listing, log), log)
+                _pull(store, ShippedLog.among(listing, log), log)
             except FileNotFoundError:  # the segments have just made way for the whole
-                _pull(place, Shipped.among(place.entries(), log), log)
+                _pull(store, ShippedLog.among(store.entries(), log), log)
 
 
-def pull_ending(place: Store, log: Path) -> Path:
+def pull_ending(store: Store, log: Path) -> Path:
     """A file with the last records of what the bucket has. Its last is the log's END only if the bucket has it all."""
     if files.is_closed(ending := log.with_suffix(".ending")):
         return ending
-    shipped = Shipped.among(place.entries(), log)
+    shipped = ShippedLog.among(store.entries(), log)
     start, text = max(0, shipped.size - BLOCK), b""
     with contextlib.suppress(FileNotFoundError):  # as above; the monitor's wake-up follows
-        text = b"".join(_blocks(place, shipped, start))
+        text = b"".join(_blocks(store, shipped, start))
     lines = text.split(b"\n")[1 if start else 0 : -1]
     kept = [line + b"\n" for line in lines if shipped.is_whole or Record.parse(line).flag != END]
     Folder(log.parent).put(Entry(ending.name), io.BytesIO(b"".join(kept)))
     return ending
 
 
-class Shipment:
+class LogShipper:
     """The writer's side of one log. Each step can be repeated, and raises FileNotFoundError after a deletion."""
 
-    def __init__(self, place: Store, log: Path) -> None:
-        self._place, self._log = place, log
+    def __init__(self, store: Store, log: Path) -> None:
+        self._attempt_store, self._log = store, log
         self._lock = threading.RLock()
         self._last: Segment | None = None
         self._is_whole = False
@@ -106,13 +106,13 @@ class Shipment:
         """Fetches what an earlier writer has shipped, so that the working copy can be continued."""
         with self._lock:
             if not self._last:
-                listing = list(self._place.entries())
+                listing = list(self._attempt_store.entries())
                 if not any(entry.path == BEGUN for entry in listing):
                     raise FileNotFoundError(BEGUN)
-                shipped = Shipped.among(listing, self._log)
+                shipped = ShippedLog.among(listing, self._log)
                 self._log.parent.mkdir(parents=True, exist_ok=True)
                 os.utime(self._log.parent)  # or it might be evicted before the log is begun
-                _pull(self._place, shipped, self._log, as_writer=True)
+                _pull(self._attempt_store, shipped, self._log, as_writer=True)
                 self._is_whole, self._last = shipped.is_whole, [Segment("", 0, 0), *shipped.segments][-1]
             return self._last
 
@@ -129,57 +129,57 @@ class Shipment:
             last = self.take_over()
             if not self._is_whole:
                 if files.whole_size(self._log) < last.end:  # the working copy was removed under us
-                    pull(self._place, [self._log])
+                    pull(self._attempt_store, [self._log])
                 self._put(self._log.name, 0)
-                _receipt(self._log).touch()
+                _complete_marker(self._log).touch()
                 self._is_whole = True
-            self._place.below(_growing(self._log)).clear()
+            self._attempt_store.below(_growing(self._log)).clear()
 
     def _put(self, name: str, start: int) -> Segment:
         end = files.whole_size(self._log)
         self._log.parent.mkdir(parents=True, exist_ok=True)
         with self._log.open("a+b") as file:  # a job that could not start has left none
             file.seek(start)
-            put_unless_deleted(self._place, Entry(name, end - start), as_file(_head(file, end - start)))
+            put_unless_deleted(self._attempt_store, Entry(name, end - start), as_file(_head(file, end - start)))
         return Segment(name, start, end)
 
 
-def put_unless_deleted(place: Store, entry: Entry, content: IO[bytes]) -> None:
+def put_unless_deleted(store: Store, entry: Entry, content: IO[bytes]) -> None:
     """A deletion removes the marker first and we look for it last, so one of us clears the object away."""
-    place.put(entry, content)
+    store.put(entry, content)
     try:
-        place.entry(BEGUN)
+        store.entry(BEGUN)
     except FileNotFoundError:
-        place.clear()
+        store.clear()
         raise
 
 
-def _pull(place: Store, shipped: Shipped, log: Path, *, as_writer: bool = False) -> None:
+def _pull(store: Store, shipped: ShippedLog, log: Path, *, as_writer: bool = False) -> None:
     size = log.stat().st_size if log.exists() else 0
     if not shipped.is_whole and (not shipped.size or (size >= shipped.size and not as_writer)):
         return
-    if (shipped.is_whole and size > shipped.size) or not _agrees(place, shipped, log, min(size, shipped.size)):
+    if (shipped.is_whole and size > shipped.size) or not _agrees(store, shipped, log, min(size, shipped.size)):
         log.unlink(missing_ok=True)  # a writer was cut off here, and another went on from what had been shipped
     log.parent.mkdir(parents=True, exist_ok=True)
     # Not for appending: a reader that races with us writes the same bytes to the same place.
     with writing_to(log.parent), os.fdopen(os.open(log, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-        file.writelines(_blocks(place, shipped, file.seek(0, os.SEEK_END)))
+        file.writelines(_blocks(store, shipped, file.seek(0, os.SEEK_END)))
     if shipped.is_whole:
-        _receipt(log).touch()
+        _complete_marker(log).touch()
 
 
-def _agrees(place: Store, shipped: Shipped, log: Path, end: int) -> bool:
+def _agrees(store: Store, shipped: ShippedLog, log: Path, end: int) -> bool:
     if not end:
         return True
     start = max(0, end - COMPARED)
     with log.open("rb") as file:
-        return os.pread(file.fileno(), end - start, start) == b"".join(_blocks(place, shipped, start, end))
+        return os.pread(file.fileno(), end - start, start) == b"".join(_blocks(store, shipped, start, end))
 
 
-def _blocks(place: Store, shipped: Shipped, start: int, end: int | None = None) -> Iterator[bytes]:
+def _blocks(store: Store, shipped: ShippedLog, start: int, end: int | None = None) -> Iterator[bytes]:
     for segment in shipped.segments:
         if (size := min(segment.end, end or segment.end) - start) > 0:
-            with place.open(segment.name, start - segment.start)[1] as content:
+            with store.open(segment.name, start - segment.start)[1] as content:
                 yield from archive.blocks(content, size, segment.name)
             start += size
 
@@ -189,7 +189,7 @@ def _growing(log: Path) -> str:
     return f"{log.stem}.growing"
 
 
-def _receipt(log: Path) -> Path:
+def _complete_marker(log: Path) -> Path:
     """It says that the working copy is whole, which spares a reader the bucket."""
     return log.with_suffix(".complete")
 

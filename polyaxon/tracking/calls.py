@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from . import artifacts, job, records
-from .notices import say_once
+from .notices import warn_once
 from .session import Session
 
-ENDINGS = ("succeeded", "failed", "stopped")
+FINAL_STATUSES = ("succeeded", "failed", "stopped")
 
 _session = Session()
 
@@ -24,7 +24,7 @@ def log_metrics(*given: Any, step: Any = None, **values: Any) -> None:
         if hasattr(argument, "items"):
             values = {**dict(argument.items()), **values}
         elif isinstance(argument, (str, list, tuple)) or (len(given) == 1 and not values):
-            say_once('log_metrics takes keywords or a dict; for a name and a value, call log_metric("loss", 0.3)')
+            warn_once('log_metrics takes keywords or a dict; for a name and a value, call log_metric("loss", 0.3)')
         elif argument is not None:
             step = argument
     if step is None:
@@ -43,7 +43,7 @@ def log_params(*given: Any, **params: Any) -> None:
         if isinstance(argument, Mapping) or hasattr(argument, "__dict__"):
             merged.update(argument if isinstance(argument, Mapping) else vars(argument))
         else:
-            say_once(f"log_params takes keywords or a dict, so this {type(argument).__name__} is left out")
+            warn_once(f"log_params takes keywords or a dict, so this {type(argument).__name__} is left out")
     _session.write(records.line(params={**merged, **params}))
 
 
@@ -68,7 +68,7 @@ def log_artifact(path: str | os.PathLike[str], name: str | None = None) -> None:
             own_name = Path(os.path.normpath(Path(path).absolute())).name
             artifacts.copy(Path(path), outputs, own_name if name is None else name)
     except (OSError, ValueError, TypeError) as error:
-        say_once(f"{path} was not copied to the outputs: {error}")
+        warn_once(f"{path} was not copied to the outputs: {error}")
 
 
 def log_artifacts(folder: str | os.PathLike[str], name: str = "") -> None:
@@ -107,10 +107,10 @@ def end(status: str | None = None, message: str = "", timeout: float | None = No
     It waits up to `timeout` seconds. Without one: while the server stores the run's records, and 10 s more.
     """
     if status is None:
-        status, why = _session.verdict()
+        status, why = _session.exit_status()
         message = message or ("" if status == "succeeded" else why)
-    if status not in ENDINGS:
-        raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!r}")
+    if status not in FINAL_STATUSES:
+        raise ValueError(f"a run ends as {', '.join(FINAL_STATUSES)}, not as {status!r}")
     _session.end(status, records.as_text(message), timeout)
 
 
@@ -144,7 +144,7 @@ def _spare_outputs() -> Path:
     try:
         folder = tempfile.mkdtemp(prefix="polyaxon-outputs-")
     except OSError:
-        say_once("neither ./outputs nor a temporary folder can be written")
+        warn_once("neither ./outputs nor a temporary folder can be written")
         return Path("outputs")
-    say_once(f"./outputs is not a folder that can be written, so the outputs go to {folder}")
+    warn_once(f"./outputs is not a folder that can be written, so the outputs go to {folder}")
     return Path(folder)

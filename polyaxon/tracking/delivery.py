@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ..agent.files.folder import Entry, Folder
 from ..agent.outputs import saving
-from ..agent.server import MAY_PASS, TooLarge, request, send_lines, send_outputs
+from ..agent.server import TRANSIENT_ERRORS, TooLarge, request, send_lines, send_outputs
 from ..agent.spool import Spool
 from . import clock, records
 from .destination import Destination
@@ -19,7 +19,7 @@ from .outbox import Outbox
 JOB = "master-0"
 BEAT_EVERY = 10
 KILLED = {"status": "failed", "message": "its script was killed, or left without saying how it ended"}
-PASSING = (*MAY_PASS, ValueError, LookupError, TypeError)
+RETRYABLE_ERRORS = (*TRANSIENT_ERRORS, ValueError, LookupError, TypeError)
 """Errors that another try may not meet. The last three come of a proxy's page in place of an answer."""
 
 

@@ -17,7 +17,7 @@ from .records import as_text
 TERMINATED = ("stopped", "its script got SIGTERM")
 
 
-class NotedHandler:
+class WrappedHandler:
     """Stands in for a script's own handler of SIGTERM, and is equal to it."""
 
     def __init__(self, handler: Callable[..., Any], note: Callable[[], None]) -> None:
@@ -34,7 +34,7 @@ class NotedHandler:
         return hash(self._handler)
 
 
-class Endings:
+class ExitWatcher:
     def __init__(self, before_dying: Callable[[], None]) -> None:
         self._before_dying = before_dying
         self._previous: Any = None
@@ -59,11 +59,11 @@ class Endings:
     def stop_watching(self) -> None:
         """In a forked child, which must die as promptly as it would without us."""
         self._exit, self._inherited = None, sys.exc_info()[1]
-        if self._is_in_charge:
+        if self._owns_sigterm:
             signal.signal(signal.SIGTERM, self._previous)
             self._previous = None
 
-    def verdict(self) -> tuple[str, str]:
+    def exit_status(self) -> tuple[str, str]:
         """The status and the message of a script that ends now."""
         error = self._error()
         if self._was_terminated:
@@ -87,7 +87,7 @@ class Endings:
         return self._exit or error
 
     @property
-    def _is_in_charge(self) -> bool:
+    def _owns_sigterm(self) -> bool:
         return bool(signal.getsignal(signal.SIGTERM) == self._on_sigterm)
 
     def _watch_later_handlers(self) -> None:
@@ -96,9 +96,9 @@ class Endings:
 
         @functools.wraps(original)
         def install(signalnum: int, handler: Any) -> Any:
-            is_ours = handler == self._on_sigterm or isinstance(handler, NotedHandler)
+            is_ours = handler == self._on_sigterm or isinstance(handler, WrappedHandler)
             if signalnum == signal.SIGTERM and callable(handler) and not is_ours:
-                handler = NotedHandler(handler, self._note_sigterm)
+                handler = WrappedHandler(handler, self._note_sigterm)
             return original(signalnum, handler)
 
         signal.signal = install
@@ -113,7 +113,7 @@ class Endings:
         self._note_sigterm()
         if callable(self._previous):
             self._previous(number, frame)
-        elif self._is_in_charge:  # or a later handler has called us, as Lightning's does, and will end the script
+        elif self._owns_sigterm:  # or a later handler has called us, as Lightning's does, and will end the script
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             try:
                 self._before_dying()

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..agent import spool
-from ..agent.server import Failure
+from ..agent.server import PermanentError
 from . import clock, watchdog
-from .delivery import PASSING, Delivery
+from .delivery import RETRYABLE_ERRORS, Delivery
 from .destination import Destination
-from .notices import say_once
+from .notices import warn_once
 from .outbox import Outbox, abandoned
 
 LAST_TRIES = 3
@@ -36,8 +36,8 @@ class ExternalRun:
         clock.tick(outbox)
         watchdog.start(outbox, destination)
         self._sender = threading.Thread(target=self._deliver, daemon=True)
-        self._catcher = threading.Thread(target=self._catch_up, daemon=True)
-        for thread in (self._sender, self._catcher):
+        self._resender = threading.Thread(target=self._resend_abandoned, daemon=True)
+        for thread in (self._sender, self._resender):
             with contextlib.suppress(RuntimeError):  # Python is shutting down; the next script will deliver it
                 thread.start()
 
@@ -58,15 +58,15 @@ class ExternalRun:
         self._waiting_since = time.monotonic()
         self._has_ended.set()
         try:
-            while self._sender.is_alive() and not self._has_tried.is_set() and self._left_of(timeout):
-                self._has_tried.wait(self._left_of(timeout))
-            if self._catcher.is_alive():
-                self._catcher.join(self._left_of(timeout))
+            while self._sender.is_alive() and not self._has_tried.is_set() and self._time_left(timeout):
+                self._has_tried.wait(self._time_left(timeout))
+            if self._resender.is_alive():
+                self._resender.join(self._time_left(timeout))
         finally:  # also on Ctrl-C
             if not self._is_delivered:
-                self._say_what_is_left()
+                self._warn_undelivered()
 
-    def tidy(self, timeout: float) -> None:
+    def clean_up(self, timeout: float) -> None:
         """Not before the process ends: a script may still read and write its outputs after `end`."""
         self._is_exiting.set()
         if self._is_delivered:
@@ -74,9 +74,9 @@ class ExternalRun:
             if self._is_flushed and not self.outbox.has_records():
                 self.outbox.remove()
             else:
-                self._say_what_is_left()
+                self._warn_undelivered()
 
-    def _left_of(self, timeout: float) -> float:
+    def _time_left(self, timeout: float) -> float:
         return max(0, self._waiting_since + timeout - time.monotonic())
 
     def _on_stored(self, stream: str, offset: int) -> None:
@@ -90,10 +90,10 @@ class ExternalRun:
             self._is_named = True
         return self._is_named
 
-    def _say_what_is_left(self) -> None:
+    def _warn_undelivered(self) -> None:
         if not self._is_refused:
             sender = "a background process or the next tracked script"
-            say_once(f"the server lacks some of this run; {sender} will send it from {self.outbox.path}")
+            warn_once(f"the server lacks some of this run; {sender} will send it from {self.outbox.path}")
 
     def _deliver(self) -> None:
         delivery = Delivery(self.outbox, self._destination, self._on_stored)
@@ -119,33 +119,33 @@ class ExternalRun:
             try:
                 step()
                 return True
-            except Failure as error:
+            except PermanentError as error:
                 self._is_refused = True
                 _report_refusal("this run", self.outbox, error)
                 break
-            except PASSING:
+            except RETRYABLE_ERRORS:
                 self._failures_in_a_row += 1
         return False
 
-    def _catch_up(self) -> None:
+    def _resend_abandoned(self) -> None:
         """Delivers what earlier scripts left."""
         while True:
             is_done = True
             for outbox in abandoned(self._destination.home, self._destination.host):
                 try:
                     Delivery(outbox, self._destination).finish_abandoned()
-                except Failure as error:
+                except PermanentError as error:
                     _report_refusal("an earlier run", outbox, error)
-                except PASSING:
+                except RETRYABLE_ERRORS:
                     is_done = False
             if is_done or self._has_ended.wait(10 * spool.EVERY):
                 return
 
 
-def _report_refusal(what: str, outbox: Outbox, error: Failure) -> None:
+def _report_refusal(what: str, outbox: Outbox, error: PermanentError) -> None:
     """Later scripts try again, since a new token or project may help, but do not repeat the same words."""
     refusal = {"words": str(error)}
     if outbox.read("refusal") != refusal:
-        say_once(f"{what} is not sent and stays in {outbox.path}, since {error}", outbox.key)
+        warn_once(f"{what} is not sent and stays in {outbox.path}, since {error}", outbox.key)
         with contextlib.suppress(OSError):
             outbox.write("refusal", refusal)

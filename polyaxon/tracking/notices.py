@@ -6,11 +6,11 @@ import contextlib
 import sys
 
 MAX_NOTICES = 100
-_said: set[str] = set()
+_warned: set[str] = set()
 
 
-def say_once(words: str, topic: str = "") -> None:
-    if (topic or words) not in _said and len(_said) < MAX_NOTICES:
-        _said.add(topic or words)
+def warn_once(words: str, topic: str = "") -> None:
+    if (topic or words) not in _warned and len(_warned) < MAX_NOTICES:
+        _warned.add(topic or words)
         with contextlib.suppress(Exception):  # closed, missing, or on the same full disk
             sys.stderr.write(f"polyaxon: {words}\n")

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from .notices import say_once
+from .notices import warn_once
 
 MAX_NAME_LENGTH = 250
-LARGEST_STEP = 2**62
-DEEPEST = 20
+MAX_STEP = 2**62
+MAX_DEPTH = 20
 MAX_BITS = 14_000
 """Python neither writes nor reads a number of over 4,300 decimal digits."""
 NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
@@ -27,12 +27,12 @@ def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
         try:
             key = _key(name)
         except ValueError:
-            say_once(f"{ascii(name)[:60]} cannot name a metric; use 1 to {MAX_NAME_LENGTH} printable characters")
+            warn_once(f"{ascii(name)[:60]} cannot name a metric; use 1 to {MAX_NAME_LENGTH} printable characters")
             continue
         try:
             text = repr(value if type(value) is float else _number(value))
         except Exception:  # each library has its own
-            say_once(f"the metric {as_text(name)} is left out: this {type(value).__name__} is not one float", key)
+            warn_once(f"the metric {as_text(name)} is left out: this {type(value).__name__} is not one float", key)
             continue
         pairs.append(key + NOT_FINITE.get(text, text))
     if not pairs:
@@ -77,11 +77,11 @@ def _step(step: Any) -> int | str:
             whole = int(_number(step))
             if whole != _number(step):
                 raise
-        if abs(whole) < LARGEST_STEP:
+        if abs(whole) < MAX_STEP:
             return whole
     except Exception:
         pass
-    say_once(f"the step {as_text(step)[:60]} is not a whole number, so the next in line is used", "step")
+    warn_once(f"the step {as_text(step)[:60]} is not a whole number, so the next in line is used", "step")
     return "null"
 
 
@@ -93,7 +93,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
         return value if value.bit_length() <= MAX_BITS else hex(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
-    if depth < DEEPEST:
+    if depth < MAX_DEPTH:
         try:
             if isinstance(value, Mapping):
                 return {as_text(key): _plain(inner, depth + 1) for key, inner in value.items()}

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import job
-from .endings import Endings
-from .notices import say_once
+from .endings import ExitWatcher
+from .notices import warn_once
 from .writer import Writer
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ class Session:
         self._has_forked = False
         self._run: ExternalRun | None = None
         self._ended: list[ExternalRun] = []
-        self._endings = Endings(self._close)
+        self._exit_watcher = ExitWatcher(self._close)
         if not job.is_managed() and sys.implementation.name == "cpython":
-            self._endings.watch_exit()
+            self._exit_watcher.watch_exit()
         atexit.register(self._at_exit)
         os.register_at_fork(after_in_parent=self._in_parent, after_in_child=self._in_child)
 
@@ -66,8 +66,8 @@ class Session:
         self._is_owner = True
         self._open(project)
 
-    def verdict(self) -> tuple[str, str]:
-        return self._endings.verdict()
+    def exit_status(self) -> tuple[str, str]:
+        return self._exit_watcher.exit_status()
 
     def end(self, status: str, message: str, timeout: float | None) -> None:
         """Without a timeout, it also waits for a backlog, however long, unless the script was told to stop."""
@@ -76,7 +76,7 @@ class Session:
         run = self._run
         if not run:
             return
-        after_backlog = timeout is None and self._endings.verdict()[0] != "stopped"
+        after_backlog = timeout is None and self._exit_watcher.exit_status()[0] != "stopped"
         try:
             run.end(status, message, FLUSH_TIMEOUT if timeout is None else timeout, after_backlog)
         finally:  # or after Ctrl-C the exit would wait again
@@ -88,7 +88,7 @@ class Session:
         writer, self._writer, self._outputs, self._run = self._writer, None, None, None
         self._key, self._is_open = os.urandom(16).hex(), False
         if writer:
-            writer.let_go()
+            writer.close()
 
     def _open(self, project: str | None = None, only_if_used: bool = False) -> None:
         with self._opening:
@@ -104,7 +104,7 @@ class Session:
             except (LookupError, OSError, ValueError, RuntimeError, ImportError) as error:
                 if only_if_used:
                     return
-                say_once(f"nothing is tracked: {error}")
+                warn_once(f"nothing is tracked: {error}")
             self._is_open = True
 
     def _open_in_job(self) -> None:
@@ -126,7 +126,7 @@ class Session:
         outbox.make()
         if self._is_owner:
             self._run = ExternalRun(outbox, destination, project)
-            self._endings.watch()
+            self._exit_watcher.watch()
             multiprocessing = sys.modules.get("multiprocessing")
             if multiprocessing and multiprocessing.current_process().name != "MainProcess":
                 self._close_after_children()  # such a process skips atexit
@@ -147,10 +147,10 @@ class Session:
 
     def _close(self) -> None:
         with contextlib.suppress(KeyboardInterrupt):  # the script is leaving anyway
-            self.end(*self._endings.verdict(), None)
+            self.end(*self._exit_watcher.exit_status(), None)
             deadline = time.monotonic() + FLUSH_TIMEOUT
             while self._ended:
-                self._ended.pop().tidy(max(0, deadline - time.monotonic()))
+                self._ended.pop().clean_up(max(0, deadline - time.monotonic()))
 
     def _in_parent(self) -> None:
         self._has_forked = True
@@ -160,6 +160,6 @@ class Session:
         for run in filter(None, [self._run, *self._ended]):
             run.outbox.release()
         self._is_owner, self._run, self._ended = False, None, []
-        self._endings.stop_watching()
+        self._exit_watcher.stop_watching()
         if self._writer:
-            self._writer.let_go()
+            self._writer.close()

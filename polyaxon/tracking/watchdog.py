@@ -15,18 +15,18 @@ import threading
 import time
 from pathlib import Path
 
-from ..agent.server import Failure
+from ..agent.server import PermanentError
 from . import clock
-from .delivery import PASSING, Delivery
+from .delivery import RETRYABLE_ERRORS, Delivery
 from .destination import Destination
 from .outbox import Outbox
 
-ORDERS = "POLYAXON_WATCHDOG"
+CONFIG_VARIABLE = "POLYAXON_WATCHDOG"
 """A variable, since other users can read a command line and the orders hold a token."""
 PROGRAM = "import sys; sys.path.insert(0, sys.argv[1]); from polyaxon.tracking import watchdog; watchdog.main()"
 LOOK_EVERY = 0.5
 RETRY_AFTER = 5
-PATIENCE = 600
+DELIVERY_TIMEOUT = 600
 """For so many seconds it tries to deliver. Later the next tracked script does."""
 GRACE_PERIOD = 5
 
@@ -35,11 +35,11 @@ def start(outbox: Outbox, destination: Destination) -> None:
     """The watchdog is no child of the script's and has its own session, so what kills the script's tree spares it."""
     if not sys.executable or getattr(sys, "frozen", False):  # then that program is no Python
         return
-    orders = [os.getpid(), outbox.key, str(destination.home), destination.host, destination.token]
+    config = [os.getpid(), outbox.key, str(destination.home), destination.host, destination.token]
     with contextlib.suppress(OSError, RuntimeError):
         subprocess.call(
             ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-c", PROGRAM, str(Path(__file__).absolute().parents[2])],
-            env={**os.environ, ORDERS: json.dumps(orders)},
+            env={**os.environ, CONFIG_VARIABLE: json.dumps(config)},
             cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -49,7 +49,7 @@ def start(outbox: Outbox, destination: Destination) -> None:
 
 
 def main() -> None:
-    script, key, home, host, token = json.loads(os.environ[ORDERS])
+    script, key, home, host, token = json.loads(os.environ[CONFIG_VARIABLE])
     outbox, destination = Outbox(Path(home), key), Destination(Path(home), host, token)
     # A shutdown, or a batch system, signals every process at once. That is when there is an end to report.
     signal.signal(signal.SIGTERM, lambda *_: signal.alarm(GRACE_PERIOD))
@@ -82,16 +82,16 @@ def _beat(script: int, outbox: Outbox, destination: Destination) -> None:
     while True:
         time.sleep(RETRY_AFTER)
         if "id" in outbox.read("run") and _state(script) != "suspended":
-            with contextlib.suppress(Failure, *PASSING):
+            with contextlib.suppress(PermanentError, *RETRYABLE_ERRORS):
                 delivery.beat()
 
 
 def _deliver(outbox: Outbox, destination: Destination) -> None:
     """A refusal is left for the next script, which has a terminal to say it on."""
-    deadline = time.monotonic() + PATIENCE
-    with contextlib.suppress(Failure):
+    deadline = time.monotonic() + DELIVERY_TIMEOUT
+    with contextlib.suppress(PermanentError):
         while _is_open(outbox) and not outbox.read("refusal") and time.monotonic() < deadline:
-            with contextlib.suppress(*PASSING):
+            with contextlib.suppress(*RETRYABLE_ERRORS):
                 return Delivery(outbox, destination).finish_abandoned()
             time.sleep(RETRY_AFTER)
     return None

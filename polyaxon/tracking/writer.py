@@ -13,7 +13,7 @@ import os
 import time
 from pathlib import Path
 
-from .notices import say_once
+from .notices import warn_once
 
 ROTATE_AT = 8 << 20
 MAX_LINE_LENGTH = 4 << 20
@@ -29,7 +29,7 @@ class Writer:
 
     def write(self, line: str) -> None:
         if len(line) > MAX_LINE_LENGTH:
-            return say_once(f"one call logged over {MAX_LINE_LENGTH >> 20} MiB, which is left out")
+            return warn_once(f"one call logged over {MAX_LINE_LENGTH >> 20} MiB, which is left out")
         data = ("\n" * self._is_torn + self._loss + line).encode()
         try:
             file = self._file
@@ -44,11 +44,11 @@ class Writer:
         except OSError as error:
             if error.errno == errno.EBADF:  # the script has closed every descriptor
                 self._file = None
-            say_once(f"records are lost while {self._folder} cannot be written: {error.strerror}", "spool")
+            warn_once(f"records are lost while {self._folder} cannot be written: {error.strerror}", "spool")
             self._loss = json.dumps({"warning": f"some of what it logged was lost: {error.strerror}"}) + "\n"
         return None
 
-    def let_go(self) -> None:
+    def close(self) -> None:
         """In a forked child. Its next line begins a file of its own."""
         file, self._file = self._file, None
         if file is not None:

@@ -25,7 +25,7 @@ class Server:
         if rest == ["tensorboard-runs"]:
             return self._page(self.runs, query)
         if (files := self.outputs[int(pk)]) is None:
-            raise events.Failure("the server answered 409: out of sight")
+            raise events.PermanentError("the server answered 409: out of sight")
         if rest == ["outputs"]:
             return self._page([{"path": path, "size": len(content)} for path, content in files.items()], query)
         return io.BytesIO(files[query["path"]][int(query["offset"]) :])
@@ -44,10 +44,10 @@ def server(monkeypatch):
 
 @pytest.fixture
 def copy(tmp_path):
-    follower = events.Follower(9, tmp_path)
+    event_files = events.EventFileSync(9, tmp_path)
 
     def catch_up():
-        follower.catch_up()
+        event_files.catch_up()
         return {str(path.relative_to(tmp_path)): path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
     return catch_up

@@ -29,9 +29,9 @@ def read(storage):
 
 
 def writer(storage):
-    shipment = storage.shipment(*JOB)
-    shipment.take_over()
-    return shipment
+    shipper = storage.shipper(*JOB)
+    shipper.take_over()
+    return shipper
 
 
 def objects(store):
@@ -41,16 +41,16 @@ def objects(store):
 def test_a_reader_follows_a_log_through_its_segments_to_the_whole(machine, store, monkeypatch):
     monkeypatch.setattr(shipping, "SEGMENT", 100)
     monitor, api, lines = machine("monitor"), machine("api"), [f"line {n}" for n in range(7)]
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     for count, line in enumerate(lines, start=1):
         write(monitor, line)
-        shipment.ship()
+        shipper.ship()
         assert read(api) == lines[:count]
     assert len(objects(store)) == 1 + 3
     assert read(machine("late")) == lines
 
     write(monitor, "last")
-    shipment.finish()
+    shipper.finish()
 
     assert objects(store) == ["begun", "master-0.log"]
     assert read(api) == read(machine("later")) == [*lines, "last"]
@@ -58,12 +58,12 @@ def test_a_reader_follows_a_log_through_its_segments_to_the_whole(machine, store
 
 def test_half_a_record_is_not_shipped(machine):
     monitor = machine("monitor")
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     write(monitor, "whole")
     with monitor.job_log(*JOB).open("ab") as log:
         log.write(b"2030-01")
 
-    shipment.ship()
+    shipper.ship()
 
     assert read(machine("api")) == ["whole"]
     assert machine("api").job_log(*JOB).read_bytes().endswith(b"whole\n")
@@ -71,9 +71,9 @@ def test_half_a_record_is_not_shipped(machine):
 
 def test_a_monitor_that_starts_again_keeps_what_it_had_not_shipped(machine):
     monitor = machine("monitor")
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     write(monitor, "shipped")
-    shipment.ship()
+    shipper.ship()
     write(monitor, "not yet")
 
     writer(monitor).finish()
@@ -84,31 +84,31 @@ def test_a_monitor_that_starts_again_keeps_what_it_had_not_shipped(machine):
 @pytest.mark.parametrize("unshipped", [["a"], ["a long line that was never shipped"] * 3])
 def test_a_monitor_that_comes_back_goes_on_from_what_another_has_shipped(machine, unshipped):
     first, second = machine("first"), machine("second")
-    shipment = writer(first)
+    shipper = writer(first)
     write(first, "one")
-    shipment.ship()
+    shipper.ship()
     write(first, *unshipped)
 
-    shipment = writer(second)
+    shipper = writer(second)
     write(second, "two")
-    shipment.ship()
-    shipment = writer(first)
+    shipper.ship()
+    shipper = writer(first)
     write(first, "three")
-    shipment.finish()
+    shipper.finish()
 
     assert read(machine("api")) == ["one", "two", "three"]
 
 
 def test_a_log_counts_as_closed_only_once_the_bucket_has_it_whole(machine):
     monitor, worker = machine("monitor"), machine("worker")
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     write(monitor, *["x" * 10_000] * 200, "last words")
     write(monitor, "", flag=END)
-    shipment.ship()
+    shipper.ship()
     assert not files.is_closed(worker.log_ending(*JOB))
     assert not files.is_closed(monitor.log_ending(*JOB))
 
-    shipment.finish()
+    shipper.finish()
 
     ending = worker.log_ending(*JOB)
     assert files.is_closed(ending)
@@ -118,21 +118,21 @@ def test_a_log_counts_as_closed_only_once_the_bucket_has_it_whole(machine):
 
 def test_what_is_shipped_after_a_deletion_does_not_stay(machine, store):
     monitor, api = machine("monitor"), machine("api")
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     write(monitor, "one")
-    shipment.ship()
-    monitor.keep_last_sight(*JOB, "{}")
+    shipper.ship()
+    monitor.store_last_status(*JOB, "{}")
     assert read(api) == ["one"]
-    assert api.last_sight(*JOB) == b"{}"
+    assert api.last_status(*JOB) == b"{}"
 
     api.remove_logs(7)
 
-    for step in (shipment.finish, lambda: writer(monitor), lambda: monitor.keep_last_sight(*JOB, "{}")):
+    for step in (shipper.finish, lambda: writer(monitor), lambda: monitor.store_last_status(*JOB, "{}")):
         with pytest.raises(FileNotFoundError):
             step()
     assert objects(store) == []
     assert not api.logs(7).exists()
-    assert api.last_sight(*JOB) is None
+    assert api.last_status(*JOB) is None
 
 
 def test_a_working_copy_is_evicted_once_it_is_both_safe_and_unused(machine):
@@ -144,10 +144,10 @@ def test_a_working_copy_is_evicted_once_it_is_both_safe_and_unused(machine):
         monitor.evict_logs()
         return monitor.logs(7).exists()
 
-    shipment = writer(monitor)
+    shipper = writer(monitor)
     write(monitor, "one")
     assert is_kept(unused=True)
-    shipment.finish()
+    shipper.finish()
     assert is_kept(unused=False)
     assert not is_kept(unused=True)
     assert read(monitor) == ["one"]

@@ -5,7 +5,7 @@ from polyaxon.tracking import notices
 
 @pytest.fixture(autouse=True)
 def nothing_said_yet(monkeypatch):
-    monkeypatch.setattr(notices, "_said", set())
+    monkeypatch.setattr(notices, "_warned", set())
 
 
 @pytest.fixture

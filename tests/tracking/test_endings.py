@@ -9,7 +9,7 @@ from polyaxon.tracking import clock
 from polyaxon.tracking.outbox import Outbox
 from tests.tracking import scripts
 
-TELL = "import atexit; atexit.register(lambda: print(*tracking.calls._session._endings.verdict(), sep=': '))\n"
+TELL = "import atexit; atexit.register(lambda: print(*tracking.calls._session._exit_watcher.exit_status(), sep=': '))\n"
 ENDED, EXITED = "succeeded: its script has ended", "failed: its script exited with: {}".format
 
 

@@ -280,10 +280,10 @@ def test_a_stuck_server_neither_stops_nor_holds_a_script_and_the_next_one_delive
 
 
 def watchdog_of(script):
-    orders = f"[{script.pid},"
+    config = f"[{script.pid},"
     everything = psutil.process_iter(["environ"])
     return next(
-        (p for p in everything if (p.info["environ"] or {}).get("POLYAXON_WATCHDOG", "").startswith(orders)), None
+        (p for p in everything if (p.info["environ"] or {}).get("POLYAXON_WATCHDOG", "").startswith(config)), None
     )
 
 
@@ -393,7 +393,7 @@ def interrupt(self, timeout):
     os.kill(os.getpid(), signal.SIGINT)
     threading.Event().wait()
 signal.signal(signal.SIGINT, signal.default_int_handler)
-ExternalRun._left_of = interrupt
+ExternalRun._time_left = interrupt
 """
 
 

@@ -66,7 +66,7 @@ def test_a_step_that_is_no_whole_number_is_left_to_the_server(step, expected):
 
 def test_the_library_and_the_server_agree_on_what_each_defines():
     """The server cannot import them: loading the library hooks into the process's exit and forks."""
-    ours = calls.ENDINGS, records.MAX_NAME_LENGTH, records.LARGEST_STEP, delivery.JOB
+    ours = calls.FINAL_STATUSES, records.MAX_NAME_LENGTH, records.MAX_STEP, delivery.JOB
 
     assert ours == (notes.ENDINGS, notes.MAX_NAME_LENGTH, notes.LARGEST_STEP, external.JOB)
 

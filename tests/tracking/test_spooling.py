@@ -69,7 +69,7 @@ def test_threads_lose_nothing_while_files_are_rotated_shipped_and_removed(spool,
     reader.ship()
     assert len(streams) > 10
     assert len(list(spool.iterdir())) == 1
-    pen.let_go()
+    pen.close()
 
 
 def test_what_was_not_acknowledged_stays_and_is_sent_again_from_the_same_offset(spool):

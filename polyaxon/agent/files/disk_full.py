@@ -7,12 +7,12 @@ import errno
 from collections.abc import Iterator
 from pathlib import Path
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
 
-def why_no_room(error: BaseException | None, place: object = None) -> str | None:
+def disk_full_reason(error: BaseException | None, place: object = None) -> str | None:
     """A clause, if the error is that of a full disk. `place` stands in for a path that the error lacks."""
-    if not (isinstance(error, OSError) and error.errno in NO_ROOM):
+    if not (isinstance(error, OSError) and error.errno in DISK_FULL_ERRNOS):
         return None
     place = error.filename or place
     disk = f"the disk that holds {place}" if place else "a disk"
@@ -25,6 +25,6 @@ def writing_to(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in NO_ROOM and not str(error.filename).startswith("/"):
+        if error.errno in DISK_FULL_ERRNOS and not str(error.filename).startswith("/"):
             raise OSError(error.errno, error.strerror, str(place)) from error
         raise

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ..files.folder import Entry
 from .removal_watch import RemovalWatch
-from .saving import Sync, batches
+from .saving import SyncPoint, batches
 
 IDLE_MARK_EVERY = 30
 MAX_REMOVALS = 20_000
@@ -43,9 +43,9 @@ class Mark(NamedTuple):
 def _is_due(noticed_at: float, job: str, marks: Mapping[str, Mark]) -> bool:
     """A peer that removes files too may have skipped a checkpoint, so then all must have saved one same moment."""
     until = {name: math.inf if mark.has_ended else mark.saved_until for name, mark in marks.items()}
-    have_met = max(mark.removed_at for mark in marks.values()) <= min(until.values())
+    share_a_moment = max(mark.removed_at for mark in marks.values()) <= min(until.values())
     peers = [name for name in marks if name != job]
-    return all(until[name] >= noticed_at and (have_met or not marks[name].removed_at) for name in peers)
+    return all(until[name] >= noticed_at and (share_a_moment or not marks[name].removed_at) for name in peers)
 
 
 class GangRemovals:
@@ -66,7 +66,7 @@ class GangRemovals:
         self._watched: dict[str, Removal] = {}
         self._removed_at, self._marked_at = 0.0, -math.inf
 
-    def on_sync(self, sync: Sync) -> None:
+    def on_sync(self, sync: SyncPoint) -> None:
         held = self._hold(sync)
         if not (held or sync.present or sync.is_final or time.monotonic() - self._marked_at >= IDLE_MARK_EVERY):
             return
@@ -76,15 +76,15 @@ class GangRemovals:
         if len(answer) < self._replicas:
             return
         marks = {job: Mark(**found) for job, found in answer.items()}
-        ripe = [removal for removal in held if sync.is_final or removal.noticed_at < sync.time]  # as in Saver
-        for removal in self._make(self._job, ripe, marks):
+        confirmed = [removal for removal in held if sync.is_final or removal.noticed_at < sync.time]  # as in Saver
+        for removal in self._make(self._job, confirmed, marks):
             self._own.pop(removal.path, None)
             self._watched.pop(removal.path, None)
         for job, peer in marks.items():
             if sync.is_final and job != self._job:
                 self._make(job, [Removal(*fields) for fields in peer.removals], marks)
 
-    def _hold(self, sync: Sync) -> list[Removal]:
+    def _hold(self, sync: SyncPoint) -> list[Removal]:
         """Gives all that waits. A path that is back is no longer to be removed."""
         self._own = {path: removal for path, removal in self._own.items() if path not in sync.present}
         for entry in sync.removed:

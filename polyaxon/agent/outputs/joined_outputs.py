@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import IO
 
 from ..files.folder import Entry, Folder
-from .working_folder import IN_OUTPUTS, WorkingFolder, about_displaced, displaced_path
+from .working_folder import IN_OUTPUTS, WorkingFolder, displaced_path, displacement_warnings
 
 PREFIX = f"{IN_OUTPUTS}/"
 
@@ -56,7 +56,7 @@ class JoinedOutputs(Folder):
     def warnings(self) -> list[str]:
         found = self._working.warnings()
         self.entries()
-        return found + about_displaced(list(self._displaced.values()))
+        return found + displacement_warnings(list(self._displaced.values()))
 
     def _clashes(self, path: str) -> bool:
         if not f"{path}/".startswith(PREFIX):

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from ..files.disk_full import writing_to
 from ..files.folder import PARTIAL, Entry, Folder
-from .saving import Saver, Sync
-from .working_folder import IN_OUTPUTS, WorkingFolder, about_displaced, displaced_path
+from .saving import Saver, SyncPoint
+from .working_folder import IN_OUTPUTS, WorkingFolder, displaced_path, displacement_warnings
 
 SMALL = 16 << 20
 """A file below this size is copied back rather than linked: gzip and its kin refuse a file that has two names."""
@@ -32,7 +32,7 @@ class KeptFiles:
         self._sent: dict[str, Entry] = {}
         """How it then lay in the working folder, whose disk may keep other modes and times."""
         self._saver: Saver | None = None
-        self._on_sync: Callable[[Sync], None] | None = None
+        self._on_sync: Callable[[SyncPoint], None] | None = None
         self._may_link = False
 
     def restore(self, folder: Path) -> None:
@@ -40,7 +40,7 @@ class KeptFiles:
             if not entry.leads_out and transfer(self._kept, entry, folder, entry.path, entry.size >= SMALL):
                 self.known[entry.path] = entry
 
-    def watch(self, folder: WorkingFolder, on_sync: Callable[[Sync], None] | None) -> None:
+    def watch(self, folder: WorkingFolder, on_sync: Callable[[SyncPoint], None] | None) -> None:
         """Notes the restored files as they are now, just before the command starts. `on_sync` is the Saver's."""
         self._on_sync = on_sync
         self._sent = {entry.path: entry for entry in folder.entries() if entry.path in self.known}
@@ -58,7 +58,7 @@ class KeptFiles:
         """Gives sentences for the history. They are the same before and after the last save."""
         found = folder.warnings()
         in_the_way = [path for entry in folder.entries() for path in self._in_the_way(entry)]
-        return found + about_displaced(self.displaced.union(in_the_way))
+        return found + displacement_warnings(self.displaced.union(in_the_way))
 
     def _send(self, folder: WorkingFolder, paths: list[str], removed: list[str]) -> None:
         for path in paths:
@@ -150,7 +150,7 @@ def transfer(
             facts = origin.lstat()
             _make_parents(root, path, facts)
             _duplicate(origin, entry, draft, may_link)
-            _give(draft, facts)
+            _copy_owner(draft, facts)
             if not may_replace():  # asked again, since a copy takes time
                 return False
             if target.is_dir() and not target.is_symlink():
@@ -190,12 +190,12 @@ def _make_parents(root: Path, path: str, owner: os.stat_result) -> None:
             root.unlink()
         with contextlib.suppress(FileExistsError):
             root.mkdir()
-            _give(root, owner)
+            _copy_owner(root, owner)
         if not os.access(root, os.W_OK):  # the job has made its results read-only
             root.chmod(root.stat().st_mode | stat.S_IWUSR)
 
 
-def _give(path: Path, owner: os.stat_result) -> None:
+def _copy_owner(path: Path, owner: os.stat_result) -> None:
     """A pod's helper may be root, and what it saves is to be the job's user's as if the job had written it there."""
     if owner.st_uid != os.getuid():
         with contextlib.suppress(PermissionError):

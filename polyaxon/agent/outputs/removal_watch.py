@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .working_folder import UNKEPT_NAMES
+from .working_folder import EXCLUDED_NAMES
 
 MOVED_TO, CREATE, DELETE, IGNORED, IS_FOLDER = 0x80, 0x100, 0x200, 0x8000, 0x4000_0000
 ONLY_FOLDERS, NO_LINKS = 0x100_0000, 0x200_0000
@@ -49,7 +49,7 @@ class RemovalWatch:
         waiting = deque([(top, prefix)])
         while waiting and len(self._watched) < limit:
             folder, prefix = waiting.popleft()
-            if prefix.count("/") > MAX_DEPTH or UNKEPT_NAMES.fullmatch(folder.name):
+            if prefix.count("/") > MAX_DEPTH or EXCLUDED_NAMES.fullmatch(folder.name):
                 continue
             events = MOVED_TO | CREATE | DELETE | ONLY_FOLDERS | NO_LINKS
             number = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)

@@ -29,7 +29,7 @@ class Scan(NamedTuple):
     removed: set[str]
 
 
-class Sync(NamedTuple):
+class SyncPoint(NamedTuple):
     """Says that the copy has every file that the folder had at `time`."""
 
     time: float
@@ -50,7 +50,7 @@ class Saver:
         saved: list[Entry],
         *,
         as_tar: bool = True,
-        on_sync: Callable[[Sync], None] | None = None,
+        on_sync: Callable[[SyncPoint], None] | None = None,
     ) -> None:
         """`send` gets the paths to store and those to remove, unless `on_sync` takes the removals over.
 
@@ -99,7 +99,7 @@ class Saver:
         scan = complete[-1]
         removed = [entry for path, entry in self._saved.items() if path in scan.removed and path not in present]
         if self._on_sync:
-            self._on_sync(Sync(scan.time, removed, present, final))
+            self._on_sync(SyncPoint(scan.time, removed, present, final))
         for batch in batches([Entry(entry.path) for entry in removed]):
             if not self._on_sync:
                 self._send([], [entry.path for entry in batch])

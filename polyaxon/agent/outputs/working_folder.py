@@ -20,11 +20,11 @@ IN_OUTPUTS = "working-folder"
 DISPLACED = f"{IN_OUTPUTS}-displaced"
 """Where a file goes that the job itself wrote to IN_OUTPUTS, if a file of the working folder needs its place."""
 
-UNKEPT_NAMES = re.compile(
+EXCLUDED_NAMES = re.compile(
     r"\.git|__pycache__|\.cache|\.(mypy|pytest|ruff|uv)[-_]cache|\.ipynb_checkpoints|\.triton|\.nv|torchinductor_.*"
     r"|node_modules|site-packages|__pypackages__|\.eggs|.*\.egg-info|\.tox|\.nox|\.pixi|\.conda|.*\.pyc"
 )
-UNKEPT_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+EXCLUDED_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder that holds one of these is an environment or a cache."""
 MAX_FILES = 100_000
 """Beyond this, the folder with the most files is left out. A pod's helper has no memory for a dataset's millions."""
@@ -113,8 +113,8 @@ class WorkingFolder(Folder):
         names = [child.name for child in (self.path / folder).iterdir() if not child.name.startswith(PARTIAL)]
         is_pip_target = folder not in self._code_folders and any(name.endswith(".dist-info") for name in names)
         is_hub_cache = "snapshots" in names and folder[:-1].rpartition("/")[2].startswith(("models--", "datasets--"))
-        is_marked = is_pip_target or is_hub_cache or any(mark in names for mark in UNKEPT_MARKS)
-        return [] if folder and is_marked and self._verdict(folder) is None else names
+        is_marked = is_pip_target or is_hub_cache or any(mark in names for mark in EXCLUDED_MARKERS)
+        return [] if folder and is_marked and self._user_excludes(folder) is None else names
 
     def _is_kept(self, path: str, name: str, facts: os.stat_result, problems: dict[str, str]) -> bool:
         if tuple(self._code.get(path, ())) == _fingerprint(facts) or self._is_excluded(path, name):
@@ -139,10 +139,10 @@ class WorkingFolder(Folder):
         )
 
     def _is_excluded(self, path: str, name: str) -> bool:
-        verdict = self._verdict(path)
-        return bool(UNKEPT_NAMES.fullmatch(name)) if verdict is None else verdict
+        verdict = self._user_excludes(path)
+        return bool(EXCLUDED_NAMES.fullmatch(name)) if verdict is None else verdict
 
-    def _verdict(self, path: str) -> bool | None:
+    def _user_excludes(self, path: str) -> bool | None:
         """Whether the user's last pattern that matches leaves the path out."""
         return next((excludes for rule, excludes in self._rules if rule.search(path)), None)
 
@@ -166,7 +166,7 @@ def displaced_path(path: str) -> str:
     return f"{DISPLACED}/{path.partition('/')[2] or path}"
 
 
-def about_displaced(paths: Collection[str]) -> list[str]:
+def displacement_warnings(paths: Collection[str]) -> list[str]:
     """Gives a sentence for the history if any of these outputs had to make way."""
     if not paths:
         return []

@@ -33,7 +33,7 @@ from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_hidden
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import capacity, pods, usage
-from polyaxon.backends.kubernetes.observe.reports import at_the_gate, is_uneventful, report_on
+from polyaxon.backends.kubernetes.observe.reports import gated_report, is_steady, report_on
 from polyaxon.backends.kubernetes.observe.watcher import Watcher
 from polyaxon.backends.kubernetes.render import templates, volumes
 from polyaxon.backends.kubernetes.render.helper import Helper
@@ -62,7 +62,7 @@ class KubernetesBackend:
     storage: Storage
     hidden_values: HiddenValues = none_hidden
     _streams_by_loop: dict[asyncio.AbstractEventLoop, Streams] = field(default_factory=dict)
-    _answering_nodes: dict[str, str] = field(default_factory=dict)
+    _reachable_nodes: dict[str, str] = field(default_factory=dict)
     """By started pod. The watch keeps it, so that sampling lists no pods."""
 
     @property
@@ -109,7 +109,7 @@ class KubernetesBackend:
             found = self.api.list("pods", ON_A_NODE)
             note = "the server may not list the pods of other namespaces, so their requests are not counted"
         return ClusterSnapshot(
-            nodes, [capacity.read_occupant(pod, self.config.installation) for pod in found], note=note
+            nodes, [capacity.read_pod_usage(pod, self.config.installation) for pod in found], note=note
         )
 
     def demands(self, plan: Plan) -> list[Demand]:
@@ -126,18 +126,18 @@ class KubernetesBackend:
     def observe(self, gang: Gang) -> dict[str, JobReport]:
         found = {naming.incarnation_of(pod): pod for pod in self._pods(gang.attempt)}
         now = datetime.now(UTC)
-        patience = timedelta(seconds=gang.plan.spec.termination.grace_period + self.config.node_loss_timeout + 60)
+        stop_timeout = timedelta(seconds=gang.plan.spec.termination.grace_period + self.config.node_loss_timeout + 60)
         reports = {}
         for replica in gang.plan.replicas:
             name = gang.incarnation(replica.name)
-            if pod := found.get(name) or self._last_sight(gang.attempt, name):
+            if pod := found.get(name) or self._last_status(gang.attempt, name):
                 # Only the report on a pod that has ended reads the log, which may have to be fetched.
                 is_over = pods.exit_of(pod, naming.MAIN) or pods.disruption(pod) or pods.stopped_at(pod)
                 log = (self.storage.log_ending if is_over else self.storage.job_log)(*gang.attempt, name)
-                report = report_on(pod, replica.settings.resources, log, now, patience)
+                report = report_on(pod, replica.settings.resources, log, now, stop_timeout)
                 if report.reason is Reason.SAVING_OUTPUTS:
-                    report = replace(report, message=report.message + self._trouble_saving(pod, now))
-                reports[replica.name] = at_the_gate(pod, report) or report
+                    report = replace(report, message=report.message + self._saving_error(pod, now))
+                reports[replica.name] = gated_report(pod, report) or report
         return reports
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
@@ -155,7 +155,7 @@ class KubernetesBackend:
                 continue
             if self.api.call("GET", self._log_path(pod), query | {"container": naming.container_in(pod, naming.MAIN)}):
                 return now
-            if pods.waits_for_helper(pod) and METRICS_WAIT in self._helpers_words(pod, math.ceil(limit), lines=10):
+            if pods.waits_for_helper(pod) and METRICS_WAIT in self._helper_log(pod, math.ceil(limit), lines=10):
                 return now
         return stored
 
@@ -164,10 +164,10 @@ class KubernetesBackend:
         _in_parallel(self._terminate, [pod for pod in self._pods(gang.attempt) if naming.job_of(pod) in wanted])
 
     def keep(self, gang: Gang, jobs: Collection[str]) -> None:
-        def tidy(pod: Object) -> None:
+        def stop_or_delete(pod: Object) -> None:
             (self._terminate if naming.job_of(pod) in jobs else self._delete)(pod)  # sidecars may still be running
 
-        _in_parallel(tidy, self._pods(gang.attempt))
+        _in_parallel(stop_or_delete, self._pods(gang.attempt))
 
     def remove(self, attempt: Attempt) -> bool:
         try:
@@ -188,11 +188,11 @@ class KubernetesBackend:
 
     def steady_jobs(self) -> set[tuple[Attempt, str]]:
         started = filter(pods.has_log, self.api.list("pods", naming.selector(self.config.installation)))
-        return {(naming.attempt_of(pod), naming.incarnation_of(pod)) for pod in started if is_uneventful(pod)}
+        return {(naming.attempt_of(pod), naming.incarnation_of(pod)) for pod in started if is_steady(pod)}
 
     def sample_use(self) -> list[Sample]:
         samples = []
-        for node in set(self._answering_nodes.copy().values()):
+        for node in set(self._reachable_nodes.copy().values()):
             with contextlib.suppress(Unavailable):
                 metrics = self.api.call("GET", f"/api/v1/nodes/{node}/proxy/metrics/resource").decode()
                 samples += usage.parse_samples(metrics, self.config.namespace, self.config.installation)
@@ -209,7 +209,7 @@ class KubernetesBackend:
         streams = Streams(self.api)
         async with asyncio.TaskGroup() as tasks:
             watcher = Watcher(
-                streams, self.config.installation, self.storage, listener, self._answering_nodes, self.hidden_values
+                streams, self.config.installation, self.storage, listener, self._reachable_nodes, self.hidden_values
             )
             tasks.create_task(watcher.run())
             if self.config.tunnel_to:  # also with a job_api_url, which the pods that run now may not have had
@@ -221,16 +221,16 @@ class KubernetesBackend:
     def _log_path(self, pod: Object) -> str:
         return self.api.path("pods", pod["metadata"]["name"], "log")
 
-    def _trouble_saving(self, pod: Object, now: datetime) -> str:
+    def _saving_error(self, pod: Object, now: datetime) -> str:
         """The helper says so each time that it fails."""
         if now - datetime.fromisoformat((pods.exit_of(pod, naming.MAIN) or {})["finishedAt"]) > SLOW_SAVING:
-            if words := self._helpers_words(pod, 60, lines=1):
+            if words := self._helper_log(pod, 60, lines=1):
                 return f"; the last try failed: {words}"
             helper = naming.container_in(pod, naming.HELPER)
             return f"; the container {helper} of the pod {pod['metadata']['name']} has not finished yet"
         return ""
 
-    def _helpers_words(self, pod: Object, seconds: int, lines: int) -> str:
+    def _helper_log(self, pod: Object, seconds: int, lines: int) -> str:
         limits = {"tailLines": str(lines), "sinceSeconds": str(seconds), "limitBytes": str(500 * lines)}
         try:
             words = self.api.call(
@@ -240,8 +240,8 @@ class KubernetesBackend:
             return ""
         return words.decode(errors="replace").strip()
 
-    def _last_sight(self, attempt: Attempt, job: str) -> Object | None:
-        seen = self.storage.last_sight(*attempt, job)
+    def _last_status(self, attempt: Attempt, job: str) -> Object | None:
+        seen = self.storage.last_status(*attempt, job)
         return json.loads(seen) if seen else None
 
     def _terminate(self, pod: Object) -> None:

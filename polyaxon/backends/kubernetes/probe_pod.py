@@ -8,7 +8,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from polyaxon.agent.tunnel import DOCK_PORT
+from polyaxon.agent.tunnel import TUNNEL_PORT
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.backends.kubernetes import naming, probe_script
 from polyaxon.backends.kubernetes.client.api import CONNECT_TIMEOUT, Api
@@ -17,25 +17,25 @@ from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
-from polyaxon.backends.kubernetes.observe.reports import HOPELESS_IMAGE, IMAGE_TROUBLE
+from polyaxon.backends.kubernetes.observe.reports import FATAL_IMAGE_REASONS, IMAGE_PULL_REASONS
 from polyaxon.backends.kubernetes.render import helper
 
 LABEL = "polyaxon/doctor"
-PATIENCE = 120
+TIMEOUT = 120
 """Seconds, in which a node may have to be added and the image pulled."""
-TUNNEL_PATIENCE = 10
+TUNNEL_TIMEOUT = 10
 LEFT_OVER_AFTER = timedelta(minutes=10)
 
 Kind = Literal["image", "python", "start", "dns", "network", "tls", "answer", "host", "tunnel"]
 SCRIPTS_KINDS: tuple[Kind, ...] = ("dns", "network", "tls", "answer", "host")
 
 
-class Trouble(NamedTuple):
+class ProbeFailure(NamedTuple):
     kind: Kind
     cause: str
 
 
-def send_scout(api: Api, config: ClusterConfig) -> Trouble | None:
+def run_probe(api: Api, config: ClusterConfig) -> ProbeFailure | None:
     """It calls the `job_api_url`. Without one we call the pod instead, as a tunnel does."""
     name = f"plx-doctor-{secrets.token_hex(4)}"
     _remove_leftovers(api)
@@ -43,7 +43,7 @@ def send_scout(api: Api, config: ClusterConfig) -> Trouble | None:
         api.create(_manifest(name, config))
         return _follow(api, name, has_url=bool(config.job_api_url))
     finally:
-        with contextlib.suppress(Rejected, Unavailable):  # then its deadline ends it, and a later scout removes it
+        with contextlib.suppress(Rejected, Unavailable):  # then its deadline ends it, and a later probe removes it
             api.delete("pods", name, grace_period=0)
 
 
@@ -60,13 +60,13 @@ def _manifest(name: str, config: ClusterConfig) -> Object:
         "name": naming.HELPER,
         "image": config.helper_image,
         "imagePullPolicy": config.image_pull_policy,
-        "command": ["python3", "-c", inspect.getsource(probe_script), config.job_api_url or str(DOCK_PORT)],
+        "command": ["python3", "-c", inspect.getsource(probe_script), config.job_api_url or str(TUNNEL_PORT)],
         "resources": helper.RESOURCES,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     spec = {
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": PATIENCE + 60,
+        "activeDeadlineSeconds": TIMEOUT + 60,
         "terminationGracePeriodSeconds": 0,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -75,44 +75,46 @@ def _manifest(name: str, config: ClusterConfig) -> Object:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
 
 
-def _follow(api: Api, name: str, has_url: bool) -> Trouble | None:
-    deadline = time.monotonic() + PATIENCE
+def _follow(api: Api, name: str, has_url: bool) -> ProbeFailure | None:
+    deadline = time.monotonic() + TIMEOUT
     while found := api.list("pods", {"fieldSelector": f"metadata.name={name}"}):
         state = pods.container_state(pod := found[0], naming.HELPER)
         waiting = state.get("waiting", {})
         if "terminated" in state:
-            return _trouble_in(state["terminated"])
+            return _failure_in(state["terminated"])
         if "running" in state and not has_url:
             return asyncio.run(_call(api, name))
-        if waiting.get("reason") in (*IMAGE_TROUBLE, *HOPELESS_IMAGE):
-            return Trouble("image", waiting.get("message") or waiting["reason"])
+        if waiting.get("reason") in (*IMAGE_PULL_REASONS, *FATAL_IMAGE_REASONS):
+            return ProbeFailure("image", waiting.get("message") or waiting["reason"])
         if pods.is_finished(pod) or time.monotonic() > deadline:
             words = (part.get("message") for part in (pod["status"], pods.condition(pod, "PodScheduled"), waiting))
             stage = waiting.get("reason") or pod["status"].get("phase")
-            return Trouble("start", next(filter(None, words), f"it is still {stage} after {PATIENCE} s"))
+            return ProbeFailure("start", next(filter(None, words), f"it is still {stage} after {TIMEOUT} s"))
         time.sleep(0.25)
-    return Trouble("start", "someone else deleted it")
+    return ProbeFailure("start", "someone else deleted it")
 
 
-def _trouble_in(end: Object) -> Trouble | None:
+def _failure_in(end: Object) -> ProbeFailure | None:
     if not end["exitCode"]:
         return None
     last_line = end.get("message", "").strip().rpartition("\n")[2] or f"exit code {end['exitCode']}"
     said, _, cause = last_line.partition(": ")
-    return next((Trouble(kind, cause) for kind in SCRIPTS_KINDS if kind == said), Trouble("python", last_line))
+    return next(
+        (ProbeFailure(kind, cause) for kind in SCRIPTS_KINDS if kind == said), ProbeFailure("python", last_line)
+    )
 
 
-async def _call(api: Api, name: str) -> Trouble | None:
+async def _call(api: Api, name: str) -> ProbeFailure | None:
     async with contextlib.aclosing(Streams(api)) as streams:
-        deadline = time.monotonic() + TUNNEL_PATIENCE
+        deadline = time.monotonic() + TUNNEL_TIMEOUT
         while time.monotonic() < deadline:  # the script may not listen yet
             try:
-                with await forward(streams, name, DOCK_PORT) as line:
-                    line.setblocking(False)
-                    heard = asyncio.get_running_loop().sock_recv(line, len(probe_script.GREETING))
+                with await forward(streams, name, TUNNEL_PORT) as connection:
+                    connection.setblocking(False)
+                    heard = asyncio.get_running_loop().sock_recv(connection, len(probe_script.GREETING))
                     if await asyncio.wait_for(heard, CONNECT_TIMEOUT):
                         return None
             except (Rejected, Unavailable, OSError) as error:
-                return Trouble("tunnel", str(error) or "the line stayed silent")
+                return ProbeFailure("tunnel", str(error) or "the line stayed silent")
             await asyncio.sleep(0.25)
-    return Trouble("tunnel", "the line closed each time")
+    return ProbeFailure("tunnel", "the line closed each time")

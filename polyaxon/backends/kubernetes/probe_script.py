@@ -8,14 +8,14 @@ import time
 from urllib.parse import urlsplit
 
 GREETING = b"polyaxon"
-PATIENCE = 5
+TIMEOUT = 5
 """A network policy that allows a new pod's traffic may take a moment to do so."""
 
 
 def main(target: str) -> None:
     """Calls a URL, or waits for a call on a port."""
     if target.isdigit():
-        _await_a_call(int(target))
+        _serve_greeting(int(target))
         return
     status, body = _get(target, "/healthz")
     if status != 200 or b'"ok"' not in body:
@@ -26,11 +26,11 @@ def main(target: str) -> None:
 
 
 def _get(url: str, path: str) -> "tuple[int, bytes]":
-    place, deadline = urlsplit(url), time.monotonic() + PATIENCE
+    place, deadline = urlsplit(url), time.monotonic() + TIMEOUT
     connect = http.client.HTTPSConnection if place.scheme == "https" else http.client.HTTPConnection
     while True:
         try:
-            connection = connect(place.netloc, timeout=PATIENCE - 1)
+            connection = connect(place.netloc, timeout=TIMEOUT - 1)
             connection.request("GET", place.path + path)
             answer = connection.getresponse()
             return answer.status, answer.read(1000)
@@ -44,13 +44,13 @@ def _get(url: str, path: str) -> "tuple[int, bytes]":
             time.sleep(0.5)
 
 
-def _await_a_call(port: int) -> None:
+def _serve_greeting(port: int) -> None:
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", port))
         listener.listen()
         while True:
-            with listener.accept()[0] as line:
-                line.sendall(GREETING)
+            with listener.accept()[0] as connection:
+                connection.sendall(GREETING)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
-from polyaxon.agent.tunnel import ANSWER, CALL, DOCK_PORT
+from polyaxon.agent.tunnel import ANSWER, CALL, TUNNEL_PORT
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.client.forwarding import BLOCK, forward
@@ -15,7 +15,7 @@ from polyaxon.backends.kubernetes.observe import pods
 
 logger = logging.getLogger(__name__)
 
-MAX_PAUSE = 2
+MAX_BACKOFF = 2
 
 
 class Tunnels:
@@ -26,17 +26,17 @@ class Tunnels:
     async def run(self) -> None:
         query = naming.selector(self._installation)
         query["labelSelector"] += f",{naming.TUNNEL}"
-        attended: dict[str, asyncio.Task[None]] = {}
+        served: dict[str, asyncio.Task[None]] = {}
         async with self._tasks:
             async for pod, is_gone in self._streams.changes("pods", query):
                 name = pod["metadata"]["name"]
                 if is_gone or "running" not in pods.container_state(pod, naming.HELPER):
-                    if name in attended:
-                        attended.pop(name).cancel()
-                elif name not in attended:
-                    attended[name] = self._tasks.create_task(self._attend(name, naming.log_fields(pod)))
+                    if name in served:
+                        served.pop(name).cancel()
+                elif name not in served:
+                    served[name] = self._tasks.create_task(self._serve_pod(name, naming.log_fields(pod)))
 
-    async def _attend(self, pod: str, log_fields: dict[str, int]) -> None:
+    async def _serve_pod(self, pod: str, log_fields: dict[str, int]) -> None:
         pause = 0.05
         while True:
             try:
@@ -45,11 +45,13 @@ class Tunnels:
             except (Unavailable, Rejected, OSError) as error:
                 if isinstance(error, Rejected):
                     logger.warning("No tunnel to the pod %s: %s", pod, error, extra=log_fields)
-                await asyncio.sleep(pause := min(pause * 1.5, MAX_PAUSE))
+                await asyncio.sleep(pause := min(pause * 1.5, MAX_BACKOFF))
 
     async def _next_call(self, pod: str) -> Coroutine[Any, Any, None]:
         """Waits for a client in the pod, and gives what serves it."""
-        from_pod, to_pod = await asyncio.open_connection(sock=await forward(self._streams, pod, DOCK_PORT), limit=BLOCK)
+        from_pod, to_pod = await asyncio.open_connection(
+            sock=await forward(self._streams, pod, TUNNEL_PORT), limit=BLOCK
+        )
         try:
             if await from_pod.read(1) != CALL:
                 raise ConnectionError("the line has closed")
@@ -60,12 +62,12 @@ class Tunnels:
         to_pod.write(ANSWER)
 
         async def serve() -> None:
-            await asyncio.gather(_pour(from_pod, to_server), _pour(from_server, to_pod))
+            await asyncio.gather(_copy_stream(from_pod, to_server), _copy_stream(from_server, to_pod))
 
         return serve()
 
 
-async def _pour(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
+async def _copy_stream(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
     with contextlib.closing(target), contextlib.suppress(OSError):
         while block := await source.read(BLOCK):
             target.write(block)

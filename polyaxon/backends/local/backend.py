@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from polyaxon.admission.nodes import Demand
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.tree import remove_tree
 from polyaxon.backends import command, working_folder
 from polyaxon.backends.base import (
@@ -35,8 +35,8 @@ from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.reports import report_on, with_loss
 from polyaxon.backends.local.review import review_of
-from polyaxon.backends.local.saving_order import SavingOrder
-from polyaxon.backends.local.supervisor import Orders
+from polyaxon.backends.local.saving_order import UploadRequest
+from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
@@ -81,23 +81,23 @@ class LocalBackend:
                 logs, exclude = self.storage.attempt_logs(*gang.attempt), working_folder.exclusions(gang.plan.spec)
                 KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
             if self.storage.bucket:
-                SavingOrder(workspace, saving_order.LOG).place()
+                UploadRequest(workspace, saving_order.LOG).create()
                 if not gang.outputs.volume:
-                    SavingOrder(workspace, saving_order.OUTPUTS).place(gang.outputs.key)
+                    UploadRequest(workspace, saving_order.OUTPUTS).create(gang.outputs.key)
             for predecessor in gang.predecessors(jobs):
                 remove_tree(workspace.job(predecessor).path)
             for job, folder in folders.items():
                 folder.spool.mkdir(parents=True, exist_ok=True)
                 self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # is there room for it?
-            around = self._surroundings(gang)
+            context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
-                processes.spawn(workspace, folders[replica.name], self._orders(gang, replica, around))
+                processes.spawn(workspace, folders[replica.name], self._job_config(gang, replica, context))
         except ConnectionError as error:
             raise Unavailable(str(error)) from error
         except (OSError, tarfile.TarError) as error:
-            if no_room := why_no_room(error, self.root):
-                raise Unavailable(no_room) from error
+            if disk_full := disk_full_reason(error, self.root):
+                raise Unavailable(disk_full) from error
             raise Rejected(f"this machine could not start the jobs: {error}") from error
         if unstarted := [job for job in jobs if not self._report(gang, job)]:
             words = (folders[unstarted[0]].path / "supervisor.log").read_text(errors="replace")
@@ -109,7 +109,7 @@ class LocalBackend:
         workspace = self._workspace(gang.attempt)
         reports = {job: report for job in set(map(job_in, workspace.jobs())) if (report := self._report(gang, job))}
         # After the reports, so that the last job's end is never seen before the files are kept.
-        with self._waiting_for_room():
+        with self._unavailable_on_disk_error():
             KeptFolder(workspace).finish()
         loss = KeptFolder(workspace).loss
         return {job: with_loss(job, report, loss) for job, report in reports.items()} if loss else reports
@@ -136,7 +136,7 @@ class LocalBackend:
         # A template asks to keep pods, by default for good. After a loss, the message says where the folder is.
         if folder.loss or any(role.template for role in gang.plan.spec.roles):
             self.remove(gang.attempt)
-        with self._waiting_for_room():
+        with self._unavailable_on_disk_error():
             folder.close()
 
     def remove(self, attempt: Attempt) -> bool:
@@ -146,7 +146,7 @@ class LocalBackend:
         alive = [folder for folder in unfinished if folder.is_supervised() or processes.kill_unsupervised(folder)]
         for folder in alive:
             processes.ask_to_stop(folder)
-        with self._waiting_for_room():
+        with self._unavailable_on_disk_error():
             if alive or KeptFolder(workspace).close():  # its warning is to be read before the spool goes
                 return False
             if KeptFolder(workspace).loss:
@@ -181,23 +181,23 @@ class LocalBackend:
 
     async def watch(self, listener: Listener) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
-        if not self._doorbell.exists():
-            os.mkfifo(self._doorbell, 0o600)
-        rings, mirrors = asyncio.StreamReader(), mirror.Mirrors(self.storage, listener)
+        if not self._wake_pipe.exists():
+            os.mkfifo(self._wake_pipe, 0o600)
+        wakeups, mirrors = asyncio.StreamReader(), mirror.Mirrors(self.storage, listener)
         # Opened for writing too, or it would reach its end whenever no supervisor has it open.
-        with self._doorbell.open("r+b", buffering=0) as pipe:
-            await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(rings), pipe)
+        with self._wake_pipe.open("r+b", buffering=0) as pipe:
+            await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(wakeups), pipe)
             for attempt in self.inventory():
                 listener.changed(attempt.experiment)
             while True:
                 try:
-                    rang = int(await asyncio.wait_for(rings.readline(), LOOK_FOR_ABANDONED_EVERY))
-                    listener.changed(rang)
+                    woken = int(await asyncio.wait_for(wakeups.readline(), LOOK_FOR_ABANDONED_EVERY))
+                    listener.changed(woken)
                 except TimeoutError:
-                    rang = 0
+                    woken = 0
                     self._report_abandoned(listener)
                 if self.storage.bucket:
-                    mirrors.attend({attempt: self._workspace(attempt) for attempt in self.inventory()}, rang)
+                    mirrors.update({attempt: self._workspace(attempt) for attempt in self.inventory()}, woken)
 
     def _report_abandoned(self, listener: Listener) -> None:
         """A supervisor that is killed rings no bell."""
@@ -206,11 +206,11 @@ class LocalBackend:
                 listener.changed(attempt.experiment)
 
     @contextmanager
-    def _waiting_for_room(self) -> Iterator[None]:
+    def _unavailable_on_disk_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise Unavailable(why_no_room(error, self.root) or str(error)) from error
+            raise Unavailable(disk_full_reason(error, self.root) or str(error)) from error
 
     def _links(self, gang: Gang) -> dict[str, str]:
         return gang.attachments.link_targets(lambda volume: volume.folder)
@@ -226,12 +226,12 @@ class LocalBackend:
             if not outputs.volume:
                 mirror.restore(self.storage, outputs.key, gang.confirm_lease)
 
-    def _surroundings(self, gang: Gang) -> command.Surroundings:
+    def _job_context(self, gang: Gang) -> command.JobContext:
         workspace = self._workspace(gang.attempt)
         cluster, code = gang.plan.by_role(workspace.addresses().values()), str(workspace.code) if gang.code else None
         outputs, scripts = str(self._folder(gang.outputs)), str(command.SCRIPTS)
         site = Site(cluster, outputs, scripts, one_machine=True, code_path=code, links=self._links(gang))
-        return command.Surroundings(
+        return command.JobContext(
             site,
             lambda volume: volume.folder,
             self.path_of,
@@ -242,7 +242,7 @@ class LocalBackend:
         )
 
     @property
-    def _doorbell(self) -> Path:
+    def _wake_pipe(self) -> Path:
         return self.root / "doorbell"
 
     def _workspace(self, attempt: Attempt) -> Workspace:
@@ -251,9 +251,9 @@ class LocalBackend:
     def _job_folder(self, gang: Gang, job: str) -> JobFolder:
         return self._workspace(gang.attempt).job(gang.incarnation(job))
 
-    def _orders(self, gang: Gang, replica: Replica, around: command.Surroundings) -> Orders:
+    def _job_config(self, gang: Gang, replica: Replica, context: command.JobContext) -> JobConfig:
         workspace = self._workspace(gang.attempt)
-        folder, launch = str(self._job_folder(gang, replica.name).path), command.prepare(gang, replica, around)
+        folder, launch = str(self._job_folder(gang, replica.name).path), command.prepare(gang, replica, context)
         env = base_environment(gang, workspace.code)
         hidden = [*gang.hidden, *secret_values(env), *read_variables(gang.attachments.secrets).values()]
         env |= read_variables(gang.attachments.variables)
@@ -263,14 +263,14 @@ class LocalBackend:
         if template := gang.plan.spec.role(replica.role).template:
             own = templates.variables(template, own)
             arguments = [expand(argument, own) for argument in template.arguments]
-        return Orders(
+        return JobConfig(
             argv=[shell, "-c", launch.command, shell, *arguments],
             env=env | own,
             cwd=str(workspace.code),
             folder=folder,
             log=str(self.storage.job_log(*gang.attempt, gang.incarnation(replica.name))),
             grace_period=gang.plan.spec.termination.grace_period,
-            doorbell=str(self._doorbell),
+            wake_pipe=str(self._wake_pipe),
             experiment=gang.attempt.experiment,
             hidden=hidden,
         )

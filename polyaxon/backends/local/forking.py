@@ -37,11 +37,11 @@ class Forker:
 
     def _start(self) -> None:
         self.close()
-        self._requests, its_end = socket.socketpair()
-        with its_end:
+        self._requests, child_end = socket.socketpair()
+        with child_end:
             command = [sys.executable, "-P", "-m", __name__]
             self._process = subprocess.Popen(
-                command, stdin=its_end.fileno(), stdout=subprocess.DEVNULL, cwd="/", start_new_session=True
+                command, stdin=child_end.fileno(), stdout=subprocess.DEVNULL, cwd="/", start_new_session=True
             )
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.outputs.kept_files import KeptFiles, transfer
 from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints
@@ -50,10 +50,10 @@ class KeptFolder:
 
     def finish(self) -> None:
         """Once all jobs have ended, saves, and tells the history what is large or not kept."""
-        if not (self._is_over and self._record.exists() and self._missing_receipts()):
+        if not (self._is_over and self._record.exists() and self._missing_markers()):
             return
         with self._opened() as found:
-            if found and (receipts := self._missing_receipts()):
+            if found and (markers := self._missing_markers()):
                 folder, kept, _ = found
                 warnings = kept.warnings(folder) + [
                     f"it wrote {'../' + stray.path!a}, outside its working folder. Such files are kept in {ABOVE}/, but"
@@ -61,8 +61,8 @@ class KeptFolder:
                     for stray in islice(self._above.entries(), 1)
                 ]
                 self._move(found, warnings)
-                for receipt in receipts:
-                    receipt.touch()
+                for marker in markers:
+                    marker.touch()
 
     def save_for_ended(self) -> None:
         """Saves before a bucket gets the outputs. While jobs run it copies, since gzip refuses a linked file."""
@@ -102,7 +102,7 @@ class KeptFolder:
             for stray in self._above.entries():
                 transfer(self._above, stray, Path(record["outputs"]), f"{ABOVE}/{stray.path}", may_link)
         except OSError as error:
-            if why_no_room(error, self.workspace.path):
+            if disk_full_reason(error, self.workspace.path):
                 raise
             return str(error)
         finally:
@@ -110,7 +110,7 @@ class KeptFolder:
                 self._write(record, kept)
         return ""
 
-    def _missing_receipts(self) -> list[Path]:
+    def _missing_markers(self) -> list[Path]:
         """Each job's folder gets a receipt with the save after its end. A replica that starts again has none."""
         return [job.path / "kept" for job in self.workspace.jobs().values() if not (job.path / "kept").exists()]
 
@@ -118,7 +118,7 @@ class KeptFolder:
     def _is_unchanged(self) -> bool:
         """Whether all was saved after the last process had ended. One that lost its supervisor may have written on."""
         jobs = self.workspace.jobs().values()
-        return all("finished_at" in job.read() for job in jobs) and not self._missing_receipts()
+        return all("finished_at" in job.read() for job in jobs) and not self._missing_markers()
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[WorkingFolder, KeptFiles, dict[str, Any]] | None]:

@@ -14,11 +14,11 @@ from polyaxon.agent.files.folder import BadPath, Folder
 from polyaxon.agent.outputs import saving
 from polyaxon.backends.base import Attempt, Listener
 from polyaxon.backends.local.kept_folder import KeptFolder
-from polyaxon.backends.local.saving_order import LOG, OUTPUTS, SavingOrder
+from polyaxon.backends.local.saving_order import LOG, OUTPUTS, UploadRequest
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.storage.copying import copy_under_lease
 from polyaxon.storage.layout import Storage
-from polyaxon.storage.shipping import Shipment
+from polyaxon.storage.shipping import LogShipper
 
 logger = logging.getLogger(__name__)
 
@@ -39,35 +39,35 @@ class Mirror(ABC):
 
     def __init__(self, attempt: Attempt, workspace: Workspace, storage: Storage, listener: Listener) -> None:
         self.attempt, self.workspace, self.storage, self.listener = attempt, workspace, storage, listener
-        self.order = SavingOrder(workspace, self.WHAT)
-        self.news = threading.Event()
+        self.request = UploadRequest(workspace, self.WHAT)
+        self.wakeup = threading.Event()
 
     def run(self) -> None:
-        while self.order.exists:
-            self.news.clear()
+        while self.request.exists:
+            self.wakeup.clear()
             try:
-                self._take_a_turn()
+                self._sync_once()
             except Exception as error:
                 with contextlib.suppress(OSError):  # the workspace has gone, or the disk is full
-                    if self.order.note_trouble(error):
+                    if self.request.record_error(error):
                         name, fields = self.workspace.path.name, {"experiment": self.attempt.experiment}
                         logger.warning("Could not save the %s of %s: %s", self.WHAT, name, error, extra=fields)
                         self.listener.changed(self.attempt.experiment)
-                self.news.wait(RETRY_AFTER)
+                self.wakeup.wait(RETRY_AFTER)
             else:
-                self.news.wait(self.EVERY)
+                self.wakeup.wait(self.EVERY)
 
     @abstractmethod
     def save(self, ended: list[str]) -> None:
         """All that the `ended` jobs wrote, and what is due of the others."""
 
-    def _take_a_turn(self) -> None:
+    def _sync_once(self) -> None:
         jobs = self.workspace.jobs().items()
-        ended = [job for job, folder in jobs if self.order.is_open_for(job) and folder.has_ended()]
+        ended = [job for job, folder in jobs if self.request.is_pending_for(job) and folder.has_ended()]
         self.save(ended)
-        self.order.note_trouble(None)
+        self.request.record_error(None)
         for job in ended:
-            self.order.sign_off(job)
+            self.request.mark_done(job)
             self.listener.changed(self.attempt.experiment)
 
 
@@ -82,15 +82,15 @@ class LogMirror(Mirror):
     def save(self, ended: list[str]) -> None:
         for job in ended:
             with contextlib.suppress(FileNotFoundError):  # the experiment was deleted
-                self._shipment(job).finish()
-        for shipment in map(self._shipment, filter(self.order.is_open_for, self.workspace.jobs())):
-            if shipment.is_behind:
+                self._shipper(job).finish()
+        for shipper in map(self._shipper, filter(self.request.is_pending_for, self.workspace.jobs())):
+            if shipper.is_behind:
                 with contextlib.suppress(FileNotFoundError):
-                    shipment.ship()
+                    shipper.ship()
 
     @cached_property
-    def _shipment(self) -> Callable[[str], Shipment]:
-        return cache(partial(self.storage.shipment, *self.attempt))
+    def _shipper(self) -> Callable[[str], LogShipper]:
+        return cache(partial(self.storage.shipper, *self.attempt))
 
 
 class OutputsMirror(Mirror):
@@ -104,11 +104,11 @@ class OutputsMirror(Mirror):
 
     @cached_property
     def _folder(self) -> Folder:
-        return self.storage.working_outputs(self.order.details)
+        return self.storage.working_outputs(self.request.details)
 
     @cached_property
     def _bucket(self) -> store.Store:
-        return self.storage.outputs(self.order.details)
+        return self.storage.outputs(self.request.details)
 
     @cached_property
     def _saver(self) -> saving.Saver:
@@ -133,12 +133,12 @@ class Mirrors:
         self._storage, self._listener = storage, listener
         self._running: dict[tuple[Attempt, str], Mirror] = {}
 
-    def attend(self, workspaces: Mapping[Attempt, Workspace], has_news: int) -> None:
+    def update(self, workspaces: Mapping[Attempt, Workspace], woken: int) -> None:
         self._running = {key: mirror for key, mirror in self._running.items() if mirror.attempt in workspaces}
         for (attempt, workspace), kind in product(workspaces.items(), (OutputsMirror, LogMirror)):
             if mirror := self._running.get((attempt, kind.WHAT)):
-                if attempt.experiment == has_news:
-                    mirror.news.set()
-            elif SavingOrder(workspace, kind.WHAT).exists:
+                if attempt.experiment == woken:
+                    mirror.wakeup.set()
+            elif UploadRequest(workspace, kind.WHAT).exists:
                 mirror = self._running[attempt, kind.WHAT] = kind(attempt, workspace, self._storage, self._listener)
                 threading.Thread(target=mirror.run, daemon=True).start()

@@ -11,26 +11,26 @@ import psutil
 from polyaxon.backends.local import marker
 from polyaxon.backends.local.forking import Forker
 from polyaxon.backends.local.job_folder import JobFolder
-from polyaxon.backends.local.supervisor import Orders
+from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.storage.files import try_to_lock
 
 FORKER = Forker()
 
 
-def spawn(workspace: Workspace, folder: JobFolder, orders: Orders) -> None:
+def spawn(workspace: Workspace, folder: JobFolder, config: JobConfig) -> None:
     """Starts a supervisor, unless the job has ever had one, and waits until it has put the job on record.
 
     It makes no folder, so a worker that comes late cannot start a job whose folder has been removed.
     """
-    line, its_end = socket.socketpair()
+    line, child_end = socket.socketpair()
     with line, contextlib.suppress(ConnectionError):  # the forker has died, and the job has no record
-        with its_end, folder.lock.open("w") as lock, (folder.path / "supervisor.log").open("ab") as errors:
+        with child_end, folder.lock.open("w") as lock, (folder.path / "supervisor.log").open("ab") as errors:
             # A removal closes the workspace and then looks at the locks, so one of us sees the other.
             if not try_to_lock(lock) or folder.read() or not workspace.is_prepared:
                 return
-            FORKER.fork(its_end.fileno(), lock.fileno(), errors.fileno())
-        line.sendall(json.dumps(asdict(orders)).encode())
+            FORKER.fork(child_end.fileno(), lock.fileno(), errors.fileno())
+        line.sendall(json.dumps(asdict(config)).encode())
         line.shutdown(socket.SHUT_WR)
         with line.makefile("rb") as answer:
             if error_number := int.from_bytes(answer.read()):

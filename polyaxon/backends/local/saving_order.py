@@ -9,20 +9,20 @@ from polyaxon.storage.files import write_atomically
 OUTPUTS, LOG = "outputs", "log"
 
 
-def awaited(workspace: Workspace, job: str) -> str | None:
+def pending_upload(workspace: Workspace, job: str) -> str | None:
     """A sentence, if what the ended job wrote is not in the bucket yet."""
-    for order in (SavingOrder(workspace, OUTPUTS), SavingOrder(workspace, LOG)):
-        if order.is_open_for(job):
-            return f"{job} has ended; saving its {order.what}{order.trouble}"
+    for request in (UploadRequest(workspace, OUTPUTS), UploadRequest(workspace, LOG)):
+        if request.is_pending_for(job):
+            return f"{job} has ended; saving its {request.what}{request.last_error}"
     return None
 
 
 @dataclass(frozen=True)
-class SavingOrder:
+class UploadRequest:
     workspace: Workspace
     what: str
 
-    def place(self, details: str = "") -> None:
+    def create(self, details: str = "") -> None:
         write_atomically(self._file, details)
 
     @property
@@ -34,26 +34,26 @@ class SavingOrder:
         return self._file.read_text()
 
     @property
-    def trouble(self) -> str:
+    def last_error(self) -> str:
         path = self._file.with_suffix(".trouble")
         return path.read_text() if path.exists() else ""
 
-    def note_trouble(self, error: Exception | None) -> bool:
+    def record_error(self, error: Exception | None) -> bool:
         """Says whether that is news."""
         words = f"; the last try failed: {error}" if error else ""
-        if is_news := words != self.trouble:
+        if is_news := words != self.last_error:
             write_atomically(self._file.with_suffix(".trouble"), words)
         return is_news
 
-    def is_open_for(self, job: str) -> bool:
-        return self.exists and not self._receipt(job).exists()
+    def is_pending_for(self, job: str) -> bool:
+        return self.exists and not self._done_marker(job).exists()
 
-    def sign_off(self, job: str) -> None:
-        self._receipt(job).touch()
+    def mark_done(self, job: str) -> None:
+        self._done_marker(job).touch()
 
     @property
     def _file(self) -> Path:
         return self.workspace.path / f"save-{self.what}"
 
-    def _receipt(self, job: str) -> Path:
+    def _done_marker(self, job: str) -> Path:
         return self.workspace.job(job).path / f"saved-{self.what}"

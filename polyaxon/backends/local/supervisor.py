@@ -20,30 +20,30 @@ from typing import BinaryIO
 import psutil
 
 from polyaxon import agent
-from polyaxon.agent.files.disk_full import NO_ROOM, why_no_room
+from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS, disk_full_reason
 from polyaxon.backends.local import heartbeat, marker
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.storage.logs import records
-from polyaxon.storage.logs.masking import Mask, worth_hiding
+from polyaxon.storage.logs.masking import Mask, maskable_values
 
 PR_SET_CHILD_SUBREAPER = 36
 SHOW_UNFINISHED_LINE_AFTER = 0.5
 LEFTOVERS_GRACE = 2
 CHECK_EVERY = 0.05
-LOOK_FOR_ROOM_EVERY = 0.5
+DISK_FULL_RETRY_AFTER = 0.5
 STOP_SCRIPT = Path(agent.__file__).with_name("stop.sh")
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 
 @dataclass(frozen=True)
-class Orders:
+class JobConfig:
     argv: list[str]
     env: dict[str, str]
     cwd: str
     folder: str
     log: str
     grace_period: float
-    doorbell: str
+    wake_pipe: str
     experiment: int
     hidden: list[str]
     """Values to keep out of the log."""
@@ -54,8 +54,8 @@ def supervise(server: socket.socket, lock: int) -> None:
     signals = _signals_as_bytes(*STOP_SIGNALS, signal.SIGCHLD)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # a server started with `&` ignores it, and stop.sh reads that
     with server, server.makefile("rb") as received:
-        orders = Orders(**json.load(received))
-        folder = JobFolder(Path(orders.folder))
+        config = JobConfig(**json.load(received))
+        folder = JobFolder(Path(config.folder))
         try:
             folder.record(pid=os.getpid(), started_at=time.time())
         except OSError as error:
@@ -63,29 +63,29 @@ def supervise(server: socket.socket, lock: int) -> None:
             server.sendall(bytes([error.errno or errno.EIO]))
             return
 
-    heartbeat.start(folder.path, on_waking=partial(_ring, orders))
+    heartbeat.start(folder.path, on_waking=partial(_wake_monitor, config))
     try:
-        with Path(orders.log).open("ab", buffering=0) as log:
-            transcript = Transcript(log, Mask(worth_hiding(map(os.fsencode, orders.hidden))), folder.warn)
-            job = Job(orders, transcript, signals)
+        with Path(config.log).open("ab", buffering=0) as log:
+            log_writer = LogWriter(log, Mask(maskable_values(map(os.fsencode, config.hidden))), folder.warn)
+            job = Job(config, log_writer, signals)
             job.run()
         ending = partial(folder.record, exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
-        _once_there_is_room(transcript.report_loss)
+        _retry_while_disk_full(log_writer.report_loss)
     except OSError as error:
         ending = partial(folder.record, error=str(error), finished_at=time.time())
-    _once_there_is_room(ending)  # without it the job would count as lost, and run again
-    _ring(orders)
+    _retry_while_disk_full(ending)  # without it the job would count as lost, and run again
+    _wake_monitor(config)
 
 
-def _ring(orders: Orders) -> None:
+def _wake_monitor(config: JobConfig) -> None:
     with (
         contextlib.suppress(OSError),  # no monitor listens now; it will look when it is back
-        os.fdopen(os.open(orders.doorbell, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as doorbell,
+        os.fdopen(os.open(config.wake_pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as wake_pipe,
     ):
-        doorbell.write(b"%d\n" % orders.experiment)
+        wake_pipe.write(b"%d\n" % config.experiment)
 
 
-class Transcript:
+class LogWriter:
     """Turns a job's output into log records."""
 
     def __init__(self, log: BinaryIO, mask: Mask, warn: Callable[[str], None]) -> None:
@@ -140,7 +140,7 @@ class Transcript:
             self._lost_bytes = 0
         except OSError as error:
             self._lost_bytes += sum(len(record.text) + (record.flag == records.LINE) for record in batch)
-            self._why_lost = why_no_room(error, Path(self._log.name).parent) or str(error)
+            self._why_lost = disk_full_reason(error, Path(self._log.name).parent) or str(error)
             with contextlib.suppress(OSError):
                 self._log.seek(size)
                 self._log.truncate(size)
@@ -150,21 +150,21 @@ class Transcript:
 
 
 class Job:
-    def __init__(self, orders: Orders, transcript: Transcript, signals: int) -> None:
-        self._orders, self._transcript, self._signals = orders, transcript, signals
+    def __init__(self, config: JobConfig, log_writer: LogWriter, signals: int) -> None:
+        self._config, self._log_writer, self._signals = config, log_writer, signals
         self._kill_at: float | None = None
         self.exit_code: int | None = None
         self.stopped = False
         if sys.platform == "linux":  # orphans become our children, so that not even a daemon gets away
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        marker.mark_this_process(orders.folder)
+        marker.mark_this_process(config.folder)
         self._stopper: subprocess.Popen[bytes] | None = None
         self._output, job_end = os.pipe()
         os.set_blocking(self._output, False)
         self._process = subprocess.Popen(
-            orders.argv,
-            env=orders.env,
-            cwd=orders.cwd,
+            config.argv,
+            env=config.env,
+            cwd=config.cwd,
             stdin=subprocess.DEVNULL,
             stdout=job_end,
             stderr=job_end,
@@ -174,28 +174,28 @@ class Job:
     def run(self) -> None:
         while self._reap():
             if self._kill_at is None and self.stopped:
-                self._kill_at = time.monotonic() + self._orders.grace_period
+                self._kill_at = time.monotonic() + self._config.grace_period
                 self._stopper = subprocess.Popen(["/bin/sh", STOP_SCRIPT, str(os.getpid())])
             if self._kill_at is None and self.exit_code is not None:
-                self._kill_at = time.monotonic() + min(LEFTOVERS_GRACE, self._orders.grace_period)
+                self._kill_at = time.monotonic() + min(LEFTOVERS_GRACE, self._config.grace_period)
                 self._signal_all(signal.SIGTERM)
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
                 self._signal_all(signal.SIGKILL)
-            self._wait_for_news()
+            self._wait_for_event()
         with contextlib.suppress(OSError):  # where there is no subreaper, orphans are still in the group
             os.killpg(self._process.pid, signal.SIGKILL)
         while self._copy_output():
             pass
-        self._transcript.close()
+        self._log_writer.close()
 
-    def _wait_for_news(self) -> None:
-        flush_at = self._transcript.flush_at
+    def _wait_for_event(self) -> None:
+        flush_at = self._log_writer.flush_at
         timeout = CHECK_EVERY if flush_at or self._kill_at else None
         ready, _, _ = select.select([self._output, self._signals], [], [], timeout)
         if self._output in ready:
             self._copy_output()
-        if flush_at and time.monotonic() >= flush_at == self._transcript.flush_at:
-            self._transcript.flush()
+        if flush_at and time.monotonic() >= flush_at == self._log_writer.flush_at:
+            self._log_writer.flush()
         if self._signals in ready:
             self._read_signals()
 
@@ -206,7 +206,7 @@ class Job:
 
     def _copy_output(self) -> bool:
         try:
-            self._transcript.add(os.read(self._output, 1 << 16))
+            self._log_writer.add(os.read(self._output, 1 << 16))
         except BlockingIOError:
             return False
         return True
@@ -234,14 +234,14 @@ class Job:
                     process.send_signal(number)
 
 
-def _once_there_is_room(write: Callable[[], None]) -> None:
+def _retry_while_disk_full(write: Callable[[], None]) -> None:
     while True:
         try:
             return write()
         except OSError as error:
-            if error.errno not in NO_ROOM:
+            if error.errno not in DISK_FULL_ERRNOS:
                 raise
-        time.sleep(LOOK_FOR_ROOM_EVERY)
+        time.sleep(DISK_FULL_RETRY_AFTER)
 
 
 def _signals_as_bytes(*numbers: signal.Signals) -> int:

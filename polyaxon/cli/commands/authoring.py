@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from polyaxon.agent.files.disk_full import NO_ROOM
+from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.output import json_option, note, print_json
 from polyaxon.spec.problems import InvalidSpec, Problem
@@ -77,7 +77,7 @@ def init(path: Path) -> None:
         with path.open("xb") as file:
             file.write(starter)
     except OSError as error:
-        if error.errno in NO_ROOM:
+        if error.errno in DISK_FULL_ERRNOS:
             path.unlink(missing_ok=True)
         raise InvalidSpec([Problem(f"cannot be written: {error.strerror}; name another file", str(path))]) from None
     note(f"Wrote {path}. Run it with `polyaxon run -f {path} --follow`.")

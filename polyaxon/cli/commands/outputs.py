@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from polyaxon.agent.files import archive
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.files.tar_limits import is_too_long, too_long
 from polyaxon.cli import progress
@@ -91,7 +91,7 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
         except tarfile.TarError as error:
             raise Unreachable(f"The download broke off: {error}") from error
         except OSError as error:
-            if no_room := why_no_room(error):
+            if no_room := disk_full_reason(error):
                 raise click.ClickException(f"The download is not complete: {no_room}. What came is whole.") from error
             raise BadInput(f"--download {target}: {error}") from error
     return count, meter.done

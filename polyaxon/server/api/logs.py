@@ -115,6 +115,6 @@ def _text(jobs: list[Job], *, labelled: bool) -> Iterator[bytes]:
     page = merging.Page([], [], is_full=True)
     while page.is_full:
         for experiment, attempt in attempts:
-            storage().keep_logs(experiment, attempt)  # a slow download may outlast the working copies
+            storage().touch_logs(experiment, attempt)  # a slow download may outlast the working copies
         page = merging.read_page(paths, page.offsets)
         yield b"".join(render(*entry) for entry in page.records)

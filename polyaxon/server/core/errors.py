@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from django.db import DatabaseError, connection
 
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 
 
 class Refused(Exception):
@@ -27,7 +27,7 @@ POSTGRES_NO_ROOM = "53100"
 def what_is_full(error: BaseException | None) -> str | None:
     """A clause that names the place, if that is what the error means."""
     if not isinstance(error, DatabaseError):
-        return why_no_room(error)
+        return disk_full_reason(error)
     if getattr(error.__cause__, "sqlite_errorcode", None) in SQLITE_NO_ROOM:
         return f"the disk that holds the database, in {Path(connection.settings_dict['NAME']).parent}, is full"
     if getattr(error.__cause__, "sqlstate", None) == POSTGRES_NO_ROOM:

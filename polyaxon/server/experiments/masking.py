@@ -11,7 +11,7 @@ from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.gangs import own_secrets
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.spec.secret_variables import secret_values
-from polyaxon.storage.logs.masking import SHORTEST
+from polyaxon.storage.logs.masking import MIN_SECRET_LENGTH
 
 
 def mask_for(attempt: Attempt) -> Callable[[Any], Any]:
@@ -29,7 +29,9 @@ def _secrets(run: Experiment) -> list[str]:
     values, given = own_secrets(run), json.dumps(run.resolved_spec.get("params"), ensure_ascii=False)
     with suppress(Rejected):  # its environment is gone
         values += secret_values(submitter_env.load(run))
-    return sorted({value for value in values if len(value) >= SHORTEST and value not in given}, key=len, reverse=True)
+    return sorted(
+        {value for value in values if len(value) >= MIN_SECRET_LENGTH and value not in given}, key=len, reverse=True
+    )
 
 
 def _masked(secrets: list[str], value: Any) -> Any:

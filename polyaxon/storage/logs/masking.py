@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from polyaxon.storage.logs.records import PIECE, Record
 
-SHORTEST = 6
+MIN_SECRET_LENGTH = 6
 """Hiding `true` or `5432` would garble a log, and give the value away."""
 
 
-def worth_hiding(values: Iterable[bytes]) -> frozenset[bytes]:
+def maskable_values(values: Iterable[bytes]) -> frozenset[bytes]:
     """A record holds one line at most, so each line of a value counts on its own."""
     lines = (line.strip() for value in values for line in value.splitlines())
-    return frozenset(line for line in lines if len(line) >= SHORTEST)
+    return frozenset(line for line in lines if len(line) >= MIN_SECRET_LENGTH)
 
 
 class Mask:

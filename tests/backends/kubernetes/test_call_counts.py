@@ -94,7 +94,13 @@ def test_one_call_tells_which_of_a_thousand_pods_simply_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("last", "seconds", "looks"),
-    [(RUNNING, 1, 1), (RUNNING, 60, 1), (NO_IMAGE, 1, 1), (CREATING, 1, 0), (CREATING, debouncer.GATHER_FOR + 1, 1)],
+    [
+        (RUNNING, 1, 1),
+        (RUNNING, 60, 1),
+        (NO_IMAGE, 1, 1),
+        (CREATING, 1, 0),
+        (CREATING, debouncer.DEBOUNCE_SECONDS + 1, 1),
+    ],
 )
 def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_once(tmp_path, last, seconds, looks):
     changes = [pod(index, CREATING) for index in range(64)] + [pod(index, RUNNING) for index in range(63)]
@@ -113,7 +119,7 @@ def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_o
     [
         (b"", None, 1),
         (b"2030-01-01T00:00:00.000000000Z one line\n", None, 2),
-        (b"", Unavailable("no route to the node"), 3 + 1200 // collector.MAX_PAUSE),
+        (b"", Unavailable("no route to the node"), 3 + 1200 // collector.MAX_BACKOFF),
     ],
 )
 def test_twenty_minutes_of_a_quiet_or_failing_log_cost_few_calls(tmp_path, lines, fault, calls):

@@ -11,7 +11,7 @@ import pytest
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
-from polyaxon.backends.kubernetes.probe_pod import send_scout
+from polyaxon.backends.kubernetes.probe_pod import run_probe
 from polyaxon.storage.layout import Storage
 from tests.rig.services import free_port
 from tests.rig.waiting import wait_until
@@ -179,8 +179,8 @@ def test_a_pod_reaches_the_api_and_a_refused_host_is_told_from_a_closed_port(own
     assert f"A pod reached the API at {url}" in words["pod"]
 
     with renaming_proxy(cluster.gateway, url) as proxy:
-        assert scout(cluster, platform.namespace, job_api_url=proxy) == ("host", "/api/v1/me/ answered 400")
-    assert scout(cluster, platform.namespace, job_api_url=f"{url}/wrong") == ("answer", "/healthz answered 404")
+        assert probe(cluster, platform.namespace, job_api_url=proxy) == ("host", "/api/v1/me/ answered 400")
+    assert probe(cluster, platform.namespace, job_api_url=f"{url}/wrong") == ("answer", "/healthz answered 404")
 
     platform.json("server", "stop")
     platform.json("server", "start")  # on loopback, and so not where the pods look
@@ -204,7 +204,7 @@ def test_trouble_with_the_image_is_told_as_such_and_no_pod_stays(cluster, namesp
     )
     monkeypatch.setattr("polyaxon.backends.kubernetes.probe_pod.LEFT_OVER_AFTER", timedelta(0))
 
-    trouble = scout(cluster, namespace, helper_image=image, job_api_url="http://127.0.0.1:1")
+    trouble = probe(cluster, namespace, helper_image=image, job_api_url="http://127.0.0.1:1")
 
     assert trouble.kind == kind
     assert cluster.kubectl("get", "pods", "-n", namespace) == ""
@@ -228,9 +228,9 @@ def test_the_pod_is_no_orphan_and_goes_when_the_doctor_is_interrupted(own_platfo
     assert platform.kubectl("get", "pods") == ""
 
 
-def scout(cluster, namespace, helper_image="python:3.11-slim", *, job_api_url):
+def probe(cluster, namespace, helper_image="python:3.11-slim", *, job_api_url):
     config = ClusterConfig("test", namespace, "", helper_image, "IfNotPresent", job_api_url)
-    return send_scout(Api(namespace, str(cluster.kubeconfig)), config)
+    return run_probe(Api(namespace, str(cluster.kubeconfig)), config)
 
 
 @contextlib.contextmanager

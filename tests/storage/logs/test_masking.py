@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyaxon.backends.local.supervisor import Transcript
-from polyaxon.storage.logs.masking import Mask, worth_hiding
+from polyaxon.backends.local.supervisor import LogWriter
+from polyaxon.storage.logs.masking import Mask, maskable_values
 from polyaxon.storage.logs.records import LINE, PIECE, Record
 
 WORDS = st.text("ab", max_size=30).map(str.encode)
 
 
 def test_each_line_of_a_value_counts_unless_it_is_short():
-    assert worth_hiding([b"12345", b"123456", b"{\r\n  first line\r\nsecond\n}\n"]) == {
+    assert maskable_values([b"12345", b"123456", b"{\r\n  first line\r\nsecond\n}\n"]) == {
         b"123456",
         b"first line",
         b"second",
@@ -41,7 +41,7 @@ def test_a_line_that_always_ends_like_a_values_start_is_not_held_for_ever():
 
 def test_an_unfinished_line_is_shown_up_to_where_a_value_may_begin():
     log = io.BytesIO()
-    transcript = Transcript(log, Mask(frozenset({b"hunter22"})), pytest.fail)
+    transcript = LogWriter(log, Mask(frozenset({b"hunter22"})), pytest.fail)
 
     def shown():
         return [Record.parse(line).text for line in log.getvalue().splitlines()]

@@ -7,7 +7,7 @@ from typing import Any
 
 from polyaxon.backends.kubernetes.allowlist.references import References
 from polyaxon.backends.kubernetes.allowlist.rights import Rights
-from polyaxon.backends.kubernetes.allowlist.rules import Findings, Judge, Rule, apply, field, harmless, items, never
+from polyaxon.backends.kubernetes.allowlist.rules import Findings, Rule, Validator, apply, field, harmless, items, never
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.spec.pod_template import SECTIONS, Share, totals
@@ -141,10 +141,10 @@ class PodCheck:
             "seLinuxOptions": self._flag("security-profiles", {}),
         }
 
-    def _flag(self, allowance: str, *harmless_values: Any) -> Judge:
+    def _flag(self, allowance: str, *harmless_values: Any) -> Validator:
         return lambda value, key: iter(()) if value in harmless_values else self._needs(allowance, key)
 
-    def _named(self, word: str) -> Judge:
+    def _named(self, word: str) -> Validator:
         return lambda name, key: iter(()) if name == "" else self._needs(f"{word}={name}", key, str(name))
 
     def _capability(self, written: Any, key: str) -> Findings:

@@ -8,7 +8,16 @@ from typing import Any
 
 from polyaxon.backends.kubernetes.allowlist import allowances
 from polyaxon.backends.kubernetes.allowlist.rights import Rights, source_of
-from polyaxon.backends.kubernetes.allowlist.rules import Finding, Findings, Judge, Rule, both, field, harmless, items
+from polyaxon.backends.kubernetes.allowlist.rules import (
+    Finding,
+    Findings,
+    Rule,
+    Validator,
+    both,
+    field,
+    harmless,
+    items,
+)
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import hiding
 
@@ -33,13 +42,13 @@ class References:
             advice = "remove it" if allowances.fault(allowance) else self.rights.how_to_allow(allowance)
             yield Finding(key, f"{what} is not allowed in the project {self.rights.project}; {advice}")
 
-    def secret(self, others: str = "", name: str = "name") -> Judge:
+    def secret(self, others: str = "", name: str = "name") -> Validator:
         return self._object("secret", self.rights.secrets, name, others)
 
-    def pull_secret(self) -> Judge:
+    def pull_secret(self) -> Validator:
         return self._object("secret", self.rights.secrets | self.rights.pull_secrets, "name", "")
 
-    def config_map(self, others: str) -> Judge:
+    def config_map(self, others: str) -> Validator:
         return self._object("config-map", self.rights.config_maps, "name", others)
 
     def token(self, value: Any, key: str) -> Findings:
@@ -97,17 +106,17 @@ class References:
                 message += f", or {self.rights.how_to_grant('volume', *source)}"
             yield Finding(key, message)
 
-    def _place(self, kind: str) -> Judge:
-        def judge(written: Any, key: str) -> Findings:
+    def _place(self, kind: str) -> Validator:
+        def validate(written: Any, key: str) -> Findings:
             source, rights = source_of(kind, written), self.rights
             if f"volume-type={kind}" not in rights.allowed and all(held.source != source for held in rights.volumes):
                 advice = rights.how_to_grant("volume", *source, *["--read-only"] * (field(written, "readOnly") is True))
                 yield Finding(key, f"the project {rights.project} has not been granted {source.place}; {advice}")
 
-        return judge
+        return validate
 
-    def _object(self, kind: str, granted: frozenset[str], name_field: str, others: str) -> Judge:
-        def judge(reference: Any, key: str) -> Findings:
+    def _object(self, kind: str, granted: frozenset[str], name_field: str, others: str) -> Validator:
+        def validate(reference: Any, key: str) -> Findings:
             name, what = str(field(reference, name_field) or ""), kind.replace("-", " ")
             if name in granted or not name:
                 return
@@ -119,7 +128,7 @@ class References:
                     key, f"the project {self.rights.project} has not been granted the {what} {name}; {advice}"
                 )
 
-        return both(harmless(f"{name_field} {others}"), judge)
+        return both(harmless(f"{name_field} {others}"), validate)
 
 
 def _keeps_hidden(mount: Object, hidden: Sequence[str], *, is_writable: bool) -> bool:

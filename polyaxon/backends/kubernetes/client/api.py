@@ -18,7 +18,12 @@ CONNECTIONS = 32
 NETWORK_POLICIES = "networkpolicies"
 JSON = "application/json"
 ONLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
-MAY_PASS = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
+TRANSIENT_STATUSES = {
+    HTTPStatus.UNAUTHORIZED,
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.CONFLICT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+}
 
 
 class NotFound(Rejected):
@@ -127,6 +132,6 @@ def raise_for_status(status: int, content: bytes) -> None:
         raise NotFound(f"Kubernetes refused: {words}")
     if reason == "AlreadyExists":
         raise AlreadyExists(words)
-    if status in MAY_PASS or status >= HTTPStatus.INTERNAL_SERVER_ERROR or "exceeded quota" in words:
+    if status in TRANSIENT_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR or "exceeded quota" in words:
         raise Unavailable(f"Kubernetes answered {status}: {words}")
     raise Rejected(f"Kubernetes refused: {words}")

@@ -14,7 +14,7 @@ DATA = b"\0"
 BLOCK = 1 << 18
 PING_EVERY = 30
 
-_under_way: set[asyncio.Task[None]] = set()
+_relays: set[asyncio.Task[None]] = set()
 
 
 async def forward(streams: Streams, pod: str, port: int) -> socket.socket:
@@ -22,13 +22,13 @@ async def forward(streams: Streams, pod: str, port: int) -> socket.socket:
     route = streams.api.path("pods", pod, "portforward")
     remote = await streams.websocket(route, {"ports": str(port)}, PROTOCOL)
     ours, theirs = socket.socketpair()
-    task = asyncio.create_task(_carry(remote, ours))
-    _under_way.add(task)  # the loop itself keeps no task alive
-    task.add_done_callback(_under_way.discard)
+    task = asyncio.create_task(_relay(remote, ours))
+    _relays.add(task)  # the loop itself keeps no task alive
+    task.add_done_callback(_relays.discard)
     return theirs
 
 
-async def _carry(remote: aiohttp.ClientWebSocketResponse, local: socket.socket) -> None:
+async def _relay(remote: aiohttp.ClientWebSocketResponse, local: socket.socket) -> None:
     reader, writer = await asyncio.open_connection(sock=local, limit=BLOCK)
     sending, pinging = asyncio.create_task(_send(reader, remote)), asyncio.create_task(_ping(remote))
     try:

@@ -17,12 +17,12 @@ from polyaxon.backends.kubernetes.naming import Object
 
 logger = logging.getLogger(__name__)
 
-MAX_PAUSE = 10
+MAX_BACKOFF = 10
 KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 """Linux has the first, and macOS the second in its place."""
 
 
-class Change(NamedTuple):
+class WatchEvent(NamedTuple):
     item: Object
     is_gone: bool
 
@@ -36,8 +36,8 @@ class Streams:
         if self._session:
             await self._session.close()
 
-    async def chunks(self, path: str, query: Mapping[str, str], silence: float | None) -> AsyncIterator[bytes]:
-        """Raises Unavailable if nothing arrives for `silence` seconds."""
+    async def chunks(self, path: str, query: Mapping[str, str], read_timeout: float | None) -> AsyncIterator[bytes]:
+        """Raises Unavailable if nothing arrives for `read_timeout` seconds."""
         headers = await asyncio.to_thread(self.api.credentials)
         configuration = self.api.configuration
         try:
@@ -48,7 +48,7 @@ class Streams:
                 headers=headers,
                 proxy=configuration.proxy or None,
                 server_hostname=configuration.tls_server_name,
-                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=silence),
+                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=read_timeout),
             ) as response:
                 if not response.ok:
                     raise_for_status(response.status, await response.read())
@@ -78,33 +78,33 @@ class Streams:
         except (aiohttp.ClientError, OSError) as error:
             raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
 
-    async def changes(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[Change]:
+    async def changes(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[WatchEvent]:
         """Every object that exists, then every change, for ever. After any trouble it lists again."""
         known: dict[str, Object] = {}
-        pause = 0.1
+        backoff = 0.1
         while True:
             try:
                 listing = json.loads(b"".join([chunk async for chunk in self._chunks_of(resource, query)]))
                 before, known = known, {item["metadata"]["uid"]: item for item in listing["items"]}
                 for uid in before.keys() - known.keys():
-                    yield Change(before[uid], is_gone=True)
+                    yield WatchEvent(before[uid], is_gone=True)
                 for uid, item in list(known.items()):
                     if uid not in before or _version(before[uid]) != _version(item):
-                        yield Change(item, is_gone=False)
+                        yield WatchEvent(item, is_gone=False)
 
                 async with aclosing(self._watch(resource, query, _version(listing))) as watch:
                     async for change in watch:
-                        pause = 0.1
+                        backoff = 0.1
                         known[change.item["metadata"]["uid"]] = change.item
                         if change.is_gone:
                             del known[change.item["metadata"]["uid"]]
                         yield change
             except (Unavailable, Rejected, ValueError) as error:
-                logger.warning("Watching %s again in %.1f s: %s", resource, pause, error)
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, MAX_PAUSE)
+                logger.warning("Watching %s again in %.1f s: %s", resource, backoff, error)
+                await asyncio.sleep(backoff)
+                backoff = min(backoff * 2, MAX_BACKOFF)
 
-    async def _watch(self, resource: str, query: Mapping[str, str], version: str) -> AsyncGenerator[Change, None]:
+    async def _watch(self, resource: str, query: Mapping[str, str], version: str) -> AsyncGenerator[WatchEvent, None]:
         # The server ends each request in time, so that a longer silence can only be a dead connection.
         options = {**query, "watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(self._watch_seconds)}
         while True:
@@ -116,11 +116,11 @@ class Streams:
                         raise Unavailable(event["object"].get("message"))
                     version = _version(event["object"])
                     if event["type"] != "BOOKMARK":
-                        yield Change(event["object"], is_gone=event["type"] == "DELETED")
+                        yield WatchEvent(event["object"], is_gone=event["type"] == "DELETED")
             await asyncio.sleep(0.05)  # no busy loop if a proxy ends every request at once
 
     def _chunks_of(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
-        return self.chunks(self.api.path(resource), query, silence=self._watch_seconds * 4 / 3)
+        return self.chunks(self.api.path(resource), query, read_timeout=self._watch_seconds * 4 / 3)
 
     def _open_session(self) -> aiohttp.ClientSession:
         configuration = self.api.configuration
@@ -130,18 +130,18 @@ class Streams:
             tls.load_cert_chain(configuration.cert_file, configuration.key_file)
         if not configuration.verify_ssl:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        connector = aiohttp.TCPConnector(ssl=tls, limit=0, socket_factory=_probing_socket)
+        connector = aiohttp.TCPConnector(ssl=tls, limit=0, socket_factory=_keep_alive_socket)
         return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout())
 
 
-def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     """A log may be silent for days. The kernel's probes end a connection that has died meanwhile."""
-    probing = socket.socket(*address[:3])
-    probing.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in KEEP_ALIVE.items():
         if hasattr(socket, name):
-            probing.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
-    return probing
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return connection
 
 
 def _version(item: Object) -> str:

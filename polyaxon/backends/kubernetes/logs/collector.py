@@ -22,15 +22,15 @@ from polyaxon.backends.kubernetes.naming import MAIN, Object
 from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.storage.files import try_to_lock
 from polyaxon.storage.logs import files, records
-from polyaxon.storage.logs.masking import worth_hiding
+from polyaxon.storage.logs.masking import maskable_values
 from polyaxon.storage.logs.records import Record
 
 # Seconds of silence after which a stream counts as dead, or as having reached the end of a rotated file.
 QUIET_JOB = 300
 QUIET_AFTER_THE_END = 30
 QUIET_OLD_FILE = 5
-PATIENCE = 60
-MAX_PAUSE = 8
+LAST_PASS_TIMEOUT = 60
+MAX_BACKOFF = 8
 NEVER_ROTATED_BEFORE = 10
 
 
@@ -46,7 +46,7 @@ class Collector:
         # An image's own entrypoint prints no greeting, so only its youth shows that no line was rotated away.
         started = pods.started_at(pod)
         is_young = started is not None and time.time() - started.timestamp() < NEVER_ROTATED_BEFORE
-        self._sees_the_beginning = is_young and "command" not in pods.specification(pod, MAIN)
+        self._sees_the_beginning = is_young and "command" not in pods.container_spec(pod, MAIN)
         self.container_ended = asyncio.Event()
 
     async def collect(self) -> None:
@@ -56,7 +56,7 @@ class Collector:
                 await asyncio.sleep(1)
             if not files.is_closed(self._path):
                 log.truncate(files.whole_size(self._path))  # a crash may have torn the last record
-                await self._learn_secrets(log)
+                await self._load_secrets(log)
                 _close(log, await self._follow(log))
 
     def abandon(self) -> None:
@@ -65,9 +65,9 @@ class Collector:
                 log.truncate(files.whole_size(self._path))
                 _close(log, "the pod was removed while its node did not answer")
 
-    async def _learn_secrets(self, log: BinaryIO) -> None:
+    async def _load_secrets(self, log: BinaryIO) -> None:
         self._hidden, caveat = await read_secrets(self._streams, self._secrets)
-        self._hidden |= worth_hiding(value.encode() for value in await self._own_values())
+        self._hidden |= maskable_values(value.encode() for value in await self._own_values())
         if caveat:
             note = records.note(caveat)
             if not any(first.text == note.text for _, first in islice(files.forwards(self._path), 1)):
@@ -87,34 +87,36 @@ class Collector:
                 return None if self._caught_up else "the pod was deleted before it was read"
             except (Unavailable, Rejected, ValueError) as error:
                 if is_last_pass:
-                    give_up_at = give_up_at or time.monotonic() + PATIENCE
+                    give_up_at = give_up_at or time.monotonic() + LAST_PASS_TIMEOUT
                     if isinstance(error, Rejected) or time.monotonic() > give_up_at:
                         return None if self._caught_up else str(error)
-                failed_at_once = time.monotonic() - began < MAX_PAUSE
-                follows_on, pause = False, min(max(2 * pause * failed_at_once, 1), MAX_PAUSE)
-                await (asyncio.sleep(1) if is_last_pass else self._until_the_end(pause))
+                failed_at_once = time.monotonic() - began < MAX_BACKOFF
+                follows_on, pause = False, min(max(2 * pause * failed_at_once, 1), MAX_BACKOFF)
+                await (asyncio.sleep(1) if is_last_pass else self._wait_for_end(pause))
                 continue
             if is_last_pass:
                 return None
-            await self._until_the_end(pause := 1)
+            await self._wait_for_end(pause := 1)
             follows_on = self._caught_up and self._sources.missed_no_file
 
-    async def _until_the_end(self, at_most: float) -> None:
+    async def _wait_for_end(self, at_most: float) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.container_ended.wait(), at_most)
 
     async def _copy_first_stream(self, log: BinaryIO, is_last_pass: bool) -> None:
         waiting = self._sources.waiting
         copy, silence = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden), 0
-        patience = math.inf  # until it brings a line, so that a silent job costs no call; TCP finds a dead connection
+        max_silence = (
+            math.inf
+        )  # until it brings a line, so that a silent job costs no call; TCP finds a dead connection
         while (chunk := await waiting[0].read(QUIET_OLD_FILE)) != b"":
             silence = 0 if chunk else silence + QUIET_OLD_FILE
             if silence and len(waiting) > 1:
                 break
-            if silence >= (QUIET_AFTER_THE_END if self.container_ended.is_set() else patience):
+            if silence >= (QUIET_AFTER_THE_END if self.container_ended.is_set() else max_silence):
                 raise Unavailable("the node sent nothing")
             if batch := copy.feed(chunk or b""):
-                self._caught_up, patience = False, QUIET_JOB
+                self._caught_up, max_silence = False, QUIET_JOB
                 if (boundary := self._sources.boundary) and batch[-1].stamp >= boundary:
                     # Kubelet has moved this stream on by itself, and may have jumped a file.
                     return _append(log, (record for record in batch if record.stamp < boundary))

@@ -12,7 +12,7 @@ from polyaxon.backends.kubernetes.client.api import READ_TIMEOUT, NotFound
 from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
-from polyaxon.storage.logs.masking import worth_hiding
+from polyaxon.storage.logs.masking import maskable_values
 
 HiddenValues = Callable[[Attempt], Awaitable[Iterable[str]]]
 """Gives the values in a gang's own Secret that are to be masked. It needs no right in the cluster."""
@@ -30,7 +30,7 @@ async def none_hidden(attempt: Attempt) -> Iterable[str]:
 
 def secrets_of(pod: Object, installation: str) -> list[str]:
     """Their names, but for the gang's own."""
-    main = pods.specification(pod, naming.MAIN)
+    main = pods.container_spec(pod, naming.MAIN)
     mounted = {mount["name"] for mount in main.get("volumeMounts", [])}
     volumes = [volume for volume in pod["spec"].get("volumes", []) if volume["name"] in mounted]
     projected = [source for volume in volumes for source in volume.get("projected", {}).get("sources", [])]
@@ -55,7 +55,7 @@ async def read_secrets(streams: Streams, names: list[str]) -> SecretValues:
         except Rejected:
             unread[name] = "the server lacks the right to get secrets"
     reasons = ", ".join(f"{name} ({why})" for name, why in unread.items())
-    return SecretValues(worth_hiding(values), f"this log does not hide the secret {reasons}" if unread else None)
+    return SecretValues(maskable_values(values), f"this log does not hide the secret {reasons}" if unread else None)
 
 
 async def _fetch(streams: Streams, name: str) -> Object:

@@ -19,7 +19,7 @@ from polyaxon.backends.kubernetes.logs import copier
 from polyaxon.storage.logs import files, records
 
 LOOK_EVERY = 2
-ONE_ROTATION_AT_MOST = 8
+MIN_ROTATION_INTERVAL = 8
 """Kubelet checks the files' sizes every 10 s."""
 NEVER_ROTATED_BELOW = 256 * 1024
 ROTATED_WITHIN = 30
@@ -63,17 +63,17 @@ class LogStreams:
     async def opened(self, *, follow: bool, follows_on: bool) -> AsyncIterator[None]:
         self._sure_at = time.monotonic()
         self.waiting.append(LogStream(self._chunks(follow=follow), follows_on))
-        lookout = asyncio.create_task(self._look_out())
+        rotation_watch = asyncio.create_task(self._watch_rotation())
         try:
             yield
         finally:
-            lookout.cancel()
+            rotation_watch.cancel()
             while self.waiting:
                 await self.waiting.pop().aclose()
 
     @property
     def missed_no_file(self) -> bool:
-        return time.monotonic() - self._sure_at < ONE_ROTATION_AT_MOST
+        return time.monotonic() - self._sure_at < MIN_ROTATION_INTERVAL
 
     @property
     def boundary(self) -> bytes | None:
@@ -81,7 +81,7 @@ class LogStreams:
         later = (stream.first_stamp for stream in list(self.waiting)[1:] if stream.first_stamp)
         return next((copier.shifted(stamp, copier.FILES_OVERLAP) for stamp in later), None)
 
-    async def _look_out(self) -> None:
+    async def _watch_rotation(self) -> None:
         known = None
         while True:
             await asyncio.sleep(LOOK_EVERY)
@@ -104,11 +104,11 @@ class LogStreams:
     async def _first_stamp(self) -> bytes:
         """It tells the newest file from the others."""
         query = {"container": self._container, "timestamps": "true", "limitBytes": "64"}
-        head = b"".join([chunk async for chunk in self._streams.chunks(self._route, query, ONE_ROTATION_AT_MOST)])
+        head = b"".join([chunk async for chunk in self._streams.chunks(self._route, query, MIN_ROTATION_INTERVAL)])
         return copier.unstamp(head)[0]
 
     def _chunks(self, *, follow: bool) -> AsyncIterator[bytes]:
         query = {"container": self._container, "timestamps": "true", "follow": str(follow).lower()}
         if since := copier.LogCopy(self._path).since:
             query["sinceTime"] = since
-        return self._streams.chunks(self._route, query, silence=None)
+        return self._streams.chunks(self._route, query, read_timeout=None)

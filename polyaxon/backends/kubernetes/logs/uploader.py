@@ -9,7 +9,7 @@ from itertools import count
 
 from polyaxon.backends.base import Attempt
 from polyaxon.storage.layout import Storage
-from polyaxon.storage.shipping import Shipment
+from polyaxon.storage.shipping import LogShipper
 
 logger = logging.getLogger(__name__)
 
@@ -23,39 +23,39 @@ class LogUploader:
 
     def __init__(self, storage: Storage, attempt: Attempt, job: str) -> None:
         self._storage, self._attempt, self._job = storage, attempt, job
-        self._shipment = storage.shipment(*attempt, job) if storage.bucket else None
-        self._one_sight_at_a_time = asyncio.Lock()
+        self._shipper = storage.shipper(*attempt, job) if storage.bucket else None
+        self._status_lock = asyncio.Lock()
 
-    async def keep_last_sight(self, pod: str) -> None:
-        if not self._shipment:
-            return self._storage.keep_last_sight(*self._attempt, self._job, pod)
-        async with self._one_sight_at_a_time:
-            if self._shipment.is_behind:  # the report on such a pod quotes its last lines
-                await self._insist(self._shipment.ship)
-            return await self._insist(lambda: self._storage.keep_last_sight(*self._attempt, self._job, pod))
+    async def store_last_status(self, pod: str) -> None:
+        if not self._shipper:
+            return self._storage.store_last_status(*self._attempt, self._job, pod)
+        async with self._status_lock:
+            if self._shipper.is_behind:  # the report on such a pod quotes its last lines
+                await self._retry(self._shipper.ship)
+            return await self._retry(lambda: self._storage.store_last_status(*self._attempt, self._job, pod))
 
     @contextlib.asynccontextmanager
     async def shipping(self) -> AsyncIterator[None]:
         """Inside, the log's file may be continued, and must be closed."""
-        if not self._shipment:
+        if not self._shipper:
             yield
             return
-        await self._insist(self._shipment.take_over)
-        regularly = asyncio.create_task(self._ship_regularly(self._shipment))
+        await self._retry(self._shipper.take_over)
+        regularly = asyncio.create_task(self._ship_regularly(self._shipper))
         try:
             yield
         finally:
             regularly.cancel()
-        await self._insist(self._shipment.finish)
+        await self._retry(self._shipper.finish)
 
-    async def _ship_regularly(self, shipment: Shipment) -> None:
+    async def _ship_regularly(self, shipper: LogShipper) -> None:
         with contextlib.suppress(FileNotFoundError):
             while True:
                 await asyncio.sleep(SHIP_EVERY)
-                if shipment.is_behind:
-                    await self._insist(shipment.ship)
+                if shipper.is_behind:
+                    await self._retry(shipper.ship)
 
-    async def _insist(self, step: Callable[[], object]) -> None:
+    async def _retry(self, step: Callable[[], object]) -> None:
         for tries in count():
             try:
                 await asyncio.get_running_loop().run_in_executor(THREADS, step)

@@ -32,7 +32,7 @@ def read_node(node: Object) -> Node:
     )
 
 
-def read_occupant(pod: Object, installation: str) -> PodUsage:
+def read_pod_usage(pod: Object, installation: str) -> PodUsage:
     spec = pod["spec"]
     shares = (Share(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
     amounts = peak(shares) | _requests(spec)

@@ -7,7 +7,7 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
 
-GATHER_FOR = 3
+DEBOUNCE_SECONDS = 3
 """Seconds for which the ordinary steps of a start are gathered. Its last step, and any trouble, is told at once."""
 
 
@@ -24,13 +24,13 @@ class Debouncer:
         if not unstarted:
             del self._unstarted[experiment]
 
-    def announce(self, experiment: int, *, is_urgent: bool) -> None:
+    def notify(self, experiment: int, *, is_urgent: bool) -> None:
         if is_urgent or experiment not in self._unstarted:
-            self._tell(experiment)
+            self._flush(experiment)
         elif experiment not in self._timers:
-            self._timers[experiment] = asyncio.get_running_loop().call_later(GATHER_FOR, self._tell, experiment)
+            self._timers[experiment] = asyncio.get_running_loop().call_later(DEBOUNCE_SECONDS, self._flush, experiment)
 
-    def _tell(self, experiment: int) -> None:
+    def _flush(self, experiment: int) -> None:
         if timer := self._timers.pop(experiment, None):
             timer.cancel()
         self._listener.changed(experiment)

@@ -27,7 +27,7 @@ def container_state(pod: Object, container: str) -> Object:
     return state
 
 
-def specification(pod: Object, container: str) -> Object:
+def container_spec(pod: Object, container: str) -> Object:
     name, spec = container_in(pod, container), pod["spec"]
     return next(
         (found for found in (*spec["containers"], *spec.get("initContainers", [])) if found["name"] == name), {}
@@ -42,11 +42,11 @@ def users_other_containers(pod: Object) -> list[Object]:
 
 def passed_deadline(pod: Object) -> int | None:
     """The template's own, if that is what ended the pod. A deadline of 1 is how we stop one."""
-    seconds, began = pod["spec"].get("activeDeadlineSeconds", 1), moment(pod["status"].get("startTime"))
+    seconds, began = pod["spec"].get("activeDeadlineSeconds", 1), parse_time(pod["status"].get("startTime"))
     if seconds == 1 or not began:
         return None
     if has_log(pod):  # kubelet gives its reason only once every container has ended
-        finished = moment((exit_of(pod, MAIN) or {}).get("finishedAt"))
+        finished = parse_time((exit_of(pod, MAIN) or {}).get("finishedAt"))
         return seconds if finished and (finished - began).total_seconds() >= seconds else None
     return seconds if pod["status"].get("reason") == "DeadlineExceeded" else None
 
@@ -64,9 +64,9 @@ def waits_for_helper(pod: Object) -> bool:
     return GRACE_PERIOD in pod["metadata"]["labels"]
 
 
-def cargo(pod: Object) -> str:
+def upload_kind(pod: Object) -> str:
     """What an awaited helper delivers, for a message."""
-    words = specification(pod, HELPER)["command"]
+    words = container_spec(pod, HELPER)["command"]
     return "outputs" if any(word.startswith("--save-as=") for word in words) else "metrics"
 
 
@@ -87,7 +87,7 @@ def has_log(pod: Object) -> bool:
 
 def started_at(pod: Object) -> datetime | None:
     state = exit_of(pod, MAIN) or container_state(pod, MAIN).get("running", {})
-    return moment(state.get("startedAt")) if has_log(pod) else None
+    return parse_time(state.get("startedAt")) if has_log(pod) else None
 
 
 def is_finished(pod: Object) -> bool:
@@ -106,15 +106,15 @@ def node_is_silent(pod: Object) -> bool:
 
 
 def silent_since(pod: Object) -> datetime | None:
-    return moment(condition(pod, "Ready").get("lastTransitionTime")) if node_is_silent(pod) else None
+    return parse_time(condition(pod, "Ready").get("lastTransitionTime")) if node_is_silent(pod) else None
 
 
 def stopped_at(pod: Object) -> datetime | None:
-    return moment(pod["metadata"].get("annotations", {}).get(STOPPED_AT))
+    return parse_time(pod["metadata"].get("annotations", {}).get(STOPPED_AT))
 
 
 def deletion_deadline(pod: Object) -> datetime | None:
-    return moment(pod["metadata"].get("deletionTimestamp"))
+    return parse_time(pod["metadata"].get("deletionTimestamp"))
 
 
 def deleted_at(pod: Object) -> datetime | None:
@@ -126,8 +126,8 @@ def disruption(pod: Object) -> Reason | None:
     """What took the pod away before its work was done. Its exit code then says nothing, not even a 0."""
     target, deleted = condition(pod, "DisruptionTarget"), deleted_at(pod)
     is_target = target.get("status") == "True" and (deleted or is_finished(pod))
-    began = moment(target.get("lastTransitionTime")) if is_target else deleted
-    finished = moment((end_of_work(pod) or {}).get("finishedAt"))
+    began = parse_time(target.get("lastTransitionTime")) if is_target else deleted
+    finished = parse_time((end_of_work(pod) or {}).get("finishedAt"))
     if began and finished and finished < began and target.get("reason") != "TerminationByKubelet":
         return None
     if is_target:
@@ -139,5 +139,5 @@ def disruption(pod: Object) -> Reason | None:
     return None
 
 
-def moment(text: str | None) -> datetime | None:
+def parse_time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None

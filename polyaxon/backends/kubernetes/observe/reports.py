@@ -16,9 +16,9 @@ from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import DEFAULT_SCHEDULER
 from polyaxon.storage.logs import files
 
-IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
-HOPELESS_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
-CONFIG_TROUBLE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+IMAGE_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
+FATAL_IMAGE_REASONS = ("InvalidImageName", "ErrImageNeverPull")
+CONFIG_ERROR_REASONS = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
 KILLED = (137, 143)
 FATAL_PROBES = ("startupProbe", "livenessProbe")
 WHAT_HAPPENED = {
@@ -29,8 +29,8 @@ WHAT_HAPPENED = {
 }
 
 
-def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patience: timedelta) -> JobReport:
-    """`patience` is how long a pod that we stopped may take to end before its node counts as lost."""
+def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_timeout: timedelta) -> JobReport:
+    """`stop_timeout` is how long a pod that we stopped may take to end before its node counts as lost."""
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
     seen = JobReport(node=node, started_at=pods.started_at(pod))
@@ -38,7 +38,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
         seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
     stopped_at = pods.stopped_at(pod)
 
-    overdue = stopped_at and not ended and now > stopped_at + patience
+    overdue = stopped_at and not ended and now > stopped_at + stop_timeout
     if reason := pods.disruption(pod) or (Reason.NODE_LOST if overdue else None):
         if reason is Reason.DELETED and stopped_at:
             return replace(seen, status=Status.STOPPED, message=f"{job} was stopped", finished_at=now)
@@ -48,14 +48,14 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
     if failure := _failure_to_start(job, pod):
         return replace(seen, status=Status.FAILED, reason=failure[0], message=failure[1], finished_at=now)
     if not ended:
-        return _without_its_helper(job, pod, seen, now) or _under_way(job, pod, seen)
+        return _lost_helper_report(job, pod, seen, now) or _active_report(job, pod, seen)
     if not pods.end_of_work(pod) and not pods.is_finished(pod):
         saving = replace(seen, status=Status.RUNNING, reason=Reason.SAVING_OUTPUTS, exit_code=ended["exitCode"])
-        return replace(saving, message=f"{job} has ended; saving its {pods.cargo(pod)}")
+        return replace(saving, message=f"{job} has ended; saving its {pods.upload_kind(pod)}")
     if not files.is_closed(log):
         return replace(seen, status=Status.RUNNING, reason=Reason.STARTED, message=f"{job} has ended; saving its log")
 
-    seen = replace(seen, exit_code=ended["exitCode"], finished_at=pods.moment(ended.get("finishedAt")) or now)
+    seen = replace(seen, exit_code=ended["exitCode"], finished_at=pods.parse_time(ended.get("finishedAt")) or now)
     if stopped_at:
         report = replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
     else:
@@ -64,27 +64,30 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, patie
         return report
     if report.status is Status.SUCCEEDED:
         report = replace(report, status=Status.FAILED, reason=Reason.OUTPUTS_LOST, message=f"{job} ended well")
-    return replace(report, message=f"{report.message}; its last {pods.cargo(pod)} could not be saved: {loss}")
+    return replace(report, message=f"{report.message}; its last {pods.upload_kind(pod)} could not be saved: {loss}")
 
 
-def is_uneventful(pod: Object) -> bool:
+def is_steady(pod: Object) -> bool:
     """It is starting or running, and a report would have nothing to add."""
     job = naming.job_of(pod)
     is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
     if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
         return False
-    return _under_way(job, pod, JobReport(started_at=pods.started_at(pod))).reason in (Reason.LAUNCHING, Reason.STARTED)
+    return _active_report(job, pod, JobReport(started_at=pods.started_at(pod))).reason in (
+        Reason.LAUNCHING,
+        Reason.STARTED,
+    )
 
 
 def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, log: Path) -> JobReport:
     report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.LINES_KEPT))
-    if late := _too_late(job, pod):
+    if late := _deadline_message(job, pod):
         return replace(report, status=Status.FAILED, reason=Reason.DEADLINE_EXCEEDED, message=late)
     if (pods.exit_of(pod, MAIN) or {}).get("reason") == "OOMKilled" and report.status is Status.FAILED:
         limit = resources.memory.as_json().get("limits")
         message = f"{job} ran out of memory ({f'limit {limit} MiB' if limit else 'it had no limit'})"
         return replace(report, reason=Reason.OOM_KILLED, message=message + on_node(seen.node))
-    probes = " or ".join(probe for probe in FATAL_PROBES if probe in pods.specification(pod, MAIN))
+    probes = " or ".join(probe for probe in FATAL_PROBES if probe in pods.container_spec(pod, MAIN))
     if probes and report.exit_code in KILLED:
         return replace(report, message=f"{report.message}; its {probes} may have failed")
     if probes and pods.got_sigterm(pod):
@@ -95,7 +98,7 @@ def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, 
     return report
 
 
-def _too_late(job: str, pod: Object) -> str | None:
+def _deadline_message(job: str, pod: Object) -> str | None:
     seconds = pods.passed_deadline(pod)
     return (
         f"{job} was active for longer than {duration(seconds)} (its pod's activeDeadlineSeconds)" if seconds else None
@@ -110,14 +113,14 @@ def _helper_failure(pod: Object) -> str | None:
     return "".join(last_lines) or f"the helper ended with code {helper['exitCode']} ({helper.get('reason')})"
 
 
-def _without_its_helper(job: str, pod: Object, seen: JobReport, now: datetime) -> JobReport | None:
+def _lost_helper_report(job: str, pod: Object, seen: JobReport, now: datetime) -> JobReport | None:
     if not (loss := _helper_failure(pod)):
         return None
     reason = Reason.OUTPUTS_LOST if pods.waits_for_helper(pod) else Reason.CONFIG_ERROR
     return replace(seen, status=Status.FAILED, reason=reason, message=f"{job} lost its helper: {loss}", finished_at=now)
 
 
-def at_the_gate(pod: Object, report: JobReport) -> JobReport | None:
+def gated_report(pod: Object, report: JobReport) -> JobReport | None:
     """A pod that Kueue, Volcano or the like has not let onto a node yet."""
     gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
     scheduler = pod["spec"].get("schedulerName", DEFAULT_SCHEDULER)
@@ -138,10 +141,10 @@ def _disrupted(job: str, pod: Object, report: JobReport, log: Path) -> JobReport
 
 
 def _failure_to_start(job: str, pod: Object) -> tuple[Reason, str] | None:
-    if not pods.has_log(pod) and (late := _too_late(job, pod)):
+    if not pods.has_log(pod) and (late := _deadline_message(job, pod)):
         return Reason.DEADLINE_EXCEEDED, late
     for waiting in (status["state"].get("waiting", {}) for status in pods.statuses(pod)):
-        if waiting.get("reason") in HOPELESS_IMAGE:
+        if waiting.get("reason") in FATAL_IMAGE_REASONS:
             return Reason.IMAGE_PULL, f"{job} cannot use its image: {waiting.get('message')}"
     for container in (MAIN, HELPER):
         ended = pods.exit_of(pod, container) or {}
@@ -171,8 +174,8 @@ def _crash(status: Object) -> str | None:
     return f"{status['name']} exited with code {ended['exitCode']}{words}"
 
 
-def _under_way(job: str, pod: Object, seen: JobReport) -> JobReport:
-    if trouble := _trouble_starting(job, pod):
+def _active_report(job: str, pod: Object, seen: JobReport) -> JobReport:
+    if trouble := _waiting_reason(job, pod):
         return replace(seen, status=Status.STARTING, reason=trouble[0], message=trouble[1], started_at=None)
     if not pods.stopped_at(pod) and (crash := next(filter(None, map(_crash, pods.users_other_containers(pod))), None)):
         status = Status.RUNNING if seen.started_at else Status.STARTING
@@ -185,7 +188,7 @@ def _under_way(job: str, pod: Object, seen: JobReport) -> JobReport:
     return replace(seen, status=Status.RUNNING, reason=Reason.STARTED, message=f"{job} is running")
 
 
-def _trouble_starting(job: str, pod: Object) -> tuple[Reason, str] | None:
+def _waiting_reason(job: str, pod: Object) -> tuple[Reason, str] | None:
     scheduled = pods.condition(pod, "PodScheduled")
     if scheduled.get("reason") == "Unschedulable":
         words = scheduled.get("message", "")
@@ -194,8 +197,8 @@ def _trouble_starting(job: str, pod: Object) -> tuple[Reason, str] | None:
         return Reason.UNSCHEDULABLE, f"no node can take {job}: {words}"
     for status in pods.statuses(pod):
         waiting = status["state"].get("waiting", {})
-        if waiting.get("reason") in IMAGE_TROUBLE:
+        if waiting.get("reason") in IMAGE_PULL_REASONS:
             return Reason.IMAGE_PULL, f"{job} cannot pull the image {status['image']}: {waiting.get('message')}"
-        if waiting.get("reason") in CONFIG_TROUBLE:
+        if waiting.get("reason") in CONFIG_ERROR_REASONS:
             return Reason.CONFIG_ERROR, f"{job} cannot start: {waiting.get('message')}"
     return None

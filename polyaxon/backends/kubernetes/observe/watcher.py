@@ -5,7 +5,7 @@ import contextlib
 import json
 import logging
 
-from polyaxon.agent.files.disk_full import why_no_room
+from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.backends.base import Attempt, Listener
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.client.streams import Streams
@@ -15,12 +15,12 @@ from polyaxon.backends.kubernetes.logs.uploader import LogUploader
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.backends.kubernetes.observe.debouncer import Debouncer
-from polyaxon.backends.kubernetes.observe.reports import is_uneventful
+from polyaxon.backends.kubernetes.observe.reports import is_steady
 from polyaxon.storage.layout import Storage
 
 logger = logging.getLogger(__name__)
 
-LAST_WORDS = 20
+DRAIN_TIMEOUT = 20
 """Seconds for which a deleted pod's log stream may go on."""
 
 
@@ -31,14 +31,14 @@ class Watcher:
         installation: str,
         storage: Storage,
         listener: Listener,
-        answering_nodes: dict[str, str],
+        reachable_nodes: dict[str, str],
         hidden_values: HiddenValues = none_hidden,
     ) -> None:
         self._streams, self._installation, self._storage, self._listener = streams, installation, storage, listener
-        self._answering_nodes, self._debouncer = answering_nodes, Debouncer(listener)
+        self._reachable_nodes, self._debouncer = reachable_nodes, Debouncer(listener)
         self._hidden_values = hidden_values
         self._collecting: dict[str, tuple[Collector, asyncio.Task[None]]] = {}
-        self._couriers: dict[str, LogUploader] = {}
+        self._uploaders: dict[str, LogUploader] = {}
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
@@ -61,9 +61,9 @@ class Watcher:
 
     def _on_pod(self, pod: Object, is_gone: bool) -> None:
         attempt, job, uid = naming.attempt_of(pod), naming.incarnation_of(pod), pod["metadata"]["uid"]
-        if uid not in self._couriers:
-            self._couriers[uid] = LogUploader(self._storage, attempt, job)
-        uploader = self._couriers.pop(uid) if is_gone else self._couriers[uid]
+        if uid not in self._uploaders:
+            self._uploaders[uid] = LogUploader(self._storage, attempt, job)
+        uploader = self._uploaders.pop(uid) if is_gone else self._uploaders[uid]
         if uid not in self._collecting and pods.has_log(pod):
             log, secrets = self._storage.job_log(*attempt, job), secrets_of(pod, self._installation)
             collector = Collector(self._streams, pod, log, secrets, self._hidden_values)
@@ -71,24 +71,24 @@ class Watcher:
         if uid in self._collecting and (is_gone or pods.exit_of(pod, naming.MAIN)):
             self._collecting[uid][0].container_ended.set()
         if uid in self._collecting and is_gone:
-            self._tasks.create_task(self._let_go(*self._collecting.pop(uid), uploader))
+            self._tasks.create_task(self._drain(*self._collecting.pop(uid), uploader))
         if pods.has_log(pod) and not (is_gone or pods.node_is_silent(pod)):
-            self._answering_nodes[uid] = pod["spec"]["nodeName"]
+            self._reachable_nodes[uid] = pod["spec"]["nodeName"]
         else:
-            self._answering_nodes.pop(uid, None)
+            self._reachable_nodes.pop(uid, None)
         self._debouncer.note(pod, is_gone)
         if pods.disruption(pod):
-            self._tasks.create_task(self._keep_last_sight(pod, uploader))
+            self._tasks.create_task(self._store_last_status(pod, uploader))
         else:
-            self._debouncer.announce(attempt.experiment, is_urgent=is_gone or not is_uneventful(pod))
+            self._debouncer.notify(attempt.experiment, is_urgent=is_gone or not is_steady(pod))
 
-    async def _keep_last_sight(self, pod: Object, uploader: LogUploader) -> None:
+    async def _store_last_status(self, pod: Object, uploader: LogUploader) -> None:
         """Only that tells an eviction from a deletion, and the pod may go in a second."""
         kept = {"metadata": pod["metadata"] | {"managedFields": []}, "status": pod["status"]}
         kept["spec"] = {"nodeName": pod["spec"].get("nodeName")}
         try:
             with contextlib.suppress(FileNotFoundError):  # the experiment was deleted
-                await uploader.keep_last_sight(json.dumps(kept))
+                await uploader.store_last_status(json.dumps(kept))
         except Exception:
             name = pod["metadata"]["name"]
             logger.exception("Could not store the last sight of the pod %s", name, extra=naming.log_fields(pod))
@@ -102,8 +102,8 @@ class Watcher:
             except FileNotFoundError:  # the experiment was deleted
                 return
             except Exception as error:
-                if no_room := why_no_room(error):
-                    self._listener.warned(attempt, f"{job}: its log waits on the node, since {no_room}")
+                if disk_full := disk_full_reason(error):
+                    self._listener.warned(attempt, f"{job}: its log waits on the node, since {disk_full}")
                 pk = attempt.experiment
                 logger.exception("Could not store a log of experiment %s; trying again", pk, extra={"experiment": pk})
                 await asyncio.sleep(5)
@@ -111,10 +111,10 @@ class Watcher:
                 self._listener.changed(attempt.experiment)
                 return
 
-    async def _let_go(self, collector: Collector, task: asyncio.Task[None], uploader: LogUploader) -> None:
+    async def _drain(self, collector: Collector, task: asyncio.Task[None], uploader: LogUploader) -> None:
         with contextlib.suppress(OSError):
             try:
-                await asyncio.wait_for(task, LAST_WORDS)
+                await asyncio.wait_for(task, DRAIN_TIMEOUT)
             except TimeoutError:
                 async with uploader.shipping():
                     collector.abandon()

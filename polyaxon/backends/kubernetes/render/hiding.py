@@ -27,9 +27,9 @@ def place_of(volume: Mapping[str, Any]) -> str | None:
     return None
 
 
-def outputs_in(place: str, keepers: Sequence[str]) -> list[str]:
-    """Gives the outputs folders of the places `keepers` that lie in this one, relative to it."""
-    folders = {PurePosixPath(keeper, OUTPUTS) for keeper in keepers if PurePosixPath(keeper).is_relative_to(place)}
+def outputs_in(place: str, output_places: Sequence[str]) -> list[str]:
+    """Gives the outputs folders of the places `output_places` that lie in this one, relative to it."""
+    folders = {PurePosixPath(root, OUTPUTS) for root in output_places if PurePosixPath(root).is_relative_to(place)}
     return sorted(str(folder.relative_to(place)) for folder in folders if not folders & {*folder.parents})
 
 

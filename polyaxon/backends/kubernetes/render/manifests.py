@@ -44,9 +44,11 @@ class Manifests:
         pod_spec = self._pod_spec(replica)
         if template := self._template(replica):
             has_sidecars = len(template.pod["containers"]) > 1
-            runtime = self.gang.plan.launch(replica, self._surroundings.site).env if has_sidecars else {}
+            runtime = self.gang.plan.launch(replica, self._job_context.site).env if has_sidecars else {}
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
-            pod_spec = _tidy(templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec))
+            pod_spec = _without_empty(
+                templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec)
+            )
         pod_spec = hiding.with_covers(pod_spec, self.gang.attachments.hidden)
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
 
@@ -65,11 +67,11 @@ class Manifests:
             | ({naming.GRACE_PERIOD: str(self._grace_period(replica))} if self._helper.is_awaited else {}),
             "annotations": scheduling.queue_annotations(spec.scheduling) | replica.settings.annotations,
         }
-        return _tidy(metadata)
+        return _without_empty(metadata)
 
     def _pod_spec(self, replica: Replica) -> Object:
         settings, spec = replica.settings, self.gang.plan.spec
-        launch = command.prepare(self.gang, replica, self._surroundings)
+        launch = command.prepare(self.gang, replica, self._job_context)
         if not (self.gang.code or spec.kind.traits.is_service):  # the helper cannot reach the image's folder
             launch = replace(launch, command="\n".join([*linking(self._helper.links), launch.command]))
         folders = [volumes.scratch(f"folder-{n}", path) for n, path in enumerate(launch.folders)]
@@ -92,7 +94,7 @@ class Manifests:
             "nodeSelector": settings.node_selector,
             "schedulerName": spec.scheduling.scheduler_name,
             "priorityClassName": spec.scheduling.priority_class_name,
-            "affinity": scheduling.steered_affinity(settings, self.gang.admission.nodes.get(replica.name)),
+            "affinity": scheduling.affinity_preferring(settings, self.gang.admission.nodes.get(replica.name)),
             # Ours come first, since the first that matches a taint counts.
             "tolerations": [*self._node_loss_tolerations, *settings.tolerations],
             "containers": [
@@ -101,7 +103,7 @@ class Manifests:
             ],
             "volumes": volumes.in_pod(mounts + self._helper_mounts),
         }
-        return _tidy(pod_spec)
+        return _without_empty(pod_spec)
 
     def _shared(self, secrets: dict[str, bytes]) -> list[Object]:
         scripts = {_key(name): path.read_text() for name, path in (library.agent_files() | self._library_files).items()}
@@ -144,7 +146,7 @@ class Manifests:
             "securityContext": dict(gang.container.security_context),
             "volumeMounts": [mount.in_container for mount in mounts],
         }
-        return _tidy(container)
+        return _without_empty(container)
 
     def _helper_container(self, replica: Replica) -> Object:
         api_url, hosts = self._helper.api_url, (self._host(replica), self._host(self.gang.plan.replicas[0]))
@@ -160,7 +162,7 @@ class Manifests:
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [mount.in_container for mount in self._helper_mounts],
         }
-        return _tidy(container)
+        return _without_empty(container)
 
     @cached_property
     def _main_mounts(self) -> list[Mount]:
@@ -251,13 +253,13 @@ class Manifests:
         return {role.name for role in self.gang.plan.spec.roles if command.keeps_entrypoint(self.gang.plan, role)}
 
     @cached_property
-    def _surroundings(self) -> command.Surroundings:
+    def _job_context(self) -> command.JobContext:
         plan = self.gang.plan
         ports = {role.name: role.port or PORT for role in plan.spec.roles}
         cluster = plan.by_role(Address(self._host(replica), ports[replica.role]) for replica in plan.replicas)
         code = volumes.CODE if self.gang.code else None
         site = Site(cluster, volumes.OUTPUTS, SCRIPTS, code_path=code, links=self._helper.links)
-        return command.Surroundings(
+        return command.JobContext(
             site,
             lambda volume: volume.path_in_pod,
             volumes.upstream_path,
@@ -304,5 +306,5 @@ def _as_written(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def _tidy(fields: Object) -> Object:
+def _without_empty(fields: Object) -> Object:
     return {name: value for name, value in fields.items() if value not in (None, {}, [])}

@@ -30,7 +30,7 @@ def node_affinity(settings: ReplicaSettings) -> Object:
     return written if isinstance(written, dict) else {}
 
 
-def steered_affinity(settings: ReplicaSettings, node: str | None) -> Object:
+def affinity_preferring(settings: ReplicaSettings, node: str | None) -> Object:
     """Left alone, the scheduler would spread 1+1 GPUs over two nodes, and leave no room for a third pod's 2."""
     own = node_affinity(settings).get(PREFERRED, [])
     if not (node and settings.resources and isinstance(own, list)):

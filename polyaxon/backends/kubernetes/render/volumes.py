@@ -16,7 +16,7 @@ HELPER_FOLDER = "/polyaxon/helper"
 SPOOL = f"{HELPER_FOLDER}/spool"
 LIBRARY = "/polyaxon/library"
 SNAPSHOT = "/polyaxon/snapshot"
-EARLIER = "/polyaxon/earlier"
+UPSTREAM = "/polyaxon/earlier"
 SHARED_MEMORY = "/dev/shm"
 CODE_ARCHIVE = "code.tar.gz"
 OURS = (CODE, OUTPUTS, "/polyaxon", SHARED_MEMORY)
@@ -45,7 +45,7 @@ def in_pod(mounts: list[Mount]) -> list[Object]:
 
 
 def upstream_path(run: UpstreamRun) -> str:
-    return f"{EARLIER}/{run.experiment}"
+    return f"{UPSTREAM}/{run.experiment}"
 
 
 def from_the_catalogue(gang: Gang) -> list[Mount]:

@@ -12,7 +12,7 @@ from django.db import Error
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.client.permissions import lacking
-from polyaxon.backends.kubernetes.probe_pod import Kind, send_scout
+from polyaxon.backends.kubernetes.probe_pod import Kind, run_probe
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
 from polyaxon.server.ops.doctor.services import is_yet_to_be_made
@@ -85,17 +85,17 @@ def pod() -> Iterator[Finding]:
     elif url and settings.EMBEDDED and not settings.HOME.running_server():
         yield skipped(f"No server runs that a pod could reach at {url}.")
     elif url or settings.EMBEDDED:
-        yield _scouting()
+        yield _probe_finding()
     else:
         advice = "Set it to the API's address as pods see it, such as http://SERVICE.NAMESPACE:8000."
         outcome, loss = (note, "nothing is tracked") if settings.OUTPUTS_VOLUME else (failed, "experiments are refused")
         yield outcome(f"POLYAXON_JOB_API_URL is not set, so pods cannot reach the API, and {loss}.", advice)
 
 
-def _scouting() -> Finding:
+def _probe_finding() -> Finding:
     names = {"url": settings.JOB_API_URL, "image": settings.HELPER_IMAGE, "namespace": settings.NAMESPACE}
     try:
-        trouble = send_scout(_api(), cluster_config(_installation()))
+        trouble = run_probe(_api(), cluster_config(_installation()))
     except (Unavailable, Rejected) as error:
         advice = "Mend the rights first. The namespace {namespace} must exist, and its quotas and policies allow a pod."
         return failed(f"No pod could be tried: {error}", advice.format(**names))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from polyaxon.agent.files.disk_full import NO_ROOM
+from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
 from polyaxon.agent.files.folder import Entry, Folder
 from polyaxon.agent.files.store import Store
 from polyaxon.server.experiments.models import storage
@@ -47,7 +47,9 @@ def _folder(path: Path, setting: str) -> Finding:
         _write_read_and_delete(Folder(path))
     except OSError as error:
         advice = f"Let the server's user write there, or change {setting}."
-        return failed(f"A test file in {path} failed: {error}", MAKE_ROOM if error.errno in NO_ROOM else advice)
+        return failed(
+            f"A test file in {path} failed: {error}", MAKE_ROOM if error.errno in DISK_FULL_ERRNOS else advice
+        )
     if free < LOW_BELOW:
         return (failed if free < FULL_BELOW else note)(f"Only {room} are free in {path}.", MAKE_ROOM)
     return ok(f"Wrote, read and deleted a file in {path}; {room} are free.")

@@ -57,7 +57,7 @@ def test_a_rotation_that_cost_no_line_is_not_called_a_gap(tmp_path, new_file, la
 
 
 def test_a_new_file_that_kubelet_cannot_read_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("polyaxon.backends.kubernetes.logs.collector.PATIENCE", 0)
+    monkeypatch.setattr("polyaxon.backends.kubernetes.logs.collector.LAST_PASS_TIMEOUT", 0)
 
     log = collected(tmp_path / "log", b"unable to retrieve container logs", 60)
 

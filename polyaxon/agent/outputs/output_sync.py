@@ -11,16 +11,16 @@ from typing import IO
 
 from ..files import archive, store
 from ..files.folder import Entry, Folder
-from ..server import MAY_PASS, Failure, has_server, request, send_lines, send_outputs
+from ..server import TRANSIENT_ERRORS, PermanentError, has_server, request, send_lines, send_outputs
 from .gang_removals import GangRemovals, Json
 from .joined_outputs import PREFIX, JoinedOutputs
 from .kept_files import KeptFiles, ReplicasFiles
 from .removal_watch import RemovalWatch
-from .saving import Saver, Sync
+from .saving import Saver, SyncPoint
 from .working_folder import IN_OUTPUTS, WorkingFolder, fingerprints
 
 
-class Keeping:
+class OutputSync:
     """It is made once the code is unpacked."""
 
     def __init__(self, args: argparse.Namespace) -> None:
@@ -30,7 +30,7 @@ class Keeping:
 
     def _on_sync(
         self, roots: dict[str, Path], remove: Callable[[str, list[Entry]], None]
-    ) -> Callable[[Sync], None] | None:
+    ) -> Callable[[SyncPoint], None] | None:
         args = self._args
         if args.replicas == 1:
             return None
@@ -45,14 +45,14 @@ class Keeping:
     def _warn(self, find: Callable[[], list[str]]) -> None:
         """It comes before the last save, since it may explain a long one. That save must not fail for it."""
         if has_server() and not self._has_warned:
-            with contextlib.suppress(Failure, *MAY_PASS):
+            with contextlib.suppress(PermanentError, *TRANSIENT_ERRORS):
                 lines = "".join(json.dumps({"warning": warning}) + "\n" for warning in find())
                 if lines:
                     send_lines(self._args.experiment, self._args.save_as, lines.encode())
                 self._has_warned = True
 
 
-class ThroughServer(Keeping):
+class ServerSync(OutputSync):
     """For a pod with an outputs folder of its own."""
 
     def restore(self) -> None:
@@ -88,7 +88,7 @@ class ThroughServer(Keeping):
             store.overwrite(Folder(self._args.outputs), entry, content)
 
 
-class OnVolume(Keeping):
+class VolumeSync(OutputSync):
     """For a pod that writes its outputs to a volume, so that only the working folder is left to save."""
 
     def __init__(self, args: argparse.Namespace) -> None:
@@ -111,14 +111,14 @@ class OnVolume(Keeping):
             try:
                 self._kept.save(working, final=final)
             except PermissionError as error:
-                raise Failure(f"the helper may not write to the outputs' volume: {error}") from error
+                raise PermanentError(f"the helper may not write to the outputs' volume: {error}") from error
 
         return deliver
 
     def _exchange(self, mark: Json, wants_all: bool) -> Json:
         """The files are safe without the server. It is only removals that then wait."""
         if has_server():
-            with contextlib.suppress(Failure, *MAY_PASS):
+            with contextlib.suppress(PermanentError, *TRANSIENT_ERRORS):
                 return super()._exchange(mark, wants_all)
         return {}
 
