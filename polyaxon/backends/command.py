@@ -9,7 +9,7 @@ from pathlib import Path
 from polyaxon import agent
 from polyaxon.backends import defaults
 from polyaxon.backends.base import Gang, UpstreamRun
-from polyaxon.builds.variables import as_word
+from polyaxon.builds.recipe import as_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume

@@ -5,9 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from polyaxon.builds.patterns import Ignored
 from polyaxon.builds.recipe import in_code
-from polyaxon.builds.selection import Selection
+from polyaxon.builds.selection import Ignored, Selection
 
 COMMENT_OR_BLANK = re.compile(r"^[ \t]*(#.*)?\r?\n", re.MULTILINE)
 CONTINUATION = re.compile(r"\\[ \t]*\r?\n")

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from polyaxon.builds import dockerfiles, recipe
 from polyaxon.builds.installers import InstallerFiles
-from polyaxon.builds.patterns import Ignored
-from polyaxon.builds.selection import Selection
+from polyaxon.builds.selection import Ignored, Selection
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Workload
 

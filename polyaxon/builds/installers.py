@@ -5,9 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from polyaxon.builds.patterns import Ignored
 from polyaxon.builds.recipe import in_code
-from polyaxon.builds.selection import Selection
+from polyaxon.builds.selection import Ignored, Selection
 
 INSTALLER = re.compile(
     r"(pip[\d.]*|python[\d.]* -m pip) (install|uninstall|download|cache|check|config|freeze|list|--version)"

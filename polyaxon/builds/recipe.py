@@ -3,15 +3,16 @@
 import json
 import posixpath
 import re
+import shlex
 
 from polyaxon.agent.outputs.working_folder import CODE
-from polyaxon.builds.variables import as_word
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Build, Environment, ReplicaSettings, Role, Workload
 
 MAX_RECIPE_LENGTH = 100_000
 """In bytes. It reaches the builder in a variable."""
 LINE_BREAK = re.compile(r"[\r\n]")
+VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:[-+])([^{}]*))?\})", re.ASCII)
 
 
 def makes_an_image(build: Build) -> bool:
@@ -79,3 +80,16 @@ def in_code(path: str, folder: str = ".") -> str:
     """Relative to the code's root, which is `.`. What is outside starts with `/` or `..`."""
     whole = posixpath.normpath(posixpath.join(CODE, folder, path))
     return posixpath.relpath(whole, CODE) if f"{whole}/".startswith(f"{CODE}/") else whole
+
+
+def as_word(value: str) -> str:
+    """`$NAME` and `${NAME:-default}` are expanded. All else stays text."""
+    if len(value) > 1 and value[0] == value[-1] == '"':  # as in a Dockerfile
+        value = value[1:-1]
+    word, position = "", 0
+    for match in VARIABLE.finditer(value):
+        # An assignment's value is not split into words, so the braces need no quotes around them.
+        fallback = match[3] + as_word(match[4]) if match[3] else ""
+        word += shlex.quote(value[position : match.start()]) + f"${{{match[1] or match[2]}{fallback}}}"
+        position = match.end()
+    return word + shlex.quote(value[position:])

@@ -10,7 +10,7 @@ from polyaxon.cli import display
 from polyaxon.cli.options import together
 from polyaxon.cli.output import note, printable
 from polyaxon.client import Client, Json
-from polyaxon.client.experiments import FINAL
+from polyaxon.client.rest import FINAL
 from polyaxon.storage.logs.labels import Labeller
 
 UNREMARKABLE = ("submitted", "awaiting_admission", "launching", "started", "completed")

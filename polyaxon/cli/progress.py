@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import click
 
 from polyaxon.agent.snapshot import megabytes
-from polyaxon.client.transfers import Progress
+from polyaxon.client.progress import Progress
 
 LONG_BYTES = 20 * 10**6
 LONG_SECONDS = 1

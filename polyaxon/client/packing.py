@@ -12,8 +12,8 @@ from pathlib import Path
 
 from polyaxon.agent.files.credentials import holds_private_key, is_credential
 from polyaxon.agent.snapshot import MAX_DEPTH, MAX_FILES, too_large
-from polyaxon.client.ignoring import OUR_IGNORE_FILE, IgnoreFile, is_ignored
-from polyaxon.client.transfers import Meter, Progress, silent
+from polyaxon.client.ignore_files import OUR_IGNORE_FILE, IgnoreFile, is_ignored
+from polyaxon.client.progress import Meter, Progress, silent
 from polyaxon.spec.omissions import Omission
 
 NEVER_PACKED = (".git", "__pycache__")

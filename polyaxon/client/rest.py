@@ -1,15 +1,293 @@
-"""The routes of every kind, in one class."""
+"""The client's methods, one for each route of the REST API."""
 
-from polyaxon.client.catalogue import CatalogueRoutes
-from polyaxon.client.code import CodeRoutes
-from polyaxon.client.experiments import ExperimentRoutes
-from polyaxon.client.projects import ProjectRoutes
-from polyaxon.client.results import ResultRoutes
-from polyaxon.client.transport import Json
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from http import HTTPStatus
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote
+
+import httpx
+
+from polyaxon.client.progress import Meter, Progress, silent
+from polyaxon.client.transport import DOT_NAMES, RECONNECT_FOR, ApiError, Json, Transport, given, polls
+from polyaxon.client.variables import own_environment, takes_the_environment
+from polyaxon.spec.omissions import summary
+from polyaxon.storage.streams import as_file
+
+FINAL = ("succeeded", "failed", "stopped")
 
 
-class Client(CatalogueRoutes, CodeRoutes, ExperimentRoutes, ProjectRoutes, ResultRoutes):
-    """One method a route. Experiments, projects and log pages are the API's JSON objects."""
+class Client(Transport):
+    """A client of the REST API. Experiments, projects and log pages are the API's JSON objects."""
+
+    def me(self) -> Json:
+        return self._json("GET", "me/")
+
+    @cached_property
+    def about(self) -> Json:
+        """`me`, asked once."""
+        return self.me()
+
+    def tokens(self) -> Iterator[Json]:
+        return self._results("tokens/")
+
+    def create_token(self, name: str, expires_in: str, *, credentials: tuple[str, str] | None = None) -> Json:
+        """With a username and a password, the client's own token is not sent."""
+        return self._json("POST", "tokens/", json={"name": name, "expires_in": expires_in}, auth=credentials)
+
+    def revoke_token(self, token_id: int) -> None:
+        self._request("DELETE", f"tokens/{token_id}/")
+
+    def set_password(self, old: str, new: str) -> None:
+        self._request("POST", "me/password/", json={"old_password": old, "new_password": new})
+
+    def login_link(self, page: str = "/") -> Json:
+        return self._json("POST", "me/login-link/", json={"next": page})
+
+    def create_user(self, username: str, *, admin: bool = False) -> Json:
+        return self._json("POST", "users/", json={"username": username, "admin": admin})
+
+    def invite(self, username: str) -> Json:
+        return self._json("POST", f"users/{_user_segment(username)}/invitation/")
+
+    def projects(self) -> Iterator[Json]:
+        return self._results("projects/")
+
+    def project(self, name: str) -> Json:
+        return self._json("GET", _project_path(name))
+
+    def create_project(self, name: str, description: str = "") -> Json:
+        return self._json("POST", "projects/", json={"name": name, "description": description})
+
+    def update_project(self, name: str, **changes: Any) -> Json:
+        return self._json("PATCH", _project_path(name), json=changes)
+
+    def delete_project(self, name: str) -> None:
+        """Returns once its experiments are torn down and it is gone."""
+        self._delete(_project_path(name))
+
+    def members(self, project: str) -> Iterator[Json]:
+        return self._results(f"{_project_path(project)}members/")
+
+    def add_member(self, project: str, username: str, role: str = "member") -> Json:
+        return self._json("POST", f"{_project_path(project)}members/", json={"username": username, "role": role})
+
+    def set_member(self, project: str, username: str, role: str) -> Json:
+        return self._json("PUT", _member_path(project, username), json={"role": role})
+
+    def remove_member(self, project: str, username: str) -> None:
+        self._request("DELETE", _member_path(project, username))
+
+    def audit(self, project: str) -> Iterator[Json]:
+        """Newest first."""
+        return self._results(f"{_project_path(project)}audit/")
+
+    def catalogue(self) -> Iterator[Json]:
+        return self._results("catalogue/")
+
+    def entry(self, kind: str, name: str) -> Json:
+        return self._json("GET", _entry_path(kind, name))
+
+    def put_entry(self, kind: str, name: str, **fields: Any) -> Json:
+        return self._json("PUT", _entry_path(kind, name), json=fields)
+
+    def update_entry(self, kind: str, name: str, **changes: Any) -> Json:
+        return self._json("PATCH", _entry_path(kind, name), json=changes)
+
+    def delete_entry(self, kind: str, name: str) -> None:
+        self._delete(_entry_path(kind, name))
 
     def cluster(self) -> Json:
         return self._json("GET", "cluster/")
+
+    def has_code(self, digest: str) -> bool:
+        return self._exists(f"code/{digest}/")
+
+    def upload_folder(
+        self, folder: str | os.PathLike[str], revision: str | None = None, progress: Progress = silent
+    ) -> Json:
+        """Packs and sends a folder as `polyaxon run` does. Gives the options that `submit` takes about the code."""
+        from polyaxon.client.snapshots import snapshot_of  # slow to import, so only for the programs that need it
+
+        with snapshot_of(Path(folder), revision, self.about["code_limit"]) as snapshot:
+            if snapshot.left_out:
+                self._on_warning(summary(snapshot.left_out))
+            if not self.has_code(snapshot.digest):
+                self._put_code(snapshot.digest, snapshot.archive, progress)
+            return snapshot.options
+
+    def upload_code(self, digest: str, archive: IO[bytes], progress: Progress = silent) -> None:
+        """Sends an archive of the caller's making, unless it holds credentials that it does not ask for."""
+        from polyaxon.client.ignore_files import unasked_credentials
+
+        if found := unasked_credentials(archive):
+            raise ApiError(
+                HTTPStatus.BAD_REQUEST,
+                f"The archive was not sent, since it holds credentials: {', '.join(found[:10])}. Leave them out, as"
+                f" upload_folder does, or ask for each in the archive's .polyaxonignore, with a line `!{found[0]}`.",
+            )
+        self._put_code(digest, archive, progress)
+
+    def submit(self, project: str, content: str, **options: Any) -> Json:
+        """The options are the route's. If the answer is lost it asks again, which cannot submit twice."""
+        body = {"content": content, **self._environment(), **options}
+        request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
+        return self._insisting(lambda: self._make(f"{_project_path(project)}experiments/", **request), patience=30)
+
+    def dry_run(self, project: str, content: str, **options: Any) -> Json:
+        return self._json("POST", f"{_project_path(project)}dry-run/", json={"content": content, **options})
+
+    def experiments(self, project: str | None = None, **filters: Any) -> Iterator[Json]:
+        """Newest first. The filters are the route's: `query`, `sort`, `group`, `columns`, `status`."""
+        return self._results(_experiments_path(project), **filters)
+
+    def experiment_pages(self, project: str | None = None, **filters: Any) -> Iterator[Json]:
+        return self._pages(_experiments_path(project), **filters)
+
+    def experiments_csv(self, project: str | None = None, **filters: Any) -> Iterator[bytes]:
+        with self._stream(f"{_experiments_path(project)}csv/", params=given(**filters), timeout=600) as blocks:
+            yield from blocks
+
+    def get(self, experiment: int) -> Json:
+        return self._json("GET", f"experiments/{experiment}/")
+
+    def update(self, experiment: int, **changes: Any) -> Json:
+        return self._json("PATCH", f"experiments/{experiment}/", json=changes)
+
+    def bookmark(self, experiment: int, *, remove: bool = False) -> None:
+        self._request("DELETE" if remove else "PUT", f"experiments/{experiment}/bookmark/")
+
+    def statuses(self, experiment: int) -> Iterator[Json]:
+        return self._results(f"experiments/{experiment}/statuses/")
+
+    def stop(self, experiment: int, *, force: bool = False) -> Json:
+        return self._json("POST", f"experiments/{experiment}/stop/", json={"force": force})
+
+    def suspend(self, experiment: int) -> Json:
+        return self._json("POST", f"experiments/{experiment}/suspend/")
+
+    def unsuspend(self, experiment: int) -> Json:
+        return self._json("POST", f"experiments/{experiment}/unsuspend/")
+
+    def restart(self, experiment: int, *, copy: bool = False, **options: Any) -> Json:
+        body = {"copy": copy, **self._environment(), **given(**options)}
+        return self._make(f"experiments/{experiment}/restart/", json=body)
+
+    def resume(self, experiment: int, **options: Any) -> Json:
+        return self._make(f"experiments/{experiment}/resume/", json=self._environment() | given(**options))
+
+    def deletion_preview(self, *experiments: int) -> Json:
+        """Tells what deleting them would take with it."""
+        return self._json("GET", "experiments/deletion-preview/", params={"ids": ",".join(map(str, experiments))})
+
+    def delete(self, experiment: int) -> None:
+        """Returns once it is torn down and gone."""
+        self._delete(f"experiments/{experiment}/")
+
+    def app(self, experiment: int) -> Json:
+        return self._insisting(lambda: self._json("GET", f"experiments/{experiment}/app/"))
+
+    def app_link(self, experiment: int) -> Json:
+        return self._json("POST", f"experiments/{experiment}/link/")
+
+    def watch(self, experiment: int) -> Iterator[Json]:
+        """The experiment, again and again, until it has ended."""
+        for _ in polls():
+            yield (found := self._insisting(lambda: self.get(experiment)))
+            if found["status"] in FINAL:
+                return
+
+    def wait(self, experiment: int) -> Json:
+        return next(found for found in self.watch(experiment) if found["status"] in FINAL)
+
+    def metrics(self, experiment: int, **filters: Any) -> Json:
+        return self._json("GET", f"experiments/{experiment}/metrics/", params=given(**filters))
+
+    def curves(self, experiment: int, **filters: Any) -> Json:
+        return self._json("GET", f"experiments/{experiment}/curves/", params=given(**filters))
+
+    def log_pages(self, experiment: int, *, follow: bool = False, **filters: Any) -> Iterator[Json]:
+        """With `follow` it goes on until the experiment has ended, across restarts of the server."""
+        query, pauses = given(follow=follow, **filters), polls()
+        while True:
+            page = self._insisting(
+                lambda: self._json("GET", f"experiments/{experiment}/logs/", params=query),
+                patience=RECONNECT_FOR if follow else 0,
+            )
+            yield page
+            if not page["next"]:
+                return
+            query["cursor"] = httpx.URL(page["next"]).params["cursor"]
+            pauses = polls() if page["results"] else pauses
+            next(pauses)
+
+    def outputs(self, experiment: int, path: str = "") -> Iterator[Json]:
+        return self._results(f"experiments/{experiment}/outputs/", path=path)
+
+    def preview(self, experiment: int, path: str) -> Json:
+        return self._json("GET", f"experiments/{experiment}/outputs/preview/", params={"path": path})
+
+    @contextmanager
+    def outputs_archive(self, experiment: int, path: str = "") -> Iterator[IO[bytes]]:
+        """A tar stream, to be read once from start to end."""
+        with self._stream(f"experiments/{experiment}/outputs/archive/", params={"path": path}) as blocks:
+            yield as_file(blocks)
+
+    def _put_code(self, digest: str, archive: IO[bytes], progress: Progress) -> None:
+        size = archive.seek(0, os.SEEK_END)
+        archive.seek(0)
+        headers = {"Content-Type": "application/gzip", "Content-Length": str(size)}
+        self._json(
+            "PUT", f"code/{digest}/", content=Meter(progress, size).blocks(archive), headers=headers, timeout=600
+        )
+
+    def _environment(self) -> Json:
+        """Gives this process's variables to a local job of the user's own embedded server, and to no other."""
+        return {"submitter_env": own_environment(self._on_warning)} if takes_the_environment(self.url) else {}
+
+    def _make(self, path: str, **options: Any) -> Json:
+        """Makes an experiment. At the server's rate limit it waits its turn."""
+        has_warned = False
+        while True:
+            try:
+                return self._json("POST", path, **options)
+            except ApiError as error:
+                if error.status != HTTPStatus.TOO_MANY_REQUESTS or error.retry_after is None:
+                    raise
+                if not has_warned:
+                    self._on_warning(f"{error} Waiting...")
+                has_warned = True
+                time.sleep(max(1, error.retry_after))
+
+
+def _project_path(name: str) -> str:
+    return f"projects/{_segment(name, 'project')}/"
+
+
+def _member_path(project: str, username: str) -> str:
+    return f"{_project_path(project)}members/{_user_segment(username)}/"
+
+
+def _entry_path(kind: str, name: str) -> str:
+    return f"catalogue/{_segment(kind, 'kind of entry')}/{_segment(name, kind)}/"
+
+
+def _experiments_path(project: str | None) -> str:
+    return f"{_project_path(project) if project else ''}experiments/"
+
+
+def _segment(name: str, what: str) -> str:
+    """Writes a name as one part of a route. Encoding is not enough: servers and proxies decode before they route."""
+    if not name or name in DOT_NAMES or "/" in name:
+        raise ApiError(HTTPStatus.NOT_FOUND, f"There is no {what} {name!r}.")
+    return quote(name, safe="", errors="replace")
+
+
+def _user_segment(username: str) -> str:
+    """Writes a username as one part of a route. An account that 0.1.0 let be called `..` is written `~..`."""
+    return f"~{username}" if username in DOT_NAMES else _segment(username, "user")

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from polyaxon.search import asha, hyperband, refining, space
-from polyaxon.search.history import History, quietly
+from polyaxon.search import halving, quantile_grid, space
 from polyaxon.search.sampling import Sampler, distinct_points
-from polyaxon.search.trials import Point, Proposal, Trial
+from polyaxon.search.trials import History, Point, Proposal, Trial, quietly
 from polyaxon.spec.search import NO_LIMIT, Search
 
 
@@ -17,11 +16,11 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
         return Proposal(space.grid_point(sweep.axes, len(trials)))
     sampler = Sampler(sweep.axes, trials, seed)
     if sweep.hyperband:
-        return hyperband.propose(sweep.hyperband, trials, sampler)
+        return halving.propose_hyperband(sweep.hyperband, trials, sampler)
     if sweep.asha:
-        return asha.propose(sweep.asha, trials, sampler, most)
+        return halving.propose_asha(sweep.asha, trials, sampler, most)
     if sweep.algorithm == "grid_search":
-        point = sampler.first_new(refining.candidates(sweep.axes, len(trials)))
+        point = sampler.first_new(quantile_grid.candidates(sweep.axes, len(trials)))
     else:
         point = _from_a_model(sweep, trials, sampler) or sampler.draw()
     return None if point is None else Proposal(point)
@@ -35,7 +34,7 @@ def budget(sweep: Search, max_trials: int | None = None) -> int:
 def count_trials(sweep: Search) -> int | None:
     """For `check`: the budget, but of Hyperband the configurations that it starts. None if nothing bounds it."""
     if sweep.hyperband:
-        return sum(rungs[0].trials for rungs in hyperband.brackets(sweep.hyperband, distinct_points(sweep.axes)))
+        return sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, distinct_points(sweep.axes)))
     return _least(_asked_for(sweep), _room(sweep))
 
 
@@ -57,8 +56,8 @@ def _room(sweep: Search) -> int | None:
         return space.space_size(sweep.axes)
     points = distinct_points(sweep.axes)
     if sweep.hyperband:
-        return sum(rung.trials for rungs in hyperband.brackets(sweep.hyperband, points) for rung in rungs)
-    return points * len(asha.resources(sweep.asha)) if points and sweep.asha else points
+        return sum(rung.trials for rungs in halving.brackets(sweep.hyperband, points) for rung in rungs)
+    return points * len(halving.asha_resources(sweep.asha)) if points and sweep.asha else points
 
 
 def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> Point | None:

@@ -9,9 +9,8 @@ from scipy.special import ndtr
 
 from polyaxon.search.dimensions import Discrete
 from polyaxon.search.gaussian_process import Array, fit
-from polyaxon.search.history import History
 from polyaxon.search.sampling import Sampler
-from polyaxon.search.trials import Point
+from polyaxon.search.trials import History, Point
 from polyaxon.spec.search import UtilityFunction
 
 DEFAULT_UTILITY = UtilityFunction(kappa=2.576)

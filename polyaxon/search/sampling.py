@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from random import Random
 
-from polyaxon.search import nesting
+from polyaxon.search import space
 from polyaxon.search.dimensions import Discrete, dimension, identity
 from polyaxon.search.trials import Point, Trial
 from polyaxon.spec.search import Axis
@@ -24,7 +24,7 @@ class Sampler:
     """For one proposal. Its randomness comes from the seed and the number of trials, so it needs no memory."""
 
     def __init__(self, axes: Sequence[Axis], trials: Sequence[Trial], seed: int) -> None:
-        self._axes, flat = axes, list(nesting.flat_axes(axes))
+        self._axes, flat = axes, list(space.flat_axes(axes))
         self.dimensions = {axis.name: dimension(axis) for axis, _ in flat}
         self.conditions = {axis.name: condition for axis, condition in flat if condition}
         self.random = Random(f"{seed}/{len(trials)}")
@@ -52,10 +52,10 @@ class Sampler:
 
     def flattened(self, point: Point) -> Point:
         """Its value in each of the dimensions that it has."""
-        return nesting.flattened(self._axes, point)
+        return space.flattened(self._axes, point)
 
     def nested(self, flat: Point) -> Point:
-        return nesting.nested(self._axes, flat)
+        return space.nested(self._axes, flat)
 
     def _free_neighbours(self) -> Iterator[Point]:
         seen, unchosen = set(self._taken), {name: self.dimensions[name].value(0.5) for name in self.conditions}

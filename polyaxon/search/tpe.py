@@ -7,9 +7,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from polyaxon.search.dimensions import Choice
-from polyaxon.search.history import History
 from polyaxon.search.sampling import Sampler
-from polyaxon.search.trials import Point
+from polyaxon.search.trials import History, Point
 
 ASKS = 4
 """In a discrete space it may ask for a point that was tried."""

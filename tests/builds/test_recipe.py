@@ -3,7 +3,7 @@ import json
 import pytest
 
 from polyaxon.builds import recipe
-from polyaxon.builds.naming import PLAIN_NAME, repository_of
+from polyaxon.builds.repositories import PLAIN_NAME, repository_of
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Build, Workload
 

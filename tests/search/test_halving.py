@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from polyaxon.search import asha, hyperband
+from polyaxon.search import halving
 from polyaxon.search.algorithms import budget, count_trials, propose
 from polyaxon.search.trials import Outcome, Proposal, Trial
 from tests.search.playing import HALVING, choice, play, sweep_of, tried
@@ -33,7 +33,7 @@ def test_hyperbands_brackets_match_the_formula(most, last):
     made = [trial.proposal for trial in play(sweep, concurrency=7)]
 
     assert Counter((p.bracket, p.rung, p.point["epochs"]) for p in made) == expected
-    assert [[rung.trials for rung in rungs] for rungs in hyperband.brackets(sweep.hyperband)] == BRACKETS[most]
+    assert [[rung.trials for rung in rungs] for rungs in halving.brackets(sweep.hyperband)] == BRACKETS[most]
     assert budget(sweep) == len(made)
     assert count_trials(sweep) == sum(sizes[0] for sizes in BRACKETS[most])
 
@@ -86,7 +86,7 @@ def test_only_a_trial_that_completed_with_a_finite_value_is_promoted(algorithm, 
     ],
 )
 def test_ashas_rungs_go_from_min_iter_to_max_iter(settings, expected):
-    assert asha.resources(sweep_of("asha", **HALVING | settings).asha) == expected
+    assert halving.asha_resources(sweep_of("asha", **HALVING | settings).asha) == expected
 
 
 def test_asha_promotes_as_soon_as_eta_trials_have_ended_and_only_once():

@@ -13,8 +13,7 @@ import pytest
 from benchmarks.search import regret, searches
 from polyaxon.search.algorithms import propose
 from polyaxon.search.bayesian import acquisition
-from polyaxon.search.history import History
-from polyaxon.search.trials import Outcome, Proposal, Trial
+from polyaxon.search.trials import History, Outcome, Proposal, Trial
 from polyaxon.spec.search import Metric, UtilityFunction
 from tests.search.playing import LOSS, UNIT, axis, choice, play, sweep_of, tried
 

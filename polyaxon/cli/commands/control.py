@@ -11,7 +11,7 @@ from polyaxon.cli.options import experiment_argument, name_option, split_tags
 from polyaxon.cli.output import BadInput, json_option, print_json
 from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
-from polyaxon.client.experiments import FINAL
+from polyaxon.client.rest import FINAL
 
 PATIENCE = 10
 

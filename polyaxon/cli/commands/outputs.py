@@ -17,7 +17,7 @@ from polyaxon.cli.display import local_time
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
 from polyaxon.client import Client, Unreachable
-from polyaxon.client.transfers import Meter
+from polyaxon.client.progress import Meter
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import Any
 from polyaxon.formats.core.limits import MAX_AXIS_SIZE
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.nni.keys import required, value
-from polyaxon.search.nesting import flat_axes
+from polyaxon.search.space import flat_axes
 from polyaxon.spec.scalars import number, shown, typed
 from polyaxon.spec.search import OPTION, Axis
 

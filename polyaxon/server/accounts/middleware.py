@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
-
-from polyaxon.server.accounts.cookies import name_on_the_wire
+from django.http.request import split_domain_port
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -63,3 +62,9 @@ def own_cookies(inner: Handler) -> Handler:
         return response
 
     return handle
+
+
+def name_on_the_wire(name: str, host: str, is_secure: bool) -> str:
+    """Browsers let no other host set a __Host- cookie. They do share cookies between ports, so between two servers."""
+    port = split_domain_port(host)[1]
+    return "__Host-" * is_secure + name + (f"-{port}" if port else "")

@@ -1,6 +1,8 @@
 from django.conf import settings
 from django.db import models
 
+from polyaxon.server.accounts.models import User
+
 
 class Action(models.TextChoices):
     SUBMITTED = "submitted"
@@ -43,3 +45,18 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.actor_name}: {self.action}"
+
+
+def record(
+    actor: User, action: Action, project: models.Model | None, detail: str = "", experiment: int | None = None
+) -> None:
+    """Call it in the transaction of the change, so that neither is stored without the other."""
+    Event.objects.create(
+        actor=actor,
+        actor_name=actor.username,
+        action=action,
+        project_id=project.pk if project else None,
+        project_name=str(project or ""),
+        experiment_id=experiment,
+        detail=detail,
+    )

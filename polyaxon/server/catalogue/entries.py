@@ -11,8 +11,7 @@ from django.http import Http404
 from pydantic import ValidationError
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.projects.access import visible_projects

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from polyaxon.backends.base import Container, Gang
 from polyaxon.builds import recipe
-from polyaxon.builds.naming import BY_DIGEST, Repository, repository_of
+from polyaxon.builds.repositories import BY_DIGEST, Repository, repository_of
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment

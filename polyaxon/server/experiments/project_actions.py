@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.deletion import drop_project_if_empty

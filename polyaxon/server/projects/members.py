@@ -4,8 +4,7 @@ from django.db import transaction
 from django.http import Http404
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.projects.access import default_project_name, require
 from polyaxon.server.projects.models import Membership, Project, Role

@@ -9,8 +9,7 @@ from django.http import Http404, HttpRequest
 from polyaxon.server.accounts import links
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.usernames import check_username
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.errors import Conflict, Refused
 
 RIGHTS = {"is_active": "active", "is_staff": "staff", "is_superuser": "an administrator"}

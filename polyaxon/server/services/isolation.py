@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from polyaxon.server.accounts.cookies import name_on_the_wire
+from polyaxon.server.accounts.middleware import name_on_the_wire
 from polyaxon.server.services.exchange import Exchange, Headers
 from polyaxon.server.services.visits import COOKIE_LIFE
 

@@ -14,8 +14,7 @@ from polyaxon.backends.base import ClusterSnapshot, PodUsage, Unavailable
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import issue_token
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
 from polyaxon.server.experiments.submission import reruns

@@ -15,8 +15,7 @@ from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
-from polyaxon.server.audit.models import Action
-from polyaxon.server.audit.trail import record
+from polyaxon.server.audit.models import Action, record
 from polyaxon.server.catalogue.sharing import record_outputs
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.errors import Conflict, Refused
