@@ -12,15 +12,15 @@ from polyaxon.backends import registry
 from polyaxon.storage.files import is_locked, write_atomically
 
 DATABASE = "polyaxon.sqlite3"
-PATHS = {"KUBECONFIG", "POLYAXON_CLUSTER_PROFILE", "POLYAXON_OUTPUTS_FOLDER"}
-CHOICES = [
+PATH_VARIABLES = {"KUBECONFIG", "POLYAXON_CLUSTER_PROFILE", "POLYAXON_OUTPUTS_FOLDER"}
+SERVER_VARIABLES = [
     *("POLYAXON_BACKEND", "POLYAXON_NAMESPACE", "POLYAXON_DEFAULT_IMAGE", "POLYAXON_HELPER_IMAGE"),
     *("POLYAXON_IMAGE_PULL_POLICY", "POLYAXON_OUTPUTS_CLAIM", "POLYAXON_JOB_API_URL", "POLYAXON_NODE_LOSS_TIMEOUT"),
     *("POLYAXON_REGISTRY", "POLYAXON_BUILDER_IMAGE", "POLYAXON_PRIVILEGED_BUILDS", "POLYAXON_MAX_CODE_SIZE"),
     *("POLYAXON_APP_DOMAIN", "POLYAXON_NOTEBOOK_IMAGE", "POLYAXON_TENSORBOARD_IMAGE", "POLYAXON_IDLE_TIMEOUT"),
     *("POLYAXON_MAX_UPLOAD_SIZE", "POLYAXON_SUBMISSIONS_A_MINUTE", "POLYAXON_STORAGE_URL"),
     *("POLYAXON_LOG_RETENTION", "POLYAXON_OUTPUTS_RETENTION"),
-    *sorted(PATHS),
+    *sorted(PATH_VARIABLES),
 ]
 
 
@@ -39,12 +39,12 @@ class ServerInfo:
         return self.settings.get("POLYAXON_BACKEND", registry.DEFAULT)
 
 
-def chosen_settings() -> dict[str, str]:
+def settings_from_environment() -> dict[str, str]:
     """Those variables of this process that say where and how a server runs experiments. None is a secret."""
-    chosen = {name: os.environ[name] for name in CHOICES if os.environ.get(name)}
+    chosen = {name: os.environ[name] for name in SERVER_VARIABLES if os.environ.get(name)}
     if not registry.capabilities(chosen.get("POLYAXON_BACKEND", registry.DEFAULT)).pods:
         chosen.pop("KUBECONFIG", None)
-    for name in chosen.keys() & PATHS:
+    for name in chosen.keys() & PATH_VARIABLES:
         chosen[name] = os.pathsep.join(str(Path(p).expanduser().absolute()) for p in chosen[name].split(os.pathsep))
     return chosen
 
@@ -99,7 +99,7 @@ class Home:
             return None
         return int(self.server_lock.read_text() or 0) or None
 
-    def keep(self, name: str, make: Callable[[], str]) -> str:
+    def read_or_create(self, name: str, make: Callable[[], str]) -> str:
         """A private file's content, made on first use. Processes that race all get the same."""
         self.make()
         with open(self.path / name, "a+", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -109,5 +109,5 @@ class Home:
                 file.write(content := make())
         return content
 
-    def announce(self, info: ServerInfo) -> None:
+    def save_server_info(self, info: ServerInfo) -> None:
         write_atomically(self.path / "server.json", json.dumps(asdict(info)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from polyaxon import agent
 from polyaxon.backends import defaults
 from polyaxon.backends.base import Gang, UpstreamRun
-from polyaxon.builds.recipe import as_word
+from polyaxon.builds.recipe import shell_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
@@ -95,4 +95,4 @@ def _users_words(role: Role, command: str | None) -> str:
 
 def _exports(variables: Iterable[tuple[str, str]]) -> str:
     """Only the job's own shell knows what `$PYTHONPATH` is in its image. All else in a value stays text."""
-    return "".join(f"{name}={as_word(value)}; export {name}; " for name, value in variables)
+    return "".join(f"{name}={shell_word(value)}; export {name}; " for name, value in variables)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from polyaxon.builds.recipe import in_code
-from polyaxon.builds.selection import Ignored, Selection
+from polyaxon.builds.selection import DockerIgnore, Selection
 
 COMMENT_OR_BLANK = re.compile(r"^[ \t]*(#.*)?\r?\n", re.MULTILINE)
 CONTINUATION = re.compile(r"\\[ \t]*\r?\n")
@@ -15,7 +15,7 @@ INSTRUCTION = re.compile(r"\s*(?:(?i:ONBUILD)\s+)?(?P<name>\w+)\s+(?P<flags>(?:-
 NOT_LITERAL = re.compile(r"""[$\\"']""")
 
 
-def take_sources(selection: Selection, dockerfile: str, context: str, ignored: Ignored) -> bool:
+def take_sources(selection: Selection, dockerfile: str, context: str, ignored: DockerIgnore) -> bool:
     """Takes the sources that are written out, and says whether all of them are."""
     selection.take(dockerfile)
     if (text := selection.text(dockerfile)) is None or OTHER_ESCAPE.search(text):
@@ -37,7 +37,7 @@ def _sources(text: str) -> Iterator[str]:
         if name in ("COPY", "ADD") and not any(flag.startswith("--from=") for flag in flags):
             yield from _arguments(found["rest"])[:-1]
         elif name == "RUN":
-            yield from _bound(flags)
+            yield from _bind_mount_sources(flags)
 
 
 def _arguments(text: str) -> list[str]:
@@ -48,7 +48,7 @@ def _arguments(text: str) -> list[str]:
     return list(map(str, listed)) if isinstance(listed, list) else text.split()
 
 
-def _bound(flags: list[str]) -> Iterator[str]:
+def _bind_mount_sources(flags: list[str]) -> Iterator[str]:
     for flag in flags:
         if flag.startswith("--mount="):
             options = dict(option.partition("=")[::2] for option in flag.removeprefix("--mount=").split(","))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from polyaxon.builds import dockerfiles, recipe
 from polyaxon.builds.installers import InstallerFiles
-from polyaxon.builds.selection import Ignored, Selection
+from polyaxon.builds.selection import DockerIgnore, Selection
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Workload
 
@@ -18,13 +18,13 @@ class Missing(Exception):
     """The code lacks what the build names."""
 
 
-class Remarks(NamedTuple):
+class SelectionReport(NamedTuple):
     notes: list[str]
     warnings: list[str]
     has_whole_context: bool
 
 
-def select(spec: Workload, selection: Selection) -> Remarks:
+def select(spec: Workload, selection: Selection) -> SelectionReport:
     """Takes what a builder's Workload reads. From that part of the code alone it would take the same again."""
     build, context = spec.build, recipe.context_of(spec.build)
     if not selection.is_folder(context):
@@ -32,7 +32,7 @@ def select(spec: Workload, selection: Selection) -> Remarks:
     selection.take(context)
     dockerfile = recipe.in_code(build.dockerfile) if build.dockerfile else None
     ignore_file = _ignore_file(selection, dockerfile, context)
-    ignored = Ignored(selection.text(ignore_file) or "", context) if ignore_file else Ignored()
+    ignored = DockerIgnore(selection.text(ignore_file) or "", context) if ignore_file else DockerIgnore()
     unknown: list[str] = []  # the parts of the build that may read any file
     if dockerfile:
         if not selection.is_file(dockerfile):
@@ -62,7 +62,7 @@ def select(spec: Workload, selection: Selection) -> Remarks:
         names = ", ".join(baked[:MAX_NAMED]) + (", ..." if len(baked) > MAX_NAMED else "")
         warnings.append(f"the image will hold {names}, which {ignore_file} lists but the build names")
     has_whole_context = build.inputs is None and (bool(unknown) or selection.has_everything(ignored))
-    return Remarks(notes, warnings, has_whole_context)
+    return SelectionReport(notes, warnings, has_whole_context)
 
 
 def fingerprint(spec: Workload, selection: Selection, *, base: str | None, repository: str) -> str:
@@ -90,7 +90,7 @@ def _take_for_installers(spec: Workload, installers: InstallerFiles) -> list[str
     ]
 
 
-def _take_listed(patterns: list[str], selection: Selection, context: str, ignored: Ignored) -> None:
+def _take_listed(patterns: list[str], selection: Selection, context: str, ignored: DockerIgnore) -> None:
     for pattern in patterns:
         named = recipe.in_code(pattern, context)
         if not (paths := [path for path in selection.matching(named) if path == named or path not in ignored]):

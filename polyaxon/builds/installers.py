@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from polyaxon.builds.recipe import in_code
-from polyaxon.builds.selection import Ignored, Selection
+from polyaxon.builds.selection import DockerIgnore, Selection
 
 INSTALLER = re.compile(
     r"(pip[\d.]*|python[\d.]* -m pip) (install|uninstall|download|cache|check|config|freeze|list|--version)"
@@ -32,9 +32,9 @@ PROJECT_FILES = (".py", ".toml", ".cfg", ".conf", ".ini", ".html", ".htm")
 class InstallerFiles:
     """Takes the files that installers name into a selection. Each method says whether those are all that is read."""
 
-    def __init__(self, selection: Selection, ignored: Ignored, context: str) -> None:
+    def __init__(self, selection: Selection, ignored: DockerIgnore, context: str) -> None:
         self._selection, self._ignored, self._context = selection, ignored, context
-        self._lists: list[str] = []
+        self._unread_requirements: list[str] = []
         """The requirements and environment files that have yet to be read."""
         self._is_complete: dict[str, bool] = {}
 
@@ -44,8 +44,8 @@ class InstallerFiles:
         except ValueError:
             return False
         known = [self._command(words) for words in commands]
-        while self._lists:
-            known.append(self._list(self._lists.pop()))
+        while self._unread_requirements:
+            known.append(self._read_requirements(self._unread_requirements.pop()))
         return all(known)
 
     def take_variable(self, name: str, value: str) -> bool:
@@ -70,16 +70,16 @@ class InstallerFiles:
         if not words:  # a variable for the commands that follow
             return False
         program, *arguments = words
-        if self._is_elsewhere(program):
+        if self._is_outside_code(program):
             program = posixpath.basename(program)
         if program == "rm":  # as in `rm -rf /var/lib/apt/lists/*`
-            return all(known) and all(re.fullmatch(r"-\w+", word) or self._is_elsewhere(word) for word in arguments)
+            return all(known) and all(re.fullmatch(r"-\w+", word) or self._is_outside_code(word) for word in arguments)
         if not INSTALLER.match(" ".join([program, *arguments])):
             return False
         if "config" in arguments[:3]:  # a setting is as good as a variable, for all later steps
             known.append(self.take_variable("PIP_CONFIG", " ".join(arguments)))
         if program == "uv":
-            known.append(self._settings_of_uv())
+            known.append(self._take_uv_settings())
         if arguments[0] == "env" and not {"-f", "--file"} & set(arguments):
             arguments = [*arguments, "environment.yml", "environment.yaml"]
         return all([*known, self._arguments(arguments, [self._context])])
@@ -95,16 +95,16 @@ class InstallerFiles:
                 # It is a package even if the code has a folder of that name.
                 paths = [path for folder in folders if self._selection.is_file(path := in_code(word, folder))]
             else:
-                named = (in_code(part, folder) for part in _parts(word) for folder in folders)
+                named = (in_code(part, folder) for part in _possible_paths(word) for folder in folders)
                 paths = [path for pattern in named for path in self._selection.matching(pattern)]
             for path in paths:
                 self._take(path)
                 known &= self._selection.is_file(path) and not path.endswith(PROJECT_FILES)
                 if self._selection.is_file(path) and not path.endswith(ARCHIVES + PROJECT_FILES):
-                    self._lists.append(path)
+                    self._unread_requirements.append(path)
         return known
 
-    def _list(self, path: str) -> bool:
+    def _read_requirements(self, path: str) -> bool:
         """Reads pip's requirements or conda's environment, whose paths start at its own folder or at the context."""
         if path not in self._is_complete:
             text, folders = self._selection.text(path), [self._context, posixpath.dirname(path) or "."]
@@ -121,7 +121,7 @@ class InstallerFiles:
         is_one_path = len(words) > 1 and "/" in words[0] and "://" not in line  # with a space, and no quotes
         return self._arguments([*words, *[line] * is_one_path], folders)
 
-    def _settings_of_uv(self) -> bool:
+    def _take_uv_settings(self) -> bool:
         """uv looks for them in the working folder and above it. They may name any path."""
         known, parts = True, self._context.split("/")
         for folder in {"/".join(parts[:count]) for count in range(len(parts) + 1)}:
@@ -138,7 +138,7 @@ class InstallerFiles:
             self._selection.take_all(path, self._ignored)
 
     @staticmethod
-    def _is_elsewhere(word: str) -> bool:
+    def _is_outside_code(word: str) -> bool:
         """Says whether it is a literal path outside the code."""
         return word.startswith("/") and in_code(word).startswith("/") and not COMPUTED.search(word)
 
@@ -159,7 +159,7 @@ def _commands(step: str) -> Iterator[list[str]]:
             words.append(token)
 
 
-def _parts(word: str) -> set[str]:
+def _possible_paths(word: str) -> set[str]:
     """Returns what may be a path in a word such as `--file=x`, `-rx`, `-Urx`, `.[dev]` or `name@./x`."""
     parts = {word, word.partition("=")[2], *re.split(r"[\s,;=@\[\]]", word)}
     options = filter(None, (re.match(r"-[UIyqv]*[a-zA-Z](.*)", part) for part in parts))

@@ -45,10 +45,10 @@ def with_builder_settings(spec: Workload) -> Workload:
 def instructions(spec: Workload, *, has_files: bool) -> str:
     """What follows the FROM line. It is empty where the user's own Dockerfile says all."""
     build, shared = spec.build, spec.environment
-    lines = [f"ENV {name}={as_word(value)}" for name, value in build.env_vars]
+    lines = [f"ENV {name}={shell_word(value)}" for name, value in build.env_vars]
     if build.steps:
         lines += [f"COPY . {CODE}"] * has_files
-        lines += [f"WORKDIR {as_word(posixpath.normpath(f'{CODE}/{context_of(build)}'))}"]
+        lines += [f"WORKDIR {shell_word(posixpath.normpath(f'{CODE}/{context_of(build)}'))}"]
     # Mounted, since an ARG's value would stay in the image's history.
     has_variables = bool(shared.env or shared.secret_refs or shared.config_map_refs)
     run = "RUN --mount=type=secret,id=env,mode=0444" if has_variables else "RUN"
@@ -58,7 +58,7 @@ def instructions(spec: Workload, *, has_files: bool) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def objections(spec: Workload) -> list[str]:
+def validate(spec: Workload) -> list[str]:
     found = [
         f"build.env_vars: an image cannot hold the line break in {name}; set it under environment.env"
         for name, value in spec.build.env_vars
@@ -82,14 +82,14 @@ def in_code(path: str, folder: str = ".") -> str:
     return posixpath.relpath(whole, CODE) if f"{whole}/".startswith(f"{CODE}/") else whole
 
 
-def as_word(value: str) -> str:
+def shell_word(value: str) -> str:
     """`$NAME` and `${NAME:-default}` are expanded. All else stays text."""
     if len(value) > 1 and value[0] == value[-1] == '"':  # as in a Dockerfile
         value = value[1:-1]
     word, position = "", 0
     for match in VARIABLE.finditer(value):
         # An assignment's value is not split into words, so the braces need no quotes around them.
-        fallback = match[3] + as_word(match[4]) if match[3] else ""
+        fallback = match[3] + shell_word(match[4]) if match[3] else ""
         word += shlex.quote(value[position : match.start()]) + f"${{{match[1] or match[2]}{fallback}}}"
         position = match.end()
     return word + shlex.quote(value[position:])

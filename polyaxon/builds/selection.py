@@ -17,7 +17,7 @@ from polyaxon.storage.links import follow
 
 MAX_TEXT_BYTES = 1024 * 1024
 OUTSIDE = "/"
-MODIFIED = 946684800
+MTIME = 946684800
 """The year 2000, for every file: wheels cannot hold a date before 1980."""
 
 
@@ -39,7 +39,7 @@ def covers(pattern: str, path: str) -> bool:
     return True
 
 
-class Ignored:
+class DockerIgnore:
     """The paths that a .dockerignore leaves out. Unlike in .gitignore, every pattern starts at the root."""
 
     def __init__(self, text: str = "", root: str = ".") -> None:
@@ -74,7 +74,7 @@ class Selection:
     def taken(self) -> list[str]:
         return sorted(self._taken)
 
-    def has_everything(self, ignored: Ignored) -> bool:
+    def has_everything(self, ignored: DockerIgnore) -> bool:
         files = self._members.keys() - self._folders
         return bool(files & self._taken) and all(path in ignored for path in files - self._taken)
 
@@ -100,13 +100,13 @@ class Selection:
 
     def take(self, path: str) -> None:
         """With the links that lead to it. A folder comes without its content."""
-        target, way = self._resolve(path)
+        target, steps = self._resolve(path)
         if target in self._members or target in self._folders:
-            way.append(target)
-        for found in way:
+            steps.append(target)
+        for found in steps:
             self._taken.update({found, *map(str, PurePosixPath(found).parents)} - {"."})
 
-    def take_all(self, path: str, ignored: Ignored) -> None:
+    def take_all(self, path: str, ignored: DockerIgnore) -> None:
         """A file, or a folder with all that is in it or linked from it."""
         waiting, opened = [path], set()
         while waiting:
@@ -150,7 +150,7 @@ class Selection:
 
     def _header(self, path: str) -> tarfile.TarInfo:
         info = tarfile.TarInfo(path)
-        info.type, info.mode, info.mtime = tarfile.DIRTYPE, 0o755, MODIFIED
+        info.type, info.mode, info.mtime = tarfile.DIRTYPE, 0o755, MTIME
         if (member := self._members.get(path)) and member.issym():
             info.type, info.linkname = tarfile.SYMTYPE, member.linkname
         elif member and member.isfile():

@@ -14,7 +14,7 @@ from polyaxon.cli import embedded
 from polyaxon.cli.embedded import Options
 from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
-from polyaxon.home import CHOICES, Home, ServerInfo, chosen_settings
+from polyaxon.home import SERVER_VARIABLES, Home, ServerInfo, settings_from_environment
 from polyaxon.storage.files import write_atomically
 
 UNFINISHED = ["created", "building", "queued", "starting", "running", "stopping"]
@@ -26,14 +26,14 @@ def connect(*, to_submit: bool = False) -> Client:
     """A submission never goes to another place than the environment names."""
     wanted = wanted_backend()
     if url := remote_url():
-        client = Client(url, current_token(), on_lost=Reconnection(None), on_warning=_warn)
+        client = Client(url, current_token(), on_lost=Reconnector(None), on_warning=_warn)
         if to_submit and wanted and (actual := client.about["backend"]) != wanted:
             raise BadInput(f"POLYAXON_BACKEND is {wanted}, but the server at {client.url} uses {actual}.")
         return client
     home = Home.from_environment()
-    server = home.running_server() or _start(home, Options(chosen_settings(), on_demand=True))
-    client = Client(server.url, current_token(), on_lost=Reconnection(home), on_warning=_warn)
-    _follow_the_environment(home, server, client, to_submit)
+    server = home.running_server() or _start(home, Options(settings_from_environment(), on_demand=True))
+    client = Client(server.url, current_token(), on_lost=Reconnector(home), on_warning=_warn)
+    _restart_if_settings_differ(home, server, client, to_submit)
     return client
 
 
@@ -74,7 +74,7 @@ def checked_token(written: str, source: str) -> str:
     return token
 
 
-def advice_on_a_bad_token() -> str:
+def bad_token_hint() -> str:
     if os.environ.get("POLYAXON_TOKEN"):
         return "Check that POLYAXON_TOKEN is for this server, and has neither expired nor been revoked."
     if remote_url():
@@ -82,7 +82,7 @@ def advice_on_a_bad_token() -> str:
     return "After `polyaxon server stop`, the next command makes a new one."
 
 
-class Reconnection:
+class Reconnector:
     """Tells the user that the server is away, and brings the embedded one back after a crash."""
 
     def __init__(self, home: Home | None) -> None:
@@ -118,7 +118,7 @@ class Login:
 
     def is_for(self, url: str) -> bool:
         mine, other = httpx.URL(self.url), httpx.URL(url)
-        return _place(mine) == _place(other)
+        return _origin_and_path(mine) == _origin_and_path(other)
 
 
 def saved_login() -> Login | None:
@@ -145,12 +145,14 @@ def forget_login() -> None:
     _login_file().unlink(missing_ok=True)
 
 
-def _follow_the_environment(home: Home, server: ServerInfo, client: Client, to_submit: bool) -> None:
+def _restart_if_settings_differ(home: Home, server: ServerInfo, client: Client, to_submit: bool) -> None:
     """Restarts a server that has other settings, unless that would leave pods unattended."""
     # What `server start` was told holds until it is overridden; a server that nobody asked for has no say.
-    wanted = chosen_settings() if to_submit and server.on_demand else server.settings | chosen_settings()
+    wanted = (
+        settings_from_environment() if to_submit and server.on_demand else server.settings | settings_from_environment()
+    )
     has, wants = DEFAULTS | server.settings, DEFAULTS | wanted
-    if not (name := next((name for name in CHOICES if has.get(name) != wants.get(name)), None)):
+    if not (name := next((name for name in SERVER_VARIABLES if has.get(name) != wants.get(name)), None)):
         return
     mismatch = f"{name} is {wants.get(name, 'not set')} here, but {has.get(name, 'not set')} for the running server"
     attended = (e for e in client.experiments(status=UNFINISHED, columns="") if e["reason"] != "backend_unavailable")
@@ -178,5 +180,5 @@ def _login_file() -> Path:
     return Home.from_environment().path / "login.json"
 
 
-def _place(url: httpx.URL) -> tuple[object, ...]:
+def _origin_and_path(url: httpx.URL) -> tuple[object, ...]:
     return url.scheme, url.host, url.port, url.path.rstrip("/")

@@ -21,7 +21,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
     if as_json:
         print_json(experiment)
         return
-    click.echo(headline(experiment))
+    click.echo(status_line(experiment))
     facts = {
         "name": experiment["name"],
         "kind": experiment["kind"] != "experiment" and experiment["kind"],
@@ -64,7 +64,7 @@ def show_jobs(jobs: Sequence[Json]) -> None:
     print_table([(*header, *["RESTARTS"] * counts), *rows])
 
 
-def headline(experiment: Json) -> str:
+def status_line(experiment: Json) -> str:
     status = click.style(experiment["status"], fg=COLOURS.get(experiment["status"]), bold=True)
     return f"Experiment {experiment['id']} {status}: {printable(experiment['message'])}"
 
@@ -74,12 +74,12 @@ def show_list(experiments: Iterable[Json], columns: Sequence[str]) -> None:
     plain = ("id", "project", "kind", "name", "status")
     rows: list[Sequence[object]] = [(*map(str.upper, plain), "CREATED", "TIME", *(columns or ["MESSAGE"]))]
     for e in experiments:
-        chosen = [_chosen(e, column) for column in columns] or [_cut(e["message"])]
+        chosen = [_column_value(e, column) for column in columns] or [_truncate(e["message"])]
         rows.append((*(e[key] for key in plain), local_time(e["created_at"]), _elapsed(e), *chosen))
     print_table(rows)
 
 
-def place(me: Json) -> str:
+def backend_summary(me: Json) -> str:
     return f"{me['backend']} backend" + (f", namespace {me['namespace']}" if me["namespace"] else "")
 
 
@@ -91,7 +91,7 @@ def number(value: object) -> object:
     return rounded(value) if isinstance(value, float) else value
 
 
-def _chosen(experiment: Json, column: str) -> object:
+def _column_value(experiment: Json, column: str) -> object:
     family, _, name = column.partition(".")
     value = experiment[FAMILIES[family]].get(name)
     cell = _cell(value)
@@ -101,7 +101,7 @@ def _chosen(experiment: Json, column: str) -> object:
 
 def _cell(value: object) -> object:
     value = json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
-    return _cut(value, 40) if isinstance(value, str) else number(value)
+    return _truncate(value, 40) if isinstance(value, str) else number(value)
 
 
 def _conflicts(experiment: Json) -> str:
@@ -130,11 +130,11 @@ def _sweep(group: Json) -> Json:
 
 
 def _job_row(job: Json) -> tuple[object, ...]:
-    uses = (_use(job, "cpu", ""), _use(job, "memory", " MiB"))
+    uses = (_usage(job, "cpu", ""), _usage(job, "memory", " MiB"))
     return job["name"], job["status"], job["reason"], job["exit_code"], job["node"], *uses
 
 
-def _use(job: Json, resource: str, unit: str) -> str:
+def _usage(job: Json, resource: str, unit: str) -> str:
     bounds = job["resources"].get(resource, {})
     amounts = (bounds.get("requests", bounds.get("limits")), job["peak"][resource])
     return " / ".join("-" if amount is None else f"{rounded(amount)}{unit}" for amount in amounts)
@@ -147,5 +147,5 @@ def _elapsed(experiment: Json) -> str | None:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
-def _cut(text: str, width: int = 70) -> str:
+def _truncate(text: str, width: int = 70) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."

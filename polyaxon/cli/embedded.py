@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from polyaxon.client import Unreachable
 from polyaxon.home import Home, ServerInfo
 
-STARTS_WITHIN = 120
-STOPS_WITHIN = 15
-ROOM_TO_START = 1 << 20
+START_TIMEOUT = 120
+STOP_TIMEOUT = 15
+MIN_FREE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,19 @@ class Options:
 
 def start(home: Home, options: Options) -> tuple[ServerInfo, bool]:
     """Gives the running server, and whether this call started it."""
-    with _one_at_a_time(home):
-        deadline = time.monotonic() + STARTS_WITHIN
+    with _start_lock(home):
+        deadline = time.monotonic() + START_TIMEOUT
         process, log_start = None, 0
         while not (info := home.running_server()):
             if not process and not home.server_pid():
                 process, log_start = _spawn(home, options)
             if process and process.poll() is not None and not home.server_pid():
-                if shutil.disk_usage(home.path).free < ROOM_TO_START:  # then the log had no room for the cause
+                if shutil.disk_usage(home.path).free < MIN_FREE_BYTES:  # then the log had no room for the cause
                     raise Unreachable(f"The server cannot start: the disk that holds {home.path} is full.")
                 words = home.server_log.read_bytes()[log_start:].decode(errors="replace").strip().splitlines()[-1:]
                 raise Unreachable(f"{''.join(words) or 'The server did not start.'} (more in {home.server_log})")
             if time.monotonic() > deadline:
-                raise Unreachable(f"The server was not ready after {STARTS_WITHIN} s; see {home.server_log}")
+                raise Unreachable(f"The server was not ready after {START_TIMEOUT} s; see {home.server_log}")
             time.sleep(0.02)
         return info, process is not None
 
@@ -55,8 +55,8 @@ def stop(home: Home) -> bool:
     """Says whether there was a server to stop. Its jobs run on."""
     if not home.server_pid():
         return False
-    with _one_at_a_time(home):
-        deadline = time.monotonic() + STOPS_WITHIN
+    with _start_lock(home):
+        deadline = time.monotonic() + STOP_TIMEOUT
         _signal(home, signal.SIGTERM)
         while home.server_pid():
             if time.monotonic() > deadline:
@@ -68,7 +68,7 @@ def stop(home: Home) -> bool:
 
 def has_crashed(home: Home) -> bool:
     """Only `stop` wipes the process id from the lock file."""
-    with _one_at_a_time(home):
+    with _start_lock(home):
         return not home.server_pid() and bool(home.server_lock.read_text())
 
 
@@ -94,7 +94,7 @@ def _signal(home: Home, number: signal.Signals) -> None:
 
 
 @contextlib.contextmanager
-def _one_at_a_time(home: Home) -> Iterator[None]:
+def _start_lock(home: Home) -> Iterator[None]:
     try:
         home.make()
         lock = home.start_lock.open("w")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from polyaxon.cli.options import files_option, param_option, together
+from polyaxon.cli.options import combine, files_option, param_option
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 if TYPE_CHECKING:  # These load pydantic, which commands that read no file should not wait for.
@@ -22,7 +22,7 @@ DEFAULT_NAMES = [
 ]
 
 
-file_options = together(
+file_options = combine(
     files_option("A polyaxonfile, Kubeflow job or NNI config; each further one overrides. Default: polyaxonfile.yaml."),
     param_option,
 )

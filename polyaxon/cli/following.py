@@ -7,30 +7,32 @@ from collections.abc import Iterable, Iterator
 import click
 
 from polyaxon.cli import display
-from polyaxon.cli.options import together
+from polyaxon.cli.options import combine
 from polyaxon.cli.output import note, printable
 from polyaxon.client import Client, Json
-from polyaxon.client.rest import FINAL
+from polyaxon.client.rest import FINAL_STATUSES
 from polyaxon.storage.logs.labels import Labeller
 
-UNREMARKABLE = ("submitted", "awaiting_admission", "launching", "started", "completed")
-INTERRUPTED = 130
+ROUTINE_REASONS = ("submitted", "awaiting_admission", "launching", "started", "completed")
+EXIT_INTERRUPTED = 130
 
 
-awaiting_options = together(
+wait_options = combine(
     click.option("--wait", is_flag=True, help="Wait for the end; exit 1 unless it succeeds."),
     click.option("-l", "--follow", is_flag=True, help="Like --wait, and print the log as it comes."),
 )
 
 
-def see_through(client: Client, experiment: Json, *, wait: bool, follow: bool, as_json: bool) -> None:
+def report_submission(client: Client, experiment: Json, *, wait: bool, follow: bool, as_json: bool) -> None:
     """What happens after a submission."""
-    print_remarks(experiment)
+    print_warnings_and_notes(experiment)
     pk = experiment["id"]
-    submitted = f"Submitted experiment {pk} to the project {experiment['project']} ({display.place(client.about)})."
+    submitted = (
+        f"Submitted experiment {pk} to the project {experiment['project']} ({display.backend_summary(client.about)})."
+    )
     if wait or follow:
         note(submitted)
-        await_end(client, pk, follow=follow, as_json=as_json)
+        wait_for_end(client, pk, follow=follow, as_json=as_json)
     elif as_json:
         display.show_experiment(experiment, as_json)
     elif experiment["requested"] == "suspend":
@@ -43,18 +45,18 @@ def see_through(client: Client, experiment: Json, *, wait: bool, follow: bool, a
         click.echo(f"{submitted} `polyaxon logs {pk} --follow` shows it run.")
 
 
-def print_remarks(experiment: Json) -> None:
+def print_warnings_and_notes(experiment: Json) -> None:
     for warning in experiment["warnings"]:
         note(f"warning: {warning}")
     for remark in experiment["notes"]:
         note(f"note: {remark}")
 
 
-def await_end(client: Client, pk: int, *, follow: bool, as_json: bool) -> None:
-    with leaving_it_running(pk):
+def wait_for_end(client: Client, pk: int, *, follow: bool, as_json: bool) -> None:
+    with detach_on_interrupt(pk):
         if follow:
-            print_log(narrated(client.log_pages(pk, follow=True)), to_stderr=as_json)
-        for experiment in narrated(client.watch(pk)):  # noqa: B007 - the last is the result
+            print_log(reporting_status(client.log_pages(pk, follow=True)), to_stderr=as_json)
+        for experiment in reporting_status(client.watch(pk)):  # noqa: B007 - the last is the result
             pass
     display.show_experiment(experiment, as_json, with_last_lines=not follow)
     if experiment["status"] != "succeeded":
@@ -76,22 +78,22 @@ def print_log(pages: Iterable[Json], *, labelled: bool = True, to_stderr: bool =
     click.echo(labeller.finish(), nl=False, err=to_stderr)
 
 
-def narrated(sightings: Iterable[Json]) -> Iterator[Json]:
+def reporting_status(updates: Iterable[Json]) -> Iterator[Json]:
     """Passes experiments or log pages through, and tells of each problem or restart on the way."""
     last = None
-    for seen in sightings:
+    for seen in updates:
         yield seen
         is_waiting = seen["status"] == "queued" or seen["reason"] in ("saving_outputs", "searching")
         news = seen["status"], seen["message" if is_waiting else "reason"]
-        if news != last and seen["status"] not in FINAL and seen["reason"] not in UNREMARKABLE:
+        if news != last and seen["status"] not in FINAL_STATUSES and seen["reason"] not in ROUTINE_REASONS:
             note(f"{seen['status']}: {printable(seen['message'])}")
         last = news
 
 
 @contextlib.contextmanager
-def leaving_it_running(pk: int) -> Iterator[None]:
+def detach_on_interrupt(pk: int) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
         note(f"\nExperiment {pk} goes on without you; `polyaxon stop {pk}` ends it.")
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_INTERRUPTED)

@@ -51,7 +51,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (InvalidSpec, ApiError) as error:
             is_token = isinstance(error, ApiError) and error.status == HTTPStatus.UNAUTHORIZED
-            note(f"{error} {connection.advice_on_a_bad_token()}" if is_token else str(error))
+            note(f"{error} {connection.bad_token_hint()}" if is_token else str(error))
             sys.exit(BadInput.exit_code)
         except Unreachable as error:
             note(str(error))

@@ -23,7 +23,7 @@ upload_option = click.option("-u", "--upload", is_flag=True, help="Upload the cu
 no_upload_option = click.option("--no-upload", is_flag=True, help="Upload nothing.")
 
 
-def together(*decorators: Decorator) -> Decorator:
+def combine(*decorators: Decorator) -> Decorator:
     """--help lists them in this order."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,12 +10,12 @@ import click
 from polyaxon.agent.snapshot import megabytes
 from polyaxon.client.progress import Progress
 
-LONG_BYTES = 20 * 10**6
-LONG_SECONDS = 1
+MIN_BYTES = 20 * 10**6
+MIN_SECONDS = 1
 
 
 @contextlib.contextmanager
-def showing(what: str) -> Iterator[Progress]:
+def progress_bar(what: str) -> Iterator[Progress]:
     """A terminal gets one line that changes; a file gets a line now and then. A short transfer shows nothing."""
     is_terminal, started = sys.stderr.isatty(), time.monotonic()
     pause, shown_at, line = 0.1 if is_terminal else 5, None, ""
@@ -27,7 +27,7 @@ def showing(what: str) -> Iterator[Progress]:
         nonlocal shown_at, line
         now = time.monotonic()
         line = f"{what}: {megabytes(done)} of {megabytes(max(done, total))} ({done * 100 // max(done, total, 1)}%)"
-        if now - shown_at >= pause if shown_at else total >= LONG_BYTES or now - started >= LONG_SECONDS:
+        if now - shown_at >= pause if shown_at else total >= MIN_BYTES or now - started >= MIN_SECONDS:
             shown_at = now
             show()
 

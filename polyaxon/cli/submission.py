@@ -10,7 +10,7 @@ import click
 
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
 from polyaxon.cli import progress
-from polyaxon.cli.options import no_upload_option, project_option, split_tags, together
+from polyaxon.cli.options import combine, no_upload_option, project_option, split_tags
 from polyaxon.cli.output import BadInput, note, print_json
 from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
@@ -20,7 +20,7 @@ from polyaxon.spec.problems import Problem
 if TYPE_CHECKING:
     from polyaxon.client.snapshots import Snapshot
 
-options = together(
+options = combine(
     project_option,
     click.option("--tags", metavar="A,B", callback=split_tags, help="Added to those that it has."),
     click.option("--priority", type=int, help="Higher starts first. Default: a file's own, or 0."),
@@ -40,7 +40,7 @@ def upload(client: Client, folder: Path | None, revision: str | None = None) -> 
         return {}
     with _packed(client, folder, revision) as snapshot:
         if not client.has_code(snapshot.digest):
-            with progress.showing("Uploading the code") as shown:
+            with progress.progress_bar("Uploading the code") as shown:
                 client._put_code(snapshot.digest, snapshot.archive, shown)  # packing has left the credentials out
     return snapshot.options
 
@@ -52,7 +52,7 @@ def packed_size(client: Client, folder: Path | None, revision: str | None = None
         return snapshot.size
 
 
-def rehearse(
+def export_manifests(
     client: Client,
     project: str,
     submissions: Sequence[Json],
@@ -68,7 +68,9 @@ def rehearse(
         note(f"warning: {warning}")
     if code_size is not None:
         note("note: the code is not in these objects; with --no-upload they run under `kubectl create`")
-    lists = _remarked_on(client.dry_run(project, **submission, code_size=code_size) for submission in submissions)
+    lists = _noting_unbuilt_image(
+        client.dry_run(project, **submission, code_size=code_size) for submission in submissions
+    )
     if file:
         numbered = [file.with_stem(f"{file.stem}_{number}") for number in range(len(submissions))]
         _write(lists, numbered if len(numbered) > 1 else [file], as_json)
@@ -79,29 +81,29 @@ def rehearse(
             click.echo("---\n" * (number > 0) + _text(objects, as_json), nl=False)
 
 
-def file_to_write(export: Path | None, *, only_looking: bool) -> Path | None:
-    if export and only_looking:
+def export_target(export: Path | None, *, is_dry_run: bool) -> Path | None:
+    if export and is_dry_run:
         note(f"note: this is only a check or a dry run, so {export} is not written")
-    return None if only_looking else export
+    return None if is_dry_run else export
 
 
 @contextmanager
 def _packed(client: Client, folder: Path, revision: str | None) -> Iterator["Snapshot"]:
-    from polyaxon.client.packing import CannotPack  # slow to import, so only for the commands that need it
+    from polyaxon.client.packing import PackingError  # slow to import, so only for the commands that need it
     from polyaxon.client.snapshots import snapshot_of
 
     with ExitStack() as stack:
         try:
-            with progress.showing("Packing the code") as shown:
+            with progress.progress_bar("Packing the code") as shown:
                 snapshot = stack.enter_context(snapshot_of(folder, revision, client.about["code_limit"], shown))
-        except CannotPack as error:
+        except PackingError as error:
             raise BadInput(str(error)) from error
         if snapshot.left_out:
             note(summary(snapshot.left_out))
         yield snapshot
 
 
-def _remarked_on(lists: Iterable[Json]) -> Iterator[Json]:
+def _noting_unbuilt_image(lists: Iterable[Json]) -> Iterator[Json]:
     """The jobs of one submission differ only in their arguments, so the first speaks for all."""
     for number, objects in enumerate(lists):
         if number == 0 and NOT_BUILT in json.dumps(objects):

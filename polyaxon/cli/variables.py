@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from polyaxon.cli.options import together
+from polyaxon.cli.options import combine
 from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
-from polyaxon.client.variables import gather, takes_the_environment
+from polyaxon.client.variables import collect_variables, is_own_local_server
 
-WELL_KNOWN = re.compile(
+COMMON_ML_VARIABLES = re.compile(
     r"HF_(TOKEN|HOME|ENDPOINT|\w+_CACHE|\w+_OFFLINE|HUB_DISABLE_TELEMETRY)|HUGGING_FACE_HUB_TOKEN"
     r"|TRANSFORMERS_(CACHE|OFFLINE)|TORCH_HOME|(WANDB|COMET|NEPTUNE|CLEARML|KAGGLE|NCCL|MLFLOW_TRACKING)_\w+|\w+_API_KEY"
     r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|PROFILE|ENDPOINT_URL)|GOOGLE_APPLICATION_CREDENTIALS"
@@ -26,7 +26,7 @@ PYTHON_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
 def env_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `--env` and `--env-file`, which reach the command as one dict, `env`."""
 
-    @together(
+    @combine(
         click.option(
             "--env", multiple=True, metavar="NAME[=VALUE]", help="Set a variable. A bare NAME passes yours on."
         ),
@@ -35,7 +35,7 @@ def env_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_env(env: tuple[str, ...], env_file: tuple[str, ...], **others: Any) -> Any:
         try:
-            gathered = gather(env, map(Path, env_file))
+            gathered = collect_variables(env, map(Path, env_file))
         except ValueError as error:
             raise BadInput(str(error)) from None
         return command(env=gathered, **others)
@@ -43,11 +43,11 @@ def env_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_env
 
 
-def note_left_behind(client: Client, given: Collection[str]) -> None:
+def note_unsent_variables(client: Client, given: Collection[str]) -> None:
     """Names the well-known variables of this shell that a job will not have."""
-    if takes_the_environment(client.url):
+    if is_own_local_server(client.url):
         return
-    names = sorted(name for name, value in os.environ.items() if value and WELL_KNOWN.fullmatch(name))
+    names = sorted(name for name, value in os.environ.items() if value and COMMON_ML_VARIABLES.fullmatch(name))
     if client.about["backend"] == "local":
         names += ["PATH"] * any(map(os.environ.get, PYTHON_ENVIRONMENTS))
         names += filter(os.environ.get, ("PYTHONPATH", "LD_LIBRARY_PATH"))

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from polyaxon.agent.files.credentials import has_private_key, is_credential, may_be_a_key
 
-OUR_IGNORE_FILE = ".polyaxonignore"
+POLYAXON_IGNORE = ".polyaxonignore"
 MAX_IGNORE_FILE_BYTES = 2**20
 
 
@@ -21,27 +21,27 @@ class IgnoreFile:
 
     folder: str
     patterns: GitIgnoreSpec
-    requests: dict[str, GitIgnoreSpec]
+    includes: dict[str, GitIgnoreSpec]
     """The `!` lines of a .polyaxonignore, by their last name."""
 
     @classmethod
     def parse(cls, path: str, content: bytes) -> Self:
         """Raises ValueError."""
         lines, name = content.decode("utf-8-sig", errors="replace").splitlines(), PurePosixPath(path).name
-        requests: dict[str, list[str]] = {}
+        includes: dict[str, list[str]] = {}
         for line in lines:
-            if line.startswith("!") and name == OUR_IGNORE_FILE:
+            if line.startswith("!") and name == POLYAXON_IGNORE:
                 last_name = re.sub(r"\\(.)", r"\1", PurePosixPath(line[1:].rstrip()).name)
-                requests.setdefault(last_name, []).append(line[1:])
-        by_name = {last_name: GitIgnoreSpec.from_lines(found) for last_name, found in requests.items()}
+                includes.setdefault(last_name, []).append(line[1:])
+        by_name = {last_name: GitIgnoreSpec.from_lines(found) for last_name, found in includes.items()}
         return cls(path.removesuffix(name), GitIgnoreSpec.from_lines(lines), by_name)
 
-    def asks_for(self, path: str) -> bool:
+    def includes_by_name(self, path: str) -> bool:
         """Whether a line names the path, or the folder of credentials that holds it. A wildcard names nothing."""
         whole = PurePosixPath(path)
         names = [whole.name, *(folder.name for folder in whole.parents if is_credential(f"{folder}/-"))]
         return path.startswith(self.folder) and any(
-            self.requests[name].match_file(path.removeprefix(self.folder)) for name in names if name in self.requests
+            self.includes[name].match_file(path.removeprefix(self.folder)) for name in names if name in self.includes
         )
 
 
@@ -51,15 +51,15 @@ def is_ignored(path: str, nearest_first: list[IgnoreFile]) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def unasked_credentials(archive: IO[bytes]) -> list[str]:
+def unlisted_credentials(archive: IO[bytes]) -> list[str]:
     """Lists the credentials in a .tar.gz that no .polyaxonignore in it asks for. Raises ValueError."""
     found, ignore_files = [], []
     for path, size, content in _files(archive):
-        if PurePosixPath(path).name == OUR_IGNORE_FILE:
+        if PurePosixPath(path).name == POLYAXON_IGNORE:
             ignore_files.append(IgnoreFile.parse(path, content.read(MAX_IGNORE_FILE_BYTES)))
         elif is_credential(path) or (may_be_a_key(path, size) and has_private_key(content.read())):
             found.append(path)
-    return [path for path in found if not any(file.asks_for(path) for file in ignore_files)]
+    return [path for path in found if not any(file.includes_by_name(path) for file in ignore_files)]
 
 
 def _files(archive: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from polyaxon.agent.files.credentials import holds_private_key, is_credential
 from polyaxon.agent.snapshot import MAX_DEPTH, MAX_FILES, too_large
-from polyaxon.client.ignore_files import OUR_IGNORE_FILE, IgnoreFile, is_ignored
-from polyaxon.client.progress import Meter, Progress, silent
+from polyaxon.client.ignore_files import POLYAXON_IGNORE, IgnoreFile, is_ignored
+from polyaxon.client.progress import ByteCounter, Progress, no_progress
 from polyaxon.spec.omissions import Omission
 
 NEVER_PACKED = (".git", "__pycache__")
-ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 TIMESTAMP = 946684800  # the year 2000: zip files, which wheels are, cannot hold 1970
 
 
-class CannotPack(ValueError):
+class PackingError(ValueError):
     pass
 
 
@@ -30,23 +30,23 @@ class Packer:
     root: Path
     limit: int
     leave_out: Collection[Path] = ()
-    progress: Progress = silent
+    progress: Progress = no_progress
     left_out: dict[str, Omission] = field(default_factory=dict)
     """What `pack` passed over, by path. A folder's ends in `/`."""
 
     def pack(self, archive: BufferedRandom) -> str:
         """Writes a .tar.gz, and gives its SHA-256."""
         try:
-            sizes = self._within_limits()
-            meter = Meter(self.progress, sum(sizes.values()))
+            sizes = self._checked_sizes()
+            counter = ByteCounter(self.progress, sum(sizes.values()))
             with (
                 gzip.GzipFile("", "wb", compresslevel=3, fileobj=archive, mtime=0) as packed,
                 tarfile.open(fileobj=packed, mode="w") as members,
             ):
                 for name in sizes:
-                    self._add(members, self.root / name, meter)
+                    self._add(members, self.root / name, counter)
         except OSError as error:
-            raise CannotPack(
+            raise PackingError(
                 f"The code cannot be packed: {error}. Mend that, or name it in .polyaxonignore."
             ) from error
         archive.seek(0)
@@ -54,8 +54,8 @@ class Packer:
         archive.seek(0)
         return digest
 
-    def _within_limits(self) -> dict[str, int]:
-        ignore_file = OUR_IGNORE_FILE if (self.root / OUR_IGNORE_FILE).is_file() else ".gitignore"
+    def _checked_sizes(self) -> dict[str, int]:
+        ignore_file = POLYAXON_IGNORE if (self.root / POLYAXON_IGNORE).is_file() else ".gitignore"
         advice = "Leave files out with .polyaxonignore, or name another folder with --code."
         sizes = {}
         for path in self._walk(self.root, ignore_file, []):
@@ -63,11 +63,11 @@ class Packer:
                 0 if path.is_symlink() or path.is_dir() else path.stat().st_size
             )
             if len(path.relative_to(self.root).parts) > MAX_DEPTH:
-                raise CannotPack(f"{str(path)[:200]} is over the limit of {MAX_DEPTH} folders deep. {advice}")
+                raise PackingError(f"{str(path)[:200]} is over the limit of {MAX_DEPTH} folders deep. {advice}")
             if len(sizes) > MAX_FILES:
-                raise CannotPack(f"{self.root} holds more than {MAX_FILES:,} files. {advice}")
+                raise PackingError(f"{self.root} holds more than {MAX_FILES:,} files. {advice}")
         if excess := too_large(sizes, self.limit):
-            raise CannotPack(f"{self.root} {excess} {advice}")
+            raise PackingError(f"{self.root} {excess} {advice}")
         return sizes
 
     def _walk(self, folder: Path, ignore_file: str, rules: list[IgnoreFile]) -> Iterator[Path]:
@@ -75,13 +75,13 @@ class Packer:
             try:
                 rules = [IgnoreFile.parse(file.relative_to(self.root).as_posix(), file.read_bytes()), *rules]
             except ValueError as error:
-                raise CannotPack(f"{file}: {error}") from error
+                raise PackingError(f"{file}: {error}") from error
         for path in sorted(folder.iterdir()):
             if path.name in NEVER_PACKED or path in self.leave_out:
                 continue
             is_folder = path.is_dir() and not path.is_symlink()
             name = path.relative_to(self.root).as_posix() + "/" * is_folder
-            if why := self._why_not(path, name, rules):
+            if why := self._omission_reason(path, name, rules):
                 self.left_out[name] = why
             elif is_folder:
                 yield path
@@ -89,17 +89,17 @@ class Packer:
             elif path.is_symlink() or path.is_file():
                 yield path
 
-    def _why_not(self, path: Path, name: str, rules: list[IgnoreFile]) -> Omission | None:
-        is_folder, is_asked_for = name.endswith("/"), any(file.asks_for(name) for file in rules)
-        if is_folder and any(os.path.exists(path / mark) for mark in ENVIRONMENT_MARKS):  # noqa: PTH110 - it may be unreadable
+    def _omission_reason(self, path: Path, name: str, rules: list[IgnoreFile]) -> Omission | None:
+        is_folder, is_listed = name.endswith("/"), any(file.includes_by_name(name) for file in rules)
+        if is_folder and any(os.path.exists(path / mark) for mark in ENVIRONMENT_MARKERS):  # noqa: PTH110 - it may be unreadable
             return Omission.ENVIRONMENT
         if not is_folder:
-            is_secret = is_credential(name) and not is_asked_for
+            is_secret = is_credential(name) and not is_listed
         else:  # a line may ask for one file of it
             is_secret = is_credential(f"{name}-") and not any(
-                file.asks_for(found.relative_to(self.root).as_posix() + "/" * found.is_dir())
+                file.includes_by_name(found.relative_to(self.root).as_posix() + "/" * found.is_dir())
                 for file in rules
-                if file.requests
+                if file.includes
                 for found in (path, *path.rglob("*"))
             )
         if is_secret:
@@ -108,9 +108,9 @@ class Packer:
             return Omission.IGNORED
         if path.is_symlink():
             return None if Path(os.path.realpath(path)).is_relative_to(self.root) else Omission.LINK
-        return Omission.CREDENTIALS if not is_asked_for and path.is_file() and holds_private_key(path) else None
+        return Omission.CREDENTIALS if not is_listed and path.is_file() and holds_private_key(path) else None
 
-    def _add(self, members: tarfile.TarFile, path: Path, meter: Meter) -> None:
+    def _add(self, members: tarfile.TarFile, path: Path, counter: ByteCounter) -> None:
         member, facts = tarfile.TarInfo(path.relative_to(self.root).as_posix()), path.lstat()
         member.mtime, member.mode = TIMESTAMP, facts.st_mode & 0o777 if stat.S_ISREG(facts.st_mode) else 0o755
         if path.is_symlink():
@@ -122,4 +122,4 @@ class Packer:
         else:
             member.size = facts.st_size
             with path.open("rb") as content:
-                members.addfile(member, meter.reading(content))
+                members.addfile(member, counter.reading(content))

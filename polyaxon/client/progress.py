@@ -6,24 +6,24 @@ from typing import IO
 
 from polyaxon.storage.streams import as_file
 
-BLOCK = 1 << 20
+BLOCK_SIZE = 1 << 20
 
 Progress = Callable[[int, int], None]
 """Told how many bytes are done, and of how many."""
 
 
-def silent(done: int, total: int) -> None:
+def no_progress(done: int, total: int) -> None:
     pass
 
 
 @dataclass
-class Meter:
+class ByteCounter:
     progress: Progress
     total: int
     done: int = 0
 
     def blocks(self, content: IO[bytes]) -> Iterator[bytes]:
-        while block := content.read(BLOCK):
+        while block := content.read(BLOCK_SIZE):
             self.done += len(block)
             self.progress(self.done, self.total)
             yield block

@@ -13,13 +13,21 @@ from urllib.parse import quote
 
 import httpx
 
-from polyaxon.client.progress import Meter, Progress, silent
-from polyaxon.client.transport import DOT_NAMES, RECONNECT_FOR, ApiError, Json, Transport, given, polls
-from polyaxon.client.variables import own_environment, takes_the_environment
+from polyaxon.client.progress import ByteCounter, Progress, no_progress
+from polyaxon.client.transport import (
+    DOT_NAMES,
+    RECONNECT_TIMEOUT,
+    ApiError,
+    Json,
+    Transport,
+    poll_with_backoff,
+    without_none,
+)
+from polyaxon.client.variables import is_own_local_server, submitter_environment
 from polyaxon.spec.omissions import summary
 from polyaxon.storage.streams import as_file
 
-FINAL = ("succeeded", "failed", "stopped")
+FINAL_STATUSES = ("succeeded", "failed", "stopped")
 
 
 class Client(Transport):
@@ -109,7 +117,7 @@ class Client(Transport):
         return self._exists(f"code/{digest}/")
 
     def upload_folder(
-        self, folder: str | os.PathLike[str], revision: str | None = None, progress: Progress = silent
+        self, folder: str | os.PathLike[str], revision: str | None = None, progress: Progress = no_progress
     ) -> Json:
         """Packs and sends a folder as `polyaxon run` does. Gives the options that `submit` takes about the code."""
         from polyaxon.client.snapshots import snapshot_of  # slow to import, so only for the programs that need it
@@ -121,11 +129,11 @@ class Client(Transport):
                 self._put_code(snapshot.digest, snapshot.archive, progress)
             return snapshot.options
 
-    def upload_code(self, digest: str, archive: IO[bytes], progress: Progress = silent) -> None:
+    def upload_code(self, digest: str, archive: IO[bytes], progress: Progress = no_progress) -> None:
         """Sends an archive of the caller's making, unless it holds credentials that it does not ask for."""
-        from polyaxon.client.ignore_files import unasked_credentials
+        from polyaxon.client.ignore_files import unlisted_credentials
 
-        if found := unasked_credentials(archive):
+        if found := unlisted_credentials(archive):
             raise ApiError(
                 HTTPStatus.BAD_REQUEST,
                 f"The archive was not sent, since it holds credentials: {', '.join(found[:10])}. Leave them out, as"
@@ -137,7 +145,9 @@ class Client(Transport):
         """The options are the route's. If the answer is lost it asks again, which cannot submit twice."""
         body = {"content": content, **self._environment(), **options}
         request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
-        return self._insisting(lambda: self._make(f"{_project_path(project)}experiments/", **request), patience=30)
+        return self._retrying(
+            lambda: self._create_experiment(f"{_project_path(project)}experiments/", **request), retry_for=30
+        )
 
     def dry_run(self, project: str, content: str, **options: Any) -> Json:
         return self._json("POST", f"{_project_path(project)}dry-run/", json={"content": content, **options})
@@ -150,7 +160,7 @@ class Client(Transport):
         return self._pages(_experiments_path(project), **filters)
 
     def experiments_csv(self, project: str | None = None, **filters: Any) -> Iterator[bytes]:
-        with self._stream(f"{_experiments_path(project)}csv/", params=given(**filters), timeout=600) as blocks:
+        with self._stream(f"{_experiments_path(project)}csv/", params=without_none(**filters), timeout=600) as blocks:
             yield from blocks
 
     def get(self, experiment: int) -> Json:
@@ -175,11 +185,13 @@ class Client(Transport):
         return self._json("POST", f"experiments/{experiment}/unsuspend/")
 
     def restart(self, experiment: int, *, copy: bool = False, **options: Any) -> Json:
-        body = {"copy": copy, **self._environment(), **given(**options)}
-        return self._make(f"experiments/{experiment}/restart/", json=body)
+        body = {"copy": copy, **self._environment(), **without_none(**options)}
+        return self._create_experiment(f"experiments/{experiment}/restart/", json=body)
 
     def resume(self, experiment: int, **options: Any) -> Json:
-        return self._make(f"experiments/{experiment}/resume/", json=self._environment() | given(**options))
+        return self._create_experiment(
+            f"experiments/{experiment}/resume/", json=self._environment() | without_none(**options)
+        )
 
     def deletion_preview(self, *experiments: int) -> Json:
         """Tells what deleting them would take with it."""
@@ -190,40 +202,40 @@ class Client(Transport):
         self._delete(f"experiments/{experiment}/")
 
     def app(self, experiment: int) -> Json:
-        return self._insisting(lambda: self._json("GET", f"experiments/{experiment}/app/"))
+        return self._retrying(lambda: self._json("GET", f"experiments/{experiment}/app/"))
 
     def app_link(self, experiment: int) -> Json:
         return self._json("POST", f"experiments/{experiment}/link/")
 
     def watch(self, experiment: int) -> Iterator[Json]:
         """The experiment, again and again, until it has ended."""
-        for _ in polls():
-            yield (found := self._insisting(lambda: self.get(experiment)))
-            if found["status"] in FINAL:
+        for _ in poll_with_backoff():
+            yield (found := self._retrying(lambda: self.get(experiment)))
+            if found["status"] in FINAL_STATUSES:
                 return
 
     def wait(self, experiment: int) -> Json:
-        return next(found for found in self.watch(experiment) if found["status"] in FINAL)
+        return next(found for found in self.watch(experiment) if found["status"] in FINAL_STATUSES)
 
     def metrics(self, experiment: int, **filters: Any) -> Json:
-        return self._json("GET", f"experiments/{experiment}/metrics/", params=given(**filters))
+        return self._json("GET", f"experiments/{experiment}/metrics/", params=without_none(**filters))
 
     def curves(self, experiment: int, **filters: Any) -> Json:
-        return self._json("GET", f"experiments/{experiment}/curves/", params=given(**filters))
+        return self._json("GET", f"experiments/{experiment}/curves/", params=without_none(**filters))
 
     def log_pages(self, experiment: int, *, follow: bool = False, **filters: Any) -> Iterator[Json]:
         """With `follow` it goes on until the experiment has ended, across restarts of the server."""
-        query, pauses = given(follow=follow, **filters), polls()
+        query, pauses = without_none(follow=follow, **filters), poll_with_backoff()
         while True:
-            page = self._insisting(
+            page = self._retrying(
                 lambda: self._json("GET", f"experiments/{experiment}/logs/", params=query),
-                patience=RECONNECT_FOR if follow else 0,
+                retry_for=RECONNECT_TIMEOUT if follow else 0,
             )
             yield page
             if not page["next"]:
                 return
             query["cursor"] = httpx.URL(page["next"]).params["cursor"]
-            pauses = polls() if page["results"] else pauses
+            pauses = poll_with_backoff() if page["results"] else pauses
             next(pauses)
 
     def outputs(self, experiment: int, path: str = "") -> Iterator[Json]:
@@ -243,14 +255,14 @@ class Client(Transport):
         archive.seek(0)
         headers = {"Content-Type": "application/gzip", "Content-Length": str(size)}
         self._json(
-            "PUT", f"code/{digest}/", content=Meter(progress, size).blocks(archive), headers=headers, timeout=600
+            "PUT", f"code/{digest}/", content=ByteCounter(progress, size).blocks(archive), headers=headers, timeout=600
         )
 
     def _environment(self) -> Json:
         """Gives this process's variables to a local job of the user's own embedded server, and to no other."""
-        return {"submitter_env": own_environment(self._on_warning)} if takes_the_environment(self.url) else {}
+        return {"submitter_env": submitter_environment(self._on_warning)} if is_own_local_server(self.url) else {}
 
-    def _make(self, path: str, **options: Any) -> Json:
+    def _create_experiment(self, path: str, **options: Any) -> Json:
         """Makes an experiment. At the server's rate limit it waits its turn."""
         has_warned = False
         while True:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 from urllib.parse import quote
 
-from polyaxon.client.packing import CannotPack, Packer
-from polyaxon.client.progress import Progress, silent
+from polyaxon.client.packing import Packer, PackingError
+from polyaxon.client.progress import Progress, no_progress
 from polyaxon.client.transport import Json
 from polyaxon.home import Home
 from polyaxon.spec.omissions import Omission, condensed
@@ -34,8 +34,8 @@ class Snapshot(NamedTuple):
 
 
 @contextlib.contextmanager
-def snapshot_of(folder: Path, revision: str | None, limit: int, progress: Progress = silent) -> Iterator[Snapshot]:
-    """Raises CannotPack."""
+def snapshot_of(folder: Path, revision: str | None, limit: int, progress: Progress = no_progress) -> Iterator[Snapshot]:
+    """Raises PackingError."""
     with tempfile.TemporaryFile() as archive, checkout(folder.resolve(), revision) as code:
         packer = Packer(code.folder, limit, leave_out=[Home.from_environment().path.resolve()], progress=progress)
         digest, size = packer.pack(archive), os.fstat(archive.fileno()).st_size
@@ -58,7 +58,7 @@ def checkout(folder: Path, revision: str | None) -> Iterator[Checkout]:
     with tempfile.TemporaryDirectory() as scratch:
         archive, copy = Path(scratch, "code.tar"), Path(scratch, "code")
         if not commit or _git(folder, "-c", "tar.umask=022", "archive", f"--output={archive}", commit) is None:
-            raise CannotPack(f"The file asks for the code at {revision!r}, which git does not know in {folder}.")
+            raise PackingError(f"The file asks for the code at {revision!r}, which git does not know in {folder}.")
         copy.mkdir()
         subprocess.run(["tar", "-xf", archive, "-C", copy], check=True)
         yield Checkout(copy.resolve(), commit, dirty=False)

@@ -12,10 +12,10 @@ from typing import Any, Self, TypeVar
 import httpx
 
 Json = dict[str, Any]
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
-MAX_POLL = 0.5
-RECONNECT_FOR = 600
+MAX_POLL_INTERVAL = 0.5
+RECONNECT_TIMEOUT = 600
 DOT_NAMES = (".", "..")
 WARNING = re.compile(r'299 - ("(?:[^"\\]|\\.)*")')
 
@@ -66,21 +66,21 @@ class Transport:
 
     def _delete(self, path: str) -> None:
         if self._request("DELETE", path).status_code == HTTPStatus.ACCEPTED:
-            next(True for _ in polls() if not self._insisting(lambda: self._exists(path)))
+            next(True for _ in poll_with_backoff() if not self._retrying(lambda: self._exists(path)))
 
     def _results(self, path: str, /, **filters: Any) -> Iterator[Json]:
         return (result for page in self._pages(path, **filters) for result in page["results"])
 
     def _pages(self, path: str, /, **filters: Any) -> Iterator[Json]:
-        query = given(**filters)
+        query = without_none(**filters)
         while True:
             yield (page := self._json("GET", path, params=query))
             if not page["next"]:
                 return
             query["cursor"] = httpx.URL(page["next"]).params["cursor"]
 
-    def _insisting(self, call: Callable[[], Answer], patience: float = RECONNECT_FOR) -> Answer:
-        give_up_at = time.monotonic() + patience
+    def _retrying(self, call: Callable[[], T], retry_for: float = RECONNECT_TIMEOUT) -> T:
+        give_up_at = time.monotonic() + retry_for
         while True:
             try:
                 return call()
@@ -107,12 +107,12 @@ class Transport:
         return answer
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        with self._reaching():
+        with self._translating_errors():
             return self._checked(self._http.request(method, self._url_of(path), **options))
 
     @contextmanager
     def _stream(self, path: str, **options: Any) -> Iterator[Iterator[bytes]]:
-        with self._reaching(), self._http.stream("GET", self._url_of(path), **options) as response:
+        with self._translating_errors(), self._http.stream("GET", self._url_of(path), **options) as response:
             yield self._checked(response).iter_bytes()
 
     def _url_of(self, path: str) -> str:
@@ -122,7 +122,7 @@ class Transport:
         return f"{self.url}/api/v1/{path}"
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except UnicodeEncodeError as error:
@@ -141,16 +141,16 @@ class Transport:
         return response
 
 
-def polls() -> Iterator[None]:
+def poll_with_backoff() -> Iterator[None]:
     """Yields at once, and then after longer and longer pauses."""
     pause = 0.03
     while True:
         yield
         time.sleep(pause)
-        pause = min(pause * 1.2, MAX_POLL)
+        pause = min(pause * 1.2, MAX_POLL_INTERVAL)
 
 
-def given(**values: Any) -> Json:
+def without_none(**values: Any) -> Json:
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from polyaxon.home import Home
 
 MAX_FILE_SIZE = 1 << 20
-OURS = re.compile("POLYAXON_(?!EXPERIMENT_INFO$).*")
+PLATFORM_VARIABLES = re.compile("POLYAXON_(?!EXPERIMENT_INFO$).*")
 """They hold the user's credentials. The exception tells the server that a job is submitting."""
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
-def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
+def collect_variables(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
     """Merges the files from left to right, and then the `NAME=VALUE` texts. A bare name takes this process's value.
 
     It raises ValueError, whose text quotes no value.
@@ -23,11 +23,11 @@ def gather(assignments: Iterable[str], files: Iterable[Path]) -> dict[str, str]:
     for path in files:
         found |= _read(path)
     for name, has_value, value in (assignment.partition("=") for assignment in assignments):
-        found[name] = value if has_value else _own(name)
+        found[name] = value if has_value else _from_environment(name)
     return found
 
 
-def takes_the_environment(url: str) -> bool:
+def is_own_local_server(url: str) -> bool:
     """Says whether this is the user's own embedded server, with the local backend."""
     server = Home.from_environment().running_server()
     if not server or server.backend != "local":
@@ -35,14 +35,14 @@ def takes_the_environment(url: str) -> bool:
     return url in (server.url, server.url.replace("//127.0.0.1:", "//localhost:"))
 
 
-def own_environment(warn: Callable[[str], None]) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if name and not OURS.fullmatch(name)}
-    if garbled := [name for name, value in env.items() if NOT_UTF8.search(value) or not name.isprintable()]:
-        warn(f"these variables are not UTF-8 text, and stay behind: {', '.join(map(ascii, garbled))}")
-    return {name: value for name, value in env.items() if name not in garbled}
+def submitter_environment(warn: Callable[[str], None]) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name and not PLATFORM_VARIABLES.fullmatch(name)}
+    if undecodable := [name for name, value in env.items() if NOT_UTF8.search(value) or not name.isprintable()]:
+        warn(f"these variables are not UTF-8 text, and stay behind: {', '.join(map(ascii, undecodable))}")
+    return {name: value for name, value in env.items() if name not in undecodable}
 
 
-def _own(name: str) -> str:
+def _from_environment(name: str) -> str:
     if name not in os.environ:
         raise ValueError(f"--env: {name[:80]!r} is not set here; export it, or write NAME=VALUE.")
     return os.environ[name]

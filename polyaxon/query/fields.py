@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from polyaxon.query.scanning import Piece, shown
+from polyaxon.query.scanning import Token, shown
 from polyaxon.spec.spelling import nearest
 
-DEEPEST_PARAM = 8
+MAX_PARAM_DEPTH = 8
 
 
 class Type(Enum):
@@ -59,22 +59,22 @@ class Field:
         return ".".join((self.name, *self.path))
 
 
-def read_field(piece: Piece) -> Field:
-    if (name := ALIASES.get(piece.text, piece.text)) in TYPES:
+def read_field(token: Token) -> Field:
+    if (name := ALIASES.get(token.text, token.text)) in TYPES:
         return Field(name)
-    head, *rest = piece.split(".", 1)
+    head, *rest = token.split(".", 1)
     if (family := ALIASES.get(head.text, head.text)) not in FAMILIES:
-        raise piece.error(f"there is no field {shown(piece.text)}; {_advice(piece.text)}")
+        raise token.error(f"there is no field {shown(token.text)}; {_suggestion(token.text)}")
     if not rest or not rest[0].text:
-        raise piece.error(f"a name is missing; write {head.text}.NAME")
+        raise token.error(f"a name is missing; write {head.text}.NAME")
     if family != "params":
         return Field(family, (rest[0].literal,))
-    if len(keys := rest[0].split(".")) > DEEPEST_PARAM:
-        raise piece.error(f"a param may lie {DEEPEST_PARAM} keys deep; put quotes around a name that holds dots")
+    if len(keys := rest[0].split(".")) > MAX_PARAM_DEPTH:
+        raise token.error(f"a param may lie {MAX_PARAM_DEPTH} keys deep; put quotes around a name that holds dots")
     return Field(family, tuple(key.literal for key in keys))
 
 
-def _advice(text: str) -> str:
+def _suggestion(text: str) -> str:
     head, dot, rest = text.partition(".")
     if dot and (family := nearest(head, [*FAMILIES, "declarations"])):
         return f"did you mean {shown(f'{family}.{rest}')}?"

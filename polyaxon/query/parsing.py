@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from polyaxon.query.conditions import Condition, Equal, read_condition
 from polyaxon.query.fields import ALIASES, FAMILIES, Field, read_field
-from polyaxon.query.scanning import Piece, shown, terms_of
+from polyaxon.query.scanning import Token, shown, split_terms
 from polyaxon.spec.spelling import nearest
 
 MAX_TERMS = 30
@@ -41,17 +41,17 @@ class Columns:
 def parse_query(text: str, choices: Choices | None = None) -> list[Term]:
     """`choices` has, for some fields, all the values that they can have."""
     terms, values = [], 0
-    for piece in terms_of(text, MAX_TERMS):
-        terms.append(_term(piece, choices or {}))
+    for token in split_terms(text, MAX_TERMS):
+        terms.append(_term(token, choices or {}))
         if (values := values + len(terms[-1].conditions)) > MAX_VALUES:
-            raise piece.error(f"there are too many values; write at most {MAX_VALUES} in all")
+            raise token.error(f"there are too many values; write at most {MAX_VALUES} in all")
     return terms
 
 
 def parse_sort(text: str) -> list[SortKey]:
     keys = []
-    for piece in terms_of(text, MAX_SORT_KEYS):
-        descending, name = piece.without("-")
+    for token in split_terms(text, MAX_SORT_KEYS):
+        descending, name = token.without("-")
         if (field := read_field(name)).name == "tags" or field.name.startswith("build."):
             raise name.error(f"{shown(name.text)} has no order; sort by another field, such as -created_at")
         keys.append(SortKey(field, descending))
@@ -59,16 +59,16 @@ def parse_sort(text: str) -> list[SortKey]:
 
 
 def parse_columns(text: str) -> Columns:
-    pieces = terms_of(text, MAX_COLUMNS)
-    fields = dict.fromkeys(_column(piece) for piece in pieces if piece.text != "auto")
-    return Columns(tuple(fields), auto=any(piece.text == "auto" for piece in pieces))
+    tokens = split_terms(text, MAX_COLUMNS)
+    fields = dict.fromkeys(_column(token) for token in tokens if token.text != "auto")
+    return Columns(tuple(fields), auto=any(token.text == "auto" for token in tokens))
 
 
-def _term(piece: Piece, choices: Choices) -> Term:
-    name, *rest = piece.split(":", 1)
+def _term(token: Token, choices: Choices) -> Term:
+    name, *rest = token.split(":", 1)
     if not rest:
-        guess = re.sub(r"\s*(?:==?(?![<>])|(?=[<>=]))\s*", ":", piece.text.replace("!=", "=~"), count=1)
-        raise piece.error(f"a colon is missing; write {shown(guess) if ':' in guess else 'FIELD:CONDITION'}")
+        guess = re.sub(r"\s*(?:==?(?![<>])|(?=[<>=]))\s*", ":", token.text.replace("!=", "=~"), count=1)
+        raise token.error(f"a colon is missing; write {shown(guess) if ':' in guess else 'FIELD:CONDITION'}")
     negates_field, name = name.without("~")
     negates_condition, condition = rest[0].without("~")
     field = read_field(name)
@@ -76,21 +76,21 @@ def _term(piece: Piece, choices: Choices) -> Term:
     return Term(field, conditions, negates_field != negates_condition)
 
 
-def _condition(piece: Piece, field: Field, known: Sequence[str] | None) -> Condition:
-    if piece.bare.startswith("~"):
-        raise piece.error("~ negates the whole condition; write it once, after the colon")
-    condition = read_condition(piece, field.type)
+def _condition(token: Token, field: Field, known: Sequence[str] | None) -> Condition:
+    if token.masked.startswith("~"):
+        raise token.error("~ negates the whole condition; write it once, after the colon")
+    condition = read_condition(token, field.type)
     if known and isinstance(condition, Equal) and condition.value not in known:
-        near = nearest(piece.literal, known)
+        near = nearest(token.literal, known)
         advice = f"did you mean {shown(near)}?" if near else f"write one of {', '.join(known)}"
-        raise piece.error(f"there is no {field.name} {shown(piece.text)}; {advice}")
+        raise token.error(f"there is no {field.name} {shown(token.text)}; {advice}")
     return condition
 
 
-def _column(piece: Piece) -> Field:
-    head, _, rest = piece.bare.partition(".")
+def _column(token: Token) -> Field:
+    head, _, rest = token.masked.partition(".")
     if rest == "*" and (family := ALIASES.get(head, head)) in FAMILIES:
         return Field(family)
-    if not (field := read_field(piece)).path:
-        raise piece.error("only params and metrics are chosen; write params.NAME, metric.NAME, min.NAME or max.NAME")
+    if not (field := read_field(token)).path:
+        raise token.error("only params and metrics are chosen; write params.NAME, metric.NAME, min.NAME or max.NAME")
     return field

@@ -1,4 +1,4 @@
-"""Cuts a text at its separators, but not within quotes, and remembers where each piece came from."""
+"""Cuts a text at its separators, but not within quotes, and remembers where each token came from."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ MAX_TEXT_LENGTH = 10_000
 # A quote opens only where a name or a value starts, so that `it's` needs none.
 OPENING = re.compile(r"""(?:\A|(?<=[,:|.~%]))\s*(["'])""")
 QUOTED = re.compile(r"""  "(?:[^"]|"")*+"  |  '(?:[^']|'')*+'  """, re.VERBOSE)
-HIDDEN = "\0"
+MASK = "\0"
 
 
 class BadQuery(ValueError):
@@ -19,33 +19,33 @@ class BadQuery(ValueError):
 
 
 @dataclass(frozen=True)
-class Piece:
+class Token:
     text: str
-    bare: str
+    masked: str
     """The text with all that is quoted blotted out."""
     start: int
     term: str
 
     def cut(self, start: int, end: int | None = None) -> Self:
         """Without the spaces around it."""
-        part = self.bare[start:end]
+        part = self.masked[start:end]
         start += len(part) - len(part.lstrip())
         end = start + len(part.strip())
-        return replace(self, text=self.text[start:end], bare=self.bare[start:end], start=self.start + start)
+        return replace(self, text=self.text[start:end], masked=self.masked[start:end], start=self.start + start)
 
-    def split(self, separator: str, most: int = -1) -> list[Self]:
-        pieces, start = [], 0
-        for part in self.bare.split(separator, most):
-            pieces.append(self.cut(start, start + len(part)))
+    def split(self, separator: str, limit: int = -1) -> list[Self]:
+        tokens, start = [], 0
+        for part in self.masked.split(separator, limit):
+            tokens.append(self.cut(start, start + len(part)))
             start += len(part) + len(separator)
-        return pieces
+        return tokens
 
     def without(self, prefix: str) -> tuple[bool, Self]:
-        return (True, self.cut(len(prefix))) if self.bare.startswith(prefix) else (False, self)
+        return (True, self.cut(len(prefix))) if self.masked.startswith(prefix) else (False, self)
 
     @property
     def has_quotes(self) -> bool:
-        return HIDDEN in self.bare
+        return MASK in self.masked
 
     @property
     def literal(self) -> str:
@@ -59,15 +59,17 @@ class Piece:
         return BadQuery(problem, self.start + 1, self.term)
 
 
-def terms_of(text: str, most: int) -> list[Piece]:
+def split_terms(text: str, limit: int) -> list[Token]:
     """What lies between the commas."""
     if len(text) > MAX_TEXT_LENGTH:
         raise BadQuery(f"this is too long; write at most {MAX_TEXT_LENGTH:,} characters", MAX_TEXT_LENGTH + 1)
     if unstorable := re.search("[\0\ud800-\udfff]", text):
         raise BadQuery(f"{unstorable[0]!a} is in no name or value; leave it out", unstorable.start() + 1)
-    terms = [replace(piece, term=piece.text) for piece in Piece(text, _bare(text), 0, "").split(",") if piece.text]
-    if len(terms) > most:
-        raise terms[most].error(f"there are too many terms; write at most {most}")
+    terms = [
+        replace(token, term=token.text) for token in Token(text, _mask_quotes(text), 0, "").split(",") if token.text
+    ]
+    if len(terms) > limit:
+        raise terms[limit].error(f"there are too many terms; write at most {limit}")
     return terms
 
 
@@ -81,11 +83,11 @@ def shown(text: str) -> str:
     return "`" + "".join(character if character.isprintable() else " " for character in short) + "`"
 
 
-def _bare(text: str) -> str:
-    bare = ""
-    while opening := OPENING.search(text, len(bare)):
+def _mask_quotes(text: str) -> str:
+    masked = ""
+    while opening := OPENING.search(text, len(masked)):
         start = opening.start(1)
         if not (quoted := QUOTED.match(text, start)):
             raise BadQuery(f"this quote is never closed; add a {opening[1]}", start + 1, text[start:])
-        bare += text[len(bare) : start] + HIDDEN * len(quoted[0])
-    return bare + text[len(bare) :]
+        masked += text[len(masked) : start] + MASK * len(quoted[0])
+    return masked + text[len(masked) :]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from polyaxon.search import halving, quantile_grid, space
 from polyaxon.search.sampling import Sampler, distinct_points
-from polyaxon.search.trials import History, Point, Proposal, Trial, quietly
+from polyaxon.search.trials import History, Point, Proposal, Trial, suppress_warnings
 from polyaxon.spec.search import NO_LIMIT, Search
 
 
 def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: int | None = None) -> Proposal | None:
     """The next trial. None if there is none now; with none pending either, the search is over."""
-    if len(trials) >= (most := budget(sweep, max_trials)):
+    if len(trials) >= (limit := budget(sweep, max_trials)):
         return None
     if _is_a_plain_grid(sweep):
         return Proposal(space.grid_point(sweep.axes, len(trials)))
@@ -18,7 +18,7 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
     if sweep.hyperband:
         return halving.propose_hyperband(sweep.hyperband, trials, sampler)
     if sweep.asha:
-        return halving.propose_asha(sweep.asha, trials, sampler, most)
+        return halving.propose_asha(sweep.asha, trials, sampler, limit)
     if sweep.algorithm == "grid_search":
         point = sampler.first_new(quantile_grid.candidates(sweep.axes, len(trials)))
     else:
@@ -28,17 +28,17 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
 
 def budget(sweep: Search, max_trials: int | None = None) -> int:
     """The most trials that the sweep makes, promotions included."""
-    return _least(max_trials or _asked_for(sweep), _room(sweep)) or NO_LIMIT
+    return _smallest(max_trials or _requested_trials(sweep), _possible_trials(sweep)) or NO_LIMIT
 
 
 def count_trials(sweep: Search) -> int | None:
     """For `check`: the budget, but of Hyperband the configurations that it starts. None if nothing bounds it."""
     if sweep.hyperband:
         return sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, distinct_points(sweep.axes)))
-    return _least(_asked_for(sweep), _room(sweep))
+    return _smallest(_requested_trials(sweep), _possible_trials(sweep))
 
 
-def _asked_for(sweep: Search) -> int | None:
+def _requested_trials(sweep: Search) -> int | None:
     search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha
     count = search.n_experiments if search else None
     if sweep.bo:
@@ -50,7 +50,7 @@ def _is_a_plain_grid(sweep: Search) -> bool:
     return sweep.algorithm == "grid_search" and space.space_size(sweep.axes) is not None
 
 
-def _room(sweep: Search) -> int | None:
+def _possible_trials(sweep: Search) -> int | None:
     """How many trials there can be, whatever is asked for."""
     if _is_a_plain_grid(sweep):
         return space.space_size(sweep.axes)
@@ -65,7 +65,7 @@ def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> P
     search = sweep.bo or sweep.tpe
     if not search or len(trials) < search.n_initial_trials or not (history := History.of(trials, search.metric)):
         return None
-    with quietly():
+    with suppress_warnings():
         if sweep.bo:
             from polyaxon.search import bayesian
 
@@ -75,5 +75,5 @@ def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> P
         return sampler.first_new(tpe.candidates(history, sampler))
 
 
-def _least(*bounds: int | None) -> int | None:
+def _smallest(*bounds: int | None) -> int | None:
     return min((bound for bound in bounds if bound is not None), default=None)

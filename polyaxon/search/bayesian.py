@@ -14,17 +14,17 @@ from polyaxon.search.trials import History, Point
 from polyaxon.spec.search import UtilityFunction
 
 DEFAULT_UTILITY = UtilityFunction(kappa=2.576)
-FEWEST_WARMUP, MAX_WARMUP = 1000, 10_000
+MIN_WARMUP, MAX_WARMUP = 1000, 10_000
 """The file's default of 5 would hardly be a search."""
-MAX_CLIMBS = 50
-STRIDES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
+MAX_LOCAL_SEARCHES = 50
+STEP_SIZES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
 STEPS = 20
-"""Tried from each point at each stride."""
+"""Tried from each point at each step_size."""
 MAX_CELLS = 10_000
 """An axis with more values is as good as continuous."""
 MAX_CATEGORIES = 16
 """Of an axis whose values have no order, the model tells so many apart: those of the best trials."""
-UNCHOSEN = 0.5
+INACTIVE = 0.5
 """Where a point lies on the axes of an option that it did not choose."""
 
 
@@ -32,21 +32,21 @@ def candidates(utility: UtilityFunction | None, history: History, sampler: Sampl
     """The most promising first."""
     utility = utility or DEFAULT_UTILITY
     random = np.random.default_rng(sampler.random.getrandbits(64))
-    cube = _Cube(sampler, history)
+    encoder = _Encoder(sampler, history)
     losses, spread = _standardised(history.losses)
-    tried, pending = (cube.features(cube.units(points)) for points in (history.points, history.pending))
+    tried, pending = (encoder.features(encoder.units(points)) for points in (history.points, history.pending))
     predict = fit(utility.gaussian_process, tried, losses, pending, random)
 
     def rate(units: Array) -> Array:
-        return acquisition(utility, *predict(cube.features(units)), losses.min(), spread)
+        return acquisition(utility, *predict(encoder.features(units)), losses.min(), spread)
 
-    units = random.random((min(max(utility.n_warmup, FEWEST_WARMUP), MAX_WARMUP), len(sampler.dimensions)))
-    rates = np.concatenate([rate(part) for part in np.array_split(units, len(units) // FEWEST_WARMUP)])
-    if climbs := min(utility.n_iter, MAX_CLIMBS):
-        incumbent = cube.units([history.points[losses.argmin()]])
-        peaks = np.vstack([units[np.argsort(-rates, kind="stable")[:climbs]], incumbent])
-        for stride in STRIDES:  # Not by gradient, which a discrete axis does not have.
-            steps = np.clip(peaks[:, None] + random.normal(0, stride, (len(peaks), STEPS, peaks.shape[1])), 0, 1)
+    units = random.random((min(max(utility.n_warmup, MIN_WARMUP), MAX_WARMUP), len(sampler.dimensions)))
+    rates = np.concatenate([rate(part) for part in np.array_split(units, len(units) // MIN_WARMUP)])
+    if local_searches := min(utility.n_iter, MAX_LOCAL_SEARCHES):
+        incumbent = encoder.units([history.points[losses.argmin()]])
+        peaks = np.vstack([units[np.argsort(-rates, kind="stable")[:local_searches]], incumbent])
+        for step_size in STEP_SIZES:  # Not by gradient, which a discrete axis does not have.
+            steps = np.clip(peaks[:, None] + random.normal(0, step_size, (len(peaks), STEPS, peaks.shape[1])), 0, 1)
             steps[:, 0] = peaks
             best = rate(steps.reshape(-1, peaks.shape[1])).reshape(len(peaks), STEPS).argmax(axis=1)
             peaks = steps[np.arange(len(peaks)), best]
@@ -66,7 +66,7 @@ def acquisition(utility: UtilityFunction, mean: Array, deviation: Array, best: f
     return np.where(improvement > 1e-100, improvement, -np.abs(z))
 
 
-class _Cube:
+class _Encoder:
     """Gives the model what a trial would get: a discrete value's own place, or a column for each category."""
 
     def __init__(self, sampler: Sampler, history: History) -> None:
@@ -84,7 +84,7 @@ class _Cube:
 
     def units(self, points: list[Point]) -> Array:
         rows = [
-            [axis.unit(flat[name]) if name in flat else UNCHOSEN for name, axis in self._dimensions.items()]
+            [axis.unit(flat[name]) if name in flat else INACTIVE for name, axis in self._dimensions.items()]
             for flat in map(self._sampler.flattened, points)
         ]
         return np.array(rows).reshape(len(points), len(self._dimensions))
@@ -97,7 +97,7 @@ class _Cube:
             exists[name] = exists.get(parent, True) & (
                 self._positions(parent, columns[parent]) == choice.position(option)
             )
-            columns[name] = np.where(exists[name], columns[name], UNCHOSEN)
+            columns[name] = np.where(exists[name], columns[name], INACTIVE)
         return np.column_stack([self._columns(*pair) for pair in columns.items()])
 
     def _positions(self, name: str, units: Array) -> NDArray[np.intp]:

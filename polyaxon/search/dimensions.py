@@ -17,7 +17,7 @@ from polyaxon.spec.search import Axis
 
 SIGMAS = 5
 """Where a normal distribution is cut off, so that a quantised one has a last value."""
-_LARGEST_EXPONENT = 709.0
+_MAX_EXPONENT = 709.0
 _NORMAL = NormalDist()
 
 
@@ -28,20 +28,20 @@ def dimension(axis: Axis) -> "Dimension":
         return Series(axis)
     if "q" in axis.numbers:
         return Rounded(axis) if axis.rounds_to_nearest else Quantised(axis)
-    smooth = Continuous(axis)
-    if smooth.value(0) == smooth.value(1):
-        return Choice(Axis(name=axis.name, kind="values", values=[smooth.value(0)]))
-    return smooth
+    continuous = Continuous(axis)
+    if continuous.value(0) == continuous.value(1):
+        return Choice(Axis(name=axis.name, kind="values", values=[continuous.value(0)]))
+    return continuous
 
 
-def identity(value: Any) -> Hashable:
+def value_key(value: Any) -> Hashable:
     """The same for a value that has been through a database, which reorders keys and spells 1e23 as an integer."""
     if type(value) is int:
         return float(value) if 2**53 < abs(value) < 2**1023 else value
     if isinstance(value, dict):
-        return frozenset((key, identity(item)) for key, item in value.items())
+        return frozenset((key, value_key(item)) for key, item in value.items())
     if isinstance(value, list):
-        return tuple(map(identity, value))
+        return tuple(map(value_key, value))
     return (bool, value) if isinstance(value, bool) else value
 
 
@@ -63,17 +63,17 @@ class Continuous(Dimension):
     def value(self, unit: float) -> float:
         if self._is_normal:
             tail = _NORMAL.cdf(-SIGMAS)
-            drawn = self._a + self._b * _NORMAL.inv_cdf(_within(unit, tail, 1 - tail))
+            drawn = self._a + self._b * _NORMAL.inv_cdf(_clamp(unit, tail, 1 - tail))
         else:
-            drawn = _within(self._a * (1 - unit) + self._b * unit, self._a, self._b)
-        return float(_within(math.exp(min(drawn, _LARGEST_EXPONENT)) if self._is_log else drawn, *self.clip))
+            drawn = _clamp(self._a * (1 - unit) + self._b * unit, self._a, self._b)
+        return float(_clamp(math.exp(min(drawn, _MAX_EXPONENT)) if self._is_log else drawn, *self.clip))
 
     def unit(self, value: float) -> float:
         if self._is_log:
             value = math.log(value) if value > 0 else -math.inf
         if self._is_normal:
             return _NORMAL.cdf((value - self._a) / self._b)
-        return _within((value / 2 - self._a / 2) / (self._b / 2 - self._a / 2), 0, 1) if self._a < self._b else 0.5
+        return _clamp((value / 2 - self._a / 2) / (self._b / 2 - self._a / 2), 0, 1) if self._a < self._b else 0.5
 
 
 class Discrete(Dimension):
@@ -108,12 +108,12 @@ class Choice(Discrete):
         weighted: dict[Hashable, tuple[Any, float]] = {}
         for value, weight in zip(axis.values, axis.probabilities or [1.0] * len(axis.values), strict=True):
             if weight > 0:
-                first, so_far = weighted.get(identity(value), (value, 0.0))
-                weighted[identity(value)] = first, so_far + weight
+                first, so_far = weighted.get(value_key(value), (value, 0.0))
+                weighted[value_key(value)] = first, so_far + weight
         self.is_ordered = all(type(value) in (int, float) for value, _ in weighted.values())
         pairs = sorted(weighted.values(), key=lambda pair: pair[0] if self.is_ordered else -pair[1])
         self.size, self._values = len(pairs), [value for value, _ in pairs]
-        self._positions = {identity(value): position for position, value in enumerate(self._values)}
+        self._positions = {value_key(value): position for position, value in enumerate(self._values)}
         self._edges = [0.0, *accumulate(weight for _, weight in pairs)]
 
     def value(self, unit: float) -> Any:
@@ -123,7 +123,7 @@ class Choice(Discrete):
         return self._values[position]
 
     def position(self, value: Any) -> int:
-        return self._positions[identity(value)]
+        return self._positions[value_key(value)]
 
     def edge(self, position: int) -> float:
         return self._edges[position] / self._edges[-1]
@@ -134,7 +134,7 @@ class Series(Discrete):
 
     def __init__(self, axis: Axis) -> None:
         self._axis, self.size = axis, space.axis_size(axis) or 1
-        self._first, self._last = self._on_its_scale(self.at(0)), self._on_its_scale(self.at(self.size - 1))
+        self._first, self._last = self._scaled(self.at(0)), self._scaled(self.at(self.size - 1))
         if self._first == self._last:
             self.size = 1
 
@@ -145,13 +145,13 @@ class Series(Discrete):
         return space.axis_value(self._axis, position)
 
     def position(self, value: Any) -> int:
-        share = (self._on_its_scale(value) - self._first) / (self._last - self._first) if self.size > 1 else 0
-        return round(_within(share, 0, 1) * (self.size - 1))
+        share = (self._scaled(value) - self._first) / (self._last - self._first) if self.size > 1 else 0
+        return round(_clamp(share, 0, 1) * (self.size - 1))
 
     def edge(self, position: int) -> float:
         return position / self.size
 
-    def _on_its_scale(self, value: float) -> float:
+    def _scaled(self, value: float) -> float:
         return math.log(abs(value) or math.ulp(0)) if self._axis.kind in ("geomspace", "logspace") else value
 
 
@@ -159,13 +159,15 @@ class Quantised(Discrete):
     """A distribution whose values round down to a multiple of q."""
 
     def __init__(self, axis: Axis) -> None:
-        self._smooth, self._type = Continuous(axis), type(axis.numbers["q"])
+        self._continuous, self._type = Continuous(axis), type(axis.numbers["q"])
         self._q = Fraction(str(axis.numbers["q"]))
-        self._first = self._in_steps(self._smooth.value(0)) // 1
-        self.size = max(math.ceil(self._in_steps(self._smooth.value(1))) - self._first, 1)  # The top is never drawn.
+        self._first = self._in_steps(self._continuous.value(0)) // 1
+        self.size = max(
+            math.ceil(self._in_steps(self._continuous.value(1))) - self._first, 1
+        )  # The top is never drawn.
 
     def value(self, unit: float) -> Any:
-        return self.at(min(self._in_steps(self._smooth.value(unit)) // 1 - self._first, self.size - 1))
+        return self.at(min(self._in_steps(self._continuous.value(unit)) // 1 - self._first, self.size - 1))
 
     def at(self, position: int) -> Any:
         return self._type((self._first + position) * self._q)
@@ -174,7 +176,7 @@ class Quantised(Discrete):
         return min(max(round(self._in_steps(value)) - self._first, 0), self.size - 1)
 
     def edge(self, position: int) -> float:
-        return self._smooth.unit(self.at(position)) if 0 < position < self.size else float(position > 0)
+        return self._continuous.unit(self.at(position)) if 0 < position < self.size else float(position > 0)
 
     def _in_steps(self, value: float) -> Fraction:
         """Without the last digits, so that exp(log(8)) does not round down to 7."""
@@ -188,14 +190,14 @@ class Rounded(Quantised):
 
     def __init__(self, axis: Axis) -> None:
         super().__init__(axis)
-        self._first = self._nearest(self._smooth.value(0))
-        self.size = max(math.ceil(self._in_steps(self._smooth.value(1)) + self._HALF) - self._first, 1)
+        self._first = self._nearest(self._continuous.value(0))
+        self.size = max(math.ceil(self._in_steps(self._continuous.value(1)) + self._HALF) - self._first, 1)
 
     def value(self, unit: float) -> Any:
-        return self.at(self.position(self._smooth.value(unit)))
+        return self.at(self.position(self._continuous.value(unit)))
 
     def at(self, position: int) -> Any:
-        return _within(super().at(position), *self._smooth.clip)
+        return _clamp(super().at(position), *self._continuous.clip)
 
     def position(self, value: Any) -> int:
         return min(max(self._nearest(value) - self._first, 0), self.size - 1)
@@ -203,11 +205,11 @@ class Rounded(Quantised):
     def edge(self, position: int) -> float:
         if not 0 < position < self.size:
             return float(position > 0)
-        return self._smooth.unit(float((self._first + position - self._HALF) * self._q))
+        return self._continuous.unit(float((self._first + position - self._HALF) * self._q))
 
     def _nearest(self, value: float) -> int:
         return math.floor(self._in_steps(value) + self._HALF)
 
 
-def _within(value: float, low: float, high: float) -> float:
+def _clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

@@ -19,7 +19,7 @@ MAX_FOR_TUNING = 64
 MAX_RESTARTS = 10
 MAX_EVALUATIONS = 25
 NOISE = 1e-4
-DOUBT = 1.5
+PRIOR_DEVIATION = 1.5
 """How far the logarithm of a length scale is expected to be from the file's. A few trials alone would overfit it."""
 
 
@@ -31,7 +31,7 @@ def fit(
     some = random.permutation(len(tried))[:MAX_FOR_TUNING]
     tuned = GaussianProcessRegressor(
         kernel,
-        optimizer=partial(_most_probable, kernel.theta),
+        optimizer=partial(_maximise_posterior, kernel.theta),
         n_restarts_optimizer=min(settings.n_restarts_optimizer, MAX_RESTARTS),
         random_state=int(random.integers(2**32)),
     ).fit(tried[some], losses[some])
@@ -54,16 +54,16 @@ def _kernel(settings: GaussianProcess, columns: int) -> Any:
     return RBF(scales, bounds) if is_rbf else Matern(scales, bounds, nu=settings.nu)
 
 
-def _most_probable(
+def _maximise_posterior(
     expected: Array, objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array
 ) -> tuple[Array, float]:
     """The parameters are logarithms: of the amplitude, each length scale, and the noise."""
 
     def with_prior(parameters: Array) -> tuple[float, Array]:
         value, gradient = objective(parameters)
-        distance = (parameters - expected) / DOUBT
+        distance = (parameters - expected) / PRIOR_DEVIATION
         distance[[0, -1]] = 0
-        return value + float(distance @ distance) / 2, gradient + distance / DOUBT
+        return value + float(distance @ distance) / 2, gradient + distance / PRIOR_DEVIATION
 
     found = minimize(with_prior, start, jac=True, bounds=bounds, options={"maxfun": MAX_EVALUATIONS})
     return found.x, found.fun

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from polyaxon.search import space
-from polyaxon.search.dimensions import Discrete, dimension, identity
+from polyaxon.search.dimensions import Discrete, dimension, value_key
 from polyaxon.search.trials import Point
 from polyaxon.spec.search import Axis
 
@@ -21,7 +21,7 @@ def _refined(axis: Axis, depth: int) -> Axis:
         branches = {option: [_refined(one, depth) for one in inner] for option, inner in axis.options}
         return axis.model_copy(update={"branches": branches})
     if axis.values:
-        return _listing(axis, axis.values)
+        return _values_axis(axis, axis.values)
     if space.axis_size(axis) is not None:
         return axis
     found = dimension(axis)
@@ -30,9 +30,9 @@ def _refined(axis: Axis, depth: int) -> Axis:
     values = [
         found.at(int(unit * found.size)) if isinstance(found, Discrete) else found.value(float(unit)) for unit in units
     ]
-    return _listing(axis, values)
+    return _values_axis(axis, values)
 
 
-def _listing(axis: Axis, values: list[Any]) -> Axis:
+def _values_axis(axis: Axis, values: list[Any]) -> Axis:
     """Without repeats, which would multiply the points that have to be passed over."""
-    return Axis(name=axis.name, kind="values", values=list({identity(value): value for value in values}.values()))
+    return Axis(name=axis.name, kind="values", values=list({value_key(value): value for value in values}.values()))

@@ -6,11 +6,11 @@ from itertools import islice
 from random import Random
 
 from polyaxon.search import space
-from polyaxon.search.dimensions import Discrete, dimension, identity
+from polyaxon.search.dimensions import Discrete, dimension, value_key
 from polyaxon.search.trials import Point, Trial
 from polyaxon.spec.search import Axis
 
-DRAWS = 64
+MAX_DRAWS = 64
 """After so many draws that were all taken, more of them are unlikely to help."""
 
 
@@ -30,21 +30,21 @@ class Sampler:
         self.random = Random(f"{seed}/{len(trials)}")
         self.size = distinct_points(axes)
         self._discrete = {name: found for name, found in self.dimensions.items() if isinstance(found, Discrete)}
-        self._taken = {self._identity(trial.proposal.point): trial.proposal.point for trial in trials}
+        self._taken = {self._point_key(trial.proposal.point): trial.proposal.point for trial in trials}
 
     def draw(self) -> Point | None:
         """None once the space is used up."""
-        drawn = (self.point_at([self.random.random() for _ in self.dimensions]) for _ in range(DRAWS))
+        drawn = (self.point_at([self.random.random() for _ in self.dimensions]) for _ in range(MAX_DRAWS))
         if (point := self.first_new(drawn)) is not None:
             return point
         # While any point is free, one is next to a point that is taken; and those are the likeliest that are left.
-        if not (free := list(islice(self._free_neighbours(), DRAWS))):
+        if not (free := list(islice(self._free_neighbours(), MAX_DRAWS))):
             return None
         logarithms = list(map(self._log_probability, free))
         return self.random.choices(free, [math.exp(logarithm - max(logarithms)) for logarithm in logarithms])[0]
 
     def first_new(self, points: Iterable[Point]) -> Point | None:
-        return next((point for point in points if self._identity(point) not in self._taken), None)
+        return next((point for point in points if self._point_key(point) not in self._taken), None)
 
     def point_at(self, units: Iterable[float]) -> Point:
         pairs = zip(self.dimensions.items(), units, strict=True)
@@ -58,14 +58,14 @@ class Sampler:
         return space.nested(self._axes, flat)
 
     def _free_neighbours(self) -> Iterator[Point]:
-        seen, unchosen = set(self._taken), {name: self.dimensions[name].value(0.5) for name in self.conditions}
+        seen, inactive = set(self._taken), {name: self.dimensions[name].value(0.5) for name in self.conditions}
         shuffled = self.random.sample(list(self._taken.values()), len(self._taken))
         for taken in map(self.flattened, sorted(shuffled, key=self._log_probability, reverse=True)):
             for name, found in self._discrete_in(taken):
                 position = found.position(taken[name])
                 for beside in (near for near in (position - 1, position + 1) if 0 <= near < found.size):
-                    point = self.nested(unchosen | taken | {name: found.at(beside)})
-                    if (key := self._identity(point)) not in seen:
+                    point = self.nested(inactive | taken | {name: found.at(beside)})
+                    if (key := self._point_key(point)) not in seen:
                         seen.add(key)
                         yield point
 
@@ -77,8 +77,8 @@ class Sampler:
     def _discrete_in(self, flat: Point) -> list[tuple[str, Discrete]]:
         return [(name, found) for name, found in self._discrete.items() if name in flat]
 
-    def _identity(self, point: Point) -> Hashable:
-        return tuple([identity(point[axis.name]) for axis in self._axes])
+    def _point_key(self, point: Point) -> Hashable:
+        return tuple([value_key(point[axis.name]) for axis in self._axes])
 
 
 def _distinct_values(axis: Axis) -> int | None:

@@ -63,9 +63,9 @@ def axis_value(axis: Axis, position: int) -> Any:
     start, stop, num = _exact(axis, "start", "stop", "num")
     share = position / (num - 1) if num > 1 else Fraction(0)
     if axis.kind == "geomspace":
-        return _tidy(float(start) * float(stop / start) ** float(share))
+        return _without_float_noise(float(start) * float(stop / start) ** float(share))
     linear = float(start + (stop - start) * share)
-    return _tidy(math.pow(axis.numbers.get("base", 10), linear)) if axis.kind == "logspace" else linear
+    return _without_float_noise(math.pow(axis.numbers.get("base", 10), linear)) if axis.kind == "logspace" else linear
 
 
 def typical_value(axis: Axis) -> Any:
@@ -73,7 +73,7 @@ def typical_value(axis: Axis) -> Any:
     if axis_size(axis) is not None:
         return axis_value(axis, 0)
     middle = axis.numbers["loc"] if "loc" in axis.numbers else float(sum(_exact(axis, "low", "high")) / 2)
-    value = _tidy(math.exp(middle)) if "log" in axis.kind else float(middle)
+    value = _without_float_noise(math.exp(middle)) if "log" in axis.kind else float(middle)
     if "q" not in axis.numbers:
         return value
     (q,) = _exact(axis, "q")
@@ -115,7 +115,7 @@ def _exact(axis: Axis, *names: str) -> list[Fraction]:
     return [Fraction(str(axis.numbers[name])) for name in names]
 
 
-def _tidy(value: float) -> float:
+def _without_float_noise(value: float) -> float:
     """Without the last digits, in which powers are inexact."""
     return float(f"{value:.14g}")
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from polyaxon.spec.scalars import rounded
 from polyaxon.spec.search import EarlyStopping, Metric, StoppingPolicy
 
-FEWEST_PEERS = 3
+MIN_PEERS = 3
 
 
 def to_prune(
@@ -37,14 +37,14 @@ def to_prune(
     found = {}
     for reports in sorted({count for count in due.values() if count >= max(policy.min_reports, 1)}):
         peers = {trial: best[reports - 1] for trial, best in bests.items() if len(best) >= reports}
-        for trial in _laggards(policy, peers):
-            if due.get(trial) == reports and (why := _why(policy, metric, peers, trial, reports)):
+        for trial in _worst_trials(policy, peers):
+            if due.get(trial) == reports and (why := _stop_reason(policy, metric, peers, trial, reports)):
                 found[trial] = f"stopped early: {why}"
-    room = math.floor(_share(policy) * len(losses)) - len(losses.keys() & stopped)
+    room = math.floor(_max_share(policy) * len(losses)) - len(losses.keys() & stopped)
     return dict(list(found.items())[: max(room, 0)])
 
 
-def _share(policy: StoppingPolicy) -> Fraction:
+def _max_share(policy: StoppingPolicy) -> Fraction:
     return Fraction(str(policy.percent)) / 100 if policy.kind == "truncation" else Fraction(1, 2)
 
 
@@ -53,16 +53,18 @@ def _leader(losses: Mapping[int, Sequence[float]]) -> set[int]:
     return set(sorted(losses, key=lambda trial: (losses[trial][-1], trial))[:1])
 
 
-def _laggards(policy: StoppingPolicy, peers: Mapping[int, float]) -> list[int]:
+def _worst_trials(policy: StoppingPolicy, peers: Mapping[int, float]) -> list[int]:
     """The worst first. Those that have ended keep their places, so stopping one does not expose the next."""
     order = sorted(peers, key=lambda trial: (peers[trial], trial), reverse=True)
-    if len(order) <= FEWEST_PEERS or peers[order[-1]] == math.inf:
+    if len(order) <= MIN_PEERS or peers[order[-1]] == math.inf:
         return []
-    count = math.floor(_share(policy) * len(order))
+    count = math.floor(_max_share(policy) * len(order))
     return [trial for trial in order[:count] if peers[trial] > peers[order[count]] or peers[trial] == math.inf]
 
 
-def _why(policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], trial: int, reports: int) -> str | None:
+def _stop_reason(
+    policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], trial: int, reports: int
+) -> str | None:
     """None if it is no worse than the policy's bar."""
     others = [loss for other, loss in peers.items() if other != trial and loss < math.inf]
     after = f"after {reports} report{'s' * (reports > 1)}"
@@ -71,7 +73,7 @@ def _why(policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], tri
     own = f"its best {metric.name} {after}, {rounded(metric.sign * peers[trial])},"
     if policy.kind == "truncation":
         return f"{own} is in the worst {policy.percent:g}% of {len(peers)} trials"
-    if len(others) < FEWEST_PEERS:
+    if len(others) < MIN_PEERS:
         return None
     bar = statistics.median(others) if policy.kind == "median" else statistics.mean(others)
     if peers[trial] <= bar:

@@ -10,7 +10,7 @@ from polyaxon.search.dimensions import Choice
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import History, Point
 
-ASKS = 4
+MAX_ASKS = 4
 """In a discrete space it may ask for a point that was tried."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -38,7 +38,7 @@ def candidates(history: History, sampler: Sampler) -> Iterator[Point]:
         add(point, value=loss)
     for point in history.pending:
         add(point, state=optuna.trial.TrialState.RUNNING)
-    for _ in range(ASKS):
+    for _ in range(MAX_ASKS):
         asked = study.ask(distributions).params
         flat = {n: unordered[n].at(asked[n]) if n in unordered else axes[n].value(asked[n]) for n in axes}
         yield sampler.nested(flat)

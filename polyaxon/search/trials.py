@@ -15,7 +15,7 @@ from polyaxon.spec.search import Metric
 Point = dict[str, Any]
 MAX_ENDED = 200
 MAX_PENDING = 100
-_ONE_AT_A_TIME = threading.Lock()
+_WARNINGS_LOCK = threading.Lock()
 
 
 class Outcome(StrEnum):
@@ -84,9 +84,9 @@ class History:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def suppress_warnings() -> Iterator[None]:
     """Warning filters belong to the process, so two threads that changed them at once would leave them changed."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+    with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
         yield
 
 

@@ -21,7 +21,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 
-from polyaxon.home import Home, ServerInfo, chosen_settings
+from polyaxon.home import Home, ServerInfo, settings_from_environment
 from polyaxon.server.ops import schema
 from polyaxon.server.ops.backup import copies
 from polyaxon.storage.files import try_to_lock
@@ -85,7 +85,7 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
     _run_vital(Monitor().run)
 
     port, url = listener.getsockname()[1], str(own_url())
-    home.announce(ServerInfo(os.getpid(), url, host, port, chosen_settings(), on_demand))
+    home.save_server_info(ServerInfo(os.getpid(), url, host, port, settings_from_environment(), on_demand))
     print(f"Serving {url} with the {settings.BACKEND} backend", file=sys.stderr)
     config = uvicorn.Config(application, lifespan="off", log_config=None, timeout_graceful_shutdown=5)
     try:

@@ -158,7 +158,7 @@ def test_listed_inputs_take_the_place_of_the_whole_context(listed, expected):
     steps = ["pip install -r deps/pins.txt", "make"]
 
     assert files_read(CODE, steps=steps, inputs=listed) == ["deps/pins.txt", *expected]
-    assert remarks_on(CODE, steps=steps, inputs=listed) == ([], [], False)
+    assert report_on(CODE, steps=steps, inputs=listed) == ([], [], False)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_a_context_bounds_what_is_copied_and_has_its_own_ignore_file():
     assert found == ["Dockerfile", "app/.dockerignore", "app/a.py", "app/keep.log", "app/sub/b.log"]
 
 
-def remarks_on(files, **build):
+def report_on(files, **build):
     with tarfile.open(fileobj=io.BytesIO(packed(files))) as archive:
         return inputs.select(Workload(kind=Kind.BUILD, build=Build(**build)), Selection(archive))
 
@@ -204,14 +204,14 @@ def remarks_on(files, **build):
 def test_a_build_that_is_given_everything_gets_a_note(source, notes):
     files = CODE | {"Dockerfile": f"COPY {source} /app/", ".dockerignore": "wandb"}
 
-    assert len(remarks_on(files, dockerfile="Dockerfile").notes) == notes
+    assert len(report_on(files, dockerfile="Dockerfile").notes) == notes
 
 
 def test_an_ignored_file_that_the_build_names_draws_a_warning():
     files = {"Dockerfile": "COPY . /app/", ".dockerignore": ".*\nDockerfile", ".env": ""}
 
-    assert remarks_on(files, dockerfile="Dockerfile", steps=["make"]).warnings == []
-    assert remarks_on(files, dockerfile="Dockerfile", steps=["make"], inputs=[".env"]).warnings == [
+    assert report_on(files, dockerfile="Dockerfile", steps=["make"]).warnings == []
+    assert report_on(files, dockerfile="Dockerfile", steps=["make"], inputs=[".env"]).warnings == [
         "the image will hold .env, which .dockerignore lists but the build names"
     ]
 

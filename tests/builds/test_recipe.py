@@ -41,7 +41,7 @@ def test_a_step_stays_one_instruction(step):
     ],
 )
 def test_what_no_dockerfile_can_say_is_refused(build, words):
-    [objection] = recipe.objections(spec(**build))
+    [objection] = recipe.validate(spec(**build))
 
     assert words in objection
 

@@ -4,7 +4,7 @@ import tempfile
 
 import pytest
 
-from polyaxon.client.packing import CannotPack, Packer
+from polyaxon.client.packing import Packer, PackingError
 from polyaxon.spec.omissions import condensed, summary
 from tests.agent.files.test_credentials import KEY
 
@@ -105,5 +105,5 @@ def test_over_the_limit_the_largest_files_are_named(tmp_path):
     with (tmp_path / "weights.bin").open("wb") as sparse:
         sparse.truncate(501 * 10**6)
 
-    with pytest.raises(CannotPack, match=r"the limit is 500 MB. The largest files are weights.bin \(501 MB\)"):
+    with pytest.raises(PackingError, match=r"the limit is 500 MB. The largest files are weights.bin \(501 MB\)"):
         pack(tmp_path)

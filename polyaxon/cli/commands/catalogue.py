@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from polyaxon.cli.connection import connect
-from polyaxon.cli.options import together
+from polyaxon.cli.options import combine
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
 from polyaxon.client import Json
 
@@ -16,10 +16,10 @@ kind_argument = click.argument(
     type=click.Choice(["volume", "secret", "config-map", "registry"]),
     callback=lambda context, parameter, kind: kind.replace("-", "_"),
 )
-path_on_the_server = click.Path(path_type=Path)
+server_path = click.Path(path_type=Path)
 
 
-entry_options = together(
+entry_options = combine(
     click.argument("name"),
     click.option("-p", "--project", "projects", multiple=True, help="Grant it to this project. May be repeated."),
     click.option("--all-projects", is_flag=True, help="Grant it to every project."),
@@ -29,9 +29,9 @@ entry_options = together(
 )
 
 
-variables_options = together(
+variables_options = combine(
     click.option("--object", "object_name", metavar="NAME", help="Its name in the cluster. Default: NAME."),
-    click.option("--file", type=path_on_the_server, help="NAME=value lines on the server, for local jobs."),
+    click.option("--file", type=server_path, help="NAME=value lines on the server, for local jobs."),
     entry_options,
 )
 
@@ -76,7 +76,7 @@ def add() -> None:
 @click.option("--nfs", metavar="SERVER:/PATH", help="An NFS export.")
 @click.option("--azure-files", metavar="SHARE:SECRET", help="A share, and the cluster's Secret with its account's key.")
 @click.option("--host-path", metavar="PATH", help="A folder that every node has.")
-@click.option("--folder", type=path_on_the_server, help="Where the server has it: for local jobs, and to show outputs.")
+@click.option("--folder", type=server_path, help="Where the server has it: for local jobs, and to show outputs.")
 @click.option("--mount-path", metavar="PATH", help="Where pods get it (default: /data/NAME), or with ./PATH all jobs.")
 @click.option("--read-only", is_flag=True, help="Pods may not write to it.")
 @entry_options
@@ -214,13 +214,13 @@ def _show(found: Json | list[Json], as_json: bool) -> None:
         print_json(found)
         return
     rows = [
-        (e["kind"].replace("_", "-"), e["name"], _place(e["location"]), _projects(e), e["description"])
+        (e["kind"].replace("_", "-"), e["name"], _location(e["location"]), _projects(e), e["description"])
         for e in (found if isinstance(found, list) else [found])
     ]
     print_table([("KIND", "NAME", "LOCATION", "PROJECTS", "DESCRIPTION"), *rows])
 
 
-def _place(location: Json) -> str:
+def _location(location: Json) -> str:
     values = {key: ":".join(value.values()) if isinstance(value, dict) else value for key, value in location.items()}
     return ", ".join(key.replace("_", "-") + ("" if value is True else f" {value}") for key, value in values.items())
 

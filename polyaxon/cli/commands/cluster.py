@@ -28,7 +28,11 @@ def cluster(as_json: bool) -> None:
     _section(
         ("NODE", "STATUS", *map(str.upper, resources)),
         [
-            (node["name"], node["status"], *(_share(name, node["used"], node["capacity"]) for name in resources))
+            (
+                node["name"],
+                node["status"],
+                *(_used_of_limit(name, node["used"], node["capacity"]) for name in resources),
+            )
             for node in found["nodes"] + everything
         ],
     )
@@ -44,7 +48,7 @@ def cluster(as_json: bool) -> None:
         [
             (
                 entry["project"],
-                *(_share(name, entry["used"], entry["quota"]) for name in limited),
+                *(_used_of_limit(name, entry["used"], entry["quota"]) for name in limited),
                 entry["max_priority"],
             )
             for entry in found["quotas"]
@@ -62,7 +66,7 @@ def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         print_table([header, *rows])
 
 
-def _share(name: str, used: Json, limits: Json) -> str:
+def _used_of_limit(name: str, used: Json, limits: Json) -> str:
     amounts = [used.get(name, 0), *([limits[name]] if name in limits else [])]
     if name == "memory":
         return " / ".join(f"{amount:,.0f}" for amount in amounts) + " MiB"

@@ -11,9 +11,9 @@ from polyaxon.cli.options import experiment_argument, name_option, split_tags
 from polyaxon.cli.output import BadInput, json_option, print_json
 from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
-from polyaxon.client.rest import FINAL
+from polyaxon.client.rest import FINAL_STATUSES
 
-PATIENCE = 10
+BACKEND_TIMEOUT = 10
 
 concurrency_option = click.option(
     "--concurrency", type=click.IntRange(1), help="How many trials of a group run at once."
@@ -61,7 +61,7 @@ def stop(pk: int, force: bool, as_json: bool) -> None:
     polyaxon stop 7
     """
     client = connect()
-    _show(_until(client, client.stop(pk, force=force)), as_json)
+    _show(_wait_for_status(client, client.stop(pk, force=force)), as_json)
 
 
 @click.command()
@@ -74,7 +74,7 @@ def suspend(pk: int, as_json: bool) -> None:
     polyaxon suspend 7
     """
     client = connect()
-    _show(_until(client, client.suspend(pk), "suspended"), as_json)
+    _show(_wait_for_status(client, client.suspend(pk), "suspended"), as_json)
 
 
 @click.command()
@@ -87,7 +87,7 @@ def unsuspend(pk: int, as_json: bool) -> None:
     polyaxon unsuspend 7
     """
     client = connect()
-    _show(_until(client, client.unsuspend(pk), "queued", "starting", "running"), as_json)
+    _show(_wait_for_status(client, client.unsuspend(pk), "queued", "starting", "running"), as_json)
 
 
 @click.command()
@@ -111,7 +111,7 @@ def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
     if takes_others and not yes and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm(f"{warning} Go on?", abort=True, err=True)
     if client.get(pk)["user"] == client.about["username"]:  # another's must not be stopped if it may not be deleted
-        _until(client, client.stop(pk))
+        _wait_for_status(client, client.stop(pk))
     client.delete(pk)
     if as_json:
         return print_json({"id": pk, "deleted": True})
@@ -122,7 +122,7 @@ def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
 @experiment_argument
 @click.option("--copy", is_flag=True, help="Start with a copy of its outputs.")
 @env_options
-@following.awaiting_options
+@following.wait_options
 @json_option
 def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, as_json: bool) -> None:
     """Run the same file and code again. The new experiment has outputs of its own.
@@ -133,7 +133,7 @@ def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, 
     """
     client = connect(to_submit=True)
     restarted = client.restart(pk, copy=copy, env=env)
-    following.see_through(client, restarted, wait=wait, follow=follow, as_json=as_json)
+    following.report_submission(client, restarted, wait=wait, follow=follow, as_json=as_json)
 
 
 @click.command()
@@ -141,9 +141,9 @@ def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, 
 @concurrency_option
 @max_trials_option
 @env_options
-@following.awaiting_options
+@following.wait_options
 @json_option
-def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool, **steering: int | None) -> None:
+def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool, **overrides: int | None) -> None:
     """Continue an ended experiment. The new one has the same outputs, and a group goes on with its search.
 
     \b
@@ -151,18 +151,20 @@ def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool
     polyaxon resume 12 --max-trials 200
     """
     client = connect(to_submit=True)
-    following.see_through(client, client.resume(pk, env=env, **steering), wait=wait, follow=follow, as_json=as_json)
+    following.report_submission(
+        client, client.resume(pk, env=env, **overrides), wait=wait, follow=follow, as_json=as_json
+    )
 
 
-def _until(client: Client, asked: Json, *statuses: str) -> Json:
+def _wait_for_status(client: Client, asked: Json, *statuses: str) -> Json:
     """Waits for one of the statuses or for the end, but not long for a backend that does not answer."""
     answered_at = time.monotonic()
-    for seen in following.narrated(client.watch(asked["id"])):
-        if seen["status"] in (*statuses, *FINAL):
+    for seen in following.reporting_status(client.watch(asked["id"])):
+        if seen["status"] in (*statuses, *FINAL_STATUSES):
             break
         if seen["reason"] != "backend_unavailable":
             answered_at = time.monotonic()
-        elif time.monotonic() - answered_at > PATIENCE:
+        elif time.monotonic() - answered_at > BACKEND_TIMEOUT:
             last_resort = f"If it is gone for good, use `polyaxon stop {asked['id']} --force`"
             raise click.ClickException(f"It goes on once the backend can be reached. {last_resort}.")
     return seen
@@ -172,4 +174,4 @@ def _show(experiment: Json, as_json: bool) -> None:
     if as_json:
         print_json(experiment)
     else:
-        click.echo(display.headline(experiment))
+        click.echo(display.status_line(experiment))

@@ -55,7 +55,7 @@ def wait(pk: int, as_json: bool) -> None:
     """
     client = connect()
     client.get(pk)  # a server that was never there is an error now, not after a long wait
-    following.await_end(client, pk, follow=False, as_json=as_json)
+    following.wait_for_end(client, pk, follow=False, as_json=as_json)
 
 
 @click.command()
@@ -75,11 +75,11 @@ def logs(pk: int, job: str | None, attempt: int | None, tail: int | None, follow
     client = connect()
     client.get(pk)
     pages = client.log_pages(pk, job=job, attempt=attempt, tail=tail, follow=follow)
-    with following.leaving_it_running(pk):
+    with following.detach_on_interrupt(pk):
         if as_json:
             _print_json_lines(pages)
         else:
-            following.print_log(following.narrated(pages) if follow else pages, labelled=not job)
+            following.print_log(following.reporting_status(pages) if follow else pages, labelled=not job)
 
 
 def _print_json_lines(pages: Iterable[Json]) -> None:

@@ -10,7 +10,7 @@ from polyaxon.cli.connection import connect
 from polyaxon.cli.output import BadInput, json_option, note, print_json
 from polyaxon.client import Json
 
-USUAL_LIMIT = 100
+DEFAULT_LIMIT = 100
 NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 
 
@@ -19,7 +19,7 @@ NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 @click.option("--group", type=int, metavar="ID", help="The trials of this group.")
 @click.option("-q", "--query", multiple=True, help="FIELD:CONDITION, with commas between. All must hold.")
 @click.option("-s", "--sort", help="Fields, with commas between; - before one for descending. Default: -id.")
-@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"Default: {USUAL_LIMIT}; with --csv, all.")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help=f"Default: {DEFAULT_LIMIT}; with --csv, all.")
 @click.option("--params", multiple=True, metavar="A,B", help="Show these params too; '*' for all.")
 @click.option("--metrics", multiple=True, metavar="A,B", help="Show these metrics too; '*' for all.")
 @click.option("-c", "--columns", help="Show these in place of the usual ones, such as params.lr,min.loss.")
@@ -62,7 +62,7 @@ def ls(
         for block in connect().experiments_csv(project, limit=limit, **filters):
             click.echo(block, nl=False)
     else:
-        _show(project, limit or USUAL_LIMIT, as_json, filters)
+        _show(project, limit or DEFAULT_LIMIT, as_json, filters)
 
 
 def _show(project: str | None, limit: int, as_json: bool, filters: Json) -> None:

@@ -35,10 +35,10 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
         note(f"warning: {url} is not https, so what you send can be read on the way.")
     try:
         if username or sys.stdin.isatty():
-            credentials = username or click.prompt("Username", err=True), _secret("Password")
+            credentials = username or click.prompt("Username", err=True), _read_secret("Password")
             name = f"login from {socket.gethostname()}"[:128]
             token = Client(url, "none").create_token(name, expires_in, credentials=credentials)["token"]
-        elif not (token := connection.checked_token(_secret("Token"), "Stdin")):
+        elif not (token := connection.checked_token(_read_secret("Token"), "Stdin")):
             raise BadInput("Stdin holds no token. For a password, run this in a terminal, or give --username.")
         me = Client(url, token).me()
     except ApiError as error:
@@ -87,7 +87,7 @@ def whoami(as_json: bool) -> None:
     if as_json:
         print_json(me | {"url": client.url})
     else:
-        click.echo(f"{me['username']} on {client.url} ({display.place(me)})")
+        click.echo(f"{me['username']} on {client.url} ({display.backend_summary(me)})")
 
 
 @click.command()
@@ -98,8 +98,8 @@ def password() -> None:
     polyaxon password
     """
     client = connection.connect()
-    old = _secret("Old password") if client.me()["has_password"] else ""
-    client.set_password(old, _secret("New password", twice=True))
+    old = _read_secret("Old password") if client.me()["has_password"] else ""
+    client.set_password(old, _read_secret("New password", twice=True))
     click.echo("Your password is set.")
 
 
@@ -131,7 +131,7 @@ def dashboard(pk: int | None, no_browser: bool, as_json: bool) -> None:
         webbrowser.open(answer["link"])
 
 
-def _secret(question: str, *, twice: bool = False) -> str:
+def _read_secret(question: str, *, twice: bool = False) -> str:
     if sys.stdin.isatty():
         return str(click.prompt(question, hide_input=True, confirmation_prompt=twice, err=True))
     return sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")

@@ -12,7 +12,7 @@ from polyaxon.cli.output import BadInput, json_option, note, print_json, print_t
 from polyaxon.client import Client, Json
 
 BARS = "▁▂▃▄▅▆▇█"
-TREND = 30
+TREND_POINTS = 30
 _job_of = itemgetter("job")
 
 
@@ -32,7 +32,7 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
     """
     client, is_overview = connect(), not (as_json or names)
     if is_overview:
-        found = client.curves(pk, points=min(points or TREND, 2 * TREND), **filters)
+        found = client.curves(pk, points=min(points or TREND_POINTS, 2 * TREND_POINTS), **filters)
     else:
         found = client.metrics(pk, name=list(names) or None, points=points, **filters)
     missing = [name for name in names if name not in found]

@@ -17,7 +17,7 @@ from polyaxon.cli.display import local_time
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
 from polyaxon.client import Client, Unreachable
-from polyaxon.client.progress import Meter
+from polyaxon.client.progress import ByteCounter
 
 
 @click.command()
@@ -80,13 +80,13 @@ def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:
 
 def _download(client: Client, pk: int, path: str, target: Path, total: int) -> tuple[int, int]:
     """Gives the files and the bytes that came."""
-    with client.outputs_archive(pk, path) as stream, progress.showing("Downloading") as shown:
-        meter, count = Meter(shown, total), 0
+    with client.outputs_archive(pk, path) as stream, progress.progress_bar("Downloading") as shown:
+        counter, count = ByteCounter(shown, total), 0
         try:
             for entry, content in archive.unpack(stream):
-                _check_the_way(target, entry.path)
+                _check_destination(target, entry.path)
                 if content:
-                    Folder(target).put(entry, meter.reading(content))
+                    Folder(target).put(entry, counter.reading(content))
                     count += 1
         except tarfile.TarError as error:
             raise Unreachable(f"The download broke off: {error}") from error
@@ -94,10 +94,10 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
             if no_room := disk_full_reason(error):
                 raise click.ClickException(f"The download is not complete: {no_room}. What came is whole.") from error
             raise BadInput(f"--download {target}: {error}") from error
-    return count, meter.done
+    return count, counter.done
 
 
-def _check_the_way(target: Path, path: str) -> None:
+def _check_destination(target: Path, path: str) -> None:
     """A file replaces a file. Nothing else of the user's is touched."""
     # Unlike Path's, these tests do not fail on a path that is too long for the system.
     is_link, is_file, is_folder = os.path.islink, os.path.isfile, os.path.isdir

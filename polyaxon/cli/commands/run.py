@@ -11,8 +11,8 @@ from polyaxon.cli.connection import connect
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.options import check_one_upload, code_option, name_option, upload_option
 from polyaxon.cli.output import json_option
-from polyaxon.cli.submission import file_to_write, rehearse
-from polyaxon.cli.variables import note_left_behind
+from polyaxon.cli.submission import export_manifests, export_target
+from polyaxon.cli.variables import note_unsent_variables
 from polyaxon.spec.problems import InvalidSpec
 
 
@@ -23,7 +23,7 @@ from polyaxon.spec.problems import InvalidSpec
 @click.option("--no-accelerators", is_flag=True, help="Drop every GPU and TPU request, for a trial run.")
 @code_option(default="the one that holds the first file; for a Kubeflow job, none")
 @upload_option
-@following.awaiting_options
+@following.wait_options
 @json_option
 def run(
     files: tuple[Path, ...],
@@ -75,13 +75,13 @@ def run(
     usual = paths[0].parent / os.path.expanduser(reading.code_folder) if reading.code_folder else None  # noqa: PTH111
     folder = None if no_upload else code or (Path() if upload else usual)
     revision = reading.spec.build.commit or reading.spec.build.branch
-    export = file_to_write(export, only_looking=dry_run)
+    export = export_target(export, is_dry_run=dry_run)
     client = connect(to_submit=not (dry_run or export))
     project = project or client.about["default_project"]
     if dry_run or export:
         code_size = submission.packed_size(client, folder, revision)
-        rehearse(client, project, [fields], reading.warnings, code_size, export, as_json)
+        export_manifests(client, project, [fields], reading.warnings, code_size, export, as_json)
         return
     experiment = client.submit(project, **fields, **submission.upload(client, folder, revision))
-    note_left_behind(client, reading.spec.environment.env)
-    following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)
+    note_unsent_variables(client, reading.spec.environment.env)
+    following.report_submission(client, experiment, wait=wait, follow=follow, as_json=as_json)

@@ -7,7 +7,7 @@ import click
 
 from polyaxon.cli import connection, embedded
 from polyaxon.cli.output import BadInput, json_option, note, print_json
-from polyaxon.home import Home, chosen_settings
+from polyaxon.home import Home, settings_from_environment
 
 
 @click.group()
@@ -33,7 +33,7 @@ def start(host: str | None, port: int | None, foreground: bool, as_json: bool) -
     polyaxon server start --port 8000 --foreground
     """
     connection.wanted_backend()
-    home, options = Home.from_environment(), embedded.Options(chosen_settings(), host, port)
+    home, options = Home.from_environment(), embedded.Options(settings_from_environment(), host, port)
     if foreground:
         os.execv(options.command[0], options.command)
     info, _ = embedded.start(home, options)
@@ -82,7 +82,7 @@ def backup(file: str, as_json: bool) -> None:
     \b
     polyaxon server backup store.tar.gz
     """
-    _become("backup", file, json=as_json)
+    _exec_server_command("backup", file, json=as_json)
 
 
 @server.command()
@@ -100,7 +100,7 @@ def restore(file: str, force: bool, as_json: bool) -> None:
     \b
     polyaxon server restore store.tar.gz
     """
-    _become("restore", file, force=force, json=as_json)
+    _exec_server_command("restore", file, force=force, json=as_json)
 
 
 @server.command()
@@ -130,6 +130,6 @@ def _show_status(home: Home, as_json: bool) -> None:
         click.echo(f"No server runs in {home.path}.")
 
 
-def _become(action: str, file: str, **flags: bool) -> None:
+def _exec_server_command(action: str, file: str, **flags: bool) -> None:
     options = [f"--{name}" for name, is_given in flags.items() if is_given]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", action, *options, "--", file])

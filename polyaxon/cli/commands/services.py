@@ -14,17 +14,17 @@ from polyaxon.cli.files import load, parse_params
 from polyaxon.cli.options import (
     check_one_upload,
     code_option,
+    combine,
     experiment_argument,
     files_option,
     name_option,
     no_upload_option,
     param_option,
     project_option,
-    together,
     upload_option,
 )
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
-from polyaxon.cli.variables import env_options, note_left_behind
+from polyaxon.cli.variables import env_options, note_unsent_variables
 from polyaxon.client import ApiError, Client, Json
 from polyaxon.spec.problems import InvalidSpec
 
@@ -43,7 +43,7 @@ class Options:
     as_json: bool
 
 
-app_options = together(
+service_options = combine(
     files_option("A polyaxonfile; none is needed."),
     param_option,
     project_option,
@@ -56,7 +56,7 @@ app_options = together(
 
 
 @click.command()
-@app_options
+@service_options
 @code_option(default="the one that holds the first file, or none")
 @upload_option
 @no_upload_option
@@ -75,7 +75,7 @@ def notebook(code: Path | None, upload: bool, no_upload: bool, **given: Any) -> 
 
 @click.command()
 @click.argument("runs", metavar="ID...", nargs=-1)
-@app_options
+@service_options
 def tensorboard(runs: tuple[str, ...], **given: Any) -> None:
     """Start TensorBoard, and print a link into it. An ID is an experiment's or a group's.
 
@@ -98,7 +98,7 @@ def link(pk: int, as_json: bool) -> None:
     polyaxon link 7
     """
     client = connect()
-    if not _show_link(client, pk, as_json):
+    if not _print_link_when_ready(client, pk, as_json):
         try:
             client.app_link(pk)
         except ApiError as refusal:  # it says how to go on
@@ -138,17 +138,18 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         **submission.upload(client, folder, build.commit or build.branch),
     )
     if kind == "notebook":
-        note_left_behind(client, reading.spec.environment.env)
-    following.print_remarks(experiment)
-    note(f"Starting {kind} {experiment['id']} in the project {experiment['project']} ({display.place(client.about)}).")
-    if not _show_link(client, experiment["id"], options.as_json):
+        note_unsent_variables(client, reading.spec.environment.env)
+    following.print_warnings_and_notes(experiment)
+    where = f"the project {experiment['project']} ({display.backend_summary(client.about)})"
+    note(f"Starting {kind} {experiment['id']} in {where}.")
+    if not _print_link_when_ready(client, experiment["id"], options.as_json):
         sys.exit(1)
 
 
-def _show_link(client: Client, pk: int, as_json: bool) -> bool:
+def _print_link_when_ready(client: Client, pk: int, as_json: bool) -> bool:
     """A link is short-lived, so it is made once the app answers. If it ends first, this shows that and gives False."""
-    with following.leaving_it_running(pk):
-        for experiment in following.narrated(client.watch(pk)):
+    with following.detach_on_interrupt(pk):
+        for experiment in following.reporting_status(client.watch(pk)):
             if client.app(pk)["ready"]:
                 break
             if experiment["status"] == "suspended" and experiment["requested"] == "suspend":

@@ -17,8 +17,8 @@ from polyaxon.cli.connection import connect
 from polyaxon.cli.files import load
 from polyaxon.cli.options import code_option
 from polyaxon.cli.output import BadInput, json_option, note
-from polyaxon.cli.submission import file_to_write, rehearse
-from polyaxon.cli.variables import note_left_behind
+from polyaxon.cli.submission import export_manifests, export_target
+from polyaxon.cli.variables import note_unsent_variables
 from polyaxon.spec.problems import InvalidSpec
 
 DOCUMENT = "submit"
@@ -46,8 +46,8 @@ NOT_READ = {
 class Submit(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click would not tell what came before `--` from what came after it."""
-        if garbled := next((word for word in args if word != click.format_filename(word)), None):
-            raise BadInput(f"The argument {click.format_filename(garbled)} is not UTF-8; put such bytes in a file.")
+        if undecodable := next((word for word in args if word != click.format_filename(word)), None):
+            raise BadInput(f"The argument {click.format_filename(undecodable)} is not UTF-8; put such bytes in a file.")
         end = args.index("--") if "--" in args else len(args)
         try:
             rest = super().parse_args(ctx, args[:end])
@@ -123,7 +123,7 @@ def submit(
     command, files = _command(modules, words, folder), _config(flags["experiment_config"])
     content = _document(command, folder, flags | {"experiment_config": next(iter(files), None)})
     reading = read([Source(DOCUMENT, content)], env=env, files=files)
-    export = file_to_write(export, only_looking=check or dry_run)
+    export = export_target(export, is_dry_run=check or dry_run)
     if check:
         authoring.report(reading, as_json)
         return
@@ -137,13 +137,13 @@ def submit(
     if dry_run or export:
         jobs = [fields | {"params": {JOB_NUMBER: number}} for number in range(reading.trials or 1)]
         code_size = submission.packed_size(client, folder)
-        rehearse(client, project, jobs, reading.warnings, code_size, export, as_json)
+        export_manifests(client, project, jobs, reading.warnings, code_size, export, as_json)
         return
     if folder:
         client.dry_run(project, **fields, check_fit=True)  # so that a refusal costs no upload
     experiment = client.submit(project, **fields, **submission.upload(client, folder))
-    note_left_behind(client, reading.spec.environment.env)
-    following.see_through(client, experiment, wait=wait, follow=follow, as_json=as_json)
+    note_unsent_variables(client, reading.spec.environment.env)
+    following.report_submission(client, experiment, wait=wait, follow=follow, as_json=as_json)
 
 
 def command_for(module: str, folder: Path | None) -> list[str]:

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 CACHE_SECONDS = 10
 
 
-def address_of(request: HttpRequest) -> str:
+def client_address(request: HttpRequest) -> str:
     """One machine has a whole /64 of IPv6 addresses, so that is given in their place."""
     address = _parsed(request.META.get("REMOTE_ADDR", ""))
     # The last entry is the proxy's own word. Those before it are whatever its client wrote.

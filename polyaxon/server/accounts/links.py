@@ -12,8 +12,8 @@ from django.utils.http import urlencode
 from polyaxon.server.accounts.models import LoginLink, User
 from polyaxon.server.accounts.tokens import digest_of
 
-LINK_LIFE = timedelta(minutes=5)
-INVITATION_LIFE = timedelta(days=3)
+LINK_LIFETIME = timedelta(minutes=5)
+INVITATION_LIFETIME = timedelta(days=3)
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,15 @@ class Link:
 
 
 def login_link(request: HttpRequest, user: User, page: str = "/") -> Link:
-    return _make(request, LoginLink(user=user, expires_at=timezone.now() + LINK_LIFE), page)
+    return _make(request, LoginLink(user=user, expires_at=timezone.now() + LINK_LIFETIME), page)
 
 
 def invitation(request: HttpRequest | None, user: User) -> Link:
     """Lets its holder choose the password: a first one, or in place of a forgotten one. It voids an earlier one."""
     user.login_links.filter(is_invitation=True).delete()
-    return _make(request, LoginLink(user=user, is_invitation=True, expires_at=timezone.now() + INVITATION_LIFE), "/")
+    return _make(
+        request, LoginLink(user=user, is_invitation=True, expires_at=timezone.now() + INVITATION_LIFETIME), "/"
+    )
 
 
 def find(ticket: str) -> LoginLink | None:
@@ -37,7 +39,7 @@ def find(ticket: str) -> LoginLink | None:
     return working.filter(digest=digest_of(ticket)).select_related("user").first()
 
 
-def spend(link: LoginLink) -> bool:
+def redeem(link: LoginLink) -> bool:
     """Of two who try at once, one succeeds."""
     return bool(LoginLink.objects.filter(pk=link.pk).delete()[0])
 

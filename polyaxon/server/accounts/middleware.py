@@ -8,7 +8,7 @@ from django.http.request import split_domain_port
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
@@ -19,7 +19,7 @@ def policy_headers(inner: Handler) -> Handler:
         response = inner(request)
         if "Content-Security-Policy" in response:  # a download brings a stricter one, and our pages may preview it
             response.setdefault("X-Frame-Options", "SAMEORIGIN")
-        response.setdefault("Content-Security-Policy", POLICY)
+        response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         # A notebook is same-site, so its <img> and <script> would otherwise load outputs with the visitor's cookie.
         response.setdefault("Cross-Origin-Resource-Policy", "same-origin")
         return response
@@ -37,12 +37,12 @@ def host_check(inner: Handler) -> Handler:
     return handle
 
 
-def own_cookies(inner: Handler) -> Handler:
+def scoped_cookies(inner: Handler) -> Handler:
     """Django's settings fix one name for each cookie; on the wire, ours depend on the scheme and the port."""
 
     def handle(request: HttpRequest) -> HttpResponseBase:
         names = {
-            name: name_on_the_wire(name, request.get_host(), request.is_secure())
+            name: cookie_name(name, request.get_host(), request.is_secure())
             for name in (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME)
         }
         # Django's parser hides doubles, and strips characters that make a name look like a __Host- one.
@@ -64,7 +64,7 @@ def own_cookies(inner: Handler) -> Handler:
     return handle
 
 
-def name_on_the_wire(name: str, host: str, is_secure: bool) -> str:
+def cookie_name(name: str, host: str, is_secure: bool) -> str:
     """Browsers let no other host set a __Host- cookie. They do share cookies between ports, so between two servers."""
     port = split_domain_port(host)[1]
     return "__Host-" * is_secure + name + (f"-{port}" if port else "")

@@ -11,16 +11,16 @@ from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 
-from polyaxon.server.accounts.addresses import address_of
+from polyaxon.server.accounts.addresses import client_address
 from polyaxon.server.accounts.models import PasswordTry, User
 from polyaxon.server.core.errors import Refused
 
 WINDOW = timedelta(minutes=15)
-MAX_FOR_AN_ACCOUNT_FROM_AN_ADDRESS = 5
-MAX_FOR_AN_ACCOUNT = 20
-MAX_FROM_AN_ADDRESS = 50
-ADDRESS_IS_KNOWN_FOR = timedelta(days=90)
-WRONG = "The username or the password is wrong."
+MAX_FAILURES_PER_ACCOUNT_AND_ADDRESS = 5
+MAX_FAILURES_PER_ACCOUNT = 20
+MAX_FAILURES_PER_ADDRESS = 50
+KNOWN_ADDRESS_LIFETIME = timedelta(days=90)
+WRONG_CREDENTIALS = "The username or the password is wrong."
 
 
 class TooManyFailures(Exception):
@@ -32,21 +32,21 @@ class TooManyFailures(Exception):
 def check_password(request: HttpRequest, username: str, password: str) -> User | None:
     """Raises TooManyFailures without a look at the password. Such a try does not count, so it prolongs no wait."""
     username = User.normalize_username(username.strip())
-    account = _account_of(username)
+    account = _account_hash(username)
     # Stored before the slow check, or tries that arrive together would all pass the count.
-    this = PasswordTry.objects.create(account=account, address=address_of(request))
-    if wait := _wait_before(this):
-        this.delete()
+    attempt = PasswordTry.objects.create(account=account, address=client_address(request))
+    if wait := _lockout_remaining(attempt):
+        attempt.delete()
         raise TooManyFailures(wait)
     user = authenticate(request, username=username, password=password) if username.isprintable() else None
     if not isinstance(user, User):
         return None
-    PasswordTry.objects.filter(pk=this.pk).update(succeeded=True)
-    PasswordTry.objects.filter(account=account, address=this.address, pk__lt=this.pk).delete()
+    PasswordTry.objects.filter(pk=attempt.pk).update(succeeded=True)
+    PasswordTry.objects.filter(account=account, address=attempt.address, pk__lt=attempt.pk).delete()
     return user
 
 
-def vet_password(user: User, password: str) -> None:
+def validate_new_password(user: User, password: str) -> None:
     try:
         validate_password(password, user)
     except ValidationError as error:
@@ -55,28 +55,30 @@ def vet_password(user: User, password: str) -> None:
 
 def set_password(request: HttpRequest, user: User, password: str) -> None:
     """Sets a password, which ends the user's sessions, links and lock-out. Tokens stay."""
-    vet_password(user, password)
+    validate_new_password(user, password)
     user.set_password(password)
     user.save(update_fields=["password"])
     user.login_links.all().delete()
     user.visits.all().delete()
-    account = _account_of(user.username)
+    account = _account_hash(user.username)
     PasswordTry.objects.filter(account=account, succeeded=False).delete()
     # It counts as a sign-in, or guesses that go on would shut the user out again at once.
-    PasswordTry.objects.create(account=account, address=address_of(request), succeeded=True)
+    PasswordTry.objects.create(account=account, address=client_address(request), succeeded=True)
 
 
-def _wait_before(this: PasswordTry) -> timedelta | None:
-    account, address = Q(account=this.account), Q(address=this.address)
-    limits = [(account & address, MAX_FOR_AN_ACCOUNT_FROM_AN_ADDRESS)]
+def _lockout_remaining(attempt: PasswordTry) -> timedelta | None:
+    account, address = Q(account=attempt.account), Q(address=attempt.address)
+    limits = [(account & address, MAX_FAILURES_PER_ACCOUNT_AND_ADDRESS)]
     # Other people's failures do not shut users out of a place from which they have signed in.
     if not PasswordTry.objects.filter(account & address, succeeded=True).exists():
-        limits += [(account, MAX_FOR_AN_ACCOUNT), (address, MAX_FROM_AN_ADDRESS)]
+        limits += [(account, MAX_FAILURES_PER_ACCOUNT), (address, MAX_FAILURES_PER_ADDRESS)]
     since = timezone.now() - WINDOW
-    failures = PasswordTry.objects.filter(succeeded=False, created_at__gt=since).exclude(pk=this.pk)
+    failures = PasswordTry.objects.filter(succeeded=False, created_at__gt=since).exclude(pk=attempt.pk)
     times = failures.order_by("-created_at").values_list("created_at", flat=True)
-    return max((time - since for whose, most in limits for time in times.filter(whose)[most - 1 : most]), default=None)
+    return max(
+        (time - since for scope, limit in limits for time in times.filter(scope)[limit - 1 : limit]), default=None
+    )
 
 
-def _account_of(username: str) -> str:
+def _account_hash(username: str) -> str:
     return hashlib.sha256(username.encode(errors="replace")).hexdigest()

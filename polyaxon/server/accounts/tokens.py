@@ -17,18 +17,18 @@ from polyaxon.server.core.errors import what_is_full
 from polyaxon.server.core.prepared import prepared
 from polyaxon.storage.files import write_atomically
 
-OWNERS_TOKEN = "this machine's command line"
-NOTE_USE_EVERY = timedelta(minutes=1)
+OWNER_TOKEN_NAME = "this machine's command line"
+LAST_USED_INTERVAL = timedelta(minutes=1)
 
 
-def create_token(user: User, name: str, life: timedelta | None) -> tuple[Token, str]:
+def create_token(user: User, name: str, lifetime: timedelta | None) -> tuple[Token, str]:
     """Gives the row, and the secret, which cannot be had again."""
-    secret, expires_at = secrets.token_hex(32), None if life is None else timezone.now() + life
+    secret, expires_at = secrets.token_hex(32), None if lifetime is None else timezone.now() + lifetime
     return user.tokens.create(name=name, digest=digest_of(secret), expires_at=expires_at), secret
 
 
-def issue_token(user: User, name: str = "unnamed", life: timedelta | None = None) -> str:
-    return create_token(user, name, life)[1]
+def issue_token(user: User, name: str = "unnamed", lifetime: timedelta | None = None) -> str:
+    return create_token(user, name, lifetime)[1]
 
 
 def tokens_of(user: User) -> QuerySet[Token]:
@@ -43,8 +43,8 @@ def token_in(authorization: str) -> str | None:
 
 def use_token(secret: str) -> Token | None:
     """The token, if it works. A client that polls causes one write a minute."""
-    token, now = _working(secret), timezone.now()
-    if token and (not token.last_used_at or now - token.last_used_at > NOTE_USE_EVERY):
+    token, now = _valid_token(secret), timezone.now()
+    if token and (not token.last_used_at or now - token.last_used_at > LAST_USED_INTERVAL):
         try:
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
         except DatabaseError as error:
@@ -62,12 +62,12 @@ def revoke(token: Token) -> None:
 def ensure_owner(home: Home) -> None:
     """Gives whoever runs the embedded server an administrator's account, and a working token in the home folder."""
     with contextlib.suppress(OSError, ValueError):
-        if _working(home.token_file.read_text().strip()):
+        if _valid_token(home.token_file.read_text().strip()):
             return
     owner = User.objects.filter(is_superuser=True).order_by("-is_active", "id").first()
     owner = owner or User.objects.create_superuser(_login_name())
     User.objects.filter(pk=owner.pk).update(is_active=True)
-    write_atomically(home.token_file, issue_token(owner, OWNERS_TOKEN))
+    write_atomically(home.token_file, issue_token(owner, OWNER_TOKEN_NAME))
 
 
 def digest_of(secret: str) -> str:
@@ -75,7 +75,7 @@ def digest_of(secret: str) -> str:
     return hashlib.sha512(secret.encode(errors="replace")).hexdigest()
 
 
-def _working(secret: str) -> Token | None:
+def _valid_token(secret: str) -> Token | None:
     return _with_digest(digest_of(secret), timezone.now()).first()
 
 

@@ -70,7 +70,7 @@ class Password(UserToken):
             raise AuthenticationFailed("Basic credentials are USERNAME:PASSWORD in UTF-8, in base 64.") from None
         if user := passwords.check_password(request._request, username, password):
             return user, None
-        raise AuthenticationFailed(passwords.WRONG)
+        raise AuthenticationFailed(passwords.WRONG_CREDENTIALS)
 
 
 class HasToken(BasePermission):

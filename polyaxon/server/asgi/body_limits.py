@@ -21,7 +21,7 @@ from rest_framework.request import Request
 
 from polyaxon.agent.files.disk_full import writing_to
 from polyaxon.agent.snapshot import megabytes
-from polyaxon.server.accounts.middleware import own_cookies
+from polyaxon.server.accounts.middleware import scoped_cookies
 from polyaxon.server.artifacts.snapshots import HEADERS
 from polyaxon.server.core.errors import refusal_for
 from polyaxon.server.integrations.mlflow import errors as mlflow_errors
@@ -169,4 +169,4 @@ def _has_session(request: HttpRequest) -> bool:
         SessionMiddleware(look).process_request(request)
         return HttpResponse(status=200 if get_user(request).is_active else 401)
 
-    return own_cookies(look)(request).status_code == 200
+    return scoped_cookies(look)(request).status_code == 200

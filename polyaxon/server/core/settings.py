@@ -121,7 +121,7 @@ if not (SECRET_KEY := env.str("SECRET_KEY", "")):
         raise ImproperlyConfigured(
             "POLYAXON_SECRET_KEY is not set. Make one with `openssl rand -hex 32`, and give it to every process."
         )
-    SECRET_KEY = HOME.keep("secret-key", lambda: secrets.token_urlsafe(48))
+    SECRET_KEY = HOME.read_or_create("secret-key", lambda: secrets.token_urlsafe(48))
 
 URL = _parsed("URL", _origin, "http://localhost:8000")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
@@ -195,7 +195,7 @@ MIDDLEWARE = [
     "polyaxon.server.accounts.middleware.policy_headers",
     "polyaxon.server.accounts.middleware.host_check",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "polyaxon.server.accounts.middleware.own_cookies",
+    "polyaxon.server.accounts.middleware.scoped_cookies",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

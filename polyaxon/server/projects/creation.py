@@ -48,7 +48,7 @@ def project_to_set_up(user: User, name: str) -> Project:
     """The project to grant something to. Only a user's own is made here, since its first submission may need that."""
     if project := visible_projects(user).filter(name=name).first():
         return project
-    owner = _namesake(name)
+    owner = _user_with_default_project(name)
     if not owner or not (owner == user or user.is_superuser):
         meant = nearest(name, visible_projects(user).values_list("name", flat=True))
         hint = f"; did you mean {meant}?" if meant else "."
@@ -70,10 +70,10 @@ def _check_name(owner: User, name: str) -> None:
         valid_name(name)
     except ValidationError as error:
         raise Refused(error.message) from None
-    if name != default_project_name(owner) and _namesake(name):
+    if name != default_project_name(owner) and _user_with_default_project(name):
         raise Conflict(f"The name {name!r} is kept for a user's own project; choose another.")
 
 
-def _namesake(name: str) -> User | None:
+def _user_with_default_project(name: str) -> User | None:
     users = User.objects.only("username", "is_active", "is_superuser").order_by("pk")
     return next((user for user in users if default_project_name(user) == name), None)

@@ -16,14 +16,14 @@ def set_member(project: Project, user: User, username: str, role: Role, *, only_
     project = _locked(project)
     require(user, project, Role.ADMIN, "Changing the members")
     if not (membership := _membership(project, username)):
-        if not (newcomer := User.objects.filter(username=username, is_active=True).first()):
+        if not (new_member := User.objects.filter(username=username, is_active=True).first()):
             raise Refused(f"There is no active user {username!r}.")
         record(user, Action.MEMBER_ADDED, project, f"{username} as {role}")
-        return project.memberships.create(user=newcomer, role=role)
+        return project.memberships.create(user=new_member, role=role)
     if only_new:
         raise Conflict(f"{username} is in the project {project} already, as {membership.role}.")
     if membership.role != role:
-        handover = _step_down(project, membership)
+        handover = _hand_over_ownership(project, membership)
         record(user, Action.MEMBER_CHANGED, project, f"{username} from {membership.role} to {role}{handover}")
         membership.role = role
         membership.save(update_fields=["role"])
@@ -45,7 +45,7 @@ def remove_member(project: Project, user: User, username: str) -> None:
     project = _locked(project)
     require(user, project, Role.VIEWER if username == user.username else Role.ADMIN, "Changing the members")
     membership = _find_membership(project, username)
-    handover = _step_down(project, membership)
+    handover = _hand_over_ownership(project, membership)
     record(user, Action.MEMBER_REMOVED, project, f"{username}, who was {membership.role}{handover}")
     membership.delete()
 
@@ -67,17 +67,24 @@ def _find_membership(project: Project, username: str) -> Membership:
     raise Http404(f"The project {project} has no member {username!r}.")
 
 
-def _step_down(project: Project, membership: Membership) -> str:
+def _hand_over_ownership(project: Project, membership: Membership) -> str:
     """Says who owns the project now, if that has changed."""
     if membership.role != Role.ADMIN:
         return ""
-    leaver = membership.user
-    heir = project.memberships.filter(role=Role.ADMIN, user__is_active=True).exclude(user=leaver).order_by("pk").first()
-    if not heir:
-        raise Conflict(f"{leaver} is the last admin of the project {project}; make somebody else an admin first.")
-    if project.owner_id != leaver.pk:
+    former_admin = membership.user
+    successor = (
+        project.memberships.filter(role=Role.ADMIN, user__is_active=True)
+        .exclude(user=former_admin)
+        .order_by("pk")
+        .first()
+    )
+    if not successor:
+        raise Conflict(f"{former_admin} is the last admin of the project {project}; make somebody else an admin first.")
+    if project.owner_id != former_admin.pk:
         return ""
-    if leaver.is_active and project.name == default_project_name(leaver):
-        raise Conflict(f"The project {project} is where {leaver}'s runs go by default, so {leaver} stays its admin.")
-    Project.objects.filter(pk=project.pk).update(owner=heir.user)
-    return f"; {heir.user} now owns the project"
+    if former_admin.is_active and project.name == default_project_name(former_admin):
+        raise Conflict(
+            f"The project {project} is where {former_admin}'s runs go by default, so {former_admin} stays its admin."
+        )
+    Project.objects.filter(pk=project.pk).update(owner=successor.user)
+    return f"; {successor.user} now owns the project"

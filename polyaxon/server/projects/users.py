@@ -26,8 +26,8 @@ def create_user(actor: User, username: str, admin: bool = False) -> User:
     user = User(username=User.normalize_username(username), is_staff=admin, is_superuser=admin)
     user.set_unusable_password()
     check_username(user.username)
-    if namesake := User.objects.filter(username__iexact=user.username).first():
-        raise Conflict(f"There is already a user {namesake.username!r}.")
+    if existing := User.objects.filter(username__iexact=user.username).first():
+        raise Conflict(f"There is already a user {existing.username!r}.")
     try:
         with transaction.atomic():
             user.save()

@@ -70,4 +70,4 @@ def seize() -> None:
 @cache
 def own_name() -> str:
     """It lasts as long as the home does, so a monitor that is started again need not wait for its own term to end."""
-    return f"{socket.gethostname()} ({settings.HOME.keep('monitor-name', lambda: secrets.token_hex(4))})"
+    return f"{socket.gethostname()} ({settings.HOME.read_or_create('monitor-name', lambda: secrets.token_hex(4))})"

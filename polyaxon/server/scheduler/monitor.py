@@ -13,7 +13,7 @@ from django.db import connection
 
 from polyaxon.agent import spool
 from polyaxon.backends.base import Attempt, Backend, Rejected, Unavailable
-from polyaxon.server.accounts.expiry import forget_expired
+from polyaxon.server.accounts.expiry import delete_expired
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments import submitter_env
@@ -53,7 +53,7 @@ class Monitor:
             _repeat(SpoolFollower(backends["local"]).read, pause=spool.EVERY)
         _repeat(SilenceWatch().look, pause=5)
         _repeat(retire_idle, pause=1)
-        _repeat(forget_expired, pause=600)
+        _repeat(delete_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)
         _repeat(retention.expire, pause=600)
         _repeat(UsageMeter(backends[settings.BACKEND]).sample, pause=1 if settings.BACKEND == "local" else 5)

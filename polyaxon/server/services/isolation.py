@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from polyaxon.server.accounts.middleware import name_on_the_wire
+from polyaxon.server.accounts.middleware import cookie_name
 from polyaxon.server.services.exchange import Exchange, Headers
 from polyaxon.server.services.visits import COOKIE_LIFE
 
@@ -50,7 +50,7 @@ def from_the_app(headers: Headers) -> Headers:
 
 
 def _cookie_name(exchange: Exchange) -> str:
-    return name_on_the_wire("polyaxon-app", exchange.header("host"), exchange.is_secure)
+    return cookie_name("polyaxon-app", exchange.header("host"), exchange.is_secure)
 
 
 def _cookies(exchange: Exchange) -> Iterator[str]:

@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from polyaxon.server.accounts import passwords
-from polyaxon.server.accounts.expiry import forget_expired
+from polyaxon.server.accounts.expiry import delete_expired
 from polyaxon.server.accounts.models import LoginLink, PasswordTry, Token, User
 from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.audit.models import Event
@@ -56,7 +56,7 @@ def test_every_failure_reads_the_same(client, member, root, username):
 
     page = sign_in("guess", username, client=client).text
 
-    assert passwords.WRONG in page
+    assert passwords.WRONG_CREDENTIALS in page
     assert "<b>" not in page
     assert who(client) is None
 
@@ -75,7 +75,7 @@ def test_failures_shut_the_door_for_a_while_and_knocking_does_not_prolong_it(mem
 
 def test_failures_from_many_places_close_an_account_only_to_new_places(member):
     sign_in(address="192.0.2.200")
-    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FAILURES_PER_ACCOUNT):
         sign_in("guess", address=f"192.0.2.{number}")
 
     assert sign_in(address="192.0.2.100").status_code == 429
@@ -84,7 +84,7 @@ def test_failures_from_many_places_close_an_account_only_to_new_places(member):
 
 
 def test_one_network_cannot_try_many_accounts(member):
-    for number in range(passwords.MAX_FROM_AN_ADDRESS):
+    for number in range(passwords.MAX_FAILURES_PER_ADDRESS):
         sign_in("guess", f"user-{number}", f"2001:db8::{number}")
 
     assert sign_in(address="2001:db8::ffff").status_code == 429
@@ -174,7 +174,7 @@ def test_an_invitation_that_is_sent_twice_signs_in_both_times_but_sets_no_second
 
 def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
     new = "another fine phrase"
-    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FAILURES_PER_ACCOUNT):
         sign_in("guess", address=f"192.0.2.{number // 5}")
         sign_in("guess", "root")
     assert sign_in().status_code == 429
@@ -186,7 +186,7 @@ def test_a_new_password_lifts_the_lock_out_of_its_account_only(member, root):
     assert sign_in(new).status_code == 302
     assert sign_in(new, address="192.0.2.99").status_code == 302
     assert sign_in("guess", "root").status_code == 429
-    for number in range(passwords.MAX_FOR_AN_ACCOUNT):
+    for number in range(passwords.MAX_FAILURES_PER_ACCOUNT):
         sign_in("guess", address=f"198.51.100.{number}")
     assert sign_in(new, address="192.0.2.50").status_code == 302
 
@@ -266,7 +266,7 @@ def test_what_has_expired_is_forgotten(member):
     sign_in()
     sign_in("guess")
     link_for(member)
-    forget_expired()
+    delete_expired()
     assert counts() == [1, 1, 1, 2]
 
     past = timezone.now() - timedelta(hours=1)
@@ -274,5 +274,5 @@ def test_what_has_expired_is_forgotten(member):
     LoginLink.objects.update(expires_at=past)
     Token.objects.update(expires_at=past)
     PasswordTry.objects.update(created_at=past)
-    forget_expired()
+    delete_expired()
     assert counts() == [0, 0, 0, 1]

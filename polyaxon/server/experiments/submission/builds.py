@@ -136,7 +136,7 @@ def _draft_for(run: Experiment) -> Experiment:
 
 def _review(build: Experiment, review: Review) -> None:
     spec = build.spec
-    review.refusals.extend(recipe.objections(spec))
+    review.refusals.extend(recipe.validate(spec))
     if spec.build.backend not in (None, "native"):
         review.notes.append(f"the image is built with Buildah, whatever `backend: {spec.build.backend}` says")
     if len(pull_secrets := spec.environment.image_pull_secrets) > 1:

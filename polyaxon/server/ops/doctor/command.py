@@ -15,7 +15,7 @@ import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
-from polyaxon.home import CHOICES, Home
+from polyaxon.home import SERVER_VARIABLES, Home
 from polyaxon.server.ops.doctor.findings import Finding, failed, ok, skipped
 
 TIME_LIMIT = 180
@@ -77,7 +77,7 @@ def _load_settings() -> Finding:
         return failed("POLYAXON_DATABASE_URL is not PostgreSQL's.", "Write postgres://USER:PASSWORD@HOST:PORT/NAME.")
     try:
         if server := Home.from_environment().running_server():
-            for name in CHOICES:
+            for name in SERVER_VARIABLES:
                 os.environ.pop(name, None)
             os.environ |= server.settings
         if server or not os.environ.get("POLYAXON_BROKER_URL"):

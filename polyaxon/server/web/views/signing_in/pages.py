@@ -47,7 +47,7 @@ class SignIn(View):
             return self._enter(user)
         if "ticket" in request.GET:
             return self._spent()
-        return self._form("password", username=username, error=passwords.WRONG)
+        return self._form("password", username=username, error=passwords.WRONG_CREDENTIALS)
 
     def _link(self) -> LoginLink | None:
         return links.find(self.request.GET["ticket"]) if "ticket" in self.request.GET else None
@@ -59,14 +59,14 @@ class SignIn(View):
         try:
             if password != self.request.POST.get("again"):
                 raise Refused("The two passwords differ.")
-            passwords.vet_password(link.user, password)
+            passwords.validate_new_password(link.user, password)
         except Refused as error:
             return self._form("link", link=link, error=error)
         return self._spend(link, password)
 
     def _spend(self, link: LoginLink, password: str = "") -> HttpResponse:
         with transaction.atomic():  # whoever finds the link spent also finds the password set
-            if (is_first := links.spend(link)) and password:
+            if (is_first := links.redeem(link)) and password:
                 passwords.set_password(self.request, link.user, password)
         return self._enter(link.user) if is_first else self._repeated()
 
