@@ -45,7 +45,7 @@ class Streams:
             yield changed, False
         await asyncio.Event().wait()
 
-    async def chunks(self, path, query, silence):
+    async def chunks(self, path, query, read_timeout):
         self.calls += 1
         if self.fault:
             raise self.fault

@@ -22,7 +22,7 @@ class Kubelet:
     def __init__(self):
         self.newest, self.ended = line(0, GREETING) + line(1, FLOOD), asyncio.Event()
 
-    async def chunks(self, path, query, silence):
+    async def chunks(self, path, query, read_timeout):
         if self.newest:
             yield self.newest[: int(query.get("limitBytes", len(self.newest)))]
         if query.get("follow") == "true":
