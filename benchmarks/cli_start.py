@@ -11,7 +11,7 @@ from tests.support.platform import Platform
 
 EXPERIMENTS = 20
 ROUNDS = 21
-# Where rich and pygments are installed, as they are for development, httpx also imports a command line of its own.
+# Since Rich is installed, httpx also imports a command line of its own.
 LEAN_HTTPX = "import sys; sys.modules['httpx._main'] = None; import httpx"
 
 

@@ -2,5 +2,5 @@
 
 import sys
 
-# Where rich and pygments happen to be installed, httpx would spend a third of its import on a command line of its own.
+# Since Rich is installed, httpx would spend a third of its import on a command line of its own.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

@@ -44,7 +44,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "outputs": _expiry(experiment["outputs_expired_at"]) or experiment["outputs_path"],
         "note": experiment["usage_note"],
     }
-    print_table((f"  {name}", value) for name, value in facts.items() if value)
+    print_table((), ((f"  {name}", value) for name, value in facts.items() if value))
     if not experiment["jobs"]:
         return
     click.echo()
@@ -61,7 +61,7 @@ def show_jobs(jobs: Sequence[Json]) -> None:
     counts = any(job["restart"] for job in latest)
     header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
     rows = [(*_job_row(job), *[job["restart"]] * counts) for job in latest]
-    print_table([(*header, *["RESTARTS"] * counts), *rows])
+    print_table((*header, *["RESTARTS"] * counts), rows)
 
 
 def status_line(experiment: Json) -> str:
@@ -72,11 +72,11 @@ def status_line(experiment: Json) -> str:
 def show_list(experiments: Iterable[Json], columns: Sequence[str]) -> None:
     """The columns, such as `metric.loss`, take the message's room."""
     plain = ("id", "project", "kind", "name", "status")
-    rows: list[Sequence[object]] = [(*map(str.upper, plain), "CREATED", "TIME", *(columns or ["MESSAGE"]))]
+    rows = []
     for e in experiments:
         chosen = [_column_value(e, column) for column in columns] or [_truncate(e["message"])]
         rows.append((*(e[key] for key in plain), local_time(e["created_at"]), _elapsed(e), *chosen))
-    print_table(rows)
+    print_table((*map(str.upper, plain), "CREATED", "TIME", *(columns or ["MESSAGE"])), rows)
 
 
 def backend_summary(me: Json) -> str:

@@ -1,37 +1,103 @@
-"""Results go to stdout; notes about them go to stderr."""
+"""Prints results to stdout, as JSON, tables or sentences, and notes about them to stderr."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
+
+from polyaxon.client import Json
+
+GAP = 2
+MIN_WRAPPED_WIDTH = 10
+"""The narrowest that wrapping may make a column. A date fits."""
+MAX_WORD_WIDTH = 24
+"""A column of single words, such as names or numbers, is not wrapped unless it is wider than this."""
+MAX_WRAPPED_ROWS = 1000
+"""Longer tables are printed plain: Rich would take seconds to lay them out."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
 class BadInput(click.ClickException):
+    """An error in what the user gave. The command exits with status 2."""
+
     exit_code = 2
+
+
+def note(text: str) -> None:
+    """Prints a line to stderr."""
+    click.echo(text, err=True)
 
 
 def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def note(text: str) -> None:
-    click.echo(text, err=True)
+def print_result(value: Any, text: str, as_json: bool) -> None:
+    """Prints the value as JSON, or else the text."""
+    click.echo(json.dumps(value, indent=2) if as_json else text)
 
 
-def print_table(rows: Iterable[Sequence[object]]) -> None:
-    cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+def print_records(
+    records: Json | list[Json], header: Sequence[str], row: Callable[[Json], Sequence[object]], as_json: bool
+) -> None:
+    """Prints one of the API's objects, or a list of them, as JSON or as a table with a row for each."""
+    if as_json:
+        print_json(records)
+    else:
+        print_table(header, map(row, records if isinstance(records, list) else [records]))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints aligned columns, under the header if there is one. Nothing is cut.
+
+    In a terminal, long cells of a table with a header wrap within their columns, if there is room for all columns.
+    Otherwise each row is one plain line, as grep and awk need it.
+    """
+    cells = [[_cell(value) for value in row] for row in ([header, *rows] if header else rows)]
+    if header and sys.stdout.isatty() and len(cells) <= MAX_WRAPPED_ROWS and _print_wrapped(cells):
+        return
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        padded = (cell + " " * (width - _width(cell) + GAP) for cell, width in zip(row, widths, strict=True))
+        click.echo("".join(padded).rstrip())
 
 
 def printable(text: str) -> str:
-    """Keeps other people's text from moving the cursor or starting a new row."""
+    """Replaces control characters with spaces, so that other people's text cannot move the cursor or start a row."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _print_wrapped(cells: list[list[str]]) -> bool:
+    """Prints the table to fit the terminal, and returns whether it could. Rich would drop a column that has no room."""
+    from rich.console import Console  # slow to import, so only for a terminal
+    from rich.table import Table
+    from rich.text import Text  # in a str, Rich would read markup
+
+    console, table, needed = Console(), Table(box=None, pad_edge=False), -GAP
+    for column in zip(*cells, strict=True):
+        width = max(map(_width, column))
+        wraps = width > MAX_WORD_WIDTH or any(" " in cell for cell in column)
+        table.add_column(Text(column[0]), no_wrap=not wraps, overflow="fold")
+        needed += GAP + (min(width, MIN_WRAPPED_WIDTH) if wraps else width)
+    if needed > console.width:
+        return False
+    for row in cells[1:]:
+        table.add_row(*map(Text, row))
+    console.print(table)
+    return True
 
 
 def _cell(value: object) -> str:
     return "-" if value in (None, "") else printable(str(value))
+
+
+def _width(text: str) -> int:
+    """Returns how many columns of a terminal the text takes: two for most CJK characters and emoji."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

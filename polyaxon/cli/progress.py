@@ -1,39 +1,58 @@
 """Shows how far a long transfer has come."""
 
-import contextlib
 import sys
 import time
 from collections.abc import Iterator
-
-import click
+from contextlib import ExitStack, contextmanager
 
 from polyaxon.agent.snapshot import megabytes
+from polyaxon.cli.output import note
 from polyaxon.client.progress import Progress
 
 MIN_BYTES = 20 * 10**6
 MIN_SECONDS = 1
+LINE_INTERVAL = 5
 
 
-@contextlib.contextmanager
-def progress_bar(what: str) -> Iterator[Progress]:
-    """A terminal gets one line that changes; a file gets a line now and then. A short transfer shows nothing."""
-    is_terminal, started = sys.stderr.isatty(), time.monotonic()
-    pause, shown_at, line = 0.1 if is_terminal else 5, None, ""
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """Yields a callback that shows progress on stderr, once the transfer proves large or slow."""
+    started, show = time.monotonic(), None
 
-    def show() -> None:
-        click.echo(f"\r{line}\x1b[K" if is_terminal else line, err=True, nl=not is_terminal)
+    def report(done: int, total: int) -> None:
+        nonlocal show
+        if not show and (total >= MIN_BYTES or time.monotonic() - started >= MIN_SECONDS):
+            show = stack.enter_context(_bar(title) if sys.stderr.isatty() else _lines(title))
+        if show:
+            show(done, max(done, total))
 
-    def progress(done: int, total: int) -> None:
-        nonlocal shown_at, line
-        now = time.monotonic()
-        line = f"{what}: {megabytes(done)} of {megabytes(max(done, total))} ({done * 100 // max(done, total, 1)}%)"
-        if now - shown_at >= pause if shown_at else total >= MIN_BYTES or now - started >= MIN_SECONDS:
-            shown_at = now
-            show()
+    with ExitStack() as stack:
+        yield report
+
+
+@contextmanager
+def _bar(title: str) -> Iterator[Progress]:
+    from rich import console, progress  # slow to import, so only for a terminal
+
+    columns = title, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def _lines(title: str) -> Iterator[Progress]:
+    """Yields a callback that prints a line every few seconds, for a log file. The last state is printed at the end."""
+    line, printed_at = "", float("-inf")
+
+    def show(done: int, total: int) -> None:
+        nonlocal line, printed_at
+        line = f"{title}: {megabytes(done)} of {megabytes(total)} ({done * 100 // max(total, 1)}%)"
+        if time.monotonic() - printed_at >= LINE_INTERVAL:
+            printed_at = time.monotonic()
+            note(line)
 
     try:
-        yield progress
+        yield show
     finally:
-        if shown_at:
-            show()
-            click.echo(err=True, nl=is_terminal)
+        note(line)

@@ -1,5 +1,8 @@
 """A command's start is mostly imports."""
 
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -47,3 +50,10 @@ def test_each_listed_command_loads_under_its_name():
     listed = CliRunner().invoke(main, ["--help"]).stdout.partition("Commands:\n")[2]
     assert [line.split()[0] for line in listed.splitlines()][:4] == ["init", "check", "schema", "run"]
     assert sorted(line.split()[0] for line in listed.splitlines()) == sorted(main.commands)
+
+
+@pytest.mark.parametrize(("module", "loads_rich"), [("httpx", True), ("polyaxon.cli.main", False)])
+def test_httpx_has_a_command_line_of_its_own_which_ours_keeps_from_loading(module, loads_rich):
+    """polyaxon/cli/__init__.py does so by a private name. If httpx no longer loads Rich, remove that."""
+    code = f"import sys, {module}; print('rich' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{loads_rich}\n"

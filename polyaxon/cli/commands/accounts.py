@@ -4,7 +4,15 @@ import click
 
 from polyaxon.cli.connection import connect, current_token
 from polyaxon.cli.display import local_time
-from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
+from polyaxon.cli.output import (
+    BadInput,
+    json_option,
+    note,
+    print_json,
+    print_records,
+    print_result,
+    printable,
+)
 from polyaxon.client import Json
 
 
@@ -23,10 +31,7 @@ def token(context: click.Context, as_json: bool) -> None:
             raise BadInput(f"Put --json after `{context.invoked_subcommand}`.")
         return
     connect()
-    if as_json:
-        print_json({"token": current_token()})
-    else:
-        click.echo(current_token())
+    print_result({"token": current_token()}, current_token(), as_json)
 
 
 @token.command()
@@ -55,13 +60,7 @@ def ls(as_json: bool) -> None:
     \b
     polyaxon token ls
     """
-    tokens = list(connect().tokens())
-    if as_json:
-        print_json(tokens)
-        return
-    times = ("created_at", "expires_at", "last_used_at")
-    rows = [(f"{t['id']}{'*' * t['current']}", t["name"], *(_time(t[name]) for name in times)) for t in tokens]
-    print_table([("ID", "NAME", "CREATED", "EXPIRES", "LAST USED"), *rows])
+    print_records(list(connect().tokens()), ("ID", "NAME", "CREATED", "EXPIRES", "LAST USED"), _token_row, as_json)
 
 
 @token.command()
@@ -81,10 +80,7 @@ def revoke(which: str, as_json: bool) -> None:
     if len(ids) > 1:
         raise BadInput(f"Several tokens are called {which!r}; give one of the ids {', '.join(map(str, ids))}.")
     client.revoke_token(ids[0])
-    if as_json:
-        print_json({"id": ids[0], "revoked": True})
-    else:
-        click.echo(f"Revoked token {ids[0]}.")
+    print_result({"id": ids[0], "revoked": True}, f"Revoked token {ids[0]}.", as_json)
 
 
 @click.group()
@@ -107,7 +103,7 @@ def create_user(username: str, admin: bool, as_json: bool) -> None:
     polyaxon user create analyst
     polyaxon user create operator --admin
     """
-    _show(username, connect().create_user(username, admin=admin), as_json)
+    _show_invitation(username, connect().create_user(username, admin=admin), as_json)
 
 
 @user.command()
@@ -119,14 +115,19 @@ def invite(username: str, as_json: bool) -> None:
     \b
     polyaxon user invite analyst
     """
-    _show(username, connect().invite(username), as_json)
+    _show_invitation(username, connect().invite(username), as_json)
+
+
+def _token_row(token: Json) -> tuple[object, ...]:
+    times = [_time(token[name]) for name in ("created_at", "expires_at", "last_used_at")]
+    return f"{token['id']}{'*' * token['current']}", token["name"], *times
 
 
 def _time(moment: str | None) -> str:
     return local_time(moment) if moment else "never"
 
 
-def _show(username: str, invitation: Json, as_json: bool) -> None:
+def _show_invitation(username: str, invitation: Json, as_json: bool) -> None:
     if as_json:
         print_json({"username": username, **invitation})
     else:

@@ -8,7 +8,7 @@ import click
 
 from polyaxon.cli.connection import connect
 from polyaxon.cli.options import combine
-from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result
 from polyaxon.client import Json
 
 kind_argument = click.argument(
@@ -180,10 +180,7 @@ def delete(kind: str, name: str, as_json: bool) -> None:
     polyaxon catalogue delete secret wandb
     """
     connect().delete_entry(kind, name)
-    if as_json:
-        print_json({"kind": kind, "name": name, "deleted": True})
-    else:
-        click.echo(f"Deleted {name} from the catalogue.")
+    print_result({"kind": kind, "name": name, "deleted": True}, f"Deleted {name} from the catalogue.", as_json)
 
 
 def _put_variables(kind: str, object_name: str | None, file: Path | None, **options: Any) -> None:
@@ -210,20 +207,14 @@ def _absolute(path: Path | None) -> str | None:
 
 
 def _show(found: Json | list[Json], as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-        return
-    rows = [
-        (e["kind"].replace("_", "-"), e["name"], _location(e["location"]), _projects(e), e["description"])
-        for e in (found if isinstance(found, list) else [found])
-    ]
-    print_table([("KIND", "NAME", "LOCATION", "PROJECTS", "DESCRIPTION"), *rows])
+    print_records(found, ("KIND", "NAME", "LOCATION", "PROJECTS", "DESCRIPTION"), _row, as_json)
+
+
+def _row(entry: Json) -> tuple[object, ...]:
+    projects = "(all)" if entry["all_projects"] else ", ".join(entry["projects"])
+    return entry["kind"].replace("_", "-"), entry["name"], _location(entry["location"]), projects, entry["description"]
 
 
 def _location(location: Json) -> str:
     values = {key: ":".join(value.values()) if isinstance(value, dict) else value for key, value in location.items()}
     return ", ".join(key.replace("_", "-") + ("" if value is True else f" {value}") for key, value in values.items())
-
-
-def _projects(entry: Json) -> str:
-    return "(all)" if entry["all_projects"] else ", ".join(entry["projects"])

@@ -63,7 +63,7 @@ def cluster(as_json: bool) -> None:
 def _section(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         click.echo()
-        print_table([header, *rows])
+        print_table(header, rows)
 
 
 def _used_of_limit(name: str, used: Json, limits: Json) -> str:

@@ -8,7 +8,7 @@ import click
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
 from polyaxon.cli.options import experiment_argument, name_option, split_tags
-from polyaxon.cli.output import BadInput, json_option, print_json
+from polyaxon.cli.output import BadInput, json_option, print_result
 from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
 from polyaxon.client.rest import FINAL_STATUSES
@@ -107,15 +107,15 @@ def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
     takes_others = bool(scope["trials"] or scope["nested_runs"])
     warning = " ".join([f"This deletes {scope['summary']}.", *scope["notes"]])
     if dry_run:
-        return print_json(scope) if as_json else click.echo(warning)
+        print_result(scope, warning, as_json)
+        return
     if takes_others and not yes and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm(f"{warning} Go on?", abort=True, err=True)
     if client.get(pk)["user"] == client.about["username"]:  # another's must not be stopped if it may not be deleted
         _wait_for_status(client, client.stop(pk))
     client.delete(pk)
-    if as_json:
-        return print_json({"id": pk, "deleted": True})
-    return click.echo(f"Deleted {scope['summary']}." if takes_others else f"Deleted experiment {pk}.")
+    deleted = scope["summary"] if takes_others else f"experiment {pk}"
+    print_result({"id": pk, "deleted": True}, f"Deleted {deleted}.", as_json)
 
 
 @click.command()
@@ -171,7 +171,4 @@ def _wait_for_status(client: Client, asked: Json, *statuses: str) -> Json:
 
 
 def _show(experiment: Json, as_json: bool) -> None:
-    if as_json:
-        print_json(experiment)
-    else:
-        click.echo(display.status_line(experiment))
+    print_result(experiment, display.status_line(experiment), as_json)

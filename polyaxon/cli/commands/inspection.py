@@ -8,7 +8,7 @@ import click
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
 from polyaxon.cli.options import experiment_argument
-from polyaxon.cli.output import json_option, print_json, print_table
+from polyaxon.cli.output import json_option, print_records
 from polyaxon.client import Json
 
 
@@ -34,14 +34,7 @@ def statuses(pk: int, as_json: bool) -> None:
     \b
     polyaxon statuses 7
     """
-    entries = list(connect().statuses(pk))
-    if as_json:
-        print_json(entries)
-        return
-    rows = [
-        (display.local_time(e["created_at"]), e["attempt"], e["status"], e["reason"], e["message"]) for e in entries
-    ]
-    print_table([("TIME", "ATTEMPT", "STATUS", "REASON", "MESSAGE"), *rows])
+    print_records(list(connect().statuses(pk)), ("TIME", "ATTEMPT", "STATUS", "REASON", "MESSAGE"), _row, as_json)
 
 
 @click.command()
@@ -90,3 +83,7 @@ def _print_json_lines(pages: Iterable[Json]) -> None:
             click.echo(separator + ",\n".join(map(json.dumps, page["results"])), nl=False)
             separator = ",\n"
     click.echo("[]" if separator == "[" else "]")
+
+
+def _row(entry: Json) -> tuple[object, ...]:
+    return display.local_time(entry["created_at"]), entry["attempt"], entry["status"], entry["reason"], entry["message"]

@@ -12,7 +12,7 @@ import click
 from polyaxon.cli import connection, display
 from polyaxon.cli.connection import Login
 from polyaxon.cli.options import ID
-from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
+from polyaxon.cli.output import BadInput, json_option, note, print_json, print_result, printable
 from polyaxon.client import ApiError, Client, Unreachable
 
 
@@ -49,10 +49,8 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
     for variable in ("POLYAXON_HOST", "POLYAXON_TOKEN"):
         if os.environ.get(variable):
             note(f"{variable} is set, and wins over this login.")
-    if as_json:
-        print_json({"username": me["username"], "url": url})
-    else:
-        click.echo(f"Signed in to {url} as {printable(me['username'])}.")
+    text = f"Signed in to {url} as {printable(me['username'])}."
+    print_result({"username": me["username"], "url": url}, text, as_json)
 
 
 @click.command()
@@ -66,10 +64,8 @@ def logout(as_json: bool) -> None:
     saved = connection.saved_login()
     is_revoked = saved is not None and _revoke(saved)
     connection.forget_login()
-    if as_json:
-        print_json({"url": saved and saved.url, "revoked": is_revoked})
-    else:
-        click.echo(f"Signed out of {saved.url}." if saved else "You are not signed in to a server.")
+    text = f"Signed out of {saved.url}." if saved else "You are not signed in to a server."
+    print_result({"url": saved and saved.url, "revoked": is_revoked}, text, as_json)
     if saved and not is_revoked:
         sys.exit(1)
 
@@ -84,10 +80,8 @@ def whoami(as_json: bool) -> None:
     """
     client = connection.connect()
     me = client.me()
-    if as_json:
-        print_json(me | {"url": client.url})
-    else:
-        click.echo(f"{me['username']} on {client.url} ({display.backend_summary(me)})")
+    text = f"{me['username']} on {client.url} ({display.backend_summary(me)})"
+    print_result(me | {"url": client.url}, text, as_json)
 
 
 @click.command()

@@ -45,11 +45,11 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
         print_json(found)
     elif found and is_overview:
         rows = [_overview(name, curve) for name, curves in found.items() for curve in sorted(curves, key=_job_of)]
-        print_table([("METRIC", "JOB", "STEP", "LAST", "MIN", "MAX", "TREND"), *rows])
+        print_table(("METRIC", "JOB", "STEP", "LAST", "MIN", "MAX", "TREND"), rows)
     elif found:
         points_of = ((name, point) for name, history in found.items() for point in history)
         rows = [(n, p["job"], p["attempt"], p["step"], p["value"], local_time(p["time"])) for n, p in points_of]
-        print_table([("METRIC", "JOB", "ATTEMPT", "STEP", "VALUE", "TIME"), *rows])
+        print_table(("METRIC", "JOB", "ATTEMPT", "STEP", "VALUE", "TIME"), rows)
 
 
 def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, Any]) -> str:

@@ -58,7 +58,7 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
     elif target:
         click.echo(f"Downloaded {count:,} {'file' if count == 1 else 'files'} ({_size(total)}) to {target}.")
     else:
-        print_table([("SIZE", "MODIFIED", "PATH"), *map(_row, found)])
+        print_table(("SIZE", "MODIFIED", "PATH"), map(_row, found))
 
 
 def _row(file: dict[str, Any]) -> tuple[str, str, str]:

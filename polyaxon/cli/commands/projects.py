@@ -6,7 +6,7 @@ import click
 
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
-from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result
 from polyaxon.client import Json
 
 ROLES = click.Choice(["viewer", "member", "admin"])
@@ -111,10 +111,8 @@ def delete(name: str, as_json: bool) -> None:
     client = connect()
     count = sum(1 for _ in client.experiments(name, query="archived:*", columns=""))
     client.delete_project(name)
-    if as_json:
-        print_json({"name": name, "deleted": True})
-    else:
-        click.echo(f"Deleted the project {name} and its {count:,} experiment{'s' * (count != 1)}.")
+    text = f"Deleted the project {name} and its {count:,} experiment{'s' * (count != 1)}."
+    print_result({"name": name, "deleted": True}, text, as_json)
 
 
 @project.group()
@@ -178,10 +176,7 @@ def remove(project: str, username: str, as_json: bool) -> None:
     polyaxon project members remove vision analyst
     """
     connect().remove_member(project, username)
-    if as_json:
-        print_json({"username": username, "removed": True})
-    else:
-        click.echo(f"Removed {username} from the project {project}.")
+    print_result({"username": username, "removed": True}, f"Removed {username} from the project {project}.", as_json)
 
 
 @project.command()
@@ -197,10 +192,7 @@ def audit(project: str, limit: int, as_json: bool) -> None:
     polyaxon project audit vision --limit 20
     """
     events = list(islice(connect().audit(project), limit + 1))
-    if as_json:
-        print_json(events[:limit])
-    else:
-        print_table([("TIME", "WHO", "ACTION", "EXPERIMENT", "DETAIL"), *map(_event_row, events[:limit])])
+    print_records(events[:limit], ("TIME", "WHO", "ACTION", "EXPERIMENT", "DETAIL"), _event_row, as_json)
     if len(events) > limit:
         note(f"These are the newest {limit}; --limit shows more.")
 
@@ -225,12 +217,8 @@ def _row(project: Json) -> tuple[object, ...]:
 
 
 def _show(found: Json | list[Json], as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-        return
-    projects = found if isinstance(found, list) else [found]
-    headings = "NAME", "OWNER", "ROLE", "CREATED", "QUOTA", "MAX PRIORITY", "ALLOWED", "DESCRIPTION"
-    print_table([headings, *map(_row, projects)])
+    header = "NAME", "OWNER", "ROLE", "CREATED", "QUOTA", "MAX PRIORITY", "ALLOWED", "DESCRIPTION"
+    print_records(found, header, _row, as_json)
 
 
 def _event_row(event: Json) -> tuple[object, ...]:
@@ -243,7 +231,4 @@ def _member_row(member: Json) -> tuple[object, ...]:
 
 
 def _show_members(found: Json | list[Json], as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-    else:
-        print_table([("USER", "ROLE", "SINCE"), *map(_member_row, found if isinstance(found, list) else [found])])
+    print_records(found, ("USER", "ROLE", "SINCE"), _member_row, as_json)
