@@ -11,9 +11,12 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 
 INSTALL ?= $(BIN)/pip install --quiet --disable-pip-version-check
 
-NEEDS_RIG := (cluster or frameworks or services)
+# Without bytecode, every pytest process would compile the tests and the libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-full test-in-cluster chaos bench screenshots lint format requirements
+NEEDS_RIG := (cluster or frameworks or services or disruptive)
+
+.PHONY: help demo test test-full test-slow test-browser test-postgres test-in-cluster chaos bench screenshots lint format requirements
 .NOTPARALLEL:
 
 help:
@@ -33,21 +36,29 @@ demo: $(VENV)/.base ## Train a small model across three replicas
 		"" "The server is still running. To stop it, after the first two lines above:" "" \
 		"  polyaxon server stop"
 
-test: $(VENV)/.dev ## Run the tests that need no root, cluster, service or browser
-	$(PYTEST) -n 3 -m "not ($(NEEDS_RIG) or browser or packaging or disruptive)"
+test: $(VENV)/.dev ## Run the quick tests, which need no root, cluster, service or browser
+	$(PYTEST) -n 3 -m "not ($(NEEDS_RIG) or browser or packaging or slow)"
 
 test-full: test ## Run every test; needs root on Debian, and micromamba
 	tests/rig/install all
-	$(PYTEST) -n 2 -m browser tests/server/web/browser
-	$(PYTEST) -n 2 -m "packaging and not disruptive"
-	$(PYTEST) -n 2 -m "not ($(NEEDS_RIG) or packaging or disruptive)" --postgres tests/server
+	make test-slow test-browser test-postgres
 	tests/rig/server-image
 	tests/rig/cluster with make test-in-cluster
 
-# Called as `make` above: a line with $(MAKE) in it runs even under `make -n`, and would restart the cluster.
-test-in-cluster:
-	$(PYTEST) -n 3 -m "$(NEEDS_RIG) and not (packaging or disruptive)"
-	$(PYTEST) -n 2 -m disruptive
+# The stages of test-full and .ci/run. They are called as `make` above: a line with $(MAKE) in it runs even under
+# `make -n`, and would restart the cluster.
+test-slow: $(VENV)/.dev
+	$(PYTEST) -n 3 -m "(slow or packaging) and not ($(NEEDS_RIG) or browser)"
+
+test-browser: $(VENV)/.dev
+	$(PYTEST) -n 2 -m "browser and not $(NEEDS_RIG)"
+
+test-postgres: $(VENV)/.dev
+	$(PYTEST) -n 2 -m "django_db$(if $(GATE), and sql) and not $(NEEDS_RIG)" --postgres
+
+test-in-cluster: $(VENV)/.dev
+	$(PYTEST) -n 3 -m "$(NEEDS_RIG) and not disruptive$(if $(GATE), and not extended)"
+	$(PYTEST) -n 2 -m "disruptive$(if $(GATE), and not extended)"
 
 chaos: $(VENV)/.dev ## Run the long chaos test; needs what test-full needs
 	tests/rig/install services

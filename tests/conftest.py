@@ -1,4 +1,8 @@
 import contextlib
+import gc
+import os
+import subprocess
+import sys
 import uuid
 
 import environ
@@ -6,6 +10,7 @@ import pytest
 from django.db import connections
 from hypothesis import HealthCheck, settings
 
+from polyaxon.home import Home
 from tests.rig.waiting import wait_until
 from tests.support.claims import make_claim
 from tests.support.platform import Platform
@@ -26,11 +31,18 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Disruptive tests of the cluster take turns. The others run beside its first ones, which mostly wait."""
+    """Marks the tests that use Django's database, and groups those that must share a worker."""
     for item in items:
+        if {"db", "transactional_db"} & set(item.fixturenames) and not item.get_closest_marker("django_db"):
+            item.add_marker(pytest.mark.django_db)
+        # Disruptive tests of the cluster take turns. The others run beside its first ones, which mostly wait.
         if item.get_closest_marker("disruptive"):
             item.add_marker(pytest.mark.xdist_group("cluster" if item.get_closest_marker("cluster") else "machine"))
     items.sort(key=lambda item: item.path.name == "test_chaos.py" and bool(item.get_closest_marker("cluster")))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection of garbage walks all the modules and tests again
 
 
 @pytest.fixture(scope="session")
@@ -87,8 +99,17 @@ def platform(request, backend):
     return request.getfixturevalue(backend)
 
 
+@pytest.fixture(scope="session")
+def blank_database(tmp_path_factory):
+    """A migrated SQLite file with no data. Migrating is half of the time that a new server takes to start."""
+    home = Home(tmp_path_factory.mktemp("blank"))
+    env = os.environ | {"POLYAXON_HOME": str(home.path), "DJANGO_SETTINGS_MODULE": "polyaxon.server.core.settings"}
+    subprocess.run([sys.executable, "-m", "polyaxon.server", "migrate", "--skip-checks"], env=env, check=True)
+    return home.database
+
+
 @pytest.fixture
-def own_platform(request, tmp_path_factory):
+def own_platform(request, tmp_path_factory, blank_database):
     """Makes installations that a test may configure, stop or kill."""
     with contextlib.ExitStack() as stack:
 
@@ -99,7 +120,8 @@ def own_platform(request, tmp_path_factory):
                 volume = tmp_path_factory.mktemp("volume") if shared_volume else None
                 settings = stack.enter_context(_on_cluster(cluster, volume)) | settings
             if not production:
-                return stack.enter_context(contextlib.closing(Platform(folder, **settings)))
+                platform = Platform(folder, blank_database=blank_database, **settings)
+                return stack.enter_context(contextlib.closing(platform))
             services = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
             platform = stack.enter_context(contextlib.closing(Production(folder, *services, **settings)))
             platform.start()

@@ -37,6 +37,7 @@ def waiting(platform, pk):
     return platform.until(pk, lambda seen: seen["reason"].startswith("waiting_for"))["message"]
 
 
+@pytest.mark.slow
 def test_local_jobs_take_turns_with_the_gpus_and_see_only_their_own(own_platform):
     platform = own_platform(CUDA_VISIBLE_DEVICES="4,5")
     show = f'echo "sees [$CUDA_VISIBLE_DEVICES]"; {UNTIL_TOLD}'
@@ -112,12 +113,14 @@ def test_a_replica_that_fits_no_node_is_refused_with_what_there_is(kubernetes):
     assert "4 gpu (up to 2 a node)" in result.stderr
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_refusal_for_want_of_spot_nodes_names_the_key_that_asks_for_them(kubernetes):
     with pytest.raises(ApiError, match=r"gke-preemptible=true.*`preemptible: true` keeps it to spot nodes"):
         kubernetes.submit("true", environment={"preemptible": True})
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @owns_the_gpus
 def test_one_one_and_two_gpus_start_on_two_nodes_at_the_first_try(kubernetes):
@@ -126,6 +129,7 @@ def test_one_one_and_two_gpus_start_on_two_nodes_at_the_first_try(kubernetes):
     assert (experiment["status"], experiment["attempt"]) == ("succeeded", 1)
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.disruptive
 def test_other_peoples_pods_and_cordons_count(kubernetes, cluster, namespace):
@@ -179,6 +183,7 @@ def test_a_gang_that_kubernetes_places_in_part_is_rolled_back_and_fails_the_thir
     assert kubernetes.leftovers(experiment["id"]) == []
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_another_scheduler_does_the_placing_and_its_gate_is_not_timed(kubernetes):
     hasty = kubernetes.submit("true", scheduling={"scheduler_name": "absent"}, termination={"start_timeout": 1})
@@ -194,6 +199,7 @@ def test_another_scheduler_does_the_placing_and_its_gate_is_not_timed(kubernetes
     assert kubernetes.end_of(gated)["status"] == "succeeded"
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @owns_the_gpus
 def test_a_tpu_experiment_goes_to_the_tpu_node_and_a_wrong_type_or_driver_is_refused(kubernetes, cluster):
@@ -216,6 +222,7 @@ def test_a_tpu_experiment_goes_to_the_tpu_node_and_a_wrong_type_or_driver_is_ref
         kubernetes.kubectl("delete", "pod", pod["metadata"]["name"], "--force", "--ignore-not-found")
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @owns_the_gpus
 def test_a_declared_pool_takes_what_no_node_of_today_could(own_platform, tmp_path):
@@ -231,6 +238,7 @@ def test_a_declared_pool_takes_what_no_node_of_today_could(own_platform, tmp_pat
     assert platform.json("stop", first)["status"] == "stopped"
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_with_only_the_documented_rights_quotas_alone_admit_and_that_is_said(own_platform, tmp_path):
     platform = own_platform("kubernetes")
@@ -259,6 +267,7 @@ def test_with_only_the_documented_rights_quotas_alone_admit_and_that_is_said(own
     assert platform.leftovers() == []
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.parametrize("suffix", ["yaml", "json"])
 def test_an_export_runs_under_plain_kubectl(local, cluster, namespace, tmp_path, suffix):

@@ -65,6 +65,7 @@ def test_pods_get_claims_host_paths_secrets_and_config_maps(unshared, tmp_path):
     assert f"The outputs are in {folder} on the volume results" in unshared.cli("outputs", experiment["id"]).stderr
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_the_api_server_accepts_nfs_and_azure_files(unshared):
     add(unshared, "volume", "nas", "--nfs", "nas.invalid:/export/data", "--read-only")
@@ -81,6 +82,7 @@ def test_the_api_server_accepts_nfs_and_azure_files(unshared):
     assert sources["azureFile"] == {"secretName": "azure-key", "shareName": "share"}
 
 
+@pytest.mark.extended
 def test_a_volume_is_at_a_relative_path_with_uploaded_code_and_without(platform, tmp_path):
     for name in ("pets", "words"):
         (tmp_path / name).mkdir()
@@ -104,6 +106,7 @@ def test_a_volume_is_at_a_relative_path_with_uploaded_code_and_without(platform,
     assert sorted(path.name for path in (tmp_path / "pets").iterdir()) == ["cat", "new"]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_project_sees_no_outputs_of_another_on_a_data_volume_and_has_a_network_policy(own_platform, tmp_path):
     platform = own_platform("kubernetes", shared_volume=False, POLYAXON_NETWORK_POLICIES="true")

@@ -89,6 +89,7 @@ def test_tail_one_job_and_json(local):
     assert "it has master-0 and worker-0" in unknown.stderr
 
 
+@pytest.mark.extended
 @pytest.mark.disruptive
 def test_a_200_mb_log_arrives_whole_in_flat_memory(own_platform, backend):
     platform = own_platform(backend)
@@ -118,6 +119,7 @@ def test_a_200_mb_log_arrives_whole_in_flat_memory(own_platform, backend):
     assert peak[0] - at_rest < 80 * 2**20
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_log_that_is_written_steadily_survives_one_rotation_after_another(kubernetes):
     burst = numbered("$((n + 1))", "$((n += 2000))")
@@ -136,6 +138,7 @@ def test_a_log_that_is_written_steadily_survives_one_rotation_after_another(kube
     assert parts == ["ready", range(1, int(count) + 1)]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_no_line_is_lost_or_doubled_over_a_rotation_and_a_gap_is_said(own_platform):
     platform = own_platform("kubernetes")

@@ -39,6 +39,7 @@ def test_a_local_jobs_token_is_hidden(local):
     assert set(local.logs(pk, "master-0")) == {"*", "\n"}
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_without_the_right_to_get_secrets_the_log_says_once_that_it_hides_none(own_platform, tmp_path):
     platform = own_platform("kubernetes")

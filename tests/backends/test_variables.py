@@ -35,6 +35,7 @@ sys.meta_path.append(Finder())
 """
 
 
+@pytest.mark.slow
 def test_a_local_job_and_a_trial_get_the_whole_shell_which_is_stored_nowhere_else(own_platform, tmp_path):
     platform = own_platform()
     platform.json("server", "start")
@@ -71,6 +72,7 @@ def test_a_local_job_and_a_trial_get_the_whole_shell_which_is_stored_nowhere_els
     assert list(holders[0].parent.iterdir()) == []
 
 
+@pytest.mark.extended
 def test_another_server_gets_only_what_is_named_and_logs_mask_what_looks_secret(platform, tmp_path):
     client = platform.client
     token = platform.home.token_file.read_text().strip()
@@ -112,6 +114,7 @@ def test_a_variable_that_cannot_be_had_is_refused_without_quoting_a_value(own_pl
     assert not platform.home.running_server()
 
 
+@pytest.mark.extended
 def test_thread_counts_follow_the_request_and_no_proxy_gets_the_servers_address(platform):
     cpu = {"resources": {"cpu": {"requests": 0.1}}}
     own = {"OMP_NUM_THREADS": "5", "no_proxy": "intranet"}

@@ -69,6 +69,7 @@ def test_what_a_job_writes_beside_its_code_is_back_in_the_next_attempt_and_on_re
     ]
 
 
+@pytest.mark.extended
 def test_a_kept_file_stays_though_its_folder_comes_to_look_like_an_environment(anywhere):
     script = "if [ -d out ]; then touch out/CACHEDIR.TAG; else mkdir out; echo w > out/model; fi"
     first = anywhere.run(script, files=CODE)["id"]
@@ -97,6 +98,7 @@ def test_a_job_that_trips_over_its_own_files_is_told_that_they_came_back(local):
     assert "File exists. What it wrote before is back in its working folder" in resumed["message"]
 
 
+@pytest.mark.extended
 def test_an_output_with_the_path_of_a_kept_file_is_not_overwritten_and_what_is_not_kept_is_named(anywhere):
     script = """
         mkdir "$POLYAXON_RUN_OUTPUTS_PATH/working-folder"; echo own > "$POLYAXON_RUN_OUTPUTS_PATH/working-folder/a"
@@ -162,6 +164,7 @@ def set_aside(message):
     return Path(re.search(r"could not be kept, and are set aside in (.*?): \[Errno 2\]", message)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ttl", [0, 600])
 def test_a_folder_that_cannot_be_saved_is_set_aside_until_its_run_is_deleted(own_platform, ttl):
     platform = own_platform()
@@ -175,6 +178,7 @@ def test_a_folder_that_cannot_be_saved_is_set_aside_until_its_run_is_deleted(own
     wait_until(lambda: not folder.parent.exists(), "the folder to go")
 
 
+@pytest.mark.slow
 def test_the_history_of_a_stopped_run_says_where_a_folder_that_could_not_be_saved_lies(own_platform):
     platform = own_platform()
     pk = platform.submit(f"{LOSES_ITS_OUTPUTS}; echo up; sleep 600")
@@ -195,6 +199,7 @@ def test_resume_says_when_there_is_nothing_to_resume_from(local):
     assert f"note: there is nothing to resume from: #{pk} saved no file, so this run starts afresh" in result.stderr
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_a_local_jobs_files_come_back_from_the_bucket(own_platform, s3):
     platform = own_platform(POLYAXON_STORAGE_URL=s3.new_url(), **s3.env)
@@ -210,6 +215,7 @@ def test_a_local_jobs_files_come_back_from_the_bucket(own_platform, s3):
     ]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_kubeflow_job_keeps_its_files_but_not_a_volume_that_is_mounted_among_them(kubernetes, tmp_path):
     main = {
@@ -254,6 +260,7 @@ LIGHTNING = """
 """
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 def test_stock_lightning_resumes_from_its_own_checkpoint(local, framework_path):
     python = shutil.which("python", path=framework_path("mlflow"))
@@ -286,6 +293,7 @@ TRAINER = """
 """
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 def test_a_stock_trainer_goes_on_from_its_output_dir_in_the_next_attempt(local, framework_path):
     python = shutil.which("python", path=framework_path("mlflow"))

@@ -77,6 +77,7 @@ def test_only_a_change_to_what_the_steps_read_builds_again(installation, registr
     assert len({build["image"] for build in builds(platform)}) == 2
 
 
+@pytest.mark.extended
 def test_the_example_is_built_as_it_is_shipped(installation, registry):
     """The cluster has no way out. So our registry stands in for Docker Hub, and the base image has pip's wheels."""
     pip = {
@@ -101,6 +102,7 @@ def test_the_example_is_built_as_it_is_shipped(installation, registry):
     assert "y = 3.0 x + 1.0, with NumPy 2." in run.log
 
 
+@pytest.mark.extended
 def test_a_dockerfile_is_built_and_a_run_adds_steps_to_its_ref(installation, base):
     platform = installation(POLYAXON_PRIVILEGED_BUILDS="1")
     platform.kubectl("create", "secret", "generic", "index", "--from-literal=TOKEN=it's a\nriddle")
@@ -131,6 +133,7 @@ def test_a_dockerfile_is_built_and_a_run_adds_steps_to_its_ref(installation, bas
     assert len(builds(platform)) == 2
 
 
+@pytest.mark.extended
 def test_an_image_never_lacks_a_file_that_a_step_or_a_base_image_looks_for(installation, base):
     platform = installation()
     files = {"Dockerfile": f"FROM {base}\nONBUILD COPY . /app/\n", ".dockerignore": "*.log", "found": "it"}

@@ -15,6 +15,7 @@ NUMBERS_UNTIL_TOLD = """
 """
 
 
+@pytest.mark.slow
 def test_commands_that_race_share_one_server(own_platform):
     platform = own_platform()
     file = platform.write("true")
@@ -60,6 +61,7 @@ def test_a_bad_file_gets_its_line_and_key_and_starts_nothing(own_platform):
     assert not platform.home.path.exists()
 
 
+@pytest.mark.slow
 def test_jobs_run_on_when_the_server_is_killed_and_a_follower_misses_nothing(own_platform, backend):
     platform = own_platform(backend)
     pk = platform.submit(NUMBERS_UNTIL_TOLD)
@@ -78,6 +80,7 @@ def test_jobs_run_on_when_the_server_is_killed_and_a_follower_misses_nothing(own
     assert platform.get(pk)["attempt"] == 1
 
 
+@pytest.mark.slow
 def test_a_job_that_ended_while_the_server_was_down_is_caught_up_with(own_platform):
     platform = own_platform()
     pk = platform.submit(NUMBERS_UNTIL_TOLD + "exit 3")
@@ -91,6 +94,7 @@ def test_a_job_that_ended_while_the_server_was_down_is_caught_up_with(own_platfo
     assert platform.json("wait", pk)["jobs"][0]["exit_code"] == 3
 
 
+@pytest.mark.slow
 def test_the_supervisors_parent_is_replaced_if_it_dies_and_ends_with_the_server(own_platform):
     platform = own_platform()
     pk = platform.submit(NUMBERS_UNTIL_TOLD)
@@ -135,6 +139,7 @@ def test_a_server_that_is_not_there_is_exit_status_1(own_platform):
     assert f"{host} cannot be reached" in result.stderr
 
 
+@pytest.mark.slow
 def test_without_a_kubeconfig_an_experiment_says_why_it_waits_and_can_be_stopped(own_platform):
     platform = own_platform(POLYAXON_BACKEND="kubernetes")
     pk = platform.submit("true")
@@ -145,6 +150,7 @@ def test_without_a_kubeconfig_an_experiment_says_why_it_waits_and_can_be_stopped
     assert platform.json("stop", pk)["status"] == "stopped"
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_the_same_file_goes_to_kubernetes_when_the_variable_says_so(own_platform):
     platform = own_platform("kubernetes")
@@ -162,6 +168,7 @@ def test_the_same_file_goes_to_kubernetes_when_the_variable_says_so(own_platform
     ]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_pods_in_another_namespace_are_neither_left_unattended_nor_called_stopped(own_platform, namespace):
     platform, elsewhere = own_platform("kubernetes"), {"POLYAXON_NAMESPACE": namespace}

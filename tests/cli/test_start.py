@@ -17,6 +17,7 @@ def imported_by(platform, *args):
     return {line.split("'")[1] for line in result.stderr.splitlines() if line.startswith("import '")}
 
 
+@pytest.mark.slow
 def test_ls_imports_no_other_command_and_no_slow_library(local):
     local.submit("true")
 
@@ -29,6 +30,7 @@ def test_ls_imports_no_other_command_and_no_slow_library(local):
     assert modules & SLOW == set()
 
 
+@pytest.mark.slow
 def test_run_imports_the_reader_and_the_packer_but_no_other_slow_library(local):
     assert local.client
     modules = imported_by(local, "run", "-f", local.write("true"))

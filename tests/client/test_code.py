@@ -11,6 +11,7 @@ def git(folder, *args):
     return subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_the_commit_and_changes_since_are_recorded_and_a_branch_can_be_asked_for(local):
     file = local.write("cat version", files={"version": "1\n"})
     git(file.parent, "init")
@@ -35,6 +36,8 @@ def test_the_commit_and_changes_since_are_recorded_and_a_branch_can_be_asked_for
     )
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("anywhere", ["local", pytest.param("unshared", marks=pytest.mark.cluster)], indirect=True)
 def test_large_code_shows_progress_is_sent_once_and_keeps_its_modes(anywhere):
     files = {"data.bin": os.urandom(21 * 10**6), "key": "", "run.sh": "stat -c '%n %a %s' key data.bin"}

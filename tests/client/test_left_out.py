@@ -12,6 +12,7 @@ from tests.support.platform import polyaxonfile
 FILES = {".env": "TOKEN=sesame\n", ".gitignore": "data/\n", "train.py": "open('data/train.csv')"}
 
 
+@pytest.mark.extended
 def test_a_submission_says_what_it_left_out_and_a_job_that_fails_on_it_is_told(platform):
     file = platform.write("ls -A; python train.py", files=FILES)
     (file.parent / "data").mkdir()
@@ -25,6 +26,7 @@ def test_a_submission_says_what_it_left_out_and_a_job_that_fails_on_it_is_told(p
     assert "'data/train.csv'. data/ was not uploaded, since an ignore file names it" in result.stderr + result.stdout
 
 
+@pytest.mark.extended
 def test_a_job_that_replaces_pythonpath_is_told_a_remedy_that_works(platform):
     script = "python -S -c 'from polyaxon import tracking'"  # with no installed packages, as in an image
     lost, mended = (platform.submit(f"PYTHONPATH={path} {script}") for path in ("src", "src:$PYTHONPATH"))

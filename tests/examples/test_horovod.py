@@ -16,7 +16,7 @@ if world.rank == 0:
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"run": {"cmd": "horovodrun -np 3 python train.py"}}],
+    [{}, pytest.param({"run": {"cmd": "horovodrun -np 3 python train.py"}}, marks=pytest.mark.extended)],
     ids=["as shipped", "under horovodrun"],
 )
 def test_the_master_and_two_workers_train_one_model(platform, framework_path, override, changes):
@@ -33,6 +33,7 @@ def test_the_master_and_two_workers_train_one_model(platform, framework_path, ov
         assert run.each_jobs("node") == {"master-0": "node-1", "worker-0": "node-1", "worker-1": "node-2"}
 
 
+@pytest.mark.extended
 def test_with_the_mpi_backend_the_users_own_mpirun_reaches_every_worker(platform, framework_path, override):
     both_nodes = override(environment={"replicas": WORKERS_ON_BOTH_NODES})
 
@@ -47,6 +48,7 @@ def test_with_the_mpi_backend_the_users_own_mpirun_reaches_every_worker(platform
         assert run.each_jobs("node") == {"worker-0": "node-1", "worker-1": "node-2"}
 
 
+@pytest.mark.extended
 def test_open_mpi_works_as_mpich_does(platform, framework_path, override):
     open_mpi = override(
         environment={"replicas": {"n_workers": 3, **WORKERS_ON_BOTH_NODES}},

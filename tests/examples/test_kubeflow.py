@@ -34,6 +34,7 @@ def mpi_override(folder, image, launcher, **spec):
     return folder / "override.json"
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_an_mxjob_trains_one_model_and_its_scheduler_decides(kubernetes):
     done = run(kubernetes, "mxjob.yaml", "mxnet")
@@ -45,6 +46,7 @@ def test_an_mxjob_trains_one_model_and_its_scheduler_decides(kubernetes):
     assert done.last_report()[0] > 90
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_tuner_times_kernels_on_the_server_that_the_tracker_has_under_the_key(kubernetes):
     done = run(kubernetes, "tune/mxjob.yaml", "kubeflow/tune")
@@ -53,6 +55,7 @@ def test_a_tuner_times_kernels_on_the_server_that_the_tracker_has_under_the_key(
     assert done.log.count(" on small-cpu: ") == done.log.count(f"sum {4095 * 4096}") == 3
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_tfjob_keeps_its_weights_on_the_parameter_server(kubernetes):
     done = run(kubernetes, "tfjob.yaml", "tensorflow")
@@ -62,6 +65,7 @@ def test_a_tfjob_keeps_its_weights_on_the_parameter_server(kubernetes):
     assert done.last_report() == (pytest.approx(99.4, abs=0.2), 3000)
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.parametrize("example", ["pytorchjob.yaml", "elastic.yaml"])
 def test_a_pytorchjob_trains_one_model(kubernetes, example):
@@ -72,6 +76,7 @@ def test_a_pytorchjob_trains_one_model(kubernetes, example):
     assert set(done.each_jobs("restart").values()) == {0}
 
 
+@pytest.mark.extended
 def test_an_mpijob_has_its_ranks_on_the_workers_alone(platform, framework_path):
     done = run(platform, "mpijob.yaml", "horovod", path=framework_path("horovod"))
 
@@ -80,6 +85,7 @@ def test_an_mpijob_has_its_ranks_on_the_workers_alone(platform, framework_path):
     assert done.last_report()[1] == 3000
 
 
+@pytest.mark.extended
 def test_open_mpi_fills_each_workers_slots_from_kubeflows_hostfile(platform, framework_path, tmp_path):
     command = ["mpirun", "--hostfile", "/etc/mpi/hostfile", "python", "-c", RANKS_WITH_MPI4PY]
     open_mpi = mpi_override(tmp_path, "openmpi:test", command, slotsPerWorker=2)

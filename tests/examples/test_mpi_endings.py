@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.frameworks, pytest.mark.parametrize("mpi", ["horovod", "openmpi"])]
+pytestmark = [pytest.mark.frameworks, pytest.mark.parametrize("mpi", ["horovod", "openmpi"]), pytest.mark.extended]
 
 IMAGES = {"horovod": "horovod/horovod:0.28.1", "openmpi": "openmpi:test"}
 

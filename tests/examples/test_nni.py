@@ -6,7 +6,7 @@ import yaml
 from tests.examples.running import EXAMPLES
 from tests.support.claims import make_claim
 
-pytestmark = pytest.mark.frameworks
+pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
 
 CONFIG = EXAMPLES / "nni/config.yml"
 ODD_RESULTS = """

@@ -3,7 +3,7 @@ import pytest
 from tests.examples.running import EXAMPLES
 from tests.support.apps import Browser
 
-pytestmark = pytest.mark.frameworks
+pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
 
 
 def test_its_link_opens_jupyterlab(local, framework_path):

@@ -5,7 +5,7 @@ from tests.examples.running import run_to_success
 pytestmark = pytest.mark.frameworks
 
 
-@pytest.mark.parametrize("file", ["polyaxonfile.yaml", "torchrun.yaml"])
+@pytest.mark.parametrize("file", ["polyaxonfile.yaml", pytest.param("torchrun.yaml", marks=pytest.mark.extended)])
 def test_three_ranks_train_one_model(platform, framework_path, file):
     run = run_to_success(platform, f"pytorch/{file}", path=framework_path("pytorch"))
 

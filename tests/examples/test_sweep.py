@@ -1,3 +1,5 @@
+import pytest
+
 from tests.examples.running import EXAMPLES
 
 
@@ -7,6 +9,7 @@ def sweep(platform, file):
     return group, platform.json("ls", "--group", group["id"])
 
 
+@pytest.mark.slow
 def test_tpe_finds_the_line(local):
     group, trials = sweep(local, "polyaxonfile.yaml")
 
@@ -14,6 +17,7 @@ def test_tpe_finds_the_line(local):
     assert group["best"]["value"] == min(trial["metrics"]["loss"] for trial in trials) < 0.05
 
 
+@pytest.mark.slow
 def test_asha_goes_on_from_a_promoted_trials_checkpoint(local):
     group, trials = sweep(local, "asha.yaml")
 

@@ -13,6 +13,7 @@ def test_the_parameter_server_holds_the_weights_and_is_stopped_not_failed(platfo
     assert run.last_report() == (pytest.approx(99.4, abs=0.2), 3000)
 
 
+@pytest.mark.extended
 def test_mirrored_replicas_train_one_model(platform, framework_path):
     run = run_to_success(platform, "tensorflow/mirrored.yaml", path=framework_path("tensorflow"))
 

@@ -17,7 +17,7 @@ from tests.rig.ingress import Ingress
 from tests.rig.waiting import wait_until
 from tests.storage.relay import Relay
 
-pytestmark = [pytest.mark.cluster, pytest.mark.disruptive, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.cluster, pytest.mark.disruptive, pytest.mark.timeout(1200), pytest.mark.extended]
 
 NODE = "10.200.0.11"
 COUNTER = """

@@ -11,7 +11,7 @@ from tests.backends.kubernetes.render.test_manifests import CONFIG, rendered
 from tests.helm.release import IMAGE, helm
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.extended]
 
 EXPERIMENTS = "ml-experiments"
 METADATA = ["169.254.169.254", "169.254.170.23", "168.63.129.16", "100.100.100.200", "fd00:ec2::254", "fd20:ce::254"]

@@ -83,7 +83,7 @@ def framework_path(cluster: Cluster) -> Callable[[str], str]:
     def path_of(framework: str) -> str:
         programs = RIG_HOME / "frameworks" / framework / "bin"
         if not (programs / "python").exists():
-            pytest.fail(f"{framework} is not installed; run `tests/rig/install frameworks`")
+            pytest.fail(f"{framework} is not installed; run `tests/rig/install all`")
         return f"{programs}{os.pathsep}{os.environ['PATH']}"
 
     return path_of

@@ -40,6 +40,7 @@ def test_a_pod_can_start_at_once_in_a_new_namespace(cluster, namespace):
     assert cluster.kubectl("-n", namespace, "logs", "probe").startswith("Python 3.11")
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.disruptive
 def test_a_cut_node_is_out_of_reach_until_it_is_healed(cluster):

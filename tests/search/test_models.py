@@ -34,6 +34,7 @@ def bowl(count, sign=1):
     return [Trial(n, Proposal({"x": x}), Outcome.COMPLETED, sign * (x - 0.3) ** 2) for n, x in places]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "seeds", "factor"), [("bo", [1], 10), ("tpe", [1, 2, 3, 4, 5], 1)])
 def test_they_beat_random_search_on_branin(algorithm, seeds, factor):
     sweeps = searches(30 if algorithm == "bo" else 50)

@@ -107,6 +107,7 @@ def test_any_command_that_fails_ends_the_script_with_its_status(shell, tmp_path)
     assert [(cmd, run(cmd, shell, tmp_path)) for cmd, _ in FAILING] == [(cmd, (3, out)) for cmd, out in FAILING]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_handled_failure_a_test_and_a_closed_pipe_are_no_failures(shell, tmp_path):
     assert [(cmd, run(cmd, shell, tmp_path)) for cmd, _ in PASSING] == [(cmd, (0, out)) for cmd, out in PASSING]

@@ -27,6 +27,7 @@ def relay(s3):
         yield relay
 
 
+@pytest.mark.extended
 def test_a_job_gets_none_of_the_servers_own_credentials(own_platform, s3):
     platform = own_platform(POLYAXON_STORAGE_URL=s3.new_url(), **s3.env)
 
@@ -60,6 +61,7 @@ def test_a_local_run_is_kept_in_the_bucket_from_its_code_to_its_deletion(own_pla
     assert s3.keys(url) == [code]  # for an hour, in case it is submitted again
 
 
+@pytest.mark.extended
 def test_a_run_does_not_succeed_while_the_bucket_is_away(own_platform, s3, relay, tmp_path):
     url, go = s3.new_url(), tmp_path / "go"
     platform = own_platform(POLYAXON_STORAGE_URL=f"{url}?endpoint_url={relay.url}", **s3.env)
@@ -85,6 +87,7 @@ def test_a_run_does_not_succeed_while_the_bucket_is_away(own_platform, s3, relay
     assert platform.saved(pk) == {"model": "two\n"}
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_parts_that_share_no_folder_lose_no_line_when_the_monitor_moves(own_platform, s3):
     url = s3.new_url()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,11 @@ class Platform:
 
     command = (sys.executable, "-P", "-m", "polyaxon")
 
-    def __init__(self, folder, backend="local", cluster=None, namespace=None, volume=None, **settings):
+    def __init__(
+        self, folder, backend="local", cluster=None, namespace=None, volume=None, blank_database=None, **settings
+    ):
+        """With `blank_database`, a first server that `client` or `submit` starts gets a copy of that file."""
+        self._blank_database = blank_database
         self.folder, self.backend, self.cluster, self.namespace = folder, backend, cluster, namespace
         self.home = Home(folder / "home")
         self.storage = volume or self.home.path / "storage"
@@ -62,6 +67,7 @@ class Platform:
     @property
     def client(self):
         if not self.home.running_server():
+            self._copy_blank_database()
             assert self.json("server", "start")["running"]
         return Client(self.home.running_server().url, self.home.token_file.read_text())
 
@@ -76,6 +82,7 @@ class Platform:
     def submit(self, cmd, *, files=None, **options):
         """Gives the id. Without files there is nothing to upload, so it spares the command line's start."""
         if files:
+            self._copy_blank_database()
             return self.json("run", "-f", self.write(cmd, files=files, **options))["id"]
         client = self.client
         return client.submit(client.me()["default_project"], polyaxonfile(cmd, **options))["id"]
@@ -151,3 +158,8 @@ class Platform:
         self.cli("server", "stop")
         for process in self.job_processes():
             process.kill()
+
+    def _copy_blank_database(self):
+        if self._blank_database and not self.home.path.exists() and "POLYAXON_DATABASE_URL" not in self.env:
+            self.home.make()
+            shutil.copy(self._blank_database, self.home.database)

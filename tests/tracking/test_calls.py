@@ -145,6 +145,7 @@ TENSORFLOW = """
 """
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 @pytest.mark.parametrize(("framework", "script"), [("pytorch", TORCH), ("tensorflow", TENSORFLOW)], ids=["torch", "tf"])
 def test_real_tensors_are_logged_also_from_forked_loaders(framework, script, framework_path, job, spool, tmp_path):

@@ -88,6 +88,8 @@ def test_a_job_tracks_with_nothing_installed_and_replicas_and_attempts_stay_apar
     assert "has no loss for --attempt 3, only from master-0 in attempt 1, " in said
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 def test_a_job_and_a_script_outside_log_100_000_points_each_while_the_server_is_killed(own_platform, backend):
     platform = own_platform(backend)
     script = scripts.PRELUDE + THROUGH_FILES + IN_THREE_PARTS
@@ -124,6 +126,7 @@ def test_a_job_and_a_script_outside_log_100_000_points_each_while_the_server_is_
         assert points(platform, logged, "loss", "step", "value") == [(step, step / 8) for step in range(COUNT)]
 
 
+@pytest.mark.slow
 def test_a_silent_job_stalls_only_once_its_metrics_stop(local):
     script = "for n in range(60): tracking.log_metrics(x=n); time.sleep(0.1)\ntime.sleep(600)"
     opted_out = {"env": {"MLFLOW_TRACKING_URI": ""}}
@@ -319,6 +322,7 @@ server.request = lambda *given, **named: (time.sleep(0.5), request(*given, **nam
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", "tracking.end()"], ids=["exit", "end"])
 def test_a_script_waits_for_its_backlog_as_long_as_the_server_stores_it(ending, local, tmp_path):
     name = uuid.uuid4().hex
@@ -342,6 +346,7 @@ spool.BATCH_BYTES, server.request = 1, now_and_then
 """
 
 
+@pytest.mark.slow
 def test_errors_between_stored_batches_do_not_end_the_wait(local, tmp_path):
     name = uuid.uuid4().hex
     script = f"tracking.set_name('{name}')\nfor n in range(12): tracking.log_metrics(x=n)"
@@ -365,6 +370,7 @@ tracking.log_metrics(x=0)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

@@ -134,6 +134,7 @@ def test_a_pod_that_the_scheduler_preempts_is_reported_so(kubernetes, cluster, n
         cluster.kubectl("delete", "-n", namespace, "pod/urgent", f"priorityclass/{namespace}")
 
 
+@pytest.mark.extended
 def test_a_frozen_helper_is_named_for_as_long_as_it_holds_the_experiment_open(kubernetes):
     script = "echo up; until [ -e /outputs/enough ]; do sleep 0.1; done"
     pk = kubernetes.submit(script, termination={"grace_period": 600})
@@ -182,6 +183,7 @@ def test_orphans_are_removed_but_never_those_of_another_installation(own_platfor
     assert list(platform.pods(pk)) == ["master-0"]
 
 
+@pytest.mark.extended
 def test_code_that_is_too_large_for_a_secret_is_fetched_from_the_server(own_platform, cluster):
     data, port = random.Random(0).randbytes(2_000_000), free_port()
     platform = own_platform("kubernetes", POLYAXON_JOB_API_URL=f"http://{cluster.gateway}:{port}")
@@ -191,6 +193,7 @@ def test_code_that_is_too_large_for_a_secret_is_fetched_from_the_server(own_plat
     assert platform.logs(experiment["id"], "master-0") == f"{hashlib.sha256(data).hexdigest()}  data\n"
 
 
+@pytest.mark.extended
 def test_an_image_without_bash_python_or_root_runs_and_may_write_to_its_code_and_restored_outputs(unshared):
     script = "echo $0 $(id -u); echo more >> code; mkdir -p /outputs/a; cat code >> /outputs/a/log"
     first = unshared.run(script, build={"image": "unprivileged:test"}, files={"code": "mine, "})
@@ -203,6 +206,7 @@ def test_an_image_without_bash_python_or_root_runs_and_may_write_to_its_code_and
     }
 
 
+@pytest.mark.extended
 @pytest.mark.disruptive
 def test_a_checkpointing_run_loses_its_node_and_finishes_on_the_other(own_platform, cluster, tmp_path):
     platform = own_platform("kubernetes", POLYAXON_NODE_LOSS_TIMEOUT="5")

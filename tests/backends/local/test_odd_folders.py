@@ -39,6 +39,8 @@ def scratch(tmp_path):
     remove_tree(tmp_path)  # pytest's own removal recurses
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 def test_a_deep_folder_is_saved_resumed_from_downloaded_and_deleted(anywhere, scratch):
     first = anywhere.end_of(anywhere.submit("python dig.py", files={"dig.py": DIG}))
     second = anywhere.end_of(anywhere.client.resume(first["id"])["id"])
@@ -52,6 +54,7 @@ def test_a_deep_folder_is_saved_resumed_from_downloaded_and_deleted(anywhere, sc
     wait_until(lambda: not list(anywhere.home.path.glob(f"*/outputs/{first['outputs_key']}")), "its outputs to go")
 
 
+@pytest.mark.slow
 def test_a_job_with_deep_folders_is_stopped_and_backed_up_and_a_path_over_the_limit_is_named(own_platform, scratch):
     platform, restored, file = own_platform(), own_platform(), scratch / "backup.tar.gz"
     pk = platform.submit("python dig.py far stay", files={"dig.py": DIG})
@@ -76,6 +79,7 @@ def test_a_job_with_deep_folders_is_stopped_and_backed_up_and_a_path_over_the_li
     wait_until(lambda: not [path for pattern in left for path in platform.home.path.glob(pattern)], "its files to go")
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_pod_that_leaves_a_path_over_the_limit_saves_the_rest_and_names_it(unshared):
     ended = unshared.end_of(unshared.submit("python dig.py far", files={"dig.py": DIG}))
@@ -99,6 +103,7 @@ def test_an_outputs_folder_that_became_a_link_goes_with_delete_and_its_target_st
     assert (tmp_path / "data").read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_a_backup_that_is_killed_leaves_no_temporary_folder(own_platform, tmp_path):
     platform = own_platform()
     platform.run('truncate -s 100G "$POLYAXON_RUN_OUTPUTS_PATH/sparse"')

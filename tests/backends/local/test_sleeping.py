@@ -27,6 +27,7 @@ def signal_all(processes, method):
             continue
 
 
+@pytest.mark.slow
 def test_neither_sleep_nor_a_night_switched_off_counts_as_running(own_platform):
     platform, limits = own_platform(), {"timeout": LIMIT, "stall_timeout": LIMIT}
     asleep, off = runs = [platform.submit(TRAINS, termination=limits) for _ in range(2)]

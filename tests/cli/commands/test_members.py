@@ -2,7 +2,10 @@ import os
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_members_marks_and_the_audit_trail_on_the_command_line(own_platform):
     platform = own_platform()
     pk = platform.client.submit("vision", "{version: 1, kind: experiment, run: {cmd: 'true'}, tags: [old]}")["id"]

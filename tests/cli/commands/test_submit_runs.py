@@ -11,6 +11,7 @@ AWKWARD = ["{{ x }}", "$(HOME) $$ `id` *", "'\"\\", "a\nb", "", "-x", "é"]
 PRINTED = "".join(f"<{word}>" for word in AWKWARD)
 
 
+@pytest.mark.extended
 def test_a_config_of_six_jobs_runs(platform):
     flags = ("--code", EXAMPLE, "--xgroup", "Six Jobs", "--name", "Descent 1.0", "--wait", "--json")
 
@@ -26,6 +27,7 @@ def test_a_config_of_six_jobs_runs(platform):
     assert [found["id"] for found in platform.json("ls", "-q", "kind:group, tags:xgroup=sixjobs")] == [group["id"]]
 
 
+@pytest.mark.extended
 def test_arguments_arrive_as_they_were_given(platform):
     flags = ("--image", "python:3.11-slim", "--no-upload", "--wait", "--json")
 
@@ -34,6 +36,7 @@ def test_arguments_arrive_as_they_were_given(platform):
     assert platform.logs(json.loads(result.stdout)["id"], job="master-0").rstrip("\n") == PRINTED
 
 
+@pytest.mark.extended
 def test_a_gpu_that_is_not_there_is_refused_before_the_upload_or_waited_for(platform, tmp_path):
     (tmp_path / "only-in-this-test").write_text(platform.backend)
     line = ("--code", tmp_path, "--gpu_spec", "64xV100", "--json", "--", "true")
@@ -68,6 +71,7 @@ def test_a_dry_run_prints_every_job_and_wins_over_an_export(local, tmp_path):
     assert local.json("ls") == before
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_six_exported_jobs_run_side_by_side_under_kubectl(local, cluster, namespace, tmp_path):
     flags = ("--image", "python:3.11-slim", "--no-upload", "-l", "Team=R&D.", "--export", tmp_path / "job.yaml")

@@ -25,6 +25,7 @@ def counted_as(peer, forwarded=CLAIM):
     return PasswordTry.objects.latest("pk").address
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_proxy_is_believed_about_one_address_and_a_job_about_none(db, settings, monkeypatch, cluster, namespace):
     def start(name, labels, volumes=()):

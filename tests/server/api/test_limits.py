@@ -17,6 +17,7 @@ from tests.tracking import scripts
 OVER = "The request is over the server's limit of 2 MB for an upload (POLYAXON_MAX_UPLOAD_SIZE)."
 
 
+@pytest.mark.slow
 def test_a_script_keeps_its_large_file_and_the_command_line_names_the_limit(own_platform, tmp_path):
     platform = own_platform(POLYAXON_MAX_UPLOAD_SIZE="2M")
     client = platform.client
@@ -61,6 +62,7 @@ def test_the_command_line_waits_its_turn_at_the_rate_limit(local):
     assert client.wait(submitted["id"])["status"] == "succeeded"
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_the_rate_limit_holds_across_api_processes(request, tmp_path, postgres, redis):
     platform = Production(tmp_path, postgres, redis, workers=0, POLYAXON_SUBMISSIONS_A_MINUTE="1")
@@ -78,6 +80,7 @@ def test_the_rate_limit_holds_across_api_processes(request, tmp_path, postgres, 
     assert sorted(answer.status_code for answer in answers) == [201] + [429] * 7
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_pod_with_a_file_over_the_limit_saves_the_rest_and_ends_with_its_name(own_platform):
     platform = own_platform("kubernetes", shared_volume=False, POLYAXON_MAX_UPLOAD_SIZE="2M")

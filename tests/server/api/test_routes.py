@@ -174,6 +174,7 @@ SECRET = "confidential"
 FILE = polyaxonfile("true", name=SECRET)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)  # some 7,000 requests
 @pytest.mark.django_db(transaction=True)
 def test_every_route_answers_every_caller_as_the_table_says(world):

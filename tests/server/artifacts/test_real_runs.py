@@ -124,6 +124,7 @@ def test_a_run_has_not_succeeded_before_its_outputs_are_safe(own_platform, clust
     assert platform.saved(pk) == {"result": "42\n"}
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_gigabyte_is_saved_and_downloaded_intact_with_the_servers_memory_flat(own_platform, tmp_path):
     platform = own_platform("kubernetes", shared_volume=False)

@@ -5,7 +5,7 @@ from polyaxon.server.projects.models import Project
 from tests.server.conftest import signed_in
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ TRAIN = """
 """
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 @pytest.mark.parametrize("trial", range(10))
 def test_the_worker_that_raised_is_named_and_its_peers_are_not(platform, framework_path, trial):

@@ -85,6 +85,7 @@ def test_a_running_trial_that_lags_is_stopped_and_a_live_sweep_is_steered(local)
     assert local.leftovers(laggard["id"]) == []
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_hyperband_keeps_its_concurrency_and_its_state_with_two_workers_that_are_killed(own_platform):
     platform = own_platform(production=True)
@@ -124,6 +125,7 @@ def test_a_dotted_axis_sets_the_nested_value_that_runs(local):
     assert [line.split()[-1] for line in table.splitlines()] == ["params.optim.lr", "0.001", "0.1"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("where", ["local", pytest.param("unshared", marks=pytest.mark.cluster)])
 def test_a_sweep_whose_axis_does_not_reach_the_script_stops(request, where):
     platform, hptuning = request.getfixturevalue(where), {"matrix": {"lr": {"values": [0.1, 0.5, 0.9]}}}

@@ -1,12 +1,14 @@
 """Automatic restarts, suspension, `restart` and `resume`."""
 
 import psutil
+import pytest
 
 from tests.rig.waiting import wait_until
 
 COUNT_RUNS = 'cd "$POLYAXON_RUN_OUTPUTS_PATH"; echo run >> runs; echo "runs: $(wc -l < runs)"'
 
 
+@pytest.mark.slow
 def test_max_restarts_starts_the_whole_gang_again_with_the_same_outputs(platform):
     script = f"""
         if [ $RANK = 1 ]; then {COUNT_RUNS}; [ $POLYAXON_ATTEMPT = 3 ]
@@ -63,6 +65,7 @@ def test_shared_outputs_are_kept_until_their_last_user_is_deleted(local):
     assert not outputs.exists()
 
 
+@pytest.mark.slow
 def test_a_job_whose_supervisor_is_killed_is_fenced_off_and_restarted(local):
     hiding = "env -i setsid sh -c 'echo $$ up; exec sleep 600 >/dev/null 2>&1'"
     pk = local.submit(f"[ $POLYAXON_ATTEMPT = 2 ] || {{ {hiding} & exec env -i sleep 600; }}")

@@ -61,6 +61,7 @@ def test_when_all_have_ended_and_no_policy_fired_the_run_succeeds(local):
     assert statuses(ended) == {"worker-0": "succeeded", "worker-1": "failed"}
 
 
+@pytest.mark.slow
 def test_a_stop_reaches_a_trial_whose_results_are_live_and_its_last_words_are_kept(local):
     def report(kind, value):
         result = json.dumps({"type": kind, "sequence": 0, "value": str(value)})
@@ -77,6 +78,7 @@ def test_a_stop_reaches_a_trial_whose_results_are_live_and_its_last_words_are_ke
     assert ended["jobs"][0]["exit_code"] == 143
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_tasks_get_each_others_addresses_and_the_storage_even_without_python(kubernetes, tmp_path):
     tmp_path.chmod(0o755)
@@ -113,6 +115,7 @@ def test_tasks_get_each_others_addresses_and_the_storage_even_without_python(kub
     assert ["are not collected" in log for log in logs] == [True, False, False]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.parametrize(
     ("storage", "source"),

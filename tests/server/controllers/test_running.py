@@ -71,6 +71,7 @@ def test_a_worker_that_outlasts_the_drain_timeout_is_stopped_and_that_is_said(pl
     assert [job["status"] for job in experiment["jobs"]] == ["succeeded", "stopped"]
 
 
+@pytest.mark.extended
 def test_the_shell_gets_the_command_and_the_variables_as_written(platform):
     script = """X=out
 printf '%s|' "two  spaces" "$(echo sub)" '$$' '$(X)' "$GIVEN" "$BUILT"
@@ -97,6 +98,7 @@ def test_a_job_knows_who_it_is(platform):
     assert (env["POLYAXON_ATTEMPT"], env["POLYAXON_LOG_LEVEL"]) == ("1", "INFO")
 
 
+@pytest.mark.slow
 def test_a_local_job_gets_the_submitters_path_and_none_of_the_servers_secrets(own_platform, tmp_path):
     platform = own_platform(POLYAXON_SECRET_KEY="s3cret")
     platform.json("server", "start", env={"CLOUD_PASSWORD": "s3cret"})
@@ -112,6 +114,7 @@ def test_a_local_job_gets_the_submitters_path_and_none_of_the_servers_secrets(ow
     assert [word for word in ("s3cret", "CLOUD_PASSWORD", "POLYAXON_SECRET_KEY") if word in result.stdout] == []
 
 
+@pytest.mark.extended
 def test_use_is_sampled_and_shown_against_the_request(platform):
     busy = "python -c 'held = bytes(range(256)) * 400_000\nwhile True: pass'"
     pk = platform.submit(busy, environment={"resources": {"memory": {"requests": 200}}})

@@ -50,6 +50,7 @@ MPI_RANK = """
 IMAGE = {"image": "python:3.11-slim"}
 
 
+@pytest.mark.slow
 def test_a_stop_from_outside_is_a_disruption_though_the_job_saves_and_exits_with_0(platform):
     commands = {"exec python train.py": signal.SIGTERM, "python train.py 2>&1 | tee log; echo done": signal.SIGHUP}
     runs = {platform.submit(cmd, files={"train.py": TRAINER}, build=IMAGE): commands[cmd] for cmd in commands}
@@ -81,6 +82,7 @@ def test_a_command_that_fails_in_the_middle_of_a_script_fails_the_run_and_is_quo
         assert ended["message"].endswith(": FileNotFoundError: data.csv")
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 def test_a_rank_of_torchrun_keeps_its_data_loader_though_its_peer_exits_at_once(local, framework_path):
     file = local.write("torchrun --standalone --nproc-per-node 2 rank.py", files={"rank.py": RANK})
@@ -91,6 +93,7 @@ def test_a_rank_of_torchrun_keeps_its_data_loader_though_its_peer_exits_at_once(
     assert "saved after 1 signal\n" in local.logs(pk)
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 @pytest.mark.parametrize("mpi", ["horovod", "openmpi"])
 def test_mpirun_is_left_alone_until_the_ranks_of_every_replica_have_saved(local, framework_path, mpi):

@@ -95,6 +95,7 @@ def test_the_timeout_ends_a_run_for_good(platform):
     assert platform.leftovers(experiment["id"]) == []
 
 
+@pytest.mark.slow
 def test_a_gang_is_stalled_only_once_it_falls_silent(platform):
     experiment = platform.run(
         "for i in $(seq 60); do echo $i; sleep 0.1; done; sleep 600", termination={"stall_timeout": 4}

@@ -17,7 +17,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
 from tests.server.tracked import log
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 LOSS = {"name": "loss", "optimization": "minimize"}
 BY_LOSS = {"grid_search": {"metric": LOSS}}

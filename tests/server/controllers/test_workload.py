@@ -31,7 +31,7 @@ from polyaxon.server.scheduler.lease import Lease, LeaseLost
 from polyaxon.server.scheduler.usage import UsageMeter
 from tests.server.reconciling import reconciled, to_the_end
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 @pytest.fixture

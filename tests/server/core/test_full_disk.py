@@ -20,7 +20,7 @@ from tests.support.disks import small_disks
 from tests.support.platform import Platform, polyaxonfile
 from tests.support.production import Production
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.extended]
 
 RETENTION, SETTINGS = "polyaxon.server.ops.retention", "polyaxon.server.core.settings"
 

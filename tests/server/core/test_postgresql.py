@@ -4,7 +4,7 @@ import pytest
 
 from polyaxon.server.experiments.models import Experiment
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 def test_large_floats_stay_floats_and_large_integers_stay_integers(submit):

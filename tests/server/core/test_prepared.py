@@ -14,7 +14,7 @@ from polyaxon.server.core.prepared import prepared, refresh_fields, save_fields,
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Project
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 NAMES = ["plain", "100%", "%s", "it's; --"]
 

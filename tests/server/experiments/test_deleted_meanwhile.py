@@ -8,7 +8,7 @@ from django.db import connection
 from polyaxon.server.experiments.models import Experiment
 
 # Foreign keys are checked at the commit.
-pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db(transaction=True)]
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db(transaction=True), pytest.mark.sql]
 
 METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
 

@@ -13,7 +13,7 @@ from polyaxon.server.metrics.models import Chunk, Series
 from tests.server.controllers.test_sweep import BY_LOSS, Group, sweep  # noqa: F401 - a fixture
 from tests.server.tracked import log, report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 PREVIEW = "/api/v1/experiments/deletion-preview/"
 

@@ -7,7 +7,7 @@ from polyaxon.server.experiments.submission import reruns
 from tests.server.reconciling import reconciled, to_the_end
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 def output_of(run, name):

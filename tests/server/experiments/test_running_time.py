@@ -13,7 +13,7 @@ from polyaxon.server.scheduler import silence
 from tests.server.controllers.test_sweep import sweep  # noqa: F401 - a fixture
 from tests.server.tracked import report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 HOUR = 3600
 

@@ -12,7 +12,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Chunk
 from tests.server.tracked import report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 def log_all(experiment, values, steps=None):

@@ -9,7 +9,7 @@ from polyaxon.server.accounts.models import User
 from tests.server.controllers.test_sweep import Group
 from tests.server.tracked import report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 OPTIM = {"optim": {"lr": 0.1, "wd": 0}}
 

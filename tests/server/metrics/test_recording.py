@@ -17,7 +17,7 @@ from polyaxon.server.metrics.models import Chunk, Series
 from tests.server.reconciling import to_the_end
 from tests.server.tracked import lines, log, report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 def history(client, experiment, name="loss", *keys, **query):

@@ -37,6 +37,7 @@ def examine(platform, **env):
     return outcomes, words
 
 
+@pytest.mark.slow
 def test_the_running_servers_settings_count_and_not_the_shells(local):
     assert local.client.me()
 
@@ -92,6 +93,7 @@ def test_a_full_disk_is_told_from_a_missing_right(own_platform, tmp_path):
     assert "Enlarge the disk" in full[1]["storage"]
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_a_bucket_is_written_to_and_left_empty_and_a_wrong_key_is_found(own_platform, s3):
     platform = own_platform(POLYAXON_STORAGE_URL=(url := s3.new_url()), **s3.env)
@@ -104,6 +106,7 @@ def test_a_bucket_is_written_to_and_left_empty_and_a_wrong_key_is_found(own_plat
     assert "SignatureDoesNotMatch" in words["storage"]
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_in_production_each_missing_part_is_found(tmp_path, postgres, redis):
     platform, closed = Production(tmp_path, postgres, redis), free_port()
@@ -135,6 +138,7 @@ def test_in_production_each_missing_part_is_found(tmp_path, postgres, redis):
     assert "newer version, with the migration audit.9999_later" in examine(platform)[1]["database"]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_with_no_address_for_pods_the_tunnel_is_tried(unshared):
     assert unshared.client.me()
@@ -147,6 +151,7 @@ def test_with_no_address_for_pods_the_tunnel_is_tried(unshared):
     assert unshared.kubectl("get", "pods", "-l", "polyaxon/doctor") == ""
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_missing_rights_are_listed_and_the_optional_ones_say_what_is_lost(own_platform, tmp_path):
     platform = own_platform("kubernetes", shared_volume=False)
@@ -168,6 +173,7 @@ def test_missing_rights_are_listed_and_the_optional_ones_say_what_is_lost(own_pl
     assert "no tunnel to it opens" in words["pod"]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_pod_reaches_the_api_and_a_refused_host_is_told_from_a_closed_port(own_platform, cluster):
     url = f"http://{cluster.gateway}:{(port := free_port())}"
@@ -190,6 +196,7 @@ def test_a_pod_reaches_the_api_and_a_refused_host_is_told_from_a_closed_port(own
     assert platform.kubectl("get", "pods") == ""
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 @pytest.mark.parametrize(("image", "kind"), [("localhost:1/no/such:image", "image"), ("busybox:latest", "python")])
 def test_trouble_with_the_image_is_told_as_such_and_no_pod_stays(cluster, namespace, image, kind, monkeypatch):
@@ -210,6 +217,7 @@ def test_trouble_with_the_image_is_told_as_such_and_no_pod_stays(cluster, namesp
     assert cluster.kubectl("get", "pods", "-n", namespace) == ""
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_the_pod_is_no_orphan_and_goes_when_the_doctor_is_interrupted(own_platform, cluster, tmp_path):
     platform = own_platform("kubernetes", shared_volume=False)

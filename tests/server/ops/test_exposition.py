@@ -16,7 +16,7 @@ from polyaxon.server.ops.timing import Stopwatch
 from polyaxon.server.scheduler.models import Leadership
 from tests.support.prometheus import figures_in
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 NEVER = 1e6
 BY_ADDRESS = {"Host": "10.244.0.7:8000"}

@@ -10,7 +10,7 @@ import pytest
 from tests.rig.waiting import wait_until
 from tests.support.prometheus import figures_in
 
-pytestmark = pytest.mark.services
+pytestmark = [pytest.mark.services, pytest.mark.extended]
 
 
 def test_an_operator_follows_an_experiment_and_then_each_outage(own_platform, postgres, redis):

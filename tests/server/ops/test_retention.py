@@ -20,7 +20,7 @@ from tests.server.reconciling import reconciled
 from tests.server.tracked import log
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 DAY = 24 * 3600
 BOTH = {"logs", "outputs"}

@@ -66,6 +66,7 @@ def test_production_settings_pass_djangos_deployment_checks():
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.slow
 def test_the_monitor_applies_the_retention_when_it_starts(own_platform):
     platform = own_platform(POLYAXON_LOG_RETENTION="2y")
     pk = platform.run("echo hello")["id"]
@@ -77,6 +78,7 @@ def test_the_monitor_applies_the_retention_when_it_starts(own_platform):
     wait_until(lambda: client.get(pk)["logs_expired_at"] and not list(platform.storage.glob("logs/*")), "the expiry")
 
 
+@pytest.mark.extended
 @pytest.mark.services
 @pytest.mark.parametrize("web_workers", [1, 2])
 def test_on_sigterm_every_part_finishes_what_it_began(own_platform, web_workers):

@@ -37,6 +37,7 @@ with connection.cursor() as cursor:
 FROM_THE_FUTURE = "INSERT INTO django_migrations (app, name, applied) VALUES ('metrics', '9999_later', '2099-01-01')"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
 def test_tokens_go_on_working_and_owners_keep_their_projects(own_platform, request, database):
     settings = {}
@@ -116,6 +117,7 @@ def test_migrate_refuses_a_newer_database(own_platform, postgres):
         }
 
 
+@pytest.mark.slow
 def test_a_database_that_cannot_be_copied_is_not_migrated(own_platform):
     platform = own_platform()
     assert manage(platform, "migrate", "contenttypes").returncode == 0

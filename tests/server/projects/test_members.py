@@ -16,7 +16,7 @@ from tests.server.conftest import signed_in
 from tests.server.controllers.test_sweep import Group
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 TEAM = "/api/v1/projects/team/"
 SWEEP = {"kind": "group", "hptuning": {"matrix": {"x": {"values": [1, 2, 3]}}}}

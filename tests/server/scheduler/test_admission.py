@@ -18,7 +18,7 @@ from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.rounds import Rounds
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 PROJECT = "/api/v1/projects/ada/"
 

@@ -13,7 +13,7 @@ from polyaxon.client import Unreachable
 from tests.rig.waiting import wait_until
 from tests.support.platform import polyaxonfile
 
-pytestmark = [pytest.mark.disruptive, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.disruptive, pytest.mark.timeout(1800), pytest.mark.extended]
 
 IS_LONG = os.environ.get("POLYAXON_TEST_CHAOS") == "long"
 SEEDS = range(5 if IS_LONG else 1)

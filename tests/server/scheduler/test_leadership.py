@@ -6,7 +6,7 @@ from django.db.models import F
 from polyaxon.server.scheduler.leadership import TERM, claim
 from polyaxon.server.scheduler.models import Leadership
 
-pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db]
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db, pytest.mark.sql]
 
 
 def age(by):

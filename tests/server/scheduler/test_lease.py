@@ -13,7 +13,7 @@ from polyaxon.server.scheduler import lease
 from polyaxon.server.scheduler.orphans import remove_orphans
 from tests.server.reconciling import reconciled, to_the_end
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 @pytest.fixture

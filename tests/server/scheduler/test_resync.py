@@ -13,7 +13,7 @@ from polyaxon.server.scheduler.resync import resync_running
 from tests.rig.waiting import wait_until
 from tests.server.reconciling import reconciled, to_the_end
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 def due():

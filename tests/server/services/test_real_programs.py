@@ -118,6 +118,7 @@ def token_for(platform, username):
     return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 def test_jupyterlab_runs_a_cell_for_its_owner_alone_and_keeps_the_work(platform, start, notebook_file):
     notebook = start("notebook", "-f", notebook_file(backend="lab"))
@@ -154,6 +155,7 @@ def test_jupyterlab_runs_a_cell_for_its_owner_alone_and_keeps_the_work(platform,
 
 
 @pytest.mark.frameworks
+@pytest.mark.extended
 def test_a_busy_kernel_stays_and_a_tab_that_only_polls_does_not(platform, start, notebook_file):
     pk = start("run", "-f", notebook_file(backend="notebook", termination={"idle_timeout": 3}))["id"]
     tab = Browser(platform.client.app_link(pk)["link"]).sign_in()
@@ -176,6 +178,7 @@ def test_a_busy_kernel_stays_and_a_tab_that_only_polls_does_not(platform, start,
     assert any("unless it is used, it stops at" in entry["message"] for entry in platform.client.statuses(pk))
 
 
+@pytest.mark.extended
 @pytest.mark.frameworks
 def test_tensorboard_follows_the_scalars_of_a_run(platform, start):
     file = platform.write("python train.py", files={"train.py": TRAINING}, build={"image": IMAGE}, name="baseline")
@@ -215,6 +218,7 @@ def test_a_missing_program_is_explained(local, tmp_path):
     assert "polyaxon resume" not in result.stderr  # which would fail in the same way
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_an_image_that_cannot_be_pulled_is_told_while_it_waits_and_link_says_how_to_go_on(kubernetes):
     with kubernetes.spawn("notebook", "--image", "localhost:1/no/such:image") as waiting:

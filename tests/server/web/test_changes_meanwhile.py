@@ -27,6 +27,7 @@ def delete_every_run():
     Experiment.objects.all().delete()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("change", "answers"), [(end_every_run, {200}), (delete_every_run, {200, 404})])
 def test_no_page_breaks_or_shows_a_row_twice_when_runs_change_while_it_is_made(client, settings, change, answers):
     settings.APP_DOMAIN, settings.JOB_API_URL = "apps.test", "http://127.0.0.1:1"

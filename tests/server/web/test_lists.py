@@ -8,7 +8,7 @@ from polyaxon.server.web.views.lists import experiments
 from tests.server.experiments.lists.test_queries import table
 from tests.server.tracked import log
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from tests.support.pages import ADMIN_LISTS, pages
 pytestmark = pytest.mark.usefixtures("database")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_superuser", [False, True])
 def test_no_page_asks_more_of_the_database_for_more_rows(client, settings, is_superuser):
     settings.APP_DOMAIN, settings.JOB_API_URL = "apps.test", "http://127.0.0.1:1"

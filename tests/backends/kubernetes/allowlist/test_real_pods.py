@@ -13,6 +13,7 @@ def write_job(platform, main, **pod):
     return file
 
 
+@pytest.mark.slow
 def test_the_embedded_servers_owner_widens_a_project_before_its_first_submission(own_platform):
     platform = own_platform()
     project = platform.client.me()["default_project"]
@@ -31,6 +32,7 @@ def test_the_embedded_servers_owner_widens_a_project_before_its_first_submission
     assert re.findall(r"warning: .* refused: master: (\w+)", dry.stderr) == ["hostIPC"]
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_refused_job_runs_after_the_commands_that_its_refusal_gives(own_platform):
     platform = own_platform("kubernetes")

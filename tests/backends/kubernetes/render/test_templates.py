@@ -29,6 +29,7 @@ def submit(platform, policy=None, **roles):
     return client.submit(client.me()["default_project"], tf_job(policy, **roles))["id"]
 
 
+@pytest.mark.extended
 def test_variables_in_a_command_mean_what_they_mean_to_kubernetes(platform):
     env = [
         {"name": "A", "value": "1 2"},
@@ -113,6 +114,7 @@ def test_a_template_keeps_its_volumes_its_other_containers_and_kubeflows_host_na
     assert kubernetes.leftovers(pk) == []
 
 
+@pytest.mark.extended
 @on_cluster
 def test_an_images_own_entrypoint_gets_its_peers_logs_metrics_and_outputs(unshared):
     script = (
@@ -139,6 +141,7 @@ def test_an_init_container_that_fails_is_quoted(kubernetes):
     assert ended["message"] == "worker-0 could not start: its init container fetch exited with code 4: no data"
 
 
+@pytest.mark.extended
 @on_cluster
 @pytest.mark.parametrize(("policy", "kept"), [("None", {"chief-0", "ps-0"}), ("Running", {"chief-0"})])
 def test_the_clean_pod_policy_says_which_pods_stay_until_the_record_is_deleted(kubernetes, policy, kept):
@@ -150,6 +153,7 @@ def test_the_clean_pod_policy_says_which_pods_stay_until_the_record_is_deleted(k
     wait_until(lambda: not kubernetes.leftovers(pk), "the removal of the pods")
 
 
+@pytest.mark.extended
 @on_cluster
 def test_a_sidecar_that_ignores_the_signal_does_not_outlive_the_job(kubernetes):
     proxy = {"name": "proxy", "image": IMAGE, "command": ["sleep", "600"]}
@@ -161,6 +165,7 @@ def test_a_sidecar_that_ignores_the_signal_does_not_outlive_the_job(kubernetes):
     assert kubernetes.cli("delete", pk).returncode == 0
 
 
+@pytest.mark.extended
 @on_cluster
 def test_the_ttl_removes_the_pods_and_not_the_record(kubernetes):
     pk = submit(kubernetes, {"cleanPodPolicy": "None", "ttlSecondsAfterFinished": 1}, Worker=role("echo done"))

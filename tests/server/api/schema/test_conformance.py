@@ -46,6 +46,7 @@ def test_the_schema_is_valid_and_is_made_without_a_warning(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(3600 if EXAMPLES else 600)
 def test_every_answer_is_as_the_schema_says_and_none_is_a_server_error(request, own_platform, tmp_path):
     settings = {"POLYAXON_SECRET_KEY": "only for tests", "POLYAXON_APP_DOMAIN": "localhost"}

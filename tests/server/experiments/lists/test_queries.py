@@ -19,7 +19,7 @@ from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEn
 from polyaxon.server.metrics.models import Summary
 from tests.server.tracked import log, report
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 ROUTE = "/api/v1/projects/ada/experiments/"
 NAN = float("nan")

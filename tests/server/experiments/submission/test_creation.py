@@ -7,7 +7,7 @@ from polyaxon.server.projects.models import Project
 from tests.support.placements import EVERY_FRAMEWORK, expected_settings, placed_file
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 ROUTE = "/api/v1/projects/ada/experiments/"
 

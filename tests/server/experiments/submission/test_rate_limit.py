@@ -11,7 +11,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import rate_limit
 from tests.support.platform import polyaxonfile
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 SUBMIT, EXTERNAL = "/api/v1/projects/ada/experiments/", "/api/v1/projects/ada/external-runs/"
 FILE = {"content": polyaxonfile("true")}

@@ -17,7 +17,7 @@ from polyaxon.server.projects.models import Project
 from tests.builds.archives import packed
 from tests.server.controllers.test_sweep import Group
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 SIZE = Counter({"cpu": 8000, "memory": 2**35, "pods": 10, "nvidia.com/gpu": 2})
 SPOT_NODE = Node("spot", SIZE, {GKE_ACCELERATOR: "nvidia-tesla-t4", GKE_PREEMPTIBLE: "true"})

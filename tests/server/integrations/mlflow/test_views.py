@@ -16,7 +16,7 @@ from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Membership, Project, Role
 
-pytestmark = pytest.mark.usefixtures("database")
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
 ROOT, ARTIFACTS = "/api/2.0/mlflow", "/api/2.0/mlflow-artifacts/artifacts"
 NOT_FOUND, INVALID = (404, "RESOURCE_DOES_NOT_EXIST"), (400, "INVALID_PARAMETER_VALUE")

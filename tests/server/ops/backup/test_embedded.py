@@ -57,6 +57,7 @@ def refusal(result, status=2):
     return result.stderr
 
 
+@pytest.mark.slow
 def test_backup_then_restore_gives_the_same_experiments_logs_metrics_and_outputs(own_platform, tmp_path):
     original, restored, file = own_platform(), own_platform(), tmp_path / "backup.tar.gz"
     members_token = fill(original)
@@ -83,6 +84,7 @@ def test_backup_then_restore_gives_the_same_experiments_logs_metrics_and_outputs
     assert restored.submit("true") == 8  # 7 was deleted
 
 
+@pytest.mark.slow
 def test_what_ran_at_the_backup_is_stopped_in_the_copy_and_can_be_resumed(own_platform, tmp_path):
     original, restored, file = own_platform(), own_platform(), tmp_path / "backup.tar.gz"
     hptuning = {"matrix": {"lr": {"values": [1]}}}
@@ -115,6 +117,7 @@ def test_what_ran_at_the_backup_is_stopped_in_the_copy_and_can_be_resumed(own_pl
     assert f"Experiment {trial} still runs" in refusal(original.cli("server", "restore", file, "--force"))
 
 
+@pytest.mark.slow
 def test_a_store_is_replaced_only_by_force_and_is_then_kept_aside(used):
     (used.home.path / "storage/logs/1/1/later.log").write_text("not in the backup")
     (used.home.path / "login.json").write_text("{}")
@@ -186,6 +189,7 @@ BAD_ARCHIVES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", BAD_ARCHIVES)
 def test_a_bad_archive_is_refused_and_changes_nothing(used, case):
     make, words = BAD_ARCHIVES[case]
@@ -197,6 +201,7 @@ def test_a_bad_archive_is_refused_and_changes_nothing(used, case):
     assert files_in(used.folder) == before
 
 
+@pytest.mark.slow
 def test_nothing_is_written_through_a_link_among_the_outputs(own_platform, tmp_path):
     platform, outside = own_platform(), tmp_path / "outside"
     outside.mkdir()
@@ -208,6 +213,7 @@ def test_nothing_is_written_through_a_link_among_the_outputs(own_platform, tmp_p
     assert list(outside.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_backup_replaces_only_a_backup_and_leaves_out_what_the_database_does_not_know(used):
     later = used.home.path / "storage/logs/99/1/master-0.log"
     later.parent.mkdir(parents=True)
@@ -225,6 +231,7 @@ def test_a_backup_replaces_only_a_backup_and_leaves_out_what_the_database_does_n
         assert sorted(new.getnames()) == sorted(old.getnames())
 
 
+@pytest.mark.slow
 def test_a_large_output_is_streamed_and_a_backup_that_fails_leaves_the_last_one(used, own_platform, tmp_path):
     checkpoint = next(used.home.path.glob("storage/outputs/*/checkpoints")) / "large"
     with checkpoint.open("wb") as content:
@@ -263,6 +270,7 @@ def memory_soon(process):
     return 0
 
 
+@pytest.mark.slow
 def test_a_folder_elsewhere_is_filled_only_if_it_is_empty_and_is_backed_up_from_there(own_platform, tmp_path):
     folder = tmp_path / "storage"
     platform, second = (own_platform(POLYAXON_STORAGE_URL=folder.as_uri()) for _ in range(2))
@@ -278,6 +286,7 @@ def test_a_folder_elsewhere_is_filled_only_if_it_is_empty_and_is_backed_up_from_
     assert platform.json("server", "backup", "again.tar.gz", env=unset)["files"] == count == len(files_in(folder))
 
 
+@pytest.mark.extended
 @pytest.mark.services
 def test_a_bucket_stays_out_of_the_archive_and_its_later_logs_pass_to_no_new_experiment(own_platform, s3, tmp_path):
     bucket = {"POLYAXON_STORAGE_URL": s3.new_url(), **s3.env}
@@ -297,6 +306,7 @@ def test_a_bucket_stays_out_of_the_archive_and_its_later_logs_pass_to_no_new_exp
     assert restored.submit("true") == later + 1
 
 
+@pytest.mark.extended
 @pytest.mark.cluster
 def test_a_copy_in_the_same_namespace_leaves_the_originals_pods_alone(own_platform, tmp_path):
     original, file = own_platform("kubernetes"), tmp_path / "backup.tar.gz"

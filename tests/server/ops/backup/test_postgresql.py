@@ -44,6 +44,7 @@ def follow_the_manual(platform, program, folder):
     subprocess.run(["sh", "-ec", functions + commands], env=env, cwd=folder, check=True)
 
 
+@pytest.mark.extended
 def test_an_embedded_store_moves_into_a_production_server_that_runs(own_platform):
     production, backup = own_platform(production=True), STORE.archive.read_bytes()
     production.run("true")  # so that every part has read the installation's name
@@ -75,6 +76,7 @@ def test_the_store_of_each_version_moves_whole_into_postgresql_and_a_bucket(on_p
     store.assert_is_served_at(platform.client.url)
 
 
+@pytest.mark.extended
 def test_a_move_that_fails_leaves_database_and_storage_empty(on_postgres, own_platform):
     platform, source = on_postgres(), own_platform()
     STORE.unpack_as(source.home)
@@ -98,6 +100,7 @@ def test_a_move_that_fails_leaves_database_and_storage_empty(on_postgres, own_pl
     assert list(Path(platform.env["POLYAXON_STORAGE_URL"].removeprefix("file://")).glob("*/*")) == []
 
 
+@pytest.mark.extended
 def test_the_manuals_commands_back_up_and_restore_postgresql(on_postgres, tmp_path):
     original, restored = on_postgres(), on_postgres()
     original.json("server", "restore", STORE.archive)
