@@ -17,7 +17,7 @@ from benchmarks.on_cluster import api_of
 from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.logs.copier import GREETING
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.observe.usage import CPU, MEMORY
+from polyaxon.backends.kubernetes.observe.capacity import CPU, MEMORY
 from tests.rig.services import free_ports
 from tests.rig.waiting import wait_until
 from tests.support.production import Production

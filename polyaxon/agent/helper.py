@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import signal
+import stat
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,11 +22,11 @@ from . import snapshot, spool, tunnel
 from .barrier import wait_for_gang
 from .files.folder import Folder
 from .files.store import overwrite
-from .launcher import Launcher, SidecarLauncher
+from .files.tree import Node, walk
 from .outputs import saving
 from .outputs.output_sync import ServerSync, VolumeSync, fetch_outputs
+from .outputs.working_folder import link_volume
 from .server import TRANSIENT_ERRORS, PermanentError, has_server, request, retry, send_lines
-from .volume_links import link_volume
 
 CANNOT_START = 2
 FETCH_TIMEOUT = 300
@@ -57,62 +59,6 @@ def main() -> None:
     else:
         launcher.release()
         launcher.has_ended.wait()
-
-
-def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--folder", type=Path, required=True)
-    parser.add_argument("--experiment", type=int, required=True)
-    parser.add_argument("--tunnel", action="store_true")
-    parser.add_argument("--sidecar", action="store_true")
-    parser.add_argument("--code", type=Path, help="where to unpack the code")
-    parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
-    parser.add_argument("--links", type=json.loads, default={}, help="volumes' paths, by their place in the code")
-    parser.add_argument("--keep", type=json.loads, help="save the working folder too, less what these patterns match")
-    parser.add_argument("--outputs", type=Path)
-    parser.add_argument("--on-volume", action="store_true", help="the outputs folder is where they stay")
-    parser.add_argument("--restore", action="store_true", help="start with what was saved before")
-    parser.add_argument("--save-as", help="this job's name")
-    parser.add_argument("--replicas", type=int, default=1, help="how many save to these outputs")
-    parser.add_argument("--master", action="store_true", help="its files win over its peers'")
-    parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
-    parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
-    parser.add_argument("--track-as", help="this job's name")
-    parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
-    parser.add_argument("--me", help="this pod's name in DNS")
-    parser.add_argument("--first", help="that of the gang's first pod")
-    parser.add_argument("--size", type=int, default=1)
-    parser.add_argument("--patience", type=float, required=True)
-    return parser.parse_args()
-
-
-def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | ServerSync | None:
-    if args.code:
-        retry(lambda: _fetch_code(args), "fetch the code", FETCH_TIMEOUT)
-    for folder in args.upstream:
-        fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
-        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_TIMEOUT)
-    output_sync = _output_sync(args)
-    if output_sync and args.restore:
-        retry(output_sync.restore, f"fetch the outputs of #{args.experiment}", FETCH_TIMEOUT)
-    for path, target in args.links.items():
-        link_volume(args.code, path, target)
-    has_fetched = args.restore and not args.on_volume
-    launcher.give_to_user(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
-    if args.size > 1:
-        (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.patience))
-    return output_sync
-
-
-def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:
-    if args.on_volume:
-        return VolumeSync(args)
-    return ServerSync(args) if args.save_as and has_server() else None
-
-
-def _fetch_code(args: argparse.Namespace) -> None:
-    with args.snapshot.open("rb") if args.snapshot else request(f"experiments/{args.experiment}/code/") as packed:
-        snapshot.unpack(packed, args.code)
 
 
 class Uploader:
@@ -180,6 +126,130 @@ class Uploader:
     def _extend_deadline(self) -> None:
         if self._give_up_at:
             self._give_up_at = time.monotonic() + STOP_TIMEOUT
+
+
+class Launcher:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.has_begun, self.has_ended = threading.Event(), threading.Event()
+
+    def give_to_user(self, folders: list[Path]) -> None:
+        """The main container may run as another user, and scripts write beside themselves."""
+        while not (self.folder / "user").exists():
+            time.sleep(0.02)
+        user = (self.folder / "user").stat()
+        if user.st_uid == os.getuid():
+            return
+        for node in _contents(folders):
+            try:
+                os.chown(node.name, user.st_uid, user.st_gid, dir_fd=node.parent)
+            except PermissionError:
+                _open_to_all(node)
+
+    def refuse(self) -> None:
+        (self.folder / "failed").touch()
+
+    def release(self) -> None:
+        """Lets the command start."""
+        almost = self.folder / "almost"
+        os.mkfifo(almost)
+        almost.chmod(0o666)
+        # Opened before the launcher can see it, and for writing too, so that its greeting cannot be missed.
+        greeting, line = os.open(almost, os.O_RDWR), os.open(almost, os.O_RDONLY)
+        almost.rename(self.folder / "ready")
+        threading.Thread(target=self._listen, args=(greeting, line), daemon=True).start()
+
+    def on_stop(self) -> None:
+        """The command has got the same signal, and says itself when it has ended."""
+
+    def _listen(self, greeting: int, line: int) -> None:
+        os.read(greeting, 1)
+        self.has_begun.set()
+        os.close(greeting)
+        while os.read(line, 1024):
+            pass
+        self.has_ended.set()
+
+
+class SidecarLauncher(Launcher):
+    """Without `launch.sh`, the helper is a sidecar: kubelet starts the command once it is ready, and stops it after."""
+
+    def give_to_user(self, folders: list[Path]) -> None:
+        for node in _contents(folders):
+            _open_to_all(node)
+
+    def release(self) -> None:
+        os.mkfifo(self.folder / "ready")
+        self.has_begun.set()
+
+    def on_stop(self) -> None:
+        self.has_ended.set()
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--folder", type=Path, required=True)
+    parser.add_argument("--experiment", type=int, required=True)
+    parser.add_argument("--tunnel", action="store_true")
+    parser.add_argument("--sidecar", action="store_true")
+    parser.add_argument("--code", type=Path, help="where to unpack the code")
+    parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
+    parser.add_argument("--links", type=json.loads, default={}, help="volumes' paths, by their place in the code")
+    parser.add_argument("--keep", type=json.loads, help="save the working folder too, less what these patterns match")
+    parser.add_argument("--outputs", type=Path)
+    parser.add_argument("--on-volume", action="store_true", help="the outputs folder is where they stay")
+    parser.add_argument("--restore", action="store_true", help="start with what was saved before")
+    parser.add_argument("--save-as", help="this job's name")
+    parser.add_argument("--replicas", type=int, default=1, help="how many save to these outputs")
+    parser.add_argument("--master", action="store_true", help="its files win over its peers'")
+    parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
+    parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
+    parser.add_argument("--track-as", help="this job's name")
+    parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
+    parser.add_argument("--me", help="this pod's name in DNS")
+    parser.add_argument("--first", help="that of the gang's first pod")
+    parser.add_argument("--size", type=int, default=1)
+    parser.add_argument("--patience", type=float, required=True)
+    return parser.parse_args()
+
+
+def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | ServerSync | None:
+    if args.code:
+        retry(lambda: _fetch_code(args), "fetch the code", FETCH_TIMEOUT)
+    for folder in args.upstream:
+        fetch = partial(fetch_outputs, folder.name, partial(overwrite, Folder(folder)))
+        retry(fetch, f"fetch the outputs of #{folder.name}", FETCH_TIMEOUT)
+    output_sync = _output_sync(args)
+    if output_sync and args.restore:
+        retry(output_sync.restore, f"fetch the outputs of #{args.experiment}", FETCH_TIMEOUT)
+    for path, target in args.links.items():
+        link_volume(args.code, path, target)
+    has_fetched = args.restore and not args.on_volume
+    launcher.give_to_user(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
+    if args.size > 1:
+        (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.patience))
+    return output_sync
+
+
+def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:
+    if args.on_volume:
+        return VolumeSync(args)
+    return ServerSync(args) if args.save_as and has_server() else None
+
+
+def _fetch_code(args: argparse.Namespace) -> None:
+    with args.snapshot.open("rb") if args.snapshot else request(f"experiments/{args.experiment}/code/") as packed:
+        snapshot.unpack(packed, args.code)
+
+
+def _contents(folders: list[Path]) -> Iterator[Node]:
+    nodes = (node for folder in folders if folder.is_dir() for node in walk(folder))
+    return (node for node in nodes if not stat.S_ISLNK(os.lstat(node.name, dir_fd=node.parent).st_mode))
+
+
+def _open_to_all(node: Node) -> None:
+    mode = os.lstat(node.name, dir_fd=node.parent).st_mode
+    os.chmod(node.name, mode | (0o777 if node.is_folder else 0o666), dir_fd=node.parent)
 
 
 if __name__ == "__main__":

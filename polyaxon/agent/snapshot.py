@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from .files.tar_limits import BoundedInfo, OverLimit
+from .files.archive import BoundedInfo, OverLimit
 
 MAX_FILES = 200_000
 MAX_DEPTH = 100

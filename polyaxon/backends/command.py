@@ -1,13 +1,18 @@
-"""A replica's script and variables, which are the same on every backend."""
+"""A replica's script and variables, which are the same on every backend.
+
+Default variables are set by lines of shell, since only the job's own shell knows what its image and secrets have set.
+"""
 
 import json
+import math
+import re
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from polyaxon import agent
-from polyaxon.backends import defaults
 from polyaxon.backends.base import Gang, UpstreamRun
 from polyaxon.builds.recipe import shell_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
@@ -17,6 +22,12 @@ from polyaxon.spec.workload import Role
 
 SCRIPTS = Path(agent.__file__).parent
 STARTUP = shlex.quote(str(SCRIPTS / "startup"))
+PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy")
+THREAD_COUNTS = (
+    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+    *("NUMEXPR_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "LOKY_MAX_CPU_COUNT"),
+)
+PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+([1-9][0-9]{0,5})\b")
 
 
 @dataclass(frozen=True)
@@ -61,9 +72,9 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     if context.redirects_imports:
         exports += f'export PYTHONPATH={STARTUP}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script)
-    exports += defaults.thread_counts(replica, launch, _users_words(spec.role(replica.role), spec.command))
+    exports += thread_counts(replica, launch, _users_words(spec.role(replica.role), spec.command))
     if context.api_url:
-        exports += defaults.proxy_exception(context.api_url) + defaults.mlflow_address(replica, context.api_url)
+        exports += proxy_exception(context.api_url) + mlflow_address(replica, context.api_url)
     return Launch(exports + script, env, launch.folders)
 
 
@@ -72,6 +83,51 @@ def keeps_entrypoint(plan: Plan, role: Role) -> bool:
     if not role.template or role.template.main.get("command"):
         return False
     return plan.rehearse(Replica(role.name, 0, role.default)).command == AS_WRITTEN
+
+
+def thread_counts(replica: Replica, launch: Launch, users_words: str) -> str:
+    """Sets the thread counts. The others override OMP_NUM_THREADS, so none is set where the user sets that."""
+    if not (threads := threads_for(replica, launch, users_words)):
+        return ""
+    names = THREAD_COUNTS[:1] if "OMP_NUM_THREADS=" in users_words else THREAD_COUNTS
+    assignments = " ".join(f'{name}="${{{name}-{threads}}}"' for name in names)
+    return f'[ -n "${{OMP_NUM_THREADS+set}}" ] || export {assignments}; '
+
+
+def threads_for(replica: Replica, launch: Launch, users_words: str) -> int | None:
+    """Shares the cpu request, if there is one, among the replica's training processes."""
+    cpu = replica.settings.resources.cpu
+    cores = cpu.requests or cpu.limits
+    return max(1, math.ceil(cores) // _processes(replica, launch, users_words)) if cores else None
+
+
+def proxy_exception(api_url: str) -> str:
+    """Adds the server's host to both spellings. Programs prefer one or the other, so each starts from the other."""
+    host = shlex.quote(host_of(api_url))
+    additions = (f'[ "${name}" = "*" ] || {name}="${{{name}:+${name},}}"{host}; ' for name in PROXY_EXCEPTIONS)
+    return 'export NO_PROXY="${NO_PROXY:-${no_proxy-}}" no_proxy="${no_proxy:-${NO_PROXY-}}"; ' + "".join(additions)
+
+
+def mlflow_address(replica: Replica, api_url: str) -> str:
+    assignments = " ".join(f'{name}="{value}"' for name, value in for_mlflow(replica, api_url, "${}").items())
+    return f'[ -n "${{MLFLOW_TRACKING_URI+set}}" ] || export {assignments}; '
+
+
+def for_mlflow(replica: Replica, api_url: str, reference: str) -> dict[str, str]:
+    """Gives MLflow's variables. `reference` is the format in which a value refers to another variable.
+
+    The login is part of the address, so a script that sets another address replaces both. The client would send
+    MLFLOW_TRACKING_TOKEN and MLFLOW_RUN_ID to any server.
+    """
+    login = f"{replica.name}:{reference.format('POLYAXON_JOB_TOKEN')}"
+    return {
+        "MLFLOW_TRACKING_URI": api_url.replace("://", f"://{login}@", 1),
+        "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    }
+
+
+def host_of(api_url: str) -> str:
+    return urlsplit(api_url).hostname or api_url
 
 
 def _keeping_startup(script: str) -> str:
@@ -96,3 +152,10 @@ def _users_words(role: Role, command: str | None) -> str:
 def _exports(variables: Iterable[tuple[str, str]]) -> str:
     """Only the job's own shell knows what `$PYTHONPATH` is in its image. All else in a value stays text."""
     return "".join(f"{name}={shell_word(value)}; export {name}; " for name, value in variables)
+
+
+def _processes(replica: Replica, launch: Launch, users_words: str) -> int:
+    if written := PROCESSES_A_NODE.search(users_words):
+        return int(written[1])
+    for_torchrun = launch.env.get("PET_NPROC_PER_NODE", "")
+    return (int(for_torchrun) if for_torchrun.isdecimal() else 0) or replica.processes

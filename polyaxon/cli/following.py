@@ -11,7 +11,7 @@ from polyaxon.cli.options import combine
 from polyaxon.cli.output import note, printable
 from polyaxon.client import Client, Json
 from polyaxon.client.rest import FINAL_STATUSES
-from polyaxon.storage.logs.labels import Labeller
+from polyaxon.storage.logs.merging import Labeller
 
 ROUTINE_REASONS = ("submitted", "awaiting_admission", "launching", "started", "completed")
 EXIT_INTERRUPTED = 130

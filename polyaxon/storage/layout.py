@@ -2,23 +2,30 @@
 
 import contextlib
 import io
+import logging
 import os
 import shutil
+import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from polyaxon.agent.files.folder import Entry, Folder
 from polyaxon.agent.files.store import Store
 from polyaxon.storage import shipping
+from polyaxon.storage.address import Address
 from polyaxon.storage.files import write_atomically
 from polyaxon.storage.logs import files as log_files
 from polyaxon.storage.shipping import BEGUN, LogShipper
 
 KEPT_UNUSED = 3600
 """Seconds for which the working copies of an attempt's logs stay after their last use."""
+logger = logging.getLogger(__name__)
+
+EVICT_EVERY = 600
 
 
 @dataclass(frozen=True)
@@ -130,9 +137,32 @@ class Storage:
         return self.files.below(f"logs/{experiment}/{attempt}")
 
 
+def open_storage(root: Path, address: Address | None) -> Storage:
+    return _with_bucket(root, address) if address else Storage(root)
+
+
 def _last_status_name(job: str) -> str:
     return f"{job}.pod.json"
 
 
 def _is_unused(folder: Path) -> bool:
     return time.time() - folder.stat().st_mtime > KEPT_UNUSED
+
+
+@cache
+def _with_bucket(root: Path, address: Address) -> Storage:
+    from polyaxon.storage.bucket import Bucket  # a server with a folder should not pay for importing boto3
+
+    storage = Storage(root, Bucket.at(address))
+    # Not a chore of the monitor's, since the API and the workers may each have a disk of their own.
+    threading.Thread(target=_keep_evicting, args=[storage], daemon=True).start()
+    return storage
+
+
+def _keep_evicting(storage: Storage) -> None:
+    while True:
+        time.sleep(EVICT_EVERY)
+        try:
+            storage.evict_logs()
+        except OSError as error:
+            logger.warning("Could not remove unused copies of logs: %s", error)

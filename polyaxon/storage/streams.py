@@ -1,8 +1,11 @@
-"""File objects over bytes that come from elsewhere."""
+"""Wraps sources of bytes as file objects, and copies files through them."""
 
 import io
 from collections.abc import Callable, Iterable
 from typing import IO, Any
+
+from polyaxon.agent.files import store
+from polyaxon.agent.files.store import Store
 
 
 def as_file(blocks: Iterable[bytes]) -> IO[bytes]:
@@ -13,6 +16,21 @@ def as_file(blocks: Iterable[bytes]) -> IO[bytes]:
 def reading_from(read: Callable[[int], bytes], close: Callable[[], object] = lambda: None) -> IO[bytes]:
     """`read` is told how much is wanted. It may give more or less, but nothing only at the end."""
     return io.BufferedReader(_Raw(read, close))
+
+
+def copy_under_lease(source: Store, path: str, target: Store, confirm_lease: Callable[[], None]) -> None:
+    """Asks first and after each block, so a late copy never lands on what a job has written or removed since."""
+    confirm_lease()
+    entry, content = store.read(source, path)
+
+    def read(size: int) -> bytes:
+        block = content.read(size)
+        confirm_lease()
+        return block
+
+    with content:
+        confirm_lease()
+        store.overwrite(target, entry, reading_from(read))
 
 
 class _Raw(io.RawIOBase):

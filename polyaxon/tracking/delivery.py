@@ -12,7 +12,7 @@ from ..agent.files.folder import Entry, Folder
 from ..agent.outputs import saving
 from ..agent.server import TRANSIENT_ERRORS, TooLarge, request, send_lines, send_outputs
 from ..agent.spool import Spool
-from . import clock, records
+from . import records
 from .destination import Destination
 from .outbox import Outbox
 
@@ -71,7 +71,7 @@ class Delivery:
         self._saver.save(final=True)
 
     def _heartbeat(self) -> bytes:
-        seconds = clock.seconds_run(self._outbox)
+        seconds = self._outbox.read("clock").get("seconds")
         return b"" if seconds is None else records.line(seconds_run=seconds).encode()
 
     def _open(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..agent import spool
 from ..agent.server import PermanentError
-from . import clock, watchdog
+from . import watchdog
 from .delivery import RETRYABLE_ERRORS, Delivery
 from .destination import Destination
 from .notices import warn_once
@@ -33,7 +33,7 @@ class ExternalRun:
         self._is_delivered = self._is_flushed = self._is_refused = False
         outbox.claim()
         outbox.write("run", {"host": destination.host, "project": project or ""})
-        clock.tick(outbox)
+        outbox.tick()
         watchdog.start(outbox, destination)
         self._sender = threading.Thread(target=self._deliver, daemon=True)
         self._resender = threading.Thread(target=self._resend_abandoned, daemon=True)
@@ -51,7 +51,7 @@ class ExternalRun:
 
     def end(self, status: str, message: str, timeout: float, after_backlog: bool) -> None:
         self._ending = self._ending or {"status": status, "message": message}
-        clock.tick(self.outbox)
+        self.outbox.tick()
         with contextlib.suppress(OSError):
             self.outbox.write("ending", self._ending)
         self._backlog = self.outbox.spooled_bytes() if after_backlog else {}
@@ -99,7 +99,7 @@ class ExternalRun:
         delivery = Delivery(self.outbox, self._destination, self._on_stored)
         try:
             while not self._has_ended.is_set():
-                clock.tick(self.outbox)
+                self.outbox.tick()
                 if self._has_begun():
                     self._try(delivery.advance, 1)
                 self._has_ended.wait(spool.EVERY)

@@ -6,11 +6,16 @@ import contextlib
 import fcntl
 import json
 import os
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..agent.files.tree import remove_tree
+
+MAX_TICK = 3
+"""Seconds. Of a longer gap between two ticks, the rest was spent asleep or suspended."""
 
 
 class Outbox:
@@ -46,9 +51,16 @@ class Outbox:
             return {}
 
     def write(self, name: str, facts: dict[str, Any]) -> None:
-        draft = self.path / f".{name}"
+        draft = self.path / f".{name}-{os.getpid()}-{threading.get_ident()}"
         draft.write_text(json.dumps(facts))
         draft.replace(self.path / f"{name}.json")
+
+    def tick(self) -> None:
+        """Advances the run's running time. The script and its watchdog both call it."""
+        now, before = time.time(), self.read("clock")
+        seconds = before["seconds"] + min(max(0, now - before["at"]), MAX_TICK) if before else 0
+        with contextlib.suppress(OSError):  # the disk is full
+            self.write("clock", {"seconds": seconds, "at": now})
 
     def has_records(self) -> bool:
         """A spool file stays until all of it is sent and its writer is gone."""

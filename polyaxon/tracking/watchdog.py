@@ -16,7 +16,6 @@ import time
 from pathlib import Path
 
 from ..agent.server import PermanentError
-from . import clock
 from .delivery import RETRYABLE_ERRORS, Delivery
 from .destination import Destination
 from .outbox import Outbox
@@ -59,7 +58,7 @@ def main() -> None:
         if state == "gone" and outbox.claim():
             return _deliver(outbox, destination)
         if state != "suspended" and not outbox.read("ending"):
-            clock.tick(outbox)
+            outbox.tick()
         time.sleep(LOOK_EVERY)
     return None
 

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from polyaxon.tracking import clock
-from polyaxon.tracking.outbox import Outbox
+from polyaxon.tracking.outbox import MAX_TICK, Outbox
 from tests.tracking import scripts
 
 TELL = "import atexit; atexit.register(lambda: print(*tracking.calls._session._exit_watcher.exit_status(), sep=': '))\n"
@@ -52,7 +51,7 @@ def test_a_night_between_two_ticks_is_no_running_time(tmp_path, monkeypatch):
     (outbox := Outbox(tmp_path, "key")).make()
 
     for now in (1000, 1001, 1003, 30_000, 30_001):
-        monkeypatch.setattr(clock.time, "time", lambda now=now: now)
-        clock.tick(outbox)
+        monkeypatch.setattr("time.time", lambda now=now: now)
+        outbox.tick()
 
-    assert clock.seconds_run(outbox) == 4 + clock.MAX_TICK
+    assert outbox.read("clock").get("seconds") == 4 + MAX_TICK

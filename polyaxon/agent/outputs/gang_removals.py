@@ -5,21 +5,34 @@ Replicas tell each other how far they are through marks, which the server keeps.
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import math
+import os
+import struct
+import threading
 import time
-from collections.abc import Callable, Mapping
-from pathlib import PurePosixPath
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ..files.folder import Entry
-from .removal_watch import RemovalWatch
 from .saving import SyncPoint, batches
+from .working_folder import EXCLUDED_NAMES
 
 IDLE_MARK_EVERY = 30
 MAX_REMOVALS = 20_000
 """Of those that a replica leaves to its peers when it ends."""
 
 Json = Any
+MOVED_TO, CREATE, DELETE, IGNORED, IS_FOLDER = 0x80, 0x100, 0x200, 0x8000, 0x4000_0000
+ONLY_FOLDERS, NO_LINKS = 0x100_0000, 0x200_0000
+EVENT = struct.Struct("iIII")
+MAX_WATCHES = 4000
+"""The kernel's limit is for the whole node. Half of these are spared for folders that the job is yet to make."""
+MAX_DEPTH = 8
+MAX_NOTED = 10_000
 
 
 class Removal(NamedTuple):
@@ -38,14 +51,6 @@ class Mark(NamedTuple):
     has_ended: bool
     removals: list[Removal]
     """Those of a replica that has ended, for the peers that end after it to make."""
-
-
-def _is_due(noticed_at: float, job: str, marks: Mapping[str, Mark]) -> bool:
-    """A peer that removes files too may have skipped a checkpoint, so then all must have saved one same moment."""
-    until = {name: math.inf if mark.has_ended else mark.saved_until for name, mark in marks.items()}
-    share_a_moment = max(mark.removed_at for mark in marks.values()) <= min(until.values())
-    peers = [name for name in marks if name != job]
-    return all(until[name] >= noticed_at and (share_a_moment or not marks[name].removed_at) for name in peers)
 
 
 class GangRemovals:
@@ -105,3 +110,67 @@ class GangRemovals:
         for batch in batches([Entry(removal.path, modified=removal.before) for removal in due]):
             self._remove(job, batch)
         return due
+
+
+class RemovalWatch:
+    def __init__(self, roots: Mapping[str, Path]) -> None:
+        """`roots` has each folder under the prefix that its files get in the copy."""
+        self._roots = roots
+        self._libc = ctypes.CDLL(None)
+        self._descriptor = self._libc.inotify_init1(os.O_CLOEXEC)
+        self._watched: dict[int, tuple[Path, str]] = {}
+        self._noted: deque[tuple[str, float]] = deque(maxlen=MAX_NOTED)
+        if self._descriptor >= 0:  # or else the node has none to spare, and peers' copies stay
+            for prefix, root in roots.items():
+                self._watch(root, prefix, MAX_WATCHES // 2)
+            threading.Thread(target=self._listen, daemon=True).start()
+
+    def take(self, until: float) -> Iterator[tuple[str, float]]:
+        """Yields each path that was removed by then, with its time, once."""
+        while self._noted and self._noted[0][1] <= until:
+            yield self._noted.popleft()
+
+    def is_back(self, path: str) -> bool:
+        places = (root / path[len(prefix) :] for prefix, root in self._roots.items() if path.startswith(prefix))
+        return any(map(os.path.lexists, places))
+
+    def _watch(self, top: Path, prefix: str, limit: int) -> None:
+        waiting = deque([(top, prefix)])
+        while waiting and len(self._watched) < limit:
+            folder, prefix = waiting.popleft()
+            if prefix.count("/") > MAX_DEPTH or EXCLUDED_NAMES.fullmatch(folder.name):
+                continue
+            events = MOVED_TO | CREATE | DELETE | ONLY_FOLDERS | NO_LINKS
+            number = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
+            if number >= 0:
+                self._watched[number] = folder, prefix  # one that has moved keeps its number
+                with contextlib.suppress(OSError), os.scandir(folder) as found:
+                    waiting += [(folder / it.name, f"{prefix}{it.name}/") for it in found if it.is_dir()]
+
+    def _listen(self) -> None:
+        while True:
+            events = os.read(self._descriptor, 1 << 16)
+            now, at = time.time(), 0
+            while at < len(events):
+                number, kind, _, length = EVENT.unpack_from(events, at)
+                at += EVENT.size + length
+                self._handle(number, kind, os.fsdecode(events[at - length : at].rstrip(b"\0")), now)
+
+    def _handle(self, number: int, kind: int, name: str, now: float) -> None:
+        if number not in self._watched:
+            return
+        folder, prefix = self._watched[number]
+        if kind & IGNORED:
+            del self._watched[number]
+        elif kind & DELETE:
+            self._noted.append((prefix + name, now))
+        elif kind & IS_FOLDER:
+            self._watch(folder / name, f"{prefix}{name}/", MAX_WATCHES)
+
+
+def _is_due(noticed_at: float, job: str, marks: Mapping[str, Mark]) -> bool:
+    """A peer that removes files too may have skipped a checkpoint, so then all must have saved one same moment."""
+    until = {name: math.inf if mark.has_ended else mark.saved_until for name, mark in marks.items()}
+    share_a_moment = max(mark.removed_at for mark in marks.values()) <= min(until.values())
+    peers = [name for name in marks if name != job]
+    return all(until[name] >= noticed_at and (share_a_moment or not marks[name].removed_at) for name in peers)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from ..files.archive import is_too_long, too_long
 from ..files.folder import Entry, Folder
-from ..files.tar_limits import is_too_long, too_long
 from ..server import TooLarge
 
 EVERY = 10

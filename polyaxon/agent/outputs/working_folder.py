@@ -1,9 +1,10 @@
-"""Finds what a job has made or changed in its working folder, which is kept among its outputs."""
+"""A job's working folder: finds what the job has made or changed there, and links volumes into it."""
 
 from __future__ import annotations
 
 import os
 import re
+import shutil
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -172,6 +173,21 @@ def displacement_warnings(paths: Collection[str]) -> list[str]:
         return []
     others = f" and {_files(len(paths) - 1)} more" if len(paths) > 1 else ""
     return [f"the output {min(paths)!a}{others} had the path of a kept file, and moved into {DISPLACED}/"]
+
+
+def link_volume(folder: Path, path: str, target: str) -> None:
+    """What the code has at that path gives way, as it would under a mount. No link on the way is followed."""
+    for part in path.split("/")[:-1]:
+        folder = folder / part
+        if folder.is_symlink() or folder.is_file():
+            folder.unlink()
+        folder.mkdir(exist_ok=True)
+    link = folder / path.rpartition("/")[2]
+    if link.is_symlink() or link.is_file():
+        link.unlink()
+    elif link.exists():
+        shutil.rmtree(link)
+    link.symlink_to(target)
 
 
 def _fingerprint(facts: os.stat_result) -> tuple[int, int, int]:

@@ -32,7 +32,7 @@ from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_hidden
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.observe import capacity, pods, usage
+from polyaxon.backends.kubernetes.observe import capacity, pods
 from polyaxon.backends.kubernetes.observe.reports import gated_report, is_steady, report_on
 from polyaxon.backends.kubernetes.observe.watcher import Watcher
 from polyaxon.backends.kubernetes.render import templates, volumes
@@ -195,7 +195,7 @@ class KubernetesBackend:
         for node in set(self._reachable_nodes.copy().values()):
             with contextlib.suppress(Unavailable):
                 metrics = self.api.call("GET", f"/api/v1/nodes/{node}/proxy/metrics/resource").decode()
-                samples += usage.parse_samples(metrics, self.config.namespace, self.config.installation)
+                samples += capacity.parse_samples(metrics, self.config.namespace, self.config.installation)
         return samples
 
     async def connect(self, attempt: Attempt, job: str) -> socket.socket:

@@ -29,15 +29,14 @@ from polyaxon.backends.base import (
     UpstreamRun,
     job_in,
 )
-from polyaxon.backends.local import machine, mirror, processes, saving_order, templates
-from polyaxon.backends.local.environment import base_environment
+from polyaxon.backends.local import machine, mirror, processes, templates
+from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.kept_folder import KeptFolder
+from polyaxon.backends.local.mirror import UploadRequest
 from polyaxon.backends.local.reports import report_on, with_loss
 from polyaxon.backends.local.review import review_of
-from polyaxon.backends.local.saving_order import UploadRequest
 from polyaxon.backends.local.supervisor import JobConfig
-from polyaxon.backends.local.variables import read_variables
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.spawners.plan import Plan, Replica, Site
@@ -81,9 +80,9 @@ class LocalBackend:
                 logs, exclude = self.storage.attempt_logs(*gang.attempt), working_folder.exclusions(gang.plan.spec)
                 KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
             if self.storage.bucket:
-                UploadRequest(workspace, saving_order.LOG).create()
+                UploadRequest(workspace, mirror.LOG).create()
                 if not gang.outputs.volume:
-                    UploadRequest(workspace, saving_order.OUTPUTS).create(gang.outputs.key)
+                    UploadRequest(workspace, mirror.OUTPUTS).create(gang.outputs.key)
             for predecessor in gang.predecessors(jobs):
                 remove_tree(workspace.job(predecessor).path)
             for job, folder in folders.items():

@@ -1,11 +1,15 @@
-"""The environment that a local job starts from, before its own variables."""
+"""The variables that a local job gets from its submitter, from the server and from the catalogue."""
 
 import json
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from polyaxon.backends.base import Gang
+from dotenv import dotenv_values
+
+from polyaxon.backends.base import Gang, Rejected
+from polyaxon.spec.attachments import Variables
 
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SSL_CERT_FILE")
 """All that a job gets of the server's environment, which may hold secrets."""
@@ -27,6 +31,19 @@ def base_environment(gang: Gang, snapshot: Path) -> dict[str, str]:
     # Last on the PATH, so that `python` exists also where the system only has `python3`.
     env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     return env
+
+
+def read_variables(attached: Iterable[Variables]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for variables in attached:
+        try:
+            with Path(str(variables.file)).open(encoding="utf-8-sig") as lines:
+                found = dotenv_values(stream=lines, interpolate=False)
+        except (OSError, UnicodeError) as error:  # the latter would quote the content
+            why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise Rejected(f"{variables.name} cannot be read from {variables.file}: {why}") from None
+        values |= {name: value for name, value in found.items() if value is not None}
+    return values
 
 
 def _in_snapshot(entry: str, live: Path, snapshot: Path) -> str:

@@ -1,12 +1,16 @@
 """The files through which a supervisor and the server talk about one job."""
 
 import contextlib
+import hashlib
 import json
 import os
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from polyaxon.storage.files import is_locked, write_atomically
 
@@ -61,3 +65,22 @@ class JobFolder:
 
     def record(self, **facts: object) -> None:
         write_atomically(self.path / "state.json", json.dumps(self.read() | facts))
+
+
+def mark_this_process(folder: str) -> None:
+    """Marks the supervisor, and so all that it starts."""
+    if sys.platform == "linux":
+        process = psutil.Process()
+        if process.rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY:
+            process.rlimit(psutil.RLIMIT_LOCKS, (_number(folder), psutil.RLIM_INFINITY))
+
+
+def is_marked(process: psutil.Process, folder: str) -> bool:
+    """Whether the process belongs to the job and is still alive."""
+    if sys.platform == "linux" and process.rlimit(psutil.RLIMIT_LOCKS)[0] == _number(folder):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return process.environ().get(MARKER) == folder
+
+
+def _number(folder: str) -> int:
+    return int.from_bytes(hashlib.sha256(os.fsencode(folder)).digest()[:7])

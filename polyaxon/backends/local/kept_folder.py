@@ -13,8 +13,7 @@ from typing import Any
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.outputs.kept_files import KeptFiles, transfer
-from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints
-from polyaxon.agent.volume_links import link_volume
+from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints, link_volume
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.storage.files import write_atomically
 

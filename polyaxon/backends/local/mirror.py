@@ -5,8 +5,10 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import product
+from pathlib import Path
 from typing import ClassVar
 
 from polyaxon.agent.files import store
@@ -14,21 +16,72 @@ from polyaxon.agent.files.folder import BadPath, Folder
 from polyaxon.agent.outputs import saving
 from polyaxon.backends.base import Attempt, Listener
 from polyaxon.backends.local.kept_folder import KeptFolder
-from polyaxon.backends.local.saving_order import LOG, OUTPUTS, UploadRequest
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.storage.copying import copy_under_lease
+from polyaxon.storage.files import write_atomically
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.shipping import LogShipper
+from polyaxon.storage.streams import copy_under_lease
 
 logger = logging.getLogger(__name__)
 
 RETRY_AFTER = 1
+OUTPUTS, LOG = "outputs", "log"
 
 
 def restore(storage: Storage, key: str, confirm_lease: Callable[[], None]) -> None:
     saved, folder = storage.outputs(key), storage.working_outputs(key)
     for path in store.missing(saved, folder) if storage.bucket else ():
         copy_under_lease(saved, path, folder, confirm_lease)
+
+
+def pending_upload(workspace: Workspace, job: str) -> str | None:
+    """A sentence, if what the ended job wrote is not in the bucket yet."""
+    for request in (UploadRequest(workspace, OUTPUTS), UploadRequest(workspace, LOG)):
+        if request.is_pending_for(job):
+            return f"{job} has ended; saving its {request.what}{request.last_error}"
+    return None
+
+
+@dataclass(frozen=True)
+class UploadRequest:
+    workspace: Workspace
+    what: str
+
+    def create(self, details: str = "") -> None:
+        write_atomically(self._file, details)
+
+    @property
+    def exists(self) -> bool:
+        return self._file.exists()
+
+    @property
+    def details(self) -> str:
+        return self._file.read_text()
+
+    @property
+    def last_error(self) -> str:
+        path = self._file.with_suffix(".trouble")
+        return path.read_text() if path.exists() else ""
+
+    def record_error(self, error: Exception | None) -> bool:
+        """Says whether that is news."""
+        words = f"; the last try failed: {error}" if error else ""
+        if is_news := words != self.last_error:
+            write_atomically(self._file.with_suffix(".trouble"), words)
+        return is_news
+
+    def is_pending_for(self, job: str) -> bool:
+        return self.exists and not self._done_marker(job).exists()
+
+    def mark_done(self, job: str) -> None:
+        self._done_marker(job).touch()
+
+    @property
+    def _file(self) -> Path:
+        return self.workspace.path / f"save-{self.what}"
+
+    def _done_marker(self, job: str) -> Path:
+        return self.workspace.job(job).path / f"saved-{self.what}"
 
 
 class Mirror(ABC):

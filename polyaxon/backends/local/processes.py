@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import psutil
 
-from polyaxon.backends.local import marker
+from polyaxon.backends.local import job_folder
 from polyaxon.backends.local.forking import Forker
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.backends.local.supervisor import JobConfig
@@ -48,7 +48,7 @@ def kill_unsupervised(folder: JobFolder) -> bool:
     found = False
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            if marker.is_marked(process, str(folder.path)):
+            if job_folder.is_marked(process, str(folder.path)):
                 found = True
                 process.kill()
     return found

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from polyaxon.backends.base import Gang
-from polyaxon.backends.local import heartbeat, saving_order
+from polyaxon.backends.local import heartbeat, mirror
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import JobReport
@@ -29,7 +29,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> J
     pauses = beats.pauses(until=facts.get("finished_at", now))
     running = JobReport(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at, pauses=pauses)
     has_ended = "finished_at" in facts or not supervised
-    if has_ended and (message := saving_order.pending_upload(workspace, name)):
+    if has_ended and (message := mirror.pending_upload(workspace, name)):
         report = replace(running, reason=Reason.SAVING_OUTPUTS, message=message, exit_code=facts.get("exit_code"))
     elif "finished_at" not in facts:
         message = f"{job} lost its supervisor: it was killed, or this machine restarted"

@@ -21,7 +21,7 @@ import psutil
 
 from polyaxon import agent
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS, disk_full_reason
-from polyaxon.backends.local import heartbeat, marker
+from polyaxon.backends.local import heartbeat, job_folder
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.storage.logs import records
 from polyaxon.storage.logs.masking import Mask, maskable_values
@@ -157,7 +157,7 @@ class Job:
         self.stopped = False
         if sys.platform == "linux":  # orphans become our children, so that not even a daemon gets away
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        marker.mark_this_process(config.folder)
+        job_folder.mark_this_process(config.folder)
         self._stopper: subprocess.Popen[bytes] | None = None
         self._output, job_end = os.pipe()
         os.set_blocking(self._output, False)

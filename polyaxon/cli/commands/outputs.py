@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from polyaxon.agent.files import archive
+from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Folder
-from polyaxon.agent.files.tar_limits import is_too_long, too_long
 from polyaxon.cli import progress
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time

@@ -20,7 +20,7 @@ from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.expiry import require_logs
 from polyaxon.server.experiments.models import Experiment, Job, storage
 from polyaxon.storage.logs import merging, records
-from polyaxon.storage.logs.labels import Labeller
+from polyaxon.storage.logs.merging import Labeller
 
 
 class LogLineSerializer(serializers.Serializer[Any]):

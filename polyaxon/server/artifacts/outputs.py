@@ -16,7 +16,7 @@ from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.expiry import require_outputs
 from polyaxon.server.experiments.models import Experiment, SavedPath, storage
 from polyaxon.spec.kinds import Kind
-from polyaxon.storage.copying import copy_under_lease
+from polyaxon.storage.streams import copy_under_lease
 
 
 class OutOfSight(Conflict):

@@ -14,7 +14,7 @@ from typing import IO, cast
 from django.conf import settings
 from django.utils import timezone
 
-from polyaxon.agent.files import tar_limits
+from polyaxon.agent.files.archive import OverLimit, members
 from polyaxon.agent.files.disk_full import writing_to
 from polyaxon.agent.files.folder import BLOCK, Entry, leads_out
 from polyaxon.agent.snapshot import MAX_DEPTH, MAX_FILES, MAX_NAME_BYTES, megabytes, too_large
@@ -74,11 +74,11 @@ def _check_members(archive: Path) -> None:
     listing = _Listing()
     try:
         with gzip.open(archive) as stream:
-            for member, _ in tar_limits.members(cast(IO[bytes], stream)):
+            for member, _ in members(cast(IO[bytes], stream)):
                 listing.add(member)
             if len(stream.read(BLOCK)) == BLOCK:  # a build unpacks all of the stream
                 raise Refused("The snapshot goes on after the end of its archive.")
-    except tar_limits.OverLimit as error:
+    except OverLimit as error:
         raise Refused(f"In the snapshot, {error}.") from None
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise Refused(f"The snapshot is not a .tar.gz archive: {error}.") from None

@@ -19,8 +19,7 @@ from polyaxon.spawners.plan import Plan
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments
 from polyaxon.spec.workload import Workload
-from polyaxon.storage.layout import Storage
-from polyaxon.storage.opening import open_storage
+from polyaxon.storage.layout import Storage, open_storage
 
 PLACEMENT = {"node_selector", "affinity", "tolerations", "labels", "annotations"}
 EXTERNAL = "external"

@@ -13,8 +13,8 @@ from typing import IO, Any
 from django.utils import timezone
 
 from polyaxon.agent.files import archive, store
+from polyaxon.agent.files.archive import OverLimit
 from polyaxon.agent.files.folder import BadPath, Entry
-from polyaxon.agent.files.tar_limits import OverLimit
 from polyaxon.backends.base import Attempt
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Refused

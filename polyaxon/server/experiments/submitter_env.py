@@ -17,7 +17,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from polyaxon.backends.base import Rejected
-from polyaxon.backends.defaults import THREAD_COUNTS
+from polyaxon.backends.command import THREAD_COUNTS
 from polyaxon.server.experiments.models import Experiment, new_key
 from polyaxon.spec.secret_variables import looks_secret
 from polyaxon.storage.files import write_atomically

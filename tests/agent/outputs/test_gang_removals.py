@@ -9,8 +9,7 @@ import pytest
 from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.outputs import saving
-from polyaxon.agent.outputs.gang_removals import GangRemovals
-from polyaxon.agent.outputs.removal_watch import RemovalWatch
+from polyaxon.agent.outputs.gang_removals import GangRemovals, RemovalWatch
 from tests.rig.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it runs in pods, and needs inotify")

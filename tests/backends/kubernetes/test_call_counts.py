@@ -11,8 +11,7 @@ from polyaxon.backends.kubernetes.backend import KubernetesBackend
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.logs import collector
-from polyaxon.backends.kubernetes.observe import debouncer
-from polyaxon.backends.kubernetes.observe.watcher import Watcher
+from polyaxon.backends.kubernetes.observe.watcher import DEBOUNCE_SECONDS, Watcher
 from polyaxon.storage.layout import Storage
 from tests.backends.kubernetes.client.test_streams import against, listing
 
@@ -99,7 +98,7 @@ def test_one_call_tells_which_of_a_thousand_pods_simply_run(tmp_path):
         (RUNNING, 60, 1),
         (NO_IMAGE, 1, 1),
         (CREATING, 1, 0),
-        (CREATING, debouncer.DEBOUNCE_SECONDS + 1, 1),
+        (CREATING, DEBOUNCE_SECONDS + 1, 1),
     ],
 )
 def test_the_start_of_a_gang_costs_one_look_which_its_end_or_trouble_brings_at_once(tmp_path, last, seconds, looks):

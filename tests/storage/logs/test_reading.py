@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyaxon.storage.logs import files, merging, records
-from polyaxon.storage.logs.labels import Labeller
+from polyaxon.storage.logs.merging import Labeller
 from polyaxon.storage.logs.records import MAX_TEXT_LENGTH, Record
 
 

@@ -1,6 +1,7 @@
-"""Reads nodes and pods as the scheduler counts them."""
+"""Reads what nodes offer, what pods request of them, and what pods use."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
@@ -8,7 +9,7 @@ from kubernetes.utils import parse_quantity
 
 from polyaxon.admission.amounts import PODS, Amounts, requested
 from polyaxon.admission.nodes import Demand, Node
-from polyaxon.backends.base import PodUsage
+from polyaxon.backends.base import PodUsage, Sample
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import scheduling
@@ -17,6 +18,9 @@ from polyaxon.spec.pod_template import SECTIONS, Share, peak
 
 CONDITION_TAINTS = "node.kubernetes.io/"
 """Kubernetes' own taints for a node in trouble, which come and go."""
+CPU = "container_cpu_usage_seconds_total"
+MEMORY = "container_memory_working_set_bytes"
+SERIES = re.compile(rf'^({CPU}|{MEMORY}){{container="(.+)",namespace="(.+)",pod="(.+)"}} (\S+) (\d+)$', re.M)
 
 
 def read_node(node: Object) -> Node:
@@ -47,6 +51,19 @@ def demands(plan: Plan) -> list[Demand]:
     for replica in plan.replicas:
         alike[id(replica.settings)].append(replica)
     return list(map(_demand, alike.values()))
+
+
+def parse_samples(metrics: str, namespace: str, installation: str) -> list[Sample]:
+    by_pod: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for series, container, pod_namespace, pod, value, milliseconds in SERIES.findall(metrics):
+        if pod_namespace == namespace and container.removeprefix(naming.PREFIX) != naming.HELPER:
+            by_pod[pod][series] += float(value)
+            by_pod[pod][f"{series} time"] = int(milliseconds) / 1000
+    return [
+        Sample(*ours, values[f"{CPU} time"], values[CPU], values[MEMORY])
+        for pod, values in by_pod.items()
+        if (ours := naming.parse_pod_name(installation, pod)) and CPU in values and MEMORY in values
+    ]
 
 
 def _demand(replicas: list[Replica]) -> Demand:

@@ -14,7 +14,6 @@ from polyaxon.backends.kubernetes.logs.secret_values import HiddenValues, none_h
 from polyaxon.backends.kubernetes.logs.uploader import LogUploader
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.observe import pods
-from polyaxon.backends.kubernetes.observe.debouncer import Debouncer
 from polyaxon.backends.kubernetes.observe.reports import is_steady
 from polyaxon.storage.layout import Storage
 
@@ -22,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 DRAIN_TIMEOUT = 20
 """Seconds for which a deleted pod's log stream may go on."""
+DEBOUNCE_SECONDS = 3
+"""Seconds for which the ordinary steps of a start are gathered. Its last step, and any trouble, is told at once."""
 
 
 class Watcher:
@@ -118,3 +119,28 @@ class Watcher:
             except TimeoutError:
                 async with uploader.shipping():
                     collector.abandon()
+
+
+class Debouncer:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._unstarted: dict[int, set[str]] = {}
+        self._timers: dict[int, asyncio.TimerHandle] = {}
+
+    def note(self, pod: Object, is_gone: bool) -> None:
+        experiment, uid = naming.attempt_of(pod).experiment, pod["metadata"]["uid"]
+        unstarted = self._unstarted.setdefault(experiment, set())
+        (unstarted.discard if is_gone or pods.has_log(pod) else unstarted.add)(uid)
+        if not unstarted:
+            del self._unstarted[experiment]
+
+    def notify(self, experiment: int, *, is_urgent: bool) -> None:
+        if is_urgent or experiment not in self._unstarted:
+            self._flush(experiment)
+        elif experiment not in self._timers:
+            self._timers[experiment] = asyncio.get_running_loop().call_later(DEBOUNCE_SECONDS, self._flush, experiment)
+
+    def _flush(self, experiment: int) -> None:
+        if timer := self._timers.pop(experiment, None):
+            timer.cancel()
+        self._listener.changed(experiment)

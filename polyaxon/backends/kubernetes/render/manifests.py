@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from polyaxon.backends import command, defaults, library
+from polyaxon.backends import command, library
 from polyaxon.backends.base import Gang
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.config import ClusterConfig
@@ -210,15 +210,15 @@ class Manifests:
         own = {v["name"]: None if "valueFrom" in v else v.get("value", "") for v in template.main.get("env", [])}
         own |= {name: _as_written(value) for name, value in self.gang.plan.spec.environment.env.items()}
         variables: dict[str, str] = {}
-        threads = defaults.threads_for(replica, launch, " ".join(template.arguments))
+        threads = command.threads_for(replica, launch, " ".join(template.arguments))
         if threads and "OMP_NUM_THREADS" not in own:
-            variables |= {name: str(threads) for name in defaults.THREAD_COUNTS if name not in own}
-        exceptions = [own.get(name, "") for name in defaults.PROXY_EXCEPTIONS]
+            variables |= {name: str(threads) for name in command.THREAD_COUNTS if name not in own}
+        exceptions = [own.get(name, "") for name in command.PROXY_EXCEPTIONS]
         if api_url and None not in exceptions:  # MLflow's client must not send the token through a proxy
-            hosts = ",".join(dict.fromkeys(filter(None, [*exceptions, defaults.host_of(api_url)])))
-            variables |= dict.fromkeys(defaults.PROXY_EXCEPTIONS, "*" if "*" in exceptions else hosts)
+            hosts = ",".join(dict.fromkeys(filter(None, [*exceptions, command.host_of(api_url)])))
+            variables |= dict.fromkeys(command.PROXY_EXCEPTIONS, "*" if "*" in exceptions else hosts)
             if "MLFLOW_TRACKING_URI" not in own:
-                variables |= defaults.for_mlflow(replica, api_url, "$({})")
+                variables |= command.for_mlflow(replica, api_url, "$({})")
         return [{"name": name, "value": value} for name, value in variables.items()]
 
     def _secret_variable(self, name: str) -> Object:

@@ -8,8 +8,8 @@ from typing import IO, Any
 from django.http import Http404, StreamingHttpResponse
 from rest_framework.exceptions import PermissionDenied
 
+from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import BadPath, Entry, parts_of
-from polyaxon.agent.files.tar_limits import is_too_long, too_long
 from polyaxon.server.api.downloads import blocks_of, download
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused

@@ -22,8 +22,7 @@ from typing import IO, cast
 from pydantic import BaseModel, ValidationError
 
 from polyaxon import __version__
-from polyaxon.agent.files import tar_limits
-from polyaxon.agent.files.archive import header_of
+from polyaxon.agent.files.archive import header_of, members
 from polyaxon.agent.files.folder import BLOCK, BadPath, Entry, parts_of
 from polyaxon.home import DATABASE
 from polyaxon.server.core.errors import Refused
@@ -102,7 +101,7 @@ class Reader:
         raise Refused(f"{newer}; this one reads up to format {FORMAT}. Install the newer version.")
 
     def _read(self) -> Iterator[Member]:
-        for member, content in tar_limits.members(cast(IO[bytes], self._stream)):
+        for member, content in members(cast(IO[bytes], self._stream)):
             try:
                 parts_of(member.name)
             except BadPath:

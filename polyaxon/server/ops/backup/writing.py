@@ -10,8 +10,8 @@ from pathlib import Path
 from django.conf import settings
 
 from polyaxon.agent.files import store
+from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import Folder
-from polyaxon.agent.files.tar_limits import is_too_long, too_long
 from polyaxon.home import DATABASE, Home
 from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.core.errors import Refused

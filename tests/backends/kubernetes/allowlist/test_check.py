@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from polyaxon.backends.base import Attempt, Container, Gang, Outputs, UpstreamRun
 from polyaxon.backends.kubernetes.allowlist import allowances
-from polyaxon.backends.kubernetes.allowlist.check import refusals
-from polyaxon.backends.kubernetes.allowlist.pod import PodCheck
+from polyaxon.backends.kubernetes.allowlist.check import PodCheck, refusals
 from polyaxon.backends.kubernetes.allowlist.rights import Rights
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render.manifests import Manifests

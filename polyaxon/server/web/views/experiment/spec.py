@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import Http404
 
-from polyaxon.backends.defaults import PROXY_EXCEPTIONS
+from polyaxon.backends.command import PROXY_EXCEPTIONS
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.experiments.gangs import gang_of
