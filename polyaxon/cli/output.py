@@ -10,8 +10,8 @@ import click
 from polyaxon.client import Json
 
 GAP = 2
-MIN_WRAPPED_WIDTH = 10
-"""The narrowest that wrapping may make a column. A date fits."""
+MIN_WRAPPED_WIDTH = 11
+"""The narrowest that wrapping may make a column. A date fits, also where Rich gives a column one less."""
 MAX_WORD_WIDTH = 24
 """A column of single words, such as names or numbers, is not wrapped unless it is wider than this."""
 MAX_WRAPPED_ROWS = 1000

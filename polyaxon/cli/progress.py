@@ -32,11 +32,12 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
 @contextmanager
 def _bar(title: str) -> Iterator[Progress]:
-    from rich import console, progress  # slow to import, so only for a terminal
+    from rich import console, progress, table  # slow to import, so only for a terminal
 
-    columns = title, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    size = progress.DownloadColumn(table_column=table.Column(no_wrap=True))
+    columns = title, progress.BarColumn(), size, progress.TimeRemainingColumn()
     with progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(title)
+        task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

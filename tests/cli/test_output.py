@@ -80,7 +80,7 @@ def test_a_terminal_gets_a_bold_header_and_long_cells_wrapped_in_their_column():
 
 
 def test_a_name_stays_whole_while_a_sentence_beside_it_wraps():
-    output = in_a_terminal(TABLE.format(("NAME", "MESSAGE"), [("resnet-50-baseline", "it ran out of memory")]), 30)
+    output = in_a_terminal(TABLE.format(("NAME", "MESSAGE"), [("resnet-50-baseline", "it ran out of memory")]), 31)
     assert lines(output)[1:] == ["resnet-50-baseline  it ran out", "                    of memory"]
 
 
