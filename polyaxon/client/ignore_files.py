@@ -1,5 +1,6 @@
 """Applies a code folder's ignore files, and finds the credentials that they do not ask for."""
 
+import json
 import re
 import tarfile
 from collections.abc import Iterator
@@ -27,7 +28,8 @@ class IgnoreFile:
     @classmethod
     def parse(cls, path: str, content: bytes) -> Self:
         """Raises ValueError."""
-        lines, name = content.decode("utf-8-sig", errors="replace").splitlines(), PurePosixPath(path).name
+        lines = content.decode(json.detect_encoding(content), errors="replace").splitlines()
+        name = PurePosixPath(path).name
         includes: dict[str, list[str]] = {}
         for line in lines:
             if line.startswith("!") and name == POLYAXON_IGNORE:

@@ -1,6 +1,7 @@
 """Gathers the variables that go with a submission: those that are named, and the process's own."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -52,15 +53,16 @@ def _read(path: Path) -> dict[str, str]:
     from dotenv.parser import parse_stream  # slow to import, so only when there is a file
 
     try:
-        with path.expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_SIZE + 1)
+        with path.expanduser().open("rb") as file:
+            content = file.read(MAX_FILE_SIZE + 1)
+        if len(content) > MAX_FILE_SIZE:
+            raise ValueError(f"--env-file {path} is over 1 MiB.")
+        text = content.decode(json.detect_encoding(content))
     except (OSError, UnicodeError) as error:  # the latter would quote the content
         why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise ValueError(f"--env-file {path} cannot be read: {why}.") from None
-    if len(text) > MAX_FILE_SIZE:
-        raise ValueError(f"--env-file {path} is over 1 MiB.")
     found = {}
-    for entry in parse_stream(io.StringIO(text)):
+    for entry in parse_stream(io.StringIO(text, newline=None)):
         written = entry.original.string
         line = entry.original.line + written[: len(written) - len(written.lstrip())].count("\n")
         # A line that is a bare word may be a stray piece of a secret, so it is not quoted.

@@ -1,6 +1,6 @@
-"""From the bytes that an editor saved to text."""
+"""Turns the bytes that an editor saved into text."""
 
-import codecs
+import json
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_FILE_BYTES
 from polyaxon.formats.core.reading import Source
@@ -8,23 +8,12 @@ from polyaxon.spec.problems import InvalidSpec, Problem
 
 
 def decode(name: str, content: bytes) -> Source:
+    """Returns the text of a file in UTF-8, UTF-16 or UTF-32, without its byte order mark."""
     if len(content) > MAX_FILE_BYTES:
         raise InvalidSpec([Problem(FILE_TOO_LARGE, name)])
-    encoding = _encoding(content)
     try:
-        return Source(name, content.decode(encoding).removeprefix("\ufeff"))
+        return Source(name, content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
-        message = f"the byte 0x{content[error.start]:02x} is not {encoding.upper()}; save the file as UTF-8"
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        message = f"the byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()}; save the file as UTF-8"
         raise InvalidSpec([Problem(message, name, line)]) from None
-
-
-def _encoding(content: bytes) -> str:
-    """By the byte order mark, or else by the zero bytes around the first character, which is ASCII."""
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if content.startswith(codecs.BOM_UTF16_LE) or content[1:2] == b"\0":
-        return "utf-16-le"
-    if content.startswith((codecs.BOM_UTF16_BE, b"\0")):
-        return "utf-16-be"
-    return "utf-8"

@@ -47,6 +47,17 @@ def test_another_encoding_is_named_with_its_line():
     ]
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"\xef\xbb\xbfa: 1\n\xe9", "f.yaml:2: the byte 0xe9 is not UTF-8; save the file as UTF-8"),
+        ("\ufeffa: 1\n".encode("utf-16-le") + b"b", "f.yaml:2: the byte 0x62 is not UTF-16-LE; save the file as UTF-8"),
+    ],
+)
+def test_a_bad_byte_after_a_byte_order_mark_is_named_with_its_line(content, expected):
+    assert refusal(decode, "f.yaml", content) == [expected]
+
+
 def test_own_keys_beat_merged_ones_and_the_first_merged_map_wins():
     params = spec("params: {a: &a {x: 1, y: 1}, b: &b {y: 2, z: 2}, c: {x: 3, <<: [*a, *b]}}").params
     assert params["c"] == {"x": 3, "y": 1, "z": 2}
