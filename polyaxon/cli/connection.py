@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import click
 import httpx
 
+from polyaxon.backends.registry import BACKENDS, DEFAULT, capabilities
 from polyaxon.cli import embedded
 from polyaxon.cli.embedded import Options
 from polyaxon.cli.output import BadInput, note, printable
@@ -18,8 +19,7 @@ from polyaxon.home import SERVER_VARIABLES, Home, ServerInfo, settings_from_envi
 from polyaxon.storage.files import write_atomically
 
 UNFINISHED = ["created", "building", "queued", "starting", "running", "stopping"]
-BACKENDS = ("local", "kubernetes")
-DEFAULTS = {"POLYAXON_BACKEND": "local", "POLYAXON_NAMESPACE": "default"}
+DEFAULTS = {"POLYAXON_BACKEND": DEFAULT, "POLYAXON_NAMESPACE": "default"}
 
 
 def connect(*, to_submit: bool = False) -> Client:
@@ -156,7 +156,7 @@ def _restart_if_settings_differ(home: Home, server: ServerInfo, client: Client, 
         return
     mismatch = f"{name} is {wants.get(name, 'not set')} here, but {has.get(name, 'not set')} for the running server"
     attended = (e for e in client.experiments(status=UNFINISHED, columns="") if e["reason"] != "backend_unavailable")
-    if not (busy := next((e for e in attended if e["backend"] == "kubernetes"), None)):
+    if not (busy := next((e for e in attended if capabilities(e["backend"]).pods), None)):
         note(f"{mismatch}: starting it again.")
         embedded.stop(home)
         client.url = _start(home, Options(wanted, server.host, server.port, server.on_demand)).url

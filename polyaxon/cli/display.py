@@ -9,11 +9,14 @@ import click
 
 from polyaxon.cli.output import print_json, print_table, printable
 from polyaxon.client import Json
+from polyaxon.spec.kinds import TRAITS, Kind, Traits
 from polyaxon.spec.scalars import rounded
 
 COLOURS = {"succeeded": "green", "failed": "red", "stopped": "yellow"}
 LAST_LINES_SHOWN = 10
 MAX_PAIRS = 20
+DEFAULTS = {"kind": Kind.EXPERIMENT, "attempt": 1}
+"""The values that `show_experiment` leaves out."""
 FAMILIES = {"params": "params", "metric": "metrics", "min": "metrics_min", "max": "metrics_max"}
 
 
@@ -24,11 +27,11 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
     click.echo(status_line(experiment))
     facts = {
         "name": experiment["name"],
-        "kind": experiment["kind"] != "experiment" and experiment["kind"],
+        "kind": experiment["kind"],
         "project": experiment["project"],
         "backend": experiment["backend"],
         "origin": experiment["origin"],
-        "attempt": experiment["attempt"] > 1 and experiment["attempt"],
+        "attempt": experiment["attempt"],
         "priority": experiment["priority"],
         "tags": ", ".join(experiment["tags"]),
         "marked": ", ".join(mark for mark in ("archived", "bookmarked") if experiment[mark]),
@@ -44,7 +47,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "outputs": _expiry(experiment["outputs_expired_at"]) or experiment["outputs_path"],
         "note": experiment["usage_note"],
     }
-    print_table((), ((f"  {name}", value) for name, value in facts.items() if value))
+    print_table((), ((f"  {name}", value) for name, value in facts.items() if value and value != DEFAULTS.get(name)))
     if not experiment["jobs"]:
         return
     click.echo()
@@ -62,6 +65,11 @@ def show_jobs(jobs: Sequence[Json]) -> None:
     header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
     rows = [(*_job_row(job), *[job["restart"]] * counts) for job in latest]
     print_table((*header, *["RESTARTS"] * counts), rows)
+
+
+def traits_of(experiment: Json) -> Traits:
+    """Returns the traits of its kind. A kind that only a newer server knows counts as a plain experiment."""
+    return TRAITS.get(experiment["kind"], Kind.EXPERIMENT.traits)
 
 
 def status_line(experiment: Json) -> str:

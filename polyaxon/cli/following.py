@@ -37,9 +37,9 @@ def report_submission(client: Client, experiment: Json, *, wait: bool, follow: b
         display.show_experiment(experiment, as_json)
     elif experiment["requested"] == "suspend":
         click.echo(f"{submitted} It is suspended; `polyaxon unsuspend {pk}` starts it.")
-    elif experiment["kind"] == "group":
+    elif display.traits_of(experiment).has_trials:
         click.echo(f"{submitted} `polyaxon wait {pk}` shows its progress, and `polyaxon ls --group {pk}` its trials.")
-    elif experiment["kind"] in ("notebook", "tensorboard"):
+    elif display.traits_of(experiment).is_service:
         click.echo(f"{submitted} `polyaxon link {pk}` opens it.")
     else:
         click.echo(f"{submitted} `polyaxon logs {pk} --follow` shows it run.")

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from polyaxon.backends.registry import capabilities
 from polyaxon.cli.options import combine
 from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client
@@ -48,7 +49,7 @@ def note_unsent_variables(client: Client, given: Collection[str]) -> None:
     if is_own_local_server(client.url):
         return
     names = sorted(name for name, value in os.environ.items() if value and COMMON_ML_VARIABLES.fullmatch(name))
-    if client.about["backend"] == "local":
+    if capabilities(client.about["backend"]).same_machine:
         names += ["PATH"] * any(map(os.environ.get, PYTHON_ENVIRONMENTS))
         names += filter(os.environ.get, ("PYTHONPATH", "LD_LIBRARY_PATH"))
     if left := [printable(name) for name in names if name not in given]:

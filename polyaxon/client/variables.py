@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from polyaxon.backends.registry import capabilities
 from polyaxon.home import Home
 
 MAX_FILE_SIZE = 1 << 20
@@ -31,7 +32,7 @@ def collect_variables(assignments: Iterable[str], files: Iterable[Path]) -> dict
 def is_own_local_server(url: str) -> bool:
     """Says whether this is the user's own embedded server, with the local backend."""
     server = Home.from_environment().running_server()
-    if not server or server.backend != "local":
+    if not server or not capabilities(server.backend).same_machine:
         return False
     return url in (server.url, server.url.replace("//127.0.0.1:", "//localhost:"))
 

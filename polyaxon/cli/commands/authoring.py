@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
+from polyaxon.cli.display import traits_of
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.output import json_option, note, print_json
 from polyaxon.spec.problems import InvalidSpec, Problem
@@ -86,7 +87,7 @@ def init(path: Path) -> None:
 def _describe(summary: dict[str, Any]) -> Iterator[str]:
     framework = f" ({summary['framework']})" if summary["framework"] else ""
     yield f"A valid {summary['kind']}{framework}."
-    each = " of one trial" if summary["kind"] == "group" else ""
+    each = " of one trial" if traits_of(summary).has_trials else ""
     if summary["trials"] is not None:
         yield f"Trials: {summary['trials']:,}"
     yield f"Replicas{each}: " + ", ".join(f"{count} {role}" for role, count in summary["replicas"].items())

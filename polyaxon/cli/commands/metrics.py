@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from polyaxon.cli.connection import connect
-from polyaxon.cli.display import local_time, number
+from polyaxon.cli.display import local_time, number, traits_of
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
 from polyaxon.client import Client, Json
@@ -54,7 +54,7 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
 
 def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, Any]) -> str:
     run = client.get(pk)
-    if run["kind"] == "group":
+    if traits_of(run).has_trials:
         best = f"`polyaxon metrics {run['best']['id']}` shows the best, and " if run["best"] else ""
         return f"Group {pk} keeps its metrics in its trials: {best}`polyaxon ls --group {pk}` lists them."
     if not run["metrics"]:

@@ -13,7 +13,7 @@ from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Folder
 from polyaxon.cli import progress
 from polyaxon.cli.connection import connect
-from polyaxon.cli.display import local_time
+from polyaxon.cli.display import local_time, traits_of
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
 from polyaxon.client import Client, Unreachable
@@ -51,7 +51,7 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
             raise click.ClickException(f"The download is not complete: {too_long(left_out[0])}{others}.")
     if as_json:
         print_json(found)
-    elif not found and client.get(pk)["kind"] == "group":
+    elif not found and traits_of(client.get(pk)).has_trials:
         note(f"A group's outputs are its trials'. `polyaxon get {pk}` names the best; `ls --group {pk}` has all.")
     elif not found:
         note(f"Experiment {pk} has no outputs. A job writes them beside its code, or in $POLYAXON_RUN_OUTPUTS_PATH.")

@@ -26,6 +26,7 @@ from polyaxon.cli.options import (
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
 from polyaxon.cli.variables import env_options, note_unsent_variables
 from polyaxon.client import ApiError, Client, Json
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec
 
 COMMAND_LINE = "the command line"
@@ -70,7 +71,7 @@ def notebook(code: Path | None, upload: bool, no_upload: bool, **given: Any) -> 
     check_one_upload(code, upload, no_upload)
     options = Options(**given)
     beside_the_file = options.files[0].parent if options.files and not no_upload else None
-    _start("notebook", {}, options, code or (Path() if upload else beside_the_file))
+    _start(Kind.NOTEBOOK, {}, options, code or (Path() if upload else beside_the_file))
 
 
 @click.command()
@@ -85,7 +86,7 @@ def tensorboard(runs: tuple[str, ...], **given: Any) -> None:
     options = Options(**given)
     if not (runs or options.files):
         raise BadInput("Name the runs to show, as in `polyaxon tensorboard 7 8`; `polyaxon ls` has them.")
-    _start("tensorboard", {"environment": {"outputs": {"experiments": runs}}} if runs else {}, options, None)
+    _start(Kind.TENSORBOARD, {"environment": {"outputs": {"experiments": runs}}} if runs else {}, options, None)
 
 
 @click.command()
@@ -106,7 +107,7 @@ def link(pk: int, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> None:
+def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) -> None:
     from polyaxon.formats.core.reading import Source
     from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
 
@@ -123,7 +124,7 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
     if reading.spec.kind != kind:
         raise BadInput(f"{sources[0].name} has `kind: {reading.spec.kind}`; this command takes `kind: {kind}`.")
     build = reading.spec.build
-    if not folder and kind == "tensorboard" and options.files and build.needs_builder:
+    if not folder and kind.traits.views_runs and options.files and build.needs_builder:
         folder = options.files[0].parent  # only its build reads code
 
     client = connect(to_submit=True)
@@ -137,7 +138,7 @@ def _start(kind: str, sections: Json, options: Options, folder: Path | None) -> 
         env=options.env,
         **submission.upload(client, folder, build.commit or build.branch),
     )
-    if kind == "notebook":
+    if kind.traits.is_personal:
         note_unsent_variables(client, reading.spec.environment.env)
     following.print_warnings_and_notes(experiment)
     where = f"the project {experiment['project']} ({display.backend_summary(client.about)})"
