@@ -1,6 +1,7 @@
 """POLYAXON_HOME: the folder that the command line and the embedded server share."""
 
 import fcntl
+import getpass
 import json
 import os
 from collections.abc import Callable
@@ -111,3 +112,11 @@ class Home:
 
     def save_server_info(self, info: ServerInfo) -> None:
         write_atomically(self.path / "server.json", json.dumps(asdict(info)))
+
+
+def login_name(default: str) -> str:
+    """Returns the name of this process's user, or the default: a container's user may have none."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return default

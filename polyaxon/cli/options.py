@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from polyaxon.cli.output import BadInput
+from polyaxon.client.variables import collect_variables
 from polyaxon.spec.tags import parse_tags
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -37,6 +39,26 @@ def combine(*decorators: Decorator) -> Decorator:
 def files_option(help: str) -> Decorator:
     paths = click.Path(path_type=Path, readable=False)
     return click.option("-f", "--file", "files", multiple=True, type=paths, help=help)
+
+
+def env_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--env` and `--env-file`, which reach the command as one dict, `env`."""
+
+    @combine(
+        click.option(
+            "--env", multiple=True, metavar="NAME[=VALUE]", help="Set a variable. A bare NAME passes yours on."
+        ),
+        click.option("--env-file", multiple=True, metavar="FILE", type=click.Path(), help="Set those of a .env file."),
+    )
+    @functools.wraps(command)
+    def with_env(env: tuple[str, ...], env_file: tuple[str, ...], **others: Any) -> Any:
+        try:
+            gathered = collect_variables(env, map(Path, env_file))
+        except ValueError as error:
+            raise BadInput(str(error)) from None
+        return command(env=gathered, **others)
+
+    return with_env
 
 
 def code_option(default: str) -> Decorator:

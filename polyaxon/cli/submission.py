@@ -1,24 +1,38 @@
-"""What goes with a submission, from `run` and `submit` alike: their common options, and the code."""
+"""What `run`, `submit`, `notebook` and `tensorboard` share: their options, the upload, and the submission itself."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
-from polyaxon.cli import progress
-from polyaxon.cli.options import combine, no_upload_option, project_option, split_tags
-from polyaxon.cli.output import BadInput, note, print_json
-from polyaxon.cli.variables import env_options
+from polyaxon.backends.registry import capabilities
+from polyaxon.cli import following, progress
+from polyaxon.cli.connection import connect
+from polyaxon.cli.export import export_manifests, export_target
+from polyaxon.cli.options import combine, env_options, no_upload_option, project_option, split_tags
+from polyaxon.cli.output import BadInput, note, printable
 from polyaxon.client import Client, Json
+from polyaxon.client.variables import is_own_local_server
 from polyaxon.spec.omissions import summary
-from polyaxon.spec.problems import Problem
 
 if TYPE_CHECKING:
     from polyaxon.client.snapshots import Snapshot
+    from polyaxon.formats.core.reading import Reading, Source
+
+COMMON_ML_VARIABLES = re.compile(
+    r"HF_(TOKEN|HOME|ENDPOINT|\w+_CACHE|\w+_OFFLINE|HUB_DISABLE_TELEMETRY)|HUGGING_FACE_HUB_TOKEN"
+    r"|TRANSFORMERS_(CACHE|OFFLINE)|TORCH_HOME|(WANDB|COMET|NEPTUNE|CLEARML|KAGGLE|NCCL|MLFLOW_TRACKING)_\w+|\w+_API_KEY"
+    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|PROFILE|ENDPOINT_URL)|GOOGLE_APPLICATION_CREDENTIALS"
+    r"|AZURE_STORAGE_\w+|(?i:(https?|all|no)_proxy)|DO_NOT_TRACK"
+)
+PYTHON_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 options = combine(
     project_option,
@@ -31,7 +45,63 @@ options = combine(
         "--export", type=click.Path(dir_okay=False, path_type=Path), help="Write them to a .yaml or .json file."
     ),
 )
-NOT_BUILT = "IMAGE-NOT-BUILT-YET"
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The values of the options that both `run` and `submit` have."""
+
+    project: str | None
+    tags: list[str] | None
+    priority: int | None
+    env: dict[str, str]
+    no_upload: bool
+    dry_run: bool
+    export: Path | None
+    wait: bool
+    follow: bool
+    as_json: bool
+
+    @classmethod
+    def pop_from(cls, flags: dict[str, Any]) -> Self:
+        return cls(**{field.name: flags.pop(field.name) for field in dataclasses.fields(cls)})
+
+
+def submit_or_export(
+    reading: Reading,
+    fields: Json,
+    folder: Path | None,
+    options: Options,
+    *,
+    jobs: Iterable[Json] = ({},),
+    check_fit: bool = False,
+) -> None:
+    """Uploads the folder and submits, or with `--dry-run` or `--export` only renders the Kubernetes objects.
+
+    Objects are rendered once for each of `jobs`, with its fields added. `check_fit` asks the server first, so that a
+    refusal costs no upload.
+    """
+    fields = fields | {"env": options.env, "tags": options.tags or [], "priority": options.priority}
+    revision = reading.spec.build.commit or reading.spec.build.branch
+    file = export_target(options.export, is_dry_run=options.dry_run)
+    client = connect(to_submit=not (options.dry_run or file))
+    project = options.project or client.about["default_project"]
+    if options.dry_run or file:
+        with _packed(client, folder, revision) if folder else nullcontext() as snapshot:
+            size = snapshot.size if snapshot else None
+        export_manifests(client, project, [fields | job for job in jobs], reading.warnings, size, file, options.as_json)
+        return
+    if check_fit and folder:
+        client.dry_run(project, **fields, check_fit=True)
+    experiment = client.submit(project, **fields, **upload(client, folder, revision))
+    note_unsent_variables(client, reading.spec.environment.env)
+    following.report_submission(client, experiment, wait=options.wait, follow=options.follow, as_json=options.as_json)
+
+
+def source_fields(sources: Sequence[Source]) -> Json:
+    """Returns the fields of a submission that hold its files: the first, and those that override it."""
+    first, *overrides = (source.text for source in sources)
+    return {"content": first, "overrides": overrides, "file_names": [source.name for source in sources]}
 
 
 def upload(client: Client, folder: Path | None, revision: str | None = None) -> Json:
@@ -45,50 +115,20 @@ def upload(client: Client, folder: Path | None, revision: str | None = None) -> 
     return snapshot.options
 
 
-def packed_size(client: Client, folder: Path | None, revision: str | None = None) -> int | None:
-    if folder is None:
-        return None
-    with _packed(client, folder, revision) as snapshot:
-        return snapshot.size
-
-
-def export_manifests(
-    client: Client,
-    project: str,
-    submissions: Sequence[Json],
-    warnings: Iterable[Problem],
-    code_size: int | None,
-    file: Path | None,
-    as_json: bool,
-) -> None:
-    """Prints the submissions' objects, or writes them to a file for each."""
-    if file and file.suffix.lower() not in (".yaml", ".yml", ".json"):
-        raise BadInput(f"--export {file} must end with .yaml or .json.")
-    for warning in warnings:
-        note(f"warning: {warning}")
-    if code_size is not None:
-        note("note: the code is not in these objects; with --no-upload they run under `kubectl create`")
-    lists = _noting_unbuilt_image(
-        client.dry_run(project, **submission, code_size=code_size) for submission in submissions
-    )
-    if file:
-        numbered = [file.with_stem(f"{file.stem}_{number}") for number in range(len(submissions))]
-        _write(lists, numbered if len(numbered) > 1 else [file], as_json)
-    elif as_json:
-        print_json({"apiVersion": "v1", "kind": "List", "items": [item for each in lists for item in each["items"]]})
-    else:
-        for number, objects in enumerate(lists):
-            click.echo("---\n" * (number > 0) + _text(objects, as_json), nl=False)
-
-
-def export_target(export: Path | None, *, is_dry_run: bool) -> Path | None:
-    if export and is_dry_run:
-        note(f"note: this is only a check or a dry run, so {export} is not written")
-    return None if is_dry_run else export
+def note_unsent_variables(client: Client, given: Collection[str]) -> None:
+    """Names the well-known variables of this shell that a job will not have."""
+    if is_own_local_server(client.url):
+        return
+    names = sorted(name for name, value in os.environ.items() if value and COMMON_ML_VARIABLES.fullmatch(name))
+    if capabilities(client.about["backend"]).same_machine:
+        names += ["PATH"] * any(map(os.environ.get, PYTHON_ENVIRONMENTS))
+        names += filter(os.environ.get, ("PYTHONPATH", "LD_LIBRARY_PATH"))
+    if left := [printable(name) for name in names if name not in given]:
+        note(f"note: these variables of your shell stay behind: {', '.join(left)}. `--env NAME` sends one.")
 
 
 @contextmanager
-def _packed(client: Client, folder: Path, revision: str | None) -> Iterator["Snapshot"]:
+def _packed(client: Client, folder: Path, revision: str | None) -> Iterator[Snapshot]:
     from polyaxon.client.packing import PackingError  # slow to import, so only for the commands that need it
     from polyaxon.client.snapshots import snapshot_of
 
@@ -101,46 +141,3 @@ def _packed(client: Client, folder: Path, revision: str | None) -> Iterator["Sna
         if snapshot.left_out:
             note(summary(snapshot.left_out))
         yield snapshot
-
-
-def _noting_unbuilt_image(lists: Iterable[Json]) -> Iterator[Json]:
-    """The jobs of one submission differ only in their arguments, so the first speaks for all."""
-    for number, objects in enumerate(lists):
-        if number == 0 and NOT_BUILT in json.dumps(objects):
-            note(f"note: the image is built on submission; in these objects it is {NOT_BUILT}")
-        yield objects
-
-
-def _write(lists: Iterable[Json], files: Sequence[Path], as_json: bool) -> None:
-    count = 0
-    for file, objects in zip(files, lists, strict=True):
-        try:
-            file.write_text(_text(objects, as_json=file.suffix.lower() == ".json"))
-        except OSError as error:
-            if error.errno in DISK_FULL_ERRNOS and file.is_file():
-                file.unlink()  # `kubectl create` would take the first half for the whole
-            raise BadInput(f"--export: {error}") from error
-        count += len(objects["items"])
-    if as_json:
-        print_json({"path": str(files[0]), "paths": list(map(str, files)), "objects": count})
-    else:
-        where = files[0] if len(files) == 1 else f"{len(files)} files, {files[0]} to {files[-1]}"
-        click.echo(f"Wrote {count} objects to {where}.")
-
-
-def _text(objects: Json, as_json: bool) -> str:
-    import yaml  # slow to import, and seldom needed
-
-    if as_json:
-        return json.dumps(objects, indent=2) + "\n"
-
-    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
-        # Kubernetes takes more plain words for numbers or booleans than PyYAML does, such as `1e5` and `y`.
-        is_ambiguous = len(value) <= 1 or not value[0].isalpha()
-        return dumper.represent_scalar("tag:yaml.org,2002:str", value, "|" if "\n" in value else '"' * is_ambiguous)
-
-    class Dumper(yaml.SafeDumper):
-        pass
-
-    Dumper.add_representer(str, text)
-    return yaml.dump_all(objects["items"], Dumper=Dumper, sort_keys=False, width=1000)

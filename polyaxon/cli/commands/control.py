@@ -7,9 +7,8 @@ import click
 
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
-from polyaxon.cli.options import experiment_argument, name_option, split_tags
+from polyaxon.cli.options import env_options, experiment_argument, name_option, split_tags
 from polyaxon.cli.output import BadInput, json_option, print_result
-from polyaxon.cli.variables import env_options
 from polyaxon.client import Client, Json
 from polyaxon.client.rest import FINAL_STATUSES
 

@@ -15,6 +15,7 @@ from polyaxon.cli.options import (
     check_one_upload,
     code_option,
     combine,
+    env_options,
     experiment_argument,
     files_option,
     name_option,
@@ -24,7 +25,6 @@ from polyaxon.cli.options import (
     upload_option,
 )
 from polyaxon.cli.output import BadInput, json_option, note, print_json, printable
-from polyaxon.cli.variables import env_options, note_unsent_variables
 from polyaxon.client import ApiError, Client, Json
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec
@@ -130,16 +130,14 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
     client = connect(to_submit=True)
     experiment = client.submit(
         options.project or client.about["default_project"],
-        sources[0].text,
-        overrides=[source.text for source in sources[1:]],
-        file_names=[source.name for source in sources],
+        **submission.source_fields(sources),
         params=reading.given_params,
         name=options.name,
         env=options.env,
         **submission.upload(client, folder, build.commit or build.branch),
     )
     if kind.traits.is_personal:
-        note_unsent_variables(client, reading.spec.environment.env)
+        submission.note_unsent_variables(client, reading.spec.environment.env)
     following.print_warnings_and_notes(experiment)
     where = f"the project {experiment['project']} ({display.backend_summary(client.about)})"
     note(f"Starting {kind} {experiment['id']} in {where}.")

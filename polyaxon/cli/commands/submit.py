@@ -1,46 +1,25 @@
-"""`polyaxon submit`: Caliban's `cluster job submit`. It writes its flags down, for formats/caliban to read."""
+"""`polyaxon submit`, which needs no file: it writes its flags into a document, and submits that."""
 
-import getpass
-import json
 import os
 import shlex
 import sys
-import time
+from datetime import datetime
 from pathlib import Path, PurePath
 from typing import Any
 
 import click
 
-from polyaxon.cli import following, submission
+from polyaxon.cli import submission
 from polyaxon.cli.commands import authoring
-from polyaxon.cli.connection import connect
+from polyaxon.cli.export import export_target
 from polyaxon.cli.files import load
 from polyaxon.cli.options import code_option
 from polyaxon.cli.output import BadInput, json_option, note
-from polyaxon.cli.submission import export_manifests, export_target
-from polyaxon.cli.variables import note_unsent_variables
+from polyaxon.formats.caliban import flags as dialect
+from polyaxon.home import login_name
 from polyaxon.spec.problems import InvalidSpec
 
-DOCUMENT = "submit"
-"""What messages call the flags as a whole."""
 STDIN = "stdin"
-REFUSED = {
-    ("--cluster-name", "--zone", "--region"): "the server has one cluster; choose a server with POLYAXON_HOST",
-    ("--project-id",): "there is no Google Cloud project here; -p names a project on the server",
-    ("--cloud-key",): "put the key in the catalogue, and name it in a polyaxonfile's secret_refs",
-    ("--extras",): "list those packages in requirements.txt, or give an --image that has them",
-    ("--dir", "-d"): "the whole folder is uploaded; choose it with --code, and leave things out with .polyaxonignore",
-    ("--image-id", "--dlvm"): "give --image a name that the cluster can pull",
-    ("--machine-type",): "ask for --min_cpu and --min_mem",
-    ("--no-cache",): "change requirements.txt to have it built again, or use a polyaxonfile's build.nocache",
-    ("--docker-run-args",): "jobs are not run by Docker; set variables with --env",
-}
-REQUIREMENTS = "requirements.txt"
-NOT_READ = {
-    "setup.py": f"list what it requires in {REQUIREMENTS}",
-    "environment.yml": "use --image, or a polyaxonfile with build_steps",
-    ".calibanconfig.json": "use --image, or a polyaxonfile with build_steps",
-}
 
 
 class Submit(click.Command):
@@ -52,12 +31,12 @@ class Submit(click.Command):
         try:
             rest = super().parse_args(ctx, args[:end])
         except click.NoSuchOption as error:
-            advice = next((advice for flags, advice in REFUSED.items() if error.option_name in flags), None)
-            flag = next((word.partition("=")[0] for word in args if _dashed(word).startswith(error.option_name)), None)
-            if advice:
-                raise BadInput(f"{flag} is a flag of Caliban's that is not supported: {advice}.") from None
-            message = f"No such option: {flag or error.option_name}. Your program's own go after `--`."
-            raise click.NoSuchOption(error.option_name, message, error.possibilities, ctx) from None
+            flag = error.option_name
+            as_typed = next((word.partition("=")[0] for word in args if _dashed(word).startswith(flag)), flag)
+            if message := dialect.why_unsupported(flag, as_typed):
+                raise BadInput(message) from None
+            message = f"No such option: {as_typed}. Your program's own go after `--`."
+            raise click.NoSuchOption(flag, message, error.possibilities, ctx) from None
         ctx.params["words"] = args[end + 1 :]
         return rest
 
@@ -88,23 +67,7 @@ def _dashed(flag: str) -> str:
 @click.option("--wait", is_flag=True, help="Wait for the end; exit 1 unless it succeeds.")
 @click.option("--follow", is_flag=True, help="Like --wait, and print the log as it comes.")
 @json_option
-def submit(
-    modules: tuple[str, ...],
-    words: list[str],
-    project: str | None,
-    tags: list[str] | None,
-    priority: int | None,
-    env: dict[str, str],
-    code: Path | None,
-    no_upload: bool,
-    dry_run: bool,
-    export: Path | None,
-    check: bool,
-    wait: bool,
-    follow: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def submit(modules: tuple[str, ...], words: list[str], code: Path | None, check: bool, **flags: Any) -> None:
     """Submit jobs with no file, as Caliban does.
 
     MODULE is a Python module, a .py file or a shell script. Flags may be spelled with `_` too: --gpu_spec.
@@ -113,40 +76,39 @@ def submit(
     polyaxon submit --image python:3.11-slim -- python train.py --epochs 3
     polyaxon submit --gpu_spec 2xV100 --experiment_config experiment.json trainer.train -- --epochs 3
     """
-    from polyaxon.formats.caliban.reader import JOB_NUMBER  # slow to import, so only for the commands that need it
     from polyaxon.formats.core.reading import Source
-    from polyaxon.formats.reader import read
+    from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
 
-    if code and no_upload:
+    options = submission.Options.pop_from(flags)
+    if code and options.no_upload:
         raise BadInput("--code and --no-upload exclude each other.")
-    folder = None if no_upload else code or Path()
+    folder = None if options.no_upload else code or Path()
     command, files = _command(modules, words, folder), _config(flags["experiment_config"])
-    content = _document(command, folder, flags | {"experiment_config": next(iter(files), None)})
-    reading = read([Source(DOCUMENT, content)], env=env, files=files)
-    export = export_target(export, is_dry_run=check or dry_run)
+    flags["experiment_config"] = next(iter(files), None)
+    if flags["image"] is None:
+        flags["requirements"] = _requirements(folder)
+    sources = [Source(dialect.DOCUMENT, dialect.document(command, flags, login_name("user"), datetime.now()))]
+    reading = read(sources, env=options.env, files=files)
     if check:
-        authoring.report(reading, as_json)
+        export_target(options.export, is_dry_run=True)
+        authoring.report(reading, options.as_json)
         return
     if reading.obstacles:
         raise InvalidSpec([*reading.warnings, *reading.obstacles])
-
-    fields: dict[str, Any] = {"content": content, "file_names": [DOCUMENT], "files": files}
-    fields |= {"env": env, "tags": tags or [], "priority": priority}
-    client = connect(to_submit=not (dry_run or export))
-    project = project or client.about["default_project"]
-    if dry_run or export:
-        jobs = [fields | {"params": {JOB_NUMBER: number}} for number in range(reading.trials or 1)]
-        code_size = submission.packed_size(client, folder)
-        export_manifests(client, project, jobs, reading.warnings, code_size, export, as_json)
-        return
-    if folder:
-        client.dry_run(project, **fields, check_fit=True)  # so that a refusal costs no upload
-    experiment = client.submit(project, **fields, **submission.upload(client, folder))
-    note_unsent_variables(client, reading.spec.environment.env)
-    following.report_submission(client, experiment, wait=wait, follow=follow, as_json=as_json)
+    jobs = ({"params": {dialect.JOB_NUMBER: number}} for number in range(reading.trials or 1))
+    fields = submission.source_fields(sources) | {"files": files}
+    submission.submit_or_export(reading, fields, folder, options, jobs=jobs, check_fit=True)
 
 
-def command_for(module: str, folder: Path | None) -> list[str]:
+def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) -> list[str]:
+    if len(modules) > 1:
+        raise BadInput(f"Only one MODULE goes before `--`, not {shlex.join(modules)}. Put the rest after it.")
+    if not (modules or words):
+        raise BadInput("There is nothing to run; end with `-- COMMAND`, or with `MODULE -- ARGS`.")
+    return [*_module_command(modules[0], folder), *words] if modules else words
+
+
+def _module_command(module: str, folder: Path | None) -> list[str]:
     """A .py file, another file as a shell script, or a Python module. With no folder it is in the image."""
     is_dotted = all(part.replace("-", "_").isidentifier() for part in module.split("."))
     if folder is None:
@@ -163,23 +125,15 @@ def command_for(module: str, folder: Path | None) -> list[str]:
     raise BadInput(f"{root} has no script or Python module {module}. To run a program, put it after `--`.")
 
 
-def requirements_of(folder: Path | None) -> str | None:
-    """For a submission that names no image. Warns of what Caliban's own build would have read."""
+def _requirements(folder: Path | None) -> str | None:
+    """Returns the file of requirements for a submission that names no image, and warns of what is not installed."""
     if folder is None:
         note("note: with --no-upload and no --image nothing is built, and jobs get the server's default image")
         return None
-    for name, advice in NOT_READ.items():
-        if _is_file(folder / name):
-            note(f"warning: {name}: this is not used for the image; {advice}")
-    return REQUIREMENTS if _is_file(folder / REQUIREMENTS) else None
-
-
-def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) -> list[str]:
-    if len(modules) > 1:
-        raise BadInput(f"Only one MODULE goes before `--`, not {shlex.join(modules)}. Put the rest after it.")
-    if not (modules or words):
-        raise BadInput("There is nothing to run; end with `-- COMMAND`, or with `MODULE -- ARGS`.")
-    return [*command_for(modules[0], folder), *words] if modules else words
+    file, warnings = dialect.requirements(lambda name: _is_file(folder / name))
+    for warning in warnings:
+        note(f"warning: {warning}")
+    return file
 
 
 def _config(name: str | None) -> dict[str, str]:
@@ -191,22 +145,6 @@ def _config(name: str | None) -> dict[str, str]:
     if name.lower() in (STDIN, "-"):
         return {STDIN: decode(STDIN, sys.stdin.buffer.read(MAX_FILE_BYTES + 1)).text}
     return {source.name: source.text for source in load([Path(name)], flag="--experiment_config")}
-
-
-def _document(command: list[str], folder: Path | None, flags: dict[str, Any]) -> str:
-    document = {"caliban": 1, "command": command}
-    document |= {flag: value for flag, value in flags.items() if value not in (None, False, ())}
-    if "image" not in document and (requirements := requirements_of(folder)):
-        document["requirements"] = requirements
-    document.setdefault("name", f"caliban-{_user()}-{time.strftime('%Y%m%d-%H%M%S')}")
-    return json.dumps(document, indent=2)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "user"
 
 
 def _script(path: str) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from polyaxon.formats.caliban.config import Config, read_config
+from polyaxon.formats.caliban.flags import JOB_NUMBER
 from polyaxon.formats.caliban.jobs import Job, Jobs, arguments
 from polyaxon.formats.caliban.request import Request
 from polyaxon.formats.caliban.translation import translate
@@ -19,8 +20,6 @@ from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.search import Axis, Search
 from polyaxon.spec.workload import Workload
 
-JOB_NUMBER = "job number"
-"""The group's one axis, and the param that picks one job of the config. No key of a config has a space."""
 ONE_JOB = Config(Jobs([[]]), varied=[], most_bytes=0, warnings=[])
 
 

@@ -1,7 +1,6 @@
 """API tokens. Only their hashes are stored."""
 
 import contextlib
-import getpass
 import hashlib
 import secrets
 from datetime import datetime, timedelta
@@ -11,7 +10,7 @@ from django.db import DatabaseError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.home import Home
+from polyaxon.home import Home, login_name
 from polyaxon.server.accounts.models import Token, User
 from polyaxon.server.core.errors import what_is_full
 from polyaxon.server.core.prepared import prepared
@@ -65,7 +64,7 @@ def ensure_owner(home: Home) -> None:
         if _valid_token(home.token_file.read_text().strip()):
             return
     owner = User.objects.filter(is_superuser=True).order_by("-is_active", "id").first()
-    owner = owner or User.objects.create_superuser(_login_name())
+    owner = owner or User.objects.create_superuser(login_name("owner"))
     User.objects.filter(pk=owner.pk).update(is_active=True)
     write_atomically(home.token_file, issue_token(owner, OWNER_TOKEN_NAME))
 
@@ -86,10 +85,3 @@ def _with_digest(digest: str, now: datetime) -> QuerySet[Token]:
 
 def _unexpired(now: datetime) -> QuerySet[Token]:
     return Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now))
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have none
-        return "owner"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from polyaxon.formats.caliban import commented_json, names
 from polyaxon.formats.caliban.config import MAX_JOBS
-from polyaxon.formats.caliban.reader import JOB_NUMBER
+from polyaxon.formats.caliban.flags import JOB_NUMBER
 from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read, side_files
 from polyaxon.spec.problems import InvalidSpec
