@@ -7,8 +7,10 @@ import pytest
 from tests.examples.running import EXAMPLES
 
 TESTS = EXAMPLES.parent / "tests"
-ELSEWHERE = {"caliban": "platform/test_caliban.py"}
-FILES = sorted(path for path in EXAMPLES.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+ELSEWHERE = {"caliban": "cli/commands/test_submit_runs.py"}
+FILES = sorted(
+    path for path in EXAMPLES.rglob("*") if path.is_file() and not {"__pycache__", "README.md"} & set(path.parts)
+)
 
 
 def is_named(file, text):
