@@ -1,4 +1,4 @@
-"""Prints the seconds of a round of admission, whole and without its survey. `scale` runs it in the server's shell."""
+"""Prints the seconds of a round of admission, with and without reading the cluster, for `scale`."""
 
 from django.utils import timezone
 

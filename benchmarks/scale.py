@@ -65,7 +65,9 @@ def measure(folder: Path) -> Iterator[Result]:
     yield Result(f"Calls to Kubernetes in {REST} s, under that load", many.calls, tenth, few.calls, "", at_most=1.25)
     yield Result("Threads, under that load", many.threads, tenth, few.threads, "", at_most=1.25)
     yield Result("Database connections, under that load", many.connections, tenth, few.connections, "", at_most=1.25)
-    for work, ours, theirs in zip(["A round of admission", "The same without its survey"], long, short, strict=True):
+    for work, ours, theirs in zip(
+        ["A round of admission", "The same without its cluster snapshot"], long, short, strict=True
+    ):
         yield Result(f"{work}, {QUEUED:,} queued", ours, f"{QUEUED // 10:,} queued", theirs, "ms", at_most=10)
 
 

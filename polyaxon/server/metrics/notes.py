@@ -85,7 +85,7 @@ class Notes:
         self.tags, self.fields = masked(self.tags), masked(self.fields)
 
     def add_line(self, line: bytes, now: float) -> None:
-        """One record of a spool (see docs/concepts/tracking.md). Its good items are kept, even if it raises."""
+        """One record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
