@@ -53,7 +53,7 @@ class EventFileSync:
             try:
                 self.catch_up()
             except COPY_ERRORS as error:
-                self._log_change("The runs", f"cannot be listed: {error}")
+                self._log("The runs", f"cannot be listed: {error}")
             self.has_copied.set()
             time.sleep(max(EVERY, min(3 * (time.monotonic() - started), 60)))  # a large sweep must not hog the server
 
@@ -69,14 +69,12 @@ class EventFileSync:
             try:
                 count = _copy_run(pk, folder)
             except COPY_ERRORS as error:
-                self._log_change(f"Experiment {pk}", f"cannot be read: {error}")
+                self._log(f"Experiment {pk}", f"cannot be read: {error}")
             else:
                 self._settled_at[pk] = run["settled_at"]
-                self._log_change(
-                    f"Experiment {pk}", "is shown" if count else "has no event files in its outputs so far"
-                )
+                self._log(f"Experiment {pk}", "is shown" if count else "has no event files in its outputs so far")
 
-    def _log_change(self, subject: str, news: str) -> None:
+    def _log(self, subject: str, news: str) -> None:
         if self._last_logged.get(subject) != news:
             self._last_logged[subject] = news
             print(subject, news, flush=True)

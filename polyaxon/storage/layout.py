@@ -63,17 +63,16 @@ class Storage:
         self.attempt_logs(experiment, attempt).mkdir(parents=True, exist_ok=True)
         if self.bucket:
             self.touch_logs(experiment, attempt)
-            self._attempt_store(experiment, attempt).put(Entry(BEGUN), io.BytesIO())
+            self._log_store(experiment, attempt).put(Entry(BEGUN), io.BytesIO())
 
     def shipper(self, experiment: int, attempt: int, job: str) -> LogShipper:
-        return LogShipper(self._attempt_store(experiment, attempt), self.job_log(experiment, attempt, job))
+        return LogShipper(self._log_store(experiment, attempt), self.job_log(experiment, attempt, job))
 
     def fetch_logs(self, experiment: int, attempt: int, jobs: Iterable[str]) -> None:
         if self.bucket:
             self.touch_logs(experiment, attempt)
-            shipping.pull(
-                self._attempt_store(experiment, attempt), [self.job_log(experiment, attempt, job) for job in jobs]
-            )
+            logs = [self.job_log(experiment, attempt, job) for job in jobs]
+            shipping.pull(self._log_store(experiment, attempt), logs)
 
     def log_ending(self, experiment: int, attempt: int, job: str) -> Path:
         """A file that ends as the log does. It is closed only once all of the log is safe."""
@@ -81,26 +80,26 @@ class Storage:
         if not self.bucket:
             return log
         self.touch_logs(experiment, attempt)
-        return shipping.pull_ending(self._attempt_store(experiment, attempt), log)
+        return shipping.pull_ending(self._log_store(experiment, attempt), log)
 
     def last_logged(self, experiment: int, attempt: int) -> datetime | None:
         """As every machine can know it."""
         if not self.bucket:
             return log_files.last_written(self.attempt_logs(experiment, attempt))
-        times = [entry.modified for entry in self._attempt_store(experiment, attempt).entries() if entry.path != BEGUN]
+        times = [entry.modified for entry in self._log_store(experiment, attempt).entries() if entry.path != BEGUN]
         return datetime.fromtimestamp(max(times), UTC) if times else None
 
     def store_last_status(self, experiment: int, attempt: int, job: str, pod: str) -> None:
         """Raises FileNotFoundError if the logs were removed."""
         if self.bucket:
             entry = Entry(_last_status_name(job))
-            shipping.put_unless_deleted(self._attempt_store(experiment, attempt), entry, io.BytesIO(pod.encode()))
+            shipping.put_unless_deleted(self._log_store(experiment, attempt), entry, io.BytesIO(pod.encode()))
         else:
             write_atomically(self.attempt_logs(experiment, attempt) / _last_status_name(job), pod)
 
     def last_status(self, experiment: int, attempt: int, job: str) -> bytes | None:
         try:
-            with self._attempt_store(experiment, attempt).open(_last_status_name(job))[1] as content:
+            with self._log_store(experiment, attempt).open(_last_status_name(job))[1] as content:
                 return content.read()
         except FileNotFoundError:
             return None
@@ -124,16 +123,15 @@ class Storage:
         for folder in self.root.glob("logs/*/*") if self.bucket else ():
             with contextlib.suppress(FileNotFoundError):
                 if _is_unused(folder):
-                    stored = {
-                        entry.path for entry in self._attempt_store(int(folder.parent.name), int(folder.name)).entries()
-                    }
+                    store = self._log_store(int(folder.parent.name), int(folder.name))
+                    stored = {entry.path for entry in store.entries()}
                     is_safe = BEGUN not in stored or all(log.name in stored for log in folder.glob("*.log"))
                     if is_safe and _is_unused(folder):
                         shutil.rmtree(folder)
                         with contextlib.suppress(OSError):
                             folder.parent.rmdir()  # only if it is empty
 
-    def _attempt_store(self, experiment: int, attempt: int) -> Store:
+    def _log_store(self, experiment: int, attempt: int) -> Store:
         return self.files.below(f"logs/{experiment}/{attempt}")
 
 

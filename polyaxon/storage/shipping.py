@@ -92,7 +92,7 @@ class LogShipper:
     """The writer's side of one log. Each step can be repeated, and raises FileNotFoundError after a deletion."""
 
     def __init__(self, store: Store, log: Path) -> None:
-        self._attempt_store, self._log = store, log
+        self._store, self._log = store, log
         self._lock = threading.RLock()
         self._last: Segment | None = None
         self._is_whole = False
@@ -106,13 +106,13 @@ class LogShipper:
         """Fetches what an earlier writer has shipped, so that the working copy can be continued."""
         with self._lock:
             if not self._last:
-                listing = list(self._attempt_store.entries())
+                listing = list(self._store.entries())
                 if not any(entry.path == BEGUN for entry in listing):
                     raise FileNotFoundError(BEGUN)
                 shipped = ShippedLog.among(listing, self._log)
                 self._log.parent.mkdir(parents=True, exist_ok=True)
                 os.utime(self._log.parent)  # or it might be evicted before the log is begun
-                _pull(self._attempt_store, shipped, self._log, as_writer=True)
+                _pull(self._store, shipped, self._log, as_writer=True)
                 self._is_whole, self._last = shipped.is_whole, [Segment("", 0, 0), *shipped.segments][-1]
             return self._last
 
@@ -129,18 +129,18 @@ class LogShipper:
             last = self.take_over()
             if not self._is_whole:
                 if files.whole_size(self._log) < last.end:  # the working copy was removed under us
-                    pull(self._attempt_store, [self._log])
+                    pull(self._store, [self._log])
                 self._put(self._log.name, 0)
                 _complete_marker(self._log).touch()
                 self._is_whole = True
-            self._attempt_store.below(_growing(self._log)).clear()
+            self._store.below(_growing(self._log)).clear()
 
     def _put(self, name: str, start: int) -> Segment:
         end = files.whole_size(self._log)
         self._log.parent.mkdir(parents=True, exist_ok=True)
         with self._log.open("a+b") as file:  # a job that could not start has left none
             file.seek(start)
-            put_unless_deleted(self._attempt_store, Entry(name, end - start), as_file(_head(file, end - start)))
+            put_unless_deleted(self._store, Entry(name, end - start), as_file(archive.blocks(file, end - start, name)))
         return Segment(name, start, end)
 
 
@@ -192,10 +192,3 @@ def _growing(log: Path) -> str:
 def _complete_marker(log: Path) -> Path:
     """It says that the working copy is whole, which spares a reader the bucket."""
     return log.with_suffix(".complete")
-
-
-def _head(file: IO[bytes], size: int) -> Iterator[bytes]:
-    """The next so many bytes of a file that goes on growing."""
-    while block := file.read(min(size, BLOCK)):
-        size -= len(block)
-        yield block

@@ -38,9 +38,8 @@ def main(result_format: str, source: str, scratch_folder: str, *command: str) ->
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     os.close(write_end)
-    relay = threading.Thread(
-        target=_relay, args=(output, ResultFormat(**json.loads(result_format)), source), daemon=True
-    )
+    form = ResultFormat(**json.loads(result_format))
+    relay = threading.Thread(target=_relay, args=(output, form, source), daemon=True)
     relay.start()
     code = process.wait()
     relay.join(None if stopping.is_set() else DRAIN_TIMEOUT)

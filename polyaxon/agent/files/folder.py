@@ -142,10 +142,10 @@ class Folder:
         except RecursionError:  # a chain of a thousand links
             raise FileNotFoundError(path) from None
 
-    def _portable(self, entry: Entry) -> Entry:
+    def _portable(self, entry: Entry, aliases: tuple[str, ...] = (IN_A_POD,)) -> Entry:
         """An absolute link into the folder becomes relative, so that it holds in a copy and does not lead back here."""
         if entry.link and entry.link.startswith("/"):
-            for root in (str(self.path), os.path.realpath(self.path), IN_A_POD):
+            for root in (str(self.path), os.path.realpath(self.path), *aliases):
                 if f"{os.path.normpath(entry.link)}/".startswith(f"{root}/"):
                     return entry._replace(link=os.path.relpath(entry.link, Path(root, entry.path).parent))
         return entry
@@ -164,6 +164,26 @@ class Folder:
             yield folder
         finally:
             os.close(folder)
+
+
+def make_parents(root: Path, path: str, owner: os.stat_result) -> None:
+    """Makes the folders above `path`. A file or a link in the way is replaced, so nothing is written outside `root`."""
+    for part in ["", *path.split("/")[:-1]]:
+        root = root / part
+        if root.is_symlink() or root.is_file():
+            root.unlink()
+        with contextlib.suppress(FileExistsError):
+            root.mkdir()
+            copy_owner(root, owner)
+        if not os.access(root, os.W_OK):  # the job has made its results read-only
+            root.chmod(root.stat().st_mode | stat.S_IWUSR)
+
+
+def copy_owner(path: Path, owner: os.stat_result) -> None:
+    """A pod's helper may be root, and what it saves is to be the job's user's as if the job had written it there."""
+    if owner.st_uid != os.getuid():
+        with contextlib.suppress(PermissionError):
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def _open(folder: int, name: str, flags: int) -> int:

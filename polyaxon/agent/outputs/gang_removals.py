@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ..files.folder import Entry
-from .saving import SyncPoint, batches
+from .saving import SyncPoint, batches, is_confirmed
 from .working_folder import EXCLUDED_NAMES
 
 IDLE_MARK_EVERY = 30
@@ -81,7 +81,7 @@ class GangRemovals:
         if len(answer) < self._replicas:
             return
         marks = {job: Mark(**found) for job, found in answer.items()}
-        confirmed = [removal for removal in held if sync.is_final or removal.noticed_at < sync.time]  # as in Saver
+        confirmed = [removal for removal in held if is_confirmed(removal.noticed_at, sync.time, sync.is_final)]
         for removal in self._make(self._job, confirmed, marks):
             self._own.pop(removal.path, None)
             self._watched.pop(removal.path, None)

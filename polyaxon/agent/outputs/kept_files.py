@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import stat
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..files.disk_full import writing_to
-from ..files.folder import PARTIAL, Entry, Folder
+from ..files.folder import PARTIAL, Entry, Folder, copy_owner, make_parents
 from .saving import Saver, SyncPoint
 from .working_folder import IN_OUTPUTS, WorkingFolder, displaced_path, displacement_warnings
 
@@ -105,10 +104,8 @@ class KeptFiles:
         return [path for path in paths if path == IN_OUTPUTS or not self._is_saved(path.partition("/")[2])]
 
     def _displace(self, path: str) -> None:
-        place = displaced_path(path)
-        while os.path.lexists(self._outputs / place):  # that of an earlier attempt
-            place += "~"
-        _make_parents(self._outputs, place, self._outputs.stat())
+        place = displaced_path(path, lambda place: os.path.lexists(self._outputs / place))
+        make_parents(self._outputs, place, self._outputs.stat())
         (self._outputs / path).rename(self._outputs / place)
         self.displaced.add(path)
 
@@ -148,9 +145,9 @@ def transfer(
     try:
         with writing_to(root):
             facts = origin.lstat()
-            _make_parents(root, path, facts)
+            make_parents(root, path, facts)
             _duplicate(origin, entry, draft, may_link)
-            _copy_owner(draft, facts)
+            copy_owner(draft, facts)
             if not may_replace():  # asked again, since a copy takes time
                 return False
             if target.is_dir() and not target.is_symlink():
@@ -180,23 +177,3 @@ def _duplicate(origin: Path, entry: Entry, copy: Path, may_link: bool) -> None:
     else:
         with origin.open("rb") as content:
             Folder(copy.parent).put(entry._replace(path=copy.name), content)
-
-
-def _make_parents(root: Path, path: str, owner: os.stat_result) -> None:
-    """Makes the folders above `path`. A file or a link in the way is replaced, so nothing is written outside `root`."""
-    for part in ["", *path.split("/")[:-1]]:
-        root = root / part
-        if root.is_symlink() or root.is_file():
-            root.unlink()
-        with contextlib.suppress(FileExistsError):
-            root.mkdir()
-            _copy_owner(root, owner)
-        if not os.access(root, os.W_OK):  # the job has made its results read-only
-            root.chmod(root.stat().st_mode | stat.S_IWUSR)
-
-
-def _copy_owner(path: Path, owner: os.stat_result) -> None:
-    """A pod's helper may be root, and what it saves is to be the job's user's as if the job had written it there."""
-    if owner.st_uid != os.getuid():
-        with contextlib.suppress(PermissionError):
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

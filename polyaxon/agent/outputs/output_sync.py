@@ -28,14 +28,15 @@ class OutputSync:
         self._working = None if args.keep is None else WorkingFolder(args.code, args.keep, fingerprints(args.code))
         self._has_warned = False
 
-    def _on_sync(
-        self, roots: dict[str, Path], remove: Callable[[str, list[Entry]], None]
-    ) -> Callable[[SyncPoint], None] | None:
+    def _on_sync(self, roots: dict[str, Path]) -> Callable[[SyncPoint], None] | None:
         args = self._args
         if args.replicas == 1:
             return None
         watch = RemovalWatch(roots) if args.rank_0 else None
-        return GangRemovals(args.save_as, args.replicas, self._exchange, remove, watch).on_sync
+        return GangRemovals(args.save_as, args.replicas, self._exchange, self._remove, watch).on_sync
+
+    def _remove(self, job: str, removed: list[Entry]) -> None:
+        send_outputs(self._args.experiment, job, Folder(self._args.outputs), [], removed)
 
     def _exchange(self, mark: Json, wants_all: bool) -> Json:
         route = f"experiments/{self._args.experiment}/outputs/marks/?job={self._args.save_as}&all={wants_all}"
@@ -68,10 +69,7 @@ class ServerSync(OutputSync):
             send_outputs(args.experiment, args.save_as, folder, paths, list(map(Entry, removed)))
             on_progress()
 
-        def remove(job: str, removed: list[Entry]) -> None:
-            send_outputs(args.experiment, job, folder, [], removed)
-
-        on_sync = self._on_sync({"": args.outputs, **({PREFIX: args.code} if joined else {})}, remove)
+        on_sync = self._on_sync({"": args.outputs, **({PREFIX: args.code} if joined else {})})
         saver = Saver(folder, send, list(folder.entries()), on_sync=on_sync)
 
         def deliver(final: bool) -> None:
@@ -103,7 +101,7 @@ class VolumeSync(OutputSync):
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
         assert self._working
         working = self._working
-        self._kept.watch(working, self._on_sync({"": self._args.code}, self._remove))
+        self._kept.watch(working, self._on_sync({"": self._args.code}))
 
         def deliver(final: bool) -> None:
             if final:
@@ -157,9 +155,7 @@ class JoinedOutputs(Folder):
         for entry in own:
             place = entry.path
             if self._clashes(place):
-                place = displaced_path(place)
-                while place in taken:  # by that of an earlier attempt
-                    place += "~"
+                place = displaced_path(place, taken.__contains__)
                 self._displaced[place] = entry.path
             found.append(entry._replace(path=place))
         return (entry for entry in sorted(found) if entry.path > after)

@@ -61,7 +61,7 @@ class Saver:
         self._scans: list[Scan] = []
         self._busy_since: dict[str, float] = {}
         self._logs: set[str] = set()
-        self._missed_before: set[str] = set()
+        self._missing_since: dict[str, float] = {}
         self._refused_size, self._refusal = math.inf, ""
 
     def save(self, *, final: bool) -> None:
@@ -77,9 +77,10 @@ class Saver:
         self._scans = [scan._replace(unsent=scan.unsent & unsent) for scan in earlier]
         # A file that is merely no longer listed, as under a working folder's limits, stays in the copy.
         gone = {path for path in self._saved.keys() - present.keys() if not self._is_still_there(path)}
-        # A job may remove its checkpoint just before it writes the next, so a removal must show twice.
-        self._scans.append(Scan(scanned_at, unsent, gone if final or self._on_sync else gone & self._missed_before))
-        self._missed_before = gone
+        self._missing_since = {path: self._missing_since.get(path, scanned_at) for path in gone}
+        if not self._on_sync:  # which confirms them itself
+            gone = {path for path in gone if is_confirmed(self._missing_since[path], scanned_at, final)}
+        self._scans.append(Scan(scanned_at, unsent, gone))
 
         # Oldest first, so that no marker arrives before its checkpoint.
         for batch in batches(sorted(changed if final else self._due(changed), key=lambda entry: entry.modified)):
@@ -152,13 +153,9 @@ class Saver:
         return time.monotonic() - self._busy_since.setdefault(path, time.monotonic()) >= MAX_WAIT
 
 
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    for path in paths:
-        while path and posixpath.dirname(path) not in found:
-            path = posixpath.dirname(path)
-            found.add(path)
-    return found
+def is_confirmed(noticed_at: float, scanned_at: float, final: bool) -> bool:
+    """Whether a removal has shown in two scans. A job may remove its checkpoint just before it writes the next."""
+    return final or noticed_at < scanned_at
 
 
 def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
@@ -172,3 +169,12 @@ def batches(entries: list[Entry]) -> Iterator[list[Entry]]:
         size += entry.size
     if batch:
         yield batch
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for path in paths:
+        while path and posixpath.dirname(path) not in found:
+            path = posixpath.dirname(path)
+            found.add(path)
+    return found

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..files.credentials import holds_private_key, is_credential
-from ..files.folder import PARTIAL, Entry, Folder
+from ..files.folder import PARTIAL, Entry, Folder, make_parents
+from ..files.tree import remove_tree
 from ..snapshot import megabytes
 
 CODE = "/code"
@@ -150,11 +150,7 @@ class WorkingFolder(Folder):
     def _entry(self, path: str, facts: os.stat_result) -> Entry:
         if not stat.S_ISLNK(facts.st_mode):
             return Entry(path, facts.st_size, facts.st_mtime, facts.st_mode & 0o777)
-        link = os.readlink(self.path / path)
-        for root in (str(self.path), os.path.realpath(self.path)):  # the next attempt's folder may lie elsewhere
-            if f"{os.path.normpath(link)}/".startswith(f"{root}/"):
-                link = os.path.relpath(link, Path(root, path).parent)
-        return Entry(path, 0, facts.st_mtime, link=link)
+        return self._portable(Entry(path, 0, facts.st_mtime, link=os.readlink(self.path / path)), aliases=())
 
 
 def fingerprints(folder: Path, restored: Collection[str] = ()) -> dict[str, tuple[int, int, int]]:
@@ -163,8 +159,12 @@ def fingerprints(folder: Path, restored: Collection[str] = ()) -> dict[str, tupl
     return {path: _fingerprint(os.lstat(f"{folder}/{path}")) for path in paths}
 
 
-def displaced_path(path: str) -> str:
-    return f"{DISPLACED}/{path.partition('/')[2] or path}"
+def displaced_path(path: str, is_taken: Callable[[str], bool]) -> str:
+    """Returns a free path for an output that has to make way for a file of the working folder."""
+    place = f"{DISPLACED}/{path.partition('/')[2] or path}"
+    while is_taken(place):  # by one that an earlier attempt displaced
+        place += "~"
+    return place
 
 
 def displacement_warnings(paths: Collection[str]) -> list[str]:
@@ -177,17 +177,9 @@ def displacement_warnings(paths: Collection[str]) -> list[str]:
 
 def link_volume(folder: Path, path: str, target: str) -> None:
     """What the code has at that path gives way, as it would under a mount. No link on the way is followed."""
-    for part in path.split("/")[:-1]:
-        folder = folder / part
-        if folder.is_symlink() or folder.is_file():
-            folder.unlink()
-        folder.mkdir(exist_ok=True)
-    link = folder / path.rpartition("/")[2]
-    if link.is_symlink() or link.is_file():
-        link.unlink()
-    elif link.exists():
-        shutil.rmtree(link)
-    link.symlink_to(target)
+    make_parents(folder, path, folder.stat())
+    remove_tree(folder / path)
+    (folder / path).symlink_to(target)
 
 
 def _fingerprint(facts: os.stat_result) -> tuple[int, int, int]:

@@ -153,7 +153,7 @@ class KubernetesBackend:
         for pod in filter(pods.has_log, self._pods(gang.attempt)):
             if pods.node_is_silent(pod):
                 continue
-            if self.api.call("GET", self._log_path(pod), query | {"container": naming.container_in(pod, naming.MAIN)}):
+            if self._read_log(pod, naming.MAIN, query):
                 return now
             if pods.waits_for_helper(pod) and METRICS_WAIT in self._helper_log(pod, math.ceil(limit), lines=10):
                 return now
@@ -218,8 +218,9 @@ class KubernetesBackend:
     def _pods(self, attempt: Attempt) -> Sequence[Object]:
         return self.api.list("pods", naming.selector(self.config.installation, attempt))
 
-    def _log_path(self, pod: Object) -> str:
-        return self.api.path("pods", pod["metadata"]["name"], "log")
+    def _read_log(self, pod: Object, container: str, query: dict[str, str]) -> bytes:
+        path = self.api.path("pods", pod["metadata"]["name"], "log")
+        return self.api.call("GET", path, {"container": naming.container_in(pod, container), **query})
 
     def _saving_error(self, pod: Object, now: datetime) -> str:
         """The helper says so each time that it fails."""
@@ -232,13 +233,9 @@ class KubernetesBackend:
 
     def _helper_log(self, pod: Object, seconds: int, lines: int) -> str:
         limits = {"tailLines": str(lines), "sinceSeconds": str(seconds), "limitBytes": str(500 * lines)}
-        try:
-            words = self.api.call(
-                "GET", self._log_path(pod), {"container": naming.container_in(pod, naming.HELPER), **limits}
-            )
-        except (Unavailable, Rejected):
-            return ""
-        return words.decode(errors="replace").strip()
+        with contextlib.suppress(Unavailable, Rejected):
+            return self._read_log(pod, naming.HELPER, limits).decode(errors="replace").strip()
+        return ""
 
     def _last_status(self, attempt: Attempt, job: str) -> Object | None:
         seen = self.storage.last_status(*attempt, job)

@@ -99,9 +99,7 @@ def _failure_in(end: Object) -> ProbeFailure | None:
         return None
     last_line = end.get("message", "").strip().rpartition("\n")[2] or f"exit code {end['exitCode']}"
     said, _, cause = last_line.partition(": ")
-    return next(
-        (ProbeFailure(kind, cause) for kind in SCRIPTS_KINDS if kind == said), ProbeFailure("python", last_line)
-    )
+    return ProbeFailure(said, cause) if said in SCRIPTS_KINDS else ProbeFailure("python", last_line)
 
 
 async def _call(api: Api, name: str) -> ProbeFailure | None:

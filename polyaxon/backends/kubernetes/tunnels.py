@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine
-from typing import Any
 
 from polyaxon.agent.tunnel import ANSWER, CALL, TUNNEL_PORT
 from polyaxon.backends.base import Rejected, Unavailable
@@ -40,18 +38,17 @@ class Tunnels:
         pause = 0.05
         while True:
             try:
-                self._tasks.create_task(await self._next_call(pod))
+                await self._accept(pod)
                 pause = 0.05
             except (Unavailable, Rejected, OSError) as error:
                 if isinstance(error, Rejected):
                     logger.warning("No tunnel to the pod %s: %s", pod, error, extra=log_fields)
                 await asyncio.sleep(pause := min(pause * 1.5, MAX_BACKOFF))
 
-    async def _next_call(self, pod: str) -> Coroutine[Any, Any, None]:
-        """Waits for a client in the pod, and gives what serves it."""
-        from_pod, to_pod = await asyncio.open_connection(
-            sock=await forward(self._streams, pod, TUNNEL_PORT), limit=BLOCK
-        )
+    async def _accept(self, pod: str) -> None:
+        """Waits for a client in the pod, and connects it to the server."""
+        tunnel = await forward(self._streams, pod, TUNNEL_PORT)
+        from_pod, to_pod = await asyncio.open_connection(sock=tunnel, limit=BLOCK)
         try:
             if await from_pod.read(1) != CALL:
                 raise ConnectionError("the line has closed")
@@ -60,11 +57,8 @@ class Tunnels:
             to_pod.close()
             raise
         to_pod.write(ANSWER)
-
-        async def serve() -> None:
-            await asyncio.gather(_copy_stream(from_pod, to_server), _copy_stream(from_server, to_pod))
-
-        return serve()
+        self._tasks.create_task(_copy_stream(from_pod, to_server))
+        self._tasks.create_task(_copy_stream(from_server, to_pod))
 
 
 async def _copy_stream(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:

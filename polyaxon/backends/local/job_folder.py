@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,9 @@ MARKER = "POLYAXON_JOB_FOLDER"
 """In every job's environment, so that its processes can be found if their supervisor is killed."""
 
 
-@dataclass(frozen=True)
 class JobFolder:
-    path: Path
-
-    @property
-    def lock(self) -> Path:
-        return self.path / "lock"
-
-    @property
-    def spool(self) -> Path:
-        return self.path / "spool"
+    def __init__(self, path: Path) -> None:
+        self.path, self.lock, self.spool = path, path / "lock", path / "spool"
 
     def last_tracked(self) -> float | None:
         """The folder's own time covers a file that was just stored and removed."""

@@ -5,7 +5,6 @@ import fcntl
 import json
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,11 +22,12 @@ ABOVE = "above-working-folder"
 OURS = r"^((code|library|jobs)/|\.|ports\.json|keep\.json|kept\.json|save-(outputs|log))"
 
 
-@dataclass(frozen=True)
 class KeptFolder:
     """An attempt's working folder. Its record lies in the workspace, so any process can finish what another began."""
 
-    workspace: Workspace
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, path = workspace, workspace.path
+        self._record, self._closed, self._loss = path / "keep.json", path / "kept.json", path / ".loss"
 
     def restore(self, outputs: Path, logs: Path, exclude: list[str], links: Mapping[str, str]) -> None:
         """Brings back what earlier attempts left, links the volumes in, and notes what is code. It does so once."""
@@ -160,15 +160,3 @@ class KeptFolder:
     @property
     def _is_over(self) -> bool:
         return all(folder.has_ended() for folder in self.workspace.jobs().values())
-
-    @property
-    def _record(self) -> Path:
-        return self.workspace.path / "keep.json"
-
-    @property
-    def _closed(self) -> Path:
-        return self.workspace.path / "kept.json"
-
-    @property
-    def _loss(self) -> Path:
-        return self.workspace.path / ".loss"

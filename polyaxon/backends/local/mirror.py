@@ -5,7 +5,6 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -42,10 +41,12 @@ def pending_upload(workspace: Workspace, job: str) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
 class UploadRequest:
-    workspace: Workspace
-    what: str
+    """The files through which the reconciler asks the monitor to upload logs or outputs, and learns the result."""
+
+    def __init__(self, workspace: Workspace, what: str) -> None:
+        self.workspace, self.what = workspace, what
+        self._file, self._error = workspace.path / f"save-{what}", workspace.path / f"save-{what}.trouble"
 
     def create(self, details: str = "") -> None:
         write_atomically(self._file, details)
@@ -60,14 +61,13 @@ class UploadRequest:
 
     @property
     def last_error(self) -> str:
-        path = self._file.with_suffix(".trouble")
-        return path.read_text() if path.exists() else ""
+        return self._error.read_text() if self._error.exists() else ""
 
     def record_error(self, error: Exception | None) -> bool:
         """Says whether that is news."""
         words = f"; the last try failed: {error}" if error else ""
         if is_news := words != self.last_error:
-            write_atomically(self._file.with_suffix(".trouble"), words)
+            write_atomically(self._error, words)
         return is_news
 
     def is_pending_for(self, job: str) -> bool:
@@ -75,10 +75,6 @@ class UploadRequest:
 
     def mark_done(self, job: str) -> None:
         self._done_marker(job).touch()
-
-    @property
-    def _file(self) -> Path:
-        return self.workspace.path / f"save-{self.what}"
 
     def _done_marker(self, job: str) -> Path:
         return self.workspace.job(job).path / f"saved-{self.what}"

@@ -4,7 +4,6 @@ import json
 import socket
 import tempfile
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from polyaxon.agent.files.tree import remove_tree
@@ -20,17 +19,10 @@ SET_ASIDE = "set-aside"
 """Beside the workspaces, the folder of those whose files could not be saved."""
 
 
-@dataclass(frozen=True)
 class Workspace:
-    path: Path
-
-    @property
-    def code(self) -> Path:
-        return self.path / "code"
-
-    @property
-    def library(self) -> Path:
-        return self.path / "library"
+    def __init__(self, path: Path) -> None:
+        self.path, self.code, self.library = path, path / "code", path / "library"
+        self._ports, self._drafts = path / "ports.json", path.with_name(f".drafts-{path.name}")
 
     def job(self, name: str) -> JobFolder:
         return JobFolder(self.path / "jobs" / name)
@@ -92,14 +84,6 @@ class Workspace:
         library.link(self.library)
         names = [replica.name for replica in plan.replicas]
         write_atomically(self._ports, json.dumps(dict(zip(names, _free_ports(len(names)), strict=True))))
-
-    @property
-    def _drafts(self) -> Path:
-        return self.path.with_name(f".drafts-{self.path.name}")
-
-    @property
-    def _ports(self) -> Path:
-        return self.path / "ports.json"
 
 
 def _free_ports(count: int) -> list[int]:

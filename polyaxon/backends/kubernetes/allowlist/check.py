@@ -9,10 +9,10 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.allowlist.references import References
 from polyaxon.backends.kubernetes.allowlist.rights import Rights
 from polyaxon.backends.kubernetes.allowlist.rules import (
+    Check,
     Finding,
     Findings,
     Rule,
-    Validator,
     apply,
     field,
     harmless,
@@ -167,10 +167,10 @@ class PodCheck:
             "seLinuxOptions": self._flag("security-profiles", {}),
         }
 
-    def _flag(self, allowance: str, *harmless_values: Any) -> Validator:
+    def _flag(self, allowance: str, *harmless_values: Any) -> Check:
         return lambda value, key: iter(()) if value in harmless_values else self._needs(allowance, key)
 
-    def _named(self, word: str) -> Validator:
+    def _named(self, word: str) -> Check:
         return lambda name, key: iter(()) if name == "" else self._needs(f"{word}={name}", key, str(name))
 
     def _capability(self, written: Any, key: str) -> Findings:

@@ -8,16 +8,7 @@ from typing import Any
 
 from polyaxon.backends.kubernetes.allowlist import allowances
 from polyaxon.backends.kubernetes.allowlist.rights import Rights, source_of
-from polyaxon.backends.kubernetes.allowlist.rules import (
-    Finding,
-    Findings,
-    Rule,
-    Validator,
-    both,
-    field,
-    harmless,
-    items,
-)
+from polyaxon.backends.kubernetes.allowlist.rules import Check, Finding, Findings, Rule, both, field, harmless, items
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import hiding
 
@@ -42,13 +33,13 @@ class References:
             advice = "remove it" if allowances.fault(allowance) else self.rights.how_to_allow(allowance)
             yield Finding(key, f"{what} is not allowed in the project {self.rights.project}; {advice}")
 
-    def secret(self, others: str = "", name: str = "name") -> Validator:
+    def secret(self, others: str = "", name: str = "name") -> Check:
         return self._object("secret", self.rights.secrets, name, others)
 
-    def pull_secret(self) -> Validator:
+    def pull_secret(self) -> Check:
         return self._object("secret", self.rights.secrets | self.rights.pull_secrets, "name", "")
 
-    def config_map(self, others: str) -> Validator:
+    def config_map(self, others: str) -> Check:
         return self._object("config-map", self.rights.config_maps, "name", others)
 
     def token(self, value: Any, key: str) -> Findings:
@@ -106,17 +97,17 @@ class References:
                 message += f", or {self.rights.how_to_grant('volume', *source)}"
             yield Finding(key, message)
 
-    def _place(self, kind: str) -> Validator:
-        def validate(written: Any, key: str) -> Findings:
+    def _place(self, kind: str) -> Check:
+        def check(written: Any, key: str) -> Findings:
             source, rights = source_of(kind, written), self.rights
             if f"volume-type={kind}" not in rights.allowed and all(held.source != source for held in rights.volumes):
                 advice = rights.how_to_grant("volume", *source, *["--read-only"] * (field(written, "readOnly") is True))
                 yield Finding(key, f"the project {rights.project} has not been granted {source.place}; {advice}")
 
-        return validate
+        return check
 
-    def _object(self, kind: str, granted: frozenset[str], name_field: str, others: str) -> Validator:
-        def validate(reference: Any, key: str) -> Findings:
+    def _object(self, kind: str, granted: frozenset[str], name_field: str, others: str) -> Check:
+        def check(reference: Any, key: str) -> Findings:
             name, what = str(field(reference, name_field) or ""), kind.replace("-", " ")
             if name in granted or not name:
                 return
@@ -128,7 +119,7 @@ class References:
                     key, f"the project {self.rights.project} has not been granted the {what} {name}; {advice}"
                 )
 
-        return both(harmless(f"{name_field} {others}"), validate)
+        return both(harmless(f"{name_field} {others}"), check)
 
 
 def _keeps_hidden(mount: Object, hidden: Sequence[str], *, is_writable: bool) -> bool:

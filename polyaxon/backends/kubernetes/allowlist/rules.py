@@ -10,8 +10,8 @@ class Finding(NamedTuple):
 
 
 Findings = Iterator[Finding]
-Validator = Callable[[Any, str], Findings]
-Rule: TypeAlias = "Mapping[str, Rule] | list[Rule] | Validator | None"
+Check = Callable[[Any, str], Findings]
+Rule: TypeAlias = "Mapping[str, Rule] | list[Rule] | Check | None"
 """A mapping's only fields; the rules for each item of a list; a function of the value and its key; or anything."""
 
 
@@ -39,11 +39,11 @@ def apply(rule: Rule, value: Any, key: str) -> Findings:
             yield from apply(rule.get(name, never("this is not known to be harmless")), inner, inner_key)
 
 
-def both(*rules: Rule) -> Validator:
+def both(*rules: Rule) -> Check:
     return lambda value, key: (finding for rule in rules for finding in apply(rule, value, key))
 
 
-def never(why: str) -> Validator:
+def never(why: str) -> Check:
     return lambda value, key: iter([Finding(key, f"{why}; remove it")])
 
 

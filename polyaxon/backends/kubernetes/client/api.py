@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from http import HTTPStatus
 
@@ -18,12 +19,7 @@ CONNECTIONS = 32
 NETWORK_POLICIES = "networkpolicies"
 JSON = "application/json"
 ONLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, {JSON}"
-TRANSIENT_STATUSES = {
-    HTTPStatus.UNAUTHORIZED,
-    HTTPStatus.REQUEST_TIMEOUT,
-    HTTPStatus.CONFLICT,
-    HTTPStatus.TOO_MANY_REQUESTS,
-}
+TRANSIENT = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS}
 
 
 class NotFound(Rejected):
@@ -57,22 +53,16 @@ class Api:
         """A key in a user's template that this cluster does not know is an error, not something to drop."""
         query = {"fieldValidation": "Strict"} if CONTAINER in item.get("metadata", {}).get("labels", {}) else {}
         resource = NETWORK_POLICIES if item["kind"] == "NetworkPolicy" else item["kind"].lower() + "s"
-        try:
+        with suppress(AlreadyExists):
             self.call("POST", self.path(resource), query, body=item)
-        except AlreadyExists:
-            return
 
     def patch(self, resource: str, name: str, changes: Object) -> None:
-        try:
+        with suppress(NotFound):
             self.call("PATCH", self.path(resource, name), body=changes, content_type="application/merge-patch+json")
-        except NotFound:
-            return
 
     def delete(self, resource: str, name: str, grace_period: int | None = None) -> None:
-        try:
+        with suppress(NotFound):
             self.call("DELETE", self.path(resource, name), body={"gracePeriodSeconds": grace_period})
-        except NotFound:
-            return
 
     def call(
         self,
@@ -132,6 +122,6 @@ def raise_for_status(status: int, content: bytes) -> None:
         raise NotFound(f"Kubernetes refused: {words}")
     if reason == "AlreadyExists":
         raise AlreadyExists(words)
-    if status in TRANSIENT_STATUSES or status >= HTTPStatus.INTERNAL_SERVER_ERROR or "exceeded quota" in words:
+    if status in TRANSIENT or status >= HTTPStatus.INTERNAL_SERVER_ERROR or "exceeded quota" in words:
         raise Unavailable(f"Kubernetes answered {status}: {words}")
     raise Rejected(f"Kubernetes refused: {words}")

@@ -45,15 +45,9 @@ def lacking(api: Api, namespace: str, *, network_policies: bool) -> list[Permiss
     ]
 
 
-def _may(api: Api, namespace: str, verb: str, permission: Permission) -> bool:
-    resource, _, subresource = permission.resource.partition("/")
-    where = "" if permission.is_cluster_wide else namespace
-    asked = {
-        "verb": verb,
-        "group": permission.group,
-        "resource": resource,
-        "subresource": subresource,
-        "namespace": where,
-    }
+def _may(api: Api, namespace: str, verb: str, needed: Permission) -> bool:
+    resource, _, subresource = needed.resource.partition("/")
+    where = "" if needed.is_cluster_wide else namespace
+    asked = {"verb": verb, "group": needed.group, "resource": resource, "subresource": subresource, "namespace": where}
     answer = api.call("POST", REVIEWS, body={"spec": {"resourceAttributes": asked}})
     return bool(json.loads(answer)["status"]["allowed"])

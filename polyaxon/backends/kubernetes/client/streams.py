@@ -1,13 +1,17 @@
-"""Long answers of the API server, read asynchronously so that threads do not grow with the pods."""
+"""Reads watches, logs and WebSockets from the API server asynchronously, so that threads do not grow with the pods.
+
+The `kubernetes` package cannot replace this. Its asynchronous client refreshes no credential plugin's token, forwards
+no port and does not list again after a gap; its informer has no read timeout, and retries without a pause.
+"""
 
 import asyncio
 import json
 import logging
 import socket
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing
-from typing import NamedTuple
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from typing import Any, NamedTuple
 
 import aiohttp
 
@@ -38,45 +42,26 @@ class Streams:
 
     async def chunks(self, path: str, query: Mapping[str, str], read_timeout: float | None) -> AsyncIterator[bytes]:
         """Raises Unavailable if nothing arrives for `read_timeout` seconds."""
-        headers = await asyncio.to_thread(self.api.credentials)
-        configuration = self.api.configuration
-        try:
-            self._session = self._session or self._open_session()
-            async with self._session.get(
-                configuration.host + path,
-                params=query,
-                headers=headers,
-                proxy=configuration.proxy or None,
-                server_hostname=configuration.tls_server_name,
-                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=read_timeout),
-            ) as response:
+        options = await self._options(path, query)
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=read_timeout)
+        with self._connecting() as session:
+            async with session.get(**options, timeout=timeout) as response:
                 if not response.ok:
                     raise_for_status(response.status, await response.read())
                 async for chunk in response.content.iter_any():
                     yield chunk
                     await asyncio.sleep(0)  # a busy stream would otherwise starve the others
-        except (aiohttp.ClientError, OSError) as error:
-            raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
 
     async def websocket(self, path: str, query: Mapping[str, str], protocol: str) -> aiohttp.ClientWebSocketResponse:
-        headers = await asyncio.to_thread(self.api.credentials)
-        configuration = self.api.configuration
-        try:
-            self._session = self._session or self._open_session()
-            async with asyncio.timeout(CONNECT_TIMEOUT + READ_TIMEOUT):
-                return await self._session.ws_connect(
-                    configuration.host + path,
-                    params=query,
-                    headers=headers,
-                    protocols=[protocol],
-                    proxy=configuration.proxy or None,
-                    server_hostname=configuration.tls_server_name,
-                )
-        except aiohttp.WSServerHandshakeError as error:
-            raise_for_status(error.status, f"{error.status} for {path}".encode())
-            raise Unavailable(f"Kubernetes opened no WebSocket for {path}: {error.message}") from error
-        except (aiohttp.ClientError, OSError) as error:
-            raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
+        options = await self._options(path, query)
+        with self._connecting() as session:
+            try:
+                async with asyncio.timeout(CONNECT_TIMEOUT + READ_TIMEOUT):
+                    opened: aiohttp.ClientWebSocketResponse = await session.ws_connect(**options, protocols=[protocol])
+            except aiohttp.WSServerHandshakeError as error:
+                raise_for_status(error.status, f"{error.status} for {path}".encode())
+                raise Unavailable(f"Kubernetes opened no WebSocket for {path}: {error.message}") from error
+        return opened
 
     async def changes(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[WatchEvent]:
         """Every object that exists, then every change, for ever. After any trouble it lists again."""
@@ -121,6 +106,19 @@ class Streams:
 
     def _chunks_of(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
         return self.chunks(self.api.path(resource), query, read_timeout=self._watch_seconds * 4 / 3)
+
+    async def _options(self, path: str, query: Mapping[str, str]) -> dict[str, Any]:
+        headers, configuration = await asyncio.to_thread(self.api.credentials), self.api.configuration
+        route = {"proxy": configuration.proxy or None, "server_hostname": configuration.tls_server_name}
+        return {"url": configuration.host + path, "params": query, "headers": headers, **route}
+
+    @contextmanager
+    def _connecting(self) -> Iterator[aiohttp.ClientSession]:
+        try:
+            self._session = self._session or self._open_session()
+            yield self._session
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unavailable(f"the connection to Kubernetes failed: {error or type(error).__name__}") from error
 
     def _open_session(self) -> aiohttp.ClientSession:
         configuration = self.api.configuration

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 from collections.abc import Awaitable, Callable, Iterable
-from typing import NamedTuple
 
 from polyaxon.backends.base import Attempt, Rejected, Unavailable
 from polyaxon.backends.kubernetes import naming
@@ -16,12 +15,6 @@ from polyaxon.storage.logs.masking import maskable_values
 
 HiddenValues = Callable[[Attempt], Awaitable[Iterable[str]]]
 """Gives the values in a gang's own Secret that are to be masked. It needs no right in the cluster."""
-
-
-class SecretValues(NamedTuple):
-    hidden: frozenset[bytes]
-    caveat: str | None
-    """A sentence on those that could not be read."""
 
 
 async def none_hidden(attempt: Attempt) -> Iterable[str]:
@@ -44,7 +37,8 @@ def secrets_of(pod: Object, installation: str) -> list[str]:
     return sorted(names - {naming.gang_name(installation, naming.attempt_of(pod))})
 
 
-async def read_secrets(streams: Streams, names: list[str]) -> SecretValues:
+async def read_secrets(streams: Streams, names: list[str]) -> tuple[frozenset[bytes], str | None]:
+    """Returns the values to mask, and a sentence on the secrets that could not be read."""
     values: list[bytes] = []
     unread: dict[str, str] = {}
     for name in names:
@@ -55,7 +49,7 @@ async def read_secrets(streams: Streams, names: list[str]) -> SecretValues:
         except Rejected:
             unread[name] = "the server lacks the right to get secrets"
     reasons = ", ".join(f"{name} ({why})" for name, why in unread.items())
-    return SecretValues(maskable_values(values), f"this log does not hide the secret {reasons}" if unread else None)
+    return maskable_values(values), f"this log does not hide the secret {reasons}" if unread else None
 
 
 async def _fetch(streams: Streams, name: str) -> Object:

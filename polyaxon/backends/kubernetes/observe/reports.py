@@ -73,10 +73,8 @@ def is_steady(pod: Object) -> bool:
     is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
     if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
         return False
-    return _active_report(job, pod, JobReport(started_at=pods.started_at(pod))).reason in (
-        Reason.LAUNCHING,
-        Reason.STARTED,
-    )
+    report = _active_report(job, pod, JobReport(started_at=pods.started_at(pod)))
+    return report.reason in (Reason.LAUNCHING, Reason.STARTED)
 
 
 def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, log: Path) -> JobReport:

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -23,10 +23,11 @@ CLUSTER_DOMAIN = "cluster.local"
 NODE_LOSS_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 
 
-@dataclass(frozen=True)
 class Manifests:
-    gang: Gang
-    config: ClusterConfig
+    def __init__(self, gang: Gang, config: ClusterConfig) -> None:
+        self.gang, self.config, self._helper = gang, config, helper.Helper(gang, config)
+        self._name = naming.gang_name(config.installation, gang.attempt)
+        self._labels = naming.labels(config.installation, gang.attempt)
 
     def shared(self) -> list[Object]:
         """What must exist before the pods."""
@@ -46,9 +47,8 @@ class Manifests:
             has_sidecars = len(template.pod["containers"]) > 1
             runtime = self.gang.plan.launch(replica, self._job_context.site).env if has_sidecars else {}
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
-            pod_spec = _without_empty(
-                templates.Merger(template, variables, self._keeps_entrypoint(replica)).pod_spec(pod_spec)
-            )
+            merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
+            pod_spec = _without_empty(merger.pod_spec(pod_spec))
         pod_spec = hiding.with_covers(pod_spec, self.gang.attachments.hidden)
         return {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
 
@@ -168,10 +168,8 @@ class Manifests:
     def _main_mounts(self) -> list[Mount]:
         shared = self._helper.shared_mounts(as_helper=False)
         items = [{"key": _key(name), "path": name} for name in self._library_files]
-        tracking = [Mount("library", {"configMap": {"name": self._name, "items": items}}, volumes.LIBRARY)] * bool(
-            items
-        )
-        ours = [self._scripts, *tracking, *volumes.of_the_platform(self.gang), *shared]
+        tracking = [Mount("library", {"configMap": {"name": self._name, "items": items}}, volumes.LIBRARY)]
+        ours = [self._scripts, *(tracking if items else []), *volumes.of_the_platform(self.gang), *shared]
         return [*ours, *volumes.from_the_catalogue(self.gang)]
 
     @cached_property
@@ -267,18 +265,6 @@ class Manifests:
             volumes.LIBRARY if self._helper.may_track else None,
             lambda _: volumes.SPOOL if self._helper.tracks else None,
         )
-
-    @property
-    def _name(self) -> str:
-        return naming.gang_name(self.config.installation, self.gang.attempt)
-
-    @property
-    def _labels(self) -> dict[str, str]:
-        return naming.labels(self.config.installation, self.gang.attempt)
-
-    @property
-    def _helper(self) -> helper.Helper:
-        return helper.Helper(self.gang, self.config)
 
     @property
     def _pull_secrets(self) -> list[Object]:
