@@ -17,8 +17,7 @@ from polyaxon.spec.problems import InvalidSpec
 
 COMMANDS = {
     "authoring": ["init", "check", "schema"],
-    "run": ["run"],
-    "submit": ["submit"],
+    "submit": ["run", "submit"],
     "services": ["notebook", "tensorboard", "link"],
     "listing": ["ls"],
     "inspection": ["get", "logs", "statuses", "wait"],
@@ -29,8 +28,7 @@ COMMANDS = {
     "catalogue": ["catalogue"],
     "cluster": ["cluster"],
     "server": ["server"],
-    "login": ["dashboard", "login", "logout", "whoami", "password"],
-    "accounts": ["token", "user"],
+    "accounts": ["dashboard", "login", "logout", "whoami", "password", "token", "user"],
     "completion": ["completion"],
 }
 """By module, in the order of --help. Only the module of the command that runs is imported."""

@@ -1,13 +1,16 @@
-"""Prints results to stdout, as JSON, tables or sentences, and notes about them to stderr."""
+"""Prints results to stdout, as JSON, tables or sentences, and notes and progress to stderr."""
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
 from polyaxon.client import Json
+from polyaxon.client.progress import Progress
 
 GAP = 2
 MIN_WRAPPED_WIDTH = 11
@@ -18,6 +21,9 @@ MAX_WRAPPED_ROWS = 1000
 """Longer tables are printed plain: Rich would take seconds to lay them out."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+PROGRESS_MIN_BYTES = 20 * 10**6
+PROGRESS_MIN_SECONDS = 1
+PROGRESS_LINE_INTERVAL = 5
 
 
 class BadInput(click.ClickException):
@@ -70,6 +76,22 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """Yields a callback that shows progress on stderr, once the transfer proves large or slow."""
+    started, show = time.monotonic(), None
+
+    def report(done: int, total: int) -> None:
+        nonlocal show
+        if not show and (total >= PROGRESS_MIN_BYTES or time.monotonic() - started >= PROGRESS_MIN_SECONDS):
+            show = stack.enter_context(_rich_bar(title) if sys.stderr.isatty() else _progress_lines(title))
+        if show:
+            show(done, max(done, total))
+
+    with ExitStack() as stack:
+        yield report
+
+
 def _print_wrapped(cells: list[list[str]]) -> bool:
     """Prints the table to fit the terminal, and returns whether it could. Rich would drop a column that has no room."""
     from rich.console import Console  # slow to import, so only for a terminal
@@ -101,3 +123,34 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+@contextmanager
+def _rich_bar(title: str) -> Iterator[Progress]:
+    from rich import console, progress, table  # slow to import, so only for a terminal
+
+    size = progress.DownloadColumn(table_column=table.Column(no_wrap=True))
+    columns = title, progress.BarColumn(), size, progress.TimeRemainingColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def _progress_lines(title: str) -> Iterator[Progress]:
+    """Yields a callback that prints a line every few seconds, for a log file. The last state is printed at the end."""
+    from polyaxon.agent.snapshot import megabytes  # loads tarfile
+
+    line, printed_at = "", float("-inf")
+
+    def show(done: int, total: int) -> None:
+        nonlocal line, printed_at
+        line = f"{title}: {megabytes(done)} of {megabytes(total)} ({done * 100 // max(total, 1)}%)"
+        if time.monotonic() - printed_at >= PROGRESS_LINE_INTERVAL:
+            printed_at = time.monotonic()
+            note(line)
+
+    try:
+        yield show
+    finally:
+        note(line)

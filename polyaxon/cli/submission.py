@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 
 from polyaxon.backends.registry import capabilities
-from polyaxon.cli import following, progress
+from polyaxon.cli import following
 from polyaxon.cli.connection import connect
 from polyaxon.cli.export import export_manifests, export_target
 from polyaxon.cli.options import combine, env_options, no_upload_option, project_option, split_tags
-from polyaxon.cli.output import BadInput, note, printable
+from polyaxon.cli.output import BadInput, note, printable, progress_bar
 from polyaxon.client import Client, Json
 from polyaxon.client.variables import is_own_local_server
 from polyaxon.spec.omissions import summary
@@ -110,7 +110,7 @@ def upload(client: Client, folder: Path | None, revision: str | None = None) -> 
         return {}
     with _packed(client, folder, revision) as snapshot:
         if not client.has_code(snapshot.digest):
-            with progress.progress_bar("Uploading the code") as shown:
+            with progress_bar("Uploading the code") as shown:
                 client._put_code(snapshot.digest, snapshot.archive, shown)  # packing has left the credentials out
     return snapshot.options
 
@@ -134,7 +134,7 @@ def _packed(client: Client, folder: Path, revision: str | None) -> Iterator[Snap
 
     with ExitStack() as stack:
         try:
-            with progress.progress_bar("Packing the code") as shown:
+            with progress_bar("Packing the code") as shown:
                 snapshot = stack.enter_context(snapshot_of(folder, revision, client.about["code_limit"], shown))
         except PackingError as error:
             raise BadInput(str(error)) from error

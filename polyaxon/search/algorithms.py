@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from polyaxon.search import halving, quantile_grid, space
-from polyaxon.search.sampling import Sampler, distinct_points
+from polyaxon.search import halving, space
+from polyaxon.search.sampling import Sampler, distinct_points, quantile_grid
 from polyaxon.search.trials import History, Point, Proposal, Trial, suppress_warnings
 from polyaxon.spec.search import NO_LIMIT, Search
 
@@ -20,7 +20,7 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
     if sweep.asha:
         return halving.propose_asha(sweep.asha, trials, sampler, limit)
     if sweep.algorithm == "grid_search":
-        point = sampler.first_new(quantile_grid.candidates(sweep.axes, len(trials)))
+        point = sampler.first_new(quantile_grid(sweep.axes, len(trials)))
     else:
         point = _from_a_model(sweep, trials, sampler) or sampler.draw()
     return None if point is None else Proposal(point)

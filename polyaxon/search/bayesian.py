@@ -1,17 +1,22 @@
 """Bayesian optimisation: the points of the unit cube that an acquisition function rates highest."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from scipy.special import ndtr
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 
 from polyaxon.search.dimensions import Discrete
-from polyaxon.search.gaussian_process import Array, fit
 from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import History, Point
-from polyaxon.spec.search import UtilityFunction
+from polyaxon.spec.search import GaussianProcess, UtilityFunction
+
+Array = NDArray[np.floating[Any]]
 
 DEFAULT_UTILITY = UtilityFunction(kappa=2.576)
 MIN_WARMUP, MAX_WARMUP = 1000, 10_000
@@ -26,6 +31,13 @@ MAX_CATEGORIES = 16
 """Of an axis whose values have no order, the model tells so many apart: those of the best trials."""
 INACTIVE = 0.5
 """Where a point lies on the axes of an option that it did not choose."""
+MAX_FOR_TUNING = 64
+"""So many trials choose the kernel's parameters; all of them then inform the model."""
+MAX_RESTARTS = 10
+MAX_EVALUATIONS = 25
+NOISE = 1e-4
+PRIOR_DEVIATION = 1.5
+"""How far the logarithm of a length scale is expected to be from the file's. A few trials alone would overfit it."""
 
 
 def candidates(utility: UtilityFunction | None, history: History, sampler: Sampler) -> Iterator[Point]:
@@ -35,7 +47,7 @@ def candidates(utility: UtilityFunction | None, history: History, sampler: Sampl
     encoder = _Encoder(sampler, history)
     losses, spread = _standardised(history.losses)
     tried, pending = (encoder.features(encoder.units(points)) for points in (history.points, history.pending))
-    predict = fit(utility.gaussian_process, tried, losses, pending, random)
+    predict = _fit_gaussian_process(utility.gaussian_process, tried, losses, pending, random)
 
     def rate(units: Array) -> Array:
         return acquisition(utility, *predict(encoder.features(units)), losses.min(), spread)
@@ -112,6 +124,28 @@ class _Encoder:
         return (edges[positions] + edges[positions + 1]) / 2
 
 
+def _fit_gaussian_process(
+    settings: GaussianProcess, tried: Array, losses: Array, pending: Array, random: np.random.Generator
+) -> Callable[[Array], tuple[Array, Array]]:
+    """Gives a function from points to the mean and the deviation of their loss."""
+    kernel = ConstantKernel(1, (1e-2, 1e3)) * _kernel(settings, tried.shape[1]) + WhiteKernel(NOISE, (1e-6, 1))
+    some = random.permutation(len(tried))[:MAX_FOR_TUNING]
+    tuned = GaussianProcessRegressor(
+        kernel,
+        optimizer=partial(_maximise_posterior, kernel.theta),
+        n_restarts_optimizer=min(settings.n_restarts_optimizer, MAX_RESTARTS),
+        random_state=int(random.integers(2**32)),
+    ).fit(tried[some], losses[some])
+    # Noise is left out of what it predicts, or a point that was tried would still seem worth exploring.
+    model = GaussianProcessRegressor(tuned.kernel_.k1, alpha=tuned.kernel_.k2.noise_level, optimizer=None)
+    model.fit(tried, losses)
+    if len(pending):  # They are taken to disappoint, which sends the next trial elsewhere.
+        mean, deviation = model.predict(pending, return_std=True)
+        guesses = np.maximum(mean + deviation, losses.min())
+        model.fit(np.vstack([tried, pending]), np.concatenate([losses, guesses]))
+    return partial(model.predict, return_std=True)
+
+
 def _standardised(losses: list[float]) -> tuple[Array, float]:
     """With their spread. One trial that diverged would make all the others look alike, so it is reined in."""
     values = np.clip(losses, -1e150, 1e150)
@@ -120,3 +154,27 @@ def _standardised(losses: list[float]) -> tuple[Array, float]:
         values = np.minimum(values, middle + 10 * (middle - best))
     spread = float(values.std()) or 1.0
     return (values - values.mean()) / spread, spread
+
+
+def _kernel(settings: GaussianProcess, columns: int) -> Any:
+    is_rbf = settings.kernel == "rbf" or settings.nu > 20  # Matérn tends to RBF, and overflows on the way.
+    has_gradient = is_rbf or settings.nu in (0.5, 1.5, 2.5)
+    scale = min(max(settings.length_scale, 1e-3), 1e3)
+    scales = np.full(columns, scale) if columns <= (32 if has_gradient else 3) else scale
+    bounds = (min(scale, 1e-2), max(scale, 1e2))
+    return RBF(scales, bounds) if is_rbf else Matern(scales, bounds, nu=settings.nu)
+
+
+def _maximise_posterior(
+    expected: Array, objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array
+) -> tuple[Array, float]:
+    """The parameters are logarithms: of the amplitude, each length scale, and the noise."""
+
+    def with_prior(parameters: Array) -> tuple[float, Array]:
+        value, gradient = objective(parameters)
+        distance = (parameters - expected) / PRIOR_DEVIATION
+        distance[[0, -1]] = 0
+        return value + float(distance @ distance) / 2, gradient + distance / PRIOR_DEVIATION
+
+    found = minimize(with_prior, start, jac=True, bounds=bounds, options={"maxfun": MAX_EVALUATIONS})
+    return found.x, found.fun

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from itertools import islice
 from random import Random
+from typing import Any
 
 from polyaxon.search import space
 from polyaxon.search.dimensions import Discrete, dimension, value_key
@@ -81,8 +83,36 @@ class Sampler:
         return tuple([value_key(point[axis.name]) for axis in self._axes])
 
 
+def quantile_grid(axes: Sequence[Axis], taken: int) -> Iterator[Point]:
+    """Each grid holds the one before. The last has more than `taken` points, or else all that there are."""
+    for depth in range(1, (taken + 1).bit_length() + 2):
+        yield from space.grid([_refined(axis, depth) for axis in axes])
+
+
 def _distinct_values(axis: Axis) -> int | None:
     if axis.branches:
         sizes = [size for _, inner in axis.options if (size := distinct_points(inner)) is not None]
         return sum(sizes) if len(sizes) == len(axis.branches) else None
     return found.size if isinstance(found := dimension(axis), Discrete) else None
+
+
+def _refined(axis: Axis, depth: int) -> Axis:
+    if axis.branches:
+        branches = {option: [_refined(one, depth) for one in inner] for option, inner in axis.options}
+        return axis.model_copy(update={"branches": branches})
+    if axis.values:
+        return _values_axis(axis, axis.values)
+    if space.axis_size(axis) is not None:
+        return axis
+    found = dimension(axis)
+    units = [Fraction(odd, 2**level) for level in range(1, depth + 1) for odd in range(1, 2**level, 2)]
+    # A rounded axis is halved by position, or its unlikely values would never come.
+    values = [
+        found.at(int(unit * found.size)) if isinstance(found, Discrete) else found.value(float(unit)) for unit in units
+    ]
+    return _values_axis(axis, values)
+
+
+def _values_axis(axis: Axis, values: list[Any]) -> Axis:
+    """Without repeats, which would multiply the points that have to be passed over."""
+    return Axis(name=axis.name, kind="values", values=list({value_key(value): value for value in values}.values()))

@@ -15,7 +15,7 @@ import pytest
 NAMES = ["plain", "学習率テスト", "🎉🚀"]
 TABLE = "from polyaxon.cli.output import print_table; print_table({!r}, {!r})"
 TRANSFER = """
-from polyaxon.cli.progress import progress_bar
+from polyaxon.cli.output import progress_bar
 with progress_bar("Uploading") as report:
     report({0} // 2, {0})
     report({0}, {0})

@@ -11,11 +11,10 @@ from polyaxon.agent.files import archive
 from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Folder
-from polyaxon.cli import progress
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time, traits_of
 from polyaxon.cli.options import experiment_argument
-from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
+from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable, progress_bar
 from polyaxon.client import Client, Unreachable
 from polyaxon.client.progress import ByteCounter
 
@@ -80,7 +79,7 @@ def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:
 
 def _download(client: Client, pk: int, path: str, target: Path, total: int) -> tuple[int, int]:
     """Gives the files and the bytes that came."""
-    with client.outputs_archive(pk, path) as stream, progress.progress_bar("Downloading") as shown:
+    with client.outputs_archive(pk, path) as stream, progress_bar("Downloading") as shown:
         counter, count = ByteCounter(shown, total), 0
         try:
             for entry, content in archive.unpack(stream):
