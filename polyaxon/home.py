@@ -70,6 +70,10 @@ class Home:
         return self.path / "token"
 
     @property
+    def login_file(self) -> Path:
+        return self.path / "login.json"
+
+    @property
     def server_log(self) -> Path:
         return self.path / "server.log"
 

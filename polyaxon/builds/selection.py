@@ -8,10 +8,11 @@ import tarfile
 from bisect import bisect_left
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from io import BufferedReader
 from itertools import takewhile
 from pathlib import PurePosixPath
 from posixpath import normpath
-from typing import IO
+from typing import IO, cast
 
 from polyaxon.storage.links import follow
 
@@ -119,15 +120,8 @@ class Selection:
 
     def digest(self) -> str:
         """Of names, modes and contents: of all that `pack` writes."""
-        listing = [
-            (
-                info.name,
-                info.type.decode(),
-                info.mode,
-                self._content_digest(info.name) if info.isfile() else info.linkname,
-            )
-            for info in map(self._header, self.taken)
-        ]
+        headers = map(self._header, self.taken)
+        listing = [(info.name, info.type.decode(), info.mode, self._content_or_target(info)) for info in headers]
         return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
 
     def pack(self, target: IO[bytes]) -> None:
@@ -157,13 +151,8 @@ class Selection:
             info.type, info.mode, info.size = tarfile.REGTYPE, member.mode & 0o777, member.size
         return info
 
-    def _content_digest(self, path: str) -> str:
-        content, sha256 = self._open(path), hashlib.sha256()
-        while block := content.read(1 << 20):
-            sha256.update(block)
-        return sha256.hexdigest()
+    def _content_or_target(self, info: tarfile.TarInfo) -> str:
+        return hashlib.file_digest(self._open(info.name), "sha256").hexdigest() if info.isfile() else info.linkname
 
-    def _open(self, path: str) -> IO[bytes]:
-        content = self._code.extractfile(self._members[path])
-        assert content
-        return content
+    def _open(self, path: str) -> BufferedReader:
+        return cast(BufferedReader, self._code.extractfile(self._members[path]))

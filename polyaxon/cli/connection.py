@@ -4,7 +4,6 @@ import json
 import os
 import time
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
@@ -19,6 +18,7 @@ from polyaxon.home import SERVER_VARIABLES, Home, ServerInfo, settings_from_envi
 from polyaxon.storage.files import write_atomically
 
 UNFINISHED = ["created", "building", "queued", "starting", "running", "stopping"]
+NEW_TOKEN_HINT = "After `polyaxon server stop`, the next command makes a new one."
 DEFAULTS = {"POLYAXON_BACKEND": DEFAULT, "POLYAXON_NAMESPACE": "default"}
 
 
@@ -62,9 +62,7 @@ def current_token() -> str:
     try:
         return Home.from_environment().token_file.read_text().strip()
     except OSError as error:
-        raise click.ClickException(
-            f"{error}. After `polyaxon server stop`, the next command makes a new one."
-        ) from error
+        raise click.ClickException(f"{error}. {NEW_TOKEN_HINT}") from error
 
 
 def checked_token(written: str, source: str) -> str:
@@ -79,7 +77,7 @@ def bad_token_hint() -> str:
         return "Check that POLYAXON_TOKEN is for this server, and has neither expired nor been revoked."
     if remote_url():
         return "It has expired or been revoked; run `polyaxon login`."
-    return "After `polyaxon server stop`, the next command makes a new one."
+    return NEW_TOKEN_HINT
 
 
 class Reconnector:
@@ -117,32 +115,28 @@ class Login:
     token: str
 
     def is_for(self, url: str) -> bool:
-        mine, other = httpx.URL(self.url), httpx.URL(url)
-        return _origin_and_path(mine) == _origin_and_path(other)
+        mine, other = ((u.scheme, u.host, u.port, u.path.rstrip("/")) for u in map(httpx.URL, (self.url, url)))
+        return mine == other
 
 
 def saved_login() -> Login | None:
+    file = Home.from_environment().login_file
     try:
-        saved = json.loads(_login_file().read_text())
+        saved = json.loads(file.read_text())
         return Login(str(saved["url"]), str(saved["token"]))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, TypeError, KeyError) as error:
-        raise BadInput(
-            f"{_login_file()} cannot be read ({error}). Delete it, and run `polyaxon login` again."
-        ) from None
+        raise BadInput(f"{file} cannot be read ({error}). Delete it, and run `polyaxon login` again.") from None
 
 
 def save_login(login: Login) -> None:
+    home = Home.from_environment()
     try:
-        Home.from_environment().make()
-        write_atomically(_login_file(), json.dumps(asdict(login)))
+        home.make()
+        write_atomically(home.login_file, json.dumps(asdict(login)))
     except OSError as error:
         raise BadInput(f"POLYAXON_HOME cannot be used: {error}") from None
-
-
-def forget_login() -> None:
-    _login_file().unlink(missing_ok=True)
 
 
 def _restart_if_settings_differ(home: Home, server: ServerInfo, client: Client, to_submit: bool) -> None:
@@ -174,11 +168,3 @@ def _start(home: Home, options: Options) -> ServerInfo:
     if started:
         note(f"Started a server at {info.url} with the {info.backend} backend; `polyaxon server stop` ends it.")
     return info
-
-
-def _login_file() -> Path:
-    return Home.from_environment().path / "login.json"
-
-
-def _origin_and_path(url: httpx.URL) -> tuple[object, ...]:
-    return url.scheme, url.host, url.port, url.path.rstrip("/")

@@ -41,9 +41,11 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_result(value: Any, text: str, as_json: bool) -> None:
-    """Prints the value as JSON, or else the text."""
+def print_result(value: Any, text: str, as_json: bool, hint: str = "") -> None:
+    """Prints the value as JSON, or else the text, with the hint after it on stderr."""
     click.echo(json.dumps(value, indent=2) if as_json else text)
+    if hint and not as_json:
+        note(hint)
 
 
 def print_records(

@@ -59,10 +59,9 @@ class Packer:
         advice = "Leave files out with .polyaxonignore, or name another folder with --code."
         sizes = {}
         for path in self._walk(self.root, ignore_file, []):
-            sizes[path.relative_to(self.root).as_posix()] = (
-                0 if path.is_symlink() or path.is_dir() else path.stat().st_size
-            )
-            if len(path.relative_to(self.root).parts) > MAX_DEPTH:
+            relative = path.relative_to(self.root)
+            sizes[relative.as_posix()] = 0 if path.is_symlink() or path.is_dir() else path.stat().st_size
+            if len(relative.parts) > MAX_DEPTH:
                 raise PackingError(f"{str(path)[:200]} is over the limit of {MAX_DEPTH} folders deep. {advice}")
             if len(sizes) > MAX_FILES:
                 raise PackingError(f"{self.root} holds more than {MAX_FILES:,} files. {advice}")

@@ -17,9 +17,8 @@ MAX_DRAWS = 64
 
 
 def distinct_points(axes: Sequence[Axis]) -> int | None:
-    """How many different points can be drawn. None if there is no end to them."""
-    sizes = [size for axis in axes if (size := _distinct_values(axis)) is not None]
-    return math.prod(sizes) if len(sizes) == len(axes) else None
+    """Returns how many different points can be drawn, or None if there is no end to them."""
+    return space.space_size(axes, lambda axis: found.size if isinstance(found := dimension(axis), Discrete) else None)
 
 
 class Sampler:
@@ -87,13 +86,6 @@ def quantile_grid(axes: Sequence[Axis], taken: int) -> Iterator[Point]:
     """Each grid holds the one before. The last has more than `taken` points, or else all that there are."""
     for depth in range(1, (taken + 1).bit_length() + 2):
         yield from space.grid([_refined(axis, depth) for axis in axes])
-
-
-def _distinct_values(axis: Axis) -> int | None:
-    if axis.branches:
-        sizes = [size for _, inner in axis.options if (size := distinct_points(inner)) is not None]
-        return sum(sizes) if len(sizes) == len(axis.branches) else None
-    return found.size if isinstance(found := dimension(axis), Discrete) else None
 
 
 def _refined(axis: Axis, depth: int) -> Axis:

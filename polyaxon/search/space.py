@@ -1,12 +1,14 @@
 """Counts and enumerates a matrix. Points are computed from their index, so no grid is ever built."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from polyaxon.search.trials import Point
 from polyaxon.spec.search import OPTION, Axis
+
+SizeOf = Callable[[Axis], int | None]
 
 
 class Condition(NamedTuple):
@@ -14,9 +16,9 @@ class Condition(NamedTuple):
     option: str
 
 
-def space_size(axes: Sequence[Axis]) -> int | None:
-    """None if any axis is continuous."""
-    sizes = [size for axis in axes if (size := axis_size(axis)) is not None]
+def space_size(axes: Sequence[Axis], size_of: SizeOf | None = None) -> int | None:
+    """Returns the number of points, or None if an axis is continuous. `size_of` is as in `axis_size`."""
+    sizes = [size for axis in axes if (size := axis_size(axis, size_of)) is not None]
     return math.prod(sizes) if len(sizes) == len(axes) else None
 
 
@@ -36,11 +38,13 @@ def grid_point(axes: Sequence[Axis], index: int) -> dict[str, Any]:
     return dict(reversed(point.items()))
 
 
-def axis_size(axis: Axis) -> int | None:
-    """None for a distribution."""
+def axis_size(axis: Axis, size_of: SizeOf | None = None) -> int | None:
+    """Returns the number of values, or None for a distribution. `size_of` may count an axis that has no branches."""
     if axis.branches:
-        sizes = [size for _, inner in axis.options if (size := space_size(inner)) is not None]
+        sizes = [size for _, inner in axis.options if (size := space_size(inner, size_of)) is not None]
         return sum(sizes) if len(sizes) == len(axis.branches) else None
+    if size_of:
+        return size_of(axis)
     if axis.values:
         return len(axis.values)
     if axis.kind == "range":

@@ -17,12 +17,12 @@ from polyaxon.cli.output import (
     BadInput,
     json_option,
     note,
-    print_json,
     print_records,
     print_result,
     printable,
 )
 from polyaxon.client import ApiError, Client, Json, Unreachable
+from polyaxon.home import Home
 
 
 @click.command()
@@ -72,7 +72,7 @@ def logout(as_json: bool) -> None:
     """
     saved = connection.saved_login()
     is_revoked = saved is not None and _revoke_login(saved)
-    connection.forget_login()
+    Home.from_environment().login_file.unlink(missing_ok=True)
     text = f"Signed out of {saved.url}." if saved else "You are not signed in to a server."
     print_result({"url": saved and saved.url, "revoked": is_revoked}, text, as_json)
     if saved and not is_revoked:
@@ -121,14 +121,10 @@ def dashboard(pk: int | None, no_browser: bool, as_json: bool) -> None:
     if pk:
         client.get(pk)
     answer = client.login_link(f"/experiments/{pk}/" if pk else "/")
-    if as_json:
-        print_json(answer)
-        return
-    click.echo(printable(answer["link"]))
-    note("The link works once, within five minutes.")
+    print_result(answer, printable(answer["link"]), as_json, "The link works once, within five minutes.")
     # With no display, the choice would fall on a text browser, which takes the terminal and spends the link.
     has_screen = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    if has_screen and not no_browser and answer["link"].startswith(("http://", "https://")):
+    if has_screen and not (no_browser or as_json) and answer["link"].startswith(("http://", "https://")):
         import webbrowser  # no other command should pay for it
 
         webbrowser.open(answer["link"])
@@ -163,11 +159,8 @@ def create(name: str, expires_in: str, as_json: bool) -> None:
     polyaxon token create ci --expires-in 30d
     """
     made = connect().create_token(name, expires_in)
-    if as_json:
-        print_json(made)
-    else:
-        click.echo(made["token"])
-        note(f"Token {made['id']} is not shown again. It expires: {_time(made['expires_at'])}.")
+    hint = f"Token {made['id']} is not shown again. It expires: {_time(made['expires_at'])}."
+    print_result(made, made["token"], as_json, hint)
 
 
 @token.command()
@@ -246,11 +239,8 @@ def _time(moment: str | None) -> str:
 
 
 def _show_invitation(username: str, invitation: Json, as_json: bool) -> None:
-    if as_json:
-        print_json({"username": username, **invitation})
-    else:
-        click.echo(printable(invitation["link"]))
-        note(f"Give this link to {username}. It works once, within three days.")
+    hint = f"Give this link to {username}. It works once, within three days."
+    print_result({"username": username, **invitation}, printable(invitation["link"]), as_json, hint)
 
 
 def _read_secret(question: str, *, twice: bool = False) -> str:

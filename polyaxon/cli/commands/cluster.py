@@ -43,17 +43,11 @@ def cluster(as_json: bool) -> None:
         [(a["kind"], a["type"], a["count"], a["most_on_a_node"], drivers[a["kind"]]) for a in found["accelerators"]],
     )
     limited = ("running", "cpu", "memory", "gpu", "tpu")
-    _section(
-        ("PROJECT", *map(str.upper, limited), "MAX PRIORITY"),
-        [
-            (
-                entry["project"],
-                *(_used_of_limit(name, entry["used"], entry["quota"]) for name in limited),
-                entry["max_priority"],
-            )
-            for entry in found["quotas"]
-        ],
-    )
+    quotas = [
+        (entry["project"], *(_used_of_limit(n, entry["used"], entry["quota"]) for n in limited), entry["max_priority"])
+        for entry in found["quotas"]
+    ]
+    _section(("PROJECT", *map(str.upper, limited), "MAX PRIORITY"), quotas)
     _section(
         ("QUEUE", "ID", "PROJECT", "PRIORITY", "WHY IT WAITS"),
         [(e["position"], e["id"], e["project"], e["priority"], e["message"]) for e in found["queue"]],

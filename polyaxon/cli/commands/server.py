@@ -6,7 +6,7 @@ import sys
 import click
 
 from polyaxon.cli import connection, embedded
-from polyaxon.cli.output import BadInput, json_option, note, print_json
+from polyaxon.cli.output import BadInput, json_option, note, print_result
 from polyaxon.home import Home, settings_from_environment
 
 
@@ -116,20 +116,18 @@ def doctor(as_json: bool) -> None:
     if not os.environ.get("POLYAXON_BROKER_URL") and (url := connection.remote_url()):
         note(f"This checks this machine's own server. For {url}, run it where that server runs.")
     os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.core.settings"  # the shell's may be another project's
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", "doctor", *["--json"] * as_json])
+    _exec_server_command("doctor", json=as_json)
 
 
 def _show_status(home: Home, as_json: bool) -> None:
-    info = home.running_server()
-    if as_json:
-        facts = {name: getattr(info, name, None) for name in ("url", "pid", "backend")}
-        print_json({"running": info is not None, **facts})
-    elif info:
-        click.echo(f"The server runs at {info.url} (process {info.pid}, {info.backend} backend, home {home.path}).")
-    else:
-        click.echo(f"No server runs in {home.path}.")
+    text = f"No server runs in {home.path}."
+    if info := home.running_server():
+        text = f"The server runs at {info.url} (process {info.pid}, {info.backend} backend, home {home.path})."
+    facts = {name: getattr(info, name, None) for name in ("url", "pid", "backend")}
+    print_result({"running": info is not None, **facts}, text, as_json)
 
 
-def _exec_server_command(action: str, file: str, **flags: bool) -> None:
-    options = [f"--{name}" for name, is_given in flags.items() if is_given]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", action, *options, "--", file])
+def _exec_server_command(action: str, *paths: str, **flags: bool) -> None:
+    """Replaces this process with `python -m polyaxon.server ACTION`."""
+    arguments = [f"--{name}" for name, is_given in flags.items() if is_given] + (["--", *paths] if paths else [])
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "polyaxon.server", action, *arguments])
