@@ -33,7 +33,7 @@ class ServerInfo:
     port: int
     settings: dict[str, str]
     on_demand: bool
-    """Whether a command started it in passing, rather than `server start`."""
+    """Whether a command started it automatically, rather than `server start`."""
 
     @property
     def backend(self) -> str:
@@ -41,7 +41,7 @@ class ServerInfo:
 
 
 def settings_from_environment() -> dict[str, str]:
-    """Those variables of this process that say where and how a server runs experiments. None is a secret."""
+    """Returns this process's variables that say where and how a server runs experiments. None of them is a secret."""
     chosen = {name: os.environ[name] for name in SERVER_VARIABLES if os.environ.get(name)}
     if not registry.capabilities(chosen.get("POLYAXON_BACKEND", registry.DEFAULT)).pods:
         chosen.pop("KUBECONFIG", None)
@@ -79,16 +79,16 @@ class Home:
 
     @property
     def server_lock(self) -> Path:
-        """Held by the embedded server for as long as it lives."""
+        """The file that the embedded server locks for as long as it lives. It holds the process id."""
         return self.path / "server.lock"
 
     @property
     def start_lock(self) -> Path:
-        """Held by a command while it starts or stops the server, or restores the store."""
+        """The file that a command locks while it starts or stops the server, or restores the store."""
         return self.path / "start.lock"
 
     def last_server(self) -> ServerInfo | None:
-        """The embedded server that was last ready here, whether or not it still runs."""
+        """Returns the embedded server that was last ready here, whether or not it still runs."""
         try:
             return ServerInfo(**json.loads((self.path / "server.json").read_text()))
         except (OSError, ValueError, TypeError):
@@ -99,13 +99,13 @@ class Home:
         return info if info and info.pid == self.server_pid() else None
 
     def server_pid(self) -> int | None:
-        """The embedded server's process, also while it starts or stops."""
+        """Returns the embedded server's process id, also while it starts or stops, or None if there is none."""
         if not is_locked(self.server_lock):
             return None
         return int(self.server_lock.read_text() or 0) or None
 
     def read_or_create(self, name: str, make: Callable[[], str]) -> str:
-        """A private file's content, made on first use. Processes that race all get the same."""
+        """Returns a private file's content, which is made on first use. Processes that race all get the same."""
         self.make()
         with open(self.path / name, "a+", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)

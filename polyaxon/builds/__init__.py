@@ -1,1 +1,1 @@
-"""From a `build` section and its code to what a builder is told, and the hash by which it is cached."""
+"""Turns a `build` section and its code into a builder's instructions, and the hash by which the image is cached."""

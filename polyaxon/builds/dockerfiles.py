@@ -16,7 +16,7 @@ NOT_LITERAL = re.compile(r"""[$\\"']""")
 
 
 def take_sources(selection: Selection, dockerfile: str, context: str, ignored: DockerIgnore) -> bool:
-    """Takes the sources that are written out, and says whether all of them are."""
+    """Selects the files that the Dockerfile copies by literal paths, and returns whether it copies no others."""
     selection.take(dockerfile)
     if (text := selection.text(dockerfile)) is None or OTHER_ESCAPE.search(text):
         return False

@@ -1,4 +1,4 @@
-"""All that decides what a build makes, and its hash."""
+"""Selects the files that a build reads, and hashes all that decides what it makes."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ class SelectionReport(NamedTuple):
 
 
 def select(spec: Workload, selection: Selection) -> SelectionReport:
-    """Takes what a builder's Workload reads. From that part of the code alone it would take the same again."""
+    """Adds the files that a build reads to the selection. Run on those files alone, it would select them again."""
     build, context = spec.build, recipe.context_of(spec.build)
     if not selection.is_folder(context):
         raise Missing(f"build.context: the uploaded code has no folder {build.context}")
@@ -66,7 +66,7 @@ def select(spec: Workload, selection: Selection) -> SelectionReport:
 
 
 def fingerprint(spec: Workload, selection: Selection, *, base: str | None, repository: str) -> str:
-    """`base` stands for a `ref`, whose name may come to mean another build."""
+    """Returns the build's cache key. `base` stands in for a `ref`, whose name may come to mean another build."""
     build, shared = spec.build, spec.environment
     inputs = {
         "from": base or build.image,
@@ -82,7 +82,7 @@ def fingerprint(spec: Workload, selection: Selection, *, base: str | None, repos
 
 
 def _take_for_installers(spec: Workload, installers: InstallerFiles) -> list[str]:
-    """Returns, in words, the steps and the variables through which any other file may be read."""
+    """Selects the installers' files. Returns, in words, the steps and variables that may read any other file."""
     variables = [*spec.build.env_vars, *spec.environment.env.items()]
     return [
         *(f"the step {shown(step)}" for step in spec.build.steps if not installers.take_step(step)),
@@ -101,7 +101,7 @@ def _take_listed(patterns: list[str], selection: Selection, context: str, ignore
 
 
 def _ignore_file(selection: Selection, dockerfile: str | None, context: str) -> str | None:
-    """build.sh looks in the same order."""
+    """Returns the path of the build's ignore file, if it has one. build.sh looks in the same order."""
     candidates = [recipe.in_code(name, context) for name in (".containerignore", ".dockerignore")]
     if dockerfile:
         candidates.insert(0, f"{dockerfile}.dockerignore")

@@ -26,11 +26,11 @@ FLAG = re.compile(r"-[Uyqv]*|--(no-[\w-]+|upgrade|yes|quiet|user|pre|system|forc
 """Matches the options that are known to take no path, so that a package may follow them."""
 ARCHIVES = (".whl", ".zip", ".tgz", ".tar.gz", ".tar.bz2", ".conda", ".deb")
 PROJECT_FILES = (".py", ".toml", ".cfg", ".conf", ".ini", ".html", ".htm")
-"""These may lead to any other file: a project's build runs its code, and a page links to packages."""
+"""The suffixes of files that may lead to any other: a project's build runs its code, and a page links to packages."""
 
 
 class InstallerFiles:
-    """Takes the files that installers name into a selection. Each method says whether those are all that is read."""
+    """Selects the files that installers name. Each method returns whether those are all that the installer reads."""
 
     def __init__(self, selection: Selection, ignored: DockerIgnore, context: str) -> None:
         self._selection, self._ignored, self._context = selection, ignored, context
@@ -49,7 +49,7 @@ class InstallerFiles:
         return all(known)
 
     def take_variable(self, name: str, value: str) -> bool:
-        """A value may name a file, as SSL_CERT_FILE does. What an installer's own variable names may name others."""
+        """Selects the files that a value names, as SSL_CERT_FILE's does. An installer's own may lead to others."""
         is_read = bool(INSTALLERS_VARIABLE.match(name))
         words = [word.strip('"') for word in value.split() if not URL.fullmatch(word)]
         paths = [in_code(word, self._context) for word in words if word]
@@ -122,7 +122,7 @@ class InstallerFiles:
         return self._arguments([*words, *[line] * is_one_path], folders)
 
     def _take_uv_settings(self) -> bool:
-        """uv looks for them in the working folder and above it. They may name any path."""
+        """Selects uv's settings files, in the working folder and above it. They may name any path."""
         known, parts = True, self._context.split("/")
         for folder in {"/".join(parts[:count]) for count in range(len(parts) + 1)}:
             for name in ("uv.toml", "pyproject.toml", ".python-version", ".python-versions"):

@@ -1,4 +1,4 @@
-"""From a `build` section to the builder's own Workload, and to the Dockerfile that it is given."""
+"""Turns a `build` section into the builder's own Workload, and into the Dockerfile that it is given."""
 
 import json
 import posixpath
@@ -10,7 +10,7 @@ from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Build, Environment, ReplicaSettings, Role, Workload
 
 MAX_RECIPE_LENGTH = 100_000
-"""In bytes. It reaches the builder in a variable."""
+"""The most bytes of generated instructions, which reach the builder in an environment variable."""
 LINE_BREAK = re.compile(r"[\r\n]")
 VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:[-+])([^{}]*))?\})", re.ASCII)
 
@@ -20,7 +20,7 @@ def makes_an_image(build: Build) -> bool:
 
 
 def builder_spec(spec: Workload) -> Workload:
-    """The Workload of the build that a run needs: what was under `build.environment` is its own."""
+    """Returns the Workload of the build that a run needs, with `build.environment` as its environment."""
     build = spec.build
     pull_secrets = build.environment.image_pull_secrets or spec.environment.image_pull_secrets
     return Workload(
@@ -33,7 +33,7 @@ def builder_spec(spec: Workload) -> Workload:
 
 
 def with_builder_settings(spec: Workload) -> Workload:
-    """A `kind: build` may have its environment under `build` too, as a run has."""
+    """Returns a `kind: build` with its `build.environment` moved to the top level, and any other kind unchanged."""
     if not spec.kind.traits.makes_image:
         return spec
     build, builder = spec.build, builder_spec(spec)
@@ -43,7 +43,7 @@ def with_builder_settings(spec: Workload) -> Workload:
 
 
 def instructions(spec: Workload, *, has_files: bool) -> str:
-    """What follows the FROM line. It is empty where the user's own Dockerfile says all."""
+    """Returns the Dockerfile's lines after FROM. They are empty where the user's own Dockerfile says all."""
     build, shared = spec.build, spec.environment
     lines = [f"ENV {name}={shell_word(value)}" for name, value in build.env_vars]
     if build.steps:
@@ -77,13 +77,13 @@ def context_of(build: Build) -> str:
 
 
 def in_code(path: str, folder: str = ".") -> str:
-    """Relative to the code's root, which is `.`. What is outside starts with `/` or `..`."""
+    """Returns a path relative to the code's root, which is `.`. A path outside the code starts with `/` or `..`."""
     whole = posixpath.normpath(posixpath.join(CODE, folder, path))
     return posixpath.relpath(whole, CODE) if f"{whole}/".startswith(f"{CODE}/") else whole
 
 
 def shell_word(value: str) -> str:
-    """`$NAME` and `${NAME:-default}` are expanded. All else stays text."""
+    """Quotes a value for a shell or a Dockerfile's ENV, so that only `$NAME` and `${NAME:-default}` are expanded."""
     if len(value) > 1 and value[0] == value[-1] == '"':  # as in a Dockerfile
         value = value[1:-1]
     word, position = "", 0

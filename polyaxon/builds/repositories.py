@@ -1,4 +1,4 @@
-"""Where a project's images go."""
+"""Names the registry's repository to which a project's images are pushed."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ class Repository(NamedTuple):
 
 
 def repository_of(prefix: str, project: str) -> Repository:
-    """Registries take fewer names than projects have. No plain name has `__`, so no two projects share one."""
+    """Returns the project's repository. A name that registries refuse gets `__` and a hash, which no plain name has."""
     if not PLAIN_NAME.fullmatch(project):
         words = re.findall(r"[a-z0-9]+", project.lower())
         project = f"{'-'.join(words)}__{hashlib.sha256(project.encode()).hexdigest()[:12]}"

@@ -1,4 +1,4 @@
-"""The part of a code snapshot that a build is given."""
+"""Selects and packs the part of a code snapshot that a build is given."""
 
 import gzip
 import hashlib
@@ -19,7 +19,7 @@ from polyaxon.storage.links import follow
 MAX_TEXT_BYTES = 1024 * 1024
 OUTSIDE = "/"
 MTIME = 946684800
-"""The year 2000, for every file: wheels cannot hold a date before 1980."""
+"""The modification time of every packed file, in the year 2000: wheels cannot hold a date before 1980."""
 
 
 def has_wildcards(pattern: str) -> bool:
@@ -27,7 +27,7 @@ def has_wildcards(pattern: str) -> bool:
 
 
 def covers(pattern: str, path: str) -> bool:
-    """Whether it matches the path or a folder above it. Only `**` crosses a `/`."""
+    """Returns whether the pattern matches the path or a folder above it. Only `**` crosses a `/`."""
     parts = path.split("/")
     reached = {0}
     for piece in pattern.replace("[^", "[!").split("/"):
@@ -58,7 +58,7 @@ class DockerIgnore:
 
 
 class Selection:
-    """Paths are relative to the code's root, which is `.`."""
+    """A growing set of a code archive's files. Paths are relative to the code's root, which is `.`."""
 
     def __init__(self, code: tarfile.TarFile) -> None:
         self._code = code
@@ -100,7 +100,7 @@ class Selection:
         return [path for path in self._below(folder or ".") if covers(pattern, path)]
 
     def take(self, path: str) -> None:
-        """With the links that lead to it. A folder comes without its content."""
+        """Selects a path, and the links that lead to it. A folder comes without its content."""
         target, steps = self._resolve(path)
         if target in self._members or target in self._folders:
             steps.append(target)
@@ -108,7 +108,7 @@ class Selection:
             self._taken.update({found, *map(str, PurePosixPath(found).parents)} - {"."})
 
     def take_all(self, path: str, ignored: DockerIgnore) -> None:
-        """A file, or a folder with all that is in it or linked from it."""
+        """Selects a file, or a folder with all that is in it or linked from it, except what is ignored."""
         waiting, opened = [path], set()
         while waiting:
             if (path := waiting.pop()) not in ignored:
@@ -119,7 +119,7 @@ class Selection:
                 waiting += self._below(target)
 
     def digest(self) -> str:
-        """Of names, modes and contents: of all that `pack` writes."""
+        """Returns a hash of all that `pack` writes: the selected files' names, modes and contents."""
         headers = map(self._header, self.taken)
         listing = [(info.name, info.type.decode(), info.mode, self._content_or_target(info)) for info in headers]
         return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
@@ -138,7 +138,7 @@ class Selection:
         return self._paths[bisect_left(self._paths, f"{folder}/") : bisect_left(self._paths, f"{folder}0")]
 
     def _resolve(self, path: str) -> tuple[str, list[str]]:
-        """Where it leads, and the links on the way."""
+        """Returns the path that is reached by following links, and the links on the way."""
         target, links = follow(path, self._links.get)
         return target or OUTSIDE, links
 

@@ -23,7 +23,7 @@ DEFAULTS = {"POLYAXON_BACKEND": DEFAULT, "POLYAXON_NAMESPACE": "default"}
 
 
 def connect(*, to_submit: bool = False) -> Client:
-    """A submission never goes to another place than the environment names."""
+    """Returns a client of the user's server. With `to_submit`, refuses one that differs from the environment."""
     wanted = wanted_backend()
     if url := remote_url():
         client = Client(url, current_token(), on_lost=Reconnector(None), on_warning=_warn)
@@ -45,7 +45,7 @@ def wanted_backend() -> str | None:
 
 
 def remote_url() -> str | None:
-    """None stands for the embedded server."""
+    """Returns the address from POLYAXON_HOST or `polyaxon login`, or None if the embedded server is to be used."""
     if host := os.environ.get("POLYAXON_HOST"):
         return checked_url(host, "POLYAXON_HOST")
     saved = saved_login()

@@ -1,4 +1,4 @@
-"""Experiments, as people read them."""
+"""Formats experiments and their jobs for people to read."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -59,7 +59,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
 
 
 def show_jobs(jobs: Sequence[Json]) -> None:
-    """Of a replica that was restarted, only the latest."""
+    """Prints a table of jobs. Of a replica that was restarted, it shows only the latest job."""
     latest = {job["name"]: job for job in jobs}.values()
     counts = any(job["restart"] for job in latest)
     header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
@@ -78,7 +78,7 @@ def status_line(experiment: Json) -> str:
 
 
 def show_list(experiments: Iterable[Json], columns: Sequence[str]) -> None:
-    """The columns, such as `metric.loss`, take the message's room."""
+    """Prints a table of experiments. Chosen columns, such as `metric.loss`, replace the column of messages."""
     plain = ("id", "project", "kind", "name", "status")
     rows = []
     for e in experiments:

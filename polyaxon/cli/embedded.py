@@ -33,7 +33,7 @@ class Options:
 
 
 def start(home: Home, options: Options) -> tuple[ServerInfo, bool]:
-    """Gives the running server, and whether this call started it."""
+    """Starts the server unless it runs. Returns its details, and whether this call started it."""
     with _start_lock(home):
         deadline = time.monotonic() + START_TIMEOUT
         process, log_start = None, 0
@@ -52,7 +52,7 @@ def start(home: Home, options: Options) -> tuple[ServerInfo, bool]:
 
 
 def stop(home: Home) -> bool:
-    """Says whether there was a server to stop. Its jobs run on."""
+    """Stops the server, and returns whether there was one. Its jobs run on."""
     if not home.server_pid():
         return False
     with _start_lock(home):
@@ -67,7 +67,7 @@ def stop(home: Home) -> bool:
 
 
 def has_crashed(home: Home) -> bool:
-    """Only `stop` wipes the process id from the lock file."""
+    """Returns whether the server has ended without `stop`, which alone wipes the process id from the lock file."""
     with _start_lock(home):
         return not home.server_pid() and bool(home.server_lock.read_text())
 

@@ -50,7 +50,7 @@ def export_target(export: Path | None, *, is_dry_run: bool) -> Path | None:
 
 
 def _noting_unbuilt_image(lists: Iterable[Json]) -> Iterator[Json]:
-    """The jobs of one submission differ only in their arguments, so the first speaks for all."""
+    """Yields the lists of objects, with a note if the first has an image yet to be built. All have the same image."""
     for number, objects in enumerate(lists):
         if number == 0 and NOT_BUILT in json.dumps(objects):
             note(f"note: the image is built on submission; in these objects it is {NOT_BUILT}")

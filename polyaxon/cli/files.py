@@ -1,4 +1,4 @@
-"""The options and the reading of files that `run` and `check` share."""
+"""Finds and loads the files and the `-P` values that a command is given."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def load(paths: Iterable[Path], flag: str = "-f") -> list[Source]:
 
 
 def load_side_files(sources: Sequence[Source], folder: Path) -> dict[str, str]:
-    """One that is missing is left to the reader, which knows the line that names it."""
+    """Returns the texts of the files that the sources name. The reader reports a missing one, with its line."""
     from polyaxon.formats.reader import side_files
 
     names = [name for name in side_files(sources) if (folder / name).is_file()]

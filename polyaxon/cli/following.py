@@ -1,4 +1,4 @@
-"""Stays with an experiment: prints its log, and why it waits."""
+"""Follows an experiment to its end, printing its log and why it waits."""
 
 import contextlib
 import sys
@@ -24,7 +24,7 @@ wait_options = combine(
 
 
 def report_submission(client: Client, experiment: Json, *, wait: bool, follow: bool, as_json: bool) -> None:
-    """What happens after a submission."""
+    """Says what was submitted, and then either waits for its end or names the command that shows it."""
     print_warnings_and_notes(experiment)
     pk = experiment["id"]
     submitted = (
@@ -79,7 +79,7 @@ def print_log(pages: Iterable[Json], *, labelled: bool = True, to_stderr: bool =
 
 
 def reporting_status(updates: Iterable[Json]) -> Iterator[Json]:
-    """Passes experiments or log pages through, and tells of each problem or restart on the way."""
+    """Yields each experiment or log page, and prints a note for each new problem or restart."""
     last = None
     for seen in updates:
         yield seen

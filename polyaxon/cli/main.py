@@ -31,7 +31,7 @@ COMMANDS = {
     "accounts": ["dashboard", "login", "logout", "whoami", "password", "token", "user"],
     "completion": ["completion"],
 }
-"""By module, in the order of --help. Only the module of the command that runs is imported."""
+"""The commands' names by module, in the order of --help. Only the module of the command that runs is imported."""
 MODULE_OF = {name: module for module, names in COMMANDS.items() for name in names}
 
 

@@ -26,7 +26,7 @@ no_upload_option = click.option("--no-upload", is_flag=True, help="Upload nothin
 
 
 def combine(*decorators: Decorator) -> Decorator:
-    """--help lists them in this order."""
+    """Returns one decorator that applies all of these. --help lists their options in this order."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):

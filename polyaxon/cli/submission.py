@@ -105,7 +105,7 @@ def source_fields(sources: Sequence[Source]) -> Json:
 
 
 def upload(client: Client, folder: Path | None, revision: str | None = None) -> Json:
-    """Sends the folder, unless the server has it. Gives the submission's fields about the code."""
+    """Uploads the folder, unless the server has it. Returns the submission's fields about the code."""
     if folder is None:
         return {}
     with _packed(client, folder, revision) as snapshot:
@@ -116,7 +116,7 @@ def upload(client: Client, folder: Path | None, revision: str | None = None) -> 
 
 
 def note_unsent_variables(client: Client, given: Collection[str]) -> None:
-    """Names the well-known variables of this shell that a job will not have."""
+    """Prints a note that names the well-known variables of this shell that the job will not have."""
     if is_own_local_server(client.url):
         return
     names = sorted(name for name, value in os.environ.items() if value and COMMON_ML_VARIABLES.fullmatch(name))

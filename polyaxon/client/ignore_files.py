@@ -23,11 +23,11 @@ class IgnoreFile:
     folder: str
     patterns: GitIgnoreSpec
     includes: dict[str, GitIgnoreSpec]
-    """The `!` lines of a .polyaxonignore, by their last name."""
+    """The `!` lines of a .polyaxonignore, by the last part of their path."""
 
     @classmethod
     def parse(cls, path: str, content: bytes) -> Self:
-        """Raises ValueError."""
+        """Parses an ignore file. Raises ValueError for a bad pattern."""
         lines = content.decode(json.detect_encoding(content), errors="replace").splitlines()
         name = PurePosixPath(path).name
         includes: dict[str, list[str]] = {}
@@ -39,7 +39,7 @@ class IgnoreFile:
         return cls(path.removesuffix(name), GitIgnoreSpec.from_lines(lines), by_name)
 
     def includes_by_name(self, path: str) -> bool:
-        """Whether a line names the path, or the folder of credentials that holds it. A wildcard names nothing."""
+        """Returns whether a `!` line names the path, or its folder of credentials. A wildcard names nothing."""
         whole = PurePosixPath(path)
         names = [whole.name, *(folder.name for folder in whole.parents if is_credential(f"{folder}/-"))]
         return path.startswith(self.folder) and any(
@@ -48,7 +48,7 @@ class IgnoreFile:
 
 
 def is_ignored(path: str, nearest_first: list[IgnoreFile]) -> bool:
-    """As in git, the nearest ignore file that says anything about the path decides."""
+    """Returns whether the path is ignored. As in git, the nearest ignore file that matches it decides."""
     verdicts = (file.patterns.check_file(path.removeprefix(file.folder)).include for file in nearest_first)
     return next((verdict for verdict in verdicts if verdict is not None), False)
 

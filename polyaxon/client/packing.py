@@ -22,7 +22,7 @@ TIMESTAMP = 946684800  # the year 2000: zip files, which wheels are, cannot hold
 
 
 class PackingError(ValueError):
-    pass
+    """The code folder cannot be packed. The message says why, and what to do."""
 
 
 @dataclass
@@ -32,10 +32,10 @@ class Packer:
     leave_out: Collection[Path] = ()
     progress: Progress = no_progress
     left_out: dict[str, Omission] = field(default_factory=dict)
-    """What `pack` passed over, by path. A folder's ends in `/`."""
+    """Why `pack` left out each path that it did. A folder's path ends in `/`."""
 
     def pack(self, archive: BufferedRandom) -> str:
-        """Writes a .tar.gz, and gives its SHA-256."""
+        """Writes the folder into the archive as a .tar.gz, and returns its SHA-256."""
         try:
             sizes = self._checked_sizes()
             counter = ByteCounter(self.progress, sum(sizes.values()))

@@ -9,7 +9,7 @@ from polyaxon.storage.streams import as_file
 BLOCK_SIZE = 1 << 20
 
 Progress = Callable[[int, int], None]
-"""Told how many bytes are done, and of how many."""
+"""A callback that is given the bytes done so far, and the total."""
 
 
 def no_progress(done: int, total: int) -> None:

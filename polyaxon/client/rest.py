@@ -38,14 +38,14 @@ class Client(Transport):
 
     @cached_property
     def about(self) -> Json:
-        """`me`, asked once."""
+        """The signed-in user and the server's facts, fetched on first use."""
         return self.me()
 
     def tokens(self) -> Iterator[Json]:
         return self._results("tokens/")
 
     def create_token(self, name: str, expires_in: str, *, credentials: tuple[str, str] | None = None) -> Json:
-        """With a username and a password, the client's own token is not sent."""
+        """Creates an API token. `credentials`, a username and a password, are sent in place of the client's token."""
         return self._json("POST", "tokens/", json={"name": name, "expires_in": expires_in}, auth=credentials)
 
     def revoke_token(self, token_id: int) -> None:
@@ -76,7 +76,7 @@ class Client(Transport):
         return self._json("PATCH", _project_path(name), json=changes)
 
     def delete_project(self, name: str) -> None:
-        """Returns once its experiments are torn down and it is gone."""
+        """Deletes a project, and returns once its experiments are torn down and it is gone."""
         self._delete(_project_path(name))
 
     def members(self, project: str) -> Iterator[Json]:
@@ -92,7 +92,7 @@ class Client(Transport):
         self._request("DELETE", _member_path(project, username))
 
     def audit(self, project: str) -> Iterator[Json]:
-        """Newest first."""
+        """Yields the project's audit events, newest first."""
         return self._results(f"{_project_path(project)}audit/")
 
     def catalogue(self) -> Iterator[Json]:
@@ -119,7 +119,7 @@ class Client(Transport):
     def upload_folder(
         self, folder: str | os.PathLike[str], revision: str | None = None, progress: Progress = no_progress
     ) -> Json:
-        """Packs and sends a folder as `polyaxon run` does. Gives the options that `submit` takes about the code."""
+        """Packs and sends a folder as `polyaxon run` does. Returns the options about the code that `submit` takes."""
         from polyaxon.client.snapshots import snapshot_of  # slow to import, so only for the programs that need it
 
         with snapshot_of(Path(folder), revision, self.about["code_limit"]) as snapshot:
@@ -142,7 +142,7 @@ class Client(Transport):
         self._put_code(digest, archive, progress)
 
     def submit(self, project: str, content: str, **options: Any) -> Json:
-        """The options are the route's. If the answer is lost it asks again, which cannot submit twice."""
+        """Submits a file's text with the route's options. It retries if the answer is lost, and never submits twice."""
         body = {"content": content, **self._environment(), **options}
         request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
         return self._retrying(
@@ -153,7 +153,7 @@ class Client(Transport):
         return self._json("POST", f"{_project_path(project)}dry-run/", json={"content": content, **options})
 
     def experiments(self, project: str | None = None, **filters: Any) -> Iterator[Json]:
-        """Newest first. The filters are the route's: `query`, `sort`, `group`, `columns`, `status`."""
+        """Yields experiments, newest first. The filters include `query`, `sort`, `group`, `columns` and `status`."""
         return self._results(_experiments_path(project), **filters)
 
     def experiment_pages(self, project: str | None = None, **filters: Any) -> Iterator[Json]:
@@ -194,11 +194,11 @@ class Client(Transport):
         )
 
     def deletion_preview(self, *experiments: int) -> Json:
-        """Tells what deleting them would take with it."""
+        """Returns what else would be deleted with these experiments."""
         return self._json("GET", "experiments/deletion-preview/", params={"ids": ",".join(map(str, experiments))})
 
     def delete(self, experiment: int) -> None:
-        """Returns once it is torn down and gone."""
+        """Deletes an experiment, and returns once it is torn down and gone."""
         self._delete(f"experiments/{experiment}/")
 
     def app(self, experiment: int) -> Json:
@@ -208,7 +208,7 @@ class Client(Transport):
         return self._json("POST", f"experiments/{experiment}/link/")
 
     def watch(self, experiment: int) -> Iterator[Json]:
-        """The experiment, again and again, until it has ended."""
+        """Yields the experiment at each poll, until it has ended."""
         for _ in poll_with_backoff():
             yield (found := self._retrying(lambda: self.get(experiment)))
             if found["status"] in FINAL_STATUSES:
@@ -224,7 +224,7 @@ class Client(Transport):
         return self._json("GET", f"experiments/{experiment}/curves/", params=without_none(**filters))
 
     def log_pages(self, experiment: int, *, follow: bool = False, **filters: Any) -> Iterator[Json]:
-        """With `follow` it goes on until the experiment has ended, across restarts of the server."""
+        """Yields the log's pages. With `follow` it goes on until the experiment ends, across restarts of the server."""
         query, pauses = without_none(follow=follow, **filters), poll_with_backoff()
         while True:
             page = self._retrying(
@@ -246,7 +246,7 @@ class Client(Transport):
 
     @contextmanager
     def outputs_archive(self, experiment: int, path: str = "") -> Iterator[IO[bytes]]:
-        """A tar stream, to be read once from start to end."""
+        """Opens the outputs as a tar stream, to be read once from start to end."""
         with self._stream(f"experiments/{experiment}/outputs/archive/", params={"path": path}) as blocks:
             yield as_file(blocks)
 
@@ -259,11 +259,11 @@ class Client(Transport):
         )
 
     def _environment(self) -> Json:
-        """Gives this process's variables to a local job of the user's own embedded server, and to no other."""
+        """Returns the field with this process's variables, which only the user's own local server is sent."""
         return {"submitter_env": submitter_environment(self._on_warning)} if is_own_local_server(self.url) else {}
 
     def _create_experiment(self, path: str, **options: Any) -> Json:
-        """Makes an experiment. At the server's rate limit it waits its turn."""
+        """Posts a request that creates an experiment. At the server's rate limit it waits and tries again."""
         has_warned = False
         while True:
             try:

@@ -35,7 +35,7 @@ class Snapshot(NamedTuple):
 
 @contextlib.contextmanager
 def snapshot_of(folder: Path, revision: str | None, limit: int, progress: Progress = no_progress) -> Iterator[Snapshot]:
-    """Raises PackingError."""
+    """Packs the folder, as it is or at a git revision, into a temporary archive. Raises PackingError."""
     with tempfile.TemporaryFile() as archive, checkout(folder.resolve(), revision) as code:
         packer = Packer(code.folder, limit, leave_out=[Home.from_environment().path.resolve()], progress=progress)
         digest, size = packer.pack(archive), os.fstat(archive.fileno()).st_size
@@ -50,7 +50,7 @@ class Checkout(NamedTuple):
 
 @contextlib.contextmanager
 def checkout(folder: Path, revision: str | None) -> Iterator[Checkout]:
-    """The folder as it is, or a copy of it as it was at the revision."""
+    """Yields the folder as it is, or a temporary copy of it as it was at the revision."""
     commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision or 'HEAD'}^{{commit}}")
     if not revision:
         yield Checkout(folder, commit, bool(_git(folder, "status", "--porcelain", ".")) if commit else None)
@@ -65,7 +65,7 @@ def checkout(folder: Path, revision: str | None) -> Iterator[Checkout]:
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
-    """None if there is no git, no repository or no such thing in it."""
+    """Returns a git command's output, or None if git is missing or fails."""
     try:
         command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
         return subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace").strip()

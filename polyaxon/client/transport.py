@@ -1,4 +1,4 @@
-"""How requests are made: errors, pages, and trying again."""
+"""Sends the client's requests, and handles their errors, pages and retries."""
 
 import json
 import re
@@ -25,7 +25,7 @@ class Unreachable(Exception):
 
 
 class ApiError(Exception):
-    """The server refused."""
+    """The server refused a request. `status` is the HTTP status."""
 
     def __init__(self, status: int, detail: str, retry_after: int | None = None) -> None:
         super().__init__(detail)
@@ -41,7 +41,7 @@ class Transport:
         on_lost: Callable[[Self], None] = lambda client: None,
         on_warning: Callable[[str], None] = lambda text: None,
     ) -> None:
-        """`on_lost` is called about once a second while a wait or a follow has lost the server."""
+        """Prepares the connection. `on_lost` is called about once a second while a wait has lost the server."""
         self.url, self._on_warning = url.rstrip("/"), on_warning
         self._on_lost: Callable[[Any], None] = on_lost
         is_loopback = httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
@@ -116,7 +116,7 @@ class Transport:
             yield self._checked(response).iter_bytes()
 
     def _url_of(self, path: str) -> str:
-        """Refuses what would lead to another route, such as a text that was passed for an id."""
+        """Returns a route's URL. Refuses a path that would lead to another route, as a text passed for an id could."""
         if any(part in DOT_NAMES for part in path.split("/")) or "?" in path or "#" in path:
             raise ApiError(HTTPStatus.NOT_FOUND, f"There is no route {path!r}.")
         return f"{self.url}/api/v1/{path}"

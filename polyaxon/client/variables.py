@@ -12,7 +12,7 @@ from polyaxon.home import Home
 
 MAX_FILE_SIZE = 1 << 20
 PLATFORM_VARIABLES = re.compile("POLYAXON_(?!EXPERIMENT_INFO$).*")
-"""They hold the user's credentials. The exception tells the server that a job is submitting."""
+"""The variables that are not sent, as they hold credentials. The exception tells the server that a job submits."""
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 

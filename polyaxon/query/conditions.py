@@ -1,4 +1,4 @@
-"""What stands after the colon, between two bars."""
+"""Parses one condition of a query: the part after a field's colon, or one of its alternatives between `|`."""
 
 import math
 import re
@@ -28,7 +28,7 @@ class Equal:
 
 @dataclass(frozen=True)
 class Like:
-    """Case is ignored."""
+    """A match on the start, the end or the middle of a text, whatever its case."""
 
     text: str
     open_start: bool = False
@@ -45,7 +45,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Present:
-    pass
+    """A match on any value that is set, written `*`."""
 
 
 Condition = Equal | Like | Bounds | Present
@@ -76,7 +76,7 @@ def read_condition(token: Token, kind: Type) -> Condition:
 
 
 def _bounds(token: Token, span: Callable[[Token], tuple[Scalar, Scalar]]) -> Bounds | None:
-    """`span` gives the first and the last that a value stands for, which differ for a day."""
+    """Parses a comparison or a range, or returns None. `span` gives a value's two ends, which differ for a day."""
     if sign := next((sign for sign in COMPARISONS if token.masked.startswith(sign)), None):
         first, last = span(token.cut(len(sign)))
         return Bounds(**{COMPARISONS[sign]: first if COMPARISONS[sign] in ("gte", "lt") else last})
@@ -133,7 +133,7 @@ def _integer(token: Token) -> int:
 
 
 def _time_span(token: Token) -> tuple[datetime, datetime]:
-    """A moment lasts as long as its last unit: a day, a minute, a second."""
+    """Returns the first and the last instant of a date or a time, which lasts as long as its smallest unit."""
     if found := TIMESTAMP.fullmatch(token.literal.upper()):
         time = found["time"] or ""
         seconds = {0: 24 * 3600, len("00:00"): 60}.get(len(time), 0.1 ** len(time.partition(".")[2]))

@@ -1,4 +1,4 @@
-"""What can be asked about an experiment."""
+"""The fields of an experiment that queries and sorts can name, with their types."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -45,7 +45,7 @@ class Field:
     name: str
     """A key of TYPES or of FAMILIES."""
     path: tuple[str, ...] = ()
-    """Which one of a family: a metric's name, or the keys that lead to a param."""
+    """The member of a family: a metric's name, or the keys that lead to a param."""
 
     @property
     def type(self) -> Type:

@@ -1,4 +1,4 @@
-"""Queries, sorts and lists of columns. Each function raises BadQuery; docs/reference/query.md has the language."""
+"""Parses queries, sorts and lists of columns, or raises BadQuery. docs/reference/query.md has the language."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ Choices = Mapping[str, Sequence[str]]
 class Term:
     field: Field
     conditions: tuple[Condition, ...]
-    """Any of them will do."""
+    """The alternatives, of which one must hold."""
     negated: bool = False
 
 
@@ -34,12 +34,12 @@ class SortKey:
 @dataclass(frozen=True)
 class Columns:
     fields: tuple[Field, ...] = ()
-    """One without a path stands for its whole family."""
+    """The chosen params and metrics. A field without a path stands for its whole family."""
     auto: bool = False
 
 
 def parse_query(text: str, choices: Choices | None = None) -> list[Term]:
-    """`choices` has, for some fields, all the values that they can have."""
+    """Parses a query into terms that must all hold. `choices` has all the valid values of some fields."""
     terms, values = [], 0
     for token in split_terms(text, MAX_TERMS):
         terms.append(_term(token, choices or {}))

@@ -13,7 +13,7 @@ MASK = "\0"
 
 class BadQuery(ValueError):
     def __init__(self, problem: str, position: int, term: str = "") -> None:
-        """The position counts characters from 1."""
+        """Makes the error, whose position counts characters from 1."""
         super().__init__(f"at character {position}{f', in {shown(term)}' if term else ''}: {problem}")
         self.problem, self.position, self.term = problem, position, term
 
@@ -22,12 +22,12 @@ class BadQuery(ValueError):
 class Token:
     text: str
     masked: str
-    """The text with all that is quoted blotted out."""
+    """The text with each quoted character replaced by MASK, so that separators in quotes are not seen."""
     start: int
     term: str
 
     def cut(self, start: int, end: int | None = None) -> Self:
-        """Without the spaces around it."""
+        """Returns a slice of the token, without the spaces around it."""
         part = self.masked[start:end]
         start += len(part) - len(part.lstrip())
         end = start + len(part.strip())
@@ -60,7 +60,7 @@ class Token:
 
 
 def split_terms(text: str, limit: int) -> list[Token]:
-    """What lies between the commas."""
+    """Splits a text at its commas outside quotes, into at most `limit` tokens."""
     if len(text) > MAX_TEXT_LENGTH:
         raise BadQuery(f"this is too long; write at most {MAX_TEXT_LENGTH:,} characters", MAX_TEXT_LENGTH + 1)
     if unstorable := re.search("[\0\ud800-\udfff]", text):
@@ -74,7 +74,7 @@ def split_terms(text: str, limit: int) -> list[Token]:
 
 
 def quoted(literal: str) -> str:
-    """A name or a value, as a query has to spell it."""
+    """Returns a name or a value as a query has to spell it, in quotes if it needs them."""
     return literal if re.fullmatch(r"[\w/-]+", literal) else '"' + literal.replace('"', '""') + '"'
 
 

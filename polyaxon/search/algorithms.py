@@ -1,4 +1,4 @@
-"""What a sweep tries next: a pure function of its settings, its seed and its trials so far."""
+"""Chooses a sweep's next trial, as a pure function of its settings, its seed and its trials so far."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from polyaxon.spec.search import NO_LIMIT, Search
 
 
 def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: int | None = None) -> Proposal | None:
-    """The next trial. None if there is none now; with none pending either, the search is over."""
+    """Returns the next trial, or None if there is none now. If none is pending either, the search is over."""
     if len(trials) >= (limit := budget(sweep, max_trials)):
         return None
     if _is_a_plain_grid(sweep):
@@ -27,12 +27,12 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
 
 
 def budget(sweep: Search, max_trials: int | None = None) -> int:
-    """The most trials that the sweep makes, promotions included."""
+    """Returns the most trials that the sweep makes, promotions included."""
     return _smallest(max_trials or _requested_trials(sweep), _possible_trials(sweep)) or NO_LIMIT
 
 
 def count_trials(sweep: Search) -> int | None:
-    """For `check`: the budget, but of Hyperband the configurations that it starts. None if nothing bounds it."""
+    """Returns the count for `check`: the budget, or the configurations that Hyperband starts. None is no limit."""
     if sweep.hyperband:
         return sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, distinct_points(sweep.axes)))
     return _smallest(_requested_trials(sweep), _possible_trials(sweep))
@@ -51,7 +51,7 @@ def _is_a_plain_grid(sweep: Search) -> bool:
 
 
 def _possible_trials(sweep: Search) -> int | None:
-    """How many trials there can be, whatever is asked for."""
+    """Returns how many trials the space allows, whatever is asked for, or None if there is no end to them."""
     if _is_a_plain_grid(sweep):
         return space.space_size(sweep.axes)
     points = distinct_points(sweep.axes)
@@ -61,7 +61,7 @@ def _possible_trials(sweep: Search) -> int | None:
 
 
 def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> Point | None:
-    """None while there is too little to learn from. The libraries take seconds to load, so only now."""
+    """Returns the point that bo or tpe suggests, or None with too little to learn from. Their slow imports are lazy."""
     search = sweep.bo or sweep.tpe
     if not search or len(trials) < search.n_initial_trials or not (history := History.of(trials, search.metric)):
         return None

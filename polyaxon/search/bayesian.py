@@ -1,4 +1,4 @@
-"""Bayesian optimisation: the points of the unit cube that an acquisition function rates highest."""
+"""Bayesian optimisation: fits a Gaussian process in bounded time, and ranks points by an acquisition function."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,28 +20,28 @@ Array = NDArray[np.floating[Any]]
 
 DEFAULT_UTILITY = UtilityFunction(kappa=2.576)
 MIN_WARMUP, MAX_WARMUP = 1000, 10_000
-"""The file's default of 5 would hardly be a search."""
+"""The bounds on how many random points are rated. The file's default of 5 would hardly be a search."""
 MAX_LOCAL_SEARCHES = 50
 STEP_SIZES = (0.2, 0.1, 0.05, 0.02, 0.01, 0.003)
 STEPS = 20
-"""Tried from each point at each step_size."""
+"""How many random steps a local search tries from each point, at each step size."""
 MAX_CELLS = 10_000
-"""An axis with more values is as good as continuous."""
+"""The most values of an ordered axis that is modelled as discrete. One with more is as good as continuous."""
 MAX_CATEGORIES = 16
-"""Of an axis whose values have no order, the model tells so many apart: those of the best trials."""
+"""How many values of an unordered axis the model tells apart: those of the best trials."""
 INACTIVE = 0.5
-"""Where a point lies on the axes of an option that it did not choose."""
+"""The coordinate that a point has on the axes of an option that it did not choose."""
 MAX_FOR_TUNING = 64
-"""So many trials choose the kernel's parameters; all of them then inform the model."""
+"""The most trials on which the kernel's parameters are tuned. The model is then fitted to all."""
 MAX_RESTARTS = 10
 MAX_EVALUATIONS = 25
 NOISE = 1e-4
 PRIOR_DEVIATION = 1.5
-"""How far the logarithm of a length scale is expected to be from the file's. A few trials alone would overfit it."""
+"""The prior's deviation of a log length scale from the file's. A few trials alone would overfit the scale."""
 
 
 def candidates(utility: UtilityFunction | None, history: History, sampler: Sampler) -> Iterator[Point]:
-    """The most promising first."""
+    """Returns points to try, the most promising first."""
     utility = utility or DEFAULT_UTILITY
     random = np.random.default_rng(sampler.random.getrandbits(64))
     encoder = _Encoder(sampler, history)
@@ -67,7 +67,7 @@ def candidates(utility: UtilityFunction | None, history: History, sampler: Sampl
 
 
 def acquisition(utility: UtilityFunction, mean: Array, deviation: Array, best: float, spread: float) -> Array:
-    """Higher is more promising. Losses are standardised, and `spread` brings eps to their scale."""
+    """Rates predictions: higher is more promising. Losses are standardised, and `spread` brings eps to their scale."""
     if utility.acquisition_function == "ucb":
         return (utility.kappa or 0) * deviation - mean
     deviation = np.maximum(deviation, 1e-9)
@@ -79,7 +79,7 @@ def acquisition(utility: UtilityFunction, mean: Array, deviation: Array, best: f
 
 
 class _Encoder:
-    """Gives the model what a trial would get: a discrete value's own place, or a column for each category."""
+    """Encodes points for the model. A discrete value gets the middle of its interval, and a category its own column."""
 
     def __init__(self, sampler: Sampler, history: History) -> None:
         self._sampler, self._dimensions = sampler, sampler.dimensions
@@ -127,7 +127,7 @@ class _Encoder:
 def _fit_gaussian_process(
     settings: GaussianProcess, tried: Array, losses: Array, pending: Array, random: np.random.Generator
 ) -> Callable[[Array], tuple[Array, Array]]:
-    """Gives a function from points to the mean and the deviation of their loss."""
+    """Returns a function that predicts the mean and the deviation of the loss at given points."""
     kernel = ConstantKernel(1, (1e-2, 1e3)) * _kernel(settings, tried.shape[1]) + WhiteKernel(NOISE, (1e-6, 1))
     some = random.permutation(len(tried))[:MAX_FOR_TUNING]
     tuned = GaussianProcessRegressor(
@@ -147,7 +147,7 @@ def _fit_gaussian_process(
 
 
 def _standardised(losses: list[float]) -> tuple[Array, float]:
-    """With their spread. One trial that diverged would make all the others look alike, so it is reined in."""
+    """Returns the standardised losses and their spread. Outliers are clipped, or all the others would look alike."""
     values = np.clip(losses, -1e150, 1e150)
     best, middle = values.min(), np.quantile(values, 0.5, method="lower")
     if middle > best:
@@ -168,7 +168,7 @@ def _kernel(settings: GaussianProcess, columns: int) -> Any:
 def _maximise_posterior(
     expected: Array, objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array
 ) -> tuple[Array, float]:
-    """The parameters are logarithms: of the amplitude, each length scale, and the noise."""
+    """Returns the most probable log amplitude, log length scales and log noise, with the objective's value there."""
 
     def with_prior(parameters: Array) -> tuple[float, Array]:
         value, gradient = objective(parameters)

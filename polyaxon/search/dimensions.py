@@ -1,4 +1,4 @@
-"""Each axis as a map between its values and the unit interval, in which its distribution is uniform.
+"""Maps each axis between its values and the unit interval, in which its distribution is uniform.
 
 Drawing and modelling happen in that interval, so no algorithm knows one kind of axis from another.
 """
@@ -16,7 +16,7 @@ from polyaxon.search import space
 from polyaxon.spec.search import Axis
 
 SIGMAS = 5
-"""Where a normal distribution is cut off, so that a quantised one has a last value."""
+"""How many deviations from its mean a normal distribution is cut off, so that a quantised one has a last value."""
 _MAX_EXPONENT = 709.0
 _NORMAL = NormalDist()
 
@@ -35,7 +35,7 @@ def dimension(axis: Axis) -> "Dimension":
 
 
 def value_key(value: Any) -> Hashable:
-    """The same for a value that has been through a database, which reorders keys and spells 1e23 as an integer."""
+    """Returns a key for a value that survives a database, which reorders keys and spells 1e23 as an integer."""
     if type(value) is int:
         return float(value) if 2**53 < abs(value) < 2**1023 else value
     if isinstance(value, dict):
@@ -77,7 +77,7 @@ class Continuous(Dimension):
 
 
 class Discrete(Dimension):
-    """The value at each position owns a stretch of the interval, as long as its probability."""
+    """An axis with numbered values, each of which owns a part of the unit interval as long as its probability."""
 
     size: int
     is_ordered = True
@@ -90,7 +90,7 @@ class Discrete(Dimension):
 
     @abstractmethod
     def edge(self, position: int) -> float:
-        """Where that position's stretch starts."""
+        """Returns where the position's part of the unit interval starts."""
 
     def unit(self, value: Any) -> float:
         position = self.position(value)
@@ -102,7 +102,7 @@ class Discrete(Dimension):
 
 
 class Choice(Discrete):
-    """Numbers are in order of size, and anything else with the likeliest first."""
+    """An axis of listed values. Numbers are ordered by size, and anything else with the likeliest first."""
 
     def __init__(self, axis: Axis) -> None:
         weighted: dict[Hashable, tuple[Any, float]] = {}
@@ -130,7 +130,7 @@ class Choice(Discrete):
 
 
 class Series(Discrete):
-    """range, linspace, geomspace and logspace."""
+    """An axis of evenly spaced numbers: range, linspace, geomspace or logspace."""
 
     def __init__(self, axis: Axis) -> None:
         self._axis, self.size = axis, space.axis_size(axis) or 1
@@ -179,7 +179,7 @@ class Quantised(Discrete):
         return self._continuous.unit(self.at(position)) if 0 < position < self.size else float(position > 0)
 
     def _in_steps(self, value: float) -> Fraction:
-        """Without the last digits, so that exp(log(8)) does not round down to 7."""
+        """Returns value / q, ignoring the value's last digits so that exp(log(8)) does not round down to 7."""
         return Fraction(f"{value:.15g}") / self._q
 
 

@@ -22,7 +22,7 @@ class Rung(NamedTuple):
 
 
 def propose_hyperband(search: Hyperband, trials: Sequence[Trial], sampler: Sampler) -> Proposal | None:
-    """From the first bracket that has something to do, so that one that waits for a rung leaves no slot empty."""
+    """Returns the next trial of the first bracket that has one, so that a bracket that waits leaves no slot empty."""
     made: defaultdict[tuple[int, int], list[Trial]] = defaultdict(list)
     for trial in trials:
         made[trial.proposal.bracket, trial.proposal.rung].append(trial)
@@ -43,7 +43,7 @@ def propose_hyperband(search: Hyperband, trials: Sequence[Trial], sampler: Sampl
 
 @lru_cache(maxsize=16)
 def brackets(search: Hyperband, points: int | None = None) -> tuple[tuple[Rung, ...], ...]:
-    """If the space has too few points, the first brackets get them, and still take their best to max_iter."""
+    """Returns each bracket's rungs. Too few `points` go to the first brackets, whose best still reach max_iter."""
     eta_to = _powers(search.eta, search.max_iter)
     resources = [search.resource.amount(search.max_iter / power) for power in eta_to]
     found = []
@@ -58,6 +58,7 @@ def brackets(search: Hyperband, points: int | None = None) -> tuple[tuple[Rung, 
 
 
 def propose_asha(search: Asha, trials: Sequence[Trial], sampler: Sampler, budget: int) -> Proposal | None:
+    """Returns the promotion of a trial that is among its rung's best so far, or else a new point."""
     amounts = asha_resources(search)
     rungs: list[list[Trial]] = [[] for _ in amounts]
     for trial in trials:
@@ -84,14 +85,14 @@ def propose_asha(search: Asha, trials: Sequence[Trial], sampler: Sampler, budget
 
 
 def asha_resources(search: Asha) -> list[int | float]:
-    """One a rung: min_iter times each power of eta, with max_iter in place of the last."""
+    """Returns each rung's resource: min_iter times each power of eta, with max_iter in place of the last."""
     factors = _powers(search.eta, Fraction(search.max_iter, search.min_iter))
     exact = [*(search.min_iter * factor for factor in factors[:-1] or factors), Fraction(search.max_iter)]
     return list(dict.fromkeys(map(search.resource.amount, exact)))
 
 
 def _powers(eta: float, limit: Fraction | int) -> list[Fraction]:
-    """1, eta, eta squared and so on, as far as the limit."""
+    """Returns 1, eta, eta squared and so on, up to the limit."""
     found, factor = [Fraction(1)], Fraction(str(eta))
     while (power := found[-1] * factor) <= limit:
         found.append(power)
@@ -99,7 +100,7 @@ def _powers(eta: float, limit: Fraction | int) -> list[Fraction]:
 
 
 def _ranked(trials: Iterable[Trial], metric: Metric) -> list[Trial]:
-    """Those that can be promoted, the best first; of equals, the earlier."""
+    """Returns the trials that can be promoted, the best first, and the earlier of two equals first."""
     promotable = (trial for trial in trials if trial.loss(metric) is not None)
     return sorted(promotable, key=lambda trial: (trial.loss(metric), trial.number))
 

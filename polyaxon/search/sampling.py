@@ -13,7 +13,7 @@ from polyaxon.search.trials import Point, Trial
 from polyaxon.spec.search import Axis
 
 MAX_DRAWS = 64
-"""After so many draws that were all taken, more of them are unlikely to help."""
+"""How many random draws may all hit tried points before their neighbours are searched instead."""
 
 
 def distinct_points(axes: Sequence[Axis]) -> int | None:
@@ -22,7 +22,7 @@ def distinct_points(axes: Sequence[Axis]) -> int | None:
 
 
 class Sampler:
-    """For one proposal. Its randomness comes from the seed and the number of trials, so it needs no memory."""
+    """Draws untried points for one proposal. The seed and the number of trials seed it, so it keeps no state."""
 
     def __init__(self, axes: Sequence[Axis], trials: Sequence[Trial], seed: int) -> None:
         self._axes, flat = axes, list(space.flat_axes(axes))
@@ -34,7 +34,7 @@ class Sampler:
         self._taken = {self._point_key(trial.proposal.point): trial.proposal.point for trial in trials}
 
     def draw(self) -> Point | None:
-        """None once the space is used up."""
+        """Returns a random point that no trial has had, or None once the space is used up."""
         drawn = (self.point_at([self.random.random() for _ in self.dimensions]) for _ in range(MAX_DRAWS))
         if (point := self.first_new(drawn)) is not None:
             return point
@@ -52,7 +52,7 @@ class Sampler:
         return self.nested({name: found.value(unit) for (name, found), unit in pairs})
 
     def flattened(self, point: Point) -> Point:
-        """Its value in each of the dimensions that it has."""
+        """Returns the point's value in each of the dimensions that it has."""
         return space.flattened(self._axes, point)
 
     def nested(self, flat: Point) -> Point:
@@ -71,7 +71,7 @@ class Sampler:
                         yield point
 
     def _log_probability(self, point: Point) -> float:
-        """A product over many axes is too small for a float."""
+        """Returns the logarithm of a point's probability, which over many axes is itself too small for a float."""
         flat = self.flattened(point)
         return sum(math.log(max(found.probability(flat[name]), 1e-300)) for name, found in self._discrete_in(flat))
 
@@ -83,7 +83,7 @@ class Sampler:
 
 
 def quantile_grid(axes: Sequence[Axis], taken: int) -> Iterator[Point]:
-    """Each grid holds the one before. The last has more than `taken` points, or else all that there are."""
+    """Yields ever finer grids of quantiles (medians, quartiles, ...) until one has over `taken` points, or has all."""
     for depth in range(1, (taken + 1).bit_length() + 2):
         yield from space.grid([_refined(axis, depth) for axis in axes])
 
@@ -106,5 +106,5 @@ def _refined(axis: Axis, depth: int) -> Axis:
 
 
 def _values_axis(axis: Axis, values: list[Any]) -> Axis:
-    """Without repeats, which would multiply the points that have to be passed over."""
+    """Returns an axis of these values without repeats, which would multiply the points to be passed over."""
     return Axis(name=axis.name, kind="values", values=list({value_key(value): value for value in values}.values()))

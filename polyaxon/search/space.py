@@ -1,4 +1,4 @@
-"""Counts and enumerates a matrix. Points are computed from their index, so no grid is ever built."""
+"""Counts, enumerates and flattens a search space. Points are computed from their index, so no grid is ever built."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +12,8 @@ SizeOf = Callable[[Axis], int | None]
 
 
 class Condition(NamedTuple):
+    """The option of a parent choice that must be chosen for a nested axis to have a value."""
+
     parent: str
     option: str
 
@@ -23,7 +25,7 @@ def space_size(axes: Sequence[Axis], size_of: SizeOf | None = None) -> int | Non
 
 
 def grid(axes: Sequence[Axis]) -> Iterator[dict[str, Any]]:
-    """Every point, the last axis changing fastest."""
+    """Returns every point, with the last axis changing fastest."""
     size = space_size(axes)
     if size is None:
         raise ValueError("a distribution has no grid")
@@ -73,7 +75,7 @@ def axis_value(axis: Axis, position: int) -> Any:
 
 
 def typical_value(axis: Axis) -> Any:
-    """A value that the axis can give, for checking a file and showing a trial before any is drawn."""
+    """Returns a value that the axis can give, for checking a file and showing a trial before any is drawn."""
     if axis_size(axis) is not None:
         return axis_value(axis, 0)
     middle = axis.numbers["loc"] if "loc" in axis.numbers else float(sum(_exact(axis, "low", "high")) / 2)
@@ -85,7 +87,7 @@ def typical_value(axis: Axis) -> Any:
 
 
 def flat_axes(axes: Sequence[Axis], under: Condition | None = None) -> Iterator[tuple[Axis, Condition | None]]:
-    """Each with what must be chosen for it to count. A choice comes before the axes of its options."""
+    """Yields all axes, nested ones too, each with its condition. A choice comes before the axes of its options."""
     for axis in axes:
         name = _flat_name(axis, under)
         yield axis.model_copy(update={"name": name, "branches": {}}), under
@@ -104,7 +106,7 @@ def flattened(axes: Sequence[Axis], point: Point, under: Condition | None = None
 
 
 def nested(axes: Sequence[Axis], flat: Point, under: Condition | None = None) -> Point:
-    """What belongs to options that were not chosen is left out."""
+    """Returns a flat point in its nested form, without the values of options that were not chosen."""
     point = {}
     for axis in axes:
         name = _flat_name(axis, under)
@@ -115,15 +117,15 @@ def nested(axes: Sequence[Axis], flat: Point, under: Condition | None = None) ->
 
 
 def _exact(axis: Axis, *names: str) -> list[Fraction]:
-    """By way of their decimal text, so that three steps of 0.1 are 0.3."""
+    """Returns the axis's numbers as fractions of their decimal text, so that three steps of 0.1 are 0.3."""
     return [Fraction(str(axis.numbers[name])) for name in names]
 
 
 def _without_float_noise(value: float) -> float:
-    """Without the last digits, in which powers are inexact."""
+    """Rounds off the last digits, in which powers are inexact."""
     return float(f"{value:.14g}")
 
 
 def _flat_name(axis: Axis, under: Condition | None) -> str:
-    """No file can put this separator into a name."""
+    """Returns an axis's name with its condition before it, joined by a character that no file can put into a name."""
     return "\0".join([*(under or ()), axis.name])

@@ -18,9 +18,9 @@ def to_prune(
     running: Collection[int],
     stopped: Collection[int] = (),
 ) -> dict[int, str]:
-    """Those of the running trials that the rule's policy stops now, each with a sentence that says why.
+    """Returns the running trials that the rule's policy stops now, each with a sentence that says why.
 
-    `stopped` are those that it stopped before, which count towards its share.
+    `stopped` are the trials that it stopped before, which count towards its share.
     """
     if not (policy := rule.policy):
         return {}
@@ -49,12 +49,12 @@ def _max_share(policy: StoppingPolicy) -> Fraction:
 
 
 def _leader(losses: Mapping[int, Sequence[float]]) -> set[int]:
-    """By the end of its curve, which may be past the point at which it is judged."""
+    """Returns the best trial by the end of its curve, which may be past the point at which it is judged."""
     return set(sorted(losses, key=lambda trial: (losses[trial][-1], trial))[:1])
 
 
 def _worst_trials(policy: StoppingPolicy, peers: Mapping[int, float]) -> list[int]:
-    """The worst first. Those that have ended keep their places, so stopping one does not expose the next."""
+    """Returns the policy's share of trials, worst first. Ended ones keep their places, so one stop causes no other."""
     order = sorted(peers, key=lambda trial: (peers[trial], trial), reverse=True)
     if len(order) <= MIN_PEERS or peers[order[-1]] == math.inf:
         return []
@@ -65,7 +65,7 @@ def _worst_trials(policy: StoppingPolicy, peers: Mapping[int, float]) -> list[in
 def _stop_reason(
     policy: StoppingPolicy, metric: Metric, peers: Mapping[int, float], trial: int, reports: int
 ) -> str | None:
-    """None if it is no worse than the policy's bar."""
+    """Returns why the trial is stopped, or None if it is no worse than the policy's threshold."""
     others = [loss for other, loss in peers.items() if other != trial and loss < math.inf]
     after = f"after {reports} report{'s' * (reports > 1)}"
     if peers[trial] == math.inf:

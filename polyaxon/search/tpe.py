@@ -11,7 +11,7 @@ from polyaxon.search.sampling import Sampler
 from polyaxon.search.trials import History, Point
 
 MAX_ASKS = 4
-"""In a discrete space it may ask for a point that was tried."""
+"""How many points Optuna is asked for. In a discrete space it may suggest one that was tried."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 

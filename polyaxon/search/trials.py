@@ -1,4 +1,4 @@
-"""What a search knows of its trials, and what it asks for next."""
+"""A search's trials and proposals, and the history of results from which bo and tpe learn."""
 
 import math
 import threading
@@ -20,12 +20,12 @@ _WARNINGS_LOCK = threading.Lock()
 
 class Outcome(StrEnum):
     PENDING = "pending"
-    """It waits or runs."""
+    """The trial waits or runs."""
     COMPLETED = "completed"
     PRUNED = "pruned"
-    """It was stopped early, so its value is from part of the way."""
+    """The trial was stopped early, so its value is from part of the way."""
     FAILED = "failed"
-    """Also one that the user stopped or deleted."""
+    """The trial failed, or the user stopped or deleted it."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Proposal:
 @dataclass(frozen=True)
 class Trial:
     number: int
-    """0, 1, 2 and so on, in the order in which they were proposed."""
+    """Its index, from 0, in the order in which trials were proposed."""
     proposal: Proposal
     outcome: Outcome = Outcome.PENDING
     value: float | None = None
@@ -52,7 +52,7 @@ class Trial:
         return self.outcome is Outcome.PENDING
 
     def loss(self, metric: Metric) -> float | None:
-        """Its value, turned so that lower is better. None unless it ran to its end with a finite one."""
+        """Returns its value, signed so that lower is better, or None unless it completed with a finite one."""
         if self.outcome is not Outcome.COMPLETED or self.value is None or not math.isfinite(self.value):
             return None
         return metric.sign * self.value
@@ -61,14 +61,14 @@ class Trial:
 @dataclass(frozen=True)
 class History:
     points: list[Point]
-    """Of trials that have ended, in order: the best and the latest, if there are too many."""
+    """The points of the trials that have ended, in order. If there are too many, the best and the latest."""
     losses: list[float]
-    """Finite, and lower is better."""
+    """The loss at each of the points. All are finite, and lower is better."""
     pending: list[Point]
 
     @classmethod
     def of(cls, trials: Sequence[Trial], metric: Metric) -> Self | None:
-        """None until two trials have given different values."""
+        """Returns the history of these trials, or None until two of them have given different values."""
         known = [loss for trial in trials if (loss := trial.loss(metric)) is not None]
         if not known:
             return None
@@ -85,13 +85,13 @@ class History:
 
 @contextmanager
 def suppress_warnings() -> Iterator[None]:
-    """Warning filters belong to the process, so two threads that changed them at once would leave them changed."""
+    """Silences warnings, for one thread at a time: the filters are the process's, and two would leave them changed."""
     with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
         yield
 
 
 def _loss(trial: Trial, metric: Metric, middle: float, worst: float) -> float:
-    """A trial with no value counts as the worst, or the search would keep going back to where trials fail."""
+    """Returns an ended trial's loss. With no value it is the worst, or the search would return to where trials fail."""
     if trial.outcome is Outcome.PRUNED and trial.value is not None and math.isfinite(trial.value):
         return max(metric.sign * trial.value, middle)
     loss = trial.loss(metric)

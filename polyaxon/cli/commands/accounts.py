@@ -250,7 +250,7 @@ def _read_secret(question: str, *, twice: bool = False) -> str:
 
 
 def _revoke_login(saved: Login) -> bool:
-    """Says whether the token is known to work no more."""
+    """Revokes a saved login's token, and returns whether it is known to work no more."""
     client = Client(saved.url, saved.token)
     try:
         with contextlib.suppress(StopIteration):

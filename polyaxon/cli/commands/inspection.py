@@ -76,7 +76,7 @@ def logs(pk: int, job: str | None, attempt: int | None, tail: int | None, follow
 
 
 def _print_json_lines(pages: Iterable[Json]) -> None:
-    """One JSON list, which is never whole in memory."""
+    """Prints the log's lines as one JSON list, a page at a time, so that it is never whole in memory."""
     separator = "["
     for page in pages:
         if page["results"]:

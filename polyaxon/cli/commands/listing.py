@@ -1,4 +1,4 @@
-"""`polyaxon ls`. The server reads the query, so that this starts quickly."""
+"""`polyaxon ls`. The server parses the query, so that the command starts quickly."""
 
 import re
 from typing import Any

@@ -78,7 +78,7 @@ def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:
 
 
 def _download(client: Client, pk: int, path: str, target: Path, total: int) -> tuple[int, int]:
-    """Gives the files and the bytes that came."""
+    """Unpacks the outputs into the target folder, and returns how many files and bytes came."""
     with client.outputs_archive(pk, path) as stream, progress_bar("Downloading") as shown:
         counter, count = ByteCounter(shown, total), 0
         try:
@@ -97,7 +97,7 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
 
 
 def _check_destination(target: Path, path: str) -> None:
-    """A file replaces a file. Nothing else of the user's is touched."""
+    """Raises BadInput if writing the path would replace a folder, or lead through a file or a link."""
     # Unlike Path's, these tests do not fail on a path that is too long for the system.
     is_link, is_file, is_folder = os.path.islink, os.path.isfile, os.path.isdir
     parents = (target / parent for parent in PurePosixPath(path).parents[:-1])

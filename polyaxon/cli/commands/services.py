@@ -146,7 +146,7 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
 
 
 def _print_link_when_ready(client: Client, pk: int, as_json: bool) -> bool:
-    """A link is short-lived, so it is made once the app answers. If it ends first, this shows that and gives False."""
+    """Waits for the service, then prints a short-lived link. If it ends first, shows how and returns False."""
     with following.detach_on_interrupt(pk):
         for experiment in following.reporting_status(client.watch(pk)):
             if client.app(pk)["ready"]:

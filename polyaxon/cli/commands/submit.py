@@ -67,7 +67,7 @@ def run(
 
 class Submit(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would not tell what came before `--` from what came after it."""
+        """Parses what comes before `--`, and passes the rest on as `words`. Click alone would mix the two."""
         if undecodable := next((word for word in args if word != click.format_filename(word)), None):
             raise BadInput(f"The argument {click.format_filename(undecodable)} is not UTF-8; put such bytes in a file.")
         end = args.index("--") if "--" in args else len(args)
@@ -152,7 +152,7 @@ def _command(modules: tuple[str, ...], words: list[str], folder: Path | None) ->
 
 
 def _module_command(module: str, folder: Path | None) -> list[str]:
-    """A .py file, another file as a shell script, or a Python module. With no folder it is in the image."""
+    """Returns the command for a .py file, a shell script or a Python module. With no folder, it is in the image."""
     is_dotted = all(part.replace("-", "_").isidentifier() for part in module.split("."))
     if folder is None:
         is_module = is_dotted and not module.endswith((".py", ".sh")) and not _is_file(module)

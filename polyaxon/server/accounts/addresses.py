@@ -21,7 +21,7 @@ CACHE_SECONDS = 10
 
 
 def client_address(request: HttpRequest) -> str:
-    """One machine has a whole /64 of IPv6 addresses, so that is given in their place."""
+    """Returns the address that a request comes from. For IPv6 that is its /64, since one machine has all of those."""
     address = _parsed(request.META.get("REMOTE_ADDR", ""))
     # The last entry is the proxy's own word. Those before it are whatever its client wrote.
     claimed = _parsed(request.headers.get("X-Forwarded-For", "").rpartition(",")[2])

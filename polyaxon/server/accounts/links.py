@@ -27,7 +27,7 @@ def login_link(request: HttpRequest, user: User, page: str = "/") -> Link:
 
 
 def invitation(request: HttpRequest | None, user: User) -> Link:
-    """Lets its holder choose the password: a first one, or in place of a forgotten one. It voids an earlier one."""
+    """Returns a link whose holder chooses the user's password, a first or a new one. It voids an earlier invitation."""
     user.login_links.filter(is_invitation=True).delete()
     return _make(
         request, LoginLink(user=user, is_invitation=True, expires_at=timezone.now() + INVITATION_LIFETIME), "/"
@@ -40,7 +40,7 @@ def find(ticket: str) -> LoginLink | None:
 
 
 def redeem(link: LoginLink) -> bool:
-    """Of two who try at once, one succeeds."""
+    """Uses up a link, and returns whether this call did. Of two who try at once, one succeeds."""
     return bool(LoginLink.objects.filter(pk=link.pk).delete()[0])
 
 

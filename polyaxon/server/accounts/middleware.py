@@ -1,4 +1,4 @@
-"""What keeps a browser safe, on every route."""
+"""Middleware that protects browsers on every route: security headers, the check of the host, and cookies' names."""
 
 from collections.abc import Callable
 
@@ -28,7 +28,7 @@ def policy_headers(inner: Handler) -> Handler:
 
 
 def host_check(inner: Handler) -> Handler:
-    """Django's own comes after the static files."""
+    """Refuses a host that is not allowed. Django's own check comes only after the static files."""
 
     def handle(request: HttpRequest) -> HttpResponseBase:
         request.get_host()
@@ -38,7 +38,7 @@ def host_check(inner: Handler) -> Handler:
 
 
 def scoped_cookies(inner: Handler) -> Handler:
-    """Django's settings fix one name for each cookie; on the wire, ours depend on the scheme and the port."""
+    """Renames the session and CSRF cookies to and from `cookie_name`, and drops all others that a browser sends."""
 
     def handle(request: HttpRequest) -> HttpResponseBase:
         names = {
@@ -65,6 +65,6 @@ def scoped_cookies(inner: Handler) -> Handler:
 
 
 def cookie_name(name: str, host: str, is_secure: bool) -> str:
-    """Browsers let no other host set a __Host- cookie. They do share cookies between ports, so between two servers."""
+    """Returns the name for the browser: __Host- keeps other hosts from setting it, and the port tells servers apart."""
     port = split_domain_port(host)[1]
     return "__Host-" * is_secure + name + (f"-{port}" if port else "")

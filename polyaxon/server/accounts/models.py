@@ -4,7 +4,7 @@ from django.utils import timezone
 
 
 class User(AbstractUser):
-    """Our own from the start, since Django cannot swap the user model later."""
+    """An account. The model is our own, since Django cannot swap the user model later."""
 
     submissions_booked_until = models.FloatField(db_default=0, editable=False, help_text="For their rate limit.")
 
@@ -32,7 +32,7 @@ class LoginLink(models.Model):
 
 
 class PasswordTry(models.Model):
-    """A password that was wrong, or is being checked; or the last right one from an address."""
+    """A sign-in attempt that failed or is being checked, or the last successful one from an address."""
 
     account = models.CharField(max_length=64, db_index=True, help_text="A hash: people type passwords as names.")
     address = models.CharField(max_length=64, db_index=True)

@@ -1,4 +1,4 @@
-"""Every password is checked here, so that failures are counted in one place, for all processes."""
+"""Checks and sets passwords. Failures are counted here, in the database, so that the limits hold for all processes."""
 
 import hashlib
 import math
@@ -30,7 +30,7 @@ class TooManyFailures(Exception):
 
 
 def check_password(request: HttpRequest, username: str, password: str) -> User | None:
-    """Raises TooManyFailures without a look at the password. Such a try does not count, so it prolongs no wait."""
+    """Returns the user, or None for a wrong password. A lock-out raises TooManyFailures, which does not prolong it."""
     username = User.normalize_username(username.strip())
     account = _account_hash(username)
     # Stored before the slow check, or tries that arrive together would all pass the count.

@@ -21,7 +21,7 @@ LAST_USED_INTERVAL = timedelta(minutes=1)
 
 
 def create_token(user: User, name: str, lifetime: timedelta | None) -> tuple[Token, str]:
-    """Gives the row, and the secret, which cannot be had again."""
+    """Returns a new token's row, and its secret, which cannot be had again."""
     secret, expires_at = secrets.token_hex(32), None if lifetime is None else timezone.now() + lifetime
     return user.tokens.create(name=name, digest=digest_of(secret), expires_at=expires_at), secret
 
@@ -35,13 +35,13 @@ def tokens_of(user: User) -> QuerySet[Token]:
 
 
 def token_in(authorization: str) -> str | None:
-    """None unless the header has the scheme Bearer or Token."""
+    """Returns the token in an Authorization header, or None unless its scheme is Bearer or Token."""
     scheme, _, secret = authorization.partition(" ")
     return secret.strip() if scheme.lower() in ("bearer", "token") else None
 
 
 def use_token(secret: str) -> Token | None:
-    """The token, if it works. A client that polls causes one write a minute."""
+    """Returns the token if it is valid, and records its use, at most once a minute."""
     token, now = _valid_token(secret), timezone.now()
     if token and (not token.last_used_at or now - token.last_used_at > LAST_USED_INTERVAL):
         try:
@@ -70,7 +70,7 @@ def ensure_owner(home: Home) -> None:
 
 
 def digest_of(secret: str) -> str:
-    """The secrets are random and long, so a quick hash with no salt is enough."""
+    """Returns the hash that is stored for a secret. Secrets are random and long, so a quick unsalted one is enough."""
     return hashlib.sha512(secret.encode(errors="replace")).hexdigest()
 
 

@@ -8,7 +8,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.core.errors import Refused
 
 DOT_NAMES = (".", "..")
-"""Browsers, proxies and HTTP libraries resolve these in a path, and so would call another route."""
+"""The names that browsers, proxies and HTTP libraries resolve in a path, and that so would lead to another route."""
 
 
 def check_username(username: str) -> None:

@@ -1,1 +1,1 @@
-"""Who submitted, stopped, deleted or changed access."""
+"""The audit trail: who submitted, stopped, deleted or changed access."""

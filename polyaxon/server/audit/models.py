@@ -29,7 +29,7 @@ class Action(models.TextChoices):
 
 
 class Event(models.Model):
-    """It keeps names as text, so it outlives the user, the project and the experiment."""
+    """An entry of the audit trail. It keeps names as text, so it outlives the user, the project and the experiment."""
 
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     actor_name = models.CharField(max_length=150)
@@ -50,7 +50,7 @@ class Event(models.Model):
 def record(
     actor: User, action: Action, project: models.Model | None, detail: str = "", experiment: int | None = None
 ) -> None:
-    """Call it in the transaction of the change, so that neither is stored without the other."""
+    """Stores an event. Call it in the transaction of the change, so that neither is stored without the other."""
     Event.objects.create(
         actor=actor,
         actor_name=actor.username,

@@ -1,4 +1,4 @@
-"""Who may do what in a project. Every surface asks here, and `visible_projects` alone decides."""
+"""Decides who may do what in a project. The API, the pages and the admin all go through `visible_projects`."""
 
 import re
 
@@ -11,7 +11,7 @@ from polyaxon.server.projects.models import Membership, Project, Role
 
 
 def visible_projects(user: User, role: Role = Role.VIEWER) -> QuerySet[Project]:
-    """Those in which the user has at least this role. A superuser is an admin of all."""
+    """Returns the projects in which the user has at least this role. A superuser is an admin of all."""
     if not user.is_active:
         return Project.objects.none()
     if user.is_superuser:
@@ -22,7 +22,7 @@ def visible_projects(user: User, role: Role = Role.VIEWER) -> QuerySet[Project]:
 
 
 def with_roles(user: User) -> QuerySet[Project]:
-    """The visible projects, each with the user's `role`."""
+    """Returns the visible projects, each annotated with the user's `role`."""
     held = Membership.objects.filter(user=user, project=OuterRef("pk")).values("role")
     return visible_projects(user).annotate(role=Value(Role.ADMIN.value) if user.is_superuser else Subquery(held))
 
@@ -37,7 +37,7 @@ def may(user: User, project: Project, role: Role) -> bool:
 
 
 def require(user: User, project: Project, role: Role, what: str = "This") -> None:
-    """Raises Http404 for an outsider, and PermissionDenied for too low a role."""
+    """Checks that the user has the role. Raises Http404 for an outsider, and PermissionDenied for too low a role."""
     if not (held := role_in(user, project)):
         raise Http404(f"There is no project {project.name!r}.")
     if held not in role.or_higher:

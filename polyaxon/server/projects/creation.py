@@ -1,4 +1,4 @@
-"""How projects come to be. The name of a user's own project is kept for that user."""
+"""Creates projects. The name of a user's own project is reserved for that user."""
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -14,7 +14,7 @@ from polyaxon.spec.spelling import nearest
 
 
 def create_project(user: User, name: str, description: str = "", owner: User | None = None) -> Project:
-    """Raises Conflict if the name is taken, or kept for somebody else."""
+    """Creates a project. Raises Conflict if the name is taken, or reserved for somebody else."""
     if owner and not owner.is_active:
         raise Refused(f"{owner} is deactivated, and cannot own a new project.")
     _check_name(owner or user, name)
@@ -25,7 +25,7 @@ def create_project(user: User, name: str, description: str = "", owner: User | N
 
 
 def project_for_submission(user: User, name: str) -> Project:
-    """A user's own project is made on first use; the embedded server makes others too. `store_project` stores it."""
+    """Returns the project to submit to. One's own, or any on the embedded server, may be new and not yet stored."""
     if (settings.EMBEDDED or name == default_project_name(user)) and not Project.objects.filter(name=name).exists():
         _check_name(user, name)
         return Project(name=name, owner=user)
@@ -37,7 +37,7 @@ def project_for_submission(user: User, name: str) -> Project:
 
 
 def store_project(user: User, name: str) -> Project:
-    """The project to submit to, stored."""
+    """Returns the project to submit to, and stores it first if it is new."""
     if (project := project_for_submission(user, name)).pk:
         return project
     _store(user, name, user)
@@ -45,7 +45,7 @@ def store_project(user: User, name: str) -> Project:
 
 
 def project_to_set_up(user: User, name: str) -> Project:
-    """The project to grant something to. Only a user's own is made here, since its first submission may need that."""
+    """Returns the project to grant something to. A user's own is created, since its first submission may need that."""
     if project := visible_projects(user).filter(name=name).first():
         return project
     owner = _user_with_default_project(name)

@@ -41,7 +41,7 @@ def change_member(project: Project, user: User, username: str, role: Role | None
 
 @transaction.atomic
 def remove_member(project: Project, user: User, username: str) -> None:
-    """Anyone may leave."""
+    """Removes a member on behalf of `user`. That takes an admin, but any member may leave."""
     project = _locked(project)
     require(user, project, Role.VIEWER if username == user.username else Role.ADMIN, "Changing the members")
     membership = _find_membership(project, username)
@@ -51,7 +51,7 @@ def remove_member(project: Project, user: User, username: str) -> None:
 
 
 def _locked(project: Project) -> Project:
-    """Two admins who remove each other must take turns."""
+    """Returns the project with its row locked, so that two admins who remove each other take turns."""
     if locked := Project.objects.select_for_update(no_key=True).filter(pk=project.pk).first():
         return locked
     raise Http404(f"There is no project {project.name!r}.")
@@ -68,7 +68,7 @@ def _find_membership(project: Project, username: str) -> Membership:
 
 
 def _hand_over_ownership(project: Project, membership: Membership) -> str:
-    """Says who owns the project now, if that has changed."""
+    """Lets an admin go, passing on the project if it is theirs. Returns the audit trail's words on the new owner."""
     if membership.role != Role.ADMIN:
         return ""
     former_admin = membership.user

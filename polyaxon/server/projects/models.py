@@ -9,7 +9,7 @@ valid_name = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,63}\Z", f"A project'
 
 
 class Role(models.TextChoices):
-    """Each may do all that those before it may."""
+    """A member's role. Each may do all that those before it may."""
 
     VIEWER = "viewer"
     MEMBER = "member"

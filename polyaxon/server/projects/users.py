@@ -21,7 +21,7 @@ def require_administrator(user: User) -> None:
 
 
 def create_user(actor: User, username: str, admin: bool = False) -> User:
-    """With no password; an invitation lets its user choose one."""
+    """Creates an account with no password. An invitation lets its user choose one."""
     require_administrator(actor)
     user = User(username=User.normalize_username(username), is_staff=admin, is_superuser=admin)
     user.set_unusable_password()
@@ -39,7 +39,7 @@ def create_user(actor: User, username: str, admin: bool = False) -> User:
 
 @transaction.atomic
 def update_user(actor: User, user: User, **changes: Any) -> None:
-    """Takes the names, the email address, and the flags in RIGHTS."""
+    """Changes an account's names, its email address, or the flags in RIGHTS."""
     require_administrator(actor)
     rights = {name: changes[name] for name in RIGHTS if name in changes and changes[name] != getattr(user, name)}
     if rights and user == actor:
@@ -53,7 +53,7 @@ def update_user(actor: User, user: User, **changes: Any) -> None:
 
 @transaction.atomic
 def invite(request: HttpRequest, actor: User, username: str) -> links.Link:
-    """The link opens the account, so the trail says who had it."""
+    """Returns a link at which the user chooses a password. It opens the account, so the audit trail says who had it."""
     require_administrator(actor)
     if not (user := User.objects.filter(username=username, is_active=True).first()):
         raise Http404(f"There is no active user {username!r}.")
