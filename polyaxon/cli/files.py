@@ -31,9 +31,8 @@ file_options = combine(
 def find_files(files: Sequence[Path]) -> list[Path]:
     found = list(files) or [path for path in map(Path, DEFAULT_NAMES) if path.is_file()][:1]
     if not found:
-        raise InvalidSpec(
-            [Problem("this folder has no polyaxonfile.yaml; name a file with -f, or run `polyaxon init`")]
-        )
+        message = "this folder has no polyaxonfile.yaml; name a file with -f, or run `polyaxon init`"
+        raise InvalidSpec([Problem(message)])
     return found
 
 

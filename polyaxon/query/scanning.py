@@ -44,12 +44,8 @@ class Token:
         return (True, self.cut(len(prefix))) if self.masked.startswith(prefix) else (False, self)
 
     @property
-    def has_quotes(self) -> bool:
-        return MASK in self.masked
-
-    @property
     def literal(self) -> str:
-        if not self.has_quotes:
+        if MASK not in self.masked:
             return self.text
         if not QUOTED.fullmatch(self.text):
             raise self.error("quotes go around a whole name or value; write a quote within them twice")

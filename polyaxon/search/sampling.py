@@ -30,7 +30,6 @@ class Sampler:
         self.conditions = {axis.name: condition for axis, condition in flat if condition}
         self.random = Random(f"{seed}/{len(trials)}")
         self.size = distinct_points(axes)
-        self._discrete = {name: found for name, found in self.dimensions.items() if isinstance(found, Discrete)}
         self._taken = {self._point_key(trial.proposal.point): trial.proposal.point for trial in trials}
 
     def draw(self) -> Point | None:
@@ -76,7 +75,7 @@ class Sampler:
         return sum(math.log(max(found.probability(flat[name]), 1e-300)) for name, found in self._discrete_in(flat))
 
     def _discrete_in(self, flat: Point) -> list[tuple[str, Discrete]]:
-        return [(name, found) for name, found in self._discrete.items() if name in flat]
+        return [(name, one) for name, one in self.dimensions.items() if name in flat and isinstance(one, Discrete)]
 
     def _point_key(self, point: Point) -> Hashable:
         return tuple([value_key(point[axis.name]) for axis in self._axes])

@@ -115,9 +115,8 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
     sections |= {"termination": {"idle_timeout": options.idle_timeout}} if options.idle_timeout else {}
     sources = load(options.files)
     if sections or not sources:
-        sources.append(
-            Source(COMMAND_LINE, json.dumps({"version": 1, **({} if sources else {"kind": kind}), **sections}))
-        )
+        document = {"version": 1, **({} if sources else {"kind": kind}), **sections}
+        sources.append(Source(COMMAND_LINE, json.dumps(document)))
     reading = read(sources, parse_params(options.params), options.env)
     if reading.obstacles:
         raise InvalidSpec(reading.obstacles)
@@ -160,8 +159,7 @@ def _print_link_when_ready(client: Client, pk: int, as_json: bool) -> bool:
     if as_json:
         print_json(client.get(pk) | {"link": url})
     else:
-        note(
-            f"This link works once, for five minutes. `polyaxon link {pk}` gives another; `polyaxon stop {pk}` ends it."
-        )
+        how = f"`polyaxon link {pk}` gives another; `polyaxon stop {pk}` ends it."
+        note(f"This link works once, for five minutes. {how}")
         click.echo(url)
     return True

@@ -1,9 +1,16 @@
 """Checks and sets passwords. Failures are counted here, in the database, so that the limits hold for all processes."""
 
 import hashlib
+import ipaddress
+import logging
 import math
+import os
+import time
 from datetime import timedelta
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
+from django.conf import settings
 from django.contrib.auth import authenticate
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -11,10 +18,16 @@ from django.db.models import Q
 from django.http import HttpRequest
 from django.utils import timezone
 
-from polyaxon.server.accounts.addresses import client_address
+from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.server.accounts.models import PasswordTry, User
 from polyaxon.server.core.errors import Refused
 
+if TYPE_CHECKING:
+    from polyaxon.backends.kubernetes.client.api import Api
+
+logger = logging.getLogger(__name__)
+
+PROXY_CACHE_SECONDS = 10
 WINDOW = timedelta(minutes=15)
 MAX_FAILURES_PER_ACCOUNT_AND_ADDRESS = 5
 MAX_FAILURES_PER_ACCOUNT = 20
@@ -66,6 +79,19 @@ def set_password(request: HttpRequest, user: User, password: str) -> None:
     PasswordTry.objects.create(account=account, address=client_address(request), succeeded=True)
 
 
+def client_address(request: HttpRequest) -> str:
+    """Returns the address that a request comes from. For IPv6 that is its /64, since one machine has all of those."""
+    address = _parse_address(request.META.get("REMOTE_ADDR", ""))
+    # The last entry is the proxy's own word. Those before it are whatever its client wrote.
+    claimed = _parse_address(request.headers.get("X-Forwarded-For", "").rpartition(",")[2])
+    is_private = settings.DETECT_PROXY and address and not address.is_global
+    if is_private and claimed and _may_be_a_proxy(str(address), int(time.monotonic() // PROXY_CACHE_SECONDS)):
+        address = claimed
+    if isinstance(address, ipaddress.IPv6Address):
+        return str(ipaddress.ip_network((address, 64), strict=False))
+    return str(address or "unknown")
+
+
 def _lockout_remaining(attempt: PasswordTry) -> timedelta | None:
     account, address = Q(account=attempt.account), Q(address=attempt.address)
     limits = [(account & address, MAX_FAILURES_PER_ACCOUNT_AND_ADDRESS)]
@@ -82,3 +108,32 @@ def _lockout_remaining(attempt: PasswordTry) -> timedelta | None:
 
 def _account_hash(username: str) -> str:
     return hashlib.sha256(username.encode(errors="replace")).hexdigest()
+
+
+def _parse_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    text = text.strip()
+    if text.startswith("[") or text.count(":") == 1:  # some proxies add the port
+        text = text.removeprefix("[").partition("]" if "]" in text else ":")[0]
+    try:
+        address = ipaddress.ip_address(text.partition("%")[0])
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, ipaddress.IPv6Address) else address
+
+
+@lru_cache(maxsize=1024)
+def _may_be_a_proxy(address: str, _period: int) -> bool:
+    from polyaxon.backends.kubernetes.peers import may_be_a_job  # slow to import
+
+    try:
+        return not may_be_a_job(_api(), address)
+    except (Rejected, Unavailable) as error:
+        logger.warning("X-Forwarded-For from %s is not believed, since it may be a job: %s", address, error)
+        return False
+
+
+@cache
+def _api() -> "Api":
+    from polyaxon.backends.kubernetes.client.api import Api
+
+    return Api(settings.NAMESPACE, os.environ.get("KUBECONFIG"))

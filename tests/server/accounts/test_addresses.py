@@ -8,7 +8,7 @@ from asgiref.sync import async_to_sync
 from django.test import Client
 
 from polyaxon.backends.kubernetes.client.api import Api
-from polyaxon.server.accounts import addresses
+from polyaxon.server.accounts import passwords
 from polyaxon.server.accounts.models import PasswordTry
 from polyaxon.server.asgi.forwarded import ForwardedScheme
 from tests.rig.waiting import wait_until
@@ -20,7 +20,7 @@ BALANCER, CLAIM = "172.16.0.1", "192.0.2.7"
 
 def counted_as(peer, forwarded=CLAIM):
     """Django's test client opens no connection."""
-    addresses._may_be_a_proxy.cache_clear()
+    passwords._may_be_a_proxy.cache_clear()
     Client().post("/login/", {"username": "a", "password": "b"}, REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)
     return PasswordTry.objects.latest("pk").address
 
@@ -39,7 +39,7 @@ def test_a_proxy_is_believed_about_one_address_and_a_job_about_none(db, settings
         return wait_until(lambda: cluster.kubectl("get", "pod", name, "-n", namespace, f"-o=jsonpath={{{path}}}"), path)
 
     settings.DETECT_PROXY = True
-    monkeypatch.setattr(addresses, "_api", lambda: Api(namespace, str(cluster.kubeconfig)))
+    monkeypatch.setattr(passwords, "_api", lambda: Api(namespace, str(cluster.kubeconfig)))
     start("job", {"polyaxon/installation": "a"})
     start("ingress", {})
     job, ingress = field("job", ".status.podIP"), field("ingress", ".status.podIP")
@@ -58,7 +58,7 @@ def test_nobody_is_believed_by_default_or_while_the_cluster_cannot_be_asked(db, 
     assert counted_as(BALANCER) == BALANCER
 
     settings.DETECT_PROXY = True
-    monkeypatch.setattr(addresses, "_api", lambda: Api("default", str(tmp_path / "missing")))
+    monkeypatch.setattr(passwords, "_api", lambda: Api("default", str(tmp_path / "missing")))
     assert counted_as(BALANCER) == BALANCER
 
 
