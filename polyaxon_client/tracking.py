@@ -24,7 +24,7 @@ __all__ = [
 
 
 class Experiment:
-    """Every instance stands for this process's one run. Arguments that have no meaning here are accepted."""
+    """This process's one run, which every instance shares. Arguments that have no meaning here are ignored."""
 
     log_metrics = staticmethod(tracking.log_metrics)
     log_artifact = log_output = staticmethod(tracking.log_artifact)
@@ -59,7 +59,7 @@ class Experiment:
         (calls.reset_params if reset else tracking.log_params)(params)
 
     def log_tags(self, tags: str | Iterable[str], reset: bool = False) -> None:
-        """Tags are only ever added."""
+        """Adds tags. `reset` is ignored, since tags are only ever added."""
         tracking.log_tags([tag.strip() for tag in tags.split(",")] if isinstance(tags, str) else tags)
 
     def log_framework(self, framework: str) -> None:
@@ -77,7 +77,7 @@ class Experiment:
         tracking.log_params(code_ref=commit.decode().strip())
 
     def log_status(self, status: str, message: str | None = None, traceback: str | None = None) -> None:
-        """Only an end counts, and only outside the platform."""
+        """Ends a run outside the platform if the status is final. Any other call does nothing."""
         if status in calls.FINAL_STATUSES:
             tracking.end(status, message or "")
 

@@ -12,7 +12,7 @@ PORT = 2221
 
 
 def wait_for_gang(me: str, first: str, size: int, timeout: float) -> bytes:
-    """All get the same random word, which stands in for POLYAXON_GANG_SECRET where no server makes one."""
+    """Waits for the whole gang, and returns a random secret that all share, for pods that the server gave none."""
     retry(lambda: socket.getaddrinfo(me, None), f"find {me} in the cluster's DNS", timeout)
     if me == first:
         return _gather(size - 1, timeout)

@@ -23,9 +23,9 @@ from .server import TRANSIENT_ERRORS, PermanentError, request
 
 EVERY = 3
 FIRST_COPY_TIMEOUT = 10
-"""How long TensorBoard waits for the first copy. A page that opens on no data says that there is none."""
+"""Seconds for which TensorBoard waits for the first copy. A page that opens on no data says that there is none."""
 MAX_DEPTH = 100
-"""TensorBoard's own walk recurses."""
+"""How many folders deep an event file may lie, since TensorBoard walks folders recursively."""
 COPY_ERRORS = (PermanentError, ValueError, *TRANSIENT_ERRORS)
 
 
@@ -92,7 +92,7 @@ def _copy_run(run: int, folder: Path) -> int:
 
 
 def _append(run: int, path: str, size: int, copy: Path) -> None:
-    """TensorBoard keeps a file open and reads on, so the copy must grow in place."""
+    """Appends a file's new bytes to its copy, in place, since TensorBoard keeps the copy open and reads on."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     if copy.exists() and copy.stat().st_size > size:  # it was written anew
         copy.unlink()

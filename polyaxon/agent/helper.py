@@ -31,14 +31,14 @@ from .server import TRANSIENT_ERRORS, PermanentError, has_server, request, retry
 CANNOT_START = 2
 FETCH_TIMEOUT = 300
 STOP_TIMEOUT = 120
-"""Once the pod is being stopped, how long saving may go on without success. Until then there is no limit."""
+"""Seconds for which a stopping pod goes on trying to save without progress. Before the stop there is no limit."""
 METRICS_WAIT = "metrics are unsent: "
-"""In the helper's log, this tells the platform that a silent job has not stalled."""
+"""The prefix of the helper's log lines that tell the platform that a silent job has not stalled."""
 
 
 class UploadTask(NamedTuple):
     deliver: Callable[[bool], None]
-    """It is told whether the command has ended."""
+    """Uploads what is new. Its argument says whether the command has ended."""
     every: float
     prefix: str = ""
 
@@ -134,7 +134,7 @@ class Launcher:
         self.has_begun, self.has_ended = threading.Event(), threading.Event()
 
     def give_to_user(self, folders: list[Path]) -> None:
-        """The main container may run as another user, and scripts write beside themselves."""
+        """Gives the folders' files to the main container's user, since scripts write beside themselves."""
         while not (self.folder / "user").exists():
             time.sleep(0.02)
         user = (self.folder / "user").stat()
@@ -160,7 +160,7 @@ class Launcher:
         threading.Thread(target=self._listen, args=(greeting, line), daemon=True).start()
 
     def on_stop(self) -> None:
-        """The command has got the same signal, and says itself when it has ended."""
+        """Handles SIGTERM by doing nothing: the command got it too, and `launch.sh` reports its end."""
 
     def _listen(self, greeting: int, line: int) -> None:
         os.read(greeting, 1)
@@ -172,7 +172,7 @@ class Launcher:
 
 
 class SidecarLauncher(Launcher):
-    """Without `launch.sh`, the helper is a sidecar: kubelet starts the command once it is ready, and stops it after."""
+    """Takes the place of `launch.sh`: kubelet starts the command once this sidecar is ready, and stops it after."""
 
     def give_to_user(self, folders: list[Path]) -> None:
         for node in _contents(folders):

@@ -1,4 +1,4 @@
-"""Jupyter reads this, through JUPYTER_CONFIG_PATH, with priority over the user's and the image's own settings."""
+"""Configures Jupyter, which reads this file through JUPYTER_CONFIG_PATH and prefers it to its other settings."""
 
 from __future__ import annotations
 

@@ -68,7 +68,7 @@ def ssh(gang_file: Path, arguments: list[str]) -> int:
 
 
 def without_options(words: list[str]) -> list[str]:
-    """ssh takes options both before and after the host. None of them matters here."""
+    """Strips ssh's leading options, none of which matters here. They may come both before and after the host."""
     return getopt.getopt(words, "46AaCnqTtvXxYc:F:i:l:o:p:")[1]
 
 
@@ -91,7 +91,7 @@ def run_remotely(address: tuple[str, int], secret: str, command: str) -> int:
 
 
 def connect(address: tuple[str, int]) -> socket.socket:
-    """Tries for as long as it takes: if the worker never starts, the platform ends the experiment."""
+    """Connects to a worker, trying for ever: if the worker never starts, the platform ends the experiment."""
     while True:
         try:
             connection = socket.create_connection(address, timeout=5)
@@ -161,7 +161,7 @@ class Agent(socketserver.ThreadingTCPServer):
                 self.stops[process] = subprocess.Popen(["/bin/sh", str(STOP_SCRIPT), str(process.pid)])
 
     def server_close(self) -> None:
-        """Ranks get the replica's grace period to save their work."""
+        """Stops the running commands and waits for them, so that ranks get the grace period to save their work."""
         super().server_close()
         running = list(self.running)
         for process in running:

@@ -37,7 +37,7 @@ def launch(script: str, arguments: list[str]) -> int:
 
 
 def write_ssh(folder: Path, gang: dict[str, object]) -> Path:
-    """It must have that name and be first on PATH, as horovodrun can be told of no other."""
+    """Writes our stand-in for ssh. It must have that name and be first on PATH, as horovodrun takes no other."""
     gang_file, ssh = folder / "gang.json", folder / "ssh"
     gang_file.touch(mode=0o600)
     gang_file.write_text(json.dumps(gang))

@@ -18,14 +18,14 @@ from .files.folder import Entry, Folder
 
 READ_TIMEOUT = 30
 STORE_TIMEOUT = 1800
-"""The server answers once it has stored what was sent, which for a large file takes long."""
+"""Seconds to wait for the answer to an upload, which the server gives only once it has stored everything."""
 TRANSIENT_ERRORS = (OSError, EOFError, HTTPException, tarfile.TarError, Changed)
 
 Result = TypeVar("Result")
 
 
 class PermanentError(Exception):
-    """Trying again would not help."""
+    """An error that trying again would not fix."""
 
 
 class TooLarge(PermanentError):
@@ -36,11 +36,11 @@ class Server(NamedTuple):
     url: str
     token: str
     uses_proxy: bool = False
-    """A proxy that an image names for the internet would not reach the server."""
+    """Whether to honour the proxy variables. A proxy that an image names would not reach the server."""
 
 
 def has_server() -> bool:
-    """An exported pod has no token."""
+    """Whether this job has the server's address and a token. An exported pod has no token."""
     return bool(os.environ.get("POLYAXON_JOB_API_URL") and os.environ.get("POLYAXON_JOB_TOKEN"))
 
 
@@ -51,7 +51,7 @@ def request(
     timeout: float = READ_TIMEOUT,
     server: Server | None = None,
 ) -> IO[bytes]:
-    """A GET, or with a body a POST, of a route under /api/v1/."""
+    """Sends a GET, or with a body a POST, to a route under /api/v1/, and returns the open response."""
     server = server or Server(os.environ["POLYAXON_JOB_API_URL"], os.environ.get("POLYAXON_JOB_TOKEN", ""))
     outgoing = urllib.request.Request(f"{server.url}/api/v1/{route}", body, headers or {})
     outgoing.add_unredirected_header("Authorization", f"Bearer {server.token}")

@@ -13,7 +13,7 @@ from .files.archive import BoundedInfo, OverLimit
 MAX_FILES = 200_000
 MAX_DEPTH = 100
 MAX_NAME_BYTES = 32 * 10**6
-"""Of all paths and links' targets together, since whoever unpacks a snapshot holds them in memory."""
+"""The limit on all paths and link targets together, since whoever unpacks a snapshot holds them in memory."""
 
 
 def too_large(sizes: Mapping[str, int], limit: int) -> str | None:
@@ -41,6 +41,6 @@ def unpack(archive: IO[bytes], folder: Path) -> None:
 
 
 def _confined(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
-    """Python's own filter would also change the modes."""
+    """Applies tarfile's data filter, but keeps each file's mode."""
     checked = tarfile.data_filter(member, folder)
     return checked.replace(mode=member.mode & 0o777) if member.isfile() else checked

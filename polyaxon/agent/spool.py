@@ -14,15 +14,15 @@ from .locks import is_held
 
 EVERY = 1
 BATCH_BYTES = 512 << 10
-"""Below the 1 MB that a proxy allows by default."""
+"""The size of one upload, below the 1 MB that a proxy allows by default."""
 NEW_FOR = 3600
-"""So long an empty file is left alone, since its writer may be about to lock it."""
+"""Seconds for which an empty file is left alone, since its writer may be about to lock it."""
 STREAM = re.compile(r"[0-9a-f]+-[0-9a-f]+\Z")
 
 
 class Spool:
     def __init__(self, folder: Path, send: Callable[[bytes, str, int], None]) -> None:
-        """`send` gets whole lines, their file's name and their offset. The server skips what it has seen."""
+        """Takes `send`, which gets whole lines, their file's name and their offset. The server skips repeats."""
         self._folder, self._send = folder, send
         self._sent: dict[str, int] = {}
 

@@ -166,7 +166,7 @@ wait_for_savers() {
   done
 }
 
-# The likes of `tee` get two seconds to pass the last words on.
+# The likes of `tee` get two seconds to pass the last output on.
 wait_for_readers() {
   naps=0
   for reader in $rest; do

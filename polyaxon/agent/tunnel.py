@@ -1,6 +1,7 @@
-"""The server's API on a pod's loopback, for a server that pods have no route to, such as one on a laptop.
+"""Serves the server's API on a pod's loopback, for a server that pods have no route to, such as one on a laptop.
 
-The server connects to the dock through Kubernetes' port forwarding, and waits. A local client is joined to such a line.
+The server connects to TUNNEL_PORT through Kubernetes' port forwarding, and waits. Each local client is joined to one
+such connection.
 """
 
 from __future__ import annotations

@@ -32,7 +32,7 @@ PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+
 
 @dataclass(frozen=True)
 class JobContext:
-    """Where a backend's jobs find things."""
+    """The paths and addresses that a backend's jobs see."""
 
     site: Site
     volume_path: Callable[[Volume], str | None]
@@ -79,14 +79,14 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
 
 
 def keeps_entrypoint(plan: Plan, role: Role) -> bool:
-    """Whether only the image knows what is to run, so that no script of ours can come first."""
+    """Whether the container runs its image's own entrypoint, so that no script of ours can come first."""
     if not role.template or role.template.main.get("command"):
         return False
     return plan.rehearse(Replica(role.name, 0, role.default)).command == AS_WRITTEN
 
 
 def thread_counts(replica: Replica, launch: Launch, users_words: str) -> str:
-    """Sets the thread counts. The others override OMP_NUM_THREADS, so none is set where the user sets that."""
+    """Returns shell lines that set the thread counts. They would override a user's OMP_NUM_THREADS, so then none."""
     if not (threads := threads_for(replica, launch, users_words)):
         return ""
     names = THREAD_COUNTS[:1] if "OMP_NUM_THREADS=" in users_words else THREAD_COUNTS
@@ -95,14 +95,14 @@ def thread_counts(replica: Replica, launch: Launch, users_words: str) -> str:
 
 
 def threads_for(replica: Replica, launch: Launch, users_words: str) -> int | None:
-    """Shares the cpu request, if there is one, among the replica's training processes."""
+    """Returns the threads for each training process: its share of the cpu request, or None if there is none."""
     cpu = replica.settings.resources.cpu
     cores = cpu.requests or cpu.limits
     return max(1, math.ceil(cores) // _processes(replica, launch, users_words)) if cores else None
 
 
 def proxy_exception(api_url: str) -> str:
-    """Adds the server's host to both spellings. Programs prefer one or the other, so each starts from the other."""
+    """Returns shell lines that add the server's host to NO_PROXY and no_proxy. Each defaults to the other's value."""
     host = shlex.quote(host_of(api_url))
     additions = (f'[ "${name}" = "*" ] || {name}="${{{name}:+${name},}}"{host}; ' for name in PROXY_EXCEPTIONS)
     return 'export NO_PROXY="${NO_PROXY:-${no_proxy-}}" no_proxy="${no_proxy:-${NO_PROXY-}}"; ' + "".join(additions)
@@ -114,7 +114,7 @@ def mlflow_address(replica: Replica, api_url: str) -> str:
 
 
 def for_mlflow(replica: Replica, api_url: str, reference: str) -> dict[str, str]:
-    """Gives MLflow's variables. `reference` is the format in which a value refers to another variable.
+    """Returns MLflow's variables. `reference` is the format in which a value refers to another variable.
 
     The login is part of the address, so a script that sets another address replaces both. The client would send
     MLFLOW_TRACKING_TOKEN and MLFLOW_RUN_ID to any server.
@@ -131,7 +131,7 @@ def host_of(api_url: str) -> str:
 
 
 def _keeping_startup(script: str) -> str:
-    """`PYTHONPATH=. python train.py` would drop the module that redirects imports, so each such value gets it first."""
+    """Puts our start-up folder first in each `PYTHONPATH=` of a script, which would otherwise drop it."""
     name = "PYTHONPATH="
     try:
         lists = parse(script) if name in script else []
@@ -150,7 +150,7 @@ def _users_words(role: Role, command: str | None) -> str:
 
 
 def _exports(variables: Iterable[tuple[str, str]]) -> str:
-    """Only the job's own shell knows what `$PYTHONPATH` is in its image. All else in a value stays text."""
+    """Returns shell lines that export the variables. The job's shell expands `$NAME`; all else stays text."""
     return "".join(f"{name}={shell_word(value)}; export {name}; " for name, value in variables)
 
 

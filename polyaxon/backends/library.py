@@ -13,7 +13,7 @@ PACKAGES = ("polyaxon/tracking", "polyaxon_client")
 
 
 def files() -> dict[str, Path]:
-    """By their path in that folder."""
+    """Returns the library's files, by their path in that folder."""
     return {f"{package}/{path.name}": path for package in PACKAGES for path in sorted((ROOT / package).glob("*.py"))}
 
 

@@ -9,7 +9,7 @@ from polyaxon.agent.files.folder import BadPath, parts_of
 OPTIONS = ("endpoint_url", "region")
 MAX_KEY_LENGTH = 1024
 UNFIT_FOR_KEYS = re.compile(r"[\x00-\x1f\\\ud800-\udfff\ufffe\uffff]")
-"""Keys travel as UTF-8 in XML, and some servers take a backslash for a slash."""
+"""Characters that a key cannot have: it travels as UTF-8 in XML, and some servers take a backslash for a slash."""
 
 
 class Address(NamedTuple):
@@ -20,7 +20,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        """Its ValueError never quotes the URL, into which someone may have put a password."""
+        """Parses a URL. Its ValueError never quotes it, since someone may have put a password into it."""
         found = urlsplit(url)
         options, prefix = dict(parse_qsl(found.query)), unquote(found.path).strip("/")
         if found.scheme != "s3" or not re.fullmatch(r"[\w.-]+", found.netloc, re.ASCII):

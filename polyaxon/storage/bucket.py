@@ -25,9 +25,9 @@ from polyaxon.storage.streams import reading_from
 PAGE = 1000
 PART = 8 * BLOCK
 MAX_PARTS = 9000
-"""S3 takes 10,000, and a file may grow while it is read."""
+"""The most parts to plan for an upload. S3 takes 10,000, and a file may grow while it is read."""
 MAX_LINK_LENGTH = 1900
-"""All metadata together may have 2 KB."""
+"""The longest link target, since all of an object's metadata together may have 2 KB."""
 Response = dict[str, Any]
 
 CONFIG = Config(
@@ -114,7 +114,7 @@ class Bucket:
         return Bucket(self.s3, self._key(prefix))
 
     def entries(self, after: str = "") -> Iterator[Entry]:
-        """In the server's order. SeaweedFS goes folder by folder, so there `a/b` comes before `a.txt`."""
+        """Yields the files in the server's order. SeaweedFS goes folder by folder, so `a/b` comes before `a.txt`."""
         for found in chain.from_iterable(self._pages(after=UNFIT_FOR_KEYS.split(after)[0])):
             path = found["Key"].removeprefix(self._folder)
             if path and not path.endswith("/"):  # consoles make empty objects to stand for folders
@@ -227,7 +227,7 @@ class Bucket:
 
 
 def _parts(content: IO[bytes], size: int) -> Generator[tuple[IO[bytes], bool], None, None]:
-    """Each can be read twice, for a retry, and says whether it is full. Only a huge file's touch the disk."""
+    """Yields each part as a file that a retry can read again, and whether it is full. Only huge ones touch the disk."""
     for number in count():
         with tempfile.SpooledTemporaryFile(PART) as part:
             while part.tell() < size and (block := content.read(min(BLOCK, size - part.tell()))):
@@ -250,7 +250,7 @@ def _metadata(entry: Entry) -> dict[str, str]:
 
 
 def _entry(path: str, response: Response) -> Entry:
-    """An object that another tool has put there lacks our metadata, or has its own under the same names."""
+    """Reads an Entry from a response. An object from another tool may lack our metadata, or have its own there."""
     metadata = {name.lower(): value for name, value in response["Metadata"].items()}
     size = int(response.get("ContentRange", "").rpartition("/")[2] or response["ContentLength"])
     entry = Entry(path, size, response["LastModified"].timestamp())

@@ -1,4 +1,4 @@
-"""What lies where in the storage."""
+"""The storage's layout: where code, outputs and logs lie, and their working copies on this machine."""
 
 import contextlib
 import io
@@ -45,7 +45,7 @@ class Storage:
         return self.files.below(f"outputs/{key}")
 
     def working_outputs(self, key: str) -> Folder:
-        """Where local jobs write. Without a bucket, it is where the outputs stay."""
+        """Returns the folder in which local jobs write outputs. Without a bucket, it is where they stay."""
         return Folder(self.root, f"outputs/{key}")
 
     def logs(self, experiment: int) -> Path:
@@ -55,11 +55,11 @@ class Storage:
         return self.logs(experiment) / str(attempt)
 
     def job_log(self, experiment: int, attempt: int, job: str) -> Path:
-        """Where it is written. A reader calls `fetch_logs` first."""
+        """Returns the path at which a job's log is written. A reader calls `fetch_logs` first."""
         return self.attempt_logs(experiment, attempt) / f"{job}.log"
 
     def begin_logs(self, experiment: int, attempt: int) -> None:
-        """From now on, and until they are removed, an attempt's logs are stored."""
+        """Prepares the storage for an attempt's logs, which are accepted from now until they are removed."""
         self.attempt_logs(experiment, attempt).mkdir(parents=True, exist_ok=True)
         if self.bucket:
             self.touch_logs(experiment, attempt)
@@ -75,7 +75,7 @@ class Storage:
             shipping.pull(self._log_store(experiment, attempt), logs)
 
     def log_ending(self, experiment: int, attempt: int, job: str) -> Path:
-        """A file that ends as the log does. It is closed only once all of the log is safe."""
+        """Returns a file with the end of a log. It is closed only once all of the log is safely stored."""
         log = self.job_log(experiment, attempt, job)
         if not self.bucket:
             return log
@@ -83,14 +83,14 @@ class Storage:
         return shipping.pull_ending(self._log_store(experiment, attempt), log)
 
     def last_logged(self, experiment: int, attempt: int) -> datetime | None:
-        """As every machine can know it."""
+        """Returns when an attempt last logged something, going by what every machine can see."""
         if not self.bucket:
             return log_files.last_written(self.attempt_logs(experiment, attempt))
         times = [entry.modified for entry in self._log_store(experiment, attempt).entries() if entry.path != BEGUN]
         return datetime.fromtimestamp(max(times), UTC) if times else None
 
     def store_last_status(self, experiment: int, attempt: int, job: str, pod: str) -> None:
-        """Raises FileNotFoundError if the logs were removed."""
+        """Stores the last status of a pod that is being taken away. Raises FileNotFoundError if the logs are gone."""
         if self.bucket:
             entry = Entry(_last_status_name(job))
             shipping.put_unless_deleted(self._log_store(experiment, attempt), entry, io.BytesIO(pod.encode()))
@@ -113,7 +113,7 @@ class Storage:
         Folder(self.logs(experiment)).clear()
 
     def touch_logs(self, experiment: int, attempt: int) -> None:
-        """Puts off the eviction of their working copies."""
+        """Marks the working copies of an attempt's logs as used, which puts off their eviction."""
         if self.bucket:
             with contextlib.suppress(FileNotFoundError):
                 os.utime(self.attempt_logs(experiment, attempt))
@@ -152,7 +152,7 @@ def _with_bucket(root: Path, address: Address) -> Storage:
     from polyaxon.storage.bucket import Bucket  # a server with a folder should not pay for importing boto3
 
     storage = Storage(root, Bucket.at(address))
-    # Not a chore of the monitor's, since the API and the workers may each have a disk of their own.
+    # Not a periodic job of the monitor's, since the API and the workers may each have a disk of their own.
     threading.Thread(target=_keep_evicting, args=[storage], daemon=True).start()
     return storage
 

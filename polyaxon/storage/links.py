@@ -8,12 +8,12 @@ MAX_LINKS = 40
 
 class ResolvedPath(NamedTuple):
     target: str | None
-    """Without links; `.` is the root. None if the path leads out of the root, or in a circle."""
+    """The path without links, where `.` is the root. None if it leads out of the root, or in a circle."""
     links: list[str]
 
 
 def follow(path: str, link_at: Callable[[str], str | None]) -> ResolvedPath:
-    """`link_at` gives the text of the link at a path, or None if no link is there."""
+    """Resolves the links in a path. `link_at` returns the target of the link at a path, or None if there is none."""
     done: list[str] = []
     links: list[str] = []
     if path.startswith("/"):

@@ -1,4 +1,4 @@
-"""How long logs or outputs are kept, as an operator writes it."""
+"""Parses a retention period for logs or outputs."""
 
 import re
 
@@ -8,7 +8,7 @@ MAX_SECONDS = 100 * SECONDS["y"]
 
 
 def parse_retention(written: str) -> int:
-    """In seconds. A bare `90` and `6m` are refused: who meant days or months would lose everything at once."""
+    """Returns a period in seconds. `90` and `6m` are refused: who meant days or months would lose everything."""
     advice = "write hours, days, weeks or years, such as 12h, 90d, 6w or 2y, or leave it unset to keep them for ever"
     if not (match := re.fullmatch(r"([0-9]{1,9}) ?([hdwy])", written.strip().lower())):
         raise ValueError(f"{written!r} is not a period; {advice}")

@@ -1,11 +1,11 @@
 """Moves logs between a bucket and the working copies on this machine.
 
-An attempt's place in the bucket holds:
+An attempt's folder in the bucket holds:
 
     begun                 without it the experiment was deleted, and nothing more may be stored
     JOB.growing/OFFSET    segments of a log that is still written, each of whole records
     JOB.log               the whole log, which replaces them
-    JOB.pod.json          the last sight of a pod that was taken away
+    JOB.pod.json          the last status of a pod that was taken away
 
 A log has one writer, and a byte never changes its offset. So a working copy need only be extended.
 """
@@ -29,9 +29,9 @@ from polyaxon.storage.streams import as_file
 
 BEGUN = "begun"
 SEGMENT = 128 * 1024
-"""A smaller one is written again with what follows, so that a slow log does not leave an object every second."""
+"""The size below which a segment is written again with what follows, so that a slow log leaves few objects."""
 COMPARED = 256
-"""Enough to hold a record's time, or else a good part of its text."""
+"""How many bytes are compared to tell two logs apart: enough for a record's time, or a good part of its text."""
 
 
 class Segment(NamedTuple):
@@ -75,7 +75,7 @@ def pull(store: Store, logs: Iterable[Path]) -> None:
 
 
 def pull_ending(store: Store, log: Path) -> Path:
-    """A file with the last records of what the bucket has. Its last is the log's END only if the bucket has it all."""
+    """Returns a file with a log's last records in the bucket. It ends with END only if the bucket has the whole log."""
     if files.is_closed(ending := log.with_suffix(".ending")):
         return ending
     shipped = ShippedLog.among(store.entries(), log)
@@ -89,7 +89,7 @@ def pull_ending(store: Store, log: Path) -> Path:
 
 
 class LogShipper:
-    """The writer's side of one log. Each step can be repeated, and raises FileNotFoundError after a deletion."""
+    """Uploads one log as it grows. Each step can be repeated, and raises FileNotFoundError after a deletion."""
 
     def __init__(self, store: Store, log: Path) -> None:
         self._store, self._log = store, log
@@ -99,7 +99,7 @@ class LogShipper:
 
     @property
     def is_behind(self) -> bool:
-        """It asks nothing of the bucket."""
+        """Whether the working copy has more than was uploaded. It makes no call to the bucket."""
         return not self._is_whole and files.whole_size(self._log) > (self._last.end if self._last else 0)
 
     def take_over(self) -> Segment:
@@ -124,7 +124,7 @@ class LogShipper:
                 self._last = self._put(f"{_growing(self._log)}/{start:016}", start)
 
     def finish(self) -> None:
-        """Nothing may be added to the log from now on."""
+        """Replaces the segments with the whole log, to which nothing may be added from now on."""
         with self._lock:
             last = self.take_over()
             if not self._is_whole:
@@ -145,7 +145,7 @@ class LogShipper:
 
 
 def put_unless_deleted(store: Store, entry: Entry, content: IO[bytes]) -> None:
-    """A deletion removes the marker first and we look for it last, so one of us clears the object away."""
+    """Stores an object, and removes it again if the experiment was deleted. A deletion removes BEGUN first."""
     store.put(entry, content)
     try:
         store.entry(BEGUN)
@@ -185,10 +185,10 @@ def _blocks(store: Store, shipped: ShippedLog, start: int, end: int | None = Non
 
 
 def _growing(log: Path) -> str:
-    """It sorts before the whole log, so a listing that misses the segments finds that."""
+    """Returns the folder of a log's segments. It sorts before the whole log, so a listing finds one or the other."""
     return f"{log.stem}.growing"
 
 
 def _complete_marker(log: Path) -> Path:
-    """It says that the working copy is whole, which spares a reader the bucket."""
+    """Returns the file that marks a working copy as whole, which spares a reader the bucket."""
     return log.with_suffix(".complete")

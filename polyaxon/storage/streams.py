@@ -14,12 +14,12 @@ def as_file(blocks: Iterable[bytes]) -> IO[bytes]:
 
 
 def reading_from(read: Callable[[int], bytes], close: Callable[[], object] = lambda: None) -> IO[bytes]:
-    """`read` is told how much is wanted. It may give more or less, but nothing only at the end."""
+    """Returns a file over `read`, which may return more or less than it is asked for, but nothing only at the end."""
     return io.BufferedReader(_Raw(read, close))
 
 
 def copy_under_lease(source: Store, path: str, target: Store, confirm_lease: Callable[[], None]) -> None:
-    """Asks first and after each block, so a late copy never lands on what a job has written or removed since."""
+    """Copies a file, confirming the lease after each block, so that a late copy never overwrites a job's newer work."""
     confirm_lease()
     entry, content = store.read(source, path)
 

@@ -9,11 +9,11 @@ from itertools import takewhile
 from pathlib import Path
 
 PARTIAL = ".polyaxon-partial-"
-"""Such a file is not saved, so the server never gets half a copy."""
+"""The prefix of a copy in progress. Such a file is not saved, so the server never gets half a copy."""
 
 
 def copy(source: Path, outputs: Path, name: str) -> None:
-    """A folder is merged into what is there. Raises OSError or ValueError."""
+    """Copies a file or a folder to `name` in the outputs, merging folders. Raises OSError or ValueError."""
     outputs, source = outputs.resolve(), source.resolve()
     target = Path(os.path.normpath(outputs / name))
     if outputs not in (target, *target.parents):
@@ -29,7 +29,7 @@ def copy(source: Path, outputs: Path, name: str) -> None:
 
 
 def _files_in(source: Path) -> Iterator[Path]:
-    """Unlike `rglob`, it does not recurse, and does not pass over a folder that it cannot read."""
+    """Yields the files below a folder. Unlike `rglob`, it uses no recursion and raises for an unreadable folder."""
     folders = [source]
     while folders:
         for path in folders.pop().iterdir():

@@ -1,4 +1,4 @@
-"""The calls that record something. None raises for the server's sake, and only `end` waits for it."""
+"""The functions that record something. None raises because of the server, and only `end` waits for it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _session = Session()
 
 
 def log_metrics(*given: Any, step: Any = None, **values: Any) -> None:
-    """`log_metrics(step=3, loss=0.31)`, or `log_metrics({"val/loss": 0.4}, step=3)`. The step may be left out."""
+    """Logs metrics, with an optional step: `log_metrics(step=3, loss=0.31)` or `log_metrics({"val/loss": 0.4})`."""
     for argument in given:
         if hasattr(argument, "items"):
             values = {**dict(argument.items()), **values}
@@ -37,7 +37,7 @@ def log_metric(name: str, value: Any, step: Any = None) -> None:
 
 
 def log_params(*given: Any, **params: Any) -> None:
-    """Keywords, dicts, or objects such as argparse's Namespace. A later value replaces an earlier one."""
+    """Logs params from keywords, dicts, or objects such as a Namespace. A later value replaces an earlier one."""
     merged: dict[Any, Any] = {}
     for argument in given:
         if isinstance(argument, Mapping) or hasattr(argument, "__dict__"):
@@ -48,7 +48,7 @@ def log_params(*given: Any, **params: Any) -> None:
 
 
 def log_tags(*tags: str | Iterable[str]) -> None:
-    """`log_tags("a", "b")` or `log_tags(["a", "b"])`. They are added to those that the run has."""
+    """Adds tags to those that the run has: `log_tags("a", "b")` or `log_tags(["a", "b"])`."""
     _session.write(records.line(tags=_texts(tags)))
 
 
@@ -77,7 +77,7 @@ def log_artifacts(folder: str | os.PathLike[str], name: str = "") -> None:
 
 
 def get_outputs_path() -> str:
-    """The folder whose files are kept with the run. With no server it is `outputs`, in the current folder."""
+    """Returns the folder whose files are kept with the run. With no server it is `outputs`, in the current folder."""
     return str(_session.outputs(may_be_ended=True) or _untracked_outputs())
 
 

@@ -20,7 +20,7 @@ JOB = "master-0"
 BEAT_EVERY = 10
 KILLED = {"status": "failed", "message": "its script was killed, or left without saying how it ended"}
 RETRYABLE_ERRORS = (*TRANSIENT_ERRORS, ValueError, LookupError, TypeError)
-"""Errors that another try may not meet. The last three come of a proxy's page in place of an answer."""
+"""Errors that are worth another try. The last three come of a proxy's page in place of an answer."""
 
 
 class Delivery:
@@ -50,7 +50,7 @@ class Delivery:
             self._beat_at = time.monotonic() + BEAT_EVERY
 
     def finish(self, ending: dict[str, Any]) -> None:
-        """The end comes last, so that a run that has ended is whole."""
+        """Delivers everything and then the run's end, so that a run that has ended is whole."""
         end = self._heartbeat() + records.line(**ending).encode()
         try:
             self.flush()

@@ -15,11 +15,11 @@ from ..agent.server import Server
 class Destination(NamedTuple):
     home: Path
     host: str = ""
-    """Empty for the home's embedded server."""
+    """The server's URL, or empty for the home's embedded server."""
     token: str = ""
 
     def server(self) -> Server:
-        """Asked for each request, since the embedded server may come back on another port."""
+        """Returns the server's current URL and token. The embedded server may come back on another port."""
         if self.host:
             return Server(self.host, self.token, uses_proxy=True)
         try:
@@ -32,7 +32,7 @@ class Destination(NamedTuple):
 
 
 def find() -> Destination:
-    """Raises LookupError, which says why there is none. It never starts a server."""
+    """Finds the server to report to, or raises LookupError with the reason. It never starts a server."""
     home = Path(os.environ.get("POLYAXON_HOME") or "~/.polyaxon").expanduser().absolute()
     host, token = os.environ.get("POLYAXON_HOST", "").strip(), os.environ.get("POLYAXON_TOKEN", "").strip()
     kept_host, kept_token = _login(home)
@@ -51,7 +51,7 @@ def find() -> Destination:
 
 
 def _login(home: Path) -> tuple[str, str]:
-    """The server and the token that `polyaxon login` has kept."""
+    """Returns the server and the token that `polyaxon login` has stored."""
     try:
         kept = json.loads((home / "login.json").read_text())
         return str(kept["url"]), str(kept["token"])
@@ -60,7 +60,7 @@ def _login(home: Path) -> tuple[str, str]:
 
 
 def _embedded_pid(home: Path) -> int | None:
-    """As `polyaxon.home` has it: the server holds the lock while it lives."""
+    """Returns the process id of the embedded server, which holds the home's lock while it lives."""
     try:
         with (home / "server.lock").open() as file:
             if is_held(file):

@@ -19,7 +19,7 @@ TERMINATED = ("stopped", "its script got SIGTERM")
 
 
 class WrappedHandler:
-    """Stands in for a script's own handler of SIGTERM, and is equal to it."""
+    """Wraps a script's own handler of SIGTERM, to note the signal. It compares equal to that handler."""
 
     def __init__(self, handler: Callable[..., Any], note: Callable[[], None]) -> None:
         self._handler, self._note = handler, note
@@ -58,14 +58,14 @@ class ExitWatcher:
             self._watch_later_handlers()
 
     def stop_watching(self) -> None:
-        """In a forked child, which must die as promptly as it would without us."""
+        """Restores the earlier handler in a forked child, which must die as promptly as it would without us."""
         self._exit, self._inherited = None, sys.exc_info()[1]
         if self._owns_sigterm:
             signal.signal(signal.SIGTERM, self._previous)
             self._previous = None
 
     def exit_status(self) -> tuple[str, str]:
-        """The status and the message of a script that ends now."""
+        """Returns the status and the message of a script that ends now."""
         error = self._error()
         if self._was_terminated:
             return TERMINATED
@@ -92,7 +92,7 @@ class ExitWatcher:
         return bool(signal.getsignal(signal.SIGTERM) == self._on_sigterm)
 
     def _watch_later_handlers(self) -> None:
-        """One that replaces ours may save and exit with 0, which is still a stop."""
+        """Wraps the SIGTERM handlers that are installed later. One may save and exit with 0, which is still a stop."""
         original = signal.signal
 
         @functools.wraps(original)
@@ -123,8 +123,9 @@ class ExitWatcher:
 
 
 def _watch_system_exit(on_exit: Callable[[SystemExit], None]) -> None:
-    """The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then.
+    """Calls `on_exit` with the SystemExit that ends the script, which Python shows to no exit hook.
 
+    The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then.
     So that attribute becomes a property that passes all on.
     """
     attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
@@ -155,7 +156,7 @@ def _replace_sys_exit() -> None:
 
 
 def _look_when_callers_return() -> None:
-    """`sys.exit(main())` holds the original already if it is `main` that imports us."""
+    """Catches the exit in `sys.exit(main())`, which holds the original function if it is `main` that imports us."""
     frame = sys._getframe()
     while frame.f_back:
         if frame.f_trace is None and "exit" in frame.f_back.f_code.co_names:
@@ -164,10 +165,10 @@ def _look_when_callers_return() -> None:
 
 
 class _TraceOnRelease:
-    """Goes with its frame, and then turns tracing on until the next call. Tracing looks at every exception."""
+    """Turns tracing on, until the next call, when its frame is released. Tracing makes Python build each exception."""
 
     def __call__(self, *_: Any) -> None:
-        """A debugger may call a frame's `f_trace`."""
+        """Does nothing, but must exist: a debugger may call a frame's `f_trace`."""
 
     def __del__(self) -> None:
         if sys.gettrace() is None:

@@ -1,4 +1,4 @@
-"""A run outside the platform: its threads do what a pod's helper does."""
+"""Delivers a run outside the platform, on threads that do what a pod's helper does."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ RETRY_AFTER = 0.5
 
 class ExternalRun:
     def __init__(self, outbox: Outbox, destination: Destination, project: str | None) -> None:
-        """Without a project, the server hears of it only with its first record or its end, so `init` can adopt it."""
+        """Starts delivering. With no project it waits for a record or the end, so that `init` can adopt the run."""
         self.outbox, self._destination = outbox, destination
         self._ending: dict[str, Any] = {}
         self._backlog: dict[str, int] = {}
@@ -67,7 +67,7 @@ class ExternalRun:
                 self._warn_undelivered()
 
     def clean_up(self, timeout: float) -> None:
-        """Not before the process ends: a script may still read and write its outputs after `end`."""
+        """Flushes and removes the outbox as the process exits. A script may still use its outputs after `end`."""
         self._is_exiting.set()
         if self._is_delivered:
             self._sender.join(timeout)
@@ -143,7 +143,7 @@ class ExternalRun:
 
 
 def _report_refusal(what: str, outbox: Outbox, error: PermanentError) -> None:
-    """Later scripts try again, since a new token or project may help, but do not repeat the same words."""
+    """Warns that the server refused a run. Later scripts try again, but do not repeat the same warning."""
     refusal = {"words": str(error)}
     if outbox.read("refusal") != refusal:
         warn_once(f"{what} is not sent and stays in {outbox.path}, since {error}", outbox.key)

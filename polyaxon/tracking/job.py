@@ -8,37 +8,37 @@ from typing import Any
 
 
 def get_params() -> dict[str, Any]:
-    """The file's params, as they were resolved for this run."""
+    """Returns the file's params, as they were resolved for this run."""
     return _decoded("POLYAXON_PARAMS")
 
 
 def get_data_paths() -> dict[str, str]:
-    """The path of each data volume, by its name."""
+    """Returns the path of each data volume, by its name."""
     return _decoded("POLYAXON_RUN_DATA_PATHS")
 
 
 def get_outputs_refs_paths() -> dict[str, list[str]]:
-    """The outputs folders of earlier runs, under `jobs` and `experiments`."""
+    """Returns the outputs folders of upstream runs, under `jobs` and `experiments`."""
     return {"jobs": [], "experiments": [], **_decoded("POLYAXON_REFS_OUTPUTS_PATHS")}
 
 
 def get_cluster_def() -> dict[str, list[str]]:
-    """Each role's list of `host:port`."""
+    """Returns each role's list of `host:port`."""
     return _decoded("POLYAXON_CLUSTER")
 
 
 def get_task_info() -> dict[str, Any]:
-    """This replica's `type` and `index`."""
+    """Returns this replica's `type` and `index`."""
     return _decoded("POLYAXON_AGENT_TASK_INFO") or _decoded("POLYAXON_TASK_INFO")
 
 
 def get_experiment_info() -> dict[str, Any]:
-    """`project_name`, `experiment_name`, `experiment_group_name` and `experiment_uuid`."""
+    """Returns `project_name`, `experiment_name`, `experiment_group_name` and `experiment_uuid`."""
     return _decoded("POLYAXON_EXPERIMENT_INFO")
 
 
 def get_log_level() -> str | None:
-    """The file's `logging.level`."""
+    """Returns the file's `logging.level`."""
     return os.environ.get("POLYAXON_LOG_LEVEL") or None
 
 
@@ -47,7 +47,7 @@ def is_managed() -> bool:
 
 
 def spool_path() -> str | None:
-    """An MPI rank may have been given the launcher's variables; the agent that started it knows better."""
+    """Returns the job's spool folder. An MPI agent's value wins, since a rank may have the launcher's variables."""
     return os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
 
 

@@ -1,4 +1,4 @@
-"""Tells the user of trouble. Not through `warnings`, which a script may have turned into exceptions."""
+"""Prints warnings to the user. It avoids `warnings`, which a script may have turned into exceptions."""
 
 from __future__ import annotations
 

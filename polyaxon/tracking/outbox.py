@@ -15,7 +15,7 @@ from typing import Any
 from ..agent.files.tree import remove_tree
 
 MAX_TICK = 3
-"""Seconds. Of a longer gap between two ticks, the rest was spent asleep or suspended."""
+"""The most seconds that one tick adds to the running time. The rest of a longer gap was spent asleep or suspended."""
 
 
 class Outbox:
@@ -29,7 +29,7 @@ class Outbox:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def claim(self) -> bool:
-        """One process delivers a run: its script while that lives."""
+        """Tries to take the lock that lets one process deliver the run. Its script holds it while it lives."""
         try:
             self._lock = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -63,7 +63,7 @@ class Outbox:
             self.write("clock", {"seconds": seconds, "at": now})
 
     def has_records(self) -> bool:
-        """A spool file stays until all of it is sent and its writer is gone."""
+        """Whether the spool has a file. One stays until all of it is sent and its writer is gone."""
         try:
             return any(self.spool.iterdir())
         except OSError:
@@ -85,7 +85,7 @@ class Outbox:
 
 
 def abandoned(home: Path, host: str) -> Iterator[Outbox]:
-    """Those for this server whose scripts are gone. Each is claimed until the next is asked for."""
+    """Yields this server's outboxes whose scripts are gone. Each is claimed until the next is asked for."""
     for path in sorted(home.glob("tracking/*/run.json")):
         outbox = Outbox(home, path.parent.name)
         if outbox.read("run").get("host") == host and outbox.claim():

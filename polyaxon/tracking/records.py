@@ -16,12 +16,12 @@ MAX_NAME_LENGTH = 250
 MAX_STEP = 2**62
 MAX_DEPTH = 20
 MAX_BITS = 14_000
-"""Python neither writes nor reads a number of over 4,300 decimal digits."""
+"""The largest integer that is logged as a number. Python neither writes nor reads over 4,300 decimal digits."""
 NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 
 
 def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
-    """Empty if no value is fit. It is put together by hand, which takes a third of the time of `json.dumps`."""
+    """Returns a line of metrics, or nothing if no value is valid. It avoids `json.dumps`, which is 3 times slower."""
     pairs = []
     for name, value in values.items():
         try:
@@ -86,7 +86,7 @@ def _step(step: Any) -> int | str:
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
-    """What JSON has no form for becomes text."""
+    """Converts a value to what JSON can hold. What it has no form for becomes text."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int):

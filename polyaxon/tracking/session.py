@@ -57,7 +57,7 @@ class Session:
         return self._outputs
 
     def begin(self, project: str) -> None:
-        """A new external run, which this process owns."""
+        """Begins a new external run, which this process owns."""
         if self._run and self._run.adopt(project):
             return
         if self._is_open or not self._is_owner:
@@ -70,7 +70,7 @@ class Session:
         return self._exit_watcher.exit_status()
 
     def end(self, status: str, message: str, timeout: float | None) -> None:
-        """Without a timeout, it also waits for a backlog, however long, unless the script was told to stop."""
+        """Ends the external run. With no timeout it waits for the whole backlog, unless the script was stopped."""
         if self._is_owner and self._has_forked and not job.is_managed():
             self._open(only_if_used=True)
         run = self._run
@@ -138,7 +138,7 @@ class Session:
             self._close()
 
     def _close_after_children(self) -> bool:
-        """Leaves it to multiprocessing's own exit, if that is still to come. To join a Manager ourselves would hang."""
+        """Has multiprocessing's own exit close the run, if that is still to come. To join a Manager here would hang."""
         util = sys.modules.get("multiprocessing.util")
         if not util or util.is_exiting():
             return False

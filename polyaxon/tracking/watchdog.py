@@ -21,17 +21,17 @@ from .destination import Destination
 from .outbox import Outbox
 
 CONFIG_VARIABLE = "POLYAXON_WATCHDOG"
-"""A variable, since other users can read a command line and the orders hold a token."""
+"""The variable that holds the watchdog's settings. They include a token, and anyone can read a command line."""
 PROGRAM = "import sys; sys.path.insert(0, sys.argv[1]); from polyaxon.tracking import watchdog; watchdog.main()"
 LOOK_EVERY = 0.5
 RETRY_AFTER = 5
 DELIVERY_TIMEOUT = 600
-"""For so many seconds it tries to deliver. Later the next tracked script does."""
+"""Seconds for which the watchdog tries to deliver. After that the next tracked script does."""
 GRACE_PERIOD = 5
 
 
 def start(outbox: Outbox, destination: Destination) -> None:
-    """The watchdog is no child of the script's and has its own session, so what kills the script's tree spares it."""
+    """Starts the watchdog, detached and in a session of its own, so that what kills the script's tree spares it."""
     if not sys.executable or getattr(sys, "frozen", False):  # then that program is no Python
         return
     config = [os.getpid(), outbox.key, str(destination.home), destination.host, destination.token]
@@ -68,7 +68,7 @@ def _is_open(outbox: Outbox) -> bool:
 
 
 def _state(pid: int) -> str:
-    """Without /proc every process seems gone, and the outbox's lock alone tells."""
+    """Returns a process's state. Without /proc every process seems gone, and the outbox's lock alone tells."""
     try:
         letter = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
     except (OSError, IndexError):
@@ -86,7 +86,7 @@ def _beat(script: int, outbox: Outbox, destination: Destination) -> None:
 
 
 def _deliver(outbox: Outbox, destination: Destination) -> None:
-    """A refusal is left for the next script, which has a terminal to say it on."""
+    """Delivers the run of a script that is gone. A refusal is left for the next script, which has a terminal."""
     deadline = time.monotonic() + DELIVERY_TIMEOUT
     with contextlib.suppress(PermanentError):
         while _is_open(outbox) and not outbox.read("refusal") and time.monotonic() < deadline:

@@ -49,7 +49,7 @@ class Writer:
         return None
 
     def close(self) -> None:
-        """In a forked child. Its next line begins a file of its own."""
+        """Closes the file, as a forked child must. The next line begins a new one."""
         file, self._file = self._file, None
         if file is not None:
             with contextlib.suppress(OSError):

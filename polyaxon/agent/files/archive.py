@@ -14,11 +14,11 @@ from .folder import BLOCK, Entry, leads_out, parts_of
 from .store import Store, read
 
 REMOVED = "POLYAXON.removed"
-"""A PAX header, on a member that stands for a removal. One with a time takes all at its path that is no newer."""
+"""The PAX header of a member that stands for a removal. With a time, it removes all at its path that is no newer."""
 MAX_PATH_BYTES = 4096
-"""Linux opens no longer path."""
+"""The longest path that Linux opens."""
 MAX_HEADER_BYTES = 16 * 1024
-"""All headers of one member together, which leaves room for a path and a link's target."""
+"""The limit on all headers of one member together. It allows for a path and a link's target."""
 
 
 class Changed(Exception):
@@ -30,7 +30,7 @@ class OverLimit(tarfile.TarError):
 
 
 def pack(store: Store, paths: Iterable[str], removed: Iterable[Entry] = (), followed: str = "") -> Iterator[bytes]:
-    """Passes over files that have gone, paths that are too long, and links that lead out.
+    """Yields a tar stream of the files and removals. It skips missing files, too long paths, and links that lead out.
 
     The link `followed` is packed as its target.
     """
@@ -59,7 +59,7 @@ def blocks(content: IO[bytes], size: int, path: str) -> Iterator[bytes]:
 
 
 def unpack(stream: IO[bytes]) -> Iterator[tuple[Entry, IO[bytes] | None]]:
-    """Each member with its content, or with None if it was removed. Raises TarError, or BadPath."""
+    """Yields each member with its content, or with None if it stands for a removal. Raises TarError or BadPath."""
     for member, content in members(stream):
         parts_of(member.name)
         entry = Entry(member.name, member.size, member.mtime, member.mode & 0o777)
@@ -98,7 +98,7 @@ def is_too_long(path: str) -> bool:
 
 
 def too_long(path: str) -> str:
-    """A clause that names a path over the limit by its start."""
+    """Returns the part of an error message that names an overlong path by its start."""
     return f"the path that starts with {path[:60]!a} is over the limit of {MAX_PATH_BYTES:,} bytes"
 
 
@@ -121,7 +121,7 @@ class BoundedInfo(tarfile.TarInfo):
         return member
 
     def _proc_gnusparse_10(self, *_: Any) -> None:
-        """A sparse file's map has no stated size."""
+        """Refuses a sparse file, whose map has no stated size."""
         raise tarfile.ReadError("a member is a sparse file")
 
 

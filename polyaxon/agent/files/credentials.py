@@ -21,15 +21,15 @@ FILES = (
     *("huggingface/token", ".huggingface/token", "huggingface/stored_tokens", ".dvc/config.local", "clearml.conf"),
 )
 HARMLESS = ("*.pub", "*.example", "*.sample", "*.template", "*.dist", "*example.env", "*sample.env", "*pub*key.pem")
-"""Public keys, and the blank forms that are checked in beside a real file."""
+"""Names that are not credentials: public keys, and the templates that are checked in beside a real file."""
 
 BACKUP_MARKS = re.compile(r"^#(?=.+#$)|(~|#|\.(bak|backup|old|orig|save|swp|[0-9]+)| copy( [0-9]+)?| \([0-9]+\))+$")
-"""What editors, file managers and people add to the name of a copy."""
+"""The prefixes and suffixes that editors, file managers and people add to the name of a copy."""
 NEVER_KEYS = (
     *(".py", ".pyi", ".ipynb", ".js", ".ts", ".go", ".rs", ".c", ".cc", ".cpp", ".h", ".java", ".md", ".rst"),
     *(".png", ".jpg", ".jpeg", ".webp", ".wav", ".flac", ".npy", ".npz", ".pt"),
 )
-"""Source code and its manuals may quote a sample key. Datasets are not worth reading."""
+"""Suffixes of files that are not searched for keys. Code and manuals may quote a sample key, and data is large."""
 MAX_KEY_BYTES = 32 * 1024
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----.{0,300}?[A-Za-z0-9+/]{40}", re.DOTALL)
 

@@ -11,7 +11,7 @@ DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
 
 def disk_full_reason(error: BaseException | None, place: object = None) -> str | None:
-    """A clause, if the error is that of a full disk. `place` stands in for a path that the error lacks."""
+    """Says which disk is full, or returns None for any other error. `place` is used if the error names no path."""
     if not (isinstance(error, OSError) and error.errno in DISK_FULL_ERRNOS):
         return None
     place = error.filename or place
@@ -21,7 +21,7 @@ def disk_full_reason(error: BaseException | None, place: object = None) -> str |
 
 @contextlib.contextmanager
 def writing_to(place: Path) -> Iterator[None]:
-    """A write to an open file fails without saying where it lies."""
+    """Adds `place` to a disk-full error that names no path, as that of a write to an open file does not."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A tree of files that a job may have filled with anything. No path and no link leads out of it."""
+"""Reads and writes a folder that a job may have filled with anything. No path and no link leads out of it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ PARTIAL = ".polyaxon-partial-"
 IN_A_POD = "/outputs"
 BLOCK = 1 << 20
 SYNC_EVERY = 32 * BLOCK
-"""Unwritten pages count against a container's memory limit."""
+"""Bytes between two fsyncs, since unwritten pages count against a container's memory limit."""
 
 
 class Entry(NamedTuple):
@@ -45,7 +45,7 @@ def parts_of(path: str) -> list[str]:
 
 
 def leads_out(path: str, link: str) -> bool:
-    """A `..` after a name counts too, since that name may itself be a link."""
+    """Whether a link may point outside the folder. A `..` after a name counts, since that name may be a link too."""
     steps = [step for step in link.split("/") if step not in ("", ".")]
     ups = steps.count("..")
     return not link or link.startswith("/") or ".." in steps[ups:] or ups > path.count("/")
@@ -53,7 +53,7 @@ def leads_out(path: str, link: str) -> bool:
 
 class Folder:
     def __init__(self, base: Path, prefix: str = "") -> None:
-        """`base` is trusted. Each step below it is opened without following links, so a swap wins no race."""
+        """Opens `prefix` below the trusted `base`. No step below `base` follows a link, so a swap wins no race."""
         self._base, self._prefix = base, parts_of(prefix) if prefix else []
 
     @property
@@ -143,7 +143,7 @@ class Folder:
             raise FileNotFoundError(path) from None
 
     def _portable(self, entry: Entry, aliases: tuple[str, ...] = (IN_A_POD,)) -> Entry:
-        """An absolute link into the folder becomes relative, so that it holds in a copy and does not lead back here."""
+        """Makes an absolute link into the folder or its `aliases` relative, so that it also holds in a copy."""
         if entry.link and entry.link.startswith("/"):
             for root in (str(self.path), os.path.realpath(self.path), *aliases):
                 if f"{os.path.normpath(entry.link)}/".startswith(f"{root}/"):
@@ -180,7 +180,7 @@ def make_parents(root: Path, path: str, owner: os.stat_result) -> None:
 
 
 def copy_owner(path: Path, owner: os.stat_result) -> None:
-    """A pod's helper may be root, and what it saves is to be the job's user's as if the job had written it there."""
+    """Gives a file the owner of another. The helper may be root, and what it saves should belong to the job's user."""
     if owner.st_uid != os.getuid():
         with contextlib.suppress(PermissionError):
             os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
@@ -216,7 +216,7 @@ def _entry(folder: int, name: str, path: str) -> Entry | None:
 
 @contextlib.contextmanager
 def _new_file(folder: int, name: str) -> Iterator[IO[bytes]]:
-    """Where the file system allows, it gets its name only once it is whole, so a killed process leaves nothing."""
+    """Opens a new file that, where the file system allows, gets its name only once it is whole."""
     try:
         descriptor, is_named = os.open(".", os.O_WRONLY | os.O_TMPFILE, 0o600, dir_fd=folder), False
     except (AttributeError, OSError):

@@ -1,4 +1,4 @@
-"""What a folder and a bucket have in common."""
+"""The interface that a folder and a bucket share, and helpers that work on either."""
 
 from __future__ import annotations
 
@@ -16,21 +16,21 @@ else:
 
 
 class Store(Protocol):
-    """Paths are relative, with `/` between their parts. What is not there raises FileNotFoundError."""
+    """A tree of files. Paths are relative, with `/` between their parts. A missing one raises FileNotFoundError."""
 
     def below(self, prefix: str) -> Store: ...
 
     def entries(self, after: str = "") -> Iterator[Entry]:
-        """All files and links at any depth, in order of path. A bucket's may lack their mode, link and own time."""
+        """Yields all files and links in order of path. A bucket's may lack their mode, link and own time."""
 
     def entry(self, path: str) -> Entry:
-        """As it was put. A link is not followed."""
+        """Returns the metadata of a file or a link, as it was stored. A link is not followed."""
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:
-        """The file, and its content from `start` on. Links are followed while they stay inside."""
+        """Returns a file's metadata, and its content from `start` on. Links are followed while they stay inside."""
 
     def put(self, entry: Entry, content: IO[bytes]) -> None:
-        """Whole or not at all. Raises IsADirectoryError if a folder is in the way."""
+        """Stores a file or a link atomically. Raises IsADirectoryError if a folder is in the way."""
 
     def remove(self, path: str) -> None: ...
 
@@ -38,13 +38,13 @@ class Store(Protocol):
 
 
 def read(store: Store, path: str) -> tuple[Entry, IO[bytes]]:
-    """A file with its content, or a link as a link."""
+    """Returns a file with its content, or a link without following it."""
     entry = store.entry(path)
     return store.open(path) if entry.link is None else (entry, io.BytesIO())
 
 
 def overwrite(store: Store, entry: Entry, content: IO[bytes]) -> None:
-    """Also in place of a folder."""
+    """Stores a file, and first removes any folder that has its path."""
     store.below(entry.path).clear()
     store.put(entry, content)
 

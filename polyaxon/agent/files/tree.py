@@ -18,13 +18,13 @@ NO_FOLDER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno
 
 
 class Node(NamedTuple):
-    """Something in a tree. Reach it as `name` with `dir_fd=parent`, since its path may be too long for the system."""
+    """A file, link or folder in a tree. Reach it as `name` with `dir_fd=parent`, since its path may be too long."""
 
     parent: int
     """The descriptor of its folder, which is open until the walk goes on."""
     name: str
     path: str
-    """Relative to the top of the walk."""
+    """Its path from the top of the walk."""
     is_folder: bool
 
 
@@ -105,7 +105,7 @@ class _Cursor:
         return True
 
     def up(self) -> str:
-        """Gives the name of the folder that it left. If those above have gone, it goes up further."""
+        """Goes up one folder, and returns the name of the one it left. If those above have gone, it goes further."""
         name, expected = self._way.pop()
         with contextlib.suppress(OSError):
             self._move(os.open("..", AS_FOLDER, dir_fd=self.folder), self._prefix[: -len(name) - 1])

@@ -23,20 +23,20 @@ from .working_folder import EXCLUDED_NAMES
 
 IDLE_MARK_EVERY = 30
 MAX_REMOVALS = 20_000
-"""Of those that a replica leaves to its peers when it ends."""
+"""The most pending removals that a replica leaves to its peers when it ends."""
 
 Json = Any
 MOVED_TO, CREATE, DELETE, IGNORED, IS_FOLDER = 0x80, 0x100, 0x200, 0x8000, 0x4000_0000
 ONLY_FOLDERS, NO_LINKS = 0x100_0000, 0x200_0000
 EVENT = struct.Struct("iIII")
 MAX_WATCHES = 4000
-"""The kernel's limit is for the whole node. Half of these are spared for folders that the job is yet to make."""
+"""The most folders to watch, since the kernel's limit is for the whole node. Half are kept for folders made later."""
 MAX_DEPTH = 8
 MAX_NOTED = 10_000
 
 
 class Removal(NamedTuple):
-    """It takes the files at or below `path` that are no newer than `before`, as it would on a shared disk."""
+    """A pending removal of the files at or below `path` that are no newer than `before`, as on a shared disk."""
 
     path: str
     before: float
@@ -45,12 +45,12 @@ class Removal(NamedTuple):
 
 class Mark(NamedTuple):
     saved_until: float
-    """The copy has all that the replica had at this time."""
+    """The time up to which all of the replica's files are saved."""
     removed_at: float
-    """When it last noticed that it had removed something, or 0."""
+    """When the replica last noticed a removal, or 0."""
     has_ended: bool
     removals: list[Removal]
-    """Those of a replica that has ended, for the peers that end after it to make."""
+    """The pending removals of a replica that has ended, for the peers that end after it to make."""
 
 
 class GangRemovals:
@@ -62,7 +62,7 @@ class GangRemovals:
         remove: Callable[[str, list[Entry]], None],
         watch: RemovalWatch | None,
     ) -> None:
-        """`exchange` stores a mark and, if asked, gives all by job. `remove` acts in the name of a job.
+        """Takes `exchange`, which stores a mark and on request returns every job's, and `remove`, which acts for a job.
 
         Rank 0 has a `watch`, since its removals take its peers' files too.
         """
@@ -90,7 +90,7 @@ class GangRemovals:
                 self._make(job, [Removal(*fields) for fields in peer.removals], marks)
 
     def _hold(self, sync: SyncPoint) -> list[Removal]:
-        """Gives all that waits. A path that is back is no longer to be removed."""
+        """Records new removals, and returns all that are pending. A path that is back is no longer removed."""
         self._own = {path: removal for path, removal in self._own.items() if path not in sync.present}
         for entry in sync.removed:
             self._own[entry.path] = Removal(entry.path, max(sync.time, entry.modified + 1), sync.time)
@@ -114,7 +114,7 @@ class GangRemovals:
 
 class RemovalWatch:
     def __init__(self, roots: Mapping[str, Path]) -> None:
-        """`roots` has each folder under the prefix that its files get in the copy."""
+        """Watches `roots` with inotify, since scans miss what comes and goes between them. Keys are path prefixes."""
         self._roots = roots
         self._libc = ctypes.CDLL(None)
         self._descriptor = self._libc.inotify_init1(os.O_CLOEXEC)
@@ -169,7 +169,10 @@ class RemovalWatch:
 
 
 def _is_due(noticed_at: float, job: str, marks: Mapping[str, Mark]) -> bool:
-    """A peer that removes files too may have skipped a checkpoint, so then all must have saved one same moment."""
+    """Whether every peer has saved its files as of the time at which a removal was noticed.
+
+    A peer that removes files too may have skipped a checkpoint, so then all must have saved one same moment.
+    """
     until = {name: math.inf if mark.has_ended else mark.saved_until for name, mark in marks.items()}
     share_a_moment = max(mark.removed_at for mark in marks.values()) <= min(until.values())
     peers = [name for name in marks if name != job]

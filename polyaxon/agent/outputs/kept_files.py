@@ -1,4 +1,4 @@
-"""Takes a working folder's files to an outputs folder that is on the same machine or mounted there, and back."""
+"""Copies a working folder's files to an outputs folder that is on the same machine or mounted there, and back."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from .saving import Saver, SyncPoint
 from .working_folder import IN_OUTPUTS, WorkingFolder, displaced_path, displacement_warnings
 
 SMALL = 16 << 20
-"""A file below this size is copied back rather than linked: gzip and its kin refuse a file that has two names."""
+"""The size below which a file is copied back rather than linked: gzip and its kin refuse a file with two names."""
 
 
 class KeptFiles:
-    """The files of the working folder, as they lie in the outputs. It serves a run that has one working folder."""
+    """The copies of a working folder's files in the outputs, for a run that has one working folder."""
 
     def __init__(self, outputs: Path) -> None:
         self._outputs = outputs
         self._all = Folder(outputs.parent, outputs.name)  # so that a link in its place is not followed
         self._kept = self._all.below(IN_OUTPUTS)
         self.known: dict[str, Entry] = {}
-        """How each file lay in the outputs when it was last restored or saved."""
+        """Each file's metadata in the outputs, as of its last restore or save."""
         self.displaced: set[str] = set()
         self._sent: dict[str, Entry] = {}
-        """How it then lay in the working folder, whose disk may keep other modes and times."""
+        """Each file's metadata in the working folder at that time, since that disk may keep other modes and times."""
         self._saver: Saver | None = None
         self._on_sync: Callable[[SyncPoint], None] | None = None
         self._may_link = False
@@ -54,7 +54,7 @@ class KeptFiles:
         self._saver.save(final=final)
 
     def warnings(self, folder: WorkingFolder) -> list[str]:
-        """Gives sentences for the history. They are the same before and after the last save."""
+        """Returns warnings for the history. They are the same before and after the last save."""
         found = folder.warnings()
         in_the_way = [path for entry in folder.entries() for path in self._in_the_way(entry)]
         return found + displacement_warnings(self.displaced.union(in_the_way))
@@ -87,7 +87,7 @@ class KeptFiles:
         return bool(known and found and (found == known or known.size >= SMALL))
 
     def _may_lack_files(self) -> bool:
-        """The job may have emptied its outputs since the last round."""
+        """Whether the last save must check that the copies still exist. The job may have emptied its outputs."""
         return True
 
     def _may_change(self, path: str) -> bool:
@@ -117,14 +117,14 @@ class KeptFiles:
 
 
 class ReplicasFiles(KeptFiles):
-    """One pod's share, where each of a gang has a working folder. Files merge by path, and the master's win."""
+    """One pod's copies, where each pod of a gang has a working folder. Files merge by path, and the master's win."""
 
     def __init__(self, outputs: Path, *, is_master: bool) -> None:
         super().__init__(outputs)
         self._is_master = is_master
 
     def _may_lack_files(self) -> bool:
-        """Any less than all may have been removed by rank 0, and must not come back."""
+        """Whether all copies are gone. Single ones may have been removed by rank 0, and must not come back."""
         return not self._kept.path.is_dir()
 
     def _may_change(self, path: str) -> bool:
@@ -137,7 +137,7 @@ class ReplicasFiles(KeptFiles):
 def transfer(
     source: Folder, entry: Entry, root: Path, path: str, may_link: bool, may_replace: Callable[[], bool] = lambda: True
 ) -> bool:
-    """Gives the file a place under `root`, whole or not at all, and says whether it did."""
+    """Copies or links a file to `path` under `root` atomically, and says whether it did."""
     origin, target = source.path / entry.path, root / path
     draft = target.with_name(PARTIAL + os.urandom(8).hex())
     if not may_replace():

@@ -21,7 +21,7 @@ PREFIX = f"{IN_OUTPUTS}/"
 
 
 class OutputSync:
-    """It is made once the code is unpacked."""
+    """Restores and saves a pod's files. It must be made after the code is unpacked, to tell code from results."""
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
@@ -44,7 +44,7 @@ class OutputSync:
             return json.load(answer)
 
     def _warn(self, find: Callable[[], list[str]]) -> None:
-        """It comes before the last save, since it may explain a long one. That save must not fail for it."""
+        """Sends warnings to the history, once, before the last save. An error here must not fail that save."""
         if has_server() and not self._has_warned:
             with contextlib.suppress(PermanentError, *TRANSIENT_ERRORS):
                 lines = "".join(json.dumps({"warning": warning}) + "\n" for warning in find())
@@ -54,13 +54,13 @@ class OutputSync:
 
 
 class ServerSync(OutputSync):
-    """For a pod with an outputs folder of its own."""
+    """Syncs through the server, for a pod whose outputs folder is its own."""
 
     def restore(self) -> None:
         fetch_outputs(self._args.experiment, self._put)
 
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
-        """Gives the function that saves what has changed since now. It is told whether the command has ended."""
+        """Returns the function that saves what changes from now on. Its argument says whether the command has ended."""
         args, outputs = self._args, Folder(self._args.outputs)
         joined = JoinedOutputs(outputs, self._working) if self._working else None
         folder = joined or outputs
@@ -87,7 +87,7 @@ class ServerSync(OutputSync):
 
 
 class VolumeSync(OutputSync):
-    """For a pod that writes its outputs to a volume, so that only the working folder is left to save."""
+    """Syncs only the working folder, for a pod that writes its outputs straight to a volume."""
 
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(args)
@@ -114,7 +114,7 @@ class VolumeSync(OutputSync):
         return deliver
 
     def _exchange(self, mark: Json, wants_all: bool) -> Json:
-        """The files are safe without the server. It is only removals that then wait."""
+        """Exchanges marks if the server answers. Without it the files are still safe, and only removals wait."""
         if has_server():
             with contextlib.suppress(PermanentError, *TRANSIENT_ERRORS):
                 return super()._exchange(mark, wants_all)
@@ -135,7 +135,7 @@ def fetch_outputs(experiment: int | str, put: Callable[[Entry, IO[bytes]], None]
 
 
 class JoinedOutputs(Folder):
-    """A pod's outputs as the server is to have them: with the kept files of its working folder under IN_OUTPUTS.
+    """A view of a pod's outputs that also has the kept files of its working folder, under IN_OUTPUTS.
 
     They are saved as one, so a checkpoint that moves from one folder to the other is never missing from both.
     """
@@ -145,7 +145,7 @@ class JoinedOutputs(Folder):
         self._outputs, self._working = outputs, working
         self._kept: set[str] = set()
         self._displaced: dict[str, str] = {}
-        """By the path that it has instead, each output that has a kept file's."""
+        """The real path of each output that makes way for a kept file, by the path that it gets instead."""
 
     def entries(self, after: str = "") -> Iterator[Entry]:
         found = [entry._replace(path=PREFIX + entry.path) for entry in self._working.entries()]

@@ -15,7 +15,10 @@ from ..server import TooLarge
 EVERY = 10
 SETTLED_AFTER = 2
 MAX_WAIT = 60
-"""A file that is being written is left alone, since half a checkpoint would replace a whole one. Logs never settle."""
+"""Seconds after which a file that is still being written is saved anyway, since a log never settles.
+
+Until then it is left alone, since half a checkpoint would replace a whole one.
+"""
 BATCH_BYTES = 64 << 20
 BATCH_FILES = 500
 OPEN_SCANS = 10
@@ -30,7 +33,7 @@ class Scan(NamedTuple):
 
 
 class SyncPoint(NamedTuple):
-    """Says that the copy has every file that the folder had at `time`."""
+    """A moment, `time`, of which the copy has every file that the folder then had."""
 
     time: float
     removed: list[Entry]
@@ -41,7 +44,7 @@ class SyncPoint(NamedTuple):
 
 
 class Saver:
-    """A removal waits until the copy has all files of a scan that shows it, so the copy never loses its checkpoint."""
+    """Sends a folder's changes to its copy. A removal waits for the newer files, so no checkpoint is lost."""
 
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Saver:
         as_tar: bool = True,
         on_sync: Callable[[SyncPoint], None] | None = None,
     ) -> None:
-        """`send` gets the paths to store and those to remove, unless `on_sync` takes the removals over.
+        """Takes `send`, which gets the paths to store and those to remove, unless `on_sync` takes the removals over.
 
         A copy that is sent `as_tar` has a limit on paths.
         """
@@ -65,7 +68,7 @@ class Saver:
         self._refused_size, self._refusal = math.inf, ""
 
     def save(self, *, final: bool) -> None:
-        """After a failure, the next call goes on where this one stopped. The final one names what is too large."""
+        """Saves what has changed, and resumes after a failure. The final call raises TooLarge for what did not fit."""
         scanned_at = time.time()
         present = {entry.path: entry for entry in self._folder.entries() if not entry.leads_out}
         unfit = [present.pop(path).path for path in list(present) if self._as_tar and is_too_long(path)]
@@ -109,7 +112,7 @@ class Saver:
         self._scans = [later for later in self._scans if later.time > scan.time]
 
     def _store(self, batch: list[Entry]) -> None:
-        """Once a file is refused for its size, none as large is sent again."""
+        """Sends a batch, halving it while it is too large. Once a file is refused, none as large is sent again."""
         batch = [entry for entry in batch if entry.size < self._refused_size]
         if not batch:
             return
@@ -136,8 +139,9 @@ class Saver:
             return False
 
     def _due(self, changed: list[Entry]) -> list[Entry]:
-        """A file that is being written holds back those beside and above it, and all of a new folder that it is in.
+        """Returns the changed files that may be sent now.
 
+        A file that is being written holds back those beside and above it, and all of a new folder that it is in.
         Otherwise the copy would mix two checkpoints, or show half of one. A log does that only until its first save.
         """
         now = time.time()

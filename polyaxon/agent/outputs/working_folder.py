@@ -26,9 +26,9 @@ EXCLUDED_NAMES = re.compile(
     r"|node_modules|site-packages|__pypackages__|\.eggs|.*\.egg-info|\.tox|\.nox|\.pixi|\.conda|.*\.pyc"
 )
 EXCLUDED_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-"""A folder that holds one of these is an environment or a cache."""
+"""The names of files that mark their folder as an environment or a cache."""
 MAX_FILES = 100_000
-"""Beyond this, the folder with the most files is left out. A pod's helper has no memory for a dataset's millions."""
+"""The most files to keep, for the sake of the helper's memory. Beyond it, the fullest folder is left out."""
 MAX_DEPTH = 50
 MAX_PATH = 2000
 LARGE_BYTES = 10**9
@@ -39,7 +39,7 @@ class WorkingFolder(Folder):
     """The working folder, seen as if it held only the files to keep."""
 
     def __init__(self, path: Path, exclude: Sequence[str], code: Mapping[str, Sequence[int]]) -> None:
-        """`exclude` has regular expressions, of which one that starts with `!` keeps. `code` is from `fingerprints`."""
+        """Takes regular expressions to `exclude` (one that starts with `!` keeps), and the code's `fingerprints`."""
         super().__init__(path)
         self._rules = [(re.compile(rule.lstrip("!")), not rule.startswith("!")) for rule in reversed(exclude)]
         self._code = code
@@ -62,7 +62,7 @@ class WorkingFolder(Folder):
         return self._entry(path, facts)
 
     def warnings(self) -> list[str]:
-        """Gives sentences for the history, about what cannot be kept and about what makes the rest large.
+        """Returns warnings for the history, about what cannot be kept and about what makes the rest large.
 
         It also counts anew the folders that had too many files, which other scans pass over.
         """
@@ -134,7 +134,7 @@ class WorkingFolder(Folder):
         return True
 
     def _is_asked_for(self, path: str, name: str) -> bool:
-        """A wildcard asks for no credentials."""
+        """Whether a `!` pattern names this very file. A wildcard is not enough to keep a credential."""
         return any(
             re.escape(name) in rule.pattern and rule.search(path) for rule, excludes in self._rules if not excludes
         )
@@ -154,7 +154,7 @@ class WorkingFolder(Folder):
 
 
 def fingerprints(folder: Path, restored: Collection[str] = ()) -> dict[str, tuple[int, int, int]]:
-    """What tells, later on, whether each file of the uploaded code is still as it is now."""
+    """Returns a fingerprint of each file of the uploaded code, which shows later whether the job has changed it."""
     paths = (entry.path for entry in Folder(folder).entries() if entry.path not in restored)
     return {path: _fingerprint(os.lstat(f"{folder}/{path}")) for path in paths}
 
@@ -168,7 +168,7 @@ def displaced_path(path: str, is_taken: Callable[[str], bool]) -> str:
 
 
 def displacement_warnings(paths: Collection[str]) -> list[str]:
-    """Gives a sentence for the history if any of these outputs had to make way."""
+    """Returns a warning for the history if any outputs had to make way for kept files."""
     if not paths:
         return []
     others = f" and {_files(len(paths) - 1)} more" if len(paths) > 1 else ""
@@ -176,14 +176,14 @@ def displacement_warnings(paths: Collection[str]) -> list[str]:
 
 
 def link_volume(folder: Path, path: str, target: str) -> None:
-    """What the code has at that path gives way, as it would under a mount. No link on the way is followed."""
+    """Puts a link to a volume at a relative path. What the code has there gives way, as it would under a mount."""
     make_parents(folder, path, folder.stat())
     remove_tree(folder / path)
     (folder / path).symlink_to(target)
 
 
 def _fingerprint(facts: os.stat_result) -> tuple[int, int, int]:
-    """All uploaded files have the same time, so only the inode tells that one was moved over another of its size."""
+    """Returns size, time and inode. Uploaded files share a time, so only the inode shows that one replaced another."""
     return facts.st_size, facts.st_mtime_ns, facts.st_ino
 
 

@@ -1,1 +1,1 @@
-"""This folder comes first on a local job's PYTHONPATH, so it holds nothing else that a script could import."""
+"""A local job's start-up hook. It comes first on PYTHONPATH, so it holds nothing else that a script could import."""

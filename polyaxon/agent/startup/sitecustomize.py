@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 
 
 class SnapshotFinder:
-    """Asks the other finders, and swaps a file of the live folder for its copy."""
+    """An import finder that asks the others, and swaps a file of the live folder for its copy in the snapshot."""
 
     def __init__(self, live: str, snapshot: str, taken_at: float) -> None:
         self._live, self._snapshot, self._taken_at = live, os.path.realpath(snapshot), taken_at
         self._live_roots: list[str] = []
 
     def install(self) -> None:
-        """Search paths are rewritten too, so that a module is found after its live file has been renamed."""
+        """Installs the finder, and rewrites the search paths so that a module is found even if it is renamed."""
         self._live_roots = [entry for entry in sys.path if self._copy_of(entry)]
         sys.path[:] = [self._copy_of(entry) or entry for entry in sys.path]
         for name, module in list(sys.modules.items()):
@@ -70,7 +70,7 @@ def _moved(path: str, source: str, target: str) -> str | None:
 
 
 def _run_the_next_sitecustomize() -> None:
-    """The distribution or the user may have one too, which this one hides."""
+    """Runs the `sitecustomize` of the distribution or the user, which this one hides."""
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     spec = PathFinder.find_spec("sitecustomize")
     if spec and spec.loader:

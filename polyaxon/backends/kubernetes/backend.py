@@ -1,4 +1,4 @@
-"""The Kubernetes backend."""
+"""The backend that runs each replica as a pod."""
 
 import asyncio
 import contextlib
@@ -49,7 +49,7 @@ SHARED_RESOURCES = ("services", "configmaps", "secrets")
 ON_A_NODE = {"fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
 PARALLEL_CALLS = 16
 FORCE_AFTER = timedelta(seconds=15)
-"""How long past its grace period a deleted pod may stay before it is removed without its node's word."""
+"""How long past its grace period a deleted pod may stay before it is deleted by force."""
 SLOW_SAVING = timedelta(seconds=3)
 
 Item = TypeVar("Item")
@@ -63,7 +63,7 @@ class KubernetesBackend:
     hidden_values: HiddenValues = none_hidden
     _streams_by_loop: dict[asyncio.AbstractEventLoop, Streams] = field(default_factory=dict)
     _reachable_nodes: dict[str, str] = field(default_factory=dict)
-    """By started pod. The watch keeps it, so that sampling lists no pods."""
+    """The node of each started pod, unless it is silent. The watch fills this, so that sampling lists no pods."""
 
     @property
     def location(self) -> str:
@@ -118,7 +118,7 @@ class KubernetesBackend:
     def start(self, gang: Gang, jobs: Collection[str]) -> None:
         self.storage.begin_logs(*gang.attempt)
         manifests = Manifests(gang, self.config)
-        for predecessor in gang.predecessors(jobs):  # its sidecars may still hold its room and its host name
+        for predecessor in gang.predecessors(jobs):  # its sidecars may still hold its resources and its host name
             self.api.delete("pods", naming.pod_name(self.config.installation, gang.attempt, predecessor), 1)
         _in_parallel(self.api.create, manifests.shared())
         _in_parallel(self.api.create, map(manifests.pod, gang.replicas(jobs)))
@@ -223,7 +223,7 @@ class KubernetesBackend:
         return self.api.call("GET", path, {"container": naming.container_in(pod, container), **query})
 
     def _saving_error(self, pod: Object, now: datetime) -> str:
-        """The helper says so each time that it fails."""
+        """Returns the helper's last error, for the message on a job whose outputs are slow to save."""
         if now - datetime.fromisoformat((pods.exit_of(pod, naming.MAIN) or {})["finishedAt"]) > SLOW_SAVING:
             if words := self._helper_log(pod, 60, lines=1):
                 return f"; the last try failed: {words}"
@@ -242,7 +242,7 @@ class KubernetesBackend:
         return json.loads(seen) if seen else None
 
     def _terminate(self, pod: Object) -> None:
-        """A passed deadline makes kubelet stop the containers but keep the pod, so its log can still be drained."""
+        """Stops a pod through activeDeadlineSeconds. Kubelet then keeps the pod, so its log can still be read."""
         name = pod["metadata"]["name"]
         if pods.is_finished(pod) or pods.deletion_deadline(pod):
             return

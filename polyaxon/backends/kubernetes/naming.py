@@ -14,16 +14,16 @@ ATTEMPT = "polyaxon/attempt"
 JOB = "polyaxon/job"
 RESTART = "polyaxon/restart"
 CONTAINER = "polyaxon/container"
-"""On a pod from a template: the name of its main container."""
+"""The label with the name of the main container, on a pod from a template."""
 TUNNEL = "polyaxon/tunnel"
 GRACE_PERIOD = "polyaxon/grace-period"
-"""The command's, on a pod that has a longer one in which to save its outputs."""
+"""The label with the command's grace period, on a pod that has a longer one in which to save its outputs."""
 STOPPED_AT = "polyaxon/stopped-at"
 
 MAIN = "main"
 HELPER = "helper"
 PREFIX = "polyaxon-"
-"""Before the names of what we add to a template."""
+"""The prefix of the containers and volumes that we add to a template."""
 
 
 def gang_name(installation: str, attempt: Attempt) -> str:
@@ -35,7 +35,7 @@ def pod_name(installation: str, attempt: Attempt, incarnation: str) -> str:
 
 
 def is_label(text: str | None) -> bool:
-    """In the sense of DNS, and so also of Kubernetes."""
+    """Whether the text is a valid DNS label, as Kubernetes requires of a host name."""
     return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text or ""))
 
 
@@ -59,7 +59,7 @@ def attempt_of(item: Object) -> Attempt:
 
 
 def log_fields(item: Object) -> dict[str, int]:
-    """For the `extra` of a log record, whatever the labels hold."""
+    """Returns the `extra` of a log record about an object, whatever its labels hold."""
     experiment = item["metadata"].get("labels", {}).get(EXPERIMENT, "")
     return {"experiment": int(experiment)} if experiment.isdecimal() else {}
 
@@ -73,7 +73,7 @@ def incarnation_of(pod: Object) -> str:
 
 
 def container_in(pod: Object, container: str) -> str:
-    """What MAIN or HELPER is called there."""
+    """Returns the name that the MAIN or the HELPER container has in this pod."""
     if not (main := pod["metadata"]["labels"].get(CONTAINER)):
         return container
     return str(main) if container == MAIN else PREFIX + container

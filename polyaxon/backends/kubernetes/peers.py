@@ -4,11 +4,11 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.client.api import Api
 
 LIVE = "status.phase!=Succeeded,status.phase!=Failed"
-"""A pod that has ended still shows its address, which another may have by now."""
+"""The field selector for pods that have not ended. An ended pod still shows its address, which another may have."""
 
 
 def may_be_a_job(api: Api, address: str) -> bool:
-    """Raises Rejected or Unavailable if that cannot be found out."""
+    """Whether an address may be that of an experiment's pod. Raises Rejected or Unavailable if that is unknown."""
     # A container runs before its pod's address is reported. This is asked first, so that no pod slips between the two.
     unreported = _has_job(api, f"status.podIP=,spec.nodeName!=,{LIVE}")
     with_the_address = f"status.podIP={address},{LIVE}"

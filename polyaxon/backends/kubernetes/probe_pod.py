@@ -22,7 +22,7 @@ from polyaxon.backends.kubernetes.render import helper
 
 LABEL = "polyaxon/doctor"
 TIMEOUT = 120
-"""Seconds, in which a node may have to be added and the image pulled."""
+"""Seconds to wait for the pod, in which a node may have to be added and the image pulled."""
 TUNNEL_TIMEOUT = 10
 LEFT_OVER_AFTER = timedelta(minutes=10)
 
@@ -36,7 +36,7 @@ class ProbeFailure(NamedTuple):
 
 
 def run_probe(api: Api, config: ClusterConfig) -> ProbeFailure | None:
-    """It calls the `job_api_url`. Without one we call the pod instead, as a tunnel does."""
+    """Runs a pod that calls `job_api_url`, and returns what failed. Without that URL we call it, as a tunnel does."""
     name = f"plx-doctor-{secrets.token_hex(4)}"
     _remove_leftovers(api)
     try:

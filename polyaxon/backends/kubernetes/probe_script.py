@@ -1,4 +1,4 @@
-"""Runs in the scout's pod, on Python 3.7 or later. A failure's last line is its kind, a colon, and the cause."""
+"""The probe pod's script, for Python 3.7 or later. A failure's last line is its kind, a colon, and the cause."""
 
 import http.client
 import socket
@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 GREETING = b"polyaxon"
 TIMEOUT = 5
-"""A network policy that allows a new pod's traffic may take a moment to do so."""
+"""Seconds for which to retry, since a network policy may take a moment to allow a new pod's traffic."""
 
 
 def main(target: str) -> None:
-    """Calls a URL, or waits for a call on a port."""
+    """Calls the server at a URL, or listens on a port for the server's call."""
     if target.isdigit():
         _serve_greeting(int(target))
         return

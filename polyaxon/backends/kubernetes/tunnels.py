@@ -1,4 +1,4 @@
-"""Keeps a line open from the server to each pod that has no route to it; `agent.tunnel` is the other end."""
+"""Keeps a connection open from the server to each pod that has no route to it; `agent.tunnel` is the other end."""
 
 import asyncio
 import contextlib

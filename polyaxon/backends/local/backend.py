@@ -1,4 +1,4 @@
-"""The local backend."""
+"""The backend that runs each replica as a process of this machine, under a supervisor."""
 
 import asyncio
 import os
@@ -87,7 +87,7 @@ class LocalBackend:
                 remove_tree(workspace.job(predecessor).path)
             for job, folder in folders.items():
                 folder.spool.mkdir(parents=True, exist_ok=True)
-                self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # is there room for it?
+                self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # fails on a full disk
             context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
@@ -199,7 +199,7 @@ class LocalBackend:
                     mirrors.update({attempt: self._workspace(attempt) for attempt in self.inventory()}, woken)
 
     def _report_abandoned(self, listener: Listener) -> None:
-        """A supervisor that is killed rings no bell."""
+        """Reports the attempts in which a supervisor was killed, since that one cannot wake the monitor."""
         for attempt in self.inventory():
             if any(folder.is_abandoned() for folder in self._workspace(attempt).jobs().values()):
                 listener.changed(attempt.experiment)

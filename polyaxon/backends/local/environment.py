@@ -12,7 +12,7 @@ from polyaxon.backends.base import Gang, Rejected
 from polyaxon.spec.attachments import Variables
 
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SSL_CERT_FILE")
-"""All that a job gets of the server's environment, which may hold secrets."""
+"""The only variables that a job gets from the server's environment, which may hold secrets."""
 SEARCH_PATHS = ("PATH", "PYTHONPATH")
 
 
@@ -47,7 +47,7 @@ def read_variables(attached: Iterable[Variables]) -> dict[str, str]:
 
 
 def _in_snapshot(entry: str, live: Path, snapshot: Path) -> str:
-    """An entry that was not uploaded, such as a virtual environment, stays. A relative one is in the snapshot."""
+    """Points a search path's entry into the snapshot. One that was not uploaded, such as a venv, stays."""
     path = Path(os.path.realpath(entry))
     if Path(entry).is_absolute() and path.is_relative_to(live) and (copy := snapshot / path.relative_to(live)).exists():
         return str(copy)

@@ -15,7 +15,7 @@ from polyaxon.backends.local import supervisor
 
 
 class Forker:
-    """The server's side."""
+    """The server's handle on the forking process, which it starts on first use."""
 
     def __init__(self) -> None:
         self._one_at_a_time = threading.Lock()
@@ -23,7 +23,7 @@ class Forker:
         self._requests: socket.socket
 
     def fork(self, line: int, lock: int, errors: int) -> None:
-        """The new supervisor gets copies of the descriptors."""
+        """Starts a supervisor, which gets copies of the descriptors."""
         with self._one_at_a_time:
             if not self._process or self._process.poll() is not None:
                 self._start()
@@ -55,7 +55,7 @@ def main() -> None:
 
 
 def _fork_on_request() -> Sequence[int]:
-    """Returns in each child, with its descriptors; and with none in the parent, once the server has gone."""
+    """Forks for each request. Returns the descriptors in each child, and none in the parent when the server ends."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so the kernel reaps them
     with socket.socket(fileno=sys.stdin.fileno()) as requests:
         while descriptors := socket.recv_fds(requests, 1, 3)[1]:

@@ -18,7 +18,7 @@ from polyaxon.storage.files import write_atomically
 FILE = "heartbeat"
 EVERY = 1
 MIN_PAUSE = 3
-"""A shorter gap between two beats, in seconds, may be a busy machine's."""
+"""Seconds between two beats from which on the machine counts as asleep. A shorter gap may be a busy machine's."""
 
 
 class Heartbeat(NamedTuple):
@@ -26,7 +26,7 @@ class Heartbeat(NamedTuple):
     gaps: list[tuple[float, float]]
 
     def pauses(self, until: float) -> list[tuple[float, float]]:
-        """Gives the gaps, with the one that is still open: the server may wake before the supervisor does."""
+        """Returns the gaps, with the one that is still open: the server may wake before the supervisor does."""
         return self.gaps + [(self.last, until)] * (until - self.last > MIN_PAUSE)
 
 

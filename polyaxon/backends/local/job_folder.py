@@ -14,7 +14,7 @@ import psutil
 from polyaxon.storage.files import is_locked, write_atomically
 
 MARKER = "POLYAXON_JOB_FOLDER"
-"""In every job's environment, so that its processes can be found if their supervisor is killed."""
+"""The variable by which a job's processes are found if their supervisor is killed."""
 
 
 class JobFolder:
@@ -22,7 +22,7 @@ class JobFolder:
         self.path, self.lock, self.spool = path, path / "lock", path / "spool"
 
     def last_tracked(self) -> float | None:
-        """The folder's own time covers a file that was just stored and removed."""
+        """Returns when the job last tracked something. The spool's own time covers a file that was just removed."""
         times = []
         for path in [*self.spool.glob("*"), self.spool]:
             with contextlib.suppress(FileNotFoundError):
@@ -40,7 +40,7 @@ class JobFolder:
         return "finished_at" in self.read() or self.is_abandoned()
 
     def read(self) -> dict[str, Any]:
-        """`pid` and `started_at`; at the end also `exit_code`, `finished_at`, `stopped` and `error`."""
+        """Returns the state: `pid` and `started_at`; at the end also `exit_code`, `finished_at`, `stopped`, `error`."""
         try:
             facts: dict[str, Any] = json.loads((self.path / "state.json").read_text())
         except FileNotFoundError:
@@ -50,7 +50,7 @@ class JobFolder:
         return facts
 
     def warn(self, words: str) -> None:
-        """For the experiment's history. The spool is read before the job's end is stored."""
+        """Adds a warning to the history through the spool, which is read before the job's end is stored."""
         self.spool.mkdir(exist_ok=True)
         write_atomically(self.spool / f"{time.time_ns():016x}-{os.getpid():x}", json.dumps({"warning": words}) + "\n")
 
@@ -59,7 +59,11 @@ class JobFolder:
 
 
 def mark_this_process(folder: str) -> None:
-    """Marks the supervisor, and so all that it starts."""
+    """Marks the supervisor, and so all that it starts, so that they can be found if it is killed.
+
+    A process can clear its variables and leave its session, and its id may pass to another. But it inherits its limits,
+    and Linux does not enforce the one on file locks. So that limit holds a number that stands for the job's folder.
+    """
     if sys.platform == "linux":
         process = psutil.Process()
         if process.rlimit(psutil.RLIMIT_LOCKS)[1] == psutil.RLIM_INFINITY:

@@ -44,7 +44,7 @@ class KeptFolder:
 
     @property
     def loss(self) -> str:
-        """A clause, if the last save has failed. The folder must then be set aside."""
+        """Why the last save failed, for a message; empty if it did not. After a failure the folder is set aside."""
         return self._loss.read_text() if self._loss.exists() else ""
 
     def finish(self) -> None:
@@ -95,7 +95,7 @@ class KeptFolder:
         return bool(warnings)
 
     def _save(self, folder: WorkingFolder, kept: KeptFiles, record: dict[str, Any], *, may_link: bool) -> str:
-        """Gives the error if it failed for good. Raises OSError on a full disk, which may pass."""
+        """Saves the files, and returns the error if that failed for good. Raises OSError on a full disk."""
         try:
             kept.save(folder, final=True, may_link=may_link)
             for stray in self._above.entries():
@@ -110,7 +110,7 @@ class KeptFolder:
         return ""
 
     def _missing_markers(self) -> list[Path]:
-        """Each job's folder gets a receipt with the save after its end. A replica that starts again has none."""
+        """Lists the markers that are missing. A job's folder gets one with the first save after its end."""
         return [job.path / "kept" for job in self.workspace.jobs().values() if not (job.path / "kept").exists()]
 
     @property

@@ -1,4 +1,4 @@
-"""This machine as the one node of a cluster."""
+"""Describes this machine as a cluster of one node."""
 
 import os
 import socket
@@ -25,7 +25,7 @@ def survey() -> ClusterSnapshot:
 
 
 def demands(plan: Plan) -> list[Demand]:
-    """A gang that wants more cpu or memory than there is can still be tried here: it takes the whole machine."""
+    """Returns what a gang needs of this machine. One that wants more cpu or memory than there is takes all of it."""
     need = _need(plan)
     if excess(plan):
         need |= _size()
@@ -52,7 +52,7 @@ def _size() -> Amounts:
 
 
 def _gpus() -> list[str]:
-    """Those that the server was given, or else all. Their UUIDs mean the same to CUDA as to nvidia-smi."""
+    """Returns the GPUs that the server was given, or else the UUIDs of all, on which CUDA and nvidia-smi agree."""
     if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [
             name for name in map(str.strip, given.split(",")) if name.isdigit() or name.startswith(("GPU-", "MIG-"))

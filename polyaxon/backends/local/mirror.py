@@ -1,4 +1,4 @@
-"""With a bucket for storage, keeps in it what local jobs write: their logs, and their outputs folder."""
+"""Uploads the logs and the outputs of local jobs, when the storage is a bucket."""
 
 import contextlib
 import logging
@@ -34,7 +34,7 @@ def restore(storage: Storage, key: str, confirm_lease: Callable[[], None]) -> No
 
 
 def pending_upload(workspace: Workspace, job: str) -> str | None:
-    """A sentence, if what the ended job wrote is not in the bucket yet."""
+    """Returns a status message while an ended job's outputs or log are not in the bucket yet, or else None."""
     for request in (UploadRequest(workspace, OUTPUTS), UploadRequest(workspace, LOG)):
         if request.is_pending_for(job):
             return f"{job} has ended; saving its {request.what}{request.last_error}"
@@ -64,7 +64,7 @@ class UploadRequest:
         return self._error.read_text() if self._error.exists() else ""
 
     def record_error(self, error: Exception | None) -> bool:
-        """Says whether that is news."""
+        """Records the last upload's error, or that it had none, and says whether that has changed."""
         words = f"; the last try failed: {error}" if error else ""
         if is_news := words != self.last_error:
             write_atomically(self._error, words)
@@ -81,7 +81,7 @@ class UploadRequest:
 
 
 class Mirror(ABC):
-    """Fulfils one SavingOrder, on a thread of its own, so that a large checkpoint holds up no log."""
+    """Serves one UploadRequest, on a thread of its own, so that a large checkpoint holds up no log."""
 
     WHAT: ClassVar[str]
     EVERY: ClassVar[float]
@@ -108,7 +108,7 @@ class Mirror(ABC):
 
     @abstractmethod
     def save(self, ended: list[str]) -> None:
-        """All that the `ended` jobs wrote, and what is due of the others."""
+        """Uploads all that the `ended` jobs wrote, and what is due of the others."""
 
     def _sync_once(self) -> None:
         jobs = self.workspace.jobs().items()

@@ -55,7 +55,7 @@ def kill_unsupervised(folder: JobFolder) -> bool:
 
 
 def measure(folder: JobFolder) -> tuple[float, int] | None:
-    """The CPU seconds so far and the resident bytes of a running job."""
+    """Returns the CPU seconds so far and the resident bytes of a running job."""
     if not (root := _supervisor(folder)):
         return None
     cpu_seconds, memory = 0.0, 0

@@ -1,4 +1,4 @@
-"""Says what a job's folder means for the job."""
+"""Turns the state in a job's folder into a report on the job."""
 
 import socket
 import time
@@ -50,7 +50,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> J
 
 
 def with_loss(job: str, report: JobReport, loss: str) -> JobReport:
-    """A job whose files could not be kept has not succeeded."""
+    """Turns a success into a failure, for a job whose files could not be kept."""
     if report.status is not Status.SUCCEEDED:
         return report
     return replace(report, status=Status.FAILED, reason=Reason.OUTPUTS_LOST, message=f"{job} ended well; {loss}")

@@ -50,7 +50,7 @@ class JobConfig:
 
 
 def supervise(server: socket.socket, lock: int) -> None:
-    """Reads its orders, and hangs up once the job is on record. It holds the folder's lock until it exits."""
+    """Reads a JobConfig from the server and runs the job. It hangs up once that is on record, and holds `lock`."""
     signals = _signals_as_bytes(*STOP_SIGNALS, signal.SIGCHLD)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)  # a server started with `&` ignores it, and stop.sh reads that
     with server, server.makefile("rb") as received:
@@ -105,7 +105,7 @@ class LogWriter:
             self.flush_at = time.monotonic() + SHOW_UNFINISHED_LINE_AFTER if self._unfinished else None
 
     def flush(self) -> None:
-        """Lets a progress bar be seen before its line ends."""
+        """Writes the unfinished line, so that a progress bar can be seen before its line ends."""
         certain = len(self._unfinished) - self._mask.undecided(self._unfinished)  # or the mask would hold all back
         if piece := records.whole_characters(self._unfinished[:certain]):
             self._write([records.Record(records.stamp_now(), records.PIECE, piece)])
@@ -118,7 +118,7 @@ class LogWriter:
             self._store([])
 
     def report_loss(self) -> None:
-        """In the history too, since the log may never have room for its note."""
+        """Reports lost log lines to the history, since the disk may never take the note in the log itself."""
         if self._why_lost != self._reported:
             self._warn(f"some of its log was lost: {self._why_lost}")
             self._reported = self._why_lost
@@ -130,7 +130,7 @@ class LogWriter:
         self._store(self._mask.apply(batch))
 
     def _store(self, batch: list[records.Record]) -> None:
-        """Whole or not at all. A full disk costs log lines, not the training."""
+        """Appends records, all or none. A full disk costs log lines, not the training."""
         gap = f"{self._lost_bytes:,} bytes of this log were lost here: {self._why_lost}"
         notes = [records.note(gap, batch[0].stamp if batch else None)] if self._lost_bytes else []
         data, size = b"".join(map(bytes, notes + batch)), self._log.tell()
@@ -245,7 +245,7 @@ def _retry_while_disk_full(write: Callable[[], None]) -> None:
 
 
 def _signals_as_bytes(*numbers: signal.Signals) -> int:
-    """A pipe that `select` can wait on, which gets one byte, the signal's number, for each signal."""
+    """Returns a pipe that `select` can wait on, which gets the signal's number as one byte for each signal."""
     read_end, write_end = os.pipe()
     os.set_blocking(read_end, False)
     os.set_blocking(write_end, False)

@@ -1,4 +1,4 @@
-"""What a process can have of a pod template: the main container's command and plain variables."""
+"""Applies to a local process what it can use of a pod template: the main container's command and plain variables."""
 
 from collections.abc import Mapping
 
@@ -27,7 +27,7 @@ def review(plan: Plan, review: Review) -> None:
 
 
 def variables(template: PodTemplate, ours: Mapping[str, str]) -> dict[str, str]:
-    """As in a pod, ours win, and a value may refer to those before it."""
+    """Returns our variables with the template's. As in a pod, ours win, and a value may refer to those before it."""
     known = dict(ours)
     for variable in template.main.get("env", []):
         if "valueFrom" not in variable and variable["name"] not in ours:

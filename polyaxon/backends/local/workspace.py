@@ -16,7 +16,7 @@ from polyaxon.storage.files import write_atomically
 
 LOOPBACK = "127.0.0.1"
 SET_ASIDE = "set-aside"
-"""Beside the workspaces, the folder of those whose files could not be saved."""
+"""The folder, beside the workspaces, for those whose files could not be saved."""
 
 
 class Workspace:
@@ -59,7 +59,7 @@ class Workspace:
         return {job: Address(LOOPBACK, port) for job, port in json.loads(self._ports.read_text()).items()}
 
     def close(self) -> None:
-        """From now on no job starts here."""
+        """Closes the workspace, so that no further job starts in it."""
         self._ports.unlink(missing_ok=True)
 
     @property
@@ -76,7 +76,7 @@ class Workspace:
         remove_tree(self.path)
 
     def _fill(self, plan: Plan, snapshot: Code | None) -> None:
-        """Runs on a draft, which may be thrown away and whose path will change."""
+        """Unpacks the code and picks the ports in a draft, which may be thrown away and whose path will change."""
         self.code.mkdir()
         if snapshot:
             with snapshot.open() as archive:

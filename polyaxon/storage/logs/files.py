@@ -13,7 +13,7 @@ MAX_QUOTED_LINE_LENGTH = 1000
 
 
 def forwards(path: Path, offset: int = 0) -> Iterator[tuple[int, Record]]:
-    """Each record from `offset` on, with the offset of its end."""
+    """Yields each record from `offset` on, with the offset of its end."""
     while lines := _read(path, offset, BLOCK).split(b"\n")[:-1]:
         for line in lines:
             offset += len(line) + 1
@@ -21,7 +21,7 @@ def forwards(path: Path, offset: int = 0) -> Iterator[tuple[int, Record]]:
 
 
 def backwards(path: Path) -> Iterator[tuple[int, Record]]:
-    """Each record from the last to the first, with the offset of its start."""
+    """Yields each record from the last to the first, with the offset of its start."""
     end = whole_size(path)
     while end > 0:
         start = max(0, end - BLOCK)
@@ -34,7 +34,7 @@ def backwards(path: Path) -> Iterator[tuple[int, Record]]:
 
 
 def whole_size(path: Path) -> int:
-    """The offset after the last whole record."""
+    """Returns the offset after the last whole record."""
     start = max(0, path.stat().st_size - BLOCK) if path.exists() else 0
     return start + _read(path, start, BLOCK).rfind(b"\n") + 1
 
@@ -44,7 +44,7 @@ def is_closed(path: Path) -> bool:
 
 
 def last_lines(path: Path, count: int) -> list[tuple[datetime, str]]:
-    """The end of a log as a terminal would show it, fit to be stored in the database."""
+    """Returns the end of a log as a terminal would show it, fit to be stored in the database."""
     records = list(islice((record for _, record in backwards(path) if record.is_shown), count))
     return [(record.time, _as_shown(record.text)) for record in reversed(records)]
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from polyaxon.storage.logs.records import PIECE, Record
 
 MIN_SECRET_LENGTH = 6
-"""Hiding `true` or `5432` would garble a log, and give the value away."""
+"""The shortest value to mask. Hiding `true` or `5432` would garble a log, and give the value away."""
 
 
 def maskable_values(values: Iterable[bytes]) -> frozenset[bytes]:
-    """A record holds one line at most, so each line of a value counts on its own."""
+    """Returns the lines of the values that are long enough to mask. A record holds one line at most."""
     lines = (line.strip() for value in values for line in value.splitlines())
     return frozenset(line for line in lines if len(line) >= MIN_SECRET_LENGTH)
 
 
 class Mask:
-    """For one stream of records. A piece of a line is held back while it may end in the start of a value."""
+    """Masks one stream of records. A piece of a line is held back while it may end in the start of a value."""
 
     def __init__(self, values: frozenset[bytes]) -> None:
         self._values = values
@@ -32,7 +32,7 @@ class Mask:
         return held
 
     def undecided(self, text: bytes) -> int:
-        """How many bytes at the end of a text are the start of a value."""
+        """Returns how many bytes at the end of a text are the start of a value."""
         longest = 0
         for value in self._values:
             at = max(0, len(text) - len(value) + 1)

@@ -15,13 +15,13 @@ PAGE_BYTES = 1024 * 1024
 @dataclass(frozen=True)
 class Page:
     records: list[tuple[int, Record]]
-    """Each with the position of its file in the list that was given."""
+    """The records, each with the position of its file in the list that was given."""
     offsets: list[int]
     is_full: bool
 
 
 def read_page(paths: Sequence[Path], offsets: Sequence[int]) -> Page:
-    """Files beyond the end of `offsets` are read from their start."""
+    """Reads the next page from the given offsets. Files beyond the end of `offsets` are read from their start."""
     offsets = [*offsets, *[0] * (len(paths) - len(offsets))]
     streams = (_tagged(source, files.forwards(path, offsets[source])) for source, path in enumerate(paths))
     records, size = [], 0
@@ -36,7 +36,7 @@ def read_page(paths: Sequence[Path], offsets: Sequence[int]) -> Page:
 
 
 def tail_offsets(paths: Sequence[Path], count: int) -> list[int]:
-    """Where to start reading to get the last `count` records of all."""
+    """Returns the offsets from which to read to get the last `count` records of all files."""
     offsets = [files.whole_size(path) for path in paths]
     streams = (_tagged(source, files.backwards(path)) for source, path in enumerate(paths))
     shown = (entry for entry in heapq.merge(*streams, reverse=True) if entry[3].is_shown)
@@ -46,7 +46,7 @@ def tail_offsets(paths: Sequence[Path], count: int) -> list[int]:
 
 
 class Labeller:
-    """Joins the pieces of long lines, and ends a line early when another replica has something to say."""
+    """Puts each replica's name before its lines. It joins a long line's pieces, unless another replica interrupts."""
 
     def __init__(self) -> None:
         self._unfinished: str | None = None

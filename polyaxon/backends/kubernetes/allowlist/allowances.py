@@ -1,4 +1,4 @@
-"""The words with which staff widen the allowlist for a project. They are stored, so none may change its meaning."""
+"""The allowances with which staff widen the allowlist for a project. They are stored, so none may change meaning."""
 
 import re
 
@@ -31,7 +31,7 @@ WITH_A_VALUE = {
 
 
 def fault(allowance: str) -> str | None:
-    """What is wrong with it, if anything."""
+    """Returns what is wrong with an allowance, or None if it is valid."""
     word, equals, value = allowance.partition("=")
     if word in FLAGS:
         return f"{word} takes no value" if equals else None

@@ -68,7 +68,7 @@ def refusals(manifests: Manifests, rights: Rights) -> list[str]:
 
 class PodCheck:
     def __init__(self, pod: Object, rights: Rights, counted: Mapping[str, int]) -> None:
-        """`counted` has the devices that admission sets aside for the pod, by resource name."""
+        """Takes in `counted` the devices that admission sets aside for the pod, by resource name."""
         self._pod, self._counted = pod, counted
         self._references = References(pod["spec"], rights)
         self._needs = self._references.needs
@@ -158,7 +158,7 @@ class PodCheck:
         }
 
     def _security(self) -> dict[str, Rule]:
-        """What a pod's context and a container's have in common."""
+        """Returns the rules that a pod's security context and a container's have in common."""
         profile = self._flag("security-profiles", {"type": "RuntimeDefault"})
         return {
             **harmless("runAsGroup runAsNonRoot runAsUser"),
@@ -200,7 +200,7 @@ class PodCheck:
 
 
 def _one_of_each(manifests: Manifests) -> Iterator[Replica]:
-    """Rendering a pod lists every peer, so rendering all of a large gang would take minutes."""
+    """Yields one replica for each distinct role and settings. Rendering all of a large gang would take minutes."""
     alike = {(replica.role, id(replica.settings)): replica for replica in manifests.gang.plan.replicas}
     yield from {(replica.role, replica.settings.model_dump_json()): replica for replica in alike.values()}.values()
 
@@ -217,7 +217,7 @@ def _findings(manifests: Manifests, replica: Replica, rights: Rights) -> Finding
 
 
 def _extended_resources(container: Any) -> dict[str, int]:
-    """An amount that is no plain count is more than admission can have counted."""
+    """Returns a container's extended resources. An amount that is no plain count is taken as the largest possible."""
     found: dict[str, int] = {}
     for side in ("requests", "limits"):
         amounts = field(container, "resources", side)

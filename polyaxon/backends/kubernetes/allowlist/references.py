@@ -43,7 +43,7 @@ class References:
         return self._object("config-map", self.rights.config_maps, "name", others)
 
     def token(self, value: Any, key: str) -> Findings:
-        """An account that the pod names is checked where it is named."""
+        """Checks a mount of the default service account's token. A named account is checked where it is named."""
         if value is not False and not (self.spec.get("serviceAccountName") or self.spec.get("serviceAccount")):
             yield from self.needs("service-account=default", key, "the default service account's token")
 
@@ -68,7 +68,7 @@ class References:
         }
 
     def mount(self, mount: Any, key: str) -> Findings:
-        """For a volume that the project has only in part."""
+        """Checks that a mount stays within the part of a volume that the project has, and within its right to write."""
         for volume, _ in items(self.spec.get("volumes"), ""):
             for kind in WITH_A_PLACE:
                 if field(volume, "name") == field(mount, "name") and (written := field(volume, kind)) is not None:
@@ -123,7 +123,7 @@ class References:
 
 
 def _keeps_hidden(mount: Object, hidden: Sequence[str], *, is_writable: bool) -> bool:
-    """A project that may write to the volume could make any other subPath a link, which kubelet would follow."""
+    """Whether a mount cannot reach the hidden folders. On a writable volume any subPath could be a link to them."""
     part = PurePosixPath(str(mount.get("subPath") or ""))
     if hiding.is_whole(mount):  # then the folders are covered
         return True

@@ -24,7 +24,7 @@ class Access(NamedTuple):
     source: Source
     read_only: bool
     folder: str | None = None
-    """The only subPath. Not one below it, which the job could have made a link to its neighbours."""
+    """The only subPath that may be mounted. One below it could be a link that the job made to its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Rights:
     allowed: frozenset[str] = frozenset()
     secrets: frozenset[str] = frozenset()
     pull_secrets: frozenset[str] = frozenset()
-    """Those that it may pull with, but not read."""
+    """The secrets that it may pull images with, but not read."""
     config_maps: frozenset[str] = frozenset()
     volumes: frozenset[Access] = frozenset()
     hidden: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
-    """By place, the folders that hold other projects' outputs."""
+    """The folders that hold other projects' outputs, by the volume's place."""
 
     def with_granted(self, granted: Attachments) -> Self:
         whole = {Access(_source(volume), volume.read_only) for volume in granted.data}
@@ -69,13 +69,13 @@ class Rights:
         return _advice("project", "update", self.project, "--allow", allowance)
 
     def how_to_grant(self, kind: str, option: str, place: str, *more: str) -> str:
-        """The entry is named after the project, so that the command clashes with nobody else's."""
+        """Returns advice on granting an entry, which is named after the project so that it clashes with no other."""
         entry = "-".join(re.findall(r"[\w.]+", " ".join([self.project, place, *more]), re.ASCII))[:253]
         return _advice("catalogue", "add", kind, entry, option, place, *more, "-p", self.project)
 
 
 def source_of(kind: str, written: Any) -> Source:
-    """From a pod's volume of that kind."""
+    """Returns the source of a pod's volume of the given kind."""
     if kind == "nfs":
         return Source("--nfs", f"{field(written, 'server')}:{_plain_path(field(written, 'path'))}")
     if kind == "azureFile":
@@ -95,5 +95,5 @@ def _plain_path(path: object) -> str:
 
 
 def _advice(*words: str) -> str:
-    """Quoted, since staff paste it and the words are the user's."""
+    """Returns advice with a command for staff. It is quoted, since staff paste it and the words are the user's."""
     return f"staff can allow it with `{shlex.join(['polyaxon', *words])}`"

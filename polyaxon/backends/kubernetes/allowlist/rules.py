@@ -1,4 +1,4 @@
-"""Holds a value against a rule, which says what each of its fields may be."""
+"""Checks a value against a rule, which says what each of its fields may be."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +12,7 @@ class Finding(NamedTuple):
 Findings = Iterator[Finding]
 Check = Callable[[Any, str], Findings]
 Rule: TypeAlias = "Mapping[str, Rule] | list[Rule] | Check | None"
-"""A mapping's only fields; the rules for each item of a list; a function of the value and its key; or anything."""
+"""A rule: a mapping of the allowed fields, a list of rules for each item, a function, or None to allow anything."""
 
 
 def harmless(names: str) -> dict[str, Rule]:
@@ -48,13 +48,13 @@ def never(why: str) -> Check:
 
 
 def items(value: Any, key: str) -> Iterator[tuple[Any, str]]:
-    """Each item of a list, with a key that has its name, or else its index."""
+    """Yields each item of a list, with a key that has its name or else its index."""
     for index, item in enumerate(value if isinstance(value, list) else []):
         yield item, f"{key}[{field(item, 'name') or index}]"
 
 
 def field(value: Any, *names: str) -> Any:
-    """None where the shape is wrong, which the rule for that shape reports."""
+    """Returns a nested field, or None where the shape is wrong. The rule for that shape reports it."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value

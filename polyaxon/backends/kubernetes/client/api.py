@@ -1,4 +1,4 @@
-"""Calls to the API server, as plain JSON. Every call has a time limit, and fails in one of three ways."""
+"""Calls the API server with plain JSON. A call has a time limit, and raises Unavailable or Rejected if it fails."""
 
 import json
 import os
@@ -31,7 +31,7 @@ class AlreadyExists(Rejected):
 
 
 class Api:
-    """Uses the client's transport and credentials, but not its generated classes, which take seconds to import."""
+    """A client for one namespace. It uses the package's transport and credentials, but not its slow-loading models."""
 
     def __init__(self, namespace: str, kubeconfig: str | None = None) -> None:
         self._namespace, self._kubeconfig = namespace, kubeconfig
@@ -50,7 +50,7 @@ class Api:
         return self._items(f"/api/v1/{resource}", query)
 
     def create(self, item: Object) -> None:
-        """A key in a user's template that this cluster does not know is an error, not something to drop."""
+        """Creates an object unless it exists. In a pod from a user's template, an unknown key is an error."""
         query = {"fieldValidation": "Strict"} if CONTAINER in item.get("metadata", {}).get("labels", {}) else {}
         resource = NETWORK_POLICIES if item["kind"] == "NetworkPolicy" else item["kind"].lower() + "s"
         with suppress(AlreadyExists):
@@ -84,7 +84,7 @@ class Api:
         return content
 
     def credentials(self) -> dict[str, str]:
-        """Headers with a fresh token. This may run the kubeconfig's credential plugin."""
+        """Returns headers with a fresh token. This may run the kubeconfig's credential plugin."""
         token = self.configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
         return {"Authorization": token} if token else {}
 

@@ -10,7 +10,7 @@ from polyaxon.backends.kubernetes.client.streams import Streams
 
 PROTOCOL = "v4.channel.k8s.io"
 DATA = b"\0"
-"""Each message starts with its channel. The other channel carries errors."""
+"""The channel that carries data. Each message starts with its channel, and the other one carries errors."""
 BLOCK = 1 << 18
 PING_EVERY = 30
 
@@ -18,7 +18,7 @@ _relays: set[asyncio.Task[None]] = set()
 
 
 async def forward(streams: Streams, pod: str, port: int) -> socket.socket:
-    """If nothing listens there, the socket is at its end at once."""
+    """Returns a socket that is connected to a pod's port. If nothing listens there, it is at its end at once."""
     route = streams.api.path("pods", pod, "portforward")
     remote = await streams.websocket(route, {"ports": str(port)}, PROTOCOL)
     ours, theirs = socket.socketpair()
@@ -49,7 +49,7 @@ async def _send(reader: asyncio.StreamReader, remote: aiohttp.ClientWebSocketRes
 
 
 async def _ping(remote: aiohttp.ClientWebSocketResponse) -> None:
-    """aiohttp's own heartbeat would also end a line whose pong waits behind data that a slow reader has yet to take."""
+    """Pings regularly. aiohttp's own heartbeat would close a connection whose pong waits behind unread data."""
     with contextlib.suppress(OSError, aiohttp.ClientError):
         while True:
             await asyncio.sleep(PING_EVERY)
@@ -58,7 +58,7 @@ async def _ping(remote: aiohttp.ClientWebSocketResponse) -> None:
 
 async def _receive(remote: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter) -> None:
     announced = set()
-    # Each pong starts the time limit anew, so only a dead line reaches it.
+    # Each pong starts the time limit anew, so only a dead connection reaches it.
     while (message := await remote.receive(timeout=2 * PING_EVERY)).type is aiohttp.WSMsgType.BINARY:
         channel, content = message.data[:1], message.data[1:]
         if channel not in announced:  # a channel's first message only repeats the port

@@ -13,7 +13,7 @@ class Permission(NamedTuple):
     resource: str
     is_cluster_wide: bool = False
     loss: str | None = None
-    """An optional right has one: what happens without it."""
+    """What is lost without it, if the permission is optional."""
     group: str = ""
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ FOR_NETWORK_POLICIES = Permission(("create", "delete"), NETWORK_POLICIES, group=
 
 
 def lacking(api: Api, namespace: str, *, network_policies: bool) -> list[Permission]:
-    """Each with only the verbs that the cluster denies."""
+    """Returns the permissions that the server lacks, each with only the verbs that the cluster denies."""
     return [
         permission._replace(verbs=denied)
         for permission in (*PERMISSIONS, *[FOR_NETWORK_POLICIES] * network_policies)

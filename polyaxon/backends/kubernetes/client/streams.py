@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 MAX_BACKOFF = 10
 KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
-"""Linux has the first, and macOS the second in its place."""
+"""TCP keep-alive settings. Linux has the first, and macOS the second in its place."""
 
 
 class WatchEvent(NamedTuple):
@@ -41,7 +41,7 @@ class Streams:
             await self._session.close()
 
     async def chunks(self, path: str, query: Mapping[str, str], read_timeout: float | None) -> AsyncIterator[bytes]:
-        """Raises Unavailable if nothing arrives for `read_timeout` seconds."""
+        """Yields the body of a GET as it arrives. Raises Unavailable if nothing comes for `read_timeout` seconds."""
         options = await self._options(path, query)
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT, sock_read=read_timeout)
         with self._connecting() as session:
@@ -64,7 +64,7 @@ class Streams:
         return opened
 
     async def changes(self, resource: str, query: Mapping[str, str]) -> AsyncIterator[WatchEvent]:
-        """Every object that exists, then every change, for ever. After any trouble it lists again."""
+        """Yields every object that exists, and then every change, for ever. After any error it lists again."""
         known: dict[str, Object] = {}
         backoff = 0.1
         while True:
@@ -133,7 +133,7 @@ class Streams:
 
 
 def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    """A log may be silent for days. The kernel's probes end a connection that has died meanwhile."""
+    """Makes a socket with TCP keep-alive, which finds a dead connection under a log that is silent for days."""
     connection = socket.socket(*address[:3])
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in KEEP_ALIVE.items():

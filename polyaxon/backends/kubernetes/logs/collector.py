@@ -35,10 +35,10 @@ MAX_BACKOFF = 8
 NEVER_ROTATED_BEFORE = 10
 LOOK_EVERY = 2
 MIN_ROTATION_INTERVAL = 8
-"""Kubelet checks the files' sizes every 10 s."""
+"""Seconds within which at most one rotation happens: kubelet checks the files' sizes every 10 s."""
 NEVER_ROTATED_BELOW = 256 * 1024
 ROTATED_WITHIN = 30
-"""Seconds after the last line. A quiet or small log costs no call."""
+"""Seconds after the last line for which we look for a rotation. A quiet or small log costs no call."""
 
 
 class Collector:
@@ -57,7 +57,7 @@ class Collector:
         self.container_ended = asyncio.Event()
 
     async def collect(self) -> None:
-        """Returns once the log is closed. Cancelling leaves it open, for the next monitor."""
+        """Copies the log until it is complete, and closes it. Cancelling leaves it open, for the next monitor."""
         with writing_to(self._path.parent), self._path.open("ab") as log:
             while not try_to_lock(log):
                 await asyncio.sleep(1)
@@ -81,7 +81,7 @@ class Collector:
                 _append(log, [note])
 
     async def _follow(self, log: BinaryIO) -> str | None:
-        """Says what went wrong, if the end of the log could not be read."""
+        """Follows the log to its end. Returns what went wrong if the end could not be read, or else None."""
         give_up_at, follows_on, pause = None, self._sees_the_beginning, 0.0
         while True:
             is_last_pass, began = self.container_ended.is_set(), time.monotonic()
@@ -145,7 +145,7 @@ class LogStream:
         self._next = asyncio.create_task(self._fetch())
 
     async def read(self, timeout: float) -> bytes | None:
-        """Gives None if nothing came in time, and no bytes at the end."""
+        """Returns the next chunk: None if nothing came in time, and no bytes at the end."""
         if not (await asyncio.wait([self._next], timeout=timeout))[0]:
             return None
         chunk = self._next.result()
@@ -216,7 +216,7 @@ class LogStreams:
         return next((record.stamp for _, record in files.forwards(self._path) if record.flag != records.NOTE), b"")
 
     async def _first_stamp(self) -> bytes:
-        """It tells the newest file from the others."""
+        """Returns the time of the first line of the newest log file, which identifies that file."""
         query = {"container": self._container, "timestamps": "true", "limitBytes": "64"}
         head = b"".join([chunk async for chunk in self._streams.chunks(self._route, query, MIN_ROTATION_INTERVAL)])
         return unstamp(head)[0]

@@ -13,15 +13,15 @@ from polyaxon.storage.logs.masking import Mask
 from polyaxon.storage.logs.records import Record
 
 GREETING = b"polyaxon: the log begins"
-"""The launcher's first line."""
+"""The first line that `launch.sh` prints."""
 GAP = "lines may be missing here: Kubernetes rotated the log while it was not being read"
 FILES_OVERLAP = 1
-"""For a moment the runtime writes to both, so a new file's first lines can be older than the old one's last."""
+"""Seconds by which a new file's first lines can be older than the old one's last: the runtime writes to both."""
 STAMPED = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})(Z|[+-]\d\d:\d\d) ")
 
 
 class LogCopy:
-    """One pass over the stream. `follows_on` says that all before this stream's file is known to be stored."""
+    """One pass over kubelet's stream. `follows_on` says that all before this stream's file is known to be stored."""
 
     def __init__(self, path: Path, *, follows_on: bool = False, hidden: frozenset[bytes] = frozenset()) -> None:
         stored = (record for _, record in files.backwards(path) if record.flag != records.NOTE)
@@ -39,7 +39,7 @@ class LogCopy:
 
     @property
     def is_caught_up(self) -> bool:
-        """At the stream's end: whether it joined the stored log without a gap. A new file may have no line yet."""
+        """Whether the stream, at its end, has joined the stored log without a gap. A new file may have no line yet."""
         return self._found_place or (self._follows_on and not self._error)
 
     @property
@@ -62,7 +62,7 @@ class LogCopy:
         return self._new(self._mask.apply(batch))
 
     def finish(self, flag: bytes) -> list[Record]:
-        """What is left at the end of a file. `flag` says whether its last line goes on in the next."""
+        """Returns the records that are left at the end of a file. `flag` says whether its last line goes on."""
         if self._error:
             raise ValueError(self._error)
         stamp, text = self._unstamp(self._unfinished)
@@ -73,7 +73,7 @@ class LogCopy:
 
     @property
     def _error(self) -> str:
-        """Kubelet puts its errors into the stream."""
+        """The error that kubelet has put at the end of the stream, if any."""
         stamp, text = self._unstamp(self._unfinished)
         return "" if stamp else text.decode(errors="replace")
 
@@ -93,7 +93,7 @@ class LogCopy:
         return []
 
     def _pass_over(self, record: Record) -> None:
-        """If the stored log's end never shows, this is another file, and these early records are new after all."""
+        """Sets aside a record that is older than the stored log's end. If that end never shows, it is new after all."""
         if self._early is not None and (self._early or record.stamp > shifted(self._last_stamp, -FILES_OVERLAP)):
             self._early.append(record)
         else:
@@ -115,7 +115,7 @@ def shifted(stamp: bytes, seconds: float) -> bytes:
 
 
 def unstamp(line: bytes) -> tuple[bytes, bytes]:
-    """The time in UTC, and the text. The time is empty for the rest of a line that began before the stream did."""
+    """Splits a line into its UTC time and its text. The time is empty for a line that began before the stream."""
     if not (match := STAMPED.match(line)):
         return b"", line
     if match[3] == b"Z":

@@ -14,7 +14,7 @@ from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.storage.logs.masking import maskable_values
 
 HiddenValues = Callable[[Attempt], Awaitable[Iterable[str]]]
-"""Gives the values in a gang's own Secret that are to be masked. It needs no right in the cluster."""
+"""Returns the values in a gang's own Secret that are to be masked. It needs no permission in the cluster."""
 
 
 async def none_hidden(attempt: Attempt) -> Iterable[str]:
@@ -22,7 +22,7 @@ async def none_hidden(attempt: Attempt) -> Iterable[str]:
 
 
 def secrets_of(pod: Object, installation: str) -> list[str]:
-    """Their names, but for the gang's own."""
+    """Returns the names of the secrets that the main container can read, except for the gang's own."""
     main = pods.container_spec(pod, naming.MAIN)
     mounted = {mount["name"] for mount in main.get("volumeMounts", [])}
     volumes = [volume for volume in pod["spec"].get("volumes", []) if volume["name"] in mounted]

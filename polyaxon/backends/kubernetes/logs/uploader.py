@@ -1,4 +1,4 @@
-"""Takes what the monitor collects about one pod to the storage. No call to a bucket runs on the monitor's loop."""
+"""Uploads a pod's log and last status to the storage. No call to a bucket runs on the monitor's event loop."""
 
 import asyncio
 import contextlib
@@ -15,11 +15,11 @@ logger = logging.getLogger(__name__)
 
 SHIP_EVERY = 1
 THREADS = ThreadPoolExecutor(16, "uploader")
-"""Not the loop's own, which a bucket that hangs would take from the watches."""
+"""The threads for uploads. A bucket that hangs would take the event loop's own threads from the watches."""
 
 
 class LogUploader:
-    """It waits for a bucket that is away. Once the experiment is deleted, it raises FileNotFoundError."""
+    """Uploads for one pod, retrying while the bucket is down. Raises FileNotFoundError once the run is deleted."""
 
     def __init__(self, storage: Storage, attempt: Attempt, job: str) -> None:
         self._storage, self._attempt, self._job = storage, attempt, job
@@ -36,7 +36,7 @@ class LogUploader:
 
     @contextlib.asynccontextmanager
     async def shipping(self) -> AsyncIterator[None]:
-        """Inside, the log's file may be continued, and must be closed."""
+        """Uploads the log while the block runs, and the rest afterwards. The block must end by closing the log."""
         if not self._shipper:
             yield
             return

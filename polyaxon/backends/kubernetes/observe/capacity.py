@@ -17,7 +17,7 @@ from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.pod_template import SECTIONS, Share, peak
 
 CONDITION_TAINTS = "node.kubernetes.io/"
-"""Kubernetes' own taints for a node in trouble, which come and go."""
+"""The prefix of Kubernetes' own taints for an unhealthy node, which come and go."""
 CPU = "container_cpu_usage_seconds_total"
 MEMORY = "container_memory_working_set_bytes"
 SERIES = re.compile(rf'^({CPU}|{MEMORY}){{container="(.+)",namespace="(.+)",pod="(.+)"}} (\S+) (\d+)$', re.M)

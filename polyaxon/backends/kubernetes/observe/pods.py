@@ -20,7 +20,7 @@ def statuses(pod: Object) -> list[Object]:
 
 
 def container_state(pod: Object, container: str) -> Object:
-    """Kubelet starts a sidecar again after it has failed; for us its first end is its last."""
+    """Returns a container's state. For a helper that kubelet has restarted, it is that of its first end."""
     name = container_in(pod, container)
     status = next((status for status in statuses(pod) if status["name"] == name), {})
     state: Object = (container == HELPER and status.get("lastState")) or status.get("state", {})
@@ -35,13 +35,13 @@ def container_spec(pod: Object, container: str) -> Object:
 
 
 def users_other_containers(pod: Object) -> list[Object]:
-    """The statuses of a template's init containers and sidecars."""
+    """Returns the statuses of a template's init containers and sidecars."""
     ours = (container_in(pod, MAIN), container_in(pod, HELPER))
     return [status for status in statuses(pod) if status["name"] not in ours and CONTAINER in pod["metadata"]["labels"]]
 
 
 def passed_deadline(pod: Object) -> int | None:
-    """The template's own, if that is what ended the pod. A deadline of 1 is how we stop one."""
+    """Returns the template's activeDeadlineSeconds, if that ended the pod. A deadline of 1 is how we stop one."""
     seconds, began = pod["spec"].get("activeDeadlineSeconds", 1), parse_time(pod["status"].get("startTime"))
     if seconds == 1 or not began:
         return None
@@ -65,18 +65,18 @@ def waits_for_helper(pod: Object) -> bool:
 
 
 def upload_kind(pod: Object) -> str:
-    """What an awaited helper delivers, for a message."""
+    """Returns what the pod's helper uploads, for a message."""
     words = container_spec(pod, HELPER)["command"]
     return "outputs" if any(word.startswith("--save-as=") for word in words) else "metrics"
 
 
 def end_of_work(pod: Object) -> Object | None:
-    """That of the command, and of the saving that follows it."""
+    """Returns the final container state, once both the command and the saving that follows it have ended."""
     return exit_of(pod, MAIN) and exit_of(pod, HELPER if waits_for_helper(pod) else MAIN)
 
 
 def grace_period(pod: Object) -> int:
-    """The command's own."""
+    """Returns the command's grace period, without the time that the pod gets for saving."""
     return int(pod["metadata"]["labels"].get(GRACE_PERIOD, pod["spec"]["terminationGracePeriodSeconds"]))
 
 
@@ -99,7 +99,7 @@ def condition(pod: Object, kind: str) -> Object:
 
 
 def node_is_silent(pod: Object) -> bool:
-    """Readiness gates apart, only the node controller marks a pod not ready while its containers say that they are."""
+    """Whether the pod's node has stopped answering. Only then is a pod with ready containers and gates not Ready."""
     ready = condition(pod, "Ready")
     is_marked = ready.get("status") == "False" and ready.get("reason") != "ReadinessGatesNotReady"
     return is_marked and condition(pod, "ContainersReady").get("status") == "True"
@@ -123,7 +123,7 @@ def deleted_at(pod: Object) -> datetime | None:
 
 
 def disruption(pod: Object) -> Reason | None:
-    """What took the pod away before its work was done. Its exit code then says nothing, not even a 0."""
+    """Returns what took the pod away before its work was done, if anything. Its exit code then means nothing."""
     target, deleted = condition(pod, "DisruptionTarget"), deleted_at(pod)
     is_target = target.get("status") == "True" and (deleted or is_finished(pod))
     began = parse_time(target.get("lastTransitionTime")) if is_target else deleted

@@ -1,4 +1,4 @@
-"""Says what a pod's status means for its job."""
+"""Turns a pod's status into a report on its job."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -30,7 +30,7 @@ WHAT_HAPPENED = {
 
 
 def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_timeout: timedelta) -> JobReport:
-    """`stop_timeout` is how long a pod that we stopped may take to end before its node counts as lost."""
+    """Reports on a pod's job. If a pod that we stopped takes over `stop_timeout` to end, its node counts as lost."""
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
     seen = JobReport(node=node, started_at=pods.started_at(pod))
@@ -68,7 +68,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
 
 
 def is_steady(pod: Object) -> bool:
-    """It is starting or running, and a report would have nothing to add."""
+    """Whether the pod is starting or running normally, so that a report would have nothing to add."""
     job = naming.job_of(pod)
     is_over = pods.is_finished(pod) or pods.exit_of(pod, MAIN) or pods.deletion_deadline(pod) or pods.stopped_at(pod)
     if is_over or _failure_to_start(job, pod) or _helper_failure(pod):
@@ -119,7 +119,7 @@ def _lost_helper_report(job: str, pod: Object, seen: JobReport, now: datetime) -
 
 
 def gated_report(pod: Object, report: JobReport) -> JobReport | None:
-    """A pod that Kueue, Volcano or the like has not let onto a node yet."""
+    """Returns the report on a pod that Kueue, Volcano or the like still holds back, or else None."""
     gates = [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
     scheduler = pod["spec"].get("schedulerName", DEFAULT_SCHEDULER)
     if report.status is not Status.STARTING or report.node or (not gates and scheduler == DEFAULT_SCHEDULER):
@@ -162,7 +162,7 @@ def _is_sidecar(pod: Object, status: Object) -> bool:
 
 
 def _crash(status: Object) -> str | None:
-    """How a container failed, unless it runs again."""
+    """Describes how a container failed, or returns None if it has not or is running again."""
     state = status.get("lastState", {}) if "waiting" in status["state"] else status["state"]
     if not (ended := state.get("terminated", {})).get("exitCode"):
         return None

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 DRAIN_TIMEOUT = 20
 """Seconds for which a deleted pod's log stream may go on."""
 DEBOUNCE_SECONDS = 3
-"""Seconds for which the ordinary steps of a start are gathered. Its last step, and any trouble, is told at once."""
+"""Seconds for which the ordinary steps of a start are batched. Its last step, and any failure, is told at once."""
 
 
 class Watcher:
@@ -84,7 +84,7 @@ class Watcher:
             self._debouncer.notify(attempt.experiment, is_urgent=is_gone or not is_steady(pod))
 
     async def _store_last_status(self, pod: Object, uploader: LogUploader) -> None:
-        """Only that tells an eviction from a deletion, and the pod may go in a second."""
+        """Stores a disrupted pod's status, since only that tells an eviction from a deletion and the pod soon goes."""
         kept = {"metadata": pod["metadata"] | {"managedFields": []}, "status": pod["status"]}
         kept["spec"] = {"nodeName": pod["spec"].get("nodeName")}
         try:
@@ -92,7 +92,7 @@ class Watcher:
                 await uploader.store_last_status(json.dumps(kept))
         except Exception:
             name = pod["metadata"]["name"]
-            logger.exception("Could not store the last sight of the pod %s", name, extra=naming.log_fields(pod))
+            logger.exception("Could not store the last status of the pod %s", name, extra=naming.log_fields(pod))
         self._listener.changed(naming.attempt_of(pod).experiment)
 
     async def _collect(self, collector: Collector, uploader: LogUploader, attempt: Attempt, job: str) -> None:
@@ -122,6 +122,8 @@ class Watcher:
 
 
 class Debouncer:
+    """Batches the wake-ups of a gang that is starting, since each one lists all the gang's pods."""
+
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._unstarted: dict[int, set[str]] = {}

@@ -9,7 +9,7 @@ from polyaxon.backends.kubernetes.naming import PREFIX, Object
 
 OUTPUTS = "outputs"
 COVER = ".hidden"
-"""An empty folder among the outputs. Kubelet makes it, and with it the folder that it is mounted over."""
+"""The name of the empty folder that covers the outputs. Kubelet makes it, and the folder that it is mounted over."""
 EMPTY = f"{PREFIX}empty"
 PLACE_FIELDS = {
     "persistentVolumeClaim": ("claimName",),
@@ -28,7 +28,7 @@ def place_of(volume: Mapping[str, Any]) -> str | None:
 
 
 def outputs_in(place: str, output_places: Sequence[str]) -> list[str]:
-    """Gives the outputs folders of the places `output_places` that lie in this one, relative to it."""
+    """Returns the outputs folders of `output_places` that lie inside `place`, relative to it."""
     folders = {PurePosixPath(root, OUTPUTS) for root in output_places if PurePosixPath(root).is_relative_to(place)}
     return sorted(str(folder.relative_to(place)) for folder in folders if not folders & {*folder.parents})
 
@@ -65,5 +65,5 @@ def _cover(volume: Object, folder: str) -> Object:
 
 
 def _is_read_only(volume: Object) -> bool:
-    """Kubelet can make no folder on such a volume."""
+    """Whether the volume itself is read-only, so that kubelet can make no folder on it."""
     return any(volume[kind].get("readOnly") for kind in PLACE_FIELDS if volume.get(kind))

@@ -30,7 +30,7 @@ class Manifests:
         self._labels = naming.labels(config.installation, gang.attempt)
 
     def shared(self) -> list[Object]:
-        """What must exist before the pods."""
+        """Returns the objects that must exist before the pods."""
         secrets = {name: value.encode() for name, value in {**self.gang.secret_env, **self.gang.secrets}.items()}
         if self.gang.code and self._helper.has_inline_code:
             with self.gang.code.open() as archive:
@@ -38,7 +38,7 @@ class Manifests:
         return self._shared(secrets)
 
     def without_secrets(self, only: list[Replica] | None = None) -> list[Object]:
-        """Every object, with the Secret left empty."""
+        """Returns every object, with the Secret left empty."""
         return [*self._shared({}), *map(self.pod, only or self.gang.plan.replicas)]
 
     def pod(self, replica: Replica) -> Object:
@@ -191,7 +191,7 @@ class Manifests:
         return self._listed(env) + [self._secret_variable(name) for name in self.gang.secrets]
 
     def _listed(self, env: dict[str, str]) -> list[Object]:
-        """What looks secret stays out of the pod, and so out of an export."""
+        """Lists variables for a container. Those that look secret refer to the Secret, so that no export has them."""
         return [
             self._secret_variable(name) if name in self.gang.secret_env else {"name": name, "value": _as_written(value)}
             for name, value in env.items()
@@ -274,7 +274,7 @@ class Manifests:
 
     @property
     def _node_loss_tolerations(self) -> list[Object]:
-        """Kubernetes itself then evicts the pod from a lost node, so we need no right to watch nodes."""
+        """Tolerations after which Kubernetes evicts the pod from a lost node, so that we need not watch nodes."""
         seconds = self.config.node_loss_timeout
         return [
             {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
@@ -283,12 +283,12 @@ class Manifests:
 
 
 def _key(path: str) -> str:
-    """A ConfigMap's keys have no slashes."""
+    """Returns a file's key in a ConfigMap, which may have no slash."""
     return path.replace("/", ".")
 
 
 def _as_written(text: str) -> str:
-    """Kubernetes rewrites `$$` and `$(NAME)` in commands and variables."""
+    """Escapes text, since Kubernetes rewrites `$$` and `$(NAME)` in commands and variables."""
     return text.replace("$", "$$")
 
 

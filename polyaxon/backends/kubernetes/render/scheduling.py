@@ -31,7 +31,7 @@ def node_affinity(settings: ReplicaSettings) -> Object:
 
 
 def affinity_preferring(settings: ReplicaSettings, node: str | None) -> Object:
-    """Left alone, the scheduler would spread 1+1 GPUs over two nodes, and leave no room for a third pod's 2."""
+    """Adds a preference for the node that admission chose. The scheduler would spread pods, and fragment the GPUs."""
     own = node_affinity(settings).get(PREFERRED, [])
     if not (node and settings.resources and isinstance(own, list)):
         return settings.affinity

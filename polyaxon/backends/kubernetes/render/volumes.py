@@ -49,7 +49,7 @@ def upstream_path(run: UpstreamRun) -> str:
 
 
 def from_the_catalogue(gang: Gang) -> list[Mount]:
-    """A source that is used twice is one volume: kubelet cannot mount a claim twice for one pod."""
+    """Returns the mounts of the catalogue's volumes. A source is one volume, as kubelet cannot mount a claim twice."""
     sources: list[Object] = []
 
     def mount(volume: Volume, path: str, outputs: Outputs | None = None, *, read_only: bool) -> Mount:
