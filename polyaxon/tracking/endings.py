@@ -45,7 +45,24 @@ class ExitWatcher:
         self._inherited: BaseException | None = None
 
     def watch_exit(self) -> None:
-        _watch_system_exit(self._on_exit)
+        """Notes the SystemExit that ends the script, which Python shows to no exit hook.
+
+        The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then.
+        So that attribute becomes a property that passes all on.
+        """
+        attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
+        original = attributes["code"]
+
+        def read(error: SystemExit) -> Any:
+            if sys._getframe().f_back is None and threading.current_thread() is threading.main_thread():
+                self._exit = error
+            return original.__get__(error)
+
+        attributes["code"] = property(read, original.__set__, original.__delete__)
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        if sys.version_info < (3, 12):  # there `sys.exit` makes no exception object unless somebody looks at it
+            _replace_sys_exit()
+            _look_when_callers_return()
 
     def watch(self) -> None:
         previous = signal.getsignal(signal.SIGTERM)
@@ -107,9 +124,6 @@ class ExitWatcher:
     def _note_sigterm(self) -> None:
         self._was_terminated = True
 
-    def _on_exit(self, error: SystemExit) -> None:
-        self._exit = error
-
     def _on_sigterm(self, number: int, frame: FrameType | None) -> None:
         self._note_sigterm()
         if callable(self._previous):
@@ -120,27 +134,6 @@ class ExitWatcher:
                 self._before_dying()
             finally:
                 os.kill(os.getpid(), signal.SIGTERM)
-
-
-def _watch_system_exit(on_exit: Callable[[SystemExit], None]) -> None:
-    """Calls `on_exit` with the SystemExit that ends the script, which Python shows to no exit hook.
-
-    The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then.
-    So that attribute becomes a property that passes all on.
-    """
-    attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
-    original = attributes["code"]
-
-    def read(error: SystemExit) -> Any:
-        if sys._getframe().f_back is None and threading.current_thread() is threading.main_thread():
-            on_exit(error)
-        return original.__get__(error)
-
-    attributes["code"] = property(read, original.__set__, original.__delete__)
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-    if sys.version_info < (3, 12):  # there `sys.exit` makes no exception object unless somebody looks at it
-        _replace_sys_exit()
-        _look_when_callers_return()
 
 
 def _replace_sys_exit() -> None:

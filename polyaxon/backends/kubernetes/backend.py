@@ -98,9 +98,8 @@ class KubernetesBackend:
         try:
             nodes = list(map(capacity.read_node, self.api.list_everywhere("nodes", {})))
         except Rejected:
-            return ClusterSnapshot(
-                None, note="the server may not list nodes, so experiments are admitted by quota alone"
-            )
+            reason = "the server may not list nodes, so experiments are admitted by quota alone"
+            return ClusterSnapshot(None, note=reason)
         if not with_pods:
             return ClusterSnapshot(nodes)
         try:
@@ -108,9 +107,8 @@ class KubernetesBackend:
         except Rejected:
             found = self.api.list("pods", ON_A_NODE)
             note = "the server may not list the pods of other namespaces, so their requests are not counted"
-        return ClusterSnapshot(
-            nodes, [capacity.read_pod_usage(pod, self.config.installation) for pod in found], note=note
-        )
+        usage = [capacity.read_pod_usage(pod, self.config.installation) for pod in found]
+        return ClusterSnapshot(nodes, usage, note=note)
 
     def demands(self, plan: Plan) -> list[Demand]:
         return capacity.demands(plan)

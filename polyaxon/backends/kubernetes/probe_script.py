@@ -38,9 +38,8 @@ def _get(url: str, path: str) -> "tuple[int, bytes]":
             sys.exit(f"tls: {error}")
         except (OSError, http.client.HTTPException) as error:
             if time.monotonic() > deadline:
-                sys.exit(
-                    f"{'dns' if isinstance(error, socket.gaierror) else 'network'}: {' '.join(str(error).split())}"
-                )
+                kind = "dns" if isinstance(error, socket.gaierror) else "network"
+                sys.exit(f"{kind}: {' '.join(str(error).split())}")
             time.sleep(0.5)
 
 

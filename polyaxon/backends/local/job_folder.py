@@ -5,7 +5,9 @@ import hashlib
 import json
 import os
 import sys
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ from polyaxon.storage.files import is_locked, write_atomically
 
 MARKER = "POLYAXON_JOB_FOLDER"
 """The variable by which a job's processes are found if their supervisor is killed."""
+BEAT_EVERY = 1
+MIN_PAUSE = 3
+"""Seconds between two beats from which on the machine counts as asleep. A shorter gap may be a busy machine's."""
 
 
 class JobFolder:
@@ -49,6 +54,24 @@ class JobFolder:
             return {"started_at": self.path.stat().st_mtime}
         return facts
 
+    def start_heartbeat(self, on_waking: Callable[[], None]) -> None:
+        """Touches a file each second, from a thread, and lists in it the gaps in which the machine slept.
+
+        The supervisor does this, and not the server, since a server can be down while its jobs run on.
+        """
+        with contextlib.suppress(OSError):  # on a full disk the job runs without one
+            (self.path / "heartbeat").touch()
+        threading.Thread(target=_beat, args=(self.path / "heartbeat", on_waking), daemon=True).start()
+
+    def heartbeat(self, until: float) -> tuple[float, list[tuple[float, float]]]:
+        """Returns the last beat and the gaps, with any that is still open: the server may wake first."""
+        last, gaps = time.time(), []
+        # The file is empty until the first gap, and may be after a power cut.
+        with contextlib.suppress(FileNotFoundError, ValueError), (self.path / "heartbeat").open() as file:
+            last = os.fstat(file.fileno()).st_mtime
+            gaps = [(start, end) for start, end in json.load(file)]
+        return last, gaps + [(last, until)] * (until - last > MIN_PAUSE)
+
     def warn(self, words: str) -> None:
         """Adds a warning to the history through the spool, which is read before the job's end is stored."""
         self.spool.mkdir(exist_ok=True)
@@ -79,3 +102,19 @@ def is_marked(process: psutil.Process, folder: str) -> bool:
 
 def _number(folder: str) -> int:
     return int.from_bytes(hashlib.sha256(os.fsencode(folder)).digest()[:7])
+
+
+def _beat(path: Path, on_waking: Callable[[], None]) -> None:
+    last, gaps, stored = time.time(), list[tuple[float, float]](), 0
+    while True:
+        time.sleep(BEAT_EVERY)
+        before, last = last, time.time()
+        if last - before > MIN_PAUSE:
+            gaps.append((before, last))
+        with contextlib.suppress(OSError):  # the disk is full; the next beat tries again
+            if stored < len(gaps):
+                write_atomically(path, json.dumps(gaps))
+                stored = len(gaps)
+                on_waking()
+        with contextlib.suppress(OSError):  # the folder is being removed
+            os.utime(path, (last, last))

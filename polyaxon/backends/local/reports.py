@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from polyaxon.backends.base import Gang
-from polyaxon.backends.local import heartbeat, mirror
+from polyaxon.backends.local import mirror
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import JobReport
@@ -24,9 +24,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> J
         return JobReport(Status.STARTING, Reason.LAUNCHING, f"{job} is starting") if supervised else None
 
     started_at = datetime.fromtimestamp(facts["started_at"], UTC)
-    now = time.time()
-    beats = heartbeat.read(folder.path) or heartbeat.Heartbeat(now, [])
-    pauses = beats.pauses(until=facts.get("finished_at", now))
+    last_beat, pauses = folder.heartbeat(until=facts.get("finished_at", time.time()))
     running = JobReport(Status.RUNNING, Reason.STARTED, f"{job} is running", started_at=started_at, pauses=pauses)
     has_ended = "finished_at" in facts or not supervised
     if has_ended and (message := mirror.pending_upload(workspace, name)):
@@ -34,7 +32,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> J
     elif "finished_at" not in facts:
         message = f"{job} lost its supervisor: it was killed, or this machine restarted"
         lost = replace(running, status=Status.FAILED, reason=Reason.NODE_LOST, message=message)
-        report = running if supervised else replace(lost, finished_at=datetime.fromtimestamp(beats.last, UTC))
+        report = running if supervised else replace(lost, finished_at=datetime.fromtimestamp(last_beat, UTC))
     else:
         finished_at = datetime.fromtimestamp(facts["finished_at"], UTC)
         report = replace(running, exit_code=facts.get("exit_code"), finished_at=finished_at)

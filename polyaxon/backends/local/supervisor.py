@@ -21,7 +21,7 @@ import psutil
 
 from polyaxon import agent
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS, disk_full_reason
-from polyaxon.backends.local import heartbeat, job_folder
+from polyaxon.backends.local import job_folder
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.storage.logs import records
 from polyaxon.storage.logs.masking import Mask, maskable_values
@@ -63,7 +63,7 @@ def supervise(server: socket.socket, lock: int) -> None:
             server.sendall(bytes([error.errno or errno.EIO]))
             return
 
-    heartbeat.start(folder.path, on_waking=partial(_wake_monitor, config))
+    folder.start_heartbeat(on_waking=partial(_wake_monitor, config))
     try:
         with Path(config.log).open("ab", buffering=0) as log:
             log_writer = LogWriter(log, Mask(maskable_values(map(os.fsencode, config.hidden))), folder.warn)

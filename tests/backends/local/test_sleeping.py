@@ -6,7 +6,7 @@ from datetime import datetime
 import psutil
 import pytest
 
-from polyaxon.backends.local.heartbeat import MIN_PAUSE
+from polyaxon.backends.local.job_folder import MIN_PAUSE
 from tests.rig.waiting import wait_until
 
 LIMIT = 20
