@@ -111,7 +111,7 @@ def test_the_watchers_trouble_with_a_pod_carries_its_experiment(logged, tmp_path
         async def aclose(self):
             pass
 
-    asyncio.run(Watcher(Streams(), "test", Storage(tmp_path), listener=None, answering_nodes={}).run())
+    asyncio.run(Watcher(Streams(), "test", Storage(tmp_path), listener=None, reachable_nodes={}).run())
 
     assert [(r["message"], r["experiment"]) for r in logged()] == [("Could not handle a change to the pod odd", 7)]
 
