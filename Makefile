@@ -1,4 +1,4 @@
-# Every target does its own set-up. All but test-full, chaos, bench and screenshots need only Python 3.11 or later.
+# Every target does its own set-up. All but test-*, chaos, bench and screenshots need only Python 3.11 or later.
 
 VENV := .venv
 BIN := $(VENV)/bin

@@ -96,6 +96,7 @@ def test_open_mpi_fills_each_workers_slots_from_kubeflows_hostfile(platform, fra
 
 
 @pytest.mark.cluster
+@pytest.mark.extended
 def test_an_mpijob_whose_image_has_no_python_says_so(kubernetes, tmp_path):
     busybox = mpi_override(tmp_path, "busybox:latest", ["mpirun"])
 
