@@ -98,7 +98,7 @@ class LocalBackend:
             if disk_full := disk_full_reason(error, self.root):
                 raise Unavailable(disk_full) from error
             raise Rejected(f"this machine could not start the jobs: {error}") from error
-        if unstarted := [job for job in jobs if not self._report(gang, job)]:
+        if unstarted := [job for job in jobs if not report_on(job, gang, workspace, self.storage)]:
             words = (folders[unstarted[0]].path / "supervisor.log").read_text(errors="replace")
             raise Rejected(
                 f"the supervisor of {unstarted[0]} did not start: {words[-500:] or 'see the log of the server'}"
@@ -106,7 +106,8 @@ class LocalBackend:
 
     def observe(self, gang: Gang) -> dict[str, JobReport]:
         workspace = self._workspace(gang.attempt)
-        reports = {job: report for job in set(map(job_in, workspace.jobs())) if (report := self._report(gang, job))}
+        jobs = set(map(job_in, workspace.jobs()))
+        reports = {job: report for job in jobs if (report := report_on(job, gang, workspace, self.storage))}
         # After the reports, so that the last job's end is never seen before the files are kept.
         with self._unavailable_on_disk_error():
             KeptFolder(workspace).finish()
@@ -273,6 +274,3 @@ class LocalBackend:
             experiment=gang.attempt.experiment,
             hidden=hidden,
         )
-
-    def _report(self, gang: Gang, job: str) -> JobReport | None:
-        return report_on(job, gang, self._workspace(gang.attempt), self.storage)

@@ -86,9 +86,8 @@ class References:
             reaching = [access for access in reaching if access.folder]
         writes = not any(field(holder, "readOnly") is True for holder in (mount, written))
         if not reaching and any(access.folder is None for access in held):
-            yield Finding(
-                key, f"{source.place} holds other projects' outputs, which this could reach; drop the subPath"
-            )
+            message = f"{source.place} holds other projects' outputs, which this could reach; drop the subPath"
+            yield Finding(key, message)
         elif not reaching:
             yield Finding(key, f"{source.place} holds others' outputs too; write to $POLYAXON_RUN_OUTPUTS_PATH")
         elif writes and all(access.read_only for access in reaching):
@@ -115,9 +114,8 @@ class References:
                 yield Finding(key, f"the {what} {name} is another experiment's own; remove it")
             else:
                 advice = self.rights.how_to_grant(kind, "--object", name)
-                yield Finding(
-                    key, f"the project {self.rights.project} has not been granted the {what} {name}; {advice}"
-                )
+                message = f"the project {self.rights.project} has not been granted the {what} {name}; {advice}"
+                yield Finding(key, message)
 
         return both(harmless(f"{name_field} {others}"), check)
 
