@@ -101,6 +101,7 @@ def running_in(folder):
     return [found for found in psutil.process_iter(["cwd"]) if found.info["cwd"] == str(folder)]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="these rules need /proc")
 @pytest.mark.parametrize("shell", ["bash", "dash", pytest.param("busybox", marks=pytest.mark.cluster)])
 def test_the_trainer_gets_one_sigterm_and_keeps_its_helpers_until_it_has_saved(stop, shell, tmp_path):
@@ -113,6 +114,7 @@ def test_the_trainer_gets_one_sigterm_and_keeps_its_helpers_until_it_has_saved(s
     assert running_in(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_the_trainer_is_found_with_ps_where_there_is_no_proc(stop, tmp_path):
     scripts = shutil.copytree(SCRIPTS, tmp_path / "scripts")
     (scripts / "stop.sh").write_text((SCRIPTS / "stop.sh").read_text().replace("/proc/", "/nowhere/"))

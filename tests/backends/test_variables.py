@@ -128,6 +128,7 @@ def test_thread_counts_follow_the_request_and_no_proxy_gets_the_servers_address(
     assert chosen["NO_PROXY"] == chosen["no_proxy"] == f"intranet,{usual['no_proxy']}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "before", ["", "PYTHONPATH=lib", "export A=1 PYTHONPATH=$PWD/lib; test PYTHONPATH=x = 'PYTHONPATH=x' || exit 1;"]
 )

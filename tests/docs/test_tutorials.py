@@ -36,6 +36,7 @@ VARYING = {
 }
 
 
+@pytest.mark.slow
 def test_a_script_and_then_a_sweep_run_on_a_laptop(tmp_path):
     follow(["laptop.md", "sweep.md"], tmp_path)
 

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.examples.running import EXAMPLES
 
 
+@pytest.mark.slow
 def test_a_resumed_run_goes_on_from_its_checkpoint(local):
     file = EXAMPLES / "checkpoints/polyaxonfile.yaml"
     first = local.json("run", "-f", file, "-P", "seconds_per_epoch=0", "--wait")

@@ -77,6 +77,7 @@ def test_bo_sends_parallel_trials_to_different_places():
     assert min(b - a for a, b in pairwise(sorted(tried(trials[4:])))) > 0.005
 
 
+@pytest.mark.slow
 @BOTH
 def test_they_learn_discrete_axes_in_parallel_and_in_silence(algorithm, caplog, capfd):
     caplog.set_level(logging.INFO)

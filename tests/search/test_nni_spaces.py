@@ -73,6 +73,7 @@ def test_a_nested_space_is_used_up_and_an_option_has_only_its_own_values(tuner):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tuner", ["TPE", "GP"])
 def test_a_model_finds_the_best_option_and_the_best_value_within_it(tuner):
     options = [{"_name": name, "x": of("uniform", 0, 1)} for name in "abc"]

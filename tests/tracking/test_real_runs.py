@@ -160,6 +160,7 @@ EXITED_WITH_3 = "its script exited with: 3"
 CHAINED = "earlier = signal.signal(15, lambda *a: (earlier(*a), tracking.log_metrics(x=2), sys.exit()))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "code", "status", "message", "last"),
     [

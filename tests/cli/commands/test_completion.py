@@ -16,6 +16,7 @@ echo "${COMPREPLY[@]}"
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "darwin", reason="its bash is older than 4.4")
 @pytest.mark.parametrize(
     ("typed", "offered"),

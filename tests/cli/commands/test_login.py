@@ -43,6 +43,7 @@ def status_with(server, token):
     return httpx.get(f"{server.client.url}/api/v1/me/", headers=headers, trust_env=False).status_code
 
 
+@pytest.mark.slow
 def test_a_new_user_logs_in_changes_the_password_and_logs_out(server, owner, laptop, tmp_path):
     url = server.client.url
     with httpx.Client(trust_env=False) as browser:

@@ -11,6 +11,7 @@ AWKWARD = ["{{ x }}", "$(HOME) $$ `id` *", "'\"\\", "a\nb", "", "-x", "é"]
 PRINTED = "".join(f"<{word}>" for word in AWKWARD)
 
 
+@pytest.mark.slow
 @pytest.mark.extended
 def test_a_config_of_six_jobs_runs(platform):
     flags = ("--code", EXAMPLE, "--xgroup", "Six Jobs", "--name", "Descent 1.0", "--wait", "--json")
@@ -36,6 +37,7 @@ def test_arguments_arrive_as_they_were_given(platform):
     assert platform.logs(json.loads(result.stdout)["id"], job="master-0").rstrip("\n") == PRINTED
 
 
+@pytest.mark.slow
 @pytest.mark.extended
 def test_a_gpu_that_is_not_there_is_refused_before_the_upload_or_waited_for(platform, tmp_path):
     (tmp_path / "only-in-this-test").write_text(platform.backend)
@@ -55,6 +57,7 @@ def test_a_gpu_that_is_not_there_is_refused_before_the_upload_or_waited_for(plat
     assert ("no node that master-0 may use" if platform.cluster else "needs 64 gpu") in waiting["message"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_prints_every_job_and_wins_over_an_export(local, tmp_path):
     (tmp_path / "requirements.txt").touch()
     (tmp_path / "c.json").write_text('{"n": [1, 2]}')

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from kubernetes.client import models
 
-from polyaxon.formats.kubernetes import kubeflow
+from polyaxon.formats.kubernetes import pod_fields
 
-TABLE = Path(kubeflow.__file__).with_name("pod_fields.json")
+TABLE = Path(pod_fields.__file__).with_suffix(".json")
 SIMPLE = {
     "str": "str",
     "int": "int",

@@ -43,6 +43,7 @@ def test_a_script_keeps_its_large_file_and_the_command_line_names_the_limit(own_
     assert refused.stderr.splitlines()[-1] == "The request is over the server's limit of 16 MiB."
 
 
+@pytest.mark.slow
 def test_the_command_line_waits_its_turn_at_the_rate_limit(local):
     def book(until):
         with contextlib.closing(sqlite3.connect(local.home.path / "polyaxon.sqlite3", timeout=30)) as store, store:

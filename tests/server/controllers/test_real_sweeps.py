@@ -29,6 +29,7 @@ def most_at_once(trials):
     return max(accumulate(change for _, change in moments))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("search", "count"),
     [
@@ -108,6 +109,7 @@ def test_hyperband_keeps_its_concurrency_and_its_state_with_two_workers_that_are
     assert platform.saved(winner["id"]) == {"rungs": "1\n2\n4\n"}
 
 
+@pytest.mark.slow
 def test_a_dotted_axis_sets_the_nested_value_that_runs(local):
     params, hptuning = {"optim": {"lr": 0.01, "wd": 0.0}}, {"matrix": {"optim.lr": {"values": [0.1, 0.001]}}}
     cmd = logging("tracking.log_params(tracking.get_params()); print({{ optim.lr }}, {{ optim.wd }})")

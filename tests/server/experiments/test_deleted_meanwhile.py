@@ -13,6 +13,7 @@ pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db(transac
 METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "route", "body"),
     [

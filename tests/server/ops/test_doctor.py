@@ -48,6 +48,7 @@ def test_the_running_servers_settings_count_and_not_the_shells(local):
     assert not list(local.storage.glob("doctor*"))
 
 
+@pytest.mark.slow
 def test_it_starts_no_server_and_makes_no_database(own_platform):
     platform = own_platform()
 
@@ -56,6 +57,7 @@ def test_it_starts_no_server_and_makes_no_database(own_platform):
     assert not list(platform.home.path.glob("*.sqlite3"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["POLYAXON_MAX_CODE_SIZE", "POLYAXON_DATABASE_URL"])
 def test_a_bad_setting_is_named_in_a_sentence(own_platform, name):
     result = own_platform().cli("server", "doctor", env={name: "nonsense"})
@@ -66,6 +68,7 @@ def test_a_bad_setting_is_named_in_a_sentence(own_platform, name):
     assert name in finding
 
 
+@pytest.mark.slow
 def test_a_damaged_database_and_an_unusable_folder_are_both_found(own_platform):
     (platform := own_platform()).home.make()
     (platform.home.path / "polyaxon.sqlite3").write_text("no database" * 100)

@@ -24,6 +24,7 @@ def manage(*args, **settings):
     return subprocess.run([sys.executable, "-m", "polyaxon.server", *args], env=env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
@@ -40,6 +41,7 @@ def test_a_part_refuses_to_start_on_bad_settings_in_one_line(settings, words):
     assert words in line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["api", "upgrade"])
 def test_a_part_that_waits_for_the_database_handles_sigterm(part):
     """As a container's first process it would otherwise not get the signal."""
@@ -60,6 +62,7 @@ def test_a_part_that_waits_for_the_database_handles_sigterm(part):
             assert process.wait(30) == 143
 
 
+@pytest.mark.slow
 def test_production_settings_pass_djangos_deployment_checks():
     settings = NOWHERE | {"POLYAXON_SECRET_KEY": secrets.token_hex(64), "POLYAXON_URL": "https://ml.example.com"}
     result = manage("check", "--deploy", "--fail-level", "WARNING", **settings)

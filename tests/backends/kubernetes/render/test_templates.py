@@ -70,6 +70,7 @@ def test_the_back_off_limit_ends_a_replica_that_keeps_failing(local):
     assert (row[0], row[-1]) == ("worker-0", "1")
 
 
+@pytest.mark.slow
 def test_a_suspended_job_waits_and_then_runs_until_its_deadline(local, tmp_path):
     file = tmp_path / "job.json"
     file.write_text(tf_job({"suspend": True, "activeDeadlineSeconds": 1}, Worker=role("sleep 600")))

@@ -155,6 +155,7 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
     assert table(outsider.get("/api/v1/experiments/csv/")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("walk", [1, 2, ordering.MAX_WALK])
 def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names, monkeypatch, walk):
     monkeypatch.setattr(ordering, "MAX_WALK", walk)
