@@ -150,7 +150,9 @@ class Load:
         assert len(next(self._client.experiment_pages(self._project, limit=PAGE))["results"]) == PAGE
 
     def _until_settled(self) -> None:
-        unsettled = "status <> 'stopped' AND (wish <> 'run' OR reason NOT IN ('started', 'waiting_for_resources'))"
+        unsettled = (
+            "status <> 'stopped' AND (desired_state <> 'run' OR reason NOT IN ('started', 'waiting_for_resources'))"
+        )
         wait_until(lambda: not self._count(unsettled), "the queue to settle", PATIENCE)
 
     def _calls(self) -> float:

@@ -32,6 +32,7 @@ SET work_mem = '256MB';
 SET session_replication_role = replica  -- which skips the checks of foreign keys
 """
 OUR_ROWS = """
+INSERT INTO experiments_outputsfolder (key) SELECT DISTINCT md5(n::text) FROM facts;
 INSERT INTO experiments_experiment SELECT copy.* FROM (
     SELECT n, jsonb_object_agg(param, text) AS params, jsonb_object_agg(metric, value) AS metrics FROM facts GROUP BY n
     ORDER BY n

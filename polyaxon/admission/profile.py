@@ -12,10 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from polyaxon.admission.amounts import PODS, from_user_units
 from polyaxon.admission.nodes import REQUIRED, Node
 from polyaxon.spec import quantities
-from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.resources import Bounds, Resources
-from polyaxon.spec.workload import Accelerator, ReplicaSettings, Workload
+from polyaxon.spec.workload import Accelerator, AdmissionPolicy, ReplicaSettings, Workload
 
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 GKE_PREEMPTIBLE = "cloud.google.com/gke-preemptible"
@@ -152,13 +151,12 @@ class Profile(Frozen):
 
     def apply(self, spec: Workload, *, accelerators: bool = True) -> Workload:
         """Fills in the defaults, and turns types and `preemptible` into this cluster's names."""
-        caliban = spec.caliban
-        spec = spec.with_settings(partial(self._with_submit_defaults, caliban) if caliban else self._with_defaults)
-        translated = partial(self._translated, spot_tpu=bool(caliban and caliban.spot_tpu))
+        spec = spec.with_settings(partial(self._with_defaults, spec.admission))
+        translated = partial(self._translated, spot_tpu=spec.admission.spot_tpu)
         return (spec if accelerators else spec.without_accelerators()).with_settings(translated)
 
     def objections(self, spec: Workload) -> list[str]:
-        if spec.caliban and spec.caliban.forced:
+        if spec.admission.force:
             return []
         asked = {tpu.driver for settings in spec.all_settings() if (tpu := settings.accelerators.get("tpu"))}
         valid = ", ".join(self.tpu.drivers)
@@ -191,26 +189,21 @@ class Profile(Frozen):
         yield ("gpu", name), count
         yield from ((("tpu", name), count) for name, count in self.tpu.on(node).items())
 
-    def _with_defaults(self, settings: ReplicaSettings) -> ReplicaSettings:
-        resources: dict[str, Bounds] = dict(self.defaults.resources.items()) | dict(settings.resources.items())
-        return settings.model_copy(
-            update={
-                "resources": Resources(**resources),
-                "node_selector": settings.node_selector or self.defaults.node_selector,
-                "tolerations": settings.tolerations or self.defaults.tolerations,
-            }
-        )
-
-    def _with_submit_defaults(self, caliban: Caliban, asked: ReplicaSettings) -> ReplicaSettings:
-        settings, spot = self._with_defaults(asked), self.preemptible
-        changes: dict[str, Any] = {"resources": self.submit.fill_in(asked.resources)}
-        if caliban.spot_nodes:
-            changes["tolerations"] = settings.tolerations + spot.tolerations
-        elif spot.node_selector:  # Spot nodes need not have a taint that keeps it off.
+    def _with_defaults(self, policy: AdmissionPolicy, asked: ReplicaSettings) -> ReplicaSettings:
+        defaults, spot = self.defaults, self.preemptible
+        filled = Resources(**dict(defaults.resources.items()) | dict(asked.resources.items()))
+        changes: dict[str, Any] = {
+            "resources": self.submit.fill_in(asked.resources) if policy.has_default_requests else filled,
+            "node_selector": asked.node_selector or defaults.node_selector,
+            "tolerations": asked.tolerations or defaults.tolerations,
+        }
+        if policy.spot_nodes == "allow":
+            changes["tolerations"] = changes["tolerations"] + spot.tolerations
+        elif policy.spot_nodes == "avoid" and spot.node_selector:  # spot nodes need not have a taint that keeps it off
             others = [{"key": key, "operator": "NotIn", "values": [value]} for key, value in spot.node_selector.items()]
             terms = [{"matchExpressions": [expression]} for expression in others]
             changes["affinity"] = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
-        return settings.model_copy(update=changes)
+        return asked.model_copy(update=changes)
 
     def _translated(self, settings: ReplicaSettings, spot_tpu: bool) -> ReplicaSettings:
         placements: list[Placement] = [self.preemptible] if settings.preemptible else []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol, runtime_checkable
 
 from polyaxon.admission.amounts import Amounts
 from polyaxon.admission.nodes import Demand, Node
@@ -204,9 +204,6 @@ class Backend(Protocol):
     def observe(self, gang: Gang) -> dict[str, JobReport]:
         """Reports on each job that exists."""
 
-    def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
-        """By job, the folders of tracked records that the server must read itself."""
-
     def last_output(self, gang: Gang) -> datetime | None: ...
 
     def terminate(self, gang: Gang, jobs: Collection[str]) -> None:
@@ -232,3 +229,14 @@ class Backend(Protocol):
 
     async def watch(self, listener: Listener) -> None:
         """Reports changes and collects logs, until it is cancelled."""
+
+
+@runtime_checkable
+class KeepsLocalFiles(Protocol):
+    """The optional part of a backend whose jobs leave files on the server's machine."""
+
+    def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
+        """Returns each job's folder of tracked records, which the server must read itself."""
+
+    def remove_set_aside(self, experiment: int) -> None:
+        """Removes the working folders that could not be saved."""

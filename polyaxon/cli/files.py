@@ -12,7 +12,8 @@ from polyaxon.cli.options import combine, files_option, param_option
 from polyaxon.spec.problems import InvalidSpec, Problem
 
 if TYPE_CHECKING:  # These load pydantic, which commands that read no file should not wait for.
-    from polyaxon.formats.core.reading import CommandLineText, Source
+    from polyaxon.formats.core.reading import CommandLineText
+    from polyaxon.spec.problems import Source
 
 
 DEFAULT_NAMES = [

@@ -21,10 +21,11 @@ from polyaxon.cli.output import BadInput, note, printable, progress_bar
 from polyaxon.client import Client, Json
 from polyaxon.client.variables import is_own_local_server
 from polyaxon.spec.omissions import summary
+from polyaxon.spec.problems import Source
 
 if TYPE_CHECKING:
     from polyaxon.client.snapshots import Snapshot
-    from polyaxon.formats.core.reading import Reading, Source
+    from polyaxon.formats.core.reading import Reading
 
 COMMON_ML_VARIABLES = re.compile(
     r"HF_(TOKEN|HOME|ENDPOINT|\w+_CACHE|\w+_OFFLINE|HUB_DISABLE_TELEMETRY)|HUGGING_FACE_HUB_TOKEN"

@@ -1,4 +1,4 @@
-"""The way in for every dialect: texts to a Reading."""
+"""The way in for every dialect: `read` turns files into an Operation, and `instantiate` makes a sweep's trials."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -8,20 +8,23 @@ from polyaxon.formats.caliban import reader as caliban
 from polyaxon.formats.core.dumping import dump
 from polyaxon.formats.core.limits import MAX_FILES
 from polyaxon.formats.core.parsing import parse
-from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.reading import AcceptedParams, Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
 from polyaxon.formats.core.validation import validate
-from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
+from polyaxon.formats.kubernetes import reader as kubernetes
 from polyaxon.formats.nni import reader as nni
+from polyaxon.formats.polyaxon.v1 import reader as polyaxonfile
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.generations import merge_files
-from polyaxon.formats.polyaxon.v1.reader import read_polyaxonfile
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spawners.registry import make_plan
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Template, Workload
 
-DIALECTS = [(dialect.recognises, dialect.read) for dialect in (kubeflow, caliban, nni)]
+DIALECTS = {one.name: one for one in (kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)}
+"""The first that recognises a file reads it. The last takes any."""
 
 
 def read(
@@ -32,8 +35,20 @@ def read(
 ) -> Reading:
     """Merges the sources from left to right. Raises InvalidSpec, with every problem, and nothing else."""
     root = _merge(sources)
-    reader = next((reader for recognises, reader in DIALECTS if recognises(root)), read_polyaxonfile)
-    return reader(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
+    return _dialect_of(root).read(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
+
+
+def instantiate(template: Template | None, params: Mapping[str, Any], env: Mapping[str, str]) -> Workload:
+    """Makes the workload for these params, without the file. Raises InvalidSpec."""
+    if not template:  # the upgrade of an old store could not compile it
+        raise InvalidSpec([Problem("this version cannot read its file; `polyaxon check` says why")])
+    make = DIALECTS[template.dialect].instantiate
+    assert make
+    return make(template, Given(AcceptedParams(template.params | dict(params)), dict(env), {}))
+
+
+def advice_for(spec: Workload) -> Advice:
+    return DIALECTS[spec.dialect].advice if spec.dialect else Advice()
 
 
 def checked_env(env: Mapping[str, str]) -> dict[str, str]:
@@ -46,7 +61,7 @@ def checked_env(env: Mapping[str, str]) -> dict[str, str]:
 def side_files(sources: Sequence[Source]) -> list[str]:
     """The names of the files that `read` will want, as they are written."""
     root = _merge(sources)
-    return next((dialect.side_files(root) for dialect in (caliban, nni) if dialect.recognises(root)), [])
+    return _dialect_of(root).side_files(root)
 
 
 def merged_text(sources: Sequence[Source]) -> str:
@@ -55,6 +70,24 @@ def merged_text(sources: Sequence[Source]) -> str:
     root.report.raise_errors()
     unwrap_commands(root)
     return dump(root.node)
+
+
+def summarise(reading: Reading) -> dict[str, Any]:
+    """Returns what a file would run, as `polyaxon check` and the API show it."""
+    plan = make_plan(reading.spec)
+    return {
+        "kind": reading.operation.kind.value,
+        "framework": reading.spec.framework,
+        "replicas": plan.role_counts,
+        "total_resources": plan.total_resources.as_json() or None,
+        "trials": reading.trials,
+        "commands": reading.commands,
+        "warnings": [str(problem) for problem in (*reading.obstacles, *reading.warnings)],
+    }
+
+
+def _dialect_of(root: Cursor) -> Dialect:
+    return next(dialect for dialect in DIALECTS.values() if dialect.recognises(root))
 
 
 def _merge(sources: Sequence[Source]) -> Cursor:

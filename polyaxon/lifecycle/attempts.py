@@ -35,8 +35,8 @@ def restart(state: State, outcome: Condition, observed: Observation) -> State:
         state, budget = state.noting(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
     delay = back_off(count)
     return (
-        next_attempt(state)
-        .noting(not_before=observed.now + timedelta(seconds=delay), in_line=delay <= KEEPS_ITS_PLACE)
+        replace(next_attempt(state), is_queued=delay <= KEEPS_ITS_PLACE)
+        .noting(not_before=observed.now + timedelta(seconds=delay))
         .showing(Status.QUEUED, Reason.RESTARTING, f"starting again in {duration(delay)} ({budget}): {outcome.message}")
     )
 
@@ -53,6 +53,7 @@ def next_attempt(state: State) -> State:
         attempt=state.attempt + 1,
         jobs=tuple(replace(job, report=JobReport()) for job in state.jobs),
         progress=Progress(**{name: getattr(past, name) for name in CARRIED_OVER}),
+        is_queued=False,
     )
 
 

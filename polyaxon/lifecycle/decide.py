@@ -31,6 +31,12 @@ def decide(state: State, observed: Observation) -> Step:
     return _wait_to_start(state, observed)
 
 
+def decide_external(state: State, observed: Observation) -> State:
+    """Returns the next state of a run outside the platform. It cannot be signalled, so a stop only ends its record."""
+    end = requested_end(observed)
+    return replace(state, condition=end) if end and not state.condition.status.is_final else state
+
+
 def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
     if job.status.is_final:
         return job
@@ -60,7 +66,7 @@ def _was_asked_to_stop(job: JobState, state: State) -> bool:
 
 def _wait_to_start(state: State, observed: Observation) -> Step:
     suspended = state.condition.status is Status.SUSPENDED
-    if suspended and observed.wish is DesiredState.SUSPEND:
+    if suspended and observed.desired_state is DesiredState.SUSPEND:
         return Step(state)
     if verdict := requested_end(observed) or preemption(observed):
         return Step(state.noting(verdict=verdict))
@@ -74,10 +80,9 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
         )
     if state.progress.not_before and observed.now < state.progress.not_before:
         return Step(state, again_at=state.progress.not_before)
-    if not state.progress.in_line:
-        return Step(
-            state.noting(in_line=True).showing(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission")
-        )
+    if not state.is_queued:
+        queued = replace(state, is_queued=True)
+        return Step(queued.showing(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission"))
     if not observed.admission:
         return Step(state)
     return supervise(state.noting(on_backend=True, began_at=state.progress.began_at or observed.now), observed)
@@ -89,6 +94,6 @@ def _tidy_up(state: State, observed: Observation) -> Step:
     if observed.abandoned:
         return Step(state.noting(on_backend=False))
     keep_until = state.progress.keep_until
-    if keep_until and observed.now < keep_until and observed.wish is not DesiredState.DELETE:
+    if keep_until and observed.now < keep_until and observed.desired_state is not DesiredState.DELETE:
         return Step(state, again_at=keep_until)
     return Step(state, Action.REMOVE)

@@ -60,11 +60,11 @@ def _closed(job: JobState, outcome: Condition, observed: Observation) -> JobStat
 def _worth_keeping(state: State, outcome: Condition, observed: Observation) -> bool:
     return (
         observed.rules.ttl > 0
-        and observed.wish is DesiredState.RUN
+        and observed.desired_state is DesiredState.RUN
         and outcome.status in (Status.SUCCEEDED, Status.FAILED)
         and all(job.report.exit_code is not None and job.report.reason not in DISRUPTIONS for job in state.jobs)
     )
 
 
 def _concluded(state: State, outcome: Condition) -> State:
-    return replace(state, condition=outcome).noting(verdict=None, in_line=False)
+    return replace(state, condition=outcome, is_queued=False).noting(verdict=None)

@@ -69,8 +69,6 @@ class Progress:
     on_backend: bool = False
     """Whether anything of this attempt may exist on the backend. It is set before anything is created."""
     not_before: datetime | None = None
-    in_line: bool = False
-    """Whether this attempt has asked for admission, and has not ended."""
     partly_placed_since: datetime | None = None
     starting_since: datetime | None = None
     running_since: datetime | None = None
@@ -100,6 +98,8 @@ class State:
     attempt: int
     jobs: tuple[JobState, ...]
     progress: Progress = Progress()
+    is_queued: bool = False
+    """Whether this attempt has asked for admission, and has not ended."""
 
     def showing(self, status: Status, reason: Reason, message: str) -> Self:
         return replace(self, condition=Condition(status, reason, message))
@@ -132,7 +132,7 @@ class Admission:
 @dataclass(frozen=True)
 class Observation:
     now: datetime
-    wish: DesiredState
+    desired_state: DesiredState
     rules: Termination
     reports: Mapping[str, JobReport]
     """The jobs of this attempt that exist on the backend."""
@@ -140,8 +140,8 @@ class Observation:
     admission: Admission | None = None
     awaited: Condition | None = None
     """What it shows while another run must succeed first; a failure, if that one cannot."""
-    farewell: Condition | None = None
-    """How it ends, if the wish is that it retire."""
+    stop_reason: Condition | None = None
+    """How it ends, if the platform itself has asked it to stop."""
     abandoned: bool = False
     """It is to end without the backend, which may be gone for good."""
 

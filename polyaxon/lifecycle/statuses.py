@@ -80,6 +80,9 @@ class Reason(StrEnum):
     EXPIRED = "expired"
 
 
+STEADY = (Status.RUNNING, Reason.STARTED)
+"""The status and reason of a job, or a workload, that simply runs."""
+
 CRASHES = frozenset({Reason.ERROR, Reason.OOM_KILLED, Reason.STALLED})
 """Failures of the user's own code, which spend `max_restarts`."""
 

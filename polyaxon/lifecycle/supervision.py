@@ -56,11 +56,11 @@ def supervise(state: State, observed: Observation) -> Step:
 
 
 def requested_end(observed: Observation) -> Condition | None:
-    if observed.wish is DesiredState.RUN:
+    if observed.desired_state is DesiredState.RUN:
         return None
-    if observed.wish is DesiredState.SUSPEND:
+    if observed.desired_state is DesiredState.SUSPEND:
         return Condition(Status.SUSPENDED, Reason.SUSPEND_REQUESTED, "suspended on request")
-    return observed.farewell or Condition(Status.STOPPED, Reason.STOP_REQUESTED, "stopped on request")
+    return observed.stop_reason or Condition(Status.STOPPED, Reason.STOP_REQUESTED, "stopped on request")
 
 
 def preemption(observed: Observation) -> Condition | None:

@@ -63,7 +63,9 @@ def main() -> None:
 
 def _migrate() -> None:
     schema.refuse_newer_store()
-    if connection.vendor == "sqlite" and not schema.is_blank() and (pending := schema.pending_migrations()):
+    if connection.vendor == "sqlite" and schema.is_blank():
+        schema.create_tables()
+    elif connection.vendor == "sqlite" and (pending := schema.pending_migrations()):
         copy = copies.keep_before(pending[0], Path(connection.settings_dict["NAME"]).absolute())
         logger.info("Upgrading the database; %s is how it was", copy)
     call_command("migrate", verbosity=0, skip_checks=True)
@@ -73,8 +75,8 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
     # These need Django to be set up.
     from polyaxon.server.accounts.tokens import ensure_owner
     from polyaxon.server.asgi.application import preloaded
+    from polyaxon.server.controllers.lease import forget_leases
     from polyaxon.server.experiments.backends import own_url
-    from polyaxon.server.scheduler.lease import forget_leases
     from polyaxon.server.scheduler.monitor import Monitor
 
     application = preloaded()

@@ -9,10 +9,29 @@ from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import ReplicaSettings, Workload
 
 
+class Runtime(StrEnum):
+    """How the replicas find each other. Each has a spawner in `registry.py`."""
+
+    NONE = "none"
+    PYTORCH = "pytorch"
+    TENSORFLOW = "tensorflow"
+    MXNET = "mxnet"
+    HOROVOD = "horovod"
+    MPI = "mpi"
+    ROLES = "roles"
+    NNI = "nni"
+    MXJOB = "mxjob"
+    TFJOB = "tfjob"
+    PYTORCHJOB = "pytorchjob"
+    MPIJOB = "mpijob"
+
+
 class Duty(StrEnum):
-    LEADER = "decides"  # the experiment succeeds when it does
-    WORKER = "works"  # is then given time to finish
-    SERVICE = "serves"  # is then stopped at once
+    """What the end of a replica means for its experiment."""
+
+    LEADER = "leader"  # the experiment succeeds when it does
+    WORKER = "worker"  # is then given time to finish
+    SERVICE = "service"  # is then stopped at once
 
 
 @dataclass(frozen=True)

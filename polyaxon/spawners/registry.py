@@ -1,31 +1,49 @@
-"""Finds the spawner for a Workload."""
+"""Lists the spawners, and makes a Workload's Plan with the right one."""
 
-from polyaxon.spawners import build, horovod, mpi, mxnet, notebook, pytorch, roles, tensorboard, tensorflow
+import shlex
+
+from polyaxon.spawners import horovod, mpi, mxnet, nni, notebook, pytorch, tensorboard, tensorflow
 from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
-from polyaxon.spawners.plan import Launch, Plan, Spawner, master_leads, replicas_of
+from polyaxon.spawners.plan import Duty, Launch, Plan, Replica, Runtime, Site, Spawner, master_leads, replicas_of
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.workload import Runtime, Workload
+from polyaxon.spec.workload import Workload
+
+
+def _launch_script(spec: Workload, replica: Replica, site: Site) -> Launch:
+    return Launch(script_of(spec, replica, site))
+
+
+def _launch_builder(spec: Workload, replica: Replica, site: Site) -> Launch:
+    return Launch(f"sh {shlex.quote(site.scripts_path)}/build.sh")
+
+
+def _no_leader(spec: Workload, replica: Replica) -> Duty:
+    """Leaves the result to the roles' completion policies. The other replicas are then stopped."""
+    return Duty.SERVICE
+
 
 SPAWNERS = {
-    Runtime.NONE: Spawner(master_leads, lambda spec, replica, site: Launch(script_of(spec, replica, site))),
+    Runtime.NONE: Spawner(master_leads, _launch_script),
     Runtime.PYTORCH: Spawner(master_leads, pytorch.launch),
     Runtime.TENSORFLOW: Spawner(tensorflow.duty, tensorflow.launch),
     Runtime.MXNET: Spawner(mxnet.duty, mxnet.launch),
     Runtime.HOROVOD: Spawner(mpi.duty, horovod.launch),
     Runtime.MPI: Spawner(mpi.duty, mpi.launch),
-    Runtime.ROLES: Spawner(roles.duty, roles.launch),
+    Runtime.ROLES: Spawner(_no_leader, _launch_script),
+    Runtime.NNI: Spawner(_no_leader, nni.launch),
     Runtime.MXJOB: Spawner(mxjob.duty, mxjob.launch),
     Runtime.TFJOB: Spawner(tfjob.duty, tfjob.launch),
     Runtime.PYTORCHJOB: Spawner(pytorchjob.duty, pytorchjob.launch),
     Runtime.MPIJOB: Spawner(mpijob.duty, mpijob.launch),
 }
-WITH_OUR_COMMAND = {
-    Kind.BUILD: Spawner(master_leads, build.launch),
+SPAWNERS_BY_KIND = {
+    Kind.BUILD: Spawner(master_leads, _launch_builder),
     Kind.NOTEBOOK: Spawner(master_leads, notebook.launch),
     Kind.TENSORBOARD: Spawner(master_leads, tensorboard.launch),
 }
+"""For the kinds that run a command of the platform's, and none of the user's."""
 
 
 def make_plan(spec: Workload) -> Plan:
-    return Plan(spec, replicas_of(spec), WITH_OUR_COMMAND.get(spec.kind) or SPAWNERS[spec.runtime])
+    return Plan(spec, replicas_of(spec), SPAWNERS_BY_KIND.get(spec.kind) or SPAWNERS[Runtime(spec.runtime)])

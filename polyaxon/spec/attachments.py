@@ -42,6 +42,22 @@ class AzureFiles(Frozen):
     """With the keys azurestorageaccountname and azurestorageaccountkey."""
 
 
+class AzureShare(Frozen):
+    account: str
+    share: str
+    key: str
+    """The name of the catalogue's secret that holds the account's key."""
+
+
+class StorageRequest(Frozen):
+    """Asks for a volume of the catalogue by where its data lies, rather than by its name. One source is set."""
+
+    mount_path: str
+    """Without another source, this asks for the claim that the catalogue mounts there."""
+    nfs: Nfs | None = None
+    azure: AzureShare | None = None
+
+
 class Volume(Frozen):
     name: str
     pvc: ObjectName | None = None

@@ -37,6 +37,8 @@ class Traits:
     """What its command writes beside its code is saved with its outputs."""
     is_service: bool = False
     """It serves web pages through the proxy until it is stopped."""
+    has_kernels: bool = False
+    """It is a Jupyter server: it takes a token, and says itself whether its kernels are busy."""
     is_personal: bool = False
     """Only its own user may open or repeat it. Its outputs were written by hand, so they never expire."""
     views_runs: bool = False
@@ -52,8 +54,8 @@ TRAITS = {
     Kind.GROUP: Traits("group", has_jobs=False, has_trials=True, has_outputs=False),
     Kind.JOB: Traits("job"),
     Kind.BUILD: replace(_TOOL, noun="build", makes_image=True),
-    Kind.NOTEBOOK: Traits("notebook", keeps_working_folder=False, is_service=True, is_personal=True),
-    Kind.TENSORBOARD: replace(_TOOL, noun="tensorboard", is_service=True, views_runs=True),
+    Kind.NOTEBOOK: Traits("notebook", keeps_working_folder=False, is_service=True, has_kernels=True, is_personal=True),
+    Kind.TENSORBOARD: replace(_TOOL, noun="TensorBoard", is_service=True, views_runs=True),
 }
 EXTERNAL_TRAITS = Traits("external run", is_managed=False, has_jobs=False)
 """Of a run that was started outside the platform, whose kind is `experiment`."""

@@ -20,6 +20,8 @@ class PodTemplate(Frozen):
     """The one whose end is the replica's."""
     host_prefix: str | None = None
     """A replica's host name is this, then its role and its index."""
+    labels: dict[str, str] = {}
+    """Labels that differ by replica: `{index}` in a value is the replica's. One that is no valid label is left out."""
 
     @property
     def main(self) -> dict[str, Any]:

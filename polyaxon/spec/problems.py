@@ -1,7 +1,15 @@
-"""Mistakes in a user's file, each with the place where it stands."""
+"""A user's file, and the mistakes in it, each with the place where it stands."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Source:
+    """One submitted file."""
+
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)

@@ -176,6 +176,8 @@ class Search(SearchSettings):
     early_stopping: list[EarlyStopping] = []
     max_duration: float | None = None
     """Seconds of searching, after which no trial is made."""
+    needs_every_trial: bool = False
+    """The trials are independent jobs: none is called the best, and the sweep fails if one of them does."""
     varied: list[str] | None = None
     """Where the one axis only numbers the trials: the params that the reader varies by that number."""
 

@@ -1,40 +1,19 @@
-"""The Workload. It is stored as JSON with every experiment, so a new field needs a default."""
+"""The Workload: one gang of replicas. It is stored as JSON with its experiment, so a new field needs a default."""
 
 from collections.abc import Callable
 from enum import StrEnum
-from functools import reduce
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from polyaxon.spec import nested
-from polyaxon.spec.caliban import Caliban
+from polyaxon.spec.attachments import StorageRequest
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.kubeflow import Kubeflow
-from polyaxon.spec.nni import Nni
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Resources
-from polyaxon.spec.search import Search
 
 MAX_PRIORITY = 10**6
 """And its negative is the lowest."""
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 DEFAULT_SCHEDULER = "default-scheduler"
-
-
-class Runtime(StrEnum):
-    """How the replicas find each other, which names the spawner."""
-
-    NONE = "none"
-    PYTORCH = "pytorch"
-    TENSORFLOW = "tensorflow"
-    MXNET = "mxnet"
-    HOROVOD = "horovod"
-    MPI = "mpi"
-    ROLES = "roles"
-    MXJOB = "mxjob"
-    TFJOB = "tfjob"
-    PYTORCHJOB = "pytorchjob"
-    MPIJOB = "mpijob"
 
 
 class Restart(StrEnum):
@@ -114,6 +93,7 @@ class Environment(Frozen):
     """Earlier runs whose outputs this one reads, as `experiments.ID` or `jobs.ID`."""
     output_params: dict[str, tuple[str, str]] = {}
     """For each param that an earlier run supplies: that run, and the output's name."""
+    storage: StorageRequest | None = None
 
 
 class Build(Frozen):
@@ -178,8 +158,71 @@ class WorkingFolder(Frozen):
     """What is not kept of the files that the run writes there, as lines of a .gitignore."""
 
 
+class AdmissionPolicy(Frozen):
+    """How the cluster profile and the checks at submission treat a workload."""
+
+    has_default_requests: bool = False
+    """The profile's `submit` requests fill in its cpu and memory, in place of the default resources."""
+    spot_nodes: Literal["allow", "avoid"] | None = None
+    spot_tpu: bool = False
+    """It asks for the preemptible kind of TPU, where its size has one."""
+    force: bool = False
+    """It is accepted even if the cluster could not run it as it is now."""
+
+
+class Rendezvous(Frozen):
+    """The settings of PyTorch's elastic rendezvous."""
+
+    min_replicas: int
+    max_replicas: int
+    backend: str = "c10d"
+    host: str | None = None
+    port: int | None = None
+    id: str | None = None
+    conf: dict[str, str] = {}
+    max_restarts: int | None = None
+    standalone: bool = False
+
+
+class RuntimeOptions(Frozen):
+    """What a spawner is told beyond the roles. Each spawner reads those options that its framework has."""
+
+    needs_all_workers: bool = False
+    has_dynamic_workers: bool = False
+    processes_per_node: str = "auto"
+    elastic: Rendezvous | None = None
+    slots_per_worker: int = 1
+    launcher_has_no_rank: bool = False
+    mpi_implementation: str = "OpenMPI"
+    role_names: dict[str, str] = {}
+    """Each role's name as the file spelt it."""
+    ordered_params: str = "{}"
+    """The params as JSON text, for a script that depends on their order, which a database does not keep."""
+    sweep_id: int = 0
+    trial_number: int = 0
+
+
+class Template(Frozen):
+    """A compiled file, which `formats.reader.instantiate` turns into a Workload once it is given params.
+
+    It is stored, so a reader must keep the meaning of every `content` that a release has written.
+    """
+
+    dialect: str
+    content: str = "null"
+    """JSON text, in a shape of that dialect's own. As text, its maps keep their order in any database."""
+    base: "Workload | None" = None
+    """What the params do not change, where the dialect knows that beforehand."""
+    params: dict[str, Any] = {}
+    """Values for the params that are not given."""
+
+
 class Workload(Frozen):
-    schema_version: Literal[1] = 1
+    """The operation that runs one gang."""
+
+    type: Literal["workload"] = "workload"
+    dialect: str = ""
+    """The reader whose advice its messages give, if that reader has advice of its own."""
     kind: Kind
     name: str | None = None
     description: str = ""
@@ -187,7 +230,9 @@ class Workload(Frozen):
     framework: str | None = None
     backend: str | None = None
     """As written, in lower case. For a notebook: `notebook` or `lab`."""
-    runtime: Runtime = Runtime.NONE
+    runtime: str = "none"
+    """The name of its spawner."""
+    runtime_options: RuntimeOptions = RuntimeOptions()
     roles: list[Role] = []
     """In rank order, without empty roles: master, worker, then ps (MXNet: server)."""
     params: dict[str, Any] = {}
@@ -202,10 +247,18 @@ class Workload(Frozen):
     termination: Termination = Termination()
     scheduling: Scheduling = Scheduling()
     working_folder: WorkingFolder = WorkingFolder()
-    sweep: Search | None = None
-    kubeflow: Kubeflow | None = None
-    nni: Nni | None = None
-    caliban: Caliban | None = None
+    admission: AdmissionPolicy = AdmissionPolicy()
+    template: Template | None = None
+    """Set where `environment.output_params` are: it is instantiated again once their values are known."""
+
+    search: ClassVar[None] = None
+
+    @property
+    def workload(self) -> Self:
+        return self
+
+    def with_workload(self, workload: "Workload") -> "Workload":
+        return workload
 
     def role(self, name: str) -> Role:
         return next(role for role in self.roles if role.name == name)
@@ -215,6 +268,9 @@ class Workload(Frozen):
 
     def with_settings(self, change: Callable[[ReplicaSettings], ReplicaSettings]) -> Self:
         return self.model_copy(update={"roles": [role.with_settings(change) for role in self.roles]})
+
+    def with_env(self, env: dict[str, str]) -> Self:
+        return self.model_copy(update={"environment": self.environment.model_copy(update={"env": env})})
 
     def without_accelerators(self) -> Self:
         def strip(settings: ReplicaSettings) -> ReplicaSettings:
@@ -228,9 +284,9 @@ class Workload(Frozen):
         return self.model_copy(update={"roles": roles})
 
     @property
-    def own_params(self) -> dict[str, Any]:
-        """Without those that a group leaves to its trials."""
-        return reduce(nested.without, self.sweep.searched if self.sweep else (), dict(self.params))
+    def may_have_needs(self) -> bool:
+        """Whether it can depend on another experiment, for its image or for outputs."""
+        return bool(self.build.needs_builder or self.environment.outputs_refs)
 
     @property
     def script(self) -> str:

@@ -5,8 +5,8 @@ import yaml
 
 from polyaxon.admission.nodes import Node
 from polyaxon.admission.profile import Profile
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
+from polyaxon.spec.problems import Source
 from tests.support.paths import ROOT
 from tests.support.platform import polyaxonfile
 

@@ -13,8 +13,7 @@ import pytest
 
 from polyaxon import agent
 from polyaxon.agent import mpi_agent
-from polyaxon.spawners.plan import Address, Site
-from polyaxon.spec.workload import Runtime
+from polyaxon.spawners.plan import Address, Runtime, Site
 from tests.rig.services import free_port
 from tests.rig.waiting import wait_until
 from tests.spawners.gangs import plan_of

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.examples.running import run_to_success
-from tests.rig.fixtures import RIG_HOME
 from tests.rig.registry import Registry
+from tests.rig.services import RIG_HOME
 
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("registry")]
 

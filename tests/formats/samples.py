@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
-from polyaxon.formats.core.reading import CommandLineText, Source
+from polyaxon.formats.core.reading import CommandLineText
 from polyaxon.formats.reader import read
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.problems import InvalidSpec, Source
 
 RUN = "run: {cmd: train}\n"
 

@@ -21,7 +21,7 @@ class Simulation:
         """`roles` gives a role's `restart` and `completion`."""
         jobs = tuple(JobState(name, duty, **(roles or {}).get(name[:-2], {})) for name, duty in duties.items())
         self.state = State(Condition(Status.CREATED, Reason.SUBMITTED, "submitted"), 1, jobs)
-        self.rules, self.wish = Termination(**rules), DesiredState.RUN
+        self.rules, self.desired_state = Termination(**rules), DesiredState.RUN
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.last_output = self.again_at = self.admission = None
         self.has_room = True
@@ -33,9 +33,11 @@ class Simulation:
         """With few `steps` the worker dies early: after a write, and before the action that follows it."""
         for left in reversed(range(steps)):
             before = self.state
-            if before.progress.in_line and self.has_room and not self.admission:
+            if before.is_queued and self.has_room and not self.admission:
                 self.admission = Admission(placement_timeout=30)
-            observed = Observation(self.now, self.wish, self.rules, dict(self.pods), self.last_output, self.admission)
+            observed = Observation(
+                self.now, self.desired_state, self.rules, dict(self.pods), self.last_output, self.admission
+            )
             step = decide(before, observed)
             self._store(step.state)
             self.again_at = step.again_at
@@ -115,7 +117,7 @@ class Simulation:
         self._store(self.state.launched(names))
 
     def _store(self, state):
-        if not state.progress.in_line or state.attempt != self.state.attempt:
+        if not state.is_queued or state.attempt != self.state.attempt:
             self.admission = None
         for name, _ in state.progress.replica_restarts.items() - self.state.progress.replica_restarts.items():
             del self.pods[name]

@@ -110,7 +110,7 @@ def test_restarts_back_off_until_they_are_spent():
 def test_a_stop_during_the_back_off_starts_nothing_more():
     gang = Simulation(max_restarts=1).start()
     gang.exit("worker-0", 1)
-    gang.wind_down().wish = DesiredState.STOP
+    gang.wind_down().desired_state = DesiredState.STOP
 
     assert gang.wait(10).shown == ("stopped", "stop_requested")
     assert {attempt for attempt, _ in gang.creations} == {1}
@@ -118,9 +118,9 @@ def test_a_stop_during_the_back_off_starts_nothing_more():
 
 def test_the_timeout_counts_all_attempts_but_not_the_suspension_between():
     gang = Simulation(timeout=100).start().wait(60)
-    gang.wish = DesiredState.SUSPEND
+    gang.desired_state = DesiredState.SUSPEND
     assert gang.wind_down().wait(1000).shown == ("suspended", "suspend_requested")
-    gang.wish = DesiredState.RUN
+    gang.desired_state = DesiredState.RUN
 
     assert gang.start().again_at == gang.now + timedelta(seconds=40)
     assert gang.wait(40).wind_down().shown == ("failed", "deadline_exceeded")
@@ -211,7 +211,7 @@ def test_a_gang_keeps_its_place_in_line_over_a_short_back_off():
     gang.exit("worker-0", 1)
 
     assert gang.wind_down().shown == ("queued", "restarting")
-    assert all(state.progress.in_line for state in gang.history[1:])
+    assert all(state.is_queued for state in gang.history[1:])
 
 
 def test_neither_the_timeout_nor_preemption_undoes_a_success_that_is_draining():

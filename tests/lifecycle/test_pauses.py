@@ -56,11 +56,11 @@ def test_neither_a_night_switched_off_nor_a_suspension_spends_the_timeout():
     for name in gang.live_pods():
         gang.disrupt(name, Reason.NODE_LOST)
     gang.wait(NIGHT).wait(1).start().wait(200)
-    gang.wish = DesiredState.SUSPEND
+    gang.desired_state = DesiredState.SUSPEND
     assert gang.wind_down().wait(NIGHT).shown[0] == Status.SUSPENDED
     assert ran_for(gang) == 300
 
-    gang.wish = DesiredState.RUN
+    gang.desired_state = DesiredState.RUN
     gang.start()
 
     assert (gang.state.attempt, gang.again_at) == (3, gang.now + timedelta(seconds=300))

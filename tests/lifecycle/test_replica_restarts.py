@@ -91,7 +91,7 @@ def test_nothing_is_restarted_once_the_success_is_decided():
 def test_a_stop_does_not_wait_for_a_back_off():
     gang = gang_with(Restart.ON_FAILURE)
     gang.exit("worker-0", 3)
-    gang.reconcile().wish = DesiredState.STOP
+    gang.reconcile().desired_state = DesiredState.STOP
 
     assert gang.wind_down().shown == ("stopped", "stop_requested")
 
@@ -109,8 +109,8 @@ def test_an_eviction_restarts_the_gang_with_a_fresh_count():
 
 def test_the_deadline_counts_the_start_and_begins_anew_after_a_suspension():
     gang = Simulation(deadline=60).reconcile().wait(50)
-    gang.wish = DesiredState.SUSPEND
-    gang.wind_down().wish = DesiredState.RUN
+    gang.desired_state = DesiredState.SUSPEND
+    gang.wind_down().desired_state = DesiredState.RUN
 
     assert gang.wait(100).wait(59).shown == ("starting", "launching")
     assert gang.wait(1).wind_down().shown == ("failed", "deadline_exceeded")

@@ -38,13 +38,13 @@ class Lifecycle(RuleBasedStateMachine):
         self.gang.wait(seconds)
 
     @rule(
-        wish=st.sampled_from(
+        desired_state=st.sampled_from(
             [DesiredState.RUN, DesiredState.RUN, DesiredState.SUSPEND, DesiredState.STOP, DesiredState.DELETE]
         )
     )
-    def the_user_asks(self, wish):
-        if self.gang.wish in (DesiredState.RUN, DesiredState.SUSPEND):
-            self.gang.wish = wish
+    def the_user_asks(self, desired_state):
+        if self.gang.desired_state in (DesiredState.RUN, DesiredState.SUSPEND):
+            self.gang.desired_state = desired_state
 
     @some_pod_lives
     @rule()
@@ -118,7 +118,7 @@ class Lifecycle(RuleBasedStateMachine):
             assert all(job.status is Status.SUCCEEDED for job in jobs if job.duty is Duty.LEADER)
             assert not any(job.status is Status.FAILED for job in jobs if job.duty is Duty.WORKER)
         if condition.status is Status.STOPPED:
-            assert self.gang.wish in (DesiredState.STOP, DesiredState.DELETE)
+            assert self.gang.desired_state in (DesiredState.STOP, DesiredState.DELETE)
         if condition.status is Status.FAILED and condition.culprit:
             assert self.gang.jobs[condition.culprit] == (Status.FAILED, condition.reason)
 
@@ -126,7 +126,7 @@ class Lifecycle(RuleBasedStateMachine):
         """Left alone with pods that finish, every experiment ends and leaves nothing."""
         if not (gang := getattr(self, "gang", None)):
             return
-        gang.wish = DesiredState.RUN if gang.wish is DesiredState.SUSPEND else gang.wish
+        gang.desired_state = DesiredState.RUN if gang.desired_state is DesiredState.SUSPEND else gang.desired_state
         gang.has_room = True
         for _ in range(4):
             gang.wind_down().wait(10)

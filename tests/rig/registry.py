@@ -12,8 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.rig.fixtures import RIG_HOME
-from tests.rig.services import Service, find_program
+from tests.rig.services import RIG_HOME, Service, find_program
 
 PORT = 5000
 USER, PASSWORD = "builder", "open-sesame"

@@ -23,7 +23,7 @@ def of(kind, *values):
 def sweep_over(tuner="Random", trials=None, **space):
     arguments = {"optimize_mode": "minimize", **TUNERS[tuner]}
     sweep = reading(config(searchSpace=space, tuner={"name": tuner, "classArgs": arguments}, maxTrialNumber=trials))
-    return Search.model_validate_json(json.dumps(sweep.spec.sweep.model_dump(mode="json"), sort_keys=True))
+    return Search.model_validate_json(json.dumps(sweep.operation.search.model_dump(mode="json"), sort_keys=True))
 
 
 def spread(axis, count=1000):

@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.scheduler.admission import admit_waiting
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.rig.waiting import wait_until
 
 

@@ -1,10 +1,10 @@
 """Plans and sites for the spawners' tests."""
 
-from polyaxon.spawners.plan import Address, Launch, Plan, Site
+from polyaxon.spawners.plan import Address, Launch, Plan, Runtime, Site
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.resources import Bounds, Resources
-from polyaxon.spec.workload import ReplicaSettings, Role, Runtime, Workload
+from polyaxon.spec.workload import ReplicaSettings, Role, Workload
 
 SCRIPT = "python train.py"
 

@@ -1,8 +1,8 @@
 import json
 import shlex
 
-from polyaxon.spawners.plan import Launch
-from polyaxon.spec.workload import Role, Runtime
+from polyaxon.spawners.plan import Launch, Runtime
+from polyaxon.spec.workload import Role
 from tests.spawners.gangs import duties, launches, plan_of, with_gpus
 
 SCRIPT = "echo 'a  b' && mpirun python train.py"

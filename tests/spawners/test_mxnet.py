@@ -1,7 +1,6 @@
 import pytest
 
-from polyaxon.spawners.plan import Launch
-from polyaxon.spec.workload import Runtime
+from polyaxon.spawners.plan import Launch, Runtime
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of
 
 PLAN = plan_of(Runtime.MXNET, master=1, worker=2, server=1)

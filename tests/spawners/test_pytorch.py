@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from polyaxon.spawners.plan import Launch
-from polyaxon.spec.workload import Role, Runtime
+from polyaxon.spawners.plan import Launch, Runtime
+from polyaxon.spec.workload import Role
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of, with_gpus
 
 PLAN = plan_of(Runtime.PYTORCH, master=1, worker=2)

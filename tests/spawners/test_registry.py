@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import pytest
 
-from polyaxon.spawners.plan import Duty, Launch
+from polyaxon.spawners.plan import Duty, Launch, Runtime
 from polyaxon.spawners.registry import SPAWNERS
 from polyaxon.spec.resources import Bounds, Resources
-from polyaxon.spec.workload import ReplicaSettings, Role, Runtime
+from polyaxon.spec.workload import ReplicaSettings, Role
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of
 
 ROLES = {

@@ -9,12 +9,12 @@ import venv
 import pytest
 
 from polyaxon.backends.command import SCRIPTS
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
 from polyaxon.spawners.plan import Address, Site
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spawners.shell_syntax import parse
 from polyaxon.spawners.strict_shell import strict
+from polyaxon.spec.problems import Source
 from polyaxon.spec.workload import Workload
 from tests.support.paths import ROOT
 

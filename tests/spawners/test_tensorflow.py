@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from polyaxon.spec.workload import Runtime
+from polyaxon.spawners.plan import Runtime
 from tests.spawners.gangs import SCRIPT, duties, launches, plan_of
 
 WITH_PS = plan_of(Runtime.TENSORFLOW, master=1, worker=2, ps=1)

@@ -2,8 +2,8 @@
 
 import json
 
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
+from polyaxon.spec.problems import Source
 
 SPELLINGS = ("v1", "v2.3", "v2.5")
 SPACE = {"x": {"_type": "uniform", "_value": [0, 1]}}

@@ -27,6 +27,7 @@ from tests.support.platform import Platform, polyaxonfile
 FOLDER = ROOT / "tests/server/ops/stores"
 PROJECT = "vision"
 OF_THE_SERVER = {"url", "outputs_path", "last_used_at"}
+FORGET_CODE_FOLDERS = "UPDATE experiments_experiment SET given = json_remove(given, '$.code_folder')"
 TRAIN = """
     import os
     from polyaxon import tracking
@@ -126,7 +127,7 @@ def write_store(name):
         with contextlib.closing(Platform(folder, LOGNAME="ada", PYTHONPATH=scratch)) as platform:
             tokens = {"grace": fill(platform), "ada": platform.home.token_file.read_text()}
             facts = json.dumps({"tokens": tokens, "content": content_of(platform.client)}, indent=1)
-            rows(platform.home.database, "UPDATE experiments_experiment SET code_folder = ''")  # it names our folder
+            rows(platform.home.database, FORGET_CODE_FOLDERS)
             platform.json("server", "backup", folder / archive.name)
         _check_anonymous(folder / archive.name, facts, [scratch, sys.prefix, socket.gethostname(), getpass.getuser()])
         archive.write_bytes((folder / archive.name).read_bytes())

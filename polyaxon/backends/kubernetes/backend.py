@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TypeVar
 
 from polyaxon.admission.nodes import Demand
@@ -137,9 +136,6 @@ class KubernetesBackend:
                     report = replace(report, message=report.message + self._saving_error(pod, now))
                 reports[replica.name] = gated_report(pod, report) or report
         return reports
-
-    def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
-        return {}
 
     def last_output(self, gang: Gang) -> datetime | None:
         stored, now = self.storage.last_logged(*gang.attempt), datetime.now(UTC)

@@ -20,7 +20,7 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
         review.warnings.append("CUDA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")
     review.warnings.extend(machine.excess(plan))
     if any(role.image for role in spec.roles if not role.template):
-        storage = " and NNI's storage and service account" * bool(spec.nni)
+        storage = ", its storage and its service account" * bool(spec.environment.storage)
         review.notes.append(f"the local backend skips the roles' images{storage}")
     templates.review(plan, review)
     for volume in gang.volumes:

@@ -39,14 +39,14 @@ def check(files: Sequence[Path], params: Sequence[str], merged: bool, as_json: b
 
 
 def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
-    from polyaxon.formats.summary import summarise
+    from polyaxon.formats.reader import advice_for, summarise
 
     summary = summarise(reading)
     if as_json:
         print_json(summary | ({"merged": merged} if merged else {}))
         return
     for problem in reading.obstacles:
-        note(f"warning: {problem} (`{'submit' if reading.spec.caliban else 'run'}` refuses this)")
+        note(f"warning: {problem} (`{advice_for(reading.spec).command}` refuses this)")
     for problem in reading.warnings:
         note(f"warning: {problem}")
     click.echo(merged.removesuffix("\n") if merged else "\n".join(_describe(summary)))

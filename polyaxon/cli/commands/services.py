@@ -108,8 +108,8 @@ def link(pk: int, as_json: bool) -> None:
 
 
 def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) -> None:
-    from polyaxon.formats.core.reading import Source
     from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
+    from polyaxon.spec.problems import Source
 
     sections = sections | ({"build": {"image": options.image}} if options.image else {})
     sections |= {"termination": {"idle_timeout": options.idle_timeout}} if options.idle_timeout else {}
@@ -120,8 +120,8 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
     reading = read(sources, parse_params(options.params), options.env)
     if reading.obstacles:
         raise InvalidSpec(reading.obstacles)
-    if reading.spec.kind != kind:
-        raise BadInput(f"{sources[0].name} has `kind: {reading.spec.kind}`; this command takes `kind: {kind}`.")
+    if reading.operation.kind != kind:
+        raise BadInput(f"{sources[0].name} has `kind: {reading.operation.kind}`; this command takes `kind: {kind}`.")
     build = reading.spec.build
     if not folder and kind.traits.views_runs and options.files and build.needs_builder:
         folder = options.files[0].parent  # only its build reads code

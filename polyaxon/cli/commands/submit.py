@@ -119,8 +119,8 @@ def submit(modules: tuple[str, ...], words: list[str], code: Path | None, check:
     polyaxon submit --image python:3.11-slim -- python train.py --epochs 3
     polyaxon submit --gpu_spec 2xV100 --experiment_config experiment.json trainer.train -- --epochs 3
     """
-    from polyaxon.formats.core.reading import Source
     from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
+    from polyaxon.spec.problems import Source
 
     options = submission.Options.pop_from(flags)
     if code and options.no_upload:

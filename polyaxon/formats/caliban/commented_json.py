@@ -5,8 +5,7 @@ import re
 from typing import Any
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
-from polyaxon.formats.core.reading import Source
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|(?:#|//).*")

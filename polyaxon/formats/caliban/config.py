@@ -3,17 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from polyaxon.formats.caliban import commented_json
 from polyaxon.formats.caliban.commented_json import Map
 from polyaxon.formats.caliban.jobs import Axis, Grid, Jobs
 from polyaxon.formats.core.limits import MAX_DEPTH
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
-from polyaxon.spec.problems import Problem
+from polyaxon.spec.problems import Problem, Source
 from polyaxon.spec.scalars import shown
 
 MAX_JOBS = 5000
@@ -29,7 +27,6 @@ class Config(NamedTuple):
     warnings: list[Problem]
 
 
-@lru_cache(maxsize=8)  # Each trial of a group reads it again.
 def read_config(source: Source) -> Config:
     at = Cursor(Node(None, Place(source.name)), ProblemReport())
     grids = list(_grids(commented_json.load(source), at))

@@ -1,5 +1,6 @@
 """Reads what `polyaxon submit` sends: one job, or with an experiment config a group of them."""
 
+import json
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -11,14 +12,14 @@ from polyaxon.formats.caliban.jobs import Job, Jobs, arguments
 from polyaxon.formats.caliban.request import Request
 from polyaxon.formats.caliban.translation import translate
 from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
-from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
-from polyaxon.spec.kinds import Kind
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.operation import Sweep
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.search import Axis, Search
-from polyaxon.spec.workload import Workload
+from polyaxon.spec.workload import Template, Workload
 
 ONE_JOB = Config(Jobs([[]]), varied=[], most_bytes=0, warnings=[])
 
@@ -40,32 +41,55 @@ def read(at: Cursor, given: Given) -> Reading:
     return replace(reading, warnings=_by_flag(reading.warnings, at))
 
 
+def instantiate(template: Template, given: Given) -> Workload:
+    """Makes the job that has the given number."""
+    assert template.base
+    program, grids = json.loads(template.content)
+    job = jobs[given.params[JOB_NUMBER]] if (jobs := Jobs(grids)).count else {}
+    changes = {"dialect": DIALECT.name, "params": job, "command": _command(program, job)}
+    return template.base.with_env(given.env).model_copy(update=changes)
+
+
+ADVICE = Advice(
+    command="submit",
+    pass_param="have the script use its --{name} flag",
+    search_title="Caliban config",
+    drop_accelerators="",
+    other_tpu=". --nonpreemptible_tpu asks for the other kind of TPU",
+    force=". --force lets it wait",
+)
+DIALECT = Dialect("caliban", recognises, read, instantiate, side_files, ADVICE)
+
+
 def _read(at: Cursor, given: Given) -> Reading:
     if not (request := validate(Request, at)):
         raise at.report.failure()
-    shared = translate(request, given.env, at)
+    shared = translate(request, at)
     config = _config(request, given.files, at / "experiment_config")
     if len(shlex.join(request.command).encode()) + config.most_bytes > MAX_TEXT_BYTES:
         (at / "command").error(f"a job's arguments are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
     at.report.raise_errors()
 
-    def command(job: Job) -> str:
-        return shlex.join([*request.command, *arguments(job)])
-
     count, picked = config.jobs.count, _picked(given.params, config.jobs, at)
-    job = config.jobs[picked or 0] if count else {}
-    spec = shared.model_copy(update={"params": job, "command": command(job)})
+    trial = Template(dialect=DIALECT.name, base=shared, content=json.dumps([request.command, config.jobs.grids]))
+    spec = instantiate(trial, replace(given, params={JOB_NUMBER: picked or 0}))
     warnings = at.report.warnings + config.warnings
     if picked is not None or request.experiment_config is None:
         return Reading(spec, warnings, commands=[spec.script], given_params=dict(given.params))
     nothing = Problem("this expands to no job, so there is nothing to submit", request.experiment_config)
+    numbers = Axis(name=JOB_NUMBER, kind="range", numbers={"start": 0, "stop": max(count, 1), "step": 1})
+    search = Search(axes=[numbers], varied=config.varied, concurrency=max(count, 1), needs_every_trial=True)
     return Reading(
-        _as_group(spec, config),
+        Sweep(search=search, trial=trial, workload=spec),
         warnings,
         obstacles=[] if count else [nothing],
-        commands=[command(config.jobs[number]) for number in range(min(count, COMMANDS_SHOWN))],
+        commands=[_command(request.command, config.jobs[number]) for number in range(min(count, COMMANDS_SHOWN))],
         trials=count,
     )
+
+
+def _command(program: list[str], job: Job) -> str:
+    return shlex.join([*program, *arguments(job)])
 
 
 def _config(request: Request, files: Mapping[str, str], at: Cursor) -> Config:
@@ -89,13 +113,6 @@ def _picked(params: Mapping[str, Any], jobs: Jobs, at: Cursor) -> int | None:
         at.report.error(message, Place("params"))
         raise at.report.failure()
     return number
-
-
-def _as_group(first: Workload, config: Config) -> Workload:
-    count = max(config.jobs.count, 1)
-    numbers = Axis(name=JOB_NUMBER, kind="range", numbers={"start": 0, "stop": count, "step": 1})
-    sweep = Search(axes=[numbers], varied=config.varied, concurrency=count)
-    return first.model_copy(update={"kind": Kind.GROUP, "sweep": sweep})
 
 
 def _by_flag(problems: Iterable[Problem], at: Cursor) -> list[Problem]:

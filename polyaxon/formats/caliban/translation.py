@@ -8,14 +8,13 @@ from polyaxon.formats.caliban.request import Request
 from polyaxon.formats.core.limits import MAX_NAME
 from polyaxon.formats.core.report import Cursor
 from polyaxon.spec import quantities
-from polyaxon.spec.caliban import Caliban
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Accelerator, Build, Environment, ReplicaSettings, Role, Workload
+from polyaxon.spec.workload import Accelerator, AdmissionPolicy, Build, ReplicaSettings, Role, Workload
 
 
-def translate(request: Request, env: dict[str, str], at: Cursor) -> Workload:
+def translate(request: Request, at: Cursor) -> Workload:
     _check_together(request, at)
     labels = _labels(request, at)
     settings = ReplicaSettings(
@@ -30,9 +29,11 @@ def translate(request: Request, env: dict[str, str], at: Cursor) -> Workload:
         tags=[f"{key}={value}" for key, value in labels.items()],
         roles=[Role(name="master", default=settings)],
         build=Build(image=request.image, steps=steps),
-        environment=Environment(env=env),
-        caliban=Caliban(
-            spot_nodes=not request.nonpreemptible, spot_tpu=not request.nonpreemptible_tpu, forced=request.force
+        admission=AdmissionPolicy(
+            has_default_requests=True,
+            spot_nodes="avoid" if request.nonpreemptible else "allow",
+            spot_tpu=not request.nonpreemptible_tpu,
+            force=request.force,
         ),
     )
 

@@ -3,8 +3,7 @@
 import json
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_FILE_BYTES
-from polyaxon.formats.core.reading import Source
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 
 
 def decode(name: str, content: bytes) -> Source:

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.core.report import Path, ProblemReport
 from polyaxon.formats.core.tree import Allowance, Node, Place, Spelling
+from polyaxon.spec.problems import Source
 from polyaxon.spec.scalars import Bare
 
 NULLS = ("null", "Null", "NULL")

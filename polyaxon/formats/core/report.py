@@ -17,7 +17,7 @@ class ProblemReport:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self.obstacles: list[Problem] = []
-        self._file_order: dict[str | None, int] = {name: position for position, name in enumerate(files)}
+        self.file_order: dict[str | None, int] = {name: position for position, name in enumerate(files)}
 
     def error(self, message: str, place: Place, path: Path = ()) -> None:
         self.add(self.errors, message, place, path)
@@ -42,7 +42,7 @@ class ProblemReport:
         return InvalidSpec(self.in_order(self.errors))
 
     def in_order(self, problems: list[Problem]) -> list[Problem]:
-        return sorted(problems, key=lambda problem: (self._file_order.get(problem.file, -1), problem.line or 0))
+        return sorted(problems, key=lambda problem: (self.file_order.get(problem.file, -1), problem.line or 0))
 
 
 @dataclass(frozen=True)

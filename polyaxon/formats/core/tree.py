@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from polyaxon.formats.core.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
@@ -108,3 +108,28 @@ def from_value(value: Any, place: Place, allowance: Allowance, depth: int = 0) -
                 allowance.spend(depth, str(key))
             return Node({str(key): from_value(item, place, allowance, depth + 1) for key, item in value.items()}, place)
     raise ValueError(f"a {type(value).__name__} is not JSON data; give text, a number, a boolean, a list or a map")
+
+
+def freeze(node: Node) -> list[Any]:
+    """Returns the tree as JSON data, from which `thaw` makes it again with its places and spellings."""
+    value: Any = node.value
+    if isinstance(value, dict):
+        value = {key: freeze(child) for key, child in value.items()}
+    elif isinstance(value, list):
+        value = list(map(freeze, value))
+    return [
+        value,
+        isinstance(value, Bare),
+        astuple(node.place),
+        node.spelling and astuple(node.spelling),
+        node.is_blank,
+    ]
+
+
+def thaw(frozen: list[Any]) -> Node:
+    value, is_bare, place, spelling, is_blank = frozen
+    if isinstance(value, dict):
+        value = {key: thaw(child) for key, child in value.items()}
+    elif isinstance(value, list):
+        value = list(map(thaw, value))
+    return Node(Bare(value) if is_bare else value, Place(*place), spelling and Spelling(*spelling), is_blank=is_blank)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from polyaxon.formats.core.parsing import parse
-from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Source
+from polyaxon.formats.core.reading import AcceptedParams, CommandLineText
 from polyaxon.formats.core.report import ProblemReport, did_you_mean
 from polyaxon.formats.core.tree import Allowance, Place, from_value
+from polyaxon.spec.problems import Source
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
 from polyaxon.spec.search import Axis
 

@@ -3,13 +3,14 @@
 import json
 import re
 import unicodedata
+from dataclasses import astuple, replace
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
 from polyaxon.formats.core.limits import MAX_NAME, MAX_TEXT_BYTES
 from polyaxon.formats.core.parsing import parse
-from polyaxon.formats.core.reading import Given, Reading, Source
+from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.tree import Allowance
@@ -20,12 +21,14 @@ from polyaxon.formats.nni.service import OF_THE_MANAGER, read_service
 from polyaxon.formats.nni.tuning import read_sweep
 from polyaxon.search import algorithms
 from polyaxon.search.sampling import Sampler
+from polyaxon.spawners.plan import Runtime
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.nni import Nni
+from polyaxon.spec.operation import Sweep
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.search import NO_LIMIT, Axis
-from polyaxon.spec.workload import Environment, Runtime, Termination, Workload
+from polyaxon.spec.workload import Environment, RuntimeOptions, Template, Termination, Workload
 
 _TELLING = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
 _SPACE_FILE = ("searchSpaceFile", "searchSpacePath")
@@ -81,31 +84,50 @@ def read(at: Cursor, given: Given) -> Reading:
         top.find("maxTrialNumber", "maxTrialNum").warning(
             "with no limit on trials or time, it runs until it is stopped"
         )
-    point = sampler.point_at(0.5 for _ in sampler.dimensions) | params
-    if len(parameters := json.dumps(point)) > MAX_TEXT_BYTES:
-        at.error(f"a trial's parameters are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
-        raise at.report.failure()
-    spec = Workload(
-        kind=Kind.GROUP,
+    base = Workload(
+        dialect=DIALECT.name,
+        kind=Kind.EXPERIMENT,
         name=re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name)).strip("-")[:MAX_NAME] or None,
         description=description,
         framework="nni",
-        runtime=Runtime.ROLES,
+        runtime=Runtime.NNI,
+        runtime_options=RuntimeOptions(role_names=service.role_names),
         roles=service.roles,
-        params=point,
-        environment=Environment(env=given.env, service_account=service.service_account),
+        environment=Environment(service_account=service.service_account, storage=service.storage),
         termination=Termination(timeout=timeout, forgives_stragglers=True),
-        sweep=sweep,
-        nni=Nni(parameters=parameters, role_names=service.role_names, storage=service.storage),
     )
+    content = json.dumps([astuple(at.node.place), [axis.name for axis in axes]])
+    trial = Template(dialect=DIALECT.name, base=base, content=content)
+    point = sampler.point_at(0.5 for _ in sampler.dimensions) | params
+    spec = instantiate(trial, replace(given, params=point))
     return Reading(
-        spec,
+        Sweep(search=sweep, trial=trial, workload=spec),
         warnings=at.report.in_order(at.report.warnings),
         commands=[shown_command(spec)],
         trials=trials,
         given_params=params,
         code_folder=service.code_folder,
     )
+
+
+def instantiate(template: Template, given: Given) -> Workload:
+    """Gives the trial its params in the order of the search space."""
+    assert template.base
+    place, names = json.loads(template.content)
+    params = {name: given.params[name] for name in names} | dict(given.params)
+    if len(ordered := json.dumps(params)) > MAX_TEXT_BYTES:
+        message = f"a trial's parameters are over {MAX_TEXT_BYTES:,} bytes; put large values in a file"
+        raise InvalidSpec([Problem(message, *place)])
+    options = template.base.runtime_options.model_copy(update={"ordered_params": ordered})
+    return template.base.with_env(given.env).model_copy(update={"params": params, "runtime_options": options})
+
+
+ADVICE = Advice(
+    pass_param="take it from nni.get_next_parameter()",
+    report_metric="call nni.report_final_result() with a number, or a map that has `default`",
+    report_example="nni.report_final_result(0.31)",
+)
+DIALECT = Dialect("nni", recognises, read, instantiate, side_files, ADVICE)
 
 
 def _search_space(top: Keys, given: Given) -> list[Axis]:

@@ -7,7 +7,7 @@ from polyaxon.formats.core.values import Reference
 from polyaxon.formats.nni.keys import Keys, folded, required, value
 from polyaxon.formats.nni.storage import read_v1_storage, read_v2_storage
 from polyaxon.formats.nni.task_roles import Command, Devices, exactly, read_roles
-from polyaxon.spec.nni import Storage
+from polyaxon.spec.attachments import StorageRequest
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Role
 
@@ -26,7 +26,7 @@ class Service:
     code_folder: str
     role_names: dict[str, str] = field(default_factory=dict)
     service_account: str | None = None
-    storage: Storage | None = None
+    storage: StorageRequest | None = None
 
 
 def read_service(top: Keys) -> Service:

@@ -5,17 +5,17 @@ from typing import Annotated
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.core.values import Reference
 from polyaxon.formats.nni.keys import Keys, folded, required, value
-from polyaxon.spec.attachments import AbsolutePath, Nfs
+from polyaxon.spec.attachments import AbsolutePath, AzureShare, Nfs, StorageRequest
 from polyaxon.spec.fields import matching
-from polyaxon.spec.nni import AzureShare, Storage
 from polyaxon.spec.scalars import shown
 
+MOUNT_PATH = "/tmp/mount"
 KINDS = ("nfs", "azureStorage", "pvc")
 _V2_KEYS = ("server", "path", "azureAccount", "azureShare", "keyVaultName", "keyVault", "keyVaultKey", "keyVaultSecret")
 _Server = Annotated[str, matching(r"(?a)[\w.:\[\]-]{1,253}", "a server", "write its address, such as 10.0.0.5")]
 
 
-def read_v1_storage(config: Keys) -> Storage | None:
+def read_v1_storage(config: Keys) -> StorageRequest | None:
     blocks = {name: config.section(name) for name in (*KINDS, "keyVault")}
     at, given = config.find("storage"), [name for name in KINDS if blocks[name].at.is_written]
     kind = given[0] if len(given) == 1 and not at.is_written else _kind(at)
@@ -33,7 +33,7 @@ def read_v1_storage(config: Keys) -> Storage | None:
     return storage
 
 
-def read_v2_storage(service: Keys) -> Storage | None:
+def read_v2_storage(service: Keys) -> StorageRequest | None:
     block = service.section("storage")
     required(block.at)
     new, old = block.find("storageType"), block.find("storage")
@@ -57,12 +57,12 @@ def _kind(at: Cursor) -> str | None:
     return kind
 
 
-def _storage(kind: str, block: Keys, vault: Keys) -> Storage | None:
+def _storage(kind: str, block: Keys, vault: Keys) -> StorageRequest | None:
     if kind == "pvc":
-        return Storage(claim_path=block.need(AbsolutePath, "path"))
+        return StorageRequest(mount_path=block.need(AbsolutePath, "path") or "")
     if kind == "nfs":
         server, path = block.need(_Server, "server"), block.need(AbsolutePath, "path")
-        return Storage(nfs=Nfs(server=server, path=path)) if server and path else None
+        return StorageRequest(mount_path=MOUNT_PATH, nfs=Nfs(server=server, path=path)) if server and path else None
     account, share = block.need(Reference, "azureAccount", "accountName"), block.need(Reference, "azureShare")
     vault_names = ("keyVaultName", "keyVault", "vaultName")
     name, key = vault.need(Reference, *vault_names), vault.need(Reference, "keyVaultKey", "keyVaultSecret", "name")
@@ -71,4 +71,4 @@ def _storage(kind: str, block: Keys, vault: Keys) -> Storage | None:
     vault.find(*vault_names).warning(
         f"the key vault {name} is not asked: the account and its key come from the catalogue's secret {key}"
     )
-    return Storage(azure=AzureShare(account=account, share=share, key=key))
+    return StorageRequest(mount_path=MOUNT_PATH, azure=AzureShare(account=account, share=share, key=key))

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from polyaxon.formats.core.report import one_of
 from polyaxon.formats.nni.keys import Keys, folded, required, value
+from polyaxon.spawners.nni import FINAL_METRIC, INTERMEDIATE_METRIC
 from polyaxon.spec.fields import LOWER_CASE, Count, PositiveCount
-from polyaxon.spec.nni import FINAL_METRIC, INTERMEDIATE_METRIC
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.search import Axis, EarlyStopping, Optimization, Search, StoppingPolicy
 

@@ -21,7 +21,7 @@ from polyaxon.server.projects.models import Role
 from polyaxon.server.sweeps import resuming
 from polyaxon.server.web.templatetags import ui
 
-LARGE = ("sources", "resolved_spec", "resolved_attachments", "given", "progress")
+LARGE = ("sources", "operation", "attachments", "given", "progress")
 
 
 class ExperimentForm(EditForm):
@@ -69,7 +69,7 @@ class Experiments(Panel):
     search_fields = ["id__exact", "name", "project__name", "user__username", "message"]
     ordering = ["-id"]
     fieldsets: ClassVar[Any] = [
-        (None, {"fields": ["name", "priority", "archived", "project", "user", "kind", "group", "origin", "tags"]}),
+        (None, {"fields": ["name", "priority", "archived", "project", "user", "kind", "parent", "origin", "tags"]}),
         ("Status", {"fields": ["state", "reason", "message", "attempt", "created_at", "started_at", "finished_at"]}),
         (
             "Run",

@@ -22,10 +22,10 @@ from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services import hosts, runs, visits
 from polyaxon.server.services.access import find_app
+from polyaxon.server.services.activity import last_use
 from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.services.pages import way_on
-from polyaxon.spec.kinds import Kind
 
 
 class AppSerializer(serializers.Serializer[Any]):
@@ -57,7 +57,7 @@ class App(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """Where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
         app = find_app(user_of(request), pk)
-        facts = {"ready": _is_ready(app), "used_at": app.used_at, "idle_timeout": idle_timeout(app)}
+        facts = {"ready": _is_ready(app), "used_at": last_use(app), "idle_timeout": idle_timeout(app)}
         return Response(AppSerializer({"url": f"{_origin(request, app)}/", **facts}).data)
 
 
@@ -84,7 +84,7 @@ class ShownRuns(OpenToJobs, generics.ListAPIView[Experiment]):
     def get_queryset(self) -> QuerySet[Experiment]:
         pk, holder = self.kwargs["pk"], self.request.auth
         app = holder if isinstance(holder, Experiment) else find_app(user_of(self.request), pk)
-        if (app.pk, app.kind) != (pk, Kind.TENSORBOARD):
+        if app.pk != pk or not app.traits.views_runs:
             raise Http404(f"There is no TensorBoard {pk}.")
         if app is holder:
             runs.stop_if_cut_off(app)

@@ -6,8 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from polyaxon.formats.reader import read
-from polyaxon.formats.summary import summarise
+from polyaxon.formats.reader import read, summarise
 from polyaxon.server.api import inputs
 
 

@@ -62,7 +62,7 @@ class Curves(APIView):
         from polyaxon.server.metrics import charting  # it loads NumPy
         from polyaxon.server.metrics.stretches import View
 
-        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs_key",), pk)):
+        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(CurveQuery, request.query_params)
         view = View(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})

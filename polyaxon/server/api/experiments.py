@@ -21,8 +21,9 @@ from polyaxon.server.experiments import actions, given_env
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import allowlist, reruns
-from polyaxon.server.experiments.submission.creation import draft, submit
 from polyaxon.server.experiments.submission.exports import export
+from polyaxon.server.experiments.submission.resolution import resolve
+from polyaxon.server.experiments.submission.submit import read, submit
 from polyaxon.server.experiments.submission.validation import check_fit
 from polyaxon.server.projects.creation import project_for_submission
 from polyaxon.server.sweeps import resuming
@@ -57,12 +58,12 @@ class DryRun(APIView):
         body = inputs.validated(inputs.DryRunSerializer, request.data)
         code_size, has_to_fit = body.pop("code_size"), body.pop("check_fit")
         user = user_of(request)
-        experiment = draft(project_for_submission(user, name), user, inputs.as_submission(body))
-        objects = export(experiment, experiment.code.size if experiment.code else code_size)
+        draft = resolve(read(project_for_submission(user, name), user, inputs.as_submission(body)), as_pods=True)
+        objects = export(draft, draft.code.size if draft.code else code_size)
         if has_to_fit:
-            check_fit(experiment)
-        warnings = [f"a submission on Kubernetes would be refused: {why}" for why in allowlist.refusals(experiment)]
-        if secret := ", ".join(sorted(given_env.secrets_of(experiment))):
+            check_fit(draft)
+        warnings = [f"a submission on Kubernetes would be refused: {why}" for why in allowlist.refusals(draft)]
+        if secret := ", ".join(sorted(given_env.secrets_of(draft))):
             warnings.append(f"{secret}: what looks secret is left out; the pods read it from a Secret that you supply")
         return Response(objects, headers=as_headers(warnings))
 

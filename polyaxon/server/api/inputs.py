@@ -11,15 +11,16 @@ from rest_framework import serializers
 
 from polyaxon.admission.amounts import RUNNING, from_user_units, in_user_units
 from polyaxon.backends.kubernetes.allowlist import allowances
-from polyaxon.formats.core.reading import CommandLineText, Source
+from polyaxon.formats.core.reading import CommandLineText
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.parsing import parse_columns, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
 from polyaxon.server.experiments.actions import MAX_TAGS
 from polyaxon.server.experiments.lists.fields import CHOICES
-from polyaxon.server.experiments.submission.creation import Submission
+from polyaxon.server.experiments.submission.submit import Submission
 from polyaxon.server.metrics.notes import MAX_TAG_LENGTH
 from polyaxon.spec.omissions import MAX_REPORTED, Omission
+from polyaxon.spec.problems import Source
 from polyaxon.spec.quantities import cores, devices, mebibytes
 from polyaxon.spec.workload import MAX_PRIORITY
 

@@ -25,8 +25,8 @@ from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, blocks_of, download
 from polyaxon.server.api.job_routes import OpenToJobs
+from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import unexpired_store
-from polyaxon.server.experiments import saving
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
 from polyaxon.server.experiments.models import Experiment
@@ -106,7 +106,7 @@ class Outputs(OutputsView):
         self.store(pk)
         holder = request.auth
         writer = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
-        if writer.pk != pk or not (writer is holder or writer.is_external):
+        if writer.pk != pk or not (writer is holder or not writer.traits.is_managed):
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         job = inputs.validated(SaveQuery, request.query_params)["job"]
         saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from polyaxon.backends.registry import capabilities
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.serializers import ProjectSerializer
@@ -65,7 +66,7 @@ class Me(APIView):
     def get(self, request: Request) -> Response:
         """Whose token this is."""
         user = user_of(request)
-        namespace = settings.NAMESPACE if settings.BACKEND == "kubernetes" else None
+        namespace = settings.NAMESPACE if capabilities(settings.BACKEND).pods else None
         server = {"backend": settings.BACKEND, "namespace": namespace, "code_limit": settings.MAX_CODE_BYTES}
         account = {"username": user.username, "has_password": user.has_usable_password()}
         return Response({**account, "default_project": default_project_name(user), **server})

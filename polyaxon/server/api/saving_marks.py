@@ -10,7 +10,7 @@ from polyaxon.agent.outputs.gang_removals import MAX_REMOVALS
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.job_routes import OpenToJobs
-from polyaxon.server.experiments import saving
+from polyaxon.server.artifacts import saving
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 

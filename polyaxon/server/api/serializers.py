@@ -15,8 +15,7 @@ from polyaxon.server.experiments.lists import columns
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.sweeps.state import SweepState
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.sweeps.state import as_json, load_state
 
 Row = TypeVar("Row", bound=Model)
 
@@ -106,13 +105,16 @@ class ExperimentSummarySerializer(ModelView[Experiment]):
     project = serializers.CharField(source="project.name")
     user = serializers.CharField(source="user.username")
     name = OptionalText()
+    group = serializers.IntegerField(
+        source="parent_id", allow_null=True, help_text="The group or run that it is part of."
+    )
     url = serializers.HyperlinkedIdentityField("experiment-detail")
     status = status_field()
     culprit = OptionalText()
     commit = OptionalText()
     image = OptionalText()
     requested = serializers.CharField(
-        source="wish", help_text="What was last asked: run, suspend, stop, retire or delete."
+        source="desired_state", help_text="What was last asked: run, suspend, stop, retire or delete."
     )
     duration = serializers.FloatField(
         read_only=True, allow_null=True, help_text="Seconds of running, without those queued, suspended or asleep."
@@ -194,6 +196,8 @@ class SweepSerializer(serializers.Serializer[Any]):
 class ExperimentSerializer(ExperimentSummarySerializer):
     last_lines = serializers.SerializerMethodField(help_text="The end of the culprit's log.")
     outputs_path = serializers.SerializerMethodField(help_text="On the server's machine, for the local backend.")
+    outputs_key = serializers.CharField(source="outputs_id", help_text="Shared with the runs that resume it.")
+    outputs_expired_at = serializers.DateTimeField(source="outputs.expired_at", allow_null=True)
     usage_note = OptionalText()
     code = serializers.CharField(source="code.digest", allow_null=True, default=None, help_text="Its snapshot.")
     dependencies = DependencySerializer(many=True)
@@ -214,7 +218,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
 
     def to_representation(self, experiment: Experiment) -> dict[str, Any]:
         shown = super().to_representation(experiment)
-        return shown | SweepState.of(experiment).as_json() if experiment.kind == Kind.GROUP else shown
+        return shown | as_json(load_state(experiment)) if experiment.traits.has_trials else shown
 
     def get_last_lines(self, experiment: Experiment) -> list[str]:
         culprit = experiment.jobs.named(experiment.culprit).last() if experiment.culprit else None

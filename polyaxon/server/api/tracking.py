@@ -75,7 +75,7 @@ class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """Each metric's points, by run, attempt and replica, as they were logged. Those of resumed runs come first."""
-        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs_key",), pk)):
+        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(HistoryQuery, request.query_params)
         found = reading.histories(series_asked_for(experiment, query), query.get("points"))
@@ -120,8 +120,8 @@ def series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[
     columns = {"job": "job", "attempt": "source_attempt"}
     names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
     if names and not filters:  # as charts ask
-        return reading.series_named(experiment.outputs_key, experiment.pk, names)
-    series = reading.series_of(experiment.outputs_key, experiment.pk).filter(**filters)
+        return reading.series_named(experiment.outputs_id, experiment.pk, names)
+    series = reading.series_of(experiment.outputs_id, experiment.pk).filter(**filters)
     return series.filter(name__in=names) if names else series
 
 

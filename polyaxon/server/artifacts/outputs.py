@@ -2,20 +2,18 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from django.db.models import Q
+from django.db.models import ProtectedError, Q
 
 from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.files.store import Store
-from polyaxon.backends.base import Outputs
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
+from polyaxon.server.artifacts.expiry import require_outputs
 from polyaxon.server.core.errors import Conflict
-from polyaxon.server.experiments.expiry import require_outputs
-from polyaxon.server.experiments.models import Experiment, SavedPath, storage
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models import Experiment, OutputsFolder, SavedPath, storage
 from polyaxon.storage.streams import copy_under_lease
 
 
@@ -28,35 +26,36 @@ def unexpired_store(experiment: Experiment) -> Store:
     return store_of(experiment.outputs)
 
 
-def is_in_sight(outputs: Outputs) -> bool:
+def is_in_sight(outputs: OutputsFolder) -> bool:
     return not outputs.volume or bool(outputs.volume.folder and Path(outputs.volume.folder).is_dir())
 
 
-def store_of(outputs: Outputs) -> Store:
+def store_of(outputs: OutputsFolder) -> Store:
     if not outputs.volume:
         return storage().outputs(outputs.key)
     if is_in_sight(outputs):
-        return Folder(Path(str(outputs.volume.folder)), outputs.folder)
+        return Folder(Path(str(outputs.volume.folder)), outputs.location.folder)
     raise OutOfSight(
-        f"The outputs are in {outputs.folder} on the volume {outputs.volume.name}, which the server has no folder for."
+        f"The outputs are in {outputs.location.folder} on the volume {outputs.volume.name},"
+        " which the server has no folder for."
     )
 
 
 def local_path(experiment: Experiment) -> Path | None:
     """Where they are on the server's machine, if that is where it runs."""
     outputs = experiment.outputs
-    if experiment.backend != "local" or experiment.kind == Kind.GROUP or experiment.outputs_expired_at:
+    if not experiment.capabilities.same_machine or not experiment.traits.has_jobs or outputs.expired_at:
         return None
     return (
-        Path(str(outputs.volume.folder), outputs.folder)
+        Path(str(outputs.volume.folder), outputs.location.folder)
         if outputs.volume
         else storage().working_outputs(outputs.key).path
     )
 
 
-def copy_seed(experiment: Experiment, seconds: float, confirm_lease: Callable[[], None]) -> int:
+def copy(seed: OutputsFolder, outputs: OutputsFolder, seconds: float, confirm_lease: Callable[[], None]) -> int:
     """Gives the files that are left when the time is up. Each arrives whole, so the next call can go on."""
-    source, target = store_of(experiment.outputs._replace(key=experiment.outputs_seed)), store_of(experiment.outputs)
+    source, target = store_of(seed), store_of(outputs)
     paths, until = store.missing(source, target), time.monotonic() + seconds
     for done, path in enumerate(paths):
         if done and time.monotonic() > until:
@@ -65,15 +64,27 @@ def copy_seed(experiment: Experiment, seconds: float, confirm_lease: Callable[[]
     return 0
 
 
-def remove_if_unused(outputs: Outputs) -> None:
-    """Those that resume an experiment share its outputs, and one that is yet to copy them needs them."""
-    users = Experiment.objects.filter(Q(outputs_key=outputs.key) | Q(outputs_seed=outputs.key))
-    if not users.exclude(wish=DesiredState.DELETE, status__in=FINAL_STATUSES).exists():
+def refers_to(outputs: OutputsFolder) -> Q:
+    """Returns the condition for the experiments that write these outputs, or are yet to copy them."""
+    return Q(outputs=outputs) | Q(outputs_seed=outputs)
+
+
+def remove_if_unused(outputs: OutputsFolder) -> None:
+    """Removes the files, if all that still refers to them has ended and is being deleted."""
+    users = Experiment.objects.filter(refers_to(outputs))
+    if not users.exclude(desired_state=DesiredState.DELETE, status__in=FINAL_STATUSES).exists():
         remove_files(outputs)
         SavedPath.objects.filter(outputs_key=outputs.key).delete()
 
 
-def remove_files(outputs: Outputs) -> None:
+def forget_if_unused(folders: Iterable[OutputsFolder]) -> None:
+    """Deletes the rows of those that nothing refers to."""
+    for folder in folders:
+        with contextlib.suppress(ProtectedError):
+            OutputsFolder.objects.filter(pk=folder.key).delete()
+
+
+def remove_files(outputs: OutputsFolder) -> None:
     storage().working_outputs(outputs.key).delete()
     with contextlib.suppress(OutOfSight):
         stored = store_of(outputs)

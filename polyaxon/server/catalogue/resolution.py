@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import TypeVar
 
@@ -11,13 +10,10 @@ from django.conf import settings
 from polyaxon.server.catalogue.entries import granted_to
 from polyaxon.server.catalogue.models import EntryKind
 from polyaxon.server.projects.models import Project
-from polyaxon.spec.attachments import Attachments, AzureFiles, Registry, Variables, Volume
-from polyaxon.spec.nni import AzureShare, Storage
+from polyaxon.spec.attachments import Attachments, AzureFiles, AzureShare, Registry, StorageRequest, Variables, Volume
 from polyaxon.spec.workload import Environment
 
 Shape = TypeVar("Shape", Volume, Variables, Registry)
-
-NNI_MOUNT = "/tmp/mount"
 
 
 class Resolver:
@@ -27,9 +23,9 @@ class Resolver:
         self._granted = list(granted_to([project] if project.pk else []).order_by("all_projects", "name"))
         self.refusals: list[str] = []
 
-    def attachments(self, environment: Environment, storage: Storage | None = None) -> Attachments:
+    def attachments(self, environment: Environment, *, with_storage: bool = False) -> Attachments:
         data = self._find("data_refs", environment.data_refs, EntryKind.VOLUME, Volume)
-        data += self._for_nni(storage) if storage else []
+        data += self._requested(environment.storage) if environment.storage and with_storage else []
         linked = self._find("mount_paths", list(environment.mount_paths), EntryKind.VOLUME, Volume)
         data += [_at(volume, environment.mount_paths[volume.name]) for volume in linked if volume not in data]
         artifacts = self._find("artifact_refs", environment.artifact_refs, EntryKind.VOLUME, Volume)
@@ -67,43 +63,32 @@ class Resolver:
                 links[path] = volume.name
         return {str(path): name for path, name in links.items()}
 
-    def _for_nni(self, storage: Storage) -> list[Volume]:
-        """NNI says where its storage is, so the volume is found by that and not by name."""
-        if storage.azure:
-            return self._azure_share(storage.azure)
-        if nfs := storage.nfs:
-            return self._storage(
-                lambda v: bool(v.nfs and v.nfs.server == nfs.server and _is_same(v.nfs.path, nfs.path)),
-                f"for the NFS export {nfs.server}:{nfs.path}",
-                ["--nfs", f"{nfs.server}:{nfs.path}"],
-            )
-        path = str(storage.claim_path)
-        return self._storage(
-            lambda v: bool(v.pvc) and (_is_same(v.path_in_pod, path) or _is_same(v.folder or "", path)),
-            f"for a claim at {path}",
-            ["--pvc", "CLAIM", "--mount-path", path],
-            path,
-        )
-
-    def _azure_share(self, azure: AzureShare) -> list[Volume]:
-        secret = self._offer(EntryKind.SECRET, Variables).get(azure.key)
-        name = (secret and secret.object) or re.sub(r"[^a-z0-9]+", "-", azure.key.lower()).strip("-")
-        if not (secret and secret.object):
-            what = f"secret {azure.key} in the cluster, for the key of the Azure account {azure.account}"
-            self._lack(what, "secret", azure.key, "--object", name)
-        return self._storage(
-            lambda volume: volume.azure_files == AzureFiles.model_construct(share=azure.share, secret=name),
-            f"for the Azure share {azure.share} with the Secret {name}",
-            ["--azure-files", f"{azure.share}:{name}"],
-        )
-
-    def _storage(
-        self, fits: Callable[[Volume], bool], what: str, options: list[str], path: str = NNI_MOUNT
-    ) -> list[Volume]:
-        found = sorted(filter(fits, self._offer(EntryKind.VOLUME, Volume).values()), key=lambda v: v.read_only)
+    def _requested(self, storage: StorageRequest) -> list[Volume]:
+        """Finds the volume that has the requested source, whatever its name. One that is writable comes first."""
+        path, volumes = storage.mount_path, self._offer(EntryKind.VOLUME, Volume).values()
+        if azure := storage.azure:
+            files = AzureFiles.model_construct(share=azure.share, secret=self._azure_secret(azure))
+            found = [volume for volume in volumes if volume.azure_files == files]
+            what = f"the Azure share {files.share} with the Secret {files.secret}"
+            options = ["--azure-files", f"{files.share}:{files.secret}"]
+        elif nfs := storage.nfs:
+            found = [v for v in volumes if v.nfs and v.nfs.server == nfs.server and _is_same(v.nfs.path, nfs.path)]
+            what, options = f"the NFS export {nfs.server}:{nfs.path}", ["--nfs", f"{nfs.server}:{nfs.path}"]
+        else:
+            found = [v for v in volumes if v.pvc and (_is_same(v.path_in_pod, path) or _is_same(v.folder or "", path))]
+            what, options = f"a claim at {path}", ["--pvc", "CLAIM", "--mount-path", path]
         if not found:
-            self._lack(f"volume {what}", "volume", "NAME", *options)
-        return [volume.model_copy(update={"mount_path": path}) for volume in found[:1]]
+            self._lack(f"volume for {what}", "volume", "NAME", *options)
+        return [_at(volume, path) for volume in sorted(found, key=lambda volume: volume.read_only)[:1]]
+
+    def _azure_secret(self, azure: AzureShare) -> str:
+        secret = self._offer(EntryKind.SECRET, Variables).get(azure.key)
+        if secret and secret.object:
+            return secret.object
+        name = re.sub(r"[^a-z0-9]+", "-", azure.key.lower()).strip("-")
+        what = f"secret {azure.key} in the cluster, for the key of the Azure account {azure.account}"
+        self._lack(what, "secret", azure.key, "--object", name)
+        return name
 
     def _lack(self, what: str, *words: str) -> None:
         command = shlex.join(["polyaxon", "catalogue", "add", *words, "-p", self._project.name])
@@ -129,5 +114,5 @@ def _is_same(path: str, other: str) -> bool:
     return PurePosixPath(path) == PurePosixPath(other)
 
 
-def _at(volume: Volume, relative_path: str) -> Volume:
-    return volume.model_copy(update={"mount_path": relative_path})
+def _at(volume: Volume, path: str) -> Volume:
+    return volume.model_copy(update={"mount_path": path})

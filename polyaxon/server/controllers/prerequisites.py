@@ -6,16 +6,17 @@ from typing import Any
 from polyaxon.agent.files.store import has
 from polyaxon.agent.outputs.working_folder import IN_OUTPUTS
 from polyaxon.backends.base import Backend
-from polyaxon.formats.core.reading import AcceptedParams, Source
-from polyaxon.formats.reader import read
+from polyaxon.formats.reader import instantiate
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.artifacts import outputs
+from polyaxon.server.artifacts.expiry import expired_outputs
+from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder
 from polyaxon.server.experiments.dependencies import as_upstream_runs
-from polyaxon.server.experiments.expiry import expired_outputs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.server.scheduler.lease import Lease
+from polyaxon.server.experiments.models.files import OutputsFolder
+from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.problems import InvalidSpec
 
 COPYING_AT_ONCE = 3
@@ -30,7 +31,7 @@ def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]
     try:
         if not all(need.met for need in needs):
             _take_results(experiment, needs, lease, backend())
-        return _copy_seed(experiment, lease) if experiment.outputs_seed else None
+        return _copy_seed(experiment, experiment.outputs_seed, lease) if experiment.outputs_seed else None
     except (Refused, InvalidSpec) as error:
         return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, "; ".join(str(error).splitlines()))
 
@@ -65,14 +66,12 @@ def _obstacle(need: Dependency) -> Condition | None:
 def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease, backend: Backend) -> None:
     by_reference = {need.reference: need for need in needs}
     if wanted := experiment.spec.environment.output_params:
-        _read_again(
-            experiment, {param: _value(by_reference[run], name, backend) for param, (run, name) in wanted.items()}
-        )
+        _bind(experiment, {param: _value(by_reference[run], name, backend) for param, (run, name) in wanted.items()})
     for need in needs:
         if need.purpose == Purpose.IMAGE and need.upstream:
             experiment.image = builder.image_of(need.upstream)
     with lease.writing():
-        experiment.save(update_fields=["resolved_spec", "params", "image"])
+        experiment.save(update_fields=["operation", "params", "image"])
         experiment.dependencies.update(met=True)
     del experiment.needs  # so that they are read again
 
@@ -91,23 +90,24 @@ def _value(need: Dependency, name: str, backend: Backend) -> Any:
     return f"{backend.path_of(as_upstream_runs([need])[0])}/{paths[0]}"
 
 
-def _read_again(experiment: Experiment, values: dict[str, Any]) -> None:
-    sources, given, before = [Source(**source) for source in experiment.sources], experiment.given, experiment.spec
-    after = read(sources, AcceptedParams(given["params"] | values), given["env"]).spec
+def _bind(experiment: Experiment, values: dict[str, Any]) -> None:
+    """Instantiates its template again, with the values that upstream runs have supplied."""
+    given, before = experiment.given, experiment.spec
+    after = instantiate(before.template, given.params | values, given.env)
     if after.build != before.build or [role.count for role in after.roles] != [role.count for role in before.roles]:
         raise Refused("an earlier run's output can go into params, run.cmd and environment.env, and nowhere else")
-    environment = before.environment.model_copy(update={"env": after.environment.env})
-    changes = {"params": after.params, "command": after.command, "environment": environment}
-    experiment.replace_spec(before.model_copy(update=changes))
-    experiment.params = experiment.spec.own_params
+    bound = before.with_env(after.environment.env).model_copy(update={"params": after.params, "command": after.command})
+    experiment.operation = experiment.operation.with_workload(bound)
+    experiment.params, experiment.plan = experiment.operation.params, make_plan(bound)
 
 
-def _copy_seed(experiment: Experiment, lease: Lease) -> Condition | None:
+def _copy_seed(experiment: Experiment, seed: OutputsFolder, lease: Lease) -> Condition | None:
     """The reconciler asks again for as long as the answer changes, and heeds a stop in between."""
-    if left := outputs.copy_seed(experiment, COPYING_AT_ONCE, lease.guard()):
+    if left := outputs.copy(seed, experiment.outputs, COPYING_AT_ONCE, lease.guard()):
         return Condition(Status.QUEUED, Reason.COPYING_OUTPUTS, f"copying the outputs; {left:,} files are left")
-    seed, experiment.outputs_seed = experiment.outputs._replace(key=experiment.outputs_seed), ""
+    experiment.outputs_seed = None
     with lease.writing():
         experiment.save(update_fields=["outputs_seed"])
     outputs.remove_if_unused(seed)
+    outputs.forget_if_unused([seed])
     return None

@@ -15,6 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from polyaxon import __version__
 from polyaxon.admission.profile import Profile
+from polyaxon.backends import registry
 from polyaxon.home import Home
 from polyaxon.spec import quantities
 from polyaxon.spec.attachments import Volume
@@ -60,8 +61,8 @@ def _verified(broker_url: str) -> str:
 HOME = Home.from_environment()
 EMBEDDED = env.bool("EMBEDDED", False)
 
-BACKEND = env.str("BACKEND", "") or "local"
-if BACKEND not in ("local", "kubernetes"):
+BACKEND = env.str("BACKEND", "") or registry.DEFAULT
+if BACKEND not in registry.BACKENDS:
     raise ImproperlyConfigured(f"POLYAXON_BACKEND is {BACKEND!r}; it must be local or kubernetes")
 NAMESPACE = env.str("NAMESPACE", "") or "default"
 DEFAULT_IMAGE = env.str("DEFAULT_IMAGE", "") or "python:3.11-slim"
@@ -81,7 +82,7 @@ OUTPUTS_RETENTION = _optional("OUTPUTS_RETENTION", parse_retention)
 METRICS_TOKEN = env.str("METRICS_TOKEN", "") or None
 
 OUTPUTS_VOLUME: Volume | None = None
-if BACKEND == "kubernetes" and (claim := env.str("OUTPUTS_CLAIM", "")):
+if registry.BACKENDS[BACKEND].pods and (claim := env.str("OUTPUTS_CLAIM", "")):
     try:
         OUTPUTS_VOLUME = Volume(name=claim, pvc=claim, folder=env.str("OUTPUTS_FOLDER", "") or None)
     except ValueError:
@@ -94,8 +95,10 @@ BUILDER_IMAGE = env.str("BUILDER_IMAGE", "") or "quay.io/buildah/stable:v1"
 PRIVILEGED_BUILDS = env.bool("PRIVILEGED_BUILDS", False)
 
 APP_DOMAIN = env.str("APP_DOMAIN", "") or ("localhost" if EMBEDDED else None)
-NOTEBOOK_IMAGE = env.str("NOTEBOOK_IMAGE", "") or "quay.io/jupyter/base-notebook:python-3.11"
-TENSORBOARD_IMAGE = env.str("TENSORBOARD_IMAGE", "") or "tensorflow/tensorflow:2.19.0"
+SERVICE_IMAGES = {
+    "notebook": env.str("NOTEBOOK_IMAGE", "") or "quay.io/jupyter/base-notebook:python-3.11",
+    "tensorboard": env.str("TENSORBOARD_IMAGE", "") or "tensorflow/tensorflow:2.19.0",
+}
 IDLE_TIMEOUT = _parsed("IDLE_TIMEOUT", quantities.seconds, "2h")
 
 PROFILE = Profile()

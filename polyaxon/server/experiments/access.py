@@ -15,7 +15,9 @@ def visible_experiments(user: User) -> QuerySet[Experiment]:
 
 def find_experiment(user: User, pk: int | str, role: Role = Role.VIEWER) -> Experiment:
     """Raises Http404 for an outsider, and PermissionDenied for too low a role."""
-    experiment = visible_experiments(user).select_related("project", "user").defer("sources").filter(pk=pk).first()
+    experiment = (
+        visible_experiments(user).select_related("project", "user", "outputs").defer("sources").filter(pk=pk).first()
+    )
     if not experiment:
         raise Http404(f"There is no experiment {pk}.")
     if role != Role.VIEWER:

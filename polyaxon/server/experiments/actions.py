@@ -3,31 +3,28 @@
 Each function checks the user's role and writes the audit trail. Without a user, the platform acts on its own behalf.
 """
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.http import Http404
-from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
-from polyaxon.server.core.celery import wake, wake_admission
+from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.core.errors import Conflict, Refused, making_room
 from polyaxon.server.experiments.access import role_to_delete
 from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.details import SweepOverrides
+from polyaxon.server.experiments.requests import ACTIVE, request_reconcile, request_state
 from polyaxon.server.experiments.submission.creation import audit
 from polyaxon.server.experiments.submission.validation import check_priority
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.kinds import Kind
 
-STEERING: list[str] = ["concurrency", "max_trials"]
 MAX_TAGS = 100
 
 
@@ -35,34 +32,18 @@ MAX_TAGS = 100
 def stop(experiment: Experiment, user: User | None = None, *, force: bool = False) -> None:
     """With `force` it ends at once, and what it leaves is removed as an orphan."""
     _begin(user, experiment, "Stopping a run")
-    if is_forced := force and experiment.backend != "local":  # which always answers
-        Experiment.objects.filter(Q(pk=experiment.pk) | Q(group=experiment)).update(
-            abandoned=True, due_at=timezone.now()
-        )
-        transaction.on_commit(partial(wake, experiment.pk))
-    if not experiment.is_final and (
-        _wish(experiment, DesiredState.STOP, after=[DesiredState.RUN, DesiredState.SUSPEND]) or is_forced
-    ):
+    if is_forced := force and not experiment.capabilities.same_machine:
+        request_reconcile(experiment.children.all(), abandoned=True)
+        request_reconcile(experiment.pk, abandoned=True)
+    if not experiment.is_final and (_request(experiment, DesiredState.STOP) or is_forced):
         audit(user, Action.STOPPED, experiment, "by force" if is_forced else "")
-
-
-def retire(experiment: Experiment, reason: Reason, message: str) -> None:
-    """Stops it on the platform's own behalf."""
-    _wish(
-        experiment,
-        DesiredState.RETIRE,
-        after=[DesiredState.RUN, DesiredState.SUSPEND],
-        farewell={"reason": reason, "message": message},
-    )
 
 
 @transaction.atomic
 def suspend(experiment: Experiment, user: User | None = None) -> None:
     _begin(user, experiment, "Suspending a run")
     check_managed(experiment, "suspend")
-    if experiment.is_final or not _wish(
-        experiment, DesiredState.SUSPEND, after=[DesiredState.RUN, DesiredState.SUSPEND]
-    ):
+    if experiment.is_final or not _request(experiment, DesiredState.SUSPEND):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped, so it cannot be suspended.")
     audit(user, Action.SUSPENDED, experiment)
 
@@ -70,21 +51,23 @@ def suspend(experiment: Experiment, user: User | None = None) -> None:
 @transaction.atomic
 def unsuspend(experiment: Experiment, user: User | None = None) -> None:
     _begin(user, experiment, "Unsuspending a run")
-    if experiment.group and experiment.group.wish == DesiredState.SUSPEND and not experiment.is_final:
-        raise Conflict(f"Its group is suspended; `polyaxon unsuspend {experiment.group.pk}` lets all its trials go on.")
-    if experiment.is_final or not _wish(experiment, DesiredState.RUN, after=[DesiredState.RUN, DesiredState.SUSPEND]):
+    if experiment.parent and experiment.parent.desired_state == DesiredState.SUSPEND and not experiment.is_final:
+        raise Conflict(
+            f"Its group is suspended; `polyaxon unsuspend {experiment.parent.pk}` lets all its trials go on."
+        )
+    if experiment.is_final or not _request(experiment, DesiredState.RUN):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped; resume it instead.")
     audit(user, Action.UNSUSPENDED, experiment)
 
 
 def delete(experiment: Experiment, user: User | None = None) -> bool:
     """Says whether it is gone already. If not, it goes once it has been torn down."""
-    is_news = experiment.wish != DesiredState.DELETE
+    is_news = experiment.desired_state != DesiredState.DELETE
 
     @transaction.atomic
     def ask() -> None:
         _begin_deleting(user, experiment)
-        if _wish(experiment, DesiredState.DELETE, after=list(DesiredState)) and is_news:
+        if _request(experiment, DesiredState.DELETE, after=list(DesiredState)) and is_news:
             audit(user, Action.DELETED, experiment, f"submitted by {experiment.user}")
 
     @transaction.atomic
@@ -100,39 +83,39 @@ def delete(experiment: Experiment, user: User | None = None) -> bool:
 def update(experiment: Experiment, user: User, **changes: Any) -> None:
     """Takes name, tags, add_tags, remove_tags, archived and priority, and a group's concurrency and max_trials."""
     _begin(user, experiment, "Changing a run")
-    stored = Experiment.objects.select_for_update(no_key=True).only("tags", "steering").filter(pk=experiment.pk).first()
+    stored = Experiment.objects.select_for_update(no_key=True).only("tags").filter(pk=experiment.pk).first()
     if not stored:
         raise Http404(f"There is no experiment {experiment.pk}.")
-    experiment.tags, experiment.steering = stored.tags, stored.steering
+    experiment.tags = stored.tags
     added, removed = changes.pop("add_tags", ()), changes.pop("remove_tags", ())
     if added or removed:
         changes["tags"] = _retagged(changes.get("tags", stored.tags), added, removed)
     check_priority(changes.get("priority", 0), experiment.project)
-    if steering := {name: changes.pop(name) for name in STEERING if name in changes}:
-        changes |= {"steering": steered(experiment, steering), "due_at": timezone.now()}
+    if overrides := {name: changes.pop(name) for name in SweepOverrides.NAMES if name in changes}:
+        check_overrides(experiment, overrides)
         if experiment.is_final:
             raise Conflict(f"The group has ended; `polyaxon resume {experiment.pk} --max-trials N` takes it further.")
-        transaction.on_commit(partial(wake, experiment.pk))
+        experiment.overrides, _ = SweepOverrides.objects.update_or_create(experiment=experiment, defaults=overrides)
+        request_reconcile(experiment.pk)
     for name, value in changes.items():
         setattr(experiment, name, value)
     experiment.save(update_fields=list(changes))
     if "priority" in changes:
-        experiment.trials.exclude(status__in=FINAL_STATUSES).update(priority=experiment.priority)
+        experiment.children.exclude(status__in=FINAL_STATUSES).update(priority=experiment.priority)
     if "archived" in changes:
-        inside = experiment.trials.all()
+        inside = experiment.children.all()
         while inside.update(archived=experiment.archived):  # MLflow's runs nest to any depth
-            inside = Experiment.objects.filter(group__in=list(inside.values_list("pk", flat=True)))
+            inside = Experiment.objects.filter(parent__in=list(inside.values_list("pk", flat=True)))
     transaction.on_commit(wake_admission)
 
 
-def steered(experiment: Experiment, steering: dict[str, int]) -> dict[str, int]:
-    if steering and experiment.kind != Kind.GROUP:
-        raise Refused(f"Only a group has {min(steering)}, and {experiment} is of the kind {experiment.kind}.")
-    return {**experiment.steering, **steering}
+def check_overrides(experiment: Experiment, overrides: Mapping[str, int]) -> None:
+    if overrides and not experiment.traits.has_trials:
+        raise Refused(f"Only a group has {min(overrides)}, and {experiment} is of the kind {experiment.kind}.")
 
 
 def check_managed(experiment: Experiment, action: str) -> None:
-    if experiment.is_external:
+    if not experiment.traits.is_managed:
         raise Conflict(f"Experiment {experiment.pk} was started outside the platform, which cannot {action} it.")
 
 
@@ -159,9 +142,7 @@ def _retagged(tags: list[str], added: Collection[str], removed: Collection[str])
     return new
 
 
-def _wish(experiment: Experiment, wish: DesiredState, after: Collection[DesiredState], **more: Any) -> bool:
-    if not Experiment.objects.filter(pk=experiment.pk, wish__in=after).update(wish=wish, due_at=timezone.now(), **more):
-        return False
-    experiment.wish = wish
-    transaction.on_commit(partial(wake, experiment.pk))
-    return True
+def _request(experiment: Experiment, state: DesiredState, after: Collection[DesiredState] = ACTIVE) -> bool:
+    if is_granted := request_state(experiment.pk, state, after):
+        experiment.desired_state = state
+    return bool(is_granted)

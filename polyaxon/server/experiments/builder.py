@@ -10,7 +10,8 @@ from polyaxon.builds.repositories import BY_DIGEST, Repository, repository_of
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.projects.models import Project
+from polyaxon.spec.attachments import Attachments
 
 RESULT = "image"
 SCRATCH = "/polyaxon/build"
@@ -21,16 +22,15 @@ NO_REGISTRY = (
 )
 
 
-def repository(experiment: Experiment) -> Repository | None:
-    own = experiment.attachments.registry
-    prefix = (own and own.prefix) or settings.REGISTRY
-    return repository_of(prefix, experiment.project.name) if prefix else None
+def repository(project: Project, attachments: Attachments) -> Repository | None:
+    prefix = (attachments.registry and attachments.registry.prefix) or settings.REGISTRY
+    return repository_of(prefix, project.name) if prefix else None
 
 
 def equip(gang: Gang, experiment: Experiment) -> Gang:
     """Makes a build's gang a builder. Neither that nor a run of the image it made sets the env_vars again."""
     spec = experiment.spec
-    if spec.kind is Kind.BUILD:
+    if experiment.traits.makes_image:
         gang = _as_builder(gang, experiment)
     elif not (experiment.image and recipe.makes_an_image(spec.build)):
         return gang
@@ -59,7 +59,7 @@ def image_to_record(build: Experiment) -> str:
 
 
 def _as_builder(gang: Gang, experiment: Experiment) -> Gang:
-    build, attached, target = experiment.spec.build, gang.attachments, repository(experiment)
+    build, attached, target = experiment.spec.build, gang.attachments, repository(experiment.project, gang.attachments)
     secrets = {
         "push": attached.registry and attached.registry.secret,
         "pull": next((found.object for found in attached.pull_secrets), None),

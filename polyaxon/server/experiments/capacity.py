@@ -12,6 +12,7 @@ from polyaxon.admission.nodes import Node
 from polyaxon.admission.placement import Spot, place
 from polyaxon.admission.queue import Round, admit
 from polyaxon.backends.base import Attempt, Backend, ClusterSnapshot, PodUsage
+from polyaxon.backends.registry import capabilities
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Stage
@@ -21,7 +22,7 @@ from polyaxon.server.projects.models import Project
 
 def nodes_of(survey: ClusterSnapshot, backend: str) -> list[Node]:
     """With those that the declared pools can add."""
-    pools = settings.PROFILE.node_pools if backend == "kubernetes" and survey.nodes is not None else []
+    pools = settings.PROFILE.node_pools if capabilities(backend).pods and survey.nodes is not None else []
     return [*(survey.nodes or []), *(node for pool in pools for node in pool.missing_nodes(survey.nodes or []))]
 
 
@@ -81,7 +82,7 @@ class Capacity:
             claim,
             self._spots(one, claim),
             allows_preemption=self.requests[one.pk].scheduling.allow_preemption,
-            is_leaving=one.status == Status.STOPPING or bool(one.admission.get("preempted_by")),
+            is_leaving=one.status == Status.STOPPING or bool(one.granted.preempted_by),
         )
         self.actual.take(holder)
         return holder
@@ -90,7 +91,7 @@ class Capacity:
         """Where its pods are; those that are on no node yet count where they are meant to go."""
         found = self._pods_of.get(Attempt(experiment.pk, experiment.attempt), [])
         spots = [Spot(str(pod.job), self._by_name[pod.node], pod.amounts) for pod in found if pod.node in self._by_name]
-        placed, meant, homeless = {pod.job for pod in found}, experiment.admission.get("nodes", {}), []
+        placed, meant, homeless = {pod.job for pod in found}, experiment.granted.nodes, []
         for demand in claim.demands:
             jobs = [job for job in demand.jobs if job not in placed]
             spots += [

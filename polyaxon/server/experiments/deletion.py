@@ -1,14 +1,14 @@
 """Removes the rows and files of experiments that have been torn down."""
 
-from django.db.models import Q
-from django.utils import timezone
+from django.db import transaction
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments import submitter_env, survivors
-from polyaxon.server.experiments.backends import local_backend
+from polyaxon.server.experiments.backends import backends_with_local_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage
+from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.models import Project
 
 
@@ -17,21 +17,24 @@ def purge_if_settled(pk: int) -> bool:
     experiment = Experiment.objects.filter(pk=pk).first()
     if not experiment:
         return True
-    if not experiment.is_deleting or not experiment.is_final or experiment.progress.get("on_backend"):
+    if not experiment.is_deleting or not experiment.is_final or experiment.progress.on_backend:
         return False
     if not _purge_children(experiment):
         return False
     survivors.pass_on_curves(experiment)
     storage().remove_logs(pk)
-    local_backend().remove_set_aside(pk)
-    for key in filter(None, [experiment.outputs_key, experiment.outputs_seed]):
-        outputs.remove_if_unused(experiment.outputs._replace(key=key))
-    # A group may have waited for this, or name it as its best.
-    groups = Experiment.objects.filter(Q(pk=experiment.group_id) | Q(pk__in=experiment.proposed_as.values("group")))
-    told = list(groups.values_list("pk", flat=True))
-    experiment.delete()
+    for backend in backends_with_local_files():
+        backend.remove_set_aside(pk)
+    folders = list(filter(None, [experiment.outputs, experiment.outputs_seed]))
+    for folder in folders:
+        outputs.remove_if_unused(folder)
+    # A sweep may have waited for this, or name it as its best.
+    told = [experiment.parent_id or 0, *experiment.proposed_as.values_list("group", flat=True)]
+    with transaction.atomic():
+        experiment.delete()
+        outputs.forget_if_unused(folders)
     submitter_env.forget_if_unused(experiment.submitter_env_key)
-    Experiment.objects.filter(pk__in=told).update(due_at=timezone.now())
+    request_reconcile(Experiment.objects.filter(pk__in=told))
     drop_project_if_empty(experiment.project_id)
     return True
 
@@ -44,7 +47,7 @@ def remove_own_files(experiment: Experiment) -> None:
     others = Experiment.objects.exclude(pk__in=ended)
     for run in ended:
         storage().remove_logs(run.pk)
-        if not others.filter(Q(outputs_key=run.outputs_key) | Q(outputs_seed=run.outputs_key)).exists():
+        if not others.filter(outputs.refers_to(run.outputs)).exists():
             outputs.remove_files(run.outputs)
 
 
@@ -56,5 +59,5 @@ def drop_project_if_empty(pk: int) -> bool:
 def _purge_children(parent: Experiment) -> bool:
     """Says whether all are gone. A group that resumes this one keeps the trials that it goes on from."""
     survivors.pass_on_trials(parent)
-    parent.trials.exclude(wish=DesiredState.DELETE).update(wish=DesiredState.DELETE, due_at=timezone.now())
-    return not [pk for pk in parent.trials.values_list("pk", flat=True) if not purge_if_settled(pk)]
+    request_reconcile(parent.children.exclude(desired_state=DesiredState.DELETE), desired_state=DesiredState.DELETE)
+    return not [pk for pk in parent.children.values_list("pk", flat=True) if not purge_if_settled(pk)]

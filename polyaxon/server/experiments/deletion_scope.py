@@ -8,8 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.lifecycle.wording import listing
-from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Relation
 
 
 @dataclass(frozen=True)
@@ -26,21 +25,19 @@ class DeletionScope:
     @classmethod
     def of(cls, chosen: Collection[int]) -> Self:
         trials, nested_runs, kept = list[int](), list[int](), 0
-        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(wish=DesiredState.DELETE)
-        heirs = survivors.filter(outputs_key=OuterRef("group__outputs_key"), pk__gt=OuterRef("group"))
+        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(desired_state=DesiredState.DELETE)
+        heirs = survivors.filter(outputs=OuterRef("parent__outputs"), pk__gt=OuterRef("parent"))
         is_proposed = Q(proposals__experiment=OuterRef("pk"))
         is_yet_to_inherit = Q(proposals=None, origin__proposals__experiment=OuterRef("pk"))
         is_kept = Exists(heirs.filter(is_proposed | is_yet_to_inherit))
         parents = Experiment.objects.filter(pk__in=chosen)
         while children := list(
-            Experiment.objects.filter(group__in=parents)
-            .exclude(pk__in=chosen)
-            .values_list("pk", "group__kind", is_kept)
+            Experiment.objects.filter(parent__in=parents).exclude(pk__in=chosen).values_list("pk", "relation", is_kept)
         ):
-            for pk, parents_kind, stays in children:
+            for pk, relation, stays in children:
                 kept += stays
                 if not stays:
-                    (trials if parents_kind == Kind.GROUP else nested_runs).append(pk)
+                    (trials if relation == Relation.TRIAL else nested_runs).append(pk)
             parents = Experiment.objects.filter(pk__in=[pk for pk, _, stays in children if not stays])
         return cls(sorted(set(chosen)), sorted(trials), sorted(nested_runs), kept)
 

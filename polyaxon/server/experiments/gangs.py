@@ -16,7 +16,6 @@ from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.kinds import Kind
 from polyaxon.spec.secret_variables import secret_values
 
 JOB_TOKEN_PREFIX = "job."
@@ -24,7 +23,7 @@ JOB_TOKEN_PREFIX = "job."
 
 def gang_of(experiment: Experiment) -> Gang:
     project = f"{experiment.project.owner.username}.{experiment.project.name}"
-    group = f"{project}.{experiment.group_id}" if experiment.group_id else None
+    group = f"{project}.{experiment.parent_id}" if experiment.parent_id else None
     identity = {
         "project_name": project,
         "experiment_name": f"{group or project}.{experiment.pk}",
@@ -42,10 +41,10 @@ def gang_of(experiment: Experiment) -> Gang:
     gang = Gang(
         attempt=Attempt(experiment.pk, experiment.attempt),
         plan=experiment.plan,
-        outputs=experiment.outputs,
+        outputs=experiment.outputs.location,
         project=experiment.project.pk or 0,
         has_outputs=experiment.attempt > 1 or experiment.inherits_outputs,
-        upstream=as_upstream_runs(experiment.needs if experiment.spec.environment.outputs_refs else []),
+        upstream=as_upstream_runs(experiment.needs),
         attachments=experiment.attachments,
         container=Container(image=_image(experiment)),
         code=Code(experiment.code.open, experiment.code.size) if experiment.code else None,
@@ -54,8 +53,8 @@ def gang_of(experiment: Experiment) -> Gang:
         secret_env=dict(given_env.secrets_of(experiment).items() & experiment.spec.environment.env.items()),
         submitter_env=partial(submitter_env.load, experiment),
         live_code=_live_code(experiment),
-        admission=experiment.granted_admission or Admission(),
-        restarts=experiment.progress.get("replica_restarts", {}),
+        admission=experiment.admission or Admission(),
+        restarts=experiment.progress.replica_restarts,
     )
     return builder.equip(gang, experiment)
 
@@ -87,18 +86,18 @@ def holder_of(token: str) -> Experiment | None:
     """A job token is derived from the attempt, so it ends with it: a pod on a lost node is locked out."""
     pk = id_in(token.removeprefix(JOB_TOKEN_PREFIX).partition(".")[0])
     experiment = Experiment.objects.filter(pk=pk).first() if pk else None
-    if not experiment or experiment.is_final or not experiment.progress.get("on_backend"):
+    if not experiment or experiment.is_final or not experiment.progress.on_backend:
         return None
     return experiment if constant_time_compare(token, job_token(experiment)) else None
 
 
 def _image(experiment: Experiment) -> str | None:
-    defaults = {Kind.NOTEBOOK: settings.NOTEBOOK_IMAGE, Kind.TENSORBOARD: settings.TENSORBOARD_IMAGE}
-    return experiment.image or experiment.spec.build.image or defaults.get(experiment.spec.kind)
+    default: str | None = settings.SERVICE_IMAGES.get(experiment.kind)
+    return experiment.image or experiment.spec.build.image or default
 
 
 def _live_code(experiment: Experiment) -> LiveCode | None:
-    code, folder = experiment.code, experiment.code_folder
+    code, folder = experiment.code, experiment.given.code_folder
     return LiveCode(unquote(folder, errors="surrogateescape"), code.offered_at) if code and folder else None
 
 

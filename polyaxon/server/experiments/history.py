@@ -10,8 +10,7 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.core.prepared import save_fields
-from polyaxon.server.experiments.models import Experiment, HistoryEntry
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models import Experiment, Heartbeat, HistoryEntry
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ def record_warning(attempt: Attempt, message: str) -> None:
 
 def _switch_clock(experiment: Experiment, status: Status) -> tuple[str, ...]:
     """Starts or stops the running time of what has neither jobs nor heartbeats to tell it. Gives the changed fields."""
-    if not (experiment.kind == Kind.GROUP or (experiment.is_external and not experiment.heard_at)):
+    if experiment.traits.has_jobs or (not experiment.traits.is_managed and Heartbeat.objects.filter(pk=experiment.pk)):
         return ()
     if status is Status.RUNNING and experiment.counting_since is None:
         experiment.seconds_run, experiment.counting_since = experiment.seconds_run or 0, time.time()

@@ -9,7 +9,7 @@ from typing import Any
 from polyaxon.backends.base import Attempt, Rejected
 from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.gangs import own_secrets
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.storage.logs.masking import MIN_SECRET_LENGTH
 
@@ -19,14 +19,14 @@ def mask_for(attempt: Attempt) -> Callable[[Any], Any]:
     run = Experiment.objects.filter(pk=attempt.experiment).first()
     if run:
         run.attempt = attempt.number
-    while run and run.is_external:  # one that a job began has that job's secrets
-        run = run.group
-    return partial(_masked, _secrets(run) if run else [])
+    while run and run.relation == Relation.NESTED:  # one that a job began has that job's secrets
+        run = run.parent
+    return partial(_masked, _secrets(run) if run and run.traits.is_managed else [])
 
 
 def _secrets(run: Experiment) -> list[str]:
     """A text that is among the file's params is public anyway, and masked it would be a conflict."""
-    values, given = own_secrets(run), json.dumps(run.resolved_spec.get("params"), ensure_ascii=False)
+    values, given = own_secrets(run), json.dumps(run.spec.params, ensure_ascii=False)
     with suppress(Rejected):  # its environment is gone
         values += secret_values(submitter_env.load(run))
     return sorted(

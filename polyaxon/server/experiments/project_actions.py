@@ -4,7 +4,6 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
@@ -12,6 +11,7 @@ from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.deletion import drop_project_if_empty
+from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
 
@@ -44,7 +44,7 @@ def delete_project(project: Project, user: User) -> bool:
     with transaction.atomic():
         if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):
             record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}")
-        project.experiments.update(wish=DesiredState.DELETE, due_at=timezone.now())
+        request_reconcile(project.experiments.all(), desired_state=DesiredState.DELETE)
     return drop_project_if_empty(project.pk)
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from polyaxon.admission.amounts import RUNNING, Amounts, requested, total
 from polyaxon.admission.ledger import Needs
 from polyaxon.admission.nodes import Demand
+from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import DesiredState
-from polyaxon.server.core.prepared import prepared
+from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.experiments.models import Experiment, Stage
 from polyaxon.spawners.plan import Plan
 from polyaxon.spec.workload import Scheduling
@@ -33,10 +34,14 @@ class QueuedWorkload(NamedTuple):
     stage: str
     priority: int
     overtaken: int
-    admission: dict[str, Any]
+    admission: dict[str, Any] | None
     status: str
     reason: str
     message: str
+
+    @property
+    def granted(self) -> Admission:
+        return Admission(**self.admission or {})
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,15 @@ _known: dict[tuple[str, bool], dict[UUID, Request]] = {}
 
 def queued_workloads(backend: str) -> list[QueuedWorkload]:
     """Those that wait for this backend, and the holders on any, since quotas span them."""
-    return sorted(map(QueuedWorkload._make, _contending(backend)))
+    waiting = Q(stage=Stage.WAITING, backend=backend, desired_state=DesiredState.RUN)
+    rows = Experiment.objects.filter(waiting | Q(stage=Stage.ADMITTED)).values_list(*QueuedWorkload._fields)
+    return sorted(map(QueuedWorkload._make, rows))
 
 
-@prepared
-def _contending(backend: str) -> QuerySet[Experiment, tuple[Any, ...]]:
-    found = Experiment.objects.filter(
-        Q(stage=Stage.WAITING, backend=backend, wish=DesiredState.RUN) | Q(stage=Stage.ADMITTED)
-    )
-    return found.values_list(*QueuedWorkload._fields)
+def look_for_room() -> None:
+    """Asks for a round of admission, if anything waits."""
+    if Experiment.objects.filter(stage=Stage.WAITING).exists():
+        wake_admission()
 
 
 def requests_of(
@@ -72,18 +77,13 @@ def requests_of(
     requests = {one.pk: request for one in present if (request := before.get(one.uuid))}
     new = [one.pk for one in present if one.pk not in requests]
     for start in range(0, len(new), SPECS_AT_ONCE):
-        for one in _with_specs(new[start : start + SPECS_AT_ONCE]):
+        for one in Experiment.objects.filter(pk__in=new[start : start + SPECS_AT_ONCE]).only("backend", "operation"):
             try:
                 requests[one.pk] = _request(one.plan, demands(one.plan) if demands and one.backend == backend else [])
             except Exception:
                 logger.exception("Admission passes over %s, which cannot be read", one, extra={"experiment": one.pk})
     _known[key] = {one.uuid: requests[one.pk] for one in present if one.pk in requests}
     return requests
-
-
-@prepared
-def _with_specs(pks: list[int]) -> QuerySet[Experiment]:
-    return Experiment.objects.filter(pk__in=pks).only("backend", "resolved_spec")
 
 
 def totals_of(plan: Plan) -> Amounts:

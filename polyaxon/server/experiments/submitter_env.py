@@ -8,6 +8,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,7 +19,10 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Rejected
 from polyaxon.backends.command import THREAD_COUNTS
+from polyaxon.backends.registry import capabilities
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment, new_key
+from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.spec.secret_variables import looks_secret
 from polyaxon.storage.files import write_atomically
 
@@ -39,28 +43,27 @@ SET_FOR_A_JOB = re.compile(
 MLFLOW_SERVER = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_TOKEN", "MLFLOW_RUN_ID")
 
 
-def attach(run: Experiment, offered: Mapping[str, str], origin: Experiment | None = None) -> None:
-    """Gives a vetted run its environment, with a note on each surprise. Call it just before the run is stored.
+def attached(draft: Draft, offered: Mapping[str, str], origin: Experiment | None = None) -> Draft:
+    """Gives a validated draft its environment, with a note on each surprise. Call it just before `create`.
 
     A run that repeats `origin` starts from that one's environment, and finds its programs where that one did.
     """
-    if settings.BACKEND != "local":
-        return
-    env, (earlier, forgotten) = _for_a_job(offered), _inherited(origin, run) if origin else ({}, [])
+    if not capabilities(draft.backend).same_machine:
+        return draft
+    env, (earlier, forgotten) = _for_a_job(offered), _inherited(origin, draft.user) if origin else ({}, [])
     env = earlier | env | _finding_programs(earlier)
-    own = run.spec.environment.env
-    run.notes += _notes({name: value for name, value in offered.items() if name not in own}, env)
+    own = draft.spec.environment.env
+    notes = _notes({name: value for name, value in offered.items() if name not in own}, env)
     if origin and forgotten is None and not offered:
-        run.notes.append(f"the environment of #{origin.pk} is not in a backup; `polyaxon restart` sends your shell's")
+        notes.append(f"the environment of #{origin.pk} is not in a backup; `polyaxon restart` sends your shell's")
     elif origin and (missing := sorted(set(forgotten or ()) - env.keys() - own.keys())):
-        run.notes.append(
+        notes.append(
             f"{', '.join(missing)} of #{origin.pk} looked secret, and went {SECRETS_KEPT_FOR.days} days after its end;"
             " `polyaxon restart` sends your shell's"
         )
     if not settings.EMBEDDED:  # its processes may share no disk, and only a caller who asks for that sends any
-        run.submitter_env = env
-    elif env:
-        run.submitter_env_key = _store(env)
+        return draft.with_notes(*notes).with_given(submitter_env=env)
+    return replace(draft.with_notes(*notes), submitter_env_key=_store(env) if env else "")
 
 
 def load(run: Experiment) -> dict[str, str]:
@@ -132,9 +135,9 @@ def _notes(offered: Mapping[str, str], env: Mapping[str, str]) -> list[str]:
     return notes
 
 
-def _inherited(origin: Experiment, run: Experiment) -> tuple[dict[str, str], list[str] | None]:
+def _inherited(origin: Experiment, user: User) -> tuple[dict[str, str], list[str] | None]:
     env, forgotten = _read(origin)
-    return (env, forgotten) if origin.user_id == run.user_id else (_finding_programs(env), [])
+    return (env, forgotten) if origin.user_id == user.pk else (_finding_programs(env), [])
 
 
 def _finding_programs(env: Mapping[str, str]) -> dict[str, str]:
@@ -154,7 +157,7 @@ def _store(env: Mapping[str, str]) -> str:
 def _read(run: Experiment) -> tuple[dict[str, str], list[str] | None]:
     """The variables, and the names of those whose values have been deleted; or None, if all is gone."""
     if not run.submitter_env_key:
-        return run.submitter_env, []
+        return run.given.submitter_env, []
     plain, secret = map(_content, _paths(run.submitter_env_key))
     found = plain | secret
     forgotten = [name for name, value in found.items() if value is None]

@@ -6,7 +6,6 @@ from django.db.models.functions import Coalesce
 
 from polyaxon.lifecycle.statuses import DesiredState, Status
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec.kinds import Kind
 
 INHERITED = 2**30
 """A series that has passed to another run has an `attempt` from here on, so that it is none of that run's own."""
@@ -15,7 +14,7 @@ INHERITED = 2**30
 def inherit_trials(group: Experiment) -> None:
     """A resumed group starts from its origin's rows."""
     origin = group.origin
-    if origin and origin.outputs_key == group.outputs_key and not group.proposals.exists():
+    if origin and origin.outputs_id == group.outputs_id and not group.proposals.exists():
         rows = origin.proposals.values("number", "point", "bracket", "rung", "parent", "experiment_id")
         group.proposals.bulk_create(group.proposals.model(group=group, **row) for row in rows)
 
@@ -23,12 +22,12 @@ def inherit_trials(group: Experiment) -> None:
 @transaction.atomic
 def pass_on_trials(group: Experiment) -> None:
     """Gives each group that resumes this one the trials that it goes on from."""
-    for heir in _heirs(group) if group.kind == Kind.GROUP else ():
+    for heir in _heirs(group) if group.traits.has_trials else ():
         if heir.origin_id == group.pk:  # both of these read the origin, and may be still to come
             inherit_trials(heir)
             if group.status == Status.FAILED:
                 heir.proposals.filter(experiment__lt=heir.pk, experiment__status=Status.FAILED).update(retry=True)
-        group.trials.filter(proposed_as__group=heir).update(group=heir)
+        group.children.filter(proposed_as__group=heir).update(parent=heir)
 
 
 @transaction.atomic
@@ -45,5 +44,5 @@ def pass_on_curves(run: Experiment) -> None:
 
 def _heirs(run: Experiment) -> QuerySet[Experiment]:
     """They are locked, so one that is deleted next passes on what it got."""
-    later = Experiment.objects.filter(outputs_key=run.outputs_key, pk__gt=run.pk).exclude(wish=DesiredState.DELETE)
+    later = Experiment.objects.filter(outputs=run.outputs_id, pk__gt=run.pk).exclude(desired_state=DesiredState.DELETE)
     return later.select_for_update(no_key=True).order_by("pk")

@@ -25,7 +25,7 @@ MAX_LOOKS = 20
 
 def with_remedy(experiment: Experiment, state: State) -> State:
     """Call it once all jobs have ended, since only then have the peers saved their files."""
-    if experiment.backend != "kubernetes" or len(state.jobs) == 1 or not outputs.is_in_sight(experiment.outputs):
+    if not experiment.capabilities.pods or len(state.jobs) == 1 or not outputs.is_in_sight(experiment.outputs):
         return state
     culprit = (state.progress.verdict or state.condition).culprit
     job = next((job for job in state.jobs if job.name == culprit), None)

@@ -25,7 +25,7 @@ class History(NamedTuple):
 
 def series_of(outputs_key: str, experiment: int) -> QuerySet[Series]:
     """With those of the runs that it resumes, so that its charts go on from theirs."""
-    lineage = Series.objects.filter(experiment__outputs_key=outputs_key, experiment__lte=experiment)
+    lineage = Series.objects.filter(experiment__outputs=outputs_key, experiment__lte=experiment)
     sourced = lineage.alias(source_attempt=Coalesce("logged_in_attempt", "attempt"))
     return sourced.order_by("name", Coalesce("logged_by", "experiment"), "source_attempt", "job")
 

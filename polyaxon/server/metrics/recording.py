@@ -3,7 +3,8 @@
 import json
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -17,7 +18,7 @@ from polyaxon.server.core.prepared import prepared, refresh_fields, with_key
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
@@ -53,7 +54,7 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
 def locked(pk: int) -> QuerySet[Experiment]:
     """With the fields that a batch of points needs. The whole row would cost as much as storing them."""
     row = Experiment.objects.select_for_update(no_key=True).filter(pk=pk)
-    return row.only("backend", "group", "is_watched", "metrics", "outputs_key", "tags")
+    return row.only("uuid", "kind", "backend", "parent", "relation", "metrics", "outputs", "tags")
 
 
 def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> None:
@@ -68,8 +69,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
     if metrics := {name: logged for name, logged in notes.metrics.items() if name not in dropped}:
         add_points(experiment, job, attempt.number, metrics)
         changes |= {"metrics": experiment.metrics, "tracked_at": timezone.now()}
-        if experiment.is_watched and experiment.group_id:
-            transaction.on_commit(partial(wake, experiment.group_id))
+        if experiment.relation == Relation.TRIAL and _stops_early(experiment.parent_id, experiment.uuid):
+            transaction.on_commit(partial(wake, experiment.parent_id or 0))
     if notes.params or notes.resets_params:
         changes |= _param_changes(experiment, job, notes, warn)
     if notes.tags:
@@ -79,15 +80,21 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
             warn(f"it has {MAX_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
     if changes:
         with_key(experiment.pk, model=Experiment).update(**changes)
-    if notes.seconds_run is not None and experiment.is_external:
+    if notes.seconds_run is not None and not experiment.traits.is_managed:
         external.record_heartbeat(experiment.pk, notes.seconds_run)
-    if notes.ending and experiment.is_external:
+    if notes.ending and not experiment.traits.is_managed:
         external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])
+
+
+@lru_cache(4096)
+def _stops_early(sweep: int, trial: UUID) -> bool:
+    """Says whether the sweep has to hear of each metric. The trial is in the cache's key as ids may be used again."""
+    return Experiment.objects.filter(pk=sweep, operation__search__early_stopping__0__isnull=False).exists()
 
 
 def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callable[[str], None]) -> dict[str, object]:
     """Returns the columns that logged params change. A new conflict goes into the history, and wakes the group."""
-    refresh_fields(experiment, "resolved_spec", "params", "param_conflicts", "confirmed_params")
+    refresh_fields(experiment, "operation", "params", "param_conflicts", "confirmed_params")
     given, known = experiment.spec.params, experiment.param_conflicts
     params, conflicts = (given, {}) if notes.resets_params else (experiment.params, known)
     before = RunParams(params, conflicts, experiment.confirmed_params)
@@ -101,6 +108,6 @@ def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callabl
         if name not in known
     ]:
         warn(f"{job}: it logged other values than it was given: {listing(new)}")
-        if experiment.group_id:
-            transaction.on_commit(partial(wake, experiment.group_id))
+        if experiment.parent_id:
+            transaction.on_commit(partial(wake, experiment.parent_id))
     return vars(after)

@@ -39,7 +39,7 @@ def _series(experiment: Experiment, job: str, attempt: int, names: list[str]) ->
     found = {series.name: series for series in _stored_series(experiment.pk, job, attempt, names)}
     if new := [name for name in names if name not in found]:
         # Steps that are left to us go on from the attempt or the run before.
-        earlier = Series.objects.filter(experiment__outputs_key=experiment.outputs_key, name__in=new, job=job)
+        earlier = Series.objects.filter(experiment__outputs=experiment.outputs_id, name__in=new, job=job)
         steps = dict(earlier.order_by("pk").values_list("name", "next_step"))
         made = [Series(experiment=experiment, name=n, job=job, attempt=attempt, next_step=steps.get(n, 0)) for n in new]
         found |= {series.name: series for series in Series.objects.bulk_create(made)}

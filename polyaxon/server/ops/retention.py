@@ -22,7 +22,6 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import making_room
 from polyaxon.server.experiments.models import (
-    EXTERNAL,
     Dependency,
     Experiment,
     HistoryEntry,
@@ -30,14 +29,15 @@ from polyaxon.server.experiments.models import (
     SavedPath,
     storage,
 )
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.experiments.models.files import OutputsFolder
 
 logger = logging.getLogger(__name__)
 
 ROUND = 120
 """Seconds after which a round begins nothing more."""
 AT_ONCE = 500
-FIELDS = ("attempt", "status", "group", "outputs_key", "resolved_attachments", "logs_expired_at", "outputs_expired_at")
+FIELDS = ("attempt", "status", "parent", "outputs", "logs_expired_at")
 RETRY_AFTER = timedelta(minutes=5)
 
 
@@ -74,25 +74,24 @@ def _rules() -> Iterator[Rule]:
 def _with_old_logs(cutoff: datetime) -> QuerySet[Experiment]:
     kept = Experiment.objects.filter(_is_kept(cutoff))
     return (
-        Experiment.objects.filter(logs_expired_at=None, finished_at__lte=cutoff)
-        .exclude(Q(kind=Kind.GROUP) | Q(backend=EXTERNAL))  # which have none
+        Experiment.objects.filter(having("has_jobs"), logs_expired_at=None, finished_at__lte=cutoff)
         .exclude(Exists(kept.filter(pk=OuterRef("pk"))))
-        .exclude(Exists(kept.filter(outputs_key=OuterRef("group__outputs_key"))))
+        .exclude(Exists(kept.filter(outputs=OuterRef("parent__outputs"))))
     )
 
 
 def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
-    """Runs that resume each other have one `outputs_key`, and so have groups."""
+    """Runs that resume each other share their outputs, and so do groups: these expire for all of them or none."""
     reading = Dependency.objects.exclude(purpose=Purpose.IMAGE).exclude(experiment__status__in=FINAL_STATUSES)
     needed = Experiment.objects.filter(_is_kept(cutoff) | Exists(reading.filter(upstream=OuterRef("pk"))))
-    is_reachable = Q(resolved_attachments__outputs__isnull=True) | Q(resolved_attachments__outputs__has_key="folder")
-    in_a_needed_group = Experiment.objects.filter(Exists(needed.filter(outputs_key=OuterRef("group__outputs_key"))))
+    is_reachable = Q(outputs__volume__isnull=True) | Q(outputs__volume__has_key="folder")
+    in_a_needed_group = Experiment.objects.filter(Exists(needed.filter(outputs=OuterRef("parent__outputs"))))
     return (
-        Experiment.objects.filter(is_reachable, outputs_expired_at=None, finished_at__lte=cutoff)
-        .exclude(kind=Kind.NOTEBOOK)  # its files were written by hand, and no run can make them again
-        .exclude(Exists(needed.filter(outputs_key=OuterRef("outputs_key"))))
-        .exclude(Exists(in_a_needed_group.filter(outputs_key=OuterRef("outputs_key"))))
-        .exclude(outputs_key__in=needed.exclude(outputs_seed="").values("outputs_seed"))
+        Experiment.objects.filter(is_reachable, outputs__expired_at=None, finished_at__lte=cutoff)
+        .exclude(having("is_personal"))
+        .exclude(Exists(needed.filter(outputs=OuterRef("outputs"))))
+        .exclude(Exists(in_a_needed_group.filter(outputs=OuterRef("outputs"))))
+        .exclude(outputs__in=needed.exclude(outputs_seed=None).values("outputs_seed"))
     )
 
 
@@ -103,7 +102,7 @@ def _is_kept(cutoff: datetime) -> Q:
 
 def _batches(experiments: QuerySet[Experiment], until: float) -> Iterator[list[Experiment]]:
     """Oldest first. No query stays open while the rows change."""
-    rows, last = experiments.only(*FIELDS).order_by("pk"), 0
+    rows, last = experiments.select_related("outputs").only(*FIELDS).order_by("pk"), 0
     while time.monotonic() < until and (batch := list(rows.filter(pk__gt=last)[:AT_ONCE])):
         yield batch
         last = batch[-1].pk
@@ -112,8 +111,10 @@ def _batches(experiments: QuerySet[Experiment], until: float) -> Iterator[list[E
 @transaction.atomic
 def _mark(rule: Rule, batch: list[Experiment]) -> None:
     expired, now = _locked_if_due(rule, batch), timezone.now()
-    changes = {f"{rule.part}_expired_at": now, "removal_due_at": now}
-    Experiment.objects.filter(pk__in=[each.pk for each in expired]).update(**changes)
+    rows = Experiment.objects.filter(pk__in=[each.pk for each in expired])
+    rows.update(removal_due_at=now, **{"logs_expired_at": now} if rule.part == "logs" else {})
+    if rule.part == "outputs":
+        OutputsFolder.objects.filter(pk__in=[each.outputs_id for each in expired]).update(expired_at=now)
     message = f"its {rule.part} expired, {_in_words(rule.seconds)} or more after its end"
     HistoryEntry.objects.bulk_create(
         HistoryEntry(experiment=each, attempt=each.attempt, status=each.status, reason=Reason.EXPIRED, message=message)
@@ -130,9 +131,9 @@ def _remove_unmarked(rule: Rule, batch: list[Experiment]) -> None:
 
 def _locked_if_due(rule: Rule, batch: list[Experiment]) -> list[Experiment]:
     """With those that share the files. A resume, a reference or a bookmark either is seen here or comes after."""
-    field = "pk" if rule.part == "logs" else "outputs_key"
+    field = "pk" if rule.part == "logs" else "outputs_id"
     same = Q(**{f"{field}__in": [getattr(each, field) for each in batch]})
-    groups = Q(pk__in={each.group_id for each in batch if each.group_id})
+    groups = Q(pk__in={each.parent_id for each in batch if each.parent_id})
     list(Experiment.objects.select_for_update().filter(same | groups).order_by("pk").values("pk"))
     return list(rule.due.filter(same).only(*FIELDS))
 
@@ -150,9 +151,9 @@ def _remove_expired(experiment: Experiment) -> None:
     try:
         if experiment.logs_expired_at:
             _remove_logs(experiment)
-        if experiment.outputs_expired_at:
+        if experiment.outputs.expired_at:
             _remove_outputs(experiment)
-            SavedPath.objects.filter(outputs_key=experiment.outputs_key).delete()
+            SavedPath.objects.filter(outputs_key=experiment.outputs_id).delete()
     except ConnectionError:  # the bucket is away for the others too
         raise
     except (OSError, outputs.OutOfSight) as error:

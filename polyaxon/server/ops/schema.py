@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.apps import apps
 from django.db import connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
@@ -36,6 +37,16 @@ def unknown_migrations() -> list[str]:
 
 def is_blank() -> bool:
     return not MigrationRecorder(connection).has_table()
+
+
+def create_tables() -> None:
+    """Gives a blank SQLite database today's schema in one step. The migrations would copy its tables many times."""
+    applied = [MigrationRecorder.Migration(app=app, name=name) for app, name in MigrationLoader(None).graph.nodes]
+    with connection.schema_editor() as editor:
+        editor.create_model(MigrationRecorder.Migration)
+        for model in apps.get_models():
+            editor.create_model(model)
+        MigrationRecorder.Migration.objects.bulk_create(applied)
 
 
 @contextmanager

@@ -1,40 +1,33 @@
 """Runs a round of admission, and stores what it decides."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from polyaxon.admission.placement import Spot
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.server.core.celery import wake, wake_admission
-from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Installation, Stage
 from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_workloads
+from polyaxon.server.experiments.requests import request_reconcile
 
 MESSAGES_A_ROUND = 250
 """The rest wait for later rounds, so that none holds the lock for long."""
 
 
-def look_for_room() -> None:
-    if _anything_waiting():
-        wake_admission()
-
-
 def admit_waiting(asked_at: datetime) -> None:
     """A round that began after the asking has seen the same news, so a burst of messages costs few rounds."""
-    if not _not_admitting_since(asked_at).update(admitting_since=timezone.now()):
+    if not Installation.objects.exclude(admitting_since__gt=asked_at).update(admitting_since=timezone.now()):
         return
-    for backend in _backends_waited_for():
+    for backend in Experiment.objects.filter(stage=Stage.WAITING).values_list("backend", flat=True).distinct():
         try:
             capacity = Capacity(backend)
         except (Unavailable, Rejected) as error:
@@ -45,21 +38,6 @@ def admit_waiting(asked_at: datetime) -> None:
             _decide(capacity)
 
 
-@prepared
-def _not_admitting_since(time: datetime) -> QuerySet[Installation]:
-    return Installation.objects.exclude(admitting_since__gt=time)
-
-
-@prepared
-def _anything_waiting() -> QuerySet[Experiment, int]:
-    return Experiment.objects.filter(stage=Stage.WAITING).values_list("pk", flat=True)[:1]
-
-
-@prepared
-def _backends_waited_for() -> QuerySet[Experiment, str]:
-    return Experiment.objects.filter(stage=Stage.WAITING).values_list("backend", flat=True).distinct()
-
-
 @transaction.atomic
 def _decide(capacity: Capacity) -> None:
     Installation.objects.select_for_update().get()  # one round at a time, across all workers
@@ -68,9 +46,9 @@ def _decide(capacity: Capacity) -> None:
         admission = _admission(
             capacity.requests[pk], capacity.location, spots, free_gpus if capacity.survey.gpus else None
         )
-        _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=asdict(admission), overtaken=0)
+        _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=admission, overtaken=0)
     for pk, preemptor in decided.preempted.items():
-        _change(capacity.admitted[pk], admission=capacity.admitted[pk].admission | {"preempted_by": preemptor})
+        _change(capacity.admitted[pk], admission=replace(capacity.admitted[pk].granted, preempted_by=preemptor))
     for pk, count in decided.overtaken.items():
         Experiment.objects.filter(pk=pk).update(overtaken=count)
     _explain((capacity.waiting[pk], condition) for pk, condition in decided.waiting.items())
@@ -87,14 +65,13 @@ def _admission(request: Request, location: str, spots: list[Spot], free_gpus: It
 
 
 def _free_gpus(capacity: Capacity) -> Iterator[str]:
-    shares = (share for holder in capacity.admitted.values() for share in holder.admission.get("gpus", {}).values())
+    shares = (share for holder in capacity.admitted.values() for share in holder.granted.gpus.values())
     taken = {gpu for share in shares for gpu in share}
     return (gpu for gpu in capacity.survey.gpus if gpu not in taken)
 
 
 def _change(experiment: QueuedWorkload, **changes: object) -> None:
-    if _unchanged(experiment).update(**changes, due_at=timezone.now()):
-        transaction.on_commit(partial(wake, experiment.pk))
+    request_reconcile(experiment.pk, Q(attempt=experiment.attempt, stage=experiment.stage), **changes)
 
 
 def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:

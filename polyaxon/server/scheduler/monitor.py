@@ -12,19 +12,20 @@ from django.conf import settings
 from django.db import connection
 
 from polyaxon.agent import spool
-from polyaxon.backends.base import Attempt, Backend, Rejected, Unavailable
+from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles, Rejected, Unavailable
+from polyaxon.backends.registry import BACKENDS
 from polyaxon.server.accounts.expiry import delete_expired
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments import submitter_env
-from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.history import record_warning
+from polyaxon.server.experiments.queue import look_for_room
+from polyaxon.server.metrics.spools import SpoolFollower
 from polyaxon.server.ops import retention
-from polyaxon.server.scheduler import admission, leadership, requeue
-from polyaxon.server.scheduler.orphans import remove_orphans
+from polyaxon.server.scheduler import leadership, requeue
 from polyaxon.server.scheduler.resync import resync_running
 from polyaxon.server.scheduler.silence import SilenceWatch
-from polyaxon.server.scheduler.spools import SpoolFollower
 from polyaxon.server.scheduler.usage import UsageMeter
 from polyaxon.server.services.idle_culler import retire_idle
 
@@ -38,7 +39,8 @@ class Monitor:
 
     def run(self) -> None:
         # An embedded server that was restarted on Kubernetes still sees its local jobs to their end.
-        backends = {name: backend_named(name) for name in (settings.BACKEND, *["local"] * settings.EMBEDDED)}
+        at_hand = [name for name in BACKENDS if settings.EMBEDDED and BACKENDS[name].same_machine]
+        backends = {name: backend_named(name) for name in (settings.BACKEND, *at_hand)}
         if settings.EMBEDDED:
             _repeat(leadership.seize, pause=5)
             _repeat(submitter_env.forget_expired, pause=600)
@@ -46,17 +48,17 @@ class Monitor:
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
         _repeat(requeue.send, pause=0.5)
         _repeat(resync_running, pause=30)
-        _repeat(admission.look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
+        _repeat(look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
         for backend in backends.values():
             _repeat(partial(remove_orphans, backend), pause=60)
-        if "local" in backends:
-            _repeat(SpoolFollower(backends["local"]).read, pause=spool.EVERY)
+            if isinstance(backend, KeepsLocalFiles):
+                _repeat(SpoolFollower(backend).read, pause=spool.EVERY)
         _repeat(SilenceWatch().look, pause=5)
         _repeat(retire_idle, pause=1)
         _repeat(delete_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)
         _repeat(retention.expire, pause=600)
-        _repeat(UsageMeter(backends[settings.BACKEND]).sample, pause=1 if settings.BACKEND == "local" else 5)
+        _repeat(UsageMeter(backends[settings.BACKEND]).sample, pause=BACKENDS[settings.BACKEND].usage_interval)
         asyncio.run(self._watch(backends.values()))
 
     def changed(self, experiment: int) -> None:

@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from polyaxon.server.controllers.lease import unleased
 from polyaxon.server.core.celery import remind
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.scheduler.lease import unleased
 
 AGAIN_AFTER = timedelta(seconds=5)
 AT_ONCE = 500

@@ -1,14 +1,12 @@
 """Makes up for lost news of running jobs, with one call to the backend however many there are."""
 
 from django.db.models import F
-from django.utils import timezone
 
 from polyaxon.backends.base import Attempt, Rejected, Unavailable, incarnation
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, STEADY, Reason, Status
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment, Job, Stage
-
-STEADY = (Status.RUNNING, Reason.STARTED)
+from polyaxon.server.experiments.requests import request_reconcile
 
 
 def resync_running() -> None:
@@ -24,7 +22,7 @@ def resync_running() -> None:
             for pk, attempt, role, index, restart, *stored in rows
             if tuple(stored) != STEADY or (Attempt(pk, attempt), incarnation(f"{role}-{index}", restart)) not in present
         }
-        Experiment.objects.filter(pk__in=in_doubt).update(due_at=timezone.now())
+        request_reconcile(Experiment.objects.filter(pk__in=in_doubt))
 
 
 def _steady_jobs(backend: str) -> set[tuple[Attempt, str]]:

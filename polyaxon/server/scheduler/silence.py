@@ -10,7 +10,8 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import EXTERNAL, Experiment
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.experiment import having
 
 SILENT_AFTER = timedelta(seconds=40)
 QUIET_AFTER = timedelta(minutes=15)
@@ -34,26 +35,26 @@ class SilenceWatch:
 
 
 def mark_silent() -> None:
-    running, now = Experiment.objects.filter(status=Status.RUNNING, backend=EXTERNAL), timezone.now()
-    _mark(running.filter(reason=Reason.STARTED, heard_at__lt=now - SILENT_AFTER), _without_heartbeats)
+    running, now = Experiment.objects.filter(~having("is_managed"), status=Status.RUNNING), timezone.now()
+    _mark(running.filter(reason=Reason.STARTED, heartbeat__heard_at__lt=now - SILENT_AFTER), _without_heartbeats)
 
     lately = Q(started_at__gte=now - QUIET_AFTER) | Q(tracked_at__gte=now - QUIET_AFTER)
-    is_active = lately | Exists(Experiment.objects.filter(lately, group=OuterRef("pk")))
-    _mark(running.filter(reason=Reason.STARTED, heard_at=None).exclude(is_active), _without_metrics)
-    _mark(running.filter(is_active, reason=Reason.SILENT, heard_at=None), lambda _: external.RUNNING)
+    is_active = lately | Exists(Experiment.objects.filter(lately, parent=OuterRef("pk")))
+    _mark(running.filter(reason=Reason.STARTED, heartbeat=None).exclude(is_active), _without_metrics)
+    _mark(running.filter(is_active, reason=Reason.SILENT, heartbeat=None), lambda _: external.RUNNING)
 
 
 def _mark(runs: QuerySet[Experiment], condition: Callable[[Experiment], Condition]) -> None:
     for pk in list(runs.values_list("pk", flat=True)):
         with transaction.atomic():
-            if run := runs.select_for_update(no_key=True).filter(pk=pk).first():
+            if run := runs.select_for_update(no_key=True, of=["self"]).filter(pk=pk).first():
                 set_condition(run, condition(run))
 
 
 def _without_heartbeats(run: Experiment) -> Condition:
     message = (
-        f"its machine has been silent since {run.heard_at:%Y-%m-%d %H:%M:%S} UTC: it may be asleep, off or cut off, or"
-        " the script may be suspended"
+        f"its machine has been silent since {run.heartbeat.heard_at:%Y-%m-%d %H:%M:%S} UTC: it may be asleep, off or"
+        " cut off, or the script may be suspended"
     )
     return Condition(Status.RUNNING, Reason.SILENT, message)
 

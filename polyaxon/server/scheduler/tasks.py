@@ -1,10 +1,9 @@
 from datetime import UTC, datetime
 
-from polyaxon.server.controllers import workload
 from polyaxon.server.core.celery import ADMIT, RECONCILE, app
 from polyaxon.server.ops.logs import concerning
 from polyaxon.server.ops.timing import Stopwatch
-from polyaxon.server.scheduler import admission, requeue
+from polyaxon.server.scheduler import admission, reconciler, requeue
 from polyaxon.server.scheduler.rounds import Rounds
 
 stopwatch = Stopwatch()
@@ -16,7 +15,7 @@ def reconcile(experiment: int, due_at: datetime | None = None) -> None:
     if due_at and not requeue.is_due(experiment, due_at):
         return
     with concerning(experiment), stopwatch.timing():
-        workload.reconcile(experiment)
+        reconciler.reconcile(experiment)
 
 
 @app.task(name=ADMIT)

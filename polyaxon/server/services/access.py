@@ -7,19 +7,23 @@ from django.http import Http404
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.projects.access import require, visible_projects
 from polyaxon.server.projects.models import Role
-from polyaxon.spec.kinds import Kind
-
-APP_KINDS = [kind for kind in Kind if kind.traits.is_service]
 
 
 def find_app(user: User, pk: int) -> Experiment:
     """Raises Http404, or PermissionDenied for one who may know of it but not open it."""
-    app = visible_experiments(user).filter(pk=pk, kind__in=APP_KINDS).defer("sources").first()
+    app = (
+        visible_experiments(user)
+        .filter(having("is_service"), pk=pk)
+        .select_related("last_use")
+        .defer("sources")
+        .first()
+    )
     if not app:
         raise Http404(f"There is no notebook or TensorBoard {pk}.")
-    if app.kind == Kind.NOTEBOOK:
+    if app.traits.is_personal:
         if app.user_id != user.pk:
             raise PermissionDenied(f"A notebook opens for its owner only, and {pk} is not yours.")
         require(user, app.project, Role.MEMBER, "Using a notebook")

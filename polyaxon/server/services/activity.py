@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from django.db.models import Q
+from django.db import IntegrityError
 from django.utils import timezone
 
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Exchange
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.services.models import LastUse
 
 PRECISION = timedelta(seconds=1)
 """A page makes a hundred requests as it loads, which need not be a hundred writes."""
@@ -22,17 +23,23 @@ LAYOUTS = "/lab/api/workspaces"
 def is_use(app: Experiment, exchange: Exchange) -> bool:
     if exchange.is_page_load:
         return True
-    if app.kind == Kind.NOTEBOOK:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
+    if app.traits.has_kernels:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
         return exchange.method not in ("GET", "HEAD", "OPTIONS") and not exchange.target.startswith(LAYOUTS)
     # TensorBoard polls with POST too, but only for what it has asked before.
     return next(_repeat_counter(hash((app.uuid, exchange.target, exchange.header("content-length"))))) == 0
 
 
+def last_use(app: Experiment) -> datetime | None:
+    return app.last_use.used_at if hasattr(app, "last_use") else None
+
+
 def note_use(app: Experiment, at: datetime | None = None) -> None:
-    at = at or timezone.now()
-    if not app.used_at or at - app.used_at > PRECISION:
-        Experiment.objects.filter(Q(used_at=None) | Q(used_at__lt=at), pk=app.pk).update(used_at=at)
-        app.used_at = at
+    at, known = at or timezone.now(), last_use(app)
+    if not known or at - known > PRECISION:
+        app.last_use = LastUse(experiment=app, used_at=at)
+        if not LastUse.objects.filter(pk=app.pk, used_at__lt=at).update(used_at=at):
+            with suppress(IntegrityError):  # it has just been deleted
+                LastUse.objects.bulk_create([app.last_use], ignore_conflicts=True)
 
 
 @lru_cache(REQUESTS_REMEMBERED)

@@ -26,7 +26,7 @@ class Endpoint:
     @classmethod
     def of(cls, app: Experiment) -> Self:
         kind = Kind(app.kind)
-        credentials = [("authorization", f"token {gang_secret(app)}")] if kind is Kind.NOTEBOOK else []
+        credentials = [("authorization", f"token {gang_secret(app)}")] if app.traits.has_kernels else []
         attempt = Attempt(app.pk, app.attempt)
-        path_prefix = f"/{gang_secret(app)}" if kind is Kind.TENSORBOARD and app.backend == "local" else ""
+        path_prefix = f"/{gang_secret(app)}" if app.capabilities.same_machine and not credentials else ""
         return cls(backend_named(app.backend), attempt, app.plan.replicas[0].name, kind, credentials, path_prefix)

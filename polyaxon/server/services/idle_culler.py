@@ -9,15 +9,15 @@ from django.utils import timezone
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.lifecycle.wording import duration
-from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.backends import is_reachable
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.services.access import APP_KINDS
-from polyaxon.server.services.activity import note_use
+from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.experiments.requests import retire
+from polyaxon.server.services.activity import last_use, note_use
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.spec.kinds import Kind
 
-MAX_NOTICE_LENGTH = timedelta(minutes=10)
+MAX_NOTICE = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)
 """Between two probes of a notebook. A longer pause between two rounds means that the machine slept."""
 
@@ -37,11 +37,11 @@ class Watch:
     warned_of: datetime | None = None
 
     def deadline(self, app: Experiment) -> datetime:
-        return max(self.since, app.used_at or self.since) + self.timeout
+        return max(self.since, last_use(app) or self.since) + self.timeout
 
     @property
     def notice(self) -> timedelta:
-        return min(self.timeout / 2, MAX_NOTICE_LENGTH)
+        return min(self.timeout / 2, MAX_NOTICE)
 
 
 class IdleCuller:
@@ -53,20 +53,20 @@ class IdleCuller:
         """Most rounds are one query."""
         now = timezone.now()
         known = self._watches if now - self._last_round < MAX_PAUSE else {}
-        running = Experiment.objects.filter(status=Status.RUNNING, kind__in=APP_KINDS, wish=DesiredState.RUN)
-        apps = list(running.only("attempt", "kind", "backend", "uuid", "used_at"))
+        running = Experiment.objects.filter(having("is_service"), status=Status.RUNNING, desired_state=DesiredState.RUN)
+        apps = list(running.select_related("last_use").only("attempt", "kind", "backend", "uuid", "last_use"))
         self._watches = {_attempt(app): known.get(_attempt(app)) or _new_watch(app, now) for app in apps}
         self._last_round = now
 
         mortal = [app for app in apps if self._watch(app).timeout]
         for app in mortal:
-            if app.kind != Kind.NOTEBOOK:
+            if not app.traits.has_kernels:
                 self._judge(app, now)
-        self._probe([app for app in mortal if app.kind == Kind.NOTEBOOK and now >= self._watch(app).probe_at], now)
+        self._probe([app for app in mortal if app.traits.has_kernels and now >= self._watch(app).probe_at], now)
 
     def _probe(self, notebooks: list[Experiment], now: datetime) -> None:
         """A notebook is judged only on its own, fresh word that no kernel is busy."""
-        if not (notebooks := [app for app in notebooks if app.backend in ("local", settings.BACKEND)]):
+        if not (notebooks := [app for app in notebooks if is_reachable(app.backend)]):
             return
         from polyaxon.server.services import probes  # it loads aiohttp
 
@@ -85,7 +85,7 @@ class IdleCuller:
         watch = self._watch(app)
         if watch.warned_of == (deadline := watch.deadline(app)):
             if now >= deadline:
-                actions.retire(app, Reason.IDLE, "stopped because nobody used it (idle_timeout)")
+                retire(app.pk, Reason.IDLE, "stopped because nobody used it (idle_timeout)")
         elif now >= deadline - watch.notice:
             watch.since = now + watch.notice - watch.timeout  # a warning that comes late still gives full notice
             watch.warned_of, limit = watch.deadline(app), duration(watch.timeout.total_seconds())

@@ -15,3 +15,13 @@ class Visit(models.Model):
 
     def __str__(self) -> str:
         return f"a visit to experiment {self.experiment_id}"
+
+
+class LastUse(models.Model):
+    """When a notebook or a TensorBoard was last in use. One that nobody has opened has no row."""
+
+    experiment = models.OneToOneField(Experiment, models.CASCADE, primary_key=True, related_name="last_use")
+    used_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"the last use of experiment {self.pk}"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from django.template.loader import render_to_string
+from django.utils.text import capfirst
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services.exchange import Exchange
-from polyaxon.spec.kinds import Kind
 
 RETRY_AFTER = 2
 PRIVATE = [("cache-control", "no-store"), ("referrer-policy", "no-referrer")]
@@ -57,7 +57,7 @@ def not_answering(app: int) -> Notice:
 
 
 def not_running(app: Experiment) -> Notice:
-    name = f"{'Notebook' if app.kind == Kind.NOTEBOOK else 'TensorBoard'} {app.pk}"
+    name = f"{capfirst(app.traits.noun)} {app.pk}"
     state = f"{name} is {app.status}: {app.message.rstrip('.')}."
     if app.status == Status.SUSPENDED:
         return Notice(HTTPStatus.CONFLICT, "Suspended", f"{state} This starts it:", f"polyaxon unsuspend {app.pk}")
@@ -69,7 +69,7 @@ def not_running(app: Experiment) -> Notice:
 
 def way_on(ended: Experiment) -> tuple[str, str]:
     """A sentence, and the command that it leads up to."""
-    sharers = Experiment.objects.filter(outputs_key=ended.outputs_key)
+    sharers = Experiment.objects.filter(outputs=ended.outputs_id)
     if successor := sharers.exclude(status__in=FINAL_STATUSES).order_by("pk").last():
         return f"It was resumed as {successor.pk}. This prints a link into that:", f"polyaxon link {successor.pk}"
     return "This starts a new one that goes on from it:", f"polyaxon resume {ended.pk}"

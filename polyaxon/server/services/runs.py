@@ -5,20 +5,20 @@ import re
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
-from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.dependencies import is_stock_tensorboard, readable_by
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.experiments.requests import retire
 from polyaxon.server.services.access import views_closed_to
-from polyaxon.spec.kinds import Kind
 
 MAX_LABEL_LENGTH = 100
 
 
 def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
     """Each with `is_written` and `last_end`, which take in the runs that resume it: they share its outputs."""
-    sharers = Experiment.objects.filter(outputs_key=OuterRef("outputs_key"))
-    runs = readable_by(tensorboard).exclude(pk=tensorboard.pk).exclude(kind=Kind.GROUP).select_related("group")
-    return runs.only("name", "params", "group__name").annotate(
+    sharers = Experiment.objects.filter(outputs=OuterRef("outputs"))
+    runs = readable_by(tensorboard).exclude(pk=tensorboard.pk).exclude(having("has_trials")).select_related("parent")
+    return runs.only("name", "params", "parent__name").annotate(
         is_written=Exists(sharers.exclude(status__in=FINAL_STATUSES)),
         last_end=Subquery(sharers.exclude(finished_at=None).order_by("-finished_at").values("finished_at")[:1]),
     )
@@ -29,15 +29,15 @@ def stop_if_cut_off(tensorboard: Experiment) -> None:
     user = tensorboard.user
     if not is_stock_tensorboard(tensorboard) and views_closed_to(user).filter(experiment=tensorboard).exists():
         why = f"it runs with the image, code or settings of {user}, who may no longer read its runs"
-        actions.retire(tensorboard, Reason.STOP_REQUESTED, f"stopped because {why}")
+        retire(tensorboard.pk, Reason.STOP_REQUESTED, f"stopped because {why}")
 
 
 def folder_of(run: Experiment) -> str:
     """What TensorBoard calls it: `7-baseline`, or for a trial `5-sweep/6-lr=0.1`."""
-    if not run.group:
+    if not run.parent:
         return _label(run.pk, run.name)
     params = ",".join(f"{name}={value}" for name, value in run.params.items())
-    return f"{_label(run.group.pk, run.group.name)}/{_label(run.pk, params or run.name)}"
+    return f"{_label(run.parent.pk, run.parent.name)}/{_label(run.pk, params or run.name)}"
 
 
 def _label(pk: int, words: str) -> str:

@@ -5,7 +5,6 @@ from pathlib import PurePosixPath
 
 from polyaxon.spawners import mpi
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site, replicas_of
-from polyaxon.spec.kubeflow import Kubeflow
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.workload import Workload
 
@@ -37,9 +36,9 @@ def runs_beside_the_agent(worker: PodTemplate) -> bool:
 
 
 def _launcher_env(spec: Workload, site: Site) -> dict[str, str]:
-    options, replicas = spec.kubeflow or Kubeflow(), replicas_of(spec)
+    options, replicas = spec.runtime_options, replicas_of(spec)
     names, agents = mpi.host_names(replicas, site), mpi.agents_of(replicas, site)
-    with_ranks = names if options.launcher_is_worker or not agents else names[1:]
+    with_ranks = names[1:] if options.launcher_has_no_rank and agents else names
     template = spec.role("launcher").template
     if template and template.host_prefix:  # A command may list the workers by the operator's names for them.
         agents |= {f"{template.host_prefix}-{worker.name}": site.address(worker) for worker in replicas[1:]}

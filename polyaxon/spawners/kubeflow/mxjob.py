@@ -4,12 +4,14 @@ import json
 
 from polyaxon.spawners import mxnet
 from polyaxon.spawners.plan import AS_WRITTEN, Address, Duty, Launch, Replica, Site
-from polyaxon.spec.kubeflow import TUNER_KEY, Kubeflow
 from polyaxon.spec.workload import Workload
+
+TUNER_KEY = "tuner-server-key"
+"""The annotation that names a TVM server to its tracker."""
 
 
 def duty(spec: Workload, replica: Replica) -> Duty:
-    if (spec.kubeflow or Kubeflow()).needs_all_workers:
+    if spec.runtime_options.needs_all_workers:
         return Duty.LEADER if replica.role == "worker" else Duty.SERVICE
     if replica.role in ("scheduler", "tuner") or len(spec.roles) == 1:
         return Duty.LEADER

@@ -2,8 +2,7 @@
 
 from polyaxon.spawners import pytorch
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site
-from polyaxon.spec.kubeflow import Elastic, Kubeflow
-from polyaxon.spec.workload import Workload
+from polyaxon.spec.workload import Rendezvous, Workload
 
 
 def duty(spec: Workload, replica: Replica) -> Duty:
@@ -11,7 +10,7 @@ def duty(spec: Workload, replica: Replica) -> Duty:
 
 
 def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    options, pods = spec.kubeflow or Kubeflow(), site.count("master") + site.count("worker")
+    options, pods = spec.runtime_options, site.count("master") + site.count("worker")
     each = options.processes_per_node
     env = {"GLOO_SOCKET_IFNAME": pytorch.LOOPBACK_INTERFACE} if site.one_machine else {}
     if site.count("master"):
@@ -20,7 +19,7 @@ def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     return Launch(AS_WRITTEN, env | (_rendezvous(options.elastic, replica, site) if options.elastic else {}))
 
 
-def _rendezvous(elastic: Elastic, replica: Replica, site: Site) -> dict[str, str]:
+def _rendezvous(elastic: Rendezvous, replica: Replica, site: Site) -> dict[str, str]:
     role = "worker" if site.count("worker") else "master"
     first = site.cluster[role][0]
     host, port, conf = elastic.host or first.host, elastic.port or first.port, elastic.conf

@@ -3,7 +3,6 @@
 import json
 
 from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site
-from polyaxon.spec.kubeflow import Kubeflow
 from polyaxon.spec.workload import Workload
 
 CHIEFS = {"chief", "master"}
@@ -16,14 +15,14 @@ def duty(spec: Workload, replica: Replica) -> Duty:
     if roles & CHIEFS:
         # Between a chief and parameter servers, workers may only execute what they are sent, and never exit.
         return Duty.SERVICE if "ps" in roles else Duty.WORKER
-    return Duty.LEADER if replica.index == 0 or (spec.kubeflow or Kubeflow()).needs_all_workers else Duty.WORKER
+    return Duty.LEADER if replica.index == 0 or spec.runtime_options.needs_all_workers else Duty.WORKER
 
 
 def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
     if sum(map(len, site.cluster.values())) == 1:
         return Launch(AS_WRITTEN)
     cluster: dict[str, object] = {role: list(map(str, addresses)) for role, addresses in site.cluster.items()}
-    if replica.role == "worker" and (spec.kubeflow or Kubeflow()).has_dynamic_workers:
+    if replica.role == "worker" and spec.runtime_options.has_dynamic_workers:
         cluster = {"worker": {replica.index: str(site.address(replica))}, "ps": cluster.get("ps", [])}
     config = {"cluster": cluster, "task": {"type": replica.role, "index": replica.index}, "environment": "cloud"}
     return Launch(AS_WRITTEN, {"TF_CONFIG": json.dumps(config)})

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from polyaxon.formats.caliban import commented_json, names
 from polyaxon.formats.caliban.config import MAX_JOBS
 from polyaxon.formats.caliban.flags import JOB_NUMBER
-from polyaxon.formats.core.reading import Source
-from polyaxon.formats.reader import read, side_files
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.formats.reader import instantiate, read, side_files
+from polyaxon.spec.problems import InvalidSpec, Source
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"))
 
@@ -71,10 +70,10 @@ def test_arguments_stay_as_they_are(words, value):
 
 
 def test_a_group_keeps_only_the_params_that_all_its_jobs_share():
-    spec = reading([{"same": 1, "a": [1, 2], "only": 3, "type": 1}, {"same": [1], "a": 1, "type": True}]).spec
+    sweep = reading([{"same": 1, "a": [1, 2], "only": 3, "type": 1}, {"same": [1], "a": 1, "type": True}]).operation
 
-    assert (spec.kind, spec.own_params, spec.sweep.searched) == ("group", {"same": 1}, ["a", "only", "type"])
-    assert spec.sweep.concurrency == 3
+    assert (sweep.kind, sweep.params, sweep.search.searched) == ("group", {"same": 1}, ["a", "only", "type"])
+    assert sweep.search.concurrency == 3
 
 
 def test_without_a_config_it_is_one_experiment():
@@ -142,8 +141,10 @@ def test_a_long_config_is_parsed_once_for_all_its_trials(monkeypatch):
     config, load, parsed = json.dumps([{"a": n, "b": "x"} for n in range(MAX_JOBS)]), commented_json.load, []
     monkeypatch.setattr(commented_json, "load", lambda source: parsed.append(source) or load(source))
 
-    assert len(reading(config).commands) == 100
-    assert reading(config, {JOB_NUMBER: MAX_JOBS - 1}).commands == ["train --a 4999 --b x"]
+    found = reading(config)
+
+    assert len(found.commands) == 100
+    assert instantiate(found.operation.trial, {JOB_NUMBER: MAX_JOBS - 1}, {}).command == "train --a 4999 --b x"
     assert len(parsed) == 1
 
 

@@ -6,12 +6,12 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from polyaxon.formats.core.reading import CommandLineText, Source
+from polyaxon.formats.core.reading import CommandLineText
 from polyaxon.formats.core.templates import is_template
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.reader import merged_text, read
 from polyaxon.spawners.registry import make_plan
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.workload import Workload
 
 quickly = settings(max_examples=40, deadline=None, suppress_health_check=[HealthCheck.too_slow])

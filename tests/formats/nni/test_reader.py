@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Source
+from polyaxon.formats.core.reading import AcceptedParams, CommandLineText
 from polyaxon.formats.reader import read, side_files
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.workload import Completion, Workload
 from tests.formats.samples import refusal
 from tests.support.nni import SPACE, SPELLINGS, config, local_config, reading, task_role
 
 STORAGES = {
-    "nfs": {"nfs": {"server": "nfs.invalid", "path": "/export"}},
-    "azure": {"azure": {"account": "acme", "share": "runs", "key": "AcmeKey"}},
-    "pvc": {"claim_path": "/mnt/nni"},
+    "nfs": {"mount_path": "/tmp/mount", "nfs": {"server": "nfs.invalid", "path": "/export"}},
+    "azure": {"mount_path": "/tmp/mount", "azure": {"account": "acme", "share": "runs", "key": "AcmeKey"}},
+    "pvc": {"mount_path": "/mnt/nni"},
 }
 NESTED = {"layer": {"_type": "choice", "_value": [{"_name": "none"}, {"_name": "conv", **SPACE}]}}
 
@@ -66,8 +66,8 @@ def test_each_spelling_gives_the_same_roles_and_storage(spelling, storage):
         {"cpu": 1, "memory": 512},
         {"cpu": 2, "memory": 4096, "gpu": 1},
     ]
-    assert spec.nni.storage.model_dump(exclude_none=True) == STORAGES[storage]
-    assert (spec.kind, spec.environment.service_account) == ("group", "runner")
+    assert spec.environment.storage.model_dump(exclude_none=True) == STORAGES[storage]
+    assert spec.environment.service_account == "runner"
     assert Workload.model_validate(spec.model_dump(mode="json")) == spec
 
 
@@ -93,7 +93,7 @@ def test_each_required_field_is_one_error_when_it_is_missing(spelling, storage):
 
 
 def test_v1_may_leave_the_kind_of_storage_to_its_block():
-    assert reading(changed(config("v1"), ("frameworkcontrollerConfig", "storage"), None)).spec.nni.storage.nfs
+    assert reading(changed(config("v1"), ("frameworkcontrollerConfig", "storage"), None)).spec.environment.storage.nfs
 
 
 def test_the_local_service_runs_one_process_from_its_code_folder():
@@ -110,7 +110,7 @@ def test_the_local_service_runs_one_process_from_its_code_folder():
 def test_limits_become_the_sweeps_and_the_trials():
     found = reading(config(maxTrialNumber=7, maxExperimentDuration="2h", maxTrialDuration=90, experimentName="my run!"))
 
-    assert (found.trials, found.spec.sweep.max_duration, found.spec.termination.timeout) == (7, 7200, 90)
+    assert (found.trials, found.operation.search.max_duration, found.spec.termination.timeout) == (7, 7200, 90)
     assert (found.spec.name, found.warnings) == ("my-run", [])
 
 
@@ -118,13 +118,15 @@ def test_limits_become_the_sweeps_and_the_trials():
 def test_a_config_with_no_limit_says_that_it_runs_until_stopped(tuner):
     found = reading(config("v1", tuner={"builtinTunerName": tuner}, maxExecDuration="999d"))
 
-    assert (found.trials, found.spec.sweep.max_duration) == (None, None)
+    assert (found.trials, found.operation.search.max_duration) == (None, None)
     assert [warning.path for warning in found.warnings] == ["maxTrialNum"]
 
 
 def test_tuners_and_the_assessor_keep_their_arguments_and_nnis_defaults():
     def sweep(name, assessor=None, **args):
-        return reading(config(tuner={"name": name, "classArgs": args}, assessor=assessor, maxTrialNumber=30)).spec.sweep
+        return reading(
+            config(tuner={"name": name, "classArgs": args}, assessor=assessor, maxTrialNumber=30)
+        ).operation.search
 
     tpe, gp = sweep("TPE", seed=0), sweep("GP", utility="ucb", kappa=2, cold_start_num=4).bo
     stopping = sweep("random", {"name": "Medianstop", "classArgs": {"optimize_mode": "minimize", "start_step": 5}})
@@ -203,7 +205,7 @@ def test_an_option_may_hold_constants_and_its_name_is_text():
 
     found = reading(config(searchSpace={"x": {"_type": "choice", "_value": [option]}}))
 
-    assert json.loads(found.spec.nni.parameters) == {"x": option | {"_name": "1"}}
+    assert json.loads(found.spec.runtime_options.ordered_params) == {"x": option | {"_name": "1"}}
     assert [warning.path for warning in found.warnings] == ["searchSpace.x._value[0]._name"]
 
 
@@ -235,7 +237,7 @@ def test_params_pin_their_axes_and_reach_the_trial_in_the_order_of_the_space():
 
     found = reading(config(searchSpace=space), {name: CommandLineText(text) for name, text in typed_in.items()})
 
-    assert found.spec.nni.parameters == '{"kind": "1", "layer": {"_name": "conv", "x": 1}, "x": 0.01}'
+    assert found.spec.runtime_options.ordered_params == '{"kind": "1", "layer": {"_name": "conv", "x": 1}, "x": 0.01}'
     assert (found.trials, found.warnings) == (1, [])
     assert reading(config(searchSpace=space), found.given_params).spec == found.spec
 

@@ -12,6 +12,7 @@ from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.entries import save_entry
 from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.projects.models import Project
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -39,7 +40,7 @@ def staff():
 def run(submit):
     experiment = submit()
     if not experiment.jobs.exists():
-        experiment.create_jobs()
+        create_jobs(experiment)
     return experiment
 
 
@@ -106,9 +107,9 @@ def test_no_page_makes_more_queries_for_more_rows_or_shows_markup(admin, root, r
 
 
 def test_a_status_cannot_be_edited(admin, run):
-    save(admin, run, name="renamed", status="succeeded", reason="completed", wish="stop")
+    save(admin, run, name="renamed", status="succeeded", reason="completed", desired_state="stop")
 
-    assert Experiment.objects.values_list("name", "status", "wish").get() == ("renamed", "created", "run")
+    assert Experiment.objects.values_list("name", "status", "desired_state").get() == ("renamed", "created", "run")
     for row in (run.jobs.get(), Event.objects.first()):
         for view in ("change", "delete"):
             assert admin.post(page_of(row, view), {"status": "failed", "post": "yes"}).status_code == 403
@@ -129,7 +130,7 @@ def test_an_action_goes_on_past_a_refusal_and_is_audited(admin, run, submit):
     act(admin, "restart", ended)
 
     assert [action for action, _ in trail()] == ["suspended", "stopped", "restarted"]
-    assert Experiment.objects.get(wish="stop") == run
+    assert Experiment.objects.get(desired_state="stop") == run
     assert Experiment.objects.get(archived=True) == ended
 
 
@@ -138,9 +139,9 @@ def test_deleting_waits_for_the_teardown(admin, run, submit):
     Experiment.objects.filter(pk=ended.pk).update(status="failed")
 
     assert "it is stopped first" in act(admin, "delete_selected", run, ended)
-    assert Experiment.objects.filter(wish="run").count() == 2
+    assert Experiment.objects.filter(desired_state="run").count() == 2
     assert "until it has been torn down" in act(admin, "delete_selected", run, ended, post="yes")
-    assert list(Experiment.objects.values_list("pk", "wish")) == [(run.pk, "delete")]
+    assert list(Experiment.objects.values_list("pk", "desired_state")) == [(run.pk, "delete")]
 
     admin.post(page_of(run.project, "delete"), {"post": "yes"})
     assert Project.objects.get().deleting is True
@@ -219,7 +220,7 @@ def test_staff_see_no_other_project_and_no_account(run, staff):
         for view in ("change", "history", "delete"):
             assert client.get(page_of(row, view)).status_code in (302, 403)
     act(client, "stop", run)
-    assert Experiment.objects.get().wish == "run"
+    assert Experiment.objects.get().desired_state == "run"
     assert client.get(list_of(User)).status_code == 403
     assert client.post(page_of(staff), {"is_superuser": "on", "is_staff": "on", "is_active": "on"}).status_code == 403
 
@@ -259,7 +260,7 @@ def test_a_deactivated_account_gets_no_new_project(admin):
 
 def test_the_newest_job_comes_first(admin, run, submit):
     if not (newer := submit()).jobs.exists():
-        newer.create_jobs()
+        create_jobs(newer)
 
     assert [job.experiment for job in admin.get(list_of(Job)).context["cl"].result_list] == [newer, run]
 

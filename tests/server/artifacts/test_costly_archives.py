@@ -12,9 +12,8 @@ import pytest
 from polyaxon.agent import snapshot
 from polyaxon.agent.files import archive
 from polyaxon.agent.files.folder import Entry
-from polyaxon.server.artifacts import snapshots
+from polyaxon.server.artifacts import saving, snapshots
 from polyaxon.server.core.errors import Refused
-from polyaxon.server.experiments import saving
 from polyaxon.server.integrations.mlflow import artifacts
 from polyaxon.server.integrations.mlflow.callers import Caller
 from polyaxon.server.ops.backup import archive as backups

@@ -46,15 +46,15 @@ def test_with_no_trial_limit_trials_are_made_until_the_time_is_up_and_the_last_m
     assert len(group.live) == 1
     shown = group.end(default=3, intermediate=9)
 
-    trials = list(group.row.trials.order_by("pk"))
+    trials = list(group.row.children.order_by("pk"))
     assert (shown["status"], shown["sweep"]["max_trials"]) == ("succeeded", None)
     assert (
         shown["message"] == f"3 trials: 3 succeeded; its 1 h for making trials is up; best default 3 (#{trials[2].pk})"
     )
-    assert [(trial.spec.nni.group, trial.spec.nni.sequence) for trial in trials] == [
+    assert [(trial.spec.runtime_options.sweep_id, trial.spec.runtime_options.trial_number) for trial in trials] == [
         (group.row.pk, n) for n in range(3)
     ]
-    assert [json.loads(trial.spec.nni.parameters)["x"] for trial in trials] == group.tried
+    assert [json.loads(trial.spec.runtime_options.ordered_params)["x"] for trial in trials] == group.tried
 
 
 def test_time_in_suspension_does_not_count(sweep, ada):
@@ -75,13 +75,13 @@ def test_the_assessor_stops_a_trial_on_its_intermediate_results(sweep):
     for value in (5, 6, 7):
         group.end(intermediate=value, default=value)
     (last,) = group.live
-    group.row.trials.filter(pk=last.pk).update(status="running")
+    group.row.children.filter(pk=last.pk).update(status="running")
 
     log(last, intermediate=1)
     group.look()
 
     last.refresh_from_db()
-    assert last.farewell["message"].endswith("is worse than the median of 3 others, 6")
+    assert last.stop_reason.message.endswith("is worse than the median of 3 others, 6")
 
 
 @pytest.mark.parametrize(
@@ -111,12 +111,12 @@ def test_storage_is_a_volume_that_the_project_was_granted(submit, storage, locat
     ]
 
     before = Resolver(project)
-    assert before.attachments(spec.environment, spec.nni.storage).data == []
+    assert before.attachments(spec.environment, with_storage=True).data == []
     assert [why.split("`")[1] for why in before.refusals] == [f"polyaxon catalogue add {c} -p ada" for c in commands]
 
     project.granted.set(entries)
     after = Resolver(project)
-    (volume,) = after.attachments(spec.environment, spec.nni.storage).data
+    (volume,) = after.attachments(spec.environment, with_storage=True).data
     assert (volume.name, volume.path_in_pod) == ("v", path)
     assert volume.read_only is True
     assert after.refusals == []

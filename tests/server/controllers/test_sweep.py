@@ -10,11 +10,11 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status
 from polyaxon.search import algorithms
 from polyaxon.server.controllers.sweep import REVISIT, SOON
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.tracked import log
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -31,7 +31,7 @@ class Group:
     def look(self):
         """Trials that were asked to stop or to pause do so."""
         reconcile(self.row.pk)
-        if asked := [trial for trial in self.live if trial.wish != "run"]:
+        if asked := [trial for trial in self.live if trial.desired_state != "run"]:
             for trial in asked:
                 reconcile(trial.pk)
             reconcile(self.row.pk)
@@ -40,11 +40,11 @@ class Group:
 
     @property
     def live(self):
-        return list(self.row.trials.exclude(status__in=FINAL_STATUSES).order_by("pk"))
+        return list(self.row.children.exclude(status__in=FINAL_STATUSES).order_by("pk"))
 
     @property
     def tried(self):
-        return [trial.params["x"] for trial in self.row.trials.order_by("pk")]
+        return [trial.params["x"] for trial in self.row.children.order_by("pk")]
 
     def end(self, trial=None, status="succeeded", **metrics):
         trial = trial or self.live[0]
@@ -111,7 +111,7 @@ def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep)
     group.end(loss=0.25)
     shown = group.end(status="failed", loss=0)
 
-    best = group.row.trials.get(params__x=1).pk
+    best = group.row.children.get(params__x=1).pk
     assert (shown["status"], shown["counts"]) == ("succeeded", {"succeeded": 2, "failed": 1})
     assert shown["message"] == f"3 of 3 trials: 2 succeeded, 1 failed; best loss 0.25 (#{best})"
     assert shown["best"] == {
@@ -126,11 +126,11 @@ def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep)
 def test_a_group_ends_even_if_nobody_told_it_that_its_trials_have(sweep):
     group = sweep(range(20), concurrency=20)
 
-    group.row.trials.update(status="succeeded")
+    group.row.children.update(status="succeeded")
 
     assert group.row.due_at is not None
     assert group.look()["status"] == "succeeded"
-    assert group.row.trials.count() == 20
+    assert group.row.children.count() == 20
 
 
 def test_a_live_sweep_is_steered(sweep):
@@ -218,7 +218,7 @@ def test_a_point_that_can_never_run_fails_alone(sweep):
     group = sweep([0, 999, 1], {"environment": {"replicas": {"n_workers": "{{ x }}"}}, "framework": "pytorch"})
 
     assert group.play(lambda params: 0, 1)["counts"] == {"succeeded": 2, "failed": 1}
-    assert "at most 256 replicas" in group.row.trials.get(status="failed").message
+    assert "at most 256 replicas" in group.row.children.get(status="failed").message
 
 
 def test_reaching_the_target_stops_the_others(sweep):
@@ -231,14 +231,14 @@ def test_reaching_the_target_stops_the_others(sweep):
 
     shown = group.look()
     assert (shown["status"], shown["reason"], shown["best"]["id"]) == ("succeeded", "target_reached", lucky.pk)
-    assert list(group.row.trials.values_list("status", "reason")) == [("stopped", "early_stopped")] * 2
+    assert list(group.row.children.values_list("status", "reason")) == [("stopped", "early_stopped")] * 2
 
 
 @pytest.mark.parametrize("policy", [{"kind": "median"}, {"kind": "average"}, {"kind": "truncation", "percent": 25}])
 def test_a_policy_stops_the_laggard_and_its_slot_is_filled(sweep, policy):
     rule = {"metric": "loss", "optimization": "minimize", "policy": policy | {"evaluation_interval": 2}}
     group = sweep(concurrency=4, early_stopping=[rule])
-    group.row.trials.update(status="running")
+    group.row.children.update(status="running")
     trials = group.live
     for trial, loss in zip(trials, [1, 1, 9, 1], strict=True):
         log(trial, loss=loss)
@@ -257,11 +257,11 @@ def test_a_trial_that_finished_before_it_could_be_stopped_spares_no_other(sweep)
     policy = {"kind": "truncation", "percent": 25, "evaluation_interval": 1}
     rule = {"metric": "loss", "optimization": "minimize", "policy": policy}
     group = sweep(range(4), concurrency=4, early_stopping=[rule])
-    group.row.trials.update(status="running")
+    group.row.children.update(status="running")
     trials = group.live
     for trial, loss in zip(trials, [5, 1, 9, 1], strict=True):
         log(trial, loss=loss)
-    group.row.trials.filter(pk=trials[0].pk).update(wish="retire", status="succeeded")
+    group.row.children.filter(pk=trials[0].pk).update(desired_state="retire", status="succeeded")
 
     assert group.look()["counts"] == {"running": 2, "succeeded": 1, "stopped": 1}
 
@@ -279,10 +279,10 @@ def test_hyperbands_promotions_keep_to_the_concurrency_and_may_resume(sweep, res
 
     shown = group.play(lambda params: params["x"] / params["epochs"], concurrency=2)
 
-    trials = list(group.row.trials.all())
+    trials = list(group.row.children.all())
     assert shown["status"] == "succeeded"
     assert Counter(t.params["epochs"] for t in trials) == {1: 9, 3: 8, 9: 5}
-    assert len({trial.outputs_key for trial in trials}) == (17 if resume else 22)
+    assert len({trial.outputs_id for trial in trials}) == (17 if resume else 22)
 
 
 def test_a_promotion_with_nothing_left_to_train_keeps_its_parents_value(sweep):
@@ -336,13 +336,13 @@ def test_a_group_is_suspended_with_its_trials(sweep):
     actions.unsuspend(group.row)
 
     assert group.look()["status"] == "running"
-    assert [trial.wish for trial in group.live] == ["run"] * 2
+    assert [trial.desired_state for trial in group.live] == ["run"] * 2
 
 
 def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     group = sweep(range(4), concurrency=2, **BY_LOSS)
     group.end(loss=0)
-    cut_short = {trial.outputs_key for trial in group.live}
+    cut_short = {trial.outputs_id for trial in group.live}
     actions.stop(group.row)
     assert group.look()["status"] == "stopped"
     assert group.live == []
@@ -350,7 +350,7 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     resumed = Group(reruns.resume(group.row, group.row.user, concurrency=3), ada)
 
     assert resumed.tried == [1, 2, 3]
-    assert {trial.outputs_key for trial in resumed.live[:2]} == cut_short
+    assert {trial.outputs_id for trial in resumed.live[:2]} == cut_short
     shown = resumed.play(lambda params: params["x"], 3)
     assert (shown["counts"], shown["best"]["params"]) == ({"succeeded": 4}, {"x": 0})
     assert len(ada.get("/api/v1/experiments/", {"group": resumed.row.pk}).json()["results"]) == 4
@@ -400,7 +400,7 @@ def test_an_ended_group_does_not_name_a_deleted_trial_as_its_best(sweep, ada):
     group.play(lambda params: params["x"], 1)
     resumed = Group(reruns.resume(group.row, group.row.user, max_trials=3), ada)
     resumed.play(lambda params: params["x"], 1)
-    best, second = group.row.trials.order_by("pk")
+    best, second = group.row.children.order_by("pk")
 
     assert actions.delete(best)
 

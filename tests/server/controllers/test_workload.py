@@ -17,8 +17,8 @@ from polyaxon.backends.local.forking import Forker
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
-from polyaxon.server.controllers import prerequisites, workload
-from polyaxon.server.controllers.workload import reconcile
+from polyaxon.server.controllers import lease, prerequisites
+from polyaxon.server.controllers.lease import Lease, LeaseLost
 from polyaxon.server.core.celery import app
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments import actions
@@ -26,8 +26,9 @@ from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
-from polyaxon.server.scheduler import lease, requeue, tasks
-from polyaxon.server.scheduler.lease import Lease, LeaseLost
+from polyaxon.server.scheduler import requeue, tasks
+from polyaxon.server.scheduler.admission import admit_waiting
+from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.usage import UsageMeter
 from tests.server.reconciling import reconciled, to_the_end
 
@@ -88,7 +89,7 @@ def test_the_monitor_makes_up_for_a_lost_message_and_leaves_the_finished_alone(s
 @pytest.mark.parametrize("workers_lead", [-60, -0.02, 0, 60])
 def test_of_the_reminders_that_have_piled_up_only_the_first_brings_a_look(submit, monkeypatch, workers_lead):
     pk, looks, now = submit().pk, [], timezone.now
-    monkeypatch.setattr(workload, "reconcile", lambda pk: looks.append(pk) or reconcile(pk))
+    monkeypatch.setattr("polyaxon.server.scheduler.reconciler.reconcile", lambda pk: looks.append(pk) or reconcile(pk))
     monkeypatch.setattr(tasks.stopwatch, "record", lambda seconds: None)  # its timer would outlive the test's database
     sent = []
     with monkeypatch.context() as patch:
@@ -161,9 +162,13 @@ def test_an_outage_at_the_end_leaves_nothing_running_among_the_kept_jobs(submit,
 
 def test_a_poisoned_experiment_says_so_and_blocks_no_other(submit):
     poisoned, healthy = submit(), submit()
-    Experiment.objects.filter(pk=poisoned.pk).update(resolved_spec={"schema_version": 99}, stage="waiting")
+    Experiment.objects.filter(pk=poisoned.pk).update(operation={"type": "of a later version"}, stage="waiting")
 
-    assert reconciled(poisoned).reason == "internal_error"
+    admit_waiting(timezone.now())
+    reconcile(poisoned.pk)
+
+    poisoned = Experiment.objects.get(pk=poisoned.pk)
+    assert poisoned.reason == "internal_error"
     assert poisoned.lease_token is None
     assert poisoned.due_at > timezone.now()
     assert to_the_end(healthy).status == "succeeded"
@@ -235,4 +240,4 @@ def test_resuming_a_copy_that_never_started_still_copies(submit):
     copy = reruns.restart(origin, origin.user, copy=True)
     actions.stop(copy)
 
-    assert reruns.resume(to_the_end(copy), origin.user).outputs_seed == origin.outputs_key
+    assert reruns.resume(to_the_end(copy), origin.user).outputs_seed == origin.outputs

@@ -11,8 +11,9 @@ from django.db.models import F
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.core.prepared import prepared, refresh_fields, save_fields, with_key
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, OutputsFolder
 from polyaxon.server.projects.models import Project
+from polyaxon.spec.operation import External
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
@@ -23,10 +24,8 @@ NAMES = ["plain", "100%", "%s", "it's; --"]
 def runs(transactional_db):
     user = User.objects.create(username="ada")
     project = Project.objects.create(name="ada", owner=user)
-    return [
-        Experiment.objects.create(project=project, user=user, name=name, sources=[], resolved_spec={"n": name})
-        for name in NAMES
-    ]
+    shared = {"project": project, "user": user, "outputs": OutputsFolder.objects.create(key="k"), "sources": ()}
+    return [Experiment.objects.create(**shared, operation=External(), name=name, params={"n": name}) for name in NAMES]
 
 
 def test_it_is_built_once_for_each_shape_and_asks_anew_each_time(runs):
@@ -37,12 +36,12 @@ def test_it_is_built_once_for_each_shape_and_asks_anew_each_time(runs):
         built.append(column)
         return Experiment.objects.filter(name=name).values_list(column, flat=True)
 
-    assert [named(name, column="resolved_spec").first() for name in NAMES] == [{"n": name} for name in NAMES]
+    assert [named(name, column="params").first() for name in NAMES] == [{"n": name} for name in NAMES]
     rows = named("plain", column="uuid")
     assert list(rows) == [runs[0].uuid]
     runs[0].delete()
     assert rows.first() is None
-    assert built == ["resolved_spec", "uuid"]
+    assert built == ["params", "uuid"]
 
 
 def test_times_uuids_and_related_rows_are_as_the_orm_has_them(runs, django_assert_num_queries):

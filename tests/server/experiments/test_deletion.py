@@ -119,13 +119,13 @@ def test_making_room_on_a_full_disk_spares_the_trials_that_a_resumed_group_keeps
     actions.stop(group.row)
     group.look()
     Group(reruns.resume(group.row, group.row.user), ada)
-    for trial in group.row.trials.all():
+    for trial in group.row.children.all():
         storage().begin_logs(trial.pk, 1)
         outputs.store_of(trial.outputs).path.mkdir(parents=True)
 
     deletion.remove_own_files(group.row)
 
-    trials = group.row.trials.order_by("pk")
+    trials = group.row.children.order_by("pk")
     assert trials[0] == kept
     assert [storage().logs(trial.pk).exists() for trial in trials] == [True, False]
     assert [outputs.store_of(trial.outputs).path.exists() for trial in trials] == [True, True]

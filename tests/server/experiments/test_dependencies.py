@@ -1,9 +1,9 @@
 import pytest
 
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.reconciling import reconciled, to_the_end
 from tests.support.platform import polyaxonfile
 

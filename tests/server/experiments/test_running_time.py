@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from polyaxon.server.experiments import external
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Heartbeat
 from polyaxon.server.scheduler import silence
 from tests.server.controllers.test_sweep import sweep  # noqa: F401 - a fixture
 from tests.server.tracked import report
@@ -56,11 +56,12 @@ def test_a_script_that_falls_silent_says_so_until_it_is_heard_again(outside):
     silence.mark_silent()
     assert Experiment.objects.get(pk=outside.pk).reason == "started"
 
-    Experiment.objects.update(heard_at=F("heard_at") - timedelta(hours=8))
+    Heartbeat.objects.update(heard_at=F("heard_at") - timedelta(hours=8))
     silence.mark_silent()
     outside.refresh_from_db()
     assert (outside.status, outside.reason, outside.duration) == ("running", "silent", 12.5)
-    assert outside.message.startswith(f"its machine has been silent since {outside.heard_at:%Y-%m-%d %H:%M:%S} UTC")
+    heard_at = outside.heartbeat.heard_at
+    assert outside.message.startswith(f"its machine has been silent since {heard_at:%Y-%m-%d %H:%M:%S} UTC")
 
     report(outside, {"seconds_run": 20}, {"seconds_run": "soon"})
     assert (outside.reason, outside.message) == ("started", "running outside the platform")

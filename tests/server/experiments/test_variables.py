@@ -84,7 +84,8 @@ def test_a_user_repeats_their_own_run_with_all_that_it_had(ada, run):
 
 def test_values_that_an_earlier_release_copied_into_anothers_restart_go_no_further(run, bob):
     copied = again(bob, run)
-    Experiment.objects.filter(pk=copied.pk).update(given=run.given, resolved_spec=run.resolved_spec, env_is_own=False)
+    as_migrated = run.given.model_copy(update={"env_is_own": False})
+    Experiment.objects.filter(pk=copied.pk).update(given=as_migrated, operation=run.operation)
 
     assert again(bob, copied).spec.environment.env == {"MODE": "of the file"}
 

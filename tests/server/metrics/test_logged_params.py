@@ -88,7 +88,7 @@ def test_a_sweep_stops_once_two_values_went_in_and_one_came_out(sweep, fixed):
 
     shown = play(group, lambda params: [{"lr": fixed}])
 
-    first, second = group.row.trials.order_by("pk")
+    first, second = group.row.children.order_by("pk")
     assert (shown["status"], shown["reason"]) == ("failed", "config_error")
     assert shown["message"].startswith(
         f"lr does not reach the script: #{first.pk} was given 0.1 and #{second.pk} 0.5, but both logged {fixed};"
@@ -138,7 +138,7 @@ def test_lists_and_pages_show_the_scripts_value_and_flag_the_conflict(sweep, ada
     group, browser = sweep({"lr": {"values": [0.1, 0.5]}}), Client()
     browser.force_login(User.objects.get(username="ada"))
     play(group, lambda params: [{"lr": "<b>"}])
-    first, second = group.row.trials.order_by("pk")
+    first, second = group.row.children.order_by("pk")
 
     listed = ada.get("/api/v1/experiments/", {"group": group.row.pk, "sort": "id", "columns": "auto"}).json()["results"]
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rest_framework.test import APIClient
 
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.metrics import points, reading
 from polyaxon.server.metrics.models import Chunk, Series
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.reconciling import to_the_end
 from tests.server.tracked import lines, log, report
 
@@ -134,7 +134,7 @@ def test_a_chart_of_a_long_series_reads_its_sketches_alone_in_four_queries(submi
     assert len(queries) == 4
     assert '."sketch"' in sql
     assert '."points"' not in sql
-    assert "resolved_spec" not in sql
+    assert '"operation"' not in sql
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from django.db import transaction
 from polyaxon.backends.base import Attempt
 from polyaxon.backends.kubernetes.observe.watcher import Watcher
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.server.controllers import workload
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.ops.logs import JsonFormatter, concerning
@@ -61,7 +60,7 @@ def test_a_reconcile_that_fails_carries_the_id_also_in_celerys_own_record(logged
         logger.warning("about to fail")
         raise RuntimeError("broken")
 
-    monkeypatch.setattr(workload, "reconcile", fail)
+    monkeypatch.setattr("polyaxon.server.scheduler.reconciler.reconcile", fail)
     monkeypatch.setattr(tasks.stopwatch, "record", lambda seconds: None)  # its timer would outlive the test's database
 
     tasks.reconcile.apply([42])

@@ -9,11 +9,11 @@ from polyaxon.agent.files.folder import Entry
 from polyaxon.cli.display import show_experiment
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts.outputs import store_of
-from polyaxon.server.controllers.workload import reconcile
-from polyaxon.server.experiments.models import Experiment, storage
+from polyaxon.server.experiments.models import Experiment, OutputsFolder, storage
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.ops import retention
 from polyaxon.server.ops.retention import expire
+from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.storage.address import Address
 from polyaxon.storage.retention import parse_retention
 from tests.server.reconciling import reconciled
@@ -58,13 +58,15 @@ def left(experiment):
     experiment.refresh_from_db()
     stores = {"logs": storage().files.below(f"logs/{experiment.pk}"), "outputs": store_of(experiment.outputs)}
     found = {part for part, store in stores.items() if any(store.entries())}
-    assert found == {part for part in BOTH if not getattr(experiment, f"{part}_expired_at")}
+    expired_at = {"logs": experiment.logs_expired_at, "outputs": experiment.outputs.expired_at}
+    assert found == {part for part in BOTH if not expired_at[part]}
     return found
 
 
 def on_volume(experiment, folder):
     volume = {"name": "results", "pvc": "results"} | ({"folder": str(folder)} if folder else {})
-    experiment.resolved_attachments = {"outputs": volume}
+    experiment.attachments, experiment.outputs.volume = {"outputs": volume}, volume
+    experiment.outputs.save()
     experiment.save()
     return experiment
 
@@ -72,7 +74,7 @@ def on_volume(experiment, folder):
 def group_of(submit):
     group = submit("echo {{ x }}", kind="group", hptuning=MATRIX)
     reconcile(group.pk)
-    return group, [ended(trial) for trial in group.trials.order_by("pk")]
+    return group, [ended(trial) for trial in group.children.order_by("pk")]
 
 
 @pytest.mark.parametrize(("written", "days"), [("12h", 0.5), ("90d", 90), ("6w", 42), (" 7Y ", 7 * 365)])
@@ -123,7 +125,7 @@ def test_every_surface_says_that_they_expired_and_when(submit, ada, capsys):
     browser.force_login(User.objects.get())
 
     for part, routes in [("logs", ["", "download/"]), ("outputs", ["", "archive/", "file/?path=a", "preview/?path=a"])]:
-        when = getattr(run, f"{part}_expired_at")
+        when = run.logs_expired_at if part == "logs" else run.outputs.expired_at
         sentence = f"The {part} of experiment {run.pk} expired on {when:%Y-%m-%d at %H:%M} UTC."
         for answer in (ada.get(f"{route}{part}/{rest}") for rest in routes):
             assert answer.status_code == 409
@@ -159,7 +161,7 @@ def test_expired_outputs_cannot_be_resumed_copied_read_or_shown_but_the_run_can_
 def test_a_run_that_was_vetted_just_before_its_input_expired_fails_without_starting(submit):
     earlier = ended(submit())
     later = submit(environment={"outputs": {"experiments": [earlier.pk]}})
-    Experiment.objects.filter(pk=earlier.pk).update(outputs_expired_at=timezone.now())
+    OutputsFolder.objects.filter(experiments=earlier).update(expired_at=timezone.now())
 
     assert reconciled(later).status == "failed"
     assert later.reason == "upstream_failed"
@@ -219,7 +221,7 @@ def test_outputs_stay_while_an_unfinished_run_needs_them(submit, ada, settings, 
     expire()
     assert left(earlier) == {"outputs"}
 
-    Experiment.objects.exclude(pk=earlier.pk).update(status="stopped", finished_at=timezone.now(), outputs_seed="")
+    Experiment.objects.exclude(pk=earlier.pk).update(status="stopped", finished_at=timezone.now(), outputs_seed=None)
     expire()
     assert left(earlier) == set()
 
@@ -259,7 +261,7 @@ def test_outputs_on_a_volume_go_only_if_the_server_can_see_it(submit, tmp_path):
 
     assert left(seen) == set()
     assert [path.name for path in (tmp_path / "volume").rglob("*") if path.is_file()] == ["data"]
-    assert Experiment.objects.filter(pk__in=[run.pk for run in unseen], outputs_expired_at=None).count() == 2
+    assert Experiment.objects.filter(pk__in=[run.pk for run in unseen], outputs__expired_at=None).count() == 2
 
 
 def test_a_round_that_is_cut_off_goes_on_in_the_next_even_without_the_setting(submit, settings, monkeypatch):

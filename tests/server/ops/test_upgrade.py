@@ -144,3 +144,23 @@ def test_three_copies_are_kept_however_often_one_migration_is_tried(tmp_path):
 def dump(database):
     with closing(sqlite3.connect(database)) as connection:
         return list(connection.iterdump())
+
+
+def test_a_new_home_gets_the_schema_that_the_migrations_give(own_platform, blank_database):
+    platform = own_platform()
+    assert platform.json("server", "start")["running"]
+
+    assert schema_of(platform.home.database) == schema_of(blank_database)
+
+
+def schema_of(database):
+    """Without the order of columns and the names of indexes, which depend on the way there."""
+    tables = "SELECT t.name, %s FROM sqlite_master t, %s WHERE t.type = 'table'"
+    indexed = 'i."unique", i.partial, (SELECT group_concat(name) FROM pragma_index_info(i.name))'
+    queries = [
+        tables % ('c.name, c.type, c."notnull", c.dflt_value, c.pk', "pragma_table_info(t.name) c"),
+        tables % ('k."from", k."table", k."to"', "pragma_foreign_key_list(t.name) k"),
+        tables % (indexed, "pragma_index_list(t.name) i"),
+        "SELECT app, name FROM django_migrations",
+    ]
+    return [set(rows(database, query)) for query in queries]

@@ -71,7 +71,7 @@ class TestMembers:
 
         assert [project["role"] for project in bob.get("/api/v1/projects/").json()["results"]] == ["viewer"]
         assert "needs the role member" in bob.post(at(hers, "stop/")).json()["detail"]
-        assert Experiment.objects.get(pk=hers.pk).wish == "run"
+        assert Experiment.objects.get(pk=hers.pk).desired_state == "run"
 
     def test_bad_changes_say_what_is_wrong(self, ada, bob):
         assert refusal(give(ada, "nobody", "viewer")) == (400, "There is no active user 'nobody'.")

@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from polyaxon.backends.local import machine
 from polyaxon.server.accounts.models import User
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.backends import installation_name
 from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.projects.models import Project
 from polyaxon.server.scheduler import admission
 from polyaxon.server.scheduler.admission import admit_waiting
+from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.rounds import Rounds
 from tests.support.platform import polyaxonfile
 
@@ -52,7 +52,7 @@ def test_local_gpus_are_shared_out_and_never_twice(submit):
         submit(environment=gpus(count))
 
     assert stages() == ["admitted", "waiting", "admitted", "admitted"]
-    shares = [e.admission.get("gpus", {}).get("master-0") for e in Experiment.objects.order_by("pk")]
+    shares = [e.admission and e.admission.gpus["master-0"] for e in Experiment.objects.order_by("pk")]
     assert shares == [["4", "5"], None, ["6"], []]
 
 
@@ -119,7 +119,7 @@ def test_a_round_with_no_news_reads_no_spec_and_its_queries_do_not_grow(submit, 
         admit_waiting(timezone.now())
 
     assert len(queries) <= 8
-    assert [query for query in queries if "resolved_spec" in query["sql"]] == []
+    assert [query for query in queries if '"operation"' in query["sql"]] == []
     assert Experiment.objects.latest("pk").message.startswith("needs 3 gpu; 0 of 3 are free; behind #")
 
 
@@ -134,7 +134,7 @@ def test_one_that_leaves_asks_for_a_round_only_if_another_waits(
 ):
     holder, follower = submit(environment=gpus(3)), submit(environment=gpus(3))
     assert stages() == ["admitted", "waiting"]
-    monkeypatch.setattr(admission, "wake_admission", wake := Mock())
+    monkeypatch.setattr("polyaxon.server.experiments.queue.wake_admission", wake := Mock())
 
     def rounds_after_stopping(experiment):
         actions.stop(experiment)

@@ -8,9 +8,8 @@ import pytest
 from polyaxon.backends.base import Code
 from polyaxon.backends.local import processes, workspace
 from polyaxon.backends.local.workspace import Workspace
-from polyaxon.server.experiments.backends import backend_named
-from polyaxon.server.scheduler import lease
-from polyaxon.server.scheduler.orphans import remove_orphans
+from polyaxon.server.controllers import lease
+from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from tests.server.reconciling import reconciled, to_the_end
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]

@@ -5,10 +5,10 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Attempt, Unavailable
 from polyaxon.backends.local.backend import LocalBackend
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.scheduler.admission import admit_waiting
+from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.resync import resync_running
 from tests.rig.waiting import wait_until
 from tests.server.reconciling import reconciled, to_the_end

@@ -17,7 +17,7 @@ from polyaxon.server.experiments.gangs import gang_secret, job_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Project
 from polyaxon.server.services import idle_culler, proxy
-from polyaxon.server.services.models import Visit
+from polyaxon.server.services.models import LastUse, Visit
 from tests.rig.services import free_port
 from tests.rig.waiting import wait_until
 from tests.support.apps import Browser, StandIn, kernel, serving
@@ -286,7 +286,7 @@ class TestIdleness:
                 clock[0] += timedelta(minutes=minutes if asleep else 0.5)
                 watchman.go_round()
             app.refresh_from_db()
-            return app.wish == "run"
+            return app.desired_state == "run"
 
         return pass_time
 
@@ -302,7 +302,7 @@ class TestIdleness:
         assert wait(board, 10)
         assert "(idle_timeout is 2 h)" in board.history.get(reason="warning").message
         assert not wait(board, 1)
-        assert board.wish == "retire"
+        assert board.desired_state == "retire"
 
     def test_a_timeout_of_zero_is_never(self, start, wait, settings):
         settings.IDLE_TIMEOUT = 60
@@ -336,7 +336,7 @@ class TestIdleness:
         assert not wait(notebook, 2)
 
     def test_time_in_which_the_server_was_away_does_not_count(self, notebook, wait):
-        Experiment.objects.update(used_at=timezone.now() - LONG_AGO)
+        LastUse.objects.update(used_at=timezone.now() - LONG_AGO)
 
         assert wait(notebook, 9)
         assert wait(notebook, 600, asleep=True)
@@ -352,9 +352,9 @@ class TestIdleness:
 
     def test_what_a_tab_asks_by_itself_is_no_use(self, browser, browser_for, start, submit):
         def counts(visitor, method, path, **options):
-            Experiment.objects.update(used_at=None)
+            LastUse.objects.all().delete()
             visitor.http.request(method, path, **options).raise_for_status()
-            return Experiment.objects.exclude(used_at=None).exists()
+            return LastUse.objects.exists()
 
         assert not counts(browser, "GET", "/api/sessions?1700000000")
         assert not counts(browser, "PUT", "/lab/api/workspaces/default")
@@ -383,9 +383,9 @@ class TestRuns:
 
         assert shown() == {f"{run.pk}-baseline": False}
         Experiment.objects.filter(pk=run.pk).update(status="failed", finished_at=timezone.now())
-        Experiment.objects.filter(pk=trial.pk).update(group=group, params={"lr": 0.1, "data": "../x"})
+        Experiment.objects.filter(pk=trial.pk).update(parent=group, params={"lr": 0.1, "data": "../x"})
         assert shown() == {f"{run.pk}-baseline": True, f"{group.pk}-sweep/{trial.pk}-lr=0.1,data=.._x": False}
-        Experiment.objects.filter(pk=unrelated.pk).update(outputs_key=run.outputs_key)  # as if it resumed the run
+        Experiment.objects.filter(pk=unrelated.pk).update(outputs=run.outputs_id)  # as if it resumed the run
         assert shown()[f"{run.pk}-baseline"] is False
         other = start("tensorboard", **over(unrelated))
         assert job.get(f"/api/v1/experiments/{other.pk}/tensorboard-runs/").status_code == 404
@@ -403,9 +403,9 @@ class TestRuns:
         if own:
             assert shown == []
             assert outputs.status_code == 404
-            assert board.wish == "retire"
-            assert "ada, who may no longer read its runs" in board.farewell["message"]
+            assert board.desired_state == "retire"
+            assert "ada, who may no longer read its runs" in board.stop_reason.message
         else:
             assert [row["id"] for row in shown] == [run.pk]
             assert outputs.status_code == 200
-            assert board.wish == "run"
+            assert board.desired_state == "run"

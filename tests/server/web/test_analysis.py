@@ -137,7 +137,7 @@ def test_the_leaderboard_ranks_neither_a_failure_nor_nan(sweep):
     shown = group.page()
 
     assert leaders(shown) == [(1, 3, 0.25), (2, 0, 0.5), (None, 4, None), (None, 2, "NaN"), (None, 1, 0)]
-    assert shown.context["plots"]["records"] == [group.row.trials.get(params__x=x).pk for x in (0, 3)]
+    assert shown.context["plots"]["records"] == [group.row.children.get(params__x=x).pk for x in (0, 3)]
     assert shown.context["counts"] == [("succeeded", 3), ("failed", 1), ("created", 1)]
     assert shown.text.index("1 trial failed.") < shown.text.index("KeyError") < shown.text.index("Leaderboard")
     assert "1 trial ended with no finite loss" in shown.text
@@ -244,7 +244,7 @@ def test_queries_do_not_grow_with_trials(sweep, compared):
     for size in (2, 7):
         group = sweep(range(size), **BY_LOSS)
         group.play(lambda params: params["x"], 1)
-        trials = list(group.row.trials.all())
+        trials = list(group.row.children.all())
         pages = (group.page, lambda g=group: g.page("charts/"), lambda t=trials: compared(*t))
         group.page()  # the first sign-in costs more
         counts.append([queries(get) for get in pages])

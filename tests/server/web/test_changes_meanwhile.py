@@ -23,7 +23,7 @@ def end_every_run():
 
 
 def delete_every_run():
-    Experiment.objects.exclude(group=None).delete()
+    Experiment.objects.exclude(parent=None).delete()
     Experiment.objects.all().delete()
 
 

@@ -17,6 +17,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, storage
+from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.submission import validation
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.projects.models import Membership, Project, Role
@@ -71,7 +72,7 @@ def fail(run, message="worker-1 exited with code 1", lines=()):
 
 def save(run, files):
     for path, content in files.items():
-        storage().outputs(run.outputs_key).put(Entry(path, len(content)), io.BytesIO(content))
+        storage().outputs(run.outputs_id).put(Entry(path, len(content)), io.BytesIO(content))
 
 
 def test_a_failure_comes_first_with_the_culprits_last_lines_and_a_link_into_its_log(submit, page):
@@ -93,7 +94,7 @@ def test_a_waiting_run_says_why_and_stays_live(submit, page):
 def test_a_replica_shows_its_latest_run_and_what_it_asked_for_against_what_it_used(submit, page):
     run = submit(environment={"resources": {"cpu": {"requests": 0.5}, "memory": {"requests": 256, "limits": 512}}})
     run.jobs.update(status="failed", message="it ran out of memory")
-    run.create_jobs({"master-0": 1})
+    create_jobs(run, {"master-0": 1})
     run.jobs.filter(restart=1).update(status="running", node="node-2", peak_cpu=0.25, peak_memory=500)
     shown = page(run)
 
@@ -157,7 +158,7 @@ def test_the_controls_follow_the_role_and_the_status(submit, page):
     assert buttons(page(run)) == {*everyday, "Suspend", "Stop", "Delete"}
     assert buttons(page(run, user=join(run, "member"))) == {*everyday, "Suspend", "Stop"}
     assert buttons(page(run, user=join(run, "viewer"))) == set()
-    Experiment.objects.update(wish="suspend", status="suspended")
+    Experiment.objects.update(desired_state="suspend", status="suspended")
     assert buttons(page(run)) == {*everyday, "Unsuspend", "Stop", "Delete"}
     Experiment.objects.update(status="stopped")
     assert buttons(page(run)) == {*everyday, "Restart", "Resume", "Delete"}
@@ -243,7 +244,7 @@ class TestOutputs:
     def test_a_rewritten_picture_has_another_address(self, submit, page, ada, path):
         run, addresses = submit(), []
         for modified, content in ((1, b"old"), (2, b"new")):
-            storage().outputs(run.outputs_key).put(Entry("plot.png", 3, modified), io.BytesIO(content))
+            storage().outputs(run.outputs_id).put(Entry("plot.png", 3, modified), io.BytesIO(content))
             addresses += re.findall('<img [^>]*src="(/api[^"]*)"', page(run, f"outputs/?path={path}").text)
 
         old, new = addresses
@@ -253,7 +254,7 @@ class TestOutputs:
     def test_a_link_shows_where_it_leads_and_opens_that(self, submit, page):
         save(run := submit(), {"steps/9/model.txt": b"weights", "empty": b""})
         for path, target in {"last": "steps/9", "named/best": "../last/model.txt"}.items():
-            storage().outputs(run.outputs_key).put(Entry(path, link=target), io.BytesIO())
+            storage().outputs(run.outputs_id).put(Entry(path, link=target), io.BytesIO())
         shown = page(run, "outputs/?path=named")
 
         links = {row.path: (row.target, row.link) for row in shown.context["rows"] if row.target}
@@ -277,7 +278,7 @@ class TestOutputs:
     @pytest.mark.parametrize("path", ["out", "../other", "%00", "a.txt/b", "n" * 5000])
     def test_a_path_that_is_no_output_shows_nothing(self, submit, page, tmp_path, path):
         save(run := submit(), {"a.txt": b"a", "not-utf8-\udcff": b""})
-        folder = storage().working_outputs(run.outputs_key).path
+        folder = storage().working_outputs(run.outputs_id).path
         (folder.parent / "other").write_text("not its own")
         (folder / "out").symlink_to(folder.parent / "other")
         shown = page(run, f"outputs/?path={path}")

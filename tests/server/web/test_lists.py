@@ -96,7 +96,7 @@ def test_pages_lead_forwards_and_back(submit, page, monkeypatch):
 
 def test_the_tabs_part_trials_bookmarks_and_the_archive(submit, page, ada):
     group, trial, archived = submit(), submit(), submit()
-    Experiment.objects.filter(pk=trial.pk).update(group=group)
+    Experiment.objects.filter(pk=trial.pk).update(parent=group)
     ada.patch(f"/api/v1/experiments/{archived.pk}/", {"archived": True}, "json")
     ada.put(f"/api/v1/experiments/{trial.pk}/bookmark/")
 

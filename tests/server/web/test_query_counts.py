@@ -37,7 +37,7 @@ def test_no_page_asks_more_of_the_database_for_more_rows(client, settings, is_su
         world.grow()
 
     assert counts() == few
-    assert world.group.trials.count() == 4
+    assert world.group.children.count() == 4
 
 
 def test_no_page_is_left_out():

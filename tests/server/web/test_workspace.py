@@ -19,6 +19,7 @@ from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Project
+from polyaxon.server.services.models import LastUse
 from polyaxon.server.web.views.workspace import cluster, editor
 from tests.support.platform import polyaxonfile
 
@@ -177,7 +178,7 @@ def test_a_stored_run_is_taken_up_whole_but_its_code_only_by_its_uploader(owner,
     again = post(own.context["text"], param_texts={"lr": "2.0"}, **own.context["carried"])
 
     assert own.context["params"] == "lr=2.0"
-    assert (again.spec, again.code, again.submitter_env) == (run.spec, code, {"PATH": "/opt/bin"})
+    assert (again.spec, again.code, again.given.submitter_env) == (run.spec, code, {"PATH": "/opt/bin"})
     assert "code" not in others.context["carried"]
     assert "/opt/bin" not in own.text + others.text
     assert "Its code was uploaded by ada and does not come along" in words(others)
@@ -229,9 +230,10 @@ def test_an_outsider_learns_nothing_of_a_project(submit):
 
 def test_a_notebook_shows_its_idle_time_and_what_can_be_done_to_it_to_its_owner_only(owner, join, notebook):
     now = timezone.now()
-    running = notebook(status="running", started_at=now - timedelta(hours=5), used_at=now - timedelta(minutes=90))
+    running = notebook(status="running", started_at=now - timedelta(hours=5))
+    LastUse.objects.create(experiment=running, used_at=now - timedelta(minutes=90))
     resumed = notebook(status="stopped")
-    ended = notebook(status="stopped", outputs_key=resumed.outputs_key)
+    ended = notebook(status="stopped", outputs=resumed.outputs)
     page = owner.get("/notebooks/")
 
     assert "1h 30m of 2h" in words(page)

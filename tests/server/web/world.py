@@ -11,10 +11,11 @@ from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.artifacts.outputs import local_path
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.projects.models import Project
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.tracked import log, report
 from tests.support.pages import admin_pages, pages
 from tests.support.platform import polyaxonfile
@@ -80,7 +81,7 @@ class World:
         self.call(user, "POST", f"experiments/{run.pk}/restart/")
         run.attempt += 1
         run.save(update_fields=["attempt"])
-        run.create_jobs()
+        create_jobs(run)
         run.jobs.create(attempt=run.attempt, role="worker", index=run.attempt, started_at=timezone.now())
         set_condition(run, Condition(Status.QUEUED, Reason.SUBMITTED, name))
         run.history.create(attempt=run.attempt, status=Status.QUEUED, reason=Reason.SUBMITTED, message=name)
@@ -89,7 +90,7 @@ class World:
         (local_path(run) / name).write_text(name)
 
     def _add_a_trial(self):
-        trial = self.group.trials.latest("pk")
+        trial = self.group.children.latest("pk")
         log(trial, loss=trial.params["x"])
         set_condition(trial, Condition(Status.SUCCEEDED, Reason.COMPLETED, ""))
         reconcile(self.group.pk)

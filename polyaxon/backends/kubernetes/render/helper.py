@@ -121,9 +121,7 @@ class Helper:
         if self._size == 1:
             return []
         master, second = self.gang.plan.replicas[:2]
-        options = self.gang.plan.spec.kubeflow
-        only_launches = master.role == "launcher" and options and not options.launcher_is_worker
-        rank_0 = second if only_launches else master
+        rank_0 = second if self.gang.plan.spec.runtime_options.launcher_has_no_rank else master
         return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
 
     @property

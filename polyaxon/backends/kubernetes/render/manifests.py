@@ -62,7 +62,7 @@ class Manifests:
             | self._labels
             | {naming.PROJECT: str(self.gang.project), naming.JOB: replica.name}
             | ({naming.RESTART: str(restart)} if restart else {})
-            | (templates.labels(template, replica.role, replica.index) if template else {})
+            | (templates.labels(template, replica.index) if template else {})
             | ({naming.TUNNEL: "true"} if self._helper.has_tunnel else {})
             | ({naming.GRACE_PERIOD: str(self._grace_period(replica))} if self._helper.is_awaited else {}),
             "annotations": scheduling.queue_annotations(spec.scheduling) | replica.settings.annotations,

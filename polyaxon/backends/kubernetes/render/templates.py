@@ -95,13 +95,10 @@ def objections(role: str, template: PodTemplate, *, has_code: bool) -> list[str]
     return found
 
 
-def labels(template: PodTemplate, role: str, index: int) -> dict[str, str]:
-    """Kubeflow's too, which the template's own affinities may select by."""
-    job = {"job-name": template.host_prefix} if naming.is_label(template.host_prefix) else {}
-    kubeflows = {"replica-type": role, "replica-index": str(index), **job}
-    return {f"training.kubeflow.org/{key}": str(value) for key, value in kubeflows.items()} | {
-        naming.CONTAINER: template.container
-    }
+def labels(template: PodTemplate, index: int) -> dict[str, str]:
+    values = {key: value.replace("{index}", str(index)) for key, value in template.labels.items()}
+    valid = {key: value for key, value in values.items() if naming.is_label(value)}
+    return valid | {naming.CONTAINER: template.container}
 
 
 def _other(container: Object, variables: list[Object]) -> Object:

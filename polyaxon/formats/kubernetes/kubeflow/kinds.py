@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
+from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
+from polyaxon.spawners.plan import Runtime
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Runtime
 
 VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha2")
 
@@ -60,17 +60,10 @@ KINDS = {
 
 
 def kind_of(at: Cursor) -> JobKind:
-    """Stops at once for any other manifest, since every further key would be an error too."""
-    name, version = (at / "kind").node.value, (at / "apiVersion").node.value
-    kind = KINDS.get(str(name))
-    if name == "TrainJob":
-        (at / "kind").error(f"a TrainJob is not read yet; write a job of the kind {one_of(reversed(KINDS))}")
-    elif not kind:
-        advice = did_you_mean(str(name), KINDS) or f"write {one_of(KINDS)}"
-        (at / "kind").error(f"{shown(name)} is not a kind of manifest that is read; {advice}")
-    elif version not in [f"kubeflow.org/{known}" for known in kind.versions]:
-        advice = f"write kubeflow.org/v1, whose spec has {kind.roles_key}"
-        (at / "apiVersion").error(f"{shown(version)} is not a version of {name} that is read; {advice}")
-    else:
+    """Stops at once for another version, since every further key would be an error too."""
+    kind, version = KINDS[str((at / "kind").node.value)], (at / "apiVersion").node.value
+    if version in [f"kubeflow.org/{known}" for known in kind.versions]:
         return kind
+    advice = f"write kubeflow.org/v1, whose spec has {kind.roles_key}"
+    (at / "apiVersion").error(f"{shown(version)} is not a version of {kind.name} that is read; {advice}")
     raise at.report.failure()

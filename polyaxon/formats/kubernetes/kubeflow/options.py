@@ -7,14 +7,13 @@ from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.kubernetes.kubeflow.sections import ElasticPolicy, JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
 from polyaxon.spawners.kubeflow import mpijob
 from polyaxon.spawners.kubeflow.tfjob import CHIEFS
-from polyaxon.spec.kubeflow import Elastic, Kubeflow
-from polyaxon.spec.workload import Completion, Role
+from polyaxon.spec.workload import Completion, Rendezvous, Role, RuntimeOptions
 
 _SINGLE_ROLES = ("scheduler", "chief", "master", "launcher")
 _MX_MODES = {"MXTrain": {"scheduler", "server", "worker"}, "MXTune": {"tuner", "tunertracker", "tunerserver"}}
 
 
-def make_options(job: JobSpec, roles: list[Role], places: Mapping[str, Cursor], at: Cursor) -> Kubeflow:
+def make_options(job: JobSpec, roles: list[Role], places: Mapping[str, Cursor], at: Cursor) -> RuntimeOptions:
     counts = {role.name: role.count for role in roles}
     for name in _SINGLE_ROLES:
         if counts.get(name, 0) > 1:
@@ -22,17 +21,17 @@ def make_options(job: JobSpec, roles: list[Role], places: Mapping[str, Cursor], 
     match job:
         case MxSpec():
             _check_mode(job, counts, places, at)
-            return Kubeflow(needs_all_workers=bool(job.successPolicy) and "worker" in counts)
+            return RuntimeOptions(needs_all_workers=bool(job.successPolicy) and "worker" in counts)
         case TfSpec():
             return _tensorflow(job, counts, places, at)
         case PyTorchSpec():
             return _pytorch(job, counts, at)
         case MpiSpec():
             return _mpi(job, roles, places, at)
-    return Kubeflow()
+    return RuntimeOptions()
 
 
-def completion(role: Role, roles: list[Role], options: Kubeflow) -> Completion:
+def completion(role: Role, roles: list[Role], options: RuntimeOptions) -> Completion:
     if role.name == "worker" and options.has_dynamic_workers:
         return Completion(min_failed=None)
     if role.name == "worker" and options.elastic and len(roles) == 1:
@@ -53,35 +52,35 @@ def _check_mode(job: MxSpec, counts: dict[str, int], places: Mapping[str, Cursor
         (at / "mxReplicaSpecs").error(f"jobMode MXTrain needs all of its three roles, or one Worker alone; {advice}")
 
 
-def _tensorflow(job: TfSpec, counts: dict[str, int], places: Mapping[str, Cursor], at: Cursor) -> Kubeflow:
+def _tensorflow(job: TfSpec, counts: dict[str, int], places: Mapping[str, Cursor], at: Cursor) -> RuntimeOptions:
     if counts.keys() >= CHIEFS:
         places["master"].error("Chief and Master exclude each other; keep one of them")
     elif not counts.keys() & {*CHIEFS, "worker"}:
         (at / "tfReplicaSpecs").error("no replica here can decide the result; add a Chief or a Worker")
     elif job.successPolicy and counts.keys() & CHIEFS:
         (at / "successPolicy").warning("as under Kubeflow, this has no effect beside a Chief or Master, which decides")
-    return Kubeflow(needs_all_workers=bool(job.successPolicy), has_dynamic_workers=job.enableDynamicWorker)
+    return RuntimeOptions(needs_all_workers=bool(job.successPolicy), has_dynamic_workers=job.enableDynamicWorker)
 
 
-def _pytorch(job: PyTorchSpec, counts: dict[str, int], at: Cursor) -> Kubeflow:
+def _pytorch(job: PyTorchSpec, counts: dict[str, int], at: Cursor) -> RuntimeOptions:
     policy = job.elasticPolicy
     if not counts:
         (at / "pytorchReplicaSpecs").error("there is no replica; add a Master or a Worker")
     if policy is None:
-        return Kubeflow(processes_per_node=job.nprocPerNode)
+        return RuntimeOptions(processes_per_node=job.nprocPerNode)
     if policy.nProcPerNode and job.written("nprocPerNode"):
         (at / "nprocPerNode").error("elasticPolicy.nProcPerNode is set too; keep one of them")
     each = str(policy.nProcPerNode or job.nprocPerNode)
-    return Kubeflow(processes_per_node=each, elastic=_elastic(policy, counts, at / "elasticPolicy"))
+    return RuntimeOptions(processes_per_node=each, elastic=_elastic(policy, counts, at / "elasticPolicy"))
 
 
-def _elastic(policy: ElasticPolicy, counts: dict[str, int], at: Cursor) -> Elastic:
+def _elastic(policy: ElasticPolicy, counts: dict[str, int], at: Cursor) -> Rendezvous:
     pods, fewest = sum(counts.values()), policy.minReplicas or policy.maxReplicas or counts.get("worker", 1)
     if policy.metrics:
         (at / "metrics").warning(f"there is no autoscaling, so metrics is ignored and the job keeps {pods} replicas")
     if fewest > pods > 0 and not policy.standalone:
         at.obstacle(f"the rendezvous waits for {fewest} replicas, and only {pods} will start; lower minReplicas")
-    return Elastic(
+    return Rendezvous(
         min_replicas=fewest,
         max_replicas=policy.maxReplicas or fewest,
         backend=policy.rdzvBackend,
@@ -94,7 +93,7 @@ def _elastic(policy: ElasticPolicy, counts: dict[str, int], at: Cursor) -> Elast
     )
 
 
-def _mpi(job: MpiSpec, roles: list[Role], places: Mapping[str, Cursor], at: Cursor) -> Kubeflow:
+def _mpi(job: MpiSpec, roles: list[Role], places: Mapping[str, Cursor], at: Cursor) -> RuntimeOptions:
     if not any(role.name == "launcher" for role in roles):
         (at / "mpiReplicaSpecs").error("an MPIJob needs a Launcher; add one")
     if job.sshAuthMountPath:
@@ -112,9 +111,9 @@ def _mpi(job: MpiSpec, roles: list[Role], places: Mapping[str, Cursor], at: Curs
                 (main / "args").warning(f"{reason}, so these args are the whole command; if it is needed, add command")
             else:
                 (main / "command").obstacle(f"{reason}, so it needs a command; write the entrypoint here")
-    return Kubeflow(
+    return RuntimeOptions(
         slots_per_worker=job.slotsPerWorker,
-        launcher_is_worker=job.runLauncherAsWorker,
+        launcher_has_no_rank=not job.runLauncherAsWorker,
         mpi_implementation=job.mpiImplementation,
     )
 

@@ -3,31 +3,27 @@
 import shlex
 from collections.abc import Mapping
 
-from polyaxon.formats.core.limits import MAX_NAME
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
-from polyaxon.formats.kubernetes.kubeflow.kinds import KINDS, kind_of
+from polyaxon.formats.kubernetes.kubeflow.kinds import kind_of
 from polyaxon.formats.kubernetes.kubeflow.options import completion, make_options
-from polyaxon.formats.kubernetes.kubeflow.roles import containers_at, find_roles, make_roles
+from polyaxon.formats.kubernetes.kubeflow.roles import find_roles, make_roles
 from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_scheduling, make_termination
-from polyaxon.formats.kubernetes.kubeflow.sections import Manifest, Metadata
+from polyaxon.formats.kubernetes.manifest import Manifest, Metadata, name_of, tags_of
+from polyaxon.formats.kubernetes.pod_template import containers_at
 from polyaxon.spawners.plan import Duty
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import KUEUE_LABEL, Environment, Restart, Role, Workload
 
 
-def recognises(at: Cursor) -> bool:
-    return "apiVersion" in at.node.entries or str((at / "kind").node.value) in KINDS
-
-
 def read(at: Cursor, given: Given) -> Reading:
     kind, report, spec_at = kind_of(at), at.report, at / "spec"
     manifest = validate(Manifest, at)
     metadata = manifest.metadata if manifest else Metadata()
-    name = (metadata.name or metadata.generateName or "").replace(".", "-")[:MAX_NAME].rstrip("-") or None
+    name = name_of(metadata)
     places = find_roles(kind, spec_at / kind.roles_key)
     job = validate(kind.section, spec_at) if manifest else None
     roles = make_roles(kind, job, places, name)
@@ -41,7 +37,7 @@ def read(at: Cursor, given: Given) -> Reading:
     spec = Workload(
         kind=Kind.EXPERIMENT,
         name=name,
-        tags=_tags(metadata, at / "metadata"),
+        tags=tags_of(metadata, at / "metadata"),
         framework=kind.framework,
         backend="kubeflow",
         runtime=kind.runtime,
@@ -49,37 +45,17 @@ def read(at: Cursor, given: Given) -> Reading:
         termination=make_termination(policy),
         scheduling=make_scheduling(policy, roles, at / "metadata" / "labels" / KUEUE_LABEL),
         roles=[role.model_copy(update={"completion": completion(role, roles, options)}) for role in roles],
-        kubeflow=options,
+        runtime_options=options,
     )
     _check_against_the_plan(spec, places)
     commands = [shlex.join(role.template.arguments) for role in roles if role.template and role.template.arguments]
     return Reading(
-        spec=spec,
+        operation=spec,
         warnings=report.in_order(report.warnings),
         obstacles=report.in_order(report.obstacles),
         commands=list(dict.fromkeys(commands)),
         code_folder=None,
     )
-
-
-def _tags(metadata: Metadata, at: Cursor) -> list[str]:
-    """The job's labels, which under Kubeflow too are not its pods'."""
-    if metadata.namespace:
-        (at / "namespace").warning("this is ignored, since pods go to the platform's own namespace")
-    for key in metadata.annotations:
-        if not key.startswith("kubectl.kubernetes.io/"):
-            (at / "annotations" / key).warning(
-                "there is no job object to annotate; for the pods, move it to a template"
-            )
-    tags = []
-    for key, value in metadata.labels.items():
-        if len(tag := f"{key}={value}" if value else key) > MAX_NAME:
-            (at / "labels" / key).warning(f"this is left out, since a tag has {MAX_NAME} characters at most")
-        elif key.startswith("kueue.") and key != KUEUE_LABEL:
-            (at / "labels" / key).warning("Kueue sees only the pods, so this is ignored; move it to the templates")
-        else:
-            tags.append(tag)
-    return tags
 
 
 def _check_against_the_plan(spec: Workload, places: Mapping[str, Cursor]) -> None:

@@ -4,17 +4,12 @@ from typing import Any
 
 from polyaxon.formats.core.limits import MAX_REPLICAS, MAX_ROLE_BYTES
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes.kubeflow.kinds import JobKind
-from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, MpiSpec, MxReplicaSpec, Placement, ReplicaSpec
-from polyaxon.formats.kubernetes.pod_fields import typed_as
-from polyaxon.formats.kubernetes.resources import pod_resources
-from polyaxon.spec.kubeflow import TUNER_KEY
+from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, MpiSpec, MxReplicaSpec, ReplicaSpec
+from polyaxon.formats.kubernetes.pod_template import lift_settings, read_pod
+from polyaxon.spawners.kubeflow.mxjob import TUNER_KEY
 from polyaxon.spec.pod_template import PodTemplate
-from polyaxon.spec.quantities import MAX_SECONDS
-from polyaxon.spec.resources import Resources
-from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Accelerator, ReplicaSettings, Restart, Role
+from polyaxon.spec.workload import Restart, Role
 
 RESTARTS = {
     "Never": Restart.NEVER,
@@ -22,8 +17,6 @@ RESTARTS = {
     "Always": Restart.ALWAYS,
     "ExitCode": Restart.ON_SIGNAL,
 }
-_GRACE_PERIOD = "terminationGracePeriodSeconds"
-_OUR_METADATA = ("name", "generateName", "namespace", "ownerReferences", "finalizers")
 
 
 def find_roles(kind: JobKind, at: Cursor) -> dict[str, Cursor]:
@@ -45,24 +38,23 @@ def make_roles(kind: JobKind, job: JobSpec | None, places: dict[str, Cursor], pr
     roles: list[Role] = []
     for name, at in places.items():
         pod_at = at / "template" / "spec"
-        pod = typed_as("PodSpec", pod_at) if isinstance(pod_at.node.value, dict) else None
-        _check_containers(pod_at)
-        resources, accelerators = pod_resources(pod_at)
-        if not (job and pod and (section := sections.get(at.key)) and (main := _main(kind, job, name, pod, pod_at))):
+        pod, section = read_pod(pod_at), sections.get(at.key)
+        if not (job and pod and section and (main := _main(kind, job, name, pod.spec, pod_at))):
             continue
-        settings = _lift_settings(section, pod, resources, accelerators)
-        _check_template(section, pod, at / "template")
-        for volume in pod.get("volumes", []):
-            if volume.keys() == {"name"}:
-                volume["emptyDir"] = {}
+        settings = lift_settings(section.template, pod, at / "template")
+        if isinstance(section, MxReplicaSpec) and section.label:
+            settings = settings.model_copy(update={"annotations": {TUNER_KEY: section.label} | settings.annotations})
         idle = isinstance(job, MpiSpec) and name == "worker"
+        # The template's own affinities may select by the operator's labels.
+        own = {"replica-type": name, "replica-index": "{index}", "job-name": prefix or ""}
+        labels = {f"training.kubeflow.org/{key}": value for key, value in own.items()}
         role = Role(
             name=name,
             count=int(not idle) if section.replicas is None else section.replicas,
             default=settings,
-            restart=_restart(kind, section, pod, pod_at),
+            restart=_restart(kind, section, pod.spec, pod_at),
             port=_port(kind, main, pod_at),
-            template=PodTemplate(pod=pod, container=main["name"], host_prefix=prefix),
+            template=PodTemplate(pod=pod.spec, container=main["name"], host_prefix=prefix, labels=labels),
         )
         if sum(other.count for other in roles) + role.count > MAX_REPLICAS:
             (at / "replicas").refuse(f"this makes over {MAX_REPLICAS:,} replicas in all, which is the limit")
@@ -71,50 +63,6 @@ def make_roles(kind: JobKind, job: JobSpec | None, places: dict[str, Cursor], pr
         elif role.count:
             roles.append(role)
     return roles
-
-
-def containers_at(pod: Cursor) -> list[Cursor]:
-    return [*pod / "initContainers", *pod / "containers"]
-
-
-def _lift_settings(
-    section: ReplicaSpec, pod: dict[str, Any], resources: Resources, accelerators: dict[str, Accelerator]
-) -> ReplicaSettings:
-    """Takes the placement out of the pod."""
-    metadata = section.template.metadata
-    tuner_key = {TUNER_KEY: section.label} if isinstance(section, MxReplicaSpec) and section.label else {}
-    return ReplicaSettings(
-        resources=resources,
-        accelerators=accelerators,
-        node_selector=pod.pop("nodeSelector", {}),
-        affinity=pod.pop("affinity", {}),
-        tolerations=pod.pop("tolerations", []),
-        labels=metadata.labels,
-        annotations=tuner_key | metadata.annotations,
-    )
-
-
-def _check_template(section: ReplicaSpec, pod: dict[str, Any], at: Cursor) -> None:
-    ours = [at / "metadata" / key for key in section.template.metadata.written(*_OUR_METADATA)]
-    for field in (*ours, *(at / "spec" / key for key in ("hostname", "subdomain") if key in pod)):
-        field.warning(f"a pod's {field.key} is the platform's to set, so this is ignored")
-    if not 0 <= pod.get(_GRACE_PERIOD, 0) <= MAX_SECONDS:
-        (at / "spec" / _GRACE_PERIOD).error(f"this is out of range; write 0 to {MAX_SECONDS:,}")
-
-
-def _check_containers(pod: Cursor) -> None:
-    names, volumes = set(), [str((volume / "name").node.value) for volume in pod / "volumes"]
-    for container in containers_at(pod):
-        if (name := str((container / "name").node.value)) in names:
-            (container / "name").error(f"another container is named {shown(name)}; rename one of them")
-        names.add(name)
-        if (container / "image").node.value in (None, ""):
-            (container / "image").error("missing or empty; give every container an image")
-        for mount in container / "volumeMounts":
-            if (volume := str((mount / "name").node.value)) not in volumes and (pod / "volumes").is_sound:
-                advice = did_you_mean(volume, volumes) or "add it under volumes"
-                (mount / "name").error(f"the pod has no volume {shown(volume)}; {advice}")
-    validate(Placement, pod.keeping(["nodeSelector"]))
 
 
 def _main(kind: JobKind, job: JobSpec, role: str, pod: dict[str, Any], at: Cursor) -> dict[str, Any] | None:

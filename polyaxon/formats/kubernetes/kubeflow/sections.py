@@ -4,49 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from polyaxon.formats.core.values import LabelKey, LabelValue, OwnKey, Reference, Text
+from polyaxon.formats.core.values import Reference, Text
+from polyaxon.formats.kubernetes.pod_template import TemplateSection
 from polyaxon.spec.fields import Count, PositiveCount, Section, matching
 
-ObjectName = Annotated[
-    str, matching(r"[a-z0-9][-a-z0-9.]{0,252}", "a Kubernetes name", "use lower-case letters, digits, `-` and `.`")
-]
 Processes = Annotated[
     str, matching(r"[1-9][0-9]{0,5}|auto|cpu|gpu|xpu", "a number of processes", "write a number, auto, cpu or gpu")
 ]
 Port = Annotated[int, Field(ge=1, le=65535)]
-
-
-class Metadata(Section):
-    name: ObjectName | None = None
-    generateName: ObjectName | None = None
-    namespace: str | None = None
-    labels: dict[LabelKey, LabelValue] = {}
-    annotations: dict[str, Any] = {}
-    # What the API server adds, and `kubectl get` prints.
-    uid: Any = None
-    resourceVersion: Any = None
-    generation: Any = None
-    selfLink: Any = None
-    creationTimestamp: Any = None
-    deletionTimestamp: Any = None
-    deletionGracePeriodSeconds: Any = None
-    managedFields: Any = None
-    ownerReferences: Any = None
-    finalizers: Any = None
-
-
-class PodMetadata(Metadata):
-    labels: dict[OwnKey, LabelValue] = {}
-    annotations: dict[OwnKey, Text] = {}
-
-
-class Placement(Section):
-    nodeSelector: dict[LabelKey, LabelValue] = {}
-
-
-class TemplateSection(Section):
-    metadata: PodMetadata = PodMetadata()
-    spec: dict[str, Any]
 
 
 class ReplicaSpec(Section):
@@ -136,11 +101,3 @@ class MpiSpec(JobSpec):
     launcherCreationPolicy: Literal["AtStartup", "WaitForWorkersReady"] | None = None
     """Either way, our launcher starts its command once the workers answer."""
     sshAuthMountPath: str | None = None
-
-
-class Manifest(Section):
-    apiVersion: str
-    kind: str
-    metadata: Metadata = Metadata()
-    spec: dict[str, Any]
-    status: Any = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.parsing import NULLS, parse
-from polyaxon.formats.core.reading import CommandLineText, Source
+from polyaxon.formats.core.reading import CommandLineText
 from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox, is_template
 from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
@@ -18,7 +18,7 @@ from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, Renderer
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.usage import Usage
 from polyaxon.spec import nested
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.scalars import Bare, bare_if_lossless, number, shown, typed
 from polyaxon.spec.search import WITH_A_RESOURCE
 

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
-from polyaxon.formats.core.reading import AcceptedParams, Given, Reading
-from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.reading import AcceptedParams, Dialect, Given, Reading
+from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox
-from polyaxon.formats.core.tree import Allowance, Node, from_value
+from polyaxon.formats.core.tree import Allowance, Node, freeze, from_value, thaw
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import kinds
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
@@ -23,30 +23,56 @@ from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.operation import Sweep
+from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.search import WITH_A_RESOURCE, Search
-from polyaxon.spec.workload import Workload
+from polyaxon.spec.workload import Template, Workload
 
 _NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
 _RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
 
 
-def read_polyaxonfile(at: Cursor, given: Given) -> Reading:
+def read(at: Cursor, given: Given) -> Reading:
     kinds.refuse_other_languages(at)
     kinds.refuse_retired_keys(at)
     unwrap_commands(at)
-    head = _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
+    head = _head(at)
     kinds.check_keys(head.kind, at)
-    reader = _Reader(
-        at, head, gather(head, at, given.params), given.env, isinstance(given.params, AcceptedParams), Sandbox()
-    )
+    with _within_limits(at):
+        return _Reader(at, head, gather(head, at, given.params), given, Sandbox()).read()
+
+
+def instantiate(template: Template, given: Given) -> Workload:
+    """Renders the stored tree. The given params include a value for each axis of a sweep."""
+    files, tree = json.loads(template.content)
+    head = _head(at := Cursor(thaw(tree), ProblemReport(files)))
+    with _within_limits(at):
+        reader = _Reader(at, head, gather(head, at, given.params), given, Sandbox())
+        spec, _ = reader.trial(reader.searched(), {})
+    if problems := at.report.errors or at.report.obstacles:
+        raise InvalidSpec(at.report.in_order(problems))
+    return spec.model_copy(update={"template": template}) if spec.environment.output_params else spec
+
+
+DIALECT = Dialect("polyaxon/v1", lambda _: True, read, instantiate)
+
+
+def _head(at: Cursor) -> Polyaxonfile:
+    """Validates the sections that hold no templates."""
+    return _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
+
+
+@contextmanager
+def _within_limits(at: Cursor) -> Iterator[None]:
     try:
-        return reader.read()
+        yield
     except OutOfBudget as error:
         message = "the templates loop or grow too much to render; simplify them, or move the work to a script"
         at.report.error(message, error.place or at.node.place, error.path)
+        raise at.report.failure() from None
     except RecursionError:
         at.report.error("params that use each other are nested too deep; flatten them", (at / "params").node.place)
-    raise at.report.failure()
+        raise at.report.failure() from None
 
 
 @dataclass(frozen=True)
@@ -54,41 +80,46 @@ class _Reader:
     at: Cursor
     head: Polyaxonfile
     sources: ParamSources
-    env: dict[str, str]
-    is_accepted: bool
+    given: Given
     sandbox: Sandbox
 
     def read(self) -> Reading:
-        report, searched = self.at.report, self._searched()
+        report, searched = self.at.report, self.searched()
         check_against_declarations(self.sources, searched, self.at)
-        sweep = self._sweep(searched)
-        points = _points(sweep)
-        spec, params = self._trial(searched, next(points))
-        if not self.is_accepted:
+        search = self._search(searched)
+        points = _points(search)
+        spec, params = self.trial(searched, first := next(points))
+        if not isinstance(self.given.params, AcceptedParams):
             check_names(self.sources, searched, params)
         report.raise_errors()
         given, commands = params.given(), [shown_command(spec)]
         with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
             for point in points:
-                commands.append(shown_command(self._trial(searched, point)[0]))
+                commands.append(shown_command(self.trial(searched, point)[0]))
                 report.raise_errors()
+        if spec.environment.output_params:
+            spec = spec.model_copy(update={"template": self._template(first)})
         return Reading(
-            spec=spec.model_copy(update={"sweep": sweep}),
+            operation=Sweep(search=search, trial=self._template({}), workload=spec) if search else spec,
             warnings=report.in_order(report.warnings),
             obstacles=report.in_order(report.obstacles),
             commands=[command for command in commands if command],
-            trials=algorithms.count_trials(sweep) if sweep else None,
+            trials=algorithms.count_trials(search) if search else None,
             given_params=given,
         )
 
-    def _searched(self) -> dict[str, Cursor]:
+    def searched(self) -> dict[str, Cursor]:
         """The params that the sweep supplies, known even where it has mistakes."""
         matrix = self.at / "hptuning" / "matrix"
         resources = (self.at / "hptuning" / algorithm / "resource" / "name" for algorithm in WITH_A_RESOURCE)
         searched = {name: matrix / name for name in matrix.node.entries if (matrix / name).is_written}
         return searched | {name.node.value: name for name in resources if isinstance(name.node.value, str)}
 
-    def _sweep(self, searched: Mapping[str, Cursor]) -> Search | None:
+    def _template(self, params: dict[str, Any]) -> Template:
+        content = json.dumps([list(self.at.report.file_order), freeze(self.at.node)])
+        return Template(dialect=DIALECT.name, content=content, params=params)
+
+    def _search(self, searched: Mapping[str, Cursor]) -> Search | None:
         params = Params(self.sources, {}, self.sandbox)
         at = self.at.holding(params.renderer.render(self.at.keeping(["hptuning"])))
         section = _validate(at).hptuning
@@ -97,7 +128,7 @@ class _Reader:
         pinned = params.values([name for name in searched if name in self.sources.given])
         return make_sweep(section, at / "hptuning", pinned, self.sources.declared)
 
-    def _trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Workload, Params]:
+    def trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Workload, Params]:
         drawn = {name: axis.holding(Node(None, failed=True)) for name, axis in searched.items()}
         for name, value in point.items():
             axis = searched.get(name, self.at / "hptuning" / "matrix" / name)
@@ -112,7 +143,7 @@ class _Reader:
         self.sandbox.spend(min(size, MAX_TEXT_BYTES) * 4)
         at = self.at.holding(params.renderer.render(self.at.keeping(_RENDERED_FOR_EACH_TRIAL)))
         file = _validate(at).model_copy(update={"description": self.head.description})
-        return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.env, at), params
+        return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.given.env, at), params
 
 
 def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:

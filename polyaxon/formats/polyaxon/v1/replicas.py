@@ -9,8 +9,9 @@ from polyaxon.formats.core.roles import check_size
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, OwnKeys, ReplicaSection, ReplicasSection, SharedKeys
 from polyaxon.formats.polyaxon.v1.replica_settings import by_index, make_settings
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.spawners.plan import Runtime
 from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Role, Runtime
+from polyaxon.spec.workload import Role
 
 IGNORED = "this is ignored, as it was by the releases that allowed it; remove it"
 

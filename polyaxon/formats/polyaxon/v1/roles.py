@@ -7,7 +7,8 @@ from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, OwnKeys
 from polyaxon.formats.polyaxon.v1.replica_settings import by_index, make_settings
 from polyaxon.formats.polyaxon.v1.replicas import Topology
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, RoleSection
-from polyaxon.spec.workload import Completion, Role, Runtime
+from polyaxon.spawners.plan import Runtime
+from polyaxon.spec.workload import Completion, Role
 
 
 def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology:

@@ -24,7 +24,7 @@ def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[
     if file.logging.written("path"):
         (at / "logging" / "path").warning(IGNORED)
     return Workload(
-        kind=kind,
+        kind=Kind.EXPERIMENT if kind is Kind.GROUP else kind,
         name=file.name,
         description=file.description,
         tags=_unique(file.tags),

@@ -12,12 +12,12 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 
 SHOWN = (
-    *("project__name", "user__username", "kind", "name", "description", "group", "origin", "backend", "status"),
+    *("project__name", "user__username", "kind", "name", "description", "parent", "origin", "backend", "status"),
     *(
         "reason",
         "message",
         "culprit",
-        "wish",
+        "desired_state",
         "attempt",
         "priority",
         "commit",

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import BigIntegerField, Case, Exists, F, FloatField, OuterRef, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Greatest, NullIf, Round
 from django.db.models.lookups import IsNull
 
@@ -13,6 +13,7 @@ from polyaxon.query.parsing import Choices
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists.sql import JsonAt, Reading
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
+from polyaxon.server.experiments.models.experiment import having
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.search import ALGORITHMS
 
@@ -35,18 +36,18 @@ def spellings(field: Field) -> list[Any]:
     """A field's value, and then what else a query may know it by."""
     match field.name:
         case "backend":  # older files mean the spec's own key by it
-            return [F("backend"), JsonAt("resolved_spec", "text", ["backend"])]
+            return [F("backend"), _of_the_workload("backend")]
         case "search_algorithm":
             return [_algorithm(suffix="_search"), _algorithm(suffix="")]
         case "framework":
-            return [JsonAt("resolved_spec", "text", ["framework"])]
+            return [_of_the_workload("framework")]
         case "concurrency":
-            written = JsonAt("resolved_spec", "number", ["sweep", "concurrency"])
-            return [Case(When(kind=Kind.GROUP, then=Coalesce(JsonAt("steering", "number", ["concurrency"]), written)))]
+            written = JsonAt("operation", "number", ["search", "concurrency"])
+            return [Coalesce("overrides__concurrency", written, output_field=FloatField())]
         case "type":
-            return [Case(When(kind=Kind.GROUP, then=Value("study")))]
+            return [Case(When(having("has_trials"), then=Value("study")))]
         case "independent":
-            return [Case(When(group=None, then=True), default=False)]
+            return [Case(When(parent=None, then=True), default=False)]
         case "duration":
             running = Coalesce(Value(time.time()) - F("counting_since"), 0.0)
             return [Cast(Round(F("seconds_run") + running), BigIntegerField())]
@@ -54,7 +55,7 @@ def spellings(field: Field) -> list[Any]:
             history = HistoryEntry.objects.filter(experiment=OuterRef("pk")).order_by("-pk").values("created_at")
             return [Greatest(Coalesce(Subquery(history[:1]), "created_at"), Coalesce("tracked_at", "created_at"))]
         case name:
-            return [F(name.replace(".", "__"))]
+            return [F(name.replace("group", "parent").replace(".", "__"))]
 
 
 def bookmarked_by(user: User | None) -> Exists | Value:
@@ -67,11 +68,15 @@ def unless_empty(text: Any) -> NullIf:
     return NullIf(text, Value(""), output_field=TextField())
 
 
+def _of_the_workload(name: str) -> JsonAt:
+    return JsonAt("operation", "text", [name], ["workload", name])
+
+
 def _algorithm(suffix: str) -> Case:
     def named(algorithm: str) -> Value:
         return Value(algorithm.replace("_search", suffix))
 
     chosen = [
-        When(IsNull(JsonAt("resolved_spec", "json", ["sweep", name]), False), then=named(name)) for name in ALGORITHMS
+        When(IsNull(JsonAt("operation", "json", ["search", name]), False), then=named(name)) for name in ALGORITHMS
     ]
-    return Case(When(~Q(kind=Kind.GROUP), then=None), *chosen, default=named("grid_search"))
+    return Case(When(~having("has_trials"), then=None), *chosen, default=named("grid_search"))

@@ -61,7 +61,7 @@ class Listing:
             experiments = experiments.filter(archived=False)
         if self.group:  # with the trials that it has from the group that it resumes
             proposed = Experiment.objects.filter(proposed_as__group=self.group).values("pk")
-            experiments = experiments.filter(Q(group=self.group) | Q(pk__in=proposed))
+            experiments = experiments.filter(Q(parent=self.group) | Q(pk__in=proposed))
         return Order(matching(experiments, self.query), self.sort)
 
     @property
@@ -76,8 +76,8 @@ class Listing:
 
     def _telling_columns(self) -> list[Field]:
         named = self._named_columns()
-        group = self.experiments.filter(pk=self.group).only("resolved_spec").first() if self.group else None
-        if not (sweep := group.spec.sweep if group else None):
+        group = self.experiments.filter(pk=self.group).only("operation").first() if self.group else None
+        if not (sweep := group.operation.search if group else None):
             return named
         objective = [Field("metric", (sweep.objective.name,))] if sweep.objective else []
         return [*(Field("params", (name,)) for name in sweep.searched), *objective, *named]

@@ -17,7 +17,7 @@ FACTS = {
     "project": "project.name",
     "user": "user.username",
     **{name: name for name in ("kind", "name", "description", "status", "reason", "tags")},
-    "group": "group_id",
+    "group": "parent_id",
     "origin": "origin_id",
     **{name: name for name in ("commit", "created_at", "started_at", "finished_at", "duration")},
 }

@@ -7,7 +7,9 @@ import io
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import cast
 
 from django.conf import settings
 from django.db.models import Q
@@ -16,39 +18,56 @@ from polyaxon.backends.base import Review
 from polyaxon.builds import inputs, recipe
 from polyaxon.builds.selection import Selection
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
+from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.experiments import builder, dependencies
-from polyaxon.server.experiments.models import Experiment, Snapshot
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models import Experiment, Purpose, Snapshot
+from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.experiments.submission.draft import Draft, Need, copied_from
+from polyaxon.spec.workload import Workload
+
+UNDER_WAY = ~Q(status__in=[*FINAL_STATUSES, Status.STOPPING])
 
 
-def build_for(experiment: Experiment, review: Review) -> Experiment | None:
-    """The build that it waits for, which may not be stored yet."""
-    if experiment.spec.kind is Kind.BUILD:
-        return _base_of_build(experiment, review)
-    return _build_of_run(experiment, review)
+def with_image(draft: Draft, review: Review, validated: Callable[[Draft], Draft]) -> Draft:
+    """Gives a run its image, or its need of a build. Gives a build its base, its fingerprint and its files."""
+    is_build = draft.spec.kind.traits.makes_image
+    if not is_build and (image := _inherited_image(draft)):
+        return replace(draft, image=image)
+    base = find_ref(draft, review.refusals)
+    if review.refusals:
+        return draft
+    upstream: Experiment | Draft | None = base
+    if is_build and not draft.automatic:
+        draft = cast(Draft, _with_inputs(draft, base, review))
+    elif not is_build and recipe.makes_an_image(draft.spec.build):
+        upstream = _with_inputs(_build_for(draft), base, review)
+        if isinstance(upstream, Draft) and not review.refusals:
+            upstream = validated(upstream)
+    return replace(draft, needs=(*draft.needs, Need(upstream, Purpose.IMAGE, "build"))) if upstream else draft
 
 
-def stored_twin(build: Experiment) -> Experiment | None:
-    """The newest of the project's builds with the same inputs that has an image, or else that may yet make one."""
+def cached(build: Draft) -> Experiment | None:
+    """Returns the project's newest build with the same inputs that has an image, or else that may yet make one."""
     if not build.project.pk or (build.spec.build.nocache and not build.origin):
         return None
-    alike = build.project.experiments.filter(kind=Kind.BUILD, fingerprint=build.fingerprint).order_by("pk")
+    alike = build.project.experiments.filter(build__fingerprint=build.fingerprint).order_by("pk")
     if build.spec.build.nocache:
         alike = alike.filter(origin=build.origin)
-    done = alike.filter(status=Status.SUCCEEDED).exclude(Q(image="") | Q(wish=DesiredState.DELETE))
-    return (
-        done.last() or alike.filter(wish=DesiredState.RUN).exclude(status__in=[*FINAL_STATUSES, Status.STOPPING]).last()
-    )
+    done = alike.filter(status=Status.SUCCEEDED).exclude(Q(image="") | Q(desired_state=DesiredState.DELETE))
+    return done.last() or alike.filter(UNDER_WAY, desired_state=DesiredState.RUN).last()
 
 
-def find_ref(experiment: Experiment, refusals: list[str]) -> Experiment | None:
-    """By id, or the newest with that name that has an image or may yet make one."""
-    if not (ref := experiment.spec.build.ref):
+def find_ref(draft: Draft, refusals: list[str]) -> Experiment | None:
+    """Finds the build that `build.ref` names. Of several, it takes the newest that has an image or may yet make one."""
+    if not (ref := draft.spec.build.ref):
         return None
-    named = dependencies.all_named(experiment, ref).filter(kind=Kind.BUILD).exclude(wish=DesiredState.DELETE)
-    under_way = ~Q(status__in=[*FINAL_STATUSES, Status.STOPPING]) & ~Q(wish=DesiredState.STOP)
-    found = named.filter(Q(status=Status.SUCCEEDED) | under_way).last() or named.last()
+    named = dependencies.all_named(draft.user, draft.project, ref)
+    named = named.filter(having("makes_image")).exclude(desired_state=DesiredState.DELETE)
+    found = (
+        named.filter(Q(status=Status.SUCCEEDED) | (UNDER_WAY & ~Q(desired_state=DesiredState.STOP))).last()
+        or named.last()
+    )
     if not found:
         refusals.append(f"build.ref: there is no build {ref} among those that you may use; `polyaxon ls` has them")
     elif found.is_final and found.status != Status.SUCCEEDED:
@@ -56,86 +75,49 @@ def find_ref(experiment: Experiment, refusals: list[str]) -> Experiment | None:
     return found
 
 
-def _build_of_run(run: Experiment, review: Review) -> Experiment | None:
-    """Its `ref` if it adds nothing to that, else one from the cache, else a new one."""
-    if image := _resumed_image(run) or _groups_image(run):
-        run.image = image
-        return None
-    base = find_ref(run, review.refusals)
-    if review.refusals or not recipe.makes_an_image(run.spec.build):
-        return base
-    build = _draft_for(run)
-    with _hashed_inputs(build, base, review) as selection:
-        if not selection:
-            return None
-        if twin := stored_twin(build):
-            return twin
-        build.code = _store(selection, build)
-    return build
+def _with_inputs(build: Draft, base: Experiment | None, review: Review) -> Draft | Experiment:
+    """Gives it its fingerprint, and as its code only the files that it reads. After a refusal it stays as it is.
 
-
-def _base_of_build(build: Experiment, review: Review) -> Experiment | None:
-    """Its `ref`. One that was submitted itself gets its fingerprint and its part of the code here."""
-    base = find_ref(build, review.refusals)
-    if not (build.automatic or review.refusals):
-        with _hashed_inputs(build, base, review) as selection:
-            if selection:
-                build.code = _store(selection, build)
-    return base
-
-
-@contextlib.contextmanager
-def _hashed_inputs(build: Experiment, base: Experiment | None, review: Review) -> Iterator[Selection | None]:
-    """Sets its fingerprint and gives the files that it reads, or gives None after a refusal."""
-    _review(build, review)
-    if not (target := builder.repository(build)):
+    An automatic build gives way to one from the cache.
+    """
+    _review(build.spec, review)
+    if not (target := builder.repository(build.project, build.attachments)):
         review.refusals.append(builder.NO_REGISTRY)
     if review.refusals or not target:
-        yield None
-        return
+        return build
     with _selection_from(build.code) as selection:
         try:
             remarks = inputs.select(build.spec, selection)
         except inputs.Missing as error:
             review.refusals.append(str(error))
-            yield None
-            return
+            return build
         review.notes.extend(remarks.notes)
         review.warnings.extend(remarks.warnings)
         if remarks.has_whole_context:  # so that the builder knows that a base image's ONBUILD misses nothing
             whole = build.spec.build.model_copy(update={"inputs": ["."]})
-            build.replace_spec(build.spec.model_copy(update={"build": whole}))
-        build.fingerprint = inputs.fingerprint(
-            build.spec, selection, base=base.uuid.hex if base else None, repository=target.name
-        )
-        yield selection
+            build = build.with_spec(build.spec.model_copy(update={"build": whole}))
+        found = inputs.fingerprint(build.spec, selection, base=base.uuid.hex if base else None, repository=target.name)
+        build = replace(build, fingerprint=found)
+        return (build.automatic and cached(build)) or replace(build, code=_store(selection, build.user))
 
 
-def _resumed_image(experiment: Experiment) -> str:
-    origin = experiment.origin
-    return origin.image if origin and origin.outputs_key == experiment.outputs_key else ""
+def _inherited_image(draft: Draft) -> str:
+    """Returns the image of the run that it resumes, or else that of its parent if the two have the same build."""
+    origin, parent = draft.origin, draft.parent
+    resumed = origin.image if origin and origin.outputs_id == draft.outputs_key else ""
+    return resumed or (parent.image if parent and parent.spec.build == draft.spec.build else "")
 
 
-def _groups_image(trial: Experiment) -> str:
-    return trial.group.image if trial.group and trial.group.spec.build == trial.spec.build else ""
-
-
-def _draft_for(run: Experiment) -> Experiment:
-    shared = {name: getattr(run, name) for name in ("project", "user", "priority", "sources", "given", "code")}
-    return Experiment(
-        **shared,
-        commit=run.commit,
-        dirty=run.dirty,
-        env_is_own=run.env_is_own,
+def _build_for(run: Draft) -> Draft:
+    return Draft(
+        **copied_from(run, "user", "attachments"),  # the attachments for the registry, until it is resolved itself
+        operation=settings.PROFILE.apply(recipe.builder_spec(run.spec)),
         automatic=True,
-        resolved_attachments=run.resolved_attachments,  # for the registry, until it is vetted itself
-        origin=run.group,  # so that its trials find it, even with nocache
-        resolved_spec=settings.PROFILE.apply(recipe.builder_spec(run.spec)).model_dump(mode="json"),
+        origin=run.parent,  # so that a sweep's trials find it, even with nocache
     )
 
 
-def _review(build: Experiment, review: Review) -> None:
-    spec = build.spec
+def _review(spec: Workload, review: Review) -> None:
     review.refusals.extend(recipe.validate(spec))
     if spec.build.backend not in (None, "native"):
         review.notes.append(f"the image is built with Buildah, whatever `backend: {spec.build.backend}` says")
@@ -154,7 +136,7 @@ def _selection_from(code: Snapshot | None) -> Iterator[Selection]:
             yield Selection(archive)
 
 
-def _store(selection: Selection, build: Experiment) -> Snapshot | None:
+def _store(selection: Selection, user: User) -> Snapshot | None:
     """The builder gets what was hashed and nothing else, so no image depends on a file that its hash misses."""
     if not selection.taken:
         return None
@@ -163,4 +145,4 @@ def _store(selection: Selection, build: Experiment) -> Snapshot | None:
         packed.seek(0)
         digest = hashlib.file_digest(packed, "sha256").hexdigest()
         packed.seek(0)
-        return snapshots.offer(build.user, digest) or snapshots.receive(build.user, digest, packed)
+        return snapshots.offer(user, digest) or snapshots.receive(user, digest, packed)

@@ -11,35 +11,31 @@ from polyaxon.builds.recipe import makes_an_image
 from polyaxon.server.experiments import builder
 from polyaxon.server.experiments.backends import cluster_config
 from polyaxon.server.experiments.gangs import gang_of
-from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import builds
-from polyaxon.server.experiments.submission.validation import resolve
-from polyaxon.spec.kinds import Kind
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.server.experiments.submission.draft import Draft
 
 NOT_BUILT_YET = "IMAGE-NOT-BUILT-YET"
 """No valid name, so that a pod made from it fails at once instead of running the wrong image."""
 
 
-def export(draft: Experiment, code_size: int | None) -> dict[str, Any]:
-    """Under an installation name of their own, so that they clash with nothing and are not taken for orphans."""
-    resolve(draft)
-    draft.pk, draft.image = 0, _built_image(draft)
-    gang = replace(gang_of(draft), code=None if code_size is None else Code(io.BytesIO, code_size))
+def export(draft: Draft, code_size: int | None) -> dict[str, Any]:
+    """Renders a resolved draft. The objects have an installation name of their own, so none is taken for an orphan."""
+    row = replace(draft, image=_built_image(draft)).as_row()
+    row.pk = 0
+    gang = replace(gang_of(row), code=None if code_size is None else Code(io.BytesIO, code_size))
     items = Manifests(gang, cluster_config(f"x{secrets.token_hex(4)[1:]}")).without_secrets()
     for item in items:
         del item["metadata"]["namespace"]  # it is kubectl's to choose
     return {"apiVersion": "v1", "kind": "List", "items": items}
 
 
-def _built_image(draft: Experiment) -> str:
+def _built_image(draft: Draft) -> str:
     """A dry run uploads no code, so only a `ref` can be looked up."""
     refusals: list[str] = []
-    base, is_build = builds.find_ref(draft, refusals), draft.spec.kind is Kind.BUILD
-    if is_build and not builder.repository(draft):
+    base, is_build = builds.find_ref(draft, refusals), draft.spec.kind.traits.makes_image
+    if is_build and not builder.repository(draft.project, draft.attachments):
         refusals.append(builder.NO_REGISTRY)
-    if refusals:
-        raise InvalidSpec(Problem(refusal, draft.sources[0]["name"]) for refusal in refusals)
+    draft.refuse(refusals)
     if makes_an_image(draft.spec.build) and not is_build:
         return NOT_BUILT_YET
     if not base:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
@@ -12,23 +11,20 @@ from django.db.models import Q
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
+from polyaxon.server.artifacts.expiry import require_outputs
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments import given_env
-from polyaxon.server.experiments.actions import check_managed, steered
-from polyaxon.server.experiments.expiry import require_outputs
-from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.submission.creation import audit, enter
-from polyaxon.server.experiments.submission.validation import vet
-from polyaxon.server.experiments.submitter_env import attach
+from polyaxon.server.experiments.actions import check_managed, check_overrides
+from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.experiments.submission.creation import audit, create
+from polyaxon.server.experiments.submission.draft import Draft, copied_from
+from polyaxon.server.experiments.submission.resolution import resolve
+from polyaxon.server.experiments.submission.validation import validate
+from polyaxon.server.experiments.submitter_env import attached
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.spec.kinds import Kind
 
-INHERITED = (
-    *("name", "description", "tags", "priority", "sources", "given", "resolved_spec", "warnings"),
-    *("code_id", "commit", "dirty", "code_folder", "steering"),
-)
 Variables = Mapping[str, str]
 NONE: Variables = MappingProxyType({})
 
@@ -36,62 +32,59 @@ NONE: Variables = MappingProxyType({})
 def restart(
     origin: Experiment, user: User, *, copy: bool = False, env: Variables = NONE, submitter_env: Variables = NONE
 ) -> Experiment:
-    seed = origin.outputs_seed or origin.outputs_key  # one that never got its own copy has nothing else
-    clone = _clone(origin, user, inherits_outputs=copy, outputs_seed=seed if copy else "")
-    _vet(clone, origin, env, submitter_env)
+    seed = origin.outputs_seed or origin.outputs  # one that never got its own copy has nothing else
+    draft = _repeat(origin, user, env, submitter_env, {}, inherits_outputs=copy, outputs_seed=seed if copy else None)
     with transaction.atomic():
         if copy:
             outputs.store_of(origin.outputs)  # the server makes the copy, so it has to see them
             _lock_outputs(origin, "copied")
-        enter(clone, f"restarted from experiment {origin.pk}" + (", with a copy of its outputs" if copy else ""))
+        clone = create(draft, f"restarted from experiment {origin.pk}" + (", with a copy of its outputs" * copy))
         audit(user, Action.RESTARTED, clone, f"from #{origin.pk}")
     return clone
 
 
 def resume(
-    origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **steering: int
+    origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **overrides: int
 ) -> Experiment:
-    """A group may be given another concurrency or max_trials."""
-    clone = _clone(
-        origin, user, inherits_outputs=True, outputs_key=origin.outputs_key, outputs_seed=origin.outputs_seed
-    )
-    clone.steering = steered(origin, steering)
-    _vet(clone, origin, env, submitter_env)
-    if _saved_nothing(origin):
-        clone.notes.append(f"there is nothing to resume from: #{origin.pk} saved no file, so this run starts afresh")
+    """Runs it again with the same outputs. A sweep may be given another concurrency or max_trials."""
+    same_outputs = {"inherits_outputs": True, "outputs_key": origin.outputs_id, "outputs_seed": origin.outputs_seed}
+    draft = _repeat(origin, user, env, submitter_env, overrides, **same_outputs)
+    if origin.traits.has_outputs and _saved_nothing(origin):
+        draft = draft.with_notes(
+            f"there is nothing to resume from: #{origin.pk} saved no file, so this run starts afresh"
+        )
     with transaction.atomic():
         _lock_outputs(origin, "resumed")
-        enter(clone, f"resumed from experiment {origin.pk}")
+        clone = create(draft, f"resumed from experiment {origin.pk}")
         audit(user, Action.RESUMED, clone, f"from #{origin.pk}")
     return clone
 
 
-def _clone(origin: Experiment, user: User, **own: Any) -> Experiment:
+def _repeat(
+    origin: Experiment, user: User, env: Variables, shell: Variables, overrides: dict[str, int], **outputs: Any
+) -> Draft:
+    """Returns a validated draft of the same operation."""
     require(user, origin.project, Role.MEMBER, "Starting a run")
     check_managed(origin, "run")
-    if origin.kind == Kind.NOTEBOOK and origin.user != user:
-        raise PermissionDenied(f"The notebook {origin.pk} is {origin.user}'s, who alone may start it again.")
-    inherited = {name: getattr(origin, name) for name in INHERITED}
-    return Experiment(project=origin.project, user=user, origin=origin, **inherited, **own)
-
-
-def _vet(clone: Experiment, origin: Experiment, env: Variables, submitter_env: Variables) -> None:
-    left = given_env.replace(clone, origin, env)
-    vet(clone)
-    attach(clone, submitter_env, origin)
+    if origin.traits.is_personal and origin.user != user:
+        raise PermissionDenied(f"The {origin.kind} {origin.pk} is {origin.user}'s, who alone may start it again.")
+    check_overrides(origin, overrides)
+    inherited = copied_from(origin, "name", "description", "tags", "operation", "warnings")
+    draft = Draft(user=user, origin=origin, overrides=origin.overridden | overrides, **inherited, **outputs)
+    draft, left = given_env.carried_over(draft.with_given(submitter_env={}), origin, env)
+    draft = attached(validate(resolve(draft)), shell, origin)
     if left:
-        clone.notes.append(f"another user's --env values stay behind: {', '.join(left)}; `--env NAME` sends your own")
-    if origin.backend != settings.BACKEND:
-        clone.notes.append(f"#{origin.pk} ran on the {origin.backend} backend, and this runs on {settings.BACKEND}")
+        names = ", ".join(left)
+        draft = draft.with_notes(f"another user's --env values stay behind: {names}; `--env NAME` sends your own")
+    if origin.backend != draft.backend:
+        draft = draft.with_notes(f"#{origin.pk} ran on the {origin.backend} backend, and this runs on {draft.backend}")
+    return draft
 
 
 def _saved_nothing(origin: Experiment) -> bool:
-    """Tells whether a run is known to have no outputs. A group goes on from its trials, not from files."""
-    if origin.kind not in (Kind.EXPERIMENT, Kind.JOB, Kind.NOTEBOOK):
-        return False
-    places = [origin.outputs._replace(key=key) for key in (origin.outputs_key, origin.outputs_seed) if key]
+    folders = filter(None, [origin.outputs, origin.outputs_seed])
     try:
-        return not any(next(outputs.store_of(place).entries(), None) for place in places)
+        return not any(next(outputs.store_of(folder).entries(), None) for folder in folders)
     except (outputs.OutOfSight, OSError):  # a resume does not wait for the storage
         return False
 
@@ -99,15 +92,15 @@ def _saved_nothing(origin: Experiment) -> bool:
 def _lock_outputs(origin: Experiment, purpose: str) -> None:
     """Makes sure that the outputs are there, and that nothing writes to them."""
     Project.objects.select_for_update().filter(pk=origin.project_id).first()  # two resumes must take turns
-    sharers = Experiment.objects.filter(outputs_key=origin.outputs_key)
-    if not sharers.select_for_update().filter(pk=origin.pk).exclude(wish=DesiredState.DELETE).exists():
+    sharers = Experiment.objects.filter(outputs=origin.outputs_id)
+    if not sharers.select_for_update().filter(pk=origin.pk).exclude(desired_state=DesiredState.DELETE).exists():
         raise Conflict(f"Experiment {origin.pk} is being deleted.")
-    keys = [origin.outputs_key, origin.outputs_seed]
-    sources = Experiment.objects.filter(Q(outputs_key__in=keys) | Q(group__in=sharers.filter(kind=Kind.GROUP)))
-    if expired := sources.exclude(outputs_expired_at=None).order_by("pk").first():
+    keys = [origin.outputs_id, origin.outputs_seed_id]
+    sources = Experiment.objects.filter(Q(outputs__in=keys) | Q(parent__in=sharers, relation=Relation.TRIAL))
+    if expired := sources.exclude(outputs__expired_at=None).order_by("pk").first():
         require_outputs(expired, f", so they cannot be {purpose}; `polyaxon restart {origin.pk}` starts from nothing")
     if writer := sharers.exclude(status__in=FINAL_STATUSES).first():
         raise Conflict(f"The outputs cannot be {purpose} while {writer} is {writer.status}; stop it first.")
-    copiers = Experiment.objects.filter(outputs_seed=origin.outputs_key).exclude(status__in=FINAL_STATUSES)
+    copiers = Experiment.objects.filter(outputs_seed=origin.outputs_id).exclude(status__in=FINAL_STATUSES)
     if purpose == "resumed" and (copier := copiers.first()):
         raise Conflict(f"The outputs cannot be resumed until {copier} has its copy of them.")

@@ -6,28 +6,32 @@ from polyaxon.backends.kubernetes.render import hiding
 from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.catalogue import sharing
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.spec.attachments import Attachments
 
 
-def hidden(experiment: Experiment, attachments: Attachments) -> dict[str, list[str]]:
-    templates = [role.template for role in experiment.spec.roles if role.template]
+def hidden(draft: Draft, attachments: Attachments) -> dict[str, list[str]]:
+    templates = [role.template for role in draft.spec.roles if role.template]
     places = [
         *map(sharing.place_of, attachments.data),
         *(hiding.place_of(volume) for template in templates for volume in template.pod.get("volumes", [])),
     ]
-    return sharing.hidden_from(experiment.project, filter(None, places), attachments.outputs)
+    return sharing.hidden_from(draft.project, filter(None, places), attachments.outputs)
 
 
-def refusals(experiment: Experiment) -> list[str]:
+def refusals(draft: Draft) -> list[str]:
     """A pod's mounts are fixed at submission, so those that came before a volume's first outputs would show them."""
-    volume = experiment.attachments.outputs
+    volume = draft.attachments.outputs
     place = sharing.place_of(volume) if volume != settings.OUTPUTS_VOLUME else None
-    if not (volume and place) or sharing.has_kept_outputs(experiment.project, place):
+    if not (volume and place) or sharing.has_kept_outputs(draft.project, place):
         return []
-    others = Experiment.objects.exclude(status__in=FINAL_STATUSES).exclude(project=experiment.project.pk)
-    mounts = others.filter(resolved_attachments__has_key="hidden").values_list("resolved_attachments", flat=True)
+    others = Experiment.objects.exclude(status__in=FINAL_STATUSES).exclude(project=draft.project.pk)
+    mounts = others.filter(attachments__has_key="hidden").values_list("attachments", flat=True)
     count = sum(
-        any({*hiding.outputs_in(mounted, [place])} - {*folders} for mounted, folders in attached["hidden"].items())
+        any(
+            {*hiding.outputs_in(mounted, [place])} - {*folders}
+            for mounted, folders in Attachments.model_validate(attached).hidden.items()
+        )
         for attached in mounts.iterator()
     )
     return [

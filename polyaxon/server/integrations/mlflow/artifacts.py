@@ -11,15 +11,15 @@ from rest_framework.exceptions import PermissionDenied
 from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import BadPath, Entry, parts_of
 from polyaxon.server.api.downloads import blocks_of, download
+from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
-from polyaxon.server.experiments import saving
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.integrations.mlflow.callers import Caller
 
 
 def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: int) -> None:
-    if not (caller.holder or run.is_external):
+    if not caller.holder and run.traits.is_managed:
         raise PermissionDenied("Only an experiment's own jobs write its outputs.")
     if is_too_long(path):
         raise Refused(f"The artifact was not saved: {too_long(path)}.")
@@ -30,7 +30,7 @@ def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: i
         raise Refused(f"The artifact was not saved: {error}.") from None
     if is_folder:
         raise Conflict(f"The artifact was not saved: {path!a} is a folder.")
-    names = [caller.job_in(run)] if run.is_external else [replica.name for replica in run.plan.replicas]
+    names = [replica.name for replica in run.plan.replicas] if run.traits.is_managed else [caller.job_in(run)]
     writer = saving.Writer(run, caller.job_in(run), names[0], is_alone=len(names) == 1)
     writer.write(Entry(path, size, time.time()), content)
 

@@ -34,7 +34,7 @@ class Caller:
         if self.holder and run_id == self.holder.uuid.hex:
             run = self.holder
         elif re.fullmatch("[0-9a-f]{32}", run_id):
-            wanted = ("backend", "group", "project", *fields) if fields else ()
+            wanted = ("kind", "backend", "parent", "relation", "project", *fields) if fields else ()
             run = reachable(None if self.holder else self.user, role, wanted, UUID(run_id))
         if not (run or self.holder or role == Role.VIEWER):
             run = self.find_run(run_id, *fields)
@@ -45,7 +45,7 @@ class Caller:
 
     def job_in(self, run: Experiment) -> str:
         """The name under which what it logs is stored."""
-        return self.replica or (external.JOB if run.is_external else run.plan.replicas[0].name)
+        return self.replica or (run.plan.replicas[0].name if run.traits.is_managed else external.JOB)
 
 
 class CallerToken(UserToken):

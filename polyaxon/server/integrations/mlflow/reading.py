@@ -34,7 +34,7 @@ def experiment(project: Project) -> dict[str, Any]:
 def whole_run(run: Experiment) -> dict[str, Any]:
     record = Record.objects.filter(pk=run.pk).first() or Record()
     params = {name: str(value) for name, value in run.params.items()} | record.params
-    tags = record.tags | {NAME_TAG: _name(run)} | ({PARENT_TAG: run.group.uuid.hex} if run.group else {})
+    tags = record.tags | {NAME_TAG: _name(run)} | ({PARENT_TAG: run.parent.uuid.hex} if run.parent else {})
     latest = [
         {"key": name, "value": run.metrics[name], "step": step, "timestamp": round(time * 1000)}
         for name, step, time in run.summaries.values_list("name", "step", "time")
@@ -69,7 +69,7 @@ def artifact_uri(run: Experiment) -> str:
 
 def history(run: Experiment, job: str, name: str, start: int, most: int) -> dict[str, Any]:
     """MLflow has no replicas, so it is one's: that job's if it has the metric, or else that of the latest value."""
-    series = list(reading.series_named(run.outputs_key, run.pk, [name]))
+    series = list(reading.series_named(run.outputs_id, run.pk, [name]))
     if series and job not in {one.job for one in series}:
         job = run.summaries.filter(name=name).values_list("job", flat=True).first() or series[0].job
     found = reading.histories(one for one in series if one.job == job)

@@ -9,7 +9,6 @@ from polyaxon.server.integrations.mlflow import projects, writing
 from polyaxon.server.integrations.mlflow.callers import Caller
 from polyaxon.server.integrations.mlflow.models import Handover
 from polyaxon.server.integrations.mlflow.writing import NAME_TAG, PARENT_TAG, Batch
-from polyaxon.spec.kinds import Kind
 
 SCRIPT_TAG = "mlflow.source.name"
 ENDINGS = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
@@ -20,7 +19,7 @@ STATUSES = ["RUNNING", "SCHEDULED", *ENDINGS]
 def create(caller: Caller, experiment_id: str, name: str, tags: dict[str, str]) -> Experiment:
     """The first run that each script of a job creates is the job's own experiment."""
     parent = caller.find_run(tags[PARENT_TAG]) if tags.get(PARENT_TAG) else None
-    if parent and parent.kind == Kind.GROUP:
+    if parent and parent.traits.has_trials:
         raise Refused(f"Experiment {parent.pk} is a group, whose only children are its trials.")
     if caller.holder and not parent and _hand_over(caller.holder, caller.replica, tags.get(SCRIPT_TAG)):
         run = caller.holder

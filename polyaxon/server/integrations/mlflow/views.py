@@ -53,7 +53,7 @@ class HistoryView(MlflowView):
     def get(self, request: Request) -> HttpResponse:
         """Without max_results, older clients expect all of it."""
         message = Message.of(request._request)
-        run, name = self.caller.find_run(message.run_id, "outputs_key"), message.text("metric_key")
+        run, name = self.caller.find_run(message.run_id, "outputs"), message.text("metric_key")
         start, most = message.count("page_token", 0), message.count("max_results", 0) or 10**18
         page = reading.history(run, self.caller.job_in(run), name, start, most)
         return HttpResponse(points.encoded(page), content_type="application/json")

@@ -85,7 +85,7 @@ def _notes(run: Experiment, batch: Batch) -> Notes:
     if batch.params:
         notes.add_params({name: _typed(text) for name, text in batch.params.items()})
     notes.add_tags(_as_our_tags(batch.tags))
-    if (name := _one_line(batch.tags.get(NAME_TAG, ""))) and (run.is_external or not run.name):
+    if (name := _one_line(batch.tags.get(NAME_TAG, ""))) and not (run.traits.is_managed and run.name):
         notes.set_name(name)
     if DESCRIPTION_TAG in batch.tags:
         notes.set_description(batch.tags[DESCRIPTION_TAG])

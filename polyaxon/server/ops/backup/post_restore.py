@@ -9,6 +9,7 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, Stage, storage
+from polyaxon.server.experiments.requests import request_reconcile
 
 INTERRUPTED = "it had not ended when the backup was made"
 
@@ -26,14 +27,14 @@ def stop_unfinished() -> list[int]:
             seconds = F("seconds_run") + max(0, last_news.timestamp() - (since or 0))
             Experiment.objects.filter(pk=pk).update(seconds_run=seconds, counting_since=None)
         (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
-            progress={}, stage=Stage.OUT, admission={}, due_at=None, lease_token=None, lease_until=None
+            progress={}, stage=Stage.OUT, admission=None, lease_token=None, lease_until=None
         )
         for pk in stopped:
             experiment = Experiment.objects.get(pk=pk)
             # A group that is resumed takes up the trials that have this reason.
-            reason = Reason.PARENT_ENDED if experiment.group_id in stopped else Reason.STOP_REQUESTED
+            reason = Reason.PARENT_ENDED if experiment.parent_id in stopped else Reason.STOP_REQUESTED
             set_condition(experiment, Condition(Status.STOPPED, reason, INTERRUPTED))
-        Experiment.objects.filter(wish=DesiredState.DELETE).update(due_at=timezone.now())
+        request_reconcile(Experiment.objects.filter(desired_state=DesiredState.DELETE))
     return sorted(stopped)
 
 

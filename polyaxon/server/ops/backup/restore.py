@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import connection
 
 from polyaxon.backends.kubernetes.naming import INSTALLATION
+from polyaxon.backends.registry import BACKENDS
 from polyaxon.home import Home
 from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.ops.backup import post_restore
@@ -28,7 +29,8 @@ def restore(backup: Reader, staged: Home, home: Home) -> BackupSummary:
 
 
 def pods_left_behind(database: str = "default") -> list[str]:
-    if not Experiment.objects.using(database).filter(backend="kubernetes", progress__on_backend=True).exists():
+    with_pods = [name for name, backend in BACKENDS.items() if backend.pods]
+    if not Experiment.objects.using(database).filter(backend__in=with_pods, progress__on_backend=True).exists():
         return []
     return [
         "Pods ran when the backup was made, and this store leaves them alone. If their server is gone for good, run "

@@ -13,6 +13,7 @@ from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.client.permissions import lacking
 from polyaxon.backends.kubernetes.probe_pod import Kind, run_probe
+from polyaxon.backends.registry import capabilities
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
 from polyaxon.server.ops.doctor.services import is_yet_to_be_made
@@ -58,7 +59,7 @@ TROUBLES: dict[Kind, tuple[str, str]] = {
 
 
 def rights() -> Iterator[Finding]:
-    if settings.BACKEND != "kubernetes":
+    if not capabilities(settings.BACKEND).pods:
         yield skipped("The backend is local.")
         return
     try:
@@ -78,7 +79,7 @@ def rights() -> Iterator[Finding]:
 
 def pod() -> Iterator[Finding]:
     url = settings.JOB_API_URL
-    if settings.BACKEND != "kubernetes":
+    if not capabilities(settings.BACKEND).pods:
         yield skipped("The backend is local.")
     elif url and urlsplit(url).scheme not in ("http", "https"):
         yield failed(f"POLYAXON_JOB_API_URL is {url}.", "Write it as http://HOST:PORT or https://HOST.")

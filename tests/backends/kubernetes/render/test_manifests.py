@@ -12,10 +12,10 @@ from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.observe.pods import waits_for_helper
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.backends.kubernetes.render.volumes import objections
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments, Volume
+from polyaxon.spec.problems import Source
 from polyaxon.storage.layout import Storage
 from tests.support.placements import EVERY_FRAMEWORK, expected_settings, placed_file
 from tests.support.platform import polyaxonfile

@@ -7,9 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
-from polyaxon.spec.problems import InvalidSpec
+from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.quantities import MAX_SECONDS
 from polyaxon.spec.workload import Accelerator, Completion, Restart, Scheduling
 from tests.examples.running import EXAMPLES

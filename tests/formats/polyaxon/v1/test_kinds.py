@@ -1,7 +1,7 @@
 import pytest
 
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import read
+from polyaxon.spec.problems import Source
 from polyaxon.spec.workload import Scheduling, Termination
 from tests.formats.samples import RUN, error, reading, refusal, spec, warnings
 

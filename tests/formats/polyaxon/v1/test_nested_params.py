@@ -24,7 +24,7 @@ def test_a_dotted_axis_sweeps_the_nested_value_and_can_be_pinned():
     swept, pinned = reading(body, "group"), reading(body, "group", **{"optim.lr": "3"})
 
     assert (swept.commands, swept.warnings) == (["train 0.1", "train 0.001"], [])
-    assert swept.spec.own_params["optim"] == {"name": "sgd", "decay": {"at": 5}}
+    assert swept.operation.params["optim"] == {"name": "sgd", "decay": {"at": 5}}
     assert (pinned.commands, pinned.trials) == (["train 3"], 1)
 
 

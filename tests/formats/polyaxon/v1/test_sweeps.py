@@ -2,7 +2,7 @@ import pytest
 
 from polyaxon.formats.reader import read
 from polyaxon.spec.workload import Workload
-from tests.formats.samples import RUN, error, reading, source, spec, warnings
+from tests.formats.samples import RUN, error, reading, source, warnings
 
 GRID = """
     params: {a: 0, name: "run-{{ a }}", sizes: [x, y]}
@@ -92,8 +92,9 @@ def test_each_algorithm_has_its_count_and_survives_storage(axis, settings, trial
 
 @pytest.mark.parametrize("settings", [HYPERBAND, ASHA])
 def test_hyperband_and_asha_supply_their_resource(settings):
-    found = spec(sweep_of("values: [1]", settings).replace("train", "'x {{ steps }}'"), "group")
-    assert (found.params, found.command, found.sweep.searched) == ({"a": 1, "steps": 81}, "x 81", ["a", "steps"])
+    found = reading(sweep_of("values: [1]", settings).replace("train", "'x {{ steps }}'"), "group").operation
+    assert (found.workload.params, found.workload.command) == ({"a": 1, "steps": 81}, "x 81")
+    assert found.search.searched == ["a", "steps"]
 
 
 @pytest.mark.parametrize("settings", [HYPERBAND, ASHA])
@@ -114,12 +115,14 @@ def test_a_resource_cannot_be_pinned(settings):
     ],
 )
 def test_an_algorithms_own_metric_is_the_objective(settings, learns, resumes):
-    sweep = spec(sweep_of("values: [1]", settings + ", early_stopping: [{metric: other, value: 1}]"), "group").sweep
+    sweep = reading(
+        sweep_of("values: [1]", settings + ", early_stopping: [{metric: other, value: 1}]"), "group"
+    ).operation.search
     assert (sweep.objective.name, sweep.objective.sign, sweep.learns, sweep.resumes) == ("loss", 1, learns, resumes)
 
 
 def test_the_last_value_takes_the_remaining_probability():
-    (axis,) = spec(sweep_of("pvalues: [[x, 0.1], [2, 0.8]]", "random_search: {}"), "group").sweep.axes
+    (axis,) = reading(sweep_of("pvalues: [[x, 0.1], [2, 0.8]]", "random_search: {}"), "group").operation.search.axes
     assert (axis.values, axis.probabilities) == (["x", 2], [0.1, 0.9])
 
 
@@ -131,7 +134,7 @@ def test_a_random_search_without_an_end_is_valid_but_cannot_run():
 def test_early_stopping_is_read_in_both_generations():
     old, new = "{metric: a, value: 1, higher: true, policy: all}", "{kind: Median, evaluation_interval: 2}"
     result = reading(sweep_of("values: [1]", f"early_stopping: [{old}, {{metric: b, policy: {new}}}]"), "group")
-    assert [rule.model_dump(exclude_defaults=True) for rule in result.spec.sweep.early_stopping] == [
+    assert [rule.model_dump(exclude_defaults=True) for rule in result.operation.search.early_stopping] == [
         {"metric": "a", "value": 1},
         {"metric": "b", "policy": {"kind": "median", "evaluation_interval": 2}},
     ]

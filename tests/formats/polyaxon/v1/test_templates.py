@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import merged_text, read
+from polyaxon.spec.problems import Source
 from tests.formats.samples import error, errors, source, spec, warnings
 
 PARAMS = "params: {lr: 1e-5, n: 2, on: true, text: a b, code: '007', net: {sizes: [64, 32], values: v}}\n"

@@ -16,6 +16,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.lists import ordering
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry
+from polyaxon.server.experiments.models.details import SweepOverrides
 from polyaxon.server.metrics.models import Summary
 from tests.server.tracked import log, report
 
@@ -133,9 +134,9 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
     matrix = {"x": {"values": [1, 2]}}
     grid = submit("echo {{ x }}", kind="group", name="grid", hptuning={"matrix": matrix, "concurrency": 2})
     random = submit("echo {{ x }}", kind="group", name="random", hptuning={"matrix": matrix, "random_search": search})
-    Experiment.objects.filter(pk=random.pk).update(steering={"concurrency": 5})
+    SweepOverrides.objects.create(experiment=random, concurrency=5)
     torch, build = submit(workers=1, name="torch"), run("build")
-    trial = run("trial", group=random, origin=torch, params={"x": 1, "y": 2}, metrics={"loss": 3, "acc": 4})
+    trial = run("trial", parent=random, origin=torch, params={"x": 1, "y": 2}, metrics={"loss": 3, "acc": 4})
     Dependency.objects.create(experiment=torch, upstream=build, purpose="image")
     Dependency.objects.create(experiment=trial, upstream=build, purpose="outputs")
 
@@ -201,7 +202,7 @@ def test_a_row_that_arrives_between_pages_moves_no_other(ada, run):
 
 
 def test_every_field_filters_and_sorts(submit, run, names):
-    run("a", group=submit("echo {{ x }}", kind="group", name="g", hptuning={"matrix": {"x": {"values": [1]}}}))
+    run("a", parent=submit("echo {{ x }}", kind="group", name="g", hptuning={"matrix": {"x": {"values": [1]}}}))
 
     for field in TYPES:
         assert sorted(f"{names(f'{field}:*')} {names(f'{field}:~*')}".split()) == ["a", "g"], field
@@ -253,7 +254,7 @@ def test_a_list_reads_neither_histories_nor_unwanted_columns_nor_more_for_more_r
 
     assert [(e["params"], e["metrics"]) for e in response.json()["results"]] == [({"lr": 0.1}, {"loss": 1})]
     assert len(response.content) < 1000
-    heavy_parts = ("metrics_series", "metrics_chunk", '."metrics"', '."resolved_spec"', '."sources"')
+    heavy_parts = ("metrics_series", "metrics_chunk", '."metrics"', '."operation"', '."sources"')
     assert [part for part in heavy_parts if part in " ".join(queries)] == []
     for number in range(5):
         run(f"r{number}", losses=[number])

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -11,20 +12,22 @@ from polyaxon.agent.files.folder import Entry
 from polyaxon.backends.base import Unavailable
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
 from polyaxon.backends.kubernetes.render.manifests import Manifests
-from polyaxon.formats.core.reading import Source
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.catalogue.models import Entry as CatalogueEntry
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import actions, backends, builder
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.experiments.submission import reruns
-from polyaxon.server.experiments.submission.creation import Submission, draft, enter
-from polyaxon.server.experiments.submission.validation import vet
+from polyaxon.server.experiments.submission.creation import create
+from polyaxon.server.experiments.submission.resolution import resolve
+from polyaxon.server.experiments.submission.submit import Submission, read
+from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.projects.models import Project
+from polyaxon.server.scheduler.reconciler import reconcile
+from polyaxon.spec.problems import Source
 from tests.builds.archives import packed
 from tests.support.platform import polyaxonfile
 
@@ -185,13 +188,10 @@ def test_nocache_builds_anew_and_later_runs_take_the_newer_image(run):
 def test_submissions_at_the_same_time_and_a_groups_trials_share_a_build(run, nocache, in_group, expected):
     group = run({"image": "base"})
     content = polyaxonfile("true", build=STEPS | {"nocache": nocache})
-    trials = [draft(group.project, group.user, Submission([Source("file", content)])) for _ in range(2)]
-    for trial in trials:
-        trial.group = group if in_group else None
-        vet(trial)
+    read_alike = (read(group.project, group.user, Submission([Source("file", content)])) for _ in range(2))
+    drafts = [validate(resolve(replace(draft, parent=group if in_group else None))) for draft in read_alike]
 
-    for trial in trials:
-        enter(trial, "submitted")
+    trials = [create(draft, "submitted") for draft in drafts]
 
     assert len({build_of(trial) for trial in trials}) == expected
 
@@ -201,11 +201,11 @@ def test_a_group_builds_once_before_its_first_trial(post):
     post(polyaxonfile("echo {{ x }}", kind="group", build=STEPS | {"nocache": True}, hptuning=hptuning))
     group = Experiment.objects.get(kind="group")
     assert reconciled(group).status == "building"
-    assert group.trials.count() == 0
+    assert group.children.count() == 0
 
     image = succeed(build_of(group))
 
-    assert [trial.image for trial in reconciled(group).trials.all()] == [image, image]
+    assert [trial.image for trial in reconciled(group).children.all()] == [image, image]
     assert Experiment.objects.filter(kind="build").count() == 1
 
 
@@ -306,7 +306,7 @@ def test_a_build_stops_with_the_last_run_that_waits_unless_it_was_submitted_itse
 
     for waiting in runs:
         actions.stop(waiting)
-        wishes.append(build_of(reconciled(waiting)).wish)
+        wishes.append(build_of(reconciled(waiting)).desired_state)
 
     assert wishes == ["run", "stop", "run"]
     assert build_of(runs[2]) == explicit

@@ -38,7 +38,7 @@ def test_a_submission_stores_a_project_an_experiment_and_its_jobs(ada):
     assert [job["name"] for job in shown["jobs"]] == ["master-0", "worker-0", "worker-1", "ps-0"]
     assert ada.get(shown["url"]).json() == shown
     stored = Experiment.objects.get()
-    assert (stored.sources[0]["text"], stored.spec.command) == (content, "train 0.5")
+    assert (stored.sources[0].text, stored.spec.command) == (content, "train 0.5")
 
 
 @pytest.mark.parametrize(("framework", "server_role"), EVERY_FRAMEWORK)

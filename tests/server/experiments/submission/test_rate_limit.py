@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import rate_limit
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.support.platform import polyaxonfile
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -83,7 +83,7 @@ def test_a_groups_trials_do_not_count(ada, submit):
 
     reconcile(group.pk)
 
-    assert group.trials.count() == 5
+    assert group.children.count() == 5
     assert statuses(ada, 3) == [201, 201, 429]
 
 

@@ -3,8 +3,8 @@
 from importlib import import_module
 
 import pytest
-from django.apps import apps
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.server.accounts.models import User
@@ -113,7 +113,8 @@ def test_an_upgrade_finds_the_volumes_that_have_outputs(post):
     OutputsPlace.objects.all().delete()
 
     migration = import_module("polyaxon.server.catalogue.migrations.0002_outputs_place")
-    migration.record_stored_outputs(apps, connection.schema_editor())
+    of_its_time = MigrationLoader(None).project_state(("catalogue", "0002_outputs_place")).apps
+    migration.record_stored_outputs(of_its_time, connection.schema_editor())
 
     assert set(OutputsPlace.objects.values_list("place", "project")) == recorded
     assert len(recorded) == 4

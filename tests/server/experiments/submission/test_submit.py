@@ -10,10 +10,10 @@ from polyaxon.admission.nodes import Node
 from polyaxon.admission.profile import GKE_ACCELERATOR, GKE_PREEMPTIBLE, Profile
 from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
-from polyaxon.server.controllers.workload import reconcile
 from polyaxon.server.experiments import backends
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.projects.models import Project
+from polyaxon.server.scheduler.reconciler import reconcile
 from tests.builds.archives import packed
 from tests.server.controllers.test_sweep import Group
 
@@ -111,7 +111,7 @@ def test_what_no_node_could_run_is_refused_unless_it_is_forced(post, flags, why)
     reconcile(group["id"])
 
     assert group["warnings"][0].startswith("this waits until the nodes change")
-    assert list(Experiment.objects.filter(group=group["id"]).values_list("status", flat=True)) == ["created"] * 2
+    assert list(Experiment.objects.filter(parent=group["id"]).values_list("status", flat=True)) == ["created"] * 2
 
 
 def test_a_groups_trials_are_made_at_once_and_show_the_configs_params(post, ada):
@@ -119,10 +119,10 @@ def test_a_groups_trials_are_made_at_once_and_show_the_configs_params(post, ada)
 
     reconcile(group["id"])
 
-    trials = Experiment.objects.filter(group=group["id"]).order_by("pk")
+    trials = Experiment.objects.filter(parent=group["id"]).order_by("pk")
     assert [trial.spec.command for trial in trials] == ["train --lr 1e+16", "train --lr 0.5", "train --n x"]
     assert [trial.params for trial in trials] == [{"lr": 1e16, "fast": False}, {"lr": 0.5, "fast": False}, {"n": "x"}]
-    assert [(trial.tags, trial.given["files"]) for trial in trials] == [(["xgroup=paper"], {})] * 3
+    assert [(trial.tags, trial.given.files) for trial in trials] == [(["xgroup=paper"], {})] * 3
     assert (group["params"], group["notes"]) == ({}, [])
     assert "job number" not in ada.get(f"/api/v1/experiments/?group={group['id']}").content.decode()
 
@@ -133,7 +133,7 @@ def test_a_trial_that_is_refused_later_still_shows_its_own_params(post):
 
     reconcile(group["id"])
 
-    trials = Experiment.objects.filter(group=group["id"]).order_by("pk")
+    trials = Experiment.objects.filter(parent=group["id"]).order_by("pk")
     assert [(trial.status, trial.params) for trial in trials] == [("failed", {"a": 1}), ("failed", {"a": 2})]
 
 

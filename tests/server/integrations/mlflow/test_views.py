@@ -131,7 +131,7 @@ def test_two_users_can_each_have_an_experiment_of_the_same_name(ada, outsider):
 def test_an_external_run_ends_as_its_client_says_and_stays_so(ada, said, status):
     run = create_run(ada, experiment_id="0", run_name="first")
     assert (run.project.name, run.name, run.status) == ("ada", "first", "running")
-    assert run.is_external is True
+    assert run.backend == "external"
 
     post(ada, "runs/update", run, status=said)
     info = post(ada, "runs/update", run, status="RUNNING", run_name="second").json()["run_info"]
@@ -157,9 +157,9 @@ def test_the_first_run_that_each_job_creates_is_the_managed_one_and_the_rest_are
 
     assert first == managed
     assert workers == managed
-    assert nested.group == managed
-    assert second.group == managed
-    assert (grandchild.group, grandchild.name) == (second, "fold")
+    assert nested.parent == managed
+    assert second.parent == managed
+    assert (grandchild.parent, grandchild.name) == (second, "fold")
     assert data(job, grandchild, "tags")["mlflow.parentRunId"] == second.uuid.hex
     Job.objects.create(experiment=managed, attempt=1, role="master", index=0, restart=1)
     assert create_run(job) == managed
@@ -172,7 +172,7 @@ def test_each_script_of_a_replica_gets_the_managed_run_once(job, managed):
     runs = [create_run(client, script=script) for client, script in calls]
 
     assert runs[:3] == [managed] * 3
-    assert [child.group for child in runs[3:]] == [managed] * 2
+    assert [child.parent for child in runs[3:]] == [managed] * 2
 
 
 def test_a_job_signs_in_with_the_login_of_its_address_and_a_user_cannot(managed):
@@ -191,7 +191,7 @@ def test_a_run_that_follows_the_end_of_the_managed_one_is_a_child(job, managed):
     child = create_run(job)
     post(job, "runs/update", child, status="FAILED")
 
-    assert child.group == managed
+    assert child.parent == managed
     assert fresh(child).status == "failed"
 
 
@@ -284,7 +284,7 @@ def test_a_users_batch_costs_one_query_for_the_rights_and_one_for_the_lock(ada):
     reads = [query["sql"] for query in queries if re.search('FROM "?experiments_experiment', query["sql"])]
     assert len(queries) == 12
     assert len(reads) == 2
-    assert "resolved_spec" not in "".join(reads)
+    assert '"operation"' not in "".join(reads)
 
 
 def test_params_get_a_type_read_back_as_text_and_replace_the_files_only_if_they_differ(job, managed):

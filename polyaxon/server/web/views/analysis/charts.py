@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from polyaxon.server.sweeps.state import SweepState
+from polyaxon.server.sweeps.state import load_state
 from polyaxon.server.web.templatetags.ui import value
 from polyaxon.server.web.views.analysis import curves
 from polyaxon.server.web.views.analysis.ranking import Ranking, runs_of
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
-from polyaxon.spec.kinds import Kind
 
 OVERLAID = 10
 
@@ -17,9 +16,9 @@ class ChartsPage(ExperimentPage):
     tab = "charts"
 
     def content(self, pk: int) -> dict[str, Any]:
-        if self.experiment.kind != Kind.GROUP:
+        if not self.experiment.traits.has_trials:
             return {"curves": curves.by_replica(self.experiment)}
-        ranking = Ranking(SweepState.of(self.experiment), self.request.GET)
+        ranking = Ranking(load_state(self.experiment), self.request.GET)
         runs = runs_of(rows := ranking.top(OVERLAID))
         rows = [row for row in rows if row.run in runs]
         notes = [

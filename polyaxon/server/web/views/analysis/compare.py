@@ -4,12 +4,12 @@ from typing import Any
 
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.analysis import curves, differences
 from polyaxon.server.web.views.experiment.frame import has_tab
-from polyaxon.spec.kinds import Kind
 
 MAX_RUNS = 20
 SUGGESTED = 50
@@ -29,7 +29,11 @@ class ComparePage(Page):
         projects = {run.project for run in runs}
         project = next(iter(projects)) if len(projects) == 1 else None
         nearby = visible.filter(project__in=projects) if projects else visible
-        suggested = nearby.filter(kind__in=[Kind.EXPERIMENT, Kind.JOB]).exclude(pk__in=ids).order_by("-pk")
+        suggested = (
+            nearby.filter(having("has_metrics"), having("has_outputs"), ~having("is_service"))
+            .exclude(pk__in=ids)
+            .order_by("-pk")
+        )
         sections, has_results = differences.sections(runs), all(has_tab(run, "charts") for run in runs)
         return {
             "runs": runs,

@@ -12,7 +12,7 @@ from polyaxon.server.metrics.reading import series_of
 
 
 def by_replica(experiment: Experiment) -> dict[str, Any]:
-    series = series_of(experiment.outputs_key, experiment.pk).order_by()
+    series = series_of(experiment.outputs_id, experiment.pk).order_by()
     counts = series.values_list("name").annotate(Sum("count"))
     jobs = series.values_list("job").annotate(Min("pk"))
     ranks = {replica.name: rank for rank, replica in enumerate(experiment.plan.replicas)}
@@ -28,9 +28,9 @@ def by_run(runs: Sequence[Experiment], notes: Sequence[str] = ()) -> dict[str, A
     """A note stands for the name of a run that has none."""
     sharers = defaultdict(list)
     for run in runs:
-        sharers[run.outputs_key].append(run.pk)
-    series = Series.objects.filter(experiment__outputs_key__in=list(sharers))
-    counts = series.values_list("name", "experiment", "experiment__outputs_key").annotate(Sum("count"))
+        sharers[run.outputs_id].append(run.pk)
+    series = Series.objects.filter(experiment__outputs__in=list(sharers))
+    counts = series.values_list("name", "experiment", "experiment__outputs").annotate(Sum("count"))
     metrics: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for name, logger, key, count in sorted(counts):
         for pk in sharers[key]:

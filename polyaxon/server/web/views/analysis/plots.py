@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from polyaxon.server.sweeps.state import TrialRow
+from polyaxon.lifecycle.sweep_state import TrialRow
 from polyaxon.server.web.views.analysis.ranking import Ranking
 from polyaxon.spec.search import Axis
 
@@ -18,7 +18,7 @@ def plots(ranking: Ranking, against: str) -> dict[str, Any]:
     rows = _sample(ranking, records)
     params = ranking.params_of(rows)
     names = ranking.names_in(params)
-    metric, logs = ranking.metric, set(_log_scaled(ranking.standings.sweep.axes))
+    metric, logs = ranking.metric, set(_log_scaled(ranking.state.search.axes))
     is_other = metric and against != metric.name
     others = {run: value for run, (value, _) in ranking.reports_of(against).items()} if is_other else ranking.values
     return {
@@ -47,7 +47,7 @@ def _sample(ranking: Ranking, records: Sequence[TrialRow]) -> list[TrialRow]:
     rest = [*ranking.ranked[BEST_PLOTTED:], *ranking.unranked]
     spread = rest[:: math.ceil(len(rest) / OTHERS_PLOTTED) or 1]
     kept = {row.run for row in (*ranking.ranked[:BEST_PLOTTED], *records, *spread)}
-    return [row for row in ranking.standings.rows if row.run in kept]
+    return [row for row in ranking.state.rows if row.run in kept]
 
 
 def _log_scaled(axes: Sequence[Axis], under: str = "") -> Iterator[str]:

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from polyaxon.lifecycle.statuses import Status
+from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
-from polyaxon.server.sweeps.state import SweepState, TrialRow
 from polyaxon.server.web.views.analysis.params import flat
 from polyaxon.spec import nested
 from polyaxon.spec.search import Metric
@@ -19,20 +19,20 @@ LESS_IS_BETTER = re.compile(r"loss|err|perplex|ppl|(?<![a-z])(r?mse|mae|nll|wer|
 
 @dataclass
 class Ranking:
-    standings: SweepState
+    state: SweepState
     asked: Mapping[str, Any]
     """The page's `metric` and `goal`. One that does not exist gives way to the default."""
 
     @cached_property
     def names(self) -> list[str]:
         """Of the trials' metrics, and of the objective even before it is logged."""
-        logged = Summary.objects.filter(experiment__proposed_as__group=self.standings.group)
-        objective = self.standings.sweep.objective
+        logged = Summary.objects.filter(experiment__proposed_as__group=self.state.id)
+        objective = self.state.search.objective
         return sorted({*logged.values_list("name", flat=True).distinct(), *([objective.name] if objective else [])})
 
     @cached_property
     def metric(self) -> Metric | None:
-        objective = self.standings.sweep.objective
+        objective = self.state.search.objective
         if not self.names:
             return None
         usual = objective.name if objective else next(filter(LESS_IS_BETTER.search, self.names), self.names[0])
@@ -50,22 +50,22 @@ class Ranking:
     @cached_property
     def values(self) -> dict[int, float]:
         """By experiment; only finite ones."""
-        objective = self.standings.sweep.objective
+        objective = self.state.search.objective
         if objective and self.metric and self.metric.name == objective.name:
-            return {row.run: row.value for row in self.standings.rows if row.run and row.value is not None}
+            return {row.run: row.value for row in self.state.rows if row.run and row.value is not None}
         return {run: value for run, (value, _) in self.reports.items()}
 
     @cached_property
     def ranked(self) -> list[TrialRow]:
         """Best first. As for the group's own best, one that failed has no rank."""
-        rows = (row for row in self.standings.rows if row.run in self.values and row.status != Status.FAILED)
+        rows = (row for row in self.state.rows if row.run in self.values and row.status != Status.FAILED)
         return sorted(rows, key=self._loss)
 
     @cached_property
     def unranked(self) -> list[TrialRow]:
         """Newest first."""
         ranked = {row.run for row in self.ranked}
-        return [row for row in reversed(self.standings.rows) if row.run and row.run not in ranked]
+        return [row for row in reversed(self.state.rows) if row.run and row.run not in ranked]
 
     @property
     def records(self) -> list[TrialRow]:
@@ -78,7 +78,7 @@ class Ranking:
 
     def reports_of(self, name: str) -> dict[int, tuple[float, float]]:
         """Each trial's latest value, if that is finite, and its time."""
-        found = Summary.objects.filter(experiment__proposed_as__group=self.standings.group, name=name)
+        found = Summary.objects.filter(experiment__proposed_as__group=self.state.id, name=name)
         rows = found.values_list("experiment", "last", "time")
         return {run: (value, time) for run, value, time in rows if value is not None}
 
@@ -87,7 +87,7 @@ class Ranking:
 
     def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
         """Returns those that were searched, with the script's value where it logged another."""
-        sweep, stored = self.standings.sweep, {}
+        sweep, stored = self.state.search, {}
         if sweep.varied is not None:  # the point only numbers the trial
             stored = dict(Experiment.objects.filter(pk__in=[row.run for row in rows]).values_list("pk", "params"))
         points = (stored.get(row.run) or _as_logged(row) for row in rows)
@@ -95,7 +95,7 @@ class Ranking:
 
     def names_in(self, params: Iterable[Mapping[str, Any]]) -> list[str]:
         """In the order of the file, with nested ones after their choice."""
-        places = {name: place for place, name in enumerate(self.standings.sweep.searched)}
+        places = {name: place for place, name in enumerate(self.state.search.searched)}
         names = {name for one in params for name in one}
         return sorted(names, key=lambda name: (places.get(name, places.get(name.partition(".")[0], len(places))), name))
 
@@ -104,7 +104,7 @@ class Ranking:
 
 
 def runs_of(rows: Iterable[TrialRow]) -> dict[int, Experiment]:
-    runs = Experiment.objects.only("name", "metrics", "outputs_key", "status", "seconds_run", "counting_since")
+    runs = Experiment.objects.only("name", "metrics", "outputs", "status", "seconds_run", "counting_since")
     return runs.in_bulk([row.run for row in rows])
 
 

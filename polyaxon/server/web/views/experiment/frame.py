@@ -10,10 +10,9 @@ from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
-from polyaxon.server.services.access import APP_KINDS, find_app
+from polyaxon.server.services.access import find_app
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.pages import Page
-from polyaxon.spec.kinds import Kind
 
 TABS = ("overview", "logs", "charts", "outputs", "spec")
 """Each keeps its key, also where another is missing."""
@@ -32,10 +31,10 @@ class ExperimentPage(Page):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         experiment = self.experiment
         if not has_tab(experiment, self.tab):
-            kind = "an external run" if experiment.is_external else f"a {experiment.kind}"
+            kind = f"a {experiment.kind}" if experiment.traits.is_managed else "an external run"
             raise Http404(f"Experiment {experiment.pk} is {kind}, which has no {self.tab}.")
         may_change = may(self.user, experiment.project, Role.MEMBER)
-        is_anothers_notebook = experiment.kind == Kind.NOTEBOOK and experiment.user_id != self.user.pk
+        is_anothers_notebook = experiment.traits.is_personal and experiment.user_id != self.user.pk
         return {
             "experiment": experiment,
             "project": experiment.project,
@@ -44,8 +43,8 @@ class ExperimentPage(Page):
             "live": "off" if experiment.is_final and not experiment.is_deleting else "on",
             "may_change": may_change,
             "may_delete": may(self.user, experiment.project, role_to_delete(self.user, experiment)),
-            "may_rerun": may_change and not experiment.is_external and not is_anothers_notebook,
-            "may_open": experiment.kind in APP_KINDS and not experiment.is_final and self._may_open(),
+            "may_rerun": may_change and experiment.traits.is_managed and not is_anothers_notebook,
+            "may_open": experiment.traits.is_service and not experiment.is_final and self._may_open(),
             "can_resume": _can_resume(experiment),
             "has_results": has_tab(experiment, "charts"),
             "is_bookmarked": experiment.bookmarked_by.filter(pk=self.user.pk).exists(),
@@ -61,19 +60,12 @@ class ExperimentPage(Page):
 
 def _can_resume(experiment: Experiment) -> bool:
     """An ended group may have nothing left to try. Its Budget form then offers more trials."""
-    if experiment.kind == Kind.GROUP and experiment.is_final:
+    if experiment.traits.has_trials and experiment.is_final:
         return not why_nothing_is_left(experiment)
-    return experiment.kind != Kind.BUILD
+    return not experiment.traits.makes_image
 
 
 def has_tab(experiment: Experiment, tab: str) -> bool:
-    match tab:
-        case "logs":
-            return experiment.kind != Kind.GROUP and not experiment.is_external
-        case "charts":
-            return experiment.kind not in (Kind.BUILD, Kind.TENSORBOARD)
-        case "outputs":
-            return experiment.kind not in (Kind.GROUP, Kind.BUILD, Kind.TENSORBOARD)
-        case "spec":
-            return not experiment.is_external
-    return True
+    traits = experiment.traits
+    shown = {"logs": traits.has_jobs, "charts": traits.has_metrics, "outputs": traits.has_outputs}
+    return (shown | {"spec": traits.is_managed}).get(tab, True)

@@ -6,8 +6,7 @@ from django.db.models import Q
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
-from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
-from polyaxon.spec.kinds import Kind
+from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Relation
 
 MAX_RUNS = 12
 UPSTREAM = {Purpose.IMAGE: "Image built by", Purpose.OUTPUTS: "Reads outputs of", Purpose.VIEW: "Shows"}
@@ -15,7 +14,7 @@ DOWNSTREAM = {Purpose.IMAGE: "Image used by", Purpose.OUTPUTS: "Outputs read by"
 
 
 @dataclass(frozen=True)
-class Relation:
+class RelatedRuns:
     label: str
     runs: list[Experiment]
     more: int
@@ -23,16 +22,16 @@ class Relation:
     """What it needs that is deleted, or closed to the user."""
 
 
-def lineage_of(experiment: Experiment, user: User) -> list[Relation]:
+def lineage_of(experiment: Experiment, user: User) -> list[RelatedRuns]:
     visible = visible_experiments(user).select_related(None).only("name", "kind", "status").order_by("-pk")
 
-    def relation(label: str, condition: Q, needed: int = 0) -> Relation:
+    def relation(label: str, condition: Q, needed: int = 0) -> RelatedRuns:
         runs = list(visible.filter(condition)[:MAX_RUNS])
         count = visible.filter(condition).count() if len(runs) == MAX_RUNS else len(runs)
-        return Relation(label, runs, count - len(runs), max(needed - count, 0))
+        return RelatedRuns(label, runs, count - len(runs), max(needed - count, 0))
 
-    same_outputs = Q(outputs_key=experiment.outputs_key)
-    found = [relation("Part of", Q(pk=experiment.group_id))] if experiment.group_id else []
+    same_outputs = Q(outputs=experiment.outputs_id)
+    found = [relation("Part of", Q(pk=experiment.parent_id))] if experiment.parent_id else []
     if experiment.origin_id:
         origin = Q(pk=experiment.origin_id)
         found += [relation("Resumed from", origin & same_outputs), relation("Restarted from", origin & ~same_outputs)]
@@ -45,6 +44,5 @@ def lineage_of(experiment: Experiment, user: User) -> list[Relation]:
     for purpose, label in DOWNSTREAM.items():
         dependents = Dependency.objects.filter(upstream=experiment, purpose=purpose).values("experiment")
         found.append(relation(label, Q(pk__in=dependents)))
-    if experiment.kind != Kind.GROUP:
-        found.append(relation("Runs within it", Q(group=experiment)))
+    found.append(relation("Runs within it", Q(parent=experiment, relation=Relation.NESTED)))
     return [each for each in found if each.runs or each.unseen]

@@ -42,7 +42,7 @@ class OutputsPage(ExperimentPage):
     def content(self, pk: int) -> dict[str, Any]:
         self.path = self.request.GET.get("path", "").strip("/")
         self.pages = dict(zip(self.request.GET.getlist("in"), self.request.GET.getlist("after"), strict=False))
-        if self.experiment.outputs_expired_at:
+        if self.experiment.outputs.expired_at:
             return {}
         try:
             self.store = store_of(self.experiment.outputs)

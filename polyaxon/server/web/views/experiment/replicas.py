@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from polyaxon.lifecycle.statuses import Status
-from polyaxon.server.experiments.models import PLACEMENT, Experiment, Job
+from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models.jobs import PLACEMENT
 
 MAX_PER_ROLE = 32
 NEAR_THE_LIMIT = 0.9

@@ -15,7 +15,7 @@ from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.web.views.experiment.documents import Document, as_yaml
 from polyaxon.server.web.views.experiment.frame import ExperimentPage
 from polyaxon.server.web.views.experiment.lineage import lineage_of
-from polyaxon.spec.kinds import Kind
+from polyaxon.spec.workload import AdmissionPolicy, RuntimeOptions, Workload
 
 VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}
 HIDDEN = "(hidden)"
@@ -26,29 +26,27 @@ class SpecPage(ExperimentPage):
     tab = "spec"
 
     def content(self, pk: int) -> dict[str, Any]:
-        views = {name: label for name, label in VIEWS.items() if name != "manifests" or self._has_pods}
+        views = {name: label for name, label in VIEWS.items() if name != "manifests" or self.experiment.traits.has_jobs}
         show = self.request.GET.get("show", "files")
         if show not in views:
             raise Http404(f"The spec of {self.experiment} has no view {show!r}; it has {', '.join(views)}.")
         shown = {"files": self._files, "resolved": self._resolved, "manifests": self._manifests}[show]()
-        if self.experiment.kind == Kind.GROUP:  # whose overview is all about its trials
+        if self.experiment.traits.has_trials:  # whose overview is all about its trials
             shown["lineage"] = lineage_of(self.experiment, self.user)
         return {"views": views, "show": show, **shown}
 
-    @property
-    def _has_pods(self) -> bool:
-        return self.experiment.kind != Kind.GROUP
-
     def _files(self) -> dict[str, Any]:
         given = self.experiment.given
-        documents = [Document(source["name"], source["text"]) for source in self.experiment.sources]
-        documents += [Document(name, text) for name, text in given.get("files", {}).items()]
-        if options := {name: given[name] for name in ("params", "env") if given.get(name)}:
+        documents = [Document(source.name, source.text) for source in self.experiment.sources]
+        documents += [Document(name, text) for name, text in given.files.items()]
+        if options := given.model_dump(include={"params", "env"}, exclude_defaults=True):
             documents.append(self._document("Given with them", options))
         return {"documents": documents}
 
     def _resolved(self) -> dict[str, Any]:
-        spec = self.experiment.spec.model_dump(mode="json")
+        experiment, search = self.experiment, self.experiment.operation.search
+        spec = experiment.spec.model_dump(mode="json", exclude=_untold(experiment.spec))
+        spec |= {"kind": experiment.kind, "sweep": search and search.model_dump(mode="json")}
         told = {name: value if name == "params" else _without_blanks(value) for name, value in spec.items()}
         return {"documents": [self._document("Resolved spec", {n: v for n, v in told.items() if not _is_blank(v)})]}
 
@@ -60,7 +58,8 @@ class SpecPage(ExperimentPage):
         if chosen not in replicas:
             raise Http404(f"Experiment {experiment.pk} has no replica {chosen!r}.")
         gang = gang_of(experiment)
-        if experiment.kind != Kind.BUILD and any(n.purpose == Purpose.IMAGE and not n.met for n in experiment.needs):
+        is_unbuilt = any(need.purpose == Purpose.IMAGE and not need.met for need in experiment.needs)
+        if is_unbuilt and not experiment.traits.makes_image:
             gang = replace(gang, container=replace(gang.container, image=NOT_BUILT_YET))
         *shared, pod = Manifests(gang, cluster_config(installation_name())).without_secrets([replicas[chosen]])
         documents = [self._document(f"{o['kind']} {o['metadata']['name']}", _summed_up(o)) for o in (pod, *shared)]
@@ -71,6 +70,15 @@ class SpecPage(ExperimentPage):
         if not names.isdisjoint(PROXY_EXCEPTIONS):  # a pod may have the value under both spellings
             names.update(PROXY_EXCEPTIONS)
         return Document(title, as_yaml(_hiding(content, names)))
+
+
+def _untold(spec: Workload) -> set[str]:
+    """Returns the fields that say nothing about this run."""
+    unused = {
+        "runtime_options": spec.runtime_options == RuntimeOptions(),
+        "admission": spec.admission == AdmissionPolicy(),
+    }
+    return {"type", "dialect", "template", *filter(unused.get, unused)}
 
 
 def _hiding(content: Any, names: set[str]) -> Any:

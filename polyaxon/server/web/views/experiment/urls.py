@@ -4,18 +4,18 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import path
 
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.web.views.analysis.charts import ChartsPage
 from polyaxon.server.web.views.analysis.group import GroupPage
 from polyaxon.server.web.views.experiment.logs import LogsPage
 from polyaxon.server.web.views.experiment.outputs import OutputsPage
 from polyaxon.server.web.views.experiment.overview import OverviewPage
 from polyaxon.server.web.views.experiment.spec import SpecPage
-from polyaxon.spec.kinds import Kind
 
 
 def overview(request: HttpRequest, pk: int) -> HttpResponseBase:
     """Either page checks who is asking."""
-    page = GroupPage if Experiment.objects.filter(pk=pk, kind=Kind.GROUP).exists() else OverviewPage
+    page = GroupPage if Experiment.objects.filter(having("has_trials"), pk=pk).exists() else OverviewPage
     return page.as_view()(request, pk=pk)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.http import Http404
 
-from polyaxon.formats.core.reading import Source
 from polyaxon.formats.reader import merged_text
 from polyaxon.server.accounts.models import User
 from polyaxon.server.core.ids import id_in
@@ -48,22 +47,21 @@ class Editor(Page):
 
 def _from_run(run: Experiment, user: User) -> dict[str, Any]:
     """`carried` is what goes with the submission without being edited."""
-    sources, params = [Source(**source) for source in run.sources], run.given.get("params", {})
+    sources, params = run.sources, run.given.params
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
     on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}
     withheld = hidden_from(run, user)
     carried = {
         "file_names": [sources[0].name],
         "params": {name: value for name, value in params.items() if name not in on_a_line},
-        "env": {name: value for name, value in run.given.get("env", {}).items() if name not in withheld},
-        "files": (run.group or run).given.get("files", {}),
-        "accelerators": run.given.get("accelerators", True),
+        "env": {name: value for name, value in run.given.env.items() if name not in withheld},
+        "files": (run.parent or run).given.files,
+        "accelerators": run.given.accelerators,
         "submitter_env_of": run.pk if run.user_id == user.pk else None,
     }
     if run.code and run.code.user_id == user.pk:
         carried |= {"code": run.code.digest, "commit": run.commit or None, "dirty": run.dirty}
-        carried |= {"code_folder": run.code_folder}
-        carried |= {key: run.given[key] for key in ["left_out"] if key in run.given}
+        carried |= run.given.model_dump(include={"code_folder", "left_out"}, exclude_defaults=True)
     return {
         "text": sources[0].text if len(sources) == 1 else merged_text(sources),
         "params": "\n".join(f"{name}={text}" for name, text in on_a_line.items()),

@@ -6,14 +6,16 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from polyaxon.backends.registry import capabilities
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.services.access import views_closed_to
+from polyaxon.server.services.activity import last_use
 from polyaxon.server.services.idle_culler import idle_timeout
 from polyaxon.server.web.pages import Page
 from polyaxon.server.web.views.workspace.targets import targets
-from polyaxon.spec.kinds import Kind
 
 ENDED_SHOWN = 10
 
@@ -23,13 +25,17 @@ class Notebooks(Page):
     section = "notebooks"
 
     def content(self) -> dict[str, Any]:
-        apps = visible_experiments(self.user).select_related("project", "user").exclude(wish=DesiredState.DELETE)
+        apps = (
+            visible_experiments(self.user)
+            .select_related("project", "user", "last_use")
+            .exclude(desired_state=DesiredState.DELETE)
+        )
         unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
         return {
-            "notebooks": _rows(apps.filter(kind=Kind.NOTEBOOK, user=self.user)),
-            "tensorboards": _rows(apps.filter(~Exists(unreadable), kind=Kind.TENSORBOARD)),
+            "notebooks": _rows(apps.filter(having("has_kernels"), user=self.user)),
+            "tensorboards": _rows(apps.filter(~Exists(unreadable), having("views_runs"))),
             "has_app_domain": bool(settings.APP_DOMAIN),
-            "default_image": settings.NOTEBOOK_IMAGE if settings.BACKEND == "kubernetes" else None,
+            "default_image": settings.SERVICE_IMAGES["notebook"] if capabilities(settings.BACKEND).images else None,
             "default_timeout": settings.IDLE_TIMEOUT,
             **targets(self.user, self.request.GET.get("project")),
         }
@@ -37,7 +43,7 @@ class Notebooks(Page):
 
 def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
     """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
-    successors = Experiment.objects.filter(outputs_key=OuterRef("outputs_key"), pk__gt=OuterRef("pk"))
+    successors = Experiment.objects.filter(outputs=OuterRef("outputs"), pk__gt=OuterRef("pk"))
     has_ended, apps = Q(status__in=FINAL_STATUSES), apps.order_by("-pk")
     latest = apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]
     # One query, since an app that ended between two would be found by both.
@@ -46,5 +52,5 @@ def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
 
 
 def _idle(app: Experiment) -> float | None:
-    since = max(filter(None, [app.used_at, app.started_at]), default=None)
+    since = max(filter(None, [last_use(app), app.started_at]), default=None)
     return (timezone.now() - since).total_seconds() if since and app.status == Status.RUNNING else None

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from polyaxon.agent.spool import Spool
-from polyaxon.backends.base import Attempt, Backend
+from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles
 from polyaxon.server.metrics import recording
 
 
 class SpoolFollower:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: KeepsLocalFiles) -> None:
         self._backend = backend
         self._spools: dict[Path, Spool] = {}
 
@@ -32,7 +32,8 @@ class SpoolFollower:
 
 def drain(backend: Backend, attempt: Attempt, jobs: Collection[str] | None = None) -> None:
     """The monitor may read the same files at the same time: each line is still stored once."""
-    for (_, job), folder in backend.spools(attempt).items():
+    spools = backend.spools(attempt) if isinstance(backend, KeepsLocalFiles) else {}
+    for (_, job), folder in spools.items():
         if jobs is None or job in jobs:
             _spool(attempt, job, folder).ship()
 

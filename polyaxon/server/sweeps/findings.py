@@ -1,15 +1,20 @@
-"""Finds an axis that does not reach the script: different values go in, and one comes out."""
+"""Finds what ends a sweep or a trial early: a target that is reached, a trial that lags, or an unused axis."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.formats.reader import advice_for
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
+from polyaxon.lifecycle.sweep_state import SweepState
+from polyaxon.search.stopping import to_prune
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import agrees
-from polyaxon.server.sweeps.state import SweepState
+from polyaxon.server.metrics.models import Summary
+from polyaxon.server.metrics.reading import curves
 from polyaxon.spec import nested
+from polyaxon.spec.scalars import rounded
 from polyaxon.spec.search import Search
 
 
@@ -19,18 +24,43 @@ class Evidence(NamedTuple):
     logged: Any
 
 
-def unused_axis(standings: SweepState) -> Condition | None:
+def target_reached(state: SweepState) -> Condition | None:
+    for rule in state.search.early_stopping:
+        if rule.value is None:
+            continue
+        reaching = {"last__gte" if rule.optimization == "maximize" else "last__lte": rule.value}
+        summaries = Summary.objects.filter(experiment__parent=state.id, name=rule.metric, **reaching)
+        if found := summaries.exclude(experiment__status=Status.FAILED).first():
+            reached = f"#{found.experiment_id} reached {rule.metric} {rounded(found.last or 0)}"
+            message = f"{reached}, and the target is {rounded(rule.value)}"
+            return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
+    return None
+
+
+def laggards(state: SweepState) -> dict[int, str]:
+    """Returns why a policy stops each trial that lags, by its id. Only trials with the same resource are compared."""
+    running, reasons = [row for row in state.rows if row.status == Status.RUNNING], dict[int, str]()
+    for rule in (rule for rule in state.search.early_stopping if rule.policy):
+        for level in {(row.bracket, row.rung) for row in running}:
+            peers = [r for r in state.rows if (r.bracket, r.rung) == level and r.status != Status.FAILED]
+            found = curves([row.run for row in peers], rule.metric)
+            stopped = {r.run for r in peers if r.desired_state == DesiredState.RETIRE and r.status != Status.SUCCEEDED}
+            reasons = to_prune(rule, found, {row.run for row in running}, stopped) | reasons
+    return reasons
+
+
+def unused_axis(state: SweepState, group: Experiment) -> Condition | None:
     """Returns the verdict on a sweep whose trials all train with the same value of a searched param."""
     conflicts = defaultdict(list)
-    for row in standings.rows:
+    for row in state.rows:
         for name, conflict in (row.param_conflicts or {}).items():
-            if _is_searched(name, standings.sweep):
+            if _is_searched(name, state.search):
                 conflicts[name].append(Evidence(row.run, conflict["given"], conflict["logged"]))
     for name, evidence in conflicts.items():
-        telling = next((one for one in evidence if not _is_derived(name, one, standings.sweep)), None)
-        if telling and (other := _alike(telling, chain(evidence, _confirmations(standings.group, name)))):
+        telling = next((one for one in evidence if not _is_derived(name, one, state.search)), None)
+        if telling and (other := _alike(telling, chain(evidence, _confirmations(group, name)))):
             first, second = sorted([telling, other], key=lambda one: one.run)
-            message = _message(name, first, second, standings.group)
+            message = _message(name, first, second, group)
             return Condition(Status.FAILED, Reason.CONFIG_ERROR, message)
     return None
 
@@ -69,12 +99,7 @@ def _confirmations(group: Experiment, name: str) -> Iterator[Evidence]:
 
 
 def _message(name: str, first: Evidence, other: Evidence, group: Experiment) -> str:
-    if group.spec.nni:
-        remedy = "take it from nni.get_next_parameter()"
-    elif group.spec.caliban:
-        remedy = f"have the script use its --{name} flag"
-    else:
-        remedy = f"pass it in run.cmd, as in --{name}={{{{ {name} }}}}, and have the script use that"
+    remedy = advice_for(group.spec).pass_param.format(name=name)
     given = f"#{first.run} was given {first.given!s:.60} and #{other.run} {other.given!s:.60}"
     return (
         f"{name} does not reach the script: {given}, but both logged {first.logged!s:.60}; {remedy};"

@@ -63,7 +63,7 @@ class Writer:
     def __init__(self, experiment: Experiment, job: str, master: str, *, is_alone: bool) -> None:
         self._experiment, self._job, self._master, self._is_alone = experiment, job, master, is_alone
         self._store = unexpired_store(experiment)
-        self._claims = SavedPath.objects.filter(outputs_key=experiment.outputs_key)
+        self._claims = SavedPath.objects.filter(outputs_key=experiment.outputs_id)
 
     def write(self, entry: Entry, content: IO[bytes] | None) -> None:
         with self._turn(entry.path) as may_write:
@@ -93,7 +93,7 @@ class Writer:
             yield True
             return
         claim, _ = self._claims.update_or_create(
-            outputs_key=self._experiment.outputs_key,
+            outputs_key=self._experiment.outputs_id,
             path_hash=_hash(path),
             job=self._job,
             defaults={"since": timezone.now()},

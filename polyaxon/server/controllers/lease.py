@@ -46,6 +46,11 @@ class Lease:
             if _taken(experiment, now).update(due_at=now) or not Experiment.objects.filter(pk=experiment).exists():
                 return None
 
+    def load(self) -> Experiment:
+        if not (experiment := _whole(self.experiment).first()):
+            raise Experiment.DoesNotExist
+        return experiment
+
     @contextmanager
     def writing(self) -> Iterator[bool]:
         """A transaction that goes ahead only if the lease still holds, and renews it. Says whether there is news."""
@@ -130,3 +135,8 @@ def _held(pk: int, token: uuid.UUID) -> QuerySet[Experiment]:
 @prepared
 def _held_without_news(pk: int, token: uuid.UUID, due_at: datetime) -> QuerySet[Experiment]:
     return Experiment.objects.filter(pk=pk, lease_token=token, due_at=due_at)
+
+
+@prepared
+def _whole(pk: int) -> QuerySet[Experiment]:
+    return Experiment.objects.select_related("project__owner", "user", "outputs", "overrides").filter(pk=pk)

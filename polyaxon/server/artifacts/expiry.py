@@ -23,7 +23,7 @@ def require_outputs(experiment: Experiment, consequence: str = "") -> None:
 
 
 def expired_outputs(experiment: Experiment) -> str | None:
-    when = experiment.outputs_expired_at
+    when = experiment.outputs.expired_at
     return f"the outputs of {experiment} {_expired(when)}" if when else None
 
 

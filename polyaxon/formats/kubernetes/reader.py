@@ -1,0 +1,29 @@
+"""Hands a Kubernetes manifest to the reader of its `kind`."""
+
+from polyaxon.formats.core.reading import Dialect, Given, Reading
+from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
+from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
+from polyaxon.formats.kubernetes.kubeflow.kinds import KINDS
+from polyaxon.spec.scalars import shown
+
+READERS = dict.fromkeys(KINDS, kubeflow.read)
+
+
+def recognises(at: Cursor) -> bool:
+    return "apiVersion" in at.node.entries or str((at / "kind").node.value) in READERS
+
+
+def read(at: Cursor, given: Given) -> Reading:
+    """Stops at once for an unknown kind, since every further key would be an error too."""
+    kind = (at / "kind").node.value
+    if reader := READERS.get(str(kind)):
+        return reader(at, given)
+    if kind == "TrainJob":
+        (at / "kind").error(f"a TrainJob is not read yet; write a job of the kind {one_of(reversed(READERS))}")
+    else:
+        advice = did_you_mean(str(kind), READERS) or f"write {one_of(READERS)}"
+        (at / "kind").error(f"{shown(kind)} is not a kind of manifest that is read; {advice}")
+    raise at.report.failure()
+
+
+DIALECT = Dialect("kubernetes", recognises, read)

@@ -1,0 +1,136 @@
+"""How a sweep's trials stand: their counts, the best of them, and the room for more."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason, Status
+from polyaxon.lifecycle.wording import duration, listing
+from polyaxon.search import algorithms, trials
+from polyaxon.search.trials import Outcome, Proposal
+from polyaxon.spec.scalars import rounded
+from polyaxon.spec.search import NO_LIMIT, Search
+
+DELETED = "deleted"
+
+
+class TrialRow(NamedTuple):
+    """One proposal of a search, with what has become of its experiment."""
+
+    number: int
+    point: dict[str, Any]
+    bracket: int
+    rung: int
+    parent: int | None
+    retry: bool
+    run: int
+    """The id of its experiment. Once that has been deleted this is 0, and the fields below are None."""
+    status: str | None
+    reason: str | None
+    message: str | None
+    desired_state: str | None
+    param_conflicts: dict[str, dict[str, Any]] | None
+    value: float | None
+    """The objective's last value, if that is finite."""
+    step: int | None
+    """The step at which the objective was last logged."""
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status and self.status not in FINAL_STATUSES:
+            return Outcome.PENDING
+        if self.status == Status.SUCCEEDED:
+            return Outcome.COMPLETED
+        return Outcome.PRUNED if self.reason == Reason.EARLY_STOPPED else Outcome.FAILED
+
+    def is_run_again_after(self, sweep_status: str | None) -> bool:
+        """Says whether resuming a sweep that ended with this status runs the trial again."""
+        had_failed = self.status == Status.FAILED and (self.retry or sweep_status == Status.FAILED)
+        return had_failed or self.reason == Reason.PARENT_ENDED
+
+    def as_trial(self) -> trials.Trial:
+        proposal = Proposal(self.point, self.bracket, self.rung, self.parent)
+        return trials.Trial(self.number, proposal, self.outcome, self.value)
+
+
+@dataclass
+class SweepState:
+    id: int
+    search: Search
+    rows: list[TrialRow]
+    overrides: Mapping[str, int] = field(default_factory=dict)
+    """The `concurrency` and `max_trials` that a user has set in place of the file's."""
+    seconds_run: float = 0
+    unlogged_metrics: Sequence[str] = ()
+    """The metrics of early stopping, other than the objective, that no trial has logged though one has completed."""
+    unreported_advice: str = ""
+    """What to tell the user about the first trial that has not logged the objective."""
+
+    @property
+    def concurrency(self) -> int:
+        return self.overrides.get("concurrency", self.search.concurrency)
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.having(Outcome.PENDING)) < self.concurrency
+
+    @cached_property
+    def budget(self) -> int | None:
+        """The most trials that it will make, or None if nothing limits them."""
+        most = algorithms.budget(self.search, self.overrides.get("max_trials"))
+        return None if most == NO_LIMIT else most
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.search.max_duration is not None and self.seconds_run >= self.search.max_duration
+
+    def propose(self, seed: int) -> Proposal | None:
+        tried = [row.as_trial() for row in self.rows]
+        return algorithms.propose(self.search, tried, seed=seed, max_trials=self.overrides.get("max_trials"))
+
+    def having(self, *outcomes: Outcome) -> list[TrialRow]:
+        return [row for row, outcome in zip(self.rows, self._outcomes, strict=True) if outcome in outcomes]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(row.status or DELETED for row in self.rows)
+        return {name: counted[name] for name in [*map(str, Status), DELETED] if counted[name]}
+
+    @property
+    def best(self) -> TrialRow | None:
+        """The trial with the best finite objective, among those that have not failed and are not being deleted."""
+        sign = self.search.objective.sign if self.search.objective else 1
+        ranked = (row for row in self.rows if row.status != Status.FAILED and row.desired_state != DesiredState.DELETE)
+        losses = {row.number: sign * row.value for row in ranked if row.value is not None}
+        return self.rows[min(losses, key=losses.__getitem__)] if losses else None
+
+    @property
+    def unreported(self) -> list[TrialRow]:
+        """The trials that succeeded with no finite value of the objective."""
+        return [row for row in self.having(Outcome.COMPLETED) if row.value is None] if self.search.objective else []
+
+    def lack_of(self, rows: list[TrialRow]) -> str:
+        """Says in a clause that these trials have not reported the objective."""
+        assert self.search.objective
+        finite = "finite " if any(row.step is not None for row in rows) else ""
+        return f"{listing([f'#{row.run}' for row in rows])} reported no {finite}{self.search.objective.name}"
+
+    @cached_property
+    def summary(self) -> str:
+        counts = ", ".join(f"{count} {status}" for status, count in self.counts.items())
+        of = f" of {max(self.budget, len(self.rows))}" if self.budget else ""
+        parts = [f"{len(self.rows)}{of} trials" + (f": {counts}" if counts else "")]
+        if self.is_out_of_time and len(self.rows) < (self.budget or NO_LIMIT):
+            parts.append(f"its {duration(self.search.max_duration or 0)} for making trials is up")
+        if self.search.objective and (best := self.best):
+            parts.append(f"best {self.search.objective.name} {rounded(best.value or 0)} (#{best.run})")
+        if self.unreported:
+            parts.append(self.lack_of(self.unreported))
+        parts += [f"no trial reported {name}, which early_stopping needs" for name in self.unlogged_metrics]
+        return "; ".join(parts)
+
+    @cached_property
+    def _outcomes(self) -> list[Outcome]:
+        return [row.outcome for row in self.rows]

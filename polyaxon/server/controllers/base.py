@@ -1,0 +1,111 @@
+"""What every controller shares: moving a decision function's State between memory and the database."""
+
+from abc import ABC, abstractmethod
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from polyaxon.lifecycle import attempts
+from polyaxon.lifecycle.state import JobState, Observation, State
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
+from polyaxon.server.controllers.lease import Lease
+from polyaxon.server.core.celery import wake
+from polyaxon.server.core.prepared import save_fields
+from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.history import set_condition
+from polyaxon.server.experiments.models import Build, Experiment, Relation, Stage
+from polyaxon.server.experiments.queue import look_for_room
+from polyaxon.server.experiments.requests import request_of_children
+
+REQUESTS = ("desired_state", "stop_reason", "abandoned", "stage", "admission")
+"""The columns that others write while a controller holds the lease."""
+
+
+class Controller(ABC):
+    """Advances one experiment while it holds that experiment's lease."""
+
+    def __init__(self, experiment: Experiment, lease: Lease) -> None:
+        self.experiment, self.lease = experiment, lease
+        status, reason = Status(experiment.status), Reason(experiment.reason)
+        condition = Condition(status, reason, experiment.message, experiment.culprit or None)
+        is_queued = experiment.stage != Stage.OUT
+        self.state = State(condition, experiment.attempt, self.load_jobs(), experiment.progress, is_queued)
+
+    @abstractmethod
+    def advance(self) -> datetime | None:
+        """Takes it as far as it can go now. Returns when to look again, or None if only news can change anything."""
+
+    def load_jobs(self) -> tuple[JobState, ...]:
+        return ()
+
+    def store_jobs(self, state: State) -> None:  # noqa: B027 - only some kinds have any
+        pass
+
+    def requests(self) -> Observation:
+        """Returns what has been asked of it and granted to it, which takes no backend to know."""
+        experiment = self.experiment
+        return Observation(
+            now=timezone.now(),
+            desired_state=DesiredState(experiment.desired_state),
+            rules=experiment.spec.termination,
+            reports={},
+            admission=experiment.admission,
+            stop_reason=experiment.stop_reason,
+            abandoned=experiment.abandoned,
+        )
+
+    def save(self, state: State) -> None:
+        """Stores the state if the lease still holds, and reads any request that has come meanwhile."""
+        if state != self.state:
+            with self.lease.writing() as has_news:
+                self._store(self.state, state)
+                if has_news:
+                    self.experiment.refresh_from_db(fields=REQUESTS)
+            self.state = state
+
+    def _store(self, before: State, after: State) -> None:
+        experiment, changes = self.experiment, dict[str, Any]()
+        if after.attempt != before.attempt:
+            changes["attempt"] = after.attempt
+        if after.progress != before.progress:
+            changes["progress"] = after.progress
+        if after.progress.running_since or before.progress.running_since:
+            changes["seconds_run"], changes["counting_since"] = attempts.running_time(after, timezone.now())
+        if (after.attempt, after.is_queued) != (before.attempt, before.is_queued):
+            # It joins the queue, or leaves it and gives up whatever it held.
+            changes |= {"stage": Stage.WAITING if after.is_queued else Stage.OUT, "admission": None}
+            transaction.on_commit(look_for_room, robust=True)  # its failure must not drop the wake-ups below
+        for name, value in changes.items():
+            setattr(experiment, name, value)
+        self.store_jobs(after)
+        if after.condition == before.condition:
+            save_fields(experiment, *changes)
+            return
+        set_condition(experiment, after.condition, also=changes)
+        if experiment.relation == Relation.TRIAL and after.condition.status.is_at_rest:
+            transaction.on_commit(partial(wake, experiment.parent_id or 0))
+        if experiment.is_final:
+            _announce_end(experiment)
+
+
+def _announce_end(ended: Experiment) -> None:
+    """Wakes those that wait for it, and stops its children and any automatic build that nothing else waits for."""
+    for pk in _dependents(ended):
+        transaction.on_commit(partial(wake, pk))
+    for need in ended.needs:
+        if (
+            need.upstream
+            and Build.objects.filter(pk=need.upstream.pk, automatic=True)
+            and not _dependents(need.upstream)
+        ):
+            actions.stop(need.upstream)
+    reason = Condition(Status.STOPPED, Reason.PARENT_ENDED, f"it was still open when #{ended.pk} ended")
+    request_of_children(ended, DesiredState.RETIRE, stop_reason=reason)
+
+
+def _dependents(upstream: Experiment) -> list[int]:
+    waiting = upstream.dependents.exclude(experiment__status__in=FINAL_STATUSES)
+    return list(waiting.values_list("experiment", flat=True))

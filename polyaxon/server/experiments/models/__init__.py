@@ -1,0 +1,22 @@
+"""The tables of experiments: the one that every kind shares, and those around it."""
+
+from polyaxon.server.experiments.models.details import Build, Heartbeat, SweepOverrides
+from polyaxon.server.experiments.models.experiment import (
+    EXTERNAL,
+    Dependency,
+    Experiment,
+    GivenOptions,
+    Installation,
+    Purpose,
+    Relation,
+    Stage,
+    having,
+)
+from polyaxon.server.experiments.models.files import OutputsFolder, SavedPath, SavingMark, Snapshot, new_key, storage
+from polyaxon.server.experiments.models.jobs import HistoryEntry, Job, create_jobs, role_and_index
+
+__all__ = [
+    "EXTERNAL", "Build", "Dependency", "Experiment", "GivenOptions", "Heartbeat", "HistoryEntry", "Installation", "Job",
+    "OutputsFolder", "Purpose", "Relation", "SavedPath", "SavingMark", "Snapshot", "Stage", "SweepOverrides",
+    "create_jobs", "having", "new_key", "role_and_index", "storage",
+]  # fmt: skip

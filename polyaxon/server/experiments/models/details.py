@@ -1,0 +1,35 @@
+"""What only one kind of experiment has. Each table has at most one row for an experiment."""
+
+from django.db import models
+
+
+class Build(models.Model):
+    experiment = models.OneToOneField("Experiment", models.CASCADE, primary_key=True)
+    fingerprint = models.CharField(max_length=64, db_index=True, help_text="The hash of its inputs.")
+    automatic = models.BooleanField(help_text="It was made for the runs that wait for it, and not submitted itself.")
+
+    def __str__(self) -> str:
+        return self.fingerprint
+
+
+class SweepOverrides(models.Model):
+    """What a user has set for a sweep in place of what its file says."""
+
+    NAMES = ("concurrency", "max_trials")
+
+    experiment = models.OneToOneField("Experiment", models.CASCADE, primary_key=True, related_name="overrides")
+    concurrency = models.PositiveIntegerField(null=True)
+    max_trials = models.PositiveIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"the overrides of group {self.pk}"
+
+
+class Heartbeat(models.Model):
+    """The last heartbeat of a run outside the platform. A run whose client sends none has no row."""
+
+    experiment = models.OneToOneField("Experiment", models.CASCADE, primary_key=True)
+    heard_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"the heartbeat of experiment {self.pk}"

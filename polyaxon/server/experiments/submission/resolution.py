@@ -1,0 +1,55 @@
+"""The second step of a submission: looks up all that a file names, within what its user and its project may use."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from django.conf import settings
+
+from polyaxon.backends.registry import capabilities
+from polyaxon.lifecycle.statuses import Status
+from polyaxon.server.artifacts.expiry import expired_outputs
+from polyaxon.server.catalogue.resolution import Resolver
+from polyaxon.server.experiments import dependencies
+from polyaxon.server.experiments.models import Purpose
+from polyaxon.server.experiments.submission import allowlist, shared_volumes
+from polyaxon.server.experiments.submission.draft import Draft, Need
+
+
+def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
+    """Adds the catalogue's attachments and the upstream runs. Raises InvalidSpec.
+
+    With `as_pods` it does so for a dry run, which renders pods whatever the backend is.
+    """
+    spec, resolver, in_pods = draft.spec, Resolver(draft.project), as_pods or capabilities(draft.backend).pods
+    attachments = resolver.attachments(spec.environment, with_storage=in_pods)
+    if draft.inherits_outputs and draft.origin:
+        attachments = attachments.model_copy(update={"outputs": draft.origin.outputs.volume})
+    elif spec.kind.traits.makes_image and attachments.outputs and not attachments.outputs.folder:
+        attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
+    if in_pods:
+        attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(draft, attachments)})
+    refusals = settings.PROFILE.objections(spec) + resolver.refusals
+    draft = replace(draft, attachments=attachments, needs=tuple(_upstream_runs(draft, refusals)))
+    if refusals and not as_pods:  # so that one round of edits mends the file
+        refusals += allowlist.refusals(draft, in_pods=in_pods)
+    draft.refuse(refusals)
+    return draft
+
+
+def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
+    references = draft.spec.environment.outputs_refs
+    purpose = Purpose.VIEW if draft.spec.kind.traits.views_runs else Purpose.OUTPUTS
+    if purpose is Purpose.VIEW and not references:
+        refusals.append(
+            "a tensorboard needs runs to show: name them in environment.outputs, or use `polyaxon tensorboard ID...`"
+        )
+    for reference in references:
+        upstream = dependencies.all_named(draft.user, draft.project, reference.partition(".")[2]).last()
+        if not upstream:
+            refusals.append(f"{reference}: there is no such run among those that you may read; `polyaxon ls` has them")
+        elif purpose is Purpose.OUTPUTS and upstream.is_final and upstream.status != Status.SUCCEEDED:
+            refusals.append(f"{reference}: {upstream} has {upstream.status}, so it has no results to hand on")
+        elif expired := expired_outputs(upstream):
+            refusals.append(f"{reference}: {expired}")
+        else:
+            yield Need(upstream, purpose, reference)

@@ -1,0 +1,69 @@
+"""Claims an experiment's lease, and has the controller of its kind advance it."""
+
+import logging
+from datetime import datetime
+
+from django.utils import timezone
+
+from polyaxon.backends.base import Rejected, Unavailable
+from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.server.controllers.base import Controller
+from polyaxon.server.controllers.external import ExternalController
+from polyaxon.server.controllers.lease import Lease, LeaseLost
+from polyaxon.server.controllers.sweep import REVISIT, SOON, SweepController
+from polyaxon.server.controllers.workload import WorkloadController
+from polyaxon.server.core.errors import what_is_full
+from polyaxon.server.experiments.deletion import purge_if_settled
+from polyaxon.server.experiments.history import set_condition
+from polyaxon.server.experiments.models import Experiment
+
+logger = logging.getLogger(__name__)
+
+CONTROLLERS: dict[str, type[Controller]] = {
+    "workload": WorkloadController,
+    "sweep": SweepController,
+    "external": ExternalController,
+}
+"""By the `type` of an Operation."""
+
+
+def reconcile(pk: int) -> None:
+    if not (lease := Lease.claim(pk)):
+        return
+    try:
+        with lease.kept_alive():
+            due_at = _advance(lease)
+        lease.release(due_at)
+    except (LeaseLost, Experiment.DoesNotExist):
+        logger.info("Experiment %s passed to another worker, or was deleted", pk)
+
+
+def _advance(lease: Lease) -> datetime | None:
+    """Returns when to look again. An error is shown in the experiment's message, and the step is tried again."""
+    experiment = lease.load()
+    try:
+        due_at = CONTROLLERS[experiment.operation.type](experiment, lease).advance()
+        if experiment.is_deleting:
+            purge_if_settled(experiment.pk)
+    except LeaseLost:
+        raise
+    except (Unavailable, Rejected, ConnectionError) as error:  # the last is the storage's
+        _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
+        return timezone.now() + SOON
+    except Exception as error:
+        if no_room := what_is_full(error):
+            _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{no_room}; trying again")
+            return timezone.now() + SOON
+        logger.exception("Could not reconcile experiment %s", experiment.pk)
+        _explain_delay(
+            lease, Reason.INTERNAL_ERROR, f"the server met a {type(error).__name__} (see its log); trying again"
+        )
+        return timezone.now() + REVISIT
+    return due_at
+
+
+def _explain_delay(lease: Lease, reason: Reason, message: str) -> None:
+    with lease.writing():
+        experiment = Experiment.objects.get(pk=lease.experiment)
+        if not experiment.is_final:
+            set_condition(experiment, Condition(Status(experiment.status), reason, message))
