@@ -1,4 +1,4 @@
-"""What the scheduler asks of a backend."""
+"""The interface between the scheduler and a backend, and the values that cross it."""
 
 import re
 import socket
@@ -30,7 +30,7 @@ class Attempt(NamedTuple):
 
 
 def incarnation(job: str, restart: int) -> str:
-    """What names a job's pod, folder and log. A replica that is started again gets new ones."""
+    """Returns the name of a job's pod, folder and log. A replica that is started again gets a new one."""
     return f"{job}-r{restart}" if restart else job
 
 
@@ -71,7 +71,7 @@ class UpstreamRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Container:
-    """What the platform, not the file, decides about the main container."""
+    """The settings of the main container that the platform decides, not the file."""
 
     image: str | None = None
     security_context: Mapping[str, Any] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Gang:
     outputs: Outputs
     project: int = 0
     has_outputs: bool = False
-    """Whether an earlier attempt or run may have left some."""
+    """Whether an earlier attempt or run may have left outputs to restore."""
     upstream: Sequence[UpstreamRun] = ()
     attachments: Attachments = field(default_factory=Attachments)
     container: Container = Container()
@@ -97,7 +97,7 @@ class Gang:
     env: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict)
     secret_env: Mapping[str, str] = field(default_factory=dict)
-    """Those of the spec's variables that were given with `--env` and look secret."""
+    """The spec's variables that were given with `--env` and look secret."""
     submitter_env: Callable[[], Mapping[str, str]] = dict
     live_code: LiveCode | None = None
     admission: Admission = field(default_factory=Admission)
@@ -108,7 +108,7 @@ class Gang:
 
     @property
     def distinct_upstream(self) -> list[UpstreamRun]:
-        """A run may be listed twice, but has one folder."""
+        """The upstream runs, each once: one may be listed twice, but has one folder."""
         return list({run.experiment: run for run in self.upstream}.values())
 
     @property
@@ -136,7 +136,7 @@ class Gang:
 
 @dataclass(frozen=True)
 class Review:
-    """What a backend has to say about a gang before it is stored."""
+    """A backend's refusals, warnings and notes about a gang, before it is stored."""
 
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -144,7 +144,7 @@ class Review:
 
 
 class PodUsage(NamedTuple):
-    """A pod on a node; one of ours has an attempt and a job."""
+    """The resources that a pod takes on a node. One of ours has an attempt and a job."""
 
     node: str
     amounts: Amounts
@@ -154,13 +154,13 @@ class PodUsage(NamedTuple):
 
 @dataclass(frozen=True)
 class ClusterSnapshot:
-    """What there is to run on."""
+    """The nodes and what runs on them, at one moment."""
 
     nodes: Sequence[Node] | None
-    """None if we may not know."""
+    """The nodes, or None if the server may not list them."""
     occupants: Sequence[PodUsage] = ()
     gpus: Sequence[str] = ()
-    """The devices' ids, where it is up to us to share them out."""
+    """The ids of the GPUs, on a backend where admission assigns them."""
     note: str | None = None
 
 
@@ -174,7 +174,7 @@ class Sample:
 
 
 class Listener(Protocol):
-    """Told what a backend's watch sees. The calls return at once."""
+    """Receives what a backend's watch sees. Its methods return at once."""
 
     def changed(self, experiment: int) -> None: ...
 
@@ -182,24 +182,24 @@ class Listener(Protocol):
 
 
 class Backend(Protocol):
-    """Each call has a time limit, and can be repeated without harm."""
+    """Creates, observes and removes replicas. Each call has a time limit, and can be repeated without harm."""
 
     @property
     def location(self) -> str:
-        """Which machine, or which cluster and namespace. Elsewhere, a gang's pods would seem to be gone."""
+        """The machine, or the cluster and namespace, that it runs on. From elsewhere, pods would seem gone."""
 
     def review(self, gang: Gang) -> Review: ...
 
     def path_of(self, run: UpstreamRun) -> str:
-        """Where a job finds an earlier run's outputs."""
+        """Returns the path at which a job finds an upstream run's outputs."""
 
     def survey(self, *, with_pods: bool) -> ClusterSnapshot: ...
 
     def demands(self, plan: Plan) -> list[Demand]:
-        """What the Plan needs of the survey's nodes; nothing, if another scheduler decides that."""
+        """Returns what the plan needs of the nodes; nothing, if another scheduler places its pods."""
 
     def start(self, gang: Gang, jobs: Collection[str]) -> None:
-        """It also removes their predecessors."""
+        """Starts the jobs, and removes what is left of their earlier starts."""
 
     def observe(self, gang: Gang) -> dict[str, JobReport]:
         """Reports on each job that exists."""
@@ -210,22 +210,22 @@ class Backend(Protocol):
         """Sends SIGTERM, and SIGKILL after the grace period. The jobs stay to be observed."""
 
     def keep(self, gang: Gang, jobs: Collection[str]) -> None:
-        """Once all have ended: leaves these to be looked at, with nothing running."""
+        """Stops whatever still runs of an ended gang, and leaves these jobs in place to be inspected."""
 
     def remove(self, attempt: Attempt) -> bool:
         """Removes everything of an attempt, and says whether all of it is gone."""
 
     def inventory(self) -> set[Attempt]:
-        """The attempts of this installation of which anything exists."""
+        """Returns the attempts of this installation of which anything exists."""
 
     def steady_jobs(self) -> set[tuple[Attempt, str]]:
-        """The incarnations that simply run. It may leave some out, which are then observed."""
+        """Returns the incarnations that are running normally. Any that it leaves out are observed in full."""
 
     def sample_use(self) -> list[Sample]:
-        """Raises Rejected where the backend may not look."""
+        """Returns each running job's CPU and memory use. Raises Rejected if the backend may not read it."""
 
     async def connect(self, attempt: Attempt, job: str) -> socket.socket:
-        """A connection to the job's own port, on its loopback. Raises Unavailable."""
+        """Opens a connection to the job's own port, on its loopback. Raises Unavailable."""
 
     async def watch(self, listener: Listener) -> None:
         """Reports changes and collects logs, until it is cancelled."""

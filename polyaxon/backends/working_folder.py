@@ -6,6 +6,6 @@ from polyaxon.spec.workload import Workload
 
 
 def exclusions(spec: Workload) -> list[str]:
-    """Gives the patterns as `WorkingFolder` takes them: regular expressions, since a pod has no pathspec."""
+    """Returns `working_folder.exclude` as regular expressions for `WorkingFolder`, since a pod has no pathspec."""
     patterns = GitIgnoreSpec.from_lines(spec.working_folder.exclude).patterns
     return ["!" * (not found.include) + found.regex.pattern for found in patterns if found.regex]

@@ -1,4 +1,4 @@
-"""What of a gang cannot run as processes, or runs otherwise than written."""
+"""Checks what of a gang cannot run as local processes, and applies what they can use of a pod template."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What a pod's second container has to do for a gang, if anything."""
+"""Works out what the helper, a pod's second container, has to do for a gang, and its mounts and command."""
 
 import json
 from dataclasses import dataclass, replace
@@ -13,9 +13,9 @@ from polyaxon.spawners.plan import Replica
 from polyaxon.spec.quantities import MAX_SECONDS
 
 LARGEST_INLINE_CODE = 900 * 1024
-"""A snapshot up to this size travels in a Secret, so the pods start also while the server is away."""
+"""The largest snapshot that travels in a Secret, so that the pods start also while the server is down."""
 TIME_TO_SAVE = 30 * 60
-"""What a pod gets on top of the grace period, when it is stopped."""
+"""The seconds that a stopped pod gets on top of the grace period, to save its outputs."""
 # It requests nothing, so that a pod requests exactly what the user wrote.
 RESOURCES = {"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 
@@ -35,7 +35,7 @@ class Helper:
 
     @property
     def keeps_working_folder(self) -> bool:
-        """With no uploaded code the job works in its image's folder, which is not ours."""
+        """Whether the working folder is saved. With no uploaded code the job works in its image's folder."""
         return bool(self.gang.code) and self.gang.plan.spec.kind.traits.keeps_working_folder
 
     @property
@@ -57,7 +57,7 @@ class Helper:
 
     @property
     def needs_the_server(self) -> str | None:
-        """What for."""
+        """What the pods need the server for, as part of a message, or None if they do not."""
         if self.saves:
             return "to save the outputs, which have no shared volume"
         if self.gang.code and not self.has_inline_code:

@@ -27,7 +27,7 @@ class Merger:
     runtime: list[Object]
     """The variables that every container gets."""
     keeps_entrypoint: bool
-    """Then nothing of ours runs in the container, so the helper is a sidecar, which starts before and ends after."""
+    """Whether the image's entrypoint runs in place of `launch.sh`. The helper is then a sidecar."""
 
     def pod_spec(self, ours: Object) -> Object:
         theirs = self.template.pod
@@ -67,7 +67,7 @@ class Merger:
         return {key: value for key, value in merged.items() if value not in ([], {})}
 
     def _resources(self, defaults: Object) -> Object:
-        """The cluster's defaults go to the main container, for what no container asks for."""
+        """Returns the main container's resources, with the cluster's defaults for what no container asks for."""
         asked = {name for container in self.template.containers for name in _resource_names(container)}
         merged = dict(self.template.main.get("resources", {}))
         for side, amounts in defaults.items():
@@ -102,12 +102,12 @@ def labels(template: PodTemplate, index: int) -> dict[str, str]:
 
 
 def _other(container: Object, variables: list[Object]) -> Object:
-    """Its log is not stored, so its status is to hold its last words."""
+    """Prepares a container other than the main one. Its log is not stored, so its status gets the last lines."""
     return {"terminationMessagePolicy": "FallbackToLogsOnError"} | _given(container, variables)
 
 
 def _given(container: Object, variables: list[Object], may_differ: Collection[str] = ()) -> Object:
-    """Ours come first, so that the container's own values can refer to them."""
+    """Adds our variables to a container. They come first, so that its own values can refer to them."""
     limits = container.get("resources", {}).get("limits", {})  # for a limit of 0, no device plugin hides the GPUs
     if not any(device_kind(name) == "gpu" and str(n).lstrip("+0.")[:1].isdigit() for name, n in limits.items()):
         variables = [*variables, {"name": VISIBLE_GPUS, "value": "none"}]
