@@ -10,7 +10,7 @@ from polyaxon.server.scheduler.admission import admit_waiting
 
 
 def main(queued: int) -> None:
-    survey = backend_named("kubernetes").survey(with_pods=True)
+    survey = backend_named("kubernetes").cluster_snapshot(with_pods=True)
     collect_sparingly()  # as a worker does
     decided = Capacity("kubernetes", survey).decide()  # the first in a process reads every spec
     assert (len(decided.waiting), decided.admitted) == (queued, {})

@@ -209,7 +209,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--me", help="this pod's name in DNS")
     parser.add_argument("--first", help="that of the gang's first pod")
     parser.add_argument("--size", type=int, default=1)
-    parser.add_argument("--patience", type=float, required=True)
+    parser.add_argument("--patience", dest="timeout", type=float, required=True, help="seconds to wait for the gang")
     return parser.parse_args()
 
 
@@ -227,7 +227,7 @@ def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | Serve
     has_fetched = args.restore and not args.on_volume
     launcher.give_to_user(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
     if args.size > 1:
-        (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.patience))
+        (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.timeout))
     return output_sync
 
 

@@ -158,7 +158,7 @@ class ClusterSnapshot:
 
     nodes: Sequence[Node] | None
     """The nodes, or None if the server may not list them."""
-    occupants: Sequence[PodUsage] = ()
+    pod_usage: Sequence[PodUsage] = ()
     gpus: Sequence[str] = ()
     """The ids of the GPUs, on a backend where admission assigns them."""
     note: str | None = None
@@ -193,7 +193,7 @@ class Backend(Protocol):
     def path_of(self, run: UpstreamRun) -> str:
         """Returns the path at which a job finds an upstream run's outputs."""
 
-    def survey(self, *, with_pods: bool) -> ClusterSnapshot: ...
+    def cluster_snapshot(self, *, with_pods: bool) -> ClusterSnapshot: ...
 
     def demands(self, plan: Plan) -> list[Demand]:
         """Returns what the plan needs of the nodes; nothing, if another scheduler places its pods."""

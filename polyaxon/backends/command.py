@@ -12,13 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from pathspec import GitIgnoreSpec
+
 from polyaxon import agent
 from polyaxon.backends.base import Gang, UpstreamRun
 from polyaxon.builds.recipe import shell_word
 from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
-from polyaxon.spec.workload import Role
+from polyaxon.spec.workload import Role, Workload
 
 SCRIPTS = Path(agent.__file__).parent
 STARTUP = shlex.quote(str(SCRIPTS / "startup"))
@@ -128,6 +130,12 @@ def for_mlflow(replica: Replica, api_url: str, reference: str) -> dict[str, str]
 
 def host_of(api_url: str) -> str:
     return urlsplit(api_url).hostname or api_url
+
+
+def exclusions(spec: Workload) -> list[str]:
+    """Returns `working_folder.exclude` as regular expressions for `WorkingFolder`, since a pod has no pathspec."""
+    patterns = GitIgnoreSpec.from_lines(spec.working_folder.exclude).patterns
+    return ["!" * (not found.include) + found.regex.pattern for found in patterns if found.regex]
 
 
 def _keeping_startup(script: str) -> str:

@@ -69,7 +69,7 @@ class KubernetesBackend:
         return f"the namespace {self.config.namespace} of {self.api.configuration.host}"
 
     def review(self, gang: Gang) -> Review:
-        spec, attached, review = gang.plan.spec, gang.attachments, Review(volumes.objections(gang))
+        spec, attached, review = gang.plan.spec, gang.attachments, Review(volumes.refusals(gang))
         review.refusals.extend(
             f"{found.name} is a file for local jobs; the catalogue names no object in the cluster for it"
             for found in (*attached.variables, *attached.pull_secrets)
@@ -77,7 +77,7 @@ class KubernetesBackend:
         )
         for role in spec.roles:
             if role.template:
-                review.refusals.extend(templates.objections(role.name, role.template, has_code=bool(gang.code)))
+                review.refusals.extend(templates.refusals(role.name, role.template, has_code=bool(gang.code)))
         helper = Helper(gang, self.config)
         if helper.needs_the_server and not helper.api_url:
             review.refusals.append(
@@ -93,7 +93,7 @@ class KubernetesBackend:
     def path_of(self, run: UpstreamRun) -> str:
         return volumes.upstream_path(run)
 
-    def survey(self, *, with_pods: bool) -> ClusterSnapshot:
+    def cluster_snapshot(self, *, with_pods: bool) -> ClusterSnapshot:
         try:
             nodes = list(map(capacity.read_node, self.api.list_everywhere("nodes", {})))
         except Rejected:

@@ -15,7 +15,7 @@ from pathlib import Path
 from polyaxon.admission.nodes import Demand
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.tree import remove_tree
-from polyaxon.backends import command, working_folder
+from polyaxon.backends import command
 from polyaxon.backends.base import (
     Attempt,
     ClusterSnapshot,
@@ -29,13 +29,13 @@ from polyaxon.backends.base import (
     UpstreamRun,
     job_in,
 )
-from polyaxon.backends.local import machine, mirror, processes, templates
+from polyaxon.backends.local import machine, mirror, processes
 from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.mirror import UploadRequest
 from polyaxon.backends.local.reports import report_on, with_loss
-from polyaxon.backends.local.review import review_of
+from polyaxon.backends.local.review import review_of, template_variables
 from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
@@ -61,8 +61,8 @@ class LocalBackend:
     def path_of(self, run: UpstreamRun) -> str:
         return str(self._folder(run.outputs))
 
-    def survey(self, *, with_pods: bool) -> ClusterSnapshot:
-        return machine.survey()
+    def cluster_snapshot(self, *, with_pods: bool) -> ClusterSnapshot:
+        return machine.cluster_snapshot()
 
     def demands(self, plan: Plan) -> list[Demand]:
         return machine.demands(plan)
@@ -77,7 +77,7 @@ class LocalBackend:
             gang.confirm_lease()
             self.storage.begin_logs(*gang.attempt)
             if gang.plan.spec.kind.traits.keeps_working_folder:
-                logs, exclude = self.storage.attempt_logs(*gang.attempt), working_folder.exclusions(gang.plan.spec)
+                logs, exclude = self.storage.attempt_logs(*gang.attempt), command.exclusions(gang.plan.spec)
                 KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
             if self.storage.bucket:
                 UploadRequest(workspace, mirror.LOG).create()
@@ -261,7 +261,7 @@ class LocalBackend:
         shell, arguments = shutil.which("bash") or "/bin/sh", []
         own = {**launch.env, **gang.secrets, "CUDA_VISIBLE_DEVICES": gpus, MARKER: folder}
         if template := gang.plan.spec.role(replica.role).template:
-            own = templates.variables(template, own)
+            own = template_variables(template, own)
             arguments = [expand(argument, own) for argument in template.arguments]
         return JobConfig(
             argv=[shell, "-c", launch.command, shell, *arguments],

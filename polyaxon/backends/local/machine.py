@@ -17,7 +17,7 @@ MAX_JOBS = 256
 
 
 @cache
-def survey() -> ClusterSnapshot:
+def cluster_snapshot() -> ClusterSnapshot:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     gpus = _gpus()
     size = {"cpu": cores * UNITS["cpu"], "memory": psutil.virtual_memory().total, "gpu": len(gpus), PODS: MAX_JOBS}
@@ -47,7 +47,7 @@ def _need(plan: Plan) -> Amounts:
 
 
 def _size() -> Amounts:
-    [machine] = survey().nodes or []
+    [machine] = cluster_snapshot().nodes or []
     return machine.allocatable
 
 

@@ -32,7 +32,7 @@ class Capacity:
     def __init__(self, backend: str, survey: ClusterSnapshot | None = None) -> None:
         self._name = backend
         self._backend: Backend = backend_named(backend)
-        self.survey = survey or self._backend.survey(with_pods=True)
+        self.survey = survey or self._backend.cluster_snapshot(with_pods=True)
         self.location = self._backend.location
         self.nodes = nodes_of(self.survey, backend)
 
@@ -56,7 +56,7 @@ class Capacity:
     @cached_property
     def empty(self) -> Ledger:
         others: defaultdict[str, Amounts] = defaultdict(Counter)
-        for occupant in self.survey.occupants:
+        for occupant in self.survey.pod_usage:
             if occupant.attempt not in self._admitted_attempts:
                 others[occupant.node].update(occupant.amounts)
         quotas = {pk: from_user_units(quota) for pk, (quota, _) in self._limits.items()}
@@ -119,7 +119,7 @@ class Capacity:
     @cached_property
     def _pods_of(self) -> dict[Attempt | None, list[PodUsage]]:
         pods = defaultdict(list)
-        for occupant in self.survey.occupants:
+        for occupant in self.survey.pod_usage:
             pods[occupant.attempt].append(occupant)
         return pods
 

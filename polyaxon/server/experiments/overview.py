@@ -20,7 +20,7 @@ def overview(user: User, survey: ClusterSnapshot | None = None) -> dict[str, Any
     used: dict[str, Amounts] = {node.name: Counter() for node in capacity.nodes}
     for node in capacity.actual.nodes:
         used[node.name] = node.allocatable - capacity.actual.room[node.name]
-    for occupant in capacity.survey.occupants:
+    for occupant in capacity.survey.pod_usage:
         if occupant.node in used and occupant.node not in capacity.actual.room:
             used[occupant.node].update(occupant.amounts)
     present = [node for node in capacity.nodes if not node.pool]

@@ -26,9 +26,9 @@ PROJECT = "/api/v1/projects/ada/"
 @pytest.fixture(autouse=True)
 def three_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
-    machine.survey.cache_clear()
+    machine.cluster_snapshot.cache_clear()
     yield
-    machine.survey.cache_clear()
+    machine.cluster_snapshot.cache_clear()
 
 
 def gpus(count):

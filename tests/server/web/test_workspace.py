@@ -96,7 +96,7 @@ def test_the_cluster_shows_what_is_requested_of_each_node_and_its_trouble(owner,
     size, taint = Counter(cpu=8000, memory=32 * GIB), {"key": "team", "value": "vision", "effect": "NoSchedule"}
     nodes = [Node("node-1", size, {"items": "a100"}, [taint]), Node("node-2", size, trouble="cordoned")]
     survey = ClusterSnapshot(nodes, [PodUsage("node-1", Counter(cpu=1500, memory=4 * GIB))])
-    monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: survey)
+    monkeypatch.setattr(LocalBackend, "cluster_snapshot", lambda *_, **__: survey)
     shown = words(owner.get("/cluster/"))
 
     assert "CPU 1.5 / 16 Memory 4 GiB / 64 GiB" in shown
@@ -107,7 +107,7 @@ def test_the_cluster_shows_what_is_requested_of_each_node_and_its_trouble(owner,
 def test_the_cluster_shows_accelerators_and_the_nodes_that_pools_may_add(owner, monkeypatch):
     size = Counter({"cpu": 8000, "nvidia.com/gpu": 4})
     survey = ClusterSnapshot([Node("node-1", size), Node("to-come", size, pool="research")])
-    monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: survey)
+    monkeypatch.setattr(LocalBackend, "cluster_snapshot", lambda *_, **__: survey)
     shown = words(owner.get("/cluster/"))
 
     assert "CPU 0 / 8 GPU 0 / 4" in shown
@@ -129,7 +129,7 @@ def test_the_queue_and_the_quotas_are_those_of_ones_own_projects(owner, submit):
 
 def test_all_who_look_share_one_survey_until_it_is_stale(owner, join, monkeypatch):
     surveys, now = [], 0
-    monkeypatch.setattr(LocalBackend, "survey", lambda *_, **__: surveys.append(now) or ClusterSnapshot([]))
+    monkeypatch.setattr(LocalBackend, "cluster_snapshot", lambda *_, **__: surveys.append(now) or ClusterSnapshot([]))
     monkeypatch.setattr(cluster, "monotonic", lambda: now)
     viewer = join("viewer")
     for now in range(8):  # noqa: B007 - the clock reads it
@@ -145,7 +145,7 @@ def test_a_silent_backend_is_a_sentence_beside_the_queue_and_is_not_asked_at_eac
     def fail(*_, **__):
         raise errors.pop()
 
-    monkeypatch.setattr(LocalBackend, "survey", fail)
+    monkeypatch.setattr(LocalBackend, "cluster_snapshot", fail)
     monkeypatch.setattr(cluster, "monotonic", lambda: 0)
     for _ in range(2):
         assert re.search("its nodes are not known: the cluster timed out .* patient", words(owner.get("/cluster/")))

@@ -4,15 +4,15 @@ import json
 from dataclasses import dataclass, replace
 
 from polyaxon.agent.tunnel import API_PORT
-from polyaxon.backends import working_folder
 from polyaxon.backends.base import Gang, UpstreamRun
+from polyaxon.backends.command import exclusions
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render import scheduling, volumes
 from polyaxon.backends.kubernetes.render.volumes import Mount
 from polyaxon.spawners.plan import Replica
 from polyaxon.spec.quantities import MAX_SECONDS
 
-LARGEST_INLINE_CODE = 900 * 1024
+MAX_INLINE_CODE = 900 * 1024
 """The largest snapshot that travels in a Secret, so that the pods start also while the server is down."""
 TIME_TO_SAVE = 30 * 60
 """The seconds that a stopped pod gets on top of the grace period, to save its outputs."""
@@ -53,7 +53,7 @@ class Helper:
 
     @property
     def has_inline_code(self) -> bool:
-        return self.gang.code is not None and self.gang.code.size <= LARGEST_INLINE_CODE
+        return self.gang.code is not None and self.gang.code.size <= MAX_INLINE_CODE
 
     @property
     def needs_the_server(self) -> str | None:
@@ -61,7 +61,7 @@ class Helper:
         if self.saves:
             return "to save the outputs, which have no shared volume"
         if self.gang.code and not self.has_inline_code:
-            return f"to fetch code that is over {LARGEST_INLINE_CODE // 1024} KiB packed"
+            return f"to fetch code that is over {MAX_INLINE_CODE // 1024} KiB packed"
         if self._fetched or self.gang.plan.spec.kind.traits.views_runs:
             return "to fetch the outputs of other runs"
         return None
@@ -96,9 +96,9 @@ class Helper:
     def command(self, replica: Replica, host: str, first_host: str, *, as_sidecar: bool) -> list[str]:
         spec, is_restarted = self.gang.plan.spec, replica.name in self.gang.restarts
         # The platform's own start_timeout has more to say, so it comes first.
-        patience = MAX_SECONDS if scheduling.is_left_to_others(spec) else spec.termination.start_timeout + 60
+        timeout = MAX_SECONDS if scheduling.is_left_to_others(spec) else spec.termination.start_timeout + 60
         options = [f"folder={volumes.HELPER_FOLDER}", f"experiment={self.gang.attempt.experiment}"]
-        options += [f"patience={patience}", *(f"upstream={volumes.upstream_path(run)}" for run in self._fetched)]
+        options += [f"patience={timeout}", *(f"upstream={volumes.upstream_path(run)}" for run in self._fetched)]
         options += ["tunnel"] * self.has_tunnel + ["sidecar"] * as_sidecar
         if self.gang.code:
             options += [f"code={volumes.CODE}"]
@@ -107,17 +107,17 @@ class Helper:
         if self.has_inline_code:
             options += [f"snapshot={volumes.SNAPSHOT}/{volumes.CODE_ARCHIVE}"]
         if self.keeps_working_folder:
-            options += [f"keep={json.dumps(working_folder.exclusions(spec))}"] + ["on-volume"] * (not self.saves)
+            options += [f"keep={json.dumps(exclusions(spec))}"] + ["on-volume"] * (not self.saves)
         if self.saves or self.keeps_working_folder:
             options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
-            options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._in_the_gang(replica)
+            options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._gang_options(replica)
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
-        if self._size > 1 and not is_restarted:  # then the gang has met already
+        if self._size > 1 and not is_restarted:  # a restarted replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
 
-    def _in_the_gang(self, replica: Replica) -> list[str]:
+    def _gang_options(self, replica: Replica) -> list[str]:
         if self._size == 1:
             return []
         master, second = self.gang.plan.replicas[:2]

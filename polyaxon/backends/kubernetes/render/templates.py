@@ -83,7 +83,7 @@ class Merger:
         return helper | ({"restartPolicy": "Always", "startupProbe": HELPER_IS_READY} if self.keeps_entrypoint else {})
 
 
-def objections(role: str, template: PodTemplate, *, has_code: bool) -> list[str]:
+def refusals(role: str, template: PodTemplate, *, has_code: bool) -> list[str]:
     names = [item["name"] for item in (*template.containers, *template.pod.get("volumes", []))]
     found = [
         f"{role}: the name {name} is reserved, as is any that starts with {PREFIX}" for name in names if _is_ours(name)

@@ -75,7 +75,7 @@ def of_the_platform(gang: Gang) -> list[Mount]:
     ]
 
 
-def objections(gang: Gang) -> list[str]:
+def refusals(gang: Gang) -> list[str]:
     found = [f"pods cannot mount the volume {v.name}: it is only a folder" for v in gang.volumes if not v.is_for_pods]
     taken: dict[PurePosixPath, str] = {}
     for volume in gang.attachments.data:

@@ -59,7 +59,7 @@ def _review_fit(plan: Plan, backend: Backend, review: Review) -> None:
     try:
         if not (demands := backend.demands(plan)):
             return
-        cluster = backend.survey(with_pods=False)
+        cluster = backend.cluster_snapshot(with_pods=False)
     except Unavailable:  # then it waits, and says why
         return
     nodes = nodes_of(cluster, settings.BACKEND)

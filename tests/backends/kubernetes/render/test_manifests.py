@@ -11,7 +11,7 @@ from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.observe.pods import waits_for_helper
 from polyaxon.backends.kubernetes.render.manifests import Manifests
-from polyaxon.backends.kubernetes.render.volumes import objections
+from polyaxon.backends.kubernetes.render.volumes import refusals
 from polyaxon.formats.reader import read
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.attachments import Attachments, Volume
@@ -119,8 +119,8 @@ def test_volumes_that_no_pod_could_have_are_named(second, words):
     data = [Volume(name="a", pvc="a"), Volume(name="b", **second)]
     manifests, _ = rendered(polyaxonfile("true"), attachments=Attachments(data=data))
 
-    [objection] = objections(manifests.gang)
-    assert words in objection
+    [refusal] = refusals(manifests.gang)
+    assert words in refusal
 
 
 @pytest.mark.parametrize(

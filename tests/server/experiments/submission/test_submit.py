@@ -26,7 +26,7 @@ SPOT_NODE = Node("spot", SIZE, {GKE_ACCELERATOR: "nvidia-tesla-t4", GKE_PREEMPTI
 @pytest.fixture(autouse=True)
 def on_kubernetes(settings, monkeypatch):
     settings.BACKEND, settings.REGISTRY, settings.JOB_API_URL = "kubernetes", "registry.test/ml", "http://server.test"
-    monkeypatch.setattr(KubernetesBackend, "survey", lambda self, with_pods: ClusterSnapshot([SPOT_NODE]))
+    monkeypatch.setattr(KubernetesBackend, "cluster_snapshot", lambda self, with_pods: ClusterSnapshot([SPOT_NODE]))
     backend = KubernetesBackend(None, backends.cluster_config("test"), storage())
     monkeypatch.setattr(backends, "_kubernetes", lambda: backend)
 

@@ -33,7 +33,7 @@ class SharedSurvey:
         with self._lock:
             if monotonic() >= self._stale_at:
                 try:
-                    self._last = backend.survey(with_pods=True), ""
+                    self._last = backend.cluster_snapshot(with_pods=True), ""
                 except (Unavailable, Rejected) as error:
                     self._last = ClusterSnapshot(None), str(error)
                 self._stale_at = monotonic() + FRESH_FOR
