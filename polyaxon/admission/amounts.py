@@ -46,7 +46,7 @@ def times(amounts: Amounts, count: int) -> Amounts:
     return Counter({name: amount * count for name, amount in amounts.items()})
 
 
-def how_often(need: Amounts, room: Amounts, most: int) -> int:
+def fit_count(need: Amounts, room: Amounts, most: int) -> int:
     return max(0, min([most, *(room[name] // amount for name, amount in need.items() if amount)]))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from polyaxon.admission.amounts import PODS, RUNNING, UNITS, Amounts, how_often, number, phrase, total
-from polyaxon.admission.ledger import Claim, Holder, Ledger
+from polyaxon.admission.amounts import PODS, RUNNING, UNITS, Amounts, fit_count, number, phrase, total
+from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
 from polyaxon.admission.nodes import Demand, Node, total_demand
 from polyaxon.admission.placement import place
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
@@ -15,27 +15,29 @@ MAX_EXPLAINED = 100
 """Further back in a line the message has no figures, or each start would rewrite the whole queue."""
 
 
-def why_it_waits(claim: Claim, ledger: Ledger, holders: Sequence[Holder], ahead: Claim | None) -> Condition:
-    if over := ledger.over_quota(claim):
-        name, limit = over[0], ledger.quotas[claim.project][over[0]]
-        used = ledger.used[claim.project][name]
-        reason, users = Reason.WAITING_FOR_QUOTA, [h for h in holders if h.claim.project == claim.project]
-        message = f"needs {phrase(name, claim.totals[name])}; {_free(name, limit - used, limit)} in the project's quota"
+def why_it_waits(
+    entry: QueueEntry, ledger: Ledger, allocations: Sequence[Allocation], ahead: QueueEntry | None
+) -> Condition:
+    if over := ledger.over_quota(entry):
+        name, limit = over[0], ledger.quotas[entry.project][over[0]]
+        used = ledger.used[entry.project][name]
+        reason, users = Reason.WAITING_FOR_QUOTA, [one for one in allocations if one.entry.project == entry.project]
+        message = f"needs {phrase(name, entry.totals[name])}; {_free(name, limit - used, limit)} in the project's quota"
         if name == RUNNING:
             message = f"the project runs {used} of the {limit} experiments that its quota allows at once"
-        if never := never_within_quota(claim.totals, ledger.quotas[claim.project]):
+        if never := never_within_quota(entry.totals, ledger.quotas[entry.project]):
             return Condition(Status.QUEUED, reason, f"{never[0]}; it cannot start until that is raised")
-        users = [holder for holder in users if holder.claim.totals[name]]
+        users = [allocation for allocation in users if allocation.entry.totals[name]]
     else:
         reason = Reason.WAITING_FOR_RESOURCES
-        message, users = _short_of(claim, ledger, holders)
-    ids = [ahead.id] if ahead else [holder.claim.id for holder in users]
+        message, users = _shortage(entry, ledger, allocations)
+    ids = [ahead.id] if ahead else [allocation.entry.id for allocation in users]
     behind = f"; behind {listing([f'#{number}' for number in ids])}" if ids else ""
     return Condition(Status.QUEUED, reason, message + behind)
 
 
 @cache
-def far_back(*, for_quota: bool) -> Condition:
+def deep_in_queue(*, for_quota: bool) -> Condition:
     reason, what = (
         (Reason.WAITING_FOR_QUOTA, "the project's quota") if for_quota else (Reason.WAITING_FOR_RESOURCES, "room")
     )
@@ -77,26 +79,26 @@ def _no_node_for(demand: Demand, nodes: Sequence[Node]) -> str:
     rules = f"node selector ({selector})" if selector else "node affinity"
     if not (tainted := [node for node in nodes if demand.allows(replace(node, taints=()))]):
         return f"no node matches the {rules} of {job}"
-    taints = listing(sorted({taint["key"] for node in tainted for taint in demand.obstacles_on(node)}))
+    taints = listing(sorted({taint["key"] for node in tainted for taint in demand.untolerated_taints(node)}))
     which = "node" if len(tainted) == len(nodes) else f"node that matches the {rules} of {job}"
     return f"every {which} has a taint that {job} does not tolerate: {taints}"
 
 
-def _short_of(claim: Claim, ledger: Ledger, holders: Sequence[Holder]) -> tuple[str, list[Holder]]:
-    if not claim.demands:
+def _shortage(entry: QueueEntry, ledger: Ledger, allocations: Sequence[Allocation]) -> tuple[str, list[Allocation]]:
+    if not entry.demands:
         return "the room in the project's quota is held back for an experiment that came first", []
-    if stranded := next((demand for demand in claim.demands if not _usable([demand], ledger.nodes)), None):
-        return f"no node that {stranded.jobs[0]} may use takes work now; `polyaxon cluster` shows why", []
-    nodes, need = _usable(claim.demands, ledger.nodes), total_demand(claim.demands)
+    if unusable := next((demand for demand in entry.demands if not _usable([demand], ledger.nodes)), None):
+        return f"no node that {unusable.jobs[0]} may use takes work now; `polyaxon cluster` shows why", []
+    nodes, need = _usable(entry.demands, ledger.nodes), total_demand(entry.demands)
     free, capacity = total(+ledger.room[node.name] for node in nodes), total(node.allocatable for node in nodes)
     by_importance = sorted(need, key=lambda name: (name == PODS, name in UNITS))
     name = next((name for name in by_importance if need[name] > free[name]), by_importance[0])
     message = f"needs {phrase(name, need[name])}; {_free(name, free[name], capacity[name])}"
-    if need <= free and ledger.fit(claim) is None:
-        homeless = (d for d in claim.demands if not any(how_often(d.amounts, ledger.room[n.name], 1) for n in nodes))
-        message += f", but no one node has room for {next((d.jobs[0] for d in homeless), 'each replica')}"
+    if need <= free and ledger.fit(entry) is None:
+        unplaced = (d for d in entry.demands if not any(fit_count(d.amounts, ledger.room[n.name], 1) for n in nodes))
+        message += f", but no one node has room for {next((d.jobs[0] for d in unplaced), 'each replica')}"
     names = {node.name for node in nodes}
-    return message, [h for h in holders if any(s.node.name in names and s.amounts[name] for s in h.spots)]
+    return message, [one for one in allocations if any(b.node.name in names and b.amounts[name] for b in one.bindings)]
 
 
 def _usable(demands: Sequence[Demand], nodes: Sequence[Node]) -> list[Node]:

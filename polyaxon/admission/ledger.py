@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from polyaxon.admission.amounts import Amounts, how_often, times
+from polyaxon.admission.amounts import Amounts, fit_count, times
 from polyaxon.admission.nodes import Demand, Node
-from polyaxon.admission.placement import Spot, place
+from polyaxon.admission.placement import Binding, place
 
 Shape = tuple[int, str]
 """Claims of one shape fit, or do not, alike."""
@@ -26,7 +26,7 @@ class Needs:
         return repr(self)
 
 
-class Claim(NamedTuple):
+class QueueEntry(NamedTuple):
     """An experiment that waits, or holds resources."""
 
     id: int
@@ -49,9 +49,9 @@ class Claim(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Holder:
-    claim: Claim
-    spots: Sequence[Spot] = ()
+class Allocation:
+    entry: QueueEntry
+    bindings: Sequence[Binding] = ()
     allows_preemption: bool = False
     is_leaving: bool = False
 
@@ -74,30 +74,30 @@ class Ledger:
         used = defaultdict(Counter, {project: Counter(amounts) for project, amounts in self.used.items()})
         return Ledger(self.nodes, {name: Counter(room) for name, room in self.room.items()}, self.quotas, used)
 
-    def fit(self, claim: Claim) -> list[Spot] | None:
-        if self.over_quota(claim):
+    def fit(self, entry: QueueEntry) -> list[Binding] | None:
+        if self.over_quota(entry):
             return None
-        return place(claim.demands, self.nodes, self.room) if claim.demands else []
+        return place(entry.demands, self.nodes, self.room) if entry.demands else []
 
-    def over_quota(self, claim: Claim) -> list[str]:
-        if not (quota := self.quotas.get(claim.project)):
+    def over_quota(self, entry: QueueEntry) -> list[str]:
+        if not (quota := self.quotas.get(entry.project)):
             return []
-        used = self.used[claim.project]
-        return [name for name, limit in quota.items() if claim.totals[name] and used[name] + claim.totals[name] > limit]
+        used = self.used[entry.project]
+        return [name for name, limit in quota.items() if entry.totals[name] and used[name] + entry.totals[name] > limit]
 
-    def take(self, holder: Holder, sign: int = 1) -> None:
-        self.used[holder.claim.project].update(times(holder.claim.totals, sign))
-        for spot in holder.spots:
-            self.room.get(spot.node.name, Counter()).subtract(times(spot.amounts, sign))
+    def allocate(self, allocation: Allocation, sign: int = 1) -> None:
+        self.used[allocation.entry.project].update(times(allocation.entry.totals, sign))
+        for binding in allocation.bindings:
+            self.room.get(binding.node.name, Counter()).subtract(times(binding.amounts, sign))
 
-    def give_back(self, holder: Holder) -> None:
-        self.take(holder, sign=-1)
+    def release(self, allocation: Allocation) -> None:
+        self.allocate(allocation, sign=-1)
 
-    def hold_back(self, claim: Claim) -> None:
+    def reserve(self, entry: QueueEntry) -> None:
         """Keeps from others all that the claim could use, since nobody knows which nodes will empty first."""
-        if not self.over_quota(claim):
+        if not self.over_quota(entry):
             for node in self.nodes:
-                for demand in filter(lambda demand: demand.allows(node), claim.demands):
-                    count = how_often(demand.amounts, node.allocatable, len(demand.jobs))
+                for demand in filter(lambda demand: demand.allows(node), entry.demands):
+                    count = fit_count(demand.amounts, node.allocatable, len(demand.jobs))
                     self.room[node.name].subtract(times(demand.amounts, count))
-        self.used[claim.project].update(claim.totals)
+        self.used[entry.project].update(entry.totals)

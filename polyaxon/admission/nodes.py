@@ -39,15 +39,15 @@ class Demand:
         return (
             self.node_selector.items() <= node.labels.items()
             and (not terms or any(_matches(term, node) for term in terms))
-            and not self.obstacles_on(node)
+            and not self.untolerated_taints(node)
         )
 
-    def obstacles_on(self, node: Node) -> list[Json]:
+    def untolerated_taints(self, node: Node) -> list[Json]:
         return [taint for taint in node.taints if taint["effect"] != "PreferNoSchedule" and not self._tolerates(taint)]
 
     def preference(self, node: Node) -> int:
-        wishes = (wish for wish in _entries(self.node_affinity, PREFERRED) if _matches(wish.get("preference"), node))
-        return sum(weight for wish in wishes if isinstance(weight := wish.get("weight"), int))
+        terms = (term for term in _entries(self.node_affinity, PREFERRED) if _matches(term.get("preference"), node))
+        return sum(weight for term in terms if isinstance(weight := term.get("weight"), int))
 
     def _tolerates(self, taint: Json) -> bool:
         return any(

@@ -155,7 +155,7 @@ class Profile(Frozen):
         translated = partial(self._translated, spot_tpu=spec.admission.spot_tpu)
         return (spec if accelerators else spec.without_accelerators()).with_settings(translated)
 
-    def objections(self, spec: Workload) -> list[str]:
+    def problems(self, spec: Workload) -> list[str]:
         if spec.admission.force:
             return []
         asked = {tpu.driver for settings in spec.all_settings() if (tpu := settings.accelerators.get("tpu"))}
@@ -174,7 +174,7 @@ class Profile(Frozen):
             for (kind, name), count in sorted((+counts).items())
         ]
 
-    def offer(self, nodes: Sequence[Node]) -> str:
+    def describe_accelerators(self, nodes: Sequence[Node]) -> str:
         found = self.accelerators(nodes)
         names = [a["kind"] + (f" of type {a['type']}" if a["type"] else "") for a in found]
         parts = [

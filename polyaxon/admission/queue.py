@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from polyaxon.admission.amounts import RUNNING, total
-from polyaxon.admission.explanations import MAX_EXPLAINED, far_back, why_it_waits
-from polyaxon.admission.ledger import Claim, Holder, Ledger, Shape
-from polyaxon.admission.placement import Spot
+from polyaxon.admission.explanations import MAX_EXPLAINED, deep_in_queue, why_it_waits
+from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry, Shape
+from polyaxon.admission.placement import Binding
 from polyaxon.lifecycle.statuses import Condition
 
 MAX_OVERTAKEN = 4
@@ -17,7 +17,7 @@ MAX_OVERTAKEN = 4
 
 @dataclass
 class Round:
-    admitted: dict[int, list[Spot]] = field(default_factory=dict)
+    admitted: dict[int, list[Binding]] = field(default_factory=dict)
     waiting: dict[int, Condition] = field(default_factory=dict)
     """In their order."""
     preempted: dict[int, int] = field(default_factory=dict)
@@ -26,17 +26,17 @@ class Round:
     """The counts that have changed."""
 
 
-def admit(empty: Ledger, holders: Sequence[Holder], claims: Iterable[Claim]) -> Round:
+def admit(empty: Ledger, allocations: Sequence[Allocation], entries: Iterable[QueueEntry]) -> Round:
     """`empty` is the ledger without any experiment of ours."""
-    return _Admission(empty, holders).run(claims)
+    return _Admission(empty, allocations).run(entries)
 
 
 class _Admission:
-    def __init__(self, empty: Ledger, holders: Sequence[Holder]) -> None:
-        self._empty, self._holders, self._round = empty, holders, Round()
+    def __init__(self, empty: Ledger, allocations: Sequence[Allocation]) -> None:
+        self._empty, self._allocations, self._round = empty, allocations, Round()
         self._actual = empty.copy()
-        for holder in holders:
-            self._actual.take(holder)
+        for allocation in allocations:
+            self._actual.allocate(allocation)
         self._available = self._actual.copy()  # less what is held back for those further up
         self._capacity = total(empty.room.values())
         self._no_room: set[Shape] = set()
@@ -44,24 +44,26 @@ class _Admission:
         self._possible: dict[Shape, bool] = {}
         self._shares: dict[int, float] = {}
 
-    def run(self, claims: Iterable[Claim]) -> Round:
+    def run(self, entries: Iterable[QueueEntry]) -> Round:
         started, blocked = [], []
-        for claim in self._in_order(claims):
-            if self._start(claim):
-                started.append(claim)
+        for entry in self._in_order(entries):
+            if self._start(entry):
+                started.append(entry)
                 continue
-            blocked.append(claim)
-            if not self._make_room(claim) and _is_starving(claim) and self._is_possible(claim):
-                self._available.hold_back(claim)
-        self._explain(blocked, [*self._holders, *(Holder(claim, self._round.admitted[claim.id]) for claim in started)])
+            blocked.append(entry)
+            if not self._make_room(entry) and _is_starving(entry) and self._is_possible(entry):
+                self._available.reserve(entry)
+        self._explain(
+            blocked, [*self._allocations, *(Allocation(entry, self._round.admitted[entry.id]) for entry in started)]
+        )
         self._count_overtaking(blocked, started)
         return self._round
 
-    def _in_order(self, claims: Iterable[Claim]) -> Iterator[Claim]:
+    def _in_order(self, entries: Iterable[QueueEntry]) -> Iterator[QueueEntry]:
         """Lazily, because each start changes its project's share."""
-        lines: defaultdict[int, deque[Claim]] = defaultdict(deque)
-        for claim in sorted(claims, key=lambda claim: (-claim.priority, not _is_starving(claim), claim.id)):
-            lines[claim.project].append(claim)
+        lines: defaultdict[int, deque[QueueEntry]] = defaultdict(deque)
+        for entry in sorted(entries, key=lambda entry: (-entry.priority, not _is_starving(entry), entry.id)):
+            lines[entry.project].append(entry)
         heads = sorted((self._rank(line[0]), project) for project, line in lines.items())
         while heads:
             _, project = heapq.heappop(heads)
@@ -69,83 +71,85 @@ class _Admission:
             if lines[project]:
                 heapq.heappush(heads, (self._rank(lines[project][0]), project))
 
-    def _rank(self, claim: Claim) -> tuple[float, ...]:
-        if _is_starving(claim):
-            return -claim.priority, -1, -1, claim.id
-        used = self._actual.used[claim.project]
-        if claim.project not in self._shares:
-            self._shares[claim.project] = max((self._share(name, amount) for name, amount in used.items()), default=0)
-        return -claim.priority, self._shares[claim.project], used[RUNNING], claim.id
+    def _rank(self, entry: QueueEntry) -> tuple[float, ...]:
+        if _is_starving(entry):
+            return -entry.priority, -1, -1, entry.id
+        used = self._actual.used[entry.project]
+        if entry.project not in self._shares:
+            self._shares[entry.project] = max((self._share(name, amount) for name, amount in used.items()), default=0)
+        return -entry.priority, self._shares[entry.project], used[RUNNING], entry.id
 
     def _share(self, name: str, used: int) -> float:
         # A quota's `gpu` is a node's `nvidia.com/gpu` or the like.
         capacity = sum(amount for resource, amount in self._capacity.items() if name in resource)
         return used / capacity if capacity else 0
 
-    def _start(self, claim: Claim) -> bool:
-        spots = None if claim.shape in self._no_room else self._available.fit(claim)
-        if spots is None:
-            self._no_room.add(claim.shape)
+    def _start(self, entry: QueueEntry) -> bool:
+        bindings = None if entry.shape in self._no_room else self._available.fit(entry)
+        if bindings is None:
+            self._no_room.add(entry.shape)
             return False
-        self._round.admitted[claim.id] = spots
-        self._shares.pop(claim.project, None)
+        self._round.admitted[entry.id] = bindings
+        self._shares.pop(entry.project, None)
         for ledger in (self._actual, self._available):
-            ledger.take(Holder(claim, spots))
+            ledger.allocate(Allocation(entry, bindings))
         return True
 
-    def _make_room(self, claim: Claim) -> bool:
+    def _make_room(self, entry: QueueEntry) -> bool:
         """Preempts as few as will do, and only if the claim then fits. What they free is kept for it."""
-        if claim.shape in self._no_victims:
+        if entry.shape in self._no_victims:
             return False
-        leaving = [h for h in self._holders if h.is_leaving or h.claim.id in self._round.preempted]
-        victims = [h for h in self._holders if h.allows_preemption and h.claim.priority < claim.priority]
-        victims = sorted((h for h in victims if h not in leaving), key=lambda h: (-h.claim.priority, h.claim.id))
+        leaving = [one for one in self._allocations if one.is_leaving or one.entry.id in self._round.preempted]
+        victims = [one for one in self._allocations if one.allows_preemption and one.entry.priority < entry.priority]
+        victims = sorted(
+            (one for one in victims if one not in leaving), key=lambda one: (-one.entry.priority, one.entry.id)
+        )
         soon = self._available.copy()
-        for holder in leaving + victims:
-            soon.give_back(holder)
-        spots = soon.fit(claim) if leaving or victims else None
-        if spots is None:
-            self._no_victims.add(claim.shape)
+        for allocation in leaving + victims:
+            soon.release(allocation)
+        bindings = soon.fit(entry) if leaving or victims else None
+        if bindings is None:
+            self._no_victims.add(entry.shape)
             return False
-        for holder in victims:  # the most important and the oldest are spared first
-            soon.take(holder)
-            if (without := soon.fit(claim)) is None:
-                soon.give_back(holder)
-                self._round.preempted[holder.claim.id] = claim.id
+        for allocation in victims:  # the most important and the oldest are spared first
+            soon.allocate(allocation)
+            if (without := soon.fit(entry)) is None:
+                soon.release(allocation)
+                self._round.preempted[allocation.entry.id] = entry.id
             else:
-                spots = without
-        self._available.take(Holder(claim, spots))
+                bindings = without
+        self._available.allocate(Allocation(entry, bindings))
         return True
 
-    def _is_possible(self, claim: Claim) -> bool:
+    def _is_possible(self, entry: QueueEntry) -> bool:
         """Nothing is held back for what could not start even if all our experiments ended."""
-        if claim.shape not in self._possible:
-            self._possible[claim.shape] = self._empty.fit(claim) is not None
-        return self._possible[claim.shape]
+        if entry.shape not in self._possible:
+            self._possible[entry.shape] = self._empty.fit(entry) is not None
+        return self._possible[entry.shape]
 
-    def _explain(self, blocked: Sequence[Claim], holders: Sequence[Holder]) -> None:
+    def _explain(self, blocked: Sequence[QueueEntry], allocations: Sequence[Allocation]) -> None:
         """Each is behind the first that waits for the nodes, or for the same quota. That one is behind the holders."""
-        first_in_line: dict[int | None, Claim] = {}
+        first_in_line: dict[int | None, QueueEntry] = {}
         lengths: Counter[int | None] = Counter()
         known: dict[tuple[Shape, bool], Condition] = {}
-        for claim in blocked:
-            line = claim.project if self._actual.over_quota(claim) else None
-            ahead = first_in_line.setdefault(line, claim) if self._is_possible(claim) else claim
-            lengths[line] += ahead is not claim
-            if ahead is not claim and lengths[line] > MAX_EXPLAINED:
-                self._round.waiting[claim.id] = far_back(for_quota=line is not None)
+        for entry in blocked:
+            line = entry.project if self._actual.over_quota(entry) else None
+            ahead = first_in_line.setdefault(line, entry) if self._is_possible(entry) else entry
+            lengths[line] += ahead is not entry
+            if ahead is not entry and lengths[line] > MAX_EXPLAINED:
+                self._round.waiting[entry.id] = deep_in_queue(for_quota=line is not None)
                 continue
-            if (key := (claim.shape, ahead is claim)) not in known:
-                known[key] = why_it_waits(claim, self._actual, holders, None if ahead is claim else ahead)
-            self._round.waiting[claim.id] = known[key]
+            if (key := (entry.shape, ahead is entry)) not in known:
+                known[key] = why_it_waits(entry, self._actual, allocations, None if ahead is entry else ahead)
+            self._round.waiting[entry.id] = known[key]
 
-    def _count_overtaking(self, blocked: Sequence[Claim], started: Sequence[Claim]) -> None:
+    def _count_overtaking(self, blocked: Sequence[QueueEntry], started: Sequence[QueueEntry]) -> None:
         """Only for each project's first in line, or a long queue would soon undo fair share."""
-        for first in {claim.project: claim for claim in reversed(blocked) if self._is_possible(claim)}.values():
+        for first in {entry.project: entry for entry in reversed(blocked) if self._is_possible(entry)}.values():
             passed = sum(other.id > first.id and other.priority <= first.priority for other in started)
             if passed and not _is_starving(first):
                 self._round.overtaken[first.id] = first.overtaken + passed
 
 
-def _is_starving(claim: Claim) -> bool:
-    return claim.overtaken >= MAX_OVERTAKEN
+def _is_starving(entry: QueueEntry) -> bool:
+    return entry.overtaken >= MAX_OVERTAKEN

@@ -17,7 +17,7 @@ from pathspec import GitIgnoreSpec
 from polyaxon import agent
 from polyaxon.backends.base import Gang, UpstreamRun
 from polyaxon.builds.recipe import shell_word
-from polyaxon.spawners.plan import AS_WRITTEN, Launch, Plan, Replica, Site
+from polyaxon.spawners.plan import TEMPLATE_COMMAND, Launch, LaunchTarget, Plan, Replica
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
 from polyaxon.spec.workload import Role, Workload
@@ -36,7 +36,7 @@ PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+
 class JobContext:
     """The paths and addresses that a backend's jobs see."""
 
-    site: Site
+    target: LaunchTarget
     volume_path: Callable[[Volume], str | None]
     upstream_path: Callable[[UpstreamRun], str]
     api_url: str | None
@@ -47,8 +47,8 @@ class JobContext:
 
 
 def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
-    spec, site = gang.plan.spec, context.site
-    launch = gang.plan.launch(replica, site)
+    spec, target = gang.plan.spec, context.target
+    launch = gang.plan.launch(replica, target)
     data = {volume.name: context.volume_path(volume) for volume in gang.attachments.data}
     upstream = {
         kind: [context.upstream_path(run) for run in gang.upstream if run.listed_under == kind]
@@ -57,9 +57,9 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     env = {
         "PYTHONUNBUFFERED": "1",
         **gang.env,
-        "POLYAXON_CLUSTER": json.dumps({role: list(map(str, addresses)) for role, addresses in site.cluster.items()}),
+        "POLYAXON_CLUSTER": json.dumps({role: list(map(str, addresses)) for role, addresses in target.cluster.items()}),
         "POLYAXON_TASK_INFO": json.dumps({"type": replica.role, "index": replica.index}),
-        "POLYAXON_RUN_OUTPUTS_PATH": site.outputs_path,
+        "POLYAXON_RUN_OUTPUTS_PATH": target.outputs_path,
         "POLYAXON_RUN_DATA_PATHS": json.dumps(data),
         "POLYAXON_REFS_OUTPUTS_PATHS": json.dumps(upstream),
         **({"POLYAXON_JOB_API_URL": context.api_url} if context.api_url else {}),
@@ -84,7 +84,7 @@ def keeps_entrypoint(plan: Plan, role: Role) -> bool:
     """Whether the container runs its image's own entrypoint, so that no script of ours can come first."""
     if not role.template or role.template.main.get("command"):
         return False
-    return plan.rehearse(Replica(role.name, 0, role.default)).command == AS_WRITTEN
+    return plan.dry_run(Replica(role.name, 0, role.default)).command == TEMPLATE_COMMAND
 
 
 def thread_counts(replica: Replica, launch: Launch, users_words: str) -> str:

@@ -10,7 +10,7 @@ from polyaxon.formats.core.limits import MAX_FILES
 from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import AcceptedParams, Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
-from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes import reader as kubernetes
 from polyaxon.formats.nni import reader as nni
@@ -82,7 +82,7 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "total_resources": plan.total_resources.as_json() or None,
         "trials": reading.trials,
         "commands": reading.commands,
-        "warnings": [str(problem) for problem in (*reading.obstacles, *reading.warnings)],
+        "warnings": [str(problem) for problem in (*reading.blockers, *reading.warnings)],
     }
 
 
@@ -93,10 +93,10 @@ def _dialect_of(root: Cursor) -> Dialect:
 def _merge(sources: Sequence[Source]) -> Cursor:
     if not 1 <= len(sources) <= MAX_FILES:
         raise InvalidSpec([Problem(f"there are {len(sources)} files; give from 1 to {MAX_FILES}")])
-    report, allowance = ProblemReport(source.name for source in sources), Allowance()
+    report, budget = ProblemReport(source.name for source in sources), ReadBudget()
     trees: list[Node] = []
     for source in sources:
-        tree = parse(source, report, allowance)
+        tree = parse(source, report, budget)
         if tree is None:
             continue
         if isinstance(tree.value, dict):
@@ -115,7 +115,7 @@ def _merge(sources: Sequence[Source]) -> Cursor:
 def _checked_env(env: Mapping[str, str], report: ProblemReport) -> dict[str, str]:
     at = Cursor(Node(None, Place("--env")), report)
     try:
-        checked = validate(SharedKeys, at.holding(from_value({"env": dict(env)}, at.node.place, Allowance())))
+        checked = validate(SharedKeys, at.with_node(from_value({"env": dict(env)}, at.node.place, ReadBudget())))
     except ValueError as error:
         at.error(str(error))
         return {}

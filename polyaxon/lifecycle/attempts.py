@@ -10,7 +10,7 @@ from polyaxon.lifecycle.wording import duration
 from polyaxon.spec.workload import Termination
 
 MAX_BACK_OFF = 300
-KEEPS_ITS_PLACE = 10
+MAX_BACK_OFF_IN_QUEUE = 10
 """Over a longer back-off, others may have the gang's resources."""
 CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks")
 
@@ -26,18 +26,23 @@ def may_restart(progress: Progress, outcome: Condition, rules: Termination) -> b
 def restart(state: State, outcome: Condition, observed: Observation) -> State:
     if outcome.status is Status.QUEUED:  # our own doing, which spends no budget
         rollbacks = state.progress.rollbacks + (outcome.reason is Reason.UNSCHEDULABLE)
-        return replace(next_attempt(state), condition=outcome).noting(rollbacks=rollbacks)
+        return replace(next_attempt(state), condition=outcome).with_progress(rollbacks=rollbacks)
     if outcome.reason in DISRUPTIONS:
         count = state.progress.disruptions + 1
-        state, budget = state.noting(disruptions=count), f"disruption {count} of {observed.rules.max_disruptions}"
+        state, budget = (
+            state.with_progress(disruptions=count),
+            f"disruption {count} of {observed.rules.max_disruptions}",
+        )
     else:
         count = state.progress.restarts + 1
-        state, budget = state.noting(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
+        state, budget = state.with_progress(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
     delay = back_off(count)
     return (
-        replace(next_attempt(state), is_queued=delay <= KEEPS_ITS_PLACE)
-        .noting(not_before=observed.now + timedelta(seconds=delay))
-        .showing(Status.QUEUED, Reason.RESTARTING, f"starting again in {duration(delay)} ({budget}): {outcome.message}")
+        replace(next_attempt(state), is_queued=delay <= MAX_BACK_OFF_IN_QUEUE)
+        .with_progress(not_before=observed.now + timedelta(seconds=delay))
+        .with_condition(
+            Status.QUEUED, Reason.RESTARTING, f"starting again in {duration(delay)} ({budget}): {outcome.message}"
+        )
     )
 
 
@@ -57,11 +62,11 @@ def next_attempt(state: State) -> State:
     )
 
 
-def account(state: State, now: datetime) -> State:
+def add_running_time(state: State, now: datetime) -> State:
     """Adds the attempt's running time to what `timeout` counts."""
     if not state.progress.running_since:
         return state
-    return state.noting(running_since=None, seconds_run=_seconds_run(state, state.progress.running_since, now))
+    return state.with_progress(running_since=None, seconds_run=_seconds_run(state, state.progress.running_since, now))
 
 
 def running_time(state: State, now: datetime) -> tuple[float, float | None]:

@@ -15,12 +15,12 @@ from polyaxon.spec.workload import Termination
 
 def is_decided(state: State) -> bool:
     """Whether it succeeds, unless a failure counts."""
-    return bool(deciders(state)) or len(_settled(state)) == len(state.jobs)
+    return bool(deciders(state)) or len(_finished(state)) == len(state.jobs)
 
 
 def deciders(state: State) -> list[JobState]:
     """The jobs whose success is the experiment's, once it is."""
-    succeeded = sorted((job for job in _settled(state) if job.status is Status.SUCCEEDED), key=_end)
+    succeeded = sorted((job for job in _finished(state) if job.status is Status.SUCCEEDED), key=_end)
     for jobs in _by_role(succeeded).values():
         if (enough := jobs[0].completion.min_succeeded) and len(jobs) >= enough:
             return jobs[:enough]
@@ -40,7 +40,7 @@ def failures(state: State, rules: Termination) -> list[JobState]:
         # A server that loses its clients or its node once the work is done.
         return job.duty is Duty.SERVICE and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
 
-    failed = [job for job in _settled(state) if job.status is Status.FAILED and not comes_too_late(job)]
+    failed = [job for job in _finished(state) if job.status is Status.FAILED and not comes_too_late(job)]
     in_role = _by_role(failed)
     return [job for job in failed if not _is_tolerated(job, len(in_role[job.role]))]
 
@@ -53,14 +53,14 @@ def success(state: State) -> Condition:
 
 
 def failure(state: State, failed: list[JobState]) -> Condition:
-    verdict = diagnosis.blame(failed)
+    verdict = diagnosis.root_cause(failed)
     culprit = next(job for job in failed if job.name == verdict.culprit)
     if (needed := culprit.completion.min_failed or 0) > 1 and culprit.report.reason in CRASHES:
         return replace(verdict, message=f"{needed} replicas of {culprit.role} failed; first, {verdict.message}")
-    return replace(verdict, message=account_of(state, culprit))
+    return replace(verdict, message=failure_message(state, culprit))
 
 
-def account_of(state: State, job: JobState) -> str:
+def failure_message(state: State, job: JobState) -> str:
     """Of an end that no restart follows."""
     count = state.progress.replica_restarts.get(job.name, 0)
     limit = "backoffLimit is reached: " * job.wants_restart
@@ -74,7 +74,7 @@ def _is_tolerated(job: JobState, failed_in_role: int) -> bool:
     return is_crash and job.duty is not Duty.LEADER and (too_many is None or failed_in_role < too_many)
 
 
-def _settled(state: State) -> list[JobState]:
+def _finished(state: State) -> list[JobState]:
     return [job for job in state.jobs if job.status.is_final and job.name not in state.progress.restart_at]
 
 

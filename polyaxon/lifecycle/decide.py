@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from polyaxon.lifecycle import attempts, pauses
-from polyaxon.lifecycle.ending import wind_down
+from polyaxon.lifecycle.ending import tear_down
 from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
 from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import preemption, requested_end, supervise
@@ -17,15 +17,15 @@ ABANDONED = Condition(
 def decide(state: State, observed: Observation) -> Step:
     """Call it again with the state that it returns, until that stays the same."""
     if state.condition.status.is_final:
-        return _tidy_up(state, observed)
+        return _clean_up(state, observed)
     if observed.abandoned and state.progress.on_backend:
-        return Step(state.noting(on_backend=False, verdict=ABANDONED))
+        return Step(state.with_progress(on_backend=False, verdict=ABANDONED))
     if state.progress.on_backend:
         state = replace(state, jobs=tuple(_refresh(job, state, observed) for job in state.jobs))
         reported = (pause for job in state.jobs for pause in job.report.pauses)
-        state = state.noting(pauses=pauses.merged([*state.progress.pauses, *reported]))
+        state = state.with_progress(pauses=pauses.merged([*state.progress.pauses, *reported]))
     if state.progress.verdict:
-        return wind_down(state, state.progress.verdict, observed)
+        return tear_down(state, state.progress.verdict, observed)
     if state.progress.on_backend:
         return supervise(state, observed)
     return _wait_to_start(state, observed)
@@ -42,7 +42,7 @@ def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
         return job
     verdict = state.progress.verdict
     if verdict and verdict.culprit == job.name:  # it never started
-        return job.reporting(
+        return job.with_report(
             status=Status.FAILED, reason=verdict.reason, message=verdict.message, finished_at=observed.now
         )
     if job.name in observed.reports:
@@ -52,11 +52,11 @@ def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
             seen = replace(seen, status=Status.FAILED, reason=Reason.EVICTED, message=message)
         return replace(job, report=replace(seen, pauses=pauses.merged([*job.report.pauses, *seen.pauses])))
     if verdict:
-        return job.reporting(status=Status.STOPPED, finished_at=observed.now)
+        return job.with_report(status=Status.STOPPED, finished_at=observed.now)
     if job.status is Status.CREATED:
         return job
     message = f"{job.name} was deleted by someone else"
-    return job.reporting(status=Status.FAILED, reason=Reason.DELETED, message=message, finished_at=observed.now)
+    return job.with_report(status=Status.FAILED, reason=Reason.DELETED, message=message, finished_at=observed.now)
 
 
 def _was_asked_to_stop(job: JobState, state: State) -> bool:
@@ -69,30 +69,30 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
     if suspended and observed.desired_state is DesiredState.SUSPEND:
         return Step(state)
     if verdict := requested_end(observed) or preemption(observed):
-        return Step(state.noting(verdict=verdict))
+        return Step(state.with_progress(verdict=verdict))
     if suspended:
-        afresh = attempts.next_attempt(state).noting(began_at=None)
-        return Step(afresh.showing(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
+        afresh = attempts.next_attempt(state).with_progress(began_at=None)
+        return Step(afresh.with_condition(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
     if observed.awaited:
-        is_hopeless = observed.awaited.status is Status.FAILED
+        has_failed = observed.awaited.status is Status.FAILED
         return Step(
-            state.noting(verdict=observed.awaited) if is_hopeless else replace(state, condition=observed.awaited)
+            state.with_progress(verdict=observed.awaited) if has_failed else replace(state, condition=observed.awaited)
         )
     if state.progress.not_before and observed.now < state.progress.not_before:
         return Step(state, again_at=state.progress.not_before)
     if not state.is_queued:
         queued = replace(state, is_queued=True)
-        return Step(queued.showing(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission"))
+        return Step(queued.with_condition(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission"))
     if not observed.admission:
         return Step(state)
-    return supervise(state.noting(on_backend=True, began_at=state.progress.began_at or observed.now), observed)
+    return supervise(state.with_progress(on_backend=True, began_at=state.progress.began_at or observed.now), observed)
 
 
-def _tidy_up(state: State, observed: Observation) -> Step:
+def _clean_up(state: State, observed: Observation) -> Step:
     if not state.progress.on_backend:
         return Step(state)
     if observed.abandoned:
-        return Step(state.noting(on_backend=False))
+        return Step(state.with_progress(on_backend=False))
     keep_until = state.progress.keep_until
     if keep_until and observed.now < keep_until and observed.desired_state is not DesiredState.DELETE:
         return Step(state, again_at=keep_until)

@@ -15,7 +15,7 @@ MAX_QUOTE_LENGTH = 300
 
 EXCEPTION = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:? *)*(?P<text>(?:[\w.]+(?:Error|Exception)|Exception|Error)(?::.*)?)")
 FRAME = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:?)*\s{2}")
-LAST_WORDS = 3  # further up, an error with no traceback was handled
+MAX_ERROR_DISTANCE = 3  # further up, an error with no traceback was handled
 LAUNCHER_SUMMARY = "ChildFailedError"  # torchrun's own traceback, printed after the one that matters
 # PyTorch's threads often crash a process that is already on its way out with an exception.
 OWN_CRASHES = ("SIGABRT", "SIGSEGV", "SIGBUS")
@@ -61,20 +61,20 @@ def lost_a_peer(job: JobState) -> bool:
     return bool(LOST_PEER.search(found[1] if found else "\n".join(job.report.last_lines[-5:])))
 
 
-def blame(failed: Sequence[JobState]) -> Condition:
+def root_cause(failed: Sequence[JobState]) -> Condition:
     never = datetime.max.replace(tzinfo=UTC)
     culprit = min(failed, key=lambda job: (lost_a_peer(job), job.report.failed_at or job.report.finished_at or never))
     return Condition(Status.FAILED, culprit.report.reason, culprit.report.message, culprit.name)
 
 
-def as_victim(job: JobState, culprit: str) -> JobState:
+def mark_peer_failure(job: JobState, culprit: str) -> JobState:
     """Marks a job that went down because of the culprit. One that had an error of its own keeps it."""
     if job.name == culprit or job.report.reason is Reason.PEER_FAILED:
         return job
     if job.status is Status.STOPPED:
-        return job.reporting(reason=Reason.PEER_FAILED, message=f"{job.name} was stopped because {culprit} failed")
+        return job.with_report(reason=Reason.PEER_FAILED, message=f"{job.name} was stopped because {culprit} failed")
     if lost_a_peer(job):
-        return job.reporting(reason=Reason.PEER_FAILED, message=f"after {culprit} failed, {job.report.message}")
+        return job.with_report(reason=Reason.PEER_FAILED, message=f"after {culprit} failed, {job.report.message}")
     return job
 
 
@@ -82,7 +82,11 @@ def _last_exception(lines: Sequence[str]) -> tuple[int, str] | None:
     for position in reversed(range(len(lines))):
         match = EXCEPTION.fullmatch(lines[position].rstrip())
         ends_traceback = position > 0 and FRAME.match(lines[position - 1])
-        if match and LAUNCHER_SUMMARY not in match["text"] and (ends_traceback or position >= len(lines) - LAST_WORDS):
+        if (
+            match
+            and LAUNCHER_SUMMARY not in match["text"]
+            and (ends_traceback or position >= len(lines) - MAX_ERROR_DISTANCE)
+        ):
             return position, match["text"]
     return None
 

@@ -9,11 +9,11 @@ from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, DesiredState, Re
 from polyaxon.lifecycle.supervision import requested_end
 
 
-def wind_down(state: State, verdict: Condition, observed: Observation) -> Step:
+def tear_down(state: State, verdict: Condition, observed: Observation) -> Step:
     if state.progress.on_backend and (live := state.live_jobs()):
         # A culprit that never started still has a pod, which could take the room that its peers leave.
         jobs = (*live, verdict.culprit) if verdict.culprit else live
-        return Step(state.showing(Status.STOPPING, verdict.reason, verdict.message), Action.TERMINATE, jobs)
+        return Step(state.with_condition(Status.STOPPING, verdict.reason, verdict.message), Action.TERMINATE, jobs)
 
     outcome, never_started = _outcome(state, verdict, observed), state.live_jobs()
     state = replace(state, jobs=tuple(_closed(job, outcome, observed) for job in state.jobs))
@@ -24,15 +24,15 @@ def wind_down(state: State, verdict: Condition, observed: Observation) -> Step:
     if restarts and never_started:  # their ends are stored before the next attempt's jobs take their place
         return Step(state)
     if not state.progress.on_backend:
-        state = attempts.account(state, observed.now)
+        state = attempts.add_running_time(state, observed.now)
         return Step(attempts.restart(state, outcome, observed) if restarts else _concluded(state, outcome))
-    if not restarts and _worth_keeping(state, outcome, observed):
-        kept = _concluded(state, outcome).noting(keep_until=observed.now + timedelta(seconds=observed.rules.ttl))
+    if not restarts and _keeps_pods(state, outcome, observed):
+        kept = _concluded(state, outcome).with_progress(keep_until=observed.now + timedelta(seconds=observed.rules.ttl))
         names = (job.name for job in state.jobs if observed.rules.keeps_stopped or job.status is not Status.STOPPED)
         return Step(kept, Action.KEEP, tuple(names))
     if any(job.report.reason in DISRUPTIONS for job in state.jobs):
         # Such a pod is reported as failed while it is still on its way out, which can take minutes.
-        state = state.showing(Status.STOPPING, outcome.reason, outcome.message)
+        state = state.with_condition(Status.STOPPING, outcome.reason, outcome.message)
     return Step(state, Action.REMOVE)
 
 
@@ -48,16 +48,16 @@ def _outcome(state: State, verdict: Condition, observed: Observation) -> Conditi
 
 def _closed(job: JobState, outcome: Condition, observed: Observation) -> JobState:
     if not job.status.is_final:
-        job = job.reporting(status=Status.STOPPED, finished_at=observed.now)
+        job = job.with_report(status=Status.STOPPED, finished_at=observed.now)
     if outcome.culprit:
-        return diagnosis.as_victim(job, outcome.culprit)
+        return diagnosis.mark_peer_failure(job, outcome.culprit)
     if job.status is not Status.STOPPED:
         return job
     reason = Reason.NO_LONGER_NEEDED if outcome.status is Status.SUCCEEDED else outcome.reason
-    return job.reporting(reason=reason, message=f"{job.name} was stopped: {outcome.message}")
+    return job.with_report(reason=reason, message=f"{job.name} was stopped: {outcome.message}")
 
 
-def _worth_keeping(state: State, outcome: Condition, observed: Observation) -> bool:
+def _keeps_pods(state: State, outcome: Condition, observed: Observation) -> bool:
     return (
         observed.rules.ttl > 0
         and observed.desired_state is DesiredState.RUN
@@ -67,4 +67,4 @@ def _worth_keeping(state: State, outcome: Condition, observed: Observation) -> b
 
 
 def _concluded(state: State, outcome: Condition) -> State:
-    return replace(state, condition=outcome, is_queued=False).noting(verdict=None)
+    return replace(state, condition=outcome, is_queued=False).with_progress(verdict=None)

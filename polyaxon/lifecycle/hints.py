@@ -27,7 +27,7 @@ LOST_LIBRARY = (
     "`polyaxon.tracking` is on the PYTHONPATH that a job is given, so add to that and do not replace it:"
     " `PYTHONPATH=src:$PYTHONPATH`"
 )
-CAME_BACK = (
+OUTPUTS_RESTORED = (
     "What it wrote before is back in its working folder: let the script go on from that, or name it in"
     " working_folder.exclude and use `polyaxon restart`"
 )
@@ -43,15 +43,15 @@ REMEDIES = {
 }
 
 
-def with_hint(report: JobReport, left_out: Mapping[str, str], *, goes_on: bool = False) -> JobReport:
+def with_hint(report: JobReport, left_out: Mapping[str, str], *, is_resumed: bool = False) -> JobReport:
     """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
     if report.reason is not Reason.ERROR:
         return report
     for line in reversed(report.last_lines[-LINES_READ:]):
         if hint := _hint(line[:MAX_LINE_LENGTH], left_out, report.message):
             return replace(report, message=f"{report.message.removesuffix('.')}. {hint}")
-    if goes_on and EXISTS.search(report.message):
-        return replace(report, message=f"{report.message.removesuffix('.')}. {CAME_BACK}")
+    if is_resumed and EXISTS.search(report.message):
+        return replace(report, message=f"{report.message.removesuffix('.')}. {OUTPUTS_RESTORED}")
     return report
 
 

@@ -17,31 +17,31 @@ def schedule(state: State, observed: Observation) -> State:
     for job in state.jobs:
         if job.name not in times and job.wants_restart and (budget is None or spent + len(times) < budget):
             times[job.name] = observed.now + timedelta(seconds=back_off(counts.get(job.name, 0) + 1))
-    return state.noting(restart_at=times)
+    return state.with_progress(restart_at=times)
 
 
-def revive(state: State, now: datetime) -> Step | None:
+def restart_due(state: State, now: datetime) -> Step | None:
     """It starts them in the same step, since what was seen of them is their predecessors'."""
     counts, times = state.progress.replica_restarts, state.progress.restart_at
     if not (due := tuple(name for name, time in times.items() if time <= now)):
         return None
     jobs = tuple(replace(job, report=JobReport()) if job.name in due else job for job in state.jobs)
-    revived = replace(state, jobs=jobs).noting(
+    restarted = replace(state, jobs=jobs).with_progress(
         replica_restarts=counts | {name: counts.get(name, 0) + 1 for name in due},
         restart_at={name: time for name, time in times.items() if name not in due},
     )
-    return Step(revived, Action.START, due)
+    return Step(restarted, Action.START, due)
 
 
 def out_of_restarts(state: State, now: datetime) -> Condition | None:
     """For a job that the budget denies a restart, and whose end alone would not fail the gang."""
     denied = [job for job in state.jobs if job.wants_restart and job.name not in state.progress.restart_at]
-    if not denied or completion.is_decided(state.noting(restart_at={job.name: now for job in denied})):
+    if not denied or completion.is_decided(state.with_progress(restart_at={job.name: now for job in denied})):
         return None
-    return Condition(Status.FAILED, Reason.ERROR, completion.account_of(state, denied[0]))
+    return Condition(Status.FAILED, Reason.ERROR, completion.failure_message(state, denied[0]))
 
 
-def announcement(state: State) -> str | None:
+def restart_message(state: State) -> str | None:
     job = next((job for job in state.jobs if job.name in state.progress.restart_at), None)
     if not job:
         return None

@@ -58,7 +58,7 @@ class JobState:
             Restart.ALWAYS: has_crashed or self.status is Status.SUCCEEDED,
         }[self.restart]
 
-    def reporting(self, **changes: Any) -> Self:
+    def with_report(self, **changes: Any) -> Self:
         return replace(self, report=replace(self.report, **changes))
 
 
@@ -101,10 +101,10 @@ class State:
     is_queued: bool = False
     """Whether this attempt has asked for admission, and has not ended."""
 
-    def showing(self, status: Status, reason: Reason, message: str) -> Self:
+    def with_condition(self, status: Status, reason: Reason, message: str) -> Self:
         return replace(self, condition=Condition(status, reason, message))
 
-    def noting(self, **changes: Any) -> Self:
+    def with_progress(self, **changes: Any) -> Self:
         return replace(self, progress=replace(self.progress, **changes))
 
     def launched(self, names: Collection[str]) -> Self:

@@ -12,42 +12,42 @@ from polyaxon.spawners.plan import Duty
 
 MAX_PLACEMENTS = 3
 WAIT_FOR_CULPRIT = timedelta(seconds=15)
-LOOK_AT_SAVING = timedelta(seconds=5)
-UNEVENTFUL = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
+SAVING_POLL_INTERVAL = timedelta(seconds=5)
+NORMAL_REASONS = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
 
 
 def supervise(state: State, observed: Observation) -> Step:
     if not state.progress.running_since and all(job.report.started_at for job in state.jobs):
         # A gang that is first seen after its end has run all the same.
         began = observed.now if state.live_jobs() else max(filter(None, (job.report.started_at for job in state.jobs)))
-        return Step(_described(state.noting(running_since=min(began, observed.now))))
+        return Step(_with_status(state.with_progress(running_since=min(began, observed.now))))
     if not state.progress.running_since:
-        state = _timing_the_start(state, observed.now)
+        state = _with_start_times(state, observed.now)
     scheduled = replica_restarts.schedule(state, observed)
     if scheduled != state:  # an end is stored before its successor takes its place
-        return Step(_described(scheduled))
+        return Step(_with_status(scheduled))
     if completion.failures(state, observed.rules) and not state.progress.failing_since:
-        state = state.noting(failing_since=observed.now)
+        state = state.with_progress(failing_since=observed.now)
     if not state.progress.failing_since and (verdict := replica_restarts.out_of_restarts(state, observed.now)):
-        return Step(state.noting(verdict=verdict))
+        return Step(state.with_progress(verdict=verdict))
     if completion.is_decided(state) and not state.progress.draining_since:
-        state = state.noting(draining_since=observed.now)
+        state = state.with_progress(draining_since=observed.now)
 
     due_at, verdict = min(
         _endings(state, observed), key=lambda ending: max(ending[0], observed.now), default=(None, None)
     )
     if due_at and due_at <= observed.now:
-        return Step(state.noting(verdict=verdict))
+        return Step(state.with_progress(verdict=verdict))
 
     times = [
         due_at,
-        observed.now + LOOK_AT_SAVING if _saving(state) else None,
+        observed.now + SAVING_POLL_INTERVAL if _saving(state) else None,
     ]  # trouble with saving comes with no event
     if not state.progress.draining_since:
-        if revived := replica_restarts.revive(state, observed.now):
-            return revived
+        if restarted := replica_restarts.restart_due(state, observed.now):
+            return restarted
         times += state.progress.restart_at.values()
-    step = Step(_described(state), again_at=min(filter(None, times), default=None))
+    step = Step(_with_status(state), again_at=min(filter(None, times), default=None))
     if missing := tuple(job.name for job in state.jobs if job.status is Status.CREATED):
         return replace(step, action=Action.START, jobs=missing)
     if state.progress.draining_since and (serving := state.live_jobs(Duty.SERVICE)):
@@ -70,17 +70,17 @@ def preemption(observed: Observation) -> Condition | None:
     return Condition(Status.QUEUED, Reason.PREEMPTED, message)
 
 
-def _timing_the_start(state: State, now: datetime) -> State:
+def _with_start_times(state: State, now: datetime) -> State:
     """Time at another scheduler's gate does not count."""
     reasons, progress = {job.report.reason for job in state.jobs}, state.progress
-    is_partial = _left_out(state) and any(job.report.node for job in state.jobs)
-    return state.noting(
+    is_partial = _unplaced(state) and any(job.report.node for job in state.jobs)
+    return state.with_progress(
         starting_since=None if Reason.GATED in reasons else progress.starting_since or now,
         partly_placed_since=(progress.partly_placed_since or now) if is_partial else None,
     )
 
 
-def _left_out(state: State) -> tuple[str, str] | None:
+def _unplaced(state: State) -> tuple[str, str] | None:
     """A job that gets no node, or no pod at all (as when a ResourceQuota is full), and why."""
     for job in state.jobs:
         if job.report.reason is Reason.UNSCHEDULABLE:
@@ -131,9 +131,9 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
         yield from _running_limits(state, progress.running_since, observed)
     elif progress.starting_since:
         yield _after(progress.starting_since, rules.start_timeout), _never_started(state, rules.start_timeout)
-        patience = observed.admission and observed.admission.placement_timeout
-        if progress.partly_placed_since and patience and (left_out := _left_out(state)):
-            yield _after(progress.partly_placed_since, patience), _rolled_back(state, *left_out)
+        limit = observed.admission and observed.admission.placement_timeout
+        if progress.partly_placed_since and limit and (unplaced := _unplaced(state)):
+            yield _after(progress.partly_placed_since, limit), _rolled_back(state, *unplaced)
 
 
 def _running_limits(state: State, since: datetime, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
@@ -153,8 +153,8 @@ def _never_started(state: State, limit: float) -> Condition:
     late = f"did not start within {duration(limit)} (start_timeout)"
     if stuck := _troubled(state):
         return Condition(Status.FAILED, stuck.report.reason, f"the gang {late}: {stuck.report.message}", stuck.name)
-    if left_out := _left_out(state):
-        return Condition(Status.FAILED, Reason.UNSCHEDULABLE, f"the gang {late}: {left_out[1]}", left_out[0])
+    if unplaced := _unplaced(state):
+        return Condition(Status.FAILED, Reason.UNSCHEDULABLE, f"the gang {late}: {unplaced[1]}", unplaced[0])
     return Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, f"{listing(_unstarted(state))} {late}")
 
 
@@ -166,25 +166,27 @@ def _rolled_back(state: State, job: str, why: str) -> Condition:
     return Condition(Status.FAILED, Reason.UNSCHEDULABLE, message, job)
 
 
-def _described(state: State) -> State:
+def _with_status(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
     if troubled := _troubled(state):
-        return state.showing(status, troubled.report.reason, troubled.report.message)
-    if not state.progress.draining_since and (announcement := replica_restarts.announcement(state)):
-        return state.showing(status, Reason.RESTARTING, announcement)
+        return state.with_condition(status, troubled.report.reason, troubled.report.message)
+    if not state.progress.draining_since and (restart_message := replica_restarts.restart_message(state)):
+        return state.with_condition(status, Reason.RESTARTING, restart_message)
     if status is Status.STARTING:
-        return state.showing(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")
+        return state.with_condition(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")
     if state.progress.draining_since:
         waiting = listing(state.live_jobs(Duty.WORKER))
-        return state.showing(
+        return state.with_condition(
             status, Reason.DRAINING, f"{completion.success(state).message}; waiting for {waiting} to finish"
         )
-    return state.showing(status, Reason.STARTED, f"running {listing([job.name for job in state.jobs])}")
+    return state.with_condition(status, Reason.STARTED, f"running {listing([job.name for job in state.jobs])}")
 
 
 def _troubled(state: State) -> JobState | None:
     """A job with a problem that may yet pass."""
-    return next((job for job in state.jobs if not job.status.is_final and job.report.reason not in UNEVENTFUL), None)
+    return next(
+        (job for job in state.jobs if not job.status.is_final and job.report.reason not in NORMAL_REASONS), None
+    )
 
 
 def _saving(state: State) -> list[JobState]:

@@ -9,7 +9,7 @@ from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
 from polyaxon.search.trials import Outcome
 
-GIVE_UP_AFTER = 5
+MAX_INITIAL_FAILURES = 5
 """A sweep fails after this many failed trials, if none has worked."""
 STARTING = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING)
 
@@ -23,7 +23,7 @@ class SweepObservation:
     """What it shows while another run must succeed first; a failure, if that one cannot."""
     finding: Condition | None = None
     """A verdict from what the trials have logged, such as a target that is reached."""
-    laggards: Mapping[int, str] = field(default_factory=dict)
+    prunable: Mapping[int, str] = field(default_factory=dict)
     """Why a stopping policy ends each of these trials, by their ids."""
     forbidden: str = ""
     """Why its user may not run another trial."""
@@ -60,38 +60,40 @@ def decide(state: State, observed: SweepObservation) -> SweepStep:
         state = replace(state, condition=requested if is_quiet else replace(requested, status=Status.STOPPING))
         return SweepStep(state, SweepAction.SUSPEND_TRIALS if DesiredState.RUN in wanted else SweepAction.NONE)
     if verdict := verdict or requested:
-        return _wind_down(state, verdict, trials)
+        return _tear_down(state, verdict, trials)
     if state.condition.status in (Status.SUSPENDED, Status.STOPPING) and DesiredState.SUSPEND in wanted:
         return SweepStep(state, SweepAction.UNSUSPEND_TRIALS)
     if observed.awaited and observed.awaited.status is not Status.FAILED:
         return SweepStep(replace(state, condition=observed.awaited))
     if verdict := observed.awaited or observed.finding:
-        return _wind_down(state, verdict, trials)
+        return _tear_down(state, verdict, trials)
     return _search(state, observed, pending)
 
 
-def hopeless(trials: SweepState, *, is_over: bool) -> Condition | None:
+def trials_failure(trials: SweepState, *, is_over: bool) -> Condition | None:
     """Returns the failure of a sweep whose trials do not work. While there is one, no further trial is made."""
     failed = [row for row in trials.rows if row.status == Status.FAILED]
     silent = trials.unreported if trials.search.learns else []
     count = len(failed) + len(silent)
     if trials.search.needs_every_trial:
-        is_hopeless = is_over and bool(failed)
+        has_failed = is_over and bool(failed)
         summary = f"{len(failed)} of {len(trials.rows)} jobs failed (`polyaxon resume {trials.id}` retries);"
     else:
         has_worked = len(trials.having(Outcome.COMPLETED, Outcome.PRUNED)) > len(silent)
-        is_hopeless = not has_worked and count >= (1 if is_over else GIVE_UP_AFTER)
+        has_failed = not has_worked and count >= (1 if is_over else MAX_INITIAL_FAILURES)
         summary = "its trial did not work:" if count == 1 else f"none of its first {count} trials worked:"
-    if not is_hopeless:
+    if not has_failed:
         return None
     if failed:
         why = f"#{failed[0].run} failed: {failed[0].message}"
     else:
-        why = f"{trials.lack_of(silent[:1])}, which {trials.search.algorithm} needs{trials.unreported_advice}"
+        why = (
+            f"{trials.describe_unreported(silent[:1])}, which {trials.search.algorithm} needs{trials.unreported_advice}"
+        )
     return Condition(Status.FAILED, Reason.TRIALS_FAILED, f"{summary} {why}")
 
 
-def last_message(verdict: Condition, trials: SweepState) -> str:
+def final_message(verdict: Condition, trials: SweepState) -> str:
     if verdict.status is Status.FAILED:
         return verdict.message
     return "; ".join(filter(None, [verdict.message, trials.summary]))
@@ -100,23 +102,23 @@ def last_message(verdict: Condition, trials: SweepState) -> str:
 def _search(state: State, observed: SweepObservation, pending: list[TrialRow]) -> SweepStep:
     trials = observed.trials
     for row in pending:
-        if row.run in observed.laggards and row.desired_state in (DesiredState.RUN, DesiredState.SUSPEND):
-            reason = Condition(Status.STOPPED, Reason.EARLY_STOPPED, observed.laggards[row.run])
+        if row.run in observed.prunable and row.desired_state in (DesiredState.RUN, DesiredState.SUSPEND):
+            reason = Condition(Status.STOPPED, Reason.EARLY_STOPPED, observed.prunable[row.run])
             return SweepStep(state, SweepAction.STOP_TRIALS, reason, row.run)
     may_add = trials.has_room and not (observed.forbidden or trials.is_out_of_time or observed.has_added is False)
     if pending and (observed.has_added or not may_add):  # a slot that is about to be filled is not worth a write
-        state = state.showing(Status.RUNNING, Reason.SEARCHING, trials.summary + _why_nothing_runs(pending))
+        state = state.with_condition(Status.RUNNING, Reason.SEARCHING, trials.summary + _why_nothing_runs(pending))
     if may_add or pending:
         return SweepStep(state, SweepAction.ADD_TRIAL if may_add else SweepAction.NONE)
     if observed.forbidden:
-        return _wind_down(state, Condition(Status.STOPPED, Reason.STOP_REQUESTED, observed.forbidden), trials)
-    return _wind_down(state, hopeless(trials, is_over=True) or _completion(trials), trials)
+        return _tear_down(state, Condition(Status.STOPPED, Reason.STOP_REQUESTED, observed.forbidden), trials)
+    return _tear_down(state, trials_failure(trials, is_over=True) or _completion(trials), trials)
 
 
-def _wind_down(state: State, verdict: Condition, trials: SweepState) -> SweepStep:
+def _tear_down(state: State, verdict: Condition, trials: SweepState) -> SweepStep:
     pending = trials.having(Outcome.PENDING)
     status = Status.STOPPING if pending else verdict.status
-    state = state.noting(verdict=verdict).showing(status, verdict.reason, last_message(verdict, trials))
+    state = state.with_progress(verdict=verdict).with_condition(status, verdict.reason, final_message(verdict, trials))
     if not any(row.desired_state in (DesiredState.RUN, DesiredState.SUSPEND) for row in pending):
         return SweepStep(state)
     reason = Reason.EARLY_STOPPED if verdict.reason is Reason.TARGET_REACHED else Reason.PARENT_ENDED

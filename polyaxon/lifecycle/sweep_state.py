@@ -111,7 +111,7 @@ class SweepState:
         """The trials that succeeded with no finite value of the objective."""
         return [row for row in self.having(Outcome.COMPLETED) if row.value is None] if self.search.objective else []
 
-    def lack_of(self, rows: list[TrialRow]) -> str:
+    def describe_unreported(self, rows: list[TrialRow]) -> str:
         """Says in a clause that these trials have not reported the objective."""
         assert self.search.objective
         finite = "finite " if any(row.step is not None for row in rows) else ""
@@ -127,7 +127,7 @@ class SweepState:
         if self.search.objective and (best := self.best):
             parts.append(f"best {self.search.objective.name} {rounded(best.value or 0)} (#{best.run})")
         if self.unreported:
-            parts.append(self.lack_of(self.unreported))
+            parts.append(self.describe_unreported(self.unreported))
         parts += [f"no trial reported {name}, which early_stopping needs" for name in self.unlogged_metrics]
         return "; ".join(parts)
 

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from polyaxon.spawners import mpi
-from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.workload import Workload
 
@@ -13,8 +13,8 @@ HOROVODRUN = re.compile(r"(?<![\w.-])horovodrun(?=[\s\\]+-)")
 HOSTS_OPTION = re.compile(r"\s(-H|--hosts|--?hostfile|--host-discovery-script)\b")
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    return mpi.launch_script(across_replicas(script_of(spec, replica, site)), spec, replica, site)
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    return mpi.launch_script(across_replicas(script_of(spec, replica, target)), spec, replica, target)
 
 
 def across_replicas(script: str) -> str:

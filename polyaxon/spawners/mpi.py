@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 
-from polyaxon.spawners.plan import Address, Duty, Launch, Replica, Site, replicas_of
+from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica, replicas_of
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.workload import Workload
 
@@ -45,43 +45,45 @@ def duty(spec: Workload, replica: Replica) -> Duty:
     return Duty.LEADER if _is_launcher(spec, replica) else Duty.SERVICE
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    return launch_script(script_of(spec, replica, site), spec, replica, site)
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    return launch_script(script_of(spec, replica, target), spec, replica, target)
 
 
-def launch_script(script: str, spec: Workload, replica: Replica, site: Site) -> Launch:
+def launch_script(script: str, spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     if not _is_launcher(spec, replica):
-        return Launch(f"exec {agent(replica, site)}")
+        return Launch(f"exec {agent(replica, target)}")
     replicas = replicas_of(spec)
-    slots = {name: peer.processes for name, peer in zip(host_names(replicas, site), replicas, strict=True)}
-    return Launch(f"exec {launcher(script, site)}", launcher_env(slots, agents_of(replicas, site), site))
+    slots = {name: peer.processes for name, peer in zip(host_names(replicas, target), replicas, strict=True)}
+    return Launch(f"exec {launcher(script, target)}", launcher_env(slots, agents_of(replicas, target), target))
 
 
-def agent(replica: Replica, site: Site) -> str:
-    address = site.address(replica)
-    return _python(site, "mpi_agent.py", "serve", address.host if site.one_machine else "0.0.0.0", str(address.port))
+def agent(replica: Replica, target: LaunchTarget) -> str:
+    address = target.address(replica)
+    return _python(
+        target, "mpi_agent.py", "serve", address.host if target.one_machine else "0.0.0.0", str(address.port)
+    )
 
 
-def launcher(script: str, site: Site) -> str:
-    return _python(site, "mpi_launcher.py", script)
+def launcher(script: str, target: LaunchTarget) -> str:
+    return _python(target, "mpi_launcher.py", script)
 
 
-def host_names(replicas: Sequence[Replica], site: Site) -> list[str]:
+def host_names(replicas: Sequence[Replica], target: LaunchTarget) -> list[str]:
     """mpirun tells hosts apart by name alone, so on one machine each replica gets a loopback alias."""
-    if site.one_machine:
+    if target.one_machine:
         return [str(IPv4Address("127.0.0.1") + position) for position in range(len(replicas))]
-    return [site.address(replica).host for replica in replicas]
+    return [target.address(replica).host for replica in replicas]
 
 
-def agents_of(replicas: Sequence[Replica], site: Site) -> dict[str, Address]:
+def agents_of(replicas: Sequence[Replica], target: LaunchTarget) -> dict[str, Address]:
     """By host name. The first replica is the launcher, which has none."""
-    return dict(zip(host_names(replicas, site)[1:], map(site.address, replicas[1:]), strict=True))
+    return dict(zip(host_names(replicas, target)[1:], map(target.address, replicas[1:]), strict=True))
 
 
-def launcher_env(slots: Mapping[str, int], agents: Mapping[str, Address], site: Site) -> dict[str, str]:
+def launcher_env(slots: Mapping[str, int], agents: Mapping[str, Address], target: LaunchTarget) -> dict[str, str]:
     return {
         **LAUNCHER_ENV,
-        **(LOOPBACK_ENV if site.one_machine else {}),
+        **(LOOPBACK_ENV if target.one_machine else {}),
         "POLYAXON_MPI_SIZE": str(sum(slots.values())),
         "POLYAXON_MPI_HOSTS": ",".join(f"{name}:{count}" for name, count in slots.items()),
         "POLYAXON_MPI_AGENTS": json.dumps({name: [agent.host, agent.port] for name, agent in agents.items()}),
@@ -92,5 +94,5 @@ def _is_launcher(spec: Workload, replica: Replica) -> bool:
     return (replica.role, replica.index) == (spec.roles[0].name, 0)
 
 
-def _python(site: Site, file: str, *arguments: str) -> str:
-    return shlex.join(["python3", "-I", f"{site.scripts_path}/{file}", *arguments])
+def _python(target: LaunchTarget, file: str, *arguments: str) -> str:
+    return shlex.join(["python3", "-I", f"{target.scripts_path}/{file}", *arguments])

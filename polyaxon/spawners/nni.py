@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.workload import RuntimeOptions, Workload
 
@@ -29,38 +29,38 @@ export FC_TASK_ATTEMPT_INSTANCE_UID="${FC_FRAMEWORK_ATTEMPT_INSTANCE_UID}_$FC_PO
 """
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    script, options = script_of(spec, replica, site), spec.runtime_options
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    script, options = script_of(spec, replica, target), spec.runtime_options
     env = {
         # Never `local`, with which the SDK takes over standard output.
         "NNI_PLATFORM": "frameworkcontroller",
         "NNI_EXP_ID": str(options.sweep_id),
         "NNI_TRIAL_SEQ_ID": str(options.trial_number),
-        "NNI_OUTPUT_DIR": site.outputs_path,
+        "NNI_OUTPUT_DIR": target.outputs_path,
         "MULTI_PHASE": "false",
         "POLYAXON_NNI_PARAMETERS": options.ordered_params,
     }
-    words = ["exec", "sh", f"{site.scripts_path}/track_results.sh", script, json.dumps(RESULT_FORMAT), "NNI"]
+    words = ["exec", "sh", f"{target.scripts_path}/track_results.sh", script, json.dumps(RESULT_FORMAT), "NNI"]
     trial = f'{WRITE_PARAMETERS}{shlex.join(words)} "$NNI_SYS_DIR"'
     if not options.role_names:
         return Launch(trial, env)
-    barrier = f". {shlex.quote(site.scripts_path)}/peer_addresses.sh\n{EXPORT_TASK_VARIABLES}"
-    return Launch(barrier + trial, env | _task_variables(options, replica, site))
+    barrier = f". {shlex.quote(target.scripts_path)}/peer_addresses.sh\n{EXPORT_TASK_VARIABLES}"
+    return Launch(barrier + trial, env | _task_variables(options, replica, target))
 
 
-def _task_variables(options: RuntimeOptions, replica: Replica, site: Site) -> dict[str, str]:
+def _task_variables(options: RuntimeOptions, replica: Replica, target: LaunchTarget) -> dict[str, str]:
     """Returns a task's variables. peer_addresses.sh turns the host names into FB_<ROLE>_IPS and FB_<ROLE>_ADDRESSES."""
-    own, peers = site.address(replica), []
+    own, peers = target.address(replica), []
     pod, _, gang = own.host.partition(".")
     env = {
         "FC_TASKROLE_NAME": options.role_names[replica.role],
         "FC_TASK_INDEX": str(replica.index),
         "FC_TASK_ATTEMPT_ID": "0",
-        "FC_POD_NAME": replica.name if site.one_machine else pod,
-        **({"FC_FRAMEWORK_NAMESPACE": "default"} if site.one_machine else {"FC_CONFIGMAP_NAME": gang}),
+        "FC_POD_NAME": replica.name if target.one_machine else pod,
+        **({"FC_FRAMEWORK_NAMESPACE": "default"} if target.one_machine else {"FC_CONFIGMAP_NAME": gang}),
     }
     for role in options.role_names:
-        prefix, addresses = f"FB_{role.upper().replace('-', '_')}", site.cluster.get(role, ())
+        prefix, addresses = f"FB_{role.upper().replace('-', '_')}", target.cluster.get(role, ())
         peers.append(",".join([prefix, *map(str, addresses)]))
         if addresses:  # On one machine, the tasks of a role cannot share a port.
             env[f"{prefix}_PORT"] = str((own if role == replica.role else addresses[0]).port)

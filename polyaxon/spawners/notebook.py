@@ -2,37 +2,38 @@
 
 import shlex
 
-from polyaxon.spawners.plan import Launch, Replica, Site
-from polyaxon.spawners.volume_links import linking
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
+from polyaxon.spawners.volume_links import link_commands
 from polyaxon.spec.workload import Workload
 
 PACKAGES = {"lab": "jupyterlab", "notebook": "notebook"}
 COPIED = ".polyaxon-code-copied"
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     backends = [spec.backend] if spec.backend else list(PACKAGES)
-    options = ["--ip=127.0.0.1", f"--port={site.address(replica).port}", "--port-retries=0", "--no-browser"]
-    options += ["--allow-root", f"--notebook-dir={site.outputs_path}"]
+    options = ["--ip=127.0.0.1", f"--port={target.address(replica).port}", "--port-retries=0", "--no-browser"]
+    options += ["--allow-root", f"--notebook-dir={target.outputs_path}"]
+    scripts = shlex.quote(target.scripts_path)
     steps = [
-        find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], site),
-        f"cd {shlex.quote(site.outputs_path)} || exit",
-        *([_copy_once(site.code_path)] if site.code_path else []),
-        *linking(site.links),
+        find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], target),
+        f"cd {shlex.quote(target.outputs_path)} || exit",
+        *([_copy_once(target.code_path)] if target.code_path else []),
+        *link_commands(target.links),
         # That folder holds jupyter_server_config.py, which sets the token.
-        f'export JUPYTER_CONFIG_PATH={shlex.quote(site.scripts_path)}"${{JUPYTER_CONFIG_PATH:+:$JUPYTER_CONFIG_PATH}}"',
+        f'export JUPYTER_CONFIG_PATH={scripts}"${{JUPYTER_CONFIG_PATH:+:$JUPYTER_CONFIG_PATH}}"',
         # Over TCP, the machine's other users could subscribe to a kernel's output.
-        *(['export POLYAXON_KERNEL_TRANSPORT="${POLYAXON_KERNEL_TRANSPORT:-ipc}"'] if site.one_machine else []),
+        *(['export POLYAXON_KERNEL_TRANSPORT="${POLYAXON_KERNEL_TRANSPORT:-ipc}"'] if target.one_machine else []),
         f'exec "$program" {shlex.join(options)}',
     ]
     return Launch("\n".join(steps))
 
 
-def find_program(names: list[str], package: str, site: Site) -> str:
+def find_program(names: list[str], package: str, target: LaunchTarget) -> str:
     """Shell that sets `$program` to the first of these that exists, or ends with advice."""
     advice = (
         f"{names[0]} is not on your PATH: run `pip install {package}`, and submit again from that environment"
-        if site.one_machine
+        if target.one_machine
         else f"{names[0]} is not in the image: add `pip install {package}` to build.build_steps, or use another image"
     )
     search = " || ".join(f"command -v {name}" for name in names)

@@ -60,7 +60,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Site:
+class LaunchTarget:
     """What a backend tells a spawner about the place where the replicas will run."""
 
     cluster: Mapping[str, Sequence[Address]]
@@ -81,7 +81,7 @@ class Site:
         return self.cluster[replica.role][replica.index]
 
 
-AS_WRITTEN = 'exec "$@"'
+TEMPLATE_COMMAND = 'exec "$@"'
 """Runs a pod template's own command."""
 
 
@@ -97,7 +97,7 @@ class Launch:
 @dataclass(frozen=True)
 class Spawner:
     duty: Callable[[Workload, Replica], Duty]
-    launch: Callable[[Workload, Replica, Site], Launch]
+    launch: Callable[[Workload, Replica, LaunchTarget], Launch]
 
 
 @dataclass(frozen=True)
@@ -126,12 +126,12 @@ class Plan:
     def duty(self, replica: Replica) -> Duty:
         return self.spawner.duty(self.spec, replica)
 
-    def launch(self, replica: Replica, site: Site) -> Launch:
-        return self.spawner.launch(self.spec, replica, site)
+    def launch(self, replica: Replica, target: LaunchTarget) -> Launch:
+        return self.spawner.launch(self.spec, replica, target)
 
-    def rehearse(self, replica: Replica) -> Launch:
+    def dry_run(self, replica: Replica) -> Launch:
         """With made-up addresses, for checks that come before there is a site."""
-        return self.launch(replica, Site(self.by_role(Address(peer.name, 0) for peer in self.replicas), "", ""))
+        return self.launch(replica, LaunchTarget(self.by_role(Address(peer.name, 0) for peer in self.replicas), "", ""))
 
 
 def replicas_of(spec: Workload) -> list[Replica]:

@@ -2,21 +2,21 @@
 
 import sys
 
-from polyaxon.spawners.plan import Launch, Replica, Site
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.workload import Workload
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    return Launch(script_of(spec, replica, site), {**variables(replica, site), "LOCAL_RANK": "0"})
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    return Launch(script_of(spec, replica, target), {**variables(replica, target), "LOCAL_RANK": "0"})
 
 
-def variables(replica: Replica, site: Site) -> dict[str, str]:
-    master = site.cluster["master"][0]
+def variables(replica: Replica, target: LaunchTarget) -> dict[str, str]:
+    master = target.cluster["master"][0]
     rank = 0 if replica.role == "master" else replica.index + 1
-    size = 1 + site.count("worker")
+    size = 1 + target.count("worker")
     env = {
         # For `init_process_group` in a plain script, which is one process a replica.
         "MASTER_ADDR": master.host,
@@ -30,6 +30,6 @@ def variables(replica: Replica, site: Site) -> dict[str, str]:
         "PET_NODE_RANK": str(rank),
         "PET_NPROC_PER_NODE": str(replica.processes),
     }
-    if site.one_machine:
+    if target.one_machine:
         env["GLOO_SOCKET_IFNAME"] = LOOPBACK_INTERFACE  # or it uses whatever the machine's name resolves to
     return env

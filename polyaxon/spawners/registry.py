@@ -4,18 +4,28 @@ import shlex
 
 from polyaxon.spawners import horovod, mpi, mxnet, nni, notebook, pytorch, tensorboard, tensorflow
 from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
-from polyaxon.spawners.plan import Duty, Launch, Plan, Replica, Runtime, Site, Spawner, master_leads, replicas_of
+from polyaxon.spawners.plan import (
+    Duty,
+    Launch,
+    LaunchTarget,
+    Plan,
+    Replica,
+    Runtime,
+    Spawner,
+    master_leads,
+    replicas_of,
+)
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Workload
 
 
-def _launch_script(spec: Workload, replica: Replica, site: Site) -> Launch:
-    return Launch(script_of(spec, replica, site))
+def _launch_script(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    return Launch(script_of(spec, replica, target))
 
 
-def _launch_builder(spec: Workload, replica: Replica, site: Site) -> Launch:
-    return Launch(f"sh {shlex.quote(site.scripts_path)}/build.sh")
+def _launch_builder(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    return Launch(f"sh {shlex.quote(target.scripts_path)}/build.sh")
 
 
 def _no_leader(spec: Workload, replica: Replica) -> Duty:

@@ -2,7 +2,7 @@
 
 import json
 
-from polyaxon.spawners.plan import Duty, Launch, Replica, Site
+from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Replica
 from polyaxon.spawners.strict_shell import script_of
 from polyaxon.spec.workload import Workload
 
@@ -14,14 +14,14 @@ def duty(spec: Workload, replica: Replica) -> Duty:
     return Duty.SERVICE if any(role.name == "ps" for role in spec.roles) else Duty.WORKER
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     config = {
-        "cluster": {_task_type(role): list(map(str, addresses)) for role, addresses in site.cluster.items()},
+        "cluster": {_task_type(role): list(map(str, addresses)) for role, addresses in target.cluster.items()},
         "task": {"type": _task_type(replica.role), "index": replica.index},
-        "model_dir": site.outputs_path,
+        "model_dir": target.outputs_path,
         "environment": "cloud",
     }
-    return Launch(script_of(spec, replica, site), {"TF_CONFIG": json.dumps(config)})
+    return Launch(script_of(spec, replica, target), {"TF_CONFIG": json.dumps(config)})
 
 
 def _task_type(role: str) -> str:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 
-def linking(links: Mapping[str, str]) -> list[str]:
+def link_commands(links: Mapping[str, str]) -> list[str]:
     """Gives a shell command for each relative path and its target. Nothing but an earlier link is replaced."""
     steps = []
     for path, target in links.items():

@@ -58,7 +58,7 @@ SECTIONS = ("initContainers", "containers")
 """In the order in which they start."""
 
 
-class Share(NamedTuple):
+class ContainerNeeds(NamedTuple):
     """One container's."""
 
     section: str
@@ -66,14 +66,14 @@ class Share(NamedTuple):
     amounts: Mapping[str, int]
 
 
-def peak(shares: Iterable[Share]) -> Counter[str]:
-    return reduce(or_, totals(shares), Counter())
+def peak(containers: Iterable[ContainerNeeds]) -> Counter[str]:
+    return reduce(or_, totals(containers), Counter())
 
 
-def totals(shares: Iterable[Share]) -> Iterator[Counter[str]]:
+def totals(containers: Iterable[ContainerNeeds]) -> Iterator[Counter[str]]:
     """What is taken as each starts. An init container runs with only the sidecars before it, which then stay."""
     staying: Counter[str] = Counter()
-    for share in shares:
-        yield (together := staying + Counter(share.amounts))
-        if share.section == "containers" or share.restart_policy == "Always":
+    for one in containers:
+        yield (together := staying + Counter(one.amounts))
+        if one.section == "containers" or one.restart_policy == "Always":
             staying = together

@@ -284,7 +284,7 @@ class Workload(Frozen):
         return self.model_copy(update={"roles": roles})
 
     @property
-    def may_have_needs(self) -> bool:
+    def may_have_dependencies(self) -> bool:
         """Whether it can depend on another experiment, for its image or for outputs."""
         return bool(self.build.needs_builder or self.environment.outputs_refs)
 

@@ -61,9 +61,9 @@ def test_the_users_preference_comes_before_tight_packing():
         "preference": {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node-1"]}]},
     }
 
-    [spot] = on_empty([Demand(["w"], Counter(gpu=1), node_affinity={PREFERRED: [wish]})], nodes_with(1, 8))
+    [binding] = on_empty([Demand(["w"], Counter(gpu=1), node_affinity={PREFERRED: [wish]})], nodes_with(1, 8))
 
-    assert spot.node.name == "node-1"
+    assert binding.node.name == "node-1"
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_a_pool_offers_the_nodes_that_are_not_there_yet():
     nodes = present + pool.missing_nodes(present)
 
     assert (nodes[-1].allocatable["cpu"], nodes[-1].allocatable["memory"]) == (95_000, 1100 * 2**30)
-    assert DOCUMENTED.offer(nodes) == "32 gpu of type a100 (up to 8 a node)"
+    assert DOCUMENTED.describe_accelerators(nodes) == "32 gpu of type a100 (up to 8 a node)"
 
 
 def test_a_trial_run_drops_the_default_accelerators_too():

@@ -19,20 +19,22 @@ def test_no_node_and_no_quota_is_ever_overcommitted(sizes, limits, foreign, even
         if isinstance(event, list):
             for gang, project, priority, preemptible in event:
                 world.submit(*gang, project=project, priority=priority, preemptible=preemptible)
-        elif world.holders:
-            world.end(sorted(world.holders)[event % len(world.holders)])
+        elif world.allocations:
+            world.end(sorted(world.allocations)[event % len(world.allocations)])
 
         for victim, preemptor in world.round().preempted.items():
             assert victim in world.preemptible
-            assert world.holders[victim].claim.priority < world.waiting[preemptor].priority
+            assert world.allocations[victim].entry.priority < world.waiting[preemptor].priority
 
         on_nodes, in_projects = Counter(), Counter()
-        for holder in world.holders.values():
-            assert sorted(spot.job for spot in holder.spots) == [demand.jobs[0] for demand in holder.claim.demands]
-            in_projects[holder.claim.project, "running"] += 1
-            for spot in holder.spots:
-                on_nodes[spot.node.name] += spot.amounts["gpu"]
-                in_projects[holder.claim.project, "gpu"] += spot.amounts["gpu"]
+        for allocation in world.allocations.values():
+            assert sorted(binding.job for binding in allocation.bindings) == [
+                demand.jobs[0] for demand in allocation.entry.demands
+            ]
+            in_projects[allocation.entry.project, "running"] += 1
+            for binding in allocation.bindings:
+                on_nodes[binding.node.name] += binding.amounts["gpu"]
+                in_projects[allocation.entry.project, "gpu"] += binding.amounts["gpu"]
         room = [max(sizes[0] - foreign, 0), *sizes[1:]]
         assert all(on_nodes[f"node-{number}"] <= size for number, size in enumerate(room))
         assert all(in_projects[project, name] <= n for project in limits for name, n in limits[project].items())
@@ -53,7 +55,7 @@ def test_an_endless_stream_of_small_work_starves_no_gang(sizes, limits, gang, pr
             world.submit(1, project=projects[number % len(projects)])
         if large in world.round().admitted:
             return
-        world.end(min(world.holders))
+        world.end(min(world.allocations))
     raise AssertionError("it never started")
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from polyaxon.admission.amounts import RUNNING
-from polyaxon.admission.ledger import Claim, Holder, Ledger, Needs
+from polyaxon.admission.ledger import Allocation, Ledger, Needs, QueueEntry
 from polyaxon.admission.nodes import Demand, Node, total_demand
 from polyaxon.admission.queue import admit
 
@@ -20,22 +20,22 @@ def demands_for(*gpus):
 class World:
     def __init__(self, *gpus, quotas=None, others=None):
         self.empty = Ledger.of(nodes_with(*gpus), others or {}, {p: Counter(q) for p, q in (quotas or {}).items()})
-        self.waiting, self.holders, self.preemptible, self.last_id = {}, {}, set(), 0
+        self.waiting, self.allocations, self.preemptible, self.last_id = {}, {}, set(), 0
 
     def submit(self, *gpus, project=0, priority=0, preemptible=False):
         self.last_id += 1
         demands = demands_for(*gpus)
         totals = total_demand(demands) + Counter({RUNNING: 1})
-        self.waiting[self.last_id] = Claim(self.last_id, project, priority, Needs(totals, demands))
+        self.waiting[self.last_id] = QueueEntry(self.last_id, project, priority, Needs(totals, demands))
         self.preemptible |= {self.last_id} if preemptible else set()
         return self.last_id
 
     def round(self):
-        decided = admit(self.empty, list(self.holders.values()), list(self.waiting.values()))
-        for pk, spots in decided.admitted.items():
-            self.holders[pk] = Holder(self.waiting.pop(pk), spots, allows_preemption=pk in self.preemptible)
+        decided = admit(self.empty, list(self.allocations.values()), list(self.waiting.values()))
+        for pk, bindings in decided.admitted.items():
+            self.allocations[pk] = Allocation(self.waiting.pop(pk), bindings, allows_preemption=pk in self.preemptible)
         for pk in decided.preempted:
-            self.holders[pk] = replace(self.holders[pk], is_leaving=True)
+            self.allocations[pk] = replace(self.allocations[pk], is_leaving=True)
         for pk, count in decided.overtaken.items():
             self.waiting[pk] = self.waiting[pk]._replace(overtaken=count)
         return decided
@@ -46,6 +46,6 @@ class World:
         return pk
 
     def end(self, pk):
-        holder = self.holders.pop(pk)
-        if holder.is_leaving:
-            self.waiting[pk] = holder.claim
+        allocation = self.allocations.pop(pk)
+        if allocation.is_leaving:
+            self.waiting[pk] = allocation.entry

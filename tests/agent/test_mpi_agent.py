@@ -13,7 +13,7 @@ import pytest
 
 from polyaxon import agent
 from polyaxon.agent import mpi_agent
-from polyaxon.spawners.plan import Address, Runtime, Site
+from polyaxon.spawners.plan import Address, LaunchTarget, Runtime
 from tests.rig.services import free_port
 from tests.rig.waiting import wait_until
 from tests.spawners.gangs import plan_of
@@ -42,8 +42,10 @@ class Gang:
     def _start(self, index, script, env):
         plan = plan_of(Runtime.MPI, script=script, worker=2)
         addresses = [Address("127.0.0.1", 0), Address(*self.address)]
-        site = Site({"worker": addresses}, str(self.folder), str(Path(agent.__file__).parent), one_machine=True)
-        launch = plan.launch(plan.replicas[index], site)
+        target = LaunchTarget(
+            {"worker": addresses}, str(self.folder), str(Path(agent.__file__).parent), one_machine=True
+        )
+        launch = plan.launch(plan.replicas[index], target)
         path = os.pathsep.join([str(self.folder), str(Path(sys.executable).parent), os.defpath])
         process = subprocess.Popen(
             launch.command,

@@ -47,7 +47,7 @@ class Simulation:
                 self._create(step.jobs)
             elif step.action is Action.REMOVE:
                 self.pods, self.signalled = {}, set()
-                self._store(self.state.noting(on_backend=False))
+                self._store(self.state.with_progress(on_backend=False))
             elif step.action is Action.KEEP:
                 self.pods = {name: pod for name, pod in self.pods.items() if name in step.jobs}
                 break
@@ -90,7 +90,7 @@ class Simulation:
             self.pods[name] = replace(self.pods[name], status=Status.STOPPED, exit_code=143, finished_at=self.now)
         return self
 
-    def wind_down(self):
+    def tear_down(self):
         return self.reconcile().obey_signals().reconcile()
 
     def wait(self, seconds):

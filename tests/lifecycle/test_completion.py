@@ -21,7 +21,7 @@ def test_enough_successes_of_a_role_end_it_and_abandon_the_rest():
     assert gang.signalled == set()
     gang.exit("worker-0")
 
-    assert gang.wind_down().state.condition.message == "worker-2 and worker-0 succeeded"
+    assert gang.tear_down().state.condition.message == "worker-2 and worker-0 succeeded"
     assert gang.jobs["worker-1"] == gang.jobs["ps-0"] == ("stopped", "no_longer_needed")
 
 
@@ -32,7 +32,7 @@ def test_a_role_bears_fewer_failures_than_its_threshold():
     assert gang.reconcile().shown == ("running", "started")
     gang.exit("worker-0", 4)
 
-    assert gang.wind_down().shown == ("failed", "error")
+    assert gang.tear_down().shown == ("failed", "error")
     assert gang.state.condition.message == "2 replicas of worker failed; first, worker-1 exited with code 3"
 
 
@@ -58,7 +58,7 @@ def test_a_lost_node_is_no_failure_to_bear():
     gang = gang_with(**OFF)
     gang.disrupt("worker-0", Reason.NODE_LOST)
 
-    assert gang.wind_down().shown == ("queued", "restarting")
+    assert gang.tear_down().shown == ("queued", "restarting")
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_straggler_is_forgiven_only_if_it_failed_after_the_success(order, stat
     for name in order:
         gang.exit(name, int(name == "worker-0"))
 
-    assert gang.wind_down().shown[0] == status
+    assert gang.tear_down().shown[0] == status
 
 
 def test_a_straggler_does_not_overtake_a_success_that_is_being_saved():

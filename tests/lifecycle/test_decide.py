@@ -20,7 +20,7 @@ def test_servers_are_stopped_at_once_and_workers_get_to_finish():
     gang = Simulation(WITH_SERVER).start()
     gang.exit("master-0")
 
-    assert gang.wind_down().shown == ("running", "draining")
+    assert gang.tear_down().shown == ("running", "draining")
     assert gang.signalled == {"ps-0"}
     gang.exit("worker-0")
     assert gang.reconcile().shown == ("succeeded", "completed")
@@ -52,7 +52,7 @@ def test_a_culprit_that_is_slow_to_save_its_outputs_is_still_the_one_that_is_bla
     assert gang.reconcile().wait(600).shown == ("running", "saving_outputs")
     gang.exit("worker-1", 1, "ValueError: bad batch")
 
-    assert gang.wind_down().state.condition.culprit == "worker-1"
+    assert gang.tear_down().state.condition.culprit == "worker-1"
 
 
 def test_no_time_limit_fails_a_run_that_is_saving_what_it_has_finished():
@@ -70,7 +70,7 @@ def test_a_peer_that_exits_first_is_not_blamed_and_the_culprit_is_left_to_exit()
     assert gang.wait(5).signalled == set()
     gang.exit("worker-1", 1, "ValueError: bad batch")
 
-    assert gang.wind_down().state.condition.message == "worker-1 exited with code 1: ValueError: bad batch"
+    assert gang.tear_down().state.condition.message == "worker-1 exited with code 1: ValueError: bad batch"
     assert gang.jobs == {
         "master-0": ("failed", "peer_failed"),
         "worker-0": ("stopped", "peer_failed"),
@@ -82,7 +82,7 @@ def test_a_lost_connection_is_the_cause_if_no_other_shows():
     gang = Simulation().start()
     gang.exit("worker-0", 1, LOST_CONNECTION)
 
-    assert gang.reconcile().wait(15).wind_down().state.condition.culprit == "worker-0"
+    assert gang.reconcile().wait(15).tear_down().state.condition.culprit == "worker-0"
 
 
 def test_a_node_that_turns_out_to_be_lost_replaces_the_first_verdict():
@@ -91,7 +91,7 @@ def test_a_node_that_turns_out_to_be_lost_replaces_the_first_verdict():
     assert gang.reconcile().wait(15).shown == ("stopping", "error")
     gang.disrupt("worker-1", Reason.NODE_LOST)
 
-    assert gang.wind_down().shown == ("queued", "restarting")
+    assert gang.tear_down().shown == ("queued", "restarting")
     assert (gang.state.progress.disruptions, gang.state.progress.restarts) == (1, 0)
 
 
@@ -99,7 +99,7 @@ def test_restarts_back_off_until_they_are_spent():
     gang, delays = Simulation(max_restarts=3), []
     for _ in range(4):
         gang.start().exit("worker-0", 1)
-        if gang.wind_down().again_at:
+        if gang.tear_down().again_at:
             delays.append((gang.again_at - gang.now).total_seconds())
             gang.wait(delays[-1])
 
@@ -110,7 +110,7 @@ def test_restarts_back_off_until_they_are_spent():
 def test_a_stop_during_the_back_off_starts_nothing_more():
     gang = Simulation(max_restarts=1).start()
     gang.exit("worker-0", 1)
-    gang.wind_down().desired_state = DesiredState.STOP
+    gang.tear_down().desired_state = DesiredState.STOP
 
     assert gang.wait(10).shown == ("stopped", "stop_requested")
     assert {attempt for attempt, _ in gang.creations} == {1}
@@ -119,11 +119,11 @@ def test_a_stop_during_the_back_off_starts_nothing_more():
 def test_the_timeout_counts_all_attempts_but_not_the_suspension_between():
     gang = Simulation(timeout=100).start().wait(60)
     gang.desired_state = DesiredState.SUSPEND
-    assert gang.wind_down().wait(1000).shown == ("suspended", "suspend_requested")
+    assert gang.tear_down().wait(1000).shown == ("suspended", "suspend_requested")
     gang.desired_state = DesiredState.RUN
 
     assert gang.start().again_at == gang.now + timedelta(seconds=40)
-    assert gang.wait(40).wind_down().shown == ("failed", "deadline_exceeded")
+    assert gang.wait(40).tear_down().shown == ("failed", "deadline_exceeded")
 
 
 def test_a_problem_shows_at_once_and_becomes_the_reason_at_the_start_timeout():
@@ -131,7 +131,7 @@ def test_a_problem_shows_at_once_and_becomes_the_reason_at_the_start_timeout():
     gang.hold_up("worker-1", Reason.UNSCHEDULABLE, "no node can take worker-1")
     assert gang.reconcile().shown == ("starting", "unschedulable")
 
-    condition = gang.wait(900).wind_down().state.condition
+    condition = gang.wait(900).tear_down().state.condition
     assert condition.message == "the gang did not start within 15 min (start_timeout): no node can take worker-1"
     assert (gang.shown, gang.jobs["worker-1"], gang.pods) == (("failed", "unschedulable"),) * 2 + ({},)
 
@@ -142,7 +142,7 @@ def test_output_puts_off_the_stall_timeout():
 
     assert gang.wait(59).shown == ("running", "started")
     assert gang.wait(1).shown == ("stopping", "stalled")
-    assert gang.wind_down().shown == ("queued", "restarting")
+    assert gang.tear_down().shown == ("queued", "restarting")
 
 
 def test_nothing_is_created_before_admission():
@@ -158,7 +158,7 @@ def test_a_preempted_gang_goes_back_in_line_and_spends_no_budget():
     gang.preempt()
     gang.has_room = False
 
-    assert gang.wind_down().shown[0] == "queued"
+    assert gang.tear_down().shown[0] == "queued"
     assert (gang.state.attempt, gang.pods) == (2, {})
     assert (gang.state.progress.restarts, gang.state.progress.disruptions) == (0, 0)
 
@@ -169,7 +169,7 @@ def test_a_gang_that_is_placed_in_part_is_rolled_back_and_fails_the_third_time()
         attempts.append(gang.state.attempt)
         gang.run("master-0")
         gang.hold_up("worker-1", Reason.UNSCHEDULABLE)
-        gang.reconcile().wait(30).wind_down()
+        gang.reconcile().wait(30).tear_down()
 
     assert attempts == [1, 2, 3]
     assert (gang.shown, gang.pods) == (("failed", "unschedulable"), {})
@@ -189,7 +189,9 @@ def test_a_gang_whose_last_pod_cannot_be_created_is_rolled_back_with_the_cause()
     gang.run("master-0")
     del gang.pods["worker-1"]
     jobs = (*gang.state.jobs[:2], JobState("worker-1", Duty.WORKER))
-    refused = replace(gang.state, jobs=jobs).showing(Status.STARTING, Reason.BACKEND_UNAVAILABLE, "exceeded quota")
+    refused = replace(gang.state, jobs=jobs).with_condition(
+        Status.STARTING, Reason.BACKEND_UNAVAILABLE, "exceeded quota"
+    )
     observed = Observation(gang.now, DesiredState.RUN, gang.rules, gang.pods, admission=gang.admission)
     noted = replace(decide(refused, observed).state, condition=refused.condition)
 
@@ -210,7 +212,7 @@ def test_a_gang_keeps_its_place_in_line_over_a_short_back_off():
     gang = Simulation(max_restarts=1).start()
     gang.exit("worker-0", 1)
 
-    assert gang.wind_down().shown == ("queued", "restarting")
+    assert gang.tear_down().shown == ("queued", "restarting")
     assert all(state.is_queued for state in gang.history[1:])
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from polyaxon.lifecycle.diagnosis import blame, explain_exit
+from polyaxon.lifecycle.diagnosis import explain_exit, root_cause
 from polyaxon.lifecycle.state import JobReport, JobState
 from polyaxon.spawners.plan import Duty
 
@@ -54,13 +54,13 @@ def test_an_exit_is_explained_in_one_sentence(lines, code, sentence):
 def test_the_first_to_print_its_error_is_blamed_not_the_first_to_exit():
     slow, quick = failed("slow", "KeyError", printed=1, exited=5), failed("quick", "OSError", printed=2, exited=3)
 
-    assert blame([quick, slow]).culprit == "slow"
+    assert root_cause([quick, slow]).culprit == "slow"
 
 
 def test_one_that_aborts_after_its_exception_failed_when_it_printed_that():
     aborted = failed("aborted", "KeyError", code=134, printed=1, exited=5)
 
-    assert blame([failed("other", "OSError", printed=2, exited=3), aborted]).culprit == "aborted"
+    assert root_cause([failed("other", "OSError", printed=2, exited=3), aborted]).culprit == "aborted"
 
 
 @pytest.mark.parametrize(
@@ -75,4 +75,4 @@ def test_one_that_aborts_after_its_exception_failed_when_it_printed_that():
     ],
 )
 def test_losing_a_peer_is_never_the_cause_when_there_is_another(symptom):
-    assert blame([failed("peer", symptom, printed=0), failed("cause", code=139, exited=5)]).culprit == "cause"
+    assert root_cause([failed("peer", symptom, printed=0), failed("cause", code=139, exited=5)]).culprit == "cause"

@@ -39,7 +39,7 @@ def test_a_limit_stands_still_in_each_sleep_and_then_goes_on(limit, reason):
     assert gang.again_at == gang.now + timedelta(seconds=300)
     assert ran_for(gang) == 300
     assert gang.wait(299).shown == (Status.RUNNING, Reason.STARTED)
-    assert gang.wait(1).wind_down().shown == (Status.FAILED, reason)
+    assert gang.wait(1).tear_down().shown == (Status.FAILED, reason)
     assert ran_for(gang) == 600
 
 
@@ -48,7 +48,7 @@ def test_workers_keep_their_time_to_drain_over_a_sleep():
     gang.exit("master-0")
 
     assert sleep(gang.reconcile(), NIGHT).wait(59).shown == (Status.RUNNING, Reason.DRAINING)
-    assert gang.wait(2).wind_down().shown[0] is Status.SUCCEEDED
+    assert gang.wait(2).tear_down().shown[0] is Status.SUCCEEDED
 
 
 def test_neither_a_night_switched_off_nor_a_suspension_spends_the_timeout():
@@ -57,7 +57,7 @@ def test_neither_a_night_switched_off_nor_a_suspension_spends_the_timeout():
         gang.disrupt(name, Reason.NODE_LOST)
     gang.wait(NIGHT).wait(1).start().wait(200)
     gang.desired_state = DesiredState.SUSPEND
-    assert gang.wind_down().wait(NIGHT).shown[0] == Status.SUSPENDED
+    assert gang.tear_down().wait(NIGHT).shown[0] == Status.SUSPENDED
     assert ran_for(gang) == 300
 
     gang.desired_state = DesiredState.RUN

@@ -47,7 +47,7 @@ def test_the_budget_is_shared_by_the_replicas():
         gang.reconcile().wait(1).start()
     gang.exit("worker-0", 4)
 
-    assert gang.wind_down().shown == ("failed", "error")
+    assert gang.tear_down().shown == ("failed", "error")
     assert gang.state.condition.message == "backoffLimit is reached: after 1 restart, worker-0 exited with code 4"
 
 
@@ -56,7 +56,7 @@ def test_a_replica_that_always_restarts_fails_the_gang_once_the_budget_is_spent(
     gang = gang_with(Restart.ALWAYS, max_replica_restarts=0)
     gang.exit(name)
 
-    assert gang.wind_down().shown == ("failed", "error")
+    assert gang.tear_down().shown == ("failed", "error")
     assert gang.state.condition.message == f"backoffLimit is reached: {name} succeeded"
 
 
@@ -93,14 +93,14 @@ def test_a_stop_does_not_wait_for_a_back_off():
     gang.exit("worker-0", 3)
     gang.reconcile().desired_state = DesiredState.STOP
 
-    assert gang.wind_down().shown == ("stopped", "stop_requested")
+    assert gang.tear_down().shown == ("stopped", "stop_requested")
 
 
 def test_an_eviction_restarts_the_gang_with_a_fresh_count():
     gang = gang_with(Restart.ON_FAILURE)
     gang.exit("worker-0", 3)
     gang.reconcile().wait(1).start().disrupt("worker-1", Reason.EVICTED)
-    gang.wind_down().wait(1).start()
+    gang.tear_down().wait(1).start()
 
     assert (gang.state.attempt, gang.state.progress.replica_restarts) == (2, {})
     gang.exit("worker-0", 3)
@@ -110,17 +110,17 @@ def test_an_eviction_restarts_the_gang_with_a_fresh_count():
 def test_the_deadline_counts_the_start_and_begins_anew_after_a_suspension():
     gang = Simulation(deadline=60).reconcile().wait(50)
     gang.desired_state = DesiredState.SUSPEND
-    gang.wind_down().desired_state = DesiredState.RUN
+    gang.tear_down().desired_state = DesiredState.RUN
 
     assert gang.wait(100).wait(59).shown == ("starting", "launching")
-    assert gang.wait(1).wind_down().shown == ("failed", "deadline_exceeded")
+    assert gang.wait(1).tear_down().shown == ("failed", "deadline_exceeded")
 
 
 def test_the_deadline_says_what_held_the_gang_up():
     gang = Simulation(deadline=60).reconcile()
     gang.hold_up("worker-0", Reason.IMAGE_PULL, "no image")
 
-    assert gang.wait(60).wind_down().state.condition.message.endswith("(activeDeadlineSeconds): no image")
+    assert gang.wait(60).tear_down().state.condition.message.endswith("(activeDeadlineSeconds): no image")
 
 
 @pytest.mark.parametrize(("keeps_stopped", "kept"), [(True, set(WITH_SERVER)), (False, {"master-0", "worker-0"})])
@@ -129,6 +129,6 @@ def test_the_ttl_may_keep_only_the_pods_that_ended_by_themselves(keeps_stopped, 
     gang.exit("master-0")
     gang.exit("worker-0")
 
-    assert set(gang.wind_down().pods) == kept
+    assert set(gang.tear_down().pods) == kept
     assert gang.wait(60).pods == {}
     assert gang.shown == ("succeeded", "completed")

@@ -129,7 +129,7 @@ class Lifecycle(RuleBasedStateMachine):
         gang.desired_state = DesiredState.RUN if gang.desired_state is DesiredState.SUSPEND else gang.desired_state
         gang.has_room = True
         for _ in range(4):
-            gang.wind_down().wait(10)
+            gang.tear_down().wait(10)
             for name in gang.live_pods():
                 gang.exit(name)
         gang.reconcile().wait(gang.rules.ttl)

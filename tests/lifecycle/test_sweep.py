@@ -68,10 +68,10 @@ def test_a_verdict_that_is_stored_outlives_its_cause_and_any_later_request():
 
 
 def test_a_laggard_is_stopped_once():
-    step = decide(RUNNING, observed("running", "running", laggards={11: "too slow"}))
+    step = decide(RUNNING, observed("running", "running", prunable={11: "too slow"}))
 
     assert (step.action, step.trial, step.stop_reason.message) == (SweepAction.STOP_TRIALS, 11, "too slow")
-    assert decide(RUNNING, observed("running", "running/retire", laggards={11: "too slow"})).action is SweepAction.NONE
+    assert decide(RUNNING, observed("running", "running/retire", prunable={11: "too slow"})).action is SweepAction.NONE
 
 
 def test_one_failure_fails_a_sweep_that_needs_every_trial():

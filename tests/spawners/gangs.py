@@ -1,6 +1,6 @@
 """Plans and sites for the spawners' tests."""
 
-from polyaxon.spawners.plan import Address, Launch, Plan, Runtime, Site
+from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Plan, Runtime
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.resources import Bounds, Resources
@@ -28,5 +28,5 @@ def launches(plan: Plan, one_machine: bool = False) -> dict[str, Launch]:
     for port, replica in enumerate(plan.replicas, start=5000):
         address = Address("127.0.0.1", port) if one_machine else Address(f"{replica.name}.gang", 2222)
         cluster.setdefault(replica.role, []).append(address)
-    site = Site(cluster, "/outputs", "/scripts", one_machine)
-    return {replica.name: plan.launch(replica, site) for replica in plan.replicas}
+    target = LaunchTarget(cluster, "/outputs", "/scripts", one_machine)
+    return {replica.name: plan.launch(replica, target) for replica in plan.replicas}

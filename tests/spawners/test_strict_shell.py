@@ -10,7 +10,7 @@ import pytest
 
 from polyaxon.backends.command import SCRIPTS
 from polyaxon.formats.reader import read
-from polyaxon.spawners.plan import Address, Site
+from polyaxon.spawners.plan import Address, LaunchTarget
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spawners.shell_syntax import parse
 from polyaxon.spawners.strict_shell import strict
@@ -95,7 +95,7 @@ def run(cmd, shell, folder):
     (folder / "fail").chmod(0o755)
     file = json.dumps({"version": 1, "kind": "job", "run": {"cmd": cmd}})
     plan = make_plan(read([Source("file", file)]).spec)
-    launch = plan.launch(plan.replicas[0], Site({"master": [Address("", 0)]}, "", str(SCRIPTS)))
+    launch = plan.launch(plan.replicas[0], LaunchTarget({"master": [Address("", 0)]}, "", str(SCRIPTS)))
     env = {"PATH": f"{folder}:{os.environ['PATH']}"}
     command = [*shell.split(), "-c", launch.command]
     done = subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
@@ -149,7 +149,7 @@ def test_a_spec_without_the_rule_keeps_the_shells_own():
     stored = Workload.model_validate({"kind": "job", "command": "false; true", "roles": [{"name": "master"}]})
     plan = make_plan(stored)
 
-    assert plan.rehearse(plan.replicas[0]).command == "false; true"
+    assert plan.dry_run(plan.replicas[0]).command == "false; true"
 
 
 def test_real_scripts_are_understood_and_stay_valid():

@@ -39,7 +39,7 @@ from polyaxon.backends.local.review import review_of, template_variables
 from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
-from polyaxon.spawners.plan import Plan, Replica, Site
+from polyaxon.spawners.plan import LaunchTarget, Plan, Replica
 from polyaxon.spec.pod_template import expand
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.storage.layout import Storage
@@ -230,9 +230,9 @@ class LocalBackend:
         workspace = self._workspace(gang.attempt)
         cluster, code = gang.plan.by_role(workspace.addresses().values()), str(workspace.code) if gang.code else None
         outputs, scripts = str(self._folder(gang.outputs)), str(command.SCRIPTS)
-        site = Site(cluster, outputs, scripts, one_machine=True, code_path=code, links=self._links(gang))
+        target = LaunchTarget(cluster, outputs, scripts, one_machine=True, code_path=code, links=self._links(gang))
         return command.JobContext(
-            site,
+            target,
             lambda volume: volume.folder,
             self.path_of,
             self.api_url,

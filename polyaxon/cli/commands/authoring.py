@@ -45,7 +45,7 @@ def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
     if as_json:
         print_json(summary | ({"merged": merged} if merged else {}))
         return
-    for problem in reading.obstacles:
+    for problem in reading.blockers:
         note(f"warning: {problem} (`{advice_for(reading.spec).command}` refuses this)")
     for problem in reading.warnings:
         note(f"warning: {problem}")

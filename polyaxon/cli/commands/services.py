@@ -118,8 +118,8 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
         document = {"version": 1, **({} if sources else {"kind": kind}), **sections}
         sources.append(Source(COMMAND_LINE, json.dumps(document)))
     reading = read(sources, parse_params(options.params), options.env)
-    if reading.obstacles:
-        raise InvalidSpec(reading.obstacles)
+    if reading.blockers:
+        raise InvalidSpec(reading.blockers)
     if reading.operation.kind != kind:
         raise BadInput(f"{sources[0].name} has `kind: {reading.operation.kind}`; this command takes `kind: {kind}`.")
     build = reading.spec.build

@@ -55,8 +55,8 @@ def run(
     side_files = load_side_files(sources, paths[0].parent)
     # Read here too, so that a bad file starts no server and uploads nothing.
     reading = read(sources, parse_params(params), options.env, side_files)
-    if reading.obstacles:
-        raise InvalidSpec(reading.obstacles)
+    if reading.blockers:
+        raise InvalidSpec(reading.blockers)
 
     fields = submission.source_fields(sources) | {"files": side_files, "params": reading.given_params}
     fields |= {"name": name, "accelerators": not no_accelerators}
@@ -136,8 +136,8 @@ def submit(modules: tuple[str, ...], words: list[str], code: Path | None, check:
         export_target(options.export, is_dry_run=True)
         authoring.report(reading, options.as_json)
         return
-    if reading.obstacles:
-        raise InvalidSpec([*reading.warnings, *reading.obstacles])
+    if reading.blockers:
+        raise InvalidSpec([*reading.warnings, *reading.blockers])
     jobs = ({"params": {dialect.JOB_NUMBER: number}} for number in range(reading.trials or 1))
     fields = submission.source_fields(sources) | {"files": files}
     submission.submit_or_export(reading, fields, folder, options, jobs=jobs, check_fit=True)

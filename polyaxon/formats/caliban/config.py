@@ -10,7 +10,7 @@ from polyaxon.formats.caliban.commented_json import Map
 from polyaxon.formats.caliban.jobs import Axis, Grid, Jobs
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.report import Cursor, ProblemReport
-from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.spec.problems import Problem, Source
 from polyaxon.spec.scalars import shown
 
@@ -52,7 +52,7 @@ def _grids(written: Any, at: Cursor) -> Iterator[Grid]:
 def _axes(written: Map, section: Cursor) -> Iterator[Axis]:
     seen: set[str] = set()
     for key, value in written.items():
-        at = (section / key).holding(Node(None, Place(section.node.place.file, written.lines[key][-1])))
+        at = (section / key).with_node(Node(None, Place(section.node.place.file, written.lines[key][-1])))
         names = re.findall(_NAME, key)
         if len(written.lines[key]) > 1 or seen.intersection(names) or len(set(names)) < len(names):
             at.warning("this sets a key a second time; as in Caliban, the last value holds")
@@ -90,7 +90,7 @@ def _check(value: Any) -> None:
     if value is None or isinstance(value, dict):
         what = "null" if value is None else "a map"
         raise ValueError(f"{what} cannot be an argument; write text, a number, true, or false to leave the flag out")
-    from_value(value, Place(), Allowance())
+    from_value(value, Place(), ReadBudget())
     try:
         json.dumps(value, allow_nan=False)
     except ValueError:

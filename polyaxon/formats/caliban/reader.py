@@ -82,7 +82,7 @@ def _read(at: Cursor, given: Given) -> Reading:
     return Reading(
         Sweep(search=search, trial=trial, workload=spec),
         warnings,
-        obstacles=[] if count else [nothing],
+        blockers=[] if count else [nothing],
         commands=[_command(request.command, config.jobs[number]) for number in range(min(count, COMMANDS_SHOWN))],
         trials=count,
     )

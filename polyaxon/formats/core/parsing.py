@@ -9,7 +9,7 @@ import yaml
 
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
 from polyaxon.formats.core.report import Path, ProblemReport
-from polyaxon.formats.core.tree import Allowance, Node, Place, Spelling
+from polyaxon.formats.core.tree import Node, Place, ReadBudget, Span
 from polyaxon.spec.problems import Source
 from polyaxon.spec.scalars import Bare
 
@@ -30,12 +30,12 @@ _ESCAPED_SURROGATE_PAIR = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-
 _QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ name }}"'
 
 
-def parse(source: Source, report: ProblemReport, allowance: Allowance) -> Node | None:
+def parse(source: Source, report: ProblemReport, budget: ReadBudget) -> Node | None:
     """None, and an error in the report, if the text cannot be read to its end."""
     if len(source.text) > MAX_FILE_BYTES or len(source.text.encode(errors="replace")) > MAX_FILE_BYTES:
         report.error(FILE_TOO_LARGE, Place(source.name))
         return None
-    parser = _Parser(source, report, allowance)
+    parser = _Parser(source, report, budget)
     try:
         return parser.document()
     except yaml.MarkedYAMLError as error:
@@ -47,13 +47,13 @@ def parse(source: Source, report: ProblemReport, allowance: Allowance) -> Node |
 
 
 class _Parser:
-    def __init__(self, source: Source, report: ProblemReport, allowance: Allowance) -> None:
+    def __init__(self, source: Source, report: ProblemReport, budget: ReadBudget) -> None:
         self.text = _normalise(source.text)
         self.line = 1
         self.path: Path = ()
         self._file = source.name
         self._report = report
-        self._allowance = allowance
+        self._budget = budget
         self._anchors: dict[str, Node] = {}
         self._events = yaml.parse(self.text, _LOADER)
 
@@ -77,7 +77,7 @@ class _Parser:
         place = Place(self._file, self.line)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), len(path))
-        self._allowance.spend(len(path), getattr(event, "value", ""))
+        self._budget.spend(len(path), getattr(event, "value", ""))
         tag = event.tag and event.tag.replace("tag:yaml.org,2002:", "!!")
         if tag and tag not in _TEXT_TAGS + _OTHER_TAGS:
             self._report.error(f"the tag {tag} is not supported; remove it, or put the value in quotes", place, path)
@@ -86,9 +86,7 @@ class _Parser:
         elif isinstance(event, yaml.SequenceStartEvent):
             node = Node(self._items(path), place)
         else:
-            node = Node(
-                _scalar(event, tag), place, self._spelling(event), is_blank=not (event.value or event.style or tag)
-            )
+            node = Node(_scalar(event, tag), place, self._span(event), is_blank=not (event.value or event.style or tag))
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -124,18 +122,18 @@ class _Parser:
         return self._copy(self._anchors[anchor], depth)
 
     def _copy(self, node: Node, depth: int) -> Node:
-        self._allowance.spend(depth, node.value if isinstance(node.value, str) else "".join(node.entries))
+        self._budget.spend(depth, node.value if isinstance(node.value, str) else "".join(node.entries))
         if isinstance(node.value, dict):
             return replace(node, value={key: self._copy(child, depth + 1) for key, child in node.value.items()})
         if isinstance(node.value, list):
             return replace(node, value=[self._copy(child, depth + 1) for child in node.value])
         return replace(node)
 
-    def _spelling(self, event: Any) -> Spelling | None:
+    def _span(self, event: Any) -> Span | None:
         start, end = event.start_mark, event.end_mark
         if start.line == end.line:
             return None
-        return Spelling(event.style or "", self.text[start.index : end.index], start.line + 1)
+        return Span(event.style or "", self.text[start.index : end.index], start.line + 1)
 
 
 def _normalise(text: str) -> str:

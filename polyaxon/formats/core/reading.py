@@ -34,7 +34,7 @@ class Reading:
 
     operation: Operation
     warnings: list[Problem] = field(default_factory=list)
-    obstacles: list[Problem] = field(default_factory=list)
+    blockers: list[Problem] = field(default_factory=list)
     """What a valid file may say but cannot run with: warnings in `check`, errors at submission."""
     commands: list[str] = field(default_factory=list)
     trials: int | None = None

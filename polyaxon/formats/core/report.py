@@ -16,7 +16,7 @@ class ProblemReport:
     def __init__(self, files: Iterable[str] = ()) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
-        self.obstacles: list[Problem] = []
+        self.blockers: list[Problem] = []
         self.file_order: dict[str | None, int] = {name: position for position, name in enumerate(files)}
 
     def error(self, message: str, place: Place, path: Path = ()) -> None:
@@ -75,17 +75,17 @@ class Cursor:
         return self.node.value is not None or self.node.failed
 
     @property
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         """Whether nothing in or around it has failed, so that its value is what the user meant."""
         return not self._is_within_failure() and not _holds_failure(self.node)
 
-    def holding(self, node: Node) -> Self:
+    def with_node(self, node: Node) -> Self:
         return replace(self, node=node)
 
-    def keeping(self, keys: Iterable[str]) -> Self:
+    def with_keys(self, keys: Iterable[str]) -> Self:
         wanted = set(keys)
         entries = {key: node for key, node in self.node.entries.items() if key in wanted}
-        return self.holding(Node(entries, self.node.place))
+        return self.with_node(Node(entries, self.node.place))
 
     def error(self, message: str) -> None:
         if not self._is_within_failure():
@@ -99,8 +99,8 @@ class Cursor:
     def warning(self, message: str) -> None:
         self.report.add(self.report.warnings, message, self.node.place, self.path)
 
-    def obstacle(self, message: str) -> None:
-        self.report.add(self.report.obstacles, message, self.node.place, self.path)
+    def blocker(self, message: str) -> None:
+        self.report.add(self.report.blockers, message, self.node.place, self.path)
 
     def _is_within_failure(self) -> bool:
         return self.node.failed or (self.parent is not None and self.parent._is_within_failure())

@@ -8,7 +8,7 @@ from polyaxon.spec.workload import ReplicaSettings, Role, Workload
 def check_counts(roles: list[Role], at: Cursor) -> None:
     if (total := sum(role.count for role in roles)) > MAX_REPLICAS:
         at.error(f"this makes {total:,} replicas in all; the limit is {MAX_REPLICAS:,}")
-    elif not total and at.is_sound:
+    elif not total and at.is_valid:
         at.error("no role has a replica; give one a count above 0")
 
 

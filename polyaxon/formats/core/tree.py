@@ -20,7 +20,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Spelling:
+class Span:
     """How text that spans lines was laid out."""
 
     style: str
@@ -32,7 +32,7 @@ class Spelling:
 class Node:
     value: "dict[str, Node] | list[Node] | str | None"
     place: Place = Place()
-    spelling: Spelling | None = None
+    span: Span | None = None
     failed: bool = False
     """Its problem has been reported, and nothing that follows from it should be."""
     is_blank: bool = False
@@ -40,7 +40,7 @@ class Node:
 
     @property
     def is_literal_block(self) -> bool:
-        return self.spelling is not None and self.spelling.style == "|"
+        return self.span is not None and self.span.style == "|"
 
     @property
     def entries(self) -> "dict[str, Node]":
@@ -61,7 +61,7 @@ class Node:
         return self.value
 
 
-class Allowance:
+class ReadBudget:
     """How much more may be read. An alias counts as all that it stands for."""
 
     def __init__(self) -> None:
@@ -89,9 +89,9 @@ def merge(base: Node, override: Node) -> Node:
     return replace(base, value=base.value | merged)
 
 
-def from_value(value: Any, place: Place, allowance: Allowance, depth: int = 0) -> Node:
+def from_value(value: Any, place: Place, budget: ReadBudget, depth: int = 0) -> Node:
     """The tree of data that came from no file. Raises ValueError for what JSON or a process cannot hold."""
-    allowance.spend(depth, value if isinstance(value, str) else "")
+    budget.spend(depth, value if isinstance(value, str) else "")
     match value:
         case None | str():
             return Node(value, place)
@@ -102,34 +102,34 @@ def from_value(value: Any, place: Place, allowance: Allowance, depth: int = 0) -
         case int() | float():
             return Node(Bare(value), place)
         case list() | tuple():
-            return Node([from_value(item, place, allowance, depth + 1) for item in value], place)
+            return Node([from_value(item, place, budget, depth + 1) for item in value], place)
         case dict():
             for key in value:
-                allowance.spend(depth, str(key))
-            return Node({str(key): from_value(item, place, allowance, depth + 1) for key, item in value.items()}, place)
+                budget.spend(depth, str(key))
+            return Node({str(key): from_value(item, place, budget, depth + 1) for key, item in value.items()}, place)
     raise ValueError(f"a {type(value).__name__} is not JSON data; give text, a number, a boolean, a list or a map")
 
 
-def freeze(node: Node) -> list[Any]:
+def serialize(node: Node) -> list[Any]:
     """Returns the tree as JSON data, from which `thaw` makes it again with its places and spellings."""
     value: Any = node.value
     if isinstance(value, dict):
-        value = {key: freeze(child) for key, child in value.items()}
+        value = {key: serialize(child) for key, child in value.items()}
     elif isinstance(value, list):
-        value = list(map(freeze, value))
+        value = list(map(serialize, value))
     return [
         value,
         isinstance(value, Bare),
         astuple(node.place),
-        node.spelling and astuple(node.spelling),
+        node.span and astuple(node.span),
         node.is_blank,
     ]
 
 
-def thaw(frozen: list[Any]) -> Node:
-    value, is_bare, place, spelling, is_blank = frozen
+def deserialize(data: list[Any]) -> Node:
+    value, is_bare, place, span, is_blank = data
     if isinstance(value, dict):
-        value = {key: thaw(child) for key, child in value.items()}
+        value = {key: deserialize(child) for key, child in value.items()}
     elif isinstance(value, list):
-        value = list(map(thaw, value))
-    return Node(Bare(value) if is_bare else value, Place(*place), spelling and Spelling(*spelling), is_blank=is_blank)
+        value = list(map(deserialize, value))
+    return Node(Bare(value) if is_bare else value, Place(*place), span and Span(*span), is_blank=is_blank)

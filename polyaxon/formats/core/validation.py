@@ -50,7 +50,7 @@ def _report(model: type[BaseModel], root: Cursor, error: ErrorDetails) -> Cursor
     at = _nearest(root, error["loc"])
     is_missing = error["type"] == "missing"
     subject = at / error["loc"][-1] if is_missing and at.path[len(root.path) :] != error["loc"] else at
-    if subject.is_sound or error["type"] == "extra_forbidden":
+    if subject.is_valid or error["type"] == "extra_forbidden":
         subject.error(_describe(error, model, error["loc"]))
     if at.node.failed or (is_missing and subject is at):  # It is gone or empty, and its parent cannot do without it.
         return at.parent if at.parent and at is not root else root
@@ -75,7 +75,7 @@ def _describe(error: ErrorDetails, model: type[BaseModel], path: Path) -> str:
         return f"missing or empty; give {path[-1]} a value"
     if kind == "extra_forbidden":
         key, section = str(path[-1]), _section_at(model, path[:-1])
-        if home := _home_of(key, section):
+        if home := _section_with(key, section):
             return f"unknown key here; move it under {home}:"
         known = section.model_fields
         return f"unknown key; {did_you_mean(key, known) or f'the keys here are {one_of(known)}'}"
@@ -90,14 +90,14 @@ def _describe(error: ErrorDetails, model: type[BaseModel], path: Path) -> str:
         return "this is empty; give at least one entry"
     if kind in ("too_long", "string_too_long"):
         return f"this is too long; the most allowed is {context['max_length']:,}"
-    for bound, wording in _BOUNDS.items():
+    for bound, phrase in _BOUNDS.items():
         if bound in context:
-            return f"{written} is out of range; write {wording.format(context[bound])}"
+            return f"{written} is out of range; write {phrase.format(context[bound])}"
     expected = _EXPECTED.get(kind.partition("_")[0])
     return f"{written} is not {expected}" if expected else error["msg"]
 
 
-def _home_of(key: str, section: type[BaseModel]) -> str | None:
+def _section_with(key: str, section: type[BaseModel]) -> str | None:
     """The nearest section, one or two levels further in, that takes the key."""
     children = _subsections(section)
     grandchildren = {

@@ -88,7 +88,7 @@ def _check_containers(pod: Cursor) -> None:
         if (container / "image").node.value in (None, ""):
             (container / "image").error("missing or empty; give every container an image")
         for mount in container / "volumeMounts":
-            if (volume := str((mount / "name").node.value)) not in volumes and (pod / "volumes").is_sound:
+            if (volume := str((mount / "name").node.value)) not in volumes and (pod / "volumes").is_valid:
                 advice = did_you_mean(volume, volumes) or "add it under volumes"
                 (mount / "name").error(f"the pod has no volume {shown(volume)}; {advice}")
-    validate(Placement, pod.keeping(["nodeSelector"]))
+    validate(Placement, pod.with_keys(["nodeSelector"]))

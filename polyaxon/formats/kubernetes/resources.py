@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from polyaxon.formats.core.report import Cursor, did_you_mean
-from polyaxon.spec.pod_template import SECTIONS, Share, device_kind, peak
+from polyaxon.spec.pod_template import SECTIONS, ContainerNeeds, device_kind, peak
 from polyaxon.spec.quantities import MAX_AMOUNT
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown
@@ -38,14 +38,16 @@ def pod_resources(pod: Cursor) -> tuple[Resources, dict[str, Accelerator]]:
         if not found or not (device_kind(name) or name in ("cpu", "memory")):
             continue
         if kind in accelerators:
-            pod.obstacle(f"this pod asks for both {accelerators[kind].resource} and {name}; keep one kind of {kind}")
+            pod.blocker(f"this pod asks for both {accelerators[kind].resource} and {name}; keep one kind of {kind}")
         bounds[kind] = found
         accelerators |= {kind: Accelerator(resource=name)} if device_kind(name) else {}
     return Resources(**bounds), accelerators
 
 
 def _peak(containers: Iterable[tuple[Cursor, dict[str, int]]]) -> Counter[str]:
-    return peak(Share(str(at.path[-2]), (at / "restartPolicy").node.value, amounts) for at, amounts in containers)
+    return peak(
+        ContainerNeeds(str(at.path[-2]), (at / "restartPolicy").node.value, amounts) for at, amounts in containers
+    )
 
 
 def _amounts(at: Cursor) -> tuple[dict[str, int], dict[str, int]]:
@@ -56,9 +58,9 @@ def _amounts(at: Cursor) -> tuple[dict[str, int], dict[str, int]]:
     )
     for name, amount in requests.items():
         if "/" in name and amount != limits.get(name):
-            (at / "requests" / name).obstacle("Kubernetes needs a device's limit, and an equal request; set limits")
+            (at / "requests" / name).blocker("Kubernetes needs a device's limit, and an equal request; set limits")
         elif amount > limits.get(name, amount):
-            (at / "requests" / name).obstacle("the request is above the limit; lower it, or raise the limit")
+            (at / "requests" / name).blocker("the request is above the limit; lower it, or raise the limit")
     return requests, limits
 
 

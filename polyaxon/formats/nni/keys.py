@@ -14,7 +14,7 @@ from polyaxon.spec.scalars import shown, typed
 _PLACEHOLDER = re.compile(r"\{\w+\}|<[\w -]+>")
 
 
-class Keys:
+class KeyReader:
     def __init__(self, at: Cursor, is_v1: bool = False) -> None:
         self.at, self.is_v1 = at, is_v1
         self._known: list[str] = []
@@ -31,8 +31,8 @@ class Keys:
             other.error(f"this is also given as {first.key}; keep one of them")
         return first
 
-    def section(self, *spellings: str) -> "Keys":
-        return Keys(self.find(*spellings), self.is_v1)
+    def section(self, *spellings: str) -> "KeyReader":
+        return KeyReader(self.find(*spellings), self.is_v1)
 
     def get(self, kind: Any, *spellings: str, default: Any = None) -> Any:
         found = value(kind, self.find(*spellings))
@@ -44,12 +44,12 @@ class Keys:
 
     def ignore(self, reasons: Mapping[str, str]) -> None:
         for key, why in reasons.items():
-            if _asks_for_something(at := self.find(key)):
+            if _is_enabled(at := self.find(key)):
                 at.warning(f"{at.key} has no effect: {why}")
 
     def refuse(self, reasons: Mapping[str, str]) -> None:
         for key, why in reasons.items():
-            if _asks_for_something(at := self.find(key)):
+            if _is_enabled(at := self.find(key)):
                 at.refuse(f"{at.key} is not supported; {why}")
 
     def knows(self, key: str) -> bool:
@@ -84,7 +84,7 @@ def value(kind: Any, at: Cursor) -> Any:
     if isinstance(text, str) and _PLACEHOLDER.fullmatch(text):
         at.refuse(f"{text} is a placeholder; write your own {at.key} in its place")
     found = validate(_model(kind), at)
-    return found.root if found and at.is_sound else None
+    return found.root if found and at.is_valid else None
 
 
 @cache
@@ -92,5 +92,5 @@ def _model(kind: Any) -> type[RootModel[Any]]:
     return RootModel[kind]
 
 
-def _asks_for_something(at: Cursor) -> bool:
+def _is_enabled(at: Cursor) -> bool:
     return at.is_written and typed(at.node.plain()) is not False

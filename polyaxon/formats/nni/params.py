@@ -6,7 +6,7 @@ from typing import Any
 from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import AcceptedParams, CommandLineText
 from polyaxon.formats.core.report import ProblemReport, did_you_mean
-from polyaxon.formats.core.tree import Allowance, Place, from_value
+from polyaxon.formats.core.tree import Place, ReadBudget, from_value
 from polyaxon.spec.problems import Source
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
 from polyaxon.spec.search import Axis
@@ -16,7 +16,7 @@ def read_params(given: Mapping[str, Any], axes: list[Axis], report: ProblemRepor
     by_name, place, params = {axis.name: axis for axis in axes}, Place("-P"), {}
     for name, written in given.items():
         try:
-            from_value({name: written}, place, Allowance())
+            from_value({name: written}, place, ReadBudget())
         except ValueError as error:
             report.error(str(error), place, (name,))
             continue
@@ -34,7 +34,7 @@ def pinned(axes: list[Axis], params: Mapping[str, Any]) -> list[Axis]:
 
 def _typed(text: str, axis: Axis | None, report: ProblemReport) -> Any:
     if text.lstrip().startswith(("{", "[")):
-        tree = parse(Source("-P", text), report, Allowance())
+        tree = parse(Source("-P", text), report, ReadBudget())
         return tree and typed(tree.plain())
     if axis is None:
         return typed(bare_if_lossless(text))

@@ -13,11 +13,11 @@ from polyaxon.formats.core.parsing import parse
 from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
-from polyaxon.formats.core.tree import Allowance
-from polyaxon.formats.nni.keys import Keys, folded, value
+from polyaxon.formats.core.tree import ReadBudget
+from polyaxon.formats.nni.keys import KeyReader, folded, value
 from polyaxon.formats.nni.params import pinned, read_params
 from polyaxon.formats.nni.search_space import read_axes
-from polyaxon.formats.nni.service import OF_THE_MANAGER, read_service
+from polyaxon.formats.nni.service import MANAGER_REASONS, read_service
 from polyaxon.formats.nni.tuning import read_sweep
 from polyaxon.search import algorithms
 from polyaxon.search.sampling import Sampler
@@ -30,12 +30,19 @@ from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.search import NO_LIMIT, Axis
 from polyaxon.spec.workload import Environment, RuntimeOptions, Template, Termination, Workload
 
-_TELLING = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
+_DISTINCTIVE_KEYS = (
+    "trainingService",
+    "trainingServicePlatform",
+    "trialConcurrency",
+    "searchSpace",
+    "trialCommand",
+    "tuner",
+)
 _SPACE_FILE = ("searchSpaceFile", "searchSpacePath")
-_OF_THE_MANAGER = ("logLevel", "logDir", "logCollection", "versionCheck", "multiThread", "experimentWorkingDirectory")
+_MANAGER_KEYS = ("logLevel", "logDir", "logCollection", "versionCheck", "multiThread", "experimentWorkingDirectory")
 _IGNORED = {
-    **OF_THE_MANAGER,
-    **dict.fromkeys(_OF_THE_MANAGER, OF_THE_MANAGER["debug"]),
+    **MANAGER_REASONS,
+    **dict.fromkeys(_MANAGER_KEYS, MANAGER_REASONS["debug"]),
     "authorName": "a run belongs to whoever submits it",
     "tunerGpuIndices": "the search runs in the server, on no GPU",
 }
@@ -49,17 +56,17 @@ _REFUSED = {
 
 def recognises(at: Cursor) -> bool:
     keys = set(map(folded, at.node.entries))
-    return not keys & {"version", "kind"} and bool(keys & set(map(folded, _TELLING)))
+    return not keys & {"version", "kind"} and bool(keys & set(map(folded, _DISTINCTIVE_KEYS)))
 
 
 def side_files(at: Cursor) -> list[str]:
-    name = Keys(Cursor(at.node, ProblemReport())).find(*_SPACE_FILE).node.value
+    name = KeyReader(Cursor(at.node, ProblemReport())).find(*_SPACE_FILE).node.value
     return [str(name)] if isinstance(name, str) else []
 
 
 def read(at: Cursor, given: Given) -> Reading:
     written = set(map(folded, at.node.entries))
-    top = Keys(at, is_v1="trainingservice" not in written and bool(written & {"trainingserviceplatform", "trial"}))
+    top = KeyReader(at, is_v1="trainingservice" not in written and bool(written & {"trainingserviceplatform", "trial"}))
     top.ignore(_IGNORED)
     top.refuse(_REFUSED)
     if (kind := top.get(str, "experimentType", default="hpo")).lower() != "hpo":
@@ -130,7 +137,7 @@ ADVICE = Advice(
 DIALECT = Dialect("nni", recognises, read, instantiate, side_files, ADVICE)
 
 
-def _search_space(top: Keys, given: Given) -> list[Axis]:
+def _search_space(top: KeyReader, given: Given) -> list[Axis]:
     inline, file = top.find("searchSpace"), top.find(*_SPACE_FILE)
     if inline.is_written:
         if file.is_written:
@@ -139,7 +146,7 @@ def _search_space(top: Keys, given: Given) -> list[Axis]:
     if not file.is_written:
         file.error(f"missing or empty; give {file.key} the name of a JSON or YAML file, or write searchSpace")
     elif (name := value(str, file)) in given.files:
-        tree = parse(Source(name, given.files[name]), top.at.report, Allowance())
+        tree = parse(Source(name, given.files[name]), top.at.report, ReadBudget())
         return read_axes(Cursor(tree, top.at.report)) if tree else []
     else:
         file.error(f"there is no file {name}; name it relative to the config, and over REST send it under `files`")

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.core.values import Reference
-from polyaxon.formats.nni.keys import Keys, folded, required, value
+from polyaxon.formats.nni.keys import KeyReader, folded, required, value
 from polyaxon.formats.nni.storage import read_v1_storage, read_v2_storage
-from polyaxon.formats.nni.task_roles import Command, Devices, exactly, read_roles
+from polyaxon.formats.nni.task_roles import Command, Devices, fixed_resources, read_roles
 from polyaxon.spec.attachments import StorageRequest
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Role
 
 PLATFORMS = ("frameworkcontroller", "local")
-OF_THE_MANAGER = dict.fromkeys(("nniManagerIp", "debug"), "no NNI manager runs")
+MANAGER_REASONS = dict.fromkeys(("nniManagerIp", "debug"), "no NNI manager runs")
 _REUSE = dict.fromkeys(("reuseMode", "reuse"), "each trial starts afresh")
 _GPU_SHARING = dict.fromkeys(
     ("useActiveGpu", "gpuIndices", "maxTrialNumberPerGpu", "maxTrialNumPerGpu"),
@@ -29,7 +29,7 @@ class Service:
     storage: StorageRequest | None = None
 
 
-def read_service(top: Keys) -> Service:
+def read_service(top: KeyReader) -> Service:
     """Stops at once for another platform, since each of its keys would be an error too."""
     if top.is_v1:
         platform, trial = _platform(top.find("trainingServicePlatform")), top.section("trial")
@@ -40,9 +40,9 @@ def read_service(top: Keys) -> Service:
     else:
         if isinstance((at := required(top.find("trainingService"))).node.value, list):
             at.refuse(f"a hybrid training service is not supported; keep one, {one_of(PLATFORMS)}")
-        trial = config = Keys(at)
+        trial = config = KeyReader(at)
         platform = _platform(config.find("platform"))
-        config.ignore(OF_THE_MANAGER)
+        config.ignore(MANAGER_REASONS)
 
     def shared(new: str, old: str) -> Cursor:
         """v2 has these at the top, or in the service."""
@@ -56,7 +56,9 @@ def read_service(top: Keys) -> Service:
     config.ignore(_REUSE)
     if platform == "local":
         config.ignore(_GPU_SHARING)
-        role = Role(name="master", command=value(Command, required(command)), default=exactly(gpu=value(Devices, gpus)))
+        role = Role(
+            name="master", command=value(Command, required(command)), default=fixed_resources(gpu=value(Devices, gpus))
+        )
         service = Service([role], folder)
     else:
         for unused in (at for at in (command, gpus) if at.node.value not in (None, "", "0")):
@@ -75,7 +77,7 @@ def _platform(at: Cursor) -> str:
     raise at.report.failure()
 
 
-def _frameworkcontroller(trial: Keys, config: Keys, folder: str) -> Service:
+def _frameworkcontroller(trial: KeyReader, config: KeyReader, folder: str) -> Service:
     required(config.at)
     config.refuse({"configPath": "write the Framework's roles as taskRoles"})
     config.ignore({"namespace": "pods go to the server's namespace", "uploadRetryCount": "no code goes to the storage"})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.core.values import Reference
-from polyaxon.formats.nni.keys import Keys, folded, required, value
+from polyaxon.formats.nni.keys import KeyReader, folded, required, value
 from polyaxon.spec.attachments import AbsolutePath, AzureShare, Nfs, StorageRequest
 from polyaxon.spec.fields import matching
 from polyaxon.spec.scalars import shown
@@ -15,7 +15,7 @@ _V2_KEYS = ("server", "path", "azureAccount", "azureShare", "keyVaultName", "key
 _Server = Annotated[str, matching(r"(?a)[\w.:\[\]-]{1,253}", "a server", "write its address, such as 10.0.0.5")]
 
 
-def read_v1_storage(config: Keys) -> StorageRequest | None:
+def read_v1_storage(config: KeyReader) -> StorageRequest | None:
     blocks = {name: config.section(name) for name in (*KINDS, "keyVault")}
     at, given = config.find("storage"), [name for name in KINDS if blocks[name].at.is_written]
     kind = given[0] if len(given) == 1 and not at.is_written else _kind(at)
@@ -33,7 +33,7 @@ def read_v1_storage(config: Keys) -> StorageRequest | None:
     return storage
 
 
-def read_v2_storage(service: Keys) -> StorageRequest | None:
+def read_v2_storage(service: KeyReader) -> StorageRequest | None:
     block = service.section("storage")
     required(block.at)
     new, old = block.find("storageType"), block.find("storage")
@@ -57,7 +57,7 @@ def _kind(at: Cursor) -> str | None:
     return kind
 
 
-def _storage(kind: str, block: Keys, vault: Keys) -> StorageRequest | None:
+def _storage(kind: str, block: KeyReader, vault: KeyReader) -> StorageRequest | None:
     if kind == "pvc":
         return StorageRequest(mount_path=block.need(AbsolutePath, "path") or "")
     if kind == "nfs":

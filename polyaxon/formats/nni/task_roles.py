@@ -8,7 +8,7 @@ from pydantic import AfterValidator, PlainValidator
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.roles import check_counts, threshold
 from polyaxon.formats.core.values import Image, fits_a_process
-from polyaxon.formats.nni.keys import Keys, required
+from polyaxon.formats.nni.keys import KeyReader, required
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import Count, matching
 from polyaxon.spec.resources import Bounds, Resources
@@ -39,7 +39,7 @@ def read_roles(at: Cursor, is_v1: bool) -> tuple[list[Role], dict[str, str]]:
     roles: list[Role] = []
     names: dict[str, str] = {}
     for position, entry in enumerate(at):
-        keys = Keys(entry, is_v1)
+        keys = KeyReader(entry, is_v1)
         written = keys.need(_Name, "name") or ""
         role = _role(written.lower().replace("_", "-"), FIRST_PORT + position, keys)
         if written and role.name in names:
@@ -50,13 +50,13 @@ def read_roles(at: Cursor, is_v1: bool) -> tuple[list[Role], dict[str, str]]:
     return [role for role in roles if role.count], names
 
 
-def exactly(**amounts: Decimal | None) -> ReplicaSettings:
+def fixed_resources(**amounts: Decimal | None) -> ReplicaSettings:
     """NNI sets limits, which Kubernetes takes for the requests too."""
     bounds = {name: Bounds(requests=amount, limits=amount) for name, amount in amounts.items() if amount}
     return ReplicaSettings(resources=Resources(**bounds))
 
 
-def _role(name: str, port: int, keys: Keys) -> Role:
+def _role(name: str, port: int, keys: KeyReader) -> Role:
     count = keys.need(Count, "taskNumber", "taskNum") or 0
     role = Role(
         name=name,
@@ -64,7 +64,7 @@ def _role(name: str, port: int, keys: Keys) -> Role:
         port=port,
         command=keys.need(Command, "command"),
         image=keys.get(Image, "dockerImage", "image", default=DEFAULT_IMAGE),
-        default=exactly(
+        default=fixed_resources(
             gpu=keys.need(Devices, "gpuNumber", "gpuNum"),
             cpu=keys.need(_Cores, "cpuNumber", "cpuNum"),
             memory=keys.need(_Size, "memorySize", "memoryMB"),
@@ -76,7 +76,7 @@ def _role(name: str, port: int, keys: Keys) -> Role:
     return role
 
 
-def _completion(role: Keys, count: int) -> Completion:
+def _completion(role: KeyReader, count: int) -> Completion:
     policy = role.section("frameworkAttemptCompletionPolicy")
     flat = [("attemptCompletionMinFailedTasks",), ("attemptCompletionMinSucceededTasks",)]
     nested = [("minFailedTaskCount",), ("minSucceedTaskCount", "minSucceededTaskCount")]

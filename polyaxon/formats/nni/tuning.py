@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from polyaxon.formats.core.report import one_of
-from polyaxon.formats.nni.keys import Keys, folded, required, value
+from polyaxon.formats.nni.keys import KeyReader, folded, required, value
 from polyaxon.spawners.nni import FINAL_METRIC, INTERMEDIATE_METRIC
 from polyaxon.spec.fields import LOWER_CASE, Count, PositiveCount
 from polyaxon.spec.scalars import shown
@@ -23,7 +23,7 @@ _TPE_DETAILS = ("constant_liar_type", "n_ei_candidates", "linear_forgetting", "p
 _OPTUNA = "Optuna's estimator has its own settings"
 
 
-def read_sweep(top: Keys, axes: list[Axis], trials: int, **limits: Any) -> Search | None:
+def read_sweep(top: KeyReader, axes: list[Axis], trials: int, **limits: Any) -> Search | None:
     rules = _assessor(top.section("assessor"))
     tuner = top.section("tuner")
     if not top.find("advisor").is_written:
@@ -47,15 +47,15 @@ def read_sweep(top: Keys, axes: list[Axis], trials: int, **limits: Any) -> Searc
     return Search(**search, **limits, axes=axes, early_stopping=rules, seed=0 if seed is None else seed % 2**31 + 1)
 
 
-def _random(args: Keys, trials: int, metric: Settings) -> Settings:
+def _random(args: KeyReader, trials: int, metric: Settings) -> Settings:
     return {"random_search": {"n_experiments": trials, "metric": metric}}
 
 
-def _grid(args: Keys, trials: int, metric: Settings) -> Settings:
+def _grid(args: KeyReader, trials: int, metric: Settings) -> Settings:
     return {"grid_search": {"n_experiments": trials, "metric": metric}}
 
 
-def _tpe(args: Keys, trials: int, metric: Settings) -> Settings:
+def _tpe(args: KeyReader, trials: int, metric: Settings) -> Settings:
     details = args.section("tpe_args")
     initial = details.get(Count, "n_startup_jobs", default=20) or 1
     details.ignore(dict.fromkeys(_TPE_DETAILS, _OPTUNA))
@@ -69,7 +69,7 @@ _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Positive = Annotated[_Finite, Field(gt=0)]
 
 
-def _gp(args: Keys, trials: int, metric: Settings) -> Settings:
+def _gp(args: KeyReader, trials: int, metric: Settings) -> Settings:
     utility = {
         "acquisition_function": args.get(_Acquisition, "utility", default="ei"),
         "kappa": args.get(_Finite, "kappa", default=5),
@@ -84,7 +84,7 @@ def _gp(args: Keys, trials: int, metric: Settings) -> Settings:
     return {"bo": {**counts, "metric": metric, "utility_function": utility}}
 
 
-TUNERS: dict[str, Callable[[Keys, int, Settings], Settings]] = {
+TUNERS: dict[str, Callable[[KeyReader, int, Settings], Settings]] = {
     "Random": _random,
     "GridSearch": _grid,
     "TPE": _tpe,
@@ -92,7 +92,7 @@ TUNERS: dict[str, Callable[[Keys, int, Settings], Settings]] = {
 }
 
 
-def _assessor(assessor: Keys) -> list[EarlyStopping]:
+def _assessor(assessor: KeyReader) -> list[EarlyStopping]:
     if not _builtin(assessor, "Assessor", ["Medianstop"]):
         return []
     args = assessor.section("classArgs")
@@ -103,12 +103,12 @@ def _assessor(assessor: Keys) -> list[EarlyStopping]:
     return [EarlyStopping(metric=INTERMEDIATE_METRIC, optimization=optimization, policy=policy)]
 
 
-def _builtin(section: Keys, what: str, supported: Collection[str]) -> str | None:
+def _builtin(section: KeyReader, what: str, supported: Collection[str]) -> str | None:
     """Which of the supported ones it names."""
     section.refuse(_OWN_CLASS)
     section.ignore(_ON_THE_SERVER)
     at = section.find("name", f"builtin{what}Name")
-    if not section.at.is_written or not section.at.is_sound or (written := value(str, required(at))) is None:
+    if not section.at.is_written or not section.at.is_valid or (written := value(str, required(at))) is None:
         return None
     found = next((name for name in supported if folded(written) in (folded(name), folded(name + what))), None)
     if not found:

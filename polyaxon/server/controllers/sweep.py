@@ -48,7 +48,7 @@ class SweepController(Controller):
         try:
             pending = self._take_steps().having(Outcome.PENDING)
         except SearchFailed as error:
-            self.save(self.state.showing(Status.RUNNING, Reason.INTERNAL_ERROR, f"{error}; trying again"))
+            self.save(self.state.with_condition(Status.RUNNING, Reason.INTERNAL_ERROR, f"{error}; trying again"))
             pending = []
         pause = SOON if any(row.reason in sweep.STARTING for row in pending) else REVISIT
         return None if self.state.condition.status.is_at_rest else timezone.now() + pause
@@ -76,7 +76,7 @@ class SweepController(Controller):
         finding = findings.unused_axis(found, group) or findings.target_reached(found)
         why = f"{group.user} may no longer run anything in the project; a member can resume the group"
         forbidden = why if found.has_room and not may(group.user, group.project, Role.MEMBER) else ""
-        return SweepObservation(found, finding=finding, laggards=findings.laggards(found), forbidden=forbidden)
+        return SweepObservation(found, finding=finding, prunable=findings.prunable(found), forbidden=forbidden)
 
     def _pass_on(self, step: SweepStep) -> int:
         """Asks the trials for what the step says. Returns how many took the request."""
@@ -96,7 +96,7 @@ class SweepController(Controller):
         inherited = (row for row in found.rows if row.run < group.pk)
         if again := next((row for row in inherited if row.is_run_again_after(origin_status)), None):
             number, proposal, resumed = again.number, again.as_trial().proposal, again.run
-        elif not sweep.hopeless(found, is_over=False) and (new := self._propose(found)):
+        elif not sweep.trials_failure(found, is_over=False) and (new := self._propose(found)):
             number, proposal = len(found.rows), new
             resumed = found.rows[new.parent].run if found.search.resumes and new.parent is not None else 0
         else:
@@ -125,6 +125,6 @@ class SweepController(Controller):
         """Rewrites an ended sweep's message, which may count or name a trial that has since been deleted."""
         group, verdict = self.experiment, self.state.progress.verdict
         if verdict and verdict.status == group.status and not group.is_deleting:
-            group.message = sweep.last_message(verdict, load_state(group))
+            group.message = sweep.final_message(verdict, load_state(group))
             with self.lease.writing():
                 group.save(update_fields=["message"])

@@ -66,7 +66,7 @@ class WorkloadController(Controller):
                     spools.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
                 if not self._backend.remove(self._attempt):
                     break
-                self.save(step.state.noting(on_backend=False))
+                self.save(step.state.with_progress(on_backend=False))
             elif step.state == before:
                 return _earliest(step.again_at, observed.now + REVISIT) if self._needs_revisits else step.again_at
         self.save(step.state)
@@ -110,7 +110,7 @@ class WorkloadController(Controller):
             spools.drain(self._backend, self._attempt, ended)
         last_output = self._last_output(gang) if observed.rules.stall_timeout and progress.running_since else None
         left_out = self.experiment.given.left_out
-        seen = {job: with_hint(report, left_out, goes_on=gang.has_outputs) for job, report in seen.items()}
+        seen = {job: with_hint(report, left_out, is_resumed=gang.has_outputs) for job, report in seen.items()}
         return replace(observed, now=timezone.now(), reports=seen, last_output=last_output)
 
     def _last_output(self, gang: Gang) -> datetime | None:
@@ -134,7 +134,7 @@ class WorkloadController(Controller):
         try:
             self._backend.start(replace(gang_of(self.experiment), confirm_lease=self.lease.guard()), jobs)
         except Rejected as error:
-            self.save(step.state.noting(verdict=Condition(Status.FAILED, Reason.CONFIG_ERROR, str(error))))
+            self.save(step.state.with_progress(verdict=Condition(Status.FAILED, Reason.CONFIG_ERROR, str(error))))
         else:
             self.save(step.state.launched(jobs))
 

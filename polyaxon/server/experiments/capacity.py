@@ -7,9 +7,9 @@ from functools import cached_property
 from django.conf import settings
 
 from polyaxon.admission.amounts import Amounts, from_user_units
-from polyaxon.admission.ledger import Claim, Holder, Ledger
+from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
 from polyaxon.admission.nodes import Node
-from polyaxon.admission.placement import Spot, place
+from polyaxon.admission.placement import Binding, place
 from polyaxon.admission.queue import Round, admit
 from polyaxon.backends.base import Attempt, Backend, ClusterSnapshot, PodUsage
 from polyaxon.backends.registry import capabilities
@@ -38,7 +38,7 @@ class Capacity:
 
     def decide(self) -> Round:
         return admit(
-            self.empty, self.holders, (self._claim(one) for one in self.waiting.values() if one.pk in self.requests)
+            self.empty, self.allocations, (self._entry(one) for one in self.waiting.values() if one.pk in self.requests)
         )
 
     @cached_property
@@ -63,44 +63,48 @@ class Capacity:
         return Ledger.of(self.nodes, others, quotas)
 
     @cached_property
-    def holders(self) -> list[Holder]:
-        return [self._holder(one) for one in self.admitted.values() if one.pk in self.requests]
+    def allocations(self) -> list[Allocation]:
+        return [self._allocation(one) for one in self.admitted.values() if one.pk in self.requests]
 
     @cached_property
     def actual(self) -> Ledger:
-        """What the holders have left. Each is entered as it is found."""
+        """What the admitted workloads have left. Each is entered as it is found."""
         return self.empty.copy()
 
-    def _claim(self, one: QueuedWorkload) -> Claim:
+    def _entry(self, one: QueuedWorkload) -> QueueEntry:
         cap = self._limits[one.project][1] if one.project in self._limits else None
         priority = one.priority if cap is None else min(one.priority, cap)
-        return Claim(one.pk, one.project, priority, self.requests[one.pk].needs, one.overtaken)
+        return QueueEntry(one.pk, one.project, priority, self.requests[one.pk].needs, one.overtaken)
 
-    def _holder(self, one: QueuedWorkload) -> Holder:
-        claim = self._claim(one)
-        holder = Holder(
-            claim,
-            self._spots(one, claim),
+    def _allocation(self, one: QueuedWorkload) -> Allocation:
+        entry = self._entry(one)
+        allocation = Allocation(
+            entry,
+            self._bindings(one, entry),
             allows_preemption=self.requests[one.pk].scheduling.allow_preemption,
             is_leaving=one.status == Status.STOPPING or bool(one.granted.preempted_by),
         )
-        self.actual.take(holder)
-        return holder
+        self.actual.allocate(allocation)
+        return allocation
 
-    def _spots(self, experiment: QueuedWorkload, claim: Claim) -> list[Spot]:
+    def _bindings(self, experiment: QueuedWorkload, entry: QueueEntry) -> list[Binding]:
         """Where its pods are; those that are on no node yet count where they are meant to go."""
         found = self._pods_of.get(Attempt(experiment.pk, experiment.attempt), [])
-        spots = [Spot(str(pod.job), self._by_name[pod.node], pod.amounts) for pod in found if pod.node in self._by_name]
-        placed, meant, homeless = {pod.job for pod in found}, experiment.granted.nodes, []
-        for demand in claim.demands:
+        bindings = [
+            Binding(str(pod.job), self._by_name[pod.node], pod.amounts) for pod in found if pod.node in self._by_name
+        ]
+        placed, meant, unplaced = {pod.job for pod in found}, experiment.granted.nodes, []
+        for demand in entry.demands:
             jobs = [job for job in demand.jobs if job not in placed]
-            spots += [
-                Spot(job, self._by_name[meant[job]], demand.amounts) for job in jobs if meant.get(job) in self._by_name
+            bindings += [
+                Binding(job, self._by_name[meant[job]], demand.amounts)
+                for job in jobs
+                if meant.get(job) in self._by_name
             ]
-            homeless.append(replace(demand, jobs=[job for job in jobs if meant.get(job) not in self._by_name]))
-        if any(demand.jobs for demand in homeless):  # meant for a node that a pool was yet to add
-            spots += place(homeless, self.actual.nodes, self.actual.room) or []
-        return spots
+            unplaced.append(replace(demand, jobs=[job for job in jobs if meant.get(job) not in self._by_name]))
+        if any(demand.jobs for demand in unplaced):  # meant for a node that a pool was yet to add
+            bindings += place(unplaced, self.actual.nodes, self.actual.room) or []
+        return bindings
 
     @cached_property
     def _queued(self) -> list[QueuedWorkload]:

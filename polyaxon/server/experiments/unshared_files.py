@@ -31,7 +31,7 @@ def with_remedy(experiment: Experiment, state: State) -> State:
     job = next((job for job in state.jobs if job.name == culprit), None)
     if not job or not (hint := _hint(experiment, job)):
         return state
-    hinted = job.reporting(message=f"{job.report.message.removesuffix('.')}. {hint}")
+    hinted = job.with_report(message=f"{job.report.message.removesuffix('.')}. {hint}")
     shown = replace(state.condition, message=state.condition.message.replace(job.report.message, hinted.report.message))
     return replace(state, condition=shown, jobs=tuple(hinted if other is job else other for other in state.jobs))
 

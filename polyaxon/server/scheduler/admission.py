@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.admission.placement import Spot
+from polyaxon.admission.placement import Binding
 from polyaxon.backends.base import Rejected, Unavailable
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
@@ -42,9 +42,9 @@ def admit_waiting(asked_at: datetime) -> None:
 def _decide(capacity: Capacity) -> None:
     Installation.objects.select_for_update().get()  # one round at a time, across all workers
     decided, free_gpus = capacity.decide(), _free_gpus(capacity)
-    for pk, spots in decided.admitted.items():
+    for pk, bindings in decided.admitted.items():
         admission = _admission(
-            capacity.requests[pk], capacity.location, spots, free_gpus if capacity.survey.gpus else None
+            capacity.requests[pk], capacity.location, bindings, free_gpus if capacity.survey.gpus else None
         )
         _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=admission, overtaken=0)
     for pk, preemptor in decided.preempted.items():
@@ -54,18 +54,18 @@ def _decide(capacity: Capacity) -> None:
     _explain((capacity.waiting[pk], condition) for pk, condition in decided.waiting.items())
 
 
-def _admission(request: Request, location: str, spots: list[Spot], free_gpus: Iterator[str] | None) -> Admission:
-    waits_for_nodes = any(spot.node.pool for spot in spots)
+def _admission(request: Request, location: str, bindings: list[Binding], free_gpus: Iterator[str] | None) -> Admission:
+    waits_for_nodes = any(binding.node.pool for binding in bindings)
     return Admission(
         location=location,
-        nodes={spot.job: spot.node.name for spot in spots if not spot.node.pool},
+        nodes={binding.job: binding.node.name for binding in bindings if not binding.node.pool},
         gpus={job: [next(free_gpus) for _ in range(count)] for job, count in request.gpus.items()} if free_gpus else {},
         placement_timeout=None if waits_for_nodes else request.scheduling.placement_timeout,
     )
 
 
 def _free_gpus(capacity: Capacity) -> Iterator[str]:
-    shares = (share for holder in capacity.admitted.values() for share in holder.granted.gpus.values())
+    shares = (share for allocation in capacity.admitted.values() for share in allocation.granted.gpus.values())
     taken = {gpu for share in shares for gpu in share}
     return (gpu for gpu in capacity.survey.gpus if gpu not in taken)
 

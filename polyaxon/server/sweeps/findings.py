@@ -37,7 +37,7 @@ def target_reached(state: SweepState) -> Condition | None:
     return None
 
 
-def laggards(state: SweepState) -> dict[int, str]:
+def prunable(state: SweepState) -> dict[int, str]:
     """Returns why a policy stops each trial that lags, by its id. Only trials with the same resource are compared."""
     running, reasons = [row for row in state.rows if row.status == Status.RUNNING], dict[int, str]()
     for rule in (rule for rule in state.search.early_stopping if rule.policy):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from polyaxon.lifecycle.sweep import hopeless
+from polyaxon.lifecycle.sweep import trials_failure
 from polyaxon.server.accounts.models import User
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
@@ -38,7 +38,7 @@ def why_nothing_is_left(group: Experiment, **overrides: int) -> str | None:
         return unused.message
     if any(row.is_run_again_after(group.status) for row in state.rows):
         return None
-    if failure := hopeless(state, is_over=False):
+    if failure := trials_failure(state, is_over=False):
         return failure.message
     if (made := len(state.rows)) >= (state.budget or NO_LIMIT):
         return f"it has made all {made} of its trials" if made > 1 else "it has made its one trial"

@@ -3,7 +3,7 @@
 import json
 
 from polyaxon.spawners import mxnet
-from polyaxon.spawners.plan import AS_WRITTEN, Address, Duty, Launch, Replica, Site
+from polyaxon.spawners.plan import TEMPLATE_COMMAND, Address, Duty, Launch, LaunchTarget, Replica
 from polyaxon.spec.workload import Workload
 
 TUNER_KEY = "tuner-server-key"
@@ -18,14 +18,14 @@ def duty(spec: Workload, replica: Replica) -> Duty:
     return Duty.WORKER if replica.role == "worker" else Duty.SERVICE
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     config = {
         "cluster": {
             role: [{"url": address.host, "port": address.port} for address in addresses]
-            for role, addresses in site.cluster.items()
+            for role, addresses in target.cluster.items()
         },
         "labels": {role.name: role.default.annotations.get(TUNER_KEY, "") for role in spec.roles},
         "task": {"type": replica.role, "index": replica.index},
     }
-    scheduler = site.cluster.get("scheduler", [Address("", 0)])[0]
-    return Launch(AS_WRITTEN, {"MX_CONFIG": json.dumps(config), **mxnet.variables(replica, site, scheduler)})
+    scheduler = target.cluster.get("scheduler", [Address("", 0)])[0]
+    return Launch(TEMPLATE_COMMAND, {"MX_CONFIG": json.dumps(config), **mxnet.variables(replica, target, scheduler)})

@@ -2,7 +2,7 @@
 
 import json
 
-from polyaxon.spawners.plan import AS_WRITTEN, Duty, Launch, Replica, Site
+from polyaxon.spawners.plan import TEMPLATE_COMMAND, Duty, Launch, LaunchTarget, Replica
 from polyaxon.spec.workload import Workload
 
 CHIEFS = {"chief", "master"}
@@ -18,11 +18,11 @@ def duty(spec: Workload, replica: Replica) -> Duty:
     return Duty.LEADER if replica.index == 0 or spec.runtime_options.needs_all_workers else Duty.WORKER
 
 
-def launch(spec: Workload, replica: Replica, site: Site) -> Launch:
-    if sum(map(len, site.cluster.values())) == 1:
-        return Launch(AS_WRITTEN)
-    cluster: dict[str, object] = {role: list(map(str, addresses)) for role, addresses in site.cluster.items()}
+def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    if sum(map(len, target.cluster.values())) == 1:
+        return Launch(TEMPLATE_COMMAND)
+    cluster: dict[str, object] = {role: list(map(str, addresses)) for role, addresses in target.cluster.items()}
     if replica.role == "worker" and spec.runtime_options.has_dynamic_workers:
-        cluster = {"worker": {replica.index: str(site.address(replica))}, "ps": cluster.get("ps", [])}
+        cluster = {"worker": {replica.index: str(target.address(replica))}, "ps": cluster.get("ps", [])}
     config = {"cluster": cluster, "task": {"type": replica.role, "index": replica.index}, "environment": "cloud"}
-    return Launch(AS_WRITTEN, {"TF_CONFIG": json.dumps(config)})
+    return Launch(TEMPLATE_COMMAND, {"TF_CONFIG": json.dumps(config)})

@@ -128,7 +128,7 @@ def test_what_caliban_passes_over_in_silence_is_pointed_out():
     assert twice.commands == ["train --a 3 --b 4 --c 5"]
     assert [(warning.line, warning.path) for warning in twice.warnings] == [(2, "a"), (2, "[b,c]")]
     assert (nothing.trials, nothing.commands, nothing.warnings[0].path) == (0, [], "b")
-    assert "expands to no job" in str(nothing.obstacles[0])
+    assert "expands to no job" in str(nothing.blockers[0])
 
 
 def test_a_config_that_is_sent_but_not_named_is_pointed_out():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from polyaxon import agent
-from polyaxon.spawners.plan import AS_WRITTEN, Address, Launch, Site
+from polyaxon.spawners.plan import TEMPLATE_COMMAND, Address, Launch, LaunchTarget
 from polyaxon.spawners.registry import make_plan
 from tests.formats.kubernetes.kubeflow.test_reader import manifest, reading
 from tests.rig.services import free_port
@@ -85,7 +85,7 @@ def test_tf_config_has_the_roles_as_the_job_names_them():
 
 
 def test_a_tfjob_of_one_pod_has_no_tf_config():
-    assert launches(plan_of("TFJob", {"Worker": 1})) == {"worker-0": Launch(AS_WRITTEN)}
+    assert launches(plan_of("TFJob", {"Worker": 1})) == {"worker-0": Launch(TEMPLATE_COMMAND)}
 
 
 def test_a_dynamic_worker_sees_only_itself_and_the_parameter_servers():
@@ -154,7 +154,7 @@ def start(tmp_path):
     def start(plan, index):
         cluster = plan.by_role(Address("127.0.0.1", port) for port in ports)
         replica = plan.replicas[index]
-        launch = plan.launch(replica, Site(cluster, "", str(Path(agent.__file__).parent), one_machine=True))
+        launch = plan.launch(replica, LaunchTarget(cluster, "", str(Path(agent.__file__).parent), one_machine=True))
         path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
         words = ["sh", "-c", launch.command, "sh", *plan.spec.role(replica.role).template.arguments]
         env = {"PATH": path, "TMPDIR": str(tmp_path), "POLYAXON_GANG_SECRET": "s", **launch.env}

@@ -24,7 +24,7 @@ from polyaxon.backends.kubernetes.render import scheduling
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.spawners.plan import Replica
-from polyaxon.spec.pod_template import SECTIONS, Share, totals
+from polyaxon.spec.pod_template import SECTIONS, ContainerNeeds, totals
 
 RESERVED = "polyaxon/"
 POD = harmless(
@@ -188,7 +188,7 @@ class PodCheck:
 
     def _uncounted_resources(self) -> Findings:
         shares = [
-            (key, Share(section, field(container, "restartPolicy"), _extended_resources(container)))
+            (key, ContainerNeeds(section, field(container, "restartPolicy"), _extended_resources(container)))
             for section in SECTIONS
             for container, key in items(self._pod["spec"].get(section), section)
         ]

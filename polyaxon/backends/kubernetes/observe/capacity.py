@@ -14,7 +14,7 @@ from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import scheduling
 from polyaxon.spawners.plan import Plan, Replica
-from polyaxon.spec.pod_template import SECTIONS, Share, peak
+from polyaxon.spec.pod_template import SECTIONS, ContainerNeeds, peak
 
 CONDITION_TAINTS = "node.kubernetes.io/"
 """The prefix of Kubernetes' own taints for an unhealthy node, which come and go."""
@@ -38,7 +38,7 @@ def read_node(node: Object) -> Node:
 
 def read_pod_usage(pod: Object, installation: str) -> PodUsage:
     spec = pod["spec"]
-    shares = (Share(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
+    shares = (ContainerNeeds(key, c.get("restartPolicy"), _requests(c)) for key in SECTIONS for c in spec.get(key, []))
     amounts = peak(shares) | _requests(spec)
     ours = naming.parse_pod_name(installation, pod["metadata"]["name"]) or ()
     return PodUsage(spec["nodeName"], amounts + _amounts(spec.get("overhead", {})) + Counter({PODS: 1}), *ours)

@@ -14,8 +14,8 @@ from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import helper, hiding, scheduling, templates, volumes
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.render.volumes import CODE_ARCHIVE, SCRIPTS, Mount
-from polyaxon.spawners.plan import Address, Launch, Replica, Site
-from polyaxon.spawners.volume_links import linking
+from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Replica
+from polyaxon.spawners.volume_links import link_commands
 from polyaxon.spec.pod_template import PodTemplate
 
 PORT = 2222
@@ -45,7 +45,7 @@ class Manifests:
         pod_spec = self._pod_spec(replica)
         if template := self._template(replica):
             has_sidecars = len(template.pod["containers"]) > 1
-            runtime = self.gang.plan.launch(replica, self._job_context.site).env if has_sidecars else {}
+            runtime = self.gang.plan.launch(replica, self._job_context.target).env if has_sidecars else {}
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
             pod_spec = _without_empty(merger.pod_spec(pod_spec))
@@ -73,7 +73,7 @@ class Manifests:
         settings, spec = replica.settings, self.gang.plan.spec
         launch = command.prepare(self.gang, replica, self._job_context)
         if not (self.gang.code or spec.kind.traits.is_service):  # the helper cannot reach the image's folder
-            launch = replace(launch, command="\n".join([*linking(self._helper.links), launch.command]))
+            launch = replace(launch, command="\n".join([*link_commands(self._helper.links), launch.command]))
         folders = [volumes.scratch(f"folder-{n}", path) for n, path in enumerate(launch.folders)]
         mounts = self._main_mounts + folders
         # Only launch.sh can hold a container to its own grace period. Any other could ignore SIGTERM for all that time.
@@ -256,9 +256,9 @@ class Manifests:
         ports = {role.name: role.port or PORT for role in plan.spec.roles}
         cluster = plan.by_role(Address(self._host(replica), ports[replica.role]) for replica in plan.replicas)
         code = volumes.CODE if self.gang.code else None
-        site = Site(cluster, volumes.OUTPUTS, SCRIPTS, code_path=code, links=self._helper.links)
+        target = LaunchTarget(cluster, volumes.OUTPUTS, SCRIPTS, code_path=code, links=self._helper.links)
         return command.JobContext(
-            site,
+            target,
             lambda volume: volume.path_in_pod,
             volumes.upstream_path,
             self._helper.api_url,

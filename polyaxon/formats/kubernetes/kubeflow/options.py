@@ -79,7 +79,7 @@ def _elastic(policy: ElasticPolicy, counts: dict[str, int], at: Cursor) -> Rende
     if policy.metrics:
         (at / "metrics").warning(f"there is no autoscaling, so metrics is ignored and the job keeps {pods} replicas")
     if fewest > pods > 0 and not policy.standalone:
-        at.obstacle(f"the rendezvous waits for {fewest} replicas, and only {pods} will start; lower minReplicas")
+        at.blocker(f"the rendezvous waits for {fewest} replicas, and only {pods} will start; lower minReplicas")
     return Rendezvous(
         min_replicas=fewest,
         max_replicas=policy.maxReplicas or fewest,
@@ -110,7 +110,7 @@ def _mpi(job: MpiSpec, roles: list[Role], places: Mapping[str, Cursor], at: Curs
             if has_args:
                 (main / "args").warning(f"{reason}, so these args are the whole command; if it is needed, add command")
             else:
-                (main / "command").obstacle(f"{reason}, so it needs a command; write the entrypoint here")
+                (main / "command").blocker(f"{reason}, so it needs a command; write the entrypoint here")
     return RuntimeOptions(
         slots_per_worker=job.slotsPerWorker,
         launcher_has_no_rank=not job.runLauncherAsWorker,

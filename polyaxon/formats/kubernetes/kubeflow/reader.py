@@ -28,7 +28,7 @@ def read(at: Cursor, given: Given) -> Reading:
     job = validate(kind.section, spec_at) if manifest else None
     roles = make_roles(kind, job, places, name)
     # What follows would mistake a role that was refused for one that is not there.
-    if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_sound)):
+    if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_valid)):
         raise report.failure()
     options, policy = make_options(job, roles, places, spec_at), find_policy(job, spec_at)
     for param in given.params:
@@ -52,7 +52,7 @@ def read(at: Cursor, given: Given) -> Reading:
     return Reading(
         operation=spec,
         warnings=report.in_order(report.warnings),
-        obstacles=report.in_order(report.obstacles),
+        blockers=report.in_order(report.blockers),
         commands=list(dict.fromkeys(commands)),
         code_folder=None,
     )
@@ -61,7 +61,7 @@ def read(at: Cursor, given: Given) -> Reading:
 def _check_against_the_plan(spec: Workload, places: Mapping[str, Cursor]) -> None:
     plan = make_plan(spec)
     for first in (replica for replica in plan.replicas if replica.index == 0):
-        at, ours = places[first.role], plan.rehearse(first).env
+        at, ours = places[first.role], plan.dry_run(first).env
         if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.LEADER:
             advice = "write OnFailure, unless it is to run until it is stopped"
             (at / "restartPolicy").warning(f"this role decides the result, so Always can never succeed; {advice}")

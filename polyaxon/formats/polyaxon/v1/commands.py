@@ -72,12 +72,12 @@ def _as_one_step(command: str) -> str:
 def _unwrap(node: Node) -> None:
     for child in node.children:
         _unwrap(child)
-    if not isinstance(node.value, str) or not node.spelling or node.spelling.style in ("|", '"'):
+    if not isinstance(node.value, str) or not node.span or node.span.style in ("|", '"'):
         return
     if len(node.value) > MAX_TEXT_BYTES:
         return  # It is refused later, and would take long here.
     # These styles have no escapes, so the backslashes of the value are those of the source, in order.
-    source = node.spelling.source
+    source = node.span.source
     ends_a_line = (
         _REST_OF_LINE_IS_BLANK.match(source, found.end()) for found in _BACKSLASH_AT_A_BREAK.finditer(source)
     )

@@ -71,7 +71,7 @@ def _move(file: Node, old: str, new: str) -> Node | None:
     """Returns what was moved."""
     if _find(file, old) is None or _value(file, new) is not None:
         return None
-    (source, old_key), (target, new_key) = _holder(file, old), _holder(file, new)
+    (source, old_key), (target, new_key) = _parent_entries(file, old), _parent_entries(file, new)
     target[new_key] = source.pop(old_key)
     return target[new_key]
 
@@ -86,11 +86,11 @@ def _value(file: Node, path: str) -> object:
 
 
 def _find(file: Node, path: str) -> Node | None:
-    entries, key = _holder(file, path)
+    entries, key = _parent_entries(file, path)
     return entries.get(key)
 
 
-def _holder(node: Node, path: str) -> tuple[dict[str, Node], str]:
+def _parent_entries(node: Node, path: str) -> tuple[dict[str, Node], str]:
     *sections, key = path.split(".")
     for section in sections:
         node = node.entries.get(section, Node(None))

@@ -94,7 +94,7 @@ def make_sweep(
     if len(algorithms := section.written(*ALGORITHMS)) > 1:
         (at / algorithms[1]).error(f"{' and '.join(algorithms)} exclude each other; keep one of them")
     if section.random_search and not section.random_search.n_experiments:
-        (at / "random_search").obstacle("a random search has no end of its own; add n_experiments")
+        (at / "random_search").blocker("a random search has no end of its own; add n_experiments")
     if section.halving:
         _check_resource(section.halving.resource.name, section, at, pinned)
     axes = []
@@ -105,7 +105,7 @@ def make_sweep(
             place.error(fault)
         elif name in pinned:
             axes.append(Axis(name=name, kind="values", values=[pinned[name]]))
-        elif (fault := _misfit(axis, section.algorithm)) and all((at / key).is_sound for key in ALGORITHMS):
+        elif (fault := _unsupported(axis, section.algorithm)) and all((at / key).is_valid for key in ALGORITHMS):
             place.error(fault)
         elif converted := (_with_declared_type(axis, declared[name], place) if name in declared else axis):
             axes.append(converted)
@@ -182,7 +182,7 @@ def _stays_finite(axis: Axis) -> bool:
         return False
 
 
-def _misfit(axis: Axis, algorithm: str) -> str | None:
+def _unsupported(axis: Axis, algorithm: str) -> str | None:
     if axis.kind != "pvalues" and space.axis_size(axis) is not None:
         return None
     if algorithm == "grid_search":

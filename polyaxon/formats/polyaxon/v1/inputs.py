@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from polyaxon.formats.core.report import one_of
-from polyaxon.formats.core.tree import Allowance, Place, from_value
+from polyaxon.formats.core.tree import Place, ReadBudget, from_value
 from polyaxon.formats.core.values import fits_a_process
 from polyaxon.spec.fields import LOWER_CASE, Section
 from polyaxon.spec.scalars import Bare, number, shown, typed
@@ -113,7 +113,7 @@ def _dict(written: Any) -> dict[str, Any]:
 
 def _from_json(written: Any) -> Any:
     try:
-        return from_value(json.loads(written), Place(), Allowance()).plain() if isinstance(written, str) else written
+        return from_value(json.loads(written), Place(), ReadBudget()).plain() if isinstance(written, str) else written
     except (ValueError, RecursionError):
         return written
 

@@ -12,7 +12,7 @@ from polyaxon.formats.core.parsing import NULLS, parse
 from polyaxon.formats.core.reading import CommandLineText
 from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox, is_template
-from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.polyaxon.v1.inputs import TEXT_TYPES, Declaration
 from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, Renderer
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
@@ -50,7 +50,7 @@ class ParamSources:
         return next(iter(own or filter(self.usage.uses, heads[-1:])), None)
 
 
-def gather(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
+def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
     if (at / "params").is_written and (at / "declarations").is_written:
         (at / "declarations").error("declarations is the old name of params, and both are here; keep params")
     written = {param.key: param for key in ("declarations", "params") for param in at / key if (at / key).node.entries}
@@ -62,12 +62,12 @@ def gather(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSou
             declared[declaration.name] = declaration
             if declaration.default is not None or (declaration.is_optional and section == "inputs"):
                 defaults[declaration.name] = entry / "default"
-        if not (at / section).is_sound:
-            defaults |= _stand_ins(at / section, declared)
+        if not (at / section).is_valid:
+            defaults |= _placeholders(at / section, declared)
     typed_in = [name for name, value in given.items() if isinstance(value, CommandLineText)]
-    replaced, allowance = _replaced_values(typed_in, defaults | written, at / "hptuning"), Allowance()
+    replaced, budget = _replaced_values(typed_in, defaults | written, at / "hptuning"), ReadBudget()
     passed = {
-        name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, allowance)
+        name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, budget)
         for name, value in given.items()
     }
     rendered = [node for key, node in at.node.entries.items() if key != "description"]
@@ -79,7 +79,7 @@ def check_against_declarations(sources: ParamSources, searched: Collection[str],
     for name, param in (sources.defaults | sources.written).items():
         if name in searched and name not in sources.given and param.is_written:
             param.warning(f"{name} is also searched by hptuning, whose values win; pass -P {name}=VALUE to pin it")
-    if not (at / "inputs").is_sound or not (at / "outputs").is_sound:
+    if not (at / "inputs").is_valid or not (at / "outputs").is_valid:
         return
     for name, param in supplied.items():
         if sources.declared and (sources.root_of(name, searched) or name) not in {*sources.declared, *searched}:
@@ -90,7 +90,7 @@ def check_against_declarations(sources: ParamSources, searched: Collection[str],
         name = str((entry / "name").node.value)
         if not any(name in names for names in (supplied, sources.defaults, searched, roots)):
             entry.error(f"the input {name} has no value; add it to params, or pass -P {name}=VALUE")
-            sources.defaults[name] = entry.holding(Node(None, failed=True))
+            sources.defaults[name] = entry.with_node(Node(None, failed=True))
 
 
 class Params:
@@ -111,7 +111,9 @@ class Params:
         for name in sorted({**searched, **sources.given}, key=len):
             if root := sources.root_of(name, searched):
                 self._parts.setdefault(root, []).append(name)
-                self._origins.setdefault(root, self._origins[name].holding(Node(None, self._origins[name].node.place)))
+                self._origins.setdefault(
+                    root, self._origins[name].with_node(Node(None, self._origins[name].node.place))
+                )
         blank = {name for name, at in sources.written.items() if at.node.is_blank and self._origins[name] is at}
         self.renderer = Renderer(sandbox, self._origins, self._for_template, blank - self._parts.keys())
         self.added: dict[str, list[str]] = {}
@@ -143,7 +145,7 @@ class Params:
             self._check_for_a_loop(name)
             self._waiting.append(name)
             try:
-                self._values[name] = self._work_out(name)
+                self._values[name] = self._resolve(name)
             except AlreadyReported:
                 self._failed.add(name)
                 raise
@@ -160,12 +162,12 @@ class Params:
             self._origins[name].error(f"params wait for each other over {MAX_DEPTH} deep; define them in order")
             raise AlreadyReported
 
-    def _work_out(self, name: str) -> Any:
+    def _resolve(self, name: str) -> Any:
         at = self._origins[name]
         if isinstance(at.node.value, str) and _OUTPUT_OF_A_RUN.fullmatch(at.node.value):
             return str(at.node.value)  # the server reads the file again, once it knows the value
         node = at.node if name in self._literal else self.renderer.render(at)
-        if not at.holding(node).is_sound:
+        if not at.with_node(node).is_valid:
             raise AlreadyReported
         if name in self._declared:
             is_made_of_parts = node.value is None and name in self._parts
@@ -217,13 +219,13 @@ def output_params(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
     return {name: (match[1], match[2]) for name, match in matches.items() if match}
 
 
-def _stand_ins(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:
+def _placeholders(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:
     """For declarations with mistakes, so that their names are not also called undefined."""
     names = {str((entry / "name").node.value): entry for entry in section}
     return {
-        name: entry.holding(Node(None, failed=True))
+        name: entry.with_node(Node(None, failed=True))
         for name, entry in names.items()
-        if name not in declared or not entry.is_sound
+        if name not in declared or not entry.is_valid
     }
 
 
@@ -231,8 +233,8 @@ def _replaced_values(names: list[str], origins: dict[str, Cursor], hptuning: Cur
     """What each param could be without its `-P`. Mistakes in a value that is replaced are not reported."""
     heads = [head for name in names for head, _ in islice(nested.splits(name), MAX_DEPTH)]
     axes = {name: hptuning / "matrix" / name for name in names + heads if (hptuning / "matrix" / name).is_written}
-    unheard = ProblemReport()
-    written = {name: replace(at, report=unheard) for name, at in (origins | axes).items()}
+    discarded = ProblemReport()
+    written = {name: replace(at, report=discarded) for name, at in (origins | axes).items()}
     params, values = Params(ParamSources({}, {}, written, {}, Usage([])), {}, Sandbox()), {}
     with suppress(OutOfBudget, RecursionError, InvalidSpec):
         values = params.values([name for name in names + heads if name in written])
@@ -262,21 +264,21 @@ def _given(
     declared: Declaration | None,
     replaced: list[Any],
     report: ProblemReport,
-    allowance: Allowance,
+    budget: ReadBudget,
 ) -> Cursor:
     place = Place("-P" if isinstance(value, CommandLineText) else None)
     at = Cursor(Node(None, place), report, ("params", name))
     try:
-        node = from_value({name: value}, place, allowance).entries[name]
+        node = from_value({name: value}, place, budget).entries[name]
     except ValueError as error:
         at.refuse(str(error))
         return at
     if not isinstance(value, CommandLineText):
-        return at.holding(node)
-    return at.holding(_read_text(value, declared, replaced, allowance))
+        return at.with_node(node)
+    return at.with_node(_read_text(value, declared, replaced, budget))
 
 
-def _read_text(text: str, declared: Declaration | None, replaced: list[Any], allowance: Allowance) -> Node:
+def _read_text(text: str, declared: Declaration | None, replaced: list[Any], budget: ReadBudget) -> Node:
     """The declared type decides what `-P` text is, or else the values that it replaces."""
     place = Place("-P")
     if declared and (declared.type or declared.is_list):
@@ -289,15 +291,15 @@ def _read_text(text: str, declared: Declaration | None, replaced: list[Any], all
         takes_text = types == {str}
     if takes_text:
         return Node(str(text), place)
-    return _as_collection(text, allowance) or Node(_as_scalar(text), place)
+    return _as_collection(text, budget) or Node(_as_scalar(text), place)
 
 
-def _as_collection(text: str, allowance: Allowance) -> Node | None:
+def _as_collection(text: str, budget: ReadBudget) -> Node | None:
     if not text.startswith(("[", "{")):
         return None
     report = ProblemReport()
     try:
-        node = parse(Source("-P", text), report, allowance)
+        node = parse(Source("-P", text), report, budget)
     except InvalidSpec:
         return None
     return replace(node, place=Place("-P")) if node and not report.errors else None

@@ -12,13 +12,13 @@ from polyaxon.formats.core.reading import AcceptedParams, Dialect, Given, Readin
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox
-from polyaxon.formats.core.tree import Allowance, Node, freeze, from_value, thaw
+from polyaxon.formats.core.tree import Node, ReadBudget, deserialize, from_value, serialize
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import kinds
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.hptuning import make_sweep
 from polyaxon.formats.polyaxon.v1.param_names import check_names
-from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_against_declarations, gather
+from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_against_declarations, gather_sources
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
@@ -39,17 +39,17 @@ def read(at: Cursor, given: Given) -> Reading:
     head = _head(at)
     kinds.check_keys(head.kind, at)
     with _within_limits(at):
-        return _Reader(at, head, gather(head, at, given.params), given, Sandbox()).read()
+        return _Reader(at, head, gather_sources(head, at, given.params), given, Sandbox()).read()
 
 
 def instantiate(template: Template, given: Given) -> Workload:
     """Renders the stored tree. The given params include a value for each axis of a sweep."""
     files, tree = json.loads(template.content)
-    head = _head(at := Cursor(thaw(tree), ProblemReport(files)))
+    head = _head(at := Cursor(deserialize(tree), ProblemReport(files)))
     with _within_limits(at):
-        reader = _Reader(at, head, gather(head, at, given.params), given, Sandbox())
+        reader = _Reader(at, head, gather_sources(head, at, given.params), given, Sandbox())
         spec, _ = reader.trial(reader.searched(), {})
-    if problems := at.report.errors or at.report.obstacles:
+    if problems := at.report.errors or at.report.blockers:
         raise InvalidSpec(at.report.in_order(problems))
     return spec.model_copy(update={"template": template}) if spec.environment.output_params else spec
 
@@ -59,7 +59,7 @@ DIALECT = Dialect("polyaxon/v1", lambda _: True, read, instantiate)
 
 def _head(at: Cursor) -> Polyaxonfile:
     """Validates the sections that hold no templates."""
-    return _validate(at.keeping(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
+    return _validate(at.with_keys(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
 
 
 @contextmanager
@@ -102,7 +102,7 @@ class _Reader:
         return Reading(
             operation=Sweep(search=search, trial=self._template({}), workload=spec) if search else spec,
             warnings=report.in_order(report.warnings),
-            obstacles=report.in_order(report.obstacles),
+            blockers=report.in_order(report.blockers),
             commands=[command for command in commands if command],
             trials=algorithms.count_trials(search) if search else None,
             given_params=given,
@@ -116,12 +116,12 @@ class _Reader:
         return searched | {name.node.value: name for name in resources if isinstance(name.node.value, str)}
 
     def _template(self, params: dict[str, Any]) -> Template:
-        content = json.dumps([list(self.at.report.file_order), freeze(self.at.node)])
+        content = json.dumps([list(self.at.report.file_order), serialize(self.at.node)])
         return Template(dialect=DIALECT.name, content=content, params=params)
 
     def _search(self, searched: Mapping[str, Cursor]) -> Search | None:
         params = Params(self.sources, {}, self.sandbox)
-        at = self.at.holding(params.renderer.render(self.at.keeping(["hptuning"])))
+        at = self.at.with_node(params.renderer.render(self.at.with_keys(["hptuning"])))
         section = _validate(at).hptuning
         if section is None:
             return None
@@ -129,11 +129,11 @@ class _Reader:
         return make_sweep(section, at / "hptuning", pinned, self.sources.declared)
 
     def trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Workload, Params]:
-        drawn = {name: axis.holding(Node(None, failed=True)) for name, axis in searched.items()}
+        drawn = {name: axis.with_node(Node(None, failed=True)) for name, axis in searched.items()}
         for name, value in point.items():
             axis = searched.get(name, self.at / "hptuning" / "matrix" / name)
             try:
-                drawn[name] = axis.holding(from_value(value, axis.node.place, Allowance()))
+                drawn[name] = axis.with_node(from_value(value, axis.node.place, ReadBudget()))
             except ValueError as error:
                 axis.error(str(error))
         params = Params(self.sources, drawn, self.sandbox)
@@ -141,7 +141,7 @@ class _Reader:
         if (size := len(json.dumps(values))) > MAX_TEXT_BYTES:  # A job gets them all in one variable.
             (self.at / "params").error(f"the params are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
         self.sandbox.spend(min(size, MAX_TEXT_BYTES) * 4)
-        at = self.at.holding(params.renderer.render(self.at.keeping(_RENDERED_FOR_EACH_TRIAL)))
+        at = self.at.with_node(params.renderer.render(self.at.with_keys(_RENDERED_FOR_EACH_TRIAL)))
         file = _validate(at).model_copy(update={"description": self.head.description})
         return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.given.env, at), params
 

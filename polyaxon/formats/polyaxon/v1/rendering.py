@@ -10,7 +10,7 @@ from jinja2 import TemplateSyntaxError, UndefinedError
 from polyaxon.formats.core.limits import MAX_TEXT_BYTES
 from polyaxon.formats.core.report import Cursor, did_you_mean
 from polyaxon.formats.core.templates import NODE_COST, Compiled, OutOfBudget, Sandbox, is_template
-from polyaxon.formats.core.tree import Allowance, Node, Place, from_value
+from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.core.validation import Model, validate
 from polyaxon.spec.fields import Count, Section
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
@@ -58,7 +58,7 @@ class Renderer:
                 case list():
                     return Node([item for child in at for item in self._render_item(child)], node.place)
                 case str() if is_template(node.value):
-                    return replace(self._render_text(node.value, at), spelling=node.spelling)
+                    return replace(self._render_text(node.value, at), span=node.span)
         except AlreadyReported:
             return Node(None, node.place, failed=True)
         except OutOfBudget as error:
@@ -89,7 +89,7 @@ class Renderer:
         items = []
         for index in range(loop.len):
             node = replace(self, indexes={**self.indexes, loop.index: index}).render(at / "do")
-            if not at.holding(node).is_sound:
+            if not at.with_node(node).is_valid:
                 raise AlreadyReported
             items += _as_items(node)
         return Node(items, at.node.place)
@@ -110,7 +110,7 @@ class Renderer:
         entries = {key: Node(node.value, node.place) for key, node in at.node.entries.items()}
         for branch in entries.keys() & {"do", "else_do"}:
             entries[branch].value = entries[branch].value and branch
-        operator = validate(model, at.holding(Node(entries | rendered, at.node.place)))
+        operator = validate(model, at.with_node(Node(entries | rendered, at.node.place)))
         if operator is None:
             raise AlreadyReported
         return operator
@@ -118,7 +118,7 @@ class Renderer:
     def _render_text(self, text: str, at: Cursor) -> Node:
         value, keeps_its_type = self._evaluate(text, at)
         try:
-            node = from_value(value, at.node.place, Allowance())
+            node = from_value(value, at.node.place, ReadBudget())
         except ValueError as error:
             at.error(f"in what the template gives, {error}")
             raise AlreadyReported from None
@@ -189,7 +189,7 @@ def _count(node: Node) -> int:
 def _use_of(name: str, at: Cursor) -> Cursor:
     """In a long command, the line on which the name is used."""
     node, line = at.node, at.node.place.line
-    source = node.spelling.source[:MAX_TEXT_BYTES] if node.spelling else ""
-    if node.spelling and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}\b", source)):
-        line = node.spelling.line + source.count("\n", 0, found.end())
-    return at.holding(Node(None, Place(node.place.file, line)))
+    source = node.span.source[:MAX_TEXT_BYTES] if node.span else ""
+    if node.span and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}\b", source)):
+        line = node.span.line + source.count("\n", 0, found.end())
+    return at.with_node(Node(None, Place(node.place.file, line)))

@@ -35,16 +35,16 @@ def by_index(
     """The complete settings of those replicas that have an entry."""
     found = {}
     for section, entry in listed:
-        if section.index >= count and count_at.is_sound:
+        if section.index >= count and count_at.is_valid:
             advice = f"write 0 to {count - 1}, or raise {count_at.key}" if count else f"set {count_at.key}"
             (entry / "index").error(f"{section.index} is out of range, since {count_at.key} is {count}; {advice}")
         if section.index in found:
             (entry / "index").error(f"{role} {section.index} is already listed; join the two entries")
-        found[section.index] = _over(default, make_settings(section, entry), section)
+        found[section.index] = _with_overrides(default, make_settings(section, entry), section)
     return found
 
 
-def _over(default: ReplicaSettings, own: ReplicaSettings, section: OwnKeys) -> ReplicaSettings:
+def _with_overrides(default: ReplicaSettings, own: ReplicaSettings, section: OwnKeys) -> ReplicaSettings:
     given = {field: value for field, value in own if value or value is False}
     if section.resources.model_fields_set:  # Even if all are 0, which is how one replica does without a GPU.
         given |= {"resources": own.resources, "accelerators": own.accelerators}
@@ -54,10 +54,12 @@ def _over(default: ReplicaSettings, own: ReplicaSettings, section: OwnKeys) -> R
 def _accelerators(section: ResourcesSection, at: Cursor) -> dict[str, Accelerator]:
     found = {}
     for name, devices in (("gpu", section.gpu), ("tpu", section.tpu)):
-        if wishes := {key: getattr(devices, key) for key in devices.written("type", "driver")}:
-            found[name] = Accelerator(**wishes)
-            if not (devices.requests or devices.limits) and (at / name).is_sound:
-                (at / name).warning(f"this asks for no {name}, so its {' and '.join(wishes)} has no effect; add limits")
+        if options := {key: getattr(devices, key) for key in devices.written("type", "driver")}:
+            found[name] = Accelerator(**options)
+            if not (devices.requests or devices.limits) and (at / name).is_valid:
+                (at / name).warning(
+                    f"this asks for no {name}, so its {' and '.join(options)} has no effect; add limits"
+                )
     return found
 
 
@@ -71,7 +73,7 @@ def _check_bounds(resources: Resources, at: Cursor) -> None:
                 f"the request ({request}) differs from the limit ({limit}), which a pod takes; make them equal"
             )
         elif request > limit:
-            place.obstacle(f"the request ({request}) is above the limit ({limit}); lower it, or raise the limit")
+            place.blocker(f"the request ({request}) is above the limit ({limit}); lower it, or raise the limit")
 
 
 def _check_affinity(at: Cursor) -> None:

@@ -66,7 +66,7 @@ def _find_replicas(file: Polyaxonfile, top: Cursor) -> tuple[str | None, Replica
         if framework not in (None, key):
             at.error(f"these replicas are for {key}, but the framework is {framework}; rename this key to replicas")
         framework = key
-    elif file.environment.replicas and framework is None and (top / "framework").is_sound:
+    elif file.environment.replicas and framework is None and (top / "framework").is_valid:
         at.error(f"replicas need a framework; add a top-level `framework:` with {one_of(FRAMEWORKS)}")
     elif file.environment.replicas and framework not in FRAMEWORKS:
         advice = did_you_mean(str(framework), FRAMEWORKS) or f"write {one_of(FRAMEWORKS)}"
@@ -91,9 +91,9 @@ def _make_role(name: str, key: str, replicas: ReplicasSection, at: Cursor) -> Ro
     listed = list(zip(getattr(replicas, key), at / key, strict=False))
     for section, entry in listed:
         _warn_of_unused_keys(section, entry)
-    singled_out = by_index(key, default, listed, count, at / count_key)
+    overrides = by_index(key, default, listed, count, at / count_key)
     check_size(default, count, at / default_key)
-    return Role(name=name, count=count, default=default, by_index=singled_out)
+    return Role(name=name, count=count, default=default, by_index=overrides)
 
 
 def _warn_of_unused_keys(section: ReplicaSection, at: Cursor) -> None:

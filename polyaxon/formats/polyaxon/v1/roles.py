@@ -24,8 +24,8 @@ def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology
     roles = [_role(name, section, top / "roles" / name) for name, section in file.roles.items()]
     check_counts(roles, top / "roles")
     for role in roles:
-        if not (role.command or (top / "run").is_written) and (top / "roles" / role.name).is_sound:
-            (top / "roles" / role.name).obstacle("this role has nothing to run; give it a `cmd`, or add `run:` for all")
+        if not (role.command or (top / "run").is_written) and (top / "roles" / role.name).is_valid:
+            (top / "roles" / role.name).blocker("this role has nothing to run; give it a `cmd`, or add `run:` for all")
     for shared, key in (("run", "cmd"), ("build", "image")):
         if (top / shared).is_written and roles and all(getattr(section, key) for section in file.roles.values()):
             (top / shared).warning(f"no role uses this {key}, since each has its own; remove it, or a role's {key}")
@@ -34,14 +34,14 @@ def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology
 
 def _role(name: str, section: RoleSection, at: Cursor) -> Role:
     count, default = section.count, make_settings(section, at)
-    singled_out = by_index(name, default, zip(section.by_index, at / "by_index", strict=False), count, at / "count")
+    overrides = by_index(name, default, zip(section.by_index, at / "by_index", strict=False), count, at / "count")
     check_size(default, count, at)
     limits = {key: threshold(written, count, at / "completion" / key) for key, written in section.completion}
     return Role(
         name=name,
         count=count,
         default=default,
-        by_index=singled_out,
+        by_index=overrides,
         command=None if section.cmd is None else commands.checked_script(section.cmd, at / "cmd"),
         image=section.image,
         completion=Completion(**limits),

@@ -61,7 +61,7 @@ def _command(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
     if file.run:
         return commands.checked_script(file.run.cmd, at / "run" / "cmd")
     if kind in KINDS_THAT_TAKE["run"] and not file.roles:
-        (at / "run").obstacle("there is nothing to run; add `run:` with a `cmd`")
+        (at / "run").blocker("there is nothing to run; add `run:` with a `cmd`")
     return None
 
 
@@ -83,7 +83,7 @@ def _image(keys: BuildKeys, backend: str | None, at: Cursor) -> Build:
         (at / other).error(f"{first} and {other} exclude each other; keep one of them")
     # Variables alone need no image: they apply to the default one, and to local runs.
     needs_source = isinstance(keys, Polyaxonfile) or keys.model_fields_set - {"env_vars", "lang_env"}
-    if not first and needs_source and at.is_sound:
+    if not first and needs_source and at.is_valid:
         at.error(f"a build needs something to start from; add {one_of(_IMAGE_SOURCES)}")
     return Build(
         image=keys.image,

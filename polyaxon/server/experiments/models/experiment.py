@@ -166,7 +166,7 @@ class Experiment(models.Model):
 
     @cached_property
     def needs(self) -> list["Dependency"]:
-        return list(self.dependencies.select_related("upstream__outputs")) if self.spec.may_have_needs else []
+        return list(self.dependencies.select_related("upstream__outputs")) if self.spec.may_have_dependencies else []
 
     @property
     def traits(self) -> Traits:

@@ -28,7 +28,7 @@ def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
         attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
     if in_pods:
         attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(draft, attachments)})
-    refusals = settings.PROFILE.objections(spec) + resolver.refusals
+    refusals = settings.PROFILE.problems(spec) + resolver.refusals
     draft = replace(draft, attachments=attachments, needs=tuple(_upstream_runs(draft, refusals)))
     if refusals and not as_pods:  # so that one round of edits mends the file
         refusals += allowlist.refusals(draft, in_pods=in_pods)

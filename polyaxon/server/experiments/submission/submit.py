@@ -67,8 +67,8 @@ def submit(user: User, project_name: str, submission: Submission) -> tuple[Exper
 def read(project: Project, user: User, submission: Submission) -> Draft:
     """Reads the files. Nothing reads them again to run the experiment or its children."""
     reading = reader.read(submission.sources, submission.params, submission.env, submission.files)
-    if reading.obstacles:
-        raise InvalidSpec(reading.obstacles)
+    if reading.blockers:
+        raise InvalidSpec(reading.blockers)
     spec = with_defaults(reading.spec, accelerators=submission.accelerators)
     as_given = {name: getattr(submission, name) for name in ("env", "files", "accelerators", "left_out", "code_folder")}
     return Draft(

@@ -68,7 +68,7 @@ def _review_fit(plan: Plan, backend: Backend, review: Review) -> None:
     if cluster.nodes is None or not (why := never_fits(demands, nodes)):
         return
     if plan.total_resources.gpu or plan.total_resources.tpu:
-        why += f". On offer: {settings.PROFILE.offer(nodes)}{advice.drop_accelerators}"
+        why += f". On offer: {settings.PROFILE.describe_accelerators(nodes)}{advice.drop_accelerators}"
     if capabilities(settings.BACKEND).pods and any(replica.settings.preemptible for replica in plan.replicas):
         why += ". `preemptible: true` keeps it to spot nodes"
     if "/preemptible-" in why:

@@ -186,9 +186,9 @@ def test_the_pods_own_resources_stand_in_for_its_containers():
     ],
 )
 def test_resources_that_no_pod_can_have_are_an_obstacle(resources, words):
-    (obstacle,) = reading(with_pod(f"{MAIN}  resources: {resources}")).obstacles
+    (blocker,) = reading(with_pod(f"{MAIN}  resources: {resources}")).blockers
 
-    assert words in obstacle.message
+    assert words in blocker.message
 
 
 @pytest.mark.parametrize(
@@ -344,9 +344,9 @@ def test_params_are_refused():
     ],
 )
 def test_a_job_that_could_never_start_its_work_has_an_obstacle(document, words):
-    (obstacle,) = reading(document).obstacles
+    (blocker,) = reading(document).blockers
 
-    assert words in obstacle.message
+    assert words in blocker.message
 
 
 @pytest.mark.parametrize(

@@ -191,8 +191,8 @@ def test_likely_mistakes_give_a_warning(top, environment, expected):
 
 
 def test_a_request_above_its_limit_is_valid_but_cannot_run():
-    (obstacle,) = reading(RUN + "environment: {resources: {memory: {requests: 2Gi, limits: 1000}}}").obstacles
-    assert str(obstacle).startswith(
+    (blocker,) = reading(RUN + "environment: {resources: {memory: {requests: 2Gi, limits: 1000}}}").blockers
+    assert str(blocker).startswith(
         "f.yaml:4: environment.resources.memory.requests: the request (2048) is above the limit (1000)"
     )
 
@@ -209,11 +209,11 @@ def test_a_request_above_its_limit_is_valid_but_cannot_run():
 def test_volumes_and_earlier_outputs_are_left_for_the_server_to_find(setting, key, names):
     found = reading(f"{RUN}environment:\n  {setting}")
     assert getattr(found.spec.environment, key) == names
-    assert found.obstacles == []
+    assert found.blockers == []
 
 
 def test_empty_lists_of_volumes_can_run():
-    assert reading(RUN + "environment: {data_refs: [], outputs: {jobs: []}}").obstacles == []
+    assert reading(RUN + "environment: {data_refs: [], outputs: {jobs: []}}").blockers == []
 
 
 def test_an_entrys_resources_bring_their_own_type_and_count_even_if_zero():

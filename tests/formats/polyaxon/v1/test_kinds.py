@@ -14,7 +14,7 @@ def test_other_kinds_have_one_master_with_the_resources(kind, body):
     (master,) = result.spec.roles
     assert (master.name, master.count) == ("master", 1)
     assert master.default.resources.as_json() == {"cpu": {"limits": 2}}
-    assert result.obstacles == []
+    assert result.blockers == []
 
 
 def test_both_generations_of_a_build_are_the_same():
@@ -41,7 +41,7 @@ def test_a_notebooks_backend_is_also_found_in_its_old_place():
 
 
 def test_an_experiment_without_a_command_is_valid_but_cannot_run():
-    assert list(map(str, reading("build:\nrun:").obstacles)) == [
+    assert list(map(str, reading("build:\nrun:").blockers)) == [
         "f.yaml:4: run: there is nothing to run; add `run:` with a `cmd`"
     ]
 

@@ -79,7 +79,7 @@ def test_an_empty_param_gives_a_warning_where_it_is_used():
 
 def test_an_earlier_runs_output_is_left_for_the_server_to_fill_in():
     found = reading(RUN + "declarations: {best: '{{ jobs.1.outputs.models/best.pt }}'}")
-    assert (found.spec.environment.output_params, found.obstacles) == ({"best": ("jobs.1", "models/best.pt")}, [])
+    assert (found.spec.environment.output_params, found.blockers) == ({"best": ("jobs.1", "models/best.pt")}, [])
 
 
 def test_reading_again_with_the_given_params_gives_the_same_spec():

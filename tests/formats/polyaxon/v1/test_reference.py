@@ -73,7 +73,7 @@ def test_the_reference_has_the_limits(row, limit):
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_the_examples_are_valid(example):
     reading = read([Source("example", example)])
-    assert (reading.warnings, reading.obstacles) == ([], [])
+    assert (reading.warnings, reading.blockers) == ([], [])
     SCHEMA.validate(yaml.safe_load(example.replace("1:10:2", "'1:10:2'")))  # PyYAML reads it in base 60.
 
 

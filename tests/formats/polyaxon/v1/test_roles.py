@@ -41,7 +41,7 @@ def test_each_role_has_its_own_count_command_image_settings_and_policy():
 def test_only_a_role_without_a_command_needs_run():
     found = reading("roles:\n  a: {cmd: x}\n  b: {count: 2}")
 
-    assert list(map(str, found.obstacles)) == [
+    assert list(map(str, found.blockers)) == [
         "f.yaml:5: roles.b: this role has nothing to run; give it a `cmd`, or add `run:` for all"
     ]
 

@@ -127,8 +127,8 @@ def test_the_last_value_takes_the_remaining_probability():
 
 
 def test_a_random_search_without_an_end_is_valid_but_cannot_run():
-    (obstacle,) = reading(sweep_of("uniform: [0, 1]", "random_search: {}"), "group").obstacles
-    assert "add n_experiments" in obstacle.message
+    (blocker,) = reading(sweep_of("uniform: [0, 1]", "random_search: {}"), "group").blockers
+    assert "add n_experiments" in blocker.message
 
 
 def test_early_stopping_is_read_in_both_generations():
