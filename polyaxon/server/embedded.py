@@ -23,7 +23,7 @@ from django.db import DatabaseError, connection
 
 from polyaxon.home import Home, ServerInfo, settings_from_environment
 from polyaxon.server.ops import schema
-from polyaxon.server.ops.backup import copies
+from polyaxon.server.ops.backup import files
 from polyaxon.storage.files import try_to_lock
 
 logger = logging.getLogger("polyaxon.server.embedded")  # `__name__` is "__main__"
@@ -66,7 +66,7 @@ def _migrate() -> None:
     if connection.vendor == "sqlite" and schema.is_blank():
         schema.create_tables()
     elif connection.vendor == "sqlite" and (pending := schema.pending_migrations()):
-        copy = copies.keep_before(pending[0], Path(connection.settings_dict["NAME"]).absolute())
+        copy = files.keep_before(pending[0], Path(connection.settings_dict["NAME"]).absolute())
         logger.info("Upgrading the database; %s is how it was", copy)
     call_command("migrate", verbosity=0, skip_checks=True)
 

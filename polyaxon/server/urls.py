@@ -6,7 +6,7 @@ from django.urls import include, path
 from polyaxon.server.admin.site import site
 from polyaxon.server.integrations.mlflow import errors as mlflow_errors
 from polyaxon.server.integrations.mlflow import urls as mlflow_urls
-from polyaxon.server.ops import views as operations
+from polyaxon.server.ops import probes
 from polyaxon.server.web import errors
 
 
@@ -17,7 +17,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 urlpatterns = [
-    *(path(route, view) for route, view in operations.BY_PATH.items()),
+    *(path(route, view) for route, view in probes.BY_PATH.items()),
     path("admin/", site.urls),
     path("api/v1/", include("polyaxon.server.api.urls")),
     path("", include(mlflow_urls)),

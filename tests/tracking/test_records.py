@@ -7,12 +7,12 @@ import numpy
 import pytest
 
 from polyaxon.server.experiments import external
-from polyaxon.server.metrics import notes
+from polyaxon.server.metrics import logged_data
 from polyaxon.tracking import calls, delivery, records
 
 
 def stored(line):
-    found = notes.Notes()
+    found = logged_data.Notes()
     json.loads(line, parse_constant=pytest.fail)
     found.add_line(line.encode(), 0)
     return found
@@ -49,7 +49,7 @@ def test_a_loss_that_is_nan_is_valid_json_too():
 @pytest.mark.parametrize(
     "bad",
     [{"x": value} for value in ("0.5", None, [1], 1j, numpy.zeros(2), numpy.array("1"), 10**400)]
-    + [{name: 1} for name in ("", "a\nb", "n" * (notes.MAX_NAME_LENGTH + 1))],
+    + [{name: 1} for name in ("", "a\nb", "n" * (logged_data.MAX_NAME_LENGTH + 1))],
     ids=range(10),
 )
 def test_what_cannot_be_stored_costs_one_warning_and_no_other_metric(bad, capsys):
@@ -68,7 +68,7 @@ def test_the_library_and_the_server_agree_on_what_each_defines():
     """The server cannot import them: loading the library hooks into the process's exit and forks."""
     ours = calls.FINAL_STATUSES, records.MAX_NAME_LENGTH, records.MAX_STEP, delivery.JOB
 
-    assert ours == (notes.ENDINGS, notes.MAX_NAME_LENGTH, notes.LARGEST_STEP, external.JOB)
+    assert ours == (logged_data.ENDINGS, logged_data.MAX_NAME_LENGTH, logged_data.LARGEST_STEP, external.JOB)
 
 
 def test_odd_arguments_are_stored_or_called_out(monkeypatch, capsys):

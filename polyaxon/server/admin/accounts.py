@@ -8,8 +8,7 @@ from django.utils.html import format_html
 
 from polyaxon.server.accounts import tokens
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.admin.base import Panel, Rows, actor
-from polyaxon.server.admin.editing import EditForm
+from polyaxon.server.admin.base import EditForm, Panel, Rows, actor
 from polyaxon.server.projects import users
 from polyaxon.server.projects.models import Membership
 

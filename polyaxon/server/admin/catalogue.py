@@ -6,9 +6,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import Panel, actor, checked
-from polyaxon.server.admin.editing import EditForm, Words
-from polyaxon.server.api.catalogue import EntryChanges
+from polyaxon.server.admin.base import EditForm, Panel, Words, actor, checked
+from polyaxon.server.api.views.catalogue import EntryChanges
 from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.core.errors import Conflict

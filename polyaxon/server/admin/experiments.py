@@ -7,8 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import Panel, Rows, actor, checked
-from polyaxon.server.admin.editing import EditForm
+from polyaxon.server.admin.base import EditForm, Panel, Rows, actor, checked
 from polyaxon.server.api.inputs import ExperimentChanges
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments import actions as asking

@@ -8,16 +8,16 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import Panel, Rows, actor, checked
-from polyaxon.server.admin.editing import EditForm, Words
+from polyaxon.server.admin.base import EditForm, Panel, Rows, Words, actor, checked
 from polyaxon.server.api.inputs import LIMITS, ProjectChanges
+from polyaxon.server.audit.models import Event
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.project_actions import delete_project, update_project
 from polyaxon.server.projects import members
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.creation import create_project
 from polyaxon.server.projects.models import Membership, Project, Role
-from polyaxon.server.web.templatetags.workspace import as_typed
+from polyaxon.server.web.templatetags.ui import as_typed
 
 
 class Limit(forms.CharField):
@@ -202,3 +202,15 @@ class Projects(Panel):
 
     def allowances(self, project: Project) -> str:
         return ", ".join(project.allowed)
+
+
+class Events(Panel):
+    list_display = fields = ("created_at", "actor_name", "action", "project_name", "experiment_id", "detail")
+    list_filter = ["action", "project_name", "created_at"]
+    search_fields = ["actor_name", "project_name", "detail", "experiment_id__exact"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
+        """Only an administrator sees what concerns accounts, or projects that are gone."""
+        if (user := actor(request)).is_superuser:
+            return Event.objects.all()
+        return Event.objects.filter(project__in=visible_projects(user, Role.ADMIN))

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.admin import accounts, audit, catalogue, experiments, projects
+from polyaxon.server.admin import accounts, catalogue, experiments, projects
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.models import Experiment, Job
@@ -47,4 +47,4 @@ site.register(Project, projects.Projects)
 site.register(Entry, catalogue.Entries)
 site.register(Experiment, experiments.Experiments)
 site.register(Job, experiments.Jobs)
-site.register(Event, audit.Events)
+site.register(Event, projects.Events)

@@ -1,13 +1,16 @@
 """What the API takes."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from django.core.validators import RegexValidator
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
+from rest_framework.exceptions import ParseError
+from rest_framework.parsers import BaseParser
 
 from polyaxon.admission.amounts import RUNNING, from_user_units, in_user_units
 from polyaxon.backends.kubernetes.allowlist import allowances
@@ -18,7 +21,7 @@ from polyaxon.query.scanning import BadQuery
 from polyaxon.server.experiments.actions import MAX_TAGS
 from polyaxon.server.experiments.lists.fields import CHOICES
 from polyaxon.server.experiments.submission.submit import Submission
-from polyaxon.server.metrics.notes import MAX_TAG_LENGTH
+from polyaxon.server.metrics.logged_data import MAX_TAG_LENGTH
 from polyaxon.spec.omissions import MAX_REPORTED, Omission
 from polyaxon.spec.problems import Source
 from polyaxon.spec.quantities import cores, devices, mebibytes
@@ -240,3 +243,19 @@ def as_submission(data: dict[str, Any], key: str = "") -> Submission:
     names = [*given, *(f"overrides.{n - 1}" if n else "content" for n in range(len(given), len(texts)))]
     data["params"] |= {name: CommandLineText(typed) for name, typed in data.pop("param_texts").items()}
     return Submission(list(map(Source, names, texts)), idempotency_key=idempotency_key(key), **data)
+
+
+class StorableJSONParser(BaseParser):
+    """Refuses at the door what is not text to a database."""
+
+    media_type = "application/json"
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        try:
+            data = json.loads(stream.read())
+            json.dumps(data, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError) as error:
+            raise ParseError(f"The request is not valid JSON: {error}") from None
+        return data

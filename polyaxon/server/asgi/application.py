@@ -13,8 +13,11 @@ from django.urls import get_resolver
 django.setup(set_prefix=False)
 
 # Their models need Django to be set up.
-from polyaxon.server.asgi.body_limits import BodyLimits  # noqa: E402
-from polyaxon.server.asgi.forwarded import Application, ForwardedScheme  # noqa: E402
+from polyaxon.server.asgi.middleware import (  # noqa: E402
+    Application,
+    BodyLimits,
+    ForwardedScheme,
+)
 from polyaxon.server.core.gc_tuning import collect_sparingly  # noqa: E402
 from polyaxon.server.experiments.backends import backend_named  # noqa: E402
 from polyaxon.server.services.proxy import AppProxy  # noqa: E402

@@ -21,7 +21,7 @@ from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.models import Job, Stage
 from polyaxon.server.experiments.models.jobs import create_jobs
-from polyaxon.server.metrics import spools
+from polyaxon.server.metrics import recording
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
 
@@ -63,7 +63,7 @@ class WorkloadController(Controller):
                 break
             elif step.action is Action.REMOVE:
                 if not self.experiment.abandoned:
-                    spools.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
+                    recording.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
                 if not self._backend.remove(self._attempt):
                     break
                 self.save(step.state.with_progress(on_backend=False))
@@ -107,7 +107,7 @@ class WorkloadController(Controller):
             seen = {}
         # No end is stored before the job's metrics are: a sweep ranks a trial as soon as it has ended.
         if ended := {job for job, report in seen.items() if report.status.is_final}:
-            spools.drain(self._backend, self._attempt, ended)
+            recording.drain(self._backend, self._attempt, ended)
         last_output = self._last_output(gang) if observed.rules.stall_timeout and progress.running_since else None
         left_out = self.experiment.given.left_out
         seen = {job: with_hint(report, left_out, is_resumed=gang.has_outputs) for job, report in seen.items()}

@@ -192,7 +192,7 @@ INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",  # last, so that our templates come before its own
 ]
 MIDDLEWARE = [
-    "polyaxon.server.ops.middleware.observation",
+    "polyaxon.server.ops.probes.observation",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "polyaxon.server.accounts.middleware.policy_headers",
@@ -249,7 +249,7 @@ REST_FRAMEWORK = {
         "polyaxon.server.api.authentication.BrowserSession",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["polyaxon.server.api.parsers.StorableJSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["polyaxon.server.api.inputs.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "polyaxon.server.api.pagination.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "polyaxon.server.api.schema.AutoSchema",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from polyaxon.server.metrics.notes import storable
+from polyaxon.server.metrics.logged_data import storable
 from polyaxon.spec import nested
 from polyaxon.spec.search import OPTION
 

@@ -2,15 +2,17 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
+from pathlib import Path
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from polyaxon.backends.base import Attempt
+from polyaxon.agent.spool import Spool
+from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.lifecycle.wording import listing
 from polyaxon.server.core.celery import wake
@@ -19,8 +21,8 @@ from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.metrics.logged_data import Notes
 from polyaxon.server.metrics.logged_params import RunParams
-from polyaxon.server.metrics.notes import Notes
 from polyaxon.server.metrics.writing import add_points
 
 MAX_METRICS = 20_000
@@ -86,6 +88,35 @@ def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> 
         external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])
 
 
+class SpoolFollower:
+    def __init__(self, backend: KeepsLocalFiles) -> None:
+        self._backend = backend
+        self._spools: dict[Path, Spool] = {}
+
+    def read(self) -> None:
+        """It asks the database nothing unless a job has logged something."""
+        self._spools = {
+            folder: self._spools.get(folder) or _spool(attempt, job, folder)
+            for (attempt, job), folder in self._backend.spools().items()
+        }
+        errors = []
+        for spool in self._spools.values():
+            try:
+                spool.ship()
+            except Exception as error:  # one job's trouble must not hold up the others
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+
+def drain(backend: Backend, attempt: Attempt, jobs: Collection[str] | None = None) -> None:
+    """The monitor may read the same files at the same time: each line is still stored once."""
+    spools = backend.spools(attempt) if isinstance(backend, KeepsLocalFiles) else {}
+    for (_, job), folder in spools.items():
+        if jobs is None or job in jobs:
+            _spool(attempt, job, folder).ship()
+
+
 @lru_cache(4096)
 def _stops_early(sweep: int, trial: UUID) -> bool:
     """Says whether the sweep has to hear of each metric. The trial is in the cache's key as ids may be used again."""
@@ -111,3 +142,7 @@ def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callabl
         if experiment.parent_id:
             transaction.on_commit(partial(wake, experiment.parent_id))
     return vars(after)
+
+
+def _spool(attempt: Attempt, job: str, folder: Path) -> Spool:
+    return Spool(folder, partial(receive, attempt, job))

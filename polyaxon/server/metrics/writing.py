@@ -1,22 +1,23 @@
 """Adds points to their series, and keeps the summaries in step. The caller holds the experiment's row."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Model, QuerySet
 
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points
+from polyaxon.server.metrics.logged_data import Logged
 from polyaxon.server.metrics.models import Chunk, Series, Summary
-from polyaxon.server.metrics.notes import Logged
 from polyaxon.server.metrics.points import Point
-from polyaxon.server.metrics.upsert import upsert
 
 SMALLEST_CHUNK = 256
 LARGEST_CHUNK = 4096
 SKETCH_RATIO = 32
 SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time"]
+ROWS_AT_ONCE = 500
 
 
 def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[str, list[Logged]]) -> None:
@@ -33,6 +34,21 @@ def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[
     Chunk.objects.bulk_create(chunks)
     upsert(list(series.values()), ["experiment_id", "name", "job", "attempt"], ["count", "next_step", "tail"])
     upsert(list(summaries.values()), ["experiment_id", "name"], SUMMARISED)
+
+
+def upsert(rows: Sequence[Model], key: Sequence[str], changing: Sequence[str]) -> None:
+    """For numbers, texts and bytes. `key` is a unique constraint's columns, and `changing` all others but the id."""
+    names = [*key, *changing]
+    changes = ", ".join(f'"{name}" = EXCLUDED."{name}"' for name in changing)
+    marks = f"({', '.join(['%s'] * len(names))})"
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            part = rows[start : start + ROWS_AT_ONCE]
+            cursor.execute(
+                f"INSERT INTO {rows[0]._meta.db_table} ({_quoted(names)}) VALUES {', '.join([marks] * len(part))}"
+                f" ON CONFLICT ({_quoted(key)}) DO UPDATE SET {changes}",
+                [getattr(row, name) for row in part for name in names],
+            )
 
 
 def _series(experiment: Experiment, job: str, attempt: int, names: list[str]) -> dict[str, Series]:
@@ -101,3 +117,7 @@ def _summarise(summary: Summary, series: Series, added: list[Point], experiment:
         summary.job, summary.attempt, summary.step, summary.time = series.job, series.attempt, step, time
         summary.last = value if math.isfinite(value) else None
         experiment.metrics[series.name] = points.as_json(value)
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

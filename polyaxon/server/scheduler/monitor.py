@@ -21,7 +21,7 @@ from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.queue import look_for_room
-from polyaxon.server.metrics.spools import SpoolFollower
+from polyaxon.server.metrics.recording import SpoolFollower
 from polyaxon.server.ops import retention
 from polyaxon.server.scheduler import leadership, requeue
 from polyaxon.server.scheduler.resync import resync_running

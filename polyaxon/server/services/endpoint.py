@@ -7,7 +7,7 @@ from polyaxon.backends.base import Attempt, Backend
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.gangs import gang_secret
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.services.exchange import Headers
+from polyaxon.server.services.request import Headers
 from polyaxon.spec.kinds import Kind
 
 

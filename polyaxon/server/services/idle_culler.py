@@ -1,9 +1,14 @@
 """Stops the apps that nobody uses. In doubt an app stays, since a stop ends its kernels."""
 
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from django.conf import settings
+from django.db import IntegrityError
 from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
@@ -14,12 +19,18 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.requests import retire
-from polyaxon.server.services.activity import last_use, note_use
 from polyaxon.server.services.endpoint import Endpoint
+from polyaxon.server.services.models import LastUse
+from polyaxon.server.services.request import Exchange
 
 MAX_NOTICE = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)
 """Between two probes of a notebook. A longer pause between two rounds means that the machine slept."""
+PRECISION = timedelta(seconds=1)
+"""A page makes a hundred requests as it loads, which need not be a hundred writes."""
+REQUESTS_REMEMBERED = 50_000
+LAYOUTS = "/lab/api/workspaces"
+"""JupyterLab saves its layout there unasked."""
 
 
 def idle_timeout(app: Experiment) -> float:
@@ -96,12 +107,40 @@ class IdleCuller:
         return self._watches[_attempt(app)]
 
 
+def is_use(app: Experiment, exchange: Exchange) -> bool:
+    if exchange.is_page_load:
+        return True
+    if app.traits.has_kernels:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
+        return exchange.method not in ("GET", "HEAD", "OPTIONS") and not exchange.target.startswith(LAYOUTS)
+    # TensorBoard polls with POST too, but only for what it has asked before.
+    return next(_repeat_counter(hash((app.uuid, exchange.target, exchange.header("content-length"))))) == 0
+
+
+def last_use(app: Experiment) -> datetime | None:
+    return app.last_use.used_at if hasattr(app, "last_use") else None
+
+
+def note_use(app: Experiment, at: datetime | None = None) -> None:
+    at, known = at or timezone.now(), last_use(app)
+    if not known or at - known > PRECISION:
+        app.last_use = LastUse(experiment=app, used_at=at)
+        if not LastUse.objects.filter(pk=app.pk, used_at__lt=at).update(used_at=at):
+            with suppress(IntegrityError):  # it has just been deleted
+                LastUse.objects.bulk_create([app.last_use], ignore_conflicts=True)
+
+
 def _attempt(app: Experiment) -> Attempt:
     return Attempt(app.pk, app.attempt)
 
 
 def _new_watch(app: Experiment, now: datetime) -> Watch:
     return Watch(timedelta(seconds=idle_timeout(app)), since=now, probe_at=now)
+
+
+@lru_cache(REQUESTS_REMEMBERED)
+def _repeat_counter(request: int) -> Iterator[int]:
+    """One for each request, kept by the cache: it gives how often that was made before."""
+    return itertools.count()
 
 
 retire_idle = IdleCuller().go_round

@@ -1,12 +1,14 @@
 """Keeps our credentials from an app, and one app from another: what may pass the proxy, in each direction."""
 
+import re
 from collections.abc import Iterator
 
 from django.conf import settings
+from django.http.request import split_domain_port
 
 from polyaxon.server.accounts.middleware import cookie_name
-from polyaxon.server.services.exchange import Exchange, Headers
-from polyaxon.server.services.visits import COOKIE_LIFE
+from polyaxon.server.services.access import COOKIE_LIFE
+from polyaxon.server.services.request import Exchange, Headers
 
 HOP_BY_HOP = ("connection", "keep-alive", "proxy-", "te", "trailer", "transfer-encoding", "upgrade", "sec-websocket-")
 NOT_TO_THE_APP = (*HOP_BY_HOP, "authorization", "cookie", "expect")
@@ -18,6 +20,9 @@ WALLS = {
 # Clear-Site-Data reaches the cookies of the whole domain. The web server adds its own Date and Server.
 NOT_FROM_THE_APP = (*HOP_BY_HOP, *WALLS, "access-control-", "clear-site-data", "set-cookie", "date", "server")
 NO_FRAMING = ("content-security-policy", "frame-ancestors 'self'")
+ENTRANCE = "/_polyaxon/enter"
+"""The one path on an app's host that is ours."""
+NO_APP = 0
 
 
 def is_from_elsewhere(exchange: Exchange) -> bool:
@@ -47,6 +52,20 @@ def to_the_app(exchange: Exchange) -> Headers:
 def from_the_app(headers: Headers) -> Headers:
     cookies = [(name, _host_only(value)) for name, value in headers if name == "set-cookie" and _is_the_apps(value)]
     return [*_without(headers, NOT_FROM_THE_APP), *cookies, *WALLS.items(), NO_FRAMING]
+
+
+def app_at(host: str) -> int | None:
+    """The experiment that a Host header names, or None if the host is not an app's."""
+    label, _, domain = split_domain_port(host)[0].partition(".")
+    if not (settings.APP_DOMAIN and domain == settings.APP_DOMAIN.lower() and label.isdigit()):
+        return None
+    return int(label) if re.fullmatch(r"[1-9][0-9]{0,17}", label) else NO_APP
+
+
+def origin_of(experiment: int, scheme: str, api_host: str) -> str:
+    """An app is reached with the scheme and the port that the API was reached with."""
+    port = split_domain_port(api_host)[1]
+    return f"{scheme}://{experiment}.{settings.APP_DOMAIN}" + (f":{port}" if port else "")
 
 
 def _cookie_name(exchange: Exchange) -> str:

@@ -11,7 +11,7 @@ import aiohttp
 from polyaxon.server.services import isolation
 from polyaxon.server.services.connections import NO_ANSWER, Connections
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.server.services.exchange import Exchange, decoded
+from polyaxon.server.services.request import Exchange, decoded
 
 LARGEST_MESSAGE = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from polyaxon.agent.files.tree import remove_tree
-from polyaxon.server.ops.backup.scratch import scratch_folder
+from polyaxon.server.ops.backup.files import scratch_folder
 from tests.rig.waiting import wait_until
 
 DEEP = "d/" * 1200 + "last"

@@ -10,7 +10,7 @@ from django.test import Client
 from polyaxon.backends.kubernetes.client.api import Api
 from polyaxon.server.accounts import passwords
 from polyaxon.server.accounts.models import PasswordTry
-from polyaxon.server.asgi.forwarded import ForwardedScheme
+from polyaxon.server.asgi.middleware import ForwardedScheme
 from tests.rig.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.test import Client
 
-from polyaxon.server.api.projects import Me
+from polyaxon.server.api.views.projects import Me
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -101,7 +101,7 @@ def test_browsers_get_errors_as_pages(strict):
 def test_a_crash_shows_no_detail(strict, monkeypatch):
     strict.raise_request_exception = False
     monkeypatch.setattr(Me, "get", lambda *args: 1 / 0)
-    monkeypatch.setattr("polyaxon.server.web.pages.Page.get_context_data", lambda *args: 1 / 0)
+    monkeypatch.setattr("polyaxon.server.web.views.base.Page.get_context_data", lambda *args: 1 / 0)
 
     page, api = strict.get("/", headers=HTML), strict.get("/api/v1/me/", headers=HTML)
 

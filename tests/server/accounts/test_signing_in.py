@@ -15,7 +15,7 @@ from polyaxon.server.accounts.expiry import delete_expired
 from polyaxon.server.accounts.models import LoginLink, PasswordTry, Token, User
 from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.audit.models import Event
-from polyaxon.server.services import visits
+from polyaxon.server.services import access
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -238,7 +238,7 @@ def test_a_user_without_a_password_sets_one(root):
 @pytest.mark.parametrize("route", ["/logout/", "/admin/logout/"])
 def test_signing_out_ends_the_session_and_the_visits(client, root, submit, route):
     client.force_login(root)
-    visits.invite(root, submit())
+    access.invite(root, submit())
 
     assert client.get(route, follow=True).status_code == 405
     client.post(route, follow=True)

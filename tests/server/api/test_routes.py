@@ -22,7 +22,7 @@ from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Project
-from polyaxon.server.services import hosts, proxy
+from polyaxon.server.services import isolation, proxy
 from tests.server.services.test_proxy import listen_on
 from tests.support.apps import Browser, StandIn, serving
 from tests.support.platform import polyaxonfile
@@ -227,9 +227,9 @@ def apps(world):
         for app, expected in PROXY.items():
             listen_on(Experiment.objects.get(pk=world.names[app]), stand_in.port)
             with Browser(f"http://{world.names[app]}.apps.test/", port).http as http:
-                for method, path in product(METHODS, ["/", hosts.ENTRANCE]):
+                for method, path in product(METHODS, ["/", isolation.ENTRANCE]):
                     found = [http.request(method, path, headers=world.headers[one]).status_code for one in CALLERS]
-                    if found != [302 if (path, status) == (hosts.ENTRANCE, 200) else status for status in expected]:
+                    if found != [302 if (path, status) == (isolation.ENTRANCE, 200) else status for status in expected]:
                         yield method, path, app, found
 
 

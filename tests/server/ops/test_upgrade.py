@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from polyaxon.client import ApiError, Client
-from polyaxon.server.ops.backup.copies import keep_before
+from polyaxon.server.ops.backup.files import keep_before
 from tests.support.stores import committed_stores, manage, rows
 
 SECRETS = {"first": "a1" * 32, "second": "b2" * 32}

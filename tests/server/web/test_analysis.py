@@ -13,8 +13,9 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Membership, Role
-from polyaxon.server.web.views.analysis import compare, plots
-from polyaxon.server.web.views.analysis.params import flat
+from polyaxon.server.web.views import compare
+from polyaxon.server.web.views.experiment import group as group_page
+from polyaxon.server.web.views.experiment.ranking import flat
 from tests.server.controllers.test_sweep import BY_LOSS, LOSS, Group
 from tests.server.tracked import log, report
 from tests.support import nni
@@ -189,8 +190,8 @@ def test_a_group_with_no_trial_yet_says_so_and_knows_its_log_axes(submit, ada, p
 
 
 def test_of_many_trials_the_plots_keep_the_best_and_each_record(sweep, monkeypatch):
-    monkeypatch.setattr(plots, "BEST_PLOTTED", 1)
-    monkeypatch.setattr(plots, "OTHERS_PLOTTED", 1)
+    monkeypatch.setattr(group_page, "BEST_PLOTTED", 1)
+    monkeypatch.setattr(group_page, "OTHERS_PLOTTED", 1)
     group = sweep([9, 7, 8, 1, 2, 3], **BY_LOSS)
     group.play(lambda params: params["x"], 1)
     shown = group.page()

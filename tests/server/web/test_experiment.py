@@ -21,7 +21,7 @@ from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.submission import validation
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.projects.models import Membership, Project, Role
-from polyaxon.server.web.views.experiment import replicas, timeline, tree
+from polyaxon.server.web.views.experiment import outputs, overview
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -104,7 +104,7 @@ def test_a_replica_shows_its_latest_run_and_what_it_asked_for_against_what_it_us
 
 
 def test_of_a_large_role_the_culprit_is_kept_and_the_rest_is_offered(submit, page, monkeypatch):
-    monkeypatch.setattr(replicas, "MAX_PER_ROLE", 1)
+    monkeypatch.setattr(overview, "MAX_PER_ROLE", 1)
     fail(run := submit(workers=4))
 
     assert re.findall('id="replica-([^"]+)', page(run).text) == ["master-0", "worker-1"]
@@ -124,7 +124,7 @@ def test_the_timeline_is_by_attempt_and_a_warning_does_not_end_a_status(submit, 
     assert [step.seconds for step in first] == [(stopped.created_at - created.created_at).total_seconds(), None]
     assert number == 2
     assert [step.entry for step in second] == [stopped]
-    monkeypatch.setattr(timeline, "MAX_ENTRIES", 1)
+    monkeypatch.setattr(overview, "MAX_ENTRIES", 1)
     assert "Show earlier entries" in page(run).text
     assert "the node is slow" in page(run, "?all=1").text
 
@@ -266,12 +266,12 @@ class TestOutputs:
         assert "empty 0 bytes" in words(shown)
 
     def test_a_large_folder_is_paged_and_what_follows_it_is_still_listed(self, submit, page):
-        names = [f"many/{number:03}" for number in range(tree.PAGE + 5)]
+        names = [f"many/{number:03}" for number in range(outputs.PAGE + 5)]
         save(run := submit(), dict.fromkeys([*names, "many0"], b"1"))
         folder, *files, more, last = page(run, "outputs/?path=many").context["rows"]
 
         assert folder.child.is_counted is False
-        assert len(files) == tree.PAGE
+        assert len(files) == outputs.PAGE
         assert last.path == "many0"
         assert [row.path for row in page(run, f"outputs/{more.link}").context["rows"]][2:-1] == names[-5:]
 

@@ -4,7 +4,7 @@ from django.test import Client
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Membership, Role
-from polyaxon.server.web.views.lists import experiments
+from polyaxon.server.web.views import experiments
 from tests.server.experiments.lists.test_queries import table
 from tests.server.tracked import log
 

@@ -20,7 +20,7 @@ from polyaxon.server.experiments.models import Dependency, Experiment, Snapshot
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Project
 from polyaxon.server.services.models import LastUse
-from polyaxon.server.web.views.workspace import cluster, editor
+from polyaxon.server.web.views import cluster, editor
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.usefixtures("database")

@@ -13,8 +13,8 @@ from rest_framework.request import Request
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import token_in
+from polyaxon.server.api.access import reachable
 from polyaxon.server.api.authentication import UserToken
-from polyaxon.server.api.lookups import reachable
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import require

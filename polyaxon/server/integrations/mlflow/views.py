@@ -10,7 +10,7 @@ from rest_framework.request import Request
 
 from polyaxon.server.api.authentication import BrowserSession, HasToken, user_of
 from polyaxon.server.api.downloads import DownloadView
-from polyaxon.server.integrations.mlflow import artifacts, errors, projects, reading, runs, writing
+from polyaxon.server.integrations.mlflow import artifacts, errors, projects, reading, writing
 from polyaxon.server.integrations.mlflow.callers import Caller, CallerToken
 from polyaxon.server.integrations.mlflow.messages import Message
 from polyaxon.server.integrations.mlflow.writing import Batch
@@ -84,7 +84,7 @@ def create_experiment(caller: Caller, message: Message) -> Answer:
 
 def create_run(caller: Caller, message: Message) -> Answer:
     experiment_id = message.text("experiment_id", projects.DEFAULT_ID)
-    run = runs.create(caller, experiment_id, message.text("run_name", ""), message.pairs("tags"))
+    run = writing.create_run(caller, experiment_id, message.text("run_name", ""), message.pairs("tags"))
     run.refresh_from_db()
     return {"run": reading.whole_run(run)}
 
@@ -95,7 +95,7 @@ def get_run(caller: Caller, message: Message) -> Answer:
 
 def update_run(caller: Caller, message: Message) -> Answer:
     run = caller.find_run(message.run_id, role=Role.MEMBER)
-    runs.update(caller, run, message.text("run_name", ""), message.text("status", ""))
+    writing.update_run(caller, run, message.text("run_name", ""), message.text("status", ""))
     run.refresh_from_db()
     return {"run_info": reading.run_info(run)}
 

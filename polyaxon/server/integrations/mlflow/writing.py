@@ -14,11 +14,14 @@ from django.http import Http404
 from polyaxon.backends.base import Attempt
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.core.prepared import prepared, save_fields
+from polyaxon.server.experiments import external
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow.models import Record
+from polyaxon.server.integrations.mlflow import projects
+from polyaxon.server.integrations.mlflow.callers import Caller
+from polyaxon.server.integrations.mlflow.models import Handover, Record
 from polyaxon.server.metrics import recording
-from polyaxon.server.metrics.notes import MAX_TAG_LENGTH, Notes
+from polyaxon.server.metrics.logged_data import MAX_TAG_LENGTH, Notes
 
 NAME_TAG, PARENT_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.parentRunId", "mlflow.note.content"
 KEPT = {"params", "tags", "datasets", "receipts"}
@@ -27,6 +30,9 @@ RECEIPT_BYTES, RECEIPTS_KEPT = 8, 512
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 # An exponent needs a sign or a point before it, or a commit such as 1234e56 would be a number.
 FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
+SCRIPT_TAG = "mlflow.source.name"
+ENDINGS = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "stopped"}
+STATUSES = ["RUNNING", "SCHEDULED", *ENDINGS]
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,30 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
             _replace_tags(locked, record, batch)
         save_fields(record, *KEPT - record.get_deferred_fields())
         recording.record(locked, Attempt(run.pk, run.attempt), job, notes)
+
+
+@transaction.atomic
+def create_run(caller: Caller, experiment_id: str, name: str, tags: dict[str, str]) -> Experiment:
+    """The first run that each script of a job creates is the job's own experiment."""
+    parent = caller.find_run(tags[PARENT_TAG]) if tags.get(PARENT_TAG) else None
+    if parent and parent.traits.has_trials:
+        raise Refused(f"Experiment {parent.pk} is a group, whose only children are its trials.")
+    if caller.holder and not parent and _hand_over(caller.holder, caller.replica, tags.get(SCRIPT_TAG)):
+        run = caller.holder
+    else:
+        parent = parent or caller.holder
+        project = parent.project if parent else projects.by_id(caller, experiment_id)
+        run = external.begin(caller.user, project.name, parent=parent)
+    store(run, caller.job_in(run), Batch(tags=tags | _naming(name)))
+    return run
+
+
+def update_run(caller: Caller, run: Experiment, name: str, status: str) -> None:
+    if status and status not in STATUSES:
+        raise Refused(f"A run's status is one of {', '.join(STATUSES)}, not {status[:64]!a}.")
+    if status in ENDINGS and run == caller.holder:
+        _hand_over(run, caller.replica)
+    store(run, caller.job_in(run), Batch(tags=_naming(name), ending=ENDINGS.get(status, "")))
 
 
 @prepared
@@ -130,3 +160,21 @@ def _bounded(what: str, value: Any) -> Any:
     if len(json.dumps(value)) > MAX_BYTES:
         raise Refused(f"Nothing of this request was stored: the run's {what} would have over {MAX_BYTES:,} bytes.")
     return value
+
+
+def _hand_over(run: Experiment, replica: str, script: str | None = None) -> bool:
+    """Says whether this is the replica's first time, or its script's, as in `python train.py && python test.py`.
+
+    A replica that starts again is another Job, so it gets the run anew.
+    """
+    if not (job := run.jobs.all().named(replica).filter(attempt=run.attempt).last()):
+        return False
+    handover, is_first = Handover.objects.get_or_create(job=job, defaults={"scripts": [script] if script else None})
+    if script and handover.scripts and script not in handover.scripts:
+        Handover.objects.filter(job=job).update(scripts=[*handover.scripts, script])
+        return True
+    return is_first
+
+
+def _naming(name: str) -> dict[str, str]:
+    return {NAME_TAG: name} if name else {}

@@ -15,6 +15,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import IO, cast
@@ -139,3 +140,17 @@ def reading(file: IO[bytes], name: str) -> Iterator[Reader]:
         raise Refused(f"{name} is cut short; copy it again, or take another backup.") from None
     except (gzip.BadGzipFile, zlib.error, tarfile.TarError) as error:
         raise Refused(f"{name} is damaged ({error}); copy it again, or take another backup.") from None
+
+
+@dataclass
+class BackupSummary:
+    """What a backup or a restore has done. `--json` prints it as it is."""
+
+    experiments: int = 0
+    files: int = 0
+    bytes: int = 0
+    """Of those files."""
+    unfinished: list[int] = field(default_factory=list)
+    """The experiments that had not ended at the backup, and are stopped in a restored store."""
+    set_aside: str | None = None
+    warnings: list[str] = field(default_factory=list)

@@ -24,7 +24,7 @@ from polyaxon.home import Home
 from polyaxon.lifecycle.wording import listing
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
-from polyaxon.server.ops.backup.report import BackupSummary
+from polyaxon.server.ops.backup.archive import BackupSummary
 from polyaxon.server.ops.backup.staging import staged_home
 from polyaxon.server.ops.backup.writing import back_up
 
@@ -77,7 +77,7 @@ def _restore(file: str, force: bool) -> BackupSummary:
     with _opened(file) as stream, archive.reading(stream, "The input" if file == STANDARD_INPUT else file) as backup:
         if os.environ.get("POLYAXON_DATABASE_URL"):
             _set_up_django()
-            from polyaxon.server.ops.backup.moving import move_in
+            from polyaxon.server.ops.backup.postgresql import move_in
 
             return move_in(backup, force)
         home = Home.from_environment()

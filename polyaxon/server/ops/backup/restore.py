@@ -1,17 +1,26 @@
 """Restores a backup as an embedded store. Django's database and default storage are those of the staged home."""
 
+import os
+import sqlite3
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
 from django.conf import settings
 from django.db import connection
 
+from polyaxon.agent.files.folder import BadPath, Folder
 from polyaxon.backends.kubernetes.naming import INSTALLATION
 from polyaxon.backends.registry import BACKENDS
 from polyaxon.home import Home
-from polyaxon.server.experiments.models import Experiment, Installation
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments.models import Experiment, Installation, storage
 from polyaxon.server.ops.backup import post_restore
-from polyaxon.server.ops.backup.archive import Reader
-from polyaxon.server.ops.backup.report import BackupSummary
+from polyaxon.server.ops.backup.archive import SECRETS, STORAGE, BackupSummary, Reader
 from polyaxon.server.ops.backup.staging import swap_in
-from polyaxon.server.ops.backup.unpacking import unpacked
+
+PARTS = ("code", "logs", "outputs")
 
 
 def restore(backup: Reader, staged: Home, home: Home) -> BackupSummary:
@@ -37,3 +46,78 @@ def pods_left_behind(database: str = "default") -> list[str]:
         f"`kubectl delete pods,services,configmaps,secrets -l {INSTALLATION}={name}` in their namespace."
         for name in Installation.objects.using(database).values_list("name", flat=True)
     ]
+
+
+@contextmanager
+def unpacked(backup: Reader, staged: Home, report: BackupSummary) -> Iterator[None]:
+    """The database, brought up to date, and the secrets go to `staged`; the files go to the storage.
+
+    If anything fails, also in the caller's block, the storage is left as it was.
+    """
+    _check_storage(backup.manifest.bucket, report)
+    private, files, filled = Folder(staged.path), storage().files, set[str]()
+    private.put(*backup.database())
+    _upgrade(staged)
+    try:
+        for entry, content in backup.others():
+            if entry.path in SECRETS:
+                private.put(entry._replace(mode=0o600), content)
+                continue
+            if backup.manifest.bucket:  # so the storage was not found empty
+                raise Refused("The backup is damaged: it holds files, and says that it holds none.")
+            path = entry.path.removeprefix(STORAGE)
+            filled.add("/".join(path.split("/")[:2]))
+            try:
+                files.put(entry._replace(path=path), content)
+            except BadPath as error:
+                report.warnings.append(f"{path!r} was left out: {error}.")
+            else:
+                report.files += 1
+                report.bytes += entry.size
+        yield
+    except BaseException:
+        with suppress(OSError):  # the first error is the one to tell
+            for folder in filled:
+                files.below(folder).clear()
+        raise
+
+
+def _check_storage(bucket: str | None, report: BackupSummary) -> None:
+    if bucket and not os.environ.get("POLYAXON_STORAGE_URL"):
+        raise Refused(
+            f"The backup holds no code, logs or outputs: they were in {bucket}. "
+            "Set POLYAXON_STORAGE_URL to that bucket, or to a copy of it."
+        )
+    if bucket:
+        report.warnings.append(
+            f"Code, logs and outputs were in {bucket}, not in the backup. Two servers must never use one storage."
+        )
+    elif any(next(storage().files.below(part).entries(), None) for part in PARTS):
+        place = "The bucket of POLYAXON_STORAGE_URL" if settings.STORAGE_BUCKET else settings.STORAGE_ROOT
+        raise Refused(
+            f"{place} already holds code, logs or outputs. Move them away, or name an empty POLYAXON_STORAGE_URL."
+        )
+
+
+def _upgrade(staged: Home) -> None:
+    """In a process of its own, since migrations work on the default database, which here may be PostgreSQL."""
+    staged.database.chmod(0o600)
+    try:
+        with closing(sqlite3.connect(staged.database)) as connection:
+            [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+            connection.execute("SELECT 1 FROM django_migrations")
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise Refused(f"The backup's database is damaged ({' '.join(verdict.split())}); take another backup.")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("POLYAXON_")}
+    migration = subprocess.run(
+        [sys.executable, "-P", "-m", "polyaxon.server", "migrate", "--skip-checks"],
+        env=env | {"POLYAXON_HOME": str(staged.path), "POLYAXON_EMBEDDED": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if migration.returncode:
+        cause = "".join(migration.stderr.splitlines()[-1:]).removeprefix("CommandError: ")
+        raise Refused(f"The backup cannot be restored. {cause}")

@@ -12,7 +12,7 @@ from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.home import DATABASE, Home
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup.archive import SECRETS
-from polyaxon.server.ops.backup.copies import BEFORE_UPGRADES, publish
+from polyaxon.server.ops.backup.files import BEFORE_UPGRADES, publish
 from polyaxon.storage.files import try_to_lock
 
 STORE = [DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", *SECRETS, BEFORE_UPGRADES]

@@ -16,9 +16,8 @@ from polyaxon.home import DATABASE, Home
 from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
-from polyaxon.server.ops.backup.copies import copy_database, publish
-from polyaxon.server.ops.backup.report import BackupSummary
-from polyaxon.server.ops.backup.scratch import scratch_folder
+from polyaxon.server.ops.backup.archive import BackupSummary
+from polyaxon.server.ops.backup.files import copy_database, publish, scratch_folder
 
 ROWS = "SELECT id, status, outputs_key, outputs_seed FROM experiments_experiment ORDER BY id"
 ON_VOLUMES = "SELECT count(*) FROM experiments_experiment WHERE json_type(resolved_attachments, '$.outputs') = 'object'"

@@ -15,7 +15,7 @@ from polyaxon.server.experiments.backends import installation_name
 from polyaxon.server.experiments.models import Installation
 from polyaxon.server.ops import schema
 from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
-from polyaxon.server.ops.leader import leader
+from polyaxon.server.ops.health import leader
 
 PATIENCE = 10
 GONE_AFTER = 60

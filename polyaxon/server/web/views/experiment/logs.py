@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from polyaxon.server.web.views.experiment.frame import ExperimentPage
+from polyaxon.server.web.views.experiment.base import ExperimentPage
 
 
 class LogsPage(ExperimentPage):

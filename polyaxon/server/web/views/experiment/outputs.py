@@ -11,15 +11,35 @@ from urllib.parse import urlencode
 
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.files.store import Store
-from polyaxon.server.api.outputs import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
+from polyaxon.server.api.views.outputs import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
 from polyaxon.server.artifacts.outputs import OutOfSight, local_path, store_of
-from polyaxon.server.web.views.experiment.frame import ExperimentPage
-from polyaxon.server.web.views.experiment.tree import PAGE, Child, children
+from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.storage.links import follow
 
 MAX_THUMBNAILS = 24
 LARGEST_THUMBNAIL = 5 * 2**20
 LARGEST_IMAGE = 50 * 2**20
+PAGE = 200
+MAX_COUNTED = 200
+PAST_ALL_NAMES = "\U0010ffff"
+
+
+@dataclass
+class Child:
+    name: str
+    is_folder: bool
+    files: int = 0
+    size: int = 0
+    modified: float = 0
+
+    @property
+    def is_counted(self) -> bool:
+        return self.files <= MAX_COUNTED
+
+    @property
+    def cursor(self) -> str:
+        """Where a listing goes on after it."""
+        return f"{self.name}/{PAST_ALL_NAMES}" if self.is_folder else self.name
 
 
 @dataclass(frozen=True)
@@ -109,6 +129,22 @@ class OutputsPage(ExperimentPage):
         here = [row for row in files if posixpath.dirname(row.path) == self.path and not row.target]
         images = [row for row in here if _is_image(row.path)]
         return {"images": images[:MAX_THUMBNAILS], "has_more_images": len(images) > MAX_THUMBNAILS}
+
+
+def children(folder: Store, after: str = "") -> Iterator[Child]:
+    """A large folder within it is stepped over, so that a million files in one do not slow the list."""
+    entries, child = folder.entries(after), None
+    while entry := next(entries, None):
+        name, slash, _ = entry.path.partition("/")
+        if not child or child.name != name:
+            if child:
+                yield child
+            child = Child(name, is_folder=bool(slash), modified=entry.modified)
+        child.files, child.size = child.files + 1, child.size + entry.size
+        if child.files == MAX_COUNTED + 1:
+            entries = folder.entries(child.cursor)
+    if child:
+        yield child
 
 
 def _is_image(path: str) -> bool:

@@ -1,18 +1,77 @@
 """An experiment's first tab: how it stands, and where it came from."""
 
 import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
-from polyaxon.lifecycle.statuses import Status
-from polyaxon.server.experiments.models import Experiment, Job
-from polyaxon.server.web.views.experiment.frame import ExperimentPage, has_tab
+from django.utils import timezone
+
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
+from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
+from polyaxon.server.experiments.models.jobs import PLACEMENT
+from polyaxon.server.web.views.experiment.base import ExperimentPage, has_tab
 from polyaxon.server.web.views.experiment.lineage import lineage_of
-from polyaxon.server.web.views.experiment.replicas import roles_of
-from polyaxon.server.web.views.experiment.timeline import timeline_of
 
 TONES = {Status.FAILED: "bad", Status.SUCCEEDED: "good", Status.QUEUED: "warn", Status.SUSPENDED: "warn"}
 TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
 MAX_VALUES = 200
+MAX_PER_ROLE = 32
+NEAR_THE_LIMIT = 0.9
+MAX_ENTRIES = 60
+
+
+@dataclass(frozen=True)
+class Use:
+    resource: str
+    peak: float | None
+    requested: float | None
+    limit: float | None
+
+    @property
+    def is_tight(self) -> bool:
+        return bool(self.peak and self.limit and self.peak >= self.limit * NEAR_THE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Replica:
+    job: Job
+    """Its latest run."""
+    before: Job | None
+
+    @property
+    def uses(self) -> list[Use]:
+        return [self._use("cpu", self.job.peak_cpu), self._use("memory", self.job.peak_memory)]
+
+    @property
+    def devices(self) -> list[Use]:
+        return [self._use(name, None) for name in ("gpu", "tpu") if name in self.job.resources]
+
+    def _use(self, resource: str, peak: float | None) -> Use:
+        bounds = self.job.resources.get(resource, {})
+        return Use(resource, peak, bounds.get("requests", bounds.get("limits")), bounds.get("limits"))
+
+
+@dataclass(frozen=True)
+class RoleRows:
+    name: str
+    counts: list[tuple[str, int]]
+    shown: list[Replica]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Step:
+    entry: HistoryEntry
+    seconds: float | None
+    """None for a warning, and for the end."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    attempts: list[tuple[int, list[Step]]]
+    is_cut: bool
 
 
 class OverviewPage(ExperimentPage):
@@ -41,9 +100,44 @@ class OverviewPage(ExperimentPage):
         }
 
 
+def roles_of(experiment: Experiment, attempt: int, *, shows_all: bool) -> list[RoleRows]:
+    roles: dict[str, dict[int, Replica]] = defaultdict(dict)
+    for job in experiment.jobs.filter(attempt=attempt).defer("last_lines", *PLACEMENT):
+        earlier = roles[job.role].get(job.index)
+        roles[job.role][job.index] = Replica(job, earlier.job if earlier else None)
+    most = None if shows_all else MAX_PER_ROLE
+    return [_role_rows(name, list(replicas.values()), most, experiment.culprit) for name, replicas in roles.items()]
+
+
+def timeline_of(experiment: Experiment, *, shows_all: bool) -> Timeline:
+    newest_first = experiment.history.order_by("-id")
+    entries = list(newest_first if shows_all else newest_first[: MAX_ENTRIES + 1])
+    shown = entries if shows_all else entries[:MAX_ENTRIES]
+    steps, until = [], timezone.now()
+    for entry in shown:
+        is_warning = entry.reason == Reason.WARNING
+        lasts = not is_warning and entry.status not in FINAL_STATUSES
+        steps.append(Step(entry, (until - entry.created_at).total_seconds() if lasts else None))
+        until = until if is_warning else entry.created_at
+    by_attempt = groupby(reversed(steps), lambda step: step.entry.attempt)
+    return Timeline([(attempt, list(its_steps)) for attempt, its_steps in by_attempt], len(shown) < len(entries))
+
+
 def _culprit(experiment: Experiment) -> Job | None:
     """The run that failed, and not a successor that has taken its name."""
     if not experiment.culprit:
         return None
     runs = experiment.jobs.named(experiment.culprit)
     return runs.filter(status=Status.FAILED).last() or runs.last()
+
+
+def _role_rows(role: str, replicas: list[Replica], most: int | None, culprit: str) -> RoleRows:
+    """Of a large role, those that stand out are kept."""
+    counts = Counter(replica.job.status for replica in replicas)
+
+    def dullness(replica: Replica) -> tuple[bool, bool, int, int]:
+        job = replica.job
+        return job.name != culprit, job.status != Status.FAILED, counts[job.status], -job.restart
+
+    shown = sorted(sorted(replicas, key=dullness)[:most], key=lambda replica: replica.job.index)
+    return RoleRows(role, counts.most_common(), shown, len(replicas) - len(shown))

@@ -1,8 +1,10 @@
 """The spec tab: what was submitted, what that came to, and the Kubernetes objects that it gives."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
+import yaml
 from django.http import Http404
 
 from polyaxon.backends.command import PROXY_EXCEPTIONS
@@ -12,13 +14,32 @@ from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Purpose
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
-from polyaxon.server.web.views.experiment.documents import Document, as_yaml
-from polyaxon.server.web.views.experiment.frame import ExperimentPage
+from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.server.web.views.experiment.lineage import lineage_of
 from polyaxon.spec.workload import AdmissionPolicy, RuntimeOptions, Workload
 
 VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}
 HIDDEN = "(hidden)"
+MAX_LINES = 5000
+MAX_CHARACTERS = 500_000
+PARTS = re.compile(r"(?:(?P<key>[ -]*+\"?[\w./-]++\"?:)(?= |$))?(?P<rest>.*)")
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    text: str
+
+    @property
+    def lines(self) -> list[tuple[str, str, bool]]:
+        """Each line's key, its rest, and whether it is a comment."""
+        lines = self.text[:MAX_CHARACTERS].removesuffix("\n").split("\n")[:MAX_LINES]
+        parts = filter(None, (PARTS.match(line.removesuffix("\r")) for line in lines))
+        return [(found["key"] or "", found["rest"], found[0].lstrip().startswith("#")) for found in parts]
+
+    @property
+    def is_cut(self) -> bool:
+        return len(self.text) > MAX_CHARACTERS or self.text.count("\n") > MAX_LINES
 
 
 class SpecPage(ExperimentPage):
@@ -70,6 +91,15 @@ class SpecPage(ExperimentPage):
         if not names.isdisjoint(PROXY_EXCEPTIONS):  # a pod may have the value under both spellings
             names.update(PROXY_EXCEPTIONS)
         return Document(title, as_yaml(_hiding(content, names)))
+
+
+def as_yaml(content: Any) -> str:
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
 def _untold(spec: Workload) -> set[str]:

@@ -1,0 +1,35 @@
+from uuid import UUID
+
+from django.db.models import BigIntegerField, QuerySet
+from rest_framework.views import APIView
+
+from polyaxon.server.accounts.models import User
+from polyaxon.server.api.authentication import BrowserSession, HasToken, JobToken, UserToken
+from polyaxon.server.core.prepared import prepared
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.projects.access import visible_projects
+from polyaxon.server.projects.models import Role
+
+
+class OpenToJobs(APIView):
+    """A route that jobs call as well as users. For a job, `request.auth` is its experiment."""
+
+    authentication_classes = [JobToken, UserToken, BrowserSession]
+    permission_classes = [HasToken]
+
+
+def reachable(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:
+    """With those fields, or else all. Without a user, the caller must check the rights itself."""
+    if isinstance(key, int) and key > BigIntegerField.MAX_BIGINT:
+        return None
+    by, standing = "uuid" if isinstance(key, UUID) else "pk", user and (user.is_active, user.is_superuser)
+    return _found(key, by=by, user=user, standing=standing, role=role, fields=fields).first()
+
+
+@prepared
+def _found(
+    key: int | UUID, *, by: str, user: User | None, standing: object, role: Role, fields: tuple[str, ...]
+) -> QuerySet[Experiment]:
+    """The query for a user's rights differs with their `standing`."""
+    rows = Experiment.objects.filter(project__in=visible_projects(user, role)) if user else Experiment.objects.all()
+    return (rows.only(*fields) if fields else rows).filter(**{by: key})

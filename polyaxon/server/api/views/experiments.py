@@ -1,0 +1,167 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, status, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+from rest_framework.views import APIView
+
+from polyaxon.server.api import inputs
+from polyaxon.server.api.authentication import user_of
+from polyaxon.server.api.errors import ErrorSerializer
+from polyaxon.server.api.pagination import OldestFirst
+from polyaxon.server.api.serializers import ExperimentSerializer, HistoryEntrySerializer, JobSerializer
+from polyaxon.server.api.views.lists import PAGE_SCHEMA, page_of_experiments
+from polyaxon.server.core.ids import ID
+from polyaxon.server.experiments import actions
+from polyaxon.server.experiments.access import find_experiment, visible_experiments
+from polyaxon.server.experiments.deletion_scope import DeletionScope
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.submission import reruns
+from polyaxon.server.experiments.submission.submit import submit
+from polyaxon.server.sweeps import resuming
+
+ACCEPTED = {202: ExperimentSerializer}
+CREATED = {201: ExperimentSerializer, 429: ErrorSerializer}
+MAX_IDS = 1000
+
+
+class ProjectExperiments(APIView):
+    @extend_schema(operation_id="projects_experiments_list", **PAGE_SCHEMA)
+    def get(self, request: Request, name: str) -> Response:
+        """Newest first, unless there is a `sort`."""
+        return page_of_experiments(request, name)
+
+    @extend_schema(
+        request=inputs.SubmissionSerializer,
+        parameters=[inputs.IDEMPOTENCY_KEY],
+        responses=CREATED | {200: ExperimentSerializer},
+    )
+    def post(self, request: Request, name: str) -> Response:
+        """Submits an experiment."""
+        body = inputs.validated(inputs.SubmissionSerializer, request.data)
+        submission = inputs.as_submission(body, request.headers.get("Idempotency-Key", ""))
+        experiment, is_new = submit(user_of(request), name, submission)
+        return _shown(request, experiment, status.HTTP_201_CREATED if is_new else status.HTTP_200_OK)
+
+
+class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]):
+    queryset = Experiment.objects.none()
+    serializer_class = ExperimentSerializer
+    lookup_value_regex = ID
+
+    def get_object(self) -> Experiment:
+        return find_experiment(user_of(self.request), self.kwargs["pk"])
+
+    @extend_schema(operation_id="experiments_list", **PAGE_SCHEMA)
+    def list(self, request: Request) -> Response:
+        """Of all your projects."""
+        return page_of_experiments(request)
+
+    @extend_schema(request=inputs.ExperimentChanges)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Changes its name, tags or priority, archives it, or steers a group."""
+        experiment = self.get_object()
+        actions.update(experiment, user_of(request), **inputs.validated(inputs.ExperimentChanges, request.data))
+        return _shown(request, experiment, status.HTTP_200_OK)
+
+    @extend_schema(responses={202: None, 204: None})
+    def destroy(self, request: Request, pk: str) -> Response:
+        """204: it is gone, with its logs and outputs. 202: it is being torn down, and goes after that."""
+        gone = actions.delete(self.get_object(), user_of(request))
+        return Response(status=status.HTTP_204_NO_CONTENT if gone else status.HTTP_202_ACCEPTED)
+
+    @extend_schema(responses=JobSerializer(many=True))
+    @action(detail=True, pagination_class=OldestFirst)
+    def jobs(self, request: Request, pk: str) -> Response:
+        """The jobs of every attempt."""
+        return self._page(self.get_object().jobs.all(), JobSerializer)
+
+    @extend_schema(responses=HistoryEntrySerializer(many=True))
+    @action(detail=True, pagination_class=OldestFirst)
+    def statuses(self, request: Request, pk: str) -> Response:
+        """Every change of status or reason, and the backend's warnings."""
+        return self._page(self.get_object().history.all(), HistoryEntrySerializer)
+
+    @extend_schema(request=inputs.StopSerializer, responses=ACCEPTED)
+    @action(["post"], detail=True)
+    def stop(self, request: Request, pk: str) -> Response:
+        """The status becomes `stopped` once no process or pod is left."""
+        experiment = self.get_object()
+        actions.stop(experiment, user_of(request), **inputs.validated(inputs.StopSerializer, request.data))
+        return _shown(request, experiment, status.HTTP_202_ACCEPTED)
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(["post"], detail=True)
+    def suspend(self, request: Request, pk: str) -> Response:
+        """Takes the gang down until it is unsuspended."""
+        actions.suspend(experiment := self.get_object(), user_of(request))
+        return _shown(request, experiment, status.HTTP_202_ACCEPTED)
+
+    @extend_schema(request=None, responses=ACCEPTED)
+    @action(["post"], detail=True)
+    def unsuspend(self, request: Request, pk: str) -> Response:
+        """Starts a new attempt, with the same outputs."""
+        actions.unsuspend(experiment := self.get_object(), user_of(request))
+        return _shown(request, experiment, status.HTTP_202_ACCEPTED)
+
+    @extend_schema(request=inputs.RestartSerializer, responses=CREATED)
+    @action(["post"], detail=True)
+    def restart(self, request: Request, pk: str) -> Response:
+        """Runs it again as a new experiment, with outputs of its own."""
+        options = inputs.validated(inputs.RestartSerializer, request.data)
+        return _shown(request, reruns.restart(self.get_object(), user_of(request), **options), status.HTTP_201_CREATED)
+
+    @extend_schema(request=inputs.ResumeSerializer, responses=CREATED)
+    @action(["post"], detail=True)
+    def resume(self, request: Request, pk: str) -> Response:
+        """Runs it again as a new experiment, with the same outputs."""
+        options = inputs.validated(inputs.ResumeSerializer, request.data)
+        resumed = resuming.resume(self.get_object(), user_of(request), **options)
+        return _shown(request, resumed, status.HTTP_201_CREATED)
+
+    @extend_schema(request=None, responses={204: None})
+    @action(["put", "delete"], detail=True)
+    def bookmark(self, request: Request, pk: str) -> Response:
+        """Sets or removes your own bookmark, which nobody else sees."""
+        users = self.get_object().bookmarked_by
+        (users.add if request.method == "PUT" else users.remove)(user_of(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+    def _page(self, rows: QuerySet[Any], serializer: type[BaseSerializer[Any]]) -> Response:
+        return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)
+
+
+class DeletionQuery(inputs.Strict):
+    ids = serializers.RegexField(
+        rf"\A{ID}(,{ID}){{0,{MAX_IDS - 1}}}\Z",
+        help_text="Of the experiments, with commas between them.",
+        error_messages={"invalid": f"Give up to {MAX_IDS:,} ids, with commas between them."},
+    )
+
+
+class DeletionSerializer(serializers.Serializer[DeletionScope]):
+    experiments = serializers.ListField(child=serializers.IntegerField(), help_text="Those of `ids` that exist.")
+    trials = serializers.ListField(child=serializers.IntegerField(), help_text="Their trials, which go with them.")
+    nested_runs = serializers.ListField(child=serializers.IntegerField(), help_text="The runs that any of these began.")
+    kept_trials = serializers.IntegerField(help_text="How many trials pass to a group that resumes theirs.")
+    summary = serializers.CharField(help_text="What goes, in words.")
+    notes = serializers.ListField(child=serializers.CharField(), help_text="Sentences to show with it.")
+
+
+class DeletionPreview(APIView):
+    @extend_schema(parameters=[DeletionQuery], responses={200: DeletionSerializer})
+    def get(self, request: Request) -> Response:
+        """What deleting these experiments would take with it."""
+        ids = inputs.validated(DeletionQuery, request.query_params)["ids"].split(",")
+        if not (found := list(visible_experiments(user_of(request)).filter(pk__in=ids).values_list("pk", flat=True))):
+            raise Http404(f"There is no experiment {ids[0]}.")
+        return Response(DeletionSerializer(DeletionScope.of(found)).data)
+
+
+def _shown(request: Request, experiment: Experiment, code: int) -> Response:
+    return Response(ExperimentSerializer(experiment, context={"request": request}).data, code)

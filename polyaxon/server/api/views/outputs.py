@@ -1,0 +1,251 @@
+"""Outputs: listed and downloaded by users, saved and fetched by pods."""
+
+import contextlib
+import mimetypes
+import posixpath
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import chain, islice
+from typing import Any
+from urllib.parse import quote, unquote
+
+from django.http import Http404, StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, status
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from polyaxon.agent.files import archive
+from polyaxon.agent.files.folder import BLOCK, Entry
+from polyaxon.agent.files.store import Store
+from polyaxon.agent.outputs.gang_removals import MAX_REMOVALS
+from polyaxon.server.api import inputs
+from polyaxon.server.api.access import OpenToJobs
+from polyaxon.server.api.authentication import user_of
+from polyaxon.server.api.downloads import DownloadView, blocks_of, download
+from polyaxon.server.artifacts import saving
+from polyaxon.server.artifacts.outputs import unexpired_store
+from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.dependencies import readable_by
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.projects.models import Role
+
+PAGE = 1000
+PREVIEW_BYTES = 64 * 1024
+SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class FolderQuery(inputs.Strict):
+    path = inputs.text(default="", help_text="Only this folder, or this file.")
+
+
+class ListQuery(FolderQuery):
+    limit = serializers.IntegerField(min_value=1, max_value=PAGE, default=PAGE)
+    cursor = inputs.text(default="")
+
+
+class PathQuery(inputs.Strict):
+    path = serializers.CharField(trim_whitespace=False)
+
+
+class FileQuery(PathQuery):
+    offset = serializers.IntegerField(min_value=0, max_value=2**62, default=0, help_text="Leave out so many bytes.")
+    version = inputs.text(default="", help_text="Not read. A page changes it, so that a rewritten picture is fetched.")
+
+
+class SaveQuery(inputs.Strict):
+    job = serializers.CharField()
+
+
+class OutputSerializer(serializers.Serializer[Any]):
+    path = serializers.CharField()
+    size = serializers.IntegerField()
+    modified_at = serializers.DateTimeField()
+    link = serializers.CharField(allow_null=True, help_text="For a symbolic link, where it leads. Its size is 0.")
+
+
+class OutputPageSerializer(serializers.Serializer[Any]):
+    next = serializers.URLField(allow_null=True)
+    results = OutputSerializer(many=True)
+
+
+class PreviewSerializer(OutputSerializer):
+    content_type = serializers.CharField()
+    text = serializers.CharField(allow_null=True, allow_blank=True, help_text="Its start; null if it is not text.")
+    truncated = serializers.BooleanField()
+
+
+class OutputsView(OpenToJobs, DownloadView):
+    def store(self, pk: int) -> Store:
+        """A job reads its own experiment's outputs, and those that its file names."""
+        if not isinstance(self.request.auth, Experiment):
+            return unexpired_store(find_experiment(user_of(self.request), pk))
+        if experiment := readable_by(self.request.auth).filter(pk=pk).first():
+            return unexpired_store(experiment)
+        raise Http404(f"There is no experiment {pk}.")
+
+
+class Outputs(OutputsView):
+    @extend_schema(parameters=[ListQuery], responses={200: OutputPageSerializer})
+    def get(self, request: Request, pk: int) -> Response:
+        """The files at any depth, in order of path."""
+        store, query = self.store(pk), inputs.validated(ListQuery, request.query_params)
+        after = unquote(query["cursor"], errors="surrogateescape")
+        found = list(islice(_entries(store, query["path"], after), query["limit"] + 1))
+        page, next_page = found[: query["limit"]], None
+        if len(found) > len(page):
+            cursor = quote(page[-1].path, errors="surrogateescape")
+            next_page = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response({"next": next_page, "results": [_described(with_link(store, entry)) for entry in page]})
+
+    @extend_schema(parameters=[SaveQuery], request={"application/x-tar": OpenApiTypes.BINARY}, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Saves files. Only the experiment's own jobs may, or for an external run the project's members."""
+        self.store(pk)
+        holder = request.auth
+        writer = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        if writer.pk != pk or not (writer is holder or not writer.traits.is_managed):
+            raise PermissionDenied("Only an experiment's own jobs write its outputs.")
+        job = inputs.validated(SaveQuery, request.query_params)["job"]
+        saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+
+class OutputFile(OutputsView):
+    @extend_schema(
+        parameters=[FileQuery], responses={(200, "application/octet-stream", *SHOWN_INLINE): OpenApiTypes.BINARY}
+    )
+    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """One file."""
+        store, query = self.store(pk), inputs.validated(FileQuery, request.query_params)
+        entry, content = _open(store, query["path"], query["offset"])
+        size, kind = max(0, entry.size - query["offset"]), _content_type(entry)
+        inline, name = kind in SHOWN_INLINE, posixpath.basename(entry.path)
+        response = download(
+            blocks_of(content, size), kind if inline else "application/octet-stream", name, inline=inline
+        )
+        response["Content-Length"] = size
+        return response
+
+
+class OutputPreview(OutputsView):
+    @extend_schema(parameters=[PathQuery], responses={200: PreviewSerializer})
+    def get(self, request: Request, pk: int) -> Response:
+        """The first 64 KiB of a file, if it is text."""
+        store, query = self.store(pk), inputs.validated(PathQuery, request.query_params)
+        entry, content = _open(store, query["path"])
+        with content:
+            start = content.read(PREVIEW_BYTES)
+        text = None if b"\0" in start else start.decode(errors="replace")
+        facts = {"content_type": _content_type(entry), "text": text, "truncated": entry.size > PREVIEW_BYTES}
+        return Response(_described(entry) | facts)
+
+
+class OutputArchive(OutputsView):
+    @extend_schema(parameters=[FolderQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
+    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """All files as a tar archive, with their modes and times."""
+        store, query = self.store(pk), inputs.validated(FolderQuery, request.query_params)
+        paths = (entry.path for entry in _entries(store, query["path"]))
+        return download(
+            _joined(archive.pack(store, paths, followed=query["path"])),
+            "application/x-tar",
+            f"experiment-{pk}-outputs.tar",
+        )
+
+
+def with_link(store: Store, entry: Entry) -> Entry:
+    """Says where a link leads. A bucket lists a link as an empty file, so each of those is asked for by itself."""
+    if not entry.size:
+        with contextlib.suppress(FileNotFoundError):
+            return entry._replace(link=store.entry(entry.path).link)
+    return entry
+
+
+def readable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
+class MarkQuery(inputs.Strict):
+    job = serializers.CharField()
+    all = serializers.BooleanField(default=False, help_text="Answer with the marks of all replicas.")
+
+
+class SavingMark(inputs.Strict):
+    saved_until = serializers.FloatField()
+    removed_at = serializers.FloatField()
+    has_ended = serializers.BooleanField()
+    removals = serializers.ListField(child=serializers.JSONField(), max_length=MAX_REMOVALS)
+
+
+class SavingMarks(OpenToJobs):
+    @extend_schema(exclude=True)
+    def post(self, request: Request, pk: int) -> Response:
+        """Says how far a replica has saved its outputs. Only the experiment's own jobs may."""
+        holder = request.auth
+        if not isinstance(holder, Experiment):
+            find_experiment(user_of(request), pk)
+        if not isinstance(holder, Experiment) or holder.pk != pk:
+            raise PermissionDenied("Only an experiment's own jobs write its outputs.")
+        query = inputs.validated(MarkQuery, request.query_params)
+        saving.store_mark(holder, query["job"], inputs.validated(SavingMark, request.data))
+        return Response(saving.marks_of(holder) if query["all"] else {})
+
+
+def _entries(store: Store, path: str, after: str = "") -> Iterator[Entry]:
+    return (entry for entry in _under(store, path, after) if entry.link is None or _stays_inside(store, entry))
+
+
+def _stays_inside(store: Store, link: Entry) -> bool:
+    try:
+        return not store.entry(link.path).leads_out
+    except FileNotFoundError:
+        return False
+
+
+def _under(store: Store, path: str, after: str) -> Iterator[Entry]:
+    """Storage that is away fails here, before a streamed answer has begun."""
+    if not (path := path.rstrip("/")):
+        found = store.entries(after)
+        return chain(list(islice(found, 1)), found)
+    try:
+        if not next(store.below(path).entries(), None):
+            return iter([store.entry(path)])
+    except FileNotFoundError:
+        raise Http404(f"There is no output {path!r}.") from None
+    found = store.below(path).entries(after.removeprefix(f"{path}/"))
+    return (entry._replace(path=f"{path}/{entry.path}") for entry in found)
+
+
+def _open(store: Store, path: str, offset: int = 0) -> tuple[Entry, Any]:
+    try:
+        return store.open(path, offset)
+    except FileNotFoundError:
+        raise Http404(f"There is no file {path!r} in the outputs.") from None
+
+
+def _described(entry: Entry) -> dict[str, Any]:
+    return {
+        "path": readable(entry.path),
+        "link": entry.link and readable(entry.link),
+        "size": entry.size,
+        "modified_at": datetime.fromtimestamp(min(max(entry.modified, 0), 2**37), UTC),
+    }
+
+
+def _content_type(entry: Entry) -> str:
+    return mimetypes.guess_type(entry.path)[0] or "application/octet-stream"
+
+
+def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Each piece that is sent costs a change of thread, and a small file has three."""
+    block = bytearray()
+    for piece in pieces:
+        block += piece
+        if len(block) >= BLOCK:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)

@@ -1,0 +1,112 @@
+"""The way into notebooks and TensorBoards. Their own pages are served by `apps.proxy`."""
+
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.http import Http404
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import generics, serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from polyaxon.backends.base import Unavailable
+from polyaxon.lifecycle.statuses import Status
+from polyaxon.server.api.access import OpenToJobs
+from polyaxon.server.api.authentication import user_of
+from polyaxon.server.api.pagination import OldestFirst
+from polyaxon.server.core.errors import Conflict
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.services import access, isolation, tensorboards
+from polyaxon.server.services.access import find_app
+from polyaxon.server.services.endpoint import Endpoint
+from polyaxon.server.services.errors import way_on
+from polyaxon.server.services.idle_culler import idle_timeout, last_use
+
+
+class AppSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField(help_text="It takes an API token, or the cookie that a link sets.")
+    ready = serializers.BooleanField(help_text="Whether it answers now.")
+    used_at = serializers.DateTimeField(allow_null=True)
+    idle_timeout = serializers.FloatField(help_text="In seconds; 0 is never.")
+
+
+class LinkSerializer(serializers.Serializer[Any]):
+    link = serializers.CharField(help_text="It signs in the first browser that opens it.")
+    expires_at = serializers.DateTimeField()
+
+
+class ShownRunSerializer(serializers.Serializer[Experiment]):
+    id = serializers.IntegerField()
+    folder = serializers.SerializerMethodField(help_text="What TensorBoard calls it.")
+    settled_at = serializers.SerializerMethodField(help_text="Since when its outputs rest; null while they may change.")
+
+    def get_folder(self, run: Experiment) -> str:
+        return tensorboards.folder_of(run)
+
+    def get_settled_at(self, run: Any) -> datetime | None:
+        return None if run.is_written else run.last_end
+
+
+class App(APIView):
+    @extend_schema(responses={200: AppSerializer})
+    def get(self, request: Request, pk: int) -> Response:
+        """Where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
+        app = find_app(user_of(request), pk)
+        facts = {"ready": _is_ready(app), "used_at": last_use(app), "idle_timeout": idle_timeout(app)}
+        return Response(AppSerializer({"url": f"{_origin(request, app)}/", **facts}).data)
+
+
+class Link(APIView):
+    @extend_schema(request=None, responses={201: LinkSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """A link into a notebook or a TensorBoard, which works once and for five minutes."""
+        app = find_app(user_of(request), pk)
+        if app.is_final:
+            advice, command = way_on(app)
+            raise Conflict(f"Experiment {pk} has ended: {app.message}. {advice} `{command}`")
+        entrance = _origin(request, app) + isolation.ENTRANCE
+        ticket, expires_at = access.invite(user_of(request), app)
+        link = LinkSerializer({"link": f"{entrance}?ticket={ticket}", "expires_at": expires_at})
+        return Response(link.data, status.HTTP_201_CREATED, headers={"Cache-Control": "no-store"})
+
+
+@extend_schema_view(get=extend_schema(description="The runs that a TensorBoard shows. A group stands for its trials."))
+class ShownRuns(OpenToJobs, generics.ListAPIView[Experiment]):
+    queryset = Experiment.objects.none()
+    serializer_class = ShownRunSerializer
+    pagination_class = OldestFirst
+
+    def get_queryset(self) -> QuerySet[Experiment]:
+        pk, holder = self.kwargs["pk"], self.request.auth
+        app = holder if isinstance(holder, Experiment) else find_app(user_of(self.request), pk)
+        if app.pk != pk or not app.traits.views_runs:
+            raise Http404(f"There is no TensorBoard {pk}.")
+        if app is holder:
+            tensorboards.stop_if_cut_off(app)
+        return tensorboards.shown_by(app)
+
+
+def _origin(request: Request, app: Experiment) -> str:
+    if not settings.APP_DOMAIN:
+        raise Conflict(f"A {app.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server.")
+    return isolation.origin_of(app.pk, str(request.scheme), request.get_host())
+
+
+def _is_ready(app: Experiment) -> bool:
+    from polyaxon.server.services import probes  # it loads aiohttp
+
+    try:
+        return app.status == Status.RUNNING and probes.answers(Endpoint.of(app))
+    except Unavailable:
+        return False
+
+
+urlpatterns = [
+    path("experiments/<int:pk>/app/", App.as_view()),
+    path("experiments/<int:pk>/link/", Link.as_view()),
+    path("experiments/<int:pk>/tensorboard-runs/", ShownRuns.as_view()),
+]

@@ -1,0 +1,206 @@
+"""What runs report, and their metrics' histories."""
+
+import math
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import groupby, islice
+from typing import Any
+
+from django.http import Http404, HttpResponse, HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from polyaxon.backends.base import Attempt
+from polyaxon.server.api import inputs
+from polyaxon.server.api.access import OpenToJobs, reachable
+from polyaxon.server.api.authentication import user_of
+from polyaxon.server.api.downloads import download
+from polyaxon.server.api.serializers import ExperimentSerializer
+from polyaxon.server.api.views.experiments import CREATED
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments import external
+from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.metrics import points, reading, recording
+from polyaxon.server.metrics.models import Series
+from polyaxon.server.projects.models import Role
+
+POINTS_AT_ONCE = 50_000
+POINT = {
+    "step": {"type": "integer"},
+    "value": {"oneOf": [{"type": "number"}, {"type": "string", "enum": ["NaN", "Infinity", "-Infinity"]}]},
+    "time": {"type": "string", "format": "date-time"},
+    "job": {"type": "string"},
+    "attempt": {"type": "integer"},
+    "experiment": {"type": "integer"},
+}
+HISTORIES = {
+    "type": "object",
+    "additionalProperties": {"type": "array", "items": {"type": "object", "properties": POINT}},
+}
+
+
+class HistoryQuery(inputs.LogFilter):
+    name = serializers.ListField(child=serializers.CharField(trim_whitespace=False), max_length=1000, required=False)
+    points = serializers.IntegerField(
+        min_value=5,
+        max_value=10**9,
+        required=False,
+        help_text="At most so many for each replica and attempt; spikes stay.",
+    )
+
+
+class ReportQuery(inputs.Strict):
+    job = serializers.CharField(required=False, help_text="The replica that logged this. Default: the first.")
+    stream = serializers.RegexField(r"\A[\w.-]{1,64}\Z", default="", help_text="A name for the spool file.")
+    offset = serializers.IntegerField(
+        min_value=0,
+        max_value=2**62,
+        default=0,
+        help_text="Of the body in that file. What was stored before is skipped.",
+    )
+
+
+class ExternalRunSerializer(inputs.Strict):
+    name = serializers.CharField(max_length=128, allow_blank=True, default="")
+    description = inputs.text(default="")
+    tags = inputs.tag_list(default=list)
+
+
+class Metrics(APIView):
+    @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
+    def get(self, request: Request, pk: int) -> HttpResponseBase:
+        """Each metric's points, by run, attempt and replica, as they were logged. Those of resumed runs come first."""
+        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
+            raise Http404(f"There is no experiment {pk}.")
+        query = inputs.validated(HistoryQuery, request.query_params)
+        found = reading.histories(series_asked_for(experiment, query), query.get("points"))
+        if sum(points.count(history.packed) for history in found) <= POINTS_AT_ONCE:
+            return HttpResponse(b"".join(_as_json(found)), content_type="application/json")
+        return download(_as_json(found), "application/json", f"experiment-{pk}-metrics.json", inline=True)
+
+
+class Reports(OpenToJobs):
+    @extend_schema(
+        parameters=[ReportQuery], request={"application/x-ndjson": OpenApiTypes.BINARY}, responses={204: None}
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        """Stores metrics, params and tags: one JSON object a line. A job may write to its own experiment only."""
+        holder = request.auth
+        experiment = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        if experiment.pk != pk:
+            raise Http404(f"There is no experiment {pk}.")
+        query, names = inputs.validated(ReportQuery, request.query_params), [r.name for r in experiment.plan.replicas]
+        if (job := query.get("job", names[0])) not in names:
+            raise Refused(f"Experiment {pk} has no job {job!r}.")
+        lines = request._request.read()
+        recording.receive(Attempt(pk, experiment.attempt), job, lines, query["stream"], query["offset"])
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+
+class ExternalRuns(APIView):
+    @extend_schema(
+        request=ExternalRunSerializer,
+        parameters=[inputs.IDEMPOTENCY_KEY],
+        responses=CREATED,
+    )
+    def post(self, request: Request, name: str) -> Response:
+        """Opens the record of a run that was started outside the platform."""
+        described: dict[str, Any] = inputs.validated(ExternalRunSerializer, request.data)
+        key = inputs.idempotency_key(request.headers.get("Idempotency-Key", ""))
+        run = external.begin(user_of(request), name, **described, idempotency_key=key)
+        return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
+
+
+def series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
+    columns = {"job": "job", "attempt": "source_attempt"}
+    names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
+    if names and not filters:  # as charts ask
+        return reading.series_named(experiment.outputs_id, experiment.pk, names)
+    series = reading.series_of(experiment.outputs_id, experiment.pk).filter(**filters)
+    return series.filter(name__in=names) if names else series
+
+
+def _array(items: object) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+LINE = {
+    "experiment": {"type": "integer"},
+    "attempt": {"type": "integer"},
+    **{name: _array({"type": "integer"}) for name in ("first_step", "last_step", "count", "finite")},
+    "time": _array({"type": "number"}),
+    **{name: _array(POINT["value"]) for name in ("mean", "min", "max", "smoothed")},
+}
+
+
+CURVE = {
+    "job": {"type": "string"},
+    "began": {"type": "number"},
+    "last": {"type": "object", "properties": {"step": POINT["step"], "value": POINT["value"]}},
+    "not_finite": _array({"type": "string"}),
+    "lines": _array({"type": "object", "properties": LINE}),
+}
+
+
+CURVES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": CURVE})}
+
+
+class Finite(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if not math.isfinite(number := super().to_internal_value(data)):
+            self.fail("invalid")
+        return number
+
+
+class CurveQuery(HistoryQuery):
+    points = serializers.IntegerField(
+        min_value=5, max_value=10_000, default=600, help_text="About so many stretches for each replica."
+    )
+    smoothing = Finite(min_value=0, max_value=0.99, default=0, help_text="The weight of the moving average.")
+    axis = serializers.ChoiceField(["step", "time"], default="step", help_text="What `start` and `end` measure.")
+    start = Finite(required=False, help_text="The stretches are spent from here on; the rest gets a tenth as many.")
+    end = Finite(required=False, help_text="And up to here. A time is in seconds since 1970.")
+
+
+class Curves(APIView):
+    @extend_schema(parameters=[CurveQuery], responses={200: CURVES})
+    def get(self, request: Request, pk: int) -> HttpResponse:
+        """Each metric's lines by replica, with the true mean, the range and the smoothed value of each stretch."""
+        from polyaxon.server.metrics import charting  # it loads NumPy
+        from polyaxon.server.metrics.charting import View
+
+        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
+            raise Http404(f"There is no experiment {pk}.")
+        query = inputs.validated(CurveQuery, request.query_params)
+        view = View(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})
+        charts = charting.charts(series_asked_for(experiment, query), view)
+        # Encoded one by one, since numbers as objects take several times the memory.
+        members = b",".join(points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts)
+        return HttpResponse(b"{" + members + b"}", content_type="application/json")
+
+
+def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
+    """A block at a time: a million points as objects would take a gigabyte."""
+    yield b"{"
+    for number, (name, parts) in enumerate(groupby(histories, lambda history: history.series.name)):
+        yield b"," * bool(number) + points.encoded(name) + b":["
+        for position, block in enumerate(block for history in parts for block in _blocks(history)):
+            yield b"," * bool(position) + block
+        yield b"]"
+    yield b"}"
+
+
+def _blocks(history: reading.History) -> Iterator[bytes]:
+    """What all the points share is encoded once, and put in before each one's closing brace."""
+    series, rest, moment = history.series, history.points, datetime.fromtimestamp
+    shared = points.encoded({"job": series.job, **series.source})
+    while block := [
+        {"step": step, "value": value, "time": moment(time, UTC)}
+        for step, value, time in islice(rest, POINTS_AT_ONCE // 10)
+    ]:
+        yield points.encoded(block)[1:-1].replace(b"}", b"," + shared[1:])

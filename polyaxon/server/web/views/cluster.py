@@ -1,0 +1,68 @@
+"""Nodes, accelerators, quotas and the queue."""
+
+import threading
+from time import monotonic
+from typing import Any
+
+from django.conf import settings
+
+from polyaxon.admission.amounts import PODS
+from polyaxon.backends.base import ClusterSnapshot, Rejected, Unavailable
+from polyaxon.server.api.inputs import LIMITS
+from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.overview import overview
+from polyaxon.server.web.views.base import Page
+
+FRESH_FOR = 5
+"""Seconds. Admission itself looks as often."""
+QUEUE_SHOWN = 200
+
+
+class SharedSurvey:
+    """A survey lists every node and pod, so all who look share one, and a failure too."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: tuple[ClusterSnapshot, str] = ClusterSnapshot(None), ""
+        self._stale_at = float("-inf")
+
+    def get(self) -> tuple[ClusterSnapshot, str]:
+        """With why the backend gave none, if it did not."""
+        backend = backend_named(settings.BACKEND)
+        with self._lock:
+            if monotonic() >= self._stale_at:
+                try:
+                    self._last = backend.cluster_snapshot(with_pods=True), ""
+                except (Unavailable, Rejected) as error:
+                    self._last = ClusterSnapshot(None), str(error)
+                self._stale_at = monotonic() + FRESH_FOR
+            return self._last
+
+
+shared_survey = SharedSurvey()
+
+
+class Cluster(Page):
+    template_name = "web/workspace/cluster.html"
+    section = "cluster"
+
+    def content(self) -> dict[str, Any]:
+        try:
+            survey, trouble = shared_survey.get()
+            found = overview(self.user, survey)
+        except (Unavailable, Rejected) as error:
+            return {"backend": settings.BACKEND, "trouble": str(error)}
+        queue = found["queue"][:QUEUE_SHOWN]
+        runs = Experiment.objects.select_related("user").only("name", "total_resources", "created_at", "user__username")
+        by_id = runs.in_bulk([entry["id"] for entry in queue])
+        return found | {
+            "trouble": trouble,
+            "resources": sorted(
+                found["capacity"], key=lambda name: (name not in ("cpu", "memory"), name == PODS, name)
+            ),
+            "nodes": [node | {"labels": sorted(node["labels"].items())} for node in found["nodes"]],
+            "limits": list(LIMITS),
+            "queue": [entry | {"run": by_id[entry["id"]]} for entry in queue if entry["id"] in by_id],
+            "waiting": len(found["queue"]),
+        }

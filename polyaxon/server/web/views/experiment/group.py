@@ -1,0 +1,124 @@
+"""A group's overview."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from polyaxon.formats.reader import advice_for
+from polyaxon.lifecycle.statuses import Reason, Status
+from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
+from polyaxon.search import algorithms
+from polyaxon.search.trials import Outcome
+from polyaxon.server.sweeps.state import load_state
+from polyaxon.server.web.views.experiment.base import ExperimentPage
+from polyaxon.server.web.views.experiment.ranking import Ranking, runs_of
+from polyaxon.spec.search import NO_LIMIT, Axis
+
+LEADERS = 10
+COMPARED = 5
+FURTHER_METRICS = 3
+UNREMARKABLE = (Reason.SEARCHING, Reason.COMPLETED)
+BEST_PLOTTED = 200
+OTHERS_PLOTTED = 800
+
+
+class GroupPage(ExperimentPage):
+    template_name = "web/analysis/group.html"
+
+    def content(self, pk: int) -> dict[str, Any]:
+        sweep, advice = load_state(self.experiment), advice_for(self.experiment.spec)
+        ranking, against = Ranking(sweep, self.request.GET), self.request.GET.get("y", "")
+        if against not in ranking.names:
+            against = ranking.metric.name if ranking.metric else ""
+        return {
+            "sweep": sweep,
+            "ranking": ranking,
+            "search_title": advice.search_title or sweep.search.algorithm,
+            "report_example": advice.report_example.format(name=ranking.metric.name if ranking.metric else "loss"),
+            "is_remarkable": self.experiment.reason not in UNREMARKABLE,
+            "plots": plots(ranking, against),
+            **_progress(sweep),
+            **_leaderboard(ranking),
+        }
+
+
+def plots(ranking: Ranking, against: str) -> dict[str, Any]:
+    """`against` names the metric of the scatter plot."""
+    records, ranks = ranking.records, {row.run: rank for rank, row in enumerate(ranking.ranked, 1)}
+    rows = _sample(ranking, records)
+    params = ranking.params_of(rows)
+    names = ranking.names_in(params)
+    metric, logs = ranking.metric, set(_log_scaled(ranking.state.search.axes))
+    is_other = metric and against != metric.name
+    others = {run: value for run, (value, _) in ranking.reports_of(against).items()} if is_other else ranking.values
+    return {
+        "metric": metric and metric.name,
+        "goal": metric and metric.optimization,
+        "against": against,
+        "params": [{"name": name, "log": name in logs} for name in names],
+        "records": [row.run for row in records],
+        "trials": [
+            {
+                "id": row.run,
+                "status": row.status,
+                "rank": ranks.get(row.run),
+                "value": ranking.values.get(row.run),
+                "other": others.get(row.run),
+                "time": ranking.reports.get(row.run, (None, None))[1],
+                "params": [one.get(name) for name in names],
+            }
+            for row, one in zip(rows, params, strict=True)
+        ],
+    }
+
+
+def _progress(sweep: SweepState) -> dict[str, Any]:
+    made, pending = len(sweep.rows), sweep.having(Outcome.PENDING)
+    room = algorithms.budget(sweep.search, NO_LIMIT)
+    order = [Status.SUCCEEDED, Status.STOPPED, Status.FAILED, "deleted", *reversed(Status)]
+    return {
+        "counts": sorted(sweep.counts.items(), key=lambda item: order.index(item[0])),
+        "ended": made - len(pending),
+        "existing": sum(bool(row.run) for row in sweep.rows),
+        "total": sweep.budget and max(sweep.budget, made),
+        "unmade": max((sweep.budget or 0) - made, 0),
+        "room": None if room == NO_LIMIT else room,
+        "is_exhausted": sweep.counts.get(Status.SUCCEEDED, 0) == room,
+        "failed": [row for row in sweep.rows if row.status == Status.FAILED],
+        "waiting": [row for row in pending if row.status == Status.QUEUED and row.reason != Reason.AWAITING_ADMISSION],
+    }
+
+
+def _leaderboard(ranking: Ranking) -> dict[str, Any]:
+    runs = runs_of(rows := ranking.top(LEADERS))
+    rows = [row for row in rows if row.run in runs]
+    params, metric = ranking.params_of(rows), ranking.metric.name if ranking.metric else ""
+    names = ranking.names_in(params)
+    further = [name for name in ranking.names if name != metric][:FURTHER_METRICS]
+    leaders = [
+        {
+            "rank": rank if rank <= len(ranking.ranked) else None,
+            "row": row,
+            "run": runs[row.run],
+            "value": ranking.values.get(row.run, runs[row.run].metrics.get(metric)),
+            "cells": [*map(one.get, names), *map(runs[row.run].metrics.get, further)],
+        }
+        for rank, (row, one) in enumerate(zip(rows, params, strict=True), 1)
+    ]
+    return {"leaders": leaders, "columns": [*names, *further], "compared": [row.run for row in rows[:COMPARED]]}
+
+
+def _sample(ranking: Ranking, records: Sequence[TrialRow]) -> list[TrialRow]:
+    """The best, those that once were, and an even spread of the rest: thousands of lines are only a blot."""
+    rest = [*ranking.ranked[BEST_PLOTTED:], *ranking.unranked]
+    spread = rest[:: math.ceil(len(rest) / OTHERS_PLOTTED) or 1]
+    kept = {row.run for row in (*ranking.ranked[:BEST_PLOTTED], *records, *spread)}
+    return [row for row in ranking.state.rows if row.run in kept]
+
+
+def _log_scaled(axes: Sequence[Axis], under: str = "") -> Iterator[str]:
+    for axis in axes:
+        if "log" in axis.kind or axis.kind == "geomspace":
+            yield under + axis.name
+        for _, inner in axis.options:
+            yield from _log_scaled(inner, f"{under}{axis.name}.")

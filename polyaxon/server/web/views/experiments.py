@@ -1,0 +1,172 @@
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+from django.db.models import Count
+from django.http import Http404
+
+from polyaxon.query.fields import Field
+from polyaxon.query.parsing import MAX_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
+from polyaxon.query.scanning import BadQuery, quoted
+from polyaxon.server.core.ids import id_in
+from polyaxon.server.experiments.access import find_experiment
+from polyaxon.server.experiments.lists.columns import load
+from polyaxon.server.experiments.lists.fields import CHOICES
+from polyaxon.server.experiments.lists.listing import Listing
+from polyaxon.server.experiments.lists.ordering import NEWEST_FIRST, BadCursor
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.metrics.models import Summary
+from polyaxon.server.projects.access import find_project, may, visible_projects
+from polyaxon.server.projects.models import Project, Role
+from polyaxon.server.web.views.base import Page
+
+Parsed = TypeVar("Parsed")
+
+PAGE_SIZE = 50
+TABS = {"": "independent:true", "all": "", "bookmarked": "bookmarked:true", "archived": "archived:true"}
+PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
+USUAL_OF_A_FAMILY = 4
+OFFERED_OF_A_FAMILY = 200
+
+
+class Heading(NamedTuple):
+    field: Field
+    order: str
+    """For aria-sort, if the table is sorted by it."""
+    next_sort: str
+
+
+class BadList(Exception):
+    pass
+
+
+class ExperimentsPage(Page):
+    """Of one project, or of all that the user may see."""
+
+    template_name = "web/lists/experiments.html"
+
+    def content(self, name: str | None = None) -> dict[str, Any]:
+        project = find_project(self.user, name) if name else None
+        group, tab = self._group(project), self.request.GET.get("tab", "")
+        if tab not in TABS:
+            raise Http404(f"There is no tab {tab!r}.")
+        frame = {
+            "section": "projects" if project else "experiments",
+            "project": project,
+            "group": group,
+            "tab": tab,
+            "query": self.request.GET.get("query", ""),
+            "may_change": (
+                may(self.user, project, Role.MEMBER) if project else visible_projects(self.user, Role.MEMBER).exists()
+            ),
+        }
+        try:
+            return frame | self._table(project, group, "" if group and not tab else TABS[tab])
+        except (BadList, BadCursor) as error:
+            return frame | {"error": str(error)}
+
+    def _table(self, project: Project | None, group: Experiment | None, scope: str) -> dict[str, Any]:
+        given, cursors = self.request.GET, self.request.GET.getlist("cursor")
+        query = self._parsed("query", partial(parse_query, choices=CHOICES)) + parse_query(scope)
+        sort, chosen = self._parsed("sort", parse_sort), self._parsed("columns", parse_columns)
+        experiments = Experiment.objects.filter(project__in=[project] if project else visible_projects(self.user))
+        listing = partial(Listing, experiments, query, sort, group.pk if group else None, user=self.user)
+        rows, cursor = listing(Columns()).page(PAGE_SIZE, cursors[-1] if cursors else None)
+        ids = [row.experiment.pk for row in rows]
+        offer = Offer.among(ids)
+        if "columns" in given:
+            columns = offer.spelt_out(listing(chosen).columns)[:MAX_COLUMNS]
+        else:
+            columns = sorted({*listing(Columns(auto=True)).columns, *offer.usual}, key=_params_first)
+        export = {
+            "query": ",".join(filter(None, [given.get("query"), scope])),
+            **{name: given[name] for name in ("sort", "columns", "group") if name in given},
+        }
+        return {
+            "headings": {name.partition(".")[0]: _heading(Field(name), sort) for name in PLAIN_COLUMNS},
+            "columns": [_heading(column, sort) for column in columns],
+            "choices": [
+                (column, as_written(column), column in columns)
+                for column in sorted({*columns, *offer.params, *offer.metrics}, key=_params_first)
+            ],
+            "rows": [
+                (row.experiment, [row.values[c.name].get(c.key) for c in columns])
+                for row in load(ids, columns, self.user)
+            ],
+            "has_archived": not rows and experiments.filter(archived=True).exists(),
+            "first": len(cursors) * PAGE_SIZE + 1,
+            "last": len(cursors) * PAGE_SIZE + len(ids),
+            "previous": cursors[:-1] if cursors else None,
+            "next": [*cursors, cursor] if cursor else None,
+            "csv": f"/api/v1/{f'projects/{project.name}/' if project else ''}experiments/csv/?{urlencode(export)}",
+        }
+
+    def _parsed(self, name: str, parse: Callable[[str], Parsed]) -> Parsed:
+        try:
+            return parse(self.request.GET.get(name, ""))
+        except BadQuery as error:
+            raise BadList(f"{name}: {error}") from None
+
+    def _group(self, project: Project | None) -> Experiment | None:
+        if not (pk := self.request.GET.get("group")):
+            return None
+        group = None if id_in(pk) is None else find_experiment(self.user, int(pk))
+        if not group or (project and group.project != project):
+            raise Http404(f"There is no group {pk} here.")
+        return group
+
+
+@dataclass(frozen=True)
+class Offer:
+    params: list[Field]
+    """Those that tell the most rows apart come first."""
+    metrics: list[Field]
+    """The most common come first."""
+
+    @classmethod
+    def among(cls, ids: Sequence[int]) -> "Offer":
+        values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for params in Experiment.objects.filter(pk__in=ids).values_list("params", flat=True):
+            for name, value in params.items():
+                values[name][json.dumps(value)] += 1
+        telling = sorted(values, key=lambda name: (-len(values[name]), -values[name].total(), name))
+        logged = Summary.objects.filter(experiment__in=ids).values_list("name").annotate(runs=Count("pk"))
+        common = logged.order_by("-runs", "name")[:OFFERED_OF_A_FAMILY]
+        return cls(
+            [Field("params", (name,)) for name in telling[:OFFERED_OF_A_FAMILY] if name],
+            [Field("metric", (name,)) for name, _ in common],
+        )
+
+    @property
+    def usual(self) -> list[Field]:
+        return self.params[:USUAL_OF_A_FAMILY] + self.metrics[:USUAL_OF_A_FAMILY]
+
+    def spelt_out(self, columns: Sequence[Field]) -> list[Field]:
+        """A whole family stands for all of it that is on offer."""
+        family = {"params": self.params}
+        named = (
+            [column] if column.path else [Field(column.name, one.path) for one in family.get(column.name, self.metrics)]
+            for column in columns
+        )
+        return list(dict.fromkeys(column for some in named for column in some))
+
+
+def as_written(field: Field) -> str:
+    """In the query language."""
+    return ".".join([field.name, *map(quoted, field.path)])
+
+
+def _heading(field: Field, sort: list[SortKey]) -> Heading:
+    current = (sort or [NEWEST_FIRST])[0]
+    if current.field != field:
+        return Heading(field, "", "-" * (field.name in ("id", "created_at")) + as_written(field))
+    order = "descending" if current.descending else "ascending"
+    return Heading(field, order, "-" * (not current.descending) + as_written(field))
+
+
+def _params_first(field: Field) -> tuple[bool, str, str]:
+    return field.name != "params", field.key, field.name

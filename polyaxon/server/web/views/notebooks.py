@@ -1,0 +1,55 @@
+"""The user's notebooks, and the TensorBoards that they may open."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from polyaxon.backends.registry import capabilities
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.services.access import views_closed_to
+from polyaxon.server.services.idle_culler import idle_timeout, last_use
+from polyaxon.server.web.views.base import Page
+from polyaxon.server.web.views.editor import targets
+
+ENDED_SHOWN = 10
+
+
+class Notebooks(Page):
+    template_name = "web/workspace/notebooks.html"
+    section = "notebooks"
+
+    def content(self) -> dict[str, Any]:
+        apps = (
+            visible_experiments(self.user)
+            .select_related("project", "user", "last_use")
+            .exclude(desired_state=DesiredState.DELETE)
+        )
+        unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
+        return {
+            "notebooks": _rows(apps.filter(having("has_kernels"), user=self.user)),
+            "tensorboards": _rows(apps.filter(~Exists(unreadable), having("views_runs"))),
+            "has_app_domain": bool(settings.APP_DOMAIN),
+            "default_image": settings.SERVICE_IMAGES["notebook"] if capabilities(settings.BACKEND).images else None,
+            "default_timeout": settings.IDLE_TIMEOUT,
+            **targets(self.user, self.request.GET.get("project")),
+        }
+
+
+def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
+    """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
+    successors = Experiment.objects.filter(outputs=OuterRef("outputs"), pk__gt=OuterRef("pk"))
+    has_ended, apps = Q(status__in=FINAL_STATUSES), apps.order_by("-pk")
+    latest = apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]
+    # One query, since an app that ended between two would be found by both.
+    shown = sorted(apps.filter(~has_ended | Q(pk__in=latest)), key=lambda app: app.is_final)
+    return [{"app": app, "idle": _idle(app), "timeout": idle_timeout(app)} for app in shown]
+
+
+def _idle(app: Experiment) -> float | None:
+    since = max(filter(None, [last_use(app), app.started_at]), default=None)
+    return (timezone.now() - since).total_seconds() if since and app.status == Status.RUNNING else None
