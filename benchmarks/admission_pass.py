@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from benchmarks.results import medians, seconds
-from polyaxon.server.core.gc_tuning import collect_sparingly
+from polyaxon.server.core.gc_tuning import tune_gc
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.scheduler.admission import admit_waiting
@@ -11,7 +11,7 @@ from polyaxon.server.scheduler.admission import admit_waiting
 
 def main(queued: int) -> None:
     survey = backend_named("kubernetes").cluster_snapshot(with_pods=True)
-    collect_sparingly()  # as a worker does
+    tune_gc()  # as a worker does
     decided = Capacity("kubernetes", survey).decide()  # the first in a process reads every spec
     assert (len(decided.waiting), decided.admitted) == (queued, {})
     whole, deciding = medians(

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from polyaxon.home import Home, login_name
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.core.errors import what_is_full
+from polyaxon.server.core.errors import disk_full_cause
 from polyaxon.server.core.prepared import prepared
 from polyaxon.storage.files import write_atomically
 
@@ -47,7 +47,7 @@ def use_token(secret: str) -> Token | None:
         try:
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
         except DatabaseError as error:
-            if not what_is_full(error):  # reads go on
+            if not disk_full_cause(error):  # reads go on
                 raise
     return token
 

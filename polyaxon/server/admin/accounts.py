@@ -8,7 +8,7 @@ from django.utils.html import format_html
 
 from polyaxon.server.accounts import tokens
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.admin.base import EditForm, Panel, Rows, actor
+from polyaxon.server.admin.base import BaseAdmin, EditForm, ReadOnlyInline, actor
 from polyaxon.server.projects import users
 from polyaxon.server.projects.models import Membership
 
@@ -27,7 +27,7 @@ class NewUserForm(EditForm):
     is_superuser = UserForm.base_fields["is_superuser"]
 
 
-class Roles(Rows):
+class Roles(ReadOnlyInline):
     model = Membership
     fields = ["project", "role", "created_at"]
     readonly_fields = ["created_at"]
@@ -37,7 +37,7 @@ class Roles(Rows):
         return Membership.objects.select_related("project", "user").order_by("project__name")
 
 
-class Users(Panel):
+class Users(BaseAdmin):
     list_display = ["username", "email", "is_active", "is_staff", "is_superuser", "has_password", "last_login"]
     list_filter = ["is_active", "is_staff", "is_superuser"]
     search_fields = ["username", "email", "first_name", "last_name"]
@@ -101,11 +101,11 @@ class Users(Panel):
         self.for_each(request, rows, "Activated", lambda row: users.update_user(actor(request), row, is_active=True))
 
 
-class Tokens(Panel):
+class Tokens(BaseAdmin):
     list_display = fields = ("name", "user", "created_at", "expires_at", "last_used_at")
     list_filter = ["last_used_at", ("expires_at", admin.EmptyFieldListFilter)]
     search_fields = ["name", "user__username"]
-    goes_with_it = ", which stops working at once"
+    deletion_note = ", which stops working at once"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
         user = actor(request)

@@ -43,7 +43,7 @@ def checked(serializer: type[inputs.Strict], **data: Any) -> dict[str, Any]:
         raise forms.ValidationError(_sentences(error.detail)) from None
 
 
-class Words(forms.CharField):
+class WordSetField(forms.CharField):
     """A set that is typed as text. Others' edits of it are merged, so they never conflict."""
 
     @staticmethod
@@ -66,7 +66,7 @@ class EditForm(ModelForm):
         super().clean()
         for name in self.changed_data:
             bound, field = self[name], self.fields[name]
-            if isinstance(field, Words) or not field.show_hidden_initial or name in self.errors:
+            if isinstance(field, WordSetField) or not field.show_hidden_initial or name in self.errors:
                 continue
             stored = self._stored(name)
             if stored.splitlines() != self._shown(name).splitlines() and field.has_changed(bound.initial, bound.data):
@@ -75,13 +75,13 @@ class EditForm(ModelForm):
                 self.add_error(name, f"Somebody changed this to {now} meanwhile. Save again to replace that.")
 
     def edits(self) -> dict[str, Any]:
-        """The edited fields' values; of a new row, all. A `Words` field gives what was added and what was removed."""
+        """Returns the edited fields' values, or all of a new row. A `WordSetField` gives added and removed words."""
         edits = {}
         for name, value in self.cleaned_data.items():
             if self.instance.pk and name not in self.changed_data:
                 continue
-            if isinstance(self.fields[name], Words):
-                before, after = set(Words.words(self._shown(name))), set(Words.words(self[name].data))
+            if isinstance(self.fields[name], WordSetField):
+                before, after = set(WordSetField.words(self._shown(name))), set(WordSetField.words(self[name].data))
                 value = sorted(after - before), sorted(before - after)
             edits[name] = value
         return edits
@@ -94,7 +94,7 @@ class EditForm(ModelForm):
         return "" if value is None else str(value)
 
 
-class OnlyToRead:
+class ReadOnlyMixin:
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
@@ -111,18 +111,18 @@ class OnlyToRead:
         return False
 
 
-class Rows(OnlyToRead, TabularInline):
+class ReadOnlyInline(ReadOnlyMixin, TabularInline):
     extra = 0
 
 
-class Panel(OnlyToRead, ModelAdmin):
+class BaseAdmin(ReadOnlyMixin, ModelAdmin):
     """To let it change rows, define `apply`; to let it delete them, `remove`."""
 
     form = EditForm
     actions: Any = ["delete_selected"]
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
-    goes_with_it = ""
+    deletion_note = ""
     """What else a deletion takes."""
 
     def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Any:
@@ -150,7 +150,7 @@ class Panel(OnlyToRead, ModelAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         apply, user = self.apply, actor(request)
 
-        class Rehearsed(super().get_form(request, obj, change, **kwargs)):  # type: ignore[misc]
+        class DryRunForm(super().get_form(request, obj, change, **kwargs)):  # type: ignore[misc]
             def clean(self) -> None:
                 """Makes the change and takes it back, so that a refusal shows in the form with what was typed."""
                 super().clean()
@@ -163,7 +163,7 @@ class Panel(OnlyToRead, ModelAdmin):
                 except REFUSALS as error:
                     raise forms.ValidationError(str(error)) from None
 
-        return Rehearsed
+        return DryRunForm
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
         return form.instance
@@ -200,7 +200,7 @@ class Panel(OnlyToRead, ModelAdmin):
         return response
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        return [f"{row}{self.goes_with_it}" for row in objs], {self.opts.verbose_name_plural: len(objs)}, set(), []
+        return [f"{row}{self.deletion_note}" for row in objs], {self.opts.verbose_name_plural: len(objs)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         if not self.remove(actor(request), obj):

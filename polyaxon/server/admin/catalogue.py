@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import EditForm, Panel, Words, actor, checked
+from polyaxon.server.admin.base import BaseAdmin, EditForm, WordSetField, actor, checked
 from polyaxon.server.api.views.catalogue import EntryChanges
 from polyaxon.server.catalogue import entries
 from polyaxon.server.catalogue.models import Entry, EntryKind
@@ -21,7 +21,7 @@ class EntryForm(EditForm):
         widget=forms.Textarea({"rows": 4, "cols": 70}),
         help_text='Where it is, as JSON, such as {"pvc": "datasets"}; never what it holds. See docs/concepts/data.md.',
     )
-    granted_to = Words(
+    granted_to = WordSetField(
         required=False, widget=forms.TextInput({"size": 70}), help_text="Projects' names, with commas between."
     )
 
@@ -34,16 +34,16 @@ class EntryForm(EditForm):
         return checked(EntryChanges, location=self.cleaned_data["location"] or {})["location"]
 
     def clean_granted_to(self) -> Any:
-        return checked(EntryChanges, projects=Words.words(self.cleaned_data["granted_to"]))["projects"]
+        return checked(EntryChanges, projects=WordSetField.words(self.cleaned_data["granted_to"]))["projects"]
 
 
-class Entries(Panel):
+class Entries(BaseAdmin):
     form = EntryForm
     fields = ["kind", "name", "description", "location", "granted_to", "all_projects"]
     list_display = ["name", "kind", "description", "grantees", "all_projects"]
     list_filter = ["kind", "all_projects"]
     search_fields = ["name", "description"]
-    goes_with_it = "; what it points to stays"
+    deletion_note = "; what it points to stays"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
         return entries.visible_entries(actor(request)).prefetch_related("projects").order_by("kind", "name")

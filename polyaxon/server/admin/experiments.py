@@ -7,10 +7,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import EditForm, Panel, Rows, actor, checked
+from polyaxon.server.admin.base import BaseAdmin, EditForm, ReadOnlyInline, actor, checked
 from polyaxon.server.api.inputs import ExperimentChanges
 from polyaxon.server.core.errors import Conflict
-from polyaxon.server.experiments import actions as asking
+from polyaxon.server.experiments import actions as experiment_actions
 from polyaxon.server.experiments.access import role_to_delete, visible_experiments
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
@@ -33,13 +33,13 @@ class ExperimentForm(EditForm):
         return checked(ExperimentChanges, priority=self.cleaned_data["priority"])["priority"]
 
 
-class JobRows(Rows):
+class JobRows(ReadOnlyInline):
     model = Job
     fields = readonly_fields = ("attempt", "status", "reason", "exit_code", "node", "started_at", "finished_at")
     show_change_link = True
 
 
-class History(Rows):
+class History(ReadOnlyInline):
     model = HistoryEntry
     fields = readonly_fields = ("created_at", "attempt", "status", "reason", "message")
     verbose_name_plural = "history"
@@ -47,20 +47,20 @@ class History(Rows):
 
 
 def _action(name: str, label: str, verb: str, act: Callable[[Experiment, User], object]) -> Any:
-    def run(panel: Panel, request: HttpRequest, rows: QuerySet[Experiment]) -> None:
-        panel.for_each(request, rows, verb, lambda row: act(row, actor(request)))
+    def run(model_admin: BaseAdmin, request: HttpRequest, rows: QuerySet[Experiment]) -> None:
+        model_admin.for_each(request, rows, verb, lambda row: act(row, actor(request)))
 
     run.__name__ = name
     return admin.action(description=f"{label} the selected experiments")(run)
 
 
 def _stop(experiment: Experiment, user: User) -> None:
-    asking.stop(experiment, user)
+    experiment_actions.stop(experiment, user)
     if experiment.is_final:
         raise Conflict(f"{experiment} has already ended ({experiment.status}).")
 
 
-class Experiments(Panel):
+class Experiments(BaseAdmin):
     form = ExperimentForm
     list_display = ["id", "name", "project", "user", "kind", "state", "reason", "created_at"]
     list_display_links = ["id", "name"]
@@ -81,15 +81,15 @@ class Experiments(Panel):
     inlines = [JobRows, History]
     actions = [
         _action("stop", "Stop", "Asked to stop", _stop),
-        _action("suspend", "Suspend", "Asked to suspend", asking.suspend),
-        _action("unsuspend", "Unsuspend", "Unsuspended", asking.unsuspend),
+        _action("suspend", "Suspend", "Asked to suspend", experiment_actions.suspend),
+        _action("unsuspend", "Unsuspend", "Unsuspended", experiment_actions.unsuspend),
         _action("restart", "Restart", "Restarted", reruns.restart),
         _action("resume", "Resume", "Resumed", resuming.resume),
-        _action("archive", "Archive", "Archived", partial(asking.update, archived=True)),
-        _action("unarchive", "Unarchive", "Unarchived", partial(asking.update, archived=False)),
+        _action("archive", "Archive", "Archived", partial(experiment_actions.update, archived=True)),
+        _action("unarchive", "Unarchive", "Unarchived", partial(experiment_actions.update, archived=False)),
         "delete_selected",
     ]
-    goes_with_it = ", with its logs, metrics and outputs; if it runs, it is stopped first"
+    deletion_note = ", with its logs, metrics and outputs; if it runs, it is stopped first"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Experiment]:
         return visible_experiments(actor(request)).select_related("project", "user").defer(*LARGE)
@@ -104,7 +104,7 @@ class Experiments(Panel):
         return f"/experiments/{experiment.pk}/"
 
     def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Experiment:
-        asking.update(experiment := Experiment.objects.get(pk=pk or 0), user, **changes)
+        experiment_actions.update(experiment := Experiment.objects.get(pk=pk or 0), user, **changes)
         return experiment
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -114,14 +114,14 @@ class Experiments(Panel):
         return [*listed, *scope.notes], counts | {name: count for name, count in inside.items() if count}, *rest
 
     def remove(self, user: User, row: Experiment) -> bool:
-        return asking.delete(row, user)
+        return experiment_actions.delete(row, user)
 
     @admin.display(description="Status", ordering="status")
     def state(self, experiment: Experiment) -> str:
         return ui.status(experiment.status)
 
 
-class Jobs(Panel):
+class Jobs(BaseAdmin):
     list_display = ["name", "experiment", "attempt", "state", "reason", "exit_code", "node", "started_at"]
     list_filter = ["status", "role", "node"]
     search_fields = ["experiment__id__exact", "node", "message"]

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.admin.base import EditForm, Panel, Rows, Words, actor, checked
+from polyaxon.server.admin.base import BaseAdmin, EditForm, ReadOnlyInline, WordSetField, actor, checked
 from polyaxon.server.api.inputs import LIMITS, ProjectChanges
 from polyaxon.server.audit.models import Event
 from polyaxon.server.experiments.models import Experiment
@@ -20,7 +20,7 @@ from polyaxon.server.projects.models import Membership, Project, Role
 from polyaxon.server.web.templatetags.ui import as_typed
 
 
-class Limit(forms.CharField):
+class LimitField(forms.CharField):
     def __init__(self, resource: str, label: str, help_text: str = "") -> None:
         super().__init__(label=label, required=False, help_text=help_text, widget=forms.TextInput({"size": 10}))
         self.resource = resource
@@ -35,12 +35,12 @@ class Limit(forms.CharField):
 
 class ProjectForm(EditForm):
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2, "cols": 70}))
-    cpu = Limit("cpu", "CPU cores")
-    memory = Limit("memory", "Memory", "With a unit, such as 64Gi.")
-    gpu = Limit("gpu", "GPUs")
-    tpu = Limit("tpu", "TPUs")
-    running = Limit("running", "Running experiments")
-    allowances = Words(
+    cpu = LimitField("cpu", "CPU cores")
+    memory = LimitField("memory", "Memory", "With a unit, such as 64Gi.")
+    gpu = LimitField("gpu", "GPUs")
+    tpu = LimitField("tpu", "TPUs")
+    running = LimitField("running", "Running experiments")
+    allowances = WordSetField(
         required=False,
         widget=forms.Textarea({"rows": 3, "cols": 70}),
         help_text="What its pods may have beyond the allowlist, one a line: host-network, capability=IPC_LOCK.",
@@ -55,7 +55,7 @@ class ProjectForm(EditForm):
         return checked(ProjectChanges, max_priority=self.cleaned_data["max_priority"])["max_priority"]
 
     def clean_allowances(self) -> Any:
-        return checked(ProjectChanges, allow=Words.words(self.cleaned_data["allowances"]))["allow"]
+        return checked(ProjectChanges, allow=WordSetField.words(self.cleaned_data["allowances"]))["allow"]
 
 
 class MemberForm(EditForm):
@@ -86,7 +86,7 @@ class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
         return super().get_queryset()
 
 
-class Members(Rows):
+class Members(ReadOnlyInline):
     model = Membership
     form, formset = MemberForm, MemberFormSet
     fields = ["username", "role"]
@@ -105,11 +105,11 @@ class Members(Rows):
         return membership.user.username if membership.pk else ""
 
 
-class Projects(Panel):
+class Projects(BaseAdmin):
     list_display = ["name", "owner", "member_count", "experiment_count", "limits", "allowances", "created_at"]
     list_filter = [("owner", admin.RelatedOnlyFieldListFilter), "deleting", "created_at"]
     search_fields = ["name", "description", "owner__username"]
-    goes_with_it = ", with all its experiments and their logs, metrics and outputs; what runs is stopped first"
+    deletion_note = ", with all its experiments and their logs, metrics and outputs; what runs is stopped first"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Project]:
         counts = {
@@ -204,7 +204,7 @@ class Projects(Panel):
         return ", ".join(project.allowed)
 
 
-class Events(Panel):
+class Events(BaseAdmin):
     list_display = fields = ("created_at", "actor_name", "action", "project_name", "experiment_id", "detail")
     list_filter = ["action", "project_name", "created_at"]
     search_fields = ["actor_name", "project_name", "detail", "experiment_id__exact"]

@@ -18,18 +18,18 @@ class OpenToJobs(APIView):
     permission_classes = [HasToken]
 
 
-def reachable(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:
+def find_for_role(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:
     """With those fields, or else all. Without a user, the caller must check the rights itself."""
     if isinstance(key, int) and key > BigIntegerField.MAX_BIGINT:
         return None
-    by, standing = "uuid" if isinstance(key, UUID) else "pk", user and (user.is_active, user.is_superuser)
-    return _found(key, by=by, user=user, standing=standing, role=role, fields=fields).first()
+    by, flags = "uuid" if isinstance(key, UUID) else "pk", user and (user.is_active, user.is_superuser)
+    return _found(key, by=by, user=user, flags=flags, role=role, fields=fields).first()
 
 
 @prepared
 def _found(
-    key: int | UUID, *, by: str, user: User | None, standing: object, role: Role, fields: tuple[str, ...]
+    key: int | UUID, *, by: str, user: User | None, flags: object, role: Role, fields: tuple[str, ...]
 ) -> QuerySet[Experiment]:
-    """The query for a user's rights differs with their `standing`."""
+    """The query for a user's rights differs with their `flags`."""
     rows = Experiment.objects.filter(project__in=visible_projects(user, role)) if user else Experiment.objects.all()
     return (rows.only(*fields) if fields else rows).filter(**{by: key})

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from polyaxon.server.accounts.passwords import TooManyFailures
-from polyaxon.server.core.errors import Conflict, Refused, refusal_for
+from polyaxon.server.core.errors import Conflict, Refused, disk_full_message
 from polyaxon.server.experiments.deleted_meanwhile import as_refusal
 from polyaxon.spec.problems import InvalidSpec
 
@@ -32,7 +32,7 @@ class ErrorSerializer(serializers.Serializer[Any]):
     problems = ProblemSerializer(many=True, required=False)
 
 
-def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     error = as_refusal(error)
     if isinstance(error, InvalidSpec):
         return Response({"detail": str(error), "problems": list(map(asdict, error.problems))}, status=400)
@@ -40,8 +40,8 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error)}, status=status.HTTP_409_CONFLICT if isinstance(error, Conflict) else 400)
     if isinstance(error, TooManyFailures):
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.seconds)})
-    if no_room := refusal_for(error):
-        return Response({"detail": no_room}, status=status.HTTP_507_INSUFFICIENT_STORAGE)
+    if disk_full := disk_full_message(error):
+        return Response({"detail": disk_full}, status=status.HTTP_507_INSUFFICIENT_STORAGE)
     if isinstance(error, OperationalError | InterfaceError):
         logger.warning("A request could not use the database: %s", error)
         return Response({"detail": "The database is away."}, status=status.HTTP_503_SERVICE_UNAVAILABLE)

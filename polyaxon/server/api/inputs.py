@@ -138,12 +138,12 @@ class DryRunSerializer(SubmissionSerializer):
     check_fit = serializers.BooleanField(default=False, help_text="Refuse it if this server's nodes could not run it.")
 
 
-class Steering(Strict):
+class SweepOverrides(Strict):
     concurrency = serializers.IntegerField(min_value=1, max_value=10**9, required=False, help_text="For a group.")
     max_trials = serializers.IntegerField(min_value=1, max_value=10**9, required=False, help_text="For a group.")
 
 
-class ExperimentChanges(Steering):
+class ExperimentChanges(SweepOverrides):
     name = name_field(allow_blank=True, required=False)
     tags = tag_list(required=False, help_text="Replaces them all.")
     add_tags = tag_list(required=False, help_text="Keeps the others, whoever is changing them meanwhile.")
@@ -184,7 +184,7 @@ class RestartSerializer(RerunVariables):
     copy = serializers.BooleanField(default=False, help_text="Start with a copy of the outputs.")
 
 
-class ResumeSerializer(Steering, RerunVariables):
+class ResumeSerializer(SweepOverrides, RerunVariables):
     pass
 
 

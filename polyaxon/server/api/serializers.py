@@ -20,7 +20,7 @@ from polyaxon.server.sweeps.state import as_json, load_state
 Row = TypeVar("Row", bound=Model)
 
 
-class ModelView(serializers.ModelSerializer[Row]):
+class CachedModelSerializer(serializers.ModelSerializer[Row]):
     """DRF derives the fields from the model anew for each request, which costs more than all the rest of a GET."""
 
     _derived: ClassVar[dict[type, dict[str, Any]]] = {}
@@ -64,13 +64,13 @@ class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
         return getattr(project, "role", None) or role_in(user_of(self.context["request"]), project)
 
 
-class SnapshotSerializer(ModelView[Snapshot]):
+class SnapshotSerializer(CachedModelSerializer[Snapshot]):
     class Meta:
         model = Snapshot
         fields = ["digest", "size"]
 
 
-class HistoryEntrySerializer(ModelView[HistoryEntry]):
+class HistoryEntrySerializer(CachedModelSerializer[HistoryEntry]):
     status = status_field()
 
     class Meta:
@@ -83,7 +83,7 @@ class PeakSerializer(serializers.Serializer[Job]):
     memory = serializers.FloatField(source="peak_memory", allow_null=True, help_text="MiB.")
 
 
-class JobSerializer(ModelView[Job]):
+class JobSerializer(CachedModelSerializer[Job]):
     status = status_field()
     peak = PeakSerializer(source="*")
 
@@ -101,7 +101,7 @@ class ParamConflictSerializer(serializers.Serializer[Any]):
     logged = serializers.JSONField(allow_null=True)
 
 
-class ExperimentSummarySerializer(ModelView[Experiment]):
+class ExperimentSummarySerializer(CachedModelSerializer[Experiment]):
     project = serializers.CharField(source="project.name")
     user = serializers.CharField(source="user.username")
     name = OptionalText()
@@ -166,7 +166,7 @@ class ExperimentPageSerializer(serializers.Serializer[Any]):
     )
 
 
-class DependencySerializer(ModelView[Dependency]):
+class DependencySerializer(CachedModelSerializer[Dependency]):
     experiment = serializers.IntegerField(source="upstream_id", allow_null=True, help_text="Null once it is deleted.")
 
     class Meta:

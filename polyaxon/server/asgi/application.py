@@ -18,9 +18,9 @@ from polyaxon.server.asgi.middleware import (  # noqa: E402
     BodyLimits,
     ForwardedScheme,
 )
-from polyaxon.server.core.gc_tuning import collect_sparingly  # noqa: E402
+from polyaxon.server.core.gc_tuning import tune_gc  # noqa: E402
 from polyaxon.server.experiments.backends import backend_named  # noqa: E402
-from polyaxon.server.services.proxy import AppProxy  # noqa: E402
+from polyaxon.server.services.proxy import ServiceProxy  # noqa: E402
 
 
 class SynchronousHandler(ASGIHandler):
@@ -34,7 +34,7 @@ class SynchronousHandler(ASGIHandler):
 
 
 platform = SynchronousHandler()
-application = BodyLimits(AppProxy(platform))
+application = BodyLimits(ServiceProxy(platform))
 
 
 def preloaded() -> Application:
@@ -43,5 +43,5 @@ def preloaded() -> Application:
     with ThreadPoolExecutor(1) as thread:  # uvicorn calls this in its event loop, where Django allows no query
         thread.submit(backend_named, settings.BACKEND).result()
         thread.submit(connections.close_all).result()
-    collect_sparingly()
+    tune_gc()
     return ForwardedScheme(application) if settings.DETECT_PROXY else application

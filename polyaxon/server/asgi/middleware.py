@@ -23,14 +23,14 @@ from polyaxon.agent.files.disk_full import writing_to
 from polyaxon.agent.snapshot import megabytes
 from polyaxon.server.accounts.middleware import scoped_cookies
 from polyaxon.server.artifacts.snapshots import HEADERS
-from polyaxon.server.core.errors import refusal_for
+from polyaxon.server.core.errors import disk_full_message
 from polyaxon.server.integrations.mlflow import errors as mlflow_errors
 from polyaxon.server.integrations.mlflow import urls as mlflow_urls
 from polyaxon.server.integrations.mlflow.callers import CallerToken
 from polyaxon.server.services import isolation
-from polyaxon.server.services.request import Exchange, Message, Receive, Send
+from polyaxon.server.services.request import Message, ProxyRequest, Receive, Send
 
-ANYONE_MAY_SEND = 1 << 20
+MAX_ANONYMOUS_BYTES = 1 << 20
 """Django keeps this much in memory, so nothing from a stranger reaches the disk."""
 LARGE_ROUTE = re.compile(
     r"/api/(?:(?P<code>v1/code/)|v1/experiments/[0-9]+/outputs/\Z|2\.0/mlflow-artifacts/artifacts/.)"
@@ -45,18 +45,18 @@ class BodyLimits:
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         length = _declared_length(scope)
-        if length is not None and length <= min(ANYONE_MAY_SEND, settings.MAX_UPLOAD_BYTES):
+        if length is not None and length <= min(MAX_ANONYMOUS_BYTES, settings.MAX_UPLOAD_BYTES):
             await self._inner(scope, receive, send)
             return
-        body = _Body(Exchange(scope, receive, send), length)
+        body = _Body(ProxyRequest(scope, receive, send), length)
         if await body.may_reach(length or 0):
             try:
                 with writing_to(Path(tempfile.gettempdir())):
                     await self._inner(scope, body.receive, body.send)
             except OSError as error:
-                if not (no_room := refusal_for(error)) or body.is_answered:
+                if not (disk_full := disk_full_message(error)) or body.is_answered:
                     raise
-                body.refusal = _Refusal(507, no_room)
+                body.refusal = _Refusal(507, disk_full)
         if body.refusal and not body.is_answered:
             await body.refuse(body.refusal)
 
@@ -70,19 +70,19 @@ class _Refusal:
 class _Body:
     """One that is large, or of unknown length. Once it is refused, the application is told that the client has left."""
 
-    def __init__(self, exchange: Exchange, length: int | None) -> None:
-        self._exchange, self._length = exchange, length
-        self._is_for_an_app = isolation.app_at(exchange.header("host")) is not None
-        self._is_trusted = self._is_for_an_app  # the proxy reads nothing before it knows who asks
+    def __init__(self, request: ProxyRequest, length: int | None) -> None:
+        self._exchange, self._length = request, length
+        self._is_for_a_service = isolation.service_at(request.header("host")) is not None
+        self._is_trusted = self._is_for_a_service  # the proxy reads nothing before it knows who asks
         self._size, self._has_more = 0, True
         self.refusal: _Refusal | None = None
         self.is_answered = False
 
     async def may_reach(self, size: int) -> bool:
-        if size > ANYONE_MAY_SEND and not self._is_trusted:
-            self.refusal = await asyncio.to_thread(_vet_sender, self._exchange.scope)
+        if size > MAX_ANONYMOUS_BYTES and not self._is_trusted:
+            self.refusal = await asyncio.to_thread(_check_sender, self._exchange.scope)
             self._is_trusted = not self.refusal
-        self.refusal = self.refusal or _vet_size(size, self._exchange.scope["path"], self._is_for_an_app)
+        self.refusal = self.refusal or _check_size(size, self._exchange.scope["path"], self._is_for_a_service)
         return not self.refusal
 
     async def receive(self) -> Message:
@@ -101,7 +101,7 @@ class _Body:
 
     async def refuse(self, refusal: _Refusal) -> None:
         """Most clients read only once they have sent all, and would see a broken pipe; so the rest is thrown away."""
-        is_mlflow = not self._is_for_an_app and re.match(mlflow_urls.PREFIX, self._exchange.scope["path"][1:])
+        is_mlflow = not self._is_for_a_service and re.match(mlflow_urls.PREFIX, self._exchange.scope["path"][1:])
         code = MLFLOW_CODES.get(refusal.status, "RESOURCE_EXHAUSTED")
         answer = (
             mlflow_errors.failure(refusal.status, code, refusal.sentence)
@@ -110,7 +110,7 @@ class _Body:
         )
         headers = [("content-type", "application/json"), ("content-length", str(len(answer.content)))]
         headers += [("www-authenticate", "Bearer")] * (refusal.status == 401)
-        await self._exchange.start_answer(refusal.status, headers)
+        await self._exchange.start_response(refusal.status, headers)
         await self._exchange.send({"type": "http.response.body", "body": answer.content, "more_body": True})
         while self._has_more:
             await self._read()
@@ -146,9 +146,9 @@ def _declared_length(scope: dict[str, Any]) -> int | None:
     return length
 
 
-def _vet_size(size: int, path: str, is_for_an_app: bool) -> _Refusal | None:
+def _check_size(size: int, path: str, is_for_a_service: bool) -> _Refusal | None:
     route = LARGE_ROUTE.match(path)
-    if is_for_an_app or (route and not route["code"]):
+    if is_for_a_service or (route and not route["code"]):
         most = settings.MAX_UPLOAD_BYTES
         limit = f"{megabytes(most)} for an upload (POLYAXON_MAX_UPLOAD_SIZE)"
     elif route:
@@ -160,13 +160,13 @@ def _vet_size(size: int, path: str, is_for_an_app: bool) -> _Refusal | None:
     return _Refusal(413, f"The request is over the server's limit of {limit}.") if size > most else None
 
 
-def _vet_sender(scope: dict[str, Any]) -> _Refusal | None:
+def _check_sender(scope: dict[str, Any]) -> _Refusal | None:
     """Asks only whether the credentials are anyone's. What they allow is for the route to say."""
     request = ASGIRequest(scope, io.BytesIO())
     try:
         if CallerToken().authenticate(Request(request)) or _has_session(request):
             return None
-        return _Refusal(401, f"Without a token or a session, a request may have {ANYONE_MAY_SEND >> 20} MiB.")
+        return _Refusal(401, f"Without a token or a session, a request may have {MAX_ANONYMOUS_BYTES >> 20} MiB.")
     except AuthenticationFailed as error:
         return _Refusal(401, str(error))
     except DisallowedHost:

@@ -20,33 +20,33 @@ class Conflict(Refused):
 
 Result = TypeVar("Result")
 
-SQLITE_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-POSTGRES_NO_ROOM = "53100"
+SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+POSTGRES_DISK_FULL = "53100"
 
 
-def what_is_full(error: BaseException | None) -> str | None:
+def disk_full_cause(error: BaseException | None) -> str | None:
     """A clause that names the place, if that is what the error means."""
     if not isinstance(error, DatabaseError):
         return disk_full_reason(error)
-    if getattr(error.__cause__, "sqlite_errorcode", None) in SQLITE_NO_ROOM:
+    if getattr(error.__cause__, "sqlite_errorcode", None) in SQLITE_DISK_FULL:
         return f"the disk that holds the database, in {Path(connection.settings_dict['NAME']).parent}, is full"
-    if getattr(error.__cause__, "sqlstate", None) == POSTGRES_NO_ROOM:
+    if getattr(error.__cause__, "sqlstate", None) == POSTGRES_DISK_FULL:
         return "the disk of the PostgreSQL server is full"
     return None
 
 
-def refusal_for(error: BaseException | None) -> str | None:
+def disk_full_message(error: BaseException | None) -> str | None:
     """The same, for whoever sent the request."""
-    clause = what_is_full(error)
+    clause = disk_full_cause(error)
     return clause and f"On the server, {clause}. Try again once there is room."
 
 
-def making_room(write: Callable[[], Result], remove_files: Callable[[], None]) -> Result:
+def retry_when_full(write: Callable[[], Result], remove_files: Callable[[], None]) -> Result:
     """Files are removed after the database has noted why. If it has no room to note that, they go first."""
     try:
         return write()
     except DatabaseError as error:
-        if not what_is_full(error):
+        if not disk_full_cause(error):
             raise
     remove_files()
     return write()

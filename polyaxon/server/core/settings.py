@@ -192,7 +192,7 @@ INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",  # last, so that our templates come before its own
 ]
 MIDDLEWARE = [
-    "polyaxon.server.ops.probes.observation",
+    "polyaxon.server.ops.probes.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "polyaxon.server.accounts.middleware.policy_headers",
@@ -253,7 +253,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "polyaxon.server.api.pagination.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "polyaxon.server.api.schema.AutoSchema",
-    "EXCEPTION_HANDLER": "polyaxon.server.api.errors.explain",
+    "EXCEPTION_HANDLER": "polyaxon.server.api.errors.handle_exception",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Polyaxon platform",

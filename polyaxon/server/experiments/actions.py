@@ -13,7 +13,7 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.celery import wake_admission
-from polyaxon.server.core.errors import Conflict, Refused, making_room
+from polyaxon.server.core.errors import Conflict, Refused, retry_when_full
 from polyaxon.server.experiments.access import role_to_delete
 from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
@@ -75,7 +75,7 @@ def delete(experiment: Experiment, user: User | None = None) -> bool:
         _begin_deleting(user, experiment)
         remove_own_files(experiment)
 
-    making_room(ask, remove_files)
+    retry_when_full(ask, remove_files)
     return purge_if_settled(experiment.pk)
 
 

@@ -13,16 +13,16 @@ from polyaxon.server.metrics import blocks, points, reading
 from polyaxon.server.metrics.blocks import Blocks
 from polyaxon.server.metrics.models import Chunk, Series
 
-LEAD_IN = 2000
+SMOOTHING_WINDOW = 2000
 """A point that lies further back has no share in the strongest smoothing."""
 SMOOTHED_IN_FULL = 8 * blocks.SIZE
-"""Points a stretch. A block does not know where in it a spike lies, which shows in the average of a shorter one."""
+"""Points a bucket. A block does not know where in it a spike lies, which shows in the average of a shorter one."""
 OUTSIDE_SHARE = 0.1
-"""What lies outside a zoom gets this many stretches for each one within."""
+"""What lies outside a zoom gets this many buckets for each one within."""
 
 
 @dataclass(frozen=True)
-class View:
+class Viewport:
     """What a chart asks for. `start` and `end` are its zoom, in steps or in seconds since 1970."""
 
     points: int
@@ -42,7 +42,7 @@ class View:
         return is_shown
 
 
-def charts(wanted: Iterable[Series], view: View) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def charts(wanted: Iterable[Series], view: Viewport) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """Gives each metric's name and a curve for each replica. The series come by name, and then oldest first."""
     for name, of_metric in groupby(wanted, lambda series: series.name):
         by_job: dict[str, list[Series]] = {}
@@ -51,7 +51,7 @@ def charts(wanted: Iterable[Series], view: View) -> Iterator[tuple[str, list[dic
         yield name, [curve for attempts in by_job.values() if (curve := _curve(attempts, view))]
 
 
-def lines(attempts: Sequence[Blocks], view: View) -> list[tuple[int, dict[str, Any]]]:
+def lines(attempts: Sequence[Blocks], view: Viewport) -> list[tuple[int, dict[str, Any]]]:
     """Gives each line's columns, after the position of the attempt in which it begins."""
     whole, begins, restarts = _joined(attempts)
     if is_sorted := _are_too_many(restarts, attempts):
@@ -74,8 +74,8 @@ def is_out_of_order(attempts: Sequence[Blocks]) -> bool:
     return _are_too_many(_joined(attempts)[2], attempts)
 
 
-def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
-    parts = _parts(attempts, view, _most_in_full(view))
+def _curve(attempts: list[Series], view: Viewport) -> dict[str, Any] | None:
+    parts = _parts(attempts, view, _max_raw_points(view))
     has_blocks = any(len(part) < series.count for part, series in zip(parts, attempts, strict=True))
     if has_blocks and all(map(len, parts)) and is_out_of_order(parts):
         parts = _parts(attempts, view, math.inf)
@@ -92,18 +92,18 @@ def _curve(attempts: list[Series], view: View) -> dict[str, Any] | None:
     }
 
 
-def _most_in_full(view: View) -> int:
+def _max_raw_points(view: Viewport) -> int:
     return view.points * (SMOOTHED_IN_FULL if view.smoothing else blocks.SIZE)
 
 
-def _parts(attempts: list[Series], view: View, most_points: float) -> list[Blocks]:
+def _parts(attempts: list[Series], view: Viewport, most_points: float) -> list[Blocks]:
     """Gives a series of up to `most_points` point by point, and a longer one in blocks."""
     short = [series for series in attempts if series.count <= most_points]
     packed = {history.series.pk: history.packed for history in reading.histories(short)}
     return [blocks.of_points(packed[one.pk]) if one.pk in packed else _blocks_of(one, view) for one in attempts]
 
 
-def _blocks_of(series: Series, view: View) -> Blocks:
+def _blocks_of(series: Series, view: Viewport) -> Blocks:
     """Ends with a single point, so that the latest value is known."""
     chunks, tail = Chunk.objects.filter(series=series), bytes(series.tail)
     parts: dict[int, Blocks | None] = {}
@@ -118,19 +118,19 @@ def _blocks_of(series: Series, view: View) -> Blocks:
     return np.concatenate([*(part for part in parts.values() if part is not None), blocks.of_points(tail)])
 
 
-def _in_zoom(parts: dict[int, Blocks | None], view: View) -> set[int]:
+def _in_zoom(parts: dict[int, Blocks | None], view: Viewport) -> set[int]:
     """Gives the chunks of a zoom that is too narrow for blocks, with those that its smoothing begins in."""
     known = {pk: part for pk, part in parts.items() if part is not None}
     if not view.is_zoomed or not known:
         return set()
     whole = np.concatenate(list(known.values()))
-    if whole["count"][view.shows(whole)].sum() > _most_in_full(view):
+    if whole["count"][view.shows(whole)].sum() > _max_raw_points(view):
         return set()
     chosen, wanted = set(), 0
     for pk, part in reversed(known.items()):
         if (is_shown := view.shows(part).any()) or wanted > 0:
             chosen.add(pk)
-        wanted = LEAD_IN if is_shown else wanted - int(part["count"].sum())
+        wanted = SMOOTHING_WINDOW if is_shown else wanted - int(part["count"].sum())
     return chosen
 
 
@@ -148,7 +148,7 @@ def _joined(attempts: Sequence[Blocks]) -> tuple[Blocks, NDArray[np.intp], NDArr
 def _starts(
     line: Blocks, is_shown: NDArray[np.bool_], size_inside: int, size_outside: int, *, by_step: bool
 ) -> NDArray[np.intp]:
-    """Stretches have a whole size and count from the line's start, so new points seldom move the old ones.
+    """Buckets have a whole size and count from the line's start, so new points seldom move the old ones.
 
     `by_step` keeps a step's points together: a part of them, such as the first epochs', would have another mean.
     """
@@ -176,10 +176,10 @@ def _columns(line: Blocks, starts: NDArray[np.intp], smoothing: float) -> dict[s
 
 
 def _smoothed(line: Blocks, starts: NDArray[np.intp], merged: Blocks, weight: float) -> list[float]:
-    """Gives each stretch's mean of the moving average over all finite values, so that it is the same at every zoom.
+    """Gives each bucket's mean of the moving average over all finite values, so that it is the same at every zoom.
 
-    The average is s = weight * s + (1 - weight) * value. Summed over a stretch of n values, that gives the mean of s as
-    the values' mean plus weight / (1 - weight) / n times the fall of s across the stretch, so only its ends are needed.
+    The average is s = weight * s + (1 - weight) * value. Summed over a bucket of n values, that gives the mean of s as
+    the values' mean plus weight / (1 - weight) / n times the fall of s across the bucket, so only its ends are needed.
     The same average over ones takes out the pull towards zero at the start.
     """
     counts = line["finite"].astype(np.int64)

@@ -19,7 +19,7 @@ Logged = tuple[int | None, float, float]
 
 
 @dataclass
-class Notes:
+class LoggedData:
     """Each method raises ValueError, with a sentence, for what cannot be stored."""
 
     metrics: defaultdict[str, list[Logged]] = field(default_factory=lambda: defaultdict(list))

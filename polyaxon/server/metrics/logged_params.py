@@ -13,7 +13,7 @@ from polyaxon.spec import nested
 from polyaxon.spec.search import OPTION
 
 MAX_DECODED_LENGTH = 10_000
-SHORTEST_CUT = 250
+MIN_TRUNCATED_LENGTH = 250
 """Lightning's logger cuts a param's text to this length, and MLflow's client to 6,000."""
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -92,7 +92,7 @@ def _merged(earlier: Any, later: Any) -> Any:
 
 
 def _is_text_of(given: Any, text: str) -> bool:
-    return str(given) == text or (len(text) >= SHORTEST_CUT and str(given).startswith(text))
+    return str(given) == text or (len(text) >= MIN_TRUNCATED_LENGTH and str(given).startswith(text))
 
 
 def _is_rounded(given: float, logged: float) -> bool:

@@ -28,15 +28,15 @@ def count(packed: bytes) -> int:
 
 
 def downsample(points: Sequence[Point], most: int) -> Sequence[Point]:
-    """The first, the last, and the lowest and the highest of each stretch between, so that no spike is lost."""
+    """The first, the last, and the lowest and the highest of each bucket between, so that no spike is lost."""
     if len(points) <= most:
         return points
     inner = points[1:-1]
     is_finite = all(map(math.isfinite, map(value_of, inner)))
-    stretches = (most - 2) // (2 if is_finite else 3)
+    buckets = (most - 2) // (2 if is_finite else 3)
     kept = [points[0]]
-    for number in range(stretches):
-        kept += _extremes(inner[len(inner) * number // stretches : len(inner) * (number + 1) // stretches], is_finite)
+    for number in range(buckets):
+        kept += _extremes(inner[len(inner) * number // buckets : len(inner) * (number + 1) // buckets], is_finite)
     return [*kept, points[-1]]
 
 
@@ -51,10 +51,10 @@ def encoded(document: object) -> bytes:
     return pydantic_core.to_json(document, inf_nan_mode="strings")
 
 
-def _extremes(stretch: Sequence[Point], is_finite: bool) -> list[Point]:
+def _extremes(bucket: Sequence[Point], is_finite: bool) -> list[Point]:
     """With the first value that is not a finite number, if there is one."""
-    finite = stretch if is_finite else [point for point in stretch if math.isfinite(point[1])]
+    finite = bucket if is_finite else [point for point in bucket if math.isfinite(point[1])]
     kept = [min(finite, key=value_of), max(finite, key=value_of)] if finite else []
-    if len(finite) < len(stretch):
-        kept.append(next(point for point in stretch if not math.isfinite(point[1])))
-    return [stretch[position] for position in sorted({stretch.index(point) for point in kept})]
+    if len(finite) < len(bucket):
+        kept.append(next(point for point in bucket if not math.isfinite(point[1])))
+    return [bucket[position] for position in sorted({bucket.index(point) for point in kept})]

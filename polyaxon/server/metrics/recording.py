@@ -21,7 +21,7 @@ from polyaxon.server.experiments import external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.metrics.logged_data import Notes
+from polyaxon.server.metrics.logged_data import LoggedData
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.writing import add_points
 
@@ -39,17 +39,17 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
             known, _ = experiment.streams.get_or_create(name=stream)
             lines, known.offset = lines[max(0, known.offset - offset) :], max(known.offset, offset + len(lines))
             known.save(update_fields=["offset"])
-        notes, problems, now = Notes(), set(), time.time()
+        data, problems, now = LoggedData(), set(), time.time()
         for line in filter(None, lines.splitlines()):
             try:
-                notes.add_line(line, now)
+                data.add_line(line, now)
             except ValueError as error:
                 problems.add(str(error))
         for problem in sorted(problems)[:10]:
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
-        if notes.has_text:
-            notes.mask(mask_for(attempt))
-        record(experiment, attempt, job, notes)
+        if data.has_text:
+            data.mask(mask_for(attempt))
+        record(experiment, attempt, job, data)
 
 
 @prepared
@@ -59,33 +59,33 @@ def locked(pk: int) -> QuerySet[Experiment]:
     return row.only("uuid", "kind", "backend", "parent", "relation", "metrics", "outputs", "tags")
 
 
-def record(experiment: Experiment, attempt: Attempt, job: str, notes: Notes) -> None:
+def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData) -> None:
     """Call it in the transaction in which `locked` gave the experiment."""
     warn = partial(record_warning, attempt)
-    for warning in notes.warnings[:10]:
+    for warning in data.warnings[:10]:
         warn(f"{job}: {warning}")
-    changes: dict[str, object] = dict(notes.fields)
-    new = [name for name in notes.metrics if name not in experiment.metrics]
+    changes: dict[str, object] = dict(data.fields)
+    new = [name for name in data.metrics if name not in experiment.metrics]
     if dropped := set(new[max(0, MAX_METRICS - len(experiment.metrics)) :]):
         warn(f"it has {MAX_METRICS:,} metrics, which is the limit; further names are not stored")
-    if metrics := {name: logged for name, logged in notes.metrics.items() if name not in dropped}:
+    if metrics := {name: logged for name, logged in data.metrics.items() if name not in dropped}:
         add_points(experiment, job, attempt.number, metrics)
         changes |= {"metrics": experiment.metrics, "tracked_at": timezone.now()}
         if experiment.relation == Relation.TRIAL and _stops_early(experiment.parent_id, experiment.uuid):
             transaction.on_commit(partial(wake, experiment.parent_id or 0))
-    if notes.params or notes.resets_params:
-        changes |= _param_changes(experiment, job, notes, warn)
-    if notes.tags:
-        tags = list(dict.fromkeys([*experiment.tags, *notes.tags]))
+    if data.params or data.resets_params:
+        changes |= _param_changes(experiment, job, data, warn)
+    if data.tags:
+        tags = list(dict.fromkeys([*experiment.tags, *data.tags]))
         changes["tags"] = tags[:MAX_LOGGED_TAGS]
         if len(tags) > MAX_LOGGED_TAGS:
             warn(f"it has {MAX_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
     if changes:
         with_key(experiment.pk, model=Experiment).update(**changes)
-    if notes.seconds_run is not None and not experiment.traits.is_managed:
-        external.record_heartbeat(experiment.pk, notes.seconds_run)
-    if notes.ending and not experiment.traits.is_managed:
-        external.finish(Experiment.objects.get(pk=experiment.pk), Status(notes.ending[0]), notes.ending[1])
+    if data.seconds_run is not None and not experiment.traits.is_managed:
+        external.record_heartbeat(experiment.pk, data.seconds_run)
+    if data.ending and not experiment.traits.is_managed:
+        external.finish(Experiment.objects.get(pk=experiment.pk), Status(data.ending[0]), data.ending[1])
 
 
 class SpoolFollower:
@@ -123,13 +123,15 @@ def _stops_early(sweep: int, trial: UUID) -> bool:
     return Experiment.objects.filter(pk=sweep, operation__search__early_stopping__0__isnull=False).exists()
 
 
-def _param_changes(experiment: Experiment, job: str, notes: Notes, warn: Callable[[str], None]) -> dict[str, object]:
+def _param_changes(
+    experiment: Experiment, job: str, data: LoggedData, warn: Callable[[str], None]
+) -> dict[str, object]:
     """Returns the columns that logged params change. A new conflict goes into the history, and wakes the group."""
     refresh_fields(experiment, "operation", "params", "param_conflicts", "confirmed_params")
     given, known = experiment.spec.params, experiment.param_conflicts
-    params, conflicts = (given, {}) if notes.resets_params else (experiment.params, known)
+    params, conflicts = (given, {}) if data.resets_params else (experiment.params, known)
     before = RunParams(params, conflicts, experiment.confirmed_params)
-    after = before.after(notes.replaced_params, given).after(notes.params, given)
+    after = before.after(data.replaced_params, given).after(data.params, given)
     if len(json.dumps(after.params)) > MAX_PARAM_BYTES:
         warn(f"params that it logged were not stored: with them it would have over {MAX_PARAM_BYTES:,} bytes")
         return {}

@@ -13,8 +13,8 @@ from polyaxon.server.metrics.logged_data import Logged
 from polyaxon.server.metrics.models import Chunk, Series, Summary
 from polyaxon.server.metrics.points import Point
 
-SMALLEST_CHUNK = 256
-LARGEST_CHUNK = 4096
+MIN_CHUNK = 256
+MAX_CHUNK = 4096
 SKETCH_RATIO = 32
 SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time"]
 ROWS_AT_ONCE = 500
@@ -85,9 +85,9 @@ def _with_steps(series: Series, logged: list[Logged]) -> list[Point]:
 def _append(series: Series, added: list[Point]) -> list[Chunk]:
     series.count += len(added)
     series.tail = bytes(series.tail) + points.pack(added)
-    if points.count(series.tail) < SMALLEST_CHUNK:
+    if points.count(series.tail) < MIN_CHUNK:
         return []
-    whole, series.tail, size = series.tail, b"", LARGEST_CHUNK * points.PACKED.size
+    whole, series.tail, size = series.tail, b"", MAX_CHUNK * points.PACKED.size
     parts = (whole[start : start + size] for start in range(0, len(whole), size))
     return [_chunk(series, part) for part in parts]
 

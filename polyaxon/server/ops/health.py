@@ -17,47 +17,47 @@ logger = logging.getLogger(__name__)
 
 TIME_LIMIT = 2
 GIVE_UP_AFTER = 15
-"""A question on a connection that died silently is never answered, though a new connection may work."""
+"""A check on a connection that died silently is never answered, though a new connection may work."""
 _lock = threading.Lock()
 
 
 def readiness() -> dict[str, bool]:
-    """Callers share a question that is still open, so a part that hangs collects few threads."""
+    """Callers share a check that is still open, so a part that hangs collects few threads."""
     with _lock:
-        for part, ask in {"database": _ask_database, "broker": _ask_broker}.items():
-            if part not in _questions or not _questions[part].is_open:
-                _questions[part] = Question(part, ask)
-                _questions[part].start()
-        questions = dict(_questions)
-    for question in questions.values():
-        question.join(question.asked_at + TIME_LIMIT - time.monotonic())
-    return {part: question.is_answered for part, question in questions.items()}
+        for part, ping in {"database": _ping_database, "broker": _ping_broker}.items():
+            if part not in _checks or not _checks[part].is_pending:
+                _checks[part] = Check(part, ping)
+                _checks[part].start()
+        checks = dict(_checks)
+    for check in checks.values():
+        check.join(check.started_at + TIME_LIMIT - time.monotonic())
+    return {part: check.has_passed for part, check in checks.items()}
 
 
-class Question(threading.Thread):
-    def __init__(self, part: str, ask: Callable[[], None]) -> None:
+class Check(threading.Thread):
+    def __init__(self, part: str, ping: Callable[[], None]) -> None:
         super().__init__(name=part, daemon=True)
-        self.asked_at, self.is_answered, self._ask = time.monotonic(), False, ask
+        self.started_at, self.has_passed, self._ping = time.monotonic(), False, ping
 
     def run(self) -> None:
         try:
-            self._ask()
+            self._ping()
         except Exception as error:
             logger.warning("Not ready, since the %s fails: %s", self.name, error)
         else:
-            self.is_answered = True
+            self.has_passed = True
 
     @property
-    def is_open(self) -> bool:
-        return self.is_alive() and time.monotonic() - self.asked_at < GIVE_UP_AFTER
+    def is_pending(self) -> bool:
+        return self.is_alive() and time.monotonic() - self.started_at < GIVE_UP_AFTER
 
 
-_questions: dict[str, Question] = {}
+_checks: dict[str, Check] = {}
 
 
 class Leader(NamedTuple):
     name: str
-    silence: float
+    staleness: float
     """Seconds since it last renewed its leadership."""
 
 
@@ -69,11 +69,11 @@ def leader() -> Leader | None:
     return Leader(name, max((now - renewed_at).total_seconds(), 0))
 
 
-def _ask_database() -> None:
+def _ping_database() -> None:
     with closing(connection), connection.cursor() as cursor:
         cursor.execute("SELECT 1")
 
 
-def _ask_broker() -> None:
+def _ping_broker() -> None:
     with app.connection_for_write() as broker:
         broker.ensure_connection(max_retries=0)

@@ -12,7 +12,7 @@ from polyaxon.server.core.celery import RECONCILE
 
 EXPERIMENTS_ROUTES = re.compile(r"/(?:api/v1/experiments|experiments|admin/experiments/experiment)/([0-9]{1,18})/")
 
-_concerned: ContextVar[int | None] = ContextVar("concerned", default=None)
+_current_experiment: ContextVar[int | None] = ContextVar("experiment", default=None)
 
 
 class JsonFormatter(logging.Formatter):
@@ -29,13 +29,13 @@ class JsonFormatter(logging.Formatter):
 
 
 @contextmanager
-def concerning(experiment: int | None) -> Iterator[None]:
+def log_context(experiment: int | None) -> Iterator[None]:
     """What is logged meanwhile carries this id, unless it names another with `extra={"experiment": ID}`."""
-    before = _concerned.set(experiment)
+    before = _current_experiment.set(experiment)
     try:
         yield
     finally:
-        _concerned.reset(before)
+        _current_experiment.reset(before)
 
 
 def experiment_in(path: str) -> int | None:
@@ -43,7 +43,7 @@ def experiment_in(path: str) -> int | None:
 
 
 def _experiment_of(record: logging.LogRecord) -> int | None:
-    if experiment := getattr(record, "experiment", None) or _concerned.get():
+    if experiment := getattr(record, "experiment", None) or _current_experiment.get():
         return int(experiment)
     # Celery and Django report a failure after our code has returned, and attach the task or the request.
     task = getattr(record, "data", None)

@@ -46,12 +46,12 @@ def metrics(request: HttpRequest) -> HttpResponse:
 BY_PATH = {"healthz": health, "readyz": ready, "metrics": metrics}
 
 
-def observation(inner: Handler) -> Handler:
+def probe_middleware(inner: Handler) -> Handler:
     """Comes first: probes and scrapers call a pod by its address and over HTTP, and their routes read no cookie."""
     direct = {f"/{path}": policy_headers(view) for path, view in BY_PATH.items()}
 
     def handle(request: HttpRequest) -> HttpResponseBase:
-        with logs.concerning(logs.experiment_in(request.path_info)):
+        with logs.log_context(logs.experiment_in(request.path_info)):
             return direct.get(request.path_info, inner)(request)
 
     return handle

@@ -18,14 +18,14 @@ from polyaxon.server.ops.health import leader
 from polyaxon.server.ops.models import ReconcileTally
 from polyaxon.server.ops.timing import BOUNDS
 
-BEFORE_THE_LINE = (Reason.WAITING_FOR_BUILD, Reason.WAITING_FOR_UPSTREAM, Reason.COPYING_OUTPUTS, Reason.WARNING)
+NOT_YET_QUEUED = (Reason.WAITING_FOR_BUILD, Reason.WAITING_FOR_UPSTREAM, Reason.COPYING_OUTPUTS, Reason.WARNING)
 
 
 def exposition(answers: Mapping[str, bool]) -> HttpResponse:
-    return HttpResponse(generate_latest(Figures(answers)), CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(InstallationCollector(answers)), CONTENT_TYPE_LATEST)
 
 
-class Figures(Collector):
+class InstallationCollector(Collector):
     """A part that does not answer costs only its own figures."""
 
     def __init__(self, answers: Mapping[str, bool]) -> None:
@@ -47,7 +47,7 @@ def _statuses() -> Metric:
 
 def _queue() -> Iterator[Metric]:
     queued = HistoryEntry.objects.filter(experiment=OuterRef("pk"), attempt=OuterRef("attempt"), status=Status.QUEUED)
-    joined_at = Subquery(queued.exclude(reason__in=BEFORE_THE_LINE).values("created_at")[:1])
+    joined_at = Subquery(queued.exclude(reason__in=NOT_YET_QUEUED).values("created_at")[:1])
     line = Experiment.objects.filter(stage=Stage.WAITING, desired_state=DesiredState.RUN).aggregate(
         n=Count("*"), since=Min(joined_at)
     )
@@ -64,8 +64,8 @@ def _reconcile_times() -> Metric:
 
 
 def _staleness() -> Metric:
-    silence = monitor.silence if (monitor := leader()) else math.inf
-    return GaugeMetricFamily("polyaxon_monitor_staleness_seconds", "Since the monitor's last sign of life.", silence)
+    staleness = monitor.staleness if (monitor := leader()) else math.inf
+    return GaugeMetricFamily("polyaxon_monitor_staleness_seconds", "Since the monitor's last sign of life.", staleness)
 
 
 def _backlog() -> Metric:

@@ -20,7 +20,7 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
 from polyaxon.server.artifacts import outputs
-from polyaxon.server.core.errors import making_room
+from polyaxon.server.core.errors import retry_when_full
 from polyaxon.server.experiments.models import (
     Dependency,
     Experiment,
@@ -60,7 +60,7 @@ def expire() -> None:
     for turn in zip_longest(*(zip(repeat(rule), _batches(rule.due, until)) for rule in _rules())):
         for rule, batch in filter(None, turn):
             reachable = [each for each in batch if rule.part == "logs" or outputs.is_in_sight(each.outputs)]
-            making_room(partial(_mark, rule, reachable), partial(_remove_unmarked, rule, reachable))
+            retry_when_full(partial(_mark, rule, reachable), partial(_remove_unmarked, rule, reachable))
             _remove_marked(until)
 
 

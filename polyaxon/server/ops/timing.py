@@ -18,7 +18,7 @@ BOUNDS = ("0.005", "0.01", "0.025", "0.05", "0.1", "0.25", "0.5", "1.0", "2.5", 
 FLUSH_AFTER = 5
 
 
-class Stopwatch:
+class ReconcileTimer:
     def __init__(self, flush_after: float = FLUSH_AFTER) -> None:
         self._flush_after = flush_after
         self._lock = threading.Lock()

@@ -27,7 +27,7 @@ from polyaxon.server.scheduler import leadership, requeue
 from polyaxon.server.scheduler.resync import resync_running
 from polyaxon.server.scheduler.silence import SilenceWatch
 from polyaxon.server.scheduler.usage import UsageMeter
-from polyaxon.server.services.idle_culler import retire_idle
+from polyaxon.server.services.idle_culler import cull_idle
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Monitor:
             if isinstance(backend, KeepsLocalFiles):
                 _repeat(SpoolFollower(backend).read, pause=spool.EVERY)
         _repeat(SilenceWatch().look, pause=5)
-        _repeat(retire_idle, pause=1)
+        _repeat(cull_idle, pause=1)
         _repeat(delete_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)
         _repeat(retention.expire, pause=600)

@@ -12,7 +12,7 @@ from polyaxon.server.controllers.external import ExternalController
 from polyaxon.server.controllers.lease import Lease, LeaseLost
 from polyaxon.server.controllers.sweep import REVISIT, SOON, SweepController
 from polyaxon.server.controllers.workload import WorkloadController
-from polyaxon.server.core.errors import what_is_full
+from polyaxon.server.core.errors import disk_full_cause
 from polyaxon.server.experiments.deletion import purge_if_settled
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
@@ -51,8 +51,8 @@ def _advance(lease: Lease) -> datetime | None:
         _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
         return timezone.now() + SOON
     except Exception as error:
-        if no_room := what_is_full(error):
-            _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{no_room}; trying again")
+        if disk_full := disk_full_cause(error):
+            _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{disk_full}; trying again")
             return timezone.now() + SOON
         logger.exception("Could not reconcile experiment %s", experiment.pk)
         _explain_delay(

@@ -1,12 +1,12 @@
 from datetime import UTC, datetime
 
 from polyaxon.server.core.celery import ADMIT, RECONCILE, app
-from polyaxon.server.ops.logs import concerning
-from polyaxon.server.ops.timing import Stopwatch
+from polyaxon.server.ops.logs import log_context
+from polyaxon.server.ops.timing import ReconcileTimer
 from polyaxon.server.scheduler import admission, reconciler, requeue
 from polyaxon.server.scheduler.rounds import Rounds
 
-stopwatch = Stopwatch()
+timer = ReconcileTimer()
 rounds = Rounds(admission.admit_waiting)
 
 
@@ -14,7 +14,7 @@ rounds = Rounds(admission.admit_waiting)
 def reconcile(experiment: int, due_at: datetime | None = None) -> None:
     if due_at and not requeue.is_due(experiment, due_at):
         return
-    with concerning(experiment), stopwatch.timing():
+    with log_context(experiment), timer.timing():
         reconciler.reconcile(experiment)
 
 

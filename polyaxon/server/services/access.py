@@ -1,4 +1,4 @@
-"""Who may open an app."""
+"""Who may open a service."""
 
 import hashlib
 import secrets
@@ -22,24 +22,24 @@ LINK_LIFE = timedelta(minutes=5)
 COOKIE_LIFE = timedelta(days=7)
 
 
-def find_app(user: User, pk: int) -> Experiment:
+def find_service(user: User, pk: int) -> Experiment:
     """Raises Http404, or PermissionDenied for one who may know of it but not open it."""
-    app = (
+    service = (
         visible_experiments(user)
         .filter(having("is_service"), pk=pk)
         .select_related("last_use")
         .defer("sources")
         .first()
     )
-    if not app:
+    if not service:
         raise Http404(f"There is no notebook or TensorBoard {pk}.")
-    if app.traits.is_personal:
-        if app.user_id != user.pk:
+    if service.traits.is_personal:
+        if service.user_id != user.pk:
             raise PermissionDenied(f"A notebook opens for its owner only, and {pk} is not yours.")
-        require(user, app.project, Role.MEMBER, "Using a notebook")
-    elif views_closed_to(user).filter(experiment=app).exists():
+        require(user, service.project, Role.MEMBER, "Using a notebook")
+    elif views_closed_to(user).filter(experiment=service).exists():
         raise PermissionDenied(f"TensorBoard {pk} shows runs that you may not read.")
-    return app
+    return service
 
 
 def views_closed_to(user: User) -> QuerySet[Dependency]:
@@ -48,31 +48,31 @@ def views_closed_to(user: User) -> QuerySet[Dependency]:
     return views.exclude(upstream__project__in=visible_projects(user))
 
 
-def invite(user: User, app: Experiment) -> tuple[str, datetime]:
+def create_link(user: User, service: Experiment) -> tuple[str, datetime]:
     """Gives a link's secret, and when it expires."""
     now, ticket = timezone.now(), secrets.token_urlsafe(32)
     Visit.objects.filter(expires_at__lte=now).delete()
-    visit = Visit.objects.create(experiment=app, user=user, digest=_digest(ticket), expires_at=now + LINK_LIFE)
+    visit = Visit.objects.create(experiment=service, user=user, digest=_digest(ticket), expires_at=now + LINK_LIFE)
     return ticket, visit.expires_at
 
 
-def begin(app: int, ticket: str) -> str | None:
+def redeem_link(service: int, ticket: str) -> str | None:
     """Trades a link's secret for a cookie's. Of two who try at once, one gets it."""
     cookie = secrets.token_urlsafe(32)
-    link = _valid(app).filter(has_begun=False, digest=_digest(ticket))
+    link = _valid(service).filter(has_begun=False, digest=_digest(ticket))
     begun = link.update(has_begun=True, digest=_digest(cookie), expires_at=timezone.now() + COOKIE_LIFE)
     return cookie if begun else None
 
 
-def visitor(app: int, cookies: Iterable[str]) -> User | None:
+def user_with_cookie(service: int, cookies: Iterable[str]) -> User | None:
     """There may be several cookies, since a neighbour's script can plant one under our name."""
-    visits = _valid(app).filter(has_begun=True, digest__in=list(map(_digest, cookies)))
+    visits = _valid(service).filter(has_begun=True, digest__in=list(map(_digest, cookies)))
     visit = visits.select_related("user").first()
     return visit.user if visit else None
 
 
-def _valid(app: int) -> QuerySet[Visit]:
-    return Visit.objects.filter(experiment_id=app, expires_at__gt=timezone.now(), user__is_active=True)
+def _valid(service: int) -> QuerySet[Visit]:
+    return Visit.objects.filter(experiment_id=service, expires_at__gt=timezone.now(), user__is_active=True)
 
 
 def _digest(secret: str) -> str:

@@ -1,7 +1,7 @@
-"""HTTP to an app, over the connections that its backend gives.
+"""HTTP to a service, over the connections that its backend gives.
 
-aiohttp is slow to load, and most servers never run an app. So this module, `relay` and `probes` are imported on first
-use.
+aiohttp is slow to load, and most servers never run a service. So this module, `relay` and `probes` are imported on
+first use.
 """
 
 import asyncio
@@ -52,9 +52,9 @@ class Connections(aiohttp.BaseConnector):
 async def _follow_no_handshake(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """`ws_connect` cannot be told to leave redirects alone, and one could lead from this app into another."""
+    """`ws_connect` cannot be told to leave redirects alone, and one could lead from this service into another."""
     response = await send(request)
     if "upgrade" in request.headers and response.status in range(300, 400):
         response.close()
-        raise aiohttp.ClientConnectionError("the app redirected a WebSocket")
+        raise aiohttp.ClientConnectionError("the service redirected a WebSocket")
     return response

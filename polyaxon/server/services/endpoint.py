@@ -1,4 +1,4 @@
-"""Where an app is."""
+"""Where a service is."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,7 +13,7 @@ from polyaxon.spec.kinds import Kind
 
 @dataclass(frozen=True)
 class Endpoint:
-    """All that it takes to reach an app, so that the event loop need not touch the database."""
+    """All that it takes to reach a service, so that the event loop need not touch the database."""
 
     backend: Backend
     attempt: Attempt
@@ -24,9 +24,11 @@ class Endpoint:
     """The secret path under which a local TensorBoard answers."""
 
     @classmethod
-    def of(cls, app: Experiment) -> Self:
-        kind = Kind(app.kind)
-        credentials = [("authorization", f"token {gang_secret(app)}")] if app.traits.has_kernels else []
-        attempt = Attempt(app.pk, app.attempt)
-        path_prefix = f"/{gang_secret(app)}" if app.capabilities.same_machine and not credentials else ""
-        return cls(backend_named(app.backend), attempt, app.plan.replicas[0].name, kind, credentials, path_prefix)
+    def of(cls, service: Experiment) -> Self:
+        kind = Kind(service.kind)
+        credentials = [("authorization", f"token {gang_secret(service)}")] if service.traits.has_kernels else []
+        attempt = Attempt(service.pk, service.attempt)
+        path_prefix = f"/{gang_secret(service)}" if service.capabilities.same_machine and not credentials else ""
+        return cls(
+            backend_named(service.backend), attempt, service.plan.replicas[0].name, kind, credentials, path_prefix
+        )

@@ -1,4 +1,4 @@
-"""What the proxy says in an app's place."""
+"""What the proxy says in a service's place."""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from django.utils.text import capfirst
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Status
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.services.request import Exchange
+from polyaxon.server.services.request import ProxyRequest
 
 RETRY_AFTER = 2
 PRIVATE = [("cache-control", "no-store"), ("referrer-policy", "no-referrer")]
@@ -17,7 +17,7 @@ POLICY = ("content-security-policy", "default-src 'none'; style-src 'unsafe-inli
 
 
 @dataclass(eq=False)
-class Notice(Exception):
+class ProxyError(Exception):
     status: HTTPStatus
     title: str
     text: str
@@ -25,49 +25,55 @@ class Notice(Exception):
     """What to type next."""
 
 
-async def show(notice: Notice, exchange: Exchange) -> None:
+async def show(error: ProxyError, request: ProxyRequest) -> None:
     """A page for a browser, and the API's form of an error for a script."""
-    retry_after = RETRY_AFTER if notice.status is HTTPStatus.SERVICE_UNAVAILABLE else None
+    retry_after = RETRY_AFTER if error.status is HTTPStatus.SERVICE_UNAVAILABLE else None
     body: str
-    if exchange.is_page_load:
-        kind, body = "text/html", render_to_string("apps/notice.html", {"notice": notice, "refresh": retry_after})
+    if request.is_page_load:
+        kind, body = "text/html", render_to_string("services/error.html", {"error": error, "refresh": retry_after})
     else:
-        detail = f"{notice.text} `{notice.command}`" if notice.command else notice.text
+        detail = f"{error.text} `{error.command}`" if error.command else error.text
         kind, body = "application/json", json.dumps({"detail": detail})
     headers = [("content-type", f"{kind}; charset=utf-8"), POLICY, *PRIVATE]
     if retry_after:
         headers.append(("retry-after", str(retry_after)))
-    if notice.status is HTTPStatus.UNAUTHORIZED:
+    if error.status is HTTPStatus.UNAUTHORIZED:
         headers.append(("www-authenticate", "Bearer"))
-    await exchange.answer(notice.status, headers, body.encode())
+    await request.respond(error.status, headers, body.encode())
 
 
-def not_signed_in(app: int) -> Notice:
+def not_signed_in(service: int) -> ProxyError:
     text = "You are not signed in here. A link works once, and for five minutes. This prints a fresh one:"
-    return Notice(HTTPStatus.UNAUTHORIZED, "Not signed in", text, f"polyaxon link {app}")
+    return ProxyError(HTTPStatus.UNAUTHORIZED, "Not signed in", text, f"polyaxon link {service}")
 
 
-def from_elsewhere() -> Notice:
-    return Notice(HTTPStatus.FORBIDDEN, "Refused", "Another host's page made this request.")
+def cross_origin() -> ProxyError:
+    return ProxyError(HTTPStatus.FORBIDDEN, "Refused", "Another host's page made this request.")
 
 
-def not_answering(app: int) -> Notice:
+def not_answering(service: int) -> ProxyError:
     text = "It does not answer yet. If that lasts, its log may say why:"
-    return Notice(HTTPStatus.SERVICE_UNAVAILABLE, "Starting", text, f"polyaxon logs {app}")
+    return ProxyError(HTTPStatus.SERVICE_UNAVAILABLE, "Starting", text, f"polyaxon logs {service}")
 
 
-def not_running(app: Experiment) -> Notice:
-    name = f"{capfirst(app.traits.noun)} {app.pk}"
-    state = f"{name} is {app.status}: {app.message.rstrip('.')}."
-    if app.status == Status.SUSPENDED:
-        return Notice(HTTPStatus.CONFLICT, "Suspended", f"{state} This starts it:", f"polyaxon unsuspend {app.pk}")
-    if app.is_final:
-        advice, command = way_on(app)
-        return Notice(HTTPStatus.GONE, "Ended", f"{name} has ended: {app.message.rstrip('.')}. {advice}", command)
-    return Notice(HTTPStatus.SERVICE_UNAVAILABLE, "Stopping" if app.status == Status.STOPPING else "Starting", state)
+def not_running(service: Experiment) -> ProxyError:
+    name = f"{capfirst(service.traits.noun)} {service.pk}"
+    state = f"{name} is {service.status}: {service.message.rstrip('.')}."
+    if service.status == Status.SUSPENDED:
+        return ProxyError(
+            HTTPStatus.CONFLICT, "Suspended", f"{state} This starts it:", f"polyaxon unsuspend {service.pk}"
+        )
+    if service.is_final:
+        advice, command = next_step(service)
+        return ProxyError(
+            HTTPStatus.GONE, "Ended", f"{name} has ended: {service.message.rstrip('.')}. {advice}", command
+        )
+    return ProxyError(
+        HTTPStatus.SERVICE_UNAVAILABLE, "Stopping" if service.status == Status.STOPPING else "Starting", state
+    )
 
 
-def way_on(ended: Experiment) -> tuple[str, str]:
+def next_step(ended: Experiment) -> tuple[str, str]:
     """A sentence, and the command that it leads up to."""
     sharers = Experiment.objects.filter(outputs=ended.outputs_id)
     if successor := sharers.exclude(status__in=FINAL_STATUSES).order_by("pk").last():

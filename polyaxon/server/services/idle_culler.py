@@ -1,4 +1,4 @@
-"""Stops the apps that nobody uses. In doubt an app stays, since a stop ends its kernels."""
+"""Stops the services that nobody uses. In doubt a service stays, since a stop ends its kernels."""
 
 import itertools
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.requests import retire
 from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.models import LastUse
-from polyaxon.server.services.request import Exchange
+from polyaxon.server.services.request import ProxyRequest
 
 MAX_NOTICE = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)
@@ -33,22 +33,22 @@ LAYOUTS = "/lab/api/workspaces"
 """JupyterLab saves its layout there unasked."""
 
 
-def idle_timeout(app: Experiment) -> float:
+def idle_timeout(service: Experiment) -> float:
     """In seconds; 0 is never."""
-    own = app.spec.termination.idle_timeout
+    own = service.spec.termination.idle_timeout
     return float(settings.IDLE_TIMEOUT if own is None else own)
 
 
 @dataclass
-class Watch:
+class IdleTimer:
     timeout: timedelta
     since: datetime
-    """Time before this does not count: the app was starting, or the server was away."""
+    """Time before this does not count: the service was starting, or the server was away."""
     probe_at: datetime
     warned_of: datetime | None = None
 
-    def deadline(self, app: Experiment) -> datetime:
-        return max(self.since, last_use(app) or self.since) + self.timeout
+    def deadline(self, service: Experiment) -> datetime:
+        return max(self.since, last_use(service) or self.since) + self.timeout
 
     @property
     def notice(self) -> timedelta:
@@ -57,84 +57,93 @@ class Watch:
 
 class IdleCuller:
     def __init__(self) -> None:
-        self._watches: dict[Attempt, Watch] = {}
+        self._timers: dict[Attempt, IdleTimer] = {}
         self._last_round = timezone.now()
 
-    def go_round(self) -> None:
+    def run_once(self) -> None:
         """Most rounds are one query."""
         now = timezone.now()
-        known = self._watches if now - self._last_round < MAX_PAUSE else {}
+        known = self._timers if now - self._last_round < MAX_PAUSE else {}
         running = Experiment.objects.filter(having("is_service"), status=Status.RUNNING, desired_state=DesiredState.RUN)
-        apps = list(running.select_related("last_use").only("attempt", "kind", "backend", "uuid", "last_use"))
-        self._watches = {_attempt(app): known.get(_attempt(app)) or _new_watch(app, now) for app in apps}
+        services = list(running.select_related("last_use").only("attempt", "kind", "backend", "uuid", "last_use"))
+        self._timers = {
+            _attempt(service): known.get(_attempt(service)) or _new_timer(service, now) for service in services
+        }
         self._last_round = now
 
-        mortal = [app for app in apps if self._watch(app).timeout]
-        for app in mortal:
-            if not app.traits.has_kernels:
-                self._judge(app, now)
-        self._probe([app for app in mortal if app.traits.has_kernels and now >= self._watch(app).probe_at], now)
+        with_timeout = [service for service in services if self._timer(service).timeout]
+        for service in with_timeout:
+            if not service.traits.has_kernels:
+                self._warn_or_stop(service, now)
+        self._probe(
+            [
+                service
+                for service in with_timeout
+                if service.traits.has_kernels and now >= self._timer(service).probe_at
+            ],
+            now,
+        )
 
     def _probe(self, notebooks: list[Experiment], now: datetime) -> None:
         """A notebook is judged only on its own, fresh word that no kernel is busy."""
-        if not (notebooks := [app for app in notebooks if is_reachable(app.backend)]):
+        if not (notebooks := [service for service in notebooks if is_reachable(service.backend)]):
             return
         from polyaxon.server.services import probes  # it loads aiohttp
 
-        for app, quiet in zip(notebooks, probes.quiet_times(list(map(Endpoint.of, notebooks))), strict=True):
-            watch = self._watch(app)
-            watch.probe_at = now + min(watch.timeout / 10, MAX_PAUSE)
+        for service, quiet in zip(notebooks, probes.idle_times(list(map(Endpoint.of, notebooks))), strict=True):
+            timer = self._timer(service)
+            timer.probe_at = now + min(timer.timeout / 10, MAX_PAUSE)
             if quiet is None:
-                if now >= watch.deadline(app):
-                    record_warning(_attempt(app), "it does not say whether a kernel is busy, so it is not stopped")
+                if now >= timer.deadline(service):
+                    record_warning(_attempt(service), "it does not say whether a kernel is busy, so it is not stopped")
                 continue
-            if quiet < watch.timeout:
-                note_use(app, now - quiet)
-            self._judge(app, now)
+            if quiet < timer.timeout:
+                record_use(service, now - quiet)
+            self._warn_or_stop(service, now)
 
-    def _judge(self, app: Experiment, now: datetime) -> None:
-        watch = self._watch(app)
-        if watch.warned_of == (deadline := watch.deadline(app)):
+    def _warn_or_stop(self, service: Experiment, now: datetime) -> None:
+        timer = self._timer(service)
+        if timer.warned_of == (deadline := timer.deadline(service)):
             if now >= deadline:
-                retire(app.pk, Reason.IDLE, "stopped because nobody used it (idle_timeout)")
-        elif now >= deadline - watch.notice:
-            watch.since = now + watch.notice - watch.timeout  # a warning that comes late still gives full notice
-            watch.warned_of, limit = watch.deadline(app), duration(watch.timeout.total_seconds())
-            when = f"{watch.warned_of:%Y-%m-%d %H:%M:%S} UTC"
-            record_warning(_attempt(app), f"unless it is used, it stops at {when} (idle_timeout is {limit})")
+                retire(service.pk, Reason.IDLE, "stopped because nobody used it (idle_timeout)")
+        elif now >= deadline - timer.notice:
+            timer.since = now + timer.notice - timer.timeout  # a warning that comes late still gives full notice
+            timer.warned_of, limit = timer.deadline(service), duration(timer.timeout.total_seconds())
+            when = f"{timer.warned_of:%Y-%m-%d %H:%M:%S} UTC"
+            record_warning(_attempt(service), f"unless it is used, it stops at {when} (idle_timeout is {limit})")
 
-    def _watch(self, app: Experiment) -> Watch:
-        return self._watches[_attempt(app)]
+    def _timer(self, service: Experiment) -> IdleTimer:
+        return self._timers[_attempt(service)]
 
 
-def is_use(app: Experiment, exchange: Exchange) -> bool:
-    if exchange.is_page_load:
+def is_use(service: Experiment, request: ProxyRequest) -> bool:
+    if request.is_page_load:
         return True
-    if app.traits.has_kernels:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
-        return exchange.method not in ("GET", "HEAD", "OPTIONS") and not exchange.target.startswith(LAYOUTS)
+    if service.traits.has_kernels:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
+        return request.method not in ("GET", "HEAD", "OPTIONS") and not request.target.startswith(LAYOUTS)
     # TensorBoard polls with POST too, but only for what it has asked before.
-    return next(_repeat_counter(hash((app.uuid, exchange.target, exchange.header("content-length"))))) == 0
+    return next(_repeat_counter(hash((service.uuid, request.target, request.header("content-length"))))) == 0
 
 
-def last_use(app: Experiment) -> datetime | None:
-    return app.last_use.used_at if hasattr(app, "last_use") else None
+def last_use(service: Experiment) -> datetime | None:
+    return service.last_use.used_at if hasattr(service, "last_use") else None
 
 
-def note_use(app: Experiment, at: datetime | None = None) -> None:
-    at, known = at or timezone.now(), last_use(app)
+def record_use(service: Experiment, at: datetime | None = None) -> None:
+    at, known = at or timezone.now(), last_use(service)
     if not known or at - known > PRECISION:
-        app.last_use = LastUse(experiment=app, used_at=at)
-        if not LastUse.objects.filter(pk=app.pk, used_at__lt=at).update(used_at=at):
+        service.last_use = LastUse(experiment=service, used_at=at)
+        if not LastUse.objects.filter(pk=service.pk, used_at__lt=at).update(used_at=at):
             with suppress(IntegrityError):  # it has just been deleted
-                LastUse.objects.bulk_create([app.last_use], ignore_conflicts=True)
+                LastUse.objects.bulk_create([service.last_use], ignore_conflicts=True)
 
 
-def _attempt(app: Experiment) -> Attempt:
-    return Attempt(app.pk, app.attempt)
+def _attempt(service: Experiment) -> Attempt:
+    return Attempt(service.pk, service.attempt)
 
 
-def _new_watch(app: Experiment, now: datetime) -> Watch:
-    return Watch(timedelta(seconds=idle_timeout(app)), since=now, probe_at=now)
+def _new_timer(service: Experiment, now: datetime) -> IdleTimer:
+    return IdleTimer(timedelta(seconds=idle_timeout(service)), since=now, probe_at=now)
 
 
 @lru_cache(REQUESTS_REMEMBERED)
@@ -143,4 +152,4 @@ def _repeat_counter(request: int) -> Iterator[int]:
     return itertools.count()
 
 
-retire_idle = IdleCuller().go_round
+cull_idle = IdleCuller().run_once

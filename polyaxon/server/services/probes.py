@@ -1,4 +1,4 @@
-"""Asks apps how they are, for callers that have no event loop."""
+"""Asks services how they are, for callers that have no event loop."""
 
 import asyncio
 import json
@@ -16,20 +16,20 @@ from polyaxon.server.services.endpoint import Endpoint
 
 Answer = TypeVar("Answer")
 
-PATIENCE = 5
-LARGEST_ANSWER = 1 << 20
+TIMEOUT = 5
+MAX_RESPONSE_BYTES = 1 << 20
 NEVER = timedelta(days=36500)
-NONSENSE = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
+PARSE_ERRORS = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 """What answers on the port is the user's program, and may say anything."""
 
 
 def answers(endpoint: Endpoint) -> bool:
-    return bool(_ask_all(_answers, [endpoint])[0])
+    return bool(_probe_all(_answers, [endpoint])[0])
 
 
-def quiet_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
+def idle_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
     """For how long each one's kernels and terminals have done nothing; None if it does not say."""
-    return _ask_all(_quiet_time, notebooks)
+    return _probe_all(_idle_time, notebooks)
 
 
 async def _answers(endpoint: Endpoint) -> bool:
@@ -37,7 +37,7 @@ async def _answers(endpoint: Endpoint) -> bool:
         return True
 
 
-async def _quiet_time(endpoint: Endpoint) -> timedelta:
+async def _idle_time(endpoint: Endpoint) -> timedelta:
     kernels, now = await _listing(endpoint, "/api/kernels")
     if any(kernel["execution_state"] == "busy" for kernel in kernels):
         return timedelta()
@@ -54,7 +54,7 @@ async def _listing(endpoint: Endpoint, path: str) -> tuple[Any, datetime]:
     async with await _get(endpoint, path) as response:
         response.raise_for_status()
         content = b""
-        while len(content) < LARGEST_ANSWER and (piece := await response.content.readany()):
+        while len(content) < MAX_RESPONSE_BYTES and (piece := await response.content.readany()):
             content += piece
         return json.loads(content), parsedate_to_datetime(response.headers["date"])
 
@@ -64,11 +64,11 @@ async def _get(endpoint: Endpoint, path: str) -> aiohttp.ClientResponse:
     return await _connections().session.get(url, headers=headers, allow_redirects=False)
 
 
-def _ask_all(question: Callable[[Endpoint], Awaitable[Answer]], upstreams: Sequence[Endpoint]) -> list[Answer | None]:
+def _probe_all(probe: Callable[[Endpoint], Awaitable[Answer]], upstreams: Sequence[Endpoint]) -> list[Answer | None]:
     async def ask(endpoint: Endpoint) -> Answer | None:
         try:
-            return await asyncio.wait_for(question(endpoint), PATIENCE)
-        except (*NO_ANSWER, *NONSENSE):
+            return await asyncio.wait_for(probe(endpoint), TIMEOUT)
+        except (*NO_ANSWER, *PARSE_ERRORS):
             return None
 
     with _starting:

@@ -1,4 +1,4 @@
-"""Carries one request, or one WebSocket, between a client and an app. It holds one piece of it at a time."""
+"""Carries one request, or one WebSocket, between a client and a service. It holds one piece of it at a time."""
 
 import asyncio
 import contextlib
@@ -11,22 +11,22 @@ import aiohttp
 from polyaxon.server.services import isolation
 from polyaxon.server.services.connections import NO_ANSWER, Connections
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.server.services.request import Exchange, decoded
+from polyaxon.server.services.request import ProxyRequest, decoded
 
-LARGEST_MESSAGE = 64 << 20
+MAX_MESSAGE_BYTES = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001
 
 
 class NoAnswer(Exception):
-    """The app did not answer, and the client has been sent nothing."""
+    """The service did not answer, and the client has been sent nothing."""
 
 
-async def relay(exchange: Exchange, endpoint: Endpoint, connections: Connections) -> None:
-    if exchange.is_websocket:
-        await _relay_websocket(exchange, endpoint, connections)
+async def relay(request: ProxyRequest, endpoint: Endpoint, connections: Connections) -> None:
+    if request.is_websocket:
+        await _relay_websocket(request, endpoint, connections)
     else:
-        body = _Body(exchange)
-        await until_one_ends(body.read_until_disconnect(), _relay_request(exchange, body, endpoint, connections))
+        body = _Body(request)
+        await until_one_ends(body.read_until_disconnect(), _relay_request(request, body, endpoint, connections))
 
 
 async def until_one_ends(*parts: Coroutine[Any, Any, None]) -> None:
@@ -42,9 +42,9 @@ async def until_one_ends(*parts: Coroutine[Any, Any, None]) -> None:
 
 
 class _Body:
-    def __init__(self, exchange: Exchange) -> None:
-        self.exists = bool(exchange.header("transfer-encoding") or exchange.header("content-length"))
-        self._receive, self._is_spent = exchange.receive, False
+    def __init__(self, request: ProxyRequest) -> None:
+        self.exists = bool(request.header("transfer-encoding") or request.header("content-length"))
+        self._receive, self._is_spent = request.receive, False
         self._pieces: asyncio.Queue[tuple[bytes, bool]] = asyncio.Queue(maxsize=1)
 
     async def read_until_disconnect(self) -> None:
@@ -60,61 +60,61 @@ class _Body:
             yield piece
 
 
-async def _relay_request(exchange: Exchange, body: _Body, endpoint: Endpoint, connections: Connections) -> None:
+async def _relay_request(request: ProxyRequest, body: _Body, endpoint: Endpoint, connections: Connections) -> None:
     try:
         response = await connections.session.request(
-            exchange.method,
-            connections.url(endpoint, exchange.target),
-            headers=isolation.to_the_app(exchange) + endpoint.credentials,
+            request.method,
+            connections.url(endpoint, request.target),
+            headers=isolation.request_headers(request) + endpoint.credentials,
             data=body if body.exists else None,
             allow_redirects=False,
         )
     except NO_ANSWER as error:
         raise NoAnswer from error
     async with response:
-        await exchange.start_answer(response.status, isolation.from_the_app(decoded(response.raw_headers)))
+        await request.start_response(response.status, isolation.response_headers(decoded(response.raw_headers)))
         with contextlib.suppress(*NO_ANSWER):  # the answer stays unfinished, so the client sees it break off too
             async for piece in response.content.iter_any():
-                await exchange.send({"type": "http.response.body", "body": piece, "more_body": True})
-            await exchange.send({"type": "http.response.body"})
+                await request.send({"type": "http.response.body", "body": piece, "more_body": True})
+            await request.send({"type": "http.response.body"})
 
 
-async def _relay_websocket(exchange: Exchange, endpoint: Endpoint, connections: Connections) -> None:
+async def _relay_websocket(request: ProxyRequest, endpoint: Endpoint, connections: Connections) -> None:
     try:
-        app = await connections.session.ws_connect(
-            connections.url(endpoint, exchange.target),
-            headers=isolation.to_the_app(exchange) + endpoint.credentials,
-            protocols=exchange.scope.get("subprotocols", ()),
-            max_msg_size=LARGEST_MESSAGE,
+        upstream = await connections.session.ws_connect(
+            connections.url(endpoint, request.target),
+            headers=isolation.request_headers(request) + endpoint.credentials,
+            protocols=request.scope.get("subprotocols", ()),
+            max_msg_size=MAX_MESSAGE_BYTES,
         )
     except aiohttp.WSServerHandshakeError as error:
-        await exchange.answer(error.status if error.status >= HTTPStatus.BAD_REQUEST else HTTPStatus.BAD_GATEWAY, [])
+        await request.respond(error.status if error.status >= HTTPStatus.BAD_REQUEST else HTTPStatus.BAD_GATEWAY, [])
         return
     except NO_ANSWER as error:
         raise NoAnswer from error
     with contextlib.suppress(*NO_ANSWER):  # either side may leave at any moment
         try:
-            await exchange.send({"type": "websocket.accept", "subprotocol": app.protocol})
-            await until_one_ends(_to_the_app(exchange, app), _to_the_client(app, exchange))
+            await request.send({"type": "websocket.accept", "subprotocol": upstream.protocol})
+            await until_one_ends(_to_upstream(request, upstream), _to_client(upstream, request))
         finally:
-            code = _sendable(app.close_code)
-            await app.close()
+            code = _sendable(upstream.close_code)
+            await upstream.close()
             with contextlib.suppress(RuntimeError):  # how uvicorn says that the client has closed it
-                await exchange.send({"type": "websocket.close", "code": code})
+                await request.send({"type": "websocket.close", "code": code})
 
 
-async def _to_the_app(exchange: Exchange, app: aiohttp.ClientWebSocketResponse) -> None:
-    while (message := await exchange.receive())["type"] != "websocket.disconnect":
+async def _to_upstream(request: ProxyRequest, upstream: aiohttp.ClientWebSocketResponse) -> None:
+    while (message := await request.receive())["type"] != "websocket.disconnect":
         if message.get("text") is not None:
-            await app.send_str(message["text"])
+            await upstream.send_str(message["text"])
         elif message.get("bytes") is not None:
-            await app.send_bytes(message["bytes"])
+            await upstream.send_bytes(message["bytes"])
 
 
-async def _to_the_client(app: aiohttp.ClientWebSocketResponse, exchange: Exchange) -> None:
+async def _to_client(upstream: aiohttp.ClientWebSocketResponse, request: ProxyRequest) -> None:
     forms = {aiohttp.WSMsgType.TEXT: "text", aiohttp.WSMsgType.BINARY: "bytes"}
-    while form := forms.get((message := await app.receive()).type):
-        await exchange.send({"type": "websocket.send", form: message.data})
+    while form := forms.get((message := await upstream.receive()).type):
+        await request.send({"type": "websocket.send", form: message.data})
 
 
 def _sendable(code: int | None) -> int:

@@ -1,4 +1,4 @@
-"""A request to an app's host, as ASGI hands it over."""
+"""A request to a service's host, as ASGI hands it over."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Headers = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Exchange:
+class ProxyRequest:
     scope: dict[str, Any]
     receive: Receive
     send: Send
@@ -53,10 +53,10 @@ class Exchange:
         wants_a_page = purpose == "document" if purpose else self.header("accept").startswith("text/html")
         return wants_a_page and self.method == "GET" and not self.is_websocket
 
-    async def start_answer(self, status: int, headers: Headers) -> None:
+    async def start_response(self, status: int, headers: Headers) -> None:
         await self.send({"type": "http.response.start", "status": status, "headers": encoded(headers)})
 
-    async def answer(self, status: int, headers: Headers, body: bytes = b"") -> None:
+    async def respond(self, status: int, headers: Headers, body: bytes = b"") -> None:
         """A whole answer. To a WebSocket's handshake it is a refusal."""
         prefix = "websocket." if self.is_websocket else ""
         await self.send({"type": f"{prefix}http.response.start", "status": status, "headers": encoded(headers)})

@@ -24,7 +24,7 @@ def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
     )
 
 
-def stop_if_cut_off(tensorboard: Experiment) -> None:
+def stop_if_access_lost(tensorboard: Experiment) -> None:
     """Stops one that has lost runs with its user's rights, so that it does not show them as empty."""
     user = tensorboard.user
     if not is_stock_tensorboard(tensorboard) and views_closed_to(user).filter(experiment=tensorboard).exists():

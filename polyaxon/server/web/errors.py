@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.urls import Resolver404
 
-from polyaxon.server.core.errors import refusal_for
+from polyaxon.server.core.errors import disk_full_message
 
 HEADINGS = {400: "Bad request", 403: "Refused", 404: "Not found", 500: "Server error", 507: "The disk is full"}
 
@@ -42,8 +42,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if no_room := refusal_for(sys.exception()):
-        return _answer(request, 507, no_room)
+    if disk_full := disk_full_message(sys.exception()):
+        return _answer(request, 507, disk_full)
     return _answer(request, 500, "Something went wrong; the server's log says what.")
 
 

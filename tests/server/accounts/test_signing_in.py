@@ -238,7 +238,7 @@ def test_a_user_without_a_password_sets_one(root):
 @pytest.mark.parametrize("route", ["/logout/", "/admin/logout/"])
 def test_signing_out_ends_the_session_and_the_visits(client, root, submit, route):
     client.force_login(root)
-    access.invite(root, submit())
+    access.create_link(root, submit())
 
     assert client.get(route, follow=True).status_code == 405
     client.post(route, follow=True)

@@ -223,7 +223,7 @@ def admin(world, paths):
 
 
 def apps(world):
-    with serving(proxy.AppProxy(get_asgi_application()), stand_in := StandIn()) as port:
+    with serving(proxy.ServiceProxy(get_asgi_application()), stand_in := StandIn()) as port:
         for app, expected in PROXY.items():
             listen_on(Experiment.objects.get(pk=world.names[app]), stand_in.port)
             with Browser(f"http://{world.names[app]}.apps.test/", port).http as http:

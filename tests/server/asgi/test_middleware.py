@@ -26,7 +26,7 @@ from polyaxon.server.asgi.middleware import BodyLimits
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.services.proxy import AppProxy
+from polyaxon.server.services.proxy import ServiceProxy
 from tests.rig.waiting import wait_until
 from tests.server.services.test_proxy import listen_on
 from tests.support.apps import StandIn, serving
@@ -41,7 +41,7 @@ ARTIFACT = "/api/2.0/mlflow-artifacts/artifacts/{uuid}/model"
 
 @pytest.fixture(scope="module")
 def rig():
-    application = BodyLimits(proxy := AppProxy(get_asgi_application()))
+    application = BodyLimits(proxy := ServiceProxy(get_asgi_application()))
     with serving(proxy, stand_in := StandIn(), application) as port:
         yield stand_in, port
 

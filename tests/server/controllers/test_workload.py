@@ -90,7 +90,7 @@ def test_the_monitor_makes_up_for_a_lost_message_and_leaves_the_finished_alone(s
 def test_of_the_reminders_that_have_piled_up_only_the_first_brings_a_look(submit, monkeypatch, workers_lead):
     pk, looks, now = submit().pk, [], timezone.now
     monkeypatch.setattr("polyaxon.server.scheduler.reconciler.reconcile", lambda pk: looks.append(pk) or reconcile(pk))
-    monkeypatch.setattr(tasks.stopwatch, "record", lambda seconds: None)  # its timer would outlive the test's database
+    monkeypatch.setattr(tasks.timer, "record", lambda seconds: None)  # its timer would outlive the test's database
     sent = []
     with monkeypatch.context() as patch:
         patch.setattr(app, "send_task", lambda name, *arguments, **_: sent.append(kombu_json.dumps(arguments)))

@@ -13,7 +13,7 @@ from polyaxon.backends.kubernetes.observe.watcher import Watcher
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.ops.logs import JsonFormatter, concerning
+from polyaxon.server.ops.logs import JsonFormatter, log_context
 from polyaxon.server.scheduler import tasks
 from polyaxon.storage.layout import Storage
 
@@ -47,7 +47,7 @@ def test_a_record_is_one_line_even_with_an_exception():
 
 
 def test_a_records_own_experiment_wins_over_the_one_at_hand_which_ends_with_its_block(logged):
-    with concerning(1):
+    with log_context(1):
         logger.info("the group")
         logger.info("its trial", extra={"experiment": 2})
     logger.info("neither")
@@ -61,7 +61,7 @@ def test_a_reconcile_that_fails_carries_the_id_also_in_celerys_own_record(logged
         raise RuntimeError("broken")
 
     monkeypatch.setattr("polyaxon.server.scheduler.reconciler.reconcile", fail)
-    monkeypatch.setattr(tasks.stopwatch, "record", lambda seconds: None)  # its timer would outlive the test's database
+    monkeypatch.setattr(tasks.timer, "record", lambda seconds: None)  # its timer would outlive the test's database
 
     tasks.reconcile.apply([42])
 

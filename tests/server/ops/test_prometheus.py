@@ -12,7 +12,7 @@ from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Stage
-from polyaxon.server.ops.timing import Stopwatch
+from polyaxon.server.ops.timing import ReconcileTimer
 from polyaxon.server.scheduler.models import Leadership
 from tests.support.prometheus import figures_in
 
@@ -77,12 +77,12 @@ def test_the_wait_counts_from_joining_the_line_and_not_from_waiting_for_another_
 
 
 def test_the_times_of_all_workers_add_up_with_no_write_for_each(scrape, django_assert_num_queries):
-    one, other = Stopwatch(NEVER), Stopwatch(NEVER)
+    one, other = ReconcileTimer(NEVER), ReconcileTimer(NEVER)
     with django_assert_num_queries(0):
-        for stopwatch, seconds in [(one, 0.004), (one, 0.5), (other, 0.4), (other, 100)]:
-            stopwatch.record(seconds)
-    for stopwatch in (one, other, one):
-        stopwatch.flush()
+        for timer, seconds in [(one, 0.004), (one, 0.5), (other, 0.4), (other, 100)]:
+            timer.record(seconds)
+    for timer in (one, other, one):
+        timer.flush()
 
     figures = scrape()
 
@@ -98,12 +98,12 @@ def test_times_that_the_database_did_not_take_are_stored_later(scrape):
             raise OperationalError("the disk is full")
         return execute(sql, *rest)
 
-    (stopwatch := Stopwatch(NEVER)).record(1)
+    (timer := ReconcileTimer(NEVER)).record(1)
     with connection.execute_wrapper(refuse_updates):
-        stopwatch.flush()
+        timer.flush()
     assert scrape()["polyaxon_reconcile_seconds_count"] == 0
 
-    stopwatch.flush()
+    timer.flush()
     assert scrape()["polyaxon_reconcile_seconds_count"] == 1
 
 

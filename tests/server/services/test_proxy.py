@@ -31,7 +31,7 @@ LONG_AGO = timedelta(days=1)
 @pytest.fixture(scope="module")
 def rig():
     stand_in = StandIn()
-    with serving(proxy.AppProxy(get_asgi_application()), stand_in) as port:
+    with serving(proxy.ServiceProxy(get_asgi_application()), stand_in) as port:
         yield stand_in, port
 
 
@@ -278,13 +278,13 @@ class TestIdleness:
         """Lets minutes pass under the monitor's eye, and says whether the app is still to run."""
         clock = [timezone.now()]
         monkeypatch.setattr(timezone, "now", lambda: clock[0])
-        watchman = idle_culler.IdleCuller()
+        culler = idle_culler.IdleCuller()
 
         def pass_time(app, minutes, *, asleep=False):
-            watchman.go_round()
+            culler.run_once()
             for _ in range(1 if asleep else round(minutes * 2)):
                 clock[0] += timedelta(minutes=minutes if asleep else 0.5)
-                watchman.go_round()
+                culler.run_once()
             app.refresh_from_db()
             return app.desired_state == "run"
 
@@ -345,10 +345,10 @@ class TestIdleness:
 
     def test_a_round_is_one_query_however_many_apps_run(self, start, django_assert_num_queries):
         start(), start()
-        (watchman := idle_culler.IdleCuller()).go_round()
+        (culler := idle_culler.IdleCuller()).run_once()
 
         with django_assert_num_queries(1):
-            watchman.go_round()
+            culler.run_once()
 
     def test_what_a_tab_asks_by_itself_is_no_use(self, browser, browser_for, start, submit):
         def counts(visitor, method, path, **options):

@@ -33,7 +33,7 @@ GIB = 2**30
 
 @pytest.fixture(autouse=True)
 def surroundings(monkeypatch, settings):
-    monkeypatch.setattr(cluster, "shared_survey", cluster.SharedSurvey())
+    monkeypatch.setattr(cluster, "snapshot_cache", cluster.SnapshotCache())
     settings.APP_DOMAIN, settings.JOB_API_URL = "localhost", "http://testserver"
 
 
@@ -246,7 +246,7 @@ def test_every_notebook_that_has_not_ended_comes_before_the_ten_latest_that_have
     oldest, *ended, newest = (notebook(status=status).pk for status in ["running", *["stopped"] * 11, "queued"])
     rows = owner.get("/notebooks/").context["notebooks"]
 
-    assert [row["app"].pk for row in rows] == [newest, oldest, *reversed(ended[1:])]
+    assert [row["service"].pk for row in rows] == [newest, oldest, *reversed(ended[1:])]
 
 
 def test_a_viewer_may_open_but_not_stop_a_tensorboard_whose_runs_they_may_all_read(join, project, submit, post):

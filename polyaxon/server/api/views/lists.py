@@ -19,7 +19,7 @@ from polyaxon.server.api.downloads import INERT, DownloadView
 from polyaxon.server.api.pagination import NewestFirst
 from polyaxon.server.api.serializers import ExperimentPageSerializer
 from polyaxon.server.experiments.access import visible_experiments
-from polyaxon.server.experiments.lists.columns import spelt_out
+from polyaxon.server.experiments.lists.columns import expanded
 from polyaxon.server.experiments.lists.listing import Listing
 from polyaxon.server.experiments.lists.ordering import BadCursor
 from polyaxon.server.experiments.lists.spreadsheet import as_csv
@@ -41,7 +41,7 @@ def page_of_experiments(request: Request, project: str | None = None) -> Respons
     except BadCursor as error:
         raise NotFound(str(error)) from None
     page = {"next": cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor), "results": rows}
-    columns = {"columns": list(map(".".join, spelt_out(listing.columns, rows)))} if listing.chosen else {}
+    columns = {"columns": list(map(".".join, expanded(listing.columns, rows)))} if listing.chosen else {}
     return Response(ExperimentPageSerializer(page | columns, context={"request": request}).data)
 
 

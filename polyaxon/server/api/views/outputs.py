@@ -105,9 +105,9 @@ class Outputs(OutputsView):
     def post(self, request: Request, pk: int) -> Response:
         """Saves files. Only the experiment's own jobs may, or for an external run the project's members."""
         self.store(pk)
-        holder = request.auth
-        writer = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
-        if writer.pk != pk or not (writer is holder or not writer.traits.is_managed):
+        own = request.auth
+        writer = own if isinstance(own, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        if writer.pk != pk or not (writer is own or not writer.traits.is_managed):
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         job = inputs.validated(SaveQuery, request.query_params)["job"]
         saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length
@@ -185,14 +185,14 @@ class SavingMarks(OpenToJobs):
     @extend_schema(exclude=True)
     def post(self, request: Request, pk: int) -> Response:
         """Says how far a replica has saved its outputs. Only the experiment's own jobs may."""
-        holder = request.auth
-        if not isinstance(holder, Experiment):
+        own = request.auth
+        if not isinstance(own, Experiment):
             find_experiment(user_of(request), pk)
-        if not isinstance(holder, Experiment) or holder.pk != pk:
+        if not isinstance(own, Experiment) or own.pk != pk:
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         query = inputs.validated(MarkQuery, request.query_params)
-        saving.store_mark(holder, query["job"], inputs.validated(SavingMark, request.data))
-        return Response(saving.marks_of(holder) if query["all"] else {})
+        saving.store_mark(own, query["job"], inputs.validated(SavingMark, request.data))
+        return Response(saving.marks_of(own) if query["all"] else {})
 
 
 def _entries(store: Store, path: str, after: str = "") -> Iterator[Entry]:

@@ -1,4 +1,4 @@
-"""The way into notebooks and TensorBoards. Their own pages are served by `apps.proxy`."""
+"""The way into notebooks and TensorBoards. Their own pages are served by `services.proxy`."""
 
 from datetime import datetime
 from typing import Any
@@ -21,9 +21,9 @@ from polyaxon.server.api.pagination import OldestFirst
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.services import access, isolation, tensorboards
-from polyaxon.server.services.access import find_app
+from polyaxon.server.services.access import find_service
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.server.services.errors import way_on
+from polyaxon.server.services.errors import next_step
 from polyaxon.server.services.idle_culler import idle_timeout, last_use
 
 
@@ -51,25 +51,25 @@ class ShownRunSerializer(serializers.Serializer[Experiment]):
         return None if run.is_written else run.last_end
 
 
-class App(APIView):
+class Service(APIView):
     @extend_schema(responses={200: AppSerializer})
     def get(self, request: Request, pk: int) -> Response:
         """Where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
-        app = find_app(user_of(request), pk)
-        facts = {"ready": _is_ready(app), "used_at": last_use(app), "idle_timeout": idle_timeout(app)}
-        return Response(AppSerializer({"url": f"{_origin(request, app)}/", **facts}).data)
+        service = find_service(user_of(request), pk)
+        facts = {"ready": _is_ready(service), "used_at": last_use(service), "idle_timeout": idle_timeout(service)}
+        return Response(AppSerializer({"url": f"{_origin(request, service)}/", **facts}).data)
 
 
 class Link(APIView):
     @extend_schema(request=None, responses={201: LinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """A link into a notebook or a TensorBoard, which works once and for five minutes."""
-        app = find_app(user_of(request), pk)
-        if app.is_final:
-            advice, command = way_on(app)
-            raise Conflict(f"Experiment {pk} has ended: {app.message}. {advice} `{command}`")
-        entrance = _origin(request, app) + isolation.ENTRANCE
-        ticket, expires_at = access.invite(user_of(request), app)
+        service = find_service(user_of(request), pk)
+        if service.is_final:
+            advice, command = next_step(service)
+            raise Conflict(f"Experiment {pk} has ended: {service.message}. {advice} `{command}`")
+        entrance = _origin(request, service) + isolation.ENTRANCE
+        ticket, expires_at = access.create_link(user_of(request), service)
         link = LinkSerializer({"link": f"{entrance}?ticket={ticket}", "expires_at": expires_at})
         return Response(link.data, status.HTTP_201_CREATED, headers={"Cache-Control": "no-store"})
 
@@ -81,32 +81,32 @@ class ShownRuns(OpenToJobs, generics.ListAPIView[Experiment]):
     pagination_class = OldestFirst
 
     def get_queryset(self) -> QuerySet[Experiment]:
-        pk, holder = self.kwargs["pk"], self.request.auth
-        app = holder if isinstance(holder, Experiment) else find_app(user_of(self.request), pk)
-        if app.pk != pk or not app.traits.views_runs:
+        pk, own = self.kwargs["pk"], self.request.auth
+        service = own if isinstance(own, Experiment) else find_service(user_of(self.request), pk)
+        if service.pk != pk or not service.traits.views_runs:
             raise Http404(f"There is no TensorBoard {pk}.")
-        if app is holder:
-            tensorboards.stop_if_cut_off(app)
-        return tensorboards.shown_by(app)
+        if service is own:
+            tensorboards.stop_if_access_lost(service)
+        return tensorboards.shown_by(service)
 
 
-def _origin(request: Request, app: Experiment) -> str:
+def _origin(request: Request, service: Experiment) -> str:
     if not settings.APP_DOMAIN:
-        raise Conflict(f"A {app.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server.")
-    return isolation.origin_of(app.pk, str(request.scheme), request.get_host())
+        raise Conflict(f"A {service.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server.")
+    return isolation.origin_of(service.pk, str(request.scheme), request.get_host())
 
 
-def _is_ready(app: Experiment) -> bool:
+def _is_ready(service: Experiment) -> bool:
     from polyaxon.server.services import probes  # it loads aiohttp
 
     try:
-        return app.status == Status.RUNNING and probes.answers(Endpoint.of(app))
+        return service.status == Status.RUNNING and probes.answers(Endpoint.of(service))
     except Unavailable:
         return False
 
 
 urlpatterns = [
-    path("experiments/<int:pk>/app/", App.as_view()),
+    path("experiments/<int:pk>/app/", Service.as_view()),
     path("experiments/<int:pk>/link/", Link.as_view()),
     path("experiments/<int:pk>/tensorboard-runs/", ShownRuns.as_view()),
 ]

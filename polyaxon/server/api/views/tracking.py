@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 
 from polyaxon.backends.base import Attempt
 from polyaxon.server.api import inputs
-from polyaxon.server.api.access import OpenToJobs, reachable
+from polyaxon.server.api.access import OpenToJobs, find_for_role
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import download
 from polyaxon.server.api.serializers import ExperimentSerializer
@@ -75,7 +75,7 @@ class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """Each metric's points, by run, attempt and replica, as they were logged. Those of resumed runs come first."""
-        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
+        if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(HistoryQuery, request.query_params)
         found = reading.histories(series_asked_for(experiment, query), query.get("points"))
@@ -90,8 +90,8 @@ class Reports(OpenToJobs):
     )
     def post(self, request: Request, pk: int) -> Response:
         """Stores metrics, params and tags: one JSON object a line. A job may write to its own experiment only."""
-        holder = request.auth
-        experiment = holder if isinstance(holder, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        own = request.auth
+        experiment = own if isinstance(own, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
         if experiment.pk != pk:
             raise Http404(f"There is no experiment {pk}.")
         query, names = inputs.validated(ReportQuery, request.query_params), [r.name for r in experiment.plan.replicas]
@@ -172,12 +172,12 @@ class Curves(APIView):
     def get(self, request: Request, pk: int) -> HttpResponse:
         """Each metric's lines by replica, with the true mean, the range and the smoothed value of each stretch."""
         from polyaxon.server.metrics import charting  # it loads NumPy
-        from polyaxon.server.metrics.charting import View
+        from polyaxon.server.metrics.charting import Viewport
 
-        if not (experiment := reachable(user_of(request), Role.VIEWER, ("outputs",), pk)):
+        if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(CurveQuery, request.query_params)
-        view = View(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})
+        view = Viewport(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})
         charts = charting.charts(series_asked_for(experiment, query), view)
         # Encoded one by one, since numbers as objects take several times the memory.
         members = b",".join(points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts)

@@ -59,7 +59,7 @@ def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None)
     return [rows[pk] for pk in ids if pk in rows]
 
 
-def spelt_out(columns: Sequence[Field], rows: Iterable[ListRow]) -> list[tuple[str, str]]:
+def expanded(columns: Sequence[Field], rows: Iterable[ListRow]) -> list[tuple[str, str]]:
     """Each column's family and name. A whole family stands for all the names that the rows have."""
     names: dict[str, set[str]] = {column.name: set() for column in columns if not column.path}
     for row in rows if names else ():

@@ -36,18 +36,18 @@ class Listing:
     def page(self, limit: int, cursor: str | None = None) -> Page:
         """Raises BadCursor."""
         order = self._order
-        places = order.places(limit + 1, order.place_of(cursor) if cursor else None)
-        rows = load([place[-1] for place in places[:limit]], self.columns, self.user)
-        return Page(rows, order.cursor_at(places[limit - 1]) if len(places) > limit else None)
+        positions = order.positions(limit + 1, order.position_of(cursor) if cursor else None)
+        rows = load([position[-1] for position in positions[:limit]], self.columns, self.user)
+        return Page(rows, order.cursor_at(positions[limit - 1]) if len(positions) > limit else None)
 
     def ids(self, limit: int | None = None) -> list[int]:
-        return [place[-1] for place in self._order.places(limit)]
+        return [position[-1] for position in self._order.positions(limit)]
 
     @cached_property
     def columns(self) -> Sequence[Field]:
         if not self.chosen:
             return EVERYTHING
-        return list(dict.fromkeys([*(self._telling_columns() if self.chosen.auto else ()), *self.chosen.fields]))
+        return list(dict.fromkeys([*(self._auto_columns() if self.chosen.auto else ()), *self.chosen.fields]))
 
     @property
     def exported_columns(self) -> Sequence[Field]:
@@ -74,7 +74,7 @@ class Listing:
     def _named_columns(self) -> list[Field]:
         return [part.field for parts in (self.query, self.sort) for part in parts if part.field.path]
 
-    def _telling_columns(self) -> list[Field]:
+    def _auto_columns(self) -> list[Field]:
         named = self._named_columns()
         group = self.experiments.filter(pk=self.group).only("operation").first() if self.group else None
         if not (sweep := group.operation.search if group else None):

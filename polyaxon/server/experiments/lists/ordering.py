@@ -1,4 +1,4 @@
-"""The order of a list, and how to go on from a place in it. What lacks a value comes last, in either direction."""
+"""The order of a list, and how to go on from a position in it. What lacks a value comes last, in either direction."""
 
 import base64
 import json
@@ -18,10 +18,10 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 
 NEWEST_FIRST = SortKey(Field("id"), descending=True)
-MAX_WALK = 5000
+MAX_INDEX_SCAN = 5000
 """If so many of a metric's best fill no page, few rows match, and it is quicker to filter all and sort those."""
 
-Place = Sequence[Any]
+Position = Sequence[Any]
 """A row's value for each key. The last is its id."""
 
 
@@ -49,7 +49,7 @@ class Order:
         last = key if key.field.name == "id" else sort[0]
         self._keys.append(Key("pk", Type.INTEGER, last.descending, may_be_null=False))
 
-    def places(self, limit: int | None, after: Place | None = None) -> list[Place]:
+    def positions(self, limit: int | None, after: Position | None = None) -> list[Position]:
         first, *rest = self._keys
         if first.type is not Type.METRIC:
             return self._read(self._rows, self._keys, limit, after)
@@ -60,7 +60,7 @@ class Order:
             if after:
                 ranked = ranked.filter(**{f"{first.alias}__{'lte' if first.descending else 'gte'}": after[0]})
             keys = [first._replace(may_be_null=False), *rest]
-            if limit and (end := self._end_of_walk(after)) is not None:
+            if limit and (end := self._end_of_scan(after)) is not None:
                 near = ranked.filter(**{f"{first.alias}__{'gte' if first.descending else 'lte'}": end})
                 found = self._read(near, keys, limit, after)
                 return found if len(found) == limit else self._read(self._rows, self._keys, limit, after)
@@ -69,13 +69,13 @@ class Order:
             return found
         unranked = self._rows.filter(**{f"{first.alias}__isnull": True})
         more = self._read(unranked, rest, limit and limit - len(found), after and after[1:])
-        seen = {place[-1] for place in found}
-        return found + [(None, *place) for place in more if place[-1] not in seen]
+        seen = {position[-1] for position in found}
+        return found + [(None, *position) for position in more if position[-1] not in seen]
 
-    def cursor_at(self, place: Place) -> str:
-        return base64.urlsafe_b64encode(json.dumps([self._stamp, *place], default=str).encode()).decode()
+    def cursor_at(self, position: Position) -> str:
+        return base64.urlsafe_b64encode(json.dumps([self._stamp, *position], default=str).encode()).decode()
 
-    def place_of(self, cursor: str) -> Place:
+    def position_of(self, cursor: str) -> Position:
         try:
             stamp, *values = json.loads(base64.urlsafe_b64decode(cursor))
             if stamp == self._stamp:
@@ -84,15 +84,15 @@ class Order:
             pass
         raise BadCursor("This cursor is not from a list with this sort.")
 
-    def _end_of_walk(self, after: Place | None) -> float | None:
-        """The value that lies MAX_WALK further along the index, if the index serves this order and is so long."""
+    def _end_of_scan(self, after: Position | None) -> float | None:
+        """The value that lies MAX_INDEX_SCAN further along the index, if the index serves this order and is so long."""
         field, descending = self._first.field, self._first.descending
         if field.name != "metric":
             return None
         values = Summary.objects.filter(name=field.key, last__isnull=False).values_list("last", flat=True)
         if after:
             values = values.filter(last__lte=after[0]) if descending else values.filter(last__gte=after[0])
-        return next(iter(values.order_by("-last" if descending else "last")[MAX_WALK : MAX_WALK + 1]), None)
+        return next(iter(values.order_by("-last" if descending else "last")[MAX_INDEX_SCAN : MAX_INDEX_SCAN + 1]), None)
 
     def _add(self, key: SortKey) -> None:
         field = key.field
@@ -112,7 +112,7 @@ class Order:
             self._rows = self._rows.annotate(**{self._keys[-1].alias: value})
 
     @staticmethod
-    def _read(rows: QuerySet[Experiment], keys: list[Key], limit: int | None, after: Place | None) -> list[Place]:
+    def _read(rows: QuerySet[Experiment], keys: list[Key], limit: int | None, after: Position | None) -> list[Position]:
         order = [
             (F(key.alias).desc if key.descending else F(key.alias).asc)(nulls_last=key.may_be_null or None)
             for key in keys
@@ -121,9 +121,9 @@ class Order:
         return list(rows.order_by(*order).values_list(*(key.alias for key in keys))[:limit])
 
 
-def _beyond(keys: list[Key], place: Place) -> Q:
+def _beyond(keys: list[Key], position: Position) -> Q:
     beyond, level = Q(), Q()
-    for key, value in zip(keys, place, strict=True):
+    for key, value in zip(keys, position, strict=True):
         missing = Q(**{f"{key.alias}__isnull": True})
         if value is not None:
             further = Q(**{f"{key.alias}__{'lt' if key.descending else 'gt'}": value})

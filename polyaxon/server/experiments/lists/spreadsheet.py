@@ -9,7 +9,7 @@ from datetime import datetime
 from operator import attrgetter
 
 from polyaxon.query.fields import Field
-from polyaxon.server.experiments.lists.columns import ListRow, load, spelt_out
+from polyaxon.server.experiments.lists.columns import ListRow, expanded, load
 from polyaxon.server.experiments.lists.sql import NUMERIC_TEXT
 
 FACTS = {
@@ -30,7 +30,7 @@ ROWS_OF_UNKNOWN_WIDTH = 100
 def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
     """Each block is read from the database when it is asked for."""
     batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
-    names = spelt_out(columns, (row for batch in batches for row in load(batch, columns)))
+    names = expanded(columns, (row for batch in batches for row in load(batch, columns)))
     yield _lines([[*FACTS, *map(".".join, names)]])
     for batch in _batches(ids, min(MAX_ROWS_AT_ONCE, 1 + MAX_CELLS_AT_ONCE // (1 + len(names)))):
         yield _lines(_values(row, names) for row in load(batch, columns))

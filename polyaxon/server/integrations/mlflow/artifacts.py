@@ -19,7 +19,7 @@ from polyaxon.server.integrations.mlflow.callers import Caller
 
 
 def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: int) -> None:
-    if not caller.holder and run.traits.is_managed:
+    if not caller.own_run and run.traits.is_managed:
         raise PermissionDenied("Only an experiment's own jobs write its outputs.")
     if is_too_long(path):
         raise Refused(f"The artifact was not saved: {too_long(path)}.")

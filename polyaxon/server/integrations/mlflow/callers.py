@@ -13,7 +13,7 @@ from rest_framework.request import Request
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import token_in
-from polyaxon.server.api.access import reachable
+from polyaxon.server.api.access import find_for_role
 from polyaxon.server.api.authentication import UserToken
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.models import Experiment
@@ -24,22 +24,22 @@ from polyaxon.server.projects.models import Role
 @dataclass(frozen=True)
 class Caller:
     user: User
-    holder: Experiment | None = None
+    own_run: Experiment | None = None
     """The experiment whose job is calling."""
     replica: str = ""
 
     def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
         """With `fields`, only those are read at once, which spares each batch the cost of a whole row."""
         run = None
-        if self.holder and run_id == self.holder.uuid.hex:
-            run = self.holder
+        if self.own_run and run_id == self.own_run.uuid.hex:
+            run = self.own_run
         elif re.fullmatch("[0-9a-f]{32}", run_id):
             wanted = ("kind", "backend", "parent", "relation", "project", *fields) if fields else ()
-            run = reachable(None if self.holder else self.user, role, wanted, UUID(run_id))
-        if not (run or self.holder or role == Role.VIEWER):
+            run = find_for_role(None if self.own_run else self.user, role, wanted, UUID(run_id))
+        if not (run or self.own_run or role == Role.VIEWER):
             run = self.find_run(run_id, *fields)
             require(self.user, run.project, role, "Logging to a run")  # which says what the caller lacks
-        if not run or (self.holder and not external.is_within(run, self.holder)):
+        if not run or (self.own_run and not external.is_within(run, self.own_run)):
             raise Http404(f"There is no run {run_id[:64]!a}.")
         return run
 
@@ -58,12 +58,12 @@ class CallerToken(UserToken):
             found = super().authenticate(request)
             return (found[0], Caller(found[0])) if found else None
         token, _, replica = credentials.partition(":")
-        if not (holder := gangs.holder_of(token)):
+        if not (own_run := gangs.holder_of(token)):
             raise AuthenticationFailed("This job token is wrong, or its attempt has ended.")
-        names = [replica.name for replica in holder.plan.replicas]
+        names = [replica.name for replica in own_run.plan.replicas]
         if replica and replica not in names:
-            raise AuthenticationFailed(f"Experiment {holder.pk} has no job {replica[:64]!a}.")
-        return AnonymousUser(), Caller(holder.user, holder, replica or names[0])
+            raise AuthenticationFailed(f"Experiment {own_run.pk} has no job {replica[:64]!a}.")
+        return AnonymousUser(), Caller(own_run.user, own_run, replica or names[0])
 
 
 def _login_as_token(header: str) -> str:

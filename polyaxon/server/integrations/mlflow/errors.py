@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
-from polyaxon.server.core.errors import Conflict, Refused, refusal_for
+from polyaxon.server.core.errors import Conflict, Refused, disk_full_message
 from polyaxon.server.experiments.deleted_meanwhile import as_refusal
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ class AlreadyExists(Refused):
     pass
 
 
-def answer_to(error: Exception) -> JsonResponse:
+def error_response(error: Exception) -> JsonResponse:
     """The client tries a 500 or a 503 seven times more. Left to choose its own pauses, it takes minutes over that."""
     error = as_refusal(error)
     match error:
@@ -38,8 +38,8 @@ def answer_to(error: Exception) -> JsonResponse:
             return failure(403, "PERMISSION_DENIED", error)
         case exceptions.APIException() if error.status_code < 500:
             return failure(error.status_code, "BAD_REQUEST", error)
-        case _ if no_room := refusal_for(error):
-            return failure(507, "RESOURCE_EXHAUSTED", no_room)
+        case _ if disk_full := disk_full_message(error):
+            return failure(507, "RESOURCE_EXHAUSTED", disk_full)
         case OSError(errno=errno.ENAMETOOLONG):
             return failure(400, "INVALID_PARAMETER_VALUE", "A name in this path is too long.")
         case ConnectionError() | OperationalError() | InterfaceError():

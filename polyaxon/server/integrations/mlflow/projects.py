@@ -19,8 +19,8 @@ DEFAULT_ID, DEFAULT_NAME = "0", "Default"
 
 
 def by_id(caller: Caller, experiment_id: str) -> Project:
-    if caller.holder:
-        return caller.holder.project
+    if caller.own_run:
+        return caller.own_run.project
     if experiment_id == DEFAULT_ID:
         return store_project(caller.user, default_project_name(caller.user))
     if project := visible_projects(caller.user).filter(pk=id_in(experiment_id) or 0).first():
@@ -35,8 +35,8 @@ def by_name(caller: Caller, name: str) -> Project:
 
 
 def create(caller: Caller, name: str) -> Project:
-    if caller.holder:
-        return caller.holder.project
+    if caller.own_run:
+        return caller.own_run.project
     if not name:
         raise Refused("An experiment needs a name.")
     if not _named(caller, name):
@@ -52,7 +52,7 @@ def create(caller: Caller, name: str) -> Project:
 
 
 def _named(caller: Caller, name: str) -> Project | None:
-    if caller.holder or name == DEFAULT_NAME:
+    if caller.own_run or name == DEFAULT_NAME:
         return by_id(caller, DEFAULT_ID)
     names = _project_names(caller.user, name)
     found = visible_projects(caller.user).filter(name__in=names)
@@ -61,10 +61,10 @@ def _named(caller: Caller, name: str) -> Project | None:
 
 def _project_names(user: User, name: str) -> list[str]:
     """The second is for when the first is somebody else's: every user of Lightning asks for `lightning_logs`."""
-    return [_fitted(name), _fitted(f"{default_project_name(user)}.{name}")]
+    return [_valid_name(name), _valid_name(f"{default_project_name(user)}.{name}")]
 
 
-def _fitted(name: str) -> str:
+def _valid_name(name: str) -> str:
     """The digest keeps `a/b` and `a b` apart."""
     if valid_name.regex.match(name):  # type: ignore[union-attr]
         return name

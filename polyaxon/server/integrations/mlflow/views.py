@@ -17,8 +17,8 @@ from polyaxon.server.integrations.mlflow.writing import Batch
 from polyaxon.server.metrics import points
 from polyaxon.server.projects.models import Role
 
-Answer = dict[str, Any]
-Call = Callable[[Caller, Message], Answer]
+Body = dict[str, Any]
+Call = Callable[[Caller, Message], Body]
 
 DATASET_FIELDS = ("name", "digest", "source_type", "source", "schema", "profile")
 
@@ -36,7 +36,7 @@ class MlflowView(DownloadView):
         if isinstance(exc, Throttled):
             wait = str(exc.wait)  # type: ignore[attr-defined]  # the stubs lack it
             return errors.failure(429, "REQUEST_LIMIT_EXCEEDED", exc, {"Retry-After": wait})
-        return errors.answer_to(exc)
+        return errors.error_response(exc)
 
 
 class CallView(MlflowView):
@@ -70,79 +70,79 @@ class ArtifactView(MlflowView):
         return JsonResponse({})
 
 
-def get_experiment(caller: Caller, message: Message) -> Answer:
+def get_experiment(caller: Caller, message: Message) -> Body:
     return {"experiment": reading.experiment(projects.by_id(caller, message.text("experiment_id")))}
 
 
-def get_experiment_by_name(caller: Caller, message: Message) -> Answer:
+def get_experiment_by_name(caller: Caller, message: Message) -> Body:
     return {"experiment": reading.experiment(projects.by_name(caller, message.text("experiment_name")))}
 
 
-def create_experiment(caller: Caller, message: Message) -> Answer:
+def create_experiment(caller: Caller, message: Message) -> Body:
     return {"experiment_id": str(projects.create(caller, message.text("name")).pk)}
 
 
-def create_run(caller: Caller, message: Message) -> Answer:
+def create_run(caller: Caller, message: Message) -> Body:
     experiment_id = message.text("experiment_id", projects.DEFAULT_ID)
     run = writing.create_run(caller, experiment_id, message.text("run_name", ""), message.pairs("tags"))
     run.refresh_from_db()
     return {"run": reading.whole_run(run)}
 
 
-def get_run(caller: Caller, message: Message) -> Answer:
+def get_run(caller: Caller, message: Message) -> Body:
     return {"run": reading.whole_run(caller.find_run(message.run_id))}
 
 
-def update_run(caller: Caller, message: Message) -> Answer:
+def update_run(caller: Caller, message: Message) -> Body:
     run = caller.find_run(message.run_id, role=Role.MEMBER)
     writing.update_run(caller, run, message.text("run_name", ""), message.text("status", ""))
     run.refresh_from_db()
     return {"run_info": reading.run_info(run)}
 
 
-def log_batch(caller: Caller, message: Message) -> Answer:
+def log_batch(caller: Caller, message: Message) -> Body:
     batch = Batch(message.objects("metrics"), message.pairs("params"), message.pairs("tags"), request=message.body)
     return _store(caller, message, batch)
 
 
-def log_metric(caller: Caller, message: Message) -> Answer:
+def log_metric(caller: Caller, message: Message) -> Body:
     return _store(caller, message, Batch([message.fields], request=message.body))
 
 
-def log_parameter(caller: Caller, message: Message) -> Answer:
+def log_parameter(caller: Caller, message: Message) -> Body:
     return _store(caller, message, Batch(params=message.pair()))
 
 
-def set_tag(caller: Caller, message: Message) -> Answer:
+def set_tag(caller: Caller, message: Message) -> Body:
     return _store(caller, message, Batch(tags=message.pair()))
 
 
-def delete_tag(caller: Caller, message: Message) -> Answer:
+def delete_tag(caller: Caller, message: Message) -> Body:
     return _store(caller, message, Batch(deleted_tags=[message.text("key")]))
 
 
-def log_inputs(caller: Caller, message: Message) -> Answer:
+def log_inputs(caller: Caller, message: Message) -> Body:
     return _store(caller, message, Batch(datasets=[_dataset(Message(one)) for one in message.objects("datasets")]))
 
 
-def list_run_artifacts(caller: Caller, message: Message) -> Answer:
+def list_run_artifacts(caller: Caller, message: Message) -> Body:
     run, folder = caller.find_run(message.run_id), message.text("path", "").rstrip("/")
     files = [file | {"path": posixpath.join(folder, file["path"])} for file in artifacts.listing(run, folder)]
     return {"root_uri": reading.artifact_uri(run), "files": files}
 
 
-def list_artifacts(caller: Caller, message: Message) -> Answer:
+def list_artifacts(caller: Caller, message: Message) -> Body:
     run_id, _, folder = message.text("path").rstrip("/").partition("/")
     return {"files": artifacts.listing(caller.find_run(run_id), folder)}
 
 
-def _store(caller: Caller, message: Message, batch: Batch) -> Answer:
+def _store(caller: Caller, message: Message, batch: Batch) -> Body:
     run = caller.find_run(message.run_id, "uuid", "attempt", role=Role.MEMBER)
     writing.store(run, caller.job_in(run), batch)
     return {}
 
 
-def _dataset(given: Message) -> Answer:
+def _dataset(given: Message) -> Body:
     dataset = given.fields.get("dataset")
     facts = Message(dataset if isinstance(dataset, dict) else {})
     return {

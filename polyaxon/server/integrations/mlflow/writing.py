@@ -21,12 +21,12 @@ from polyaxon.server.integrations.mlflow import projects
 from polyaxon.server.integrations.mlflow.callers import Caller
 from polyaxon.server.integrations.mlflow.models import Handover, Record
 from polyaxon.server.metrics import recording
-from polyaxon.server.metrics.logged_data import MAX_TAG_LENGTH, Notes
+from polyaxon.server.metrics.logged_data import MAX_TAG_LENGTH, LoggedData
 
 NAME_TAG, PARENT_TAG, DESCRIPTION_TAG = "mlflow.runName", "mlflow.parentRunId", "mlflow.note.content"
 KEPT = {"params", "tags", "datasets", "receipts"}
 MAX_BYTES = 10**6
-RECEIPT_BYTES, RECEIPTS_KEPT = 8, 512
+DIGEST_BYTES, DIGESTS_KEPT = 8, 512
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 # An exponent needs a sign or a point before it, or a commit such as 1234e56 would be a number.
 FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
@@ -52,7 +52,7 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
         masked = mask_for(Attempt(run.pk, run.attempt))
         batch = replace(batch, params=masked(batch.params), tags=masked(batch.tags), datasets=masked(batch.datasets))
     try:
-        notes = _notes(run, batch)
+        data = _logged_data(run, batch)
     except ValueError as error:
         raise Refused(f"Nothing of this request was stored: {error}.") from None
     with transaction.atomic():
@@ -69,7 +69,7 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
         if batch.tags or batch.deleted_tags:
             _replace_tags(locked, record, batch)
         save_fields(record, *KEPT - record.get_deferred_fields())
-        recording.record(locked, Attempt(run.pk, run.attempt), job, notes)
+        recording.record(locked, Attempt(run.pk, run.attempt), job, data)
 
 
 @transaction.atomic
@@ -78,10 +78,10 @@ def create_run(caller: Caller, experiment_id: str, name: str, tags: dict[str, st
     parent = caller.find_run(tags[PARENT_TAG]) if tags.get(PARENT_TAG) else None
     if parent and parent.traits.has_trials:
         raise Refused(f"Experiment {parent.pk} is a group, whose only children are its trials.")
-    if caller.holder and not parent and _hand_over(caller.holder, caller.replica, tags.get(SCRIPT_TAG)):
-        run = caller.holder
+    if caller.own_run and not parent and _claim_own_run(caller.own_run, caller.replica, tags.get(SCRIPT_TAG)):
+        run = caller.own_run
     else:
-        parent = parent or caller.holder
+        parent = parent or caller.own_run
         project = parent.project if parent else projects.by_id(caller, experiment_id)
         run = external.begin(caller.user, project.name, parent=parent)
     store(run, caller.job_in(run), Batch(tags=tags | _naming(name)))
@@ -91,8 +91,8 @@ def create_run(caller: Caller, experiment_id: str, name: str, tags: dict[str, st
 def update_run(caller: Caller, run: Experiment, name: str, status: str) -> None:
     if status and status not in STATUSES:
         raise Refused(f"A run's status is one of {', '.join(STATUSES)}, not {status[:64]!a}.")
-    if status in ENDINGS and run == caller.holder:
-        _hand_over(run, caller.replica)
+    if status in ENDINGS and run == caller.own_run:
+        _claim_own_run(run, caller.replica)
     store(run, caller.job_in(run), Batch(tags=_naming(name), ending=ENDINGS.get(status, "")))
 
 
@@ -101,8 +101,8 @@ def _receipts(pk: int) -> QuerySet[Record]:
     return Record.objects.filter(pk=pk).only("receipts")
 
 
-def _notes(run: Experiment, batch: Batch) -> Notes:
-    notes, now = Notes(), time.time() * 1000
+def _logged_data(run: Experiment, batch: Batch) -> LoggedData:
+    data, now = LoggedData(), time.time() * 1000
     for metric in batch.metrics:
         name, step, moment = metric.get("key"), metric.get("step", 0), metric.get("timestamp", now)
         if not isinstance(name, str):
@@ -111,24 +111,24 @@ def _notes(run: Experiment, batch: Batch) -> Notes:
             step, moment = int(step) if isinstance(step, str) else step, float(moment) / 1000
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"the step or the timestamp of {name[:60]!a} is not a whole number") from None
-        notes.add_point(name, metric.get("value"), step, moment)
+        data.add_point(name, metric.get("value"), step, moment)
     if batch.params:
-        notes.add_params({name: _typed(text) for name, text in batch.params.items()})
-    notes.add_tags(_as_our_tags(batch.tags))
+        data.add_params({name: _typed(text) for name, text in batch.params.items()})
+    data.add_tags(_as_our_tags(batch.tags))
     if (name := _one_line(batch.tags.get(NAME_TAG, ""))) and not (run.traits.is_managed and run.name):
-        notes.set_name(name)
+        data.set_name(name)
     if DESCRIPTION_TAG in batch.tags:
-        notes.set_description(batch.tags[DESCRIPTION_TAG])
+        data.set_description(batch.tags[DESCRIPTION_TAG])
     if batch.ending:
-        notes.end(batch.ending)
-    return notes
+        data.end(batch.ending)
+    return data
 
 
 def _is_new(record: Record, job: str, request: bytes) -> bool:
     """Points carry their time, so the same body again is a retry by a client that missed our answer."""
-    receipt, known = hashlib.sha256(job.encode() + request).digest()[:RECEIPT_BYTES], bytes(record.receipts)
-    record.receipts = (known + receipt)[-RECEIPT_BYTES * RECEIPTS_KEPT :]
-    return receipt not in known
+    digest, known = hashlib.sha256(job.encode() + request).digest()[:DIGEST_BYTES], bytes(record.receipts)
+    record.receipts = (known + digest)[-DIGEST_BYTES * DIGESTS_KEPT :]
+    return digest not in known
 
 
 def _replace_tags(run: Experiment, record: Record, batch: Batch) -> None:
@@ -162,7 +162,7 @@ def _bounded(what: str, value: Any) -> Any:
     return value
 
 
-def _hand_over(run: Experiment, replica: str, script: str | None = None) -> bool:
+def _claim_own_run(run: Experiment, replica: str, script: str | None = None) -> bool:
     """Says whether this is the replica's first time, or its script's, as in `python train.py && python test.py`.
 
     A replica that starts again is another Job, so it gets the run anew.

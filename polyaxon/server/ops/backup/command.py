@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> None:
     if args.json:
         print(json.dumps({"file": args.file, **asdict(report)}, indent=2))
     else:
-        _tell(report, args.action, args.file)
+        _print_summary(report, args.action, args.file)
 
 
 def _back_up(file: str) -> BackupSummary:
@@ -77,9 +77,9 @@ def _restore(file: str, force: bool) -> BackupSummary:
     with _opened(file) as stream, archive.reading(stream, "The input" if file == STANDARD_INPUT else file) as backup:
         if os.environ.get("POLYAXON_DATABASE_URL"):
             _set_up_django()
-            from polyaxon.server.ops.backup.postgresql import move_in
+            from polyaxon.server.ops.backup.postgresql import restore_into_postgresql
 
-            return move_in(backup, force)
+            return restore_into_postgresql(backup, force)
         home = Home.from_environment()
         with staged_home(home, force) as staged:
             os.environ |= {"POLYAXON_HOME": str(staged.path), "POLYAXON_EMBEDDED": "1"}
@@ -106,7 +106,7 @@ def _set_up_django() -> None:
     logging.disable(logging.INFO)
 
 
-def _tell(report: BackupSummary, action: str, file: str) -> None:
+def _print_summary(report: BackupSummary, action: str, file: str) -> None:
     content = (
         f"{_count(report.experiments, 'experiment')} and {_count(report.files, 'file')} ({megabytes(report.bytes)})"
     )

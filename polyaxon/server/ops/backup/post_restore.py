@@ -18,13 +18,13 @@ def stop_unfinished() -> list[int]:
     """Their processes are gone or are another server's, and a restored store must start nothing by itself."""
     unfinished = Experiment.objects.exclude(status__in=FINAL_STATUSES)
     stopped = set(unfinished.values_list("pk", flat=True))
-    last_news = _last_news()
+    last_activity = _last_activity()
     with transaction.atomic():
         Job.objects.filter(experiment__in=unfinished).exclude(status__in=FINAL_STATUSES).update(
-            status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=last_news
+            status=Status.STOPPED, reason=Reason.STOP_REQUESTED, message=INTERRUPTED, finished_at=last_activity
         )
         for pk, since in unfinished.exclude(counting_since=None).values_list("pk", "counting_since"):
-            seconds = F("seconds_run") + max(0, last_news.timestamp() - (since or 0))
+            seconds = F("seconds_run") + max(0, last_activity.timestamp() - (since or 0))
             Experiment.objects.filter(pk=pk).update(seconds_run=seconds, counting_since=None)
         (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
             progress={}, stage=Stage.OUT, admission=None, lease_token=None, lease_until=None
@@ -38,7 +38,7 @@ def stop_unfinished() -> list[int]:
     return sorted(stopped)
 
 
-def pass_over_stored_ids() -> None:
+def skip_stored_ids() -> None:
     """A storage that is newer than the database has logs of later experiments, which must not pass to new ones."""
     files = storage()
     if files.bucket:
@@ -66,7 +66,7 @@ def continue_ids_after(model: type[Model], used: int) -> None:
                 cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, used])
 
 
-def _last_news() -> datetime:
+def _last_activity() -> datetime:
     """Gives the time of the latest status or metric. What came after it is no running time that we know of."""
     status = HistoryEntry.objects.order_by("pk").values_list("created_at", flat=True).last()
     metric = Experiment.objects.aggregate(last=Max("tracked_at"))["last"]

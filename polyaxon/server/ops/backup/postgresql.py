@@ -20,16 +20,16 @@ from polyaxon.server.ops import schema
 from polyaxon.server.ops.backup import post_restore
 from polyaxon.server.ops.backup.archive import BackupSummary, Reader
 from polyaxon.server.ops.backup.files import scratch_folder
-from polyaxon.server.ops.backup.restore import pods_left_behind, unpacked
+from polyaxon.server.ops.backup.restore import orphaned_pod_warnings, unpacked
 from polyaxon.server.projects.models import Project
 
 SOURCE = "backup"
-ABOUT_PROCESSES = {"scheduler", "operations"}
+RUNTIME_APPS = {"scheduler", "operations"}
 """These apps' rows, like the installation's name, belong to the server that is running, and stay."""
 ROWS_AT_ONCE = 200
 
 
-def move_in(backup: Reader, force: bool) -> BackupSummary:
+def restore_into_postgresql(backup: Reader, force: bool) -> BackupSummary:
     if connection.vendor != "postgresql":
         raise Refused("POLYAXON_DATABASE_URL must name a PostgreSQL database, or not be set.")
     psycopg.connect(**connection.get_connection_params()).close()  # the pool's error would say only that it waited
@@ -46,9 +46,9 @@ def move_in(backup: Reader, force: bool) -> BackupSummary:
             _check_empty(force)  # the files may have taken hours
             for model in models:
                 _replace_rows(model)
-            report.warnings += pods_left_behind(SOURCE)
+            report.warnings += orphaned_pod_warnings(SOURCE)
             report.experiments, report.unfinished = Experiment.objects.count(), post_restore.stop_unfinished()
-            post_restore.pass_over_stored_ids()
+            post_restore.skip_stored_ids()
     return report
 
 
@@ -69,7 +69,7 @@ def _moved_models() -> list[type[Model]]:
     return [
         model
         for model in apps.get_models(include_auto_created=True)
-        if model._meta.app_label not in ABOUT_PROCESSES and model is not Installation and not model._meta.proxy
+        if model._meta.app_label not in RUNTIME_APPS and model is not Installation and not model._meta.proxy
     ]
 
 

@@ -26,18 +26,18 @@ PARTS = ("code", "logs", "outputs")
 def restore(backup: Reader, staged: Home, home: Home) -> BackupSummary:
     report = BackupSummary()
     with unpacked(backup, staged, report):
-        report.warnings += pods_left_behind()
+        report.warnings += orphaned_pod_warnings()
         # The original may live on. Under one name, each would remove the other's pods as orphans.
         Installation.objects.all().delete()
         report.experiments, report.unfinished = Experiment.objects.count(), post_restore.stop_unfinished()
-        post_restore.pass_over_stored_ids()
+        post_restore.skip_stored_ids()
         connection.close()
         if aside := swap_in(staged, home, settings.STORAGE_ROOT):
             report.set_aside = str(aside)
     return report
 
 
-def pods_left_behind(database: str = "default") -> list[str]:
+def orphaned_pod_warnings(database: str = "default") -> list[str]:
     with_pods = [name for name, backend in BACKENDS.items() if backend.pods]
     if not Experiment.objects.using(database).filter(backend__in=with_pods, progress__on_backend=True).exists():
         return []

@@ -36,7 +36,7 @@ def back_up(home: Home, target: Path) -> BackupSummary:
         manifest = archive.Manifest(made_at=datetime.now(UTC), bucket=bucket)
         # The database first: files are stored before the rows that speak of them, so all of those are there by now.
         copy_database(home.database, database)
-        folders = _survey(database, report)
+        folders = _folders_to_back_up(database, report)
         partial.touch(0o600)
         with partial.open("wb") as file, archive.writing(file, manifest) as writer:
             writer.add_private(DATABASE, database)
@@ -65,7 +65,7 @@ def _is_a_backup(path: Path) -> bool:
     return not path.stat().st_size  # such as mktemp makes
 
 
-def _survey(database: Path, report: BackupSummary) -> list[str]:
+def _folders_to_back_up(database: Path, report: BackupSummary) -> list[str]:
     """The folders that its rows speak of. A later experiment's logs would pass to whichever next got its id."""
     with closing(sqlite3.connect(database)) as connection:
         folders = dict.fromkeys(_folders(connection, report))

@@ -16,10 +16,10 @@ from polyaxon.backends.kubernetes.probe_pod import Kind, run_probe
 from polyaxon.backends.registry import capabilities
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
-from polyaxon.server.ops.doctor.services import is_yet_to_be_made
+from polyaxon.server.ops.doctor.services import is_file_missing
 
 REACH_THE_CLUSTER = "Check KUBECONFIG, or the pod's service account, and that nothing blocks the way to Kubernetes."
-TROUBLES: dict[Kind, tuple[str, str]] = {
+PROBE_FAILURES: dict[Kind, tuple[str, str]] = {
     "image": (
         "A pod cannot pull the helper's image {image}",
         "Set POLYAXON_HELPER_IMAGE to one that the nodes can pull, or give the namespace's default service account "
@@ -101,7 +101,7 @@ def _probe_finding() -> Finding:
         advice = "Mend the rights first. The namespace {namespace} must exist, and its quotas and policies allow a pod."
         return failed(f"No pod could be tried: {error}", advice.format(**names))
     if trouble:
-        what, advice = (text.format(**names) for text in TROUBLES[trouble.kind])
+        what, advice = (text.format(**names) for text in PROBE_FAILURES[trouble.kind])
         return failed(f"{what}: {trouble.cause}", advice)
     if settings.JOB_API_URL:
         return ok(f"A pod reached the API at {settings.JOB_API_URL}.")
@@ -114,7 +114,7 @@ def _probe_finding() -> Finding:
 def _installation() -> str:
     """The pod is worth trying also when the database fails."""
     with contextlib.suppress(Error):
-        if not is_yet_to_be_made():
+        if not is_file_missing():
             return installation_name()
     return "unknown"
 

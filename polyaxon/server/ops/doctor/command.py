@@ -22,7 +22,7 @@ TIME_LIMIT = 180
 """For one check, in case a disk or a lock holds it up for ever."""
 
 
-class OutOfTime(BaseException):
+class CheckTimeout(BaseException):
     """No library's retry loop takes it for an error of its own."""
 
 
@@ -30,14 +30,14 @@ def main(arguments: list[str]) -> NoReturn:
     parser = argparse.ArgumentParser("python -m polyaxon.server doctor")
     parser.add_argument("--json", action="store_true", help="Print one JSON value.")
     as_json = parser.parse_args(arguments).json
-    signal.signal(signal.SIGALRM, _run_out_of_time)
+    signal.signal(signal.SIGALRM, _raise_timeout)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # so that the pod is removed on the way out
-        signal.signal(number, _leave)
+        signal.signal(number, _exit_on_signal)
     logging.disable()  # the findings say it all
     warnings.simplefilter("ignore")
 
     rows = []
-    for check, finding in _examine():
+    for check, finding in _findings():
         finding = finding._replace(message=" ".join(finding.message.split()))
         rows.append({"check": check, **finding._asdict()})
         if not as_json:
@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> NoReturn:
     sys.exit(0 if is_well else 1)
 
 
-def _examine() -> Iterator[tuple[str, Finding]]:
+def _findings() -> Iterator[tuple[str, Finding]]:
     yield "settings", (loaded := _load_settings())
     if loaded.outcome == "failed":
         return
@@ -97,7 +97,7 @@ def _run(check: Callable[[], Iterable[Finding]]) -> list[Finding]:
     signal.alarm(TIME_LIMIT)
     try:
         findings.extend(check())
-    except OutOfTime:
+    except CheckTimeout:
         findings.append(failed(f"It took over {TIME_LIMIT} s.", "Look for a lock or a mount that hangs."))
     except Exception as error:
         findings.append(
@@ -115,10 +115,10 @@ def _show(check: str, finding: Finding) -> None:
         print(f"{'':18}{finding.advice}", flush=True)
 
 
-def _run_out_of_time(*_: object) -> NoReturn:
-    raise OutOfTime
+def _raise_timeout(*_: object) -> NoReturn:
+    raise CheckTimeout
 
 
-def _leave(number: int, _: object) -> NoReturn:
+def _exit_on_signal(number: int, _: object) -> NoReturn:
     signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)

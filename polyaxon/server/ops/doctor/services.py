@@ -17,7 +17,7 @@ from polyaxon.server.ops import schema
 from polyaxon.server.ops.doctor.findings import Finding, failed, note, ok, skipped
 from polyaxon.server.ops.health import leader
 
-PATIENCE = 10
+TIMEOUT = 10
 GONE_AFTER = 60
 """By then any monitor that stands by would have taken over."""
 RESTART = "Run `polyaxon server stop` and `polyaxon server start`, and read server.log in POLYAXON_HOME."
@@ -27,7 +27,7 @@ def database() -> Iterator[Finding]:
     given = connection.settings_dict
     is_file = connection.vendor == "sqlite"
     name = f"SQLite in {given['NAME']}" if is_file else f"PostgreSQL's {given['NAME']} at {given['HOST']}"
-    if is_yet_to_be_made():
+    if is_file_missing():
         advice = "Set POLYAXON_DATABASE_URL as it is for the server."
         yield note(f"{name} is made when the server starts.") if _is_off() else failed(f"There is no {name}.", advice)
         return
@@ -50,7 +50,7 @@ def database() -> Iterator[Finding]:
         yield failed(f"{name} lacks the migrations from {pending[0]} on.", advice)
 
 
-def is_yet_to_be_made() -> bool:
+def is_file_missing() -> bool:
     """Connecting would leave an empty file."""
     return connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists()
 
@@ -87,14 +87,14 @@ def worker() -> Iterator[Finding]:
         wake_admission()
         return _last_round() != before
 
-    if _comes_true(is_answered):
+    if _wait_until(is_answered):
         yield ok("A worker took a message from the broker.")
     else:
         advice = (
             "Start one with `python -m polyaxon.server worker`, on the same broker and database, or read its log. "
             "If polyaxon_broker_messages in /metrics keeps growing, add workers."
         )
-        yield failed(f"No worker took a message within {PATIENCE} s, so no experiment starts or ends.", advice)
+        yield failed(f"No worker took a message within {TIMEOUT} s, so no experiment starts or ends.", advice)
 
 
 def monitor() -> Iterator[Finding]:
@@ -105,13 +105,13 @@ def monitor() -> Iterator[Finding]:
 
     def has_renewed() -> bool:
         waited = time.monotonic() - began
-        return (found := leader()) is not None and found.silence < waited
+        return (found := leader()) is not None and found.staleness < waited
 
-    is_long_gone = (last := leader()) is not None and last.silence > GONE_AFTER
-    if not is_long_gone and _comes_true(has_renewed) and (last := leader()):
+    is_long_gone = (last := leader()) is not None and last.staleness > GONE_AFTER
+    if not is_long_gone and _wait_until(has_renewed) and (last := leader()):
         yield ok(f"{last.name} is at work.")
         return
-    state = f"The last was at work {last.silence:,.0f} s ago" if last else "None has ever run"
+    state = f"The last was at work {last.staleness:,.0f} s ago" if last else "None has ever run"
     advice = RESTART if settings.EMBEDDED else "Start one with `python -m polyaxon.server monitor`, or read its log."
     yield failed(f"{state}, so no logs are collected and no ends are noticed.", advice)
 
@@ -121,7 +121,7 @@ def _embedded_server() -> Finding:
     if not (server := settings.HOME.running_server()):
         return note(f"No server runs in {settings.HOME.path}.", "`polyaxon server start` starts one.")
     try:
-        answer = httpx.get(f"{server.url}/readyz", timeout=PATIENCE, trust_env=False)
+        answer = httpx.get(f"{server.url}/readyz", timeout=TIMEOUT, trust_env=False)
     except httpx.HTTPError as error:
         return failed(f"It is in the server at {server.url}, which does not answer: {error}", RESTART)
     if answer.status_code != HTTPStatus.OK:
@@ -137,8 +137,8 @@ def _last_round() -> datetime | None:
     return Installation.objects.get().admitting_since
 
 
-def _comes_true(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + PATIENCE
+def _wait_until(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + TIMEOUT
     while not (is_true := condition()) and time.monotonic() < deadline:
         time.sleep(0.5)
     return is_true

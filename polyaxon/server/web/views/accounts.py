@@ -25,13 +25,13 @@ class SignIn(View):
     def get(self, request: HttpRequest) -> HttpResponse:
         if not (link := self._link()):
             if request.user.is_authenticated:
-                return self._onward()
-            return self._spent() if "ticket" in request.GET else self._form("password")
+                return self._redirect()
+            return self._link_expired() if "ticket" in request.GET else self._form("password")
         # Another site's page must not slip a visitor into an account of its choosing.
         is_sent_here = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if link.is_invitation or is_sent_here or request.user.pk not in (None, link.user_id):
             return self._form("link", link=link)
-        return self._spend(link)
+        return self._redeem(link)
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if "ticket" in request.GET:
@@ -47,9 +47,9 @@ class SignIn(View):
             response["Retry-After"] = error.seconds
             return response
         if user:
-            return self._enter(user)
+            return self._sign_in(user)
         if "ticket" in request.GET:
-            return self._spent()
+            return self._link_expired()
         return self._form("password", username=username, error=passwords.WRONG_CREDENTIALS)
 
     def _link(self) -> LoginLink | None:
@@ -57,7 +57,7 @@ class SignIn(View):
 
     def _accept(self, link: LoginLink) -> HttpResponse:
         if not link.is_invitation:
-            return self._spend(link)
+            return self._redeem(link)
         password = self.request.POST.get("password", "")
         try:
             if password != self.request.POST.get("again"):
@@ -65,30 +65,30 @@ class SignIn(View):
             passwords.validate_new_password(link.user, password)
         except Refused as error:
             return self._form("link", link=link, error=error)
-        return self._spend(link, password)
+        return self._redeem(link, password)
 
-    def _spend(self, link: LoginLink, password: str = "") -> HttpResponse:
+    def _redeem(self, link: LoginLink, password: str = "") -> HttpResponse:
         with transaction.atomic():  # whoever finds the link spent also finds the password set
             if (is_first := links.redeem(link)) and password:
                 passwords.set_password(self.request, link.user, password)
-        return self._enter(link.user) if is_first else self._repeated()
+        return self._sign_in(link.user) if is_first else self._repeated()
 
     def _repeated(self) -> HttpResponse:
         """Answers a link's form that was sent twice. A browser drops the first answer, with its session."""
         if "username" in self.request.POST:
             return self._check_password()
-        return self._spent()
+        return self._link_expired()
 
-    def _enter(self, user: User) -> HttpResponse:
+    def _sign_in(self, user: User) -> HttpResponse:
         if self.request.user != user:
-            _leave(self.request)
+            _sign_out(self.request)
         login(self.request, user)
-        return self._onward()
+        return self._redirect()
 
-    def _onward(self) -> HttpResponse:
+    def _redirect(self) -> HttpResponse:
         return HttpResponseRedirect(self._next)
 
-    def _spent(self) -> HttpResponse:
+    def _link_expired(self) -> HttpResponse:
         error = "This link has been used, or has expired. If you have chosen a password, sign in with it."
         return self._form("password", 403, error=error)
 
@@ -103,7 +103,7 @@ class SignIn(View):
 
 class SignOut(View):
     def post(self, request: HttpRequest) -> HttpResponse:
-        _leave(request)
+        _sign_out(request)
         return HttpResponseRedirect(settings.LOGIN_URL)
 
 
@@ -118,7 +118,7 @@ class Account(Page):
         }
 
 
-def _leave(request: HttpRequest) -> None:
+def _sign_out(request: HttpRequest) -> None:
     """Notebooks have cookies of their own, which would outlive the session."""
     if isinstance(request.user, User):
         request.user.visits.all().delete()

@@ -19,8 +19,8 @@ FRESH_FOR = 5
 QUEUE_SHOWN = 200
 
 
-class SharedSurvey:
-    """A survey lists every node and pod, so all who look share one, and a failure too."""
+class SnapshotCache:
+    """A snapshot lists every node and pod, so all who look share one, and a failure too."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -40,7 +40,7 @@ class SharedSurvey:
             return self._last
 
 
-shared_survey = SharedSurvey()
+snapshot_cache = SnapshotCache()
 
 
 class Cluster(Page):
@@ -49,8 +49,8 @@ class Cluster(Page):
 
     def content(self) -> dict[str, Any]:
         try:
-            survey, trouble = shared_survey.get()
-            found = overview(self.user, survey)
+            snapshot, trouble = snapshot_cache.get()
+            found = overview(self.user, snapshot)
         except (Unavailable, Rejected) as error:
             return {"backend": settings.BACKEND, "trouble": str(error)}
         queue = found["queue"][:QUEUE_SHOWN]

@@ -29,8 +29,8 @@ Parsed = TypeVar("Parsed")
 PAGE_SIZE = 50
 TABS = {"": "independent:true", "all": "", "bookmarked": "bookmarked:true", "archived": "archived:true"}
 PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
-USUAL_OF_A_FAMILY = 4
-OFFERED_OF_A_FAMILY = 200
+DEFAULTS_PER_FAMILY = 4
+MAX_PER_FAMILY = 200
 
 
 class Heading(NamedTuple):
@@ -77,11 +77,11 @@ class ExperimentsPage(Page):
         listing = partial(Listing, experiments, query, sort, group.pk if group else None, user=self.user)
         rows, cursor = listing(Columns()).page(PAGE_SIZE, cursors[-1] if cursors else None)
         ids = [row.experiment.pk for row in rows]
-        offer = Offer.among(ids)
+        available = AvailableColumns.among(ids)
         if "columns" in given:
-            columns = offer.spelt_out(listing(chosen).columns)[:MAX_COLUMNS]
+            columns = available.expanded(listing(chosen).columns)[:MAX_COLUMNS]
         else:
-            columns = sorted({*listing(Columns(auto=True)).columns, *offer.usual}, key=_params_first)
+            columns = sorted({*listing(Columns(auto=True)).columns, *available.defaults}, key=_params_first)
         export = {
             "query": ",".join(filter(None, [given.get("query"), scope])),
             **{name: given[name] for name in ("sort", "columns", "group") if name in given},
@@ -91,7 +91,7 @@ class ExperimentsPage(Page):
             "columns": [_heading(column, sort) for column in columns],
             "choices": [
                 (column, as_written(column), column in columns)
-                for column in sorted({*columns, *offer.params, *offer.metrics}, key=_params_first)
+                for column in sorted({*columns, *available.params, *available.metrics}, key=_params_first)
             ],
             "rows": [
                 (row.experiment, [row.values[c.name].get(c.key) for c in columns])
@@ -121,31 +121,31 @@ class ExperimentsPage(Page):
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableColumns:
     params: list[Field]
     """Those that tell the most rows apart come first."""
     metrics: list[Field]
     """The most common come first."""
 
     @classmethod
-    def among(cls, ids: Sequence[int]) -> "Offer":
+    def among(cls, ids: Sequence[int]) -> "AvailableColumns":
         values: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for params in Experiment.objects.filter(pk__in=ids).values_list("params", flat=True):
             for name, value in params.items():
                 values[name][json.dumps(value)] += 1
-        telling = sorted(values, key=lambda name: (-len(values[name]), -values[name].total(), name))
+        by_variety = sorted(values, key=lambda name: (-len(values[name]), -values[name].total(), name))
         logged = Summary.objects.filter(experiment__in=ids).values_list("name").annotate(runs=Count("pk"))
-        common = logged.order_by("-runs", "name")[:OFFERED_OF_A_FAMILY]
+        common = logged.order_by("-runs", "name")[:MAX_PER_FAMILY]
         return cls(
-            [Field("params", (name,)) for name in telling[:OFFERED_OF_A_FAMILY] if name],
+            [Field("params", (name,)) for name in by_variety[:MAX_PER_FAMILY] if name],
             [Field("metric", (name,)) for name, _ in common],
         )
 
     @property
-    def usual(self) -> list[Field]:
-        return self.params[:USUAL_OF_A_FAMILY] + self.metrics[:USUAL_OF_A_FAMILY]
+    def defaults(self) -> list[Field]:
+        return self.params[:DEFAULTS_PER_FAMILY] + self.metrics[:DEFAULTS_PER_FAMILY]
 
-    def spelt_out(self, columns: Sequence[Field]) -> list[Field]:
+    def expanded(self, columns: Sequence[Field]) -> list[Field]:
         """A whole family stands for all of it that is on offer."""
         family = {"params": self.params}
         named = (

@@ -24,15 +24,15 @@ class Notebooks(Page):
     section = "notebooks"
 
     def content(self) -> dict[str, Any]:
-        apps = (
+        services = (
             visible_experiments(self.user)
             .select_related("project", "user", "last_use")
             .exclude(desired_state=DesiredState.DELETE)
         )
         unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
         return {
-            "notebooks": _rows(apps.filter(having("has_kernels"), user=self.user)),
-            "tensorboards": _rows(apps.filter(~Exists(unreadable), having("views_runs"))),
+            "notebooks": _rows(services.filter(having("has_kernels"), user=self.user)),
+            "tensorboards": _rows(services.filter(~Exists(unreadable), having("views_runs"))),
             "has_app_domain": bool(settings.APP_DOMAIN),
             "default_image": settings.SERVICE_IMAGES["notebook"] if capabilities(settings.BACKEND).images else None,
             "default_timeout": settings.IDLE_TIMEOUT,
@@ -40,16 +40,16 @@ class Notebooks(Page):
         }
 
 
-def _rows(apps: QuerySet[Experiment]) -> list[dict[str, Any]]:
+def _rows(services: QuerySet[Experiment]) -> list[dict[str, Any]]:
     """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
     successors = Experiment.objects.filter(outputs=OuterRef("outputs"), pk__gt=OuterRef("pk"))
-    has_ended, apps = Q(status__in=FINAL_STATUSES), apps.order_by("-pk")
-    latest = apps.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]
-    # One query, since an app that ended between two would be found by both.
-    shown = sorted(apps.filter(~has_ended | Q(pk__in=latest)), key=lambda app: app.is_final)
-    return [{"app": app, "idle": _idle(app), "timeout": idle_timeout(app)} for app in shown]
+    has_ended, services = Q(status__in=FINAL_STATUSES), services.order_by("-pk")
+    latest = services.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]
+    # One query, since a service that ended between two would be found by both.
+    shown = sorted(services.filter(~has_ended | Q(pk__in=latest)), key=lambda service: service.is_final)
+    return [{"service": service, "idle": _idle(service), "timeout": idle_timeout(service)} for service in shown]
 
 
-def _idle(app: Experiment) -> float | None:
-    since = max(filter(None, [last_use(app), app.started_at]), default=None)
-    return (timezone.now() - since).total_seconds() if since and app.status == Status.RUNNING else None
+def _idle(service: Experiment) -> float | None:
+    since = max(filter(None, [last_use(service), service.started_at]), default=None)
+    return (timezone.now() - since).total_seconds() if since and service.status == Status.RUNNING else None

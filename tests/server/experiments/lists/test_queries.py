@@ -157,9 +157,9 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("walk", [1, 2, ordering.MAX_WALK])
+@pytest.mark.parametrize("walk", [1, 2, ordering.MAX_INDEX_SCAN])
 def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names, monkeypatch, walk):
-    monkeypatch.setattr(ordering, "MAX_WALK", walk)
+    monkeypatch.setattr(ordering, "MAX_INDEX_SCAN", walk)
     rows = {"a": (0.1, 10), "B": (NAN, "9"), "c": (0.1, "sgd"), "d": (None, None), "e": (-1, 10), "f": (0.3, "Z")}
     for name, (loss, x) in rows.items():
         run(name, losses=[loss] * (loss is not None), params={"x": x} if x else {})
@@ -179,7 +179,7 @@ def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, 
 
 
 def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_instead(run, names, monkeypatch):
-    monkeypatch.setattr(ordering, "MAX_WALK", 3)
+    monkeypatch.setattr(ordering, "MAX_INDEX_SCAN", 3)
     for loss, x in enumerate(["common"] * 5 + ["rare"]):
         run(f"{x}{loss}", losses=[loss], params={"x": x})
     run("unranked", params={"x": "rare"})

@@ -15,5 +15,5 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
         stopped = post_restore.stop_unfinished()
-        post_restore.pass_over_stored_ids()
+        post_restore.skip_stored_ids()
         self.stdout.write(f"Stopped, since they had not ended at the dump: {', '.join(map(str, stopped)) or 'none'}.")

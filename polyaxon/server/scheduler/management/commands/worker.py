@@ -5,7 +5,7 @@ from celery.bootsteps import StartStopStep
 from django.core.management.base import BaseCommand
 
 from polyaxon.server.core.celery import WORKER_OPTIONS, app
-from polyaxon.server.core.gc_tuning import collect_sparingly
+from polyaxon.server.core.gc_tuning import tune_gc
 from polyaxon.server.ops.startup import await_schema
 from polyaxon.server.scheduler import heartbeat
 
@@ -23,7 +23,7 @@ class Command(BaseCommand):
         app.steps["consumer"].add(Pulse)
         chosen: dict[str, Any] = {"concurrency": concurrency, "quiet": True, "redirect_stdouts": False}
         worker = app.Worker(**WORKER_OPTIONS | chosen)
-        collect_sparingly()
+        tune_gc()
         worker.start()
 
 

@@ -10,7 +10,7 @@ from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
-from polyaxon.server.services.access import find_app
+from polyaxon.server.services.access import find_service
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.views.base import Page
 
@@ -53,7 +53,7 @@ class ExperimentPage(Page):
 
     def _may_open(self) -> bool:
         try:
-            return bool(find_app(self.user, self.experiment.pk))
+            return bool(find_service(self.user, self.experiment.pk))
         except PermissionDenied:
             return False
 

@@ -17,8 +17,8 @@ from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.storage.links import follow
 
 MAX_THUMBNAILS = 24
-LARGEST_THUMBNAIL = 5 * 2**20
-LARGEST_IMAGE = 50 * 2**20
+MAX_THUMBNAIL_BYTES = 5 * 2**20
+MAX_IMAGE_BYTES = 50 * 2**20
 PAGE = 200
 MAX_COUNTED = 200
 PAST_ALL_NAMES = "\U0010ffff"
@@ -117,7 +117,7 @@ class OutputsPage(ExperimentPage):
         return {
             "file": entry,
             "modified_at": datetime.fromtimestamp(min(max(entry.modified, 0), 2**37), UTC),
-            "is_image": _is_image(self.path) and entry.size <= LARGEST_IMAGE,
+            "is_image": _is_image(self.path) and entry.size <= MAX_IMAGE_BYTES,
             "text": None if b"\0" in start else start.decode(errors="replace"),
             "shown_bytes": len(start),
         }
@@ -125,7 +125,7 @@ class OutputsPage(ExperimentPage):
     def _folder(self, rows: list[FileRow]) -> dict[str, Any]:
         if self.path and not any(row.is_open and row.path == self.path for row in rows):
             return {"is_missing": True}
-        files = [row for row in rows if row.child and not row.child.is_folder and row.child.size <= LARGEST_THUMBNAIL]
+        files = [row for row in rows if row.child and not row.child.is_folder and row.child.size <= MAX_THUMBNAIL_BYTES]
         here = [row for row in files if posixpath.dirname(row.path) == self.path and not row.target]
         images = [row for row in here if _is_image(row.path)]
         return {"images": images[:MAX_THUMBNAILS], "has_more_images": len(images) > MAX_THUMBNAILS}

@@ -135,9 +135,9 @@ def _role_rows(role: str, replicas: list[Replica], most: int | None, culprit: st
     """Of a large role, those that stand out are kept."""
     counts = Counter(replica.job.status for replica in replicas)
 
-    def dullness(replica: Replica) -> tuple[bool, bool, int, int]:
+    def order(replica: Replica) -> tuple[bool, bool, int, int]:
         job = replica.job
         return job.name != culprit, job.status != Status.FAILED, counts[job.status], -job.restart
 
-    shown = sorted(sorted(replicas, key=dullness)[:most], key=lambda replica: replica.job.index)
+    shown = sorted(sorted(replicas, key=order)[:most], key=lambda replica: replica.job.index)
     return RoleRows(role, counts.most_common(), shown, len(replicas) - len(shown))

@@ -66,7 +66,7 @@ class SpecPage(ExperimentPage):
 
     def _resolved(self) -> dict[str, Any]:
         experiment, search = self.experiment, self.experiment.operation.search
-        spec = experiment.spec.model_dump(mode="json", exclude=_untold(experiment.spec))
+        spec = experiment.spec.model_dump(mode="json", exclude=_unused_fields(experiment.spec))
         spec |= {"kind": experiment.kind, "sweep": search and search.model_dump(mode="json")}
         told = {name: value if name == "params" else _without_blanks(value) for name, value in spec.items()}
         return {"documents": [self._document("Resolved spec", {n: v for n, v in told.items() if not _is_blank(v)})]}
@@ -102,7 +102,7 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
-def _untold(spec: Workload) -> set[str]:
+def _unused_fields(spec: Workload) -> set[str]:
     """Returns the fields that say nothing about this run."""
     unused = {
         "runtime_options": spec.runtime_options == RuntimeOptions(),
