@@ -100,7 +100,7 @@ class Load:
             idempotency_key="''",
         )
         copies = f"(SELECT id AS copy FROM experiments_experiment WHERE id > {last}) AS copies"
-        for table in ("job", "historyentry"):
+        for table in ("job", "historyentry", "queueentry"):
             self._copy(table, f"experiment_id = {last}", copies, experiment_id="copy")
         self._database.execute("ANALYZE")
         # The worker reads each spec once. It has done so when it explains one more.

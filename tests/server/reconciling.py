@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from polyaxon.server.experiments.models import QueueEntry
 from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
 from tests.rig.waiting import wait_until
@@ -17,3 +18,9 @@ def reconciled(experiment):
 def to_the_end(experiment):
     wait_until(lambda: reconciled(experiment).is_final, "the end")
     return experiment
+
+
+def enqueue(experiments, stage="waiting", admission=None):
+    """Puts them in the queue, as their controller and admission would."""
+    for experiment in experiments:
+        QueueEntry.objects.update_or_create(experiment=experiment, defaults={"stage": stage, "admission": admission})

@@ -16,12 +16,12 @@ from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Build, Experiment, Relation, Stage
-from polyaxon.server.experiments.queue import look_for_room
+from polyaxon.server.experiments.models import Build, Experiment, Relation
 from polyaxon.server.experiments.requests import request_of_children
 
-REQUESTS = ("desired_state", "stop_reason", "abandoned", "stage", "admission")
-"""The columns that others write while a controller holds the lease."""
+REQUESTS = ("desired_state", "stop_reason", "abandoned", "archived")
+DETAILS = ("queue_entry", "overrides")
+"""These and the columns above are what others write while a controller holds the lease."""
 
 
 class Controller(ABC):
@@ -31,7 +31,7 @@ class Controller(ABC):
         self.experiment, self.lease = experiment, lease
         status, reason = Status(experiment.status), Reason(experiment.reason)
         condition = Condition(status, reason, experiment.message, experiment.culprit or None)
-        is_queued = experiment.stage != Stage.OUT
+        is_queued = hasattr(experiment, "queue_entry")
         self.state = State(condition, experiment.attempt, self.load_jobs(), experiment.progress, is_queued)
 
     @abstractmethod
@@ -41,8 +41,8 @@ class Controller(ABC):
     def load_jobs(self) -> tuple[JobState, ...]:
         return ()
 
-    def store_jobs(self, state: State) -> None:  # noqa: B027 - only some kinds have any
-        pass
+    def store_details(self, state: State) -> None:  # noqa: B027 - only some kinds have any
+        """Stores what only its kind has of the new state. The old one is still in `self.state`."""
 
     def requests(self) -> Observation:
         """Returns what has been asked of it and granted to it, which takes no backend to know."""
@@ -57,13 +57,20 @@ class Controller(ABC):
             abandoned=experiment.abandoned,
         )
 
+    def refresh_requests(self) -> None:
+        stored = Experiment.objects.select_related(*DETAILS).only(*REQUESTS, *DETAILS).get(pk=self.experiment.pk)
+        for name in REQUESTS:
+            setattr(self.experiment, name, getattr(stored, name))
+        for name in DETAILS:
+            getattr(Experiment, name).related.set_cached_value(self.experiment, getattr(stored, name, None))
+
     def save(self, state: State) -> None:
         """Stores the state if the lease still holds, and reads any request that has come meanwhile."""
         if state != self.state:
             with self.lease.writing() as has_news:
                 self._store(self.state, state)
                 if has_news:
-                    self.experiment.refresh_from_db(fields=REQUESTS)
+                    self.refresh_requests()
             self.state = state
 
     def _store(self, before: State, after: State) -> None:
@@ -74,13 +81,9 @@ class Controller(ABC):
             changes["progress"] = after.progress
         if after.progress.running_since or before.progress.running_since:
             changes["seconds_run"], changes["counting_since"] = attempts.running_time(after, timezone.now())
-        if (after.attempt, after.is_queued) != (before.attempt, before.is_queued):
-            # It joins the queue, or leaves it and gives up whatever it held.
-            changes |= {"stage": Stage.WAITING if after.is_queued else Stage.OUT, "admission": None}
-            transaction.on_commit(look_for_room, robust=True)  # its failure must not drop the wake-ups below
         for name, value in changes.items():
             setattr(experiment, name, value)
-        self.store_jobs(after)
+        self.store_details(after)
         if after.condition == before.condition:
             save_fields(experiment, *changes)
             return

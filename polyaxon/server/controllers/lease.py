@@ -139,4 +139,6 @@ def _held_without_news(pk: int, token: uuid.UUID, due_at: datetime) -> QuerySet[
 
 @prepared
 def _whole(pk: int) -> QuerySet[Experiment]:
-    return Experiment.objects.select_related("project__owner", "user", "outputs", "overrides").filter(pk=pk)
+    return Experiment.objects.select_related("project__owner", "user", "outputs", "queue_entry", "overrides").filter(
+        pk=pk
+    )

@@ -14,9 +14,8 @@ from polyaxon.lifecycle.sweep import SweepAction, SweepObservation, SweepStep
 from polyaxon.lifecycle.sweep_state import SweepState
 from polyaxon.search.trials import Outcome, Proposal
 from polyaxon.server.controllers import prerequisites, sweep_time
-from polyaxon.server.controllers.base import REQUESTS, Controller
+from polyaxon.server.controllers.base import Controller
 from polyaxon.server.experiments.backends import backend_named
-from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.requests import request_of_children, request_state
 from polyaxon.server.experiments.submission.creation import create, lock_project
 from polyaxon.server.experiments.survivors import inherit_trials
@@ -105,8 +104,7 @@ class SweepController(Controller):
         with transaction.atomic():
             lock_project(group.project)  # first, as a project's deletion does
             self.lease.renew()
-            with_overrides = Experiment.objects.select_related("overrides")
-            group.refresh_from_db(fields=[*REQUESTS, "archived", "overrides"], from_queryset=with_overrides)
+            self.refresh_requests()
             if group.desired_state == DesiredState.RUN and group.overridden == found.overrides:
                 trial = create(replace(draft, archived=group.archived), start, is_project_locked=True)
                 trials.record(trial, number, proposal)

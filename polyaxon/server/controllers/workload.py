@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from django.db import transaction
 from django.utils import timezone
 from pydantic import TypeAdapter
 
@@ -19,8 +20,10 @@ from polyaxon.server.controllers.lease import LeaseLost
 from polyaxon.server.experiments import builder, unshared_files
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.gangs import gang_of
-from polyaxon.server.experiments.models import Job, Stage
+from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
+from polyaxon.server.experiments.queue import look_for_room
 from polyaxon.server.metrics import recording
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
@@ -76,7 +79,9 @@ class WorkloadController(Controller):
         latest = {job.name: job for job in self.experiment.jobs.filter(attempt=self.experiment.attempt)}
         return tuple(_job_state(job, self.experiment.spec.role(job.role)) for job in latest.values())
 
-    def store_jobs(self, state: State) -> None:
+    def store_details(self, state: State) -> None:
+        if (state.attempt, state.is_queued) != (self.state.attempt, self.state.is_queued):
+            self._requeue(state.is_queued)
         if state.attempt != self.state.attempt:
             create_jobs(self.experiment)
             return
@@ -93,6 +98,15 @@ class WorkloadController(Controller):
             with self.lease.writing():
                 self.experiment.save(update_fields=["image"])
         super().save(state)
+
+    def _requeue(self, joins: bool) -> None:
+        """Gives up its place in the queue with all that it held, and may take a new one."""
+        if self.state.is_queued:
+            self.experiment.queue_entry.delete()
+            Experiment.queue_entry.related.set_cached_value(self.experiment, None)
+        if joins:
+            QueueEntry.objects.create(experiment=self.experiment)
+        transaction.on_commit(look_for_room, robust=True)  # its failure must not drop the wake-ups that follow
 
     def _observe(self) -> Observation:
         observed, progress = self.requests(), self.state.progress
@@ -150,7 +164,7 @@ class WorkloadController(Controller):
     def _needs_revisits(self) -> bool:
         """Admission makes a waiting one due, and the resync one that simply runs, so neither costs anything."""
         shown = self.state.condition
-        is_watched = self.experiment.stage == Stage.WAITING or (shown.status, shown.reason) == STEADY
+        is_watched = (self.state.is_queued and not self.experiment.admission) or (shown.status, shown.reason) == STEADY
         return not (shown.status.is_at_rest or is_watched)
 
     @property

@@ -15,6 +15,7 @@ from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.spawners.plan import Plan
 from polyaxon.spec.workload import Scheduling
 
@@ -58,14 +59,15 @@ _known: dict[tuple[str, bool], dict[UUID, Request]] = {}
 
 def queued_workloads(backend: str) -> list[QueuedWorkload]:
     """Those that wait for this backend, and the holders on any, since quotas span them."""
-    waiting = Q(stage=Stage.WAITING, backend=backend, desired_state=DesiredState.RUN)
-    rows = Experiment.objects.filter(waiting | Q(stage=Stage.ADMITTED)).values_list(*QueuedWorkload._fields)
+    waiting = Q(queue_entry__stage=Stage.WAITING, backend=backend, desired_state=DesiredState.RUN)
+    columns = [f"queue_entry__{name}" if hasattr(QueueEntry, name) else name for name in QueuedWorkload._fields[1:]]
+    rows = Experiment.objects.filter(waiting | Q(queue_entry__stage=Stage.ADMITTED)).values_list("pk", *columns)
     return sorted(map(QueuedWorkload._make, rows))
 
 
 def look_for_room() -> None:
     """Asks for a round of admission, if anything waits."""
-    if Experiment.objects.filter(stage=Stage.WAITING).exists():
+    if QueueEntry.objects.filter(stage=Stage.WAITING).exists():
         wake_admission()
 
 

@@ -48,7 +48,7 @@ def _statuses() -> Metric:
 def _queue() -> Iterator[Metric]:
     queued = HistoryEntry.objects.filter(experiment=OuterRef("pk"), attempt=OuterRef("attempt"), status=Status.QUEUED)
     joined_at = Subquery(queued.exclude(reason__in=NOT_YET_QUEUED).values("created_at")[:1])
-    line = Experiment.objects.filter(stage=Stage.WAITING, desired_state=DesiredState.RUN).aggregate(
+    line = Experiment.objects.filter(queue_entry__stage=Stage.WAITING, desired_state=DesiredState.RUN).aggregate(
         n=Count("*"), since=Min(joined_at)
     )
     wait = max((timezone.now() - line["since"]).total_seconds(), 0) if line["since"] else 0

@@ -16,6 +16,7 @@ from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, Installation, Stage
+from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_workloads
 from polyaxon.server.experiments.requests import request_reconcile
 
@@ -27,7 +28,9 @@ def admit_waiting(asked_at: datetime) -> None:
     """A round that began after the asking has seen the same news, so a burst of messages costs few rounds."""
     if not Installation.objects.exclude(admitting_since__gt=asked_at).update(admitting_since=timezone.now()):
         return
-    for backend in Experiment.objects.filter(stage=Stage.WAITING).values_list("backend", flat=True).distinct():
+    for backend in (
+        Experiment.objects.filter(queue_entry__stage=Stage.WAITING).values_list("backend", flat=True).distinct()
+    ):
         try:
             capacity = Capacity(backend)
         except (Unavailable, Rejected) as error:
@@ -49,9 +52,9 @@ def _decide(capacity: Capacity) -> None:
         _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=admission, overtaken=0)
     for pk, preemptor in decided.preempted.items():
         _change(capacity.admitted[pk], admission=replace(capacity.admitted[pk].granted, preempted_by=preemptor))
-    for pk, count in decided.overtaken.items():
-        Experiment.objects.filter(pk=pk).update(overtaken=count)
     _explain((capacity.waiting[pk], condition) for pk, condition in decided.waiting.items())
+    for pk, count in decided.overtaken.items():  # last, since it locks entries without their experiments
+        QueueEntry.objects.filter(pk=pk).update(overtaken=count)
 
 
 def _admission(request: Request, location: str, bindings: list[Binding], free_gpus: Iterator[str] | None) -> Admission:
@@ -71,18 +74,21 @@ def _free_gpus(capacity: Capacity) -> Iterator[str]:
 
 
 def _change(experiment: QueuedWorkload, **changes: object) -> None:
-    request_reconcile(experiment.pk, Q(attempt=experiment.attempt, stage=experiment.stage), **changes)
+    if request_reconcile(experiment.pk, Q(attempt=experiment.attempt)):
+        QueueEntry.objects.filter(pk=experiment.pk, stage=experiment.stage).update(**changes)
 
 
 def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:
     news = ((one, new) for one, new in conditions if (one.reason, one.message) != (new.reason, new.message))
     for one, condition in islice(news, MESSAGES_A_ROUND):
         if one.reason == condition.reason:  # the history has no new entry then
-            _unchanged(one).filter(reason=one.reason).update(message=condition.message)
+            Experiment.objects.filter(pk=one.pk, attempt=one.attempt, reason=one.reason).update(
+                message=condition.message
+            )
         elif current := _unchanged(one).select_for_update().first():
             set_condition(current, condition)
 
 
 def _unchanged(experiment: QueuedWorkload) -> QuerySet[Experiment]:
     """The row, unless the reconciler has ended this attempt since it was read."""
-    return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, stage=experiment.stage)
+    return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, queue_entry__stage=experiment.stage)

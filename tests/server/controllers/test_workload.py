@@ -30,7 +30,7 @@ from polyaxon.server.scheduler import requeue, tasks
 from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.usage import UsageMeter
-from tests.server.reconciling import reconciled, to_the_end
+from tests.server.reconciling import enqueue, reconciled, to_the_end
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
@@ -162,7 +162,8 @@ def test_an_outage_at_the_end_leaves_nothing_running_among_the_kept_jobs(submit,
 
 def test_a_poisoned_experiment_says_so_and_blocks_no_other(submit):
     poisoned, healthy = submit(), submit()
-    Experiment.objects.filter(pk=poisoned.pk).update(operation={"type": "of a later version"}, stage="waiting")
+    Experiment.objects.filter(pk=poisoned.pk).update(operation={"type": "of a later version"})
+    enqueue([poisoned])
 
     admit_waiting(timezone.now())
     reconcile(poisoned.pk)

@@ -1,7 +1,7 @@
 import pytest
 
 from polyaxon.server.experiments import actions
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, QueueEntry
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.reconciling import reconciled, to_the_end
@@ -46,7 +46,7 @@ def test_a_run_fails_without_starting_if_what_it_waits_for_cannot_succeed(submit
     earlier = submit("exit 3")
     later = submit(environment={"outputs": {"jobs": [earlier.pk]}})
     assert reconciled(later).reason == "waiting_for_upstream"
-    assert later.stage == "out"
+    assert not QueueEntry.objects.filter(experiment=later)
 
     end(earlier)
     reconcile(earlier.pk)

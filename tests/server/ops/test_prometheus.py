@@ -11,9 +11,10 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import issue_token
 from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.ops.timing import ReconcileTimer
 from polyaxon.server.scheduler.models import Leadership
+from tests.server.reconciling import enqueue
 from tests.support.prometheus import figures_in
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -70,7 +71,7 @@ def test_the_wait_counts_from_joining_the_line_and_not_from_waiting_for_another_
     queue(older, Reason.WAITING_FOR_QUOTA, 5)
     queue(newer, Reason.AWAITING_ADMISSION, 1)
     queue(admitted, Reason.AWAITING_ADMISSION, 30)
-    Experiment.objects.exclude(pk=admitted.pk).update(stage=Stage.WAITING)
+    enqueue(Experiment.objects.exclude(pk=admitted.pk))
 
     assert scrape()["polyaxon_queue_length"] == 2
     assert 600 <= scrape()["polyaxon_queue_wait_seconds"] < 660
@@ -126,7 +127,7 @@ def test_messages_that_no_worker_takes_are_counted(scrape):
 def test_a_scrape_takes_four_queries_however_many_wait(scrape, submit, django_assert_num_queries):
     for _ in range(5):
         set_condition(submit(), Condition(Status.QUEUED, Reason.AWAITING_ADMISSION, ""))
-    Experiment.objects.update(stage=Stage.WAITING)
+    enqueue(Experiment.objects.all())
 
     with django_assert_num_queries(4):
         assert scrape()["polyaxon_queue_length"] == 5

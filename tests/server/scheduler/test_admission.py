@@ -37,10 +37,10 @@ def gpus(count):
 
 def stages():
     """After a round of admission. Nothing is started."""
-    for experiment in Experiment.objects.filter(stage="out"):
+    for experiment in Experiment.objects.filter(queue_entry=None):
         reconcile(experiment.pk)
     admit_waiting(timezone.now())
-    return list(Experiment.objects.order_by("pk").values_list("stage", flat=True))
+    return [stage or "out" for stage in Experiment.objects.order_by("pk").values_list("queue_entry__stage", flat=True)]
 
 
 def post(client, route="experiments/", *, environment=None, **body):

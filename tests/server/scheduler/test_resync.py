@@ -11,7 +11,7 @@ from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
 from polyaxon.server.scheduler.resync import resync_running
 from tests.rig.waiting import wait_until
-from tests.server.reconciling import reconciled, to_the_end
+from tests.server.reconciling import enqueue, reconciled, to_the_end
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
@@ -24,7 +24,8 @@ def due():
 def gangs(submit):
     """Five, each with two jobs, stored as running."""
     ids = [submit(workers=1).pk for _ in range(5)]
-    Experiment.objects.update(stage="admitted", status="running", reason="started", due_at=None)
+    enqueue(Experiment.objects.all(), "admitted")
+    Experiment.objects.update(status="running", reason="started", due_at=None)
     Job.objects.update(status="running", reason="started")
     return ids
 
@@ -32,7 +33,7 @@ def gangs(submit):
 def test_one_that_waits_is_due_only_once_it_is_admitted(submit):
     pk = submit().pk
     reconcile(pk)
-    assert Experiment.objects.values_list("stage", "due_at").get() == ("waiting", None)
+    assert Experiment.objects.values_list("queue_entry__stage", "due_at").get() == ("waiting", None)
 
     admit_waiting(timezone.now())
 

@@ -21,6 +21,7 @@ from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Project
 from polyaxon.server.services.models import LastUse
 from polyaxon.server.web.views import cluster, editor
+from tests.server.reconciling import enqueue
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -78,7 +79,8 @@ def browser_of(user):
     return client
 
 
-def changed(run, **facts):
+def changed(run, stage=None, admission=None, **facts):
+    enqueue([run] if stage else [], stage, admission)
     Experiment.objects.filter(pk=run.pk).update(**facts)
     return run
 

@@ -12,10 +12,11 @@ from polyaxon.server.artifacts.outputs import local_path
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Experiment, Stage
+from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.projects.models import Project
 from polyaxon.server.scheduler.reconciler import reconcile
+from tests.server.reconciling import enqueue
 from tests.server.tracked import log, report
 from tests.support.pages import admin_pages, pages
 from tests.support.platform import polyaxonfile
@@ -69,7 +70,8 @@ class World:
         for project in ("main", f"of-{user.username}"):
             run = self.submit(user, project, params={user.username: 1}, tags=[user.username])
             log(run, loss=1, **{user.username: 2})
-            Experiment.objects.filter(pk=run.pk).update(status=Status.QUEUED, stage=Stage.WAITING)
+            Experiment.objects.filter(pk=run.pk).update(status=Status.QUEUED)
+            enqueue([run])
             self.call(self.reader, "PUT", f"experiments/{run.pk}/bookmark/")
             self.compared.append(run.pk)
         self.submit(self.reader, run.project.name, json.dumps({"version": 1, "kind": "notebook"}))

@@ -13,7 +13,6 @@ def convert(apps: Any, schema_editor: Any) -> None:
         model("Job").objects.filter(duty=old).update(duty=new)
     experiments = model("Experiment").objects
     experiments.filter(outputs_seed="").update(outputs_seed=None)
-    experiments.exclude(stage="admitted").update(admission=None)
     experiments.exclude(parent=None).update(relation="nested")
     experiments.filter(parent__kind="group").update(relation="trial")
     while batch := list(experiments.filter(pk__gt=last).order_by("pk")[:200]):
@@ -33,6 +32,9 @@ def move_out(row: Any, model: Any) -> None:
     model("OutputsFolder").objects.bulk_create(folders, ignore_conflicts=True)
     if row.outputs_expired_at:
         model("OutputsFolder").objects.filter(key=row.outputs_key).update(expired_at=row.outputs_expired_at)
+    if row.stage != "out":
+        place = {"stage": row.stage, "admission": row.admission or None, "overtaken": row.overtaken}
+        model("QueueEntry").objects.create(experiment=row, **place)
     if row.fingerprint:
         model("Build").objects.create(experiment=row, fingerprint=row.fingerprint, automatic=row.automatic)
     if row.steering:

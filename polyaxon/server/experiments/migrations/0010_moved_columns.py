@@ -2,9 +2,7 @@ from typing import Any
 
 from django.db import migrations, models
 
-MOVED = (
-    "steering is_watched fingerprint automatic used_at heard_at outputs_expired_at env_is_own code_folder submitter_env"
-)
+MOVED = "stage admission overtaken steering is_watched fingerprint automatic used_at heard_at outputs_expired_at env_is_own code_folder submitter_env"
 
 
 def to_outputs(column: str, related_name: str, **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """The tables of experiments: the one that every kind shares, and those around it."""
 
-from polyaxon.server.experiments.models.details import Build, Heartbeat, SweepOverrides
+from polyaxon.server.experiments.models.details import Build, Heartbeat, QueueEntry, Stage, SweepOverrides
 from polyaxon.server.experiments.models.experiment import (
     EXTERNAL,
     Dependency,
@@ -9,14 +9,13 @@ from polyaxon.server.experiments.models.experiment import (
     Installation,
     Purpose,
     Relation,
-    Stage,
     having,
 )
 from polyaxon.server.experiments.models.files import OutputsFolder, SavedPath, SavingMark, Snapshot, new_key, storage
-from polyaxon.server.experiments.models.jobs import HistoryEntry, Job, create_jobs, role_and_index
+from polyaxon.server.experiments.models.jobs import HistoryEntry, Job, create_jobs
 
 __all__ = [
     "EXTERNAL", "Build", "Dependency", "Experiment", "GivenOptions", "Heartbeat", "HistoryEntry", "Installation", "Job",
-    "OutputsFolder", "Purpose", "Relation", "SavedPath", "SavingMark", "Snapshot", "Stage", "SweepOverrides",
-    "create_jobs", "having", "new_key", "role_and_index", "storage",
+    "OutputsFolder", "Purpose", "QueueEntry", "Relation", "SavedPath", "SavingMark", "Snapshot", "Stage",
+    "SweepOverrides", "create_jobs", "having", "new_key", "storage",
 ]  # fmt: skip

@@ -1,6 +1,35 @@
 """What only one kind of experiment has. Each table has at most one row for an experiment."""
 
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
 from django.db import models
+
+from polyaxon.lifecycle.state import Admission
+from polyaxon.server.core.json_fields import TypedJSONField
+
+if TYPE_CHECKING:
+    from polyaxon.server.core.json_fields import Json
+
+
+class Stage(StrEnum):
+    WAITING = "waiting"
+    ADMITTED = "admitted"
+
+
+class QueueEntry(models.Model):
+    """A workload's place in the queue, from when an attempt asks for admission until that attempt ends.
+
+    Whoever writes to both this and its experiment locks the experiment first.
+    """
+
+    experiment = models.OneToOneField("Experiment", models.CASCADE, primary_key=True, related_name="queue_entry")
+    stage = models.CharField(max_length=16, default=Stage.WAITING.value, db_index=True)
+    admission: "Json[Admission | None]" = TypedJSONField(Admission | None, null=True)
+    overtaken = models.PositiveIntegerField(default=0, help_text="By younger experiments, while first in line.")
+
+    def __str__(self) -> str:
+        return f"experiment {self.pk} is {self.stage}"
 
 
 class Build(models.Model):

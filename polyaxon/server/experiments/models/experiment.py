@@ -41,14 +41,6 @@ class Relation(StrEnum):
     """A run that the parent's script began, as MLflow's client does."""
 
 
-class Stage(StrEnum):
-    """Where the current attempt is in the queue."""
-
-    OUT = "out"
-    WAITING = "waiting"
-    ADMITTED = "admitted"
-
-
 class GivenOptions(Frozen):
     """What was submitted beside the files. It is stored as JSON, so a new field needs a default."""
 
@@ -133,9 +125,6 @@ class Experiment(models.Model):
     counting_since = models.FloatField(null=True, help_text="Unix time. Null while its running time stands still.")
 
     priority = models.IntegerField(default=0)
-    stage = models.CharField(max_length=16, default=Stage.OUT.value, db_index=True)
-    admission: "Json[Admission | None]" = TypedJSONField(Admission | None, null=True)
-    overtaken = models.PositiveIntegerField(default=0, help_text="By younger experiments, while first in line.")
 
     desired_state = models.CharField(max_length=16, default=DesiredState.RUN.value)
     stop_reason: "Json[Condition | None]" = TypedJSONField(Condition | None, null=True)
@@ -181,6 +170,11 @@ class Experiment(models.Model):
         """What a user has set for this sweep in place of what its file says."""
         row = getattr(self, "overrides", None)
         return {name: value for name in row.NAMES if (value := getattr(row, name))} if row else {}
+
+    @property
+    def admission(self) -> Admission | None:
+        """What admission has granted to its current attempt."""
+        return self.queue_entry.admission if hasattr(self, "queue_entry") else None
 
     @property
     def is_final(self) -> bool:

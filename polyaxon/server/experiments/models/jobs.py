@@ -20,15 +20,10 @@ if TYPE_CHECKING:
 PLACEMENT = {"node_selector", "affinity", "tolerations", "labels", "annotations"}
 
 
-def role_and_index(job: str) -> tuple[str, int]:
-    role, _, index = job.rpartition("-")
-    return role, int(index)
-
-
 class JobQuerySet(models.QuerySet["Job"]):
     def named(self, name: str) -> "JobQuerySet":
-        role, index = role_and_index(name)
-        return self.filter(role=role, index=index)
+        role, _, index = name.rpartition("-")
+        return self.filter(role=role, index=int(index))
 
 
 class Job(models.Model):

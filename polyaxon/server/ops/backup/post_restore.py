@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, Stage, storage
+from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, storage
+from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.requests import request_reconcile
 
 INTERRUPTED = "it had not ended when the backup was made"
@@ -27,8 +28,9 @@ def stop_unfinished() -> list[int]:
             seconds = F("seconds_run") + max(0, last_activity.timestamp() - (since or 0))
             Experiment.objects.filter(pk=pk).update(seconds_run=seconds, counting_since=None)
         (unfinished | Experiment.objects.filter(progress__on_backend=True)).update(
-            progress={}, stage=Stage.OUT, admission=None, lease_token=None, lease_until=None
+            progress={}, lease_token=None, lease_until=None
         )
+        QueueEntry.objects.all().delete()
         for pk in stopped:
             experiment = Experiment.objects.get(pk=pk)
             # A group that is resumed takes up the trials that have this reason.
