@@ -3,6 +3,7 @@
 Its `polyaxon` has no `__init__.py`. Python takes such a package only as a last resort, so an installed one stays whole.
 """
 
+import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def agent_files() -> dict[str, Path]:
     agent = ROOT / "polyaxon/agent"
     paths = sorted([*agent.glob("*.*"), *agent.glob("files/*.py"), *agent.glob("outputs/*.py")])
     return {str(path.relative_to(agent)): path for path in paths}
+
+
+@cache
+def digest() -> str:
+    """Returns a short hash of all the files that a pod gets from us."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in (agent_files() | files()).values())).hexdigest()[:8]
 
 
 def link(folder: Path) -> None:

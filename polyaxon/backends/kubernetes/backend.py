@@ -260,7 +260,12 @@ class KubernetesBackend:
 
     def _delete_shared(self, resource: str, attempt: Attempt) -> None:
         with contextlib.suppress(Rejected):  # a missing right must not keep the experiment from ending
-            self.api.delete(resource, naming.gang_name(self.config.installation, attempt))
+            names = [naming.gang_name(self.config.installation, attempt)]
+            if resource == "configmaps":  # each version that has started a pod of the attempt has made its own
+                found = self.api.list_metadata(resource, naming.selector(self.config.installation, attempt))
+                names = [item["metadata"]["name"] for item in found]
+            for name in names:
+                self.api.delete(resource, name)
 
 
 def _in_parallel(action: Callable[[Item], None], items: Iterable[Item]) -> None:

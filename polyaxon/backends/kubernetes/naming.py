@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from polyaxon.backends import library
 from polyaxon.backends.base import Attempt, incarnation, job_in
 
 Object = dict[str, Any]
@@ -28,6 +29,11 @@ PREFIX = "polyaxon-"
 
 def gang_name(installation: str, attempt: Attempt) -> str:
     return f"plx-{installation}-{attempt.experiment}-{attempt.number}"
+
+
+def scripts_name(gang: str) -> str:
+    """Returns the name of a gang's ConfigMap. A replica that starts after an upgrade needs one with the new scripts."""
+    return f"{gang}-{library.digest()}"
 
 
 def pod_name(installation: str, attempt: Attempt, incarnation: str) -> str:

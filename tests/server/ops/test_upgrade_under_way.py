@@ -53,6 +53,13 @@ def release(tmp_path):
     return Installed(tmp_path)
 
 
+def pytorch_job(script, **spec):
+    container = {"name": "pytorch", "image": "busybox:latest", "command": ["sh", "-c", script]}
+    roles = {"Master": {"template": {"spec": {"containers": [container]}}}}
+    spec = {"pytorchReplicaSpecs": roles, "runPolicy": {"cleanPodPolicy": "All"}, **spec}
+    return json.dumps({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec})
+
+
 def trials_of(platform, sweep):
     return sorted(platform.client.experiments(group=sweep), key=lambda trial: trial["id"])
 
@@ -63,12 +70,15 @@ def test_a_gang_and_a_sweep_that_were_running_finish(own_platform, backend, rele
     search = {"matrix": {"x": {"values": [3, 1, 2]}}, "grid_search": {"metric": {"name": "loss"}}}
     sweep = platform.submit(f"[ {{{{ x }}}} != 3 ] || {{ {HOLD}; }}; {LOG % '{{ x }}'}", kind="group", hptuning=search)
     waiting = platform.submit("echo got {{ loss }}", params={"loss": f"{{{{ experiments.{gang}.outputs.loss }}}}"})
+    fails_once = f'cd "$POLYAXON_RUN_OUTPUTS_PATH"; {HOLD}; [ -e failed ] || {{ touch failed; exit 1; }}'
+    restarting = platform.client.submit(platform.client.me()["default_project"], pytorch_job(fails_once))["id"]
     [first] = wait_until(lambda: trials_of(platform, sweep), "the first trial")
     platform.until_logged(gang, "holding", 2)
     platform.until_logged(first["id"], "holding")
+    platform.until_logged(restarting, "holding")
 
     release.upgrade(platform)
-    for held in (gang, first["id"]):
+    for held in (gang, first["id"], restarting):
         (platform.outputs(held) / "go").touch()
 
     ended = platform.end_of(gang)
@@ -81,6 +91,8 @@ def test_a_gang_and_a_sweep_that_were_running_finish(own_platform, backend, rele
     assert [trial["metrics"]["loss"] for trial in trials_of(platform, sweep)] == [3, 1, 2]
     assert platform.end_of(waiting)["status"] == "succeeded"
     assert platform.logs(waiting) == "[master-0] got 0.25\n"
+    ended = platform.end_of(restarting)
+    assert (ended["status"], [job["restart"] for job in ended["jobs"]]) == ("succeeded", [0, 1]), ended["message"]
     assert platform.leftovers() == []
 
 
@@ -96,13 +108,10 @@ def test_each_dialect_and_each_kinds_own_columns_are_carried_over(own_platform, 
         "trainingService": {"platform": "local"},
     }
     caliban = {"caliban": 1, "command": ["sh", "-c", 'echo "$@"', "sh"], "experiment_config": "c", "min_cpu": 10}
-    container = {"name": "pytorch", "image": "none", "command": ["sh", "-c", "echo $PET_NPROC_PER_NODE"]}
-    roles = {"pytorchReplicaSpecs": {"Master": {"template": {"spec": {"containers": [container]}}}}}
-    spec = {"runPolicy": {"suspend": True}, "nprocPerNode": "3", **roles}
     search = client.submit(project, json.dumps(nni))["id"]
     client.update(search, max_trials=2)
     jobs = client.submit(project, json.dumps(caliban), files={"c": '{"b": [1, 2], "a": 3}'})["id"]
-    manifest = client.submit(project, json.dumps({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec}))
+    manifest = client.submit(project, pytorch_job("echo $PET_NPROC_PER_NODE", nprocPerNode="3", suspend=True))
     private = client.submit(
         project, polyaxonfile('echo "$MODE"', environment={"env": {"MODE": "file"}}), env={"MODE": "ada's"}
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from polyaxon.backends.base import Gang
 from polyaxon.backends.kubernetes.allowlist.rules import field
+from polyaxon.backends.kubernetes.naming import scripts_name
 from polyaxon.backends.kubernetes.render import volumes
 from polyaxon.spec.attachments import Attachments, Volume
 
@@ -60,7 +61,7 @@ class Rights:
             allowed=given.allowed | {key for key, is_on in gang.container.security_context.items() if is_on is True},
             secrets=given.secrets | {gang_name, *gang.container.secret_folders.values()},
             pull_secrets=given.pull_secrets | set(filter(None, pulling)),
-            config_maps=given.config_maps | {gang_name},
+            config_maps=given.config_maps | {scripts_name(gang_name)},
             volumes=given.volumes | folders,
             hidden=attached.hidden,
         )

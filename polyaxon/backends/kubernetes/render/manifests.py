@@ -27,6 +27,7 @@ class Manifests:
     def __init__(self, gang: Gang, config: ClusterConfig) -> None:
         self.gang, self.config, self._helper = gang, config, helper.Helper(gang, config)
         self._name = naming.gang_name(config.installation, gang.attempt)
+        self._scripts_name = naming.scripts_name(self._name)
         self._labels = naming.labels(config.installation, gang.attempt)
 
     def shared(self) -> list[Object]:
@@ -111,7 +112,7 @@ class Manifests:
         service = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": self._labels}
         return [
             self._object("Service", spec=service),
-            self._object("ConfigMap", immutable=True, data=scripts),
+            self._object("ConfigMap", self._scripts_name, immutable=True, data=scripts),
             self._object("Secret", immutable=True, data=encoded),
             *[self._network_policy] * self.config.network_policies,
         ]
@@ -168,7 +169,7 @@ class Manifests:
     def _main_mounts(self) -> list[Mount]:
         shared = self._helper.shared_mounts(as_helper=False)
         items = [{"key": _key(name), "path": name} for name in self._library_files]
-        tracking = [Mount("library", {"configMap": {"name": self._name, "items": items}}, volumes.LIBRARY)]
+        tracking = [Mount("library", {"configMap": {"name": self._scripts_name, "items": items}}, volumes.LIBRARY)]
         ours = [self._scripts, *(tracking if items else []), *volumes.of_the_platform(self.gang), *shared]
         return [*ours, *volumes.from_the_catalogue(self.gang)]
 
@@ -185,7 +186,9 @@ class Manifests:
     @property
     def _scripts(self) -> Mount:
         items = [{"key": _key(name), "path": name} for name in library.agent_files()]
-        return Mount("scripts", {"configMap": {"name": self._name, "defaultMode": 0o555, "items": items}}, SCRIPTS)
+        return Mount(
+            "scripts", {"configMap": {"name": self._scripts_name, "defaultMode": 0o555, "items": items}}, SCRIPTS
+        )
 
     def _variables(self, env: dict[str, str]) -> list[Object]:
         return self._listed(env) + [self._secret_variable(name) for name in self.gang.secrets]
@@ -222,8 +225,8 @@ class Manifests:
     def _secret_variable(self, name: str) -> Object:
         return {"name": name, "valueFrom": {"secretKeyRef": {"name": self._name, "key": name, "optional": True}}}
 
-    def _object(self, kind: str, **content: object) -> Object:
-        metadata = {"name": self._name, "namespace": self.config.namespace, "labels": self._labels}
+    def _object(self, kind: str, name: str = "", **content: object) -> Object:
+        metadata = {"name": name or self._name, "namespace": self.config.namespace, "labels": self._labels}
         return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **content}
 
     def _host(self, replica: Replica) -> str:
