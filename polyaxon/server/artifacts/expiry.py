@@ -1,4 +1,4 @@
-"""What to say of logs and outputs that have expired."""
+"""Refuses requests for logs and outputs that have expired, and says when they did."""
 
 from datetime import datetime
 

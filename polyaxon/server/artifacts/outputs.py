@@ -1,4 +1,4 @@
-"""An experiment's outputs, as the server sees them."""
+"""Opens, copies and removes folders of outputs."""
 
 import contextlib
 import time
@@ -42,7 +42,7 @@ def store_of(outputs: OutputsFolder) -> Store:
 
 
 def local_path(experiment: Experiment) -> Path | None:
-    """Where they are on the server's machine, if that is where it runs."""
+    """Returns the path of the outputs on the server's machine, if that is where the experiment runs."""
     outputs = experiment.outputs
     if not experiment.capabilities.same_machine or not experiment.traits.has_jobs or outputs.expired_at:
         return None
@@ -54,7 +54,7 @@ def local_path(experiment: Experiment) -> Path | None:
 
 
 def copy(seed: OutputsFolder, outputs: OutputsFolder, seconds: float, confirm_lease: Callable[[], None]) -> int:
-    """Gives the files that are left when the time is up. Each arrives whole, so the next call can go on."""
+    """Copies whole files until the time is up, and returns how many are left for the next call."""
     source, target = store_of(seed), store_of(outputs)
     paths, until = store.missing(source, target), time.monotonic() + seconds
     for done, path in enumerate(paths):

@@ -22,7 +22,7 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
 
 MAX_WRITE = timedelta(minutes=10)
-"""After that, a peer that began to write a path is taken to have died."""
+"""How long a replica may take to write a path. After that it is taken to have died."""
 
 
 def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
@@ -88,7 +88,7 @@ class Writer:
 
     @contextlib.contextmanager
     def _turn(self, path: str) -> Iterator[bool]:
-        """Each side stores its claim and only then looks for the other's, so at least one of them sees the other."""
+        """Says whether this replica may write the path. Each claims it before looking, so one of two sees the other."""
         if self._is_alone:
             yield True
             return
@@ -112,5 +112,5 @@ class Writer:
 
 
 def _hash(path: str) -> str:
-    """A path may be longer than an index allows, and need not be text."""
+    """Hashes a path, which may be longer than an index allows and need not be text."""
     return hashlib.sha256(path.encode(errors="surrogateescape")).hexdigest()

@@ -23,13 +23,13 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Snapshot, storage
 
 KEPT_UNUSED = timedelta(hours=1)
-"""Long enough for the submission that follows an upload."""
+"""How long a snapshot that nothing uses is kept, for the submission that follows its upload."""
 HEADERS = MAX_FILES * 1024
-"""Room for what an archive adds to its files."""
+"""The bytes that an archive may have beyond its files."""
 
 
 def offer(user: User, digest: str) -> Snapshot | None:
-    """The snapshot, if it is here already; it then stays for the submission that follows."""
+    """Returns the snapshot if it is here already, and keeps it for the submission that follows."""
     user.snapshots.filter(digest=digest).update(offered_at=timezone.now())
     if snapshot := user.snapshots.filter(digest=digest).first():
         with contextlib.suppress(FileNotFoundError):  # then it is sent again

@@ -1,4 +1,4 @@
-"""What every controller shares: moving a decision function's State between memory and the database."""
+"""The base of all controllers, which moves a decision function's State between memory and the database."""
 
 from abc import ABC, abstractmethod
 from datetime import datetime

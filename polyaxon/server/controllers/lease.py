@@ -1,4 +1,4 @@
-"""One worker at a time looks after an experiment, without holding a row lock while it talks to a backend."""
+"""Leases, by which one worker at a time advances an experiment without a row lock while it calls a backend."""
 
 import threading
 import time
@@ -19,7 +19,7 @@ from polyaxon.server.experiments.models import Experiment
 
 TERM = timedelta(seconds=30)
 MAX_RENEWALS = 60
-"""For one piece of work, so that a worker that hangs is replaced after ten minutes."""
+"""The renewals that one reconcile gets, so that a worker that hangs is replaced after ten minutes."""
 TRUSTED_FOR = 1
 """For so many seconds after a renewal, a guard does not ask the database again."""
 
@@ -33,11 +33,11 @@ class Lease:
     experiment: int
     token: uuid.UUID
     due_at: datetime
-    """What the claim wrote. Whoever has news meanwhile overwrites it."""
+    """The `due_at` that the claim stored. A request that comes meanwhile overwrites it, and is noticed by that."""
 
     @classmethod
     def claim(cls, experiment: int) -> Self | None:
-        """If another worker holds the lease, it is told to look again."""
+        """Takes the lease. If another worker holds it, this returns None, and that worker will look again."""
         while True:
             now = timezone.now()
             lease = cls(experiment, uuid.uuid4(), now + TERM)
@@ -53,7 +53,7 @@ class Lease:
 
     @contextmanager
     def writing(self) -> Iterator[bool]:
-        """A transaction that goes ahead only if the lease still holds, and renews it. Says whether there is news."""
+        """Opens a transaction if the lease still holds, and renews it. Yields whether a request has come meanwhile."""
         with transaction.atomic():
             if has_news := not self._row_without_news.update(lease_until=timezone.now() + TERM):
                 self.renew()

@@ -1,4 +1,4 @@
-"""What must be so before an attempt may ask for admission."""
+"""Waits for the runs that an experiment depends on, and takes their results, before it may ask for admission."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,11 +20,11 @@ from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.problems import InvalidSpec
 
 COPYING_AT_ONCE = 3
-"""Seconds."""
+"""The seconds of copying after which the controller looks for a request to stop."""
 
 
 def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]) -> Condition | None:
-    """Once all that it needs is there, that is written into the experiment."""
+    """Returns what to show while it has to wait, or its failure. Returns None once all that it needs is stored."""
     needs = [need for need in experiment.needs if need.purpose != Purpose.VIEW]
     if obstacles := list(filter(None, map(_obstacle, needs))):
         return min(obstacles, key=lambda obstacle: obstacle.status is not Status.FAILED)
@@ -77,7 +77,7 @@ def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease,
 
 
 def _value(need: Dependency, name: str, backend: Backend) -> Any:
-    """A metric's latest value, a param, or the path of a file or folder."""
+    """Returns an upstream run's output: a metric's latest value, a param, or the path of a file or folder."""
     assert need.upstream
     if name in (values := need.upstream.params | need.upstream.metrics):
         return values[name]
@@ -102,7 +102,7 @@ def _bind(experiment: Experiment, values: dict[str, Any]) -> None:
 
 
 def _copy_seed(experiment: Experiment, seed: OutputsFolder, lease: Lease) -> Condition | None:
-    """The reconciler asks again for as long as the answer changes, and heeds a stop in between."""
+    """Copies more of the outputs that it starts with. Returns the progress, or None once the copy is whole."""
     if left := outputs.copy(seed, experiment.outputs, COPYING_AT_ONCE, lease.guard()):
         return Condition(Status.QUEUED, Reason.COPYING_OUTPUTS, f"copying the outputs; {left:,} files are left")
     experiment.outputs_seed = None

@@ -1,4 +1,4 @@
-"""Counts a group's running time, which its time limit is held against."""
+"""Counts a sweep's running time, which its time limit is held against."""
 
 import contextlib
 import time
@@ -17,7 +17,7 @@ from polyaxon.server.experiments.models import Experiment, Job
 
 STORE_EVERY = 2
 MAX_GAP = 10
-"""The sweeper looks at a running group more often than this, unless the server is down or its machine is asleep."""
+"""The most seconds between two looks at a running sweep, unless the server is down or its machine is asleep."""
 
 
 def count(group: Experiment, lease: Lease) -> None:
@@ -42,7 +42,7 @@ def _trials_at_work(group: Experiment, since: float, now: float) -> Iterator[pau
 
 
 def _observed(group: Experiment) -> dict[tuple[int, int, str], JobReport]:
-    """Asks the backend, since the trials' rows may be as far behind as the group's."""
+    """Returns the backend's reports on the trials' jobs, whose rows may be as far behind as the sweep's."""
     seen: dict[tuple[int, int, str], JobReport] = {}
     with contextlib.suppress(Unavailable, Rejected):
         for trial in group.children.filter(finished_at=None, progress__on_backend=True):

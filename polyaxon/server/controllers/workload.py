@@ -29,7 +29,7 @@ from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
 
 JOBS_AT_ONCE = 32
-"""A stop is heeded between two such batches."""
+"""How many jobs are started before the controller looks for a request to stop."""
 SOON = timedelta(seconds=3)
 REVISIT = timedelta(seconds=30)
 """How long a lost wake-up can delay an experiment."""
@@ -153,7 +153,7 @@ class WorkloadController(Controller):
             self.save(step.state.launched(jobs))
 
     def _while_acting(self, step: Step) -> State:
-        """A message about the backend stays until the action has gone through, so that it does not flicker."""
+        """Returns the state to store before an action. A message about the backend stays until that has worked."""
         if step.action is Action.KEEP:  # once the end is stored, nothing would try it again
             return replace(self.state, jobs=step.state.jobs)
         shown = self.state.condition
@@ -162,7 +162,7 @@ class WorkloadController(Controller):
 
     @property
     def _needs_revisits(self) -> bool:
-        """Admission makes a waiting one due, and the resync one that simply runs, so neither costs anything."""
+        """Whether it needs a timer. Admission makes a waiting workload due, and the resync one that simply runs."""
         shown = self.state.condition
         is_watched = (self.state.is_queued and not self.experiment.admission) or (shown.status, shown.reason) == STEADY
         return not (shown.status.is_at_rest or is_watched)

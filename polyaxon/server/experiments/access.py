@@ -1,4 +1,4 @@
-"""Experiments as the projects' roles allow them."""
+"""Finds experiments, within what a user's roles in their projects allow."""
 
 from django.db.models import QuerySet
 from django.http import Http404
@@ -14,7 +14,7 @@ def visible_experiments(user: User) -> QuerySet[Experiment]:
 
 
 def find_experiment(user: User, pk: int | str, role: Role = Role.VIEWER) -> Experiment:
-    """Raises Http404 for an outsider, and PermissionDenied for too low a role."""
+    """Returns the experiment. Raises Http404 for an outsider, and PermissionDenied for too low a role."""
     experiment = (
         visible_experiments(user).select_related("project", "user", "outputs").defer("sources").filter(pk=pk).first()
     )
@@ -26,5 +26,5 @@ def find_experiment(user: User, pk: int | str, role: Role = Role.VIEWER) -> Expe
 
 
 def role_to_delete(user: User, experiment: Experiment) -> Role:
-    """A deletion cannot be undone, so it is the one thing that members may not do to each other's runs."""
+    """Returns the role that a deletion takes. It cannot be undone, so members may delete only their own runs."""
     return Role.MEMBER if experiment.user_id == user.pk else Role.ADMIN

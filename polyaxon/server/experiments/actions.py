@@ -1,4 +1,4 @@
-"""What a user can ask of an experiment. The request is stored; the reconciler carries it out.
+"""The actions that a user can take on an experiment. Each is stored, and a controller carries it out.
 
 Each function checks the user's role and writes the audit trail. Without a user, the platform acts on its own behalf.
 """
@@ -30,7 +30,7 @@ MAX_TAGS = 100
 
 @transaction.atomic
 def stop(experiment: Experiment, user: User | None = None, *, force: bool = False) -> None:
-    """With `force` it ends at once, and what it leaves is removed as an orphan."""
+    """Asks it to stop. With `force` it ends at once, and whatever still runs is later removed as an orphan."""
     _begin(user, experiment, "Stopping a run")
     if is_forced := force and not experiment.capabilities.same_machine:
         request_reconcile(experiment.children.all(), abandoned=True)
@@ -61,7 +61,7 @@ def unsuspend(experiment: Experiment, user: User | None = None) -> None:
 
 
 def delete(experiment: Experiment, user: User | None = None) -> bool:
-    """Says whether it is gone already. If not, it goes once it has been torn down."""
+    """Asks for its deletion, and says whether it is gone already. If not, it goes once it has been torn down."""
     is_news = experiment.desired_state != DesiredState.DELETE
 
     @transaction.atomic
@@ -81,7 +81,7 @@ def delete(experiment: Experiment, user: User | None = None) -> bool:
 
 @transaction.atomic
 def update(experiment: Experiment, user: User, **changes: Any) -> None:
-    """Takes name, tags, add_tags, remove_tags, archived and priority, and a group's concurrency and max_trials."""
+    """Changes its name, tags, add_tags, remove_tags, archived or priority, or a sweep's concurrency or max_trials."""
     _begin(user, experiment, "Changing a run")
     stored = Experiment.objects.select_for_update(no_key=True).only("tags").filter(pk=experiment.pk).first()
     if not stored:
@@ -120,7 +120,7 @@ def check_managed(experiment: Experiment, action: str) -> None:
 
 
 def _begin(user: User | None, experiment: Experiment, what: str, role: Role = Role.MEMBER) -> None:
-    """An event refers to its project. Others lock that before its experiments, so it comes first here too."""
+    """Checks the user's role, and locks the project, which every transaction locks before its experiments."""
     if user:
         Project.objects.select_for_update(no_key=True).filter(pk=experiment.project_id).exists()
         require(user, experiment.project, role, what)

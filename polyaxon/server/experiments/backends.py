@@ -1,4 +1,4 @@
-"""This installation's backends."""
+"""Makes this installation's backends from its settings, and removes their orphans."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The pod that builds an image, and what it leaves behind."""
+"""Sets up the pod that builds an image, and reads which image it has made."""
 
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ def repository(project: Project, attachments: Attachments) -> Repository | None:
 
 
 def equip(gang: Gang, experiment: Experiment) -> Gang:
-    """Makes a build's gang a builder. Neither that nor a run of the image it made sets the env_vars again."""
+    """Turns a build's gang into a builder. The `env_vars` are in the built image, so no pod sets them again."""
     spec = experiment.spec
     if experiment.traits.makes_image:
         gang = _as_builder(gang, experiment)
@@ -39,7 +39,7 @@ def equip(gang: Gang, experiment: Experiment) -> Gang:
 
 
 def image_of(build: Experiment) -> str:
-    """NAME@DIGEST, as a builder that has succeeded wrote it."""
+    """Returns the image that a build has made, as NAME@DIGEST."""
     try:
         with outputs.store_of(build.outputs).open(RESULT)[1] as result:
             image = result.read(1024).decode(errors="replace").strip()
@@ -51,7 +51,7 @@ def image_of(build: Experiment) -> str:
 
 
 def image_to_record(build: Experiment) -> str:
-    """Call it, outside a transaction, before a build is stored as succeeded. With no image it is no cache hit."""
+    """Returns the image to store with a build that has succeeded, or "" if it left none. It may call the storage."""
     try:
         return image_of(build)
     except Refused:

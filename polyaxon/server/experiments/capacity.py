@@ -1,4 +1,4 @@
-"""The database and a backend's survey, in the terms of admission."""
+"""Gathers what a round of admission needs, from the database and from a snapshot of the cluster."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -21,13 +21,13 @@ from polyaxon.server.projects.models import Project
 
 
 def nodes_of(survey: ClusterSnapshot, backend: str) -> list[Node]:
-    """With those that the declared pools can add."""
+    """Returns the cluster's nodes, and those that its declared pools can add."""
     pools = settings.PROFILE.node_pools if capabilities(backend).pods and survey.nodes is not None else []
     return [*(survey.nodes or []), *(node for pool in pools for node in pool.missing_nodes(survey.nodes or []))]
 
 
 class Capacity:
-    """Making one calls the backend. The database is read later, so that what was admitted meanwhile is counted."""
+    """The nodes, the quotas and the queue. It asks the backend first, so what is admitted meanwhile is counted."""
 
     def __init__(self, backend: str, survey: ClusterSnapshot | None = None) -> None:
         self._name = backend
@@ -88,7 +88,7 @@ class Capacity:
         return allocation
 
     def _bindings(self, experiment: QueuedWorkload, entry: QueueEntry) -> list[Binding]:
-        """Where its pods are; those that are on no node yet count where they are meant to go."""
+        """Returns where its pods are. One that is on no node yet counts where it is meant to go."""
         found = self._pods_of.get(Attempt(experiment.pk, experiment.attempt), [])
         bindings = [
             Binding(str(pod.job), self._by_name[pod.node], pod.amounts) for pod in found if pod.node in self._by_name
@@ -112,7 +112,7 @@ class Capacity:
 
     @cached_property
     def _limits(self) -> dict[int, tuple[dict[str, float], int | None]]:
-        """By project, its quota and its cap on priority."""
+        """The quota and the cap on priority of each project that has either."""
         limited = Project.objects.exclude(quota={}, max_priority=None).values_list("pk", "quota", "max_priority")
         return {pk: (quota, cap) for pk, quota, cap in limited}
 

@@ -1,4 +1,4 @@
-"""A request finds a row, and another deletes it before the first has finished."""
+"""Explains the errors of a request whose row was deleted while it ran."""
 
 import sqlite3
 
@@ -13,7 +13,7 @@ POSTGRES_FOREIGN_KEY = "23503"
 
 
 def as_refusal(error: Exception) -> Exception:
-    """Any other error stays as it is."""
+    """Returns the refusal that such an error stands for. Any other error is returned as it is."""
     if isinstance(error, Experiment.DoesNotExist):
         return Http404(JUST_DELETED)
     if _broke_a_foreign_key(error):
@@ -22,7 +22,7 @@ def as_refusal(error: Exception) -> Exception:
 
 
 def _broke_a_foreign_key(error: Exception) -> bool:
-    """They are checked at the commit, where whichever of the two requests comes second fails."""
+    """Recognises a broken foreign key. These are checked at the commit, so the later of two requests fails."""
     return isinstance(error, IntegrityError) and (
         getattr(error.__cause__, "sqlite_errorcode", None) == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY
         or getattr(error.__cause__, "sqlstate", None) == POSTGRES_FOREIGN_KEY

@@ -13,7 +13,10 @@ from polyaxon.server.projects.models import Project
 
 
 def purge_if_settled(pk: int) -> bool:
-    """Says whether the experiment is gone. The row goes last, so that a purge that is cut short is done again."""
+    """Removes an experiment that is to be deleted and has been torn down. Says whether it is gone.
+
+    The row goes last, so that a purge that is cut short is done again.
+    """
     experiment = Experiment.objects.filter(pk=pk).first()
     if not experiment:
         return True
@@ -40,7 +43,7 @@ def purge_if_settled(pk: int) -> bool:
 
 
 def remove_own_files(experiment: Experiment) -> None:
-    """Those of a finished experiment that no other has a share in. It does not need to write to the database."""
+    """Removes the files that no other experiment shares. It writes nothing to the database, whose disk may be full."""
     if not experiment.is_final:
         return
     ended = DeletionScope.of([experiment.pk]).rows.filter(status__in=FINAL_STATUSES)
@@ -57,7 +60,7 @@ def drop_project_if_empty(pk: int) -> bool:
 
 
 def _purge_children(parent: Experiment) -> bool:
-    """Says whether all are gone. A group that resumes this one keeps the trials that it goes on from."""
+    """Deletes the children, but for the trials that a resumed sweep keeps. Says whether all are gone."""
     survivors.pass_on_trials(parent)
     request_reconcile(parent.children.exclude(desired_state=DesiredState.DELETE), desired_state=DesiredState.DELETE)
     return not [pk for pk in parent.children.values_list("pk", flat=True) if not purge_if_settled(pk)]

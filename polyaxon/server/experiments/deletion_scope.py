@@ -18,9 +18,9 @@ class DeletionScope:
     experiments: list[int]
     trials: list[int]
     nested_runs: list[int]
-    """Those that a run began, as MLflow's client does."""
+    """The runs that a run began, as MLflow's client does."""
     kept_trials: int
-    """They pass to a group that resumes theirs."""
+    """How many trials stay, because they pass to a sweep that resumes theirs."""
 
     @classmethod
     def of(cls, chosen: Collection[int]) -> Self:

@@ -1,4 +1,4 @@
-"""The other experiments that one needs: the build of its image, and earlier runs whose outputs it reads."""
+"""Looks up what an experiment depends on: the build of its image, and the runs whose outputs it reads."""
 
 from django.db.models import Q, QuerySet
 
@@ -12,7 +12,7 @@ from polyaxon.spec.workload import Build, Environment
 
 
 def all_named(user: User, project: Project, name: str) -> QuerySet[Experiment]:
-    """By id or name, oldest first. `PROJECT/NAME` looks in another project. Only what its user may read."""
+    """Returns the runs with this id or name that the user may read, oldest first. It takes `PROJECT/NAME` too."""
     *place, run = name.split("/")
     found = visible_experiments(user).order_by("pk")
     if not run:
@@ -23,7 +23,7 @@ def all_named(user: User, project: Project, name: str) -> QuerySet[Experiment]:
 
 
 def as_upstream_runs(dependencies: list[Dependency]) -> list[UpstreamRun]:
-    """A run that is named under both `jobs` and `experiments` comes twice."""
+    """Returns the runs whose outputs are read. One that is named under both `jobs` and `experiments` comes twice."""
     found = {
         (need.upstream.pk, need.reference.partition(".")[0]): need.upstream.outputs.location
         for need in dependencies
@@ -33,7 +33,7 @@ def as_upstream_runs(dependencies: list[Dependency]) -> list[UpstreamRun]:
 
 
 def readable_by(job_of: Experiment) -> QuerySet[Experiment]:
-    """The experiments whose outputs its jobs may read. A group stands for its trials.
+    """Returns the experiments whose outputs its jobs may read. A sweep stands for its trials.
 
     A job reads them for as long as its user may. A stock TensorBoard goes on, since each of its viewers is checked.
     """

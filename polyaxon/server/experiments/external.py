@@ -1,4 +1,4 @@
-"""Runs that were started outside the platform. They only report here, and say themselves how they ended."""
+"""Records the runs that were started outside the platform. They only report here, and say how they ended."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +31,7 @@ def begin(
     parent: Experiment | None = None,
     idempotency_key: str = "",
 ) -> Experiment:
-    """A key that was seen before gives the earlier run."""
+    """Stores a new run, or returns the earlier one if the idempotency key was seen before."""
     described = {"name": name, "description": description, "tags": list(tags), "idempotency_key": idempotency_key}
     nested = {"parent": parent, "relation": Relation.NESTED, "archived": parent.archived} if parent else {}
     fields: dict[str, Any] = {"user": user, "operation": External(), "backend": EXTERNAL, **described, **nested}
@@ -48,7 +48,7 @@ def begin(
 
 
 def record_heartbeat(pk: int, seconds_run: float) -> None:
-    """Call it with the row locked. From then on the script's own count is the run's running time."""
+    """Stores a heartbeat, and the script's own count as the running time. Call it with the row locked."""
     running = Experiment.objects.filter(pk=pk, status=Status.RUNNING)
     if running.update(seconds_run=seconds_run, counting_since=None):
         Heartbeat.objects.update_or_create(experiment_id=pk, defaults={"heard_at": timezone.now()})
@@ -57,13 +57,13 @@ def record_heartbeat(pk: int, seconds_run: float) -> None:
 
 
 def finish(run: Experiment, status: Status, message: str = "") -> None:
-    """Call it with the row locked. The first end stays."""
+    """Stores the end that the run has reported, unless it has ended already. Call it with the row locked."""
     if not run.is_final:
         set_condition(run, Condition(status, REASONS[status], message or f"the run reported that it has {status}"))
 
 
 def is_within(run: Experiment, job_of: Experiment) -> bool:
-    """Whether the jobs of `job_of` may write to the run: it is their own, or one that they began."""
+    """Says whether the jobs of `job_of` may write to the run, which is then their own or one that they began."""
     while run.pk != job_of.pk and run.relation == Relation.NESTED and run.parent:
         run = run.parent
     return run.pk == job_of.pk

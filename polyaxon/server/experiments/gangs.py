@@ -1,4 +1,4 @@
-"""Hands a backend an experiment's current attempt, with its identity and credentials."""
+"""Describes an experiment's current attempt to a backend, with its identity and its credentials."""
 
 import json
 from contextlib import closing
@@ -62,7 +62,7 @@ def gang_of(experiment: Experiment) -> Gang:
 @sync_to_async
 @lru_cache(maxsize=64)  # each of a gang's pods asks
 def hidden_values(attempt: Attempt) -> list[str]:
-    """The values to mask in the logs of an attempt, which need not be the current one."""
+    """Returns the values to mask in the logs of an attempt, which need not be the current one."""
     with closing(connection):
         if not (experiment := Experiment.objects.filter(pk=attempt.experiment).only("uuid", "given").first()):
             return []
@@ -83,7 +83,7 @@ def job_token(experiment: Experiment) -> str:
 
 
 def holder_of(token: str) -> Experiment | None:
-    """A job token is derived from the attempt, so it ends with it: a pod on a lost node is locked out."""
+    """Returns the experiment that a job token belongs to. It ends with its attempt, which locks a lost pod out."""
     pk = id_in(token.removeprefix(JOB_TOKEN_PREFIX).partition(".")[0])
     experiment = Experiment.objects.filter(pk=pk).first() if pk else None
     if not experiment or experiment.is_final or not experiment.progress.on_backend:

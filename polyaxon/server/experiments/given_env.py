@@ -1,4 +1,4 @@
-"""The variables that were given with `--env`. They belong to the user who gave them."""
+"""Decides who may see and reuse the variables that were given with `--env`. They belong to who gave them."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The one place where an experiment's status changes."""
+"""Changes an experiment's status, and records its history. Nothing else does either."""
 
 import logging
 import time
@@ -25,7 +25,7 @@ def begin(experiment: Experiment, message: str) -> None:
 
 
 def set_condition(experiment: Experiment, condition: Condition, also: Collection[str] = ()) -> None:
-    """`also` names further fields that the same statement is to store."""
+    """Stores a status with its reason and message. `also` names further fields to store in the same statement."""
     if experiment.is_final:
         raise ValueError(f"{experiment} is {experiment.status}, which is final")
     is_news = (experiment.status, experiment.reason) != (condition.status, condition.reason)
@@ -74,7 +74,7 @@ def _record(experiment: Experiment) -> None:
 
 
 def _log(level: int, experiment: int, news: str) -> None:
-    """Only once it is stored, so that the log tells of nothing that was rolled back."""
+    """Logs the news after the commit, so that the log tells of nothing that was rolled back."""
     transaction.on_commit(
         lambda: logger.log(level, "Experiment %s %s", experiment, news, extra={"experiment": experiment})
     )

@@ -25,7 +25,7 @@ def mask_for(attempt: Attempt) -> Callable[[Any], Any]:
 
 
 def _secrets(run: Experiment) -> list[str]:
-    """A text that is among the file's params is public anyway, and masked it would be a conflict."""
+    """Returns the run's secrets, longest first. A param of its file is public anyway, and is left out."""
     values, given = own_secrets(run), json.dumps(run.spec.params, ensure_ascii=False)
     with suppress(Rejected):  # its environment is gone
         values += secret_values(submitter_env.load(run))

@@ -1,4 +1,4 @@
-"""The cluster at a glance: nodes, accelerators, quotas and the queue."""
+"""Summarises the cluster: its nodes, accelerators, quotas and queue."""
 
 from collections import Counter
 from typing import Any
@@ -14,7 +14,7 @@ from polyaxon.server.projects.access import visible_projects
 
 
 def overview(user: User, survey: ClusterSnapshot | None = None) -> dict[str, Any]:
-    """Quotas and the queue are those of the user's own projects."""
+    """Returns the summary, with the quotas and the queue of the user's own projects only."""
     capacity = Capacity(settings.BACKEND, survey)
     decided, projects = capacity.decide(), visible_projects(user).in_bulk()
     used: dict[str, Amounts] = {node.name: Counter() for node in capacity.nodes}

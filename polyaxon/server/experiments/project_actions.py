@@ -1,4 +1,4 @@
-"""The changes to a project that bear on its experiments."""
+"""Updates and deletes projects, since both bear on their experiments."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from polyaxon.server.projects.models import Project, Role
 
 
 def update_project(project: Project, user: User, **changes: Any) -> None:
-    """`quota` changes the limits that it names; None lifts one. `allow` and `disallow` leave the rest as it is."""
+    """Changes a project. `quota`, `allow` and `disallow` change only what they name, and None lifts a limit."""
     if changes.keys() - {"description"} and not user.is_staff:
         raise PermissionDenied("Only staff may change a project's quota, its cap on priority or what it is allowed.")
     if "description" in changes or not user.is_staff:
@@ -39,7 +39,7 @@ def update_project(project: Project, user: User, **changes: Any) -> None:
 
 
 def delete_project(project: Project, user: User) -> bool:
-    """Says whether it is gone already. If not, it goes with its last experiment."""
+    """Asks for its deletion, and says whether it is gone already. If not, it goes with its last experiment."""
     require(user, project, Role.ADMIN, "Deleting a project")
     with transaction.atomic():
         if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):

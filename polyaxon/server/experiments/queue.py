@@ -1,4 +1,4 @@
-"""What admission knows of each experiment that waits or holds resources. A spec is read once in a process."""
+"""Reads the workloads that wait for resources or hold them. A process parses each one's operation only once."""
 
 import logging
 from collections.abc import Callable
@@ -25,7 +25,7 @@ SPECS_AT_ONCE = 500
 
 
 class QueuedWorkload(NamedTuple):
-    """The columns that can change."""
+    """The columns of a queued workload that can change between two rounds of admission."""
 
     pk: int
     uuid: UUID
@@ -47,7 +47,7 @@ class QueuedWorkload(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """What its spec asks for, which never changes."""
+    """What a queued workload asks for, which never changes."""
 
     needs: Needs
     gpus: dict[str, int]
@@ -58,7 +58,7 @@ _known: dict[tuple[str, bool], dict[UUID, Request]] = {}
 
 
 def queued_workloads(backend: str) -> list[QueuedWorkload]:
-    """Those that wait for this backend, and the holders on any, since quotas span them."""
+    """Returns those that wait for this backend, and those that are admitted on any, since a quota spans backends."""
     waiting = Q(queue_entry__stage=Stage.WAITING, backend=backend, desired_state=DesiredState.RUN)
     columns = [f"queue_entry__{name}" if hasattr(QueueEntry, name) else name for name in QueuedWorkload._fields[1:]]
     rows = Experiment.objects.filter(waiting | Q(queue_entry__stage=Stage.ADMITTED)).values_list("pk", *columns)
@@ -74,7 +74,7 @@ def look_for_room() -> None:
 def requests_of(
     present: list[QueuedWorkload], backend: str, demands: Callable[[Plan], list[Demand]] | None
 ) -> dict[int, Request]:
-    """Without `demands` the nodes are not ours to judge. One that cannot be read is left out, and blocks no other."""
+    """Returns each one's request by its id, without any that cannot be read. No `demands` means no node is checked."""
     before = _known.get(key := (backend, demands is None), {})
     requests = {one.pk: request for one in present if (request := before.get(one.uuid))}
     new = [one.pk for one in present if one.pk not in requests]

@@ -1,4 +1,4 @@
-"""The environment of the shell that submitted a run, for its local jobs.
+"""Keeps the environment of the shell that submitted a run, for its local jobs.
 
 The embedded server keeps it in private files of its home, so it is in neither the database nor a backup.
 """
@@ -27,9 +27,9 @@ from polyaxon.spec.secret_variables import looks_secret
 from polyaxon.storage.files import write_atomically
 
 SECRETS_KEPT_FOR = timedelta(days=7)
-"""After the run's end, so that it can be started again from the browser."""
+"""How long after a run's end its secrets stay, so that it can be started again from the browser."""
 UNCLAIMED_KEPT_FOR = 3600
-"""Seconds. The files are written just before the row that names them."""
+"""The seconds for which files stay that no row names. They are written just before that row."""
 
 FINDS_PROGRAMS = re.compile(r"PATH|VIRTUAL_ENV|CONDA_\w+|PYTHONPATH|PYTHONHOME|LD_LIBRARY_PATH")
 PLACE_IN_A_GANG = re.compile(
@@ -67,7 +67,7 @@ def attached(draft: Draft, offered: Mapping[str, str], origin: Experiment | None
 
 
 def load(run: Experiment) -> dict[str, str]:
-    """Raises Rejected if it is lost, since the job must not run with another."""
+    """Returns the environment. Raises Rejected if it is lost, since the job must not run with another."""
     env, forgotten = _read(run)
     if forgotten is None or forgotten:
         raise Rejected(f"its submitter's environment is gone from {_folder()}; `polyaxon restart` sends yours")
@@ -155,7 +155,7 @@ def _store(env: Mapping[str, str]) -> str:
 
 
 def _read(run: Experiment) -> tuple[dict[str, str], list[str] | None]:
-    """The variables, and the names of those whose values have been deleted; or None, if all is gone."""
+    """Returns the variables, and the names of those that have been deleted. The second is None if all are gone."""
     if not run.submitter_env_key:
         return run.given.submitter_env, []
     plain, secret = map(_content, _paths(run.submitter_env_key))

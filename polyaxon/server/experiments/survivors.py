@@ -1,4 +1,4 @@
-"""Passes on to the runs that resume a run what they need of it, at the latest before it is deleted."""
+"""Passes a run's trials and metrics on to the runs that resume it, at the latest before it is deleted."""
 
 from django.db import transaction
 from django.db.models import F, QuerySet
@@ -12,7 +12,7 @@ INHERITED = 2**30
 
 
 def inherit_trials(group: Experiment) -> None:
-    """A resumed group starts from its origin's rows."""
+    """Copies the origin's Trial rows to a sweep that resumes it."""
     origin = group.origin
     if origin and origin.outputs_id == group.outputs_id and not group.proposals.exists():
         rows = origin.proposals.values("number", "point", "bracket", "rung", "parent", "experiment_id")
@@ -43,6 +43,6 @@ def pass_on_curves(run: Experiment) -> None:
 
 
 def _heirs(run: Experiment) -> QuerySet[Experiment]:
-    """They are locked, so one that is deleted next passes on what it got."""
+    """Returns the later runs that resume it. They are locked, so one that is deleted next passes on what it got."""
     later = Experiment.objects.filter(outputs=run.outputs_id, pk__gt=run.pk).exclude(desired_state=DesiredState.DELETE)
     return later.select_for_update(no_key=True).order_by("pk")

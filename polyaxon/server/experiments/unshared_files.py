@@ -24,7 +24,7 @@ MAX_LOOKS = 20
 
 
 def with_remedy(experiment: Experiment, state: State) -> State:
-    """Call it once all jobs have ended, since only then have the peers saved their files."""
+    """Adds the remedy to the failure's message. Call it once all jobs have ended, and so have saved their files."""
     if not experiment.capabilities.pods or len(state.jobs) == 1 or not outputs.is_in_sight(experiment.outputs):
         return state
     culprit = (state.progress.verdict or state.condition).culprit

@@ -1,1 +1,1 @@
-"""The control loop: Celery workers reconcile experiments, and the monitor tells them when."""
+"""The control loop: Celery workers reconcile experiments and admit them, and the monitor tells them when."""

@@ -21,11 +21,11 @@ from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_wo
 from polyaxon.server.experiments.requests import request_reconcile
 
 MESSAGES_A_ROUND = 250
-"""The rest wait for later rounds, so that none holds the lock for long."""
+"""How many waiting workloads a round gives a new message, so that no round holds the lock for long."""
 
 
 def admit_waiting(asked_at: datetime) -> None:
-    """A round that began after the asking has seen the same news, so a burst of messages costs few rounds."""
+    """Runs a round, unless one has begun since `asked_at`. So a burst of messages costs few rounds."""
     if not Installation.objects.exclude(admitting_since__gt=asked_at).update(admitting_since=timezone.now()):
         return
     for backend in (
@@ -90,5 +90,5 @@ def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:
 
 
 def _unchanged(experiment: QueuedWorkload) -> QuerySet[Experiment]:
-    """The row, unless the reconciler has ended this attempt since it was read."""
+    """Returns the experiment's row, unless its attempt has ended since it was read."""
     return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, queue_entry__stage=experiment.stage)

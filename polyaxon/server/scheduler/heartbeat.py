@@ -1,4 +1,4 @@
-"""A worker and a monitor serve no port, so a probe looks at the age of a file."""
+"""Touches the file whose age a liveness probe reads, since a worker and a monitor serve no port."""
 
 import contextlib
 

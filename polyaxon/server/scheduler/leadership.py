@@ -19,13 +19,13 @@ logger = logging.getLogger(__name__)
 
 TERM = timedelta(seconds=20)
 SURE_FOR = 15
-"""Seconds for which a leader works on without renewing: less than the term, so it has stopped before another starts."""
+"""The seconds for which a leader works on without renewing. It has stopped by the time that its term ends."""
 RENEW_EVERY = 1
 NOBODY = ""
 
 
 class Candidate:
-    """Stands for election on a thread of its own, so that a database that hangs cannot keep it from stepping down."""
+    """Competes for the lead on a thread of its own, so that a database that hangs cannot keep it from stepping down."""
 
     def __init__(self) -> None:
         self._sure_until = float("-inf")
@@ -63,11 +63,11 @@ def claim(name: str) -> bool:
 
 
 def seize() -> None:
-    """For the embedded server, which its home's lock has elected."""
+    """Takes the lead without an election: the home's lock allows only one embedded server."""
     Leadership.objects.update_or_create(pk=1, defaults={"holder": own_name(), "renewed_at": Now()})
 
 
 @cache
 def own_name() -> str:
-    """It lasts as long as the home does, so a monitor that is started again need not wait for its own term to end."""
+    """Returns this monitor's name. It is kept in the home, so a restarted monitor need not wait for its own term."""
     return f"{socket.gethostname()} ({settings.HOME.read_or_create('monitor-name', lambda: secrets.token_hex(4))})"

@@ -2,7 +2,7 @@ from django.db import models
 
 
 class Leadership(models.Model):
-    """One row: which monitor is at work. Its times are the database's, so no two machines' clocks need agree."""
+    """The one row that says which monitor leads. Its times are the database's, so no two clocks need agree."""
 
     holder = models.CharField(max_length=300)
     renewed_at = models.DateTimeField()

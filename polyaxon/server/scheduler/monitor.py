@@ -71,7 +71,7 @@ class Monitor:
         await asyncio.gather(*(backend.watch(self) for backend in backends))
 
     def _send_changes(self) -> None:
-        """One message an experiment, however many of its pods have changed."""
+        """Sends one wake-up for each changed experiment, however many of its pods have changed."""
         experiments = {self._changed.get()}
         while not self._changed.empty():
             experiments.add(self._changed.get())

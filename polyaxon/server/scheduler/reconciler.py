@@ -24,7 +24,7 @@ CONTROLLERS: dict[str, type[Controller]] = {
     "sweep": SweepController,
     "external": ExternalController,
 }
-"""By the `type` of an Operation."""
+"""The controller for each `type` of Operation."""
 
 
 def reconcile(pk: int) -> None:

@@ -1,4 +1,4 @@
-"""Whoever stores news for an experiment also makes it due. That makes up for a lost message, and serves time limits."""
+"""Sends the experiments that are due to the workers. That makes up for a lost message, and serves time limits."""
 
 from datetime import datetime, timedelta
 
@@ -22,6 +22,6 @@ def send() -> None:
 
 
 def is_due(experiment: int, noted: datetime) -> bool:
-    """Reminders pile up behind busy workers. If each cost a call to the backend, they would never catch up."""
+    """Says whether a requeued experiment still needs a look. Such messages pile up behind busy workers."""
     latest = max(noted, timezone.now() + AGAIN_AFTER)  # later reminders move it on, and our clock may lag
     return Experiment.objects.filter(pk=experiment, due_at__lte=latest).exists()

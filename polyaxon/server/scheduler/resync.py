@@ -10,7 +10,7 @@ from polyaxon.server.experiments.requests import request_reconcile
 
 
 def resync_running() -> None:
-    """An experiment that simply runs has no time set for another look. It gets one if any of its jobs may not."""
+    """Makes each running workload due whose jobs the backend does not show as running. It has no timer otherwise."""
     steady = Experiment.objects.filter(queue_entry__stage=Stage.ADMITTED, status=Status.RUNNING, reason=Reason.STARTED)
     for backend in set(steady.values_list("backend", flat=True).distinct()):
         present = _steady_jobs(backend)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 CHEAP = 0.05
-"""Seconds of CPU. After such a round the next may follow at once."""
+"""The seconds of CPU up to which a round may be followed by the next at once."""
 REST_FACTOR = 6
 MAX_REST = 3
 
@@ -18,7 +18,7 @@ class Rounds:
         self._is_busy = False
 
     def ask(self, asked_at: datetime) -> None:
-        """One thread runs the rounds. All that is asked meanwhile is answered by one more."""
+        """Runs a round. If another thread is running one, that one runs one more for all that was asked meanwhile."""
         with self._lock:
             self._asked_at = max(asked_at, self._asked_at or asked_at)
             if self._is_busy:

@@ -15,9 +15,9 @@ from polyaxon.server.experiments.models.experiment import having
 
 SILENT_AFTER = timedelta(seconds=40)
 QUIET_AFTER = timedelta(minutes=15)
-"""For a run without heartbeats, such as those of MLflow's client. An epoch may take minutes."""
+"""How long a run that sends no heartbeats, as with MLflow's client, may log nothing. An epoch may take minutes."""
 MAX_GAP = timedelta(seconds=20)
-"""After a longer gap between two looks, the server itself may have been asleep."""
+"""The longest gap between two looks in which the server itself is taken to have been awake."""
 
 
 class SilenceWatch:
@@ -25,7 +25,7 @@ class SilenceWatch:
         self._listening_since = self._last_look = timezone.now()
 
     def look(self) -> None:
-        """The run stays `running`, since a machine that sleeps may wake. Its next heartbeat says that."""
+        """Marks the silent runs. They stay `running`, since a machine that sleeps may wake."""
         now = timezone.now()
         if now - self._last_look > MAX_GAP:
             self._listening_since = now

@@ -1,1 +1,1 @@
-"""Groups, and the trials that they make."""
+"""What sweeps keep in the database: their trials, their state, and what their trials have logged."""

@@ -4,7 +4,7 @@ from polyaxon.server.experiments.models import Experiment
 
 
 class Trial(models.Model):
-    """What a search asked for. With its experiment's status and metrics, these rows are all of a search's state."""
+    """One proposal of a search. With their experiments' statuses and metrics, these rows are all of its state."""
 
     group = models.ForeignKey(Experiment, models.CASCADE, related_name="proposals", db_index=False)
     number = models.PositiveIntegerField()

@@ -18,7 +18,7 @@ from polyaxon.spec.search import NO_LIMIT
 def resume(
     origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **overrides: int
 ) -> Experiment:
-    """A group may be given another concurrency or max_trials."""
+    """Runs it again with the same outputs. A sweep may be given another concurrency or max_trials."""
     if origin.traits.has_trials and origin.is_final:
         require(user, origin.project, Role.MEMBER, "Starting a run")
         if why := why_nothing_is_left(origin, **overrides):
@@ -48,6 +48,6 @@ def why_nothing_is_left(group: Experiment, **overrides: int) -> str | None:
 
 
 def _least_larger_budget(group: Experiment) -> int | None:
-    """The least max_trials with which an ended group makes another trial. None if no budget helps."""
+    """Returns the least max_trials with which an ended sweep makes another trial, or None if no budget helps."""
     larger = group.proposals.count() + 1
     return None if why_nothing_is_left(group, max_trials=larger) else larger

@@ -59,7 +59,7 @@ class GivenOptions(Frozen):
 
 
 class Experiment(models.Model):
-    """Three fields have a `db_column` because a backup reads them by that name, in a store of any version."""
+    """Anything that runs. Three fields have a `db_column` because a backup reads that name in stores of any version."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     project = models.ForeignKey(Project, models.PROTECT, related_name="experiments")
@@ -223,7 +223,7 @@ class Dependency(models.Model):
 
 
 class Installation(models.Model):
-    """One row. Its name is on all that we create, so that installations can share a cluster."""
+    """The one row that names this installation. The name is on all that it creates, so several can share a cluster."""
 
     name = models.CharField(max_length=8)
     admitting_since = models.DateTimeField(null=True, help_text="When the last round of admission began.")

@@ -63,7 +63,7 @@ class OutputsFolder(models.Model):
 
 
 class SavedPath(models.Model):
-    """Who writes a path of the outputs, where replicas each save a folder of their own."""
+    """A replica's claim on a path of the outputs, where replicas each save a folder of their own."""
 
     outputs_key = models.CharField(max_length=32)
     path_hash = models.CharField(max_length=64)

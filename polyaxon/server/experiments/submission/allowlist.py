@@ -1,4 +1,4 @@
-"""Holds an experiment's pods against the allowlist, as its project has it."""
+"""Checks a draft's pods against the allowlist, as its project has it."""
 
 import secrets
 

@@ -1,4 +1,4 @@
-"""Which build gives an experiment its image: a `ref`, one from the cache, or a new one."""
+"""Finds the build that gives an experiment its image: a `ref`, one from the cache, or a new one."""
 
 import contextlib
 import gzip
@@ -127,7 +127,7 @@ def _review(spec: Workload, review: Review) -> None:
 
 @contextlib.contextmanager
 def _selection_from(code: Snapshot | None) -> Iterator[Selection]:
-    """The files are read in no fixed order, for which a compressed stream is too slow."""
+    """Opens a snapshot for selecting files. It is unpacked first, since they are read in no fixed order."""
     with tempfile.TemporaryFile() as plain:
         with code.open() if code else io.BytesIO(gzip.compress(bytes(tarfile.RECORDSIZE))) as packed:
             shutil.copyfileobj(gzip.GzipFile(fileobj=packed, mode="rb"), plain)
@@ -137,7 +137,7 @@ def _selection_from(code: Snapshot | None) -> Iterator[Selection]:
 
 
 def _store(selection: Selection, user: User) -> Snapshot | None:
-    """The builder gets what was hashed and nothing else, so no image depends on a file that its hash misses."""
+    """Stores the selected files as the build's code, so no image depends on a file that its hash misses."""
     if not selection.taken:
         return None
     with tempfile.TemporaryFile() as packed:

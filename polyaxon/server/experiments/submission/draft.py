@@ -29,7 +29,7 @@ class Need:
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
-    """A field with the name of one of Experiment's is stored there as it is."""
+    """What an experiment is made from. A field with the name of one of Experiment's is stored there as it is."""
 
     project: Project
     user: User

@@ -1,4 +1,4 @@
-"""The Kubernetes objects of an experiment that is not stored."""
+"""Renders the Kubernetes objects of a dry run."""
 
 import io
 import secrets
@@ -15,7 +15,7 @@ from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.draft import Draft
 
 NOT_BUILT_YET = "IMAGE-NOT-BUILT-YET"
-"""No valid name, so that a pod made from it fails at once instead of running the wrong image."""
+"""Stands for an image that is yet to be built. It is no valid name, so a pod made from it fails at once."""
 
 
 def export(draft: Draft, code_size: int | None) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def export(draft: Draft, code_size: int | None) -> dict[str, Any]:
 
 
 def _built_image(draft: Draft) -> str:
-    """A dry run uploads no code, so only a `ref` can be looked up."""
+    """Returns the image that its pods would have. A dry run uploads no code, so only a `ref` can be looked up."""
     refusals: list[str] = []
     base, is_build = builds.find_ref(draft, refusals), draft.spec.kind.traits.makes_image
     if is_build and not builder.repository(draft.project, draft.attachments):

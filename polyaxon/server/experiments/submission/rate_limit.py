@@ -12,7 +12,7 @@ MINUTE = 60
 
 
 def count_submission(user: User) -> None:
-    """Each books its share of a minute, at most a minute ahead. In a transaction, one that fails costs nothing."""
+    """Counts a submission, or raises Throttled. Each takes its share of a minute, at most a minute ahead."""
     if (most := settings.SUBMISSIONS_A_MINUTE) <= 0:
         return
     now, share = time.time(), MINUTE / most

@@ -20,7 +20,7 @@ def hidden(draft: Draft, attachments: Attachments) -> dict[str, list[str]]:
 
 
 def refusals(draft: Draft) -> list[str]:
-    """A pod's mounts are fixed at submission, so those that came before a volume's first outputs would show them."""
+    """Refuses a volume's first outputs while other projects' pods mount all of it, since they would see them."""
     volume = draft.attachments.outputs
     place = sharing.place_of(volume) if volume != settings.OUTPUTS_VOLUME else None
     if not (volume and place) or sharing.has_kept_outputs(draft.project, place):
