@@ -9,7 +9,7 @@ from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
 from polyaxon.admission.nodes import Demand, Node, total_demand
 from polyaxon.admission.placement import place
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.lifecycle.wording import listing
+from polyaxon.spec.messages import listing
 
 MAX_EXPLAINED = 100
 """Further back in a line the message has no figures, or each start would rewrite the whole queue."""

@@ -38,8 +38,8 @@ def find_files(files: Sequence[Path]) -> list[Path]:
 
 
 def load(paths: Iterable[Path], flag: str = "-f") -> list[Source]:
-    from polyaxon.formats.core.decoding import decode
     from polyaxon.formats.core.limits import MAX_FILE_BYTES
+    from polyaxon.formats.core.parsing import decode
 
     sources, problems = [], []
     for path in paths:

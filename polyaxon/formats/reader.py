@@ -5,9 +5,8 @@ from functools import reduce
 from typing import Any
 
 from polyaxon.formats.caliban import reader as caliban
-from polyaxon.formats.core.dumping import dump
 from polyaxon.formats.core.limits import MAX_FILES
-from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.parsing import dump, parse
 from polyaxon.formats.core.reading import AcceptedParams, Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
@@ -17,7 +16,7 @@ from polyaxon.formats.nni import reader as nni
 from polyaxon.formats.polyaxon.v1 import reader as polyaxonfile
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
-from polyaxon.formats.polyaxon.v1.generations import merge_files
+from polyaxon.formats.polyaxon.v1.merging import merge_files
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.scalars import shown

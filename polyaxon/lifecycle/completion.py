@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import JobState, State
 from polyaxon.lifecycle.statuses import CRASHES, DISRUPTIONS, Condition, Reason, Status
-from polyaxon.lifecycle.wording import listing
 from polyaxon.spawners.plan import Duty
+from polyaxon.spec.messages import listing
 from polyaxon.spec.workload import Termination
 
 

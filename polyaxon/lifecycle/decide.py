@@ -1,11 +1,11 @@
-"""The next step of an experiment, from its stored state and what the backend shows."""
+"""Decides the next step of a workload, from its stored state and what the backend shows."""
 
 from dataclasses import replace
+from datetime import timedelta
 
-from polyaxon.lifecycle import attempts, pauses
-from polyaxon.lifecycle.ending import tear_down
+from polyaxon.lifecycle import completion, diagnosis, pauses, restarts
 from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
-from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
+from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import preemption, requested_end, supervise
 from polyaxon.spawners.plan import Duty
 
@@ -35,6 +35,33 @@ def decide_external(state: State, observed: Observation) -> State:
     """Returns the next state of a run outside the platform. It cannot be signalled, so a stop only ends its record."""
     end = requested_end(observed)
     return replace(state, condition=end) if end and not state.condition.status.is_final else state
+
+
+def tear_down(state: State, verdict: Condition, observed: Observation) -> Step:
+    if state.progress.on_backend and (live := state.live_jobs()):
+        # A culprit that never started still has a pod, which could take the room that its peers leave.
+        jobs = (*live, verdict.culprit) if verdict.culprit else live
+        return Step(state.with_condition(Status.STOPPING, verdict.reason, verdict.message), Action.TERMINATE, jobs)
+
+    outcome, never_started = _outcome(state, verdict, observed), state.live_jobs()
+    state = replace(state, jobs=tuple(_closed(job, outcome, observed) for job in state.jobs))
+    will_restart = restarts.may_restart(state.progress, outcome, observed.rules)
+    if will_restart and (requested := requested_end(observed)):
+        outcome, will_restart = requested, False
+
+    if will_restart and never_started:  # their ends are stored before the next attempt's jobs take their place
+        return Step(state)
+    if not state.progress.on_backend:
+        state = restarts.add_running_time(state, observed.now)
+        return Step(restarts.restart(state, outcome, observed) if will_restart else _concluded(state, outcome))
+    if not will_restart and _keeps_pods(state, outcome, observed):
+        kept = _concluded(state, outcome).with_progress(keep_until=observed.now + timedelta(seconds=observed.rules.ttl))
+        names = (job.name for job in state.jobs if observed.rules.keeps_stopped or job.status is not Status.STOPPED)
+        return Step(kept, Action.KEEP, tuple(names))
+    if any(job.report.reason in DISRUPTIONS for job in state.jobs):
+        # Such a pod is reported as failed while it is still on its way out, which can take minutes.
+        state = state.with_condition(Status.STOPPING, outcome.reason, outcome.message)
+    return Step(state, Action.REMOVE)
 
 
 def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
@@ -71,7 +98,7 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
     if verdict := requested_end(observed) or preemption(observed):
         return Step(state.with_progress(verdict=verdict))
     if suspended:
-        afresh = attempts.next_attempt(state).with_progress(began_at=None)
+        afresh = restarts.next_attempt(state).with_progress(began_at=None)
         return Step(afresh.with_condition(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
     if observed.awaited:
         has_failed = observed.awaited.status is Status.FAILED
@@ -97,3 +124,37 @@ def _clean_up(state: State, observed: Observation) -> Step:
     if keep_until and observed.now < keep_until and observed.desired_state is not DesiredState.DELETE:
         return Step(state, again_at=keep_until)
     return Step(state, Action.REMOVE)
+
+
+def _outcome(state: State, verdict: Condition, observed: Observation) -> Condition:
+    """The verdict, in the light of the ends that were reported while the gang was taken down."""
+    failed = completion.failures(state, observed.rules)
+    if failed and (verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failed)):
+        return completion.failure(state, failed)
+    if verdict.status is Status.SUSPENDED:
+        return requested_end(observed) or verdict
+    return verdict
+
+
+def _closed(job: JobState, outcome: Condition, observed: Observation) -> JobState:
+    if not job.status.is_final:
+        job = job.with_report(status=Status.STOPPED, finished_at=observed.now)
+    if outcome.culprit:
+        return diagnosis.mark_peer_failure(job, outcome.culprit)
+    if job.status is not Status.STOPPED:
+        return job
+    reason = Reason.NO_LONGER_NEEDED if outcome.status is Status.SUCCEEDED else outcome.reason
+    return job.with_report(reason=reason, message=f"{job.name} was stopped: {outcome.message}")
+
+
+def _keeps_pods(state: State, outcome: Condition, observed: Observation) -> bool:
+    return (
+        observed.rules.ttl > 0
+        and observed.desired_state is DesiredState.RUN
+        and outcome.status in (Status.SUCCEEDED, Status.FAILED)
+        and all(job.report.exit_code is not None and job.report.reason not in DISRUPTIONS for job in state.jobs)
+    )
+
+
+def _concluded(state: State, outcome: Condition) -> State:
+    return replace(state, condition=outcome, is_queued=False).with_progress(verdict=None)

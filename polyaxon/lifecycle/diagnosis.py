@@ -1,18 +1,19 @@
-"""Says why a job failed, and which job of a gang failed first."""
+"""Says why a job failed, what may mend it, and which job of a gang failed first."""
 
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 
 from polyaxon.lifecycle.state import JobReport, JobState
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
-from polyaxon.lifecycle.wording import on_node
+from polyaxon.spec.messages import on_node
+from polyaxon.spec.omissions import Omission
 
 LINES_KEPT = 50
 MAX_QUOTE_LENGTH = 300
-
 EXCEPTION = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:? *)*(?P<text>(?:[\w.]+(?:Error|Exception)|Exception|Error)(?::.*)?)")
 FRAME = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:?)*\s{2}")
 MAX_ERROR_DISTANCE = 3  # further up, an error with no traceback was handled
@@ -25,6 +26,36 @@ LOST_PEER = re.compile(
     r"|DistNetworkError|DistStoreError|UnavailableError|Horovod has been shut down|gloo/transport",
     re.IGNORECASE,
 )
+MAX_LINE_LENGTH = 2000
+MISSING = re.compile(
+    r"no such file|not ?found|(does ?n[o']t|must) exist|not an? (valid |local |existing )?(file|folder|directory)"
+    r"|(can ?not|can't|could ?n[o']t|unable to|failed to) (open|find|load|read|access|stat|cd)",
+    re.IGNORECASE,
+)
+EXISTS = re.compile(r"already exists|File exists")
+NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+NO_VARIABLE = re.compile(r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|environment variable|: unbound variable")
+NO_TRACKING = "cannot import name 'tracking' from 'polyaxon' (unknown location)"
+"""In a pod that works in the root folder, Python takes /polyaxon for a package."""
+OUR_MODULES = ("polyaxon", "polyaxon.tracking", "polyaxon_client", "polyaxon_client.tracking")
+LOST_LIBRARY = (
+    "`polyaxon.tracking` is on the PYTHONPATH that a job is given, so add to that and do not replace it:"
+    " `PYTHONPATH=src:$PYTHONPATH`"
+)
+OUTPUTS_RESTORED = (
+    "What it wrote before is back in its working folder: let the script go on from that, or name it in"
+    " working_folder.exclude and use `polyaxon restart`"
+)
+TO_MOUNT = "mount a volume there with environment.mount_paths"
+REMEDIES = {
+    Omission.CREDENTIALS: (
+        "it holds credentials: pass them with environment.secret_refs or --env-file, or ask for it with the line"
+        " `!{path}` in .polyaxonignore"
+    ),
+    Omission.IGNORED: f"an ignore file names it: {TO_MOUNT}, or write a .polyaxonignore that lets it in",
+    Omission.LINK: f"it links to outside the folder: {TO_MOUNT}",
+    Omission.ENVIRONMENT: "it is a Python environment: call plain `python`, and install packages under `build`",
+}
 
 
 def explain_exit(name: str, ended: JobReport, tail: Sequence[tuple[datetime, str]]) -> JobReport:
@@ -78,6 +109,18 @@ def mark_peer_failure(job: JobState, culprit: str) -> JobState:
     return job
 
 
+def with_hint(report: JobReport, left_out: Mapping[str, str], *, is_resumed: bool = False) -> JobReport:
+    """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
+    if report.reason is not Reason.ERROR:
+        return report
+    for line in reversed(report.last_lines[-LINES_KEPT:]):
+        if hint := _hint(line[:MAX_LINE_LENGTH], left_out, report.message):
+            return replace(report, message=f"{report.message.removesuffix('.')}. {hint}")
+    if is_resumed and EXISTS.search(report.message):
+        return replace(report, message=f"{report.message.removesuffix('.')}. {OUTPUTS_RESTORED}")
+    return report
+
+
 def _last_exception(lines: Sequence[str]) -> tuple[int, str] | None:
     for position in reversed(range(len(lines))):
         match = EXCEPTION.fullmatch(lines[position].rstrip())
@@ -97,3 +140,27 @@ def _signal_name(exit_code: int) -> str | None:
         return signal.Signals(exit_code - 128).name
     except ValueError:
         return None
+
+
+def _hint(line: str, left_out: Mapping[str, str], message: str) -> str | None:
+    module = NO_MODULE.search(line)
+    if (module and module[1] in OUR_MODULES) or NO_TRACKING in line:
+        return LOST_LIBRARY
+    if module:
+        wanted = "/" + module[1].replace(".", "/")
+        paths = [path for path in left_out if f"/{path}".endswith((f"{wanted}/", f"{wanted}.py"))]
+    elif NO_VARIABLE.search(line) and NO_VARIABLE.search(message):  # dotenv passes over a missing file in silence
+        paths = [path for path in left_out if PurePosixPath(path).name.startswith(".env") and path[-1] != "/"]
+    else:
+        paths = [path for path in left_out if _mentions(line, path)] if MISSING.search(line) else []
+    if not paths:
+        return None
+    return f"{paths[0]} was not uploaded, since {REMEDIES[Omission(left_out[paths[0]])].format(path=paths[0])}"
+
+
+def _mentions(line: str, path: str) -> bool:
+    """The path may be relative, or under the working folder, which is called `code` on every backend."""
+    pattern = re.escape(path.removesuffix("/")).replace(r"\*", r"[^/'\"]{0,255}", 1)
+    if re.fullmatch(r"\w+/?", path):  # a bare word counts only where it is set off as a path
+        pattern = rf"(?:(?<=[/'\"`‘]){pattern}|{pattern}(?=[/:]|$))"  # noqa: RUF001 - coreutils' quotation mark
+    return bool(re.search(rf"(?:(?<![\w./-])|(?<=/code/)|(?<=\./)){pattern}(?![\w-]|\.\w)", line))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from polyaxon.lifecycle import completion, diagnosis, pauses, replica_restarts
+from polyaxon.lifecycle import completion, diagnosis, pauses, restarts
 from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
 from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
-from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.spawners.plan import Duty
+from polyaxon.spec.messages import duration, listing
 
 MAX_PLACEMENTS = 3
 WAIT_FOR_CULPRIT = timedelta(seconds=15)
@@ -23,12 +23,12 @@ def supervise(state: State, observed: Observation) -> Step:
         return Step(_with_status(state.with_progress(running_since=min(began, observed.now))))
     if not state.progress.running_since:
         state = _with_start_times(state, observed.now)
-    scheduled = replica_restarts.schedule(state, observed)
+    scheduled = restarts.schedule_replicas(state, observed)
     if scheduled != state:  # an end is stored before its successor takes its place
         return Step(_with_status(scheduled))
     if completion.failures(state, observed.rules) and not state.progress.failing_since:
         state = state.with_progress(failing_since=observed.now)
-    if not state.progress.failing_since and (verdict := replica_restarts.out_of_restarts(state, observed.now)):
+    if not state.progress.failing_since and (verdict := restarts.out_of_restarts(state, observed.now)):
         return Step(state.with_progress(verdict=verdict))
     if completion.is_decided(state) and not state.progress.draining_since:
         state = state.with_progress(draining_since=observed.now)
@@ -44,7 +44,7 @@ def supervise(state: State, observed: Observation) -> Step:
         observed.now + SAVING_POLL_INTERVAL if _saving(state) else None,
     ]  # trouble with saving comes with no event
     if not state.progress.draining_since:
-        if restarted := replica_restarts.restart_due(state, observed.now):
+        if restarted := restarts.restart_due(state, observed.now):
             return restarted
         times += state.progress.restart_at.values()
     step = Step(_with_status(state), again_at=min(filter(None, times), default=None))
@@ -170,7 +170,7 @@ def _with_status(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
     if troubled := _troubled(state):
         return state.with_condition(status, troubled.report.reason, troubled.report.message)
-    if not state.progress.draining_since and (restart_message := replica_restarts.restart_message(state)):
+    if not state.progress.draining_since and (restart_message := restarts.restart_message(state)):
         return state.with_condition(status, Reason.RESTARTING, restart_message)
     if status is Status.STARTING:
         return state.with_condition(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")

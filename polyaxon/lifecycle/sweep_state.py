@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason, Status
-from polyaxon.lifecycle.wording import duration, listing
 from polyaxon.search import algorithms, trials
 from polyaxon.search.trials import Outcome, Proposal
+from polyaxon.spec.messages import duration, listing
 from polyaxon.spec.scalars import rounded
 from polyaxon.spec.search import NO_LIMIT, Search
 

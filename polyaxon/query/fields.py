@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from polyaxon.query.scanning import Token, shown
-from polyaxon.spec.spelling import nearest
+from polyaxon.spec.messages import nearest
 
 MAX_PARAM_DEPTH = 8
 

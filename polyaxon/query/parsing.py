@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from polyaxon.query.conditions import Condition, Equal, read_condition
 from polyaxon.query.fields import ALIASES, FAMILIES, Field, read_field
 from polyaxon.query.scanning import Token, shown, split_terms
-from polyaxon.spec.spelling import nearest
+from polyaxon.spec.messages import nearest
 
 MAX_TERMS = 30
 MAX_VALUES = 500

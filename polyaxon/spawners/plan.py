@@ -1,5 +1,7 @@
 """The Plan: every replica, what its end means for the experiment, and how it is started."""
 
+import posixpath
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -140,3 +142,14 @@ def replicas_of(spec: Workload) -> list[Replica]:
 
 def master_leads(spec: Workload, replica: Replica) -> Duty:
     return Duty.LEADER if replica.role == "master" else Duty.WORKER
+
+
+def link_commands(links: Mapping[str, str]) -> list[str]:
+    """Gives a shell command for each relative path and its target. Nothing but an earlier link is replaced."""
+    steps = []
+    for path, target in links.items():
+        link, parent = shlex.quote(f"./{path}"), shlex.quote(f"./{posixpath.dirname(path)}")
+        refusal = shlex.quote(f"a volume cannot be mounted at ./{path}, which exists: choose another path")
+        steps.append(f"[ -L {link} ] || [ ! -e {link} ] || {{ echo {refusal} >&2; exit 1; }}")
+        steps.append(f"mkdir -p {parent} && ln -sfn {shlex.quote(target)} {link} || exit")
+    return steps

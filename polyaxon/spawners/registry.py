@@ -2,8 +2,7 @@
 
 import shlex
 
-from polyaxon.spawners import horovod, mpi, mxnet, nni, notebook, pytorch, tensorboard, tensorflow
-from polyaxon.spawners.kubeflow import mpijob, mxjob, pytorchjob, tfjob
+from polyaxon.spawners import horovod, kubeflow, mpi, mxnet, nni, pytorch, services, tensorflow
 from polyaxon.spawners.plan import (
     Duty,
     Launch,
@@ -42,15 +41,15 @@ SPAWNERS = {
     Runtime.MPI: Spawner(mpi.duty, mpi.launch),
     Runtime.ROLES: Spawner(_no_leader, _launch_script),
     Runtime.NNI: Spawner(_no_leader, nni.launch),
-    Runtime.MXJOB: Spawner(mxjob.duty, mxjob.launch),
-    Runtime.TFJOB: Spawner(tfjob.duty, tfjob.launch),
-    Runtime.PYTORCHJOB: Spawner(pytorchjob.duty, pytorchjob.launch),
-    Runtime.MPIJOB: Spawner(mpijob.duty, mpijob.launch),
+    Runtime.MXJOB: Spawner(kubeflow.mxjob_duty, kubeflow.launch_mxjob),
+    Runtime.TFJOB: Spawner(kubeflow.tfjob_duty, kubeflow.launch_tfjob),
+    Runtime.PYTORCHJOB: Spawner(kubeflow.pytorchjob_duty, kubeflow.launch_pytorchjob),
+    Runtime.MPIJOB: Spawner(kubeflow.mpijob_duty, kubeflow.launch_mpijob),
 }
 SPAWNERS_BY_KIND = {
     Kind.BUILD: Spawner(master_leads, _launch_builder),
-    Kind.NOTEBOOK: Spawner(master_leads, notebook.launch),
-    Kind.TENSORBOARD: Spawner(master_leads, tensorboard.launch),
+    Kind.NOTEBOOK: Spawner(master_leads, services.launch_notebook),
+    Kind.TENSORBOARD: Spawner(master_leads, services.launch_tensorboard),
 }
 """For the kinds that run a command of the platform's, and none of the user's."""
 

@@ -1,6 +1,6 @@
 import pytest
 
-from polyaxon.lifecycle.hints import with_hint
+from polyaxon.lifecycle.diagnosis import with_hint
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason, Status
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from polyaxon.lifecycle import attempts, pauses
+from polyaxon.lifecycle import pauses, restarts
 from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from tests.lifecycle.simulation import Simulation
 
@@ -20,7 +20,7 @@ def sleep(gang, seconds):
 
 
 def ran_for(gang):
-    seconds, since = attempts.running_time(gang.state, gang.now)
+    seconds, since = restarts.running_time(gang.state, gang.now)
     return pytest.approx(seconds + (gang.now.timestamp() - since if since else 0), abs=0.01)
 
 

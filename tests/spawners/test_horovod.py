@@ -14,7 +14,7 @@ def script_on_master(script):
 
 
 def test_the_master_decides_and_the_workers_serve():
-    assert duties(PLAN) == {"master-0": "decides", "worker-0": "serves", "worker-1": "serves"}
+    assert duties(PLAN) == {"master-0": "leader", "worker-0": "service", "worker-1": "service"}
 
 
 def test_every_worker_only_runs_the_agent():

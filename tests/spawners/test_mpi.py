@@ -10,7 +10,7 @@ PLAN = plan_of(Runtime.MPI, script=SCRIPT, worker=3)
 
 
 def test_the_first_worker_decides_and_the_others_serve():
-    assert duties(PLAN) == {"worker-0": "decides", "worker-1": "serves", "worker-2": "serves"}
+    assert duties(PLAN) == {"worker-0": "leader", "worker-1": "service", "worker-2": "service"}
 
 
 def test_the_first_worker_runs_the_command_as_written():

@@ -7,7 +7,7 @@ PLAN = plan_of(Runtime.MXNET, master=1, worker=2, server=1)
 
 
 def test_the_scheduler_decides_the_workers_work_and_the_servers_serve():
-    assert duties(PLAN) == {"master-0": "decides", "worker-0": "works", "worker-1": "works", "server-0": "serves"}
+    assert duties(PLAN) == {"master-0": "leader", "worker-0": "worker", "worker-1": "worker", "server-0": "service"}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ PLAN = plan_of(Runtime.PYTORCH, master=1, worker=2)
 
 
 def test_the_master_decides_and_the_workers_get_time_to_finish():
-    assert duties(PLAN) == {"master-0": "decides", "worker-0": "works", "worker-1": "works"}
+    assert duties(PLAN) == {"master-0": "leader", "worker-0": "worker", "worker-1": "worker"}
 
 
 @pytest.mark.parametrize(("name", "rank"), [("master-0", "0"), ("worker-0", "1"), ("worker-1", "2")])

@@ -10,11 +10,11 @@ MIRRORED = plan_of(Runtime.TENSORFLOW, master=1, worker=1)
 
 
 def test_beside_parameter_servers_everything_but_the_chief_only_serves():
-    assert duties(WITH_PS) == {"master-0": "decides", "worker-0": "serves", "worker-1": "serves", "ps-0": "serves"}
+    assert duties(WITH_PS) == {"master-0": "leader", "worker-0": "service", "worker-1": "service", "ps-0": "service"}
 
 
 def test_without_parameter_servers_the_workers_get_time_to_finish():
-    assert duties(MIRRORED) == {"master-0": "decides", "worker-0": "works"}
+    assert duties(MIRRORED) == {"master-0": "leader", "worker-0": "worker"}
 
 
 @pytest.mark.parametrize(

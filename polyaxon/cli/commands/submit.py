@@ -180,8 +180,8 @@ def _requirements(folder: Path | None) -> str | None:
 
 
 def _config(name: str | None) -> dict[str, str]:
-    from polyaxon.formats.core.decoding import decode
     from polyaxon.formats.core.limits import MAX_FILE_BYTES
+    from polyaxon.formats.core.parsing import decode
 
     if name is None:
         return {}

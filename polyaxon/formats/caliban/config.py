@@ -1,13 +1,16 @@
-"""Checks an experiment config, and finds its axes."""
+"""Reads an experiment config, and expands it into jobs."""
 
 import json
+import math
 import re
-from collections.abc import Iterator
+import shlex
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from polyaxon.formats.caliban import commented_json
 from polyaxon.formats.caliban.commented_json import Map
-from polyaxon.formats.caliban.jobs import Axis, Grid, Jobs
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
@@ -15,9 +18,42 @@ from polyaxon.spec.problems import Problem, Source
 from polyaxon.spec.scalars import shown
 
 MAX_JOBS = 5000
-
 _NAME = r"[^\s,\[\]]++"
 _KEY = re.compile(rf"{_NAME}|\[\s*+{_NAME}(\s*+,\s*+{_NAME})*\s*+\]")
+Job = dict[str, Any]
+Axis = list[Job]
+"""Its choices. Each sets one key, or those of a compound key."""
+Grid = list[Axis]
+
+
+class Jobs:
+    def __init__(self, grids: Sequence[Grid]) -> None:
+        self.grids = [grid for grid in grids if all(grid)]
+        self._starts = [0, *accumulate(math.prod(map(len, grid)) for grid in self.grids)]
+        self.count = self._starts[-1]
+
+    def __getitem__(self, number: int) -> Job:
+        """The first axis changes fastest."""
+        which = bisect_right(self._starts, number) - 1
+        rest, job = number - self._starts[which], Job()
+        for axis in self.grids[which]:
+            rest, position = divmod(rest, len(axis))
+            job |= axis[position]
+        return job
+
+    def varied(self) -> list[str]:
+        """The keys in which some jobs differ."""
+        values: dict[str, set[str]] = {}
+        grids: dict[str, set[int]] = {}
+        for number, grid in enumerate(self.grids):
+            for key, value in (item for axis in grid for choice in axis for item in choice.items()):
+                values.setdefault(key, set()).add(repr(value))
+                grids.setdefault(key, set()).add(number)
+        return [key for key in values if len(values[key]) > 1 or len(grids[key]) < len(self.grids)]
+
+    def most_bytes(self) -> int:
+        """What the largest job takes at most, as arguments or as params."""
+        return max((sum(max(map(_bytes, axis)) for axis in grid) for grid in self.grids), default=0)
 
 
 class Config(NamedTuple):
@@ -37,6 +73,11 @@ def read_config(source: Source) -> Config:
         at.error(f"this expands to {count} jobs, and one submission holds {MAX_JOBS:,}; split it")
         raise at.report.failure()
     return Config(jobs, jobs.varied(), jobs.most_bytes(), at.report.warnings)
+
+
+def arguments(job: Job) -> list[str]:
+    given = ((f"--{key}", value) for key, value in job.items() if value is not False)
+    return [word for flag, value in given for word in ([flag] if value is True else [flag, str(value)])]
 
 
 def _grids(written: Any, at: Cursor) -> Iterator[Grid]:
@@ -95,3 +136,7 @@ def _check(value: Any) -> None:
         json.dumps(value, allow_nan=False)
     except ValueError:
         raise ValueError(f"{shown(value)} is not finite; put the number in quotes") from None
+
+
+def _bytes(choice: Job) -> int:
+    return max(len(shlex.join(arguments(choice)).encode()) + 1, len(json.dumps(choice)))

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from polyaxon.formats.caliban.config import Config, read_config
+from polyaxon.formats.caliban.config import Config, Job, Jobs, arguments, read_config
 from polyaxon.formats.caliban.flags import JOB_NUMBER
-from polyaxon.formats.caliban.jobs import Job, Jobs, arguments
-from polyaxon.formats.caliban.request import Request
-from polyaxon.formats.caliban.translation import translate
+from polyaxon.formats.caliban.request import Request, translate
 from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
 from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor

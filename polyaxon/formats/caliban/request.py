@@ -1,14 +1,23 @@
-"""The document in which `polyaxon submit` writes down its flags. It is stored, so its keys are here to stay."""
+"""Validates the flags of `polyaxon submit`, and turns them into the Workload that all of its jobs share."""
 
 import re
+import shlex
+from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
+from polyaxon.formats.core.limits import MAX_NAME
+from polyaxon.formats.core.report import Cursor
+from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount, Section, matching
+from polyaxon.spec.kinds import Kind
+from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.scalars import shown, typed
+from polyaxon.spec.workload import Accelerator, AdmissionPolicy, Build, ReplicaSettings, Role, Workload
 
 MAX_LABELS = 50
+MAX_LABEL_LENGTH = 63
 
 
 class Devices(NamedTuple):
@@ -65,3 +74,103 @@ class Request(Section):
     )
     xgroup: str | None = None
     force: bool = False
+
+
+def translate(request: Request, at: Cursor) -> Workload:
+    _check_together(request, at)
+    labels = _labels(request, at)
+    settings = ReplicaSettings(
+        resources=_resources(request),
+        accelerators=_accelerators(request),
+        labels={_for_kubernetes(key): _for_kubernetes(value) for key, value in labels.items()},
+    )
+    steps = [f"pip install --no-cache-dir -r {shlex.quote(request.requirements)}"] if request.requirements else []
+    return Workload(
+        kind=Kind.EXPERIMENT,
+        name=None if request.name is None else _name(request.name, at / "name"),
+        tags=[f"{key}={value}" for key, value in labels.items()],
+        roles=[Role(name="master", default=settings)],
+        build=Build(image=request.image, steps=steps),
+        admission=AdmissionPolicy(
+            has_default_requests=True,
+            spot_nodes="avoid" if request.nonpreemptible else "allow",
+            spot_tpu=not request.nonpreemptible_tpu,
+            force=request.force,
+        ),
+    )
+
+
+def job_name(written: str) -> str:
+    name = written.lower() or "job"
+    prefix = "" if re.match("[a-z0-9]", name[0]) else "job-"
+    suffix = "" if re.match("[a-z0-9]", name[-1]) else "-0"
+    return re.sub("[^a-z0-9.-]", "-", prefix + name + suffix)
+
+
+def _check_together(request: Request, at: Cursor) -> None:
+    if request.gpu_spec:
+        for other in ("tpu_spec", "nogpu"):
+            if getattr(request, other):
+                (at / "gpu_spec").error(f"this and --{other} exclude each other; keep one of them")
+    if not (at / "tpu_spec").is_written:
+        for key in request.written("tpu_driver", "nonpreemptible_tpu"):
+            (at / key).warning("this has no effect without --tpu_spec")
+    if " " in request.command[0]:
+        (at / "command").warning(
+            f"{shown(request.command[0])} is taken as one program's name; drop the quotes, or put `sh -c` before it"
+        )
+
+
+def _resources(request: Request) -> Resources:
+    return Resources(
+        cpu=Bounds(requests=quantities.cores(f"{request.min_cpu}m") if request.min_cpu else None),
+        memory=Bounds(requests=quantities.mebibytes(f"{request.min_mem}M") if request.min_mem else None),
+        gpu=Bounds(limits=Decimal(request.gpu_spec.number) if request.gpu_spec else None),
+        tpu=Bounds(limits=Decimal(request.tpu_spec.number) if request.tpu_spec else None),
+    )
+
+
+def _accelerators(request: Request) -> dict[str, Accelerator]:
+    if request.tpu_spec:
+        return {"tpu": Accelerator(type=request.tpu_spec.type, driver=request.tpu_driver)}
+    return {"gpu": Accelerator(type=request.gpu_spec.type)} if request.gpu_spec else {}
+
+
+def _name(written: str, at: Cursor) -> str:
+    if len(name := job_name(written)) > MAX_NAME:
+        at.warning(f"the name is cut to {MAX_NAME} characters")
+    return name[:MAX_NAME]
+
+
+def _labels(request: Request, at: Cursor) -> dict[str, str]:
+    written = [(at / "label", label) for label in request.label]
+    if request.xgroup is not None:
+        written.append((at / "xgroup", f"xgroup={request.xgroup}"))
+        if not _for_kubernetes(_label_value(request.xgroup)):
+            (at / "xgroup").error(f"nothing of {shown(request.xgroup)} can be in a label; use a-z or 0-9")
+    labels: dict[str, tuple[str, str]] = {}
+    for place, label in written:
+        key, _, value = label.partition("=")
+        key, value = _label_key(key), _label_value(value)
+        if not key:
+            place.warning(f"{shown(label)} is left out, since nothing of its key can be in a label; use a-z or 0-9")
+            continue
+        if earlier := labels.get(_for_kubernetes(key)):
+            place.warning(f"{shown(label)} replaces {'='.join(earlier)}")
+        labels[_for_kubernetes(key)] = key, value
+    return dict(labels.values())
+
+
+def _label_key(written: str) -> str:
+    """Empty if nothing of it is left."""
+    key = _label_value(written)
+    return key if not key or key[0].isalpha() else f"k{key}"[:MAX_LABEL_LENGTH]
+
+
+def _label_value(written: str) -> str:
+    return re.sub("[^a-z0-9_-]", "", written.replace(".", "_").lower()).lstrip("-")[:MAX_LABEL_LENGTH]
+
+
+def _for_kubernetes(sanitised: str) -> str:
+    """It also wants a letter or a digit at each end."""
+    return sanitised.strip("-_")

@@ -1,4 +1,4 @@
-"""YAML and JSON to a tree. It is built from libyaml's events, so that a limit stops the work at once."""
+"""Converts between a YAML or JSON file and its tree. Parsing reads libyaml's events, so a limit stops it at once."""
 
 import json
 import re
@@ -10,11 +10,10 @@ import yaml
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
 from polyaxon.formats.core.report import Path, ProblemReport
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, Span
-from polyaxon.spec.problems import Source
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.scalars import Bare
 
 NULLS = ("null", "Null", "NULL")
-
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TEXT_TAGS = ("!", "!!str", "!!timestamp")
 _OTHER_TAGS = ("!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq")
@@ -44,6 +43,23 @@ def parse(source: Source, report: ProblemReport, budget: ReadBudget) -> Node | N
     except (ValueError, yaml.YAMLError) as error:
         report.error(str(error), Place(source.name, parser.line), parser.path[:4])
     return None
+
+
+def decode(name: str, content: bytes) -> Source:
+    """Returns the text of a file in UTF-8, UTF-16 or UTF-32, without its byte order mark."""
+    if len(content) > MAX_FILE_BYTES:
+        raise InvalidSpec([Problem(FILE_TOO_LARGE, name)])
+    try:
+        return Source(name, content.decode(json.detect_encoding(content)))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        message = f"the byte 0x{error.object[error.start]:02x} is not {error.encoding.upper()}; save the file as UTF-8"
+        raise InvalidSpec([Problem(message, name, line)]) from None
+
+
+def dump(node: Node) -> str:
+    # BaseDumper takes every scalar for text, and so adds neither tags nor quotes of its own.
+    return yaml.serialize(_represent(node), Dumper=yaml.BaseDumper, allow_unicode=True, width=2**30)
 
 
 class _Parser:
@@ -185,3 +201,26 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     else:
         advice = "check the indentation, and put a value that holds `: ` or starts with a symbol in quotes"
     return index + 1, f"not valid YAML: {error.problem}; {advice}"
+
+
+def _represent(node: Node) -> yaml.Node:
+    match node.value:
+        case dict():
+            pairs = [(_key_node(key), _represent(item)) for key, item in node.value.items()]
+            return yaml.MappingNode(yaml.BaseDumper.DEFAULT_MAPPING_TAG, pairs)
+        case list():
+            return yaml.SequenceNode(yaml.BaseDumper.DEFAULT_SEQUENCE_TAG, list(map(_represent, node.value)))
+        case None:
+            return _scalar_node("null", None)
+        case text if (node.is_literal_block or "\n" in text.strip()) and text.replace("\n", "").isprintable():
+            return _scalar_node(text, "|")
+        case text:
+            return _scalar_node(text, None if isinstance(text, Bare) else '"')
+
+
+def _key_node(key: str) -> yaml.ScalarNode:
+    return _scalar_node(key, None if key.isprintable() and key != "<<" else '"')
+
+
+def _scalar_node(text: str, style: str | None) -> yaml.ScalarNode:
+    return yaml.ScalarNode(yaml.BaseDumper.DEFAULT_SCALAR_TAG, str(text), style=style)

@@ -6,8 +6,8 @@ from typing import Self
 
 from polyaxon.formats.core.limits import MAX_PROBLEMS
 from polyaxon.formats.core.tree import UNSTORABLE, Node, Place
+from polyaxon.spec.messages import nearest
 from polyaxon.spec.problems import InvalidSpec, Problem
-from polyaxon.spec.spelling import nearest
 
 Path = tuple[str | int, ...]
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from polyaxon.formats.core.limits import MAX_NAME
 from polyaxon.formats.core.report import Cursor
-from polyaxon.formats.core.values import LabelKey, LabelValue
+from polyaxon.formats.core.validation import LabelKey, LabelValue
 from polyaxon.spec.fields import Section, matching
 from polyaxon.spec.workload import KUEUE_LABEL
 

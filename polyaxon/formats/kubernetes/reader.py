@@ -3,7 +3,7 @@
 from polyaxon.formats.core.reading import Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
-from polyaxon.formats.kubernetes.kubeflow.kinds import KINDS
+from polyaxon.formats.kubernetes.kubeflow.sections import KINDS
 from polyaxon.spec.scalars import shown
 
 READERS = dict.fromkeys(KINDS, kubeflow.read)

@@ -15,8 +15,7 @@ from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.tree import ReadBudget
 from polyaxon.formats.nni.keys import KeyReader, folded, value
-from polyaxon.formats.nni.params import pinned, read_params
-from polyaxon.formats.nni.search_space import read_axes
+from polyaxon.formats.nni.search_space import pinned, read_axes, read_params
 from polyaxon.formats.nni.service import MANAGER_REASONS, read_service
 from polyaxon.formats.nni.tuning import read_sweep
 from polyaxon.search import algorithms

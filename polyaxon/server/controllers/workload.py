@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from polyaxon.backends.base import Attempt, Backend, Gang, Rejected, Unavailable
 from polyaxon.lifecycle.decide import decide
-from polyaxon.lifecycle.hints import with_hint
+from polyaxon.lifecycle.diagnosis import with_hint
 from polyaxon.lifecycle.state import Action, JobReport, JobState, Observation, State, Step
 from polyaxon.lifecycle.statuses import STEADY, Condition, DesiredState, Reason, Status
 from polyaxon.server.controllers import prerequisites

@@ -7,8 +7,8 @@ from typing import Self
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
-from polyaxon.lifecycle.wording import listing
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Relation
+from polyaxon.spec.messages import listing
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import islice
 from polyaxon.agent.files.folder import IN_A_POD
 from polyaxon.agent.files.store import has
 from polyaxon.agent.outputs.working_folder import CODE, IN_OUTPUTS
-from polyaxon.lifecycle.hints import MAX_LINE_LENGTH, MISSING
+from polyaxon.lifecycle.diagnosis import MAX_LINE_LENGTH, MISSING
 from polyaxon.lifecycle.state import JobState, State
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.server.artifacts import outputs

@@ -14,7 +14,6 @@ from django.utils import timezone
 from polyaxon.agent.spool import Spool
 from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles
 from polyaxon.lifecycle.statuses import Status
-from polyaxon.lifecycle.wording import listing
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import prepared, refresh_fields, with_key
 from polyaxon.server.experiments import external
@@ -24,6 +23,7 @@ from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.metrics.logged_data import LoggedData
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.writing import add_points
+from polyaxon.spec.messages import listing
 
 MAX_METRICS = 20_000
 MAX_LOGGED_TAGS = 1000

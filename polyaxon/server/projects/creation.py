@@ -10,7 +10,7 @@ from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.projects.access import default_project_name, find_project, visible_projects
 from polyaxon.server.projects.models import Project, Role, valid_name
-from polyaxon.spec.spelling import nearest
+from polyaxon.spec.messages import nearest
 
 
 def create_project(user: User, name: str, description: str = "", owner: User | None = None) -> Project:

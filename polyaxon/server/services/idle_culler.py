@@ -13,7 +13,6 @@ from django.utils import timezone
 
 from polyaxon.backends.base import Attempt
 from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
-from polyaxon.lifecycle.wording import duration
 from polyaxon.server.experiments.backends import is_reachable
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment
@@ -22,6 +21,7 @@ from polyaxon.server.experiments.requests import retire
 from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.models import LastUse
 from polyaxon.server.services.request import ProxyRequest
+from polyaxon.spec.messages import duration
 
 MAX_NOTICE = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)

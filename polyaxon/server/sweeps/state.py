@@ -8,12 +8,12 @@ from django.db.models.functions import Coalesce
 
 from polyaxon.formats.reader import advice_for
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
-from polyaxon.lifecycle.wording import listing
 from polyaxon.search.trials import Outcome
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.models import Trial
+from polyaxon.spec.messages import listing
 
 OF_THE_EXPERIMENT = ("status", "reason", "message", "desired_state", "param_conflicts")
 

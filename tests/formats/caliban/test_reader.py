@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyaxon.formats.caliban import commented_json, names
+from polyaxon.formats.caliban import commented_json, request
 from polyaxon.formats.caliban.config import MAX_JOBS
 from polyaxon.formats.caliban.flags import JOB_NUMBER
 from polyaxon.formats.reader import instantiate, read, side_files
@@ -176,7 +176,7 @@ def test_a_bad_flag_is_named(flags, message):
     ("written", "name"), [("", "job"), ("My Run_1.5", "my-run-1.5"), ("_a_", "job--a--0"), ("é", "job---0")]
 )
 def test_names_are_sanitised_as_in_caliban(written, name):
-    assert names.job_name(written) == name
+    assert request.job_name(written) == name
 
 
 def test_labels_become_tags_and_pod_labels():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from polyaxon.formats.core.decoding import decode
+from polyaxon.formats.core.parsing import decode
 from polyaxon.formats.reader import merged_text, read
 from polyaxon.spec.problems import Source
 from tests.formats.samples import RUN, error, errors, refusal, source, spec

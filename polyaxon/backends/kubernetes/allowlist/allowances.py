@@ -2,7 +2,7 @@
 
 import re
 
-from polyaxon.spec.spelling import nearest
+from polyaxon.spec.messages import nearest
 
 FLAGS = (
     *("privileged", "privilege-escalation", "security-profiles"),

@@ -11,7 +11,7 @@ from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.lifecycle import diagnosis
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason, Status
-from polyaxon.lifecycle.wording import duration, on_node
+from polyaxon.spec.messages import duration, on_node
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import DEFAULT_SCHEDULER
 from polyaxon.storage.logs import files

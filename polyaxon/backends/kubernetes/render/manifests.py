@@ -14,8 +14,7 @@ from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import helper, hiding, scheduling, templates, volumes
 from polyaxon.backends.kubernetes.render.templates import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.render.volumes import CODE_ARCHIVE, SCRIPTS, Mount
-from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Replica
-from polyaxon.spawners.volume_links import link_commands
+from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Replica, link_commands
 from polyaxon.spec.pod_template import PodTemplate
 
 PORT = 2222

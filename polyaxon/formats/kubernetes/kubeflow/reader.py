@@ -7,10 +7,9 @@ from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
-from polyaxon.formats.kubernetes.kubeflow.kinds import kind_of
-from polyaxon.formats.kubernetes.kubeflow.options import completion, make_options
-from polyaxon.formats.kubernetes.kubeflow.roles import find_roles, make_roles
+from polyaxon.formats.kubernetes.kubeflow.roles import completion, find_roles, make_options, make_roles
 from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_scheduling, make_termination
+from polyaxon.formats.kubernetes.kubeflow.sections import kind_of
 from polyaxon.formats.kubernetes.manifest import Manifest, Metadata, name_of, tags_of
 from polyaxon.formats.kubernetes.pod_template import containers_at
 from polyaxon.spawners.plan import Duty

@@ -1,17 +1,24 @@
-"""A job's manifest as it is written, apart from the pods' specs."""
+"""The kinds of job that are read, and the models of their manifests, apart from the pods' specs."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from polyaxon.formats.core.values import Reference, Text
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.validation import Reference, Text
 from polyaxon.formats.kubernetes.pod_template import TemplateSection
+from polyaxon.spawners.plan import Runtime
 from polyaxon.spec.fields import Count, PositiveCount, Section, matching
+from polyaxon.spec.scalars import shown
 
 Processes = Annotated[
     str, matching(r"[1-9][0-9]{0,5}|auto|cpu|gpu|xpu", "a number of processes", "write a number, auto, cpu or gpu")
 ]
 Port = Annotated[int, Field(ge=1, le=65535)]
+VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha2")
+_MX_ROLES = ("Scheduler", "Worker", "Server", "Tuner", "TunerTracker", "TunerServer")
+_TF_ROLES = ("Chief", "Master", "Worker", "PS", "Evaluator")
 
 
 class ReplicaSpec(Section):
@@ -101,3 +108,60 @@ class MpiSpec(JobSpec):
     launcherCreationPolicy: Literal["AtStartup", "WaitForWorkersReady"] | None = None
     """Either way, our launcher starts its command once the workers answer."""
     sshAuthMountPath: str | None = None
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    framework: str
+    section: type[JobSpec]
+    roles_key: str
+    roles: tuple[str, ...]
+    """In rank order."""
+    port_name: str
+    port: int
+    restart_policy: str = "Never"
+    versions: tuple[str, ...] = VERSIONS
+
+    @property
+    def runtime(self) -> Runtime:
+        return Runtime(self.name.lower())
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        JobKind("MXJob", "mxnet", MxSpec, "mxReplicaSpecs", _MX_ROLES, "mxjob-port", 9091),
+        JobKind("TFJob", "tensorflow", TfSpec, "tfReplicaSpecs", _TF_ROLES, "tfjob-port", 2222),
+        JobKind(
+            "PyTorchJob",
+            "pytorch",
+            PyTorchSpec,
+            "pytorchReplicaSpecs",
+            ("Master", "Worker"),
+            "pytorchjob-port",
+            23456,
+            restart_policy="OnFailure",
+        ),
+        JobKind(
+            "MPIJob",
+            "mpi",
+            MpiSpec,
+            "mpiReplicaSpecs",
+            ("Launcher", "Worker"),
+            "mpi-port",
+            9999,
+            versions=(*VERSIONS, "v2beta1"),
+        ),
+    )
+}
+
+
+def kind_of(at: Cursor) -> JobKind:
+    """Stops at once for another version, since every further key would be an error too."""
+    kind, version = KINDS[str((at / "kind").node.value)], (at / "apiVersion").node.value
+    if version in [f"kubeflow.org/{known}" for known in kind.versions]:
+        return kind
+    advice = f"write kubeflow.org/v1, whose spec has {kind.roles_key}"
+    (at / "apiVersion").error(f"{shown(version)} is not a version of {kind.name} that is read; {advice}")
+    raise at.report.failure()

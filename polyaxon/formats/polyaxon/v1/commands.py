@@ -5,7 +5,7 @@ import re
 from polyaxon.formats.core.limits import MAX_TEXT_BYTES
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Node
-from polyaxon.formats.core.values import fits_a_process
+from polyaxon.formats.core.validation import fits_a_process
 
 _QUOTED = r"""'[^']*'?|"(?:\\.|[^"\\])*+"?|\\."""
 _COMMENT = r"(?<!\S)#[^\n]*"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, model_validator
 
-from polyaxon.formats.core.values import LabelKey, LabelValue, OwnKey, Reference, Text, VariableName
+from polyaxon.formats.core.validation import LabelKey, LabelValue, OwnKey, Reference, Text, VariableName
 from polyaxon.spec import quantities
 from polyaxon.spec.attachments import RelativePath
 from polyaxon.spec.fields import LOWER_CASE, Count, Section, matching

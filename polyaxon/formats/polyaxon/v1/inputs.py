@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from polyaxon.formats.core.report import one_of
 from polyaxon.formats.core.tree import Place, ReadBudget, from_value
-from polyaxon.formats.core.values import fits_a_process
+from polyaxon.formats.core.validation import fits_a_process
 from polyaxon.spec.fields import LOWER_CASE, Section
 from polyaxon.spec.scalars import Bare, number, shown, typed
 

@@ -1,7 +1,7 @@
-"""Where each param's value comes from, and the values for one trial."""
+"""Finds where each param's value comes from, checks the names, and computes the values for one trial."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -14,9 +14,8 @@ from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox, is_template
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.polyaxon.v1.inputs import TEXT_TYPES, Declaration
-from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, Renderer
+from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, Renderer, Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
-from polyaxon.formats.polyaxon.v1.usage import Usage
 from polyaxon.spec import nested
 from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.scalars import Bare, bare_if_lossless, number, shown, typed
@@ -26,6 +25,7 @@ _OUTPUT_OF_A_RUN = re.compile(r"\{\{\s*((?:experiments|jobs)\.[\w-]+)\.outputs\.
 _LOOKS_LIKE_A_VERSION = re.compile(r"[1-9][0-9]?\.[1-9]0")
 _SOME_NUMBERS = [0]  # Stands for a range or a distribution, of which only the type matters.
 _HAS_A_SIGNED_EXPONENT = re.compile(r"[-+]?[0-9.]+[eE][-+][0-9]+")  # Which no commit, such as 1234e56, has.
+MAX_NAMES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -48,49 +48,6 @@ class ParamSources:
         heads = [head for head, _ in islice(nested.splits(name), MAX_DEPTH)]
         own = [head for head in heads if self.has(head)] or [head for head in heads[::-1] if head in searched]
         return next(iter(own or filter(self.usage.uses, heads[-1:])), None)
-
-
-def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
-    if (at / "params").is_written and (at / "declarations").is_written:
-        (at / "declarations").error("declarations is the old name of params, and both are here; keep params")
-    written = {param.key: param for key in ("declarations", "params") for param in at / key if (at / key).node.entries}
-    declared, defaults = {}, {}
-    for section in ("inputs", "outputs"):
-        for declaration, entry in zip(getattr(head, section), at / section, strict=False):
-            if declaration.name in declared:
-                (entry / "name").error(f"{declaration.name} is declared twice; keep one")
-            declared[declaration.name] = declaration
-            if declaration.default is not None or (declaration.is_optional and section == "inputs"):
-                defaults[declaration.name] = entry / "default"
-        if not (at / section).is_valid:
-            defaults |= _placeholders(at / section, declared)
-    typed_in = [name for name, value in given.items() if isinstance(value, CommandLineText)]
-    replaced, budget = _replaced_values(typed_in, defaults | written, at / "hptuning"), ReadBudget()
-    passed = {
-        name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, budget)
-        for name, value in given.items()
-    }
-    rendered = [node for key, node in at.node.entries.items() if key != "description"]
-    return ParamSources(declared, defaults, written, passed, Usage([*rendered, *(p.node for p in passed.values())]))
-
-
-def check_against_declarations(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
-    supplied = sources.written | sources.given
-    for name, param in (sources.defaults | sources.written).items():
-        if name in searched and name not in sources.given and param.is_written:
-            param.warning(f"{name} is also searched by hptuning, whose values win; pass -P {name}=VALUE to pin it")
-    if not (at / "inputs").is_valid or not (at / "outputs").is_valid:
-        return
-    for name, param in supplied.items():
-        if sources.declared and (sources.root_of(name, searched) or name) not in {*sources.declared, *searched}:
-            advice = did_you_mean(name, sources.declared) or "declare it there, or remove it"
-            param.error(f"{name} is not among the inputs or outputs; {advice}")
-    roots = {sources.root_of(name, searched) for name in (*searched, *sources.given)}
-    for entry in at / "inputs":
-        name = str((entry / "name").node.value)
-        if not any(name in names for names in (supplied, sources.defaults, searched, roots)):
-            entry.error(f"the input {name} has no value; add it to params, or pass -P {name}=VALUE")
-            sources.defaults[name] = entry.with_node(Node(None, failed=True))
 
 
 class Params:
@@ -213,10 +170,71 @@ class Params:
         raise AlreadyReported
 
 
+def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
+    if (at / "params").is_written and (at / "declarations").is_written:
+        (at / "declarations").error("declarations is the old name of params, and both are here; keep params")
+    written = {param.key: param for key in ("declarations", "params") for param in at / key if (at / key).node.entries}
+    declared, defaults = {}, {}
+    for section in ("inputs", "outputs"):
+        for declaration, entry in zip(getattr(head, section), at / section, strict=False):
+            if declaration.name in declared:
+                (entry / "name").error(f"{declaration.name} is declared twice; keep one")
+            declared[declaration.name] = declaration
+            if declaration.default is not None or (declaration.is_optional and section == "inputs"):
+                defaults[declaration.name] = entry / "default"
+        if not (at / section).is_valid:
+            defaults |= _placeholders(at / section, declared)
+    typed_in = [name for name, value in given.items() if isinstance(value, CommandLineText)]
+    replaced, budget = _replaced_values(typed_in, defaults | written, at / "hptuning"), ReadBudget()
+    passed = {
+        name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, budget)
+        for name, value in given.items()
+    }
+    rendered = [node for key, node in at.node.entries.items() if key != "description"]
+    return ParamSources(declared, defaults, written, passed, Usage([*rendered, *(p.node for p in passed.values())]))
+
+
+def check_against_declarations(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
+    supplied = sources.written | sources.given
+    for name, param in (sources.defaults | sources.written).items():
+        if name in searched and name not in sources.given and param.is_written:
+            param.warning(f"{name} is also searched by hptuning, whose values win; pass -P {name}=VALUE to pin it")
+    if not (at / "inputs").is_valid or not (at / "outputs").is_valid:
+        return
+    for name, param in supplied.items():
+        if sources.declared and (sources.root_of(name, searched) or name) not in {*sources.declared, *searched}:
+            advice = did_you_mean(name, sources.declared) or "declare it there, or remove it"
+            param.error(f"{name} is not among the inputs or outputs; {advice}")
+    roots = {sources.root_of(name, searched) for name in (*searched, *sources.given)}
+    for entry in at / "inputs":
+        name = str((entry / "name").node.value)
+        if not any(name in names for names in (supplied, sources.defaults, searched, roots)):
+            entry.error(f"the input {name} has no value; add it to params, or pass -P {name}=VALUE")
+            sources.defaults[name] = entry.with_node(Node(None, failed=True))
+
+
 def output_params(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
     texts = {name: value for name, value in nested.walk(values) if isinstance(value, str)}
     matches = {name: _OUTPUT_OF_A_RUN.fullmatch(text) for name, text in texts.items()}
     return {name: (match[1], match[2]) for name, match in matches.items() if match}
+
+
+def check_names(sources: ParamSources, searched: Mapping[str, Cursor], params: Params) -> None:
+    """Reports unknown names among one trial's params. An axis only gets a warning: the script may read it."""
+    values = params.values()
+    for name, at in sources.given.items():
+        root = sources.root_of(name, searched)
+        if name in searched or sources.has(name) or (root and root not in values):  # that one has its own error
+            continue
+        if sources.declared and not root:  # it has been reported as undeclared
+            continue
+        if not (_is_known_key(name, sources, searched, params) if name in params.nested else sources.usage.uses(name)):
+            advice = _name_advice(name, _known_names(sources, searched, params), sources.usage.words)
+            at.error(f"the file neither has nor uses a param {name}; {advice}")
+    for name, at in searched.items():
+        if name in params.nested and not _is_known_key(name, sources, searched, params):
+            advice = _name_advice(name, params.added[name])
+            at.warning(f"this adds a key that {sources.root_of(name, searched)} does not have; {advice}")
 
 
 def _placeholders(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:
@@ -313,3 +331,27 @@ def _has_template(value: Any) -> bool:
     if isinstance(value, dict):
         return _has_template([*value, *value.values()])
     return any(map(_has_template, value)) if isinstance(value, list) else isinstance(value, str) and is_template(value)
+
+
+def _is_known_key(name: str, sources: ParamSources, searched: Mapping[str, Cursor], params: Params) -> bool:
+    """A map that the file leaves empty takes any key."""
+    root = sources.root_of(name, searched) or name
+    if name not in params.added or (sources.has(root) and not params.added[name]):
+        return True
+    return sources.usage.uses_key(root, name.rpartition(".")[2])
+
+
+def _known_names(sources: ParamSources, searched: Mapping[str, Cursor], params: Params) -> list[str]:
+    own = {name: value for name, value in params.values().items() if sources.has(name) or name in searched}
+    names = [*searched, *(name for name, _ in nested.walk(own) if name not in params.added)]
+    return list(dict.fromkeys([*names, *sources.declared]))
+
+
+def _name_advice(name: str, known: list[str], mentioned: Iterable[str] = ()) -> str:
+    # `lr` for `optim.lr` is no misspelling, but as likely a mistake.
+    if within := next((other for other in known if other.endswith(f".{name}")), None):
+        return f"did you mean {within}?"
+    if near := did_you_mean(name, [*known, *sorted(set(mentioned) - {name})]):
+        return near
+    listed = ", ".join(known[:MAX_NAMES_SHOWN]) + (", ..." if known[MAX_NAMES_SHOWN:] else "")
+    return (f"it has {listed}; " if known else "") + "if the script reads this one, add it to params"

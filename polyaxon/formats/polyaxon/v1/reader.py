@@ -14,11 +14,16 @@ from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox
 from polyaxon.formats.core.tree import Node, ReadBudget, deserialize, from_value, serialize
 from polyaxon.formats.core.validation import validate
-from polyaxon.formats.polyaxon.v1 import kinds
+from polyaxon.formats.polyaxon.v1 import sections
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.hptuning import make_sweep
-from polyaxon.formats.polyaxon.v1.param_names import check_names
-from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_against_declarations, gather_sources
+from polyaxon.formats.polyaxon.v1.params import (
+    Params,
+    ParamSources,
+    check_against_declarations,
+    check_names,
+    gather_sources,
+)
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
@@ -33,11 +38,11 @@ _RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"
 
 
 def read(at: Cursor, given: Given) -> Reading:
-    kinds.refuse_other_languages(at)
-    kinds.refuse_retired_keys(at)
+    sections.refuse_other_languages(at)
+    sections.refuse_retired_keys(at)
     unwrap_commands(at)
     head = _head(at)
-    kinds.check_keys(head.kind, at)
+    sections.check_keys(head.kind, at)
     with _within_limits(at):
         return _Reader(at, head, gather_sources(head, at, given.params), given, Sandbox()).read()
 

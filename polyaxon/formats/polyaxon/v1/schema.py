@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from polyaxon.formats.polyaxon.v1.kinds import KINDS_THAT_TAKE, NEEDED
-from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, NEEDED, Polyaxonfile
 from polyaxon.spec.kinds import Kind
 
 _LATE_REF = "$lateRef"  # pydantic follows each `$ref` that it meets, and knows only its own definitions.

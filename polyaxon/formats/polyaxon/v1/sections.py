@@ -1,4 +1,4 @@
-"""The top of a polyaxonfile, and its smaller sections."""
+"""The models of a polyaxonfile's top level and smaller sections, and the keys that each kind takes."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -7,38 +7,18 @@ from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from polyaxon.formats.core.limits import MAX_NAME
-from polyaxon.formats.core.values import Image, LabelValue, Reference, Text, VariableName
-from polyaxon.formats.polyaxon.v1.environment import EnvironmentSection, IndexedKeys, OwnKeys, PodSection
+from polyaxon.formats.core.report import Cursor, one_of
+from polyaxon.formats.core.validation import Image, LabelValue, Reference, Text, VariableName
+from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, EnvironmentSection, IndexedKeys, OwnKeys, PodSection
 from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import MAX_PRIORITY
 
-
-def _above_zero(seconds: float) -> float:
-    if not seconds:
-        raise ValueError("no time at all would end every run at once; write a duration such as 15m, or remove it")
-    return seconds
-
-
-def _pair(written: Any) -> Any:
-    if not isinstance(written, list) or len(written) != 2:
-        raise ValueError("this is not a name with a value; write [NAME, value]")
-    return written
-
-
-def _as_in_gitignore(pattern: str) -> str:
-    try:
-        GitIgnoreSpec.from_lines([pattern])
-    except (ValueError, re.error):
-        raise ValueError("this is not a pattern; write it as in a .gitignore, such as data/ or '*.tmp'") from None
-    return pattern
-
-
 Duration = Annotated[float, PlainValidator(quantities.seconds, json_schema_input_type=float | str)]
-Deadline = Annotated[Duration, AfterValidator(_above_zero)]
 Lines = Annotated[
     list[Text],
     BeforeValidator(lambda lines: [lines] if isinstance(lines, str) else lines, json_schema_input_type=str | list[str]),
@@ -54,9 +34,35 @@ RoleName = Annotated[
         "it becomes part of a host name, so use up to 32 lower-case letters, digits and inner `-`, with a letter first",
     ),
 ]
-Pattern = Annotated[str, Field(max_length=200), AfterValidator(_as_in_gitignore)]
 Threshold = Annotated[int, Field(ge=-1, le=10**9)]
 Word = Annotated[str, Field(max_length=MAX_NAME)]
+NEEDED = {Kind.GROUP: ("hptuning", "add it, with a matrix"), Kind.JOB: ("run", "add it, with a cmd")}
+BACKENDS = {
+    Kind.EXPERIMENT: ("native", "kubeflow", "mpi", "other"),
+    Kind.GROUP: ("native", "kubeflow", "mpi", "other"),
+    Kind.NOTEBOOK: ("notebook", "lab"),
+    Kind.BUILD: ("native", "kaniko", "other"),
+}
+
+
+def _above_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("no time at all would end every run at once; write a duration such as 15m, or remove it")
+    return seconds
+
+
+Deadline = Annotated[Duration, AfterValidator(_above_zero)]
+
+
+def _as_in_gitignore(pattern: str) -> str:
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        raise ValueError("this is not a pattern; write it as in a .gitignore, such as data/ or '*.tmp'") from None
+    return pattern
+
+
+Pattern = Annotated[str, Field(max_length=200), AfterValidator(_as_in_gitignore)]
 
 
 class LoggingSection(Section):
@@ -126,6 +132,12 @@ class WorkingFolderSection(Section):
     """What is not to be kept of the files that the run writes there, as lines of a .gitignore."""
 
 
+def _pair(written: Any) -> Any:
+    if not isinstance(written, list) or len(written) != 2:
+        raise ValueError("this is not a name with a value; write [NAME, value]")
+    return written
+
+
 class BuildKeys(Section):
     image: Image | None = None
     dockerfile: str | None = None
@@ -149,7 +161,7 @@ class BuildSection(BuildKeys):
 
 
 class Polyaxonfile(BuildKeys):
-    """Every kind's keys. `kinds.py` says which kind takes and needs which."""
+    """Every kind's keys. KINDS_THAT_TAKE and NEEDED say which kind takes and needs which."""
 
     version: int | None = None
     kind: Annotated[Kind, LOWER_CASE] | None = None
@@ -174,3 +186,60 @@ class Polyaxonfile(BuildKeys):
     build: BuildSection | None = None
     run: RunSection | None = None
     hptuning: HptuningSection | None = None
+
+
+TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "backend")
+KINDS_THAT_TAKE = {
+    "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
+    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
+    "framework": (Kind.EXPERIMENT, Kind.GROUP),
+    "roles": (Kind.EXPERIMENT, Kind.GROUP),
+    "hptuning": (Kind.GROUP,),
+    "backend": tuple(kind for kind in Kind if kind != Kind.TENSORBOARD),
+    **dict.fromkeys(TOP_LEVEL_BUILD_KEYS, (Kind.BUILD,)),
+}
+
+
+def refuse_other_languages(at: Cursor) -> None:
+    """Stops at once, since every further key would be an error too."""
+    version, kind = at / "version", at / "kind"
+    if version.is_written and version.node.value not in ("1", "1.0"):
+        version.error(f"version {shown(version.node.value)} is not read yet; write a file with `version: 1`")
+    elif kind.node.value == "pipeline":
+        kind.error(f"pipelines are not read yet; write {one_of(Kind)}")
+    else:
+        return
+    raise at.report.failure()
+
+
+def refuse_retired_keys(at: Cursor) -> None:
+    for key in ("model", "train", "eval"):
+        if key in at.node.entries:
+            (at / key).refuse("the model, train and eval sections are gone; train in a script, started by run.cmd")
+    for key in ("replicas", *FRAMEWORKS):
+        if "run_config" in (replicas := at / "environment" / key).node.entries:
+            (replicas / "run_config").refuse("run_config is gone; set these options in the training script")
+
+
+def check_keys(kind: Kind | None, at: Cursor) -> None:
+    if not (at / "version").is_written:
+        (at / "version").error("missing; start the file with `version: 1`")
+    if kind is None:
+        (at / "kind").error(f"missing; write `kind:` with {one_of(Kind)}")
+        return
+    for key, kinds in KINDS_THAT_TAKE.items():
+        if (at / key).is_written and kind not in kinds:
+            advice = "move it under `build:`" if key in TOP_LEVEL_BUILD_KEYS else f"it is for kind {one_of(kinds)}"
+            (at / key).refuse(f"kind {kind} takes no {key} here; {advice}")
+    for key in ("replicas", *FRAMEWORKS):
+        if (at / "environment" / key).is_written and kind not in KINDS_THAT_TAKE["framework"]:
+            (at / "environment" / key).refuse(f"kind {kind} has no replicas; write `kind: experiment`")
+    if kind in NEEDED:
+        key, advice = NEEDED[kind]
+        if not (at / key).is_written:
+            (at / key).error(f"kind {kind} needs {key}; {advice}")
+
+
+def check_backend(kind: Kind, backend: str | None, at: Cursor) -> None:
+    if backend and kind in BACKENDS and backend not in BACKENDS[kind]:
+        at.error(f"{shown(backend)} is not a backend of kind {kind}; write {one_of(BACKENDS[kind])}")

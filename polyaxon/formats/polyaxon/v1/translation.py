@@ -6,12 +6,15 @@ from typing import Any
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
-from polyaxon.formats.polyaxon.v1.kinds import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, check_backend
 from polyaxon.formats.polyaxon.v1.params import output_params
-from polyaxon.formats.polyaxon.v1.replica_settings import make_settings
-from polyaxon.formats.polyaxon.v1.replicas import IGNORED, make_topology
-from polyaxon.formats.polyaxon.v1.roles import make_roles
-from polyaxon.formats.polyaxon.v1.sections import BuildKeys, Polyaxonfile
+from polyaxon.formats.polyaxon.v1.roles import IGNORED, make_roles, make_settings, make_topology
+from polyaxon.formats.polyaxon.v1.sections import (
+    KINDS_THAT_TAKE,
+    TOP_LEVEL_BUILD_KEYS,
+    BuildKeys,
+    Polyaxonfile,
+    check_backend,
+)
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Build, Environment, Scheduling, Termination, WorkingFolder, Workload
 

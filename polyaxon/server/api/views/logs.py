@@ -12,13 +12,13 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import remove_query_param, replace_query_param
 from rest_framework.views import APIView
 
-from polyaxon.lifecycle.wording import listing
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download
 from polyaxon.server.artifacts.expiry import require_logs
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment, Job, storage
+from polyaxon.spec.messages import listing
 from polyaxon.storage.logs import merging, records
 from polyaxon.storage.logs.merging import Labeller
 

@@ -21,12 +21,12 @@ from django.db import DatabaseError
 
 from polyaxon.agent.snapshot import megabytes
 from polyaxon.home import Home
-from polyaxon.lifecycle.wording import listing
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
 from polyaxon.server.ops.backup.archive import BackupSummary
 from polyaxon.server.ops.backup.staging import staged_home
 from polyaxon.server.ops.backup.writing import back_up
+from polyaxon.spec.messages import listing
 
 STANDARD_INPUT = "-"
 

@@ -1,22 +1,26 @@
-"""Jupyter, on the loopback and behind a token. It works in the outputs folder, since that is what is kept."""
+"""Starts Jupyter and TensorBoard. Both listen on the loopback only, and are reached through the proxy."""
 
 import shlex
 
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
-from polyaxon.spawners.volume_links import link_commands
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, link_commands
 from polyaxon.spec.workload import Workload
 
 PACKAGES = {"lab": "jupyterlab", "notebook": "notebook"}
 COPIED = ".polyaxon-code-copied"
+PRIVATE = """ --load_fast=false --flagfile=/dev/stdin <<FLAGS
+--path_prefix=/$POLYAXON_GANG_SECRET
+FLAGS"""
+"""Keeps the machine's other users out. TensorBoard has no password, so it answers only under a secret path, which `ps`
+does not show. Its fast loader would open a port of its own."""
 
 
-def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+def launch_notebook(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     backends = [spec.backend] if spec.backend else list(PACKAGES)
     options = ["--ip=127.0.0.1", f"--port={target.address(replica).port}", "--port-retries=0", "--no-browser"]
     options += ["--allow-root", f"--notebook-dir={target.outputs_path}"]
     scripts = shlex.quote(target.scripts_path)
     steps = [
-        find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], target),
+        _find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], target),
         f"cd {shlex.quote(target.outputs_path)} || exit",
         *([_copy_once(target.code_path)] if target.code_path else []),
         *link_commands(target.links),
@@ -29,7 +33,18 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     return Launch("\n".join(steps))
 
 
-def find_program(names: list[str], package: str, target: LaunchTarget) -> str:
+def launch_tensorboard(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    # Several replicas may write event files to one folder at once.
+    options = ["--host=127.0.0.1", f"--port={target.address(replica).port}", "--reload_multifile=true"]
+    steps = [
+        _find_program(["tensorboard"], "tensorboard", target),
+        f"cd {shlex.quote(target.scripts_path)}/.. || exit",
+        f'exec python3 -m agent.events "$program" {shlex.join(options)}' + (PRIVATE if target.one_machine else ""),
+    ]
+    return Launch("\n".join(steps))
+
+
+def _find_program(names: list[str], package: str, target: LaunchTarget) -> str:
     """Shell that sets `$program` to the first of these that exists, or ends with advice."""
     advice = (
         f"{names[0]} is not on your PATH: run `pip install {package}`, and submit again from that environment"

@@ -26,22 +26,22 @@ def env_of(name, kind, roles, one_machine=False, **spec):
 @pytest.mark.parametrize(
     ("kind", "roles", "spec", "expected"),
     [
-        ("MXJob", {"Scheduler": 1, "Worker": 1, "Server": 1}, {}, "decides works serves"),
+        ("MXJob", {"Scheduler": 1, "Worker": 1, "Server": 1}, {}, "leader worker service"),
         (
             "MXJob",
             {"Scheduler": 1, "Worker": 2, "Server": 1},
             {"successPolicy": "AllWorkers"},
-            "serves decides decides serves",
+            "service leader leader service",
         ),
-        ("MXJob", {"Worker": 1}, {}, "decides"),
-        ("MXJob", {"Tuner": 1, "TunerTracker": 1, "TunerServer": 1}, {}, "decides serves serves"),
-        ("TFJob", {"Chief": 1, "Worker": 1, "PS": 1, "Evaluator": 1}, {}, "decides serves serves works"),
-        ("TFJob", {"Master": 1, "Worker": 1}, {}, "decides works"),
-        ("TFJob", {"Worker": 2, "PS": 1}, {}, "decides works serves"),
-        ("TFJob", {"Worker": 2}, {"successPolicy": "AllWorkers"}, "decides decides"),
-        ("PyTorchJob", {"Master": 1, "Worker": 1}, {}, "decides works"),
-        ("PyTorchJob", {"Worker": 2}, {}, "decides decides"),
-        ("MPIJob", {"Launcher": 1, "Worker": 1}, {}, "decides serves"),
+        ("MXJob", {"Worker": 1}, {}, "leader"),
+        ("MXJob", {"Tuner": 1, "TunerTracker": 1, "TunerServer": 1}, {}, "leader service service"),
+        ("TFJob", {"Chief": 1, "Worker": 1, "PS": 1, "Evaluator": 1}, {}, "leader service service worker"),
+        ("TFJob", {"Master": 1, "Worker": 1}, {}, "leader worker"),
+        ("TFJob", {"Worker": 2, "PS": 1}, {}, "leader worker service"),
+        ("TFJob", {"Worker": 2}, {"successPolicy": "AllWorkers"}, "leader leader"),
+        ("PyTorchJob", {"Master": 1, "Worker": 1}, {}, "leader worker"),
+        ("PyTorchJob", {"Worker": 2}, {}, "leader leader"),
+        ("MPIJob", {"Launcher": 1, "Worker": 1}, {}, "leader service"),
     ],
 )
 def test_each_kind_has_its_operators_rule_for_success(kind, roles, spec, expected):

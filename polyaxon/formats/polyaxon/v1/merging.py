@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from polyaxon.formats.core.tree import Node, merge
 from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS
-from polyaxon.formats.polyaxon.v1.kinds import TOP_LEVEL_BUILD_KEYS
+from polyaxon.formats.polyaxon.v1.sections import TOP_LEVEL_BUILD_KEYS
 from polyaxon.spec.kinds import Kind
 
 _RENAMED = {
