@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from polyaxon.lifecycle import attempts
+from polyaxon.lifecycle import restarts
 from polyaxon.lifecycle.state import JobState, Observation, State
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.controllers.lease import Lease
@@ -80,7 +80,7 @@ class Controller(ABC):
         if after.progress != before.progress:
             changes["progress"] = after.progress
         if after.progress.running_since or before.progress.running_since:
-            changes["seconds_run"], changes["counting_since"] = attempts.running_time(after, timezone.now())
+            changes["seconds_run"], changes["counting_since"] = restarts.running_time(after, timezone.now())
         for name, value in changes.items():
             setattr(experiment, name, value)
         self.store_details(after)
