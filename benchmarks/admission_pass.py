@@ -10,13 +10,13 @@ from polyaxon.server.scheduler.admission import admit_waiting
 
 
 def main(queued: int) -> None:
-    survey = backend_named("kubernetes").cluster_snapshot(with_pods=True)
+    snapshot = backend_named("kubernetes").cluster_snapshot(with_pods=True)
     tune_gc()  # as a worker does
-    decided = Capacity("kubernetes", survey).decide()  # the first in a process reads every spec
+    decided = Capacity("kubernetes", snapshot).decide()  # the first in a process reads every spec
     assert (len(decided.waiting), decided.admitted) == (queued, {})
     whole, deciding = medians(
         lambda: seconds(lambda: admit_waiting(timezone.now())),
-        lambda: seconds(Capacity("kubernetes", survey).decide),
+        lambda: seconds(Capacity("kubernetes", snapshot).decide),
         rounds=5,
     )
     print(whole, deciding)

@@ -1,17 +1,18 @@
-"""Opens, copies and removes folders of outputs."""
+"""Opens, copies and removes folders of outputs, and refuses requests for logs and outputs that have expired."""
 
 import contextlib
 import time
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from pathlib import Path
 
 from django.db.models import ProtectedError, Q
+from django.utils.text import capfirst
 
 from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.files.store import Store
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
-from polyaxon.server.artifacts.expiry import require_outputs
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment, OutputsFolder, SavedPath, storage
 from polyaxon.storage.streams import copy_under_lease
@@ -92,3 +93,26 @@ def remove_files(outputs: OutputsFolder) -> None:
             stored.delete()
         else:
             stored.clear()
+
+
+class Expired(Conflict):
+    pass
+
+
+def require_logs(experiment: Experiment) -> None:
+    if experiment.logs_expired_at:
+        raise Expired(f"The logs of {experiment} {_expired(experiment.logs_expired_at)}.")
+
+
+def require_outputs(experiment: Experiment, consequence: str = "") -> None:
+    if clause := expired_outputs(experiment):
+        raise Expired(f"{capfirst(clause)}{consequence}.")
+
+
+def expired_outputs(experiment: Experiment) -> str | None:
+    when = experiment.outputs.expired_at
+    return f"the outputs of {experiment} {_expired(when)}" if when else None
+
+
+def _expired(when: datetime) -> str:
+    return f"expired on {when:%Y-%m-%d at %H:%M} UTC"

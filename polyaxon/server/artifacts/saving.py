@@ -21,7 +21,7 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
 
-MAX_WRITE = timedelta(minutes=10)
+WRITE_TIMEOUT = timedelta(minutes=10)
 """How long a replica may take to write a path. After that it is taken to have died."""
 
 
@@ -100,7 +100,7 @@ class Writer:
         )
         if self._job == self._master:
             peers = self._claims.filter(path_hash=claim.path_hash).exclude(job=self._master)
-            while peers.filter(since__gt=timezone.now() - MAX_WRITE).exists():
+            while peers.filter(since__gt=timezone.now() - WRITE_TIMEOUT).exists():
                 time.sleep(0.1)
             yield True
             return

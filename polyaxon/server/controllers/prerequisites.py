@@ -9,7 +9,7 @@ from polyaxon.backends.base import Backend
 from polyaxon.formats.reader import instantiate
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.artifacts import outputs
-from polyaxon.server.artifacts.expiry import expired_outputs
+from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder

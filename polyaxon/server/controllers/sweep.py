@@ -16,9 +16,9 @@ from polyaxon.search.trials import Outcome, Proposal
 from polyaxon.server.controllers import prerequisites, sweep_time
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.inheritance import inherit_trials
 from polyaxon.server.experiments.requests import request_of_children, request_state
 from polyaxon.server.experiments.submission.creation import create, lock_project
-from polyaxon.server.experiments.survivors import inherit_trials
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.sweeps import findings, trials
@@ -38,7 +38,7 @@ class SearchFailed(Exception):
 class SweepController(Controller):
     def advance(self) -> datetime | None:
         if self.experiment.is_final:
-            self._restate()
+            self._refresh_message()
             return None
         if self.state.condition.status is Status.CREATED:
             with self.lease.writing():
@@ -119,7 +119,7 @@ class SweepController(Controller):
             cause = f"{type(error).__name__}: {error}"
             raise SearchFailed(f"{found.search.algorithm} could not choose a trial: {cause}") from error
 
-    def _restate(self) -> None:
+    def _refresh_message(self) -> None:
         """Rewrites an ended sweep's message, which may count or name a trial that has since been deleted."""
         group, verdict = self.experiment, self.state.progress.verdict
         if verdict and verdict.status == group.status and not group.is_deleting:

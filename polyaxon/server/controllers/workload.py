@@ -23,7 +23,7 @@ from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
-from polyaxon.server.experiments.queue import look_for_room
+from polyaxon.server.experiments.queue import request_admission
 from polyaxon.server.metrics import recording
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
@@ -48,7 +48,7 @@ class WorkloadController(Controller):
             before = self.state
             step = decide(before, self._with_news(observed))
             if step.action in (Action.REMOVE, Action.KEEP):
-                step = replace(step, state=unshared_files.with_remedy(self.experiment, step.state))
+                step = replace(step, state=unshared_files.with_hint_about_peers(self.experiment, step.state))
             self.save(self._while_acting(step))
             if step.action is Action.START:
                 try:
@@ -94,7 +94,7 @@ class WorkloadController(Controller):
 
     def save(self, state: State) -> None:
         if self.experiment.traits.makes_image and state != self.state and state.condition.status is Status.SUCCEEDED:
-            self.experiment.image = builder.image_to_record(self.experiment)
+            self.experiment.image = builder.image_if_any(self.experiment)
             with self.lease.writing():
                 self.experiment.save(update_fields=["image"])
         super().save(state)
@@ -106,7 +106,7 @@ class WorkloadController(Controller):
             Experiment.queue_entry.related.set_cached_value(self.experiment, None)
         if joins:
             QueueEntry.objects.create(experiment=self.experiment)
-        transaction.on_commit(look_for_room, robust=True)  # its failure must not drop the wake-ups that follow
+        transaction.on_commit(request_admission, robust=True)  # its failure must not drop the wake-ups that follow
 
     def _observe(self) -> Observation:
         observed, progress = self.requests(), self.state.progress

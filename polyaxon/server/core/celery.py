@@ -29,7 +29,7 @@ def wake(experiment: int) -> None:
     _send(RECONCILE, experiment)
 
 
-def remind(experiment: int, due_at: datetime) -> None:
+def requeue_experiment(experiment: int, due_at: datetime) -> None:
     """As `wake`, but it is dropped if the experiment has been seen to by the time it arrives."""
     _send(RECONCILE, experiment, due_at=due_at)
 

@@ -15,7 +15,7 @@ from polyaxon.server.audit.models import Action
 from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.core.errors import Conflict, Refused, retry_when_full
 from polyaxon.server.experiments.access import role_to_delete
-from polyaxon.server.experiments.deletion import purge_if_settled, remove_own_files
+from polyaxon.server.experiments.deletion import purge_if_torn_down, remove_own_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.details import SweepOverrides
@@ -76,7 +76,7 @@ def delete(experiment: Experiment, user: User | None = None) -> bool:
         remove_own_files(experiment)
 
     retry_when_full(ask, remove_files)
-    return purge_if_settled(experiment.pk)
+    return purge_if_torn_down(experiment.pk)
 
 
 @transaction.atomic

@@ -27,7 +27,7 @@ def repository(project: Project, attachments: Attachments) -> Repository | None:
     return repository_of(prefix, project.name) if prefix else None
 
 
-def equip(gang: Gang, experiment: Experiment) -> Gang:
+def for_builds(gang: Gang, experiment: Experiment) -> Gang:
     """Turns a build's gang into a builder. The `env_vars` are in the built image, so no pod sets them again."""
     spec = experiment.spec
     if experiment.traits.makes_image:
@@ -50,7 +50,7 @@ def image_of(build: Experiment) -> str:
     return image
 
 
-def image_to_record(build: Experiment) -> str:
+def image_if_any(build: Experiment) -> str:
     """Returns the image to store with a build that has succeeded, or "" if it left none. It may call the storage."""
     try:
         return image_of(build)

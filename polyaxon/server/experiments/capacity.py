@@ -20,21 +20,21 @@ from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_wo
 from polyaxon.server.projects.models import Project
 
 
-def nodes_of(survey: ClusterSnapshot, backend: str) -> list[Node]:
+def nodes_of(snapshot: ClusterSnapshot, backend: str) -> list[Node]:
     """Returns the cluster's nodes, and those that its declared pools can add."""
-    pools = settings.PROFILE.node_pools if capabilities(backend).pods and survey.nodes is not None else []
-    return [*(survey.nodes or []), *(node for pool in pools for node in pool.missing_nodes(survey.nodes or []))]
+    pools = settings.PROFILE.node_pools if capabilities(backend).pods and snapshot.nodes is not None else []
+    return [*(snapshot.nodes or []), *(node for pool in pools for node in pool.missing_nodes(snapshot.nodes or []))]
 
 
 class Capacity:
     """The nodes, the quotas and the queue. It asks the backend first, so what is admitted meanwhile is counted."""
 
-    def __init__(self, backend: str, survey: ClusterSnapshot | None = None) -> None:
+    def __init__(self, backend: str, snapshot: ClusterSnapshot | None = None) -> None:
         self._name = backend
         self._backend: Backend = backend_named(backend)
-        self.survey = survey or self._backend.cluster_snapshot(with_pods=True)
+        self.snapshot = snapshot or self._backend.cluster_snapshot(with_pods=True)
         self.location = self._backend.location
-        self.nodes = nodes_of(self.survey, backend)
+        self.nodes = nodes_of(self.snapshot, backend)
 
     def decide(self) -> Round:
         return admit(
@@ -51,14 +51,14 @@ class Capacity:
 
     @cached_property
     def requests(self) -> dict[int, Request]:
-        return requests_of(self._queued, self._name, None if self.survey.nodes is None else self._backend.demands)
+        return requests_of(self._queued, self._name, None if self.snapshot.nodes is None else self._backend.demands)
 
     @cached_property
     def empty(self) -> Ledger:
         others: defaultdict[str, Amounts] = defaultdict(Counter)
-        for occupant in self.survey.pod_usage:
-            if occupant.attempt not in self._admitted_attempts:
-                others[occupant.node].update(occupant.amounts)
+        for pod in self.snapshot.pod_usage:
+            if pod.attempt not in self._admitted_attempts:
+                others[pod.node].update(pod.amounts)
         quotas = {pk: from_user_units(quota) for pk, (quota, _) in self._limits.items()}
         return Ledger.of(self.nodes, others, quotas)
 
@@ -123,8 +123,8 @@ class Capacity:
     @cached_property
     def _pods_of(self) -> dict[Attempt | None, list[PodUsage]]:
         pods = defaultdict(list)
-        for occupant in self.survey.pod_usage:
-            pods[occupant.attempt].append(occupant)
+        for pod in self.snapshot.pod_usage:
+            pods[pod.attempt].append(pod)
         return pods
 
     @cached_property

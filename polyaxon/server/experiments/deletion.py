@@ -4,7 +4,7 @@ from django.db import transaction
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.artifacts import outputs
-from polyaxon.server.experiments import submitter_env, survivors
+from polyaxon.server.experiments import inheritance, submitter_env
 from polyaxon.server.experiments.backends import backends_with_local_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage
@@ -12,7 +12,7 @@ from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.models import Project
 
 
-def purge_if_settled(pk: int) -> bool:
+def purge_if_torn_down(pk: int) -> bool:
     """Removes an experiment that is to be deleted and has been torn down. Says whether it is gone.
 
     The row goes last, so that a purge that is cut short is done again.
@@ -24,7 +24,7 @@ def purge_if_settled(pk: int) -> bool:
         return False
     if not _purge_children(experiment):
         return False
-    survivors.pass_on_curves(experiment)
+    inheritance.pass_on_curves(experiment)
     storage().remove_logs(pk)
     for backend in backends_with_local_files():
         backend.remove_set_aside(pk)
@@ -38,7 +38,7 @@ def purge_if_settled(pk: int) -> bool:
         outputs.forget_if_unused(folders)
     submitter_env.forget_if_unused(experiment.submitter_env_key)
     request_reconcile(Experiment.objects.filter(pk__in=told))
-    drop_project_if_empty(experiment.project_id)
+    delete_project_if_empty(experiment.project_id)
     return True
 
 
@@ -54,13 +54,13 @@ def remove_own_files(experiment: Experiment) -> None:
             outputs.remove_files(run.outputs)
 
 
-def drop_project_if_empty(pk: int) -> bool:
+def delete_project_if_empty(pk: int) -> bool:
     Project.objects.filter(pk=pk, deleting=True, experiments=None).delete()
     return not Project.objects.filter(pk=pk).exists()
 
 
 def _purge_children(parent: Experiment) -> bool:
     """Deletes the children, but for the trials that a resumed sweep keeps. Says whether all are gone."""
-    survivors.pass_on_trials(parent)
+    inheritance.pass_on_trials(parent)
     request_reconcile(parent.children.exclude(desired_state=DesiredState.DELETE), desired_state=DesiredState.DELETE)
-    return not [pk for pk in parent.children.values_list("pk", flat=True) if not purge_if_settled(pk)]
+    return not [pk for pk in parent.children.values_list("pk", flat=True) if not purge_if_torn_down(pk)]

@@ -25,11 +25,11 @@ class DeletionScope:
     @classmethod
     def of(cls, chosen: Collection[int]) -> Self:
         trials, nested_runs, kept = list[int](), list[int](), 0
-        survivors = Experiment.objects.exclude(pk__in=chosen).exclude(desired_state=DesiredState.DELETE)
-        heirs = survivors.filter(outputs=OuterRef("parent__outputs"), pk__gt=OuterRef("parent"))
+        remaining = Experiment.objects.exclude(pk__in=chosen).exclude(desired_state=DesiredState.DELETE)
+        resumers = remaining.filter(outputs=OuterRef("parent__outputs"), pk__gt=OuterRef("parent"))
         is_proposed = Q(proposals__experiment=OuterRef("pk"))
         is_yet_to_inherit = Q(proposals=None, origin__proposals__experiment=OuterRef("pk"))
-        is_kept = Exists(heirs.filter(is_proposed | is_yet_to_inherit))
+        is_kept = Exists(resumers.filter(is_proposed | is_yet_to_inherit))
         parents = Experiment.objects.filter(pk__in=chosen)
         while children := list(
             Experiment.objects.filter(parent__in=parents).exclude(pk__in=chosen).values_list("pk", "relation", is_kept)

@@ -56,7 +56,7 @@ def gang_of(experiment: Experiment) -> Gang:
         admission=experiment.admission or Admission(),
         restarts=experiment.progress.replica_restarts,
     )
-    return builder.equip(gang, experiment)
+    return builder.for_builds(gang, experiment)
 
 
 @sync_to_async

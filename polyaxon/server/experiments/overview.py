@@ -13,21 +13,21 @@ from polyaxon.server.experiments.capacity import Capacity
 from polyaxon.server.projects.access import visible_projects
 
 
-def overview(user: User, survey: ClusterSnapshot | None = None) -> dict[str, Any]:
+def overview(user: User, snapshot: ClusterSnapshot | None = None) -> dict[str, Any]:
     """Returns the summary, with the quotas and the queue of the user's own projects only."""
-    capacity = Capacity(settings.BACKEND, survey)
+    capacity = Capacity(settings.BACKEND, snapshot)
     decided, projects = capacity.decide(), visible_projects(user).in_bulk()
     used: dict[str, Amounts] = {node.name: Counter() for node in capacity.nodes}
     for node in capacity.actual.nodes:
         used[node.name] = node.allocatable - capacity.actual.room[node.name]
-    for occupant in capacity.survey.pod_usage:
-        if occupant.node in used and occupant.node not in capacity.actual.room:
-            used[occupant.node].update(occupant.amounts)
+    for pod in capacity.snapshot.pod_usage:
+        if pod.node in used and pod.node not in capacity.actual.room:
+            used[pod.node].update(pod.amounts)
     present = [node for node in capacity.nodes if not node.pool]
     in_order = (capacity.waiting[pk] for pk in [*decided.admitted, *decided.waiting])
     return {
         "backend": settings.BACKEND,
-        "note": capacity.survey.note,
+        "note": capacity.snapshot.note,
         "capacity": in_user_units(total(node.allocatable for node in present)),
         "used": in_user_units(total(used[node.name] for node in present)),
         "nodes": [_node(node, used[node.name]) for node in present],

@@ -10,7 +10,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action, record
 from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.core.errors import Refused
-from polyaxon.server.experiments.deletion import drop_project_if_empty
+from polyaxon.server.experiments.deletion import delete_project_if_empty
 from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
@@ -45,7 +45,7 @@ def delete_project(project: Project, user: User) -> bool:
         if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):
             record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}")
         request_reconcile(project.experiments.all(), desired_state=DesiredState.DELETE)
-    return drop_project_if_empty(project.pk)
+    return delete_project_if_empty(project.pk)
 
 
 def _audit_limits(stored: Project, user: User, changes: dict[str, Any]) -> None:

@@ -65,7 +65,7 @@ def queued_workloads(backend: str) -> list[QueuedWorkload]:
     return sorted(map(QueuedWorkload._make, rows))
 
 
-def look_for_room() -> None:
+def request_admission() -> None:
     """Asks for a round of admission, if anything waits."""
     if QueueEntry.objects.filter(stage=Stage.WAITING).exists():
         wake_admission()

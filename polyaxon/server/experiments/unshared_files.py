@@ -23,7 +23,7 @@ PATH = re.compile(r"""(?<=['"`‘])[^'"`’]+(?=['"`’])|[^\s'"`‘’:,;()\[\]
 MAX_LOOKS = 20
 
 
-def with_remedy(experiment: Experiment, state: State) -> State:
+def with_hint_about_peers(experiment: Experiment, state: State) -> State:
     """Adds the remedy to the failure's message. Call it once all jobs have ended, and so have saved their files."""
     if not experiment.capabilities.pods or len(state.jobs) == 1 or not outputs.is_in_sight(experiment.outputs):
         return state

@@ -1,6 +1,8 @@
 """Runs a round of admission, and stores what it decides."""
 
-from collections.abc import Iterable, Iterator
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -20,7 +22,7 @@ from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.queue import QueuedWorkload, Request, queued_workloads
 from polyaxon.server.experiments.requests import request_reconcile
 
-MESSAGES_A_ROUND = 250
+MAX_MESSAGES_PER_ROUND = 250
 """How many waiting workloads a round gives a new message, so that no round holds the lock for long."""
 
 
@@ -47,7 +49,7 @@ def _decide(capacity: Capacity) -> None:
     decided, free_gpus = capacity.decide(), _free_gpus(capacity)
     for pk, bindings in decided.admitted.items():
         admission = _admission(
-            capacity.requests[pk], capacity.location, bindings, free_gpus if capacity.survey.gpus else None
+            capacity.requests[pk], capacity.location, bindings, free_gpus if capacity.snapshot.gpus else None
         )
         _change(capacity.waiting[pk], stage=Stage.ADMITTED, admission=admission, overtaken=0)
     for pk, preemptor in decided.preempted.items():
@@ -70,7 +72,7 @@ def _admission(request: Request, location: str, bindings: list[Binding], free_gp
 def _free_gpus(capacity: Capacity) -> Iterator[str]:
     shares = (share for allocation in capacity.admitted.values() for share in allocation.granted.gpus.values())
     taken = {gpu for share in shares for gpu in share}
-    return (gpu for gpu in capacity.survey.gpus if gpu not in taken)
+    return (gpu for gpu in capacity.snapshot.gpus if gpu not in taken)
 
 
 def _change(experiment: QueuedWorkload, **changes: object) -> None:
@@ -80,7 +82,7 @@ def _change(experiment: QueuedWorkload, **changes: object) -> None:
 
 def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:
     news = ((one, new) for one, new in conditions if (one.reason, one.message) != (new.reason, new.message))
-    for one, condition in islice(news, MESSAGES_A_ROUND):
+    for one, condition in islice(news, MAX_MESSAGES_PER_ROUND):
         if one.reason == condition.reason:  # the history has no new entry then
             Experiment.objects.filter(pk=one.pk, attempt=one.attempt, reason=one.reason).update(
                 message=condition.message
@@ -92,3 +94,40 @@ def _explain(conditions: Iterable[tuple[QueuedWorkload, Condition]]) -> None:
 def _unchanged(experiment: QueuedWorkload) -> QuerySet[Experiment]:
     """Returns the experiment's row, unless its attempt has ended since it was read."""
     return Experiment.objects.filter(pk=experiment.pk, attempt=experiment.attempt, queue_entry__stage=experiment.stage)
+
+
+CHEAP = 0.05
+"""The seconds of CPU up to which a round may be followed by the next at once."""
+REST_FACTOR = 6
+MAX_REST = 3
+
+
+class AdmissionThrottle:
+    """Keeps the rounds of a long queue from taking a worker's threads, or most of its time."""
+
+    def __init__(self, run: Callable[[datetime], None]) -> None:
+        self._run, self._lock = run, threading.Lock()
+        self._asked_at: datetime | None = None
+        self._is_busy = False
+
+    def ask(self, asked_at: datetime) -> None:
+        """Runs a round. If another thread is running one, that one runs one more for all that was asked meanwhile."""
+        with self._lock:
+            self._asked_at = max(asked_at, self._asked_at or asked_at)
+            if self._is_busy:
+                return
+            self._is_busy = True
+        try:
+            while latest := self._next():
+                began = time.thread_time()
+                self._run(latest)
+                time.sleep(min(max(time.thread_time() - began - CHEAP, 0) * REST_FACTOR, MAX_REST))
+        except BaseException:
+            self._is_busy = False
+            raise
+
+    def _next(self) -> datetime | None:
+        with self._lock:
+            latest, self._asked_at = self._asked_at, None
+            self._is_busy = latest is not None
+            return latest

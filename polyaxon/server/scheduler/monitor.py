@@ -20,11 +20,11 @@ from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.history import record_warning
-from polyaxon.server.experiments.queue import look_for_room
+from polyaxon.server.experiments.queue import request_admission
 from polyaxon.server.metrics.recording import SpoolFollower
 from polyaxon.server.ops import retention
 from polyaxon.server.scheduler import leadership, requeue
-from polyaxon.server.scheduler.resync import resync_running
+from polyaxon.server.scheduler.requeue import resync_running
 from polyaxon.server.scheduler.silence import SilenceWatch
 from polyaxon.server.scheduler.usage import UsageMeter
 from polyaxon.server.services.idle_culler import cull_idle
@@ -46,9 +46,9 @@ class Monitor:
             _repeat(submitter_env.forget_expired, pause=600)
         _repeat(self._send_changes, pause=0.02)
         _repeat(lambda: record_warning(*self._warnings.get()), pause=0)
-        _repeat(requeue.send, pause=0.5)
+        _repeat(requeue.requeue_due, pause=0.5)
         _repeat(resync_running, pause=30)
-        _repeat(look_for_room, pause=5)  # other people's pods end, and nodes appear, without our being told
+        _repeat(request_admission, pause=5)  # other people's pods end, and nodes appear, without our being told
         for backend in backends.values():
             _repeat(partial(remove_orphans, backend), pause=60)
             if isinstance(backend, KeepsLocalFiles):
@@ -79,15 +79,15 @@ class Monitor:
             wake(experiment)
 
 
-def _repeat(chore: Callable[[], None], pause: float) -> None:
+def _repeat(job: Callable[[], None], pause: float) -> None:
     def loop() -> None:
         while True:
             try:
-                chore()
+                job()
             except (Unavailable, Rejected, ConnectionError) as error:
                 logger.warning("%s", error)
             except Exception:
-                logger.exception("One of the monitor's chores failed; it will be tried again")
+                logger.exception("One of the monitor's periodic jobs failed; it will be tried again")
                 connection.close()  # it may be broken
                 time.sleep(1)
             time.sleep(pause)

@@ -13,7 +13,7 @@ from polyaxon.server.controllers.lease import Lease, LeaseLost
 from polyaxon.server.controllers.sweep import REVISIT, SOON, SweepController
 from polyaxon.server.controllers.workload import WorkloadController
 from polyaxon.server.core.errors import disk_full_cause
-from polyaxon.server.experiments.deletion import purge_if_settled
+from polyaxon.server.experiments.deletion import purge_if_torn_down
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
 
@@ -44,7 +44,7 @@ def _advance(lease: Lease) -> datetime | None:
     try:
         due_at = CONTROLLERS[experiment.operation.type](experiment, lease).advance()
         if experiment.is_deleting:
-            purge_if_settled(experiment.pk)
+            purge_if_torn_down(experiment.pk)
     except LeaseLost:
         raise
     except (Unavailable, Rejected, ConnectionError) as error:  # the last is the storage's

@@ -4,10 +4,10 @@ from polyaxon.server.core.celery import ADMIT, RECONCILE, app
 from polyaxon.server.ops.logs import log_context
 from polyaxon.server.ops.timing import ReconcileTimer
 from polyaxon.server.scheduler import admission, reconciler, requeue
-from polyaxon.server.scheduler.rounds import Rounds
+from polyaxon.server.scheduler.admission import AdmissionThrottle
 
 timer = ReconcileTimer()
-rounds = Rounds(admission.admit_waiting)
+rounds = AdmissionThrottle(admission.admit_waiting)
 
 
 @app.task(name=RECONCILE)

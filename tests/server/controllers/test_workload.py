@@ -39,7 +39,7 @@ pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 def messages(monkeypatch):
     sent = []
     monkeypatch.setattr(lease, "wake", sent.append)
-    monkeypatch.setattr(requeue, "remind", lambda pk, due_at: sent.append(pk))
+    monkeypatch.setattr(requeue, "requeue_experiment", lambda pk, due_at: sent.append(pk))
     return sent
 
 
@@ -52,7 +52,7 @@ def test_news_that_comes_during_a_lease_brings_another_look(submit, messages):
     assert messages == [pk]
 
 
-def test_a_wish_that_comes_during_a_lease_is_news_to_the_next_write(submit):
+def test_a_request_that_comes_during_a_lease_is_news_to_the_next_write(submit):
     experiment = submit()
     held = Lease.claim(experiment.pk)
     with held.writing() as has_news:
@@ -80,21 +80,21 @@ def test_the_monitor_makes_up_for_a_lost_message_and_leaves_the_finished_alone(s
     to_the_end(submit())
     waiting = submit()
 
-    requeue.send()
-    requeue.send()
+    requeue.requeue_due()
+    requeue.requeue_due()
 
     assert messages == [waiting.pk]
 
 
 @pytest.mark.parametrize("workers_lead", [-60, -0.02, 0, 60])
-def test_of_the_reminders_that_have_piled_up_only_the_first_brings_a_look(submit, monkeypatch, workers_lead):
+def test_of_the_requeues_that_have_piled_up_only_the_first_brings_a_look(submit, monkeypatch, workers_lead):
     pk, looks, now = submit().pk, [], timezone.now
     monkeypatch.setattr("polyaxon.server.scheduler.reconciler.reconcile", lambda pk: looks.append(pk) or reconcile(pk))
     monkeypatch.setattr(tasks.timer, "record", lambda seconds: None)  # its timer would outlive the test's database
     sent = []
     with monkeypatch.context() as patch:
         patch.setattr(app, "send_task", lambda name, *arguments, **_: sent.append(kombu_json.dumps(arguments)))
-        requeue.send()
+        requeue.requeue_due()
     [(args, kwargs)] = map(kombu_json.loads, sent)
     monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(seconds=workers_lead))
 

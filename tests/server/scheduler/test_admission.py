@@ -13,9 +13,8 @@ from polyaxon.server.experiments.backends import installation_name
 from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.projects.models import Project
 from polyaxon.server.scheduler import admission
-from polyaxon.server.scheduler.admission import admit_waiting
+from polyaxon.server.scheduler.admission import AdmissionThrottle, admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
-from polyaxon.server.scheduler.rounds import Rounds
 from tests.support.platform import polyaxonfile
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -147,7 +146,7 @@ def test_one_that_leaves_asks_for_a_round_only_if_another_waits(
 
 
 def test_a_round_writes_only_so_many_messages_and_the_next_goes_on(submit, monkeypatch):
-    monkeypatch.setattr(admission, "MESSAGES_A_ROUND", 2)
+    monkeypatch.setattr(admission, "MAX_MESSAGES_PER_ROUND", 2)
     for _ in range(4):
         submit(environment=gpus(3))
     explained = Experiment.objects.filter(reason="waiting_for_resources")
@@ -166,7 +165,7 @@ def test_what_is_asked_during_a_round_is_answered_by_one_more_and_a_failure_bloc
         if asked_at == 3:
             raise ConnectionError
 
-    rounds = Rounds(run)
+    rounds = AdmissionThrottle(run)
     with pytest.raises(ConnectionError):
         rounds.ask(1)
     rounds.ask(4)

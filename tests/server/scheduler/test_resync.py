@@ -9,7 +9,7 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.scheduler.admission import admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
-from polyaxon.server.scheduler.resync import resync_running
+from polyaxon.server.scheduler.requeue import resync_running
 from tests.rig.waiting import wait_until
 from tests.server.reconciling import enqueue, reconciled, to_the_end
 
@@ -40,7 +40,7 @@ def test_one_that_waits_is_due_only_once_it_is_admitted(submit):
     assert due() == [pk]
 
 
-def test_one_that_runs_is_due_only_by_the_roll_call(submit):
+def test_one_that_runs_is_due_only_by_the_resync(submit):
     experiment = submit("sleep 60")
     wait_until(lambda: reconciled(experiment).status == "running", "the start")
     due_at = experiment.due_at

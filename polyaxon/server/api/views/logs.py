@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download
-from polyaxon.server.artifacts.expiry import require_logs
+from polyaxon.server.artifacts.outputs import require_logs
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment, Job, storage
 from polyaxon.spec.messages import listing

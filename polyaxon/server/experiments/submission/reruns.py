@@ -11,7 +11,7 @@ from django.db.models import Q
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
-from polyaxon.server.artifacts.expiry import require_outputs
+from polyaxon.server.artifacts.outputs import require_outputs
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments import given_env

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from polyaxon.backends.registry import capabilities
 from polyaxon.lifecycle.statuses import Status
-from polyaxon.server.artifacts.expiry import expired_outputs
+from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.catalogue.resolution import Resolver
 from polyaxon.server.experiments import dependencies
 from polyaxon.server.experiments.models import Purpose

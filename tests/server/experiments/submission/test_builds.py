@@ -83,7 +83,7 @@ def succeed(build, result=None):
     image = f"registry.test/ml/ada@sha256:{build.pk:064}"
     content = (image if result is None else result).encode()
     outputs.store_of(build.outputs).put(Entry("image", len(content)), io.BytesIO(content))
-    build.image = builder.image_to_record(build)
+    build.image = builder.image_if_any(build)
     build.save(update_fields=["image"])
     end(build, Status.SUCCEEDED)
     return image

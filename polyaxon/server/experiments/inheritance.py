@@ -22,27 +22,27 @@ def inherit_trials(group: Experiment) -> None:
 @transaction.atomic
 def pass_on_trials(group: Experiment) -> None:
     """Gives each group that resumes this one the trials that it goes on from."""
-    for heir in _heirs(group) if group.traits.has_trials else ():
-        if heir.origin_id == group.pk:  # both of these read the origin, and may be still to come
-            inherit_trials(heir)
+    for resumer in _resumers(group) if group.traits.has_trials else ():
+        if resumer.origin_id == group.pk:  # both of these read the origin, and may be still to come
+            inherit_trials(resumer)
             if group.status == Status.FAILED:
-                heir.proposals.filter(experiment__lt=heir.pk, experiment__status=Status.FAILED).update(retry=True)
-        group.children.filter(proposed_as__group=heir).update(parent=heir)
+                resumer.proposals.filter(experiment__lt=resumer.pk, experiment__status=Status.FAILED).update(retry=True)
+        group.children.filter(proposed_as__group=resumer).update(parent=resumer)
 
 
 @transaction.atomic
 def pass_on_curves(run: Experiment) -> None:
     """Gives its series to the next run that resumes it. The curves of all later ones include that run's."""
-    if heir := _heirs(run).first():
+    if resumer := _resumers(run).first():
         run.series.update(
-            experiment=heir,
+            experiment=resumer,
             logged_by=Coalesce("logged_by", "experiment"),
             logged_in_attempt=Coalesce("logged_in_attempt", "attempt"),
             attempt=INHERITED + F("pk") % INHERITED,
         )
 
 
-def _heirs(run: Experiment) -> QuerySet[Experiment]:
+def _resumers(run: Experiment) -> QuerySet[Experiment]:
     """Returns the later runs that resume it. They are locked, so one that is deleted next passes on what it got."""
     later = Experiment.objects.filter(outputs=run.outputs_id, pk__gt=run.pk).exclude(desired_state=DesiredState.DELETE)
     return later.select_for_update(no_key=True).order_by("pk")
