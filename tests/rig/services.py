@@ -8,9 +8,10 @@ import socket
 import subprocess
 import uuid
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from random import SystemRandom
 from typing import Any
 
 import psycopg
@@ -183,8 +184,13 @@ def free_port() -> int:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Picks them below the kernel's ephemeral ports, which another process may be given before they are used."""
+    ports: set[int] = set()
+    while len(ports) < count:
+        port = SystemRandom().randrange(10_000, 29_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.add(port)
+    return list(ports)
 
 
 def find_program(name: str) -> str:

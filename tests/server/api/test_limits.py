@@ -72,7 +72,7 @@ def test_the_rate_limit_holds_across_api_processes(request, tmp_path, postgres, 
     platform.commands = {"api": api, "second": [*api, "--port", str(port)]}
     platform.start()
     urls, token = [platform.client.url, f"http://127.0.0.1:{port}"], platform.env["POLYAXON_TOKEN"]
-    (second := Client(urls[1], token))._insisting(second.me, patience=120)
+    (second := Client(urls[1], token))._retrying(second.me, retry_for=120)
     projects = [second.create_project(f"p{number}")["name"] for number in range(8)]  # so that no lock is shared
 
     with ThreadPoolExecutor(8) as pool:
