@@ -105,7 +105,7 @@ def _work() -> None:
 
 
 def _run_vital(part: Callable[[], None]) -> None:
-    """A server that lacks a part must not look alive: the next command then starts a whole one."""
+    """Runs a part in a thread, and exits when it ends, so that the next command starts a whole server."""
 
     def run() -> None:
         try:
@@ -128,7 +128,7 @@ def _become_the_only_server(lock: TextIO, home: Home) -> None:
 
 
 def _listen(host: str, port: int | None, last: ServerInfo | None) -> socket.socket:
-    """Without a port it takes the last one again, so that links and followers go on working, or else a free one."""
+    """Opens the socket. Without a port it takes the last one, so that links go on working, or else a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port or (last.port if last else 0)), family=family)

@@ -64,7 +64,7 @@ class Users(BaseAdmin):
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        """A user's own project goes by the username."""
+        """Fixes the username of an existing account, since the user's own project is named after it."""
         return ["username", "has_password", "last_login", "date_joined"] if obj else []
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:

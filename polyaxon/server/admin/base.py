@@ -1,4 +1,4 @@
-"""What the admin's pages share. Rights come from `is_staff` and the projects' roles, not from Django's permissions."""
+"""The admin's base classes and forms. Rights come from `is_staff` and project roles, not Django's permissions."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
@@ -36,7 +36,7 @@ def actor(request: HttpRequest) -> User:
 
 
 def checked(serializer: type[inputs.Strict], **data: Any) -> dict[str, Any]:
-    """The API's own check of its input, for one field of a form."""
+    """Validates form values with one of the API's serializers, and returns them cleaned."""
     try:
         return inputs.validated(serializer, data)
     except ValidationError as error:
@@ -44,7 +44,7 @@ def checked(serializer: type[inputs.Strict], **data: Any) -> dict[str, Any]:
 
 
 class WordSetField(forms.CharField):
-    """A set that is typed as text. Others' edits of it are merged, so they never conflict."""
+    """A set of words, typed as text. Concurrent edits of it are merged, so they never conflict."""
 
     @staticmethod
     def words(text: str | None) -> list[str]:
@@ -116,25 +116,25 @@ class ReadOnlyInline(ReadOnlyMixin, TabularInline):
 
 
 class BaseAdmin(ReadOnlyMixin, ModelAdmin):
-    """To let it change rows, define `apply`; to let it delete them, `remove`."""
+    """A read-only admin page. Define `apply` to let it change rows, and `remove` to let it delete them."""
 
     form = EditForm
     actions: Any = ["delete_selected"]
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
     deletion_note = ""
-    """What else a deletion takes."""
+    """The words after a row's name on the confirmation page, which say what else is deleted."""
 
     def apply(self, user: User, pk: int | None, changes: dict[str, Any]) -> Any:
-        """Gives the row. Without `pk` it is a new one, and `changes` has every field."""
+        """Saves the changes and returns the row. Without `pk` it creates one, and `changes` has every field."""
         raise PermissionDenied
 
     def remove(self, user: User, row: Any) -> bool:
-        """Says whether it is gone already."""
+        """Deletes the row, and returns whether it is gone already or is still being torn down."""
         raise PermissionDenied
 
     def for_each(self, request: HttpRequest, rows: Iterable[Any], verb: str, act: Callable[[Any], object]) -> None:
-        """One refusal does not hold up the others."""
+        """Applies an action to each row, and reports the outcome. One refusal does not hold up the others."""
         done = 0
         for row in rows:
             try:
@@ -191,7 +191,7 @@ class BaseAdmin(ReadOnlyMixin, ModelAdmin):
         return None
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        """Without Django's transaction, which would stay open while files are removed."""
+        """Runs Django's view without its transaction, which would stay open while files are removed."""
         try:
             response: HttpResponse = self._delete_view(request, object_id, extra_context)  # type: ignore[attr-defined]
         except (Refused, ConnectionError) as error:

@@ -25,7 +25,7 @@ LARGE = ("sources", "operation", "attachments", "given", "progress")
 
 class ExperimentForm(EditForm):
     def clean_name(self) -> Any:
-        """MLflow's runs may have names that could not be given here."""
+        """Validates the name only if it was edited, since MLflow's runs may have names that we refuse."""
         name = self.cleaned_data["name"]
         return checked(ExperimentChanges, name=name)["name"] if "name" in self.changed_data else name
 

@@ -59,7 +59,7 @@ class ProjectForm(EditForm):
 
 
 class MemberForm(EditForm):
-    """A name to type, since a list to choose from would show every account, and cost a query a row."""
+    """A member's row. The username is typed: a drop-down would show every account, and cost a query a row."""
 
     username = forms.CharField(max_length=150)
 
@@ -79,7 +79,7 @@ class MemberForm(EditForm):
 
 class MemberFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     def get_queryset(self) -> Any:
-        """The admin shows one form for each of these, and would drop a posted one if a member has left since."""
+        """Returns a row for each posted form. The admin would otherwise drop one if a member has left since."""
         if self.is_bound and "forms" in vars(self):
             posted: list[Any] = self.initial_forms
             return [None if form.is_gone else form.instance for form in posted]
@@ -210,7 +210,7 @@ class Events(BaseAdmin):
     search_fields = ["actor_name", "project_name", "detail", "experiment_id__exact"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
-        """Only an administrator sees what concerns accounts, or projects that are gone."""
+        """Returns the user's projects' events. Only administrators see those of accounts and deleted projects."""
         if (user := actor(request)).is_superuser:
             return Event.objects.all()
         return Event.objects.filter(project__in=visible_projects(user, Role.ADMIN))

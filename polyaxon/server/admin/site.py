@@ -15,7 +15,7 @@ from polyaxon.server.projects.models import Project
 
 
 class Site(admin.AdminSite):
-    """It leaves passwords and sessions to the UI's pages, where failures are counted."""
+    """The admin site. It leaves signing in and passwords to the UI's pages, where failures are counted."""
 
     site_header = site_title = "Polyaxon admin"
     index_title = "Administration"
@@ -23,7 +23,7 @@ class Site(admin.AdminSite):
     enable_nav_sidebar = False  # the lists need the width
 
     def get_urls(self) -> list[Any]:
-        """Django's redirect to an object's page would tell staff which ids exist."""
+        """Leaves out the routes that would tell staff which ids exist."""
         return [url for url in super().get_urls() if getattr(url, "name", "") not in ("view_on_site", "autocomplete")]
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:

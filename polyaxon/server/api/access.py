@@ -12,14 +12,14 @@ from polyaxon.server.projects.models import Role
 
 
 class OpenToJobs(APIView):
-    """A route that jobs call as well as users. For a job, `request.auth` is its experiment."""
+    """A route that accepts a job's token as well as a user's."""
 
     authentication_classes = [JobToken, UserToken, BrowserSession]
     permission_classes = [HasToken]
 
 
 def find_for_role(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:
-    """With those fields, or else all. Without a user, the caller must check the rights itself."""
+    """Returns the experiment if the user has the role in its project. Without a user, the caller checks rights."""
     if isinstance(key, int) and key > BigIntegerField.MAX_BIGINT:
         return None
     by, flags = "uuid" if isinstance(key, UUID) else "pk", user and (user.is_active, user.is_superuser)
@@ -30,6 +30,6 @@ def find_for_role(user: User | None, role: Role, fields: tuple[str, ...], key: i
 def _found(
     key: int | UUID, *, by: str, user: User | None, flags: object, role: Role, fields: tuple[str, ...]
 ) -> QuerySet[Experiment]:
-    """The query for a user's rights differs with their `flags`."""
+    """Builds the query. The user's `flags` are part of its cache key, since its SQL depends on them."""
     rows = Experiment.objects.filter(project__in=visible_projects(user, role)) if user else Experiment.objects.all()
     return (rows.only(*fields) if fields else rows).filter(**{by: key})

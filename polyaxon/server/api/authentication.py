@@ -1,4 +1,4 @@
-"""`Authorization: Bearer TOKEN` or `Token TOKEN`; or a browser's cookie."""
+"""Authenticates requests, by `Authorization: Bearer TOKEN` or `Token TOKEN`, or by a browser's cookie."""
 
 import base64
 from typing import TYPE_CHECKING, Any
@@ -33,7 +33,7 @@ class UserToken(BaseAuthentication):
 
 
 class JobToken(UserToken):
-    """Only the routes that name it take a job's token. `request.auth` is then its experiment."""
+    """Accepts a job's token, and sets `request.auth` to its experiment. Only the routes that list it use it."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         token = _token(request)
@@ -45,7 +45,7 @@ class JobToken(UserToken):
 
 
 class BrowserSession(SessionAuthentication):
-    """The cookie, and for a change the CSRF token too. `request.auth` is then the session."""
+    """Accepts the session's cookie, with a CSRF token for changes, and sets `request.auth` to the session."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         if _token(request) is not None or not request._request.user.is_active:
@@ -58,7 +58,7 @@ class BrowserSession(SessionAuthentication):
 
 
 class Password(UserToken):
-    """`Authorization: Basic`, which only buys a token. We never ask for it, so no browser remembers it."""
+    """Accepts `Authorization: Basic`, to create a token. We never ask for it, so no browser remembers it."""
 
     def authenticate(self, request: Request) -> tuple[Any, Any] | None:
         scheme, _, encoded = get_authorization_header(request).partition(b" ")
@@ -74,7 +74,7 @@ class Password(UserToken):
 
 
 class HasToken(BasePermission):
-    """A user's or a job's; or a session, where the route takes one."""
+    """Allows a request with a user's token, a job's token or a session, whichever the route accepts."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
         return request.auth is not None

@@ -1,4 +1,4 @@
-"""Answers that are too large to hold in memory."""
+"""Streams responses that are too large to hold in memory."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -13,12 +13,12 @@ from rest_framework.views import APIView
 from polyaxon.agent.files import archive
 
 INERT = "sandbox; default-src 'none'"
-"""What a job wrote must not run as a page of ours."""
+"""The Content-Security-Policy of downloads, so that what a job wrote cannot run as a page of ours."""
 
 
 class DownloadView(APIView):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """Only errors are rendered, and those as JSON whatever the client accepts."""
+        """Ignores `Accept`: only errors are rendered, and always as JSON."""
         return super().perform_content_negotiation(request, force=True)
 
 

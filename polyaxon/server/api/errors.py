@@ -1,4 +1,4 @@
-"""Every error is `{"detail": "..."}`. One about a file also lists its `problems`."""
+"""Turns exceptions into `{"detail": "..."}` responses. An error in a file also lists its `problems`."""
 
 import logging
 from collections.abc import Iterator

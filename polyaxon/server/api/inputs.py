@@ -1,4 +1,4 @@
-"""What the API takes."""
+"""The parser and the serializers that validate requests."""
 
 import json
 import re
@@ -33,7 +33,7 @@ LIMITS = {"cpu": cores, "memory": mebibytes, "gpu": devices, "tpu": devices, RUN
 
 
 class Strict(serializers.Serializer[Any]):
-    """A misspelt key is an error, where DRF would pass over it."""
+    """A request in which an unknown key is an error."""
 
     def to_internal_value(self, data: Any) -> Any:
         writable = [name for name, field in self.fields.items() if not field.read_only]
@@ -189,7 +189,7 @@ class ResumeSerializer(SweepOverrides, RerunVariables):
 
 
 class Parsed(serializers.CharField):
-    """A text in the query language."""
+    """A text in the query language, which validation parses."""
 
     def __init__(self, parse: Callable[[str], Any], help_text: str) -> None:
         super().__init__(required=False, allow_blank=True, help_text=help_text)
@@ -246,7 +246,7 @@ def as_submission(data: dict[str, Any], key: str = "") -> Submission:
 
 
 class StorableJSONParser(BaseParser):
-    """Refuses at the door what is not text to a database."""
+    """Parses JSON, and refuses what a database cannot store: NaN, and halves of characters."""
 
     media_type = "application/json"
 

@@ -9,7 +9,7 @@ from polyaxon.server.core.ids import id_in
 
 
 class NewestFirst(CursorPagination):
-    """Lists are `{"next", "results"}`. A cursor, unlike a page number, skips nothing while rows are added."""
+    """Pages a list as `{"next", "results"}`. A cursor, unlike a page number, skips nothing while rows are added."""
 
     ordering = "-id"
     page_size = 100

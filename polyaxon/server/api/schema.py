@@ -48,7 +48,7 @@ class AutoSchema(openapi.AutoSchema):
         return described | ({"additionalProperties": False} if isinstance(serializer, Strict) else {})
 
     def _resolve_path_parameters(self, variables: list[str]) -> list[dict[str, Any]]:
-        """Left to itself it would copy the routes' own patterns, and take an id to be text."""
+        """Describes the path parameters. The library would copy the routes' patterns, and take an id for text."""
         shapes = {
             "id": {"type": "integer", "minimum": 1},
             "kind": {"type": "string", "enum": [kind.value for kind in EntryKind]},

@@ -1,4 +1,4 @@
-"""What the API shows."""
+"""The serializers of responses."""
 
 import copy
 from typing import Any, ClassVar, TypeVar
@@ -21,7 +21,7 @@ Row = TypeVar("Row", bound=Model)
 
 
 class CachedModelSerializer(serializers.ModelSerializer[Row]):
-    """DRF derives the fields from the model anew for each request, which costs more than all the rest of a GET."""
+    """A model serializer that derives its fields once. Doing so for each request costs more than the rest of a GET."""
 
     _derived: ClassVar[dict[type, dict[str, Any]]] = {}
 
@@ -35,7 +35,7 @@ class CachedModelSerializer(serializers.ModelSerializer[Row]):
 
 
 class OptionalText(serializers.CharField):
-    """Empty in the database, null in the API."""
+    """A text that is empty in the database and null in the API when it is not set."""
 
     def __init__(self) -> None:
         super().__init__(read_only=True, allow_null=True)
@@ -60,8 +60,7 @@ class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
 
     @extend_schema_field(serializers.ChoiceField(Role.choices))
     def get_role(self, project: Project) -> str | None:
-        """A list has read them all at once."""
-        return getattr(project, "role", None) or role_in(user_of(self.context["request"]), project)
+        return getattr(project, "role", None) or role_in(user_of(self.context["request"]), project)  # lists annotate
 
 
 class SnapshotSerializer(CachedModelSerializer[Snapshot]):
@@ -136,13 +135,12 @@ class ExperimentSummarySerializer(CachedModelSerializer[Experiment]):
         ]
 
     def get_bookmarked(self, experiment: Experiment) -> bool:
-        """A list has read them all at once."""
-        known = getattr(experiment, "bookmarked", None)
+        known = getattr(experiment, "bookmarked", None)  # lists annotate it
         return experiment.bookmarked_by.filter(pk=self.context["request"].user.pk).exists() if known is None else known
 
 
 class ListedExperimentSerializer(ExperimentSummarySerializer):
-    """`params` and `metrics` hold what `columns` asks for."""
+    """An experiment in a list. `params` and `metrics` hold what `columns` asks for."""
 
     params = serializers.DictField(source="listed.params", default=dict)
     metrics = serializers.DictField(source="listed.metric", default=dict)

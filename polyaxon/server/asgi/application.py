@@ -38,7 +38,7 @@ application = BodyLimits(ServiceProxy(platform))
 
 
 def preloaded() -> Application:
-    """With all that is imported lazily, which the first requests would otherwise race for."""
+    """Returns the application with its lazy imports loaded, which the first requests would otherwise race for."""
     get_resolver().check()
     with ThreadPoolExecutor(1) as thread:  # uvicorn calls this in its event loop, where Django allows no query
         thread.submit(backend_named, settings.BACKEND).result()

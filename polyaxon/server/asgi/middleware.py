@@ -1,4 +1,4 @@
-"""The ASGI layer that bounds a request's body. Django would store all of it before it looks at any."""
+"""ASGI middleware: limits on a request's body, and the scheme that a proxy forwards."""
 
 import asyncio
 import io
@@ -31,7 +31,7 @@ from polyaxon.server.services import isolation
 from polyaxon.server.services.request import Message, ProxyRequest, Receive, Send
 
 MAX_ANONYMOUS_BYTES = 1 << 20
-"""Django keeps this much in memory, so nothing from a stranger reaches the disk."""
+"""The largest body without credentials. Django keeps it in memory, so nothing from a stranger reaches the disk."""
 LARGE_ROUTE = re.compile(
     r"/api/(?:(?P<code>v1/code/)|v1/experiments/[0-9]+/outputs/\Z|2\.0/mlflow-artifacts/artifacts/.)"
 )
@@ -68,7 +68,7 @@ class _Refusal:
 
 
 class _Body:
-    """One that is large, or of unknown length. Once it is refused, the application is told that the client has left."""
+    """A body that is large or of unknown length. Once refused, the application is told that the client has left."""
 
     def __init__(self, request: ProxyRequest, length: int | None) -> None:
         self._exchange, self._length = request, length
@@ -100,7 +100,7 @@ class _Body:
         await self._exchange.send(message)
 
     async def refuse(self, refusal: _Refusal) -> None:
-        """Most clients read only once they have sent all, and would see a broken pipe; so the rest is thrown away."""
+        """Sends the refusal, and discards the rest of the body: most clients read only once they have sent all."""
         is_mlflow = not self._is_for_a_service and re.match(mlflow_urls.PREFIX, self._exchange.scope["path"][1:])
         code = MLFLOW_CODES.get(refusal.status, "RESOURCE_EXHAUSTED")
         answer = (
@@ -125,7 +125,7 @@ class _Body:
 
 @dataclass(frozen=True)
 class ForwardedScheme:
-    """Anyone is believed: a client that claims TLS gains nothing by it."""
+    """Takes the scheme from anyone's X-Forwarded-Proto header: a client that claims TLS gains nothing by it."""
 
     application: Application
 
@@ -136,7 +136,7 @@ class ForwardedScheme:
 
 
 def _declared_length(scope: dict[str, Any]) -> int | None:
-    """None for a body in chunks, whatever length it claims besides. The HTTP server holds a body to its length."""
+    """Returns Content-Length, which the HTTP server enforces; or None for a chunked body, whatever it claims."""
     length = 0
     for name, value in scope["headers"] if scope["type"] == "http" else ():
         if name == b"transfer-encoding":
@@ -161,7 +161,7 @@ def _check_size(size: int, path: str, is_for_a_service: bool) -> _Refusal | None
 
 
 def _check_sender(scope: dict[str, Any]) -> _Refusal | None:
-    """Asks only whether the credentials are anyone's. What they allow is for the route to say."""
+    """Returns a refusal unless the credentials are valid. What they allow is for the route to say."""
     request = ASGIRequest(scope, io.BytesIO())
     try:
         if CallerToken().authenticate(Request(request)) or _has_session(request):

@@ -1,4 +1,4 @@
-"""Who sees which entries, and what staff can do to them."""
+"""Finds the entries that a user may see, and lets staff change them."""
 
 import re
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def find_entry(user: User, kind: EntryKind, name: str) -> Entry:
 
 @transaction.atomic
 def save_entry(user: User, kind: EntryKind, name: str, **changes: Any) -> Entry:
-    """Makes it, or changes what is named. Experiments that were submitted before keep what they were given."""
+    """Creates an entry, or changes the given fields. Experiments submitted before keep what they were given."""
     _check_staff(user)
     if not NAME.fullmatch(name):
         raise Refused(f"{name!r} is no name for an entry; use up to 253 letters, digits, '-', '_' and '.'.")
@@ -78,7 +78,7 @@ def delete_entry(user: User, kind: EntryKind, name: str) -> None:
 
 
 def _grantees(entry: Entry) -> set[Project | None]:
-    """None stands for all projects."""
+    """Returns the projects that an entry is granted to. None stands for all projects."""
     return {*entry.projects.all(), *([None] if entry.all_projects else [])}
 
 

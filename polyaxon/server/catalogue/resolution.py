@@ -1,4 +1,4 @@
-"""From the names in a file to what its project has been granted."""
+"""Resolves the names of volumes, secrets and config maps in a file to the entries granted to its project."""
 
 import re
 import shlex
@@ -43,7 +43,7 @@ class Resolver:
         )
 
     def everything(self) -> Attachments:
-        """What a pod template may name for itself."""
+        """Returns all that is granted to the project, which a pod template may name for itself."""
         return Attachments(
             data=list(self._offer(EntryKind.VOLUME, Volume).values()),
             secrets=list(self._offer(EntryKind.SECRET, Variables).values()),

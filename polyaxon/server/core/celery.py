@@ -30,7 +30,7 @@ def wake(experiment: int) -> None:
 
 
 def requeue_experiment(experiment: int, due_at: datetime) -> None:
-    """As `wake`, but it is dropped if the experiment has been seen to by the time it arrives."""
+    """Sends a message as `wake` does, which is dropped if the experiment is reconciled before it arrives."""
     _send(RECONCILE, experiment, due_at=due_at)
 
 
@@ -47,7 +47,7 @@ def _send(task: str, argument: float, **options: datetime) -> None:
 
 
 MAX_WAIT = 1
-"""The worker does its own housekeeping between two waits."""
+"""The seconds for which the in-process worker waits for a message. It does its housekeeping in between."""
 
 
 class Channel(memory.Channel):

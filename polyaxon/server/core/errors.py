@@ -1,4 +1,4 @@
-"""Why a request was not carried out, in a sentence for the user."""
+"""The errors that refuse a request with a sentence for the user, and the handling of a full disk."""
 
 import sqlite3
 from collections.abc import Callable
@@ -25,7 +25,7 @@ POSTGRES_DISK_FULL = "53100"
 
 
 def disk_full_cause(error: BaseException | None) -> str | None:
-    """A clause that names the place, if that is what the error means."""
+    """Returns a clause that names the full disk, or None if the error has another cause."""
     if not isinstance(error, DatabaseError):
         return disk_full_reason(error)
     if getattr(error.__cause__, "sqlite_errorcode", None) in SQLITE_DISK_FULL:
@@ -36,13 +36,13 @@ def disk_full_cause(error: BaseException | None) -> str | None:
 
 
 def disk_full_message(error: BaseException | None) -> str | None:
-    """The same, for whoever sent the request."""
+    """Returns the sentence for a request that failed on a full disk, or None if the error has another cause."""
     clause = disk_full_cause(error)
     return clause and f"On the server, {clause}. Try again once there is room."
 
 
 def retry_when_full(write: Callable[[], Result], remove_files: Callable[[], None]) -> Result:
-    """Files are removed after the database has noted why. If it has no room to note that, they go first."""
+    """Calls `write`. If the database's disk is full, it removes the files to make room, and writes again."""
     try:
         return write()
     except DatabaseError as error:

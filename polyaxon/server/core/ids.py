@@ -1,9 +1,9 @@
-"""Ids, as requests and files spell them."""
+"""Parses the ids in requests and files."""
 
 import re
 
 ID = "[0-9]{1,18}"
-"""No more digits than the database can hold."""
+"""The pattern of an id, with no more digits than the database can hold."""
 
 
 def id_in(text: str) -> int | None:

@@ -47,7 +47,7 @@ def _origin(written: str) -> str:
 
 
 def _verified(broker_url: str) -> str:
-    """Left to itself, Celery accepts any certificate for rediss://."""
+    """Returns the broker's URL with TLS verification on, since Celery accepts any certificate by default."""
     if not broker_url.lower().startswith("rediss://"):
         return broker_url
     address, _, query = broker_url.partition("?")
@@ -70,7 +70,7 @@ HELPER_IMAGE = env.str("HELPER_IMAGE", "") or "python:3.11-slim"
 IMAGE_PULL_POLICY = env.str("IMAGE_PULL_POLICY", "") or None
 JOB_API_URL = env.str("JOB_API_URL", "").rstrip("/") or None
 OWN_ADDRESS: tuple[str, int] | None = None
-"""The embedded server sets it, once it listens."""
+"""The host and port of the embedded server, which sets this once it listens."""
 NODE_LOSS_TIMEOUT = round(_parsed("NODE_LOSS_TIMEOUT", quantities.seconds, 60))
 NETWORK_POLICIES = env.bool("NETWORK_POLICIES", False)
 DETECT_PROXY = env.bool("DETECT_PROXY", False)

@@ -7,7 +7,7 @@ Blocks = NDArray[np.void]
 
 SIZE = 64
 MAX_STEPS_BACK = 20
-"""Steps that go back more often than this are out of order, and do not mark restarts."""
+"""The most restarts in a series. If its steps go back more often, they are taken to be out of order."""
 NOT_FINITE = {1: "NaN", 2: "Infinity", 4: "-Infinity"}
 """The bits of a block's `kinds`."""
 

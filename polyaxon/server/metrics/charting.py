@@ -1,4 +1,4 @@
-"""Reads what a chart needs: single points where it is zoomed in far enough to show them, and elsewhere blocks."""
+"""Turns series into a chart's lines, each cut into buckets. It reads single points only where they show."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,11 +14,11 @@ from polyaxon.server.metrics.blocks import Blocks
 from polyaxon.server.metrics.models import Chunk, Series
 
 SMOOTHING_WINDOW = 2000
-"""A point that lies further back has no share in the strongest smoothing."""
+"""The points before a zoom that are read too. Earlier ones have no share even in the strongest smoothing."""
 SMOOTHED_IN_FULL = 8 * blocks.SIZE
-"""Points a bucket. A block does not know where in it a spike lies, which shows in the average of a shorter one."""
+"""The most points a bucket at which smoothing reads single points: a block hides where in it a spike lies."""
 OUTSIDE_SHARE = 0.1
-"""What lies outside a zoom gets this many buckets for each one within."""
+"""The number of buckets outside a zoom for each one within it."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def lines(attempts: Sequence[Blocks], view: Viewport) -> list[tuple[int, dict[st
 
 
 def is_out_of_order(attempts: Sequence[Blocks]) -> bool:
-    """Whether all are to form one line. That takes single points, since the blocks' steps overlap."""
+    """Says whether the points are to be sorted into one line. That takes single points, as the blocks overlap."""
     return _are_too_many(_joined(attempts)[2], attempts)
 
 
@@ -104,7 +104,7 @@ def _parts(attempts: list[Series], view: Viewport, most_points: float) -> list[B
 
 
 def _blocks_of(series: Series, view: Viewport) -> Blocks:
-    """Ends with a single point, so that the latest value is known."""
+    """Returns a series as blocks. The last is a single point, so that the latest value is known."""
     chunks, tail = Chunk.objects.filter(series=series), bytes(series.tail)
     parts: dict[int, Blocks | None] = {}
     left = series.count - points.count(tail)
@@ -148,7 +148,7 @@ def _joined(attempts: Sequence[Blocks]) -> tuple[Blocks, NDArray[np.intp], NDArr
 def _starts(
     line: Blocks, is_shown: NDArray[np.bool_], size_inside: int, size_outside: int, *, by_step: bool
 ) -> NDArray[np.intp]:
-    """Buckets have a whole size and count from the line's start, so new points seldom move the old ones.
+    """Returns where each bucket starts. Buckets count from the line's start, so new points seldom move old ones.
 
     `by_step` keeps a step's points together: a part of them, such as the first epochs', would have another mean.
     """

@@ -1,4 +1,4 @@
-"""What a run reports, gathered for one transaction. Anything that is added has been checked."""
+"""Validates what a run logs, and collects it for one transaction."""
 
 import json
 import math
@@ -20,7 +20,7 @@ Logged = tuple[int | None, float, float]
 
 @dataclass
 class LoggedData:
-    """Each method raises ValueError, with a sentence, for what cannot be stored."""
+    """The metrics, params, tags and status that a run has logged. Methods raise ValueError for what is not valid."""
 
     metrics: defaultdict[str, list[Logged]] = field(default_factory=lambda: defaultdict(list))
     params: dict[str, Any] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class LoggedData:
         self.fields["description"] = storable(description)
 
     def end(self, status: str, message: str = "") -> None:
-        """It counts for an external run only."""
+        """Sets the final status, which counts only for an external run."""
         if status not in ENDINGS:
             raise ValueError(f"a run ends as {', '.join(ENDINGS)}, not as {status!a}")
         self.ending = self.ending or (status, storable(message)[:1000])
@@ -85,7 +85,7 @@ class LoggedData:
         self.tags, self.fields = masked(self.tags), masked(self.fields)
 
     def add_line(self, line: bytes, now: float) -> None:
-        """One record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
+        """Adds a record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):

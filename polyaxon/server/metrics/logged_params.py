@@ -14,7 +14,7 @@ from polyaxon.spec.search import OPTION
 
 MAX_DECODED_LENGTH = 10_000
 MIN_TRUNCATED_LENGTH = 250
-"""Lightning's logger cuts a param's text to this length, and MLflow's client to 6,000."""
+"""The shortest text that may be a truncated param: Lightning's logger cuts here, and MLflow's client at 6,000."""
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -27,7 +27,7 @@ class RunParams:
     confirmed_params: list[str]
 
     def after(self, logged: Mapping[str, Any], given: Mapping[str, Any]) -> "RunParams":
-        """Returns them with what was logged. A value that agrees keeps the spelling and the type that it was given."""
+        """Returns the columns with the logged params applied. A value that agrees keeps its given spelling and type."""
         params, conflicts, confirmed = dict(self.params), dict(self.param_conflicts), set(self.confirmed_params)
         for name, value in logged.items():
             keys = nested.keys_of(given, name)
@@ -96,7 +96,7 @@ def _is_text_of(given: Any, text: str) -> bool:
 
 
 def _is_rounded(given: float, logged: float) -> bool:
-    """Allows for a 32-bit float, and for the six digits of `%g`."""
+    """Says whether the logged number is the given one as a 32-bit float, or with the six digits of `%g`."""
     if math.isnan(given):
         return logged != logged
     with suppress(OverflowError):

@@ -46,7 +46,7 @@ class Chunk(models.Model):
 
 
 class Summary(models.Model):
-    """What lists filter and sort by. Only finite values count, so that NaN ranks nowhere."""
+    """A metric's last, lowest and highest value, for lists. Only finite values count, so that NaN ranks nowhere."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="summaries", db_index=False)
     name = models.CharField(max_length=MAX_NAME_LENGTH)

@@ -1,4 +1,4 @@
-"""Points as they are stored, and fewer of them for a chart."""
+"""Packs, downsamples and encodes a metric's points."""
 
 import math
 import struct
@@ -28,7 +28,7 @@ def count(packed: bytes) -> int:
 
 
 def downsample(points: Sequence[Point], most: int) -> Sequence[Point]:
-    """The first, the last, and the lowest and the highest of each bucket between, so that no spike is lost."""
+    """Returns the first and last points, and each bucket's lowest and highest, so that no spike is lost."""
     if len(points) <= most:
         return points
     inner = points[1:-1]
@@ -47,12 +47,12 @@ def as_json(value: float) -> float | str:
 
 
 def encoded(document: object) -> bytes:
-    """As JSON, with the words of `as_json`. The standard library takes several times as long over floats and times."""
+    """Returns JSON, with NaN and infinities as text. The standard library is several times slower with floats."""
     return pydantic_core.to_json(document, inf_nan_mode="strings")
 
 
 def _extremes(bucket: Sequence[Point], is_finite: bool) -> list[Point]:
-    """With the first value that is not a finite number, if there is one."""
+    """Returns a bucket's lowest and highest points, and its first that is not finite."""
     finite = bucket if is_finite else [point for point in bucket if math.isfinite(point[1])]
     kept = [min(finite, key=value_of), max(finite, key=value_of)] if finite else []
     if len(finite) < len(bucket):

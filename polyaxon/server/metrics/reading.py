@@ -1,4 +1,4 @@
-"""Metrics' histories."""
+"""Reads metrics' histories."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -24,7 +24,7 @@ class History(NamedTuple):
 
 
 def series_of(outputs_key: str, experiment: int) -> QuerySet[Series]:
-    """With those of the runs that it resumes, so that its charts go on from theirs."""
+    """Returns an experiment's series with those of the runs that it resumes, so that its charts go on from theirs."""
     lineage = Series.objects.filter(experiment__outputs=outputs_key, experiment__lte=experiment)
     sourced = lineage.alias(source_attempt=Coalesce("logged_in_attempt", "attempt"))
     return sourced.order_by("name", Coalesce("logged_by", "experiment"), "source_attempt", "job")
@@ -36,7 +36,7 @@ def series_named(outputs_key: str, experiment: int, names: list[str]) -> QuerySe
 
 
 def histories(wanted: Iterable[Series], most: int | None = None) -> list[History]:
-    """`most` limits the points of each."""
+    """Returns the points of each series, downsampled to `most` if that is given."""
     found = list(wanted)
     long = [series.pk for series in found if most and series.count > most * SKETCH_RATIO]
     short = [series.pk for series in found if points.count(bytes(series.tail)) < series.count and series.pk not in long]
@@ -52,7 +52,7 @@ def histories(wanted: Iterable[Series], most: int | None = None) -> list[History
 
 
 def curves(experiments: Collection[int], name: str) -> dict[int, list[float]]:
-    """For each, the leading replica's values in order of step. A step that was logged again counts once."""
+    """Returns each experiment's values in order of step, from its leading replica. A repeated step counts once."""
     leading = Series.objects.filter(experiment__summaries__name=name, job=F("experiment__summaries__job"))
     by_step: defaultdict[int, dict[int, float]] = defaultdict(dict)
     for history in histories(leading.filter(experiment__in=experiments, name=name, logged_by=None).order_by("attempt")):

@@ -31,7 +31,7 @@ MAX_PARAM_BYTES = 10**6
 
 
 def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: int = 0) -> None:
-    """`lines` are whole lines, which begin at `offset` of a spool file. A bad one is passed over, with a warning."""
+    """Stores whole lines that begin at `offset` of a spool file. A bad line is skipped, with a warning."""
     with transaction.atomic():
         if not (experiment := locked(attempt.experiment).first()):
             return
@@ -54,13 +54,13 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
 
 @prepared
 def locked(pk: int) -> QuerySet[Experiment]:
-    """With the fields that a batch of points needs. The whole row would cost as much as storing them."""
+    """Locks the experiment, and loads only what a batch needs: the whole row costs as much as storing the points."""
     row = Experiment.objects.select_for_update(no_key=True).filter(pk=pk)
     return row.only("uuid", "kind", "backend", "parent", "relation", "metrics", "outputs", "tags")
 
 
 def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData) -> None:
-    """Call it in the transaction in which `locked` gave the experiment."""
+    """Stores the logged data. Call it in the transaction in which `locked` gave the experiment."""
     warn = partial(record_warning, attempt)
     for warning in data.warnings[:10]:
         warn(f"{job}: {warning}")
@@ -94,7 +94,7 @@ class SpoolFollower:
         self._spools: dict[Path, Spool] = {}
 
     def read(self) -> None:
-        """It asks the database nothing unless a job has logged something."""
+        """Stores what local jobs have added to their spools. It makes no query unless one has logged something."""
         self._spools = {
             folder: self._spools.get(folder) or _spool(attempt, job, folder)
             for (attempt, job), folder in self._backend.spools().items()
@@ -110,7 +110,7 @@ class SpoolFollower:
 
 
 def drain(backend: Backend, attempt: Attempt, jobs: Collection[str] | None = None) -> None:
-    """The monitor may read the same files at the same time: each line is still stored once."""
+    """Stores the rest of an attempt's local spools. Each line is stored once, even if the monitor reads it too."""
     spools = backend.spools(attempt) if isinstance(backend, KeepsLocalFiles) else {}
     for (_, job), folder in spools.items():
         if jobs is None or job in jobs:

@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 500
 
 
 def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[str, list[Logged]]) -> None:
-    """Changes `experiment.metrics`, for the caller to save."""
+    """Stores a job's points. It also changes `experiment.metrics`, for the caller to save."""
     series = _series(experiment, job, attempt, list(metrics))
     summaries = {summary.name: summary for summary in _summaries(experiment.pk, list(metrics))}
     chunks: list[Chunk] = []
@@ -37,7 +37,7 @@ def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[
 
 
 def upsert(rows: Sequence[Model], key: Sequence[str], changing: Sequence[str]) -> None:
-    """For numbers, texts and bytes. `key` is a unique constraint's columns, and `changing` all others but the id."""
+    """Inserts or updates rows of plain values by `key`, like `bulk_create` but without an expression a value."""
     names = [*key, *changing]
     changes = ", ".join(f'"{name}" = EXCLUDED."{name}"' for name in changing)
     marks = f"({', '.join(['%s'] * len(names))})"
@@ -101,7 +101,7 @@ def _chunk(series: Series, packed: bytes) -> Chunk:
 
 
 def _summarise(summary: Summary, series: Series, added: list[Point], experiment: Experiment) -> None:
-    """The latest value is that of the first replica that logs the metric, in the latest attempt."""
+    """Updates a summary. The latest value is that of the first replica to log the metric, in the latest attempt."""
     known = [bound for bound in (summary.min, summary.max) if bound is not None]
     if finite := [*known, *filter(math.isfinite, map(points.value_of, added))]:
         summary.min, summary.max = min(finite), max(finite)

@@ -1,1 +1,1 @@
-"""What an operator watches: health, Prometheus metrics, logs and the doctor."""
+"""What an operator uses: probes, Prometheus metrics, logs, the doctor, backups, retention and migrations."""

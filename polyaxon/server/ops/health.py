@@ -1,4 +1,4 @@
-"""Whether the database and the broker answer, found out within a time limit whatever they do."""
+"""Checks whether the database and the broker answer, within a time limit, and which monitor leads."""
 
 import logging
 import threading
@@ -17,12 +17,12 @@ logger = logging.getLogger(__name__)
 
 TIME_LIMIT = 2
 GIVE_UP_AFTER = 15
-"""A check on a connection that died silently is never answered, though a new connection may work."""
+"""The seconds after which a hung check is replaced, since a new connection may work where the old has died."""
 _lock = threading.Lock()
 
 
 def readiness() -> dict[str, bool]:
-    """Callers share a check that is still open, so a part that hangs collects few threads."""
+    """Returns whether each part answers. Callers share a pending check, so a part that hangs collects few threads."""
     with _lock:
         for part, ping in {"database": _ping_database, "broker": _ping_broker}.items():
             if part not in _checks or not _checks[part].is_pending:
@@ -62,7 +62,7 @@ class Leader(NamedTuple):
 
 
 def leader() -> Leader | None:
-    """None until a monitor has run."""
+    """Returns the monitor that leads, or None if none has ever run."""
     if not (row := Leadership.objects.values_list("holder", "renewed_at", Now()).first()):
         return None
     name, renewed_at, now = row

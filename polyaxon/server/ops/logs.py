@@ -30,7 +30,7 @@ class JsonFormatter(logging.Formatter):
 
 @contextmanager
 def log_context(experiment: int | None) -> Iterator[None]:
-    """What is logged meanwhile carries this id, unless it names another with `extra={"experiment": ID}`."""
+    """Adds the experiment's id to what is logged in the block, unless a record has `extra={"experiment": ID}`."""
     before = _current_experiment.set(experiment)
     try:
         yield

@@ -19,7 +19,7 @@ def health(request: HttpRequest) -> JsonResponse:
 @require_safe
 @never_cache
 def ready(request: HttpRequest) -> JsonResponse:
-    """It is public, so the cause goes only to the log."""
+    """Says whether the database and the broker answer. It is public, so the cause goes only to the log."""
     if failing := [part for part, answers in readiness().items() if not answers]:
         return JsonResponse({"status": "unavailable", "failing": failing}, status=503)
     return JsonResponse({"status": "ok"})
@@ -47,7 +47,7 @@ BY_PATH = {"healthz": health, "readyz": ready, "metrics": metrics}
 
 
 def probe_middleware(inner: Handler) -> Handler:
-    """Comes first: probes and scrapers call a pod by its address and over HTTP, and their routes read no cookie."""
+    """Serves the probes before other middleware, as they come by address and over HTTP; sets the log context."""
     direct = {f"/{path}": policy_headers(view) for path, view in BY_PATH.items()}
 
     def handle(request: HttpRequest) -> HttpResponseBase:

@@ -26,7 +26,7 @@ def exposition(answers: Mapping[str, bool]) -> HttpResponse:
 
 
 class InstallationCollector(Collector):
-    """A part that does not answer costs only its own figures."""
+    """Collects the installation's metrics. Those of a part that does not answer are left out."""
 
     def __init__(self, answers: Mapping[str, bool]) -> None:
         self._answers = answers

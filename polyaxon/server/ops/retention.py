@@ -81,7 +81,7 @@ def _with_old_logs(cutoff: datetime) -> QuerySet[Experiment]:
 
 
 def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
-    """Runs that resume each other share their outputs, and so do groups: these expire for all of them or none."""
+    """Returns the runs whose outputs may expire. Runs and groups that share outputs lose them together."""
     reading = Dependency.objects.exclude(purpose=Purpose.IMAGE).exclude(experiment__status__in=FINAL_STATUSES)
     needed = Experiment.objects.filter(_is_kept(cutoff) | Exists(reading.filter(upstream=OuterRef("pk"))))
     is_reachable = Q(outputs__volume__isnull=True) | Q(outputs__volume__has_key="folder")
@@ -101,7 +101,7 @@ def _is_kept(cutoff: datetime) -> Q:
 
 
 def _batches(experiments: QuerySet[Experiment], until: float) -> Iterator[list[Experiment]]:
-    """Oldest first. No query stays open while the rows change."""
+    """Yields the experiments in batches, oldest first. No query stays open while the rows change."""
     rows, last = experiments.select_related("outputs").only(*FIELDS).order_by("pk"), 0
     while time.monotonic() < until and (batch := list(rows.filter(pk__gt=last)[:AT_ONCE])):
         yield batch
@@ -130,7 +130,7 @@ def _remove_unmarked(rule: Rule, batch: list[Experiment]) -> None:
 
 
 def _locked_if_due(rule: Rule, batch: list[Experiment]) -> list[Experiment]:
-    """With those that share the files. A resume, a reference or a bookmark either is seen here or comes after."""
+    """Locks the batch and all that share its files, and returns those still due. A resume or bookmark must wait."""
     field = "pk" if rule.part == "logs" else "outputs_id"
     same = Q(**{f"{field}__in": [getattr(each, field) for each in batch]})
     groups = Q(pk__in={each.parent_id for each in batch if each.parent_id})

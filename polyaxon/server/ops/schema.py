@@ -1,4 +1,4 @@
-"""How the database's schema stands to this version of the code."""
+"""Compares the database's schema with this version's migrations, and creates or guards it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from polyaxon import __version__
 from polyaxon.server.core.errors import Refused
 
 RETIRED_APPS = {"knox"}
-"""Earlier versions installed these, so their migrations are old and not new."""
+"""The apps that earlier versions installed. Their migrations are unknown to this one, but are not newer."""
 
 
 class NewerStore(Refused):
@@ -22,13 +22,13 @@ class NewerStore(Refused):
 
 
 def pending_migrations() -> list[str]:
-    """Known to this code, and not applied."""
+    """Returns the migrations that this code has and the database lacks."""
     executor = MigrationExecutor(connection)
     return [str(migration) for migration, _ in executor.migration_plan(executor.loader.graph.leaf_nodes())]
 
 
 def unknown_migrations() -> list[str]:
-    """Applied, and not known to this code."""
+    """Returns the migrations that the database has and this code lacks."""
     loader = MigrationLoader(connection)
     squashed = {key for migration in loader.disk_migrations.values() for key in migration.replaces}
     unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys() - squashed
@@ -51,7 +51,7 @@ def create_tables() -> None:
 
 @contextmanager
 def keeping_used_ids(database: BaseDatabaseWrapper) -> Iterator[None]:
-    """SQLite changes a table by copying it, and would then give the ids of its last deleted rows out again."""
+    """Restores SQLite's id counters after the block. Altering a table copies it, which forgets deleted rows' ids."""
     used = []
     if database.vendor == "sqlite" and MigrationRecorder(database).has_table():
         with database.cursor() as cursor:

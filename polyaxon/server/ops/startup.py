@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def _ending_on_sigterm() -> Iterator[None]:
-    """A container's first process gets no signal for which it has no handler."""
+    """Exits on SIGTERM, which a container's first process otherwise ignores."""
     earlier = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         yield
@@ -45,7 +45,7 @@ def await_schema() -> None:
 
 @_ending_on_sigterm()
 def await_database() -> None:
-    """Without the pool, whose error would say only that it waited."""
+    """Waits until PostgreSQL accepts a connection. It bypasses the pool, whose error would hide the cause."""
     while connection.vendor == "postgresql":
         try:
             psycopg.connect(**connection.get_connection_params()).close()

@@ -1,4 +1,4 @@
-"""Who may open a service."""
+"""Decides who may open a service. One-time links turn into cookies; only their hashes are stored."""
 
 import hashlib
 import secrets
@@ -23,7 +23,7 @@ COOKIE_LIFE = timedelta(days=7)
 
 
 def find_service(user: User, pk: int) -> Experiment:
-    """Raises Http404, or PermissionDenied for one who may know of it but not open it."""
+    """Returns a service that the user may open. Raises Http404, or PermissionDenied if they may only see it."""
     service = (
         visible_experiments(user)
         .filter(having("is_service"), pk=pk)
@@ -43,7 +43,7 @@ def find_service(user: User, pk: int) -> Experiment:
 
 
 def views_closed_to(user: User) -> QuerySet[Dependency]:
-    """Where a TensorBoard shows a run that the user may not read."""
+    """Returns the dependencies by which a TensorBoard shows a run that the user may not read."""
     views = Dependency.objects.filter(purpose=Purpose.VIEW, upstream__isnull=False)
     return views.exclude(upstream__project__in=visible_projects(user))
 
@@ -65,7 +65,7 @@ def redeem_link(service: int, ticket: str) -> str | None:
 
 
 def user_with_cookie(service: int, cookies: Iterable[str]) -> User | None:
-    """There may be several cookies, since a neighbour's script can plant one under our name."""
+    """Returns the user whom one of the cookies signs in. A neighbour's script can plant others under our name."""
     visits = _valid(service).filter(has_begun=True, digest__in=list(map(_digest, cookies)))
     visit = visits.select_related("user").first()
     return visit.user if visit else None

@@ -35,7 +35,7 @@ class Connections(aiohttp.BaseConnector):
         )
 
     def url(self, endpoint: Endpoint, target: str) -> URL:
-        """Its host is never looked up. It only names the attempt, by which connections are pooled."""
+        """Returns the URL to request. Its host is never looked up: it names the attempt, to pool connections by."""
         host = f"attempt-{endpoint.attempt.number}.experiment-{endpoint.attempt.experiment}.invalid"
         self._upstreams[host] = endpoint
         path, _, query = target.partition("?")
@@ -52,7 +52,7 @@ class Connections(aiohttp.BaseConnector):
 async def _follow_no_handshake(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """`ws_connect` cannot be told to leave redirects alone, and one could lead from this service into another."""
+    """Refuses a redirect of a WebSocket, which `ws_connect` would follow, perhaps into another service."""
     response = await send(request)
     if "upgrade" in request.headers and response.status in range(300, 400):
         response.close()

@@ -1,5 +1,3 @@
-"""Where a service is."""
-
 from dataclasses import dataclass, field
 from typing import Self
 

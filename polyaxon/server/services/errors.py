@@ -1,4 +1,4 @@
-"""What the proxy says in a service's place."""
+"""The errors that the proxy answers with when it does not pass a request on."""
 
 import json
 from dataclasses import dataclass
@@ -22,11 +22,11 @@ class ProxyError(Exception):
     title: str
     text: str
     command: str = ""
-    """What to type next."""
+    """The command that the user should run next."""
 
 
 async def show(error: ProxyError, request: ProxyRequest) -> None:
-    """A page for a browser, and the API's form of an error for a script."""
+    """Sends the error: as a page to a browser, and as the API's JSON to a script."""
     retry_after = RETRY_AFTER if error.status is HTTPStatus.SERVICE_UNAVAILABLE else None
     body: str
     if request.is_page_load:
@@ -74,7 +74,7 @@ def not_running(service: Experiment) -> ProxyError:
 
 
 def next_step(ended: Experiment) -> tuple[str, str]:
-    """A sentence, and the command that it leads up to."""
+    """Returns advice on how to go on from an ended service, and the command that it introduces."""
     sharers = Experiment.objects.filter(outputs=ended.outputs_id)
     if successor := sharers.exclude(status__in=FINAL_STATUSES).order_by("pk").last():
         return f"It was resumed as {successor.pk}. This prints a link into that:", f"polyaxon link {successor.pk}"

@@ -1,4 +1,4 @@
-"""Stops the services that nobody uses. In doubt a service stays, since a stop ends its kernels."""
+"""Records when services are used, and stops idle ones. In doubt one stays, since a stop ends its kernels."""
 
 import itertools
 from collections.abc import Iterator
@@ -25,16 +25,16 @@ from polyaxon.spec.messages import duration
 
 MAX_NOTICE = timedelta(minutes=10)
 MAX_PAUSE = timedelta(minutes=1)
-"""Between two probes of a notebook. A longer pause between two rounds means that the machine slept."""
+"""The longest time between two probes of a notebook. A longer gap between rounds means that the machine slept."""
 PRECISION = timedelta(seconds=1)
-"""A page makes a hundred requests as it loads, which need not be a hundred writes."""
+"""The least time between two records of use, so that a page's hundred requests are not a hundred writes."""
 REQUESTS_REMEMBERED = 50_000
 LAYOUTS = "/lab/api/workspaces"
-"""JupyterLab saves its layout there unasked."""
+"""The path at which JupyterLab saves its layout unasked, which is no sign of use."""
 
 
 def idle_timeout(service: Experiment) -> float:
-    """In seconds; 0 is never."""
+    """Returns the seconds without use after which the service is stopped; 0 is never."""
     own = service.spec.termination.idle_timeout
     return float(settings.IDLE_TIMEOUT if own is None else own)
 
@@ -43,7 +43,7 @@ def idle_timeout(service: Experiment) -> float:
 class IdleTimer:
     timeout: timedelta
     since: datetime
-    """Time before this does not count: the service was starting, or the server was away."""
+    """The earliest start of idleness. Before it the service was starting, or the server was away."""
     probe_at: datetime
     warned_of: datetime | None = None
 
@@ -61,7 +61,7 @@ class IdleCuller:
         self._last_round = timezone.now()
 
     def run_once(self) -> None:
-        """Most rounds are one query."""
+        """Warns of idle services, and stops those whose time is up. Most calls make one query."""
         now = timezone.now()
         known = self._timers if now - self._last_round < MAX_PAUSE else {}
         running = Experiment.objects.filter(having("is_service"), status=Status.RUNNING, desired_state=DesiredState.RUN)
@@ -85,7 +85,7 @@ class IdleCuller:
         )
 
     def _probe(self, notebooks: list[Experiment], now: datetime) -> None:
-        """A notebook is judged only on its own, fresh word that no kernel is busy."""
+        """Asks notebooks whether their kernels are busy. One is stopped only on a fresh answer that none is."""
         if not (notebooks := [service for service in notebooks if is_reachable(service.backend)]):
             return
         from polyaxon.server.services import probes  # it loads aiohttp
@@ -148,7 +148,7 @@ def _new_timer(service: Experiment, now: datetime) -> IdleTimer:
 
 @lru_cache(REQUESTS_REMEMBERED)
 def _repeat_counter(request: int) -> Iterator[int]:
-    """One for each request, kept by the cache: it gives how often that was made before."""
+    """Returns the counter of how often a request was made before. The cache keeps one for each."""
     return itertools.count()
 
 

@@ -1,4 +1,4 @@
-"""Keeps our credentials from a service, and one service from another: what may pass the proxy, in each direction."""
+"""Isolates services from us and from each other: each has its own host, and headers and cookies are filtered."""
 
 import re
 from collections.abc import Iterator
@@ -34,14 +34,14 @@ NO_SERVICE = 0
 
 
 def is_cross_origin(request: ProxyRequest) -> bool:
-    """Whether another host's page made the request. Apps are same-site, so SameSite keeps no cookie from them."""
+    """Says whether another host's page made the request. SameSite does not help, as services are same-site."""
     if origin := request.header("origin"):
         return origin.partition("://")[2].lower() != request.header("host").lower()
     return request.header("sec-fetch-site") not in ("", "none", "same-origin") and not request.is_page_load
 
 
 def our_cookie(request: ProxyRequest, secret: str) -> str:
-    """With no Domain, it goes to this host alone."""
+    """Returns the Set-Cookie value that signs a browser in. With no Domain, it goes to this host alone."""
     attributes = f"Path=/; Max-Age={COOKIE_LIFE.total_seconds():.0f}; HttpOnly; SameSite=Lax"
     return f"{_cookie_name(request)}={secret}; {attributes}" + "; Secure" * request.is_secure
 
@@ -65,7 +65,7 @@ def response_headers(headers: Headers) -> Headers:
 
 
 def service_at(host: str) -> int | None:
-    """The experiment that a Host header names, or None if the host is not a service's."""
+    """Returns the id that a Host header names, or None if the host is not a service's."""
     label, _, domain = split_domain_port(host)[0].partition(".")
     if not (settings.APP_DOMAIN and domain == settings.APP_DOMAIN.lower() and label.isdigit()):
         return None
@@ -73,7 +73,7 @@ def service_at(host: str) -> int | None:
 
 
 def origin_of(experiment: int, scheme: str, api_host: str) -> str:
-    """A service is reached with the scheme and the port that the API was reached with."""
+    """Returns a service's origin, with the scheme and the port that the API was reached with."""
     port = split_domain_port(api_host)[1]
     return f"{scheme}://{experiment}.{settings.APP_DOMAIN}" + (f":{port}" if port else "")
 
@@ -87,7 +87,7 @@ def _cookies(request: ProxyRequest) -> Iterator[str]:
 
 
 def _is_service_cookie(cookie: str) -> bool:
-    """One with no name is not: a browser sends its value back alone, which can then pose as ours."""
+    """Says whether a cookie is the service's own. A nameless one is not: its value could pose as ours."""
     name, equals, _ = cookie.partition(";")[0].partition("=")
     name = name.strip()
     is_ours = "polyaxon" in name.lower() or name in (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME)
@@ -100,6 +100,6 @@ def _host_only(cookie: str) -> str:
 
 
 def _without(headers: Headers, unwanted: tuple[str, ...]) -> Headers:
-    """A name that ends with a dash stands for all that begin with it."""
+    """Returns the headers but for the unwanted. A name that ends with a dash stands for all that begin with it."""
     families = tuple(name for name in unwanted if name.endswith("-"))
     return [(name, value) for name, value in headers if name not in unwanted and not name.startswith(families)]

@@ -5,7 +5,7 @@ from polyaxon.server.experiments.models import Experiment
 
 
 class Visit(models.Model):
-    """One browser's way into one service: first a link, and once that is opened, a cookie."""
+    """One browser's access to one service: first a one-time link, and once that is opened, a cookie."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="visits")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="visits")

@@ -1,4 +1,4 @@
-"""Asks services how they are, for callers that have no event loop."""
+"""Probes whether services answer and are idle, for callers that have no event loop."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ TIMEOUT = 5
 MAX_RESPONSE_BYTES = 1 << 20
 NEVER = timedelta(days=36500)
 PARSE_ERRORS = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
-"""What answers on the port is the user's program, and may say anything."""
+"""The errors that a malformed answer raises. The user's program is on the port, and may say anything."""
 
 
 def answers(endpoint: Endpoint) -> bool:
@@ -28,7 +28,7 @@ def answers(endpoint: Endpoint) -> bool:
 
 
 def idle_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
-    """For how long each one's kernels and terminals have done nothing; None if it does not say."""
+    """Returns how long each one's kernels and terminals have been idle; None for one that does not say."""
     return _probe_all(_idle_time, notebooks)
 
 
@@ -50,7 +50,7 @@ async def _idle_time(endpoint: Endpoint) -> timedelta:
 
 
 async def _listing(endpoint: Endpoint, path: str) -> tuple[Any, datetime]:
-    """With the time on the notebook's own clock, which need not agree with ours."""
+    """Returns a JSON list and the time on the notebook's own clock, which need not agree with ours."""
     async with await _get(endpoint, path) as response:
         response.raise_for_status()
         content = b""
@@ -82,7 +82,7 @@ _starting = threading.Lock()
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for good, since a backend keeps connections for each loop that has called it."""
+    """Returns the probes' one event loop, since a backend keeps connections for each loop that has called it."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

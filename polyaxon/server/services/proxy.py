@@ -1,4 +1,4 @@
-"""The ASGI layer that takes the services' hosts. No request to one of them reaches Django's routes."""
+"""The ASGI proxy for the services' hosts, and its access checks. No request to one reaches Django's routes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 RECHECK_EVERY = 10.0
-"""A WebSocket or a download would otherwise outlast its user's rights."""
+"""The seconds between checks of access, so that a WebSocket or a download does not outlast its user's rights."""
 
 
 class ServiceProxy:
@@ -63,7 +63,7 @@ class ServiceProxy:
 
     @cached_property
     def connections(self) -> "Connections":
-        """Made on first use, since they belong to the running event loop."""
+        """The pool of connections, made on first use since it belongs to the running event loop."""
         from polyaxon.server.services.connections import Connections
 
         return Connections()
@@ -88,7 +88,7 @@ def admit(pk: int, request: ProxyRequest) -> Endpoint:
 
 
 def check(pk: int, request: ProxyRequest) -> tuple[Experiment, bool]:
-    """Gives the service, and whether it was an API token that opened it."""
+    """Returns the service, and whether an API token opened it. Raises ProxyError if the caller may not."""
     visitor = access.user_with_cookie(pk, isolation.our_cookies(request))
     if not (user := visitor or _bearer(request)):
         raise errors.not_signed_in(pk)
@@ -110,7 +110,7 @@ async def _while_allowed(service: int, request: ProxyRequest) -> None:
 
 
 async def _in_thread(function: Callable[[int, ProxyRequest], Result], service: int, request: ProxyRequest) -> Result:
-    """On a thread, which then lets go of the database: a WebSocket may stay for days."""
+    """Calls a function on a thread, and then closes its database connection: a WebSocket may stay for days."""
 
     def call() -> Result:
         try:

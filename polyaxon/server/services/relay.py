@@ -118,5 +118,5 @@ async def _to_client(upstream: aiohttp.ClientWebSocketResponse, request: ProxyRe
 
 
 def _sendable(code: int | None) -> int:
-    """The other codes only describe a close, and may not be sent."""
+    """Returns the close code, or GOING_AWAY in place of one that the protocol does not allow to be sent."""
     return code if code and (code == NORMAL or code in range(1007, 1015) or code in range(3000, 5000)) else GOING_AWAY

@@ -9,7 +9,7 @@ Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Headers = list[tuple[str, str]]
-"""With names in lower case."""
+"""HTTP headers, with their names in lower case."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class ProxyRequest:
 
     @property
     def is_page_load(self) -> bool:
-        """Browsers say what a request is for only under TLS and on localhost."""
+        """Whether a browser wants a page. It sends Sec-Fetch-Dest only under TLS and on localhost."""
         purpose = self.header("sec-fetch-dest")
         wants_a_page = purpose == "document" if purpose else self.header("accept").startswith("text/html")
         return wants_a_page and self.method == "GET" and not self.is_websocket
@@ -57,7 +57,7 @@ class ProxyRequest:
         await self.send({"type": "http.response.start", "status": status, "headers": encoded(headers)})
 
     async def respond(self, status: int, headers: Headers, body: bytes = b"") -> None:
-        """A whole answer. To a WebSocket's handshake it is a refusal."""
+        """Sends a whole response. To a WebSocket's handshake that is a refusal."""
         prefix = "websocket." if self.is_websocket else ""
         await self.send({"type": f"{prefix}http.response.start", "status": status, "headers": encoded(headers)})
         await self.send({"type": f"{prefix}http.response.body", "body": body})

@@ -15,7 +15,7 @@ MAX_LABEL_LENGTH = 100
 
 
 def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
-    """Each with `is_written` and `last_end`, which take in the runs that resume it: they share its outputs."""
+    """Returns the runs that it shows. `is_written` and `last_end` cover all the runs that share their outputs."""
     sharers = Experiment.objects.filter(outputs=OuterRef("outputs"))
     runs = readable_by(tensorboard).exclude(pk=tensorboard.pk).exclude(having("has_trials")).select_related("parent")
     return runs.only("name", "params", "parent__name").annotate(
@@ -25,7 +25,7 @@ def shown_by(tensorboard: Experiment) -> QuerySet[Experiment]:
 
 
 def stop_if_access_lost(tensorboard: Experiment) -> None:
-    """Stops one that has lost runs with its user's rights, so that it does not show them as empty."""
+    """Stops a TensorBoard whose user may no longer read its runs, so that it does not show them as empty."""
     user = tensorboard.user
     if not is_stock_tensorboard(tensorboard) and views_closed_to(user).filter(experiment=tensorboard).exists():
         why = f"it runs with the image, code or settings of {user}, who may no longer read its runs"
@@ -33,7 +33,7 @@ def stop_if_access_lost(tensorboard: Experiment) -> None:
 
 
 def folder_of(run: Experiment) -> str:
-    """What TensorBoard calls it: `7-baseline`, or for a trial `5-sweep/6-lr=0.1`."""
+    """Returns a run's name in TensorBoard: `7-baseline`, or for a trial `5-sweep/6-lr=0.1`."""
     if not run.parent:
         return _label(run.pk, run.name)
     params = ",".join(f"{name}={value}" for name, value in run.params.items())

@@ -132,7 +132,7 @@ class MyPassword(APIView):
 class MyLoginLink(APIView):
     @extend_schema(request=Destination, responses={201: LoginLinkSerializer})
     def post(self, request: Request) -> Response:
-        """A link that signs a browser in as you, once and within five minutes."""
+        """Creates a link that signs a browser in as you, once and within five minutes."""
         page = inputs.validated(Destination, request.data)["next"]
         return _secret(LoginLinkSerializer(links.login_link(request._request, user_of(request), page)))
 
@@ -140,7 +140,7 @@ class MyLoginLink(APIView):
 class Users(APIView):
     @extend_schema(request=NewUser, responses={201: LoginLinkSerializer})
     def post(self, request: Request) -> Response:
-        """For administrators: makes an account, and a link at which its user chooses a password."""
+        """Creates an account, and a link at which its user chooses a password. For administrators."""
         users.require_administrator(user_of(request))
         user = users.create_user(user_of(request), **inputs.validated(NewUser, request.data))
         return _secret(LoginLinkSerializer(users.invite(request._request, user_of(request), user.username)))
@@ -149,7 +149,7 @@ class Users(APIView):
 class Invitation(APIView):
     @extend_schema(request=None, responses={201: LoginLinkSerializer})
     def post(self, request: Request, username: str) -> Response:
-        """For administrators: a link at which a user chooses a new password."""
+        """Creates a link at which a user chooses a new password. For administrators."""
         link = users.invite(request._request, user_of(request), username_in(username))
         return _secret(LoginLinkSerializer(link))
 

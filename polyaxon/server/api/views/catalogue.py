@@ -53,7 +53,7 @@ class EntryChanges(WholeEntry):
 
 
 class Catalogue(generics.ListAPIView[Entry]):
-    """What is granted to your projects; for staff, everything."""
+    """Lists the entries that are granted to your projects; for staff, all entries."""
 
     queryset = Entry.objects.none()
     serializer_class = EntrySerializer
@@ -70,20 +70,20 @@ class CatalogueEntry(APIView):
 
     @extend_schema(request=WholeEntry, responses={200: EntrySerializer})
     def put(self, request: Request, kind: str, entry: str) -> Response:
-        """Adds it, or replaces it. For staff."""
+        """Adds an entry, or replaces it. For staff."""
         defaults: dict[str, Any] = {"description": "", "projects": [], "all_projects": False}
         whole = defaults | inputs.validated(WholeEntry, request.data)
         return _shown(request, entries.save_entry(user_of(request), EntryKind(kind), entry, **whole))
 
     @extend_schema(request=EntryChanges, responses={200: EntrySerializer})
     def patch(self, request: Request, kind: str, entry: str) -> Response:
-        """For staff."""
+        """Changes the given fields of an entry. For staff."""
         changes = inputs.validated(EntryChanges, request.data)
         return _shown(request, entries.save_entry(user_of(request), EntryKind(kind), entry, **changes))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, kind: str, entry: str) -> Response:
-        """For staff. What it points to stays."""
+        """Deletes an entry, but not what it points to. For staff."""
         entries.delete_entry(user_of(request), EntryKind(kind), entry)
         return Response(status=status.HTTP_204_NO_CONTENT)
 

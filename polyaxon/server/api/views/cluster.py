@@ -67,7 +67,7 @@ class ClusterSerializer(serializers.Serializer[Any]):
 class Cluster(APIView):
     @extend_schema(responses={200: ClusterSerializer})
     def get(self, request: Request) -> Response:
-        """Use is what is requested, by anyone's pods. Quotas and the queue are those of your projects."""
+        """Shows the nodes, and your projects' quotas and queue. `used` is what all pods request, whoever owns them."""
         try:
             return Response(overview(user_of(request)))
         except (Unavailable, Rejected) as error:

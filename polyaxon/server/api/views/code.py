@@ -37,7 +37,7 @@ class Code(APIView):
 class ExperimentCode(OpenToJobs, DownloadView):
     @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        """The code that the experiment runs. Its own jobs may ask too."""
+        """Downloads the code that the experiment runs. Its own jobs may ask too."""
         experiment = request.auth if isinstance(request.auth, Experiment) else find_experiment(user_of(request), pk)
         if experiment.pk != pk or not experiment.code:
             raise Http404(f"There is no code for experiment {pk}.")

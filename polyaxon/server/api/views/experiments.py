@@ -33,7 +33,7 @@ MAX_IDS = 1000
 class ProjectExperiments(APIView):
     @extend_schema(operation_id="projects_experiments_list", **PAGE_SCHEMA)
     def get(self, request: Request, name: str) -> Response:
-        """Newest first, unless there is a `sort`."""
+        """Lists the project's experiments, newest first unless there is a `sort`."""
         return page_of_experiments(request, name)
 
     @extend_schema(
@@ -59,38 +59,38 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
 
     @extend_schema(operation_id="experiments_list", **PAGE_SCHEMA)
     def list(self, request: Request) -> Response:
-        """Of all your projects."""
+        """Lists the experiments of all your projects."""
         return page_of_experiments(request)
 
     @extend_schema(request=inputs.ExperimentChanges)
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Changes its name, tags or priority, archives it, or steers a group."""
+        """Changes an experiment's name, tags or priority, archives it, or changes a group's limits."""
         experiment = self.get_object()
         actions.update(experiment, user_of(request), **inputs.validated(inputs.ExperimentChanges, request.data))
         return _shown(request, experiment, status.HTTP_200_OK)
 
     @extend_schema(responses={202: None, 204: None})
     def destroy(self, request: Request, pk: str) -> Response:
-        """204: it is gone, with its logs and outputs. 202: it is being torn down, and goes after that."""
+        """Deletes an experiment with its logs and outputs. 204: it is gone. 202: it is torn down first."""
         gone = actions.delete(self.get_object(), user_of(request))
         return Response(status=status.HTTP_204_NO_CONTENT if gone else status.HTTP_202_ACCEPTED)
 
     @extend_schema(responses=JobSerializer(many=True))
     @action(detail=True, pagination_class=OldestFirst)
     def jobs(self, request: Request, pk: str) -> Response:
-        """The jobs of every attempt."""
+        """Lists the jobs of every attempt."""
         return self._page(self.get_object().jobs.all(), JobSerializer)
 
     @extend_schema(responses=HistoryEntrySerializer(many=True))
     @action(detail=True, pagination_class=OldestFirst)
     def statuses(self, request: Request, pk: str) -> Response:
-        """Every change of status or reason, and the backend's warnings."""
+        """Lists every change of status or reason, and the backend's warnings."""
         return self._page(self.get_object().history.all(), HistoryEntrySerializer)
 
     @extend_schema(request=inputs.StopSerializer, responses=ACCEPTED)
     @action(["post"], detail=True)
     def stop(self, request: Request, pk: str) -> Response:
-        """The status becomes `stopped` once no process or pod is left."""
+        """Stops an experiment. The status becomes `stopped` once no process or pod is left."""
         experiment = self.get_object()
         actions.stop(experiment, user_of(request), **inputs.validated(inputs.StopSerializer, request.data))
         return _shown(request, experiment, status.HTTP_202_ACCEPTED)
@@ -98,7 +98,7 @@ class Experiments(mixins.RetrieveModelMixin, viewsets.GenericViewSet[Experiment]
     @extend_schema(request=None, responses=ACCEPTED)
     @action(["post"], detail=True)
     def suspend(self, request: Request, pk: str) -> Response:
-        """Takes the gang down until it is unsuspended."""
+        """Takes an experiment's replicas down until it is unsuspended."""
         actions.suspend(experiment := self.get_object(), user_of(request))
         return _shown(request, experiment, status.HTTP_202_ACCEPTED)
 
@@ -156,7 +156,7 @@ class DeletionSerializer(serializers.Serializer[DeletionScope]):
 class DeletionPreview(APIView):
     @extend_schema(parameters=[DeletionQuery], responses={200: DeletionSerializer})
     def get(self, request: Request) -> Response:
-        """What deleting these experiments would take with it."""
+        """Shows what else would be deleted with these experiments, and deletes nothing."""
         ids = inputs.validated(DeletionQuery, request.query_params)["ids"].split(",")
         if not (found := list(visible_experiments(user_of(request)).filter(pk__in=ids).values_list("pk", flat=True))):
             raise Http404(f"There is no experiment {ids[0]}.")

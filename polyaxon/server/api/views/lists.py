@@ -48,7 +48,7 @@ def page_of_experiments(request: Request, project: str | None = None) -> Respons
 class Csv(DownloadView):
     @extend_schema(parameters=[inputs.ExperimentFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, name: str | None = None) -> StreamingHttpResponse:
-        """All that match, unless there is a `limit`; with every param and metric, unless there are `columns`."""
+        """Exports all matching experiments, up to `limit`; with every param and metric, unless there are `columns`."""
         wanted = inputs.validated(inputs.ExperimentFilter, request.query_params)
         listing = _listing(request, name, wanted)
         blocks = as_csv(listing.ids(wanted.get("limit")), listing.exported_columns)
@@ -73,7 +73,7 @@ def _listing(request: Request, project: str | None, wanted: dict[str, Any]) -> L
 
 
 async def _streamed(blocks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Unlike a file's blocks, these come from the database, so they are made on the request's own thread."""
+    """Yields the blocks, each made on the request's own thread because it reads the database."""
 
     def read() -> bytes | None:
         try:

@@ -42,7 +42,7 @@ class LogPageSerializer(serializers.Serializer[Any]):
 class Logs(APIView):
     @extend_schema(parameters=[inputs.LogPageFilter], responses=LogPageSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        """The lines of every replica and attempt in order of time, about 1 MiB a page."""
+        """Lists the lines of every replica and attempt in order of time, about 1 MiB a page."""
         options = inputs.validated(inputs.LogPageFilter, request.query_params)
         experiment = find_experiment(user_of(request), pk)  # before the files: once it is final, they are complete
         jobs = _chosen_jobs(experiment, options)
@@ -76,7 +76,7 @@ class Logs(APIView):
 class LogDownload(DownloadView):
     @extend_schema(parameters=[inputs.LogFilter], responses={(200, "text/plain"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        """All that is stored now. With `job` it is the very bytes that the job wrote; else each line is labelled."""
+        """Downloads the stored log. With `job` it is the very bytes that the job wrote; else each line is labelled."""
         options = inputs.validated(inputs.LogFilter, request.query_params)
         jobs = _chosen_jobs(find_experiment(user_of(request), pk), options)
         _fetch(jobs)

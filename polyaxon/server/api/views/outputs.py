@@ -80,7 +80,7 @@ class PreviewSerializer(OutputSerializer):
 
 class OutputsView(OpenToJobs, DownloadView):
     def store(self, pk: int) -> Store:
-        """A job reads its own experiment's outputs, and those that its file names."""
+        """Returns the experiment's outputs. A job may read its own experiment's, and those that its file names."""
         if not isinstance(self.request.auth, Experiment):
             return unexpired_store(find_experiment(user_of(self.request), pk))
         if experiment := readable_by(self.request.auth).filter(pk=pk).first():
@@ -91,7 +91,7 @@ class OutputsView(OpenToJobs, DownloadView):
 class Outputs(OutputsView):
     @extend_schema(parameters=[ListQuery], responses={200: OutputPageSerializer})
     def get(self, request: Request, pk: int) -> Response:
-        """The files at any depth, in order of path."""
+        """Lists the output files at any depth, in order of path."""
         store, query = self.store(pk), inputs.validated(ListQuery, request.query_params)
         after = unquote(query["cursor"], errors="surrogateescape")
         found = list(islice(_entries(store, query["path"], after), query["limit"] + 1))
@@ -119,7 +119,7 @@ class OutputFile(OutputsView):
         parameters=[FileQuery], responses={(200, "application/octet-stream", *SHOWN_INLINE): OpenApiTypes.BINARY}
     )
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        """One file."""
+        """Downloads one output file."""
         store, query = self.store(pk), inputs.validated(FileQuery, request.query_params)
         entry, content = _open(store, query["path"], query["offset"])
         size, kind = max(0, entry.size - query["offset"]), _content_type(entry)
@@ -134,7 +134,7 @@ class OutputFile(OutputsView):
 class OutputPreview(OutputsView):
     @extend_schema(parameters=[PathQuery], responses={200: PreviewSerializer})
     def get(self, request: Request, pk: int) -> Response:
-        """The first 64 KiB of a file, if it is text."""
+        """Describes a file, and gives its first 64 KiB if it is text."""
         store, query = self.store(pk), inputs.validated(PathQuery, request.query_params)
         entry, content = _open(store, query["path"])
         with content:
@@ -147,7 +147,7 @@ class OutputPreview(OutputsView):
 class OutputArchive(OutputsView):
     @extend_schema(parameters=[FolderQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        """All files as a tar archive, with their modes and times."""
+        """Downloads the outputs as a tar archive, with their modes and times."""
         store, query = self.store(pk), inputs.validated(FolderQuery, request.query_params)
         paths = (entry.path for entry in _entries(store, query["path"]))
         return download(
@@ -158,7 +158,7 @@ class OutputArchive(OutputsView):
 
 
 def with_link(store: Store, entry: Entry) -> Entry:
-    """Says where a link leads. A bucket lists a link as an empty file, so each of those is asked for by itself."""
+    """Returns the entry with its link's target. A bucket lists a link as an empty file, so each is looked up."""
     if not entry.size:
         with contextlib.suppress(FileNotFoundError):
             return entry._replace(link=store.entry(entry.path).link)
@@ -184,7 +184,7 @@ class SavingMark(inputs.Strict):
 class SavingMarks(OpenToJobs):
     @extend_schema(exclude=True)
     def post(self, request: Request, pk: int) -> Response:
-        """Says how far a replica has saved its outputs. Only the experiment's own jobs may."""
+        """Records how far a replica has saved its outputs, for the others. See `agent.outputs.gang_removals`."""
         own = request.auth
         if not isinstance(own, Experiment):
             find_experiment(user_of(request), pk)
@@ -207,7 +207,7 @@ def _stays_inside(store: Store, link: Entry) -> bool:
 
 
 def _under(store: Store, path: str, after: str) -> Iterator[Entry]:
-    """Storage that is away fails here, before a streamed answer has begun."""
+    """Lists the files at or below a path. Unreachable storage fails here, before a streamed response begins."""
     if not (path := path.rstrip("/")):
         found = store.entries(after)
         return chain(list(islice(found, 1)), found)
@@ -241,7 +241,7 @@ def _content_type(entry: Entry) -> str:
 
 
 def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Each piece that is sent costs a change of thread, and a small file has three."""
+    """Joins small pieces into blocks, since each piece that is sent costs a change of thread."""
     block = bytearray()
     for piece in pieces:
         block += piece

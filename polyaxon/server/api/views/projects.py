@@ -43,7 +43,7 @@ class Projects(
 
     @extend_schema(request=inputs.ProjectChanges)
     def partial_update(self, request: Request, name: str) -> Response:
-        """Changes its description, or as staff its quota, its cap on priority and what its pods are allowed."""
+        """Changes a project's description, or as staff its quota, its cap on priority and its pods' allowances."""
         user, changes = user_of(request), inputs.validated(inputs.ProjectChanges, request.data)
         with transaction.atomic():
             project = project_to_set_up(user, name) if changes.get("allow") else self.get_object()
@@ -52,7 +52,7 @@ class Projects(
 
     @extend_schema(responses={202: None, 204: None})
     def destroy(self, request: Request, name: str) -> Response:
-        """204: it is gone. 202: its experiments are being torn down and deleted, and it goes after them."""
+        """Deletes a project. 204: it is gone. 202: its experiments are torn down and deleted first."""
         gone = delete_project(self.get_object(), user_of(request))
         return Response(status=status.HTTP_204_NO_CONTENT if gone else status.HTTP_202_ACCEPTED)
 
@@ -69,7 +69,7 @@ class MeSerializer(serializers.Serializer[Any]):
 class Me(APIView):
     @extend_schema(responses=MeSerializer)
     def get(self, request: Request) -> Response:
-        """Whose token this is."""
+        """Describes the signed-in user and this server."""
         user = user_of(request)
         namespace = settings.NAMESPACE if capabilities(settings.BACKEND).pods else None
         server = {"backend": settings.BACKEND, "namespace": namespace, "code_limit": settings.MAX_CODE_BYTES}
@@ -114,7 +114,7 @@ class EventSerializer(serializers.ModelSerializer[Event]):
 
 
 class Members(generics.ListAPIView[Membership]):
-    """Who is in the project, and with which role."""
+    """Lists the project's members, with their roles."""
 
     queryset = Membership.objects.none()
     serializer_class = MemberSerializer
@@ -148,13 +148,13 @@ class Member(APIView):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, name: str, username: str) -> Response:
-        """For the project's admins, and for one who leaves."""
+        """Removes a member. For the project's admins, and for a member who leaves."""
         remove_member(find_project(user_of(request), name), user_of(request), username_in(username))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
 class Audit(generics.ListAPIView[Event]):
-    """Who submitted, stopped, deleted or changed access, newest first. For the project's admins."""
+    """Lists who submitted, stopped, deleted or changed access, newest first. For the project's admins."""
 
     queryset = Event.objects.none()
     serializer_class = EventSerializer

@@ -1,4 +1,4 @@
-"""The way into notebooks and TensorBoards. Their own pages are served by `services.proxy`."""
+"""The addresses of notebooks and TensorBoards, and links into them. `services.proxy` serves their own pages."""
 
 from datetime import datetime
 from typing import Any
@@ -54,7 +54,7 @@ class ShownRunSerializer(serializers.Serializer[Experiment]):
 class Service(APIView):
     @extend_schema(responses={200: AppSerializer})
     def get(self, request: Request, pk: int) -> Response:
-        """Where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
+        """Shows where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
         service = find_service(user_of(request), pk)
         facts = {"ready": _is_ready(service), "used_at": last_use(service), "idle_timeout": idle_timeout(service)}
         return Response(AppSerializer({"url": f"{_origin(request, service)}/", **facts}).data)
@@ -63,7 +63,7 @@ class Service(APIView):
 class Link(APIView):
     @extend_schema(request=None, responses={201: LinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """A link into a notebook or a TensorBoard, which works once and for five minutes."""
+        """Creates a link into a notebook or a TensorBoard, which works once and for five minutes."""
         service = find_service(user_of(request), pk)
         if service.is_final:
             advice, command = next_step(service)

@@ -20,7 +20,7 @@ from polyaxon.server.experiments.submission.validation import check_fit
 from polyaxon.server.projects.creation import project_for_submission
 
 MAX_HEADER_LENGTH = 3000
-"""A proxy commonly takes 4 KiB of headers."""
+"""The longest Warning header that is sent. A proxy commonly takes 4 KiB of headers."""
 
 
 class CheckSerializer(serializers.Serializer[Any]):
@@ -36,7 +36,7 @@ class CheckSerializer(serializers.Serializer[Any]):
 class Check(APIView):
     @extend_schema(request=inputs.SubmissionSerializer, responses={200: CheckSerializer})
     def post(self, request: Request) -> Response:
-        """What `polyaxon check --json` says of a submission's files. It looks at no project, and stores nothing."""
+        """Checks a submission's files, as `polyaxon check --json` does. It looks at no project, and stores nothing."""
         given = inputs.as_submission(inputs.validated(inputs.SubmissionSerializer, request.data))
         return Response(reader.summarise(reader.read(given.sources, given.params, given.env, given.files)))
 
@@ -44,7 +44,7 @@ class Check(APIView):
 class DryRun(APIView):
     @extend_schema(request=inputs.DryRunSerializer, responses={200: dict})
     def post(self, request: Request, name: str) -> Response:
-        """The Kubernetes objects of a submission, as a v1 List with no secret in it. Nothing is stored."""
+        """Renders a submission's Kubernetes objects, as a v1 List with no secret in it. Nothing is stored."""
         body = inputs.validated(inputs.DryRunSerializer, request.data)
         code_size, has_to_fit = body.pop("code_size"), body.pop("check_fit")
         user = user_of(request)

@@ -1,4 +1,4 @@
-"""What runs report, and their metrics' histories."""
+"""Receives what runs log, and serves their metrics as histories and as curves."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -74,7 +74,7 @@ class ExternalRunSerializer(inputs.Strict):
 class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
-        """Each metric's points, by run, attempt and replica, as they were logged. Those of resumed runs come first."""
+        """Gives each metric's points as they were logged, by run, attempt and replica. Resumed runs come first."""
         if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
             raise Http404(f"There is no experiment {pk}.")
         query = inputs.validated(HistoryQuery, request.query_params)
@@ -170,7 +170,7 @@ class CurveQuery(HistoryQuery):
 class Curves(APIView):
     @extend_schema(parameters=[CurveQuery], responses={200: CURVES})
     def get(self, request: Request, pk: int) -> HttpResponse:
-        """Each metric's lines by replica, with the true mean, the range and the smoothed value of each stretch."""
+        """Gives each metric's lines by replica, with the true mean, range and smoothed value of each stretch."""
         from polyaxon.server.metrics import charting  # it loads NumPy
         from polyaxon.server.metrics.charting import Viewport
 
@@ -185,7 +185,7 @@ class Curves(APIView):
 
 
 def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
-    """A block at a time: a million points as objects would take a gigabyte."""
+    """Yields the histories as JSON, a block at a time: a million points as objects would take a gigabyte."""
     yield b"{"
     for number, (name, parts) in enumerate(groupby(histories, lambda history: history.series.name)):
         yield b"," * bool(number) + points.encoded(name) + b":["
@@ -196,7 +196,7 @@ def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
 
 
 def _blocks(history: reading.History) -> Iterator[bytes]:
-    """What all the points share is encoded once, and put in before each one's closing brace."""
+    """Yields a history's points as JSON. What they share is encoded once, and put before each closing brace."""
     series, rest, moment = history.series, history.points, datetime.fromtimestamp
     shared = points.encoded({"job": series.job, **series.source})
     while block := [

@@ -35,13 +35,13 @@ EVERYTHING = (Field("params"), Field("metric"))
 @dataclass
 class ListRow:
     experiment: Experiment
-    """With the fields in SHOWN, and `bookmarked`."""
+    """The experiment, with only the fields in SHOWN and `bookmarked` loaded."""
     values: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By family and name. What it lacks is left out."""
+    """Its params and metrics, by family and name. Those that it lacks are left out."""
 
 
 def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None) -> list[ListRow]:
-    """In the order of the ids, but for those that are gone."""
+    """Returns the rows in the order of the ids, without those that have been deleted."""
     whole = {column.name for column in columns if not column.path}
     documents = {family: name for family, name in (("params", "params"), ("metric", "metrics")) if family in whole}
     params = {f"param{n}": column for n, column in enumerate(columns) if column.name == "params" and column.path}
@@ -60,7 +60,7 @@ def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None)
 
 
 def expanded(columns: Sequence[Field], rows: Iterable[ListRow]) -> list[tuple[str, str]]:
-    """Each column's family and name. A whole family stands for all the names that the rows have."""
+    """Returns each column's family and name, with a whole family expanded to the names that the rows have."""
     names: dict[str, set[str]] = {column.name: set() for column in columns if not column.path}
     for row in rows if names else ():
         for family, found in names.items():
@@ -92,7 +92,7 @@ def _add_summaries(rows: dict[int, ListRow], columns: list[Field]) -> None:
 
 
 def _add_not_finite(rows: dict[int, ListRow], wanted: set[tuple[int, str]]) -> None:
-    """A summary does not say whether it was NaN or an infinity."""
+    """Adds the values that are NaN or infinite from the experiment's own row, since a summary holds only null."""
     names = sorted({name for _, name in wanted})
     experiments = Experiment.objects.filter(pk__in={pk for pk, _ in wanted})
     for pk, *words in experiments.values_list("pk", *(JsonAt("metrics", "text", [name]) for name in names)):

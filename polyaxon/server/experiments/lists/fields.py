@@ -1,4 +1,4 @@
-"""Where each field of the language is stored."""
+"""Maps the fields of the query language to database expressions."""
 
 import time
 from typing import Any
@@ -28,12 +28,12 @@ CHOICES: Choices = {
 
 
 def param(field: Field, reading: Reading) -> JsonAt:
-    """`a.b` is the param of that name, as loggers flatten them, or else `b` within `a`."""
+    """Returns a param's expression. `a.b` is the param of that name, or else `b` within `a`."""
     return JsonAt("params", reading, *dict.fromkeys([(field.key,), field.path]))
 
 
 def spellings(field: Field) -> list[Any]:
-    """A field's value, and then what else a query may know it by."""
+    """Returns the expression for a field's value, followed by any others that a query may match it by."""
     match field.name:
         case "backend":  # older files mean the spec's own key by it
             return [F("backend"), _of_the_workload("backend")]

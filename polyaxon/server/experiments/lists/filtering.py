@@ -1,4 +1,4 @@
-"""A query's terms, as conditions of the ORM."""
+"""Turns a query's terms into filters of the ORM."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

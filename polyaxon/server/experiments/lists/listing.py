@@ -25,16 +25,16 @@ class Page(NamedTuple):
 @dataclass
 class Listing:
     experiments: QuerySet[Experiment]
-    """Those that the user may see."""
+    """The experiments that the user may see."""
     query: Sequence[Term] = ()
     sort: Sequence[SortKey] = ()
     group: int | None = None
     chosen: Columns | None = None
     user: User | None = field(default=None, kw_only=True)
-    """Whose bookmarks count."""
+    """The user whose bookmarks count."""
 
     def page(self, limit: int, cursor: str | None = None) -> Page:
-        """Raises BadCursor."""
+        """Returns the rows after the cursor, and the next cursor. Raises BadCursor."""
         order = self._order
         positions = order.positions(limit + 1, order.position_of(cursor) if cursor else None)
         rows = load([position[-1] for position in positions[:limit]], self.columns, self.user)
@@ -51,7 +51,7 @@ class Listing:
 
     @property
     def exported_columns(self) -> Sequence[Field]:
-        """Unless columns are chosen, every param and metric, and what else the query or the sort names."""
+        """The chosen columns, or else every param and metric and what the query or the sort names."""
         return self.columns if self.chosen else [*EVERYTHING, *self._named_columns()]
 
     @property
@@ -66,7 +66,7 @@ class Listing:
 
     @property
     def _shows_archived(self) -> bool:
-        """An archived group would otherwise look as if it had no trials."""
+        """Whether archived runs are listed: if the query asks about them, or the group itself is archived."""
         if any(term.field.name == "archived" for term in self.query):
             return True
         return self.group is not None and self.experiments.filter(pk=self.group, archived=True).exists()

@@ -1,4 +1,4 @@
-"""The order of a list, and how to go on from a position in it. What lacks a value comes last, in either direction."""
+"""Sorts a list, and pages it by cursor. Rows that lack a value come last, in either direction."""
 
 import base64
 import json
@@ -19,7 +19,7 @@ from polyaxon.server.metrics.models import Summary
 
 NEWEST_FIRST = SortKey(Field("id"), descending=True)
 MAX_INDEX_SCAN = 5000
-"""If so many of a metric's best fill no page, few rows match, and it is quicker to filter all and sort those."""
+"""The most entries of a metric's index to scan for a page. Beyond that, it is quicker to filter first and sort."""
 
 Position = Sequence[Any]
 """A row's value for each key. The last is its id."""
@@ -85,7 +85,7 @@ class Order:
         raise BadCursor("This cursor is not from a list with this sort.")
 
     def _end_of_scan(self, after: Position | None) -> float | None:
-        """The value that lies MAX_INDEX_SCAN further along the index, if the index serves this order and is so long."""
+        """Returns the value MAX_INDEX_SCAN entries on, if the index serves this order and is so long."""
         field, descending = self._first.field, self._first.descending
         if field.name != "metric":
             return None

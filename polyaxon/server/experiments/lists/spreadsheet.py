@@ -28,7 +28,7 @@ ROWS_OF_UNKNOWN_WIDTH = 100
 
 
 def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
-    """Each block is read from the database when it is asked for."""
+    """Yields the CSV in blocks, each read from the database when it is asked for."""
     batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
     names = expanded(columns, (row for batch in batches for row in load(batch, columns)))
     yield _lines([[*FACTS, *map(".".join, names)]])

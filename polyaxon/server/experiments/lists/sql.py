@@ -85,7 +85,7 @@ class ByCodePoint(Func):
 
 
 def pattern_of(wanted: str | Like) -> str:
-    """Each letter's cases are spelt out, since LIKE knows only those of ASCII or of the database's locale."""
+    """Returns a regular expression for the text. It spells out both cases, since LIKE's depend on the locale."""
     if isinstance(wanted, str):
         return rf"\A{re.escape(wanted)}\Z"
     letters = "".join(map(_either_case, wanted.text))

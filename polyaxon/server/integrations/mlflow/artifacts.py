@@ -1,4 +1,4 @@
-"""A run's artifacts are its outputs."""
+"""Saves, serves and lists a run's artifacts, which are its outputs."""
 
 import contextlib
 import posixpath
@@ -46,7 +46,7 @@ def send(run: Experiment, path: str) -> StreamingHttpResponse:
 
 
 def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:
-    """What lies directly in the folder, by name. For a file it is empty, which is how the client knows one."""
+    """Lists a folder's direct children. For a file the list is empty, which is how the client knows one."""
     outputs, found = unexpired_store(run), dict[str, dict[str, Any]]()
     try:
         entries = (outputs.below(folder) if folder else outputs).entries()

@@ -1,4 +1,4 @@
-"""Who is calling, and which runs they can reach."""
+"""Authenticates MLflow's client, and finds the runs that it may reach."""
 
 import base64
 import re
@@ -29,7 +29,7 @@ class Caller:
     replica: str = ""
 
     def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
-        """With `fields`, only those are read at once, which spares each batch the cost of a whole row."""
+        """Returns a run, or raises Http404. With `fields` it loads only those, which makes a batch cheaper."""
         run = None
         if self.own_run and run_id == self.own_run.uuid.hex:
             run = self.own_run
@@ -44,7 +44,7 @@ class Caller:
         return run
 
     def job_in(self, run: Experiment) -> str:
-        """The name under which what it logs is stored."""
+        """Returns the name of the job under which what the caller logs is stored."""
         return self.replica or (run.plan.replicas[0].name if run.traits.is_managed else external.JOB)
 
 

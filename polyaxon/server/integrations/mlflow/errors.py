@@ -1,4 +1,4 @@
-"""Every error is `{"error_code", "message"}`."""
+"""Turns exceptions into MLflow's `{"error_code", "message"}` responses."""
 
 import errno
 import logging
@@ -20,7 +20,7 @@ class AlreadyExists(Refused):
 
 
 def error_response(error: Exception) -> JsonResponse:
-    """The client tries a 500 or a 503 seven times more. Left to choose its own pauses, it takes minutes over that."""
+    """Returns the response to an error. A 500 or 503 has Retry-After, or the client's seven retries take minutes."""
     error = as_refusal(error)
     match error:
         case Http404():

@@ -33,7 +33,7 @@ class Message:
         return self.text("run_id", "") or self.text("run_uuid", "") or self.text("run_id")
 
     def text(self, name: str, default: str | None = None) -> str:
-        """Without what a database cannot store: NUL, and halves of characters."""
+        """Returns a text field, without what a database cannot store. It is required unless it has a default."""
         value = self.fields.get(name)
         if not isinstance(value := default if value is None else value, str):
             raise Refused(f"{name} is missing, or is not text.")

@@ -17,7 +17,7 @@ class Record(models.Model):
 
 
 class Handover(models.Model):
-    """The job's client has had the managed run, so any further run that the same script creates is a child."""
+    """Records that a job's client has been given the job's own run, so the script's further runs are children."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
     scripts = models.JSONField(null=True, help_text="Those that have had it, by MLflow's source name.")

@@ -1,4 +1,4 @@
-"""MLflow's experiments are our projects. For a job, every one of them is its own project."""
+"""Maps MLflow's experiments to our projects. For a job, every one of them is its own project."""
 
 import contextlib
 import hashlib
@@ -60,12 +60,12 @@ def _named(caller: Caller, name: str) -> Project | None:
 
 
 def _project_names(user: User, name: str) -> list[str]:
-    """The second is for when the first is somebody else's: every user of Lightning asks for `lightning_logs`."""
+    """Returns the names to try. The second is the user's own: all of Lightning's users ask for `lightning_logs`."""
     return [_valid_name(name), _valid_name(f"{default_project_name(user)}.{name}")]
 
 
 def _valid_name(name: str) -> str:
-    """The digest keeps `a/b` and `a b` apart."""
+    """Returns a valid project name for it. A changed name gets a digest, which keeps `a/b` and `a b` apart."""
     if valid_name.regex.match(name):  # type: ignore[union-attr]
         return name
     words = re.sub(r"[^A-Za-z0-9_.]+", "-", name).strip("_.-")[:55] or "experiment"

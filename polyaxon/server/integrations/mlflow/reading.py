@@ -63,12 +63,12 @@ def run_info(run: Experiment) -> dict[str, Any]:
 
 
 def artifact_uri(run: Experiment) -> str:
-    """Without a host, so the client uses the address by which it reached us."""
+    """Returns the URI of the run's artifacts. It has no host, so the client uses the one by which it reached us."""
     return f"mlflow-artifacts:/{run.uuid.hex}"
 
 
 def history(run: Experiment, job: str, name: str, start: int, most: int) -> dict[str, Any]:
-    """MLflow has no replicas, so it is one's: that job's if it has the metric, or else that of the latest value."""
+    """Returns a page of one replica's points: that job's if it has the metric, or else the latest value's."""
     series = list(reading.series_named(run.outputs_id, run.pk, [name]))
     if series and job not in {one.job for one in series}:
         job = run.summaries.filter(name=name).values_list("job", flat=True).first() or series[0].job

@@ -51,7 +51,7 @@ class CallView(MlflowView):
 
 class HistoryView(MlflowView):
     def get(self, request: Request) -> HttpResponse:
-        """Without max_results, older clients expect all of it."""
+        """Returns a page of a metric's history; without max_results all of it, as older clients expect."""
         message = Message.of(request._request)
         run, name = self.caller.find_run(message.run_id, "outputs"), message.text("metric_key")
         start, most = message.count("page_token", 0), message.count("max_results", 0) or 10**18

@@ -1,4 +1,4 @@
-"""Stores what the client logs: whole or not at all, and once however often it is sent."""
+"""Creates runs, and stores what the client logs: whole or not at all, and once however often it is sent."""
 
 import hashlib
 import json
@@ -44,7 +44,7 @@ class Batch:
     datasets: list[dict[str, Any]] = field(default_factory=list)
     ending: str = ""
     request: bytes = b""
-    """The body that it came in, by which a repeat is known."""
+    """The request's body, by which a retry is recognised."""
 
 
 def store(run: Experiment, job: str, batch: Batch) -> None:
@@ -74,7 +74,7 @@ def store(run: Experiment, job: str, batch: Batch) -> None:
 
 @transaction.atomic
 def create_run(caller: Caller, experiment_id: str, name: str, tags: dict[str, str]) -> Experiment:
-    """The first run that each script of a job creates is the job's own experiment."""
+    """Creates a run. The first that each script of a job creates is the job's own experiment."""
     parent = caller.find_run(tags[PARENT_TAG]) if tags.get(PARENT_TAG) else None
     if parent and parent.traits.has_trials:
         raise Refused(f"Experiment {parent.pk} is a group, whose only children are its trials.")
@@ -125,7 +125,7 @@ def _logged_data(run: Experiment, batch: Batch) -> LoggedData:
 
 
 def _is_new(record: Record, job: str, request: bytes) -> bool:
-    """Points carry their time, so the same body again is a retry by a client that missed our answer."""
+    """Records a body's digest, and says whether it is new. Points carry their time, so a repeat is a retry."""
     digest, known = hashlib.sha256(job.encode() + request).digest()[:DIGEST_BYTES], bytes(record.receipts)
     record.receipts = (known + digest)[-DIGEST_BYTES * DIGESTS_KEPT :]
     return digest not in known
@@ -141,13 +141,13 @@ def _replace_tags(run: Experiment, record: Record, batch: Batch) -> None:
 
 
 def _as_our_tags(tags: dict[str, str]) -> list[str]:
-    """The user's own. The client adds a dozen about itself."""
+    """Returns the user's tags as `key=value`, without those that the client adds about itself."""
     own = ((key, value) for key, value in tags.items() if not key.startswith("mlflow."))
     return [_one_line(f"{key}={value}" if value else key) for key, value in own]
 
 
 def _typed(text: str) -> Any:
-    """Only a number's own spelling is one: 1.10 may be a version."""
+    """Converts a param's text to a number or a boolean, but only if spelt exactly so: 1.10 may be a version."""
     number = int(text) if INTEGER.fullmatch(text) else float(text) if FLOAT.fullmatch(text) else None
     return number if number is not None and str(number) == text else {"True": True, "False": False}.get(text, text)
 

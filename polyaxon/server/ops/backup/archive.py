@@ -39,7 +39,7 @@ Member = tuple[Entry, IO[bytes]]
 
 
 class Versioned(BaseModel):
-    """All that a later format has to keep."""
+    """The fields of a manifest that every later format must keep."""
 
     format: int = FORMAT
     version: str = __version__
@@ -56,7 +56,7 @@ class Writer:
         self._stream = stream
 
     def add(self, entry: Entry, content: IO[bytes]) -> None:
-        """Takes `entry.size` bytes. A file that has shrunk is filled up with zeros, since its header has gone out."""
+        """Adds a file of `entry.size` bytes. One that has shrunk is padded with zeros, as its header has gone out."""
         self._stream.write(header_of(entry))
         for start in range(0, entry.size, BLOCK):
             size = min(BLOCK, entry.size - start)
@@ -75,14 +75,14 @@ class Reader:
         self.manifest = self._manifest()
 
     def database(self) -> Member:
-        """Call it before `others`."""
+        """Returns the database's member. Call it before `others`."""
         member = next(self._members, None)
         if not member or member[0].path != DATABASE:
             raise Refused(f"{self._name} is damaged: it holds no database.")
         return member
 
     def others(self) -> Iterator[Member]:
-        """Only at their end is it known that the archive is whole."""
+        """Yields the secrets and the stored files. The archive's checksum is verified only after the last."""
         for entry, content in self._members:
             if entry.path not in SECRETS and not STORED_FILE.fullmatch(entry.path):
                 raise self._unsafe(entry.path)
@@ -149,7 +149,7 @@ class BackupSummary:
     experiments: int = 0
     files: int = 0
     bytes: int = 0
-    """Of those files."""
+    """The total size of the files."""
     unfinished: list[int] = field(default_factory=list)
     """The experiments that had not ended at the backup, and are stopped in a restored store."""
     set_aside: str | None = None

@@ -1,4 +1,4 @@
-"""Copies of an SQLite database that is in use."""
+"""Copies a database that is in use, replaces files atomically, and gives temporary folders that clean up."""
 
 import fcntl
 import os
@@ -17,18 +17,18 @@ BEFORE_UPGRADES = "before-upgrades"
 KEPT = 3
 LOCK = ".lock"
 SECONDS_TO_LOCK = 60
-"""A younger folder may be about to get its lock."""
+"""The age below which a folder without a lock is kept, since it may be about to get one."""
 
 
 def copy_database(database: Path, target: Path) -> None:
-    """As of one moment, while writers go on. Deleted rows, which linger in the original's pages, are left out."""
+    """Copies a database as of one moment, while writers go on. Deleted rows' remains are left out."""
     target.touch(0o600)
     with closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True, timeout=30)) as connection:
         connection.execute("VACUUM INTO ?", [str(target)])
 
 
 def keep_before(migration: str, database: Path) -> Path:
-    """The name is the migration's, so one that fails at every start does not push the other copies out."""
+    """Copies the database before a migration, under its name, so that repeated failures push no other copy out."""
     folder = database.parent / BEFORE_UPGRADES
     folder.mkdir(mode=0o700, exist_ok=True)
     with scratch_folder(folder, ".") as scratch:
@@ -40,7 +40,7 @@ def keep_before(migration: str, database: Path) -> Path:
 
 
 def publish(partial: Path, target: Path) -> None:
-    """Even after a power cut, the target is whole: the old one or the new."""
+    """Replaces the target with the file. Even after a power cut it is whole: the old one or the new."""
     _sync(partial)
     partial.replace(target)
     _sync(target.parent)
@@ -48,7 +48,7 @@ def publish(partial: Path, target: Path) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
-    """A process of its own removes the folder as soon as this one lets go or dies.
+    """Gives a temporary folder for secrets, which a helper process removes as soon as this one lets go or dies.
 
     What a power cut leaves goes with the next call for the same parent and prefix.
     """

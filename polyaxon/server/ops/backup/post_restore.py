@@ -1,4 +1,4 @@
-"""A restored database has missed whatever happened since its backup. This makes it safe to run."""
+"""Makes a restored database safe to run, since it has missed whatever happened after its backup."""
 
 from datetime import datetime
 
@@ -16,7 +16,7 @@ INTERRUPTED = "it had not ended when the backup was made"
 
 
 def stop_unfinished() -> list[int]:
-    """Their processes are gone or are another server's, and a restored store must start nothing by itself."""
+    """Marks unfinished experiments as stopped, and returns their ids. A restored store must start nothing."""
     unfinished = Experiment.objects.exclude(status__in=FINAL_STATUSES)
     stopped = set(unfinished.values_list("pk", flat=True))
     last_activity = _last_activity()
@@ -41,7 +41,7 @@ def stop_unfinished() -> list[int]:
 
 
 def skip_stored_ids() -> None:
-    """A storage that is newer than the database has logs of later experiments, which must not pass to new ones."""
+    """Skips the ids whose logs are in a storage that is newer than the database, so no new run inherits them."""
     files = storage()
     if files.bucket:
         names = {entry.path.partition("/")[0] for entry in files.bucket.below("logs").entries()}
@@ -51,7 +51,7 @@ def skip_stored_ids() -> None:
 
 
 def continue_ids_after(model: type[Model], used: int) -> None:
-    """The next id is above `used`, above every row's, and above any that this database has given out."""
+    """Makes the next id higher than `used`, than every row's, and than any that this database has given out."""
     table = model._meta.db_table
     if not (used := max(used, model._base_manager.aggregate(last=Max("pk"))["last"] or 0)):
         return

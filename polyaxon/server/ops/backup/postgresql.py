@@ -25,7 +25,7 @@ from polyaxon.server.projects.models import Project
 
 SOURCE = "backup"
 RUNTIME_APPS = {"scheduler", "operations"}
-"""These apps' rows, like the installation's name, belong to the server that is running, and stay."""
+"""The apps whose rows are not restored. Like the installation's name, they belong to the running server."""
 ROWS_AT_ONCE = 200
 
 
@@ -84,7 +84,7 @@ def _as_source(database: Path) -> Iterator[None]:
 
 
 def _replace_rows(model: type[Model]) -> None:
-    """Not with bulk_create, which would give every row a new `created_at`. Foreign keys are checked at the commit."""
+    """Replaces a table's rows by COPY; bulk_create would reset `created_at`. Foreign keys are checked at commit."""
     fields = model._meta.concrete_fields
     columns = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
     rows = model._base_manager.using(SOURCE).order_by("pk").values_list(*(field.attname for field in fields))
@@ -104,7 +104,7 @@ def _replace_rows(model: type[Model]) -> None:
 
 
 def _last_id_given(model: type[Model]) -> int:
-    """Its row may have been deleted, and the audit trail may still speak of it."""
+    """Returns the backup's last id for the model. Its row may be deleted, and yet be named in the audit trail."""
     with connections[SOURCE].cursor() as cursor:
         cursor.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = %s", [model._meta.db_table])
         return int(cursor.fetchone()[0])

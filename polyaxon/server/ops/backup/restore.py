@@ -1,4 +1,4 @@
-"""Restores a backup as an embedded store. Django's database and default storage are those of the staged home."""
+"""Unpacks a backup, and restores it as an embedded store. Django then runs on the staged home."""
 
 import os
 import sqlite3
@@ -50,7 +50,7 @@ def orphaned_pod_warnings(database: str = "default") -> list[str]:
 
 @contextmanager
 def unpacked(backup: Reader, staged: Home, report: BackupSummary) -> Iterator[None]:
-    """The database, brought up to date, and the secrets go to `staged`; the files go to the storage.
+    """Unpacks the migrated database and the secrets into `staged`, and the files into the storage.
 
     If anything fails, also in the caller's block, the storage is left as it was.
     """
@@ -100,7 +100,7 @@ def _check_storage(bucket: str | None, report: BackupSummary) -> None:
 
 
 def _upgrade(staged: Home) -> None:
-    """In a process of its own, since migrations work on the default database, which here may be PostgreSQL."""
+    """Checks and migrates the database, in a subprocess because this one's default database may be PostgreSQL."""
     staged.database.chmod(0o600)
     try:
         with closing(sqlite3.connect(staged.database)) as connection:

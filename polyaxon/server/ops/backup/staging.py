@@ -37,7 +37,7 @@ def staged_home(home: Home, force: bool) -> Iterator[Home]:
 
 
 def swap_in(staged: Home, home: Home, storage: Path) -> Path | None:
-    """Gives where the old store has gone. The database leaves first and comes last, so it never meets other files."""
+    """Swaps the stores, and returns where the old one went. The database leaves first and arrives last."""
     names = [path.name for path in staged.path.iterdir() if path != staged.database]
     paths = (home.path / name for name in dict.fromkeys([*STORE, *names]))
     old = [path for path in paths if (path.exists() or path.is_symlink()) and not storage.is_relative_to(path)]

@@ -66,7 +66,7 @@ def _is_a_backup(path: Path) -> bool:
 
 
 def _folders_to_back_up(database: Path, report: BackupSummary) -> list[str]:
-    """The folders that its rows speak of. A later experiment's logs would pass to whichever next got its id."""
+    """Returns the folders that the database refers to. A later run's logs would pass to the next with its id."""
     with closing(sqlite3.connect(database)) as connection:
         folders = dict.fromkeys(_folders(connection, report))
         if count := connection.execute(ON_VOLUMES).fetchone()[0]:

@@ -112,7 +112,7 @@ def _probe_finding() -> Finding:
 
 
 def _installation() -> str:
-    """The pod is worth trying also when the database fails."""
+    """Returns the installation's name, or a placeholder: the pod is worth trying also when the database fails."""
     with contextlib.suppress(Error):
         if not is_file_missing():
             return installation_name()

@@ -19,11 +19,11 @@ from polyaxon.home import SERVER_VARIABLES, Home
 from polyaxon.server.ops.doctor.findings import Finding, failed, ok, skipped
 
 TIME_LIMIT = 180
-"""For one check, in case a disk or a lock holds it up for ever."""
+"""The seconds that one check may take, in case a disk or a lock holds it up for ever."""
 
 
 class CheckTimeout(BaseException):
-    """No library's retry loop takes it for an error of its own."""
+    """A check took too long. It is no Exception, so that no library's retry loop catches it."""
 
 
 def main(arguments: list[str]) -> NoReturn:

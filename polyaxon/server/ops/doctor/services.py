@@ -19,7 +19,7 @@ from polyaxon.server.ops.health import leader
 
 TIMEOUT = 10
 GONE_AFTER = 60
-"""By then any monitor that stands by would have taken over."""
+"""The seconds after which a silent monitor is not waited for: any standby would have taken over."""
 RESTART = "Run `polyaxon server stop` and `polyaxon server start`, and read server.log in POLYAXON_HOME."
 
 
@@ -51,7 +51,7 @@ def database() -> Iterator[Finding]:
 
 
 def is_file_missing() -> bool:
-    """Connecting would leave an empty file."""
+    """Says whether the SQLite file does not exist, without connecting, which would leave an empty one."""
     return connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists()
 
 
@@ -73,7 +73,7 @@ def broker() -> Iterator[Finding]:
 
 
 def worker() -> Iterator[Finding]:
-    """Asks for a round of admission, which is harmless, and leaves its time in the database."""
+    """Checks that a worker answers, by asking for a round of admission, which leaves its time in the database."""
     if _is_off():
         yield skipped("No server runs.")
         return
@@ -117,7 +117,7 @@ def monitor() -> Iterator[Finding]:
 
 
 def _embedded_server() -> Finding:
-    """The broker is in its memory."""
+    """Checks the embedded server, in whose memory the broker is."""
     if not (server := settings.HOME.running_server()):
         return note(f"No server runs in {settings.HOME.path}.", "`polyaxon server start` starts one.")
     try:

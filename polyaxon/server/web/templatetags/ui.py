@@ -1,4 +1,4 @@
-"""How pages show values. Templates have these without `load`."""
+"""The filters and tags that format values. Templates have them without `load`."""
 
 import json
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ NEARLY_FULL = 0.9
 
 @register.filter
 def value(shown: Any) -> str:
-    """A param or a metric."""
+    """Formats a param or a metric."""
     if isinstance(shown, float):
         return rounded(shown, 5)
     if isinstance(shown, str):
@@ -48,7 +48,7 @@ def value(shown: Any) -> str:
 
 @register.filter
 def amount(count: float | None, resource: str) -> str:
-    """Cores, MiB or devices."""
+    """Formats a number of cores, MiB or devices."""
     if not isinstance(count, int | float):
         return NOTHING
     if resource != "memory":
@@ -63,7 +63,7 @@ def status(name: str) -> str:
 
 @register.filter
 def moment(time: datetime | None) -> str:
-    """`times.js` rewrites it as a time ago, in the reader's own zone."""
+    """Renders a <time> element, which `times.js` rewrites as a time ago in the reader's own zone."""
     if not time:
         return NOTHING
     return format_html('<time datetime="{}">{}</time>', time.isoformat(), f"{time:%Y-%m-%d %H:%M} UTC")
@@ -71,7 +71,7 @@ def moment(time: datetime | None) -> str:
 
 @register.filter
 def span(seconds: float) -> str:
-    """Its two largest units."""
+    """Formats a duration in its two largest units, such as `2h 5m`."""
     left, parts = max(round(seconds), 0), list[str]()
     for unit, size in UNITS:
         count, left = divmod(left, size)
@@ -92,7 +92,7 @@ def words(reason: str) -> str:
 
 @register.filter
 def cause(run: Experiment) -> str:
-    """Why it failed or waits, if that says more than its status."""
+    """Returns why a run failed or waits, if that says more than its status."""
     if run.reason == Reason.SILENT:
         return words(run.reason)
     if run.status not in (Status.FAILED, Status.QUEUED) or run.reason in (Reason.ERROR, Reason.AWAITING_ADMISSION):
@@ -135,14 +135,14 @@ def label(resource: str) -> str:
 
 @register.filter
 def requests(totals: Mapping[str, Mapping[str, float]]) -> str:
-    """Such as `2 CPU, 4 GiB`. A limit with no request is the request too."""
+    """Formats resource requests, such as `2 CPU, 4 GiB`. A limit with no request is the request too."""
     asked = {name: amount(bounds.get("requests") or bounds.get("limits"), name) for name, bounds in totals.items()}
     return ", ".join(text if name == "memory" else f"{text} {label(name)}" for name, text in sorted(asked.items()))
 
 
 @register.filter
 def as_typed(limit: float | None, resource: str) -> str:
-    """A limit as a field holds it: exactly, so that saving the form changes nothing."""
+    """Formats a limit for a form's field: exactly, so that saving the form changes nothing."""
     if limit is None:
         return ""
     if resource != "memory":
@@ -152,13 +152,13 @@ def as_typed(limit: float | None, resource: str) -> str:
 
 @register.filter
 def timeout(seconds: float) -> str:
-    """As a file has it: 2h, 1h30m."""
+    """Formats a duration as a file would have it, such as `2h` or `1h30m`."""
     return "".join(part for part in span(seconds).split() if not part.startswith("0")) or "0"
 
 
 @register.simple_tag
 def share(resource: str, used: Mapping[str, float], limits: Mapping[str, float]) -> str:
-    """Use against its limit, with a bar if there is one."""
+    """Renders a resource's use, with a bar if it has a limit."""
     taken, most = used.get(resource, 0), limits.get(resource)
     if most is None:
         return amount(taken, resource) if taken else NOTHING

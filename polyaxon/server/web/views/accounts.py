@@ -1,4 +1,4 @@
-"""The only pages that change anything themselves: before them there is no session to call the API with."""
+"""Signing in and out, and the account page. Only signing in and out changes data without the API."""
 
 from typing import Any
 
@@ -119,7 +119,7 @@ class Account(Page):
 
 
 def _sign_out(request: HttpRequest) -> None:
-    """Notebooks have cookies of their own, which would outlive the session."""
+    """Ends the session, and revokes the notebooks' cookies, which would outlive it."""
     if isinstance(request.user, User):
         request.user.visits.all().delete()
     logout(request)

@@ -1,4 +1,4 @@
-"""What every page has in common."""
+"""The base class of the pages."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from polyaxon.server.experiments.models import Experiment
 
 class Page(LoginRequiredMixin, TemplateView):
     section = ""
-    """Its entry in the top bar."""
+    """The entry of the top bar that is highlighted."""
 
     @property
     def user(self) -> User:
@@ -22,7 +22,7 @@ class Page(LoginRequiredMixin, TemplateView):
         return self.request.user
 
     def content(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        """The template's variables, from the route's."""
+        """Returns the template's variables, given the route's arguments."""
         return {}
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:

@@ -1,4 +1,4 @@
-"""Nodes, accelerators, quotas and the queue."""
+"""The cluster page: nodes, accelerators, quotas and the queue."""
 
 import threading
 from time import monotonic
@@ -15,12 +15,12 @@ from polyaxon.server.experiments.overview import overview
 from polyaxon.server.web.views.base import Page
 
 FRESH_FOR = 5
-"""Seconds. Admission itself looks as often."""
+"""The seconds for which a snapshot is reused. Admission itself looks as often."""
 QUEUE_SHOWN = 200
 
 
 class SnapshotCache:
-    """A snapshot lists every node and pod, so all who look share one, and a failure too."""
+    """The latest cluster snapshot or failure, shared by all viewers since taking one lists every node and pod."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,7 +28,7 @@ class SnapshotCache:
         self._stale_at = float("-inf")
 
     def get(self) -> tuple[ClusterSnapshot, str]:
-        """With why the backend gave none, if it did not."""
+        """Returns the snapshot, and the backend's error if it gave none."""
         backend = backend_named(settings.BACKEND)
         with self._lock:
             if monotonic() >= self._stale_at:

@@ -1,4 +1,4 @@
-"""Several runs: their curves overlaid, and what differs."""
+"""The page that compares runs: their curves overlaid, and a table of what differs."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

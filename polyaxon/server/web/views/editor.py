@@ -1,4 +1,4 @@
-"""Writing and submitting a file."""
+"""The page for writing and submitting a file."""
 
 import json
 from importlib.resources import files
@@ -47,7 +47,7 @@ class Editor(Page):
 
 
 def targets(user: User, wanted: str | None) -> dict[str, Any]:
-    """The variables of targets.html. The user's own project is offered before its first use makes it."""
+    """Returns the projects that a form offers to submit to. The user's own is offered even before it exists."""
     if wanted and "\0" in wanted:  # PostgreSQL would raise
         raise Http404(f"There is no project {wanted!r}.")
     own = default_project_name(user)
@@ -60,7 +60,7 @@ def targets(user: User, wanted: str | None) -> dict[str, Any]:
 
 
 def _from_run(run: Experiment, user: User) -> dict[str, Any]:
-    """`carried` is what goes with the submission without being edited."""
+    """Returns the editor's contents for a run's file. `carried` is submitted with it, and cannot be edited."""
     sources, params = run.sources, run.given.params
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
     on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}

@@ -36,7 +36,7 @@ MAX_PER_FAMILY = 200
 class Heading(NamedTuple):
     field: Field
     order: str
-    """For aria-sort, if the table is sorted by it."""
+    """The value of aria-sort, if the table is sorted by this column."""
     next_sort: str
 
 
@@ -45,7 +45,7 @@ class BadList(Exception):
 
 
 class ExperimentsPage(Page):
-    """Of one project, or of all that the user may see."""
+    """The table of the experiments in one project, or in all that the user may see."""
 
     template_name = "web/lists/experiments.html"
 
@@ -123,9 +123,9 @@ class ExperimentsPage(Page):
 @dataclass(frozen=True)
 class AvailableColumns:
     params: list[Field]
-    """Those that tell the most rows apart come first."""
+    """The params, with those that have the most distinct values first."""
     metrics: list[Field]
-    """The most common come first."""
+    """The metrics, with the most common first."""
 
     @classmethod
     def among(cls, ids: Sequence[int]) -> "AvailableColumns":
@@ -146,7 +146,7 @@ class AvailableColumns:
         return self.params[:DEFAULTS_PER_FAMILY] + self.metrics[:DEFAULTS_PER_FAMILY]
 
     def expanded(self, columns: Sequence[Field]) -> list[Field]:
-        """A whole family stands for all of it that is on offer."""
+        """Returns the columns, with a whole family replaced by all of it that is available."""
         family = {"params": self.params}
         named = (
             [column] if column.path else [Field(column.name, one.path) for one in family.get(column.name, self.metrics)]
@@ -156,7 +156,7 @@ class AvailableColumns:
 
 
 def as_written(field: Field) -> str:
-    """In the query language."""
+    """Returns a field's name in the query language."""
     return ".".join([field.name, *map(quoted, field.path)])
 
 

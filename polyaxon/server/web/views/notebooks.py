@@ -1,4 +1,4 @@
-"""The user's notebooks, and the TensorBoards that they may open."""
+"""The page of the user's notebooks, and the TensorBoards that they may open."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ class Notebooks(Page):
 
 
 def _rows(services: QuerySet[Experiment]) -> list[dict[str, Any]]:
-    """All that have not ended, then the latest that have. One that was resumed lives on in its successor's row."""
+    """Returns the running services, then the latest ended ones. A resumed one shows only as its successor."""
     successors = Experiment.objects.filter(outputs=OuterRef("outputs"), pk__gt=OuterRef("pk"))
     has_ended, services = Q(status__in=FINAL_STATUSES), services.order_by("-pk")
     latest = services.filter(has_ended, ~Exists(successors), archived=False)[:ENDED_SHOWN]

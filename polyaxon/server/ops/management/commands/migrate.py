@@ -8,7 +8,7 @@ from polyaxon.server.ops.schema import NewerStore, keeping_used_ids, refuse_newe
 
 
 class Command(migrate.Command):
-    """Django's own passes over migrations that it does not know, and older code would then write to a newer schema."""
+    """Django's `migrate`, which also refuses a database that a newer version wrote, and keeps SQLite's used ids."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:

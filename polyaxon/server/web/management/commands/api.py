@@ -9,9 +9,9 @@ from uvicorn.supervisors import Multiprocess
 from polyaxon.server.ops.startup import await_schema
 
 KEEP_ALIVE = 75
-"""Longer than the 60 s of common proxies, which would otherwise reuse a connection just as we close it."""
+"""The seconds that an idle connection stays open: over common proxies' 60, so none reuses one as we close it."""
 HUNG_AFTER = 60
-"""A silent worker is killed and replaced. With uvicorn's 5 s, that befalls one that starts on a busy machine."""
+"""The seconds after which a silent worker is replaced. uvicorn's 5 would kill one that starts on a busy machine."""
 
 
 class Command(BaseCommand):
@@ -50,7 +50,7 @@ class Command(BaseCommand):
 
 class Workers(Multiprocess):
     def terminate_all(self) -> None:
-        """While this process holds the port, new connections would wait out the drain and then be cut."""
+        """Also closes the port, or new connections would wait out the drain and then be cut."""
         super().terminate_all()
         for listener in self.sockets:
             listener.close()

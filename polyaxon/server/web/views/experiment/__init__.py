@@ -1,1 +1,1 @@
-"""One experiment, of any kind."""
+"""The tabs of an experiment's page."""

@@ -1,4 +1,4 @@
-"""What an experiment's tabs have in common: its name, status and actions."""
+"""The base class of an experiment's tabs, which gives its name, status and actions."""
 
 from functools import cached_property
 from typing import Any
@@ -15,11 +15,11 @@ from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.views.base import Page
 
 TABS = ("overview", "logs", "charts", "outputs", "spec")
-"""Each keeps its key, also where another is missing."""
+"""The tabs, in the order of their shortcut keys. Each keeps its key, also where another is missing."""
 
 
 class ExperimentPage(Page):
-    """A subclass sets `tab`, gives its own `content`, and fills the block `tab` of frame.html."""
+    """One tab. A subclass sets `tab`, gives its own `content`, and fills the block `tab` of frame.html."""
 
     section = "experiments"
     tab = "overview"
@@ -59,7 +59,7 @@ class ExperimentPage(Page):
 
 
 def _can_resume(experiment: Experiment) -> bool:
-    """An ended group may have nothing left to try. Its Budget form then offers more trials."""
+    """Says whether to offer Resume. A group with nothing left to try offers its Budget form instead."""
     if experiment.traits.has_trials and experiment.is_final:
         return not why_nothing_is_left(experiment)
     return not experiment.traits.makes_image

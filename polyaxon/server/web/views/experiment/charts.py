@@ -1,4 +1,4 @@
-"""An experiment's charts. A group's are those of its best trials."""
+"""The charts tab; a group's shows its best trials. Counts of points let the script fetch only what is new."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ def by_replica(experiment: Experiment) -> dict[str, Any]:
 
 
 def by_run(runs: Sequence[Experiment], notes: Sequence[str] = ()) -> dict[str, Any]:
-    """A note stands for the name of a run that has none."""
+    """Returns the legend and the point counts for charts with a line a run. A note labels a run with no name."""
     sharers = defaultdict(list)
     for run in runs:
         sharers[run.outputs_id].append(run.pk)

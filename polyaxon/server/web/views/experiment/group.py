@@ -1,4 +1,4 @@
-"""A group's overview."""
+"""A group's overview: its progress, its leaderboard and its plots."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ class GroupPage(ExperimentPage):
 
 
 def plots(ranking: Ranking, against: str) -> dict[str, Any]:
-    """`against` names the metric of the scatter plot."""
+    """Returns the data of the group's plots. `against` names the metric of the scatter plot."""
     records, ranks = ranking.records, {row.run: rank for rank, row in enumerate(ranking.ranked, 1)}
     rows = _sample(ranking, records)
     params = ranking.params_of(rows)
@@ -109,7 +109,7 @@ def _leaderboard(ranking: Ranking) -> dict[str, Any]:
 
 
 def _sample(ranking: Ranking, records: Sequence[TrialRow]) -> list[TrialRow]:
-    """The best, those that once were, and an even spread of the rest: thousands of lines are only a blot."""
+    """Returns the trials to plot: the best, those that once were, and an even spread of the rest."""
     rest = [*ranking.ranked[BEST_PLOTTED:], *ranking.unranked]
     spread = rest[:: math.ceil(len(rest) / OTHERS_PLOTTED) or 1]
     kept = {row.run for row in (*ranking.ranked[:BEST_PLOTTED], *records, *spread)}

@@ -19,7 +19,7 @@ class RelatedRuns:
     runs: list[Experiment]
     more: int
     unseen: int
-    """What it needs that is deleted, or closed to the user."""
+    """The number of runs that it needs and that are deleted, or that the user may not see."""
 
 
 def lineage_of(experiment: Experiment, user: User) -> list[RelatedRuns]:

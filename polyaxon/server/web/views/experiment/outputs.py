@@ -38,7 +38,7 @@ class Child:
 
     @property
     def cursor(self) -> str:
-        """Where a listing goes on after it."""
+        """The path after which a listing goes on."""
         return f"{self.name}/{PAST_ALL_NAMES}" if self.is_folder else self.name
 
 
@@ -49,7 +49,7 @@ class FileRow:
     depth: int
     path: str = ""
     child: Child | None = None
-    """None for a link to another page of the folder."""
+    """The file or folder; None for a link to another page of the listing."""
     is_open: bool = False
     target: str = ""
     """For a symbolic link, where it leads."""
@@ -132,7 +132,7 @@ class OutputsPage(ExperimentPage):
 
 
 def children(folder: Store, after: str = "") -> Iterator[Child]:
-    """A large folder within it is stepped over, so that a million files in one do not slow the list."""
+    """Yields a folder's files and subfolders. A large subfolder is not counted to its end, to keep this quick."""
     entries, child = folder.entries(after), None
     while entry := next(entries, None):
         name, slash, _ = entry.path.partition("/")

@@ -1,4 +1,4 @@
-"""An experiment's first tab: how it stands, and where it came from."""
+"""An experiment's first tab: its status, replicas, history and lineage."""
 
 import re
 from collections import Counter, defaultdict
@@ -37,7 +37,7 @@ class Use:
 @dataclass(frozen=True)
 class Replica:
     job: Job
-    """Its latest run."""
+    """The replica's latest job."""
     before: Job | None
 
     @property
@@ -65,7 +65,7 @@ class RoleRows:
 class Step:
     entry: HistoryEntry
     seconds: float | None
-    """None for a warning, and for the end."""
+    """How long the status lasted; None for a warning and for the end."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def timeline_of(experiment: Experiment, *, shows_all: bool) -> Timeline:
 
 
 def _culprit(experiment: Experiment) -> Job | None:
-    """The run that failed, and not a successor that has taken its name."""
+    """Returns the culprit's job that failed, rather than a restart of it under the same name."""
     if not experiment.culprit:
         return None
     runs = experiment.jobs.named(experiment.culprit)
@@ -132,7 +132,7 @@ def _culprit(experiment: Experiment) -> Job | None:
 
 
 def _role_rows(role: str, replicas: list[Replica], most: int | None, culprit: str) -> RoleRows:
-    """Of a large role, those that stand out are kept."""
+    """Returns a role's rows. Of a large role it keeps the culprit, failures, rare statuses and restarts first."""
     counts = Counter(replica.job.status for replica in replicas)
 
     def order(replica: Replica) -> tuple[bool, bool, int, int]:

@@ -20,11 +20,11 @@ LESS_IS_BETTER = re.compile(r"loss|err|perplex|ppl|(?<![a-z])(r?mse|mae|nll|wer|
 class Ranking:
     state: SweepState
     asked: Mapping[str, Any]
-    """The page's `metric` and `goal`. One that does not exist gives way to the default."""
+    """The page's `metric` and `goal` parameters. An unknown value gives way to the default."""
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the trials' metrics, and of the objective even before it is logged."""
+        """The names of the trials' metrics, with the objective even before it is logged."""
         logged = Summary.objects.filter(experiment__proposed_as__group=self.state.id)
         objective = self.state.search.objective
         return sorted({*logged.values_list("name", flat=True).distinct(), *([objective.name] if objective else [])})
@@ -48,7 +48,7 @@ class Ranking:
 
     @cached_property
     def values(self) -> dict[int, float]:
-        """By experiment; only finite ones."""
+        """The metric's finite values, by experiment."""
         objective = self.state.search.objective
         if objective and self.metric and self.metric.name == objective.name:
             return {row.run: row.value for row in self.state.rows if row.run and row.value is not None}
@@ -56,19 +56,19 @@ class Ranking:
 
     @cached_property
     def ranked(self) -> list[TrialRow]:
-        """Best first. As for the group's own best, one that failed has no rank."""
+        """The trials that have a value, best first. As for the group's own best, one that failed has no rank."""
         rows = (row for row in self.state.rows if row.run in self.values and row.status != Status.FAILED)
         return sorted(rows, key=self._loss)
 
     @cached_property
     def unranked(self) -> list[TrialRow]:
-        """Newest first."""
+        """The trials without a rank, newest first."""
         ranked = {row.run for row in self.ranked}
         return [row for row in reversed(self.state.rows) if row.run and row.run not in ranked]
 
     @property
     def records(self) -> list[TrialRow]:
-        """Each was the best when it last reported."""
+        """The trials that were the best so far when they last reported."""
         records: list[TrialRow] = []
         for row in sorted((r for r in self.ranked if r.run in self.reports), key=lambda r: self.reports[r.run][1]):
             if not records or self._loss(row) < self._loss(records[-1]):
@@ -76,7 +76,7 @@ class Ranking:
         return records
 
     def reports_of(self, name: str) -> dict[int, tuple[float, float]]:
-        """Each trial's latest value, if that is finite, and its time."""
+        """Returns each trial's latest value of a metric, if that is finite, and its time."""
         found = Summary.objects.filter(experiment__proposed_as__group=self.state.id, name=name)
         rows = found.values_list("experiment", "last", "time")
         return {run: (value, time) for run, value, time in rows if value is not None}
@@ -85,7 +85,7 @@ class Ranking:
         return [*self.ranked, *self.unranked][:count]
 
     def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
-        """Returns those that were searched, with the script's value where it logged another."""
+        """Returns each trial's searched params, with the script's value where it logged another."""
         sweep, stored = self.state.search, {}
         if sweep.varied is not None:  # the point only numbers the trial
             stored = dict(Experiment.objects.filter(pk__in=[row.run for row in rows]).values_list("pk", "params"))
@@ -93,7 +93,7 @@ class Ranking:
         return [flat({name: point[name] for name in sweep.searched if name in point}) for point in points]
 
     def names_in(self, params: Iterable[Mapping[str, Any]]) -> list[str]:
-        """In the order of the file, with nested ones after their choice."""
+        """Returns the params' names in the order of the file, with nested ones after their choice."""
         places = {name: place for place, name in enumerate(self.state.search.searched)}
         names = {name for one in params for name in one}
         return sorted(names, key=lambda name: (places.get(name, places.get(name.partition(".")[0], len(places))), name))
@@ -108,7 +108,7 @@ def runs_of(rows: Iterable[TrialRow]) -> dict[int, Experiment]:
 
 
 def flat(params: Mapping[str, Any], under: str = "") -> dict[str, Any]:
-    """With dotted names. A choice that has axes of its own stands for its chosen option."""
+    """Flattens nested params to dotted names. A choice that has axes of its own stands for its chosen option."""
     found: dict[str, Any] = {}
     for key, value in params.items():
         name = under if key == OPTION and under else f"{under}.{key}" if under else key

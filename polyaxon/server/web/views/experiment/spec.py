@@ -1,4 +1,4 @@
-"""The spec tab: what was submitted, what that came to, and the Kubernetes objects that it gives."""
+"""The spec tab: the submitted files, the resolved spec, and the Kubernetes objects that it gives."""
 
 import re
 from dataclasses import dataclass, replace
@@ -72,7 +72,7 @@ class SpecPage(ExperimentPage):
         return {"documents": [self._document("Resolved spec", {n: v for n, v in told.items() if not _is_blank(v)})]}
 
     def _manifests(self) -> dict[str, Any]:
-        """One pod at a time, since a gang may have thousands."""
+        """Renders the objects of one replica, since a gang may have thousands."""
         experiment = self.experiment
         replicas = {replica.name: replica for replica in experiment.plan.replicas}
         chosen = self.request.GET.get("job", next(iter(replicas)))
@@ -124,7 +124,7 @@ def _hiding(content: Any, names: set[str]) -> Any:
 
 
 def _summed_up(manifest: dict[str, Any]) -> dict[str, Any]:
-    """The ConfigMap holds the platform's own scripts, which are the same for all."""
+    """Replaces a ConfigMap's files with their lengths: they are the platform's scripts, the same for all."""
     if manifest["kind"] != "ConfigMap":
         return manifest
     return manifest | {"data": {name: f"({len(text.splitlines())} lines)" for name, text in manifest["data"].items()}}
