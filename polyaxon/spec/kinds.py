@@ -23,6 +23,8 @@ class Kind(StrEnum):
 class Traits:
     noun: str
     """What pages and messages call it."""
+    is_default: bool = False
+    """It is a plain experiment, so lists do not label it with its kind."""
     is_managed: bool = True
     """The platform starts it, and so can queue, suspend and repeat it."""
     has_jobs: bool = True
@@ -50,12 +52,12 @@ class Traits:
 _TOOL = Traits("", has_metrics=False, has_outputs=False, keeps_working_folder=False)
 
 TRAITS = {
-    Kind.EXPERIMENT: Traits("experiment"),
+    Kind.EXPERIMENT: Traits("experiment", is_default=True),
     Kind.GROUP: Traits("group", has_jobs=False, has_trials=True, has_outputs=False),
     Kind.JOB: Traits("job"),
     Kind.BUILD: replace(_TOOL, noun="build", makes_image=True),
     Kind.NOTEBOOK: Traits("notebook", keeps_working_folder=False, is_service=True, has_kernels=True, is_personal=True),
     Kind.TENSORBOARD: replace(_TOOL, noun="TensorBoard", is_service=True, views_runs=True),
 }
-EXTERNAL_TRAITS = Traits("external run", is_managed=False, has_jobs=False)
+EXTERNAL_TRAITS = Traits("external run", is_default=True, is_managed=False, has_jobs=False)
 """Of a run that was started outside the platform, whose kind is `experiment`."""

@@ -43,6 +43,7 @@ class Users(BaseAdmin):
     search_fields = ["username", "email", "first_name", "last_name"]
     ordering = ["username"]
     actions = ["invite", "deactivate", "activate"]
+    account_facts = ["has_password", "last_login", "date_joined"]
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return actor(request).is_superuser
@@ -52,20 +53,11 @@ class Users(BaseAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if not obj:
             return ["username", "is_superuser"]
-        return [
-            "username",
-            "first_name",
-            "last_name",
-            "email",
-            *users.RIGHTS,
-            "has_password",
-            "last_login",
-            "date_joined",
-        ]
+        return ["username", "first_name", "last_name", "email", *users.RIGHTS, *self.account_facts]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         """Fixes the username of an existing account, since the user's own project is named after it."""
-        return ["username", "has_password", "last_login", "date_joined"] if obj else []
+        return ["username", *self.account_facts] if obj else []
 
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:
         return [Roles] if obj else []

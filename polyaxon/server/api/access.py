@@ -4,8 +4,9 @@ from django.db.models import BigIntegerField, QuerySet
 from rest_framework.views import APIView
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.api.authentication import BrowserSession, HasToken, JobToken, UserToken
+from polyaxon.server.api.authentication import BrowserSession, HasToken, JobToken, UserToken, user_of
 from polyaxon.server.core.prepared import prepared
+from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import visible_projects
 from polyaxon.server.projects.models import Role
@@ -16,6 +17,11 @@ class OpenToJobs(APIView):
 
     authentication_classes = [JobToken, UserToken, BrowserSession]
     permission_classes = [HasToken]
+
+    def experiment(self, pk: int, role: Role = Role.VIEWER) -> Experiment:
+        """Returns the calling job's own experiment, whatever `pk` is; or for a user, the one with that id."""
+        own = self.request.auth
+        return own if isinstance(own, Experiment) else find_experiment(user_of(self.request), pk, role)
 
 
 def find_for_role(user: User | None, role: Role, fields: tuple[str, ...], key: int | UUID) -> Experiment | None:

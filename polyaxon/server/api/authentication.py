@@ -80,34 +80,28 @@ class HasToken(BasePermission):
         return request.auth is not None
 
 
-class BearerScheme(OpenApiAuthenticationExtension):
-    target_class = UserToken
-    name = "token"
+class TokenScheme(OpenApiAuthenticationExtension):
+    """Describes a way of authenticating in the OpenAPI schema. Defining a subclass registers it."""
+
+    target_class: Any = UserToken
+    name, definition = "token", {"type": "http", "scheme": "bearer"}
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer"}
+        return self.definition
 
 
-class JobScheme(BearerScheme):
-    target_class = JobToken
-    name = "jobToken"
+class JobScheme(TokenScheme):
+    target_class, name = JobToken, "jobToken"
 
 
-class SessionScheme(OpenApiAuthenticationExtension):
-    target_class = BrowserSession
-    name = "session"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        about = "Set by /login/. Its name ends with the port, if there is one. A change also needs X-CSRFToken."
-        return {"type": "apiKey", "in": "cookie", "name": settings.SESSION_COOKIE_NAME, "description": about}
+class SessionScheme(TokenScheme):
+    target_class, name = BrowserSession, "session"
+    about = "Set by /login/. Its name ends with the port, if there is one. A change also needs X-CSRFToken."
+    definition = {"type": "apiKey", "in": "cookie", "name": settings.SESSION_COOKIE_NAME, "description": about}
 
 
-class PasswordScheme(OpenApiAuthenticationExtension):
-    target_class = Password
-    name = "password"
-
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "basic"}
+class PasswordScheme(TokenScheme):
+    target_class, name, definition = Password, "password", {"type": "http", "scheme": "basic"}
 
 
 def user_of(request: Request) -> User:

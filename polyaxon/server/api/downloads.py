@@ -35,6 +35,13 @@ def download(blocks: Iterator[bytes], content_type: str, name: str, *, inline: b
     return StreamingHttpResponse(one_by_one(), content_type=content_type, headers=headers)
 
 
-def blocks_of(content: IO[bytes], size: int) -> Iterator[bytes]:
-    with content:
-        yield from archive.blocks(content, size, "the file")
+def download_file(
+    content: IO[bytes], size: int, content_type: str, name: str, *, inline: bool = False
+) -> StreamingHttpResponse:
+    def blocks() -> Iterator[bytes]:
+        with content:
+            yield from archive.blocks(content, size, "the file")
+
+    response = download(blocks(), content_type, name, inline=inline)
+    response["Content-Length"] = size
+    return response

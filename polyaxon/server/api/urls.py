@@ -18,17 +18,24 @@ from polyaxon.server.api.views import (
 )
 from polyaxon.server.catalogue.models import EntryKind
 
+NAME = r"[^/\x00]+"
+PROJECT = rf"^projects/(?P<name>{NAME})"
+
 router = SimpleRouter()
 router.register("projects", projects.Projects)
 router.register("experiments", experiments.Experiments)
 
 urlpatterns = [
     *router.urls,
-    re_path(r"^projects/(?P<name>[^/\x00]+)/experiments/$", experiments.ProjectExperiments.as_view()),
-    re_path(r"^projects/(?P<name>[^/\x00]+)/experiments/csv/$", lists.Csv.as_view()),
+    re_path(rf"{PROJECT}/experiments/$", experiments.ProjectExperiments.as_view()),
+    re_path(rf"{PROJECT}/experiments/csv/$", lists.Csv.as_view()),
+    re_path(rf"{PROJECT}/dry-run/$", submissions.DryRun.as_view()),
+    re_path(rf"{PROJECT}/external-runs/$", tracking.ExternalRuns.as_view()),
+    re_path(rf"{PROJECT}/members/$", projects.Members.as_view()),
+    re_path(rf"{PROJECT}/members/(?P<username>{NAME})/$", projects.Member.as_view()),
+    re_path(rf"{PROJECT}/audit/$", projects.Audit.as_view()),
     path("experiments/csv/", lists.Csv.as_view()),
     path("experiments/deletion-preview/", experiments.DeletionPreview.as_view()),
-    re_path(r"^projects/(?P<name>[^/\x00]+)/dry-run/$", submissions.DryRun.as_view()),
     path("experiments/<int:pk>/logs/", logs.Logs.as_view()),
     path("experiments/<int:pk>/logs/download/", logs.LogDownload.as_view()),
     path("experiments/<int:pk>/code/", code.ExperimentCode.as_view()),
@@ -40,19 +47,21 @@ urlpatterns = [
     path("experiments/<int:pk>/metrics/", tracking.Metrics.as_view()),
     path("experiments/<int:pk>/curves/", tracking.Curves.as_view()),
     path("experiments/<int:pk>/tracking/", tracking.Reports.as_view()),
-    re_path(r"^projects/(?P<name>[^/\x00]+)/external-runs/$", tracking.ExternalRuns.as_view()),
-    *services.urlpatterns,
-    *accounts.urlpatterns,
-    *projects.urlpatterns,
+    path("experiments/<int:pk>/app/", services.Service.as_view()),
+    path("experiments/<int:pk>/link/", services.Link.as_view()),
+    path("experiments/<int:pk>/tensorboard-runs/", services.ShownRuns.as_view()),
+    path("me/", projects.Me.as_view()),
+    path("me/password/", accounts.MyPassword.as_view()),
+    path("me/login-link/", accounts.MyLoginLink.as_view()),
+    path("tokens/", accounts.Tokens.as_view()),
+    path("tokens/<int:pk>/", accounts.OneToken.as_view()),
+    path("users/", accounts.Users.as_view()),
+    re_path(rf"^users/(?P<username>{NAME})/invitation/$", accounts.Invitation.as_view()),
     path("catalogue/", catalogue.Catalogue.as_view()),
-    re_path(
-        rf"^catalogue/(?P<kind>{'|'.join(EntryKind)})/(?P<entry>[^/\x00]+)/$",
-        catalogue.CatalogueEntry.as_view(),
-    ),
+    re_path(rf"^catalogue/(?P<kind>{'|'.join(EntryKind)})/(?P<entry>{NAME})/$", catalogue.CatalogueEntry.as_view()),
     re_path(r"^code/(?P<digest>[0-9a-f]{64})/$", code.Code.as_view()),
     path("check/", submissions.Check.as_view()),
     path("cluster/", cluster.Cluster.as_view()),
-    path("me/", projects.Me.as_view()),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", SpectacularSwaggerSplitView.as_view(url_name="schema", http_method_names=["get"]), name="docs"),
 ]

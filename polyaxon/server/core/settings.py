@@ -63,7 +63,7 @@ EMBEDDED = env.bool("EMBEDDED", False)
 
 BACKEND = env.str("BACKEND", "") or registry.DEFAULT
 if BACKEND not in registry.BACKENDS:
-    raise ImproperlyConfigured(f"POLYAXON_BACKEND is {BACKEND!r}; it must be local or kubernetes")
+    raise ImproperlyConfigured(f"POLYAXON_BACKEND is {BACKEND!r}; it must be {' or '.join(registry.BACKENDS)}")
 NAMESPACE = env.str("NAMESPACE", "") or "default"
 DEFAULT_IMAGE = env.str("DEFAULT_IMAGE", "") or "python:3.11-slim"
 HELPER_IMAGE = env.str("HELPER_IMAGE", "") or "python:3.11-slim"

@@ -21,14 +21,7 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import retry_when_full
-from polyaxon.server.experiments.models import (
-    Dependency,
-    Experiment,
-    HistoryEntry,
-    Purpose,
-    SavedPath,
-    storage,
-)
+from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Purpose, SavedPath, storage
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.models.files import OutputsFolder
 

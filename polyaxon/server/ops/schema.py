@@ -9,10 +9,12 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import Max, Model
 
 from polyaxon import __version__
 from polyaxon.server.core.errors import Refused
 
+RAISE_SQLITE_SEQUENCE = "UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s"
 RETIRED_APPS = {"knox"}
 """The apps that earlier versions installed. Their migrations are unknown to this one, but are not newer."""
 
@@ -61,7 +63,23 @@ def keeping_used_ids(database: BaseDatabaseWrapper) -> Iterator[None]:
     finally:
         for last, table in used:
             with database.cursor() as cursor:
-                cursor.execute("UPDATE sqlite_sequence SET seq = %s WHERE name = %s AND seq < %s", [last, table, last])
+                cursor.execute(RAISE_SQLITE_SEQUENCE, [last, table])
+
+
+def continue_ids_after(model: type[Model], used: int) -> None:
+    """Makes the next id higher than `used`, than every row's, and than any that this database has given out."""
+    table = model._meta.db_table
+    if not (used := max(used, model._base_manager.aggregate(last=Max("pk"))["last"] or 0)):
+        return
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute(
+                "SELECT setval(name, greatest(%s, pg_sequence_last_value(name))) "
+                "FROM CAST(pg_get_serial_sequence(%s, %s) AS regclass) AS name",
+                [used, table, model._meta.pk.column],
+            )
+        elif not cursor.execute(RAISE_SQLITE_SEQUENCE, [used, table]).rowcount:
+            cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, used])
 
 
 def refuse_newer_store() -> None:

@@ -6,7 +6,6 @@ from typing import Any
 from django.contrib.auth import update_session_auth_hash
 from django.db.models import QuerySet
 from django.http import Http404
-from django.urls import path, re_path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers, status
 from rest_framework.request import Request
@@ -156,13 +155,3 @@ class Invitation(APIView):
 
 def _secret(answer: serializers.BaseSerializer[Any]) -> Response:
     return Response(answer.data, status.HTTP_201_CREATED, headers={"Cache-Control": "no-store"})
-
-
-urlpatterns = [
-    path("tokens/", Tokens.as_view()),
-    path("tokens/<int:pk>/", OneToken.as_view()),
-    path("me/password/", MyPassword.as_view()),
-    path("me/login-link/", MyLoginLink.as_view()),
-    path("users/", Users.as_view()),
-    re_path(r"^users/(?P<username>[^/\x00]+)/invitation/$", Invitation.as_view()),
-]

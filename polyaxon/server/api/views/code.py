@@ -12,11 +12,9 @@ from rest_framework.views import APIView
 
 from polyaxon.server.api.access import OpenToJobs
 from polyaxon.server.api.authentication import user_of
-from polyaxon.server.api.downloads import DownloadView, blocks_of, download
+from polyaxon.server.api.downloads import DownloadView, download_file
 from polyaxon.server.api.serializers import SnapshotSerializer
 from polyaxon.server.artifacts import snapshots
-from polyaxon.server.experiments.access import find_experiment
-from polyaxon.server.experiments.models import Experiment
 
 
 class Code(APIView):
@@ -38,11 +36,7 @@ class ExperimentCode(OpenToJobs, DownloadView):
     @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """Downloads the code that the experiment runs. Its own jobs may ask too."""
-        experiment = request.auth if isinstance(request.auth, Experiment) else find_experiment(user_of(request), pk)
-        if experiment.pk != pk or not experiment.code:
+        experiment = self.experiment(pk)
+        if experiment.pk != pk or not (code := experiment.code):
             raise Http404(f"There is no code for experiment {pk}.")
-        response = download(
-            blocks_of(experiment.code.open(), experiment.code.size), "application/gzip", f"experiment-{pk}.tar.gz"
-        )
-        response["Content-Length"] = experiment.code.size
-        return response
+        return download_file(code.open(), code.size, "application/gzip", f"experiment-{pk}.tar.gz")

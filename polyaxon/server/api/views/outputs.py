@@ -25,7 +25,7 @@ from polyaxon.agent.outputs.gang_removals import MAX_REMOVALS
 from polyaxon.server.api import inputs
 from polyaxon.server.api.access import OpenToJobs
 from polyaxon.server.api.authentication import user_of
-from polyaxon.server.api.downloads import DownloadView, blocks_of, download
+from polyaxon.server.api.downloads import DownloadView, download, download_file
 from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.experiments.access import find_experiment
@@ -105,9 +105,8 @@ class Outputs(OutputsView):
     def post(self, request: Request, pk: int) -> Response:
         """Saves files. Only the experiment's own jobs may, or for an external run the project's members."""
         self.store(pk)
-        own = request.auth
-        writer = own if isinstance(own, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
-        if writer.pk != pk or not (writer is own or not writer.traits.is_managed):
+        writer = self.experiment(pk, Role.MEMBER)
+        if writer.pk != pk or (writer is not request.auth and writer.traits.is_managed):
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         job = inputs.validated(SaveQuery, request.query_params)["job"]
         saving.receive(writer, job, request._request)  # type: ignore[arg-type]  # DRF's needs a length
@@ -124,11 +123,7 @@ class OutputFile(OutputsView):
         entry, content = _open(store, query["path"], query["offset"])
         size, kind = max(0, entry.size - query["offset"]), _content_type(entry)
         inline, name = kind in SHOWN_INLINE, posixpath.basename(entry.path)
-        response = download(
-            blocks_of(content, size), kind if inline else "application/octet-stream", name, inline=inline
-        )
-        response["Content-Length"] = size
-        return response
+        return download_file(content, size, kind if inline else "application/octet-stream", name, inline=inline)
 
 
 class OutputPreview(OutputsView):
@@ -150,11 +145,8 @@ class OutputArchive(OutputsView):
         """Downloads the outputs as a tar archive, with their modes and times."""
         store, query = self.store(pk), inputs.validated(FolderQuery, request.query_params)
         paths = (entry.path for entry in _entries(store, query["path"]))
-        return download(
-            _joined(archive.pack(store, paths, followed=query["path"])),
-            "application/x-tar",
-            f"experiment-{pk}-outputs.tar",
-        )
+        blocks = _joined(archive.pack(store, paths, followed=query["path"]))
+        return download(blocks, "application/x-tar", f"experiment-{pk}-outputs.tar")
 
 
 def with_link(store: Store, entry: Entry) -> Entry:
@@ -185,10 +177,8 @@ class SavingMarks(OpenToJobs):
     @extend_schema(exclude=True)
     def post(self, request: Request, pk: int) -> Response:
         """Records how far a replica has saved its outputs, for the others. See `agent.outputs.gang_removals`."""
-        own = request.auth
-        if not isinstance(own, Experiment):
-            find_experiment(user_of(request), pk)
-        if not isinstance(own, Experiment) or own.pk != pk:
+        own = self.experiment(pk)
+        if own is not request.auth or own.pk != pk:
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
         query = inputs.validated(MarkQuery, request.query_params)
         saving.store_mark(own, query["job"], inputs.validated(SavingMark, request.data))

@@ -3,7 +3,6 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
-from django.urls import re_path
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, mixins, serializers, status, viewsets
 from rest_framework.request import Request
@@ -161,10 +160,3 @@ class Audit(generics.ListAPIView[Event]):
 
     def get_queryset(self) -> QuerySet[Event]:
         return find_project(user_of(self.request), self.kwargs["name"], Role.ADMIN).events.all()
-
-
-urlpatterns = [
-    re_path(r"^projects/(?P<name>[^/\x00]+)/members/$", Members.as_view()),
-    re_path(r"^projects/(?P<name>[^/\x00]+)/members/(?P<username>[^/\x00]+)/$", Member.as_view()),
-    re_path(r"^projects/(?P<name>[^/\x00]+)/audit/$", Audit.as_view()),
-]

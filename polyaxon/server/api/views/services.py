@@ -6,7 +6,6 @@ from typing import Any
 from django.conf import settings
 from django.db.models import QuerySet
 from django.http import Http404
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers, status
 from rest_framework.request import Request
@@ -103,10 +102,3 @@ def _is_ready(service: Experiment) -> bool:
         return service.status == Status.RUNNING and probes.answers(Endpoint.of(service))
     except Unavailable:
         return False
-
-
-urlpatterns = [
-    path("experiments/<int:pk>/app/", Service.as_view()),
-    path("experiments/<int:pk>/link/", Link.as_view()),
-    path("experiments/<int:pk>/tensorboard-runs/", ShownRuns.as_view()),
-]

@@ -23,8 +23,6 @@ from polyaxon.server.api.serializers import ExperimentSerializer
 from polyaxon.server.api.views.experiments import CREATED
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import external
-from polyaxon.server.experiments.access import find_experiment
-from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import points, reading, recording
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Role
@@ -37,10 +35,6 @@ POINT = {
     "job": {"type": "string"},
     "attempt": {"type": "integer"},
     "experiment": {"type": "integer"},
-}
-HISTORIES = {
-    "type": "object",
-    "additionalProperties": {"type": "array", "items": {"type": "object", "properties": POINT}},
 }
 
 
@@ -75,10 +69,8 @@ class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """Gives each metric's points as they were logged, by run, attempt and replica. Resumed runs come first."""
-        if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
-            raise Http404(f"There is no experiment {pk}.")
-        query = inputs.validated(HistoryQuery, request.query_params)
-        found = reading.histories(series_asked_for(experiment, query), query.get("points"))
+        series, query = _requested_series(request, pk, HistoryQuery)
+        found = reading.histories(series, query.get("points"))
         if sum(points.count(history.packed) for history in found) <= POINTS_AT_ONCE:
             return HttpResponse(b"".join(_as_json(found)), content_type="application/json")
         return download(_as_json(found), "application/json", f"experiment-{pk}-metrics.json", inline=True)
@@ -90,8 +82,7 @@ class Reports(OpenToJobs):
     )
     def post(self, request: Request, pk: int) -> Response:
         """Stores metrics, params and tags: one JSON object a line. A job may write to its own experiment only."""
-        own = request.auth
-        experiment = own if isinstance(own, Experiment) else find_experiment(user_of(request), pk, Role.MEMBER)
+        experiment = self.experiment(pk, Role.MEMBER)
         if experiment.pk != pk:
             raise Http404(f"There is no experiment {pk}.")
         query, names = inputs.validated(ReportQuery, request.query_params), [r.name for r in experiment.plan.replicas]
@@ -103,26 +94,13 @@ class Reports(OpenToJobs):
 
 
 class ExternalRuns(APIView):
-    @extend_schema(
-        request=ExternalRunSerializer,
-        parameters=[inputs.IDEMPOTENCY_KEY],
-        responses=CREATED,
-    )
+    @extend_schema(request=ExternalRunSerializer, parameters=[inputs.IDEMPOTENCY_KEY], responses=CREATED)
     def post(self, request: Request, name: str) -> Response:
         """Opens the record of a run that was started outside the platform."""
         described: dict[str, Any] = inputs.validated(ExternalRunSerializer, request.data)
         key = inputs.idempotency_key(request.headers.get("Idempotency-Key", ""))
         run = external.begin(user_of(request), name, **described, idempotency_key=key)
         return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
-
-
-def series_asked_for(experiment: Experiment, query: dict[str, Any]) -> Iterable[Series]:
-    columns = {"job": "job", "attempt": "source_attempt"}
-    names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
-    if names and not filters:  # as charts ask
-        return reading.series_named(experiment.outputs_id, experiment.pk, names)
-    series = reading.series_of(experiment.outputs_id, experiment.pk).filter(**filters)
-    return series.filter(name__in=names) if names else series
 
 
 def _array(items: object) -> dict[str, Any]:
@@ -147,6 +125,8 @@ CURVE = {
 }
 
 
+HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
+HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
 CURVES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": CURVE})}
 
 
@@ -171,17 +151,27 @@ class Curves(APIView):
     @extend_schema(parameters=[CurveQuery], responses={200: CURVES})
     def get(self, request: Request, pk: int) -> HttpResponse:
         """Gives each metric's lines by replica, with the true mean, range and smoothed value of each stretch."""
-        from polyaxon.server.metrics import charting  # it loads NumPy
-        from polyaxon.server.metrics.charting import Viewport
+        from polyaxon.server.metrics.charting import Viewport, charts  # it loads NumPy
 
-        if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
-            raise Http404(f"There is no experiment {pk}.")
-        query = inputs.validated(CurveQuery, request.query_params)
+        series, query = _requested_series(request, pk, CurveQuery)
         view = Viewport(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})
-        charts = charting.charts(series_asked_for(experiment, query), view)
         # Encoded one by one, since numbers as objects take several times the memory.
-        members = b",".join(points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts)
+        members = b",".join(
+            points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts(series, view)
+        )
         return HttpResponse(b"{" + members + b"}", content_type="application/json")
+
+
+def _requested_series(request: Request, pk: int, form: type[HistoryQuery]) -> tuple[Iterable[Series], dict[str, Any]]:
+    if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
+        raise Http404(f"There is no experiment {pk}.")
+    query = inputs.validated(form, request.query_params)
+    columns = {"job": "job", "attempt": "source_attempt"}
+    names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
+    if names and not filters:  # as charts ask
+        return reading.series_named(experiment.outputs_id, experiment.pk, names), query
+    series = reading.series_of(experiment.outputs_id, experiment.pk).filter(**filters)
+    return series.filter(name__in=names) if names else series, query
 
 
 def _as_json(histories: list[reading.History]) -> Iterator[bytes]:

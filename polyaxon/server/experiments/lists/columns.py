@@ -13,20 +13,8 @@ from polyaxon.server.metrics.models import Summary
 
 SHOWN = (
     *("project__name", "user__username", "kind", "name", "description", "parent", "origin", "backend", "status"),
-    *(
-        "reason",
-        "message",
-        "culprit",
-        "desired_state",
-        "attempt",
-        "priority",
-        "commit",
-        "dirty",
-        "image",
-        "tags",
-        "param_conflicts",
-    ),
-    *("archived", "total_resources", "created_at", "started_at", "finished_at"),
+    *("reason", "message", "culprit", "desired_state", "attempt", "priority", "commit", "dirty", "image", "tags"),
+    *("param_conflicts", "archived", "total_resources", "created_at", "started_at", "finished_at"),
     *("seconds_run", "counting_since"),
 )
 EVERYTHING = (Field("params"), Field("metric"))

@@ -1,6 +1,8 @@
 """Turns a query's terms into filters of the ORM."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
@@ -93,4 +95,4 @@ def _any_holds(column: str, conditions: Sequence[Condition], kind: Type) -> Q:
 
 
 def _either(conditions: Iterable[Q]) -> Q:
-    return Q(*conditions, _connector=Q.OR)
+    return reduce(or_, conditions, Q())

@@ -10,7 +10,7 @@ from rest_framework.exceptions import PermissionDenied
 
 from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import BadPath, Entry, parts_of
-from polyaxon.server.api.downloads import blocks_of, download
+from polyaxon.server.api.downloads import download_file
 from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
@@ -40,9 +40,7 @@ def send(run: Experiment, path: str) -> StreamingHttpResponse:
         entry, content = unexpired_store(run).open(path)
     except FileNotFoundError:
         raise Http404(f"There is no artifact {path!a}.") from None
-    response = download(blocks_of(content, entry.size), "application/octet-stream", posixpath.basename(path))
-    response["Content-Length"] = entry.size
-    return response
+    return download_file(content, entry.size, "application/octet-stream", posixpath.basename(path))
 
 
 def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:

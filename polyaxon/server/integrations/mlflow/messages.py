@@ -9,6 +9,7 @@ from django.http import HttpRequest
 
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.core.ids import id_in
+from polyaxon.server.metrics.logged_data import storable
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Message:
         value = self.fields.get(name)
         if not isinstance(value := default if value is None else value, str):
             raise Refused(f"{name} is missing, or is not text.")
-        return value.replace("\0", "\ufffd").encode(errors="replace").decode()
+        return str(storable(value))
 
     def count(self, name: str, default: int) -> int:
         if (number := id_in(self.text(name, "") or str(default))) is None:

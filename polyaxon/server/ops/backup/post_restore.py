@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from django.db import connection, transaction
-from django.db.models import F, Max, Model
+from django.db import transaction
+from django.db.models import F, Max
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
@@ -11,6 +11,7 @@ from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job, storage
 from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.requests import request_reconcile
+from polyaxon.server.ops.schema import continue_ids_after
 
 INTERRUPTED = "it had not ended when the backup was made"
 
@@ -48,24 +49,6 @@ def skip_stored_ids() -> None:
     else:
         names = {folder.name for folder in files.root.glob("logs/*")}
     continue_ids_after(Experiment, max((int(name) for name in names if name.isdecimal()), default=0))
-
-
-def continue_ids_after(model: type[Model], used: int) -> None:
-    """Makes the next id higher than `used`, than every row's, and than any that this database has given out."""
-    table = model._meta.db_table
-    if not (used := max(used, model._base_manager.aggregate(last=Max("pk"))["last"] or 0)):
-        return
-    with connection.cursor() as cursor:
-        if connection.vendor == "postgresql":
-            cursor.execute(
-                "SELECT setval(name, greatest(%s, pg_sequence_last_value(name))) "
-                "FROM CAST(pg_get_serial_sequence(%s, %s) AS regclass) AS name",
-                [used, table, model._meta.pk.column],
-            )
-        else:
-            cursor.execute("UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", [used, table])
-            if not cursor.rowcount:
-                cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, used])
 
 
 def _last_activity() -> datetime:

@@ -100,7 +100,7 @@ def _replace_rows(model: type[Model]) -> None:
         cause = " ".join(str(error).split())
         raise Refused(f"PostgreSQL refuses a row of {model._meta.db_table}: {cause}") from None
     if isinstance(model._meta.pk, AutoField):
-        post_restore.continue_ids_after(model, _last_id_given(model))
+        schema.continue_ids_after(model, _last_id_given(model))
 
 
 def _last_id_given(model: type[Model]) -> int:

@@ -60,7 +60,7 @@ PROBE_FAILURES: dict[Kind, tuple[str, str]] = {
 
 def rights() -> Iterator[Finding]:
     if not capabilities(settings.BACKEND).pods:
-        yield skipped("The backend is local.")
+        yield skipped(f"The backend is {settings.BACKEND}.")
         return
     try:
         missing = lacking(_api(), settings.NAMESPACE, network_policies=settings.NETWORK_POLICIES)
@@ -80,7 +80,7 @@ def rights() -> Iterator[Finding]:
 def pod() -> Iterator[Finding]:
     url = settings.JOB_API_URL
     if not capabilities(settings.BACKEND).pods:
-        yield skipped("The backend is local.")
+        yield skipped(f"The backend is {settings.BACKEND}.")
     elif url and urlsplit(url).scheme not in ("http", "https"):
         yield failed(f"POLYAXON_JOB_API_URL is {url}.", "Write it as http://HOST:PORT or https://HOST.")
     elif url and settings.EMBEDDED and not settings.HOME.running_server():

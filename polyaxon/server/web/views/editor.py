@@ -1,7 +1,7 @@
 """The page for writing and submitting a file."""
 
 import json
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from django.http import Http404
@@ -17,13 +17,8 @@ from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.web.views.base import Page
 
 FILE_NAME = "polyaxonfile.yaml"
-STARTERS = {
-    "training": "Training",
-    "distributed": "Distributed",
-    "sweep": "Sweep",
-    "kubeflow": "Kubeflow",
-    "nni": "NNI",
-}
+STARTERS = {path.stem.partition("-")[2].lower(): path for path in sorted(Path(__file__).parents[1].glob("starters/*"))}
+"""The files to start from, by their names in the URL. Each is called ORDER-TITLE.yaml."""
 
 
 class Editor(Page):
@@ -36,14 +31,14 @@ class Editor(Page):
         origin = find_experiment(self.user, int(pk)) if pk else None
         start = _from_run(origin, self.user) if origin and origin.sources else self._from_starter()
         where = targets(self.user, wanted or (origin.project.name if origin else None))
-        return {"origin": origin, "starters": STARTERS, **start, **where}
+        titles = {name: path.stem.partition("-")[2] for name, path in STARTERS.items()}
+        return {"origin": origin, "starters": titles, **start, **where}
 
     def _from_starter(self) -> dict[str, Any]:
         starter = self.request.GET.get("starter") or next(iter(STARTERS))
         if starter not in STARTERS:
             raise Http404(f"There is no starter {starter!r}; use one of {', '.join(STARTERS)}.")
-        text = (files("polyaxon.server.web") / "starters" / f"{starter}.yaml").read_text()
-        return {"starter": starter, "text": text, "carried": {"file_names": [FILE_NAME]}}
+        return {"starter": starter, "text": STARTERS[starter].read_text(), "carried": {"file_names": [FILE_NAME]}}
 
 
 def targets(user: User, wanted: str | None) -> dict[str, Any]:
