@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import aiohttp
 
-from polyaxon.server.services.connections import NO_ANSWER, Connections
 from polyaxon.server.services.endpoint import Endpoint
+from polyaxon.server.services.relay import NO_ANSWER, Connections
 
 Answer = TypeVar("Answer")
 

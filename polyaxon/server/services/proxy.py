@@ -22,7 +22,7 @@ from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.request import Headers, ProxyRequest, Receive, Send
 
 if TYPE_CHECKING:
-    from polyaxon.server.services.connections import Connections
+    from polyaxon.server.services.relay import Connections
 
 Result = TypeVar("Result")
 
@@ -64,7 +64,7 @@ class ServiceProxy:
     @cached_property
     def connections(self) -> "Connections":
         """The pool of connections, made on first use since it belongs to the running event loop."""
-        from polyaxon.server.services.connections import Connections
+        from polyaxon.server.services.relay import Connections
 
         return Connections()
 

@@ -1,4 +1,7 @@
-"""Carries one request, or one WebSocket, between a client and a service. It holds one piece of it at a time."""
+"""Carries one request, or one WebSocket, between a client and a service. It holds a piece at a time.
+
+aiohttp is slow to load, and most servers never run a service, so this module and `probes` are imported on first use.
+"""
 
 import asyncio
 import contextlib
@@ -7,14 +10,49 @@ from http import HTTPStatus
 from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from yarl import URL
 
+from polyaxon.backends.base import Unavailable
 from polyaxon.server.services import isolation
-from polyaxon.server.services.connections import NO_ANSWER, Connections
 from polyaxon.server.services.endpoint import Endpoint
 from polyaxon.server.services.request import ProxyRequest, decoded
 
 MAX_MESSAGE_BYTES = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001
+NO_ANSWER = (Unavailable, aiohttp.ClientError, OSError)
+MAX_HEADER_LENGTH = 64 * 1024
+
+
+class Connections(aiohttp.BaseConnector):
+    """Keeps connections for reuse, since on Kubernetes each new one is a call to the API server."""
+
+    def __init__(self) -> None:
+        super().__init__(limit=0)
+        self._upstreams: dict[str | None, Endpoint] = {}
+        self.session = aiohttp.ClientSession(
+            connector=self,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            timeout=aiohttp.ClientTimeout(),
+            max_field_size=MAX_HEADER_LENGTH,
+            middlewares=[_follow_no_handshake],
+        )
+
+    def url(self, endpoint: Endpoint, target: str) -> URL:
+        """Returns the URL to request. Its host is never looked up: it names the attempt, to pool connections by."""
+        host = f"attempt-{endpoint.attempt.number}.experiment-{endpoint.attempt.experiment}.invalid"
+        self._upstreams[host] = endpoint
+        path, _, query = target.partition("?")
+        path = f"{endpoint.path_prefix}/{path.removeprefix('/')}"
+        return URL.build(scheme="http", host=host, path=path, query_string=query, encoded=True)
+
+    async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> ResponseHandler:
+        endpoint = self._upstreams[req.url.host]
+        connected = await endpoint.backend.connect(endpoint.attempt, endpoint.job)
+        _, protocol = await asyncio.get_running_loop().create_connection(self._factory, sock=connected)
+        return protocol
 
 
 class NoAnswer(Exception):
@@ -120,3 +158,14 @@ async def _to_client(upstream: aiohttp.ClientWebSocketResponse, request: ProxyRe
 def _sendable(code: int | None) -> int:
     """Returns the close code, or GOING_AWAY in place of one that the protocol does not allow to be sent."""
     return code if code and (code == NORMAL or code in range(1007, 1015) or code in range(3000, 5000)) else GOING_AWAY
+
+
+async def _follow_no_handshake(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Refuses a redirect of a WebSocket, which `ws_connect` would follow, perhaps into another service."""
+    response = await send(request)
+    if "upgrade" in request.headers and response.status in range(300, 400):
+        response.close()
+        raise aiohttp.ClientConnectionError("the service redirected a WebSocket")
+    return response

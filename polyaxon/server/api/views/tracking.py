@@ -28,6 +28,12 @@ from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Role
 
 POINTS_AT_ONCE = 50_000
+
+
+def _array(items: object) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
 POINT = {
     "step": {"type": "integer"},
     "value": {"oneOf": [{"type": "number"}, {"type": "string", "enum": ["NaN", "Infinity", "-Infinity"]}]},
@@ -36,6 +42,22 @@ POINT = {
     "attempt": {"type": "integer"},
     "experiment": {"type": "integer"},
 }
+HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
+LINE = {
+    "experiment": {"type": "integer"},
+    "attempt": {"type": "integer"},
+    **{name: _array({"type": "integer"}) for name in ("first_step", "last_step", "count", "finite")},
+    "time": _array({"type": "number"}),
+    **{name: _array(POINT["value"]) for name in ("mean", "min", "max", "smoothed")},
+}
+CURVE = {
+    "job": {"type": "string"},
+    "began": {"type": "number"},
+    "last": {"type": "object", "properties": {"step": POINT["step"], "value": POINT["value"]}},
+    "not_finite": _array({"type": "string"}),
+    "lines": _array({"type": "object", "properties": LINE}),
+}
+CURVES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": CURVE})}
 
 
 class HistoryQuery(inputs.LogFilter):
@@ -63,6 +85,23 @@ class ExternalRunSerializer(inputs.Strict):
     name = serializers.CharField(max_length=128, allow_blank=True, default="")
     description = inputs.text(default="")
     tags = inputs.tag_list(default=list)
+
+
+class Finite(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if not math.isfinite(number := super().to_internal_value(data)):
+            self.fail("invalid")
+        return number
+
+
+class CurveQuery(HistoryQuery):
+    points = serializers.IntegerField(
+        min_value=5, max_value=10_000, default=600, help_text="About so many stretches for each replica."
+    )
+    smoothing = Finite(min_value=0, max_value=0.99, default=0, help_text="The weight of the moving average.")
+    axis = serializers.ChoiceField(["step", "time"], default="step", help_text="What `start` and `end` measure.")
+    start = Finite(required=False, help_text="The stretches are spent from here on; the rest gets a tenth as many.")
+    end = Finite(required=False, help_text="And up to here. A time is in seconds since 1970.")
 
 
 class Metrics(APIView):
@@ -103,48 +142,7 @@ class ExternalRuns(APIView):
         return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
 
 
-def _array(items: object) -> dict[str, Any]:
-    return {"type": "array", "items": items}
-
-
-LINE = {
-    "experiment": {"type": "integer"},
-    "attempt": {"type": "integer"},
-    **{name: _array({"type": "integer"}) for name in ("first_step", "last_step", "count", "finite")},
-    "time": _array({"type": "number"}),
-    **{name: _array(POINT["value"]) for name in ("mean", "min", "max", "smoothed")},
-}
-
-
-CURVE = {
-    "job": {"type": "string"},
-    "began": {"type": "number"},
-    "last": {"type": "object", "properties": {"step": POINT["step"], "value": POINT["value"]}},
-    "not_finite": _array({"type": "string"}),
-    "lines": _array({"type": "object", "properties": LINE}),
-}
-
-
 HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
-HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
-CURVES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": CURVE})}
-
-
-class Finite(serializers.FloatField):
-    def to_internal_value(self, data: Any) -> float:
-        if not math.isfinite(number := super().to_internal_value(data)):
-            self.fail("invalid")
-        return number
-
-
-class CurveQuery(HistoryQuery):
-    points = serializers.IntegerField(
-        min_value=5, max_value=10_000, default=600, help_text="About so many stretches for each replica."
-    )
-    smoothing = Finite(min_value=0, max_value=0.99, default=0, help_text="The weight of the moving average.")
-    axis = serializers.ChoiceField(["step", "time"], default="step", help_text="What `start` and `end` measure.")
-    start = Finite(required=False, help_text="The stretches are spent from here on; the rest gets a tenth as many.")
-    end = Finite(required=False, help_text="And up to here. A time is in seconds since 1970.")
 
 
 class Curves(APIView):

@@ -17,7 +17,7 @@ from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment, Installation
 from polyaxon.server.ops import schema
-from polyaxon.server.ops.backup import post_restore
+from polyaxon.server.ops.backup import restore
 from polyaxon.server.ops.backup.archive import BackupSummary, Reader
 from polyaxon.server.ops.backup.files import scratch_folder
 from polyaxon.server.ops.backup.restore import orphaned_pod_warnings, unpacked
@@ -47,8 +47,8 @@ def restore_into_postgresql(backup: Reader, force: bool) -> BackupSummary:
             for model in models:
                 _replace_rows(model)
             report.warnings += orphaned_pod_warnings(SOURCE)
-            report.experiments, report.unfinished = Experiment.objects.count(), post_restore.stop_unfinished()
-            post_restore.skip_stored_ids()
+            report.experiments, report.unfinished = Experiment.objects.count(), restore.stop_unfinished()
+            restore.skip_stored_ids()
     return report
 
 

@@ -53,7 +53,7 @@ def _findings() -> Iterator[tuple[str, Finding]]:
     if loaded.outcome == "failed":
         return
     # These need Django to be set up.
-    from polyaxon.server.ops.doctor import cluster, services, storage
+    from polyaxon.server.ops.doctor import cluster, services
 
     outcomes: dict[str, str] = {}
     checks: list[tuple[str, Callable[[], Iterable[Finding]], list[str]]] = [
@@ -61,7 +61,7 @@ def _findings() -> Iterator[tuple[str, Finding]]:
         ("broker", services.broker, []),
         ("worker", services.worker, ["database", "broker"]),
         ("monitor", services.monitor, ["database"]),
-        ("storage", storage.stores, []),
+        ("storage", services.stores, []),
         ("rights", cluster.rights, []),
         ("pod", cluster.pod, []),
     ]

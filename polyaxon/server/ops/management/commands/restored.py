@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import call_command
 from django.core.management.base import BaseCommand
 
-from polyaxon.server.ops.backup import post_restore
+from polyaxon.server.ops.backup import restore
 
 
 class Command(BaseCommand):
@@ -14,6 +14,6 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
-        stopped = post_restore.stop_unfinished()
-        post_restore.skip_stored_ids()
+        stopped = restore.stop_unfinished()
+        restore.skip_stored_ids()
         self.stdout.write(f"Stopped, since they had not ended at the dump: {', '.join(map(str, stopped)) or 'none'}.")

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.files.store import Store
-from polyaxon.server.api.views.outputs import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
+from polyaxon.server.api.views.artifacts import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
 from polyaxon.server.artifacts.outputs import OutOfSight, local_path, store_of
 from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.storage.links import follow

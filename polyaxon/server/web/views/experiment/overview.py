@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
-from polyaxon.server.experiments.models import Experiment, HistoryEntry, Job
+from polyaxon.server.accounts.models import User
+from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Purpose, Relation
 from polyaxon.server.experiments.models.jobs import PLACEMENT
 from polyaxon.server.web.views.experiment.base import ExperimentPage, has_tab
-from polyaxon.server.web.views.experiment.lineage import lineage_of
 
 TONES = {Status.FAILED: "bad", Status.SUCCEEDED: "good", Status.QUEUED: "warn", Status.SUSPENDED: "warn"}
 TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
@@ -20,6 +22,9 @@ MAX_VALUES = 200
 MAX_PER_ROLE = 32
 NEAR_THE_LIMIT = 0.9
 MAX_ENTRIES = 60
+MAX_RUNS = 12
+UPSTREAM = {Purpose.IMAGE: "Image built by", Purpose.OUTPUTS: "Reads outputs of", Purpose.VIEW: "Shows"}
+DOWNSTREAM = {Purpose.IMAGE: "Image used by", Purpose.OUTPUTS: "Outputs read by", Purpose.VIEW: "Shown in"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,15 @@ class Timeline:
     is_cut: bool
 
 
+@dataclass(frozen=True)
+class RelatedRuns:
+    label: str
+    runs: list[Experiment]
+    more: int
+    unseen: int
+    """The number of runs that it needs and that are deleted, or that the user may not see."""
+
+
 class OverviewPage(ExperimentPage):
     template_name = "web/experiment/overview.html"
 
@@ -121,6 +135,33 @@ def timeline_of(experiment: Experiment, *, shows_all: bool) -> Timeline:
         until = until if is_warning else entry.created_at
     by_attempt = groupby(reversed(steps), lambda step: step.entry.attempt)
     return Timeline([(attempt, list(its_steps)) for attempt, its_steps in by_attempt], len(shown) < len(entries))
+
+
+def lineage_of(experiment: Experiment, user: User) -> list[RelatedRuns]:
+    """Returns the runs that an experiment came from and led to. Only those that the user may see are named."""
+    visible = visible_experiments(user).select_related(None).only("name", "kind", "status").order_by("-pk")
+
+    def relation(label: str, condition: Q, needed: int = 0) -> RelatedRuns:
+        runs = list(visible.filter(condition)[:MAX_RUNS])
+        count = visible.filter(condition).count() if len(runs) == MAX_RUNS else len(runs)
+        return RelatedRuns(label, runs, count - len(runs), max(needed - count, 0))
+
+    same_outputs = Q(outputs=experiment.outputs_id)
+    found = [relation("Part of", Q(pk=experiment.parent_id))] if experiment.parent_id else []
+    if experiment.origin_id:
+        origin = Q(pk=experiment.origin_id)
+        found += [relation("Resumed from", origin & same_outputs), relation("Restarted from", origin & ~same_outputs)]
+    needs = set(experiment.dependencies.values_list("purpose", "upstream"))
+    for purpose, label in UPSTREAM.items():
+        if ids := [upstream for its_purpose, upstream in needs if its_purpose == purpose]:
+            found.append(relation(label, Q(pk__in=ids), len(ids)))
+    clones = Q(origin=experiment)
+    found += [relation("Resumed as", clones & same_outputs), relation("Restarted as", clones & ~same_outputs)]
+    for purpose, label in DOWNSTREAM.items():
+        dependents = Dependency.objects.filter(upstream=experiment, purpose=purpose).values("experiment")
+        found.append(relation(label, Q(pk__in=dependents)))
+    found.append(relation("Runs within it", Q(parent=experiment, relation=Relation.NESTED)))
+    return [each for each in found if each.runs or each.unseen]
 
 
 def _culprit(experiment: Experiment) -> Job | None:

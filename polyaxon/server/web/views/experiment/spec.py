@@ -15,7 +15,7 @@ from polyaxon.server.experiments.given_env import hidden_from
 from polyaxon.server.experiments.models import Purpose
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.web.views.experiment.base import ExperimentPage
-from polyaxon.server.web.views.experiment.lineage import lineage_of
+from polyaxon.server.web.views.experiment.overview import lineage_of
 from polyaxon.spec.workload import AdmissionPolicy, RuntimeOptions, Workload
 
 VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}

@@ -1,6 +1,7 @@
-"""Outputs: listed and downloaded by users, saved and fetched by pods."""
+"""Serves and receives outputs and code snapshots, for users and for pods."""
 
 import contextlib
+import io
 import mimetypes
 import posixpath
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
 
 from polyaxon.agent.files import archive
 from polyaxon.agent.files.folder import BLOCK, Entry
@@ -26,7 +28,8 @@ from polyaxon.server.api import inputs
 from polyaxon.server.api.access import OpenToJobs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download, download_file
-from polyaxon.server.artifacts import saving
+from polyaxon.server.api.serializers import SnapshotSerializer
+from polyaxon.server.artifacts import saving, snapshots
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
@@ -183,6 +186,31 @@ class SavingMarks(OpenToJobs):
         query = inputs.validated(MarkQuery, request.query_params)
         saving.store_mark(own, query["job"], inputs.validated(SavingMark, request.data))
         return Response(saving.marks_of(own) if query["all"] else {})
+
+
+class Code(APIView):
+    @extend_schema(responses={200: SnapshotSerializer})
+    def get(self, request: Request, digest: str) -> Response:
+        """Says whether you have uploaded this snapshot already."""
+        if snapshot := snapshots.offer(user_of(request), digest):
+            return Response(SnapshotSerializer(snapshot).data)
+        raise Http404("There is no such snapshot.")
+
+    @extend_schema(request={"application/gzip": OpenApiTypes.BINARY}, responses={201: SnapshotSerializer})
+    def put(self, request: Request, digest: str) -> Response:
+        """Uploads a .tar.gz archive under its SHA-256."""
+        snapshot = snapshots.receive(user_of(request), digest, request.stream or io.BytesIO())
+        return Response(SnapshotSerializer(snapshot).data, status.HTTP_201_CREATED)
+
+
+class ExperimentCode(OpenToJobs, DownloadView):
+    @extend_schema(responses={(200, "application/gzip"): OpenApiTypes.BINARY})
+    def get(self, request: Request, pk: int) -> StreamingHttpResponse:
+        """Downloads the code that the experiment runs. Its own jobs may ask too."""
+        experiment = self.experiment(pk)
+        if experiment.pk != pk or not (code := experiment.code):
+            raise Http404(f"There is no code for experiment {pk}.")
+        return download_file(code.open(), code.size, "application/gzip", f"experiment-{pk}.tar.gz")
 
 
 def _entries(store: Store, path: str, after: str = "") -> Iterator[Entry]:
