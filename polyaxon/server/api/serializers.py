@@ -21,7 +21,7 @@ Row = TypeVar("Row", bound=Model)
 
 
 class CachedModelSerializer(serializers.ModelSerializer[Row]):
-    """A model serializer that derives its fields once. Doing so for each request costs more than the rest of a GET."""
+    # Deriving the fields for each request costs more than the rest of a GET. A docstring would show in the schema.
 
     _derived: ClassVar[dict[type, dict[str, Any]]] = {}
 
