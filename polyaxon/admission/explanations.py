@@ -6,8 +6,7 @@ from functools import cache
 
 from polyaxon.admission.amounts import PODS, RUNNING, UNITS, Amounts, fit_count, number, phrase, total
 from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
-from polyaxon.admission.nodes import Demand, Node, total_demand
-from polyaxon.admission.placement import place
+from polyaxon.admission.placement import Demand, Node, place, total_demand
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.spec.messages import listing
 
@@ -15,8 +14,8 @@ MAX_EXPLAINED = 100
 """Further back in a line the message has no figures, or each start would rewrite the whole queue."""
 
 
-def why_it_waits(
-    entry: QueueEntry, ledger: Ledger, allocations: Sequence[Allocation], ahead: QueueEntry | None
+def wait_reason(
+    entry: QueueEntry, ledger: Ledger, allocations: list[Allocation], ahead: QueueEntry | None
 ) -> Condition:
     if over := ledger.over_quota(entry):
         name, limit = over[0], ledger.quotas[entry.project][over[0]]
@@ -38,9 +37,8 @@ def why_it_waits(
 
 @cache
 def deep_in_queue(*, for_quota: bool) -> Condition:
-    reason, what = (
-        (Reason.WAITING_FOR_QUOTA, "the project's quota") if for_quota else (Reason.WAITING_FOR_RESOURCES, "room")
-    )
+    reason = Reason.WAITING_FOR_QUOTA if for_quota else Reason.WAITING_FOR_RESOURCES
+    what = "the project's quota" if for_quota else "room"
     return Condition(Status.QUEUED, reason, f"behind more than {MAX_EXPLAINED} others that wait for {what}")
 
 
@@ -61,12 +59,11 @@ def never_fits(demands: Sequence[Demand], nodes: Sequence[Node]) -> str | None:
         if not allowed:
             return _no_node_for(demand, nodes)
         for name, amount in demand.amounts.items():
-            if not (most := max(node.allocatable[name] for node in allowed)):
-                return f"{job} needs {phrase(name, amount)}, and no node that it may use has any"
+            needs, most = f"{job} needs {phrase(name, amount)}", max(node.allocatable[name] for node in allowed)
+            if not most:
+                return f"{needs}, and no node that it may use has any"
             if amount > most:
-                return (
-                    f"{job} needs {phrase(name, amount)}, and the most that one node has for it is {number(name, most)}"
-                )
+                return f"{needs}, and the most that one node has for it is {number(name, most)}"
     capacity = total(node.allocatable for node in _usable(demands, nodes))
     for name, amount in total_demand(demands).items():
         if amount > capacity[name]:

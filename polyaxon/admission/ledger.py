@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from polyaxon.admission.amounts import Amounts, fit_count, times
-from polyaxon.admission.nodes import Demand, Node
-from polyaxon.admission.placement import Binding, place
+from polyaxon.admission.placement import Binding, Demand, Node, place
 
 Shape = tuple[int, str]
 """Claims of one shape fit, or do not, alike."""

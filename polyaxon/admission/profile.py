@@ -1,7 +1,7 @@
 """What an administrator says about the cluster: defaults, its accelerators' names, and pools that may appear."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from polyaxon.admission.amounts import PODS, from_user_units
-from polyaxon.admission.nodes import REQUIRED, Node
+from polyaxon.admission.placement import REQUIRED, Node
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.resources import Bounds, Resources
@@ -19,22 +19,18 @@ from polyaxon.spec.workload import Accelerator, AdmissionPolicy, ReplicaSettings
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 GKE_PREEMPTIBLE = "cloud.google.com/gke-preemptible"
 PREEMPTIBLE_TPU_SIZE = 8
+OFFER = "{count} {kind}{of_type} (up to {most_on_a_node} a node)"
 
 
 def _measure(resource: str, written: Any) -> Any:
+    if isinstance(written, dict):
+        return {side: _measure(resource, str(amount)) for side, amount in written.items()}
     return {"cpu": quantities.cores, "memory": quantities.mebibytes}.get(resource, quantities.devices)(str(written))
 
 
 def _measured(section: Any) -> Any:
     """Amounts are written as in a polyaxonfile, either alone or under `requests` and `limits`."""
-    if not isinstance(section, dict):
-        return section
-    return {
-        name: {side: _measure(name, n) for side, n in value.items()}
-        if isinstance(value, dict)
-        else _measure(name, value)
-        for name, value in section.items()
-    }
+    return {name: _measure(name, value) for name, value in section.items()} if isinstance(section, dict) else section
 
 
 def _with_numbers(toleration: dict[str, Any]) -> dict[str, Any]:
@@ -166,9 +162,9 @@ class Profile(Frozen):
         counts: Counter[tuple[str, str]] = Counter()
         largest: Counter[tuple[str, str]] = Counter()
         for node in nodes:
-            for key, count in self._devices(node):
-                counts[key] += count
-                largest[key] = max(largest[key], count)
+            for kind, (name, count) in [("gpu", self.gpu.on(node)), *(("tpu", t) for t in self.tpu.on(node).items())]:
+                counts[kind, name] += count
+                largest[kind, name] = max(largest[kind, name], count)
         return [
             {"kind": kind, "type": name or None, "count": count, "most_on_a_node": largest[kind, name]}
             for (kind, name), count in sorted((+counts).items())
@@ -176,18 +172,10 @@ class Profile(Frozen):
 
     def describe_accelerators(self, nodes: Sequence[Node]) -> str:
         found = self.accelerators(nodes)
-        names = [a["kind"] + (f" of type {a['type']}" if a["type"] else "") for a in found]
-        parts = [
-            f"{a['count']} {name} (up to {a['most_on_a_node']} a node)" for a, name in zip(found, names, strict=True)
-        ]
+        parts = [OFFER.format(**one, of_type=f" of type {one['type']}" if one["type"] else "") for one in found]
         if any(accelerator["kind"] == "tpu" for accelerator in found):
             parts.append(f"TPU drivers {', '.join(self.tpu.drivers)}")
         return "; ".join(parts) or "no gpu and no tpu"
-
-    def _devices(self, node: Node) -> Iterator[tuple[tuple[str, str], int]]:
-        name, count = self.gpu.on(node)
-        yield ("gpu", name), count
-        yield from ((("tpu", name), count) for name, count in self.tpu.on(node).items())
 
     def _with_defaults(self, policy: AdmissionPolicy, asked: ReplicaSettings) -> ReplicaSettings:
         defaults, spot = self.defaults, self.preemptible

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from polyaxon.admission.amounts import RUNNING, total
-from polyaxon.admission.explanations import MAX_EXPLAINED, deep_in_queue, why_it_waits
+from polyaxon.admission.explanations import MAX_EXPLAINED, deep_in_queue, wait_reason
 from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry, Shape
 from polyaxon.admission.placement import Binding
 from polyaxon.lifecycle.statuses import Condition
@@ -53,9 +53,8 @@ class _Admission:
             blocked.append(entry)
             if not self._make_room(entry) and _is_starving(entry) and self._is_possible(entry):
                 self._available.reserve(entry)
-        self._explain(
-            blocked, [*self._allocations, *(Allocation(entry, self._round.admitted[entry.id]) for entry in started)]
-        )
+        new = [Allocation(entry, self._round.admitted[entry.id]) for entry in started]
+        self._explain(blocked, [*self._allocations, *new])
         self._count_overtaking(blocked, started)
         return self._round
 
@@ -101,9 +100,8 @@ class _Admission:
             return False
         leaving = [one for one in self._allocations if one.is_leaving or one.entry.id in self._round.preempted]
         victims = [one for one in self._allocations if one.allows_preemption and one.entry.priority < entry.priority]
-        victims = sorted(
-            (one for one in victims if one not in leaving), key=lambda one: (-one.entry.priority, one.entry.id)
-        )
+        victims = [one for one in victims if one not in leaving]
+        victims.sort(key=lambda one: (-one.entry.priority, one.entry.id))
         soon = self._available.copy()
         for allocation in leaving + victims:
             soon.release(allocation)
@@ -127,7 +125,7 @@ class _Admission:
             self._possible[entry.shape] = self._empty.fit(entry) is not None
         return self._possible[entry.shape]
 
-    def _explain(self, blocked: Sequence[QueueEntry], allocations: Sequence[Allocation]) -> None:
+    def _explain(self, blocked: Sequence[QueueEntry], allocations: list[Allocation]) -> None:
         """Each is behind the first that waits for the nodes, or for the same quota. That one is behind the holders."""
         first_in_line: dict[int | None, QueueEntry] = {}
         lengths: Counter[int | None] = Counter()
@@ -140,7 +138,7 @@ class _Admission:
                 self._round.waiting[entry.id] = deep_in_queue(for_quota=line is not None)
                 continue
             if (key := (entry.shape, ahead is entry)) not in known:
-                known[key] = why_it_waits(entry, self._actual, allocations, None if ahead is entry else ahead)
+                known[key] = wait_reason(entry, self._actual, allocations, None if ahead is entry else ahead)
             self._round.waiting[entry.id] = known[key]
 
     def _count_overtaking(self, blocked: Sequence[QueueEntry], started: Sequence[QueueEntry]) -> None:

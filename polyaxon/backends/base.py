@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol, runtime_checkable
 
 from polyaxon.admission.amounts import Amounts
-from polyaxon.admission.nodes import Demand, Node
+from polyaxon.admission.placement import Demand, Node
 from polyaxon.lifecycle.state import Admission, JobReport
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.attachments import Attachments, Volume

@@ -100,11 +100,10 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
     if suspended:
         afresh = restarts.next_attempt(state).with_progress(began_at=None)
         return Step(afresh.with_condition(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
+    if observed.awaited and observed.awaited.status is Status.FAILED:
+        return Step(state.with_progress(verdict=observed.awaited))
     if observed.awaited:
-        has_failed = observed.awaited.status is Status.FAILED
-        return Step(
-            state.with_progress(verdict=observed.awaited) if has_failed else replace(state, condition=observed.awaited)
-        )
+        return Step(replace(state, condition=observed.awaited))
     if state.progress.not_before and observed.now < state.progress.not_before:
         return Step(state, again_at=state.progress.not_before)
     if not state.is_queued:

@@ -7,11 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
-from polyaxon.lifecycle.state import JobReport, JobState
+from polyaxon.lifecycle.state import FIRST_SIGNAL_CODE, JobReport, JobState
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.spec.messages import on_node
 from polyaxon.spec.omissions import Omission
 
+SIGNALS = {FIRST_SIGNAL_CODE + number: number.name for number in signal.Signals}
+"""The names of signals by exit code: shells and container runtimes report signal N as 128 + N."""
 LINES_KEPT = 50
 MAX_QUOTE_LENGTH = 300
 EXCEPTION = re.compile(r"(?:\[[^\]]*\](?:<\w+>)?:? *)*(?P<text>(?:[\w.]+(?:Error|Exception)|Exception|Error)(?::.*)?)")
@@ -66,7 +68,7 @@ def explain_exit(name: str, ended: JobReport, tail: Sequence[tuple[datetime, str
 
     lines = [line for _, line in tail]
     failed_at = ended.finished_at
-    if killer := _signal_name(code):
+    if killer := SIGNALS.get(code):
         message = f"{name} was killed by {killer}{on_node(ended.node)}"
         if killer in OWN_CRASHES and (found := _last_exception(lines)):
             failed_at = tail[found[0]][0]
@@ -113,12 +115,9 @@ def with_hint(report: JobReport, left_out: Mapping[str, str], *, is_resumed: boo
     """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
     if report.reason is not Reason.ERROR:
         return report
-    for line in reversed(report.last_lines[-LINES_KEPT:]):
-        if hint := _hint(line[:MAX_LINE_LENGTH], left_out, report.message):
-            return replace(report, message=f"{report.message.removesuffix('.')}. {hint}")
-    if is_resumed and EXISTS.search(report.message):
-        return replace(report, message=f"{report.message.removesuffix('.')}. {OUTPUTS_RESTORED}")
-    return report
+    hints = (_hint(line[:MAX_LINE_LENGTH], left_out, report.message) for line in report.last_lines[-LINES_KEPT:][::-1])
+    hint = next(filter(None, hints), OUTPUTS_RESTORED if is_resumed and EXISTS.search(report.message) else None)
+    return replace(report, message=f"{report.message.removesuffix('.')}. {hint}") if hint else report
 
 
 def _last_exception(lines: Sequence[str]) -> tuple[int, str] | None:
@@ -132,14 +131,6 @@ def _last_exception(lines: Sequence[str]) -> tuple[int, str] | None:
         ):
             return position, match["text"]
     return None
-
-
-def _signal_name(exit_code: int) -> str | None:
-    """Shells and container runtimes report a death by signal N as exit code 128 + N."""
-    try:
-        return signal.Signals(exit_code - 128).name
-    except ValueError:
-        return None
 
 
 def _hint(line: str, left_out: Mapping[str, str], message: str) -> str | None:

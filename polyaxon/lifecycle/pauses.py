@@ -32,7 +32,7 @@ def length(intervals: Iterable[Interval]) -> float:
     return sum(end - start for start, end in merged(intervals))
 
 
-def after(moment: datetime, seconds: float, pauses: Iterable[Interval]) -> datetime:
+def after(moment: datetime, seconds: float, pauses: Iterable[Interval] = ()) -> datetime:
     """Gives the time at which the machine will have been awake for `seconds` since `moment`."""
     start = moment.timestamp()
     for asleep, woken in merged(pauses):

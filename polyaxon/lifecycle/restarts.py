@@ -37,13 +37,10 @@ def restart(state: State, outcome: Condition, observed: Observation) -> State:
         count = state.progress.restarts + 1
         state, budget = state.with_progress(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
     delay = back_off(count)
-    return (
-        replace(next_attempt(state), is_queued=delay <= MAX_BACK_OFF_IN_QUEUE)
-        .with_progress(not_before=observed.now + timedelta(seconds=delay))
-        .with_condition(
-            Status.QUEUED, Reason.RESTARTING, f"starting again in {duration(delay)} ({budget}): {outcome.message}"
-        )
-    )
+    message = f"starting again in {duration(delay)} ({budget}): {outcome.message}"
+    state = next_attempt(state).with_progress(not_before=observed.now + timedelta(seconds=delay))
+    is_queued = delay <= MAX_BACK_OFF_IN_QUEUE
+    return replace(state, is_queued=is_queued).with_condition(Status.QUEUED, Reason.RESTARTING, message)
 
 
 def back_off(count: int) -> int:

@@ -13,7 +13,7 @@ from polyaxon.spec.messages import duration, listing
 MAX_PLACEMENTS = 3
 WAIT_FOR_CULPRIT = timedelta(seconds=15)
 SAVING_POLL_INTERVAL = timedelta(seconds=5)
-NORMAL_REASONS = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
+HEALTHY = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
 
 
 def supervise(state: State, observed: Observation) -> Step:
@@ -39,10 +39,8 @@ def supervise(state: State, observed: Observation) -> Step:
     if due_at and due_at <= observed.now:
         return Step(state.with_progress(verdict=verdict))
 
-    times = [
-        due_at,
-        observed.now + SAVING_POLL_INTERVAL if _saving(state) else None,
-    ]  # trouble with saving comes with no event
+    # Trouble with saving comes with no event.
+    times = [due_at, observed.now + SAVING_POLL_INTERVAL if _saving(state) else None]
     if not state.progress.draining_since:
         if restarted := restarts.restart_due(state, observed.now):
             return restarted
@@ -109,10 +107,8 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
         success = completion.success(state)
         if unfinished := state.live_jobs(Duty.WORKER):
             cut = f"{listing(unfinished)} had not finished {duration(rules.drain_timeout)} later (drain_timeout)"
-            yield (
-                pauses.after(progress.draining_since, rules.drain_timeout, progress.pauses),
-                replace(success, message=f"{success.message}; {cut}"),
-            )
+            due_at = pauses.after(progress.draining_since, rules.drain_timeout, progress.pauses)
+            yield due_at, replace(success, message=f"{success.message}; {cut}")
         else:
             yield observed.now, success
 
@@ -126,23 +122,24 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
     if rules.deadline and progress.began_at:
         message = f"it was active for longer than {duration(rules.deadline)} (activeDeadlineSeconds)"
         message += f": {troubled.report.message}" if (troubled := _troubled(state)) else ""
-        yield _after(progress.began_at, rules.deadline), Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message)
+        yield (
+            pauses.after(progress.began_at, rules.deadline),
+            Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message),
+        )
     if progress.running_since:
         yield from _running_limits(state, progress.running_since, observed)
     elif progress.starting_since:
-        yield _after(progress.starting_since, rules.start_timeout), _never_started(state, rules.start_timeout)
+        yield pauses.after(progress.starting_since, rules.start_timeout), _never_started(state, rules.start_timeout)
         limit = observed.admission and observed.admission.placement_timeout
         if progress.partly_placed_since and limit and (unplaced := _unplaced(state)):
-            yield _after(progress.partly_placed_since, limit), _rolled_back(state, *unplaced)
+            yield pauses.after(progress.partly_placed_since, limit), _rolled_back(state, *unplaced)
 
 
 def _running_limits(state: State, since: datetime, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
     if timeout := observed.rules.timeout:
         message = f"it ran for longer than {duration(timeout)} (timeout)"
-        yield (
-            pauses.after(since, timeout - state.progress.seconds_run, state.progress.pauses),
-            Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message),
-        )
+        due_at = pauses.after(since, timeout - state.progress.seconds_run, state.progress.pauses)
+        yield due_at, Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message)
     if stall := observed.rules.stall_timeout:
         message = f"no replica wrote a line or a metric for {duration(stall)} (stall_timeout)"
         quiet_since = max(since, observed.last_output or since)
@@ -170,23 +167,19 @@ def _with_status(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
     if troubled := _troubled(state):
         return state.with_condition(status, troubled.report.reason, troubled.report.message)
-    if not state.progress.draining_since and (restart_message := restarts.restart_message(state)):
-        return state.with_condition(status, Reason.RESTARTING, restart_message)
+    if not state.progress.draining_since and (message := restarts.restart_message(state)):
+        return state.with_condition(status, Reason.RESTARTING, message)
     if status is Status.STARTING:
         return state.with_condition(status, Reason.LAUNCHING, f"starting {listing(_unstarted(state))}")
     if state.progress.draining_since:
-        waiting = listing(state.live_jobs(Duty.WORKER))
-        return state.with_condition(
-            status, Reason.DRAINING, f"{completion.success(state).message}; waiting for {waiting} to finish"
-        )
+        message = f"{completion.success(state).message}; waiting for {listing(state.live_jobs(Duty.WORKER))} to finish"
+        return state.with_condition(status, Reason.DRAINING, message)
     return state.with_condition(status, Reason.STARTED, f"running {listing([job.name for job in state.jobs])}")
 
 
 def _troubled(state: State) -> JobState | None:
     """A job with a problem that may yet pass."""
-    return next(
-        (job for job in state.jobs if not job.status.is_final and job.report.reason not in NORMAL_REASONS), None
-    )
+    return next((job for job in state.jobs if not job.status.is_final and job.report.reason not in HEALTHY), None)
 
 
 def _saving(state: State) -> list[JobState]:
@@ -195,7 +188,3 @@ def _saving(state: State) -> list[JobState]:
 
 def _unstarted(state: State) -> list[str]:
     return [job.name for job in state.jobs if not job.report.started_at]
-
-
-def _after(moment: datetime, seconds: float) -> datetime:
-    return moment + timedelta(seconds=seconds)

@@ -4,8 +4,7 @@ import re
 import shlex
 
 from polyaxon.spawners import mpi
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import Workload
 
 MPIRUN = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(\.hydra|\.mpich|\.openmpi)?\s")

@@ -8,8 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 
-from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica, replicas_of
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica, replicas_of, script_of
 from polyaxon.spec.workload import Workload
 
 LAUNCHER_ENV = {

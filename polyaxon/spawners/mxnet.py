@@ -1,7 +1,6 @@
 """MXNet: the master is the scheduler, which exits once every worker has finished."""
 
-from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import Workload
 
 DUTIES = {"master": Duty.LEADER, "worker": Duty.WORKER, "server": Duty.SERVICE}

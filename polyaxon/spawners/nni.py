@@ -3,8 +3,7 @@
 import json
 import shlex
 
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import RuntimeOptions, Workload
 
 FINAL_METRIC = "default"

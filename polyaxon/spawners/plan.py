@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from polyaxon.spawners.strict_shell import strict
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import ReplicaSettings, Workload
 
@@ -96,10 +97,14 @@ class Launch:
     """Empty, writable ones that a pod is to have."""
 
 
+def _master_leads(spec: Workload, replica: Replica) -> Duty:
+    return Duty.LEADER if replica.role == "master" else Duty.WORKER
+
+
 @dataclass(frozen=True)
 class Spawner:
-    duty: Callable[[Workload, Replica], Duty]
     launch: Callable[[Workload, Replica, LaunchTarget], Launch]
+    duty: Callable[[Workload, Replica], Duty] = _master_leads
 
 
 @dataclass(frozen=True)
@@ -140,10 +145,6 @@ def replicas_of(spec: Workload) -> list[Replica]:
     return [Replica(role.name, index, role.settings(index)) for role in spec.roles for index in range(role.count)]
 
 
-def master_leads(spec: Workload, replica: Replica) -> Duty:
-    return Duty.LEADER if replica.role == "master" else Duty.WORKER
-
-
 def link_commands(links: Mapping[str, str]) -> list[str]:
     """Gives a shell command for each relative path and its target. Nothing but an earlier link is replaced."""
     steps = []
@@ -153,3 +154,9 @@ def link_commands(links: Mapping[str, str]) -> list[str]:
         steps.append(f"[ -L {link} ] || [ ! -e {link} ] || {{ echo {refusal} >&2; exit 1; }}")
         steps.append(f"mkdir -p {parent} && ln -sfn {shlex.quote(target)} {link} || exit")
     return steps
+
+
+def script_of(spec: Workload, replica: Replica, target: LaunchTarget) -> str:
+    """Returns the replica's script, under the Workload's rule for commands that fail."""
+    script = spec.role(replica.role).command or spec.script
+    return strict(script, target.scripts_path) if spec.strict_shell else script

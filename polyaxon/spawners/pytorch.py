@@ -2,8 +2,7 @@
 
 import sys
 
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import Workload
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"

@@ -3,18 +3,7 @@
 import shlex
 
 from polyaxon.spawners import horovod, kubeflow, mpi, mxnet, nni, pytorch, services, tensorflow
-from polyaxon.spawners.plan import (
-    Duty,
-    Launch,
-    LaunchTarget,
-    Plan,
-    Replica,
-    Runtime,
-    Spawner,
-    master_leads,
-    replicas_of,
-)
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Plan, Replica, Runtime, Spawner, replicas_of, script_of
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Workload
 
@@ -33,23 +22,23 @@ def _no_leader(spec: Workload, replica: Replica) -> Duty:
 
 
 SPAWNERS = {
-    Runtime.NONE: Spawner(master_leads, _launch_script),
-    Runtime.PYTORCH: Spawner(master_leads, pytorch.launch),
-    Runtime.TENSORFLOW: Spawner(tensorflow.duty, tensorflow.launch),
-    Runtime.MXNET: Spawner(mxnet.duty, mxnet.launch),
-    Runtime.HOROVOD: Spawner(mpi.duty, horovod.launch),
-    Runtime.MPI: Spawner(mpi.duty, mpi.launch),
-    Runtime.ROLES: Spawner(_no_leader, _launch_script),
-    Runtime.NNI: Spawner(_no_leader, nni.launch),
-    Runtime.MXJOB: Spawner(kubeflow.mxjob_duty, kubeflow.launch_mxjob),
-    Runtime.TFJOB: Spawner(kubeflow.tfjob_duty, kubeflow.launch_tfjob),
-    Runtime.PYTORCHJOB: Spawner(kubeflow.pytorchjob_duty, kubeflow.launch_pytorchjob),
-    Runtime.MPIJOB: Spawner(kubeflow.mpijob_duty, kubeflow.launch_mpijob),
+    Runtime.NONE: Spawner(_launch_script),
+    Runtime.PYTORCH: Spawner(pytorch.launch),
+    Runtime.TENSORFLOW: Spawner(tensorflow.launch, tensorflow.duty),
+    Runtime.MXNET: Spawner(mxnet.launch, mxnet.duty),
+    Runtime.HOROVOD: Spawner(horovod.launch, mpi.duty),
+    Runtime.MPI: Spawner(mpi.launch, mpi.duty),
+    Runtime.ROLES: Spawner(_launch_script, _no_leader),
+    Runtime.NNI: Spawner(nni.launch, _no_leader),
+    Runtime.MXJOB: Spawner(kubeflow.launch_mxjob, kubeflow.mxjob_duty),
+    Runtime.TFJOB: Spawner(kubeflow.launch_tfjob, kubeflow.tfjob_duty),
+    Runtime.PYTORCHJOB: Spawner(kubeflow.launch_pytorchjob, kubeflow.pytorchjob_duty),
+    Runtime.MPIJOB: Spawner(kubeflow.launch_mpijob, kubeflow.mpijob_duty),
 }
 SPAWNERS_BY_KIND = {
-    Kind.BUILD: Spawner(master_leads, _launch_builder),
-    Kind.NOTEBOOK: Spawner(master_leads, services.launch_notebook),
-    Kind.TENSORBOARD: Spawner(master_leads, services.launch_tensorboard),
+    Kind.BUILD: Spawner(_launch_builder),
+    Kind.NOTEBOOK: Spawner(services.launch_notebook),
+    Kind.TENSORBOARD: Spawner(services.launch_tensorboard),
 }
 """For the kinds that run a command of the platform's, and none of the user's."""
 

@@ -18,11 +18,13 @@ def launch_notebook(spec: Workload, replica: Replica, target: LaunchTarget) -> L
     backends = [spec.backend] if spec.backend else list(PACKAGES)
     options = ["--ip=127.0.0.1", f"--port={target.address(replica).port}", "--port-retries=0", "--no-browser"]
     options += ["--allow-root", f"--notebook-dir={target.outputs_path}"]
-    scripts = shlex.quote(target.scripts_path)
+    scripts, code = shlex.quote(target.scripts_path), shlex.quote(target.code_path or "")
+    # A later attempt, or a resumed notebook, must keep what the user has made of the code.
+    copy_once = f"[ -e {COPIED} ] || {{ cp -RP {code}/. . && : >{COPIED}; }} || exit"
     steps = [
         _find_program([f"jupyter-{backend}" for backend in backends], PACKAGES[backends[0]], target),
         f"cd {shlex.quote(target.outputs_path)} || exit",
-        *([_copy_once(target.code_path)] if target.code_path else []),
+        *([copy_once] if target.code_path else []),
         *link_commands(target.links),
         # That folder holds jupyter_server_config.py, which sets the token.
         f'export JUPYTER_CONFIG_PATH={scripts}"${{JUPYTER_CONFIG_PATH:+:$JUPYTER_CONFIG_PATH}}"',
@@ -53,8 +55,3 @@ def _find_program(names: list[str], package: str, target: LaunchTarget) -> str:
     )
     search = " || ".join(f"command -v {name}" for name in names)
     return f"program=$({search}) || {{ echo {shlex.quote(advice)}; exit 127; }}"
-
-
-def _copy_once(code_path: str) -> str:
-    """A later attempt, or a resumed notebook, must keep what the user has made of the code."""
-    return f"[ -e {COPIED} ] || {{ cp -RP {shlex.quote(code_path)}/. . && : >{COPIED}; }} || exit"

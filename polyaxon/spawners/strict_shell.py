@@ -10,9 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from polyaxon.spawners.plan import LaunchTarget, Replica
 from polyaxon.spawners.shell_syntax import AndOr, Command, Pipeline, UnknownSyntax, parse
-from polyaxon.spec.workload import Workload
 
 MAX_REWRITTEN_BYTES = 110_000
 """Linux limits an argument to 128 KiB, and backends put their exports before the script."""
@@ -25,19 +23,7 @@ TEST = re.compile(
 """Commands whose exit status is an answer, as in `[ -f x ] && echo y`."""
 VARIABLE = re.compile(r'"?\$\{?\w+\}?"?')
 """As a command, it is a test only if it holds `true` or `false`: `$DEBUG && set -x`."""
-SOURCING_COMMANDS = (
-    "source",
-    ".",
-    "conda",
-    "mamba",
-    "micromamba",
-    "module",
-    "spack",
-    "pyenv",
-    "nvm",
-    "workon",
-    "deactivate",
-)
+ACTIVATORS = ("source", ".", "conda", "mamba", "micromamba", "module", "spack", "pyenv", "nvm", "workon", "deactivate")
 """These run code in the script's own shell that was not written for `set -e`."""
 ARITHMETIC_ASSIGNMENT = re.compile(r"\+\+|--|[^=!<>]=[^=]")
 HANDLES_ITS_PIPES = re.compile(r"\+[a-z]*o +pipefail|PIPESTATUS|lastpipe|[<>]&[678]\b|(?<![\w$.-])[678][<>]")
@@ -51,12 +37,6 @@ class Edit(NamedTuple):
     at: int
     text: str
     replaces: int = 0
-
-
-def script_of(spec: Workload, replica: Replica, target: LaunchTarget) -> str:
-    """Returns the replica's script, under the Workload's rule for commands that fail."""
-    script = spec.role(replica.role).command or spec.script
-    return strict(script, target.scripts_path) if spec.strict_shell else script
 
 
 @lru_cache(maxsize=16)
@@ -146,7 +126,7 @@ def _checked_loop(command: Command) -> Iterator[Edit]:
 
 
 def _single_command(command: Command, *, is_tested: bool, checks_jobs: bool) -> Iterator[Edit]:
-    if command.name in SOURCING_COMMANDS:
+    if command.name in ACTIVATORS:
         yield Edit(command.start, "{ _polyaxon_relax; ")
         yield Edit(command.end, "; _polyaxon_restore; }")
     elif command.name == "wait" and checks_jobs:
@@ -164,7 +144,7 @@ def _around_traps(lists: list[AndOr], script: str) -> Iterator[Edit]:
     for trap in traps:
         yield Edit(script.index(trap.words[1], script.index("trap", trap.start) + len("trap")), "'_polyaxon_trapped; '")
     # `||` lets the trap run before `set -e` acts, but it would also lift `set -e` inside a function.
-    with_own_rules = {"", "eval", "trap", "((", *SOURCING_COMMANDS, *map("".join, FUNCTION.findall(script))}
+    with_own_rules = {"", "eval", "trap", "((", *ACTIVATORS, *map("".join, FUNCTION.findall(script))}
     for found in lists:
         command, *others = _commands(found)
         is_checked = not (found.is_condition or found.ampersand or found.pipelines[0].is_negated)

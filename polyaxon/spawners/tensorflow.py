@@ -2,8 +2,7 @@
 
 import json
 
-from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Replica
-from polyaxon.spawners.strict_shell import script_of
+from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import Workload
 
 

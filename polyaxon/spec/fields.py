@@ -43,12 +43,8 @@ def matching(pattern: str, what: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _recased(change: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: getattr(value.strip(), change)() if isinstance(value, str) else value)
-
-
-LOWER_CASE = _recased("lower")
-UPPER_CASE = _recased("upper")
+LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+UPPER_CASE = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 
 Count = Annotated[int, Field(ge=0, le=10**9)]
 PositiveCount = Annotated[int, Field(ge=1, le=10**9)]

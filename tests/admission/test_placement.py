@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyaxon.admission.explanations import never_fits
-from polyaxon.admission.nodes import PREFERRED, REQUIRED, Demand, Node
-from polyaxon.admission.placement import place
+from polyaxon.admission.placement import PREFERRED, REQUIRED, Demand, Node, place
 from tests.admission.world import demands_for, nodes_with
 
 NODE = Node("n1", Counter(), {"zone": "a", "cores": "8"}, [{"key": "team", "value": "ml", "effect": "NoSchedule"}])

@@ -3,7 +3,7 @@ from collections import Counter
 
 import yaml
 
-from polyaxon.admission.nodes import Node
+from polyaxon.admission.placement import Node
 from polyaxon.admission.profile import Profile
 from polyaxon.formats.reader import read
 from polyaxon.spec.problems import Source

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from polyaxon.admission.amounts import RUNNING
 from polyaxon.admission.ledger import Allocation, Ledger, Needs, QueueEntry
-from polyaxon.admission.nodes import Demand, Node, total_demand
+from polyaxon.admission.placement import Demand, Node, total_demand
 from polyaxon.admission.queue import admit
 
 

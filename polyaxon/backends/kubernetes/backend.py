@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from polyaxon.admission.nodes import Demand
+from polyaxon.admission.placement import Demand
 from polyaxon.agent.helper import METRICS_WAIT
 from polyaxon.backends.base import (
     Attempt,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from polyaxon.admission.nodes import Demand
+from polyaxon.admission.placement import Demand
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.tree import remove_tree
 from polyaxon.backends import command

@@ -9,7 +9,7 @@ from functools import cache
 import psutil
 
 from polyaxon.admission.amounts import PODS, UNITS, Amounts, phrase, requested, total
-from polyaxon.admission.nodes import Demand, Node
+from polyaxon.admission.placement import Demand, Node
 from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.spawners.plan import Plan
 

@@ -76,3 +76,11 @@ class Dialect:
     side_files: Callable[[Cursor], list[str]] = lambda _: []
     """Returns the names of the other files that `read` will want."""
     advice: Advice = Advice()
+
+
+def shown_command(spec: Workload) -> str:
+    """For `check`: a line for each role, where they have commands of their own."""
+    own = {role.name: role.command or spec.command or "" for role in spec.roles}
+    if len(set(own.values())) > 1:
+        return "\n".join(f"{name}: {command}" for name, command in own.items())
+    return next(iter(own.values()), "")

@@ -117,13 +117,8 @@ def serialize(node: Node) -> list[Any]:
         value = {key: serialize(child) for key, child in value.items()}
     elif isinstance(value, list):
         value = list(map(serialize, value))
-    return [
-        value,
-        isinstance(value, Bare),
-        astuple(node.place),
-        node.span and astuple(node.span),
-        node.is_blank,
-    ]
+    span = node.span and astuple(node.span)
+    return [value, isinstance(value, Bare), astuple(node.place), span, node.is_blank]
 
 
 def deserialize(data: list[Any]) -> Node:

@@ -7,10 +7,11 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
-from polyaxon.formats.core.limits import MAX_TEXT_BYTES, TEXT_TOO_LONG
+from polyaxon.formats.core.limits import MAX_REPLICAS, MAX_ROLE_BYTES, MAX_TEXT_BYTES, TEXT_TOO_LONG
 from polyaxon.formats.core.report import Cursor, Path, did_you_mean, one_of
 from polyaxon.spec.fields import matching
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import ReplicaSettings, Role
 
 Model = TypeVar("Model", bound=BaseModel)
 _EXPECTED = {
@@ -83,6 +84,28 @@ def sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from sections_in(argument)
+
+
+def check_counts(roles: list[Role], at: Cursor) -> None:
+    if (total := sum(role.count for role in roles)) > MAX_REPLICAS:
+        at.error(f"this makes {total:,} replicas in all; the limit is {MAX_REPLICAS:,}")
+    elif not total and at.is_valid:
+        at.error("no role has a replica; give one a count above 0")
+
+
+def check_size(settings: ReplicaSettings, count: int, at: Cursor) -> None:
+    """A count that is too high in itself is reported as that."""
+    if count <= MAX_REPLICAS and count * len(settings.model_dump_json()) > MAX_ROLE_BYTES:
+        at.error(f"repeated for {count:,} replicas, these settings are over 20 MB; make them smaller")
+
+
+def threshold(written: int | None, count: int, at: Cursor) -> int | None:
+    """One under 1 is off."""
+    if written is None or written < 1:
+        return None
+    if 0 < count < written:
+        at.warning(f"this is never reached, since the role has only {count}; lower it, or write -1 for never")
+    return written
 
 
 def _report(model: type[BaseModel], root: Cursor, error: ErrorDetails) -> Cursor:

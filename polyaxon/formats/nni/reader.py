@@ -10,9 +10,8 @@ from pydantic import PlainValidator
 
 from polyaxon.formats.core.limits import MAX_NAME, MAX_TEXT_BYTES
 from polyaxon.formats.core.parsing import parse
-from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
+from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading, shown_command
 from polyaxon.formats.core.report import Cursor, ProblemReport
-from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.tree import ReadBudget
 from polyaxon.formats.nni.keys import KeyReader, folded, value
 from polyaxon.formats.nni.search_space import pinned, read_axes, read_params
@@ -29,14 +28,7 @@ from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.search import NO_LIMIT, Axis
 from polyaxon.spec.workload import Environment, RuntimeOptions, Template, Termination, Workload
 
-_DISTINCTIVE_KEYS = (
-    "trainingService",
-    "trainingServicePlatform",
-    "trialConcurrency",
-    "searchSpace",
-    "trialCommand",
-    "tuner",
-)
+_MARKERS = ("trainingService", "trainingServicePlatform", "trialConcurrency", "searchSpace", "trialCommand", "tuner")
 _SPACE_FILE = ("searchSpaceFile", "searchSpacePath")
 _MANAGER_KEYS = ("logLevel", "logDir", "logCollection", "versionCheck", "multiThread", "experimentWorkingDirectory")
 _IGNORED = {
@@ -55,7 +47,7 @@ _REFUSED = {
 
 def recognises(at: Cursor) -> bool:
     keys = set(map(folded, at.node.entries))
-    return not keys & {"version", "kind"} and bool(keys & set(map(folded, _DISTINCTIVE_KEYS)))
+    return not keys & {"version", "kind"} and bool(keys & set(map(folded, _MARKERS)))
 
 
 def side_files(at: Cursor) -> list[str]:

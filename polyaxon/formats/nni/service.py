@@ -7,8 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, PlainValidator
 
 from polyaxon.formats.core.report import Cursor, one_of
-from polyaxon.formats.core.roles import check_counts, threshold
-from polyaxon.formats.core.validation import Image, Reference, fits_a_process
+from polyaxon.formats.core.validation import Image, Reference, check_counts, fits_a_process, threshold
 from polyaxon.formats.nni.keys import KeyReader, folded, required, value
 from polyaxon.spec import quantities
 from polyaxon.spec.attachments import AbsolutePath, AzureShare, Nfs, StorageRequest

@@ -1,6 +1,7 @@
 """The tuner and the assessor, as our algorithms and early stopping."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -47,12 +48,8 @@ def read_sweep(top: KeyReader, axes: list[Axis], trials: int, **limits: Any) -> 
     return Search(**search, **limits, axes=axes, early_stopping=rules, seed=0 if seed is None else seed % 2**31 + 1)
 
 
-def _random(args: KeyReader, trials: int, metric: Settings) -> Settings:
-    return {"random_search": {"n_experiments": trials, "metric": metric}}
-
-
-def _grid(args: KeyReader, trials: int, metric: Settings) -> Settings:
-    return {"grid_search": {"n_experiments": trials, "metric": metric}}
+def _without_args(algorithm: str, args: KeyReader, trials: int, metric: Settings) -> Settings:
+    return {algorithm: {"n_experiments": trials, "metric": metric}}
 
 
 def _tpe(args: KeyReader, trials: int, metric: Settings) -> Settings:
@@ -85,8 +82,8 @@ def _gp(args: KeyReader, trials: int, metric: Settings) -> Settings:
 
 
 TUNERS: dict[str, Callable[[KeyReader, int, Settings], Settings]] = {
-    "Random": _random,
-    "GridSearch": _grid,
+    "Random": partial(_without_args, "random_search"),
+    "GridSearch": partial(_without_args, "grid_search"),
     "TPE": _tpe,
     "GP": _gp,
 }

@@ -8,8 +8,7 @@ from django.conf import settings
 
 from polyaxon.admission.amounts import Amounts, from_user_units
 from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
-from polyaxon.admission.nodes import Node
-from polyaxon.admission.placement import Binding, place
+from polyaxon.admission.placement import Binding, Node, place
 from polyaxon.admission.queue import Round, admit
 from polyaxon.backends.base import Attempt, Backend, ClusterSnapshot, PodUsage
 from polyaxon.backends.registry import capabilities

@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 
 from polyaxon.admission.amounts import RUNNING, Amounts, in_user_units, total
-from polyaxon.admission.nodes import Node
+from polyaxon.admission.placement import Node
 from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.capacity import Capacity

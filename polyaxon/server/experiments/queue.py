@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from polyaxon.admission.amounts import RUNNING, Amounts, requested, total
 from polyaxon.admission.ledger import Needs
-from polyaxon.admission.nodes import Demand
+from polyaxon.admission.placement import Demand
 from polyaxon.lifecycle.state import Admission
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.core.celery import wake_admission

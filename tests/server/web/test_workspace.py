@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import escape, strip_tags
 
-from polyaxon.admission.nodes import Node
+from polyaxon.admission.placement import Node
 from polyaxon.backends.base import ClusterSnapshot, PodUsage, Unavailable
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.server.accounts.models import User

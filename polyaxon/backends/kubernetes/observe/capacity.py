@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from kubernetes.utils import parse_quantity
 
 from polyaxon.admission.amounts import PODS, Amounts, requested
-from polyaxon.admission.nodes import Demand, Node
+from polyaxon.admission.placement import Demand, Node
 from polyaxon.backends.base import PodUsage, Sample
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import Object

@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 
 from polyaxon.admission.amounts import UNITS
-from polyaxon.admission.nodes import PREFERRED
+from polyaxon.admission.placement import PREFERRED
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.spec.workload import DEFAULT_SCHEDULER, KUEUE_LABEL, ReplicaSettings, Scheduling, Workload
 

@@ -1,21 +1,28 @@
 """Reads the manifest of a Kubeflow job."""
 
 import shlex
-from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
-from polyaxon.formats.kubernetes.kubeflow.roles import completion, find_roles, make_options, make_roles
-from polyaxon.formats.kubernetes.kubeflow.run_policy import find_policy, make_scheduling, make_termination
-from polyaxon.formats.kubernetes.kubeflow.sections import kind_of
+from polyaxon.formats.kubernetes.kubeflow.roles import check_plan, completion, find_roles, make_options, make_roles
+from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, RunPolicy, kind_of
 from polyaxon.formats.kubernetes.manifest import Manifest, Metadata, name_of, tags_of
-from polyaxon.formats.kubernetes.pod_template import containers_at
-from polyaxon.spawners.plan import Duty
-from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.workload import KUEUE_LABEL, Environment, Restart, Role, Workload
+from polyaxon.spec.quantities import MAX_SECONDS
+from polyaxon.spec.workload import DEFAULT_SCHEDULER, KUEUE_LABEL, Environment, Role, Scheduling, Termination, Workload
+
+
+@dataclass(frozen=True)
+class Policy:
+    section: RunPolicy
+    spec_at: Cursor
+
+    def at(self, key: str) -> Cursor:
+        return self.spec_at / key if (self.spec_at / key).is_written else self.spec_at / "runPolicy" / key
 
 
 def read(at: Cursor, given: Given) -> Reading:
@@ -29,7 +36,7 @@ def read(at: Cursor, given: Given) -> Reading:
     # What follows would mistake a role that was refused for one that is not there.
     if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_valid)):
         raise report.failure()
-    options, policy = make_options(job, roles, places, spec_at), find_policy(job, spec_at)
+    options, policy = make_options(job, roles, places, spec_at), _find_policy(job, spec_at)
     for param in given.params:
         report.error("a manifest has no params; pass a variable with --env, or edit the file", Place("-P"), (param,))
     report.raise_errors()
@@ -41,12 +48,12 @@ def read(at: Cursor, given: Given) -> Reading:
         backend="kubeflow",
         runtime=kind.runtime,
         environment=Environment(env=given.env),
-        termination=make_termination(policy),
-        scheduling=make_scheduling(policy, roles, at / "metadata" / "labels" / KUEUE_LABEL),
+        termination=_make_termination(policy),
+        scheduling=_make_scheduling(policy, roles, at / "metadata" / "labels" / KUEUE_LABEL),
         roles=[role.model_copy(update={"completion": completion(role, roles, options)}) for role in roles],
         runtime_options=options,
     )
-    _check_against_the_plan(spec, places)
+    check_plan(spec, places)
     commands = [shlex.join(role.template.arguments) for role in roles if role.template and role.template.arguments]
     return Reading(
         operation=spec,
@@ -57,27 +64,70 @@ def read(at: Cursor, given: Given) -> Reading:
     )
 
 
-def _check_against_the_plan(spec: Workload, places: Mapping[str, Cursor]) -> None:
-    plan = make_plan(spec)
-    for first in (replica for replica in plan.replicas if replica.index == 0):
-        at, ours = places[first.role], plan.dry_run(first).env
-        if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.LEADER:
-            advice = "write OnFailure, unless it is to run until it is stopped"
-            (at / "restartPolicy").warning(f"this role decides the result, so Always can never succeed; {advice}")
-        if spec.role(first.role).restart in (Restart.ON_FAILURE, Restart.ALWAYS):
-            _warn_of_other_containers(spec.role(first.role), at / "template" / "spec")
-        for variable in (found for container in containers_at(at / "template" / "spec") for found in container / "env"):
-            name = str((variable / "name").node.value)
-            if name in ours and ours[name] != (variable / "value").node.value:
-                variable.warning(f"the platform sets {name}, which replaces this value; to override it, use --env")
+def _find_policy(job: JobSpec, at: Cursor) -> Policy:
+    older = {key: getattr(job, key) for key in job.written(*RunPolicy.model_fields)}
+    for key in job.runPolicy.written(*older):
+        if older[key] != getattr(job.runPolicy, key):
+            (at / key).error(f"runPolicy has another {key}; keep one of them")
+    policy = Policy(job.runPolicy.model_copy(update=older), at)
+    if policy.section.managedBy:
+        policy.at("managedBy").warning("no Kubeflow job is created for a controller to manage, so this is ignored")
+    return policy
 
 
-def _warn_of_other_containers(role: Role, pod: Cursor) -> None:
-    """Under Kubeflow it is kubelet that restarts, and so any container."""
-    assert role.template
-    for container in containers_at(pod):
-        if (container / "name").node.value == role.template.container or (container / "restartPolicy").is_written:
-            continue
-        is_init = container.path[-2] == "initContainers"
-        advice = "let it retry by itself" if is_init else "move it to initContainers, with `restartPolicy: Always`"
-        container.warning(f"only the main container is started again after a failure; if this one may fail, {advice}")
+def _make_termination(policy: Policy) -> Termination:
+    written = policy.section
+    ttl = MAX_SECONDS if written.ttlSecondsAfterFinished is None else min(written.ttlSecondsAfterFinished, MAX_SECONDS)
+    return Termination(
+        deadline=written.activeDeadlineSeconds,
+        ttl=0 if written.cleanPodPolicy == "All" else ttl,
+        keeps_stopped=written.cleanPodPolicy != "Running",
+        forgives_stragglers=True,
+        # Kubeflow fails the job as soon as the count of restarts reaches the limit.
+        max_replica_restarts=None if written.backoffLimit is None else max(written.backoffLimit - 1, 0),
+    )
+
+
+def _make_scheduling(policy: Policy, roles: list[Role], kueue: Cursor) -> Scheduling:
+    """Takes out of the templates what all of them say alike."""
+    written, at = policy.section.schedulingPolicy, policy.at("schedulingPolicy")
+    pods = [role.template.pod for role in roles if role.template]
+    schedulers = [pod.get("schedulerName") or DEFAULT_SCHEDULER for pod in pods]
+    scheduler = next((name for name in schedulers if name != DEFAULT_SCHEDULER), None)
+    for pod, name in zip(pods, schedulers, strict=True):
+        pod["schedulerName"] = name
+    _lift("schedulerName", pods)
+    priority_class = written.priorityClass or _lift("priorityClassName", pods)
+
+    queue, suspended = str(kueue.node.value or "") or None, policy.section.suspend
+    if scheduler == "volcano":
+        if queue:
+            kueue.warning("a job waits in one queue, and under Volcano that is schedulingPolicy.queue; this is ignored")
+        queue = written.queue
+    else:
+        if written.queue:
+            (at / "queue").warning("this is Volcano's queue, and is ignored; add `schedulerName: volcano` to the pods")
+        if queue and suspended:
+            policy.at("suspend").warning(
+                "this leaves the start to Kueue, so the pods are created at once, for it to admit"
+            )
+            suspended = False
+    if written.minAvailable not in (None, size := sum(role.count for role in roles)):
+        (at / "minAvailable").warning(f"this is ignored, since all {size} replicas are admitted together")
+    if written.minResources:
+        (at / "minResources").warning("this is ignored, since admission sums what the replicas ask for")
+    timeout = written.scheduleTimeoutSeconds or Scheduling().placement_timeout
+    return Scheduling(
+        placement_timeout=min(timeout, MAX_SECONDS),
+        scheduler_name=scheduler,
+        priority_class_name=priority_class,
+        queue=queue,
+        suspended=suspended,
+    )
+
+
+def _lift(key: str, pods: list[dict[str, Any]]) -> str | None:
+    if len({pod.get(key) for pod in pods}) != 1:
+        return None
+    values: list[str | None] = [pod.pop(key, None) for pod in pods]
+    return values[0]

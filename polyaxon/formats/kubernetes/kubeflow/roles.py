@@ -5,21 +5,14 @@ from typing import Any
 
 from polyaxon.formats.core.limits import MAX_REPLICAS, MAX_ROLE_BYTES
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.kubernetes.kubeflow.sections import (
-    ElasticPolicy,
-    JobKind,
-    JobSpec,
-    MpiSpec,
-    MxReplicaSpec,
-    MxSpec,
-    PyTorchSpec,
-    ReplicaSpec,
-    TfSpec,
-)
-from polyaxon.formats.kubernetes.pod_template import lift_settings, read_pod
+from polyaxon.formats.kubernetes.kubeflow import sections
+from polyaxon.formats.kubernetes.kubeflow.sections import JobKind, JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
+from polyaxon.formats.kubernetes.pod_template import containers_at, lift_settings, read_pod
 from polyaxon.spawners.kubeflow import CHIEFS, TUNER_KEY, runs_beside_the_agent
+from polyaxon.spawners.plan import Duty
+from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.pod_template import PodTemplate
-from polyaxon.spec.workload import Completion, Rendezvous, Restart, Role, RuntimeOptions
+from polyaxon.spec.workload import Completion, Rendezvous, Restart, Role, RuntimeOptions, Workload
 
 RESTARTS = {
     "Never": Restart.NEVER,
@@ -46,15 +39,15 @@ def find_roles(kind: JobKind, at: Cursor) -> dict[str, Cursor]:
 
 
 def make_roles(kind: JobKind, job: JobSpec | None, places: dict[str, Cursor], prefix: str | None) -> list[Role]:
-    sections: dict[str, ReplicaSpec] = getattr(job, kind.roles_key, {})
+    specs: dict[str, sections.ReplicaSpec] = getattr(job, kind.roles_key, {})
     roles: list[Role] = []
     for name, at in places.items():
         pod_at = at / "template" / "spec"
-        pod, section = read_pod(pod_at), sections.get(at.key)
+        pod, section = read_pod(pod_at), specs.get(at.key)
         if not (job and pod and section and (main := _main(kind, job, name, pod.spec, pod_at))):
             continue
         settings = lift_settings(section.template, pod, at / "template")
-        if isinstance(section, MxReplicaSpec) and section.label:
+        if isinstance(section, sections.MxReplicaSpec) and section.label:
             settings = settings.model_copy(update={"annotations": {TUNER_KEY: section.label} | settings.annotations})
         idle = isinstance(job, MpiSpec) and name == "worker"
         # The template's own affinities may select by the operator's labels.
@@ -103,6 +96,21 @@ def completion(role: Role, roles: list[Role], options: RuntimeOptions) -> Comple
     return Completion()
 
 
+def check_plan(spec: Workload, places: Mapping[str, Cursor]) -> None:
+    plan = make_plan(spec)
+    for first in (replica for replica in plan.replicas if replica.index == 0):
+        at, ours = places[first.role], plan.dry_run(first).env
+        if spec.role(first.role).restart is Restart.ALWAYS and plan.duty(first) is Duty.LEADER:
+            advice = "write OnFailure, unless it is to run until it is stopped"
+            (at / "restartPolicy").warning(f"this role decides the result, so Always can never succeed; {advice}")
+        if spec.role(first.role).restart in (Restart.ON_FAILURE, Restart.ALWAYS):
+            _warn_of_other_containers(spec.role(first.role), at / "template" / "spec")
+        for variable in (found for container in containers_at(at / "template" / "spec") for found in container / "env"):
+            name = str((variable / "name").node.value)
+            if name in ours and ours[name] != (variable / "value").node.value:
+                variable.warning(f"the platform sets {name}, which replaces this value; to override it, use --env")
+
+
 def _main(kind: JobKind, job: JobSpec, role: str, pod: dict[str, Any], at: Cursor) -> dict[str, Any] | None:
     containers: dict[str, dict[str, Any]] = {container["name"]: container for container in pod["containers"]}
     wanted = kind.framework
@@ -115,7 +123,7 @@ def _main(kind: JobKind, job: JobSpec, role: str, pod: dict[str, Any], at: Curso
     return containers.get(wanted)
 
 
-def _restart(kind: JobKind, section: ReplicaSpec, pod: dict[str, Any], at: Cursor) -> Restart:
+def _restart(kind: JobKind, section: sections.ReplicaSpec, pod: dict[str, Any], at: Cursor) -> Restart:
     policy = section.restartPolicy or kind.restart_policy
     if pod.pop("restartPolicy", policy) != policy:
         advice = "write restartPolicy beside replicas"
@@ -168,7 +176,7 @@ def _pytorch(job: PyTorchSpec, counts: dict[str, int], at: Cursor) -> RuntimeOpt
     return RuntimeOptions(processes_per_node=each, elastic=_elastic(policy, counts, at / "elasticPolicy"))
 
 
-def _elastic(policy: ElasticPolicy, counts: dict[str, int], at: Cursor) -> Rendezvous:
+def _elastic(policy: sections.ElasticPolicy, counts: dict[str, int], at: Cursor) -> Rendezvous:
     pods, fewest = sum(counts.values()), policy.minReplicas or policy.maxReplicas or counts.get("worker", 1)
     if policy.metrics:
         (at / "metrics").warning(f"there is no autoscaling, so metrics is ignored and the job keeps {pods} replicas")
@@ -220,3 +228,14 @@ def _replace_with_the_agent(container: dict[str, Any], at: Cursor) -> None:
     for probe in ("startupProbe", "livenessProbe"):
         if container.pop(probe, None):
             (at / probe).warning("this is ignored, since it would kill the platform's agent, which replaces sshd")
+
+
+def _warn_of_other_containers(role: Role, pod: Cursor) -> None:
+    """Under Kubeflow it is kubelet that restarts, and so any container."""
+    assert role.template
+    for container in containers_at(pod):
+        if (container / "name").node.value == role.template.container or (container / "restartPolicy").is_written:
+            continue
+        is_init = container.path[-2] == "initContainers"
+        advice = "let it retry by itself" if is_init else "move it to initContainers, with `restartPolicy: Always`"
+        container.warning(f"only the main container is started again after a failure; if this one may fail, {advice}")

@@ -18,6 +18,8 @@ Processes = Annotated[
 Port = Annotated[int, Field(ge=1, le=65535)]
 VERSIONS = ("v1", "v1beta2", "v1beta1", "v1alpha2")
 _MX_ROLES = ("Scheduler", "Worker", "Server", "Tuner", "TunerTracker", "TunerServer")
+_PT_ROLES = ("Master", "Worker")
+_MPI_ROLES = ("Launcher", "Worker")
 _TF_ROLES = ("Chief", "Master", "Worker", "PS", "Evaluator")
 
 
@@ -128,33 +130,15 @@ class JobKind:
         return Runtime(self.name.lower())
 
 
-KINDS = {
-    kind.name: kind
-    for kind in (
-        JobKind("MXJob", "mxnet", MxSpec, "mxReplicaSpecs", _MX_ROLES, "mxjob-port", 9091),
-        JobKind("TFJob", "tensorflow", TfSpec, "tfReplicaSpecs", _TF_ROLES, "tfjob-port", 2222),
-        JobKind(
-            "PyTorchJob",
-            "pytorch",
-            PyTorchSpec,
-            "pytorchReplicaSpecs",
-            ("Master", "Worker"),
-            "pytorchjob-port",
-            23456,
-            restart_policy="OnFailure",
-        ),
-        JobKind(
-            "MPIJob",
-            "mpi",
-            MpiSpec,
-            "mpiReplicaSpecs",
-            ("Launcher", "Worker"),
-            "mpi-port",
-            9999,
-            versions=(*VERSIONS, "v2beta1"),
-        ),
-    )
-}
+_KINDS = (
+    JobKind("MXJob", "mxnet", MxSpec, "mxReplicaSpecs", _MX_ROLES, "mxjob-port", 9091),
+    JobKind("TFJob", "tensorflow", TfSpec, "tfReplicaSpecs", _TF_ROLES, "tfjob-port", 2222),
+    JobKind(
+        "PyTorchJob", "pytorch", PyTorchSpec, "pytorchReplicaSpecs", _PT_ROLES, "pytorchjob-port", 23456, "OnFailure"
+    ),
+    JobKind("MPIJob", "mpi", MpiSpec, "mpiReplicaSpecs", _MPI_ROLES, "mpi-port", 9999, versions=(*VERSIONS, "v2beta1")),
+)
+KINDS = {kind.name: kind for kind in _KINDS}
 
 
 def kind_of(at: Cursor) -> JobKind:

@@ -122,7 +122,7 @@ class Params:
     def _resolve(self, name: str) -> Any:
         at = self._origins[name]
         if isinstance(at.node.value, str) and _OUTPUT_OF_A_RUN.fullmatch(at.node.value):
-            return str(at.node.value)  # the server reads the file again, once it knows the value
+            return str(at.node.value)  # the template is instantiated again once the value is known
         node = at.node if name in self._literal else self.renderer.render(at)
         if not at.with_node(node).is_valid:
             raise AlreadyReported
@@ -194,7 +194,7 @@ def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> 
     return ParamSources(declared, defaults, written, passed, Usage([*rendered, *(p.node for p in passed.values())]))
 
 
-def check_against_declarations(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
+def check_declared(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
     supplied = sources.written | sources.given
     for name, param in (sources.defaults | sources.written).items():
         if name in searched and name not in sources.given and param.is_written:
@@ -277,12 +277,7 @@ def _values_on(axis: Any) -> list[Any]:
 
 
 def _given(
-    name: str,
-    value: Any,
-    declared: Declaration | None,
-    replaced: list[Any],
-    report: ProblemReport,
-    budget: ReadBudget,
+    name: str, value: Any, declared: Declaration | None, replaced: list[Any], report: ProblemReport, budget: ReadBudget
 ) -> Cursor:
     place = Place("-P" if isinstance(value, CommandLineText) else None)
     at = Cursor(Node(None, place), report, ("params", name))
@@ -309,7 +304,7 @@ def _read_text(text: str, declared: Declaration | None, replaced: list[Any], bud
         takes_text = types == {str}
     if takes_text:
         return Node(str(text), place)
-    return _as_collection(text, budget) or Node(_as_scalar(text), place)
+    return _as_collection(text, budget) or Node(None if text in NULLS else bare_if_lossless(text), place)
 
 
 def _as_collection(text: str, budget: ReadBudget) -> Node | None:
@@ -321,10 +316,6 @@ def _as_collection(text: str, budget: ReadBudget) -> Node | None:
     except InvalidSpec:
         return None
     return replace(node, place=Place("-P")) if node and not report.errors else None
-
-
-def _as_scalar(text: str) -> str | None:
-    return None if text in NULLS else bare_if_lossless(text)
 
 
 def _has_template(value: Any) -> bool:

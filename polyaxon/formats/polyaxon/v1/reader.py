@@ -8,22 +8,15 @@ from itertools import islice
 from typing import Any
 
 from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
-from polyaxon.formats.core.reading import AcceptedParams, Dialect, Given, Reading
+from polyaxon.formats.core.reading import AcceptedParams, Dialect, Given, Reading, shown_command
 from polyaxon.formats.core.report import Cursor, ProblemReport
-from polyaxon.formats.core.roles import shown_command
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox
 from polyaxon.formats.core.tree import Node, ReadBudget, deserialize, from_value, serialize
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import sections
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.hptuning import make_sweep
-from polyaxon.formats.polyaxon.v1.params import (
-    Params,
-    ParamSources,
-    check_against_declarations,
-    check_names,
-    gather_sources,
-)
+from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_declared, check_names, gather_sources
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.polyaxon.v1.translation import translate
 from polyaxon.search import algorithms, space
@@ -90,7 +83,7 @@ class _Reader:
 
     def read(self) -> Reading:
         report, searched = self.at.report, self.searched()
-        check_against_declarations(self.sources, searched, self.at)
+        check_declared(self.sources, searched, self.at)
         search = self._search(searched)
         points = _points(search)
         spec, params = self.trial(searched, first := next(points))

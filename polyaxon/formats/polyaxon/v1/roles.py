@@ -7,7 +7,7 @@ from typing import Any
 
 from polyaxon.formats.core.limits import MAX_REPLICAS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.core.roles import check_counts, check_size, threshold
+from polyaxon.formats.core.validation import check_counts, check_size, threshold
 from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import (
     FRAMEWORKS,
@@ -56,10 +56,11 @@ def make_topology(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topol
     if (total := sum(role.count for role in roles)) > MAX_REPLICAS:
         larger = "n_workers" if workers.count >= servers.count else "n_ps"
         (at / larger).error(f"this makes {total:,} replicas in all; the limit is {MAX_REPLICAS:,}")
+    of_workers = (workers.default, *workers.by_index.values())
     if is_mpi:
         for key in file.environment.written(*OwnKeys.model_fields):
             (top / "environment" / key).warning("this is the master's, and mpi has none; move it to default_worker")
-    elif master.default.resources and workers.count and not _has_resources(workers):
+    elif master.default.resources and workers.count and not any(one.resources for one in of_workers):
         advice = "add resources under default_worker"
         (top / "environment" / "resources").warning(f"these are the master's alone, and workers have none; {advice}")
     return Topology(framework, Runtime.MPI if is_mpi else _runtime(framework, roles), roles)
@@ -102,7 +103,7 @@ def make_settings(section: OwnKeys, at: Cursor) -> ReplicaSettings:
     )
 
 
-def by_index(
+def _by_index(
     role: str, default: ReplicaSettings, listed: Iterable[tuple[IndexedKeys, Cursor]], count: int, count_at: Cursor
 ) -> dict[int, ReplicaSettings]:
     """The complete settings of those replicas that have an entry."""
@@ -155,7 +156,7 @@ def _make_role(name: str, key: str, replicas: ReplicasSection, at: Cursor) -> Ro
     listed = list(zip(getattr(replicas, key), at / key, strict=False))
     for section, entry in listed:
         _warn_of_unused_keys(section, entry)
-    overrides = by_index(key, default, listed, count, at / count_key)
+    overrides = _by_index(key, default, listed, count, at / count_key)
     check_size(default, count, at / default_key)
     return Role(name=name, count=count, default=default, by_index=overrides)
 
@@ -174,13 +175,9 @@ def _runtime(framework: str | None, roles: list[Role]) -> Runtime:
     return Runtime.NONE
 
 
-def _has_resources(role: Role) -> bool:
-    return any(settings.resources for settings in (role.default, *role.by_index.values()))
-
-
 def _free_form_role(name: str, section: RoleSection, at: Cursor) -> Role:
     count, default = section.count, make_settings(section, at)
-    overrides = by_index(name, default, zip(section.by_index, at / "by_index", strict=False), count, at / "count")
+    overrides = _by_index(name, default, zip(section.by_index, at / "by_index", strict=False), count, at / "count")
     check_size(default, count, at)
     limits = {key: threshold(written, count, at / "completion" / key) for key, written in section.completion}
     return Role(

@@ -37,12 +37,6 @@ RoleName = Annotated[
 Threshold = Annotated[int, Field(ge=-1, le=10**9)]
 Word = Annotated[str, Field(max_length=MAX_NAME)]
 NEEDED = {Kind.GROUP: ("hptuning", "add it, with a matrix"), Kind.JOB: ("run", "add it, with a cmd")}
-BACKENDS = {
-    Kind.EXPERIMENT: ("native", "kubeflow", "mpi", "other"),
-    Kind.GROUP: ("native", "kubeflow", "mpi", "other"),
-    Kind.NOTEBOOK: ("notebook", "lab"),
-    Kind.BUILD: ("native", "kaniko", "other"),
-}
 
 
 def _above_zero(seconds: float) -> float:
@@ -238,8 +232,3 @@ def check_keys(kind: Kind | None, at: Cursor) -> None:
         key, advice = NEEDED[kind]
         if not (at / key).is_written:
             (at / key).error(f"kind {kind} needs {key}; {advice}")
-
-
-def check_backend(kind: Kind, backend: str | None, at: Cursor) -> None:
-    if backend and kind in BACKENDS and backend not in BACKENDS[kind]:
-        at.error(f"{shown(backend)} is not a backend of kind {kind}; write {one_of(BACKENDS[kind])}")

@@ -8,17 +8,18 @@ from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.params import output_params
 from polyaxon.formats.polyaxon.v1.roles import IGNORED, make_roles, make_settings, make_topology
-from polyaxon.formats.polyaxon.v1.sections import (
-    KINDS_THAT_TAKE,
-    TOP_LEVEL_BUILD_KEYS,
-    BuildKeys,
-    Polyaxonfile,
-    check_backend,
-)
+from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, BuildKeys, Polyaxonfile
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Build, Environment, Scheduling, Termination, WorkingFolder, Workload
 
 _IMAGE_SOURCES = ("image", "dockerfile", "ref")
+BACKENDS = {
+    Kind.EXPERIMENT: ("native", "kubeflow", "mpi", "other"),
+    Kind.GROUP: ("native", "kubeflow", "mpi", "other"),
+    Kind.NOTEBOOK: ("notebook", "lab"),
+    Kind.BUILD: ("native", "kaniko", "other"),
+}
 
 
 def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[str, str], at: Cursor) -> Workload:
@@ -56,7 +57,7 @@ def _backend(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
     old_place = at / "environment" / "backend"
     _refuse_both(old_place, at / "backend")
     backend = file.backend or file.environment.backend
-    check_backend(kind, backend, at / "backend" if file.backend else old_place)
+    _check_backend(kind, backend, at / "backend" if file.backend else old_place)
     return backend
 
 
@@ -73,7 +74,7 @@ def _build(file: Polyaxonfile, kind: Kind, backend: str | None, at: Cursor) -> B
         return _image(file, backend, at) if kind == Kind.BUILD else Build()
     for key in file.written(*TOP_LEVEL_BUILD_KEYS):
         (at / key).error("build settings are both here and under `build:`; keep them in one place")
-    check_backend(Kind.BUILD, file.build.backend, at / "build" / "backend")
+    _check_backend(Kind.BUILD, file.build.backend, at / "build" / "backend")
     builder, builder_at = file.build.environment, at / "build" / "environment"
     return _image(file.build, file.build.backend or (backend if kind == Kind.BUILD else None), at / "build").model_copy(
         update={"settings": make_settings(builder, builder_at), "environment": _environment(builder, builder_at)}
@@ -89,16 +90,10 @@ def _image(keys: BuildKeys, backend: str | None, at: Cursor) -> Build:
     if not first and needs_source and at.is_valid:
         at.error(f"a build needs something to start from; add {one_of(_IMAGE_SOURCES)}")
     return Build(
-        image=keys.image,
-        dockerfile=keys.dockerfile,
-        ref=keys.ref,
-        context=keys.context,
+        **keys.model_dump(include={*_IMAGE_SOURCES, "context", "commit", "branch", "nocache"}),
         steps=commands.clean(keys.build_steps, at / "build_steps"),
         inputs=keys.build_inputs,
         env_vars=[(name, keys.lang_env) for name in ("LC_ALL", "LANG", "LANGUAGE") if keys.lang_env] + keys.env_vars,
-        commit=keys.commit,
-        branch=keys.branch,
-        nocache=keys.nocache,
         backend=backend,
     )
 
@@ -131,3 +126,8 @@ def _refuse_both(old: Cursor, new: Cursor) -> None:
 
 def _unique(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
+
+
+def _check_backend(kind: Kind, backend: str | None, at: Cursor) -> None:
+    if backend and kind in BACKENDS and backend not in BACKENDS[kind]:
+        at.error(f"{shown(backend)} is not a backend of kind {kind}; write {one_of(BACKENDS[kind])}")

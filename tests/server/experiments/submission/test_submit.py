@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from polyaxon.admission.nodes import Node
+from polyaxon.admission.placement import Node
 from polyaxon.admission.profile import GKE_ACCELERATOR, GKE_PREEMPTIBLE, Profile
 from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.backends.kubernetes.backend import KubernetesBackend
