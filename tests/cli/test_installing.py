@@ -21,6 +21,7 @@ def git_url(tmp_path):
 
 
 @pytest.mark.packaging
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_installed_outside_the_checkout_it_runs_with_no_other_step(source, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
