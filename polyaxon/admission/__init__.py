@@ -1,1 +1,1 @@
-"""Which waiting gangs start now, where, and why the others wait."""
+"""Decides which queued gangs start now and on which nodes, and says why the others wait."""

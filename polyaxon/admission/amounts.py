@@ -11,13 +11,13 @@ Amounts = Counter[str]
 
 PODS = "pods"
 RUNNING = "running"
-"""In a quota: experiments at once."""
+"""The name under which a quota limits the experiments that run at once."""
 UNITS = {"cpu": 1000, "memory": 2**20}
-"""How many of ours make one of the user's: a core, a MiB."""
+"""How many internal units make one of the user's: a core, a MiB."""
 
 
 def requested(resources: Resources) -> Amounts:
-    """What a scheduler sets aside. As in Kubernetes, a limit with no request is the request too."""
+    """Returns what a scheduler sets aside. As in Kubernetes, a limit with no request is the request too."""
     return from_user_units(
         {
             name: (bounds.requests or bounds.limits or 0) if name in UNITS else resources.devices(name)
@@ -47,6 +47,7 @@ def times(amounts: Amounts, count: int) -> Amounts:
 
 
 def fit_count(need: Amounts, room: Amounts, most: int) -> int:
+    """Returns how many times `need` fits into `room`, up to `most`."""
     return max(0, min([most, *(room[name] // amount for name, amount in need.items() if amount)]))
 
 
@@ -56,6 +57,6 @@ def number(resource: str, amount: int) -> str:
 
 
 def phrase(resource: str, amount: int) -> str:
-    """Such as `3 gpu` or `512 MiB of memory`."""
+    """Formats an amount with its resource, as in `3 gpu` or `512 MiB of memory`."""
     name = {"memory": "of memory", "nvidia.com/gpu": "gpu", RUNNING: "running experiment"}.get(resource, resource)
     return f"{number(resource, amount)} {name}"

@@ -1,4 +1,4 @@
-"""Why a gang waits, or can never start, in numbers."""
+"""Explains, with figures, why a gang waits or can never start."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.spec.messages import listing
 
 MAX_EXPLAINED = 100
-"""Further back in a line the message has no figures, or each start would rewrite the whole queue."""
+"""How many entries of a queue get figures in their message. With all, each start would rewrite the whole queue."""
 
 
 def wait_reason(
@@ -51,7 +51,7 @@ def never_within_quota(totals: Amounts, quota: Amounts) -> list[str]:
 
 
 def never_fits(demands: Sequence[Demand], nodes: Sequence[Node]) -> str | None:
-    """Judged on empty nodes, and as if every cordon were lifted."""
+    """Returns why the gang could not be placed even on empty, uncordoned nodes, or None if it could."""
     if place(demands, nodes, {node.name: node.allocatable for node in nodes}) is not None:
         return None
     for demand in demands:

@@ -1,4 +1,4 @@
-"""What is free on the nodes and in the quotas."""
+"""Keeps count of what is free on the nodes and in the projects' quotas."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from polyaxon.admission.amounts import Amounts, fit_count, times
 from polyaxon.admission.placement import Binding, Demand, Node, place
 
 Shape = tuple[int, str]
-"""Claims of one shape fit, or do not, alike."""
+"""A project and its needs as text. Entries of the same shape fit, or fail to fit, alike."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Needs:
     totals: Amounts
     """What counts against a quota."""
     demands: Sequence[Demand] = ()
-    """Empty if the nodes are not ours to judge."""
+    """What the replicas need of nodes. It is empty if another scheduler places them."""
 
     @cached_property
     def text(self) -> str:
@@ -26,7 +26,7 @@ class Needs:
 
 
 class QueueEntry(NamedTuple):
-    """An experiment that waits, or holds resources."""
+    """An experiment as admission sees it, whether queued or admitted."""
 
     id: int
     project: int
@@ -49,6 +49,8 @@ class QueueEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class Allocation:
+    """An admitted experiment, and the nodes on which it holds resources."""
+
     entry: QueueEntry
     bindings: Sequence[Binding] = ()
     allows_preemption: bool = False
@@ -58,14 +60,14 @@ class Allocation:
 @dataclass
 class Ledger:
     nodes: Sequence[Node]
-    """Those that take work now."""
+    """The nodes that are schedulable now."""
     room: dict[str, Amounts]
     quotas: Mapping[int, Amounts]
     used: defaultdict[int, Amounts] = field(default_factory=lambda: defaultdict(Counter))
 
     @classmethod
     def of(cls, nodes: Iterable[Node], others: Mapping[str, Amounts], quotas: Mapping[int, Amounts]) -> "Ledger":
-        """Before any experiment of ours: `others` is what everyone else's pods request, by node."""
+        """Returns the ledger with no experiment admitted. `others` is what all other pods request, by node."""
         usable = [node for node in nodes if not node.trouble]
         return cls(usable, {node.name: node.allocatable - others.get(node.name, Counter()) for node in usable}, quotas)
 
@@ -93,7 +95,7 @@ class Ledger:
         self.allocate(allocation, sign=-1)
 
     def reserve(self, entry: QueueEntry) -> None:
-        """Keeps from others all that the claim could use, since nobody knows which nodes will empty first."""
+        """Reserves all that the entry could use on every node, since nobody knows which nodes will empty first."""
         if not self.over_quota(entry):
             for node in self.nodes:
                 for demand in filter(lambda demand: demand.allows(node), entry.demands):

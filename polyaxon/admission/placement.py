@@ -1,4 +1,4 @@
-"""Finds a node for every replica of a gang at once."""
+"""Finds a node for every replica of a gang at once, by Kubernetes' rules for selectors, affinity and taints."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 from polyaxon.admission.amounts import PODS, UNITS, Amounts, fit_count, times, total
 
 MAX_BACKTRACKS = 2000
-"""Packing is hard in general. This is ample for gangs of a few kinds of replica."""
+"""The limit on the search, since bin packing is hard. It is ample for gangs of a few kinds of replica."""
 Json = Mapping[str, Any]
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -21,9 +21,9 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: Sequence[Json] = ()
     trouble: str | None = None
-    """Why it takes nothing for now, such as a cordon."""
+    """Why it is unschedulable for now, such as a cordon."""
     pool: str | None = None
-    """Set on a node that does not exist yet, but that this pool can add."""
+    """The autoscaling pool that can add this node, if the node does not exist yet."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Binding:
 
 @dataclass(frozen=True)
 class Demand:
-    """What each of some like replicas needs."""
+    """A group of identical replicas, and what each of them needs of its node."""
 
     jobs: Sequence[str]
     amounts: Amounts
@@ -68,7 +68,7 @@ class Demand:
 
 
 def place(demands: Sequence[Demand], nodes: Sequence[Node], room: Mapping[str, Amounts]) -> list[Binding] | None:
-    """Takes the hardest replicas first, each to its tightest node, and backs up out of a dead end."""
+    """Returns a node for each replica, or None. It gives the hardest replicas the tightest nodes, and backtracks."""
     left = {node.name: Counter(room[node.name]) for node in nodes}
     allowed = [[node for node in nodes if demand.allows(node)] for demand in demands]
     if not _could_fit(demands, allowed, left):
@@ -118,7 +118,7 @@ def _could_fit(demands: Sequence[Demand], allowed: Sequence[Sequence[Node]], lef
 
 
 def _size(amounts: Amounts) -> tuple[int, int, int]:
-    """Devices count first: they are scarcest, and work that needs none should keep off their nodes."""
+    """Returns a sort key. Devices count first: they are scarcest, and other work should keep off their nodes."""
     return sum(n for name, n in amounts.items() if name not in (*UNITS, PODS)), amounts["cpu"], amounts["memory"]
 
 
@@ -145,6 +145,6 @@ def _holds(rule: Json, labels: Mapping[str, str]) -> bool:
 
 
 def _entries(parent: object, key: str) -> list[Json]:
-    """An affinity is as its user wrote it; judging its form is left to the API server."""
+    """Returns the maps listed under a key of an affinity. Anything malformed is left for the API server to judge."""
     entries = parent.get(key) if isinstance(parent, Mapping) else None
     return [entry for entry in entries if isinstance(entry, Mapping)] if isinstance(entries, list) else []

@@ -1,4 +1,4 @@
-"""What an administrator says about the cluster: defaults, its accelerators' names, and pools that may appear."""
+"""The cluster profile: an administrator's defaults, the accelerators' names, and the node pools that can grow."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def _measure(resource: str, written: Any) -> Any:
 
 
 def _measured(section: Any) -> Any:
-    """Amounts are written as in a polyaxonfile, either alone or under `requests` and `limits`."""
+    """Parses a section's amounts, written as in a polyaxonfile: alone, or under `requests` and `limits`."""
     return {name: _measure(name, value) for name, value in section.items()} if isinstance(section, dict) else section
 
 
@@ -57,7 +57,7 @@ class AcceleratedRequests(Requests):
 
 
 class SubmitDefaults(Frozen):
-    """For `polyaxon submit`, in place of the default resources."""
+    """The default requests of `polyaxon submit`, which replace the default resources."""
 
     cpu_job: Annotated[Requests, BeforeValidator(_measured)] = Requests()
     accelerated_job: Annotated[AcceleratedRequests, BeforeValidator(_measured)] = AcceleratedRequests()
@@ -75,7 +75,7 @@ class GpuType(Placement):
 class Gpus(Frozen):
     resource: str = "nvidia.com/gpu"
     type_label: str = GKE_ACCELERATOR
-    """A type that is not listed is taken as this label's value."""
+    """The node label that names a GPU's type. A type that is not in `types` is taken as its value."""
     types: dict[str, GpuType] = {
         name: GpuType(node_selector={GKE_ACCELERATOR: f"nvidia-tesla-{name}"})
         for name in ("k80", "p4", "p100", "t4", "v100", "a100")
@@ -93,7 +93,7 @@ class Gpus(Frozen):
         return found.model_copy(update={"resource": found.resource or self.resource})
 
     def on(self, node: Node) -> tuple[str, int]:
-        """The type and number of a node's GPUs."""
+        """Returns the type and number of a node's GPUs."""
         for name in [*self.types, node.labels.get(self.type_label)]:
             gpu = self.resolve(name)
             if gpu.node_selector.items() <= node.labels.items() and (count := node.allocatable[str(gpu.resource)]):
@@ -106,7 +106,7 @@ class Tpus(Frozen):
     default_type: str = "v2"
     driver_annotation: str = "tf-version.cloud-tpus.google.com"
     drivers: list[str] = Field(["1.12", "1.14"], min_length=1)
-    """The first is the default."""
+    """The allowed driver versions. The first is the default."""
 
     def on(self, node: Node) -> dict[str, int]:
         ours = {name: count for name, count in node.allocatable.items() if name.startswith(self.resource_prefix)}
@@ -123,7 +123,7 @@ class NodePool(Frozen):
     name: str
     max_nodes: int = Field(ge=1, le=1000)
     labels: dict[str, str] = Field(min_length=1)
-    """Also how its present nodes are known."""
+    """The labels of its nodes, by which the existing ones are recognised."""
     allocatable: Annotated[dict[str, float], BeforeValidator(_measured)]
     taints: list[Taint] = []
 

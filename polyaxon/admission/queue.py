@@ -1,4 +1,4 @@
-"""One round of admission: by priority, then fair share between projects, then age."""
+"""Runs one round of admission, in the order of priority, then fair share between projects, then age."""
 
 import heapq
 from collections import Counter, defaultdict, deque
@@ -19,15 +19,15 @@ MAX_OVERTAKEN = 4
 class Round:
     admitted: dict[int, list[Binding]] = field(default_factory=dict)
     waiting: dict[int, Condition] = field(default_factory=dict)
-    """In their order."""
+    """Why each of the other entries waits, in the order of the queue."""
     preempted: dict[int, int] = field(default_factory=dict)
-    """Each holder that must go, and for whom."""
+    """The id of each experiment to preempt, with the id of the one that it makes room for."""
     overtaken: dict[int, int] = field(default_factory=dict)
-    """The counts that have changed."""
+    """The new `overtaken` count of each entry whose count has changed."""
 
 
 def admit(empty: Ledger, allocations: Sequence[Allocation], entries: Iterable[QueueEntry]) -> Round:
-    """`empty` is the ledger without any experiment of ours."""
+    """Decides which entries start, wait or preempt others. `empty` is the ledger with no experiment admitted."""
     return _Admission(empty, allocations).run(entries)
 
 
@@ -59,7 +59,7 @@ class _Admission:
         return self._round
 
     def _in_order(self, entries: Iterable[QueueEntry]) -> Iterator[QueueEntry]:
-        """Lazily, because each start changes its project's share."""
+        """Yields the entries in order of admission. It is lazy, because each start changes its project's share."""
         lines: defaultdict[int, deque[QueueEntry]] = defaultdict(deque)
         for entry in sorted(entries, key=lambda entry: (-entry.priority, not _is_starving(entry), entry.id)):
             lines[entry.project].append(entry)
@@ -95,7 +95,7 @@ class _Admission:
         return True
 
     def _make_room(self, entry: QueueEntry) -> bool:
-        """Preempts as few as will do, and only if the claim then fits. What they free is kept for it."""
+        """Preempts as few experiments as make the entry fit, if any do, and reserves what they free for it."""
         if entry.shape in self._no_victims:
             return False
         leaving = [one for one in self._allocations if one.is_leaving or one.entry.id in self._round.preempted]
@@ -120,13 +120,13 @@ class _Admission:
         return True
 
     def _is_possible(self, entry: QueueEntry) -> bool:
-        """Nothing is held back for what could not start even if all our experiments ended."""
+        """Says whether the entry could start if all our experiments ended. If not, nothing is reserved for it."""
         if entry.shape not in self._possible:
             self._possible[entry.shape] = self._empty.fit(entry) is not None
         return self._possible[entry.shape]
 
     def _explain(self, blocked: Sequence[QueueEntry], allocations: list[Allocation]) -> None:
-        """Each is behind the first that waits for the nodes, or for the same quota. That one is behind the holders."""
+        """Says why each entry waits: for the first in line for the nodes or its quota, or else for running ones."""
         first_in_line: dict[int | None, QueueEntry] = {}
         lengths: Counter[int | None] = Counter()
         known: dict[tuple[Shape, bool], Condition] = {}
@@ -142,7 +142,7 @@ class _Admission:
             self._round.waiting[entry.id] = known[key]
 
     def _count_overtaking(self, blocked: Sequence[QueueEntry], started: Sequence[QueueEntry]) -> None:
-        """Only for each project's first in line, or a long queue would soon undo fair share."""
+        """Counts how often each project's first in line is overtaken. Counting all would soon undo fair share."""
         for first in {entry.project: entry for entry in reversed(blocked) if self._is_possible(entry)}.values():
             passed = sum(other.id > first.id and other.priority <= first.priority for other in started)
             if passed and not _is_starving(first):

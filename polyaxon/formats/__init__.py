@@ -1,1 +1,1 @@
-"""One reader a dialect, each giving a Workload. Readers get texts and never open a path."""
+"""The readers, one for each dialect, that turn files into an Operation. They get texts and never open a path."""

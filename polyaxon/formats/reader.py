@@ -23,7 +23,7 @@ from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import Template, Workload
 
 DIALECTS = {one.name: one for one in (kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)}
-"""The first that recognises a file reads it. The last takes any."""
+"""The dialects by name. The first that recognises a file reads it, and the last takes any."""
 
 
 def read(
@@ -32,7 +32,7 @@ def read(
     env: Mapping[str, str] | None = None,
     files: Mapping[str, str] | None = None,
 ) -> Reading:
-    """Merges the sources from left to right. Raises InvalidSpec, with every problem, and nothing else."""
+    """Merges the sources from left to right, and reads them. Raises only InvalidSpec, with every problem."""
     root = _merge(sources)
     return _dialect_of(root).read(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
 
@@ -58,13 +58,13 @@ def checked_env(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def side_files(sources: Sequence[Source]) -> list[str]:
-    """The names of the files that `read` will want, as they are written."""
+    """Returns the names of the side files that `read` will want, as they are written."""
     root = _merge(sources)
     return _dialect_of(root).side_files(root)
 
 
 def merged_text(sources: Sequence[Source]) -> str:
-    """One file that reads as the sources do together, its templates not yet rendered."""
+    """Returns the text of one file that reads as the sources do together, its templates not yet rendered."""
     root = _merge(sources)
     root.report.raise_errors()
     unwrap_commands(root)

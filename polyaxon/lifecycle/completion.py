@@ -1,7 +1,6 @@
-"""What the ends of its replicas mean for a gang."""
+"""Decides from the exits of its replicas whether a gang has succeeded or failed."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -14,14 +13,15 @@ from polyaxon.spec.workload import Termination
 
 
 def is_decided(state: State) -> bool:
-    """Whether it succeeds, unless a failure counts."""
+    """Says whether enough jobs have ended for the gang to succeed, unless a failure counts."""
     return bool(deciders(state)) or len(_finished(state)) == len(state.jobs)
 
 
 def deciders(state: State) -> list[JobState]:
-    """The jobs whose success is the experiment's, once it is."""
+    """Returns the jobs whose success has made the experiment succeed, or none if it has not yet."""
     succeeded = sorted((job for job in _finished(state) if job.status is Status.SUCCEEDED), key=_end)
-    for jobs in _by_role(succeeded).values():
+    for role in dict.fromkeys(job.role for job in succeeded):
+        jobs = [job for job in succeeded if job.role == role]
         if (enough := jobs[0].completion.min_succeeded) and len(jobs) >= enough:
             return jobs[:enough]
     deciding = [job for job in state.jobs if job.duty is Duty.LEADER]
@@ -29,7 +29,7 @@ def deciders(state: State) -> list[JobState]:
 
 
 def failures(state: State, rules: Termination) -> list[JobState]:
-    """The failed jobs that count."""
+    """Returns the failed jobs that make the gang fail."""
     decided_at = max(map(_end, deciders(state)), default=None)
 
     def comes_too_late(job: JobState) -> bool:
@@ -41,8 +41,8 @@ def failures(state: State, rules: Termination) -> list[JobState]:
         return job.duty is Duty.SERVICE and (diagnosis.lost_a_peer(job) or job.report.reason in DISRUPTIONS)
 
     failed = [job for job in _finished(state) if job.status is Status.FAILED and not comes_too_late(job)]
-    in_role = _by_role(failed)
-    return [job for job in failed if not _is_tolerated(job, len(in_role[job.role]))]
+    in_role = Counter(job.role for job in failed)
+    return [job for job in failed if not _is_tolerated(job, in_role[job.role])]
 
 
 def success(state: State) -> Condition:
@@ -61,14 +61,14 @@ def failure(state: State, failed: list[JobState]) -> Condition:
 
 
 def failure_message(state: State, job: JobState) -> str:
-    """Of an end that no restart follows."""
+    """Returns the message for a job that has ended and will not be restarted."""
     count = state.progress.replica_restarts.get(job.name, 0)
     limit = "backoffLimit is reached: " * job.wants_restart
     return limit + f"after {count} restart{'s' * (count > 1)}, " * bool(count) + job.report.message
 
 
 def _is_tolerated(job: JobState, failed_in_role: int) -> bool:
-    """Only a crash is. What could not start, or was taken away, says nothing about the work."""
+    """Says whether the role's policy tolerates the failure. It must be a crash, not a failed start or a disruption."""
     too_many = job.completion.min_failed
     is_crash = job.report.reason in CRASHES or job.report.reason is Reason.PEER_FAILED
     return is_crash and job.duty is not Duty.LEADER and (too_many is None or failed_in_role < too_many)
@@ -76,13 +76,6 @@ def _is_tolerated(job: JobState, failed_in_role: int) -> bool:
 
 def _finished(state: State) -> list[JobState]:
     return [job for job in state.jobs if job.status.is_final and job.name not in state.progress.restart_at]
-
-
-def _by_role(jobs: Iterable[JobState]) -> dict[str, list[JobState]]:
-    roles = defaultdict(list)
-    for job in jobs:
-        roles[job.role].append(job)
-    return roles
 
 
 def _end(job: JobState) -> datetime:

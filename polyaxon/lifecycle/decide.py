@@ -15,7 +15,7 @@ ABANDONED = Condition(
 
 
 def decide(state: State, observed: Observation) -> Step:
-    """Call it again with the state that it returns, until that stays the same."""
+    """Returns a workload's next step. Call it again with the state that it returns, until that stays the same."""
     if state.condition.status.is_final:
         return _clean_up(state, observed)
     if observed.abandoned and state.progress.on_backend:
@@ -38,6 +38,7 @@ def decide_external(state: State, observed: Observation) -> State:
 
 
 def tear_down(state: State, verdict: Condition, observed: Observation) -> Step:
+    """Ends an attempt: signals what still runs, waits, removes everything, and only then shows the outcome."""
     if state.progress.on_backend and (live := state.live_jobs()):
         # A culprit that never started still has a pod, which could take the room that its peers leave.
         jobs = (*live, verdict.culprit) if verdict.culprit else live
@@ -87,7 +88,7 @@ def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
 
 
 def _was_asked_to_stop(job: JobState, state: State) -> bool:
-    """Either ground for a stop is stored before the signal is sent."""
+    """Says whether the platform stopped the job. Either ground for a stop is stored before the signal is sent."""
     return bool(state.progress.verdict or (state.progress.draining_since and job.duty is Duty.SERVICE))
 
 
@@ -126,7 +127,7 @@ def _clean_up(state: State, observed: Observation) -> Step:
 
 
 def _outcome(state: State, verdict: Condition, observed: Observation) -> Condition:
-    """The verdict, in the light of the ends that were reported while the gang was taken down."""
+    """Returns the verdict, corrected by the exits that were reported while the gang was torn down."""
     failed = completion.failures(state, observed.rules)
     if failed and (verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failed)):
         return completion.failure(state, failed)

@@ -38,7 +38,7 @@ EXISTS = re.compile(r"already exists|File exists")
 NO_MODULE = re.compile(r"No module named '?([\w.]+)")
 NO_VARIABLE = re.compile(r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|environment variable|: unbound variable")
 NO_TRACKING = "cannot import name 'tracking' from 'polyaxon' (unknown location)"
-"""In a pod that works in the root folder, Python takes /polyaxon for a package."""
+"""The error in a pod that works in the root folder, where Python takes /polyaxon for a package."""
 OUR_MODULES = ("polyaxon", "polyaxon.tracking", "polyaxon_client", "polyaxon_client.tracking")
 LOST_LIBRARY = (
     "`polyaxon.tracking` is on the PYTHONPATH that a job is given, so add to that and do not replace it:"
@@ -87,7 +87,7 @@ def explain_exit(name: str, ended: JobReport, tail: Sequence[tuple[datetime, str
 
 
 def lost_a_peer(job: JobState) -> bool:
-    """Whether the job's error is what a framework says when another replica has gone."""
+    """Says whether the job's error is what a framework prints when another replica has gone."""
     if job.report.reason is not Reason.ERROR:
         return job.report.reason is Reason.PEER_FAILED
     found = _last_exception(job.report.last_lines)
@@ -112,7 +112,7 @@ def mark_peer_failure(job: JobState, culprit: str) -> JobState:
 
 
 def with_hint(report: JobReport, left_out: Mapping[str, str], *, is_resumed: bool = False) -> JobReport:
-    """`left_out` gives, by path, why the upload of the job's code left it out. It `goes_on` from earlier outputs."""
+    """Adds a likely remedy to a failure's message. `left_out` says, by path, why the upload omitted a file."""
     if report.reason is not Reason.ERROR:
         return report
     hints = (_hint(line[:MAX_LINE_LENGTH], left_out, report.message) for line in report.last_lines[-LINES_KEPT:][::-1])
@@ -150,7 +150,7 @@ def _hint(line: str, left_out: Mapping[str, str], message: str) -> str | None:
 
 
 def _mentions(line: str, path: str) -> bool:
-    """The path may be relative, or under the working folder, which is called `code` on every backend."""
+    """Says whether the line names the path, relative or under the working folder, which is always called `code`."""
     pattern = re.escape(path.removesuffix("/")).replace(r"\*", r"[^/'\"]{0,255}", 1)
     if re.fullmatch(r"\w+/?", path):  # a bare word counts only where it is set off as a path
         pattern = rf"(?:(?<=[/'\"`‘]){pattern}|{pattern}(?=[/:]|$))"  # noqa: RUF001 - coreutils' quotation mark

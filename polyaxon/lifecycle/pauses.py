@@ -8,7 +8,7 @@ Interval = tuple[float, float]
 
 
 def merged(intervals: Iterable[Interval]) -> list[Interval]:
-    """Gives the same time as intervals that are in order and do not overlap."""
+    """Returns the same time as intervals that are in order and do not overlap."""
     result: list[Interval] = []
     for start, end in sorted(intervals):
         if result and start <= result[-1][1]:
@@ -19,7 +19,7 @@ def merged(intervals: Iterable[Interval]) -> list[Interval]:
 
 
 def awake(start: float, end: float, pauses: Iterable[Interval]) -> list[Interval]:
-    """Gives the parts of the time from `start` to `end` that lie outside the pauses."""
+    """Returns the parts of the time from `start` to `end` that lie outside the pauses."""
     parts = []
     for asleep, woken in merged(pauses):
         parts.append((start, min(asleep, end)))
@@ -28,12 +28,12 @@ def awake(start: float, end: float, pauses: Iterable[Interval]) -> list[Interval
 
 
 def length(intervals: Iterable[Interval]) -> float:
-    """Gives the seconds that the intervals cover. An overlap counts once."""
+    """Returns the seconds that the intervals cover. An overlap counts once."""
     return sum(end - start for start, end in merged(intervals))
 
 
 def after(moment: datetime, seconds: float, pauses: Iterable[Interval] = ()) -> datetime:
-    """Gives the time at which the machine will have been awake for `seconds` since `moment`."""
+    """Returns the time at which the machine will have been awake for `seconds` since `moment`."""
     start = moment.timestamp()
     for asleep, woken in merged(pauses):
         if asleep < start + seconds:

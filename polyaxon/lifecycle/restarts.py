@@ -11,7 +11,7 @@ from polyaxon.spec.workload import Termination
 
 MAX_BACK_OFF = 300
 MAX_BACK_OFF_IN_QUEUE = 10
-"""Over a longer back-off, others may have the gang's resources."""
+"""The longest back-off, in seconds, over which a gang keeps its place in the queue."""
 CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks")
 
 
@@ -44,7 +44,7 @@ def restart(state: State, outcome: Condition, observed: Observation) -> State:
 
 
 def back_off(count: int) -> int:
-    """The seconds before the restart with that number."""
+    """Returns the seconds to wait before the restart with that number."""
     return min(1 << min(count - 1, 16), MAX_BACK_OFF)
 
 
@@ -67,7 +67,7 @@ def add_running_time(state: State, now: datetime) -> State:
 
 
 def running_time(state: State, now: datetime) -> tuple[float, float | None]:
-    """Gives the seconds that it has run, and the Unix time from which to count on for as long as it runs."""
+    """Returns the seconds that it has run, and the Unix time from which to count on for as long as it runs."""
     progress = state.progress
     if not (since := progress.running_since):
         return progress.seconds_run, None
@@ -78,7 +78,7 @@ def running_time(state: State, now: datetime) -> tuple[float, float | None]:
 
 
 def schedule_replicas(state: State, observed: Observation) -> State:
-    """Gives a time to each ended job that is to run again."""
+    """Sets a restart time for each ended job that its role's policy and the budget allow to run again."""
     counts, times = state.progress.replica_restarts, dict(state.progress.restart_at)
     budget, spent = observed.rules.max_replica_restarts, sum(counts.values())
     for job in state.jobs:
@@ -88,7 +88,7 @@ def schedule_replicas(state: State, observed: Observation) -> State:
 
 
 def restart_due(state: State, now: datetime) -> Step | None:
-    """It starts them in the same step, since what was seen of them is their predecessors'."""
+    """Returns the step that resets and starts the due replicas at once, as the reports are of their last runs."""
     counts, times = state.progress.replica_restarts, state.progress.restart_at
     if not (due := tuple(name for name, time in times.items() if time <= now)):
         return None
@@ -101,7 +101,7 @@ def restart_due(state: State, now: datetime) -> Step | None:
 
 
 def out_of_restarts(state: State, now: datetime) -> Condition | None:
-    """For a job that the budget denies a restart, and whose end alone would not fail the gang."""
+    """Returns a failure if the budget denies a job its restart, even though its end alone would not fail the gang."""
     denied = [job for job in state.jobs if job.wants_restart and job.name not in state.progress.restart_at]
     if not denied or completion.is_decided(state.with_progress(restart_at={job.name: now for job in denied})):
         return None
@@ -117,7 +117,7 @@ def restart_message(state: State) -> str | None:
 
 
 def _seconds_run(state: State, since: datetime, now: datetime) -> float:
-    """Counts up to the last job's end, since the server may hear of that much later."""
+    """Returns the running time up to the last job's end, of which the server may hear much later."""
     end = min(max(job.report.finished_at or now for job in state.jobs), now)
     awake = pauses.awake(since.timestamp(), end.timestamp(), state.progress.pauses)
     return state.progress.seconds_run + pauses.length(awake)

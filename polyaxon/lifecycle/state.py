@@ -1,4 +1,4 @@
-"""What the decision function is told, and what it answers."""
+"""The input of `decide`, a State and an Observation, and its output, a Step."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -73,7 +73,7 @@ class Progress:
     starting_since: datetime | None = None
     running_since: datetime | None = None
     pauses: list[Interval] = field(default_factory=list)
-    """Those of all its jobs. The limits on running time stand still in them."""
+    """The pauses of all its jobs. They do not count towards the limits on running time."""
     draining_since: datetime | None = None
     failing_since: datetime | None = None
     verdict: Condition | None = None
@@ -81,7 +81,7 @@ class Progress:
     keep_until: datetime | None = None
     replica_restarts: dict[str, int] = field(default_factory=dict)
     restart_at: dict[str, datetime] = field(default_factory=dict)
-    """For the ended jobs that are to run again."""
+    """When each ended job that is to run again will be started."""
 
     # These carry over from one attempt to the next.
     began_at: datetime | None = None
@@ -108,7 +108,7 @@ class State:
         return replace(self, progress=replace(self.progress, **changes))
 
     def launched(self, names: Collection[str]) -> Self:
-        """From now on these jobs are never created again, even if they vanish before they are seen."""
+        """Marks these jobs as starting, so that they are never created again, even if they vanish unseen."""
         starting = JobReport(Status.STARTING, Reason.LAUNCHING)
         return replace(self, jobs=tuple(replace(j, report=starting) if j.name in names else j for j in self.jobs))
 
@@ -118,14 +118,14 @@ class State:
 
 @dataclass(frozen=True)
 class Admission:
-    """Leave to run, for one attempt. It is stored as JSON, so every field needs a default."""
+    """The permission for one attempt to run, and where. It is stored as JSON, so every field needs a default."""
 
     location: str = ""
     nodes: dict[str, str] = field(default_factory=dict)
     gpus: dict[str, list[str]] = field(default_factory=dict)
-    """By job, where the backend leaves the choice of devices to us."""
+    """The GPUs of each job, if the backend leaves the choice of devices to the platform."""
     placement_timeout: float | None = None
-    """None where a wait for nodes is to be expected."""
+    """How long the gang may be placed only in part. It is None if a wait for new nodes is expected."""
     preempted_by: int | None = None
 
 
@@ -139,11 +139,11 @@ class Observation:
     last_output: datetime | None = None
     admission: Admission | None = None
     awaited: Condition | None = None
-    """What it shows while another run must succeed first; a failure, if that one cannot."""
+    """The condition to show while an upstream run or a build must succeed first, or a failure if that cannot."""
     stop_reason: Condition | None = None
     """How it ends, if the platform itself has asked it to stop."""
     abandoned: bool = False
-    """It is to end without the backend, which may be gone for good."""
+    """Whether it was stopped by force, and so ends without the backend, which may be gone for good."""
 
 
 class Action(Enum):

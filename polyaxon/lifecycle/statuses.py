@@ -22,7 +22,7 @@ class Status(StrEnum):
 
     @property
     def is_at_rest(self) -> bool:
-        """Nothing runs, and nothing will unless the user asks."""
+        """Whether nothing runs, and nothing will unless the user asks."""
         return self.is_final or self is Status.SUSPENDED
 
 

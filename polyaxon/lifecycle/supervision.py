@@ -1,4 +1,4 @@
-"""An attempt from its start until it is clear how it ends."""
+"""Supervises an attempt from its start until it has a verdict: how it will end."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -69,7 +69,7 @@ def preemption(observed: Observation) -> Condition | None:
 
 
 def _with_start_times(state: State, now: datetime) -> State:
-    """Time at another scheduler's gate does not count."""
+    """Records since when the gang is starting, and partly placed. Time at another scheduler's gate does not count."""
     reasons, progress = {job.report.reason for job in state.jobs}, state.progress
     is_partial = _unplaced(state) and any(job.report.node for job in state.jobs)
     return state.with_progress(
@@ -79,7 +79,7 @@ def _with_start_times(state: State, now: datetime) -> State:
 
 
 def _unplaced(state: State) -> tuple[str, str] | None:
-    """A job that gets no node, or no pod at all (as when a ResourceQuota is full), and why."""
+    """Returns a job that gets no node, or no pod at all (as when a ResourceQuota is full), and the reason."""
     for job in state.jobs:
         if job.report.reason is Reason.UNSCHEDULABLE:
             return job.name, job.report.message
@@ -89,7 +89,7 @@ def _unplaced(state: State) -> tuple[str, str] | None:
 
 
 def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
-    """Each way in which the attempt is set to end, and when. Of those that are due, the first wins."""
+    """Yields each verdict that the attempt is heading for, with its time. Of those that are due, the first wins."""
     progress, rules = state.progress, observed.rules
 
     # A job reports its end only once its outputs are saved. Until then, that end may be the one that counts.
@@ -178,7 +178,7 @@ def _with_status(state: State) -> State:
 
 
 def _troubled(state: State) -> JobState | None:
-    """A job with a problem that may yet pass."""
+    """Returns a live job with a problem that may yet pass, such as a failed image pull."""
     return next((job for job in state.jobs if not job.status.is_final and job.report.reason not in HEALTHY), None)
 
 

@@ -20,15 +20,15 @@ class SweepObservation:
     requested: Condition | None = None
     """The end, or the suspension, that has been asked for."""
     awaited: Condition | None = None
-    """What it shows while another run must succeed first; a failure, if that one cannot."""
+    """The condition to show while an upstream run or a build must succeed first, or a failure if that cannot."""
     finding: Condition | None = None
     """A verdict from what the trials have logged, such as a target that is reached."""
     prunable: Mapping[int, str] = field(default_factory=dict)
     """Why a stopping policy ends each of these trials, by their ids."""
     forbidden: str = ""
-    """Why its user may not run another trial."""
+    """Why the sweep's user may not run another trial, if that is so."""
     has_added: bool | None = None
-    """What the last ADD_TRIAL of this pass came to: False if the search had nothing to propose."""
+    """Whether the last ADD_TRIAL of this pass added one. It is False if the search had nothing to propose."""
 
 
 class SweepAction(Enum):

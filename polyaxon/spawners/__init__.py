@@ -1,1 +1,1 @@
-"""One module a framework, each turning a Workload into a Plan. A spawner knows no backend."""
+"""The spawners, which give each replica of a Workload its command and variables. They know no backend."""

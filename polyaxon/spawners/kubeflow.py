@@ -27,6 +27,7 @@ def mxjob_duty(spec: Workload, replica: Replica) -> Duty:
 
 
 def launch_mxjob(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Starts MXNet's scheduler, servers and workers, or TVM's tracker, servers and tuner."""
     config = {
         "cluster": {
             role: [{"url": address.host, "port": address.port} for address in addresses]
@@ -64,6 +65,7 @@ def pytorchjob_duty(spec: Workload, replica: Replica) -> Duty:
 
 
 def launch_pytorchjob(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Points each replica at the master's store or, under an elastic policy, at the workers' rendezvous."""
     options, pods = spec.runtime_options, target.count("master") + target.count("worker")
     each = options.processes_per_node
     env = {"GLOO_SOCKET_IFNAME": pytorch.LOOPBACK_INTERFACE} if target.one_machine else {}
@@ -78,6 +80,7 @@ def mpijob_duty(spec: Workload, replica: Replica) -> Duty:
 
 
 def launch_mpijob(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Starts the launcher's own mpirun, which reaches the workers through the platform's agent."""
     role = {"K_MPI_JOB_ROLE": replica.role}
     if replica.role == "launcher":
         script = f'{NEEDS_PYTHON}exec {mpi.launcher(TEMPLATE_COMMAND, target)} "$@"'

@@ -68,14 +68,14 @@ def launcher(script: str, target: LaunchTarget) -> str:
 
 
 def host_names(replicas: Sequence[Replica], target: LaunchTarget) -> list[str]:
-    """mpirun tells hosts apart by name alone, so on one machine each replica gets a loopback alias."""
+    """Returns each replica's host name. mpirun needs distinct names, so on one machine each gets a loopback alias."""
     if target.one_machine:
         return [str(IPv4Address("127.0.0.1") + position) for position in range(len(replicas))]
     return [target.address(replica).host for replica in replicas]
 
 
 def agents_of(replicas: Sequence[Replica], target: LaunchTarget) -> dict[str, Address]:
-    """By host name. The first replica is the launcher, which has none."""
+    """Returns the agents' addresses by host name. The first replica is the launcher, which has no agent."""
     return dict(zip(host_names(replicas, target)[1:], map(target.address, replicas[1:]), strict=True))
 
 

@@ -49,7 +49,7 @@ class Replica:
 
     @property
     def processes(self) -> int:
-        """How many training processes a launcher starts here: one a GPU, or one."""
+        """How many training processes a launcher starts on this replica: one for each GPU, and at least one."""
         return self.settings.resources.devices("gpu") or 1
 
 
@@ -64,7 +64,7 @@ class Address:
 
 @dataclass(frozen=True)
 class LaunchTarget:
-    """What a backend tells a spawner about the place where the replicas will run."""
+    """The addresses and paths that a backend gives a spawner, for the place where the replicas will run."""
 
     cluster: Mapping[str, Sequence[Address]]
     """Each role's addresses, by index."""
@@ -75,7 +75,7 @@ class LaunchTarget:
     code_path: str | None = None
     """Where the uploaded code is, if there is any."""
     links: Mapping[str, str] = field(default_factory=dict)
-    """By a relative path in the working folder, where the volume is that belongs there."""
+    """The path of the volume to link at each relative path of the working folder."""
 
     def count(self, role: str) -> int:
         return len(self.cluster.get(role, ()))
@@ -85,7 +85,7 @@ class LaunchTarget:
 
 
 TEMPLATE_COMMAND = 'exec "$@"'
-"""Runs a pod template's own command."""
+"""The command that runs a pod template's own command unchanged."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Launch:
     """A shell script. Under a pod template, its arguments are the container's `command` and `args`."""
     env: dict[str, str] = field(default_factory=dict)
     folders: Sequence[str] = ()
-    """Empty, writable ones that a pod is to have."""
+    """The empty, writable folders that the pod must have."""
 
 
 def _master_leads(spec: Workload, replica: Replica) -> Duty:
@@ -109,7 +109,7 @@ class Spawner:
 
 @dataclass(frozen=True)
 class Plan:
-    """Launches are made one at a time, since each lists every peer and a gang may have thousands."""
+    """A Workload's replicas and spawner. Launches are made on demand, since each lists all of many peers."""
 
     spec: Workload
     replicas: Sequence[Replica]
@@ -124,7 +124,7 @@ class Plan:
         return sum((replica.settings.resources for replica in self.replicas), Resources())
 
     def by_role(self, addresses: Iterable[Address]) -> dict[str, list[Address]]:
-        """Groups one address a replica."""
+        """Groups the addresses, one for each replica in order, by role."""
         cluster: dict[str, list[Address]] = {}
         for replica, address in zip(self.replicas, addresses, strict=True):
             cluster.setdefault(replica.role, []).append(address)
@@ -137,7 +137,7 @@ class Plan:
         return self.spawner.launch(self.spec, replica, target)
 
     def dry_run(self, replica: Replica) -> Launch:
-        """With made-up addresses, for checks that come before there is a site."""
+        """Returns the replica's Launch with made-up addresses, for checks that come before a backend has real ones."""
         return self.launch(replica, LaunchTarget(self.by_role(Address(peer.name, 0) for peer in self.replicas), "", ""))
 
 
@@ -146,7 +146,7 @@ def replicas_of(spec: Workload) -> list[Replica]:
 
 
 def link_commands(links: Mapping[str, str]) -> list[str]:
-    """Gives a shell command for each relative path and its target. Nothing but an earlier link is replaced."""
+    """Returns shell commands that link each relative path to its volume. Nothing but an earlier link is replaced."""
     steps = []
     for path, target in links.items():
         link, parent = shlex.quote(f"./{path}"), shlex.quote(f"./{posixpath.dirname(path)}")

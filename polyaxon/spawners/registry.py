@@ -40,7 +40,7 @@ SPAWNERS_BY_KIND = {
     Kind.NOTEBOOK: Spawner(services.launch_notebook),
     Kind.TENSORBOARD: Spawner(services.launch_tensorboard),
 }
-"""For the kinds that run a command of the platform's, and none of the user's."""
+"""The spawners of the kinds that run a command of the platform's, and none of the user's."""
 
 
 def make_plan(spec: Workload) -> Plan:

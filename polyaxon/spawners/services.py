@@ -10,11 +10,12 @@ COPIED = ".polyaxon-code-copied"
 PRIVATE = """ --load_fast=false --flagfile=/dev/stdin <<FLAGS
 --path_prefix=/$POLYAXON_GANG_SECRET
 FLAGS"""
-"""Keeps the machine's other users out. TensorBoard has no password, so it answers only under a secret path, which `ps`
-does not show. Its fast loader would open a port of its own."""
+"""Options that keep the machine's other users out. TensorBoard has no password, so it answers only under a secret
+path, which `ps` does not show. Its fast loader would open a port of its own."""
 
 
 def launch_notebook(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Starts Jupyter behind a token. It works in the outputs folder, since that is what is kept."""
     backends = [spec.backend] if spec.backend else list(PACKAGES)
     options = ["--ip=127.0.0.1", f"--port={target.address(replica).port}", "--port-retries=0", "--no-browser"]
     options += ["--allow-root", f"--notebook-dir={target.outputs_path}"]
@@ -36,6 +37,7 @@ def launch_notebook(spec: Workload, replica: Replica, target: LaunchTarget) -> L
 
 
 def launch_tensorboard(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Starts TensorBoard over a copy of its runs' event files, which `agent.events` keeps up to date."""
     # Several replicas may write event files to one folder at once.
     options = ["--host=127.0.0.1", f"--port={target.address(replica).port}", "--reload_multifile=true"]
     steps = [
@@ -47,7 +49,7 @@ def launch_tensorboard(spec: Workload, replica: Replica, target: LaunchTarget) -
 
 
 def _find_program(names: list[str], package: str, target: LaunchTarget) -> str:
-    """Shell that sets `$program` to the first of these that exists, or ends with advice."""
+    """Returns a shell command that sets `$program` to the first of these that exists, or exits with advice."""
     advice = (
         f"{names[0]} is not on your PATH: run `pip install {package}`, and submit again from that environment"
         if target.one_machine

@@ -25,7 +25,7 @@ class UnknownSyntax(Exception):
 class Loop:
     variable: str
     substitutions: list[int]
-    """Where each item that is an unquoted `$(...)` begins."""
+    """The position of each item that is an unquoted `$(...)`."""
     body: int
 
 
@@ -259,7 +259,7 @@ class _Parser:
         return self.text[start : self.at]
 
     def _piece(self, *, is_quoted: bool = False) -> None:
-        """Passes one character, or a whole quotation or expansion."""
+        """Skips one character, or a whole quotation or expansion."""
         text, at = self.text, self.at
         if at >= len(text):
             raise UnknownSyntax

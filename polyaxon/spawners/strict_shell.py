@@ -13,7 +13,7 @@ from typing import NamedTuple
 from polyaxon.spawners.shell_syntax import AndOr, Command, Pipeline, UnknownSyntax, parse
 
 MAX_REWRITTEN_BYTES = 110_000
-"""Linux limits an argument to 128 KiB, and backends put their exports before the script."""
+"""The longest rewritten script. Linux limits an argument to 128 KiB, and backends add their exports."""
 NATIVE_PIPEFAIL = "_polyaxon_pipefail; "
 
 TEST = re.compile(
@@ -22,12 +22,12 @@ TEST = re.compile(
 )
 """Commands whose exit status is an answer, as in `[ -f x ] && echo y`."""
 VARIABLE = re.compile(r'"?\$\{?\w+\}?"?')
-"""As a command, it is a test only if it holds `true` or `false`: `$DEBUG && set -x`."""
+"""Matches a variable used as a command. It is a test only if it holds `true` or `false`: `$DEBUG && set -x`."""
 ACTIVATORS = ("source", ".", "conda", "mamba", "micromamba", "module", "spack", "pyenv", "nvm", "workon", "deactivate")
-"""These run code in the script's own shell that was not written for `set -e`."""
+"""Commands that run, in the script's own shell, code that was not written for `set -e`."""
 ARITHMETIC_ASSIGNMENT = re.compile(r"\+\+|--|[^=!<>]=[^=]")
 HANDLES_ITS_PIPES = re.compile(r"\+[a-z]*o +pipefail|PIPESTATUS|lastpipe|[<>]&[678]\b|(?<![\w$.-])[678][<>]")
-"""Such a script counts on the shell's own pipelines, or on the descriptors that ours use."""
+"""Matches a script that relies on the shell's own pipelines, or uses the descriptors that the rewrite needs."""
 TURNS_ERREXIT_OFF = re.compile(r"set\s[^;\n]*\+(\w*e|o\s+errexit)")
 COMMENT = re.compile(r"(?<!\S)#.*")
 FUNCTION = re.compile(r"function\s+([\w.:-]+)|(?<![\w.:-])([\w.:-]++)\s*\(\s*\)")
@@ -66,7 +66,7 @@ def strict(script: str, scripts_path: str) -> str:
 
 
 def _edits(found: AndOr, *, keeps_pipes: bool, checks_jobs: bool) -> Iterator[Edit]:
-    """Each `a && b` after the last `||` becomes two statements, so that `set -e` applies to `a` unless it is a test."""
+    """Yields one list's edits. Each `a && b` after the last `||` is split, so that `set -e` applies to `a`."""
     handled = max((n + 1 for n, operator in enumerate(found.operators) if operator[0] == "||"), default=0)
     if found.pipelines[-1].stages[0].name == "break":  # `train && break` is how a loop tries again
         handled = len(found.operators)
@@ -106,7 +106,7 @@ def _edits(found: AndOr, *, keeps_pipes: bool, checks_jobs: bool) -> Iterator[Ed
 
 
 def _checked_pipeline(pipeline: Pipeline, mode: str = "") -> Iterator[Edit]:
-    """Each stage reports on descriptor 8 to one more stage, which gives the pipeline's status."""
+    """Yields edits by which each stage reports on descriptor 8 to an added stage, which gives the exit status."""
     stages = pipeline.stages
     yield Edit(stages[0].start, "{ { _polyaxon_begin && :; ")
     for n, stage in enumerate(stages):
@@ -118,7 +118,7 @@ def _checked_pipeline(pipeline: Pipeline, mode: str = "") -> Iterator[Edit]:
 
 
 def _checked_loop(command: Command) -> Iterator[Edit]:
-    """A failure in `for x in $(...)` becomes one more item, at which the loop fails."""
+    """Yields edits that turn a failure in `for x in $(...)` into one more item, at which the loop fails."""
     if command.loop and command.loop.substitutions:
         for start in command.loop.substitutions:
             yield Edit(start, "$(trap '_polyaxon_listed $?' EXIT; ", replaces=2)
@@ -137,7 +137,7 @@ def _single_command(command: Command, *, is_tested: bool, checks_jobs: bool) -> 
 
 
 def _around_traps(lists: list[AndOr], script: str) -> Iterator[Edit]:
-    """A script that traps a stop may go on to save, so the command that the stop cuts short must not end it."""
+    """Yields edits that let a script's SIGTERM trap go on to save, though the signal fails the running command."""
     traps = [command for found in lists for command in _commands(found) if _traps_a_stop(command)]
     if not traps:
         return

@@ -24,5 +24,5 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
 
 
 def _task_type(role: str) -> str:
-    """Current TensorFlow refuses the task type `master`."""
+    """Returns a role's name in TF_CONFIG. Current TensorFlow refuses the task type `master`."""
     return "chief" if role == "master" else role

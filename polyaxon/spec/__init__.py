@@ -1,1 +1,1 @@
-"""What the user asked for, in one vocabulary whatever dialect it came in."""
+"""The neutral description of what a user asked to run, whatever dialect it was written in."""

@@ -1,6 +1,6 @@
-"""What the catalogue gives an experiment. These are stored as JSON, so a new field needs a default.
+"""The volumes, secrets and config maps that the catalogue attaches to an experiment.
 
-None of them holds a secret's value: they only say where it is.
+They are stored as JSON, so a new field needs a default. None holds a secret's value: they only say where it is.
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ class Nfs(Frozen):
 class AzureFiles(Frozen):
     share: Word
     secret: ObjectName
-    """With the keys azurestorageaccountname and azurestorageaccountkey."""
+    """The Kubernetes secret with the keys azurestorageaccountname and azurestorageaccountkey."""
 
 
 class AzureShare(Frozen):
@@ -50,10 +50,10 @@ class AzureShare(Frozen):
 
 
 class StorageRequest(Frozen):
-    """Asks for a volume of the catalogue by where its data lies, rather than by its name. One source is set."""
+    """A request for a catalogue volume by where its data lies, rather than by its name. One source is set."""
 
     mount_path: str
-    """Without another source, this asks for the claim that the catalogue mounts there."""
+    """Where the job expects the volume. With no other source, it selects the claim that the catalogue mounts there."""
     nfs: Nfs | None = None
     azure: AzureShare | None = None
 
@@ -65,7 +65,7 @@ class Volume(Frozen):
     azure_files: AzureFiles | None = None
     host_path: AbsolutePath | None = None
     folder: AbsolutePath | None = None
-    """Where the server's machine has it: for local jobs, and to show the outputs that pods keep on it."""
+    """Its path on the server's machine, used by local jobs and to show the outputs that pods keep on it."""
     mount_path: MountPath | None = None
     """An absolute path in a pod, or a relative one in any job's working folder."""
     read_only: bool = False
@@ -84,7 +84,7 @@ class Volume(Frozen):
 
     @property
     def path_in_pod(self) -> str:
-        """One that is linked into the working folder stays out of /data, which is ./data in many images."""
+        """Where a pod mounts it. One that is linked into the working folder avoids /data, which may be ./data."""
         return f"/volumes/{self.name}" if self.relative_path else self.mount_path or f"/data/{self.name}"
 
     @property
@@ -93,13 +93,13 @@ class Volume(Frozen):
 
 
 class Variables(Frozen):
-    """A secret or a config map."""
+    """A secret or a config map, whose entries become environment variables."""
 
     name: str
     object: ObjectName | None = None
-    """Its name in the cluster's namespace."""
+    """The name of the Kubernetes object."""
     file: AbsolutePath | None = None
-    """NAME=value lines on the server's machine, for local jobs."""
+    """A file of NAME=value lines on the server's machine, for local jobs."""
 
     @model_validator(mode="after")
     def _is_somewhere(self) -> Self:
@@ -109,27 +109,27 @@ class Variables(Frozen):
 
 
 class Registry(Frozen):
-    """A project's way into the image registry."""
+    """A project's credentials for the image registry."""
 
     name: str
     secret: ObjectName
-    """Of the type kubernetes.io/dockerconfigjson. Builds push with it, and their images are pulled with it."""
+    """A secret of the type kubernetes.io/dockerconfigjson. Builds push with it, and pods pull with it."""
     prefix: Word | None = None
-    """In place of POLYAXON_REGISTRY."""
+    """The prefix of the project's image names, which overrides POLYAXON_REGISTRY."""
 
 
 class Attachments(Frozen):
     data: list[Volume] = []
     outputs: Volume | None = None
-    """Without one, the outputs are kept in the server's storage."""
+    """The volume for the outputs. Without one, they are kept in the server's storage."""
     secrets: list[Variables] = []
     config_maps: list[Variables] = []
     pull_secrets: list[Variables] = []
     registry: Registry | None = None
     links: dict[str, str] = {}
-    """By a path in the working folder, the name of the data volume that is there."""
+    """The name of the data volume to link at each path of the working folder."""
     hidden: dict[str, list[str]] = {}
-    """By the place of each volume that pods mount as data, the folders of outputs that they must not see."""
+    """The folders of outputs that pods must not see, by the location of the data volume that holds them."""
 
     def link_targets(self, path_of: Callable[[Volume], str | None]) -> dict[str, str]:
         targets = {volume.name: str(path_of(volume)) for volume in self.data}
@@ -141,5 +141,5 @@ class Attachments(Frozen):
 
     @property
     def variables(self) -> list[Variables]:
-        """A later one wins."""
+        """The config maps and secrets, in the order in which they are applied: a later one wins."""
         return [*self.config_maps, *self.secrets]

@@ -1,4 +1,4 @@
-"""The parts from which the sections of a file are declared."""
+"""The base models and field types from which the sections of a file are declared."""
 
 import re
 from typing import Annotated, Any
@@ -18,13 +18,13 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _leave_out_empty_keys(cls, written: Any) -> Any:
-        """`build:` with nothing after it is no `build`, which also lets an override file take a key away."""
+        """Drops known keys that have no value, so that an override file can remove a section with `build:`."""
         if not isinstance(written, dict):
             return written
         return {key: value for key, value in written.items() if value is not None or key not in cls.model_fields}
 
     def written(self, *keys: str) -> list[str]:
-        """Those of the keys that the file gives."""
+        """Returns those of the keys that the file sets."""
         return [key for key in keys if key in self.model_fields_set]
 
     def allow_one_of(self, *keys: str) -> None:

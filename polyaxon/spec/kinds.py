@@ -46,7 +46,6 @@ class Traits:
     views_runs: bool = False
     """It shows other runs' outputs as they grow, without waiting for those runs to end."""
     makes_image: bool = False
-    """Its result is a container image."""
 
 
 _TOOL = Traits("", has_metrics=False, has_outputs=False, keeps_working_folder=False)
@@ -60,4 +59,4 @@ TRAITS = {
     Kind.TENSORBOARD: replace(_TOOL, noun="TensorBoard", is_service=True, views_runs=True),
 }
 EXTERNAL_TRAITS = Traits("external run", is_default=True, is_managed=False, has_jobs=False)
-"""Of a run that was started outside the platform, whose kind is `experiment`."""
+"""The traits of a run that was started outside the platform. Its kind is `experiment`."""

@@ -12,8 +12,6 @@ MAX_SHOWN = 5
 
 
 class Omission(StrEnum):
-    """Why a path is left out."""
-
     CREDENTIALS = "credentials"
     IGNORED = "ignored"
     LINK = "link"
@@ -29,7 +27,7 @@ HEADINGS = {
 
 
 def condensed(left_out: Mapping[str, Omission]) -> dict[str, Omission]:
-    """Gives at most MAX_REPORTED printable paths, with credentials and the shallowest first. A folder ends in `/`."""
+    """Returns at most MAX_REPORTED printable paths, credentials and the shallowest first. A folder ends in `/`."""
     alike = Counter(map(_pattern, left_out))
     merged = {
         pattern if why is Omission.IGNORED and alike[pattern := _pattern(path)] > MAX_ALIKE else path: why
@@ -40,7 +38,7 @@ def condensed(left_out: Mapping[str, Omission]) -> dict[str, Omission]:
 
 
 def summary(left_out: Mapping[str, Omission]) -> str:
-    """Says in one line what was left out."""
+    """Returns one line that says what was left out."""
     parts = []
     for why, heading in HEADINGS.items():
         if paths := [path for path in left_out if left_out[path] is why]:

@@ -1,4 +1,4 @@
-"""A Kubernetes pod template, which is kept whole."""
+"""A role's Kubernetes pod template, and how its containers' resources add up."""
 
 import re
 from collections import Counter
@@ -15,11 +15,11 @@ _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 class PodTemplate(Frozen):
     pod: dict[str, Any]
-    """Its `spec`, without what ReplicaSettings, Scheduling and Role say, apart from the containers' resources."""
+    """The pod's `spec`, less what ReplicaSettings, Scheduling and Role hold. Its containers keep their resources."""
     container: str
-    """The one whose end is the replica's."""
+    """The name of the main container, whose exit is the replica's."""
     host_prefix: str | None = None
-    """A replica's host name is this, then its role and its index."""
+    """The start of each replica's host name, which its role and index follow."""
     labels: dict[str, str] = {}
     """Labels that differ by replica: `{index}` in a value is the replica's. One that is no valid label is left out."""
 
@@ -45,21 +45,21 @@ class PodTemplate(Frozen):
 
 
 def device_kind(resource: str) -> str | None:
-    """`gpu` or `tpu`, for one of Kubernetes' resource names."""
+    """Returns `gpu` or `tpu` if the Kubernetes resource name stands for such a device."""
     return next((kind for kind, pattern in _DEVICES.items() if pattern.fullmatch(resource)), None)
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
-    """As Kubernetes does: `$(NAME)` is a variable's value if there is one, and `$$` is `$`."""
+    """Expands variables as Kubernetes does: `$(NAME)` becomes the value, if there is one, and `$$` becomes `$`."""
     return _REFERENCE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
 
 
 SECTIONS = ("initContainers", "containers")
-"""In the order in which they start."""
+"""The keys of a pod's spec that list containers, in the order in which those start."""
 
 
 class ContainerNeeds(NamedTuple):
-    """One container's."""
+    """One container's resources, with what decides how long it holds them."""
 
     section: str
     restart_policy: object
@@ -71,7 +71,7 @@ def peak(containers: Iterable[ContainerNeeds]) -> Counter[str]:
 
 
 def totals(containers: Iterable[ContainerNeeds]) -> Iterator[Counter[str]]:
-    """What is taken as each starts. An init container runs with only the sidecars before it, which then stay."""
+    """Yields the pod's total as each container starts. An init container runs beside only the earlier sidecars."""
     staying: Counter[str] = Counter()
     for one in containers:
         yield (together := staying + Counter(one.amounts))

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Source:
-    """One submitted file."""
-
     name: str
     text: str
 
@@ -25,7 +23,7 @@ class Problem:
 
 
 class InvalidSpec(Exception):
-    """Carries every problem found, so that one round of edits mends the file."""
+    """The error for an invalid file. It holds every problem found, so that one round of edits mends the file."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)

@@ -1,4 +1,4 @@
-"""Amounts and durations as people write them."""
+"""Parses amounts of resources, sizes and durations. Each function raises ValueError with a message for the user."""
 
 import math
 import re
@@ -80,7 +80,7 @@ def _bytes_in(unit: str) -> int | None:
 
 
 def _in_thousandths(amount: Decimal, advice: str) -> Decimal:
-    """Kubernetes counts no finer, and rounding takes the drift out of a templated `0.1 * 3`."""
+    """Checks the range and rounds to 0.001, Kubernetes' finest unit. That also mends a templated `0.1 * 3`."""
     if amount > MAX_AMOUNT:
         raise ValueError(f"the amount is above {MAX_AMOUNT:,}; {advice}")
     if 0 < amount < Decimal("0.001"):

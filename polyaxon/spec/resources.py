@@ -18,7 +18,7 @@ class Bounds(Frozen):
         return type(self)(requests=_add(self.requests, other.requests), limits=_add(self.limits, other.limits))
 
     def as_json(self) -> dict[str, int | float]:
-        return {name: _plain(amount) for name, amount in self if amount is not None}
+        return {name: int(n) if n == int(n) else float(n) for name, n in self if n is not None}
 
 
 class Resources(Frozen):
@@ -34,11 +34,11 @@ class Resources(Frozen):
         return type(self)(**{name: bounds + getattr(other, name) for name, bounds in self})
 
     def items(self) -> Iterator[tuple[str, Bounds]]:
-        """The resources that are set."""
+        """Yields the name and bounds of each resource that is set."""
         return ((name, bounds) for name, bounds in self if bounds)
 
     def devices(self, name: str) -> int:
-        """How many gpu or tpu devices a replica gets: they cannot be overcommitted, so the limit wins."""
+        """Returns how many gpu or tpu devices a replica gets. They cannot be overcommitted, so the limit wins."""
         bounds: Bounds = getattr(self, name)
         return int(bounds.limits or bounds.requests or 0)
 
@@ -50,7 +50,3 @@ def _add(left: Decimal | None, right: Decimal | None) -> Decimal | None:
     if left is None or right is None:
         return right if left is None else left
     return left + right
-
-
-def _plain(amount: Decimal) -> int | float:
-    return int(amount) if amount == int(amount) else float(amount)

@@ -1,4 +1,4 @@
-"""Unquoted text, and the types that it may stand for."""
+"""Reads unquoted text as a number or a boolean, and formats values for messages."""
 
 import math
 import re
@@ -23,7 +23,7 @@ class Bare(str):
 
 
 def typed(value: Any) -> Any:
-    """Plain JSON data. JSON has no dates and no infinities, so those are text."""
+    """Returns JSON data with each Bare read as a number, a boolean or text. Dates and infinities are text."""
     match value:
         case dict():
             return {str(key): typed(item) for key, item in value.items()}
@@ -41,14 +41,14 @@ def typed(value: Any) -> Any:
 
 
 def bare_if_lossless(text: str) -> str:
-    """For text that had no quotes to tell by: `1e-5` may be a number, but `1.10` would lose a digit."""
+    """Marks text as Bare unless typing it would lose something: `1e-5` may be a number, but `1.10` stays text."""
     meaning = typed(Bare(text))
     lossless = isinstance(meaning, bool) or str(meaning) == text
     return Bare(text) if lossless or _SCIENTIFIC.fullmatch(text) or _FRACTION.fullmatch(text) else str(text)
 
 
 def number(text: Any) -> int | float:
-    """Whole numbers stay whole, and quotes make no difference."""
+    """Parses a number, quoted or not. A whole number stays an int. Raises ValueError."""
     written = str(text).strip()
     value = int(written) if re.fullmatch(r"[-+]?[0-9]{1,308}", written) else typed(Bare(written))
     if isinstance(value, bool) or not isinstance(value, int | float):
@@ -57,7 +57,7 @@ def number(text: Any) -> int | float:
 
 
 def rounded(value: float, digits: int = 6) -> str:
-    """A number as people read it. Its fraction is rounded to so many digits in all; its whole part is not."""
+    """Formats a number with so many significant digits, but never rounds its whole part."""
     short = f"{value:.{digits}g}"
     if "e+" not in short or abs(value) >= 1e15 or (abs(value) >= 1e9 and float(short) == value):
         return short
@@ -65,7 +65,7 @@ def rounded(value: float, digits: int = 6) -> str:
 
 
 def shown(value: Any) -> str:
-    """A value as messages name it."""
+    """Returns a short description of a value for a message: quoted text, `a map` or `a list`."""
     match value:
         case None:
             return "an empty value"

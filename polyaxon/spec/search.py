@@ -1,4 +1,4 @@
-"""A group's search: its axes, its algorithm and when it stops early."""
+"""A sweep's search: its axes, its algorithm and when it stops early."""
 
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -23,11 +23,11 @@ class Axis(Frozen):
     """The key that it was written with: values, pvalues, range, uniform and so on."""
     values: list[Any] = []
     probabilities: list[float] = []
-    """For pvalues: one a value, adding up to 1."""
+    """The probability of each value, for pvalues. They add up to 1."""
     numbers: dict[str, int | float] = {}
-    """For ranges and distributions: start, stop, step, low, high and the like."""
+    """The arguments of a range or a distribution: start, stop, step, low, high and the like."""
     rounds_to_nearest: bool = False
-    """To a multiple of q, rather than down."""
+    """Whether a value is rounded to the nearest multiple of q, rather than down."""
     clip: tuple[float, float] | None = None
     """Bounds that no value passes, however it was rounded."""
     branches: "dict[str, list[Axis]]" = {}
@@ -45,7 +45,7 @@ class Metric(Section):
 
     @property
     def sign(self) -> int:
-        """Multiplied by this, lower is better."""
+        """The factor that turns the metric into a loss, of which lower is better."""
         return -1 if self.optimization == "maximize" else 1
 
 
@@ -172,14 +172,14 @@ class SearchSettings(Section):
 
 class Search(SearchSettings):
     axes: list[Axis]
-    """A list, since a database does not keep the order of a map and the order of a grid depends on it."""
+    """The axes in order. It is a list, since a grid depends on the order and a database does not keep a map's."""
     early_stopping: list[EarlyStopping] = []
     max_duration: float | None = None
     """Seconds of searching, after which no trial is made."""
     needs_every_trial: bool = False
     """The trials are independent jobs: none is called the best, and the sweep fails if one of them does."""
     varied: list[str] | None = None
-    """Where the one axis only numbers the trials: the params that the reader varies by that number."""
+    """The params that differ between trials, if the only axis just numbers the trials."""
 
     @property
     def searched(self) -> list[str]:
@@ -190,7 +190,7 @@ class Search(SearchSettings):
 
     @property
     def objective(self) -> Metric | None:
-        """What makes a trial the best."""
+        """The metric by which trials are ranked, if there is one."""
         search = self.halving or self.bo or self.tpe or self.random_search or self.grid_search
         if search and search.metric:
             return search.metric

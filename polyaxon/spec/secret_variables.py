@@ -10,7 +10,7 @@ SECRET_NAME = re.compile(
 )
 NAMES_A_PATH = re.compile(r"_(FILE|PATH|DIR|SOCK)\Z", re.IGNORECASE)
 KEY_OF_A_MAP = re.compile(r"(?!.*(API|ACCESS|PRIVATE|SIGNING|CRYPT|LICENSE))\w+_KEYS?=[a-z][a-z_/,]{,19}")
-"""As in `SORT_KEY=accuracy`: a short word, under a name that says nothing of access."""
+"""Matches a harmless variable such as `SORT_KEY=accuracy`: a short word, under a name that says nothing of access."""
 # Hugging Face, OpenAI and Anthropic, GitHub, GitLab, Slack, AWS, a JSON Web Token, and a private key.
 SECRET_VALUE = re.compile(
     r"\A((hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|A[KS]IA)[\w-]{16,}\Z|eyJ[\w-]+\.eyJ)|PRIVATE KEY-----"
@@ -23,7 +23,7 @@ def looks_secret(name: str, value: str) -> bool:
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
-    """The texts to mask in a log. Of a URL that is its login alone, so that an error still shows the host."""
+    """Returns the texts to mask in a log. Of a URL only the login is masked, so that an error still shows the host."""
     return [part for name, value in variables.items() for part in _secret_parts(name, value)]
 
 

@@ -11,23 +11,23 @@ from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Resources
 
 MAX_PRIORITY = 10**6
-"""And its negative is the lowest."""
+"""The highest priority. Its negative is the lowest."""
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class Restart(StrEnum):
-    """After which ends one replica is started again, while its peers run on."""
+    """The restart policy of a role: when one replica is started again while its peers run on."""
 
     NEVER = "never"
     ON_FAILURE = "on_failure"
     ALWAYS = "always"
     ON_SIGNAL = "on_signal"
-    """After an exit code of 128 or more."""
+    """Restarts after an exit code of 128 or more."""
 
 
 class Completion(Frozen):
-    """How many of a role's replicas must fail, or succeed, for the experiment to do so. None: no number does."""
+    """How many of a role's replicas must fail, or succeed, for the experiment to do so. None means never."""
 
     min_failed: int | None = 1
     min_succeeded: int | None = None
@@ -37,15 +37,15 @@ class Accelerator(Frozen):
     type: str | None = None
     driver: str | None = None
     resource: str | None = None
-    """The cluster's name for it. Unless a pod template gives it, it is filled in at submission."""
+    """The Kubernetes resource name. Unless a pod template gives it, it is filled in at submission."""
 
 
 class ReplicaSettings(Frozen):
-    """What may differ from one replica to the next. Placement is in Kubernetes' own shape."""
+    """The resources, placement and metadata of one replica. Placement is in Kubernetes' own shape."""
 
     resources: Resources = Resources()
     accelerators: dict[str, Accelerator] = {}
-    """Under `gpu` and `tpu`."""
+    """The kind of each device, under the keys `gpu` and `tpu`."""
     preemptible: bool | None = None
     node_selector: dict[str, str] = {}
     affinity: dict[str, Any] = {}
@@ -59,13 +59,13 @@ class Role(Frozen):
     count: int = 1
     default: ReplicaSettings = ReplicaSettings()
     by_index: dict[int, ReplicaSettings] = {}
-    """Complete settings: the reader has already filled in what falls back on the default."""
+    """The settings of single replicas. They are complete: the reader has filled in the defaults."""
     command: str | None = None
     image: str | None = None
-    """This and the command stand in for the Workload's."""
+    """The role's own image. It and `command` override the Workload's."""
     template: PodTemplate | None = None
     port: int | None = None
-    """In a pod, in place of the usual one."""
+    """The port that a replica listens on in a pod, if it is not the default."""
     restart: Restart = Restart.NEVER
     completion: Completion = Completion()
 
@@ -78,7 +78,7 @@ class Role(Frozen):
 
 
 class Environment(Frozen):
-    """What all replicas share."""
+    """The variables, secrets and volumes that all replicas share."""
 
     env: dict[str, str] = {}
     service_account: str | None = None
@@ -87,12 +87,12 @@ class Environment(Frozen):
     config_map_refs: list[str] = []
     data_refs: list[str] = []
     mount_paths: dict[str, str] = {}
-    """By a volume's name, the path in the working folder at which the job finds it."""
+    """The path in the working folder at which the job finds each volume, by the volume's name."""
     artifact_refs: list[str] = []
     outputs_refs: list[str] = []
     """Earlier runs whose outputs this one reads, as `experiments.ID` or `jobs.ID`."""
     output_params: dict[str, tuple[str, str]] = {}
-    """For each param that an earlier run supplies: that run, and the output's name."""
+    """The upstream run and the name of its output, for each param that such an output supplies."""
     storage: StorageRequest | None = None
 
 
@@ -105,14 +105,14 @@ class Build(Frozen):
     inputs: list[str] | None = None
     """The files that the build reads, relative to the context. None means that the file does not list them."""
     env_vars: list[tuple[str, str]] = []
-    """As in a Dockerfile, a value may use variables set before it: `$PYTHONPATH:/code`."""
+    """The image's variables. As in a Dockerfile, a value may use earlier ones: `$PYTHONPATH:/code`."""
     commit: str | None = None
     branch: str | None = None
     nocache: bool = False
     backend: str | None = None
     settings: ReplicaSettings = ReplicaSettings()
     environment: Environment = Environment()
-    """The settings and the environment are the builder's, not the run's."""
+    """The builder's environment. Like `settings`, it does not apply to the run."""
 
     @property
     def needs_builder(self) -> bool:
@@ -124,11 +124,11 @@ class Termination(Frozen):
 
     timeout: float | None = None
     deadline: float | None = None
-    """Unlike the timeout, it counts starts and back-offs too, and begins anew after a suspension."""
+    """The limit on active time. Unlike `timeout`, it counts starts and back-offs, and a suspension resets it."""
     start_timeout: float = 15 * 60
     stall_timeout: float | None = None
     idle_timeout: float | None = None
-    """For an app. None leaves it to the server, and 0 means never."""
+    """How long a service may go unused. None leaves it to the server, and 0 means for ever."""
     drain_timeout: float = 5 * 60
     grace_period: float = 30
     ttl: float = 0
@@ -138,7 +138,7 @@ class Termination(Frozen):
     """Whether a replica may fail, once the experiment's success is decided."""
     max_restarts: int = 0
     max_replica_restarts: int | None = None
-    """Summed over an attempt's replicas."""
+    """The limit on restarts of single replicas, summed over one attempt."""
     max_disruptions: int = 10
 
 
@@ -150,12 +150,12 @@ class Scheduling(Frozen):
     priority_class_name: str | None = None
     queue: str | None = None
     suspended: bool = False
-    """It is stored, but waits to be unsuspended."""
+    """Whether it is created suspended, and so waits to be unsuspended."""
 
 
 class WorkingFolder(Frozen):
     exclude: list[str] = []
-    """What is not kept of the files that the run writes there, as lines of a .gitignore."""
+    """Patterns, as in a .gitignore, for the files that the run writes there but that are not saved."""
 
 
 class AdmissionPolicy(Frozen):
@@ -185,7 +185,7 @@ class Rendezvous(Frozen):
 
 
 class RuntimeOptions(Frozen):
-    """What a spawner is told beyond the roles. Each spawner reads those options that its framework has."""
+    """The options of the spawners. Each spawner reads those that its framework has."""
 
     needs_all_workers: bool = False
     has_dynamic_workers: bool = False
@@ -212,7 +212,7 @@ class Template(Frozen):
     content: str = "null"
     """JSON text, in a shape of that dialect's own. As text, its maps keep their order in any database."""
     base: "Workload | None" = None
-    """What the params do not change, where the dialect knows that beforehand."""
+    """The part of the Workload that no param changes, if the dialect knows it beforehand."""
     params: dict[str, Any] = {}
     """Values for the params that are not given."""
 
@@ -229,15 +229,15 @@ class Workload(Frozen):
     tags: list[str] = []
     framework: str | None = None
     backend: str | None = None
-    """As written, in lower case. For a notebook: `notebook` or `lab`."""
+    """The file's `backend`, in lower case. A notebook's is `notebook` or `lab`."""
     runtime: str = "none"
     """The name of its spawner."""
     runtime_options: RuntimeOptions = RuntimeOptions()
     roles: list[Role] = []
-    """In rank order, without empty roles: master, worker, then ps (MXNet: server)."""
+    """The roles that have replicas, in rank order: master, worker, then ps (MXNet: server)."""
     params: dict[str, Any] = {}
     command: str | None = None
-    """A shell script, rendered."""
+    """The shell script to run, with its templates rendered."""
     strict_shell: bool = False
     """Whether a script, this or a role's, fails when any of its commands fails. Otherwise only its last counts."""
     log_level: str = "INFO"
@@ -249,7 +249,7 @@ class Workload(Frozen):
     working_folder: WorkingFolder = WorkingFolder()
     admission: AdmissionPolicy = AdmissionPolicy()
     template: Template | None = None
-    """Set where `environment.output_params` are: it is instantiated again once their values are known."""
+    """The compiled file, if there are `output_params`. It is instantiated again once their values are known."""
 
     search: ClassVar[None] = None
 

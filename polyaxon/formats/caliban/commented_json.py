@@ -1,4 +1,4 @@
-"""JSON with `#` and `//` comments and trailing commas. YAML would read `1e3`, `yes` and tabs in its own way."""
+"""Parses JSON with `#` and `//` comments and trailing commas. YAML would misread `1e3`, `yes` and tabs."""
 
 import json
 import re
@@ -13,7 +13,7 @@ _STRING_OR_LAST_COMMA = re.compile(rf"({_STRING})(\s*+:)?|,(?=\s*+[\]}}])")
 
 
 class Map(dict[str, Any]):
-    """Of a key that is written twice, the last value holds."""
+    """A JSON object that knows the lines of its keys. Of a key that is written twice, the last value holds."""
 
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         self.lines: dict[str, list[int]] = {}
@@ -40,7 +40,7 @@ def load(source: Source) -> Any:
 
 
 def _with_numbered_keys(text: str) -> str:
-    """`json` does not say where a key stood, so each takes its line along. Trailing commas go too."""
+    """Prefixes each key with its line number, which `json` does not report, and removes trailing commas."""
     line, position = 1, 0
 
     def rewrite(found: re.Match[str]) -> str:

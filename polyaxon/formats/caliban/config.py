@@ -22,7 +22,7 @@ _NAME = r"[^\s,\[\]]++"
 _KEY = re.compile(rf"{_NAME}|\[\s*+{_NAME}(\s*+,\s*+{_NAME})*\s*+\]")
 Job = dict[str, Any]
 Axis = list[Job]
-"""Its choices. Each sets one key, or those of a compound key."""
+"""The choices of one axis. Each sets one key, or all those of a compound key."""
 Grid = list[Axis]
 
 
@@ -33,7 +33,7 @@ class Jobs:
         self.count = self._starts[-1]
 
     def __getitem__(self, number: int) -> Job:
-        """The first axis changes fastest."""
+        """Computes the job with this number, so the product is never built. The first axis changes fastest."""
         which = bisect_right(self._starts, number) - 1
         rest, job = number - self._starts[which], Job()
         for axis in self.grids[which]:
@@ -42,7 +42,7 @@ class Jobs:
         return job
 
     def varied(self) -> list[str]:
-        """The keys in which some jobs differ."""
+        """Returns the keys in which some jobs differ."""
         values: dict[str, set[str]] = {}
         grids: dict[str, set[int]] = {}
         for number, grid in enumerate(self.grids):
@@ -52,7 +52,7 @@ class Jobs:
         return [key for key in values if len(values[key]) > 1 or len(grids[key]) < len(self.grids)]
 
     def most_bytes(self) -> int:
-        """What the largest job takes at most, as arguments or as params."""
+        """Returns an upper bound on the size of one job, as arguments or as params."""
         return max((sum(max(map(_bytes, axis)) for axis in grid) for grid in self.grids), default=0)
 
 
@@ -127,7 +127,7 @@ def _axis(key: str, names: list[str], value: Any) -> Axis:
 
 
 def _check(value: Any) -> None:
-    """That it can be an argument, and a param."""
+    """Raises ValueError unless the value can be both an argument and a param."""
     if value is None or isinstance(value, dict):
         what = "null" if value is None else "a map"
         raise ValueError(f"{what} cannot be an argument; write text, a number, true, or false to leave the flag out")

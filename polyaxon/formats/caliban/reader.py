@@ -114,7 +114,7 @@ def _picked(params: Mapping[str, Any], jobs: Jobs, at: Cursor) -> int | None:
 
 
 def _by_flag(problems: Iterable[Problem], at: Cursor) -> list[Problem]:
-    """The user typed flags, and has never seen the document or its lines."""
+    """Locates each problem at its flag, since the user has never seen the document or its lines."""
 
     def located(problem: Problem) -> Problem:
         key = (problem.path or "").partition("[")[0]

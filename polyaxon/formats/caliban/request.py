@@ -50,7 +50,7 @@ def _starts_with_a_program(words: list[str]) -> list[str]:
 
 
 class Request(Section):
-    """Each key but the first three is the flag of that name."""
+    """The flags as they are submitted and stored, so no key may change. All but the first three are flags' names."""
 
     caliban: Annotated[Literal[1], BeforeValidator(typed)]
     """The version of this document."""
@@ -162,7 +162,7 @@ def _labels(request: Request, at: Cursor) -> dict[str, str]:
 
 
 def _label_key(written: str) -> str:
-    """Empty if nothing of it is left."""
+    """Sanitises a label's key as Caliban does. The result is empty if nothing of it is left."""
     key = _label_value(written)
     return key if not key or key[0].isalpha() else f"k{key}"[:MAX_LABEL_LENGTH]
 
@@ -172,5 +172,5 @@ def _label_value(written: str) -> str:
 
 
 def _for_kubernetes(sanitised: str) -> str:
-    """It also wants a letter or a digit at each end."""
+    """Trims a sanitised label, since Kubernetes also wants a letter or a digit at each end."""
     return sanitised.strip("-_")

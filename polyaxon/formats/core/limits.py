@@ -1,4 +1,4 @@
-"""What bounds the time and memory that reading may take. docs/reference/polyaxonfile.md lists these."""
+"""The limits on the time and memory that reading a file may take. docs/reference/polyaxonfile.md lists them."""
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 32

@@ -30,7 +30,7 @@ _QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ na
 
 
 def parse(source: Source, report: ProblemReport, budget: ReadBudget) -> Node | None:
-    """None, and an error in the report, if the text cannot be read to its end."""
+    """Returns the file's tree. If the text cannot be read to its end, it reports an error and returns None."""
     if len(source.text) > MAX_FILE_BYTES or len(source.text.encode(errors="replace")) > MAX_FILE_BYTES:
         report.error(FILE_TOO_LARGE, Place(source.name))
         return None
@@ -58,6 +58,7 @@ def decode(name: str, content: bytes) -> Source:
 
 
 def dump(node: Node) -> str:
+    """Returns the tree as YAML. Quoted text stays quoted and bare text stays bare, so it reads the same again."""
     # BaseDumper takes every scalar for text, and so adds neither tags nor quotes of its own.
     return yaml.serialize(_represent(node), Dumper=yaml.BaseDumper, allow_unicode=True, width=2**30)
 
@@ -171,7 +172,7 @@ def _scalar(event: Any, tag: str | None) -> str | None:
 
 
 def _merged_in(node: Node) -> dict[str, Node]:
-    """What a merge key brings in. Of several maps, the first wins."""
+    """Returns the entries that the merge key `<<` brings in. Of several maps, the first wins."""
     entries: dict[str, Node] = {}
     for source in node.value if isinstance(node.value, list) else [node]:
         if not isinstance(source.value, dict):
@@ -182,7 +183,7 @@ def _merged_in(node: Node) -> dict[str, Node]:
 
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
-    """The line to look at, and what most often mends it."""
+    """Returns the line of a YAML error, and a message with the likeliest remedy."""
     unclosed = error.context_mark and re.search("quoted scalar|flow|simple key", error.context or "")
     mark = error.context_mark if unclosed else error.problem_mark
     index = min(mark.line if mark else 0, len(lines) - 1)
@@ -206,7 +207,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
 def _represent(node: Node) -> yaml.Node:
     match node.value:
         case dict():
-            pairs = [(_key_node(key), _represent(item)) for key, item in node.value.items()]
+            keys = (_scalar_node(key, None if key.isprintable() and key != "<<" else '"') for key in node.value)
+            pairs = list(zip(keys, map(_represent, node.children), strict=True))
             return yaml.MappingNode(yaml.BaseDumper.DEFAULT_MAPPING_TAG, pairs)
         case list():
             return yaml.SequenceNode(yaml.BaseDumper.DEFAULT_SEQUENCE_TAG, list(map(_represent, node.value)))
@@ -216,10 +218,6 @@ def _represent(node: Node) -> yaml.Node:
             return _scalar_node(text, "|")
         case text:
             return _scalar_node(text, None if isinstance(text, Bare) else '"')
-
-
-def _key_node(key: str) -> yaml.ScalarNode:
-    return _scalar_node(key, None if key.isprintable() and key != "<<" else '"')
 
 
 def _scalar_node(text: str, style: str | None) -> yaml.ScalarNode:

@@ -1,4 +1,4 @@
-"""What goes into a reader, and what comes out."""
+"""The interface of a reader: the Dialect that describes it, what it is given and the Reading that it returns."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,12 +15,12 @@ class CommandLineText(str):
 
 
 class AcceptedParams(dict[str, Any]):
-    """Params with which a stored run is read again. Their names were checked when it was submitted."""
+    """Params for a stored template. Their names are not checked, since that was done at submission."""
 
 
 @dataclass(frozen=True)
 class Given:
-    """What comes with a file."""
+    """The params, variables and side files that are submitted with a file."""
 
     params: Mapping[str, Any]
     env: dict[str, str]
@@ -30,12 +30,12 @@ class Given:
 
 @dataclass(frozen=True)
 class Reading:
-    """What a reader makes of a valid file."""
+    """The result of reading a valid file: its Operation, with warnings and a preview."""
 
     operation: Operation
     warnings: list[Problem] = field(default_factory=list)
     blockers: list[Problem] = field(default_factory=list)
-    """What a valid file may say but cannot run with: warnings in `check`, errors at submission."""
+    """Problems that keep a valid file from running. They are warnings in `check`, and errors at submission."""
     commands: list[str] = field(default_factory=list)
     trials: int | None = None
     given_params: dict[str, Any] = field(default_factory=dict)
@@ -72,14 +72,14 @@ class Dialect:
     recognises: Callable[[Cursor], bool]
     read: Callable[[Cursor, Given], Reading]
     instantiate: Callable[[Template, Given], Workload] | None = None
-    """Needed if `read` gives templates. Raises InvalidSpec for params that do not fit."""
+    """Makes a Workload from one of the templates that `read` gives. Raises InvalidSpec for params that do not fit."""
     side_files: Callable[[Cursor], list[str]] = lambda _: []
     """Returns the names of the other files that `read` will want."""
     advice: Advice = Advice()
 
 
 def shown_command(spec: Workload) -> str:
-    """For `check`: a line for each role, where they have commands of their own."""
+    """Returns the command as `check` shows it, with a line for each role if their commands differ."""
     own = {role.name: role.command or spec.command or "" for role in spec.roles}
     if len(set(own.values())) > 1:
         return "\n".join(f"{name}: {command}" for name, command in own.items())

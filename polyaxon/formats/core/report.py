@@ -92,7 +92,7 @@ class Cursor:
             self.report.error(message, self.node.place, self.path)
 
     def refuse(self, message: str) -> None:
-        """An error after which the value is left out."""
+        """Reports an error, and marks the value as failed so that it is left out from here on."""
         self.error(message)
         self.node.failed = True
 

@@ -1,4 +1,4 @@
-"""Jinja for text from strangers.
+"""Runs Jinja templates from untrusted users.
 
 Jinja's own sandbox hides Python's internals but bounds neither time nor memory. So this one allows only what is
 listed here, and charges every value that a template computes to one budget for the whole file.
@@ -44,7 +44,7 @@ _ITEM_COST = 10
 
 
 class OutOfBudget(Exception):
-    """Whoever knows which value was being rendered fills in its place."""
+    """Raised when a file's templates take too much work. The renderer fills in the place of the value."""
 
     place: Place | None = None
     path: Path = ()
@@ -55,11 +55,11 @@ class Compiled:
     template: Template
     names: list[str]
     optional_names: set[str]
-    """Those that the template sets itself, or asks about with `default` or `is defined`."""
+    """The names that need no value: the template sets them itself, or tests them with `default` or `is defined`."""
     is_one_expression: bool
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """Text, or the value itself if the template is one expression and nothing else."""
+        """Returns the rendered text, or the value itself if the template is one expression and nothing else."""
         if not self.is_one_expression:
             return self.template.render(values)
         result = vars(self.template.make_module(dict(values)))["result"]
@@ -71,7 +71,7 @@ def is_template(text: str) -> bool:
 
 
 class Sandbox(SandboxedEnvironment):
-    """Holds one file's budget, so it is not shared between readings."""
+    """A Jinja environment that limits the work of one file's templates. Each reading needs its own."""
 
     intercepted_binops = frozenset(("*", "**", "%"))
 
@@ -204,7 +204,7 @@ def _check_size(size: int) -> None:
 
 
 def _check_growth(*operands: Any) -> None:
-    """`replace`, `join` and `format` can give as much as the product of two operands, before it can be measured."""
+    """Refuses operands whose product is too large, since `replace`, `join` and `format` can build that much."""
     sizes = sorted(_size(operand) for operand in operands if isinstance(operand, str | list | tuple | dict))
     if len(sizes) > 1:
         _check_size(sizes[-1] * sizes[-2] // 50)

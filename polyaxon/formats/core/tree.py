@@ -21,7 +21,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """How text that spans lines was laid out."""
+    """The YAML style, source text and first line of a scalar that spans several lines."""
 
     style: str
     source: str
@@ -34,9 +34,9 @@ class Node:
     place: Place = Place()
     span: Span | None = None
     failed: bool = False
-    """Its problem has been reported, and nothing that follows from it should be."""
+    """Whether its problem has been reported, so that nothing that follows from it should be."""
     is_blank: bool = False
-    """Nothing was written, not even `null`."""
+    """Whether nothing was written, not even `null`."""
 
     @property
     def is_literal_block(self) -> bool:
@@ -51,7 +51,7 @@ class Node:
         return self.value if isinstance(self.value, list) else self.entries.values()
 
     def plain(self) -> Any:
-        """Maps, lists and text, without what has failed."""
+        """Returns the value as maps, lists and text, without the parts that have failed."""
         if self.failed:
             return None
         if isinstance(self.value, dict):
@@ -62,7 +62,7 @@ class Node:
 
 
 class ReadBudget:
-    """How much more may be read. An alias counts as all that it stands for."""
+    """The number of values and characters that may still be read. An alias counts as all that it stands for."""
 
     def __init__(self) -> None:
         self._values = MAX_VALUES
@@ -82,7 +82,7 @@ class ReadBudget:
 
 
 def merge(base: Node, override: Node) -> Node:
-    """Maps merge key by key; anything else is replaced."""
+    """Returns the base with the override applied: maps merge key by key, and anything else is replaced."""
     if not isinstance(base.value, dict) or not isinstance(override.value, dict):
         return override
     merged = {key: merge(base.value[key], node) if key in base.value else node for key, node in override.value.items()}
@@ -90,7 +90,7 @@ def merge(base: Node, override: Node) -> Node:
 
 
 def from_value(value: Any, place: Place, budget: ReadBudget, depth: int = 0) -> Node:
-    """The tree of data that came from no file. Raises ValueError for what JSON or a process cannot hold."""
+    """Returns the tree of data that came from no file. Raises ValueError for what JSON or a process cannot hold."""
     budget.spend(depth, value if isinstance(value, str) else "")
     match value:
         case None | str():
@@ -111,7 +111,7 @@ def from_value(value: Any, place: Place, budget: ReadBudget, depth: int = 0) -> 
 
 
 def serialize(node: Node) -> list[Any]:
-    """Returns the tree as JSON data, from which `thaw` makes it again with its places and spellings."""
+    """Returns the tree as JSON data, from which `deserialize` makes it again with its places and spans."""
     value: Any = node.value
     if isinstance(value, dict):
         value = {key: serialize(child) for key, child in value.items()}

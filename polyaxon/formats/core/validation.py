@@ -94,13 +94,13 @@ def check_counts(roles: list[Role], at: Cursor) -> None:
 
 
 def check_size(settings: ReplicaSettings, count: int, at: Cursor) -> None:
-    """A count that is too high in itself is reported as that."""
+    """Reports settings that are too large once repeated for each replica, unless the count itself is too high."""
     if count <= MAX_REPLICAS and count * len(settings.model_dump_json()) > MAX_ROLE_BYTES:
         at.error(f"repeated for {count:,} replicas, these settings are over 20 MB; make them smaller")
 
 
 def threshold(written: int | None, count: int, at: Cursor) -> int | None:
-    """One under 1 is off."""
+    """Returns a completion threshold, or None for one under 1. Warns if the role is too small to reach it."""
     if written is None or written < 1:
         return None
     if 0 < count < written:
@@ -109,7 +109,7 @@ def threshold(written: int | None, count: int, at: Cursor) -> int | None:
 
 
 def _report(model: type[BaseModel], root: Cursor, error: ErrorDetails) -> Cursor:
-    """Returns what must go for the error to go."""
+    """Reports one of pydantic's errors, and returns the value that must be left out for validation to go on."""
     at = _nearest(root, error["loc"])
     is_missing = error["type"] == "missing"
     subject = at / error["loc"][-1] if is_missing and at.path[len(root.path) :] != error["loc"] else at
@@ -121,7 +121,7 @@ def _report(model: type[BaseModel], root: Cursor, error: ErrorDetails) -> Cursor
 
 
 def _nearest(at: Cursor, path: Path) -> Cursor:
-    """pydantic's path can go on where the tree ends: to a missing key, or into text that was read as a list."""
+    """Follows pydantic's path as far as the tree goes. It may lead to a missing key, or into text read as a list."""
     for step in path:
         value = at.node.value
         if step not in (range(len(value)) if isinstance(value, list) else at.node.entries):
@@ -161,7 +161,7 @@ def _describe(error: ErrorDetails, model: type[BaseModel], path: Path) -> str:
 
 
 def _section_with(key: str, section: type[BaseModel]) -> str | None:
-    """The nearest section, one or two levels further in, that takes the key."""
+    """Returns the nearest section, one or two levels further in, that takes the key."""
     children = _subsections(section)
     grandchildren = {
         f"{name}.{inner}": model for name, child in children.items() for inner, model in _subsections(child).items()

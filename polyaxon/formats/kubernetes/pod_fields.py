@@ -19,7 +19,7 @@ _SHORT_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}
 
 
 def typed_as(kind: str, at: Cursor) -> Any:
-    """Plain JSON data, without what is empty or has been refused."""
+    """Returns the value as JSON data of that Kubernetes type, without what is empty or has been refused."""
     value = at.node.value
     if kind.startswith("["):
         if not isinstance(value, list):

@@ -134,7 +134,7 @@ def _peak(containers: Iterable[tuple[Cursor, dict[str, int]]]) -> Counter[str]:
 
 
 def _amounts(at: Cursor) -> tuple[dict[str, int], dict[str, int]]:
-    """The requests and the limits, in thousandths of Kubernetes' units."""
+    """Returns the requests and the limits, in thousandths of Kubernetes' units."""
     requests, limits = (
         {entry.key: amount for entry in at / side if (amount := _thousandths(entry)) is not None}
         for side in ("requests", "limits")
@@ -167,7 +167,7 @@ def _thousandths(at: Cursor) -> int | None:
 
 
 def _amount(name: str, thousandths: int | None) -> Decimal | None:
-    """In cores, whole MiB or devices. Zero is the same as not set."""
+    """Converts thousandths to cores, whole MiB or devices. Zero is the same as not set."""
     if not thousandths:
         return None
     return Decimal(-(-thousandths // (1000 * 2**20))) if name == "memory" else Decimal(thousandths) / 1000

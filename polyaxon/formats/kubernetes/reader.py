@@ -14,7 +14,7 @@ def recognises(at: Cursor) -> bool:
 
 
 def read(at: Cursor, given: Given) -> Reading:
-    """Stops at once for an unknown kind, since every further key would be an error too."""
+    """Reads a manifest. Raises InvalidSpec at once for an unknown kind, as every key would then be an error."""
     kind = (at / "kind").node.value
     if reader := READERS.get(str(kind)):
         return reader(at, given)

@@ -1,1 +1,1 @@
-"""NNI's experiment config, in its three spellings."""
+"""Reads NNI's experiment config, in the keys of v1 and in both spellings of v2."""

@@ -1,4 +1,4 @@
-"""A section of the config. Keys ignore case and underscores, and problems name them as they were written."""
+"""Reads the keys of one section. Keys ignore case and underscores, and problems name them as they were written."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class KeyReader:
             at.refuse(f"{shown(at.node.value)} is not a map; write indented `key: value` lines")
 
     def find(self, *spellings: str) -> Cursor:
-        """The newest spelling comes first and v1's last, so that a missing key is named in the file's own."""
+        """Finds a key by any spelling. List the newest first and v1's last, which name a missing key."""
         self._known += spellings
         wanted = set(map(folded, spellings))
         found = [self.at / key for key in self.at.node.entries if folded(key) in wanted]
@@ -39,7 +39,7 @@ class KeyReader:
         return default if found is None else found
 
     def need(self, kind: Any, *spellings: str) -> Any:
-        """None once its problem is reported."""
+        """Returns a required key's value, or reports its problem and returns None."""
         return value(kind, required(self.find(*spellings)))
 
     def ignore(self, reasons: Mapping[str, str]) -> None:
@@ -53,7 +53,7 @@ class KeyReader:
                 at.refuse(f"{at.key} is not supported; {why}")
 
     def knows(self, key: str) -> bool:
-        """Whether something has asked for it."""
+        """Says whether the key has been looked up in this section."""
         return folded(key) in map(folded, self._known)
 
     def finish(self) -> None:
@@ -74,7 +74,7 @@ def required(at: Cursor) -> Cursor:
 
 
 def value(kind: Any, at: Cursor) -> Any:
-    """None if it is absent or faulty."""
+    """Returns the value as that type, or None if it is absent or invalid."""
     if at.node.value is None:
         return None
     # YAML reads `{your_server}` as a map with one empty key.

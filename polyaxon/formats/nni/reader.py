@@ -145,7 +145,7 @@ def _search_space(top: KeyReader, given: Given) -> list[Axis]:
 
 
 def _duration(written: Any) -> float | None:
-    """Configs say 999d or 9999h for no limit."""
+    """Parses a duration. One over a year is None, since configs say 999d or 9999h for no limit."""
     found = re.fullmatch(r"([0-9]{1,20})([dhms]?)", str(written).lower())
     if found and int(found[1]) * quantities.seconds(f"1{found[2]}") > quantities.MAX_SECONDS:
         return None

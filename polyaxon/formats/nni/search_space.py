@@ -26,7 +26,7 @@ _KEYS = {"_type", "_value"}
 
 
 def read_axes(at: Cursor) -> list[Axis]:
-    """An axis that is faulty is reported and left out."""
+    """Returns the section's search space. A faulty axis is reported and left out."""
     if not at.node.entries:
         at.error('the search space has no parameter; write one such as "lr": {"_type": "uniform", "_value": [0, 1]}')
         return []
@@ -98,7 +98,7 @@ def _of_an_option(at: Cursor) -> Axis | None:
 
 
 def _constant(at: Cursor) -> Any:
-    """A space inside it would reach the trial as it is written, and never be searched."""
+    """Returns a constant, and refuses a search space inside it, which would reach the trial unsearched."""
     for space in _spaces_in(at):
         space.error(f"a nested search space needs a name; make it a key of an option that has a {OPTION}")
     return typed(at.node.plain())

@@ -53,7 +53,7 @@ class Service:
 
 
 def read_service(top: KeyReader) -> Service:
-    """Stops at once for another platform, since each of its keys would be an error too."""
+    """Reads the service. Raises InvalidSpec at once for another platform, as every key would then be an error."""
     if top.is_v1:
         platform, trial = _platform(top.find("trainingServicePlatform")), top.section("trial")
         config = top.section(f"{platform}Config")
@@ -68,7 +68,7 @@ def read_service(top: KeyReader) -> Service:
         config.ignore(MANAGER_REASONS)
 
     def shared(new: str, old: str) -> Cursor:
-        """v2 has these at the top, or in the service."""
+        """Finds a key that v2 allows either at the top or in the service."""
         outer, inner = top.find(new), trial.find(new, old)
         if outer.is_written and inner.is_written:
             inner.error(f"this is also given at the top, as {outer.key}; keep one of them")
@@ -113,7 +113,7 @@ def _frameworkcontroller(trial: KeyReader, config: KeyReader, folder: str) -> Se
 
 
 def _read_roles(at: Cursor, is_v1: bool) -> tuple[list[Role], dict[str, str]]:
-    """With each one's name as it was written."""
+    """Returns the task roles, and each one's name as it was written."""
     if not isinstance(required(at).node.value, list):
         at.refuse("this is not a list of roles; start each with `- name:`")
         return [], {}
@@ -132,7 +132,7 @@ def _read_roles(at: Cursor, is_v1: bool) -> tuple[list[Role], dict[str, str]]:
 
 
 def _fixed_resources(**amounts: Decimal | None) -> ReplicaSettings:
-    """NNI sets limits, which Kubernetes takes for the requests too."""
+    """Returns settings whose requests equal their limits. NNI sets limits, which Kubernetes takes for both."""
     bounds = {name: Bounds(requests=amount, limits=amount) for name, amount in amounts.items() if amount}
     return ReplicaSettings(resources=Resources(**bounds))
 

@@ -1,4 +1,4 @@
-"""The tuner and the assessor, as our algorithms and early stopping."""
+"""Turns the tuner and the assessor into a search algorithm and early stopping."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -101,7 +101,7 @@ def _assessor(assessor: KeyReader) -> list[EarlyStopping]:
 
 
 def _builtin(section: KeyReader, what: str, supported: Collection[str]) -> str | None:
-    """Which of the supported ones it names."""
+    """Returns the supported built-in tuner or assessor that the section names, or None."""
     section.refuse(_OWN_CLASS)
     section.ignore(_ON_THE_SERVER)
     at = section.find("name", f"builtin{what}Name")

@@ -89,7 +89,7 @@ def _make_termination(policy: Policy) -> Termination:
 
 
 def _make_scheduling(policy: Policy, roles: list[Role], kueue: Cursor) -> Scheduling:
-    """Takes out of the templates what all of them say alike."""
+    """Returns the job's Scheduling, and removes from the pod templates the settings on which they all agree."""
     written, at = policy.section.schedulingPolicy, policy.at("schedulingPolicy")
     pods = [role.template.pod for role in roles if role.template]
     schedulers = [pod.get("schedulerName") or DEFAULT_SCHEDULER for pod in pods]

@@ -25,7 +25,7 @@ _MX_MODES = {"MXTrain": {"scheduler", "server", "worker"}, "MXTune": {"tuner", "
 
 
 def find_roles(kind: JobKind, at: Cursor) -> dict[str, Cursor]:
-    """Where each role is written, by its name in lower case and in rank order."""
+    """Returns where each role is written, by its name in lower case and in rank order."""
     known, found = [name.lower() for name in kind.roles], {}
     for role in at:
         if role.key.lower() not in known:
@@ -231,7 +231,7 @@ def _replace_with_the_agent(container: dict[str, Any], at: Cursor) -> None:
 
 
 def _warn_of_other_containers(role: Role, pod: Cursor) -> None:
-    """Under Kubeflow it is kubelet that restarts, and so any container."""
+    """Warns that only the main container is restarted. Under Kubeflow, kubelet restarts any of them."""
     assert role.template
     for container in containers_at(pod):
         if (container / "name").node.value == role.template.container or (container / "restartPolicy").is_written:

@@ -53,7 +53,7 @@ class RunPolicy(Section):
 
 
 class JobSpec(RunPolicy):
-    """Older versions have the run policy's keys here."""
+    """A job's `spec`. Older versions have the run policy's keys directly in it."""
 
     runPolicy: RunPolicy = RunPolicy()
 
@@ -108,7 +108,7 @@ class MpiSpec(JobSpec):
     runLauncherAsWorker: bool = False
     mpiImplementation: Literal["OpenMPI", "Intel", "MPICH"] = "OpenMPI"
     launcherCreationPolicy: Literal["AtStartup", "WaitForWorkersReady"] | None = None
-    """Either way, our launcher starts its command once the workers answer."""
+    """Has no effect: the launcher always starts its command once the workers answer."""
     sshAuthMountPath: str | None = None
 
 
@@ -119,7 +119,7 @@ class JobKind:
     section: type[JobSpec]
     roles_key: str
     roles: tuple[str, ...]
-    """In rank order."""
+    """The roles' names, in rank order."""
     port_name: str
     port: int
     restart_policy: str = "Never"
@@ -142,7 +142,7 @@ KINDS = {kind.name: kind for kind in _KINDS}
 
 
 def kind_of(at: Cursor) -> JobKind:
-    """Stops at once for another version, since every further key would be an error too."""
+    """Returns the manifest's kind. Raises InvalidSpec for another version, as every key would then be an error."""
     kind, version = KINDS[str((at / "kind").node.value)], (at / "apiVersion").node.value
     if version in [f"kubeflow.org/{known}" for known in kind.versions]:
         return kind

@@ -1,4 +1,4 @@
-"""Commands as YAML delivers them, to the script that their author meant."""
+"""Turns commands, as YAML delivers them, into the script that their author meant."""
 
 import re
 
@@ -29,14 +29,14 @@ _NEEDS_ARGUMENTS = re.compile(r"(\S*/)?(python[0-9.]*|bash|sh|Rscript|julia|torc
 
 
 def unwrap_commands(at: Cursor) -> None:
-    """YAML folds the lines of any text but a `|` block into one, and leaves their `\\` behind to escape a space."""
+    """Mends, in place, the commands whose lines YAML has folded, which leaves their `\\` to escape a space."""
     roles = (at / "roles" / name / "cmd" for name in (at / "roles").node.entries)
     for commands in (at / "run", at / "build" / "build_steps", at / "build_steps", *roles):
         _unwrap(commands.node)
 
 
 def clean(lines: list[str], at: Cursor) -> list[str]:
-    """Also drops the backslashes of lines that were folded before we saw them, as in a file converted to JSON."""
+    """Returns the non-empty commands, trimmed, and without the backslashes of lines folded by an earlier tool."""
     nodes = at.node.children or [at.node]
     return [command for line, node in zip(lines, nodes, strict=False) if (command := _trimmed(line, node))]
 
@@ -65,7 +65,7 @@ def script(lines: list[str], at: Cursor) -> str:
 
 
 def _as_one_step(command: str) -> str:
-    """In `a && b; c`, c runs and decides the exit status even if a fails."""
+    """Wraps a command in braces if needed: in `a && b; c`, c would run and decide the status even if a failed."""
     return f"{{ {command}\n}}" if _ESCAPES_AN_AND_LIST.search(_without_quoted_text(command)) else command
 
 
@@ -86,7 +86,7 @@ def _unwrap(node: Node) -> None:
 
 
 def _join_continuations(text: str) -> str:
-    """YAML keeps the breaks around an indented line, be it the rest of a command or the body of a block."""
+    """Joins an indented line to its command, unless it is a block's body. YAML keeps the breaks around both."""
     commands: list[list[str]] = []
     may_go_on, hanging_indent = False, None
     for line, _ in _SHELL_LINE.findall(text):

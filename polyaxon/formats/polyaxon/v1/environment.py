@@ -15,7 +15,7 @@ FRAMEWORKS = ("tensorflow", "pytorch", "mxnet", "horovod")
 
 
 def _amount(parse: Callable[[Any], Decimal]) -> PlainValidator:
-    """Zero is the same as not set."""
+    """Returns a validator that parses an amount, and takes zero for not set."""
     return PlainValidator(lambda written: parse(written) or None, json_schema_input_type=float | str)
 
 

@@ -90,7 +90,7 @@ class HptuningSection(SearchSettings):
 def make_sweep(
     section: HptuningSection, at: Cursor, pinned: Mapping[str, Any], declared: Mapping[str, Declaration]
 ) -> Search:
-    """An axis that is faulty is reported and left out."""
+    """Returns the section's search space. A faulty axis is reported and left out."""
     if len(algorithms := section.written(*ALGORITHMS)) > 1:
         (at / algorithms[1]).error(f"{' and '.join(algorithms)} exclude each other; keep one of them")
     if section.random_search and not section.random_search.n_experiments:
@@ -142,7 +142,7 @@ def _make_axis(name: str, written: AxisSection) -> Axis:
 
 
 def _with_declared_type(axis: Axis, declaration: Declaration, at: Cursor) -> Axis | None:
-    """From the values as they are written, so that `1.10` is still there for an input of type str."""
+    """Converts an axis's values to the input's type. It reads them as written, so a str input keeps `1.10`."""
     values = []
     for entry in at if axis.values else ():
         written = entry / 0 if axis.kind == "pvalues" else entry

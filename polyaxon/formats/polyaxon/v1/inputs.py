@@ -50,7 +50,7 @@ class Declaration(Section):
         return self
 
     def convert(self, written: Any) -> Any:
-        """Raises ValueError if the value does not fit."""
+        """Returns the value as the declared type. Raises ValueError if it does not fit."""
         if written is None and self.is_optional:
             return None
         if isinstance(written, str):

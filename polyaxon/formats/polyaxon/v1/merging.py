@@ -17,7 +17,7 @@ _REPLICA_KEYS = {"framework", "environment.replicas", *(f"environment.{name}" fo
 
 
 def merge_files(base: Node, override: Node) -> Node:
-    """A file that has both spellings keeps both, so that it is still refused."""
+    """Applies an override file. A file that has both spellings keeps both, so that it is still refused."""
 
     def disagree(keys: set[str], other_keys: set[str]) -> bool:
         pairs = ((base, override), (override, base))
@@ -68,7 +68,7 @@ def _nest_build_keys(file: Node) -> None:
 
 
 def _move(file: Node, old: str, new: str) -> Node | None:
-    """Returns what was moved."""
+    """Moves a value to a new dotted path, unless that has one, and returns it."""
     if _find(file, old) is None or _value(file, new) is not None:
         return None
     (source, old_key), (target, new_key) = _parent_entries(file, old), _parent_entries(file, new)

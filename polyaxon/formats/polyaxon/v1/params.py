@@ -30,7 +30,7 @@ MAX_NAMES_SHOWN = 10
 
 @dataclass(frozen=True)
 class ParamSources:
-    """From the weakest to the strongest, but for the matrix, which comes between `written` and `given`."""
+    """The sources of params, from the weakest to the strongest. The matrix ranks between `written` and `given`."""
 
     declared: dict[str, Declaration]
     defaults: dict[str, Cursor]
@@ -51,7 +51,7 @@ class ParamSources:
 
 
 class Params:
-    """Values are worked out when first asked for, so that params can use each other in any order."""
+    """The params of one trial. Each is computed on first use, so that they can use each other in any order."""
 
     def __init__(self, sources: ParamSources, searched: Mapping[str, Cursor], sandbox: Sandbox) -> None:
         self._declared = sources.declared
@@ -85,7 +85,7 @@ class Params:
         return {name: value for name, value in values.items() if names is not None or name not in self.nested}
 
     def given(self) -> dict[str, Any]:
-        """Typed. A template stays one, since another trial may give it another value."""
+        """Returns the passed params, typed. A template stays one, since another trial may give it another value."""
         written = {name: typed(at.node.plain()) for name, at in self._given.items()}
         return self.values(self._given) | {name: value for name, value in written.items() if _has_template(value)}
 
@@ -220,7 +220,7 @@ def output_params(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
 
 
 def check_names(sources: ParamSources, searched: Mapping[str, Cursor], params: Params) -> None:
-    """Reports unknown names among one trial's params. An axis only gets a warning: the script may read it."""
+    """Refuses a `-P` name that would set nothing. An axis only gets a warning: the script may read it."""
     values = params.values()
     for name, at in sources.given.items():
         root = sources.root_of(name, searched)
@@ -238,7 +238,7 @@ def check_names(sources: ParamSources, searched: Mapping[str, Cursor], params: P
 
 
 def _placeholders(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:
-    """For declarations with mistakes, so that their names are not also called undefined."""
+    """Returns failed values for declarations with mistakes, so that their names are not also called undefined."""
     names = {str((entry / "name").node.value): entry for entry in section}
     return {
         name: entry.with_node(Node(None, failed=True))
@@ -248,7 +248,7 @@ def _placeholders(section: Cursor, declared: Collection[str]) -> dict[str, Curso
 
 
 def _replaced_values(names: list[str], origins: dict[str, Cursor], hptuning: Cursor) -> dict[str, list[Any]]:
-    """What each param could be without its `-P`. Mistakes in a value that is replaced are not reported."""
+    """Returns the values that each param could have without its `-P`. Mistakes in those are not reported."""
     heads = [head for name in names for head, _ in islice(nested.splits(name), MAX_DEPTH)]
     axes = {name: hptuning / "matrix" / name for name in names + heads if (hptuning / "matrix" / name).is_written}
     discarded = ProblemReport()
@@ -292,7 +292,7 @@ def _given(
 
 
 def _read_text(text: str, declared: Declaration | None, replaced: list[Any], budget: ReadBudget) -> Node:
-    """The declared type decides what `-P` text is, or else the values that it replaces."""
+    """Parses `-P` text as the declared type, or else as the type of the values that it replaces."""
     place = Place("-P")
     if declared and (declared.type or declared.is_list):
         takes_text = declared.type in TEXT_TYPES and not declared.is_list
@@ -325,7 +325,7 @@ def _has_template(value: Any) -> bool:
 
 
 def _is_known_key(name: str, sources: ParamSources, searched: Mapping[str, Cursor], params: Params) -> bool:
-    """A map that the file leaves empty takes any key."""
+    """Says whether a dotted name's key exists in its map or is used by a template. An empty map takes any key."""
     root = sources.root_of(name, searched) or name
     if name not in params.added or (sources.has(root) and not params.added[name]):
         return True

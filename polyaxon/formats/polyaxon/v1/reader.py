@@ -107,7 +107,7 @@ class _Reader:
         )
 
     def searched(self) -> dict[str, Cursor]:
-        """The params that the sweep supplies, known even where it has mistakes."""
+        """Returns where each searched param is written, even if the sweep has mistakes."""
         matrix = self.at / "hptuning" / "matrix"
         resources = (self.at / "hptuning" / algorithm / "resource" / "name" for algorithm in WITH_A_RESOURCE)
         searched = {name: matrix / name for name in matrix.node.entries if (matrix / name).is_written}
@@ -145,7 +145,7 @@ class _Reader:
 
 
 def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:
-    """The trials to check: the first of a grid, or one that is typical of any other search."""
+    """Returns the points to check: the first ones of a grid, or one that is typical of any other search."""
     if sweep is None:
         return iter([{}])
     if sweep.algorithm == "grid_search" and space.space_size(sweep.axes):

@@ -32,7 +32,7 @@ class IfOperator(Section):
 
 
 class AlreadyReported(Exception):
-    """A value cannot be had, and the report says why."""
+    """Raised for a value that cannot be computed, once the report says why."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Renderer:
     indexes: Mapping[str, int] = field(default_factory=dict)
 
     def render(self, at: Cursor) -> Node:
-        """A new tree, in which what could not be rendered has failed."""
+        """Returns a rendered copy of the tree, in which what could not be rendered is marked as failed."""
         node = at.node
         try:
             self.sandbox.spend(NODE_COST + len(node.value or "") // 4)
@@ -80,7 +80,7 @@ class Renderer:
         return entries
 
     def _render_item(self, at: Cursor) -> list[Node]:
-        """An operator in a list stands for the items that it gives."""
+        """Renders a list's item. An operator gives as many items as it yields."""
         node = self.render(at)
         if node.failed or at.node.entries.keys() not in ({"for"}, {"if"}):
             return [node]
@@ -107,7 +107,7 @@ class Renderer:
         return self.render(at / ("do" if value else "else_do"))
 
     def _operator(self, model: type[Model], at: Cursor, rendered: dict[str, Node]) -> Model:
-        """Its branches are not looked into: they are rendered only when they are taken."""
+        """Validates an operator without its branches, which are rendered only when they are taken."""
         self.sandbox.spend(NODE_COST * len(at.node.entries))
         entries = {key: Node(node.value, node.place) for key, node in at.node.entries.items()}
         for branch in entries.keys() & {"do", "else_do"}:
@@ -128,7 +128,7 @@ class Renderer:
         return node if keeps_its_type else Node(bare_if_lossless(value), node.place)
 
     def _evaluate(self, text: str, at: Cursor) -> tuple[Any, bool]:
-        """The result, and whether it is the value of a lone expression."""
+        """Returns a template's result, and whether that is the value of a lone expression."""
         try:
             compiled = self.sandbox.prepare(text)
         except (TemplateSyntaxError, SyntaxError, RecursionError, MemoryError, ValueError) as error:
@@ -222,7 +222,7 @@ def _count(node: Node) -> int:
 
 
 def _use_of(name: str, at: Cursor) -> Cursor:
-    """In a long command, the line on which the name is used."""
+    """Returns a cursor at the line of a long command on which the name is used."""
     node, line = at.node, at.node.place.line
     source = node.span.source[:MAX_TEXT_BYTES] if node.span else ""
     if node.span and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}\b", source)):

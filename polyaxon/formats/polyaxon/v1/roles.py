@@ -8,16 +8,8 @@ from typing import Any
 from polyaxon.formats.core.limits import MAX_REPLICAS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.core.validation import check_counts, check_size, threshold
-from polyaxon.formats.polyaxon.v1 import commands
-from polyaxon.formats.polyaxon.v1.environment import (
-    FRAMEWORKS,
-    IndexedKeys,
-    OwnKeys,
-    ReplicaSection,
-    ReplicasSection,
-    ResourcesSection,
-    SharedKeys,
-)
+from polyaxon.formats.polyaxon.v1 import commands, environment
+from polyaxon.formats.polyaxon.v1.environment import FRAMEWORKS, IndexedKeys, OwnKeys, ReplicaSection, ReplicasSection
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, RoleSection
 from polyaxon.spawners.plan import Runtime
 from polyaxon.spec.resources import Bounds, Resources
@@ -67,11 +59,11 @@ def make_topology(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topol
 
 
 def make_roles(file: Polyaxonfile, backend: str | None, top: Cursor) -> Topology:
-    environment = top / "environment"
+    at = top / "environment"
     for key in file.environment.written("replicas", *FRAMEWORKS):
-        (environment / key).error(f"{key} and roles exclude each other; keep one of them")
+        (at / key).error(f"{key} and roles exclude each other; keep one of them")
     for key in file.environment.written(*OwnKeys.model_fields):
-        (environment / key).warning("this is the master's, and with roles there is none; move it into a role")
+        (at / key).warning("this is the master's, and with roles there is none; move it into a role")
     if backend == "mpi":
         (top / "roles").error("`backend: mpi` has only its own workers; remove roles or the backend")
     if (file.framework or "").lower() in FRAMEWORKS:
@@ -106,7 +98,7 @@ def make_settings(section: OwnKeys, at: Cursor) -> ReplicaSettings:
 def _by_index(
     role: str, default: ReplicaSettings, listed: Iterable[tuple[IndexedKeys, Cursor]], count: int, count_at: Cursor
 ) -> dict[int, ReplicaSettings]:
-    """The complete settings of those replicas that have an entry."""
+    """Returns the complete settings of the replicas that have an entry of their own."""
     found = {}
     for section, entry in listed:
         if section.index >= count and count_at.is_valid:
@@ -119,7 +111,7 @@ def _by_index(
 
 
 def _find_replicas(file: Polyaxonfile, top: Cursor) -> tuple[str | None, ReplicasSection, Cursor]:
-    """In `environment.replicas`, or as the old generation has it, under the framework's name."""
+    """Returns the framework and its replicas, from `environment.replicas` or, in old files, `environment.NAME`."""
     framework = file.framework
     if framework and framework.lower() in FRAMEWORKS:
         framework = framework.lower()
@@ -142,7 +134,7 @@ def _find_replicas(file: Polyaxonfile, top: Cursor) -> tuple[str | None, Replica
 
 
 def _misspelled_framework(text: str) -> str | None:
-    """A variant such as tensorflow-gpu is no misspelling."""
+    """Suggests the framework that the text may be a typo of. A variant such as tensorflow-gpu is no typo."""
     return None if set(re.findall("[a-z]+", text.lower())) & set(FRAMEWORKS) else did_you_mean(text, FRAMEWORKS)
 
 
@@ -162,14 +154,14 @@ def _make_role(name: str, key: str, replicas: ReplicasSection, at: Cursor) -> Ro
 
 
 def _warn_of_unused_keys(section: ReplicaSection, at: Cursor) -> None:
-    for key in section.written(*SharedKeys.model_fields):
+    for key in section.written(*environment.SharedKeys.model_fields):
         (at / key).warning(f"{key} has no effect here; set it directly under environment, for all replicas")
     if section.written("config"):
         (at / "config").warning(IGNORED)
 
 
 def _runtime(framework: str | None, roles: list[Role]) -> Runtime:
-    """PyTorch and TensorFlow are wired even alone, so that a distributed script also runs as one process."""
+    """Picks the runtime. PyTorch and TensorFlow get theirs even alone, so a distributed script runs as one process."""
     if framework in ("pytorch", "tensorflow") or (framework in FRAMEWORKS and len(roles) > 1):
         return Runtime(framework)
     return Runtime.NONE
@@ -198,7 +190,7 @@ def _with_overrides(default: ReplicaSettings, own: ReplicaSettings, section: Own
     return default.model_copy(update=given)
 
 
-def _accelerators(section: ResourcesSection, at: Cursor) -> dict[str, Accelerator]:
+def _accelerators(section: environment.ResourcesSection, at: Cursor) -> dict[str, Accelerator]:
     found = {}
     for name, devices in (("gpu", section.gpu), ("tpu", section.tpu)):
         if options := {key: getattr(devices, key) for key in devices.written("type", "driver")}:
@@ -224,7 +216,7 @@ def _check_bounds(resources: Resources, at: Cursor) -> None:
 
 
 def _check_affinity(at: Cursor) -> None:
-    """Only warnings, since the cluster has the last word on its own format."""
+    """Warns of unknown keys in an affinity. They are no errors, since the cluster has the last word."""
     levels = [(at, _AFFINITIES), *((at / name, _AFFINITY_RULES) for name in _AFFINITIES)]
     for level, known in levels:
         for key in sorted(level.node.entries.keys() - set(known)):
@@ -232,7 +224,7 @@ def _check_affinity(at: Cursor) -> None:
 
 
 def _as_kubernetes_types(value: Any, key: str = "") -> Any:
-    """In an affinity only `weight` is a number: `values: [1, true]` must reach the cluster as text."""
+    """Types an affinity's values. Only `weight` is a number: `values: [1, true]` must reach the cluster as text."""
     if isinstance(value, dict):
         return {name: _as_kubernetes_types(item, name) for name, item in value.items() if item is not None}
     if isinstance(value, list):

@@ -46,7 +46,7 @@ class _Generator(GenerateJsonSchema):
         return False
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        """An optional key may also be empty."""
+        """Lets an optional key also be empty."""
         return {"anyOf": [self.generate_inner(schema["schema"]), {"type": "null"}]}
 
     def model_field_schema(self, schema: Any) -> JsonSchemaValue:
@@ -71,6 +71,6 @@ def _or_computed(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 def _in_any_case(words: list[str]) -> JsonSchemaValue:
-    """Editors complete the listed words, and accept the pattern."""
+    """Returns a schema for these words in any case. Editors complete the list, and accept the pattern."""
     spellings = ("".join(f"[{letter.lower()}{letter.upper()}]" for letter in word) for word in words)
     return {"anyOf": [{"enum": words}, {"type": "string", "pattern": f"^({'|'.join(spellings)})$"}]}

@@ -195,7 +195,7 @@ KINDS_THAT_TAKE = {
 
 
 def refuse_other_languages(at: Cursor) -> None:
-    """Stops at once, since every further key would be an error too."""
+    """Raises InvalidSpec at once for another version or a pipeline, as every key would then be an error."""
     version, kind = at / "version", at / "kind"
     if version.is_written and version.node.value not in ("1", "1.0"):
         version.error(f"version {shown(version.node.value)} is not read yet; write a file with `version: 1`")

@@ -1,4 +1,4 @@
-"""From a rendered, validated polyaxonfile to the Workload, with the rules that span its sections."""
+"""Turns a rendered, validated polyaxonfile into a Workload, and checks the rules that span its sections."""
 
 from collections.abc import Iterable
 from typing import Any
