@@ -13,9 +13,9 @@ PACKAGE = ROOT / "polyaxon"
 READERS_AND_CONTROLLERS = ("formats/", "server/controllers/")
 KINDS = "|".join(Kind)
 TESTS_A_KIND = re.compile(
-    rf"""(==|!=|\bis|\bin|\bnot|kind=|kind__in=) ?[(\[]?(Kind\.[A-Z]|EXTERNAL\b)|backend=EXTERNAL\)"""
-    rf"""|kind["'\])]* (==|!=|(not )?in) [(\[]?["']({KINDS})["']|kind=["']({KINDS})["']|\.kind (==|!=) kind\b"""
-    r"""|isinstance\(.*\b(Workload|Sweep|External)\)|Kind\.[A-Z]+: Spawner"""
+    r"(==|!=|\bis|\bin|\bnot|filter\(.*kind=|kind__in=) ?[(\[]?(Kind\.[A-Z]|EXTERNAL\b)|Q\(backend=EXTERNAL\)"
+    rf"""|kind["'\])]* (===?|!==?|(not )?in) [(\[]?["']({KINDS})["']|kind=["']({KINDS})["']|operation\.kind [=!]="""
+    r"|isinstance\(.*\b(Workload|Sweep|External)\)|Kind\.[A-Z]+: Spawner"
 )
 NAMES_A_BACKEND = re.compile(rf"""["']({"|".join(BACKENDS)})["']""")
 DIALECT = re.compile(r"caliban|kubeflow|(?<![a-z])nni", re.IGNORECASE)
@@ -36,7 +36,7 @@ def lines_with(pattern, paths):
 
 
 def test_at_most_ten_lines_test_for_a_kind():
-    found = lines_with(TESTS_A_KIND, files(".py", ".html", outside=READERS_AND_CONTROLLERS))
+    found = lines_with(TESTS_A_KIND, files(".py", ".html", ".js", outside=READERS_AND_CONTROLLERS))
 
     assert 0 < len(found) <= 10, "\n".join(found)
 

@@ -41,6 +41,11 @@ SPAWNERS_BY_KIND = {
     Kind.TENSORBOARD: Spawner(services.launch_tensorboard),
 }
 """The spawners of the kinds that run a command of the platform's, and none of the user's."""
+SET_BY_SPAWNERS = (
+    r"MASTER_(ADDR|PORT)|GLOO_SOCKET_IFNAME|JUPYTER_CONFIG_PATH|(NNI|FC|FB|OMPI_MCA|PRTE_MCA)_\w+"
+    r"|(I_MPI_)?HYDRA_(LAUNCHER\w*|ENV|HOST_FILE)"
+)
+"""Matches the variables that a job must not pass on to a run that it submits."""
 
 
 def make_plan(spec: Workload) -> Plan:

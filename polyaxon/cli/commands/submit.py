@@ -15,7 +15,7 @@ from polyaxon.cli.export import export_target
 from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
 from polyaxon.cli.options import check_one_upload, code_option, name_option, upload_option
 from polyaxon.cli.output import BadInput, json_option, note
-from polyaxon.formats.caliban import flags as dialect
+from polyaxon.formats import flags as dialect
 from polyaxon.home import login_name
 from polyaxon.spec.problems import InvalidSpec
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from polyaxon.formats.caliban.config import Config, Job, Jobs, arguments, read_config
-from polyaxon.formats.caliban.flags import JOB_NUMBER
 from polyaxon.formats.caliban.request import Request, translate
 from polyaxon.formats.core.limits import COMMANDS_SHOWN, MAX_TEXT_BYTES
 from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
+from polyaxon.formats.flags import JOB_NUMBER
 from polyaxon.spec.operation import Sweep
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.search import Axis, Search

@@ -23,6 +23,7 @@ from polyaxon.backends.registry import capabilities
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment, new_key
 from polyaxon.server.experiments.submission.draft import Draft
+from polyaxon.spawners.registry import SET_BY_SPAWNERS
 from polyaxon.spec.secret_variables import looks_secret
 from polyaxon.storage.files import write_atomically
 
@@ -36,10 +37,7 @@ PLACE_IN_A_GANG = re.compile(
     r"(LOCAL_|NODE_|GROUP_|ROLE_)?(RANK|WORLD_SIZE)|TF_CONFIG|(DMLC|PET|TORCHELASTIC|OMPI_COMM|PMIX?)_\w+"
     r"|HOROVOD_(LOCAL_|CROSS_)?(RANK|SIZE)|SLURM_(PROCID|LOCALID|NODEID|NTASKS\w*|NPROCS|NNODES|STEP\w*)"
 )
-SET_FOR_A_JOB = re.compile(
-    r"MASTER_(ADDR|PORT)|GLOO_SOCKET_IFNAME|JUPYTER_CONFIG_PATH|CUDA_VISIBLE_DEVICES|(NNI|FC|FB|OMPI_MCA|PRTE_MCA)_\w+"
-    rf"|(I_MPI_)?HYDRA_(LAUNCHER\w*|ENV|HOST_FILE)|{'|'.join(THREAD_COUNTS)}"
-)
+SET_FOR_A_JOB = re.compile("|".join([SET_BY_SPAWNERS, "CUDA_VISIBLE_DEVICES", *THREAD_COUNTS]))
 MLFLOW_SERVER = ("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_TOKEN", "MLFLOW_RUN_ID")
 
 

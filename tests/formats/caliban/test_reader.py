@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from polyaxon.formats.caliban import commented_json, request
 from polyaxon.formats.caliban.config import MAX_JOBS
-from polyaxon.formats.caliban.flags import JOB_NUMBER
+from polyaxon.formats.flags import JOB_NUMBER
 from polyaxon.formats.reader import instantiate, read, side_files
 from polyaxon.spec.problems import InvalidSpec, Source
 
