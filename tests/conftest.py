@@ -11,6 +11,7 @@ from django.db import connections
 from hypothesis import HealthCheck, settings
 
 from polyaxon.home import Home
+from polyaxon.server.experiments.backends import installation_name
 from tests.rig.waiting import wait_until
 from tests.support.claims import make_claim
 from tests.support.platform import Platform
@@ -97,6 +98,12 @@ def backend(request):
 def platform(request, backend):
     """A server that other tests use too, on each backend."""
     return request.getfixturevalue(backend)
+
+
+@pytest.fixture(autouse=True)
+def _own_installation():
+    """Each test has a database of its own, and so another name."""
+    installation_name.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -13,10 +13,9 @@ from polyaxon.lifecycle.state import JobState, Observation, State
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.celery import wake
-from polyaxon.server.core.prepared import save_fields
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import Build, Experiment, Relation
+from polyaxon.server.experiments.models import Build, Dependency, Experiment, Relation
 from polyaxon.server.experiments.requests import request_of_children
 
 REQUESTS = ("desired_state", "stop_reason", "abandoned", "archived")
@@ -85,7 +84,7 @@ class Controller(ABC):
             setattr(experiment, name, value)
         self.store_details(after)
         if after.condition == before.condition:
-            save_fields(experiment, *changes)
+            experiment.save(update_fields=list(changes))
             return
         set_condition(experiment, after.condition, also=changes)
         if experiment.relation == Relation.TRIAL and after.condition.status.is_at_rest:
@@ -110,5 +109,5 @@ def _announce_end(ended: Experiment) -> None:
 
 
 def _dependents(upstream: Experiment) -> list[int]:
-    waiting = upstream.dependents.exclude(experiment__status__in=FINAL_STATUSES)
-    return list(waiting.values_list("experiment", flat=True))
+    waiting = Dependency.objects.filter(upstream=upstream.pk).values_list("experiment", "experiment__status")
+    return [pk for pk, status in waiting if status not in FINAL_STATUSES]

@@ -3,19 +3,20 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from django.db import DatabaseError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from polyaxon.lifecycle.state import JobReport
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import Rows, prepared
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Job
 
 TERM = timedelta(seconds=30)
 MAX_RENEWALS = 60
@@ -50,6 +51,9 @@ class Lease:
         if not (experiment := _whole(self.experiment).first()):
             raise Experiment.DoesNotExist
         return experiment
+
+    def load_jobs(self, attempt: int) -> Iterable[dict[str, Any]]:
+        return _jobs(self.experiment, attempt)
 
     @contextmanager
     def writing(self) -> Iterator[bool]:
@@ -142,3 +146,9 @@ def _whole(pk: int) -> QuerySet[Experiment]:
     return Experiment.objects.select_related("project__owner", "user", "outputs", "queue_entry", "overrides").filter(
         pk=pk
     )
+
+
+@prepared
+def _jobs(pk: int, attempt: int) -> QuerySet[Job, dict[str, Any]]:
+    reported = (field.name for field in fields(JobReport))
+    return Job.objects.filter(experiment=pk, attempt=attempt).values("role", "index", "duty", *reported)

@@ -1,9 +1,10 @@
 """The controller of workloads: it observes the backend, calls `decide`, stores the result, and then acts."""
 
 import contextlib
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -17,6 +18,7 @@ from polyaxon.lifecycle.statuses import STEADY, Condition, DesiredState, Reason,
 from polyaxon.server.controllers import prerequisites
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.lease import LeaseLost
+from polyaxon.server.core.celery import wake_admission
 from polyaxon.server.experiments import builder, unshared_files
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.gangs import gang_of
@@ -76,8 +78,8 @@ class WorkloadController(Controller):
         return _earliest(step.again_at, timezone.now() + SOON)
 
     def load_jobs(self) -> tuple[JobState, ...]:
-        latest = {job.name: job for job in self.experiment.jobs.filter(attempt=self.experiment.attempt)}
-        return tuple(_job_state(job, self.experiment.spec.role(job.role)) for job in latest.values())
+        latest = {(row["role"], row["index"]): row for row in self.lease.load_jobs(self.experiment.attempt)}
+        return tuple(_job_state(row, self.experiment.spec.role(row["role"])) for row in latest.values())
 
     def store_details(self, state: State) -> None:
         if (state.attempt, state.is_queued) != (self.state.attempt, self.state.is_queued):
@@ -88,9 +90,9 @@ class WorkloadController(Controller):
         restarts = state.progress.replica_restarts
         if successors := dict(restarts.items() - self.state.progress.replica_restarts.items()):
             create_jobs(self.experiment, successors)
-        rows = Job.objects.filter(experiment=self.experiment, attempt=state.attempt)
         for job in (new for old, new in zip(self.state.jobs, state.jobs, strict=True) if new != old):
-            rows.named(job.name).filter(restart=restarts.get(job.name, 0)).update(**vars(job.report))
+            which = {"experiment": self.experiment.pk, "attempt": state.attempt, "restart": restarts.get(job.name, 0)}
+            Job.objects.named(job.name, **which).update(**vars(job.report))
 
     def save(self, state: State) -> None:
         if self.experiment.traits.makes_image and state != self.state and state.condition.status is Status.SUCCEEDED:
@@ -106,7 +108,7 @@ class WorkloadController(Controller):
             Experiment.queue_entry.related.set_cached_value(self.experiment, None)
         if joins:
             QueueEntry.objects.create(experiment=self.experiment)
-        transaction.on_commit(request_admission, robust=True)  # its failure must not drop the wake-ups that follow
+        transaction.on_commit(wake_admission if joins else request_admission, robust=True)  # later wake-ups go on
 
     def _observe(self) -> Observation:
         observed, progress = self.requests(), self.state.progress
@@ -183,9 +185,9 @@ class WorkloadController(Controller):
         return backend
 
 
-def _job_state(job: Job, role: Role) -> JobState:
-    report = REPORT.validate_python({field.name: getattr(job, field.name) for field in fields(JobReport)})
-    return JobState(job.name, Duty(job.duty), report, role.restart, role.completion)
+def _job_state(row: dict[str, Any], role: Role) -> JobState:
+    name, report = f"{row['role']}-{row['index']}", REPORT.validate_python(row)
+    return JobState(name, Duty(row["duty"]), report, role.restart, role.completion)
 
 
 def _earliest(*times: datetime | None) -> datetime:

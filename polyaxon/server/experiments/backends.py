@@ -52,10 +52,9 @@ def own_url() -> str | None:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+@cache
 def installation_name() -> str:
-    if not (installation := Installation.objects.filter(pk=1).first()):
-        installation, _ = Installation.objects.get_or_create(pk=1, defaults={"name": secrets.token_hex(4)})
-    return str(installation.name)
+    return Installation.objects.get_or_create(pk=1, defaults={"name": secrets.token_hex(4)})[0].name
 
 
 def cluster_config(installation: str) -> ClusterConfig:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments.models import Experiment
 
@@ -22,8 +22,9 @@ def request_reconcile(which: Which, condition: Q | None = None, **changes: Any) 
 
     One that is given by its id is also sent to a worker at once. The monitor sends the others within a second.
     """
-    rows = Experiment.objects.filter(pk=which) if isinstance(which, int) else which
-    count = rows.filter(condition or Q()).update(due_at=timezone.now(), **changes)
+    conditions = filter(None, [condition])
+    rows = Experiment.objects.filter(*conditions, pk=which) if isinstance(which, int) else which.filter(*conditions)
+    count = rows.update(due_at=timezone.now(), **changes)
     if count and isinstance(which, int):
         transaction.on_commit(partial(wake, which))
     return count
@@ -43,5 +44,5 @@ def request_of_children(
     parent: Experiment, state: DesiredState, after: Collection[DesiredState] = ACTIVE, **changes: Any
 ) -> int:
     """Passes a request on to a parent's unfinished children, whatever their relation. Returns how many took it."""
-    unfinished = parent.children.filter(desired_state__in=after).exclude(status__in=FINAL_STATUSES)
-    return sum(request_state(pk, state, after, **changes) for pk in unfinished.values_list("pk", flat=True))
+    children = Experiment.objects.filter(parent=parent.pk, finished_at=None).values_list("pk", "desired_state")
+    return sum(request_state(pk, state, after, **changes) for pk, desired in children if desired in after)

@@ -65,7 +65,7 @@ def _advice(state: SweepState, group: Experiment) -> str:
     return f"; it reported {listing(logged)}" if logged else "; log it with polyaxon.tracking"
 
 
-@prepared
+@prepared  # built anew each time, it would add a sixth to the work that a trial costs
 def _trials(group: int, metric: str) -> QuerySet[Trial, tuple[Any, ...]]:
     summary = Summary.objects.filter(experiment=OuterRef("experiment"), name=metric)
     found = Trial.objects.filter(group=group).annotate(
