@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from polyaxon.admission.amounts import PODS, RUNNING, UNITS, Amounts, fit_count, number, phrase, total
-from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
+from polyaxon.admission.ledger import AdmissionRequest, Allocation, Ledger
 from polyaxon.admission.placement import Demand, Node, place, total_demand
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.spec.messages import listing
@@ -15,7 +15,7 @@ MAX_EXPLAINED = 100
 
 
 def wait_reason(
-    entry: QueueEntry, ledger: Ledger, allocations: list[Allocation], ahead: QueueEntry | None
+    entry: AdmissionRequest, ledger: Ledger, allocations: list[Allocation], ahead: AdmissionRequest | None
 ) -> Condition:
     if over := ledger.over_quota(entry):
         name, limit = over[0], ledger.quotas[entry.project][over[0]]
@@ -81,7 +81,9 @@ def _no_node_for(demand: Demand, nodes: Sequence[Node]) -> str:
     return f"every {which} has a taint that {job} does not tolerate: {taints}"
 
 
-def _shortage(entry: QueueEntry, ledger: Ledger, allocations: Sequence[Allocation]) -> tuple[str, list[Allocation]]:
+def _shortage(
+    entry: AdmissionRequest, ledger: Ledger, allocations: Sequence[Allocation]
+) -> tuple[str, list[Allocation]]:
     if not entry.demands:
         return "the room in the project's quota is held back for an experiment that came first", []
     if unusable := next((demand for demand in entry.demands if not _usable([demand], ledger.nodes)), None):

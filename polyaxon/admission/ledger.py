@@ -25,7 +25,7 @@ class Needs:
         return repr(self)
 
 
-class QueueEntry(NamedTuple):
+class AdmissionRequest(NamedTuple):
     """An experiment as admission sees it, whether queued or admitted."""
 
     id: int
@@ -51,7 +51,7 @@ class QueueEntry(NamedTuple):
 class Allocation:
     """An admitted experiment, and the nodes on which it holds resources."""
 
-    entry: QueueEntry
+    entry: AdmissionRequest
     bindings: Sequence[Binding] = ()
     allows_preemption: bool = False
     is_leaving: bool = False
@@ -75,12 +75,12 @@ class Ledger:
         used = defaultdict(Counter, {project: Counter(amounts) for project, amounts in self.used.items()})
         return Ledger(self.nodes, {name: Counter(room) for name, room in self.room.items()}, self.quotas, used)
 
-    def fit(self, entry: QueueEntry) -> list[Binding] | None:
+    def fit(self, entry: AdmissionRequest) -> list[Binding] | None:
         if self.over_quota(entry):
             return None
         return place(entry.demands, self.nodes, self.room) if entry.demands else []
 
-    def over_quota(self, entry: QueueEntry) -> list[str]:
+    def over_quota(self, entry: AdmissionRequest) -> list[str]:
         if not (quota := self.quotas.get(entry.project)):
             return []
         used = self.used[entry.project]
@@ -94,7 +94,7 @@ class Ledger:
     def release(self, allocation: Allocation) -> None:
         self.allocate(allocation, sign=-1)
 
-    def reserve(self, entry: QueueEntry) -> None:
+    def reserve(self, entry: AdmissionRequest) -> None:
         """Reserves all that the entry could use on every node, since nobody knows which nodes will empty first."""
         if not self.over_quota(entry):
             for node in self.nodes:

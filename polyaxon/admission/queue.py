@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from polyaxon.admission.amounts import RUNNING, total
 from polyaxon.admission.explanations import MAX_EXPLAINED, deep_in_queue, wait_reason
-from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry, Shape
+from polyaxon.admission.ledger import AdmissionRequest, Allocation, Ledger, Shape
 from polyaxon.admission.placement import Binding
 from polyaxon.lifecycle.statuses import Condition
 
@@ -26,7 +26,7 @@ class Round:
     """The new `overtaken` count of each entry whose count has changed."""
 
 
-def admit(empty: Ledger, allocations: Sequence[Allocation], entries: Iterable[QueueEntry]) -> Round:
+def admit(empty: Ledger, allocations: Sequence[Allocation], entries: Iterable[AdmissionRequest]) -> Round:
     """Decides which entries start, wait or preempt others. `empty` is the ledger with no experiment admitted."""
     return _Admission(empty, allocations).run(entries)
 
@@ -44,7 +44,7 @@ class _Admission:
         self._possible: dict[Shape, bool] = {}
         self._shares: dict[int, float] = {}
 
-    def run(self, entries: Iterable[QueueEntry]) -> Round:
+    def run(self, entries: Iterable[AdmissionRequest]) -> Round:
         started, blocked = [], []
         for entry in self._in_order(entries):
             if self._start(entry):
@@ -58,9 +58,9 @@ class _Admission:
         self._count_overtaking(blocked, started)
         return self._round
 
-    def _in_order(self, entries: Iterable[QueueEntry]) -> Iterator[QueueEntry]:
+    def _in_order(self, entries: Iterable[AdmissionRequest]) -> Iterator[AdmissionRequest]:
         """Yields the entries in order of admission. It is lazy, because each start changes its project's share."""
-        lines: defaultdict[int, deque[QueueEntry]] = defaultdict(deque)
+        lines: defaultdict[int, deque[AdmissionRequest]] = defaultdict(deque)
         for entry in sorted(entries, key=lambda entry: (-entry.priority, not _is_starving(entry), entry.id)):
             lines[entry.project].append(entry)
         heads = sorted((self._rank(line[0]), project) for project, line in lines.items())
@@ -70,7 +70,7 @@ class _Admission:
             if lines[project]:
                 heapq.heappush(heads, (self._rank(lines[project][0]), project))
 
-    def _rank(self, entry: QueueEntry) -> tuple[float, ...]:
+    def _rank(self, entry: AdmissionRequest) -> tuple[float, ...]:
         if _is_starving(entry):
             return -entry.priority, -1, -1, entry.id
         used = self._actual.used[entry.project]
@@ -83,7 +83,7 @@ class _Admission:
         capacity = sum(amount for resource, amount in self._capacity.items() if name in resource)
         return used / capacity if capacity else 0
 
-    def _start(self, entry: QueueEntry) -> bool:
+    def _start(self, entry: AdmissionRequest) -> bool:
         bindings = None if entry.shape in self._no_room else self._available.fit(entry)
         if bindings is None:
             self._no_room.add(entry.shape)
@@ -94,7 +94,7 @@ class _Admission:
             ledger.allocate(Allocation(entry, bindings))
         return True
 
-    def _make_room(self, entry: QueueEntry) -> bool:
+    def _make_room(self, entry: AdmissionRequest) -> bool:
         """Preempts as few experiments as make the entry fit, if any do, and reserves what they free for it."""
         if entry.shape in self._no_victims:
             return False
@@ -119,15 +119,15 @@ class _Admission:
         self._available.allocate(Allocation(entry, bindings))
         return True
 
-    def _is_possible(self, entry: QueueEntry) -> bool:
+    def _is_possible(self, entry: AdmissionRequest) -> bool:
         """Says whether the entry could start if all our experiments ended. If not, nothing is reserved for it."""
         if entry.shape not in self._possible:
             self._possible[entry.shape] = self._empty.fit(entry) is not None
         return self._possible[entry.shape]
 
-    def _explain(self, blocked: Sequence[QueueEntry], allocations: list[Allocation]) -> None:
+    def _explain(self, blocked: Sequence[AdmissionRequest], allocations: list[Allocation]) -> None:
         """Says why each entry waits: for the first in line for the nodes or its quota, or else for running ones."""
-        first_in_line: dict[int | None, QueueEntry] = {}
+        first_in_line: dict[int | None, AdmissionRequest] = {}
         lengths: Counter[int | None] = Counter()
         known: dict[tuple[Shape, bool], Condition] = {}
         for entry in blocked:
@@ -141,7 +141,7 @@ class _Admission:
                 known[key] = wait_reason(entry, self._actual, allocations, None if ahead is entry else ahead)
             self._round.waiting[entry.id] = known[key]
 
-    def _count_overtaking(self, blocked: Sequence[QueueEntry], started: Sequence[QueueEntry]) -> None:
+    def _count_overtaking(self, blocked: Sequence[AdmissionRequest], started: Sequence[AdmissionRequest]) -> None:
         """Counts how often each project's first in line is overtaken. Counting all would soon undo fair share."""
         for first in {entry.project: entry for entry in reversed(blocked) if self._is_possible(entry)}.values():
             passed = sum(other.id > first.id and other.priority <= first.priority for other in started)
@@ -149,5 +149,5 @@ class _Admission:
                 self._round.overtaken[first.id] = first.overtaken + passed
 
 
-def _is_starving(entry: QueueEntry) -> bool:
+def _is_starving(entry: AdmissionRequest) -> bool:
     return entry.overtaken >= MAX_OVERTAKEN

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from polyaxon.admission.amounts import RUNNING
-from polyaxon.admission.ledger import Allocation, Ledger, Needs, QueueEntry
+from polyaxon.admission.ledger import AdmissionRequest, Allocation, Ledger, Needs
 from polyaxon.admission.placement import Demand, Node, total_demand
 from polyaxon.admission.queue import admit
 
@@ -26,7 +26,7 @@ class World:
         self.last_id += 1
         demands = demands_for(*gpus)
         totals = total_demand(demands) + Counter({RUNNING: 1})
-        self.waiting[self.last_id] = QueueEntry(self.last_id, project, priority, Needs(totals, demands))
+        self.waiting[self.last_id] = AdmissionRequest(self.last_id, project, priority, Needs(totals, demands))
         self.preemptible |= {self.last_id} if preemptible else set()
         return self.last_id
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from django.conf import settings
 
 from polyaxon.admission.amounts import Amounts, from_user_units
-from polyaxon.admission.ledger import Allocation, Ledger, QueueEntry
+from polyaxon.admission.ledger import AdmissionRequest, Allocation, Ledger
 from polyaxon.admission.placement import Binding, Node, place
 from polyaxon.admission.queue import Round, admit
 from polyaxon.backends.base import Attempt, Backend, ClusterSnapshot, PodUsage
@@ -70,10 +70,10 @@ class Capacity:
         """What the admitted workloads have left. Each is entered as it is found."""
         return self.empty.copy()
 
-    def _entry(self, one: QueuedWorkload) -> QueueEntry:
+    def _entry(self, one: QueuedWorkload) -> AdmissionRequest:
         cap = self._limits[one.project][1] if one.project in self._limits else None
         priority = one.priority if cap is None else min(one.priority, cap)
-        return QueueEntry(one.pk, one.project, priority, self.requests[one.pk].needs, one.overtaken)
+        return AdmissionRequest(one.pk, one.project, priority, self.requests[one.pk].needs, one.overtaken)
 
     def _allocation(self, one: QueuedWorkload) -> Allocation:
         entry = self._entry(one)
@@ -86,7 +86,7 @@ class Capacity:
         self.actual.allocate(allocation)
         return allocation
 
-    def _bindings(self, experiment: QueuedWorkload, entry: QueueEntry) -> list[Binding]:
+    def _bindings(self, experiment: QueuedWorkload, entry: AdmissionRequest) -> list[Binding]:
         """Returns where its pods are. One that is on no node yet counts where it is meant to go."""
         found = self._pods_of.get(Attempt(experiment.pk, experiment.attempt), [])
         bindings = [
