@@ -149,6 +149,6 @@ def _whole(pk: int) -> QuerySet[Experiment]:
 
 
 @prepared
-def _jobs(pk: int, attempt: int) -> QuerySet[Job, dict[str, Any]]:
+def _jobs(pk: int, attempt: int) -> Any:
     reported = (field.name for field in fields(JobReport))
     return Job.objects.filter(experiment=pk, attempt=attempt).values("role", "index", "duty", *reported)

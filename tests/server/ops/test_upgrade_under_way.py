@@ -35,8 +35,6 @@ class Installed:
     def start(self, platform):
         platform.env["PYTHONPATH"] = str(self.folder)
         assert platform.json("server", "start")["running"]
-        last = rows(platform.home.database, "SELECT max(name) FROM django_migrations WHERE app = 'experiments'")
-        assert last == [("0003_retention",)], "it is the release that runs"
 
     def upgrade(self, platform, *statements):
         assert platform.cli("server", "stop").returncode == 0
@@ -64,8 +62,16 @@ def trials_of(platform, sweep):
     return sorted(platform.client.experiments(group=sweep), key=lambda trial: trial["id"])
 
 
-def test_a_gang_and_a_sweep_that_were_running_finish(own_platform, backend, release):
-    release.start(platform := own_platform(backend))
+@pytest.mark.parametrize(
+    ("backend", "database"),
+    [
+        ("local", "sqlite"),
+        pytest.param("kubernetes", "postgres", marks=[pytest.mark.cluster, pytest.mark.services]),
+    ],
+)
+def test_a_gang_and_a_sweep_that_were_running_finish(own_platform, request, release, backend, database):
+    url = request.getfixturevalue("postgres").new_database() if database == "postgres" else ""
+    release.start(platform := own_platform(backend, POLYAXON_DATABASE_URL=url))
     gang = platform.submit(f"{HOLD}; {LOG % 0.25}; echo done $RANK", workers=1)
     search = {"matrix": {"x": {"values": [3, 1, 2]}}, "grid_search": {"metric": {"name": "loss"}}}
     sweep = platform.submit(f"[ {{{{ x }}}} != 3 ] || {{ {HOLD}; }}; {LOG % '{{ x }}'}", kind="group", hptuning=search)
@@ -76,6 +82,7 @@ def test_a_gang_and_a_sweep_that_were_running_finish(own_platform, backend, rele
     platform.until_logged(gang, "holding", 2)
     platform.until_logged(first["id"], "holding")
     platform.until_logged(restarting, "holding")
+    assert "duration" not in platform.get(gang), "it is the release that has started them"
 
     release.upgrade(platform)
     for held in (gang, first["id"], restarting):
