@@ -38,7 +38,7 @@ def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]
 
 def _obstacle(need: Dependency) -> Condition | None:
     upstream, is_image = need.upstream, need.purpose == Purpose.IMAGE
-    if upstream and not is_image and (expired := expired_outputs(upstream)):  # between the vetting and the storing
+    if upstream and not is_image and (expired := expired_outputs(upstream)):  # since it was validated
         return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, expired)
     if (is_image and need.met) or (upstream and upstream.status == Status.SUCCEEDED):
         return None

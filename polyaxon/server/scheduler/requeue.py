@@ -29,7 +29,7 @@ def requeue_due() -> None:
 
 def is_due(experiment: int, noted: datetime) -> bool:
     """Says whether a requeued experiment still needs a look. Such messages pile up behind busy workers."""
-    latest = max(noted, timezone.now() + AGAIN_AFTER)  # later reminders move it on, and our clock may lag
+    latest = max(noted, timezone.now() + AGAIN_AFTER)  # each further message moves it on, and our clock may lag
     return Experiment.objects.filter(pk=experiment, due_at__lte=latest).exists()
 
 

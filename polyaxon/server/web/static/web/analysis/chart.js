@@ -3,7 +3,7 @@ import { element } from "../dom.js";
 import { band, lonely, nearest, shaped, unitOf } from "./lines.js";
 import { colour, hueOf, isDashed, plot, showTip, shown } from "./plotting.js";
 
-const MOST_IN_A_TIP = 12;
+const MAX_TOOLTIP_ROWS = 12;
 
 export class Chart {
   /** By run: what was fetched, as { count, asked, curves }. */
@@ -84,7 +84,7 @@ export class Chart {
       return { slot: line.slot, label: line.label, value: worded(stretch, this.view) + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, stretch };
     });
     const { stretch } = rows.find((row) => row.isNear);
-    const kept = rows.filter((row, at) => row.isNear || at < MOST_IN_A_TIP).sort((a, b) => b.order - a.order);
+    const kept = rows.filter((row, at) => row.isNear || at < MAX_TOOLTIP_ROWS).sort((a, b) => b.order - a.order);
     const time = new Date(stretch.wall).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
     showTip(event, `Step${stretch.first === stretch.last ? "" : "s"} ${stepsOf(stretch)} · ${time}`, kept);
   }

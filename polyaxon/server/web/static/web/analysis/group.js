@@ -132,7 +132,7 @@ function choose(state) {
 byId("log").checked = recalled("log") === "1";
 byId("log").addEventListener("change", ({ target }) => choose({ log: target.checked && "1" }));
 byId("param").addEventListener("change", ({ target }) => choose({ param: target.value }));
-document.addEventListener("answered", ({ target }) => target.matches(".steering:not([data-go])") && toast("Concurrency and budget are set."));
+document.addEventListener("answered", ({ target }) => target.matches(".overrides:not([data-go])") && toast("Concurrency and budget are set."));
 document.addEventListener("refreshed", draw);
 document.addEventListener("themed", draw);
 new ResizeObserver(() => requestAnimationFrame(draw)).observe(document.body);

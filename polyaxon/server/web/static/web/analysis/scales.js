@@ -1,7 +1,7 @@
 // Where the values of a param or a metric lie along an axis.
 import { colour, shown } from "./plotting.js";
 
-const MOST_TICKS = 14;
+const MAX_TICKS = 14;
 const numberIn = (value) => (typeof value === "string" && value.trim() ? Number(value) : value);
 const wordFor = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
@@ -26,7 +26,7 @@ export function scaleOf(all, isLog) {
 function categorical(values) {
   const words = [...new Set(values.map(wordFor))].sort(new Intl.Collator([], { numeric: true }).compare);
   const places = new Map(words.map((word, place) => [word, (place + 0.5) / words.length]));
-  const ticks = words.filter((_, place) => place % Math.ceil(words.length / MOST_TICKS) === 0).map((word) => [word, word]);
+  const ticks = words.filter((_, place) => place % Math.ceil(words.length / MAX_TICKS) === 0).map((word) => [word, word]);
   return { kind: "category", ticks, at: (value) => places.get(wordFor(value)), read: wordFor };
 }
 

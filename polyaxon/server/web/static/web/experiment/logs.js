@@ -2,7 +2,7 @@
 // up to the line `at`), or those that match `q`. `times` and `wrap` say how it is shown.
 import { counted, element, recalled, remember } from "../dom.js";
 import { feed } from "./feed.js";
-import { MOST_CHARACTERS, MOST_LINES, Screen } from "./screen.js";
+import { MAX_CHARACTERS, MAX_LINES, Screen } from "./screen.js";
 import { Terminal } from "./terminal.js";
 
 const TAIL = 2000;
@@ -15,7 +15,7 @@ const [scroller, lines] = [part("screen"), part("lines")];
 const jobs = [...part("job").options].slice(1).map(({ value }) => value);
 const route = `experiments/${document.getElementById("logs").dataset.experiment}/logs/`;
 const chosen = () => Object.fromEntries(["job", "attempt"].filter(recalled).map((name) => [name, recalled(name)]));
-const tail = () => Math.min(Math.max(parseInt(recalled("tail")) || TAIL, 1), MOST_LINES);
+const tail = () => Math.min(Math.max(parseInt(recalled("tail")) || TAIL, 1), MAX_LINES);
 
 let reading;
 let isFollowing;
@@ -67,7 +67,7 @@ class Reading {
   /** Old lines make room for new ones, which must not happen under the eyes of one who reads them. */
   async #leaveToGoOn() {
     if (isFollowing || this.#sought) this.#unasked = { lines: 0, characters: 0 };
-    if (this.#unasked.lines < HELPING && this.#unasked.characters < MOST_CHARACTERS / 4) return;
+    if (this.#unasked.lines < HELPING && this.#unasked.characters < MAX_CHARACTERS / 4) return;
     part("later").hidden = false;
     say(`${this.#summary()} · more lines follow`);
     await new Promise((resolve) => (this.goOn = resolve));
@@ -88,7 +88,7 @@ class Reading {
     this.#hasCaughtUp ||= isCaughtUp;
     this.#behind = isCaughtUp ? 0 : this.#behind + entries.length;
     part("earlier").hidden = !this.#lacksStart;
-    part("more-earlier").hidden = Boolean(this.#from) || this.#screen.hasDropped || tail() >= MOST_LINES;
+    part("more-earlier").hidden = Boolean(this.#from) || this.#screen.hasDropped || tail() >= MAX_LINES;
     say(`${this.#summary()} · ${!isCaughtUp ? "reading…" : page.status === "running" ? "live" : `${page.status}: ${page.message}`}`);
     if (isFollowing) scroller.scrollTop = scroller.scrollHeight;
     if (isFollowing && !this.#from && this.#behind > FAR_BEHIND) read();
@@ -176,7 +176,7 @@ part("search").oninput = ({ target }) => {
   typing = setTimeout(() => read({ ...NOWHERE, q: target.value }), 250);
 };
 part("start").onclick = part("from-start").onclick = () => read({ ...NOWHERE, from: recalled("q") ? "" : "0" });
-part("more-earlier").onclick = () => read({ tail: Math.min(tail() * 4, MOST_LINES) });
+part("more-earlier").onclick = () => read({ tail: Math.min(tail() * 4, MAX_LINES) });
 part("more-later").onclick = () => reading.goOn?.();
 part("end").onclick = () => {
   if (!reading.isAtTheTail) return read({ ...NOWHERE, q: "" });

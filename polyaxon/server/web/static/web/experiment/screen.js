@@ -2,8 +2,8 @@
 import { element } from "../dom.js";
 import { stretches } from "./terminal.js";
 
-export const MOST_LINES = 20_000;
-export const MOST_CHARACTERS = 8_000_000;
+export const MAX_LINES = 20_000;
+export const MAX_CHARACTERS = 8_000_000;
 const BLOCK = 200;
 const JOB_COLOURS = [4, 2, 5, 6, 3];
 const CLOCK = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" }); // as ISO 8601, in local time
@@ -32,7 +32,7 @@ export class Screen {
     line.drawn = line.text.length;
     line.block.characters += growth;
     this.characters += growth;
-    while (this.#blocks.length > 1 && (this.count > MOST_LINES || this.characters > MOST_CHARACTERS)) this.#drop();
+    while (this.#blocks.length > 1 && (this.count > MAX_LINES || this.characters > MAX_CHARACTERS)) this.#drop();
     return line.row;
   }
 

@@ -3,7 +3,7 @@ import { restyled } from "./ansi.js";
 
 const WIDTH = 20_000;
 const HEIGHT = 50;
-const MOST_STYLES = 4096;
+const MAX_STYLES = 4096;
 const CONTROL = /\x1b\[([0-?]*)[ -/]*([@-~])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]|[\x00-\x08\x0a-\x1f\x7f]/g;
 const UNFINISHED = /\x1b(\[[0-?]{0,64})?$/;
 
@@ -13,7 +13,7 @@ const numbers = new Map([["{}", 0]]);
 
 function paintFor(style) {
   const key = JSON.stringify(style);
-  if (!numbers.has(key) && styles.length < MOST_STYLES) numbers.set(key, styles.push(style) - 1);
+  if (!numbers.has(key) && styles.length < MAX_STYLES) numbers.set(key, styles.push(style) - 1);
   return String.fromCharCode(numbers.get(key) ?? 0);
 }
 
