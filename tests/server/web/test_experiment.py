@@ -327,3 +327,15 @@ class TestSpec:
     @pytest.mark.parametrize("query", ["show=nothing", "show=manifests&job=worker-9"])
     def test_an_unknown_view_or_replica_is_not_found(self, submit, page, query):
         assert page(submit(), f"spec/?{query}").status_code == 404
+
+
+def test_a_run_that_is_being_deleted_says_so_and_offers_no_action(ada, submit, client):
+    run = submit()
+    client.force_login(run.user)
+    assert ">Rename" in client.get(f"/experiments/{run.pk}/").text
+
+    assert ada.delete(f"/api/v1/experiments/{run.pk}/").status_code == 202
+
+    page = client.get(f"/experiments/{run.pk}/").text
+    assert "being deleted" in page
+    assert ">Rename" not in page
