@@ -1,4 +1,4 @@
-"""Claims an experiment's lease, and has the controller of its kind advance it."""
+"""Claims an experiment's lease, and has the controller of its type of operation advance it."""
 
 import logging
 from datetime import datetime
@@ -10,8 +10,8 @@ from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.external import ExternalController
 from polyaxon.server.controllers.lease import Lease, LeaseLost
-from polyaxon.server.controllers.sweep import REVISIT, SOON, SweepController
-from polyaxon.server.controllers.workload import WorkloadController
+from polyaxon.server.controllers.sweep import SweepController
+from polyaxon.server.controllers.workload import REVISIT, SOON, WorkloadController
 from polyaxon.server.core.errors import disk_full_cause
 from polyaxon.server.experiments.deletion import purge_if_torn_down
 from polyaxon.server.experiments.history import set_condition

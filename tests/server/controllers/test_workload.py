@@ -139,6 +139,8 @@ def test_an_outage_is_shown_once_and_then_passes(submit, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(LocalBackend, "start", refuse)
         shown = {reconciled(experiment).message for _ in range(3)}
+        before = timezone.now()
+        assert reconciled(experiment).due_at >= before + timedelta(seconds=3)
 
     assert shown == {"it answered 429; trying again"}
     reasons = list(to_the_end(experiment).history.values_list("reason", flat=True))
