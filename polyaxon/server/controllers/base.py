@@ -1,6 +1,7 @@
 """The base of all controllers, which moves a decision function's State between memory and the database."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from polyaxon.server.core.celery import wake
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Build, Dependency, Experiment, Relation
-from polyaxon.server.experiments.requests import request_of_children
+from polyaxon.server.experiments.requests import ACTIVE, request_state
 
 REQUESTS = ("desired_state", "stop_reason", "abandoned", "archived")
 DETAILS = ("queue_entry", "overrides")
@@ -63,6 +64,14 @@ class Controller(ABC):
         for name in DETAILS:
             getattr(Experiment, name).related.set_cached_value(self.experiment, getattr(stored, name, None))
 
+    def request_of_children(self, state: DesiredState, after: Collection[DesiredState] = ACTIVE, **changes: Any) -> int:
+        """Passes a request on to the unfinished children, whatever their relation. Returns how many took it."""
+        children, count = Experiment.objects.filter(parent=self.experiment.pk, finished_at=None), 0
+        for pk in children.filter(desired_state__in=after).values_list("pk", flat=True):
+            with self.lease.writing():  # one for each, since admission locks the same rows in its own order
+                count += request_state(pk, state, after, **changes)
+        return count
+
     def save(self, state: State) -> None:
         """Stores the state if the lease still holds, and reads any request that has come meanwhile."""
         if state != self.state:
@@ -87,14 +96,16 @@ class Controller(ABC):
             experiment.save(update_fields=list(changes))
             return
         set_condition(experiment, after.condition, also=changes)
-        if experiment.relation == Relation.TRIAL and after.condition.status.is_at_rest:
-            transaction.on_commit(partial(wake, experiment.parent_id or 0))
+        if experiment.parent_id and experiment.relation != Relation.NESTED and after.condition.status.is_at_rest:
+            transaction.on_commit(partial(wake, experiment.parent_id))
         if experiment.is_final:
             _announce_end(experiment)
+            reason = Condition(Status.STOPPED, Reason.PARENT_ENDED, f"it was still open when #{experiment.pk} ended")
+            self.request_of_children(DesiredState.RETIRE, stop_reason=reason)
 
 
 def _announce_end(ended: Experiment) -> None:
-    """Wakes those that wait for it, and stops its children and any automatic build that nothing else waits for."""
+    """Wakes those that wait for it, and stops any automatic build that nothing else waits for."""
     for pk in _dependents(ended):
         transaction.on_commit(partial(wake, pk))
     for need in ended.needs:
@@ -104,8 +115,6 @@ def _announce_end(ended: Experiment) -> None:
             and not _dependents(need.upstream)
         ):
             actions.stop(need.upstream)
-    reason = Condition(Status.STOPPED, Reason.PARENT_ENDED, f"it was still open when #{ended.pk} ended")
-    request_of_children(ended, DesiredState.RETIRE, stop_reason=reason)
 
 
 def _dependents(upstream: Experiment) -> list[int]:

@@ -17,7 +17,7 @@ from polyaxon.server.controllers import prerequisites, sweep_time
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.inheritance import inherit_trials
-from polyaxon.server.experiments.requests import request_of_children, request_state
+from polyaxon.server.experiments.requests import request_state
 from polyaxon.server.experiments.submission.creation import create, lock_project
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
@@ -79,14 +79,14 @@ class SweepController(Controller):
 
     def _pass_on(self, step: SweepStep) -> int:
         """Asks the trials for what the step says. Returns how many took the request."""
-        with self.lease.writing():
-            if step.trial:
+        if step.trial:
+            with self.lease.writing():
                 return request_state(step.trial, DesiredState.RETIRE, stop_reason=step.stop_reason)
-            if step.action is SweepAction.STOP_TRIALS:
-                return request_of_children(self.experiment, DesiredState.RETIRE, stop_reason=step.stop_reason)
-            if step.action is SweepAction.SUSPEND_TRIALS:
-                return request_of_children(self.experiment, DesiredState.SUSPEND, after=[DesiredState.RUN])
-            return request_of_children(self.experiment, DesiredState.RUN, after=[DesiredState.SUSPEND])
+        if step.action is SweepAction.STOP_TRIALS:
+            return self.request_of_children(DesiredState.RETIRE, stop_reason=step.stop_reason)
+        if step.action is SweepAction.SUSPEND_TRIALS:
+            return self.request_of_children(DesiredState.SUSPEND, after=[DesiredState.RUN])
+        return self.request_of_children(DesiredState.RUN, after=[DesiredState.SUSPEND])
 
     def _add_trial(self, found: SweepState) -> bool:
         """Stores the next trial, unless the sweep has been changed meanwhile. Says whether there was one to make."""

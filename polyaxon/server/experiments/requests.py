@@ -1,4 +1,4 @@
-"""Asks for experiments to be reconciled, and for one, or all children of one, to change state."""
+"""Asks for experiments to be reconciled, or to change state."""
 
 from collections.abc import Collection
 from functools import partial
@@ -38,11 +38,3 @@ def request_state(which: Which, state: DesiredState, after: Collection[DesiredSt
 def retire(which: Which, reason: Reason, message: str) -> None:
     """Stops experiments on the platform's own behalf."""
     request_state(which, DesiredState.RETIRE, stop_reason=Condition(Status.STOPPED, reason, message))
-
-
-def request_of_children(
-    parent: Experiment, state: DesiredState, after: Collection[DesiredState] = ACTIVE, **changes: Any
-) -> int:
-    """Passes a request on to a parent's unfinished children, whatever their relation. Returns how many took it."""
-    children = Experiment.objects.filter(parent=parent.pk, finished_at=None).values_list("pk", "desired_state")
-    return sum(request_state(pk, state, after, **changes) for pk, desired in children if desired in after)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import pytest
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -339,6 +340,23 @@ def test_a_group_is_suspended_with_its_trials(sweep):
     assert [trial.desired_state for trial in group.live] == ["run"] * 2
 
 
+@pytest.mark.parametrize("action", [actions.suspend, actions.stop])
+def test_no_transaction_locks_two_trials_which_could_deadlock_with_admission(sweep, action):
+    group, transactions = sweep(concurrency=3), []
+    action(group.row)
+    depth = len(connection.atomic_blocks)
+
+    def note(execute, sql, *arguments):
+        if sql.startswith("UPDATE") and '"desired_state" =' in sql:
+            transactions.append(connection.atomic_blocks[depth])
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(note):
+        reconcile(group.row.pk)
+
+    assert len(transactions) == len(set(transactions)) == 3
+
+
 def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
     group = sweep(range(4), concurrency=2, **BY_LOSS)
     group.end(loss=0)
@@ -361,8 +379,8 @@ def test_a_stopped_group_is_resumed_where_it_was(sweep, ada):
 
 
 class TestResumeWithNothingLeft:
-    def resume(self, group, **steering):
-        return group.client.post(f"{group.route}resume/", steering, "json")
+    def resume(self, group, **overrides):
+        return group.client.post(f"{group.route}resume/", overrides, "json")
 
     def buttons(self, group):
         (browser := Client()).force_login(group.row.user)

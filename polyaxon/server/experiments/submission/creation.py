@@ -39,7 +39,7 @@ def create(draft: Draft, start: str | Condition, *, is_project_locked: bool = Fa
         experiment.save()
         history.set_condition(experiment, start)
     # Last, so that a repeat of an idempotency key is not counted. Trials and automatic builds are the platform's doing.
-    if draft.relation != Relation.TRIAL and not draft.automatic:
+    if (not draft.parent or draft.relation == Relation.NESTED) and not draft.automatic:
         count_submission(draft.user)
     return experiment
 
