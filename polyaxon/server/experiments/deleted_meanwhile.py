@@ -6,15 +6,16 @@ from django.db import IntegrityError
 from django.http import Http404
 
 from polyaxon.server.core.errors import Conflict
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, OutputsFolder
 
+GONE = (Experiment.DoesNotExist, OutputsFolder.DoesNotExist)
 JUST_DELETED = "The experiment has just been deleted."
 POSTGRES_FOREIGN_KEY = "23503"
 
 
 def as_refusal(error: Exception) -> Exception:
     """Returns the refusal that such an error stands for. Any other error is returned as it is."""
-    if isinstance(error, Experiment.DoesNotExist):
+    if isinstance(error, GONE):
         return Http404(JUST_DELETED)
     if _broke_a_foreign_key(error):
         return Conflict("This request crossed with a deletion, so it was not carried out. Try it again.")

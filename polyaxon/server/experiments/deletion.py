@@ -17,7 +17,7 @@ def purge_if_torn_down(pk: int) -> bool:
 
     The row goes last, so that a purge that is cut short is done again.
     """
-    experiment = Experiment.objects.filter(pk=pk).first()
+    experiment = Experiment.objects.select_related("outputs", "outputs_seed").filter(pk=pk).first()
     if not experiment:
         return True
     if not experiment.is_deleting or not experiment.is_final or experiment.progress.on_backend:
@@ -48,7 +48,7 @@ def remove_own_files(experiment: Experiment) -> None:
         return
     ended = DeletionScope.of([experiment.pk]).rows.filter(status__in=FINAL_STATUSES)
     others = Experiment.objects.exclude(pk__in=ended)
-    for run in ended:
+    for run in ended.select_related("outputs"):
         storage().remove_logs(run.pk)
         if not others.filter(outputs.refers_to(run.outputs)).exists():
             outputs.remove_files(run.outputs)

@@ -60,7 +60,7 @@ def _with_point(typical: Workload, proposal: Proposal) -> Workload:
 
 
 def _resuming(draft: Draft, pk: int) -> Draft:
-    origin = Experiment.objects.filter(pk=pk).first() if pk else None
+    origin = Experiment.objects.select_related("outputs").filter(pk=pk).first() if pk else None
     if not origin or origin.outputs.experiments.exclude(status__in=FINAL_STATUSES).exists():  # a user has resumed it
         return draft
     return replace(draft, origin=origin, inherits_outputs=True, outputs_key=origin.outputs_id)

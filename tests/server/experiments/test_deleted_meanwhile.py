@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, OutputsFolder
 
 # Foreign keys are checked at the commit.
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.django_db(transaction=True), pytest.mark.sql]
@@ -46,6 +46,14 @@ def test_a_restart_says_what_became_of_the_run(answers_to):
     } <= {(answer.status_code, answer.json().get("detail")) for answer in answers}
 
 
+def test_a_deletion_that_was_accepted_succeeds_though_a_worker_ends_it_first(answers_to):
+    statuses = [answer.status_code for answer in answers_to("delete", "v1/experiments/{}/", {})]
+
+    accepted = statuses[statuses.index(204) :]
+    assert len(accepted) > 5
+    assert set(accepted) == {204}
+
+
 @pytest.fixture
 def answers_to(ada, submit):
     """One for each moment at which the run can be deleted, and last the one without a deletion."""
@@ -79,4 +87,5 @@ class Deleter:
             if self._left < 0:
                 self.has_deleted = True
                 Experiment.objects.filter(pk=self._run.pk).delete()
+                OutputsFolder.objects.filter(experiments=None).delete()
         return execute(*arguments)

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models import Experiment, Job, OutputsFolder
 from tests.server.web.world import World
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -25,6 +25,7 @@ def end_every_run():
 def delete_every_run():
     Experiment.objects.exclude(parent=None).delete()
     Experiment.objects.all().delete()
+    OutputsFolder.objects.all().delete()
 
 
 @pytest.mark.slow

@@ -8,8 +8,7 @@ from django.utils.cache import add_never_cache_headers
 from django.views.generic import TemplateView
 
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.deleted_meanwhile import JUST_DELETED
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.deleted_meanwhile import GONE, JUST_DELETED
 
 
 class Page(LoginRequiredMixin, TemplateView):
@@ -28,7 +27,7 @@ class Page(LoginRequiredMixin, TemplateView):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
             response = super().dispatch(request, *args, **kwargs)
-        except Experiment.DoesNotExist as error:
+        except GONE as error:
             raise Http404(JUST_DELETED) from error
         add_never_cache_headers(response)
         return response
