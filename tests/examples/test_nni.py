@@ -43,7 +43,8 @@ def test_a_two_role_sweep_runs_an_unmodified_trial(platform, framework_path, tmp
         assert statuses == {"feeder-0": "stopped", "worker-0": "succeeded"}
     assert group["best"]["value"] == min(trial["metrics"]["default"] for trial in trials)
     if not platform.cluster:
-        assert "the local backend skips the roles' images and NNI's storage and service account" in group["notes"]
+        skipped = "the roles' images, and the storage and service account that the file names"
+        assert f"the local backend skips {skipped}" in group["notes"]
 
 
 def test_results_in_every_form_become_metrics_and_the_exit_code_passes(local, framework_path, tmp_path):

@@ -27,7 +27,7 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
         review.warnings.append("CUDA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")
     review.warnings.extend(machine.excess(plan))
     if any(role.image for role in spec.roles if not role.template):
-        storage = ", its storage and its service account" * bool(spec.environment.storage)
+        storage = ", and the storage and service account that the file names" * bool(spec.environment.storage)
         review.notes.append(f"the local backend skips the roles' images{storage}")
     _review_templates(plan, review)
     for volume in gang.volumes:
