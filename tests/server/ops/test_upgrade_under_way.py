@@ -52,7 +52,8 @@ def release(tmp_path):
 
 
 def pytorch_job(script, **spec):
-    container = {"name": "pytorch", "image": "busybox:latest", "command": ["sh", "-c", script]}
+    image = {"image": "busybox:latest", "imagePullPolicy": "Never"}
+    container = {"name": "pytorch", "command": ["sh", "-c", script], **image}
     roles = {"Master": {"template": {"spec": {"containers": [container]}}}}
     spec = {"pytorchReplicaSpecs": roles, "runPolicy": {"cleanPodPolicy": "All"}, **spec}
     return json.dumps({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec})
