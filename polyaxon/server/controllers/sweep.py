@@ -26,9 +26,9 @@ from polyaxon.server.sweeps.state import load_state
 
 logger = logging.getLogger(__name__)
 
-REVISIT = timedelta(seconds=5)
-SOON = timedelta(seconds=1)
-"""A trial wakes its sweep when it comes to rest. These only keep the message fresh, the second while trials start."""
+MESSAGE_REFRESH = timedelta(seconds=5)
+STARTING_REFRESH = timedelta(seconds=1)
+"""A trial wakes its sweep when it comes to rest. These timers only keep its message fresh."""
 
 
 class SearchFailed(Exception):
@@ -49,7 +49,7 @@ class SweepController(Controller):
         except SearchFailed as error:
             self.save(self.state.with_condition(Status.RUNNING, Reason.INTERNAL_ERROR, f"{error}; trying again"))
             pending = []
-        pause = SOON if any(row.reason in sweep.STARTING for row in pending) else REVISIT
+        pause = STARTING_REFRESH if any(row.reason in sweep.STARTING for row in pending) else MESSAGE_REFRESH
         return None if self.state.condition.status.is_at_rest else timezone.now() + pause
 
     def _take_steps(self) -> SweepState:

@@ -32,11 +32,9 @@ from polyaxon.spec.workload import Role
 
 JOBS_AT_ONCE = 32
 """How many jobs are started before the controller looks for a request to stop."""
-SOON = timedelta(seconds=3)
-REVISIT = timedelta(seconds=30)
+TEARDOWN_POLL = timedelta(seconds=3)
+IDLE_POLL = timedelta(seconds=30)
 """How long a lost wake-up can delay an experiment."""
-
-
 REPORT = TypeAdapter(JobReport)
 
 
@@ -73,9 +71,9 @@ class WorkloadController(Controller):
                     break
                 self.save(step.state.with_progress(on_backend=False))
             elif step.state == before:
-                return _earliest(step.again_at, observed.now + REVISIT) if self._needs_revisits else step.again_at
+                return _earliest(step.again_at, observed.now + IDLE_POLL) if self._needs_revisits else step.again_at
         self.save(step.state)
-        return _earliest(step.again_at, timezone.now() + SOON)
+        return _earliest(step.again_at, timezone.now() + TEARDOWN_POLL)
 
     def load_jobs(self) -> tuple[JobState, ...]:
         latest = {(row["role"], row["index"]): row for row in self.lease.load_jobs(self.experiment.attempt)}

@@ -1,7 +1,7 @@
 """Claims an experiment's lease, and has the controller of its type of operation advance it."""
 
 import logging
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -11,7 +11,7 @@ from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.external import ExternalController
 from polyaxon.server.controllers.lease import Lease, LeaseLost
 from polyaxon.server.controllers.sweep import SweepController
-from polyaxon.server.controllers.workload import REVISIT, SOON, WorkloadController
+from polyaxon.server.controllers.workload import WorkloadController
 from polyaxon.server.core.errors import disk_full_cause
 from polyaxon.server.experiments.deletion import purge_if_torn_down
 from polyaxon.server.experiments.history import set_condition
@@ -19,6 +19,8 @@ from polyaxon.server.experiments.models import Experiment
 
 logger = logging.getLogger(__name__)
 
+RETRY_AFTER_OUTAGE = timedelta(seconds=3)
+RETRY_AFTER_BUG = timedelta(seconds=30)
 CONTROLLERS: dict[str, type[Controller]] = {
     "workload": WorkloadController,
     "sweep": SweepController,
@@ -49,16 +51,16 @@ def _advance(lease: Lease) -> datetime | None:
         raise
     except (Unavailable, Rejected, ConnectionError) as error:  # the last is the storage's
         _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{error}; trying again")
-        return timezone.now() + SOON
+        return timezone.now() + RETRY_AFTER_OUTAGE
     except Exception as error:
         if disk_full := disk_full_cause(error):
             _explain_delay(lease, Reason.BACKEND_UNAVAILABLE, f"{disk_full}; trying again")
-            return timezone.now() + SOON
+            return timezone.now() + RETRY_AFTER_OUTAGE
         logger.exception("Could not reconcile experiment %s", experiment.pk)
         _explain_delay(
             lease, Reason.INTERNAL_ERROR, f"the server met a {type(error).__name__} (see its log); trying again"
         )
-        return timezone.now() + REVISIT
+        return timezone.now() + RETRY_AFTER_BUG
     return due_at
 
 

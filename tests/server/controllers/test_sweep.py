@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, Reason, Status
 from polyaxon.search import algorithms
-from polyaxon.server.controllers.sweep import REVISIT, SOON
+from polyaxon.server.controllers.sweep import MESSAGE_REFRESH, STARTING_REFRESH
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
@@ -90,13 +90,13 @@ def test_the_next_trial_costs_few_queries_however_many_there_were(sweep, earlier
 
 def test_a_group_looks_again_soon_only_while_a_trial_starts(sweep):
     group = sweep()
-    assert group.row.due_at <= timezone.now() + SOON
+    assert group.row.due_at <= timezone.now() + STARTING_REFRESH
 
     set_condition(group.live[0], Condition(Status.RUNNING, Reason.STARTED, ""))
     before = timezone.now()
 
     assert group.look()["message"] == "1 of 10 trials: 1 running"
-    assert group.row.due_at >= before + REVISIT
+    assert group.row.due_at >= before + MESSAGE_REFRESH
 
 
 def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep):
