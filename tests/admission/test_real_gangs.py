@@ -240,7 +240,7 @@ def test_a_declared_pool_takes_what_no_node_of_today_could(own_platform, tmp_pat
 
 @pytest.mark.extended
 @pytest.mark.cluster
-def test_with_only_the_documented_rights_quotas_alone_admit_and_that_is_said(own_platform, tmp_path):
+def test_with_only_the_documented_rights_quotas_alone_admit_and_that_is_said(own_platform):
     platform = own_platform("kubernetes")
     rights = {
         "list,watch,create,patch,delete": "pods",
@@ -249,14 +249,7 @@ def test_with_only_the_documented_rights_quotas_alone_admit_and_that_is_said(own
         "create,delete": "secrets",
         "list,watch": "events",
     }
-    for number, (verbs, resources) in enumerate(rights.items()):
-        platform.kubectl("create", "role", f"r{number}", f"--verb={verbs}", f"--resource={resources}")
-        account = f"--serviceaccount={platform.namespace}:default"
-        platform.kubectl("create", "rolebinding", f"r{number}", f"--role=r{number}", account)
-    config = json.loads(platform.kubectl("config", "view", "--raw", "-o", "json"))
-    config["users"][0]["user"] = {"token": platform.kubectl("create", "token", "default").strip()}
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    platform.env["KUBECONFIG"] = str(tmp_path / "kubeconfig")
+    platform.limit_rights(rights)
 
     pk = platform.submit(UNTIL_TOLD, workers=1)
 

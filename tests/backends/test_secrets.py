@@ -41,17 +41,10 @@ def test_a_local_jobs_token_is_hidden(local):
 
 @pytest.mark.extended
 @pytest.mark.cluster
-def test_without_the_right_to_get_secrets_the_log_says_once_that_it_hides_none(own_platform, tmp_path):
+def test_without_the_right_to_get_secrets_the_log_says_once_that_it_hides_none(own_platform):
     platform = own_platform("kubernetes")
     rights = {"*": "pods,pods/log,services,configmaps,events", "create,delete": "secrets"}
-    for number, (verbs, resources) in enumerate(rights.items()):
-        platform.kubectl("create", "role", f"r{number}", f"--verb={verbs}", f"--resource={resources}")
-        account = f"--serviceaccount={platform.namespace}:default"
-        platform.kubectl("create", "rolebinding", f"r{number}", f"--role=r{number}", account)
-    config = json.loads(platform.kubectl("config", "view", "--raw", "-o", "json"))
-    config["users"][0]["user"] = {"token": platform.kubectl("create", "token", "default").strip()}
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    platform.env["KUBECONFIG"] = str(tmp_path / "kubeconfig")
+    platform.limit_rights(rights)
     grant(platform, "secret", "db", PASSWORD=PASSWORD)
 
     pk = platform.run("echo $PASSWORD", environment={"secret_refs": ["db"]})["id"]

@@ -131,6 +131,17 @@ class Platform:
     def kubectl(self, *args, input=None):
         return self.cluster.kubectl("--namespace", self.namespace, *args, input=input)
 
+    def limit_rights(self, rights):
+        """Has the server, which must not run yet, use an account with only these verbs on these resources."""
+        account = f"--serviceaccount={self.namespace}:default"
+        for number, (verbs, resources) in enumerate(rights.items()):
+            self.kubectl("create", "role", f"r{number}", f"--verb={verbs}", f"--resource={resources}")
+            self.kubectl("create", "rolebinding", f"r{number}", f"--role=r{number}", account)
+        config = json.loads(self.kubectl("config", "view", "--raw", "-o", "json"))
+        config["users"][0]["user"] = {"token": self.kubectl("create", "token", "default").strip()}
+        (kubeconfig := self.folder / "kubeconfig").write_text(json.dumps(config))
+        self.env["KUBECONFIG"] = str(kubeconfig)
+
     def pods(self, pk):
         listing = json.loads(self.kubectl("get", "pods", "-l", f"polyaxon/experiment={pk}", "-o", "json"))
         return {pod["metadata"]["labels"]["polyaxon/job"]: pod for pod in listing["items"]}

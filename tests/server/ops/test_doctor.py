@@ -156,18 +156,12 @@ def test_with_no_address_for_pods_the_tunnel_is_tried(unshared):
 
 @pytest.mark.extended
 @pytest.mark.cluster
-def test_missing_rights_are_listed_and_the_optional_ones_say_what_is_lost(own_platform, tmp_path):
+def test_missing_rights_are_listed_and_the_optional_ones_say_what_is_lost(own_platform):
     platform = own_platform("kubernetes", shared_volume=False)
     rights = {"*": "pods,pods/log,services,configmaps", "create,get": "secrets", "list,watch": "events"}
-    for number, (verbs, resources) in enumerate(rights.items()):
-        platform.kubectl("create", "role", f"r{number}", f"--verb={verbs}", f"--resource={resources}")
-        account = f"--serviceaccount={platform.namespace}:default"
-        platform.kubectl("create", "rolebinding", f"r{number}", f"--role=r{number}", account)
-    config = json.loads(platform.kubectl("config", "view", "--raw", "-o", "json"))
-    config["users"][0]["user"] = {"token": platform.kubectl("create", "token", "default").strip()}
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    platform.limit_rights(rights)
 
-    outcomes, words = examine(platform, KUBECONFIG=str(tmp_path / "kubeconfig"))
+    outcomes, words = examine(platform)
 
     assert outcomes == ALL_WELL | NO_SERVER | {"rights": "failed", "pod": "failed"}
     assert "may not: get, create pods/portforward; delete secrets." in words["rights"]
