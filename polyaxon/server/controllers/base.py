@@ -14,6 +14,7 @@ from polyaxon.lifecycle.state import JobState, Observation, State
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.celery import wake
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Build, Dependency, Experiment, Relation
@@ -58,7 +59,7 @@ class Controller(ABC):
         )
 
     def refresh_requests(self) -> None:
-        stored = Experiment.objects.select_related(*DETAILS).only(*REQUESTS, *DETAILS).get(pk=self.experiment.pk)
+        stored = self.lease.load()
         for name in REQUESTS:
             setattr(self.experiment, name, getattr(stored, name))
         for name in DETAILS:
@@ -66,8 +67,8 @@ class Controller(ABC):
 
     def request_of_children(self, state: DesiredState, after: Collection[DesiredState] = ACTIVE, **changes: Any) -> int:
         """Passes a request on to the unfinished children, whatever their relation. Returns how many took it."""
-        children, count = Experiment.objects.filter(parent=self.experiment.pk, finished_at=None), 0
-        for pk in children.filter(desired_state__in=after).values_list("pk", flat=True):
+        count = 0
+        for pk in _unfinished_children(self.experiment.pk, list(after)):
             with self.lease.writing():  # one for each, since admission locks the same rows in its own order
                 count += request_state(pk, state, after, **changes)
         return count
@@ -102,6 +103,12 @@ class Controller(ABC):
             _announce_end(experiment)
             reason = Condition(Status.STOPPED, Reason.PARENT_ENDED, f"it was still open when #{experiment.pk} ended")
             self.request_of_children(DesiredState.RETIRE, stop_reason=reason)
+
+
+@prepared
+def _unfinished_children(pk: int, desired_states: list[DesiredState]) -> Any:
+    children = Experiment.objects.filter(parent=pk, finished_at=None, desired_state__in=desired_states)
+    return children.values_list("pk", flat=True)
 
 
 def _announce_end(ended: Experiment) -> None:

@@ -3,20 +3,19 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Self
 
 from django.db import DatabaseError, connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from polyaxon.lifecycle.state import JobReport
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import Rows, prepared
-from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models import Experiment
 
 TERM = timedelta(seconds=30)
 MAX_RENEWALS = 60
@@ -51,9 +50,6 @@ class Lease:
         if not (experiment := _whole(self.experiment).first()):
             raise Experiment.DoesNotExist
         return experiment
-
-    def load_jobs(self, attempt: int) -> Iterable[dict[str, Any]]:
-        return _jobs(self.experiment, attempt)
 
     @contextmanager
     def writing(self) -> Iterator[bool]:
@@ -143,12 +139,5 @@ def _held_without_news(pk: int, token: uuid.UUID, due_at: datetime) -> QuerySet[
 
 @prepared
 def _whole(pk: int) -> QuerySet[Experiment]:
-    return Experiment.objects.select_related("project__owner", "user", "outputs", "queue_entry", "overrides").filter(
-        pk=pk
-    )
-
-
-@prepared
-def _jobs(pk: int, attempt: int) -> Any:
-    reported = (field.name for field in fields(JobReport))
-    return Job.objects.filter(experiment=pk, attempt=attempt).values("role", "index", "duty", *reported)
+    row = Experiment.objects.filter(pk=pk)
+    return row.select_related("project__owner", "user", "outputs", "queue_entry", "overrides")

@@ -1,7 +1,7 @@
 """The controller of workloads: it observes the backend, calls `decide`, stores the result, and then acts."""
 
 import contextlib
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from polyaxon.server.controllers import prerequisites
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.lease import LeaseLost
 from polyaxon.server.core.celery import wake_admission
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments import builder, unshared_files
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.gangs import gang_of
@@ -76,7 +77,7 @@ class WorkloadController(Controller):
         return _earliest(step.again_at, timezone.now() + TEARDOWN_POLL)
 
     def load_jobs(self) -> tuple[JobState, ...]:
-        latest = {(row["role"], row["index"]): row for row in self.lease.load_jobs(self.experiment.attempt)}
+        latest = {(row["role"], row["index"]): row for row in _jobs(self.experiment.pk, self.experiment.attempt)}
         return tuple(_job_state(row, self.experiment.spec.role(row["role"])) for row in latest.values())
 
     def store_details(self, state: State) -> None:
@@ -89,8 +90,8 @@ class WorkloadController(Controller):
         if successors := dict(restarts.items() - self.state.progress.replica_restarts.items()):
             create_jobs(self.experiment, successors)
         for job in (new for old, new in zip(self.state.jobs, state.jobs, strict=True) if new != old):
-            which = {"experiment": self.experiment.pk, "attempt": state.attempt, "restart": restarts.get(job.name, 0)}
-            Job.objects.named(job.name, **which).update(**vars(job.report))
+            (role, _, index), restart = job.name.rpartition("-"), restarts.get(job.name, 0)
+            _job(self.experiment.pk, state.attempt, role, int(index), restart).update(**vars(job.report))
 
     def save(self, state: State) -> None:
         if self.experiment.traits.makes_image and state != self.state and state.condition.status is Status.SUCCEEDED:
@@ -131,17 +132,12 @@ class WorkloadController(Controller):
         return max(filter(None, [self._backend.last_output(gang), self.experiment.tracked_at]), default=None)
 
     def _with_news(self, observed: Observation) -> Observation:
-        experiment, progress = self.experiment, self.state.progress
-        observed = replace(
-            self.requests(),
-            now=observed.now,
-            reports=observed.reports,
-            last_output=observed.last_output,
-        )
+        news, progress = self.requests(), self.state.progress
+        observed = replace(news, now=observed.now, reports=observed.reports, last_output=observed.last_output)
         is_yet_to_start = not (self.state.condition.status.is_at_rest or progress.on_backend or progress.verdict)
         if not is_yet_to_start or observed.desired_state is not DesiredState.RUN:
             return observed
-        return replace(observed, awaited=prerequisites.awaited(experiment, self.lease, lambda: self._backend))
+        return replace(observed, awaited=prerequisites.awaited(self.experiment, self.lease, lambda: self._backend))
 
     def _start(self, step: Step) -> None:
         jobs = step.jobs[:JOBS_AT_ONCE]
@@ -181,6 +177,17 @@ class WorkloadController(Controller):
         if admission and admission.location != backend.location:
             raise Unavailable(f"it runs in {admission.location}, but the server now uses {backend.location}")
         return backend
+
+
+@prepared
+def _job(pk: int, attempt: int, role: str, index: int, restart: int) -> Any:
+    return Job.objects.filter(experiment=pk, attempt=attempt, role=role, index=index, restart=restart)
+
+
+@prepared
+def _jobs(pk: int, attempt: int) -> Any:
+    reported = (field.name for field in fields(JobReport))
+    return Job.objects.filter(experiment=pk, attempt=attempt).values("role", "index", "duty", *reported)
 
 
 def _job_state(row: dict[str, Any], role: Role) -> JobState:

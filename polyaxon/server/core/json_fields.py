@@ -36,9 +36,7 @@ class TypedJSONField(models.JSONField):
         super().__init__(**options)
 
     def get_prep_value(self, value: Any) -> Any:
-        if value is None or isinstance(
-            value, dict | list | str | int | float
-        ):  # a lookup of one key passes its plain value
+        if isinstance(value, dict | list | str | int | float | None):  # a lookup of one key passes its plain value
             return value
         return self.adapter.dump_python(value, mode="json", exclude_defaults=self.sparse)
 

@@ -21,9 +21,9 @@ PLACEMENT = {"node_selector", "affinity", "tolerations", "labels", "annotations"
 
 
 class JobQuerySet(models.QuerySet["Job"]):
-    def named(self, name: str, **more: int) -> "JobQuerySet":
+    def named(self, name: str) -> "JobQuerySet":
         role, _, index = name.rpartition("-")
-        return self.filter(role=role, index=int(index), **more)
+        return self.filter(role=role, index=int(index))
 
 
 class Job(models.Model):
