@@ -113,10 +113,7 @@ class Gang:
 
     @property
     def volumes(self) -> list[Volume]:
-        return [
-            *self.attachments.volumes,
-            *filter(None, (run.outputs.volume for run in self.distinct_upstream)),
-        ]
+        return [*self.attachments.volumes, *filter(None, (run.outputs.volume for run in self.distinct_upstream))]
 
     @property
     def hidden(self) -> list[str]:

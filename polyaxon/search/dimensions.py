@@ -162,9 +162,8 @@ class Quantised(Discrete):
         self._continuous, self._type = Continuous(axis), type(axis.numbers["q"])
         self._q = Fraction(str(axis.numbers["q"]))
         self._first = self._in_steps(self._continuous.value(0)) // 1
-        self.size = max(
-            math.ceil(self._in_steps(self._continuous.value(1))) - self._first, 1
-        )  # The top is never drawn.
+        # The top is never drawn.
+        self.size = max(math.ceil(self._in_steps(self._continuous.value(1))) - self._first, 1)
 
     def value(self, unit: float) -> Any:
         return self.at(min(self._in_steps(self._continuous.value(unit)) // 1 - self._first, self.size - 1))

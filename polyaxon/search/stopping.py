@@ -13,10 +13,7 @@ MIN_PEERS = 3
 
 
 def to_prune(
-    rule: EarlyStopping,
-    curves: Mapping[int, Sequence[float]],
-    running: Collection[int],
-    stopped: Collection[int] = (),
+    rule: EarlyStopping, curves: Mapping[int, Sequence[float]], running: Collection[int], stopped: Collection[int] = ()
 ) -> dict[int, str]:
     """Returns the running trials that the rule's policy stops now, each with a sentence that says why.
 

@@ -82,10 +82,7 @@ def get_outputs_path() -> str:
 
 
 def init(
-    project: str | None = None,
-    name: str | None = None,
-    description: str | None = None,
-    tags: str | Iterable[str] = (),
+    project: str | None = None, name: str | None = None, description: str | None = None, tags: str | Iterable[str] = ()
 ) -> None:
     """Begins a run outside the platform, and ends the one before. In a job it only describes the job's own run."""
     if not job.is_managed():

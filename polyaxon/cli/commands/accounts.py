@@ -13,14 +13,7 @@ from polyaxon.cli import connection, display
 from polyaxon.cli.connection import Login, connect, current_token
 from polyaxon.cli.display import local_time
 from polyaxon.cli.options import ID
-from polyaxon.cli.output import (
-    BadInput,
-    json_option,
-    note,
-    print_records,
-    print_result,
-    printable,
-)
+from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result, printable
 from polyaxon.client import ApiError, Client, Json, Unreachable
 from polyaxon.home import Home
 

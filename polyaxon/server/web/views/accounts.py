@@ -112,10 +112,7 @@ class Account(Page):
 
     def content(self) -> dict[str, Any]:
         memberships = Membership.objects.filter(user=self.user).select_related("project")
-        return {
-            "memberships": memberships.order_by("project__name"),
-            "tokens": tokens_of(self.user),
-        }
+        return {"memberships": memberships.order_by("project__name"), "tokens": tokens_of(self.user)}
 
 
 def _sign_out(request: HttpRequest) -> None:
