@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -50,6 +50,7 @@ class Collector:
         self._hidden: frozenset[bytes] = frozenset()
         self._sources, self._path = LogStreams(streams, pod, path), path
         self._caught_up = False
+        self._unended: Sequence[Record] = ()
         # An image's own entrypoint prints no greeting, so only its youth shows that no line was rotated away.
         started = pods.started_at(pod)
         is_young = started is not None and time.time() - started.timestamp() < NEVER_ROTATED_BEFORE
@@ -112,10 +113,9 @@ class Collector:
 
     async def _copy_first_stream(self, log: BinaryIO, is_last_pass: bool) -> None:
         waiting = self._sources.waiting
-        copy, silence = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden), 0
-        max_silence = (
-            math.inf
-        )  # until it brings a line, so that a silent job costs no call; TCP finds a dead connection
+        copy = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden, held=self._unended)
+        # No limit until it brings a line, so that a silent job costs no call. TCP finds a dead connection.
+        self._unended, silence, max_silence = (), 0, math.inf
         while (chunk := await waiting[0].read(QUIET_OLD_FILE)) != b"":
             silence = 0 if chunk else silence + QUIET_OLD_FILE
             if silence and len(waiting) > 1:
@@ -131,6 +131,7 @@ class Collector:
         if len(waiting) > 1:
             return _append(log, copy.finish(records.PIECE))
         self._caught_up = self._caught_up or copy.is_caught_up
+        self._unended = () if is_last_pass else copy.unended()
         return _append(log, copy.finish(records.LINE) if is_last_pass else [])
 
 
@@ -230,7 +231,9 @@ class LogStreams:
 
 def _close(log: BinaryIO, trouble: str | None) -> None:
     notes = [records.note(f"the end of this log may be missing: {trouble}")] if trouble else []
-    _append(log, [*notes, Record(records.stamp_now(), records.END)])
+    last = (record for _, record in islice(files.backwards(Path(log.name)), 1))
+    newline = [Record(record.stamp, records.LINE) for record in last if record.flag == records.PIECE]
+    _append(log, [*newline, *notes, Record(records.stamp_now(), records.END)])
 
 
 def _append(log: BinaryIO, batch: Iterable[Record]) -> None:

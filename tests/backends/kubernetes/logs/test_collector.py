@@ -19,8 +19,8 @@ class Kubelet:
 
     api = Api("test")
 
-    def __init__(self):
-        self.newest, self.ended = line(0, GREETING) + line(1, FLOOD), asyncio.Event()
+    def __init__(self, unended):
+        self.newest, self.ended = line(0, GREETING) + line(1, FLOOD) + unended, asyncio.Event()
 
     async def chunks(self, path, query, read_timeout):
         if self.newest:
@@ -29,8 +29,8 @@ class Kubelet:
             await self.ended.wait()
 
 
-def collected(log, new_file, seconds_to_the_end):
-    kubelet = Kubelet()
+def collected(log, new_file, seconds_to_the_end, unended=b""):
+    kubelet = Kubelet(unended)
     collector = Collector(kubelet, pod(0, RUNNING), log, [])
 
     async def life():
@@ -54,6 +54,16 @@ def collected(log, new_file, seconds_to_the_end):
 @pytest.mark.parametrize("seconds_to_the_end", [0.1, 3, 60])
 def test_a_rotation_that_cost_no_line_is_not_called_a_gap(tmp_path, new_file, last_words, seconds_to_the_end):
     assert collected(tmp_path / "log", new_file, seconds_to_the_end) == b"flood\n" + last_words
+
+
+@pytest.mark.parametrize(
+    ("new_file", "rest"), [(b"", b"\n"), (line(50, b" yet"), b" yet\n"), (line(50, b" yet").rstrip(), b" yet\n")]
+)
+@pytest.mark.parametrize("seconds_to_the_end", [0.1, 3, 60])
+def test_a_line_that_the_old_file_leaves_unended_is_stored_once(tmp_path, new_file, rest, seconds_to_the_end):
+    log = collected(tmp_path / "log", new_file, seconds_to_the_end, unended=line(2, b"no newline").rstrip())
+
+    assert log == b"flood\nno newline" + rest
 
 
 def test_a_new_file_that_kubelet_cannot_read_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
