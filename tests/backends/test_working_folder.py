@@ -37,10 +37,6 @@ def text_of(platform, pk, path):
     return platform.client.preview(pk, path)["text"]
 
 
-def warnings_of(platform, pk):
-    return [entry["message"] for entry in platform.client.statuses(pk) if entry["reason"] == "warning"]
-
-
 def test_what_a_job_writes_beside_its_code_is_back_in_the_next_attempt_and_on_resume(anywhere):
     first = anywhere.run(
         "sh train.sh",
@@ -63,7 +59,7 @@ def test_what_a_job_writes_beside_its_code_is_back_in_the_next_attempt_and_on_re
     assert text_of(anywhere, pk, "result") == "of the outputs\n"
     assert text_of(anywhere, pk, "working-folder/result") == "of the folder\n"
     why = "in the working folder is not kept: it may hold credentials; to keep it, add"
-    assert warnings_of(anywhere, first["id"]) + warnings_of(anywhere, pk) == [
+    assert anywhere.warnings(first["id"]) + anywhere.warnings(pk) == [
         f"master-0: '.aws/credentials' {why} '!credentials' to working_folder.exclude",
         f"master-0: '.env' {why} '!.env' to working_folder.exclude",
     ]
@@ -87,7 +83,7 @@ def test_results_with_odd_names_or_above_the_folder_are_kept(local):
 
     assert {"working-folder/a.env", "working-folder/b.env"} & files_of(local, pk) == {"working-folder/a.env"}
     assert files_of(local, plain) == {"working-folder/models--a/w", "above-working-folder/up/w"}
-    assert "it wrote '../up/w', outside its working folder" in warnings_of(local, plain)[-1]
+    assert "it wrote '../up/w', outside its working folder" in local.warnings(plain)[-1]
 
 
 def test_a_job_that_trips_over_its_own_files_is_told_that_they_came_back(local):
@@ -108,7 +104,7 @@ def test_an_output_with_the_path_of_a_kept_file_is_not_overwritten_and_what_is_n
     pk = anywhere.run("sh train.sh", files={"train.sh": script})["id"]
 
     assert anywhere.saved(pk) == {"working-folder/a": "kept\n", "working-folder-displaced/a": "own\n"}
-    deep, displaced = warnings_of(anywhere, pk)
+    deep, displaced = anywhere.warnings(pk)
     assert "in the working folder is not kept: it lies more than 50 folders" in deep
     assert displaced == (
         "master-0: the output 'working-folder/a' had the path of a kept file, and moved into working-folder-displaced/"
@@ -123,7 +119,7 @@ def test_a_local_jobs_files_are_moved_and_the_history_names_the_largest_folders(
     assert [(str(facts.st_ino), facts.st_nlink) for facts in kept] == [
         (inode, 1) for inode in local.logs(pk, "master-0").split()
     ]
-    assert warnings_of(local, pk) == [
+    assert local.warnings(pk) == [
         "master-0: 2.0 GB in 2 files are kept from the working folder; the largest are data/ (2.0 GB, 1 file), "
         "out/ (1 kB, 1 file). Name what need not be kept in working_folder.exclude"
     ]
@@ -187,7 +183,7 @@ def test_the_history_of_a_stopped_run_says_where_a_folder_that_could_not_be_save
     platform.client.stop(pk)
 
     assert platform.end_of(pk)["status"] == "stopped"
-    [warning] = warnings_of(platform, pk)
+    [warning] = platform.warnings(pk)
     assert (set_aside(warning) / "model").read_text() == "weights\n"
 
 

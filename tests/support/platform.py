@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -127,6 +128,11 @@ class Platform:
         return [
             (entry["status"], entry["reason"]) for entry in self.client.statuses(pk) if entry["reason"] != "warning"
         ]
+
+    def warnings(self, pk):
+        """Leaves out kubelet's notice that its cache was a second late, which any pod of a busy node may get."""
+        found = (entry["message"] for entry in self.client.statuses(pk) if entry["reason"] == "warning")
+        return [message for message in found if not re.search(r"FailedMount: .*failed to sync \w+ cache", message)]
 
     def kubectl(self, *args, input=None):
         return self.cluster.kubectl("--namespace", self.namespace, *args, input=input)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from itertools import groupby
 
 import pytest
 
@@ -25,7 +26,11 @@ def test_follow_streams_each_replicas_lines_with_its_label(platform):
         "[worker-1] hello from 2 3",
     ]
     pk = int(re.search(r"Experiment (\d+) succeeded", result.stdout)[1])
-    assert [status for status, _ in platform.history(pk)][:4] == ["created", "queued", "starting", "running"]
+    history = platform.history(pk)
+    # A status has an entry for each of its reasons, as when a replica ends before a peer's start is reported.
+    statuses = [status for status, _ in groupby(status for status, _ in history)]
+    assert statuses == ["created", "queued", "starting", "running", "succeeded"], history
+    assert "internal_error" not in [reason for _, reason in history]
     assert platform.leftovers(pk) == []
 
 

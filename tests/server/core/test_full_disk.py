@@ -97,10 +97,6 @@ def fill_database(platform, disk):
     pytest.fail("The database never ran out of room")
 
 
-def warnings_of(platform, pk):
-    return [entry["message"] for entry in platform.client.statuses(pk) if entry["reason"] == "warning"]
-
-
 def integrity_of(platform):
     with contextlib.closing(sqlite3.connect(platform.home.path / "polyaxon.sqlite3")) as database:
         return database.execute("PRAGMA integrity_check").fetchall()
@@ -167,9 +163,7 @@ def test_a_job_that_ends_on_a_full_home_keeps_its_exit_code_runs_once_and_says_w
     assert (ended["status"], ended["attempt"]) == ("succeeded", 1)
     assert [job["exit_code"] for job in ended["jobs"]] == [0]
     logs = platform.home.path / f"storage/logs/{training.pk}/1"
-    assert f"master-0: some of its log was lost: the disk that holds {logs} is full" in warnings_of(
-        platform, training.pk
-    )
+    assert f"master-0: some of its log was lost: the disk that holds {logs} is full" in platform.warnings(training.pk)
     assert integrity_of(platform) == [("ok",)]
     wait_until(lambda: not platform.leftovers(), "the job's folder to go")
 
@@ -189,7 +183,7 @@ def test_a_job_goes_on_after_a_full_home_and_its_log_and_history_mark_the_gap(on
     assert (lines[0], lines[-1]) == ("before", "after")
     assert any("bytes of this log were lost here: the disk that holds" in line for line in lines)
     assert all(line.endswith("x" * 100) for line in lines if line.startswith("while full 1 "))
-    assert "master-0: some of what it logged was lost: No space left on device" in warnings_of(platform, training.pk)
+    assert "master-0: some of what it logged was lost: No space left on device" in platform.warnings(training.pk)
 
 
 def test_a_server_that_cannot_start_on_a_full_home_says_so_and_starts_once_there_is_room(on_small_home):
@@ -286,7 +280,7 @@ def test_a_running_job_says_at_once_that_its_log_is_being_lost(on_small_storage,
 
     training.write_a_lot()
 
-    assert wait_until(lambda: warnings_of(platform, training.pk), "a warning") == [
+    assert wait_until(lambda: platform.warnings(training.pk), "a warning") == [
         f"master-0: some of its log was lost: the disk that holds {disk.path}/logs/{training.pk}/1 is full"
     ]
     training.end()
@@ -303,7 +297,7 @@ def test_a_pods_log_and_outputs_wait_for_room_and_arrive_whole(mount, own_platfo
 
     pk = platform.submit('seq 5000 | tee "$POLYAXON_RUN_OUTPUTS_PATH/numbers"')
 
-    assert wait_until(lambda: warnings_of(platform, pk), "a warning")[0] == (
+    assert wait_until(lambda: platform.warnings(pk), "a warning")[0] == (
         f"master-0: its log waits on the node, since the disk that holds {disk.path}/logs/{pk}/1 is full"
     )
     platform.until(pk, lambda seen: "has ended" in seen["message"])
