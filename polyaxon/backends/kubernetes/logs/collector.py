@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -50,7 +50,7 @@ class Collector:
         self._hidden: frozenset[bytes] = frozenset()
         self._sources, self._path = LogStreams(streams, pod, path), path
         self._caught_up = False
-        self._unended: Sequence[Record] = ()
+        self._unended: list[Record] = []
         # An image's own entrypoint prints no greeting, so only its youth shows that no line was rotated away.
         started = pods.started_at(pod)
         is_young = started is not None and time.time() - started.timestamp() < NEVER_ROTATED_BEFORE
@@ -113,9 +113,9 @@ class Collector:
 
     async def _copy_first_stream(self, log: BinaryIO, is_last_pass: bool) -> None:
         waiting = self._sources.waiting
-        copy = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden, held=self._unended)
+        copy = LogCopy(self._path, follows_on=waiting[0].follows_on, hidden=self._hidden)
         # No limit until it brings a line, so that a silent job costs no call. TCP finds a dead connection.
-        self._unended, silence, max_silence = (), 0, math.inf
+        silence, max_silence = 0, math.inf
         while (chunk := await waiting[0].read(QUIET_OLD_FILE)) != b"":
             silence = 0 if chunk else silence + QUIET_OLD_FILE
             if silence and len(waiting) > 1:
@@ -126,13 +126,21 @@ class Collector:
                 self._caught_up, max_silence = False, QUIET_JOB
                 if (boundary := self._sources.boundary) and batch[-1].stamp >= boundary:
                     # Kubelet has moved this stream on by itself, and may have jumped a file.
-                    return _append(log, (record for record in batch if record.stamp < boundary))
-                _append(log, batch)
+                    return self._store(log, (record for record in batch if record.stamp < boundary))
+                self._store(log, batch)
         if len(waiting) > 1:
-            return _append(log, copy.finish(records.PIECE))
+            return self._store(log, copy.finish(records.PIECE))
         self._caught_up = self._caught_up or copy.is_caught_up
-        self._unended = () if is_last_pass else copy.unended()
-        return _append(log, copy.finish(records.LINE) if is_last_pass else [])
+        # A line without a newline is held back: a later pass may read more of it, or only an empty new file.
+        if copy.ends_in_mid_line:
+            self._unended = copy.finish(records.LINE)
+        elif is_last_pass:
+            self._unended += copy.finish(records.LINE)
+        return self._store(log, self._unended) if is_last_pass else None
+
+    def _store(self, log: BinaryIO, batch: Iterable[Record]) -> None:
+        self._unended = []  # the batch has that line, or comes after it
+        _append(log, batch)
 
 
 @dataclass

@@ -4,7 +4,6 @@ The stored log is its own bookmark: a new stream starts a little before the last
 """
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
@@ -22,19 +21,16 @@ STAMPED = re.compile(rb"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.(\d{9})(Z|[+-]\d\d:\d\
 
 
 class LogCopy:
-    """One pass over kubelet's stream. `follows_on` says that all before this stream's file is known to be stored.
+    """One pass over kubelet's stream. `follows_on` says that all before this stream's file is known to be stored."""
 
-    `held` is the last pass's `unended()`. It is stored only if its file turns out to have been rotated away.
-    """
-
-    def __init__(
-        self, path: Path, follows_on: bool = False, hidden: frozenset[bytes] = frozenset(), held: Sequence[Record] = ()
-    ) -> None:
+    def __init__(self, path: Path, *, follows_on: bool = False, hidden: frozenset[bytes] = frozenset()) -> None:
         stored = (record for _, record in files.backwards(path) if record.flag != records.NOTE)
         self._last_stamp = next((record.stamp for record in stored), b"")
-        with_that_stamp = takewhile(lambda record: record.stamp == self._last_stamp, stored)
-        self._to_skip = bool(self._last_stamp) + sum(1 for _ in with_that_stamp)
-        self._follows_on, self._held, self._mask = follows_on, held, Mask(hidden)
+        self._to_skip = bool(self._last_stamp) + sum(
+            1 for _ in takewhile(lambda r: r.stamp == self._last_stamp, stored)
+        )
+        self._follows_on = follows_on
+        self._mask = Mask(hidden)
         self._found_place = False
         self._skipping = True
         self._early: list[Record] | None = []
@@ -45,6 +41,10 @@ class LogCopy:
     def is_caught_up(self) -> bool:
         """Whether the stream, at its end, has joined the stored log without a gap. A new file may have no line yet."""
         return self._found_place or (self._follows_on and not self._error)
+
+    @property
+    def ends_in_mid_line(self) -> bool:
+        return bool(self._unstamp(self._unfinished)[0])
 
     @property
     def since(self) -> str | None:
@@ -69,18 +69,11 @@ class LogCopy:
         """Returns the records that are left at the end of a file. `flag` says whether its last line goes on."""
         if self._error:
             raise ValueError(self._error)
-        batch = self._rest(flag)
-        return batch if self._found_place else self._begin([])
-
-    def unended(self) -> Sequence[Record]:
-        """Returns the line that a stream has stopped in, which the next pass may read again with more to it."""
-        return self._rest(records.PIECE) or self._held
-
-    def _rest(self, flag: bytes) -> list[Record]:
         stamp, text = self._unstamp(self._unfinished)
         pieces, rest = records.split_pieces(stamp, text)
         batch = self._mask.apply([*pieces, Record(stamp, flag, rest)]) if stamp else []
-        return self._new(batch + self._mask.release())
+        batch = self._new(batch + self._mask.release())
+        return batch if self._found_place else self._begin([])
 
     @property
     def _error(self) -> str:
@@ -112,15 +105,12 @@ class LogCopy:
 
     def _begin(self, batch: list[Record]) -> list[Record]:
         was_found, self._found_place, self._skipping = self._found_place, True, False
-        held, self._held = self._held, ()
         if was_found:
             return batch
         batch = [*(self._early or []), *batch]
-        rotated = [record for record in held if all(record.stamp != new.stamp for new in batch)]
         if not self._last_stamp and batch and batch[0].text == GREETING:
             return [Record(batch[0].stamp, records.BEGIN), *batch[1:]]
-        gap = [] if self._follows_on else [records.note(GAP, batch[0].stamp if batch else None)]
-        return [*rotated, *gap, *batch]
+        return batch if self._follows_on else [records.note(GAP, batch[0].stamp if batch else None), *batch]
 
 
 def shifted(stamp: bytes, seconds: float) -> bytes:

@@ -56,14 +56,26 @@ def test_a_rotation_that_cost_no_line_is_not_called_a_gap(tmp_path, new_file, la
     assert collected(tmp_path / "log", new_file, seconds_to_the_end) == b"flood\n" + last_words
 
 
-@pytest.mark.parametrize(
-    ("new_file", "rest"), [(b"", b"\n"), (line(50, b" yet"), b" yet\n"), (line(50, b" yet").rstrip(), b" yet\n")]
-)
-@pytest.mark.parametrize("seconds_to_the_end", [0.1, 3, 60])
-def test_a_line_that_the_old_file_leaves_unended_is_stored_once(tmp_path, new_file, rest, seconds_to_the_end):
-    log = collected(tmp_path / "log", new_file, seconds_to_the_end, unended=line(2, b"no newline").rstrip())
+UNENDED = line(2, b"no newline").rstrip()
 
-    assert log == b"flood\nno newline" + rest
+
+@pytest.mark.parametrize("seconds_to_the_end", [0.1, 3, 60])
+def test_a_last_line_without_a_newline_survives_a_rotation(tmp_path, seconds_to_the_end):
+    assert collected(tmp_path / "log", b"", seconds_to_the_end, UNENDED) == b"flood\nno newline\n"
+
+
+@pytest.mark.parametrize(
+    ("new_file", "expected"), [(UNENDED, b"no newline"), (line(2, b"no newline yet"), b"no newline yet")]
+)
+def test_a_last_line_that_is_read_again_is_stored_once(tmp_path, new_file, expected):
+    same_file = line(1, FLOOD) + new_file
+
+    assert collected(tmp_path / "log", same_file, 0.1, UNENDED) == b"flood\n" + expected + b"\n"
+
+
+@pytest.mark.parametrize("new_file", [line(50, b" yet"), line(50, b" yet").rstrip()])
+def test_a_line_goes_on_in_the_new_file(tmp_path, new_file):
+    assert collected(tmp_path / "log", new_file, 60, UNENDED) == b"flood\nno newline yet\n"
 
 
 def test_a_new_file_that_kubelet_cannot_read_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):

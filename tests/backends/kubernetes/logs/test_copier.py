@@ -15,12 +15,11 @@ def line(tenths, text, zone=b"Z"):
     return b"2030-01-01T08:00:%02d.%d00000000%s %s\n" % (tenths // 10, tenths % 10, zone, text)
 
 
-def read(path, stream, *, finish=False, follows_on=False, chunk=1 << 20, hidden=frozenset(), held=()):
-    copy = LogCopy(path, follows_on=follows_on, hidden=hidden, held=held)
+def read(path, stream, *, finish=False, follows_on=False, chunk=1 << 20, hidden=frozenset()):
+    copy = LogCopy(path, follows_on=follows_on, hidden=hidden)
     batch = [record for at in range(0, len(stream), chunk) for record in copy.feed(stream[at : at + chunk])]
     with path.open("ab") as file:
         file.writelines(map(bytes, batch + (copy.finish(records.LINE) if finish else [])))
-    return () if finish else copy.unended()
 
 
 def stored(path):
@@ -42,10 +41,9 @@ def test_however_often_the_stream_breaks_each_line_is_stored_once(entries, break
             since = (LogCopy(path).since or "").rstrip("Z").encode()
             return b"".join(line(*entry) for entry in entries if line(*entry) >= since)
 
-        held = ()
         for share in breaks:
-            held = read(path, stream()[: int(share * len(stream()))], chunk=chunk, held=held)
-        read(path, stream(), finish=True, chunk=chunk, held=held)
+            read(path, stream()[: int(share * len(stream()))], chunk=chunk)
+        read(path, stream(), finish=True, chunk=chunk)
 
         assert stored(path) == b"".join(text + b"\n" for _, text in entries[1:])
 
