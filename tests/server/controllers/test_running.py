@@ -27,6 +27,7 @@ def test_follow_streams_each_replicas_lines_with_its_label(platform):
     ]
     pk = int(re.search(r"Experiment (\d+) succeeded", result.stdout)[1])
     history = platform.history(pk)
+    assert [status for status, _ in history[:3]] == ["created", "queued", "starting"], history
     # A status has an entry for each of its reasons, as when a replica ends before a peer's start is reported.
     statuses = [status for status, _ in groupby(status for status, _ in history)]
     assert statuses == ["created", "queued", "starting", "running", "succeeded"], history
