@@ -135,7 +135,7 @@ class DryRunSerializer(SubmissionSerializer):
     code_size = serializers.IntegerField(
         min_value=0, allow_null=True, default=None, help_text="The bytes of the snapshot that a run would upload."
     )
-    check_fit = serializers.BooleanField(default=False, help_text="Refuse it if this server's nodes could not run it.")
+    check_fit = serializers.BooleanField(default=False, help_text="Refuse it if it is too large ever to start here.")
 
 
 class SweepOverrides(Strict):

@@ -19,6 +19,7 @@ from polyaxon.server.projects.models import Project
 from polyaxon.server.scheduler import admission
 from polyaxon.server.scheduler.admission import AdmissionThrottle, admit_waiting
 from polyaxon.server.scheduler.reconciler import reconcile
+from tests.server.controllers.test_sweep import Group
 from tests.support.platform import polyaxonfile
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -65,6 +66,37 @@ def test_more_gpus_than_there_are_is_refused_unless_they_are_dropped(ada):
     assert "it needs 4 gpu" in refused
     assert "On offer: 3 gpu" in refused
     assert post(ada, environment=gpus(4), accelerators=False).json()["total_resources"] == {}
+
+
+@pytest.mark.parametrize(
+    ("shrinks", "why"),
+    [
+        ("quota", "it needs 2 gpu, and the project's quota is 1; it cannot start until that is raised"),
+        ("machine", "needs 2 gpu; 1 of 1 is free"),
+    ],
+)
+def test_trials_wait_while_their_group_has_no_room_but_one_that_its_params_make_too_large_fails(
+    submit, ada, monkeypatch, shrinks, why
+):
+    def allow(count):
+        if shrinks == "quota":
+            Project.objects.update(quota={"gpu": count})
+        else:
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+            machine.cluster_snapshot.cache_clear()
+
+    search = {"concurrency": 1, "matrix": {"x": {"values": [2, 3, 4]}}}
+    row = submit(kind="group", hptuning=search, environment=gpus("{{ x }}"))
+    allow(1)
+    group = Group(row, ada)
+
+    assert stages() == ["out", "waiting"]
+    assert [(trial.status, trial.message) for trial in group.live] == [("queued", why)]
+    allow(3)
+    assert stages() == ["out", "admitted"]
+    group.end()
+    assert group.end()["counts"] == {"succeeded": 2, "failed": 1}
+    assert "it needs 4 gpu" in row.children.get(status="failed").message
 
 
 def test_more_cpu_than_there_is_runs_alone_with_a_warning(submit):

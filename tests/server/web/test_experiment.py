@@ -18,7 +18,6 @@ from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, storage
 from polyaxon.server.experiments.models.jobs import create_jobs
-from polyaxon.server.experiments.submission import validation
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.projects.models import Membership, Project, Role
 from polyaxon.server.web.views.experiment import outputs, overview
@@ -308,13 +307,12 @@ class TestSpec:
                 assert secret not in text
                 assert base64.b64encode(secret.encode()).decode() not in text
 
-    def test_a_run_that_waits_for_its_image_leads_to_the_build(self, submit, page, settings, monkeypatch):
+    def test_a_run_that_waits_for_its_image_leads_to_the_build(self, submit, page, settings):
         settings.BACKEND, settings.REGISTRY, settings.JOB_API_URL = (
             "kubernetes",
             "registry.test/ml",
             "http://server.test",
         )
-        monkeypatch.setattr(validation, "check_fit", lambda _: None)  # there is no cluster to ask
         run = submit(build={"image": "base", "build_steps": ["pip install numpy"]})
         build = Experiment.objects.get(kind="build")
 

@@ -14,9 +14,9 @@ from polyaxon.server.api.authentication import user_of
 from polyaxon.server.experiments import given_env
 from polyaxon.server.experiments.submission import allowlist
 from polyaxon.server.experiments.submission.exports import export
+from polyaxon.server.experiments.submission.fit import check_fit
 from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.experiments.submission.submit import read
-from polyaxon.server.experiments.submission.validation import check_fit
 from polyaxon.server.projects.creation import project_for_submission
 
 MAX_HEADER_LENGTH = 3000

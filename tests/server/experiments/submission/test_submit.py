@@ -141,8 +141,8 @@ def test_a_groups_trials_are_made_at_once_and_show_the_configs_params(post, ada)
 
 
 def test_a_trial_that_is_refused_later_still_shows_its_own_params(post):
-    group = post(config={"a": [1, 2]}).json()
-    Project.objects.update(quota={"cpu": 0.1})
+    group = post(config={"a": [1, 2]}, body={"priority": 5}).json()
+    Project.objects.update(max_priority=1)
 
     reconcile(group["id"])
 
