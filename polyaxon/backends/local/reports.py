@@ -40,7 +40,7 @@ def report_on(job: str, gang: Gang, workspace: Workspace, storage: Storage) -> J
             message = f"{job} could not start: {facts['error']}"
             report = replace(report, status=Status.FAILED, reason=Reason.CONFIG_ERROR, message=message)
         else:
-            tail = files.last_lines(storage.job_log(*gang.attempt, name), diagnosis.LINES_READ)
+            tail = files.last_lines(storage.job_log(*gang.attempt, name), diagnosis.lines_to_read(report))
             report = (diagnosis.explain_stop if facts["stopped"] else diagnosis.explain_exit)(job, report, tail)
     return replace(report, node=socket.gethostname())
 

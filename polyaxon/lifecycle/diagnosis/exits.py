@@ -21,6 +21,11 @@ SURELY_A_PEER = re.compile(r"gloo/transport|remote process exited|Horovod has be
 Tail = Sequence[tuple[datetime, str]]
 
 
+def lines_to_read(ended: JobReport) -> int:
+    """Returns how many of its last lines explain a job's end. After an exit code of 0 there is nothing to explain."""
+    return LINES_READ if ended.exit_code else 0
+
+
 def explain_exit(name: str, ended: JobReport, tail: Tail) -> JobReport:
     """Completes the report of a job that exited by itself, from its exit code and its last lines."""
     code = ended.exit_code or 0

@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from polyaxon.lifecycle.diagnosis import LINES_READ, explain_exit, lost_a_peer, root_cause
+from polyaxon.lifecycle.diagnosis import explain_exit, lost_a_peer, root_cause
+from polyaxon.lifecycle.diagnosis.exits import LINES_READ
 from polyaxon.lifecycle.state import JobReport, JobState
 from polyaxon.spawners.plan import Duty
 

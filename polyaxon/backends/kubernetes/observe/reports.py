@@ -60,7 +60,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
 
     seen = replace(seen, exit_code=ended["exitCode"], finished_at=pods.parse_time(ended.get("finishedAt")) or now)
     if stopped_at:
-        report = diagnosis.explain_stop(job, seen, files.last_lines(log, diagnosis.LINES_READ))
+        report = diagnosis.explain_stop(job, seen, files.last_lines(log, diagnosis.lines_to_read(seen)))
     else:
         report = _explain_exit(job, pod, seen, resources, log)
     if not pods.waits_for_helper(pod) or not (loss := _helper_failure(pod)):
@@ -81,7 +81,7 @@ def is_steady(pod: Object) -> bool:
 
 
 def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, log: Path) -> JobReport:
-    report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.LINES_READ))
+    report = diagnosis.explain_exit(job, seen, files.last_lines(log, diagnosis.lines_to_read(seen)))
     if late := _deadline_message(job, pod):
         return replace(report, status=Status.FAILED, reason=Reason.DEADLINE_EXCEEDED, message=late)
     if (pods.exit_of(pod, MAIN) or {}).get("reason") == "OOMKilled" and report.status is Status.FAILED:
