@@ -391,6 +391,7 @@ def test_a_script_does_not_wait_for_more_than_that(script, local, tmp_path):
     result = scripts.run(OVER_A_SLOW_LINE + shorter + script, from_afar(local, tmp_path))
 
     assert "the next tracked script will send it" in result.stderr
+    wait_until(lambda: not list(tmp_path.glob("tracking/*")), "its watchdog to deliver the rest")
 
 
 CTRL_C_IN_THE_WAIT = """
@@ -412,3 +413,4 @@ def test_ctrl_c_ends_the_wait_for_good_and_without_a_traceback(ending, local, tm
     [said] = result.stderr.splitlines()
     assert result.stdout == "waits\n"
     assert "the next tracked script will send it" in said
+    wait_until(lambda: not list(tmp_path.glob("tracking/*")), "its watchdog to deliver the rest")
