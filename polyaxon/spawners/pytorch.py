@@ -16,21 +16,20 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
 
 def variables(replica: Replica, target: LaunchTarget) -> dict[str, str]:
     master = target.cluster["master"][0]
-    rank = 0 if replica.role == "master" else replica.index + 1
     size = 1 + target.count("worker")
     env = {
         # For `init_process_group` in a plain script, which is one process a replica.
         "MASTER_ADDR": master.host,
         "MASTER_PORT": str(master.port),
         "WORLD_SIZE": str(size),
-        "RANK": str(rank),
+        "RANK": str(replica.rank),
         # For Lightning, which starts one process a device itself.
-        "NODE_RANK": str(rank),
+        "NODE_RANK": str(replica.rank),
         # For a bare `torchrun script.py`, which starts one process a GPU.
         "PET_MASTER_ADDR": master.host,
         "PET_MASTER_PORT": str(master.port),
         "PET_NNODES": str(size),
-        "PET_NODE_RANK": str(rank),
+        "PET_NODE_RANK": str(replica.rank),
         "PET_NPROC_PER_NODE": str(replica.processes),
     }
     if target.one_machine:

@@ -43,7 +43,7 @@ from polyaxon.backends.kubernetes.render.gpus import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.render.helper import Helper
 from polyaxon.backends.kubernetes.render.manifests import PORT, Manifests
 from polyaxon.backends.kubernetes.schedulers.review import review_schedulers
-from polyaxon.backends.kubernetes.teardown import FOR_RUNNING_PODS, Teardown
+from polyaxon.backends.kubernetes.teardown import Teardown
 from polyaxon.backends.kubernetes.tunnels import Tunnels
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason
@@ -166,7 +166,7 @@ class KubernetesBackend:
 
         in_parallel(stop_or_delete, self._pods(gang.attempt))
         # Pods may be kept for a year. An ended one needs none of these, which would fill a quota of objects.
-        in_parallel(lambda resource: self._teardown.delete_shared(resource, gang.attempt), FOR_RUNNING_PODS)
+        in_parallel(lambda resource: self._teardown.delete_shared(resource, gang.attempt), naming.SHARED_OBJECTS)
 
     def remove(self, attempt: Attempt) -> bool:
         teardown, remaining = self._teardown, self._pods(attempt)

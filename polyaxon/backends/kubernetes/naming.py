@@ -26,6 +26,8 @@ HELPER = "helper"
 GANG_PREFIX = "plx-"
 PREFIX = "polyaxon-"
 """The prefix of the containers and volumes that we add to a template."""
+SHARED_OBJECTS = ("services", "configmaps", "secrets")
+"""The resources of which an attempt has one object for all its running pods."""
 
 
 def gang_name(installation: str, attempt: Attempt) -> str:

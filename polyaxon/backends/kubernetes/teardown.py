@@ -12,7 +12,6 @@ from polyaxon.backends.kubernetes.observe import pods
 from polyaxon.backends.kubernetes.schedulers import kueue
 from polyaxon.lifecycle.statuses import Reason
 
-FOR_RUNNING_PODS = ("services", "configmaps", "secrets")
 FORCE_AFTER = timedelta(seconds=15)
 """How long past its grace period a deleted pod may stay before it is deleted by force."""
 
@@ -24,7 +23,7 @@ class Teardown:
 
     @property
     def shared_resources(self) -> list[str]:
-        return [*FOR_RUNNING_PODS, *[NETWORK_POLICIES] * self.config.network_policies]
+        return [*naming.SHARED_OBJECTS, *[NETWORK_POLICIES] * self.config.network_policies]
 
     def terminate(self, pod: Object) -> None:
         """Stops a pod through activeDeadlineSeconds. Kubelet then keeps the pod, so its log can still be read."""

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from polyaxon.admission.amounts import Amounts
 from polyaxon.admission.resource_quotas import charge_key
-from polyaxon.backends.kubernetes.naming import Object
+from polyaxon.backends.kubernetes.naming import SHARED_OBJECTS, Object
 from polyaxon.backends.kubernetes.quotas.rules import Quota, amounts
 from polyaxon.spec.pod_template import SECTIONS, ContainerNeeds, peak
 
 SIDES = ("requests", "limits")
-SHARED_OBJECTS = ("services", "configmaps", "secrets")
 NETWORK_POLICIES = "count/networkpolicies.networking.k8s.io"
 
 
