@@ -91,7 +91,8 @@ def _wait_for_quota(state: State, words: str, observed: Observation) -> Step:
     now, condition = observed.now, Condition(Status.QUEUED, Reason.WAITING_FOR_QUOTA, words)
     if state.progress.running_since:
         since, message = state.progress.partly_placed_since or now, f"a replica cannot start again: {words}"
-        if not observed.is_elastic and pauses.after(since, observed.rules.start_timeout) <= now:
+        needs_it = not (observed.is_elastic or _is_work_over(state))
+        if needs_it and pauses.after(since, observed.rules.start_timeout) <= now:
             return Step(state.with_progress(verdict=replace(condition, message=message)))
         waiting = state.with_condition(Status.RUNNING, Reason.WAITING_FOR_QUOTA, message)
         return Step(waiting.with_progress(partly_placed_since=since), again_at=now + QUOTA_POLL_INTERVAL)
@@ -138,8 +139,8 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
 
     if requested := requested_end(observed):
         yield observed.now, requested
-    if progress.draining_since or any(job.duty is Duty.LEADER or job.report.exit_code for job in saving):
-        return  # the work is over, and no limit on it applies any more
+    if _is_work_over(state):
+        return
     if preempted := preemption(observed):
         yield observed.now, preempted
 
@@ -206,6 +207,12 @@ def _with_status(state: State) -> State:
 def _troubled(state: State) -> JobState | None:
     """Returns a live job with a problem that may yet pass, such as a failed image pull."""
     return next((job for job in state.jobs if not job.status.is_final and job.report.reason not in HEALTHY), None)
+
+
+def _is_work_over(state: State) -> bool:
+    """Whether only the end of other jobs, or saving, is left. No limit on the work applies then."""
+    is_saving_the_end = any(job.duty is Duty.LEADER or job.report.exit_code for job in _saving(state))
+    return bool(state.progress.draining_since) or is_saving_the_end
 
 
 def _saving(state: State) -> list[JobState]:

@@ -90,6 +90,20 @@ def test_a_replica_that_the_quota_never_lets_in_sends_the_whole_gang_back_unless
     assert verdicts == [None, None if is_elastic else back]
 
 
+@pytest.mark.parametrize("master", ["exit", "save_outputs"])
+def test_a_gang_whose_master_has_done_the_work_is_not_sent_back_for_such_a_replica(master):
+    gang = Simulation(roles=RESTARTING_WORKERS, start_timeout=60).start()
+    refused(gang, "worker-0")
+    getattr(gang, master)("master-0")
+
+    for seconds in (1, 59):
+        gang.now += timedelta(seconds=seconds)
+        gang.state = decide(gang.state, observed(gang)).state
+        gang.state = decide(gang.state, observed(gang, quota_refusal="no room")).state
+
+    assert (gang.state.condition.status, gang.state.progress.verdict) == (Status.RUNNING, None)
+
+
 def test_a_scheduler_that_places_half_a_gang_loses_it_and_the_third_time_the_run_fails():
     gang = Simulation()
     for _ in range(3):
