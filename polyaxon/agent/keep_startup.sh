@@ -8,15 +8,20 @@ _polyaxon_replaces_path() (
   shift
   {
     [ -z "$code" ] || find "$code/" -xdev -maxdepth 4 -type f -size -400 \( -name '*.sh' -o -name '*.bash' \
-      -o -name '*.env' -o -name '.env*' -o -name '*.sbatch' -o -name '*.slurm' -o -name Makefile \) -exec cat {} +
-    for word; do [ ! -f "$word" ] || find "$word" -follow -size -400 -exec cat {} +; done
-  } 2>/dev/null | tr -d '\000' | grep -E '(^|[^A-Z_])PYTHONPATH *:?=|unset +PYTHONPATH' | grep -qvE '[$][{(]?PYTHONPATH'
+      -o -name '*.env' -o -name '.env*' -o -name '*.sbatch' -o -name '*.slurm' -o -name Makefile \) \
+      -exec grep -ah PYTHONPATH {} +
+    for word; do [ ! -f "$word" ] || find "$word" -follow -size -400 -exec grep -ah PYTHONPATH {} +; done
+  } 2>/dev/null | tr -d '\000' | grep -E '(^|[^A-Z_])PYTHONPATH *:?=|unset +PYTHONPATH' |
+    grep -qvE '^[[:space:]]*#|[$][{(]?PYTHONPATH'
 ) 2>/dev/null
 
 # Makes the shims in a new folder within $2. $1 is the folder of this file.
 _polyaxon_keep_startup() {
   [ -d "$2" ] || mkdir -m 700 "$2" 2>/dev/null
-  _polyaxon_shims=$(mktemp -d "$2/polyaxon-shims.XXXXXX" 2>/dev/null) || return 0
+  # The path is the same in every pod, since mpirun may pass it from one to another.
+  _polyaxon_shims=$2/polyaxon-shims
+  mkdir -m 700 "$_polyaxon_shims" 2>/dev/null ||
+    _polyaxon_shims=$(mktemp -d "$_polyaxon_shims.XXXXXX" 2>/dev/null) || return 0
   _polyaxon_startup=$1/startup
   _polyaxon_write_shims "$1" || return 0
   export PATH="$_polyaxon_shims:$PATH" BASH_ENV="$_polyaxon_shims/.bash_env"
@@ -31,7 +36,7 @@ _polyaxon_bash_env=$(quote "${BASH_ENV:-}"); . $(quote "$1/keep_startup.sh")"
   printf '%s\n' "$begin" '[ ! -r "$_polyaxon_bash_env" ] || . "$_polyaxon_bash_env"' _polyaxon_trap_commands \
     >"$_polyaxon_shims/.bash_env"
   for name in python python3 python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 python3.13 python3.14 \
-    torchrun accelerate deepspeed uv poetry; do
+    torchrun accelerate deepspeed uv poetry which; do
     command -v $name >/dev/null || continue
     printf '%s\n' '#!/bin/sh' "$begin" "_polyaxon_run $name \"\$@\"" >"$_polyaxon_shims/$name"
   done
@@ -50,6 +55,7 @@ _polyaxon_run() {
   [ "${POLYAXON_SHIM_PID:-}" != $$ ] || export PATH="$_polyaxon_path" BASH_ENV="$_polyaxon_bash_env"
   export POLYAXON_SHIM_PID=$$
   _polyaxon_program=$(PATH=$_polyaxon_path; command -v "$1") || { echo "$1: not found" >&2; exit 127; }
+  [ "$1" != which ] || PATH=$_polyaxon_path # scripts find an environment's other files through `which python`
   shift
   _polyaxon_add_startup
   exec "$_polyaxon_program" "$@"
@@ -68,6 +74,8 @@ _polyaxon_trap_commands() {
 
 # A command that names PYTHONPATH sees the script's own value, as in `cd $PYTHONPATH`.
 _polyaxon_before_command() {
+  # Under -T each function would inherit such a trap of the script's, and run its clean-up too early.
+  case $BASH_COMMAND in trap\ *RETURN* | trap\ *return* | trap\ *DEBUG* | trap\ *debug*) set +T ;; esac
   case ${PATH:-} in "$_polyaxon_shims":*) ;; *) PATH=$_polyaxon_shims:${PATH:-} ;; esac
   if [ -n "${_polyaxon_added:-}" ] && [ "${PYTHONPATH:-}" = "$_polyaxon_added" ]; then PYTHONPATH=$_polyaxon_own; fi
   _polyaxon_added='' _polyaxon_own=${PYTHONPATH:-}

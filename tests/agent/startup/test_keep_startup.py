@@ -82,7 +82,29 @@ def test_a_bash_script_sees_what_it_would_in_a_shell(code):
     assert run(code, "bash run.sh", script, BASH_ENV="./own") == (3, "lib lib own\n1 0\n7\n", "+ exit 3\n")
 
 
-@pytest.mark.parametrize("first", ["", "export PYTHONPATH=lib:$PYTHONPATH", 'PYTHONPATH="${PYTHONPATH}:lib"'])
+def test_a_functions_clean_up_runs_when_that_function_returns_and_no_earlier(code):
+    script = """
+        export PYTHONPATH=lib
+        log() { echo "$1"; }
+        train() { trap 'echo cleaned; trap - RETURN' RETURN; log started; python train.py; log saved; }
+        train; log ended
+    """
+
+    assert run(code, "bash run.sh", script) == (0, "started\nTrue mine\nsaved\ncleaned\nended\n", "")
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_which_gives_the_real_python_and_a_first_shim_has_a_path_that_other_pods_know(code, shell):
+    script = "export PYTHONPATH=lib\nwhich python\ncommand -v python"
+    real, shim = f"{Path(sys.executable).parent}/python", f"{code.parent}/it's new/polyaxon-shims/python"
+
+    assert run(code, f"{shell} run.sh", script) == (0, f"{real}\n{shim}\n", "")
+    assert run(code, f"{shell} run.sh", IN_ANY_SHELL[0]) == (0, "True mine\n", "")
+
+
+@pytest.mark.parametrize(
+    "first", ["", "export PYTHONPATH=lib:$PYTHONPATH", 'PYTHONPATH="${PYTHONPATH}:lib"', "  # export PYTHONPATH=lib"]
+)
 def test_a_job_that_keeps_the_variable_gets_no_shims(code, first):
     found = run(code, "bash run.sh", f"{first}\ncommand -v python; trap -p")
 
