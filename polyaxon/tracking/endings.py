@@ -43,24 +43,20 @@ class ExitWatcher:
         self._sees_later_handlers = False
         self._exit: SystemExit | None = None
         self._inherited: BaseException | None = None
+        self._uncaught: Callable[[], BaseException | None] = lambda: None
 
     def watch_exit(self) -> None:
-        """Notes the SystemExit that ends the script, which Python shows to no exit hook.
+        """Notes the exception that ends a script outside the platform. A job's library lacks the module for it."""
+        from ..agent.startup.polyaxon_hooks import exits
 
-        The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then.
-        So that attribute becomes a property that passes all on.
-        """
-        attributes = gc.get_referents(vars(SystemExit))[0]  # the dict behind a built-in type's read-only view
-        original = attributes["code"]
-
-        def read(error: SystemExit) -> Any:
-            if sys._getframe().f_back is None and threading.current_thread() is threading.main_thread():
+        def note(error: SystemExit, _: Any) -> None:
+            if threading.current_thread() is threading.main_thread():
                 self._exit = error
-            return original.__get__(error)
 
-        attributes["code"] = property(read, original.__set__, original.__delete__)
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        if sys.version_info < (3, 12):  # there `sys.exit` makes no exception object unless somebody looks at it
+        exits.on_exit(note)
+        self._uncaught = exits.uncaught
+        # There `sys.exit` makes no exception object unless somebody looks at it.
+        if sys.version_info < (3, 12) and sys.implementation.name == "cpython":
             _replace_sys_exit()
             _look_when_callers_return()
 
@@ -101,8 +97,7 @@ class ExitWatcher:
             return passing
         if hasattr(sys, "ps1"):  # a prompt outlives its errors
             return None
-        error: BaseException | None = getattr(sys, "last_value", None)
-        return self._exit or error
+        return self._exit or self._uncaught()
 
     @property
     def _owns_sigterm(self) -> bool:

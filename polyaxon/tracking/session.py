@@ -36,7 +36,7 @@ class Session:
         self._run: ExternalRun | None = None
         self._ended: list[ExternalRun] = []
         self._exit_watcher = ExitWatcher(self._close)
-        if not job.is_managed() and sys.implementation.name == "cpython":
+        if not job.is_managed():
             self._exit_watcher.watch_exit()
         atexit.register(self._at_exit)
         os.register_at_fork(after_in_parent=self._in_parent, after_in_child=self._in_child)

@@ -69,6 +69,15 @@ class TestWithJax:
         assert (ended["status"], ended["culprit"]) == ("failed", "worker-0")
         assert ended["message"] == "worker-0 exited with code 1; its last line was: no data for this shard"
 
+    def test_an_error_that_c_printed_and_survived_is_no_failure(self, run):
+        script = """
+            import ctypes, jax
+            jax.distributed.initialize()
+            ctypes.pythonapi.PyRun_SimpleString(b"raise AttributeError('_ARRAY_API not found')")
+        """
+
+        assert run(script)["status"] == "succeeded"
+
     def test_a_script_for_kubeflow_runs_and_asks_neither_a_proxy_nor_kubernetes(self, run):
         script = """
             import os, socket, jax

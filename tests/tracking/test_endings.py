@@ -22,6 +22,8 @@ ENDED, EXITED = "succeeded: its script has ended", "failed: its script exited wi
         ("imported_earlier(3)", 3, EXITED(3)),
         ("class Abort(SystemExit): pass\ntry: raise Abort(4)\nfinally: pass", 4, EXITED(4)),
         ("try: exit(1)\nexcept SystemExit as error: error.code = 5; raise", 5, EXITED(5)),
+        ("raise KeyError('x')", 1, "failed: KeyError: 'x'"),
+        ("import ctypes; ctypes.pythonapi.PyRun_SimpleString(b'raise KeyError')", 0, ENDED),  # C prints it, and goes on
         ("raise SystemExit", 0, ENDED),
         ("try: exit(1)\nexcept SystemExit as error: assert error.code == 1", 0, ENDED),
         ("try: sys.exit(1)\nfinally: raise SystemExit(0)", 0, ENDED),
@@ -45,6 +47,16 @@ def test_an_exit_is_seen_though_its_argument_imports_the_library(code, verdict, 
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
 
     assert (result.returncode, result.stdout) == (code, f"{verdict}\n")
+
+
+@pytest.mark.parametrize("arguments", [["train.py"], ["-m", "train"]])
+def test_an_uncaught_exception_is_seen_in_a_file_and_in_a_module(arguments, tmp_path):
+    (tmp_path / "train.py").write_text(scripts.PRELUDE + TELL + "raise KeyError(1)")
+    command, env = [sys.executable, *arguments], {"POLYAXON_HOME": str(tmp_path)}
+
+    result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+
+    assert (result.returncode, result.stdout) == (1, "failed: KeyError: 1\n")
 
 
 def test_a_night_between_two_ticks_is_no_running_time(tmp_path, monkeypatch):

@@ -39,6 +39,8 @@ def explain_exit(name: str, ended: JobReport, tail: Tail) -> JobReport:
         failure = None
     if failure and failure.code == FIRST_SIGNAL_CODE - code:
         killer = None  # mpirun only passes on its rank's signal
+    if failure and failure.rank and killer == "SIGALRM":
+        killer = None  # with that signal our hook ends a failed rank's wait for its peers
     message = f"{name} {f'was killed by {killer}' if killer else f'exited with code {code}'}{on_node(ended.node)}"
     if failure:
         message += f"{', after' if killer else ':'} {_described(failure)}"

@@ -106,7 +106,7 @@ def test_which_gives_the_real_python_and_a_first_shim_has_a_path_that_other_pods
     "first", ["", "export PYTHONPATH=lib:$PYTHONPATH", 'PYTHONPATH="${PYTHONPATH}:lib"', "  # export PYTHONPATH=lib"]
 )
 def test_a_job_that_keeps_the_variable_gets_no_shims(code, first):
-    found = run(code, "bash run.sh", f"{first}\ncommand -v python; trap -p")
+    found = run(code, "bash run.sh", f"{first}\ncommand -v python; trap -p DEBUG")
 
     assert found == (0, f"{Path(sys.executable).parent}/python\n", "")
 

@@ -36,6 +36,24 @@ def test_the_run_fails_and_names_it(local, framework_path, mpi, failure, words):
 
     assert ended["status"] == "failed"
     assert words in ended["message"], local.logs(ended["id"])
+    assert "SIGALRM" not in ended["message"]
+
+
+def test_an_error_that_c_printed_and_survived_does_not_limit_the_wait_for_a_peer_that_saves(local, framework_path):
+    script = """
+        import ctypes, signal
+        from mpi4py import MPI
+        ctypes.pythonapi.PyRun_SimpleString(b"raise AttributeError('_ARRAY_API not found')")
+        signal.setitimer = lambda *_: print("a limit was set")
+        print("sum", MPI.COMM_WORLD.allreduce(1))
+    """
+    options = {"framework": "pytorch", "backend": "mpi", "environment": {"env": {"PATH": framework_path("openmpi")}}}
+
+    ended = local.run("mpirun python train.py", files={"train.py": script}, workers=2, **options)
+
+    assert ended["status"] == "succeeded"
+    assert "sum 2" in (log := local.logs(ended["id"]))
+    assert "a limit was set" not in log
 
 
 def test_under_mpich_a_rank_that_never_used_mpi_leaves_the_others_to_finish(local, framework_path):

@@ -1,4 +1,4 @@
-"""Finds out that a SystemExit is failing the process, which Python shows to no exit handler."""
+"""Finds out which exception is ending the process, which Python shows to no exit handler."""
 
 from __future__ import annotations
 
@@ -11,14 +11,27 @@ if TYPE_CHECKING:
     from typing import Any
 
 LEAST_PATIENCE = 5
-_calls: list[Callable[[SystemExit, int], None]] = []
+OUTERMOST = ("<module>", "_run_module_as_main")
+"""The code in which Python begins a script, and a module that `-m` names."""
+_calls: list[Callable[[SystemExit, Any], None]] = []
 
 
-def on_failure(call: Callable[[SystemExit, int], None]) -> None:
-    """Has `call` called with the SystemExit that ends the process, and its exit code, unless that is 0.
+def uncaught() -> BaseException | None:
+    """Returns the exception that is ending the program, other than a SystemExit.
 
-    The interpreter reads the exception's `code` once no frame is left, and nobody else reads it then. Before
-    Python 3.12 it does so after `sys.exit` only if that is written in Python, as `Exit` is.
+    `sys.last_value` also keeps one that C has printed and survived, as NumPy does for a module built for another
+    version. The traceback of such a one begins further in.
+    """
+    traceback = getattr(sys, "last_traceback", None)
+    is_fatal = traceback and traceback.tb_frame.f_back is None and traceback.tb_frame.f_code.co_name in OUTERMOST
+    return sys.last_value if is_fatal else None
+
+
+def on_exit(call: Callable[[SystemExit, Any], None]) -> None:
+    """Has `call` called with a SystemExit that nothing catches, and its `code`.
+
+    The interpreter reads that attribute once no frame is left, and nobody else reads it then. So it becomes a property.
+    Before Python 3.12 it is read after `sys.exit` only if that is written in Python, as `Exit` is.
     """
     _calls.append(call)
     if len(_calls) > 1 or sys.implementation.name != "cpython":
@@ -30,13 +43,18 @@ def on_failure(call: Callable[[SystemExit, int], None]) -> None:
 
     def read(error: SystemExit) -> Any:
         status = original.__get__(error)
-        if sys._getframe().f_back is None and code_of(status):
+        if sys._getframe().f_back is None:
             for each in _calls:
-                each(error, code_of(status))
+                each(error, status)
         return status
 
     attributes["code"] = property(read, original.__set__, original.__delete__)
     (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+
+
+def on_failure(call: Callable[[SystemExit, int], None]) -> None:
+    """Has `call` called with the SystemExit that ends the process, and its exit code, unless that is 0."""
+    on_exit(lambda error, status: call(error, code_of(status)) if code_of(status) else None)
 
 
 def code_of(status: Any) -> int:

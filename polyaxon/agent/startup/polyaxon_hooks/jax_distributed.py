@@ -77,7 +77,7 @@ class QuickExit:
 
     def __call__(self) -> None:
         _at_the_barrier.set()
-        self.has_failed = getattr(sys, "last_value", None) is not None
+        self.has_failed = exits.uncaught() is not None
         if self.has_failed:
             with contextlib.suppress(KeyError, AttributeError):
                 atexit.unregister(sys.modules["jax._src.api"].clean_up)

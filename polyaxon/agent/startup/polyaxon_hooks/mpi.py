@@ -34,8 +34,7 @@ def install(rank: str) -> None:
 
 def _limit_the_last_wait(process: int, codes: list[int]) -> None:
     """Ends a failed rank that stays in MPI_Finalize, where mpi4py waits for its peers once Python has gone."""
-    error = getattr(sys, "last_value", None)
-    if os.getpid() == process and "mpi4py.MPI" in sys.modules and (codes or isinstance(error, Exception)):
+    if os.getpid() == process and "mpi4py.MPI" in sys.modules and (codes or isinstance(exits.uncaught(), Exception)):
         import signal
 
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
