@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.on_cluster import api_of, installation
 from benchmarks.results import Result, medians
 from polyaxon.backends.kubernetes import naming
-from polyaxon.backends.kubernetes.backend import PARALLEL_CALLS
+from polyaxon.backends.kubernetes.client.parallel import PARALLEL_CALLS
 from polyaxon.backends.kubernetes.client.streams import Streams
 from polyaxon.backends.kubernetes.naming import Object
 from tests.rig.waiting import wait_until
