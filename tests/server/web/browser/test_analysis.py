@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.rig.waiting import wait_until
+from tests.server.web.browser.pointing import point_at
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.browser
@@ -99,7 +100,7 @@ def test_a_run_that_starts_again_from_step_0_is_a_new_line(page, tracked):
     loss = chart(page, "loss")
 
     assert drawn(loss) == [["lines", [0, 1, 2], [9, 8, 7]], ["lines", [0, 1], [5, 4]]]
-    loss.locator(".nsewdrag").hover(position={"x": 5, "y": 5}, force=True)
+    point_at(loss.locator(".nsewdrag"), x=5, y=5)
     expect(page.locator(".tip > div")).to_have_text(["master-0 · pass 19", "master-0 · pass 25"])
 
 
@@ -145,7 +146,7 @@ def test_runs_are_added_hidden_and_removed(page, tracked):
     page.keyboard.press("Enter")
     expect(page).to_have_url(re.compile(rf"ids={first},{second}&log=1$"))
     until_drawn(chart(page, "loss"), [["lines", [0, 1], [1, 2]], ["lines", [0, 1], [3, 4]]])
-    chart(page, "loss").locator(".nsewdrag").hover(position={"x": 5, "y": 5}, force=True)
+    point_at(chart(page, "loss").locator(".nsewdrag"), x=5, y=5)
     expect(page.locator(".tip > div")).to_have_text([f"#{second} tracked3", f"#{first} tracked1"])
 
     expect(page.get_by_role("rowheader", name="user")).to_be_hidden()
@@ -175,7 +176,7 @@ def test_a_group_is_explored_and_taken_further(page, site, project):
     page.reload()
     expect(page.locator("#brushed")).to_contain_text("2 of 3 selected")
     expect(page.locator("#parallel .out")).to_have_count(1)
-    page.locator("#parallel").hover(position={"x": 110, "y": 170})  # where all lines leave the first axis together
+    point_at(page.locator("#parallel"), x=110, y=170)  # where all lines leave the first axis together
     expect(page.locator(".tip strong")).to_contain_text("succeeded · rank")
 
     page.get_by_label("Budget", exact=True).fill("4")

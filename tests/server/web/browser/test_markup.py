@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from tests.server.web.browser.pointing import point_at
 from tests.support.pages import admin_pages, pages
 from tests.support.platform import polyaxonfile
 
@@ -122,8 +123,7 @@ def point_at_the_charts(page, look):
     expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
     for plot in page.locator(".js-plotly-plot").all():
         points = plot.locator(".point")
-        (points.first if points.count() else plot.locator(".nsewdrag")).hover(force=True)
-        expect(page.locator(".tip:visible, .hovertext").first).to_be_attached()
+        point_at(points.first if points.count() else plot.locator(".nsewdrag"))
         look()
 
 
