@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-HEADER = "| Work | Ours | Beside | Theirs | Ratio | Target | |\n|---|---|---|---|---|---|---|"
+HEADER = "| Work | This platform | Compared with | Its figure | Ratio | Target | |\n|---|---|---|---|---|---|---|"
 
 
 @dataclass(frozen=True)
