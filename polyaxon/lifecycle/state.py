@@ -30,6 +30,7 @@ class JobReport:
     last_lines: list[str] = field(default_factory=list)
     pauses: list[Interval] = field(default_factory=list)
     """When its machine was asleep, off or silent."""
+    image: str = ""
 
 
 @dataclass(frozen=True)

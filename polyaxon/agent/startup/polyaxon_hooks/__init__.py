@@ -1,4 +1,4 @@
-"""Adapts a framework to the gang that it runs in, where variables alone cannot.
+"""Records a job's Python packages, and adapts a framework to the gang that it runs in, where variables alone cannot.
 
 A job imports this package as `polyaxon_hooks` whenever Python starts. So it imports nothing that Python has not loaded
 already, and a hook's own module is read only once its framework is.
@@ -54,6 +54,11 @@ def install() -> None:
         from .snapshot import SnapshotFinder
 
         SnapshotFinder(**json.loads(os.environ["POLYAXON_SNAPSHOT"])).install()
+    spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
+    if spool:
+        from .provenance import record_python
+
+        record_python(spool)
     hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
     if hooks:
         STARTING_ENV.update(os.environ)

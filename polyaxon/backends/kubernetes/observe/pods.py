@@ -34,6 +34,13 @@ def container_spec(pod: Object, container: str) -> Object:
     )
 
 
+def image_of(pod: Object) -> str:
+    """Returns the main container's image as NAME@DIGEST, once the node has it. A tag alone may be moved later."""
+    name = container_in(pod, MAIN)
+    found = next((status.get("imageID") for status in statuses(pod) if status["name"] == name), None)
+    return f"{container_spec(pod, MAIN)['image'].partition('@')[0]}@{found.rpartition('@')[2]}" if found else ""
+
+
 def users_other_containers(pod: Object) -> list[Object]:
     """Returns the statuses of a template's init containers and sidecars."""
     ours = (container_in(pod, MAIN), container_in(pod, HELPER))

@@ -34,7 +34,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
     """Reports on a pod's job. If a pod that we stopped takes over `stop_timeout` to end, its node counts as lost."""
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
-    seen = JobReport(node=node, started_at=pods.started_at(pod))
+    seen = JobReport(node=node, started_at=pods.started_at(pod), image=pods.image_of(pod))
     if not ended and (silent_since := pods.silent_since(pod)):
         seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
     stopped_at = pods.stopped_at(pod)

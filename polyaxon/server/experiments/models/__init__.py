@@ -1,6 +1,7 @@
 """The tables of experiments: the one that every kind shares, and those around it."""
 
 from polyaxon.server.experiments.models.details import Build, Heartbeat, QueueEntry, Stage, SweepOverrides
+from polyaxon.server.experiments.models.environment import Environment, Machine, Python
 from polyaxon.server.experiments.models.experiment import (
     EXTERNAL,
     Dependency,
@@ -15,7 +16,7 @@ from polyaxon.server.experiments.models.files import OutputsFolder, SavedPath, S
 from polyaxon.server.experiments.models.jobs import HistoryEntry, Job, create_jobs
 
 __all__ = [
-    "EXTERNAL", "Build", "Dependency", "Experiment", "GivenOptions", "Heartbeat", "HistoryEntry", "Installation", "Job",
-    "OutputsFolder", "Purpose", "QueueEntry", "Relation", "SavedPath", "SavingMark", "Snapshot", "Stage",
-    "SweepOverrides", "create_jobs", "having", "new_key", "storage",
+    "EXTERNAL", "Build", "Dependency", "Environment", "Experiment", "GivenOptions", "Heartbeat", "HistoryEntry",
+    "Installation", "Job", "Machine", "OutputsFolder", "Purpose", "Python", "QueueEntry", "Relation", "SavedPath",
+    "SavingMark", "Snapshot", "Stage", "SweepOverrides", "create_jobs", "having", "new_key", "storage",
 ]  # fmt: skip

@@ -48,6 +48,7 @@ class Job(models.Model):
     message = models.TextField(blank=True)
     exit_code = models.IntegerField(null=True)
     node = models.CharField(max_length=253, null=True)  # noqa: DJ001 - null until it is placed, as in the API
+    image = models.TextField(blank=True, default="", db_default="", help_text="By digest, as its node has reported.")
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True)
