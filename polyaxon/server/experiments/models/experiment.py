@@ -72,6 +72,11 @@ class Experiment(models.Model):
     bookmarked_by = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="bookmarks", blank=True)
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     relation = models.CharField(max_length=16, blank=True)
+    top_level = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="It is one of its parent's loop of runs, and lists show it by itself.",
+    )
     origin = models.ForeignKey("self", models.SET_NULL, null=True, related_name="clones")
     idempotency_key = models.CharField(max_length=128, blank=True)
 
