@@ -44,6 +44,10 @@ class Storage:
     def outputs(self, key: str) -> Store:
         return self.files.below(f"outputs/{key}")
 
+    @property
+    def models(self) -> Store:
+        return self.files.below("models")
+
     def working_outputs(self, key: str) -> Folder:
         """Returns the folder in which local jobs write outputs. Without a bucket, it is where they stay."""
         return Folder(self.root, f"outputs/{key}")

@@ -26,6 +26,15 @@ class Action(models.TextChoices):
     ENTRY_CHANGED = "entry_changed"
     ENTRY_DELETED = "entry_deleted"
     ACCOUNT_CHANGED = "account_changed"
+    MOVED = "moved"
+    IMPORTED = "imported"
+    MODEL_CREATED = "model_created"
+    MODEL_CHANGED = "model_changed"
+    MODEL_DELETED = "model_deleted"
+    VERSION_CREATED = "version_created"
+    VERSION_DELETED = "version_deleted"
+    ALIAS_SET = "alias_set"
+    ALIAS_DELETED = "alias_deleted"
 
 
 class Event(models.Model):

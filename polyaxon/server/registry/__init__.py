@@ -1,0 +1,1 @@
+"""The models that runs log, and the registry of their versions."""
