@@ -12,7 +12,7 @@ from polyaxon.server.artifacts import outputs
 from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.errors import Refused
-from polyaxon.server.experiments import builder
+from polyaxon.server.experiments import builder, param_index
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.experiments.models.files import OutputsFolder
@@ -72,6 +72,8 @@ def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease,
             experiment.image = builder.image_of(need.upstream)
     with lease.writing():
         experiment.save(update_fields=["operation", "params", "image"])
+        if wanted:
+            param_index.rebuild(experiment)
         experiment.dependencies.update(met=True)
     del experiment.needs  # so that they are read again
 

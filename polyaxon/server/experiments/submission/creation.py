@@ -7,7 +7,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action, record
 from polyaxon.server.catalogue.sharing import record_outputs
 from polyaxon.server.core.errors import Conflict
-from polyaxon.server.experiments import history
+from polyaxon.server.experiments import history, param_index
 from polyaxon.server.experiments.models import Build, Dependency, Experiment, Relation
 from polyaxon.server.experiments.models.details import SweepOverrides
 from polyaxon.server.experiments.models.files import OutputsFolder
@@ -38,6 +38,7 @@ def create(draft: Draft, start: str | Condition, *, is_project_locked: bool = Fa
     else:
         experiment.save()
         history.set_condition(experiment, start)
+    param_index.add([experiment])
     # Last, so that a repeat of an idempotency key is not counted. Trials and automatic builds are the platform's doing.
     if (not draft.parent or draft.relation == Relation.NESTED) and not draft.automatic:
         count_submission(draft.user)
