@@ -57,16 +57,21 @@ class Token:
 
 def split_terms(text: str, limit: int) -> list[Token]:
     """Splits a text at its commas outside quotes, into at most `limit` tokens."""
-    if len(text) > MAX_TEXT_LENGTH:
-        raise BadQuery(f"this is too long; write at most {MAX_TEXT_LENGTH:,} characters", MAX_TEXT_LENGTH + 1)
-    if unstorable := re.search("[\0\ud800-\udfff]", text):
-        raise BadQuery(f"{unstorable[0]!a} is in no name or value; leave it out", unstorable.start() + 1)
+    check_text(text, MAX_TEXT_LENGTH)
     terms = [
         replace(token, term=token.text) for token in Token(text, _mask_quotes(text), 0, "").split(",") if token.text
     ]
     if len(terms) > limit:
         raise terms[limit].error(f"there are too many terms; write at most {limit}")
     return terms
+
+
+def check_text(text: str, longest: int) -> None:
+    """Refuses a text that is too long, or that a database could not take."""
+    if len(text) > longest:
+        raise BadQuery(f"this is too long; write at most {longest:,} characters", longest + 1)
+    if unstorable := re.search("[\0\ud800-\udfff]", text):
+        raise BadQuery(f"{unstorable[0]!a} is in no name or value; leave it out", unstorable.start() + 1)
 
 
 def quoted(literal: str) -> str:

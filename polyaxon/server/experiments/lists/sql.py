@@ -6,7 +6,6 @@ hold every key, and it may read a decimal one bit off, so there a Python functio
 
 import json
 import re
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -14,10 +13,7 @@ from typing import Any, Literal
 from django.db.models import BooleanField, FloatField, Func, JSONField, TextField
 
 from polyaxon.query.conditions import Like
-
-# Too short to overflow, which in PostgreSQL would fail the whole statement.
-NUMERIC_TEXT = r"\A[-+]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})([eE][-+]?[0-9]{1,2})?\Z"
-LARGEST = sys.float_info.max
+from polyaxon.query.params import LARGEST, NUMERIC_TEXT, number_in
 
 Reading = Literal["number", "text", "json"]
 Sql = tuple[str, Any]
@@ -92,9 +88,13 @@ def pattern_of(wanted: str | Like) -> str:
     return ("" if wanted.open_start else r"\A") + letters + ("" if wanted.open_end else r"\Z")
 
 
+def cases_of(letter: str) -> str:
+    """Returns the letter in each of its cases."""
+    return "".join(sorted({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}))
+
+
 def _either_case(letter: str) -> str:
-    cases = sorted({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1})
-    return f"[{''.join(cases)}]" if len(cases) > 1 else re.escape(letter)
+    return f"[{cases}]" if len(cases := cases_of(letter)) > 1 else re.escape(letter)
 
 
 _loaded = lru_cache(maxsize=8)(json.loads)  # a row is read once for each term and column
@@ -108,9 +108,7 @@ def _json_at(document: str, reading: Reading, paths: str) -> float | str | None:
         return json.dumps(value)
     if reading == "text":
         return json.dumps(value) if isinstance(value, bool) else value if isinstance(value, str) else None
-    if isinstance(value, str):
-        return float(value) if re.match(NUMERIC_TEXT, value) else None
-    return float(max(-LARGEST, min(value, LARGEST))) if type(value) in (int, float) else None
+    return number_in(value)
 
 
 def _first_found(document: Any, paths: list[list[str]]) -> Any:

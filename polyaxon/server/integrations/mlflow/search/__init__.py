@@ -1,0 +1,1 @@
+"""Answers the searches of MLflow's client."""
