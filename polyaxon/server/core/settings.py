@@ -175,6 +175,7 @@ INSTALLED_APPS = [
     "polyaxon.server.projects",
     "polyaxon.server.catalogue",
     "polyaxon.server.experiments",
+    "polyaxon.server.registry",
     "polyaxon.server.metrics",
     "polyaxon.server.sweeps",
     "polyaxon.server.integrations.mlflow",
