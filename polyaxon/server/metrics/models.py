@@ -60,6 +60,11 @@ class Summary(models.Model):
     step = models.BigIntegerField()
     time = models.FloatField()
 
+    # Of the same series, the point with the highest step, which MLflow calls the latest.
+    furthest = models.FloatField(null=True, help_text="Null for NaN. It may be infinite.")
+    furthest_step = models.BigIntegerField(null=True)
+    furthest_time = models.FloatField(null=True)
+
     class Meta:
         verbose_name_plural = "summaries"
         constraints = [models.UniqueConstraint(fields=["experiment", "name"], name="one_summary")]

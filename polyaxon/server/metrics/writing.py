@@ -16,7 +16,7 @@ from polyaxon.server.metrics.points import Point
 MIN_CHUNK = 256
 MAX_CHUNK = 4096
 SKETCH_RATIO = 32
-SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time"]
+SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time", "furthest", "furthest_step", "furthest_time"]
 ROWS_AT_ONCE = 500
 
 
@@ -113,10 +113,23 @@ def _summarise(summary: Summary, series: Series, added: list[Point], experiment:
         is_latest = ranks.get(series.job, 0) <= ranks.get(summary.job, 0)
     else:
         is_latest = series.attempt > summary.attempt
+    if is_latest or (series.attempt, series.job) == (summary.attempt, summary.job):
+        _keep_furthest(summary, series, added)
     if is_latest:
         summary.job, summary.attempt, summary.step, summary.time = series.job, series.attempt, step, time
         summary.last = value if math.isfinite(value) else None
         experiment.metrics[series.name] = points.as_json(value)
+
+
+def _keep_furthest(summary: Summary, series: Series, added: list[Point]) -> None:
+    """Keeps the leading series' highest point by step, then time, then value, where NaN counts as 0."""
+    step = max(added)[0]
+    rivals = [point for point in added if point[0] == step]
+    if (series.attempt, series.job) == (summary.attempt, summary.job) and summary.furthest_step is not None:
+        kept = math.nan if summary.furthest is None else summary.furthest
+        rivals.insert(0, (summary.furthest_step, kept, summary.furthest_time or 0))
+    step, value, time = max(rivals, key=lambda point: (point[0], point[2], 0 if math.isnan(point[1]) else point[1]))
+    summary.furthest, summary.furthest_step, summary.furthest_time = None if math.isnan(value) else value, step, time
 
 
 def _quoted(names: Sequence[str]) -> str:
