@@ -27,6 +27,7 @@ from .outputs import saving
 from .outputs.output_sync import ServerSync, VolumeSync, fetch_outputs
 from .outputs.working_folder import link_volume
 from .server import TRANSIENT_ERRORS, PermanentError, has_server, request, retry, send_lines
+from .startup.polyaxon_hooks.provenance import record_machine
 
 CANNOT_START = 2
 FETCH_TIMEOUT = 300
@@ -76,6 +77,7 @@ class Uploader:
         if args.track_as and has_server():
             args.spool.mkdir(exist_ok=True)
             args.spool.chmod(0o777)  # the command may run as another user
+            record_machine(str(args.spool))
             records = spool.Spool(args.spool, self._send_lines)
             tasks.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
         signal.signal(signal.SIGTERM, self._on_stop)

@@ -15,6 +15,7 @@ from pathlib import Path
 from polyaxon.admission.placement import Demand
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.tree import remove_tree
+from polyaxon.agent.startup.polyaxon_hooks.provenance import record_machine
 from polyaxon.backends import command
 from polyaxon.backends.base import (
     Attempt,
@@ -87,6 +88,7 @@ class LocalBackend:
                 remove_tree(workspace.job(predecessor).path)
             for job, folder in folders.items():
                 folder.spool.mkdir(parents=True, exist_ok=True)
+                record_machine(str(folder.spool))
                 self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # fails on a full disk
             context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them

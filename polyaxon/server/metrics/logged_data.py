@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from polyaxon.server.experiments import environments
+from polyaxon.server.experiments.models import Machine, Python
 from polyaxon.server.metrics import points
 from polyaxon.server.metrics.models import MAX_NAME_LENGTH
 
@@ -32,6 +34,7 @@ class LoggedData:
     ending: tuple[str, str] | None = None
     seconds_run: float | None = None
     warnings: list[str] = field(default_factory=list)
+    environment: list[Python | Machine] = field(default_factory=list)
 
     def add_point(self, name: str, value: Any, step: Any, time: Any) -> None:
         if name not in self.metrics:
@@ -109,6 +112,10 @@ class LoggedData:
                 if type(seconds) not in (int, float) or not 0 <= seconds < LATEST_TIME:
                     raise ValueError("seconds_run is not a number of seconds")
                 self.seconds_run = seconds
+            case {"python": dict(python)}:
+                self.environment.append(environments.parse("python", storable(python)))
+            case {"machine": dict(machine)}:
+                self.environment.append(environments.parse("machine", storable(machine)))
             case {"warning": str(warning)}:
                 self.warnings.append(storable(warning)[:1000])
             case _:

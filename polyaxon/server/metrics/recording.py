@@ -16,7 +16,7 @@ from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import prepared, refresh_fields, with_key
-from polyaxon.server.experiments import external
+from polyaxon.server.experiments import environments, external
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
@@ -82,6 +82,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData)
             warn(f"it has {MAX_LOGGED_TAGS:,} tags, which is the limit; further ones are not stored")
     if changes:
         with_key(experiment.pk, model=Experiment).update(**changes)
+    if data.environment:
+        environments.store(attempt, job, data.environment)
     if data.seconds_run is not None and not experiment.traits.is_managed:
         external.record_heartbeat(experiment.pk, data.seconds_run)
     if data.ending and not experiment.traits.is_managed:
