@@ -16,7 +16,7 @@ from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.core.celery import wake
 from polyaxon.server.core.prepared import prepared, refresh_fields, with_key
-from polyaxon.server.experiments import environments, external
+from polyaxon.server.experiments import environments, external, param_index
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
@@ -145,6 +145,7 @@ def _param_changes(
         warn(f"{job}: it logged other values than it was given: {listing(new)}")
         if experiment.parent_id:
             transaction.on_commit(partial(wake, experiment.parent_id))
+    param_index.update(experiment.pk, experiment.params, after.params)
     return vars(after)
 
 
