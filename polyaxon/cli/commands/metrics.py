@@ -22,19 +22,23 @@ _job_of = itemgetter("job")
 @click.option("--job", metavar="NAME", help="One replica, such as worker-1.")
 @click.option("--attempt", type=click.IntRange(1), help="One attempt. Default: all.")
 @click.option("--points", type=click.IntRange(5, 10**9), help="At most so many of each series; spikes are kept.")
+@click.option("-x", "--x", metavar="METRIC", help="The x axis, such as epoch: give its value at each point.")
 @json_option
-def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, **filters: Any) -> None:
+def metrics(pk: int, names: tuple[str, ...], points: int | None, x: str | None, as_json: bool, **filters: Any) -> None:
     """Show an experiment's metrics.
 
     \b
     polyaxon metrics 7
     polyaxon metrics 7 --name loss --json
+    polyaxon metrics 7 --name val_loss -x epoch
     """
     client, is_overview = connect(), not (as_json or names)
+    if x is not None and not (x and client.metrics(pk, name=x, points=5)):
+        raise BadInput(_why_missing(client, pk, [x], {}) if x else "-x takes a metric's name.")
     if is_overview:
-        found = client.curves(pk, points=min(points or TREND_POINTS, 2 * TREND_POINTS), **filters)
+        found = client.curves(pk, points=min(points or TREND_POINTS, 2 * TREND_POINTS), x=x, **filters)
     else:
-        found = client.metrics(pk, name=list(names) or None, points=points, **filters)
+        found = client.metrics(pk, name=list(names) or None, points=points, x=x, **filters)
     missing = [name for name in names if name not in found]
     if missing or not found:
         words = _why_missing(client, pk, missing, filters)
@@ -45,11 +49,14 @@ def metrics(pk: int, names: tuple[str, ...], points: int | None, as_json: bool, 
         print_json(found)
     elif found and is_overview:
         rows = [_overview(name, curve) for name, curves in found.items() for curve in sorted(curves, key=_job_of)]
-        print_table(("METRIC", "JOB", "STEP", "LAST", "MIN", "MAX", "TREND"), rows)
+        print_table(("METRIC", "JOB", x or "STEP", "LAST", "MIN", "MAX", "TREND"), rows)
     elif found:
         points_of = ((name, point) for name, history in found.items() for point in history)
-        rows = [(n, p["job"], p["attempt"], p["step"], p["value"], local_time(p["time"])) for n, p in points_of]
-        print_table(("METRIC", "JOB", "ATTEMPT", "STEP", "VALUE", "TIME"), rows)
+        keys = ("job", "attempt", "step", *["x"] * bool(x), "value")
+        rows = [(name, *(point[key] for key in keys), local_time(point["time"])) for name, point in points_of]
+        print_table(("METRIC", "JOB", "ATTEMPT", "STEP", *filter(None, [x]), "VALUE", "TIME"), rows)
+    if x and is_overview and (left_out := [name for name in found if any(one["unpaired"] for one in found[name])]):
+        note(f"Points with no {x} are left out of {', '.join(left_out)}; --name shows them.")
 
 
 def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, Any]) -> str:
@@ -75,7 +82,8 @@ def _overview(name: str, curve: Json) -> tuple[object, ...]:
     means, lows, highs = ([value for line in curve["lines"] for value in line[key]] for key in ("mean", "min", "max"))
     low, high = min(_finite(lows), default=None), max(_finite(highs), default=None)
     trend = "".join(_bar(mean, min(_finite(means), default=0), max(_finite(means), default=0)) for mean in means)
-    return name, curve["job"], curve["last"]["step"], number(curve["last"]["value"]), number(low), number(high), trend
+    place = number(curve["last"].get("x", curve["last"]["step"]))
+    return name, curve["job"], place, number(curve["last"]["value"]), number(low), number(high), trend
 
 
 def _finite(values: list[float | str]) -> list[float]:

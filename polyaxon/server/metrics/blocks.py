@@ -11,7 +11,7 @@ MAX_STEPS_BACK = 20
 NOT_FINITE = {1: "NaN", 2: "Infinity", 4: "-Infinity"}
 """The bits of a block's `kinds`."""
 
-_POINT = np.dtype([("step", "<i8"), ("value", "<f8"), ("time", "<f8")])
+POINT = np.dtype([("step", "<i8"), ("value", "<f8"), ("time", "<f8")])
 _LOWEST, _HIGHEST = ("min", "first_step", "first_time"), ("max", "last_step", "last_time")
 _BLOCK = np.dtype(
     [("count", "<u4"), ("finite", "<u4"), ("kinds", "u1"), *((name, "<f8") for name in ("mean", *_LOWEST, *_HIGHEST))]
@@ -32,7 +32,7 @@ def unpack(packed_blocks: bytes) -> Blocks:
 
 
 def of_points(packed_points: bytes) -> Blocks:
-    points = np.frombuffer(packed_points, _POINT)
+    points = np.frombuffer(packed_points, POINT)
     values, blocks = points["value"], np.empty(len(points), _BLOCK)
     is_finite = np.isfinite(values)
     blocks["count"], blocks["finite"] = 1, is_finite

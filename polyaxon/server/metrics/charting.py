@@ -23,7 +23,7 @@ OUTSIDE_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Viewport:
-    """What a chart asks for. `start` and `end` are its zoom, in steps or in seconds since 1970."""
+    """What a chart asks for. `start` and `end` are its zoom: in steps, in seconds since 1970, or in the x metric."""
 
     points: int
     smoothing: float = 0
@@ -44,11 +44,17 @@ class Viewport:
 
 def charts(wanted: Iterable[Series], view: Viewport) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """Gives each metric's name and a curve for each replica. The series come by name, and then oldest first."""
+    for name, replicas in by_replica(wanted):
+        yield name, [curve for attempts in replicas if (curve := _curve(attempts, view))]
+
+
+def by_replica(wanted: Iterable[Series]) -> Iterator[tuple[str, list[list[Series]]]]:
+    """Gives each metric's name, and for each replica the series of its attempts."""
     for name, of_metric in groupby(wanted, lambda series: series.name):
         by_job: dict[str, list[Series]] = {}
         for series in of_metric:
             by_job.setdefault(series.job, []).append(series)
-        yield name, [curve for attempts in by_job.values() if (curve := _curve(attempts, view))]
+        yield name, list(by_job.values())
 
 
 def lines(attempts: Sequence[Blocks], view: Viewport) -> list[tuple[int, dict[str, Any]]]:
@@ -64,7 +70,7 @@ def lines(attempts: Sequence[Blocks], view: Viewport) -> list[tuple[int, dict[st
     owners = np.searchsorted(begins, [0, *restarts], side="right") - 1
     by_step = is_sorted and view.axis == "step"
     return [
-        (int(owner), _columns(line, _starts(line, shown, *sizes, by_step=by_step), view.smoothing))
+        (int(owner), columns_of(line, _starts(line, shown, *sizes, by_step=by_step), view.smoothing))
         for owner, line, shown in zip(owners, np.split(whole, restarts), np.split(is_shown, restarts), strict=True)
     ]
 
@@ -160,7 +166,7 @@ def _starts(
     return np.flatnonzero(np.append(True, (number[1:] != number[:-1]) | (is_shown[1:] != is_shown[:-1])))
 
 
-def _columns(line: Blocks, starts: NDArray[np.intp], smoothing: float) -> dict[str, Any]:
+def columns_of(line: Blocks, starts: NDArray[np.intp], smoothing: float) -> dict[str, Any]:
     merged = blocks.merge(line, starts)
     values = {name: merged[name].tolist() for name in ("mean", "min", "max")}
     values["smoothed"] = _smoothed(line, starts, merged, smoothing) if smoothing else values["mean"]

@@ -1,7 +1,7 @@
 """Reads metrics' histories."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from django.db.models import F, QuerySet
@@ -17,6 +17,8 @@ from polyaxon.server.metrics.writing import SKETCH_RATIO
 class History(NamedTuple):
     series: Series
     packed: bytes
+    xs: Sequence[float] | None = None
+    """Each point's value of another metric, or NaN."""
 
     @property
     def points(self) -> Iterator[Point]:

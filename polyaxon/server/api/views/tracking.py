@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.http import Http404, HttpResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
@@ -24,8 +24,11 @@ from polyaxon.server.api.views.experiments import CREATED
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import external
 from polyaxon.server.metrics import points, reading, recording
-from polyaxon.server.metrics.models import Series
+from polyaxon.server.metrics.models import MAX_NAME_LENGTH, Series
 from polyaxon.server.projects.models import Role
+
+if TYPE_CHECKING:
+    from polyaxon.server.metrics.pairing import Partners
 
 POINTS_AT_ONCE = 50_000
 
@@ -41,6 +44,7 @@ POINT = {
     "job": {"type": "string"},
     "attempt": {"type": "integer"},
     "experiment": {"type": "integer"},
+    "x": {"type": "number", "nullable": True, "description": "If `x` was asked for. Null if it has none."},
 }
 HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
 LINE = {
@@ -49,12 +53,15 @@ LINE = {
     **{name: _array({"type": "integer"}) for name in ("first_step", "last_step", "count", "finite")},
     "time": _array({"type": "number"}),
     **{name: _array(POINT["value"]) for name in ("mean", "min", "max", "smoothed")},
+    **{name: _array({"type": "number"}) | {"description": "If `x` was asked for."} for name in ("x", "min_x", "max_x")},
 }
 CURVE = {
     "job": {"type": "string"},
     "began": {"type": "number"},
-    "last": {"type": "object", "properties": {"step": POINT["step"], "value": POINT["value"]}},
+    "last": {"type": "object", "properties": {name: POINT[name] for name in ("step", "value", "x")}},
     "not_finite": _array({"type": "string"}),
+    "has_x": {"type": "boolean", "description": "If `x` was asked for: whether the run has logged that metric."},
+    "unpaired": {"type": "integer", "description": "If `x` was asked for: the points left out for lack of one."},
     "lines": _array({"type": "object", "properties": LINE}),
 }
 CURVES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": CURVE})}
@@ -67,6 +74,12 @@ class HistoryQuery(inputs.LogFilter):
         max_value=10**9,
         required=False,
         help_text="At most so many for each replica and attempt; spikes stay.",
+    )
+    x = serializers.CharField(
+        trim_whitespace=False,
+        max_length=MAX_NAME_LENGTH,
+        required=False,
+        help_text="A metric, such as `epoch`. Each point gets the value that it had then.",
     )
 
 
@@ -103,13 +116,19 @@ class CurveQuery(HistoryQuery):
     start = Finite(required=False, help_text="The stretches are spent from here on; the rest gets a tenth as many.")
     end = Finite(required=False, help_text="And up to here. A time is in seconds since 1970.")
 
+    def validate(self, query: dict[str, Any]) -> dict[str, Any]:
+        if "x" in query and query["axis"] == "time":
+            raise serializers.ValidationError({"axis": "With `x`, `start` and `end` measure that metric."})
+        return query
+
 
 class Metrics(APIView):
     @extend_schema(parameters=[HistoryQuery], responses={200: HISTORIES})
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """Gives each metric's points as they were logged, by run, attempt and replica. Resumed runs come first."""
-        series, query = _requested_series(request, pk, HistoryQuery)
-        found = reading.histories(series, query.get("points"))
+        series, query, partners = _requested_series(request, pk, HistoryQuery)
+        most = query.get("points")
+        found = [partners.history(one, most) for one in series] if partners else reading.histories(series, most)
         if sum(points.count(history.packed) for history in found) <= POINTS_AT_ONCE:
             return HttpResponse(b"".join(_as_json(found)), content_type="application/json")
         return download(_as_json(found), "application/json", f"experiment-{pk}-metrics.json", inline=True)
@@ -142,34 +161,38 @@ class ExternalRuns(APIView):
         return Response(ExperimentSerializer(run, context={"request": request}).data, status.HTTP_201_CREATED)
 
 
-HISTORIES = {"type": "object", "additionalProperties": _array({"type": "object", "properties": POINT})}
-
-
 class Curves(APIView):
     @extend_schema(parameters=[CurveQuery], responses={200: CURVES})
     def get(self, request: Request, pk: int) -> HttpResponse:
         """Gives each metric's lines by replica, with the true mean, range and smoothed value of each stretch."""
-        from polyaxon.server.metrics.charting import Viewport, charts  # it loads NumPy
+        from polyaxon.server.metrics import against, charting  # they load NumPy
 
-        series, query = _requested_series(request, pk, CurveQuery)
-        view = Viewport(**{key: query[key] for key in ("points", "smoothing", "axis", "start", "end") if key in query})
+        series, query, partners = _requested_series(request, pk, CurveQuery)
+        keys = ("points", "smoothing", "axis", "start", "end")
+        view = charting.Viewport(**{key: query[key] for key in keys if key in query})
+        charts = against.charts(series, view, partners) if partners else charting.charts(series, view)
         # Encoded one by one, since numbers as objects take several times the memory.
-        members = b",".join(
-            points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts(series, view)
-        )
+        members = b",".join(points.encoded(name) + b":" + points.encoded(curves) for name, curves in charts)
         return HttpResponse(b"{" + members + b"}", content_type="application/json")
 
 
-def _requested_series(request: Request, pk: int, form: type[HistoryQuery]) -> tuple[Iterable[Series], dict[str, Any]]:
+def _requested_series(
+    request: Request, pk: int, form: type[HistoryQuery]
+) -> tuple[Iterable[Series], dict[str, Any], "Partners | None"]:
+    """Returns the series, the query, and the series of its x metric if it names one."""
     if not (experiment := find_for_role(user_of(request), Role.VIEWER, ("outputs",), pk)):
         raise Http404(f"There is no experiment {pk}.")
-    query = inputs.validated(form, request.query_params)
+    query, partners = inputs.validated(form, request.query_params), None
+    if "x" in query:
+        from polyaxon.server.metrics.pairing import Partners  # it loads NumPy
+
+        partners = Partners(experiment.outputs_id, experiment.pk, query["x"])
     columns = {"job": "job", "attempt": "source_attempt"}
     names, filters = query.get("name"), {column: query[key] for key, column in columns.items() if key in query}
     if names and not filters:  # as charts ask
-        return reading.series_named(experiment.outputs_id, experiment.pk, names), query
+        return reading.series_named(experiment.outputs_id, experiment.pk, names), query, partners
     series = reading.series_of(experiment.outputs_id, experiment.pk).filter(**filters)
-    return series.filter(name__in=names) if names else series, query
+    return series.filter(name__in=names) if names else series, query, partners
 
 
 def _as_json(histories: list[reading.History]) -> Iterator[bytes]:
@@ -187,8 +210,11 @@ def _blocks(history: reading.History) -> Iterator[bytes]:
     """Yields a history's points as JSON. What they share is encoded once, and put before each closing brace."""
     series, rest, moment = history.series, history.points, datetime.fromtimestamp
     shared = points.encoded({"job": series.job, **series.source})
+    xs = iter(history.xs or ())
     while block := [
         {"step": step, "value": value, "time": moment(time, UTC)}
         for step, value, time in islice(rest, POINTS_AT_ONCE // 10)
     ]:
+        for point, x in zip(block, xs, strict=False):
+            point["x"] = None if math.isnan(x) else x
         yield points.encoded(block)[1:-1].replace(b"}", b"," + shared[1:])

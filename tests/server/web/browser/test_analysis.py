@@ -193,3 +193,24 @@ def test_a_running_group_is_steered(page, site, project):
 
     expect(page.locator("#progress h2")).to_have_text("0 of 3 trials ended")
     expect(page.locator("#leaderboard .status")).to_have_text(["running", "running"])
+
+
+def test_a_metric_is_the_x_axis_and_a_run_that_lacks_it_is_named(page, tracked):
+    (first, log_first), (second, log_second) = tracked(), tracked()
+    log_first(*((step, {"loss": step} | ({} if step % 1000 else {MARKUP: step / 1000})) for step in range(3000)))
+    log_second((0, {"loss": 1}))
+    page.goto(f"/compare/?ids={first},{second}")
+    page.get_by_label("Horizontal axis").select_option(label=MARKUP)
+    page.reload()
+    loss = chart(page, "loss")
+
+    assert drawn(loss)[-1] == ["lines", [0, 1, 2], pytest.approx([499.5, 1499.5, 2499.5])]
+    expect(page.locator(".chart:visible h2")).to_have_text(["loss"])
+    expect(loss.locator(".xtitle")).to_have_text(MARKUP)
+    expect(page.locator(".chart:visible .note")).to_have_text(f"#{second} has not logged {MARKUP}.")
+    point_at(loss.locator(".nsewdrag"), x=5, y=5)
+    expect(page.locator(".tip strong")).to_have_text(f"{MARKUP} 0 · Steps 0\N{EN DASH}999")
+
+    log_second((0, {MARKUP: 7}))
+    wait_until(lambda: drawn(loss)[-1] == ["markers", [7], [1]], "the second run, now that it has an x")
+    expect(page.locator(".chart:visible .note")).to_be_hidden()

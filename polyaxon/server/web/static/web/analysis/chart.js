@@ -1,7 +1,8 @@
 // One metric's card in the grid.
 import { element } from "../dom.js";
 import { band, lonely, nearest, shaped, unitOf } from "./lines.js";
-import { colour, hueOf, isDashed, plot, showTip, shown } from "./plotting.js";
+import { colour, escaped, hueOf, isDashed, plot, showTip, shown } from "./plotting.js";
+import { clipped } from "./scales.js";
 
 const MAX_TOOLTIP_ROWS = 12;
 
@@ -19,15 +20,16 @@ export class Chart {
     const onclick = () => Plotly.relayout(this.area, { "xaxis.autorange": true, "yaxis.autorange": true });
     this.reset = element("button", { className: "reset", hidden: true, onclick }, "Reset zoom");
     this.area = element("div", { className: "plot", role: "img", ariaLabel: `Chart of ${name}` });
+    this.note = element("p", { className: "note muted", hidden: true });
     const header = element("header", {}, element("h2", { className: "cut", title: name }, name), this.reset, this.latest, this.button);
-    this.card = element("section", { className: "card chart" }, header, this.area);
+    this.card = element("section", { className: "card chart" }, header, this.area, this.note);
     this.card.dataset.metric = name;
   }
 
-  /** The part of that axis that is zoomed in on: in steps, in seconds from the start, or in seconds since 1970. */
-  zoomOn(axis) {
+  /** The part of that axis that is zoomed in on: in steps, in seconds from the start or since 1970, or in a metric. */
+  zoomOn({ axis, x }) {
     const { autorange, range } = this.area.layout?.xaxis ?? {};
-    if (autorange !== false || axis !== this.view.axis) return null;
+    if (autorange !== false || axis !== this.view.axis || x !== this.view.x) return null;
     return range.map((end) => (axis === "wall" ? secondsAt(end) : end * this.#unit));
   }
 
@@ -39,7 +41,8 @@ export class Chart {
   }
 
   /** Each line has a legend's key, slot and label, its stretches, and the replica's `curve` that it is a part of. */
-  async draw(lines, view) {
+  async draw(lines, view, note = "") {
+    Object.assign(this.note, { textContent: note, title: note, hidden: !note });
     const [suffix, unit] = view.axis === "relative" ? unitOf(lines) : ["", 1];
     [this.view, this.#unit] = [view, unit];
     this.#lines = lines.map((line) => ({ ...line, ...shaped(line.stretches, { ...view, unit }) }));
@@ -47,11 +50,12 @@ export class Chart {
     const faint = view.weight ? this.#lines.map((line) => ({ ...trace(line, line.mean), opacity: 0.2, hoverinfo: "skip" })) : [];
     this.#traces = [...bands, ...faint, ...this.#lines.flatMap(traces)];
     this.latest.textContent = summary(lines, view);
-    const widest = Math.max(...this.#lines.map(({ x }) => x.at(-1) - x[0]));
-    const x = { type: view.axis === "wall" ? "date" : "linear", ticksuffix: suffix, exponentformat: "SI", uirevision: view.axis + suffix };
-    const whole = view.axis === "step" && widest >= 0 && widest < 6 && this.#lines.every(({ x }) => x.length < 7) ? { dtick: 1 } : {};
+    const named = view.x == null ? {} : { title: { text: escaped(clipped(view.x, 50)), standoff: 4, font: { size: 11 } }, ...exponentsFor(this.#lines) };
+    const x = { type: view.axis === "wall" ? "date" : "linear", ticksuffix: suffix, exponentformat: "SI", uirevision: `${view.axis} ${view.x} ${suffix}`, ...named };
+    const whole = ["step", "x"].includes(view.axis) && areFewCounts(this.#lines, view) ? { dtick: 1 } : {};
     const spike = { showspikes: true, spikemode: "across", spikethickness: -1, spikedash: "solid", spikecolor: colour("strong-line") };
-    const y = { type: view.isLog ? "log" : "linear", uirevision: `${view.axis} ${view.isLog}` };
+    const y = { type: view.isLog ? "log" : "linear", uirevision: `${view.axis} ${view.x} ${view.isLog}` };
+    if (!lines.length) x.visible = y.visible = false;
     await plot(this.area, this.#traces, { x: { ...x, ...whole, ...spike, nticks: 7 }, y, hoverdistance: -1 }, {
       hover: (event) => this.#describe(event),
       relayout: () => {
@@ -78,19 +82,32 @@ export class Chart {
     const { meta, x: xs } = this.#traces[hovered.curveNumber];
     const x = xs[hovered.pointNumber];
     const rows = this.#lines.map((line) => {
-      const at = nearest(line.x, x);
+      const at = line.x === xs ? hovered.pointNumber : nearest(line.x, x); // a line may pass an x twice
       const [stretch, isNear] = [line.stretches[at], line.label === meta.label];
-      const elsewhere = !isNear && (line.x[at] !== x || this.view.axis !== "step") ? ` at ${stepsOf(stretch)}` : "";
+      const isLevel = line.x[at] === x && ["step", "x"].includes(this.view.axis);
+      const elsewhere = isNear || isLevel ? "" : ` at ${this.view.x == null ? stepsOf(stretch) : xOf(stretch)}`;
       return { slot: line.slot, label: line.label, value: worded(stretch, this.view) + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, stretch };
     });
     const { stretch } = rows.find((row) => row.isNear);
     const kept = rows.filter((row, at) => row.isNear || at < MAX_TOOLTIP_ROWS).sort((a, b) => b.order - a.order);
     const time = new Date(stretch.wall).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-    showTip(event, `Step${stretch.first === stretch.last ? "" : "s"} ${stepsOf(stretch)} · ${time}`, kept);
+    const steps = `Step${stretch.first === stretch.last ? "" : "s"} ${stepsOf(stretch)}`;
+    showTip(event, this.view.x == null ? `${steps} · ${time}` : `${clipped(this.view.x, 30)} ${xOf(stretch)} · ${steps}`, kept);
   }
 }
 
 const stepsOf = ({ first, last }) => (first === last ? first : `${first}–${last}`);
+const xOf = ({ lowestX, highestX }) => (lowestX === highestX ? shown(lowestX) : `${shown(lowestX)} to ${shown(highestX)}`);
+
+/** A learning rate reads better as 1e-4 than as 100µ. */
+const exponentsFor = (lines) => (lines.every(({ x }) => x.every((one) => Math.abs(one) < 1)) ? { exponentformat: "e" } : {});
+
+/** Between a few steps or epochs, plotly would put ticks at halves. */
+function areFewCounts(lines, { axis }) {
+  if (!lines.length || lines.some(({ x }) => x.length > 6)) return false;
+  const xs = lines.flatMap(({ x }) => x);
+  return Math.max(...xs) - Math.min(...xs) < 6 && (axis === "step" || xs.every(Number.isInteger));
+}
 
 function worded({ count, finite, mean, min, max, smoothed }, { weight }) {
   if (!finite) return mean;

@@ -2,6 +2,7 @@
 // Only charts in view are fetched and drawn, and only when something that they show has changed.
 import { api } from "../api.js";
 import { recalled, remember } from "../dom.js";
+import { axisIn, offerMetrics, unpairedNote } from "./axis.js";
 import { Chart } from "./chart.js";
 import { Legend } from "./legend.js";
 import { linesIn } from "./lines.js";
@@ -38,6 +39,7 @@ function read() {
     if (charts.has(name)) place = charts.get(name).card.nextSibling;
     else add(name, place);
   }
+  offerMetrics(controls.x, names);
   document.getElementById("curves").hidden = !names.length;
   arrange();
 }
@@ -65,10 +67,11 @@ function enlarge(name) {
 
 function arrange() {
   const [matches, isOne] = [matcher(controls.metrics.value.trim()), charts.has(enlarged)];
+  const { x } = axisIn(controls.x.value);
   let count = 0;
   for (const [name, chart] of charts) {
     chart.enlarged = name === enlarged;
-    chart.card.hidden = isOne ? name !== enlarged : !matches(name);
+    chart.card.hidden = isOne ? name !== enlarged : !matches(name) || (name === x && charts.size > 1);
     count += !chart.card.hidden;
   }
   grid.classList.toggle("few", count < 3 || count === 4);
@@ -97,7 +100,7 @@ async function update() {
     while (isStale) {
       isStale = false;
       const due = [...inView].filter((chart) => !chart.card.hidden);
-      const view = { axis: controls.x.value || "step", weight: Number(controls.smoothing.value), isLog: controls.log.checked };
+      const view = { ...axisIn(controls.x.value), weight: Number(controls.smoothing.value), isLog: controls.log.checked };
       if (due.length) await Promise.all([loadPlotly(), fetchNews(due, view)]);
       for (const chart of due) if (inView.has(chart) && !chart.card.hidden) await draw(chart, view);
     }
@@ -112,7 +115,9 @@ async function update() {
 const countsOf = (chart) => Object.entries(source.metrics.get(chart.name) ?? {}).filter(([run]) => source.by === "job" || !legend.hidden.has(run));
 
 async function fetchNews(due, view) {
-  const wants = due.flatMap((chart) => countsOf(chart).map(([run, count]) => ({ chart, run, count, asked: queryFor(chart, run, count, view) })));
+  // A new point of the x metric may move a line too.
+  const want = (chart, run, count) => ({ chart, run, count: count + (source.metrics.get(view.x)?.[run] ?? 0), asked: queryFor(chart, run, count, view) });
+  const wants = due.flatMap((chart) => countsOf(chart).map(([run, count]) => want(chart, run, count)));
   const isHeld = ({ chart, run, count, asked }) => chart.held.get(run)?.count === count && chart.held.get(run).asked === asked;
   const batches = Map.groupBy(wants.filter((want) => !isHeld(want)), ({ run, asked }) => `${run} ${asked}`).values();
   await Promise.all([...batches].map(async (batch) => {
@@ -121,11 +126,12 @@ async function fetchNews(due, view) {
 }
 
 /** The server smooths, and spends the points on the zoom, since only it has every value. */
-function queryFor(chart, run, count, { axis, weight }) {
+function queryFor(chart, run, count, view) {
+  const { axis, weight, x } = view;
   const limit = chart.name === enlarged ? POINTS_ENLARGED : POINTS;
   const points = Math.max(Math.floor(limit * Math.min(LINES_IN_FULL / legend.entries.size, 1)), FEWEST_POINTS);
-  const query = { points, smoothing: weight, axis: axis === "step" ? "step" : "time" };
-  const [zoom, origin] = [chart.zoomOn(axis), axis === "relative" ? beginningOf(chart.held.get(run)?.curves ?? []) : 0];
+  const query = { points, smoothing: weight, ...(x == null ? { axis: axis === "step" ? "step" : "time" } : { x }) };
+  const [zoom, origin] = [chart.zoomOn(view), axis === "relative" ? beginningOf(chart.held.get(run)?.curves ?? []) : 0];
   if (zoom && count > points && Number.isFinite(origin)) [query.start, query.end] = zoom.map((end) => origin + end);
   return String(new URLSearchParams(query));
 }
@@ -151,7 +157,8 @@ async function draw(chart, view) {
   if (state === chart.drawn) return;
   // A redraw in the middle of a drag would end it.
   if (chart.area.matches(":active") || document.querySelector(".dragcover")) return void setTimeout(update, 300);
-  await chart.draw(held.flatMap(linesOf), view);
+  const curves = held.flatMap(({ run, curves }) => curves.map((curve) => ({ ...curve, run, key: source.by === "job" ? curve.job : run })));
+  await chart.draw(held.flatMap(linesOf), view, unpairedNote(curves.filter(({ key }) => !legend.hidden.has(key)), view.x, source.by));
   chart.drawn = state;
   await new Promise((resolve) => setTimeout(resolve)); // lets the browser paint, and take input
 }
@@ -172,7 +179,7 @@ function linesOf({ run, curves }) {
 controls.metrics.value = recalled("metrics") ?? "";
 controls.smoothing.value = Number(recalled("smoothing")) || 0;
 controls.log.checked = recalled("log") === "1";
-controls.x.value = ["relative", "wall"].includes(recalled("x")) ? recalled("x") : "";
+offerMetrics(controls.x, [], recalled("x") ?? "");
 
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", ({ target }) => {

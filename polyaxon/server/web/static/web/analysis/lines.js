@@ -17,7 +17,8 @@ export function linesIn({ lines }, began) {
 function stretchesOf(line, began) {
   return line.time.map((time, at) => {
     const [first, last, count, finite, mean, min, max, smoothed] = ["first_step", "last_step", "count", "finite", "mean", "min", "max", "smoothed"].map((name) => line[name][at]);
-    return { first, last, count, finite, mean, min, max, smoothed, step: (first + last) / 2, wall: time * 1000, relative: time - began };
+    const [x, lowestX, highestX] = ["x", "min_x", "max_x"].map((name) => line[name]?.[at]);
+    return { first, last, count, finite, mean, min, max, smoothed, x, lowestX, highestX, step: (first + last) / 2, wall: time * 1000, relative: time - began };
   });
 }
 
