@@ -75,10 +75,12 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
         exports += f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(context.library_path)}; '
     script, users_words = launch.command, _users_words(spec.role(replica.role), spec.command)
     # Several GPUs mean several ranks, whose failures the hooks report, even if the file names no framework.
-    if context.redirects_imports or "POLYAXON_HOOKS" in launch.env or replica.processes > 1:
-        startup = shlex.quote(f"{target.scripts_path}/startup")
+    needs_hooks = context.redirects_imports or "POLYAXON_HOOKS" in launch.env or replica.processes > 1
+    startup = shlex.quote(f"{target.scripts_path}/startup")
+    if needs_hooks or spool:  # to which a hook adds the script's packages
         exports += f'export PYTHONPATH={startup}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script, startup)
+    if needs_hooks:
         is_replaced = users_words.count("PYTHONPATH=") > script.count(f"PYTHONPATH={startup}")
         exports += shims(target, users_words, is_needed=is_replaced)
     exports += thread_counts(replica, launch, users_words)
