@@ -99,6 +99,8 @@ GET    /api/v1/experiments/{run}/metrics/                            401 404 200
 GET    /api/v1/experiments/{run}/curves/                             401 404 200 200 200 401
 POST   /api/v1/experiments/{run}/tracking/                           401 404 403 204 204 204
 POST   /api/v1/experiments/{theirs}/tracking/                        401 404 403 204 204 404
+GET    /api/v1/experiments/{run}/environment/                        401 404 200 200 200 401
+GET    /api/v1/experiments/{run}/diff/{ended}/                       401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/code/                               401 404 200 200 200 200
 GET    /api/v1/experiments/{ended}/code/                             401 404 200 200 200 404
 GET    /api/v1/experiments/{run}/outputs/                            401 404 200 200 200 200
