@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from polyaxon.query.params import MAX_NAME_LENGTH
 from polyaxon.query.scanning import Token, shown
 from polyaxon.spec.messages import nearest
 
@@ -71,7 +72,9 @@ def read_field(token: Token) -> Field:
         return Field(family, (rest[0].literal,))
     if len(keys := rest[0].split(".")) > MAX_PARAM_DEPTH:
         raise token.error(f"a param may lie {MAX_PARAM_DEPTH} keys deep; put quotes around a name that holds dots")
-    return Field(family, tuple(key.literal for key in keys))
+    if len((field := Field(family, tuple(key.literal for key in keys))).key) > MAX_NAME_LENGTH:
+        raise token.error(f"this name is too long; a param is found by at most {MAX_NAME_LENGTH} characters")
+    return field
 
 
 def _suggestion(text: str) -> str:

@@ -24,7 +24,7 @@ NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?(
 OPERATOR = re.compile(r"[<>=!~]+|(?:IS\s+(?:NOT\s+)?NULL|(?:NOT\s+)?(?:IN|I?LIKE))\b", re.IGNORECASE)
 AND, OR = re.compile(r"AND\b", re.IGNORECASE), re.compile(r"OR\b", re.IGNORECASE)
 DIRECTION = re.compile(r"(?:ASC|DESC)\b", re.IGNORECASE)
-OPENING, COMMA, CLOSING = re.compile(r"\("), re.compile(","), re.compile(r"\)")
+OPENING, CLOSING, COMMA, DOT = (re.compile(re.escape(sign)) for sign in "(),.")
 QUOTING = "put backticks around a name that holds other than letters, digits, _ and dots, as in metrics.`val/loss`"
 
 
@@ -109,7 +109,7 @@ class Scanner:
 
     def error_here(self, problem: str) -> BadQuery:
         self._last = self._next
-        rest = self._text[self._next :].removeprefix(".")
+        rest = self._text[self._next :]
         is_unclosed = rest.startswith(tuple("'\"`")) and not NAME.match(rest)
         return self.error(f"this quote is never closed; add a {rest[0]}" if is_unclosed else problem)
 
@@ -143,6 +143,8 @@ def _comparison(scanner: Scanner, grammar: Grammar) -> Comparison:
 def _field(scanner: Scanner, grammar: Grammar) -> tuple[Family, str]:
     if not (name := scanner.take(NAME)):
         raise scanner.error_here("a name is missing; write one such as tags.team")
+    if scanner.take(DOT):
+        raise scanner.error_here(f"a name must follow the dot; {QUOTING}")
     if re.fullmatch(r"`[^`]*`|\"[^\"]*\"", name):
         name = _unquoted(name)
     head, dot, key = name.partition(".")

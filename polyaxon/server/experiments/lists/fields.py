@@ -32,6 +32,12 @@ def param(field: Field, reading: Reading) -> JsonAt:
     return JsonAt("params", reading, *dict.fromkeys([(field.key,), field.path]))
 
 
+def naming(field: Field) -> dict[str, Any]:
+    """Returns the columns that name a param in the index. A name whose dots were in quotes is no nested one."""
+    is_top_level = len(field.path) == 1 and "." in field.key
+    return {"name": field.key} | ({"is_nested": False} if is_top_level else {})
+
+
 def spellings(field: Field) -> list[Any]:
     """Returns the expression for a field's value, followed by any others that a query may match it by."""
     match field.name:

@@ -5,15 +5,21 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Concat
 
-from polyaxon.query.conditions import Bounds, Condition, Equal, Like, Present
+from polyaxon.query.conditions import FLAGS, Bounds, Condition, Equal, Like, Present
 from polyaxon.query.fields import Type
+from polyaxon.query.params import HEAD_LENGTH, ParamType
 from polyaxon.query.parsing import Term
 from polyaxon.server.experiments.lists import fields
-from polyaxon.server.experiments.lists.sql import AnyMatches, Reading, pattern_of
-from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
+from polyaxon.server.experiments.lists.sql import AnyMatches, pattern_of
+from polyaxon.server.experiments.models import Dependency, Experiment, Param, Purpose
 from polyaxon.server.metrics.models import Summary
+
+MAX_CHAIN = 50
+MAX_CANDIDATES = 2000
+"""Up to so many runs, it is quicker to fetch them by id and sort them than to look for them along a sort's index."""
 
 
 def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QuerySet[Experiment]:
@@ -22,13 +28,39 @@ def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QueryS
             experiments = experiments.filter(~related if term.negated else related)
             continue
         aliases, condition = _in_own_row(term, f"term{number}")
-        experiments = experiments.alias(**aliases)
-        # CASE makes a null false, so that negation includes it. It also keeps PostgreSQL, which has no statistics on
-        # params, from guessing that few match and starting parallel workers, which cost more than the whole page.
-        if term.negated or term.field.type is Type.PARAM:
-            condition = Q(Case(When(condition, then=not term.negated), default=term.negated))
-        experiments = experiments.filter(condition)
+        if term.negated:  # CASE makes a null false, so that negation includes it
+            condition = Q(Case(When(condition, then=False), default=True))
+        experiments = experiments.alias(**aliases).filter(condition)
+    return narrowed(experiments, (_index_entries(term) for term in terms if not term.negated))
+
+
+def narrowed(experiments: QuerySet[Experiment], indexes: Iterable[QuerySet[Any] | None]) -> QuerySet[Experiment]:
+    """Keeps to the runs of the first of the indexes that has few entries. Every run that matches must be in each.
+
+    No planner can tell that: SQLite has no statistics, and PostgreSQL's do not relate a name to its values.
+    """
+    for index in indexes:
+        if index is not None:
+            ids = list(index.values_list("experiment", flat=True)[: MAX_CANDIDATES + 1])
+            if len(ids) <= MAX_CANDIDATES:
+                return experiments.filter(pk__in=ids)
     return experiments
+
+
+def _index_entries(term: Term) -> QuerySet[Any] | None:
+    """Returns entries that an index alone can find, among which are all that satisfy the term."""
+    field, conditions = term.field, term.conditions
+    if field.type is Type.METRIC:
+        summaries = Summary.objects.filter(name=field.key)
+        return summaries.filter(_any_holds("last", conditions, field.type)) if field.name == "metric" else summaries
+    if field.type is not Type.PARAM:
+        return None
+    params, texts = Param.objects.filter(name=field.key), _exact_texts(conditions)
+    if len(texts) == len(conditions):
+        return params.filter(text__in=[head for text in texts for head in (text[:HEAD_LENGTH], *_as_flag(text))])
+    if len(_numeric(conditions)) == len(conditions):
+        return params.filter(_any_holds("number", conditions, field.type))
+    return params
 
 
 def _in_related_rows(term: Term) -> Exists | None:
@@ -36,6 +68,9 @@ def _in_related_rows(term: Term) -> Exists | None:
     if field.type is Type.METRIC:
         summaries = Summary.objects.filter(experiment=OuterRef("pk"), name=field.key)
         return Exists(summaries.filter(_any_holds(fields.SUMMARY_COLUMNS[field.name], term.conditions, field.type)))
+    if field.type is Type.PARAM:
+        params = Param.objects.filter(experiment=OuterRef("pk"), **fields.naming(field))
+        return Exists(params.alias(whole=Concat("text", "rest")).filter(_param_matches(term.conditions)))
     if field.name.startswith("build."):
         builds = Dependency.objects.filter(experiment=OuterRef("pk"), purpose=Purpose.IMAGE)
         return Exists(
@@ -48,25 +83,35 @@ def _in_own_row(term: Term, alias: str) -> tuple[dict[str, Any], Q]:
     field = term.field
     if field.name == "tags":
         return {}, _either(Q(AnyMatches("tags", _tag_pattern(condition))) for condition in term.conditions)
-    if field.type is not Type.PARAM:
-        aliases = {f"{alias}_{number}": value for number, value in enumerate(fields.spellings(field))}
-        return aliases, _either(_any_holds(name, term.conditions, field.type) for name in aliases)
-    aliases, wanted = {}, dict[str, list[Condition]]()
-    for condition in term.conditions:
-        reading = _reading_for(condition)
-        aliases[f"{alias}_{reading}"] = fields.param(field, reading)
-        wanted.setdefault(f"{alias}_{reading}", []).append(condition)
-    return aliases, _either(_any_holds(name, conditions, field.type) for name, conditions in wanted.items())
+    aliases = {f"{alias}_{number}": value for number, value in enumerate(fields.spellings(field))}
+    return aliases, _either(_any_holds(name, term.conditions, field.type) for name in aliases)
 
 
-def _reading_for(condition: Condition) -> Reading:
-    match condition:
-        case Present():
-            return "json"
-        case Like() | Equal(str()):
-            return "text"
-        case _:
-            return "number"
+def _param_matches(conditions: Sequence[Condition]) -> Q:
+    if Present() in conditions:
+        return ~Q(type=ParamType.NULL)
+    found = [_any_holds("number", _numeric(conditions), Type.PARAM)]
+    if texts := _exact_texts(conditions):
+        found.append(Q(type=ParamType.TEXT, text__in=[text[:HEAD_LENGTH] for text in texts], whole__in=texts))
+        found.append(Q(type=ParamType.FLAG, text__in=[flag for text in texts for flag in _as_flag(text)]))
+    if patterns := [condition for condition in conditions if isinstance(condition, Like)]:
+        found.append(Q(type__in=(ParamType.TEXT, ParamType.FLAG)) & _any_holds("whole", patterns, Type.PARAM))
+    return _either(found)
+
+
+def _exact_texts(conditions: Sequence[Condition]) -> list[str]:
+    return [one.value for one in conditions if isinstance(one, Equal) and isinstance(one.value, str)]
+
+
+def _numeric(conditions: Sequence[Condition]) -> list[Condition]:
+    return [
+        one for one in conditions if isinstance(one, Bounds) or (isinstance(one, Equal) and not _exact_texts([one]))
+    ]
+
+
+def _as_flag(text: str) -> list[str]:
+    """Returns how the index spells the flag that JSON spells so, if there is one."""
+    return [str(FLAGS[text])] if text in FLAGS else []
 
 
 def _tag_pattern(condition: Condition) -> str:
@@ -95,4 +140,9 @@ def _any_holds(column: str, conditions: Sequence[Condition], kind: Type) -> Q:
 
 
 def _either(conditions: Iterable[Q]) -> Q:
-    return reduce(or_, conditions, Q())
+    """Joins them in groups, since SQLite refuses a chain of hundreds as too deep."""
+    found = [condition for condition in conditions if condition]
+    if len(found) > MAX_CHAIN:
+        groups = (_either(found[start : start + MAX_CHAIN]) for start in range(0, len(found), MAX_CHAIN))
+        found = [Q(ExpressionWrapper(group, BooleanField())) for group in groups]
+    return reduce(or_, found, Q())

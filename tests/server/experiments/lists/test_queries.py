@@ -13,7 +13,7 @@ from django.test.utils import CaptureQueriesContext
 
 from polyaxon.query.fields import TYPES
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments import external
+from polyaxon.server.experiments import external, param_index
 from polyaxon.server.experiments.lists import ordering
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry
 from polyaxon.server.experiments.models.details import SweepOverrides
@@ -34,6 +34,7 @@ def run(ada):
         if records:
             report(experiment, *records)
         Experiment.objects.filter(pk=experiment.pk).update(**columns)
+        param_index.update(experiment.pk, {}, columns.get("params", {}))
         return experiment
 
     return make
@@ -187,9 +188,10 @@ def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_ins
     with CaptureQueriesContext(connection) as queries:
         assert names("params.x:rare", "metric.loss") == "rare5 unranked"
 
-    walk, sort = (query["sql"] for query in queries if "summary0" in query["sql"])
-    assert '"last" <= 3' in walk
-    assert '"last" <=' not in sort
+    walk, ties, sort = (query["sql"] for query in queries if "summary0" in query["sql"])
+    assert '"last" < 3' in walk
+    assert '"last" = 3' in ties
+    assert '"last" <' not in sort
 
 
 def test_a_row_that_arrives_between_pages_moves_no_other(ada, run):
@@ -214,7 +216,8 @@ def test_the_largest_queries_are_answered(run, names):
     run("a", losses=[1], params={"x": 1}, tags=["t"])
 
     assert names("metric.loss:<1e308," * 30, sort="min.loss,max.loss,metric.loss,params.x,name") == "a"
-    assert names("params.x:" + "|".join(f">{n}" for n in range(500))) == "a"
+    for field in ("params.x", "metric.loss"):
+        assert names(f"{field}:" + "|".join(f">{n}" for n in range(500))) == "a"
     assert names(f"priority:~{'9' * 18},id:<{'9' * 18},metric.loss:>5e-324,name:~%{'ß(' * 400}%") == "a"
 
 
