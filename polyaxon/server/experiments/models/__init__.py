@@ -18,6 +18,6 @@ from polyaxon.server.experiments.models.params import Param
 
 __all__ = [
     "EXTERNAL", "Build", "Dependency", "Environment", "Experiment", "GivenOptions", "Heartbeat", "HistoryEntry",
-    "Installation", "Job", "Machine", "OutputsFolder", "Param", "Purpose", "Python", "QueueEntry", "Relation", "SavedPath",
-    "SavingMark", "Snapshot", "Stage", "SweepOverrides", "create_jobs", "having", "new_key", "storage",
+    "Installation", "Job", "Machine", "OutputsFolder", "Param", "Purpose", "Python", "QueueEntry", "Relation",
+    "SavedPath", "SavingMark", "Snapshot", "Stage", "SweepOverrides", "create_jobs", "having", "new_key", "storage",
 ]  # fmt: skip
