@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.environments import main_environments
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.projects.access import may
@@ -83,7 +84,21 @@ def _sections(runs: Sequence[Experiment]) -> list[Section]:
         Section(title, list(_rows([read(run) for run in runs], by_name=title != "Run")))
         for title, read in parts.items()
     )
-    return [section for section in found if section.rows]
+    return [section for section in (*found, *_environment_sections(runs)) if section.rows]
+
+
+def _environment_sections(runs: Sequence[Experiment]) -> Iterator[Section]:
+    """A run that has no record differs from none, or its every package would."""
+    environments = list(map(main_environments(runs).get, (run.pk for run in runs)))
+    for title, columns in (
+        ("Environment", [found.facts if found else {} for found in environments]),
+        ("Packages", [found.packages if found else {} for found in environments]),
+    ):
+        rows = []
+        for name, cells, _ in _rows(columns, by_name=title == "Packages"):
+            shown = [cell if column else "not recorded" for cell, column in zip(cells, columns, strict=True)]
+            rows.append(ComparedRow(name, shown, len({column.get(name) for column in columns if column}) > 1))
+        yield Section(title, rows)
 
 
 def _rows(columns: list[dict[str, Any]], *, by_name: bool) -> Iterator[ComparedRow]:
