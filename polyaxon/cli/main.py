@@ -12,7 +12,7 @@ from polyaxon import __version__
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.cli import connection
 from polyaxon.cli.output import BadInput, note
-from polyaxon.client import ApiError, Unreachable
+from polyaxon.client import ApiError, BadSetting, Unreachable
 from polyaxon.spec.problems import InvalidSpec
 
 COMMANDS = {
@@ -52,6 +52,8 @@ class Commands(click.Group):
             is_token = isinstance(error, ApiError) and error.status == HTTPStatus.UNAUTHORIZED
             note(f"{error} {connection.bad_token_hint()}" if is_token else str(error))
             sys.exit(BadInput.exit_code)
+        except BadSetting as error:
+            raise BadInput(str(error)) from None
         except Unreachable as error:
             note(str(error))
             sys.exit(1)
