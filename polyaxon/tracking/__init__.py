@@ -1,4 +1,4 @@
-"""Records a run's metrics, params, tags and files; docs/concepts/tracking.md is the manual.
+"""Records a run's metrics, params, tags, media and files; docs/concepts/tracking.md is the manual.
 
 It runs in users' images, so it uses only the standard library of Python 3.7.
 """
@@ -25,6 +25,7 @@ from .job import (
     get_params,
     get_task_info,
 )
+from .media import log_audio, log_histogram, log_html, log_image, log_table, log_text
 
 __all__ = [
     "end",
@@ -39,10 +40,16 @@ __all__ = [
     "init",
     "log_artifact",
     "log_artifacts",
+    "log_audio",
+    "log_histogram",
+    "log_html",
+    "log_image",
     "log_metric",
     "log_metrics",
     "log_params",
+    "log_table",
     "log_tags",
+    "log_text",
     "set_description",
     "set_name",
 ]

@@ -111,6 +111,11 @@ def end(status: str | None = None, message: str = "", timeout: float | None = No
     _session.end(status, records.as_text(message), timeout)
 
 
+def tracked_outputs() -> Path | None:
+    """Returns the run's outputs, or None if nothing is tracked."""
+    return _session.outputs()
+
+
 def reset_params(params: Mapping[str, Any]) -> None:
     _session.write(records.line(params=params, reset=True))
 

@@ -41,7 +41,7 @@ def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
 
 
 def line(**fields: Any) -> str:
-    return json.dumps(_plain(fields), separators=(",", ":")) + "\n"
+    return json.dumps(plain(fields), separators=(",", ":")) + "\n"
 
 
 def as_text(value: Any) -> str:
@@ -68,8 +68,13 @@ def _number(value: Any) -> float:
 
 
 def _step(step: Any) -> int | str:
+    whole = whole_step(step)
+    return "null" if whole is None else whole
+
+
+def whole_step(step: Any) -> int | None:
     if step is None:
-        return "null"
+        return None
     try:
         try:
             whole = int(operator.index(step))
@@ -82,10 +87,10 @@ def _step(step: Any) -> int | str:
     except Exception:
         pass
     warn_once(f"the step {as_text(step)[:60]} is not a whole number, so the next in line is used", "step")
-    return "null"
+    return None
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """Converts a value to what JSON can hold. What it has no form for becomes text."""
     if value is None or isinstance(value, str):
         return value
@@ -96,10 +101,10 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if depth < MAX_DEPTH:
         try:
             if isinstance(value, Mapping):
-                return {as_text(key): _plain(inner, depth + 1) for key, inner in value.items()}
+                return {as_text(key): plain(inner, depth + 1) for key, inner in value.items()}
             if isinstance(value, (list, tuple, set, frozenset)):
-                return [_plain(inner, depth + 1) for inner in value]
-            return _plain(value.tolist() if hasattr(value, "tolist") else value.numpy(), depth + 1)
+                return [plain(inner, depth + 1) for inner in value]
+            return plain(value.tolist() if hasattr(value, "tolist") else value.numpy(), depth + 1)
         except Exception:
             pass
     return as_text(value)
