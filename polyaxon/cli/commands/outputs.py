@@ -55,13 +55,15 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
     elif not found:
         note(f"Experiment {pk} has no outputs. A job writes them beside its code, or in $POLYAXON_RUN_OUTPUTS_PATH.")
     elif target:
-        click.echo(f"Downloaded {count:,} {'file' if count == 1 else 'files'} ({_size(total)}) to {target}.")
+        click.echo(f"Downloaded {count:,} {'file' if count == 1 else 'files'} ({format_size(total)}) to {target}.")
     else:
         print_table(("SIZE", "MODIFIED", "PATH"), map(_row, found))
 
 
 def _row(file: dict[str, Any]) -> tuple[str, str, str]:
-    size, path = ("link", f"{file['path']} -> {file['link']}") if file["link"] else (_size(file["size"]), file["path"])
+    size, path = (
+        ("link", f"{file['path']} -> {file['link']}") if file["link"] else (format_size(file["size"]), file["path"])
+    )
     return size, local_time(file["modified_at"]), path
 
 
@@ -74,7 +76,7 @@ def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:
         click.echo(printable(line.expandtabs()))
     if file["text"] is None or file["truncated"]:
         what = "is not text" if file["text"] is None else "goes on"
-        note(f"{printable(path)} {what}; --download fetches all {_size(file['size'])} of it.")
+        note(f"{printable(path)} {what}; --download fetches all {format_size(file['size'])} of it.")
 
 
 def _download(client: Client, pk: int, path: str, target: Path, total: int) -> tuple[int, int]:
@@ -83,7 +85,7 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
         counter, count = ByteCounter(shown, total), 0
         try:
             for entry, content in archive.unpack(stream):
-                _check_destination(target, entry.path)
+                check_destination(target, entry.path)
                 if content:
                     Folder(target).put(entry, counter.reading(content))
                     count += 1
@@ -96,7 +98,7 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
     return count, counter.done
 
 
-def _check_destination(target: Path, path: str) -> None:
+def check_destination(target: Path, path: str) -> None:
     """Raises BadInput if writing the path would replace a folder, or lead through a file or a link."""
     # Unlike Path's, these tests do not fail on a path that is too long for the system.
     is_link, is_file, is_folder = os.path.islink, os.path.isfile, os.path.isdir
@@ -106,7 +108,7 @@ def _check_destination(target: Path, path: str) -> None:
         raise BadInput(f"{blocking or target / path} is in the way of {printable(path)}; download to an empty folder.")
 
 
-def _size(size: float) -> str:
+def format_size(size: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if size < 999.95:
             return f"{round(size, 1):g} {unit}"

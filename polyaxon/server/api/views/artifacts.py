@@ -4,6 +4,7 @@ import contextlib
 import io
 import mimetypes
 import posixpath
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -38,7 +39,23 @@ from polyaxon.server.projects.models import Role
 
 PAGE = 1000
 PREVIEW_BYTES = 64 * 1024
-SHOWN_INLINE = ("image/png", "image/jpeg", "image/gif", "image/webp")
+SHOWN_INLINE = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+    ".bmp": "image/bmp",
+    ".wav": "audio/wav",
+    ".mp3": "audio/mpeg",
+    ".ogg": "audio/ogg",
+    ".opus": "audio/ogg",
+    ".flac": "audio/flac",
+    ".m4a": "audio/mp4",
+}
+"""The types that can hold no script, by extension."""
+FILE_TYPES = ("application/octet-stream", *dict.fromkeys(SHOWN_INLINE.values()))
+BYTE_RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})")
 
 
 class FolderQuery(inputs.Strict):
@@ -83,11 +100,14 @@ class PreviewSerializer(OutputSerializer):
 
 class OutputsView(OpenToJobs, DownloadView):
     def store(self, pk: int) -> Store:
-        """Returns the experiment's outputs. A job may read its own experiment's, and those that its file names."""
+        return unexpired_store(self.readable(pk))
+
+    def readable(self, pk: int) -> Experiment:
+        """Returns the experiment. A job may read the outputs of its own, and of those that its file names."""
         if not isinstance(self.request.auth, Experiment):
-            return unexpired_store(find_experiment(user_of(self.request), pk))
+            return find_experiment(user_of(self.request), pk)
         if experiment := readable_by(self.request.auth).filter(pk=pk).first():
-            return unexpired_store(experiment)
+            return experiment
         raise Http404(f"There is no experiment {pk}.")
 
 
@@ -117,16 +137,22 @@ class Outputs(OutputsView):
 
 
 class OutputFile(OutputsView):
-    @extend_schema(
-        parameters=[FileQuery], responses={(200, "application/octet-stream", *SHOWN_INLINE): OpenApiTypes.BINARY}
-    )
+    @extend_schema(parameters=[FileQuery], responses={(code, *FILE_TYPES): OpenApiTypes.BINARY for code in (200, 206)})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
-        """Downloads one output file."""
+        """Downloads one output file. A `Range` header with a first byte, as players send to seek, is honoured."""
         store, query = self.store(pk), inputs.validated(FileQuery, request.query_params)
-        entry, content = _open(store, query["path"], query["offset"])
-        size, kind = max(0, entry.size - query["offset"]), _content_type(entry)
-        inline, name = kind in SHOWN_INLINE, posixpath.basename(entry.path)
-        return download_file(content, size, kind if inline else "application/octet-stream", name, inline=inline)
+        entry, content = open_output(store, query["path"], query["offset"])
+        size, inline = max(0, entry.size - query["offset"]), inline_type(entry.path)
+        if part := _asked_range(request, size):
+            content.close()
+            content = open_output(store, query["path"], query["offset"] + part.start)[1]
+        kind, name = inline or "application/octet-stream", posixpath.basename(entry.path)
+        response = download_file(content, len(part) if part else size, kind, name, inline=bool(inline))
+        response["Accept-Ranges"] = "bytes"
+        if part:
+            response.status_code = status.HTTP_206_PARTIAL_CONTENT
+            response["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{size}"
+        return response
 
 
 class OutputPreview(OutputsView):
@@ -134,7 +160,7 @@ class OutputPreview(OutputsView):
     def get(self, request: Request, pk: int) -> Response:
         """Describes a file, and gives its first 64 KiB if it is text."""
         store, query = self.store(pk), inputs.validated(PathQuery, request.query_params)
-        entry, content = _open(store, query["path"])
+        entry, content = open_output(store, query["path"])
         with content:
             start = content.read(PREVIEW_BYTES)
         text = None if b"\0" in start else start.decode(errors="replace")
@@ -158,6 +184,10 @@ def with_link(store: Store, entry: Entry) -> Entry:
         with contextlib.suppress(FileNotFoundError):
             return entry._replace(link=store.entry(entry.path).link)
     return entry
+
+
+def inline_type(path: str) -> str | None:
+    return SHOWN_INLINE.get(posixpath.splitext(path)[1].lower())
 
 
 def readable(name: str) -> str:
@@ -238,11 +268,19 @@ def _under(store: Store, path: str, after: str) -> Iterator[Entry]:
     return (entry._replace(path=f"{path}/{entry.path}") for entry in found)
 
 
-def _open(store: Store, path: str, offset: int = 0) -> tuple[Entry, Any]:
+def open_output(store: Store, path: str, offset: int = 0) -> tuple[Entry, Any]:
     try:
         return store.open(path, offset)
     except FileNotFoundError:
         raise Http404(f"There is no file {path!r} in the outputs.") from None
+
+
+def _asked_range(request: Request, size: int) -> range | None:
+    """Returns the bytes that a Range header asks for. For any other form, HTTP allows sending the whole file."""
+    asked = BYTE_RANGE.fullmatch(request.headers.get("Range", ""))
+    if not asked or "If-Range" in request.headers:
+        return None
+    return range(int(asked[1]), min(int(asked[2] or size) + 1, size))
 
 
 def _described(entry: Entry) -> dict[str, Any]:
