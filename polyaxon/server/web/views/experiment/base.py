@@ -14,7 +14,7 @@ from polyaxon.server.services.access import find_service
 from polyaxon.server.sweeps.resuming import why_nothing_is_left
 from polyaxon.server.web.views.base import Page
 
-TABS = ("overview", "logs", "charts", "outputs", "spec")
+TABS = ("overview", "logs", "charts", "outputs", "spec", "media")
 """The tabs, in the order of their shortcut keys. Each keeps its key, also where another is missing."""
 
 
@@ -68,4 +68,4 @@ def _can_resume(experiment: Experiment) -> bool:
 def has_tab(experiment: Experiment, tab: str) -> bool:
     traits = experiment.traits
     shown = {"logs": traits.has_jobs, "charts": traits.has_metrics, "outputs": traits.has_outputs}
-    return (shown | {"spec": traits.is_managed}).get(tab, True)
+    return (shown | {"spec": traits.is_managed, "media": traits.has_metrics}).get(tab, True)

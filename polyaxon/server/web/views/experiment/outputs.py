@@ -1,6 +1,5 @@
 """The outputs tab: a tree that is open along the chosen path, and a preview of what is there."""
 
-import mimetypes
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from urllib.parse import urlencode
 
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.files.store import Store
-from polyaxon.server.api.views.artifacts import PREVIEW_BYTES, SHOWN_INLINE, readable, with_link
+from polyaxon.server.api.views.artifacts import PREVIEW_BYTES, inline_type, readable, with_link
 from polyaxon.server.artifacts.outputs import OutOfSight, local_path, store_of
+from polyaxon.server.media import sandbox, tables
 from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.storage.links import follow
 
@@ -114,10 +114,15 @@ class OutputsPage(ExperimentPage):
             return {}
         with content:
             start = content.read(PREVIEW_BYTES)
+        viewer = "table" if tables.is_table(self.path, start) else "page" if sandbox.is_sandboxed(self.path) else None
         return {
             "file": entry,
             "modified_at": datetime.fromtimestamp(min(max(entry.modified, 0), 2**37), UTC),
             "is_image": _is_image(self.path) and entry.size <= MAX_IMAGE_BYTES,
+            "is_audio": (inline_type(self.path) or "").startswith("audio/"),
+            "viewer": viewer if entry.size and self.request.GET.get("show") != "text" else None,
+            "other_view": viewer,
+            "link": self._link(self.path),
             "text": None if b"\0" in start else start.decode(errors="replace"),
             "shown_bytes": len(start),
         }
@@ -148,4 +153,4 @@ def children(folder: Store, after: str = "") -> Iterator[Child]:
 
 
 def _is_image(path: str) -> bool:
-    return mimetypes.guess_type(path)[0] in SHOWN_INLINE
+    return (inline_type(path) or "").startswith("image/")
