@@ -115,6 +115,7 @@ class Session:
 
     def _open_outside(self, project: str | None, only_if_used: bool) -> bool:
         # A job pays for none of these, and lacks what they import.
+        from ..agent.startup.polyaxon_hooks.provenance import machine_line, python_line
         from .destination import find
         from .external import ExternalRun
         from .outbox import Outbox
@@ -130,7 +131,8 @@ class Session:
             multiprocessing = sys.modules.get("multiprocessing")
             if multiprocessing and multiprocessing.current_process().name != "MainProcess":
                 self._close_after_children()  # such a process skips atexit
-        self._writer, self._outputs = Writer(outbox.spool), outbox.outputs
+        self._writer = Writer(outbox.spool, python_line() + machine_line() if self._is_owner else "")
+        self._outputs = outbox.outputs
         return True
 
     def _at_exit(self) -> None:

@@ -20,17 +20,18 @@ MAX_LINE_LENGTH = 4 << 20
 
 
 class Writer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, preface: str = "") -> None:
+        """The lines of `preface` are written with the first line, so that they alone do not begin a run."""
         self._folder = folder
         self._file: int | None = None
         self._size = 0
         self._is_torn = False
-        self._loss = ""
+        self._preface, self._loss = preface, ""
 
     def write(self, line: str) -> None:
         if len(line) > MAX_LINE_LENGTH:
             return warn_once(f"one call logged over {MAX_LINE_LENGTH >> 20} MiB, which is left out")
-        data = ("\n" * self._is_torn + self._loss + line).encode()
+        data = ("\n" * self._is_torn + self._preface + self._loss + line).encode()
         try:
             file = self._file
             if file is None or self._size >= ROTATE_AT:
@@ -40,7 +41,7 @@ class Writer:
             self._is_torn = written < len(data)
             if self._is_torn:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            self._loss = ""
+            self._preface = self._loss = ""
         except OSError as error:
             if error.errno == errno.EBADF:  # the script has closed every descriptor
                 self._file = None
