@@ -23,6 +23,7 @@ COMMANDS = {
     "inspection": ["get", "logs", "statuses", "wait"],
     "metrics": ["metrics"],
     "outputs": ["outputs"],
+    "media": ["media"],
     "environments": ["environment", "diff"],
     "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "delete"],
     "projects": ["project"],

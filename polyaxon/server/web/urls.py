@@ -4,7 +4,7 @@ from django.urls import path, re_path
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.web.views import accounts, cluster, compare, editor, experiments, notebooks, projects
-from polyaxon.server.web.views.experiment import charts, group, logs, outputs, overview, spec
+from polyaxon.server.web.views.experiment import charts, group, logs, media, outputs, overview, spec
 
 
 def first_tab(request: HttpRequest, pk: int) -> HttpResponseBase:
@@ -22,6 +22,7 @@ urlpatterns = [
     path("experiments/<int:pk>/logs/", logs.LogsPage.as_view()),
     path("experiments/<int:pk>/charts/", charts.ChartsPage.as_view()),
     path("experiments/<int:pk>/outputs/", outputs.OutputsPage.as_view()),
+    path("experiments/<int:pk>/media/", media.MediaPage.as_view()),
     path("experiments/<int:pk>/spec/", spec.SpecPage.as_view()),
     path("compare/", compare.ComparePage.as_view()),
     path("cluster/", cluster.Cluster.as_view()),
