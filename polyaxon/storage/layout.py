@@ -143,6 +143,11 @@ def open_storage(root: Path, address: Address | None) -> Storage:
     return _with_bucket(root, address) if address else Storage(root)
 
 
+def blob_path(key: str) -> str:
+    """Returns where the content of a model's file lies within `Storage.models`."""
+    return f"{key[:2]}/{key}"
+
+
 def _last_status_name(job: str) -> str:
     return f"{job}.pod.json"
 

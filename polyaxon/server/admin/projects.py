@@ -17,6 +17,7 @@ from polyaxon.server.projects import members
 from polyaxon.server.projects.access import may, visible_projects
 from polyaxon.server.projects.creation import create_project
 from polyaxon.server.projects.models import Membership, Project, Role
+from polyaxon.server.registry.deletion import models_in
 from polyaxon.server.web.templatetags.ui import as_typed
 
 
@@ -181,6 +182,7 @@ class Projects(BaseAdmin):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         listed, counts, *rest = super().get_deleted_objects(objs, request)
+        listed += [f"The models of {row}, with their files: {named}" for row in objs if (named := models_in(row))]
         inside = Experiment.objects.filter(project__in=[row.pk for row in objs]).count()
         return listed, counts | {"experiments": inside}, *rest
 

@@ -7,11 +7,12 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from polyaxon.server.accounts.models import Token, User
-from polyaxon.server.admin import accounts, catalogue, experiments, projects
+from polyaxon.server.admin import accounts, catalogue, experiments, projects, registry
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.projects.models import Project
+from polyaxon.server.registry.models import ModelVersion, RegisteredModel
 
 
 class Site(admin.AdminSite):
@@ -47,4 +48,6 @@ site.register(Project, projects.Projects)
 site.register(Entry, catalogue.Entries)
 site.register(Experiment, experiments.Experiments)
 site.register(Job, experiments.Jobs)
+site.register(RegisteredModel, registry.RegisteredModels)
+site.register(ModelVersion, registry.ModelVersions)
 site.register(Event, projects.Events)

@@ -20,6 +20,7 @@ from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
+from polyaxon.server.registry import registrations
 
 WRITE_TIMEOUT = timedelta(minutes=10)
 """How long a replica may take to write a path. After that it is taken to have died."""
@@ -38,6 +39,8 @@ def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
         raise Refused(f"In this archive of outputs, {error}.") from None
     except (tarfile.TarError, BadPath) as error:
         raise Refused(f"This is not a tar archive of outputs: {error}.") from None
+    if not experiment.traits.is_managed:
+        registrations.advance(experiment.pk)
 
 
 def store_mark(experiment: Experiment, job: str, mark: dict[str, Any]) -> None:

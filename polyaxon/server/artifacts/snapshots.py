@@ -51,7 +51,7 @@ def receive(user: User, digest: str, body: IO[bytes]) -> Snapshot:
 
 
 def forget_unused() -> None:
-    unused = Snapshot.objects.filter(experiments=None, offered_at__lt=timezone.now() - KEPT_UNUSED)
+    unused = Snapshot.objects.filter(experiments=None, model_versions=None, offered_at__lt=timezone.now() - KEPT_UNUSED)
     for snapshot in unused:
         if unused.filter(pk=snapshot.pk).delete()[0]:
             storage().snapshots(snapshot.user_id).remove(snapshot.file_name)

@@ -29,6 +29,7 @@ from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.queue import request_admission
 from polyaxon.server.metrics import recording
+from polyaxon.server.registry import registrations
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
 
@@ -71,6 +72,7 @@ class WorkloadController(Controller):
                     recording.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
                 if not self._remove(observed):
                     break
+                registrations.advance(self.experiment.pk, is_final=True)  # what waits for the run may need its models
                 self.save(step.state.with_progress(on_backend=False))
             elif step.state == before:
                 return _earliest(step.again_at, observed.now + IDLE_POLL) if self._needs_revisits else step.again_at

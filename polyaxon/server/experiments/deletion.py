@@ -10,6 +10,7 @@ from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.models import Project
+from polyaxon.server.registry import deletion as registry
 
 
 def purge_if_torn_down(pk: int) -> bool:
@@ -34,6 +35,7 @@ def purge_if_torn_down(pk: int) -> bool:
     # A sweep may have waited for this, or name it as its best.
     told = [experiment.parent_id or 0, *experiment.proposed_as.values_list("group", flat=True)]
     with transaction.atomic():
+        registry.before_deleting_run(experiment)
         experiment.delete()
         outputs.forget_if_unused(folders)
     submitter_env.forget_if_unused(experiment.submitter_env_key)
@@ -55,7 +57,10 @@ def remove_own_files(experiment: Experiment) -> None:
 
 
 def delete_project_if_empty(pk: int) -> bool:
-    Project.objects.filter(pk=pk, deleting=True, experiments=None).delete()
+    if project := Project.objects.filter(pk=pk, deleting=True, experiments=None).first():
+        with transaction.atomic():
+            registry.before_deleting_project(project)
+            Project.objects.filter(pk=pk, experiments=None).delete()
     return not Project.objects.filter(pk=pk).exists()
 
 

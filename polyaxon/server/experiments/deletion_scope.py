@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Relation
+from polyaxon.server.registry.models import LoggedModel, ModelVersion
 from polyaxon.spec.messages import listing
 
 
@@ -69,6 +70,8 @@ class DeletionScope:
             "This stops {}.": (self.unfinished, "unfinished run"),
             "A resumed group keeps {}.": (self.kept_trials, "other trial"),
             "This takes the results that {} will need.": (self.needed_by, "other run"),
+            "This takes {}.": (LoggedModel.objects.filter(run__in=self.rows, deleted=False).count(), "logged model"),
+            "The registry keeps {}.": (ModelVersion.objects.filter(run__in=self.rows).count(), "model version"),
         }
         return [sentence.format(_counted(*amount)) for sentence, amount in sentences.items() if amount[0]]
 

@@ -14,6 +14,7 @@ from polyaxon.server.experiments.deletion import delete_project_if_empty
 from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
+from polyaxon.server.registry.deletion import models_in
 
 
 def update_project(project: Project, user: User, **changes: Any) -> None:
@@ -43,7 +44,8 @@ def delete_project(project: Project, user: User) -> bool:
     require(user, project, Role.ADMIN, "Deleting a project")
     with transaction.atomic():
         if Project.objects.filter(pk=project.pk, deleting=False).update(deleting=True):
-            record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}")
+            models = f"; models: {named}" if (named := models_in(project)) else ""
+            record(user, Action.PROJECT_DELETED, project, f"experiments in it: {project.experiments.count()}{models}")
         request_reconcile(project.experiments.all(), desired_state=DesiredState.DELETE)
     return delete_project_if_empty(project.pk)
 

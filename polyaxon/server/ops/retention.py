@@ -1,4 +1,4 @@
-"""Removes the logs and outputs that have outlived their retention. The record, params and metrics stay.
+"""Removes the logs and outputs that have outlived their retention. Records, metrics and versions of models stay.
 
 An expiry is stored first and its files are removed afterwards, so no reader sees a part of them, and a round that is
 cut off goes on in the next.
@@ -24,6 +24,7 @@ from polyaxon.server.core.errors import retry_when_full
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Purpose, SavedPath, storage
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.models.files import OutputsFolder
+from polyaxon.server.registry import deletion as registry
 
 logger = logging.getLogger(__name__)
 
@@ -146,6 +147,7 @@ def _remove_expired(experiment: Experiment) -> None:
             _remove_logs(experiment)
         if experiment.outputs.expired_at:
             _remove_outputs(experiment)
+            registry.expire(experiment.outputs)
             SavedPath.objects.filter(outputs_key=experiment.outputs_id).delete()
     except ConnectionError:  # the bucket is away for the others too
         raise

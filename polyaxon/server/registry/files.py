@@ -22,6 +22,7 @@ from polyaxon.agent.files.store import Store
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import storage
 from polyaxon.server.registry.models import Blob, LoggedModel, ModelFile, ModelVersion
+from polyaxon.storage.layout import blob_path
 from polyaxon.storage.streams import reading_from
 
 MAX_FILES = 10_000
@@ -51,7 +52,7 @@ def upload(path: str, content: IO[bytes], size: int, mode: int = 0o644) -> NewFi
         return block
 
     try:
-        storage().models.put(Entry(place_of(blob.key), size), reading_from(read))
+        storage().models.put(Entry(blob_path(blob.key), size), reading_from(read))
         if count != size:
             raise Conflict(f"{path!a} has {count:,} bytes in place of {size:,}: it changed, or was cut short.")
     except BaseException:
@@ -157,10 +158,6 @@ def check_count(count: int) -> None:
         raise Refused(f"A model has at most {MAX_FILES:,} files, and this one would have {count:,}.")
 
 
-def place_of(key: str) -> str:
-    return f"{key[:2]}/{key}"
-
-
 @dataclass(frozen=True)
 class Reader:
     """A model's files as they were when it was made. It makes no query, so a download can go on in another thread."""
@@ -182,7 +179,7 @@ class Reader:
         return Entry(path, file.blob.size, mode=file.mode)
 
     def open(self, path: str) -> tuple[Entry, IO[bytes]]:
-        return self.entry(path), storage().models.open(place_of(self.files[path].blob_id))[1]
+        return self.entry(path), storage().models.open(blob_path(self.files[path].blob_id))[1]
 
 
 def _below(owner: Owner, folder: str) -> QuerySet[ModelFile]:
@@ -196,5 +193,5 @@ def _remove_if_unused(keys: list[str]) -> None:
     """Removes the content before the row, so that a removal that is cut short is done again."""
     for start in range(0, len(keys), 500):
         for blob in Blob.objects.filter(pk__in=keys[start : start + 500], files=None):
-            storage().models.remove(place_of(blob.key))
+            storage().models.remove(blob_path(blob.key))
             blob.delete()

@@ -102,11 +102,17 @@ def add_version(
     return version
 
 
-def place(user: User, model: RegisteredModel, project: Project) -> None:
-    """Puts a model that has no project yet into one."""
+@transaction.atomic
+def place(user: User, model: RegisteredModel, project: Project) -> RegisteredModel:
+    """Puts a model that has no project yet into one. If that has got a model of the name meanwhile, it is that one."""
     require(user, project, Role.MEMBER, "Registering a model")
-    _save(model, project=project)
-    _audit(user, Action.MODEL_CREATED, model, model.name)
+    unplaced = RegisteredModel.objects.select_for_update().filter(pk=model.pk, project=None).first()
+    if unplaced and not project.registered_models.filter(name=model.name).exists():
+        _save(unplaced, project=project)
+        _audit(user, Action.MODEL_CREATED, unplaced, model.name)
+    elif unplaced:
+        unplaced.delete()
+    return model_named(user, project, model.name)
 
 
 @transaction.atomic

@@ -23,6 +23,7 @@ from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.queue import request_admission
 from polyaxon.server.metrics.recording import SpoolFollower
 from polyaxon.server.ops import retention
+from polyaxon.server.registry import files, registrations
 from polyaxon.server.scheduler import leadership, requeue
 from polyaxon.server.scheduler.requeue import resync_running
 from polyaxon.server.scheduler.silence import SilenceWatch
@@ -57,6 +58,8 @@ class Monitor:
         _repeat(cull_idle, pause=1)
         _repeat(delete_expired, pause=600)
         _repeat(snapshots.forget_unused, pause=600)
+        _repeat(registrations.advance_all, pause=registrations.EVERY)
+        _repeat(files.remove_unused, pause=600)
         _repeat(retention.expire, pause=600)
         _repeat(UsageMeter(backends[settings.BACKEND]).sample, pause=BACKENDS[settings.BACKEND].usage_interval)
         asyncio.run(self._watch(backends.values()))

@@ -14,6 +14,8 @@ from polyaxon.server.catalogue.models import Entry, EntryKind
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.projects.models import Project
+from polyaxon.server.registry import versions
+from polyaxon.server.registry.models import ModelVersion, RegisteredModel
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -84,10 +86,14 @@ def test_no_page_makes_more_queries_for_more_rows_or_shows_markup(admin, root, r
         Job.objects.create(experiment=submit(), attempt=9, role="worker", index=0, node=MARKUP)
         Job.objects.create(experiment=run, attempt=9, role="worker", index=number, message=MARKUP)
         run.history.create(attempt=1, status="queued", message=MARKUP)
+        for name in ("first", f"{MARKUP}{number}"):
+            model = versions.model_named(root, run.project, name)
+            versions.add_version(root, model, [], aliases=[f"a{number}"], version_tags={MARKUP: MARKUP})
         Experiment.objects.update(name=MARKUP, message=MARKUP, tags=[MARKUP])
 
     def counts():
         rows = [run, run.user, run.project, *(model.objects.earliest("pk") for model in (Job, Token, Entry, Event))]
+        rows += [model.objects.earliest("pk") for model in (RegisteredModel, ModelVersion)]
         assert {type(row) for row in rows} == set(site._registry)
         found = {}
         for path in [path for row in rows for path in (list_of(row), f"{list_of(row)}?q=1", page_of(row))]:

@@ -3,7 +3,7 @@
 polyaxon-backup.json    the Manifest
 polyaxon.sqlite3        the database
 secret-key, token       those of the home folder, if it has them
-storage/...             code, logs and outputs, as the storage lays them out
+storage/...             code, logs, outputs and models, as the storage lays them out
 """
 
 import gzip
@@ -32,7 +32,7 @@ FORMAT = 1
 MANIFEST = "polyaxon-backup.json"
 SECRETS = ("secret-key", "token")
 STORAGE = "storage/"
-STORED_FILE = re.compile(r"storage/(code|logs|outputs)/[^/]+/.+", re.DOTALL)
+STORED_FILE = re.compile(r"storage/(code|logs|outputs|models)/[^/]+/.+", re.DOTALL)
 LATEST_TIME = 2**34
 
 Member = tuple[Entry, IO[bytes]]

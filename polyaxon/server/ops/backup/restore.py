@@ -27,7 +27,7 @@ from polyaxon.server.ops.backup.archive import SECRETS, STORAGE, BackupSummary, 
 from polyaxon.server.ops.backup.staging import swap_in
 from polyaxon.server.ops.schema import continue_ids_after
 
-PARTS = ("code", "logs", "outputs")
+PARTS = ("code", "logs", "outputs", "models")
 INTERRUPTED = "it had not ended when the backup was made"
 
 

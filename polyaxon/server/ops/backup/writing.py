@@ -18,6 +18,7 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.ops.backup import archive
 from polyaxon.server.ops.backup.archive import BackupSummary
 from polyaxon.server.ops.backup.files import copy_database, publish, scratch_folder
+from polyaxon.storage.layout import blob_path
 
 ROWS = "SELECT id, status, outputs_key, outputs_seed FROM experiments_experiment ORDER BY id"
 ON_VOLUMES = "SELECT count(*) FROM experiments_experiment WHERE json_type(resolved_attachments, '$.outputs') = 'object'"
@@ -37,6 +38,7 @@ def back_up(home: Home, target: Path) -> BackupSummary:
         # The database first: files are stored before the rows that speak of them, so all of those are there by now.
         copy_database(home.database, database)
         folders = _folders_to_back_up(database, report)
+        blobs = _blobs(database)
         partial.touch(0o600)
         with partial.open("wb") as file, archive.writing(file, manifest) as writer:
             writer.add_private(DATABASE, database)
@@ -46,6 +48,7 @@ def back_up(home: Home, target: Path) -> BackupSummary:
                     writer.add_private(name, home.path / name)
             for prefix in () if bucket else folders:
                 _add_folder(writer, prefix, report)
+            _add_models(writer, [] if bucket else blobs, report)
         publish(partial, target)
     if report.experiments and not report.files and not bucket:
         report.warnings.append(f"{settings.STORAGE_ROOT} has no code, logs or outputs. Is POLYAXON_STORAGE_URL right?")
@@ -82,6 +85,32 @@ def _folders(connection: sqlite3.Connection, report: BackupSummary) -> Iterator[
             report.unfinished.append(pk)
         yield f"logs/{pk}"
         yield from (f"outputs/{key}" for key in keys if key)
+
+
+def _blobs(database: Path) -> list[str]:
+    """Returns the keys of the models' files. A store from before the registry has no such table."""
+    with closing(sqlite3.connect(database)) as connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'registry_modelfile'").fetchone():
+            return []
+        return [key for (key,) in connection.execute("SELECT DISTINCT blob_id FROM registry_modelfile ORDER BY 1")]
+
+
+def _add_models(writer: archive.Writer, blobs: list[str], report: BackupSummary) -> None:
+    folder, missing = Folder(settings.STORAGE_ROOT / "models"), 0
+    for key in blobs:
+        try:
+            entry, content = folder.open(blob_path(key))
+        except FileNotFoundError:
+            missing += 1
+            continue
+        except PermissionError as error:
+            raise Refused(f"{error.filename!r} in {folder.path} cannot be read: {error.strerror}.") from None
+        with content:
+            writer.add(entry._replace(path=f"{archive.STORAGE}models/{entry.path}"), content)
+        report.files += 1
+        report.bytes += entry.size
+    if missing:
+        report.warnings.append(f"Files of models are not in the archive, having gone from the storage: {missing:,}.")
 
 
 def _add_folder(writer: archive.Writer, prefix: str, report: BackupSummary) -> None:

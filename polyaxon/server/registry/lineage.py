@@ -1,0 +1,99 @@
+"""Says where a version came from: its run, code and data. A version keeps all of that when its run is deleted."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from polyaxon.server.experiments.models import Experiment, Purpose, Relation, Snapshot
+from polyaxon.server.projects.models import Project
+from polyaxon.server.registry.models import ModelVersion
+
+COMMIT_TAG = "mlflow.source.git.commit"
+
+
+@dataclass(frozen=True)
+class DataSource:
+    kind: str
+    """`volume`, `outputs` for those of another run, `dataset` or `model`."""
+    name: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """It is stored as JSON, so a new field needs a default."""
+
+    run: int
+    run_name: str
+    project: str
+    deleted: bool = False
+    code: str | None = None
+    """The digest of the snapshot."""
+    commit: str | None = None
+    dirty: bool | None = None
+    image: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    data: list[DataSource] = field(default_factory=list)
+
+
+STORED = TypeAdapter(Lineage)
+
+
+def project_of(version: ModelVersion) -> Project | None:
+    """Returns the project whose members may read the version's lineage. It may be another than the model's."""
+    return version.run.project if version.run else version.run_project
+
+
+def of(version: ModelVersion) -> Lineage | None:
+    if version.run:
+        return _of_run(version.run)
+    return STORED.validate_python(version.lineage | {"deleted": True}) if version.lineage else None
+
+
+def code_of(version: ModelVersion) -> Snapshot | None:
+    return _job_of(version.run).code if version.run else version.code
+
+
+def keep(run: Experiment) -> None:
+    """Gives the run's versions their own copy of its lineage. Call it in the transaction that deletes the run."""
+    if run.model_versions.exists():
+        kept = STORED.dump_python(_of_run(run), mode="json")
+        run.model_versions.update(lineage=kept, code=_job_of(run).code_id, run_project=run.project_id)
+
+
+def _of_run(run: Experiment) -> Lineage:
+    job, record = _job_of(run), getattr(run, "mlflow_record", None)
+    upstream = job.dependencies.filter(purpose=Purpose.OUTPUTS)
+    data = [
+        *(DataSource("volume", volume.name) for volume in job.attachments.data),
+        *(DataSource("outputs", reference) for reference in upstream.values_list("reference", flat=True)),
+        *map(_dataset, record.datasets if record else ()),
+        *(DataSource("model", link.model_id) for link in run.model_links.filter(is_output=False).order_by("pk")),
+    ]
+    return Lineage(
+        run=run.pk,
+        run_name=run.name,
+        project=run.project.name,
+        code=job.code.digest if job.code else None,
+        commit=job.commit or (record.tags.get(COMMIT_TAG) if record else None),
+        dirty=job.dirty,
+        image=job.image or None,
+        params=run.params,
+        metrics=run.metrics,
+        data=list(dict.fromkeys(data)),
+    )
+
+
+def _dataset(given: dict[str, Any]) -> DataSource:
+    contexts = [tag["value"] for tag in given["tags"] if tag["key"] == "mlflow.data.context"]
+    dataset = given["dataset"]
+    return DataSource("dataset", dataset["name"], ", ".join(filter(None, [*contexts, dataset.get("digest")])))
+
+
+def _job_of(run: Experiment) -> Experiment:
+    """Returns the run whose script began this one, since that has the code and the volumes."""
+    while run.relation == Relation.NESTED and run.parent:
+        run = run.parent
+    return run
