@@ -25,6 +25,7 @@ COMMANDS = {
     "outputs": ["outputs"],
     "media": ["media"],
     "environments": ["environment", "diff"],
+    "models": ["model"],
     "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "delete"],
     "projects": ["project"],
     "catalogue": ["catalogue"],

@@ -7,11 +7,13 @@ ADMIN_LISTS = {
     "entry": "catalogue/entry",
     "experiment": "experiments/experiment",
     "job": "experiments/job",
+    "model": "registry/registeredmodel",
+    "version": "registry/modelversion",
     "event": "audit/event",
 }
 
 
-def pages(*, project, run, group, compared, output):
+def pages(*, project, run, group, compared, output, model=1):
     """The UI's paths, by name."""
     return {
         "projects": "/",
@@ -34,6 +36,10 @@ def pages(*, project, run, group, compared, output):
         "group-charts": f"/experiments/{group}/charts/",
         "group-media": f"/experiments/{group}/media/",
         "compare": f"/compare/?ids={','.join(map(str, compared))}",
+        "models": "/models/",
+        "project-models": f"/projects/{project}/models/",
+        "model": f"/models/{model}/",
+        "model-version": f"/models/{model}/versions/1/",
         "cluster": "/cluster/",
         "new": "/new/",
         "new-from-run": f"/new/?from={run}",

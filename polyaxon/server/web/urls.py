@@ -3,7 +3,7 @@ from django.urls import path, re_path
 
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
-from polyaxon.server.web.views import accounts, cluster, compare, editor, experiments, notebooks, projects
+from polyaxon.server.web.views import accounts, cluster, compare, editor, experiments, models, notebooks, projects
 from polyaxon.server.web.views.experiment import charts, group, logs, media, outputs, overview, spec
 
 
@@ -24,6 +24,10 @@ urlpatterns = [
     path("experiments/<int:pk>/outputs/", outputs.OutputsPage.as_view()),
     path("experiments/<int:pk>/media/", media.MediaPage.as_view()),
     path("experiments/<int:pk>/spec/", spec.SpecPage.as_view()),
+    path("models/", models.ModelsPage.as_view()),
+    re_path(r"^projects/(?P<name>[^/\x00]+)/models/$", models.ModelsPage.as_view()),
+    path("models/<int:pk>/", models.ModelPage.as_view()),
+    path("models/<int:pk>/versions/<int:number>/", models.VersionPage.as_view()),
     path("compare/", compare.ComparePage.as_view()),
     path("cluster/", cluster.Cluster.as_view()),
     path("new/", editor.Editor.as_view()),

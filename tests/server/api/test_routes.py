@@ -22,6 +22,9 @@ from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.models import Project
+from polyaxon.server.registry import files as model_files
+from polyaxon.server.registry import logged as logged_models
+from polyaxon.server.registry.registering import Source, register
 from polyaxon.server.services import isolation, proxy
 from tests.server.services.test_proxy import listen_on
 from tests.support.apps import Browser, StandIn, serving
@@ -120,6 +123,24 @@ POST   /api/v1/experiments/{notebook}/link/                          401 404 403
 POST   /api/v1/experiments/{board}/link/                             401 404 201 201 201 401
 GET    /api/v1/experiments/{board}/tensorboard-runs/                 401 404 200 200 200 404
 
+GET    /api/v1/models/                                               401 200 200 200 200 200
+GET    /api/v1/models/?project=team                                  401 404 200 200 200 200
+GET    /api/v1/models/resolve/?name=net                              401 404 200 200 200 200
+GET    /api/v1/models/{model}/                                       401 404 200 200 200 200
+PATCH  /api/v1/models/{model}/                                       401 404 403 200 200 403
+DELETE /api/v1/models/{model}/                                       401 404 403 403 204 403
+GET    /api/v1/model-versions/?model={model}                         401 404 200 200 200 200
+POST   /api/v1/model-versions/                                       401 404 403 201 201 403
+GET    /api/v1/model-versions/{version}/                             401 404 200 200 200 200
+PATCH  /api/v1/model-versions/{their_version}/                       401 404 403 200 200 403
+DELETE /api/v1/model-versions/{version}/                             401 404 403 204 204 403
+DELETE /api/v1/model-versions/{their_version}/                       401 404 403 403 204 403
+GET    /api/v1/model-versions/{version}/file/?path=a.txt             401 404 200 200 200 200
+GET    /api/v1/model-versions/{version}/archive/                     401 404 200 200 200 200
+GET    /api/v1/model-versions/{version}/code/                        401 404 200 200 200 200
+GET    /api/v1/logged-models/?experiment={run}                       401 404 200 200 200 200
+GET    /api/v1/logged-models/{logged}/archive/                       401 404 200 200 200 200
+
 POST   /api/2.0/mlflow/experiments/create                            401 200 200 200 200 200
 GET    /api/2.0/mlflow/experiments/get?experiment_id={project}       401 404 200 200 200 200
 GET    /api/2.0/mlflow/experiments/get-by-name?experiment_name=team  401 404 200 200 200 200
@@ -154,6 +175,10 @@ GET    /experiments/{run}/charts/                                    302 404 200
 GET    /experiments/{run}/outputs/                                   302 404 200 200 200 302
 GET    /experiments/{run}/spec/                                      302 404 200 200 200 302
 GET    /compare/?ids={run},{ended}                                   302 200 200 200 200 302
+GET    /models/                                                      302 200 200 200 200 302
+GET    /projects/team/models/                                        302 404 200 200 200 302
+GET    /models/{model}/                                              302 404 200 200 200 302
+GET    /models/{model}/versions/1/                                   302 404 200 200 200 302
 GET    /cluster/                                                     302 200 200 200 200 302
 GET    /new/                                                         302 200 200 200 200 302
 GET    /notebooks/                                                   302 200 200 200 200 302
@@ -164,7 +189,7 @@ GET    /admin/logout/                                                302 302 302
 # Whatever the method.
 PROXY = {"notebook": [401, 404, 403, 200, 403, 401], "board": [401, 404, 200, 200, 200, 401]}
 ADMIN_MODELS = ["accounts/user", "accounts/token", "projects/project", "catalogue/entry", "audit/event"]
-ADMIN_MODELS += ["experiments/experiment", "experiments/job"]
+ADMIN_MODELS += ["experiments/experiment", "experiments/job", "registry/registeredmodel", "registry/modelversion"]
 MODEL_PAGES = ["", "add/", "1/", "1/change/", "1/history/", "1/delete/"]
 FOR_STAFF = [
     *("", "password_change/", "password_change/done/", "jsi18n/", "accounts/"),
@@ -284,9 +309,12 @@ class World:
             "external_uuid": runs["external"].uuid.hex,
             "members_token": tokens_of(users["member"]).get().pk,
         }
+        self.names |= models_of(runs["run"], users)
         logged = {"run_id": self.names["uuid"], "experiment_id": str(project.pk), "key": "a", "value": "1"}
         self._bodies = {
             "/mlflow/": {**logged, "name": "new"},
+            "/model-versions/$": {"name": "net", "experiment": runs["run"].pk},
+            "/model(s|-versions)/": {"description": "new"},
             "/code/": code,
             "/marks/": {"saved_until": 1, "removed_at": 0, "has_ended": False, "removals": []},
             "/outputs/": archive("w"),
@@ -330,6 +358,16 @@ class World:
         answer = self._client.post(path, {"name": SECRET, **body}, "application/json", headers=self.headers[user])
         assert answer.status_code == 201, answer.json()
         return Experiment.objects.get(pk=answer.json()["id"])
+
+
+def models_of(run, users):
+    """The member's model has a version of the member's, and one of the admin's."""
+    own, theirs = (
+        register(users[name], run.project, "net", Source(run), description=SECRET) for name in ("member", "admin")
+    )
+    saved = logged_models.create(run.user, run.project, str(run.project_id), SECRET, run=run, model_tags={"a": "1"})
+    model_files.put(saved, "a.txt", io.BytesIO(b"a"), 1)
+    return {"model": own.model_id, "version": own.pk, "their_version": theirs.pk, "logged": saved.pk}
 
 
 def signed_in_cookies(user):

@@ -27,6 +27,7 @@ class World:
 
     def __init__(self, reader):
         self.reader, self.staff, self.compared = reader, User.objects.create_superuser("staff"), []
+        self.versions = []
         self.call(reader, "POST", "projects/", name="main")
         self.run = self.submit(reader, "main", workers=1)
         sweep = {"matrix": {"x": {"values": list(range(50))}}, "concurrency": 1}
@@ -51,12 +52,14 @@ class World:
     def paths(self):
         ids = {name: model.objects.earliest("pk").pk for name, model in (("entry", Entry), ("event", Event))}
         ids |= {"user": self.reader.pk, "token": self.reader.tokens.earliest("pk").pk, "job": self.run.jobs.first().pk}
-        ui = pages(project="main", run=self.run.pk, group=self.group.pk, compared=self.compared, output="member-0")
+        ids |= {"model": self.versions[0]["model"], "version": self.versions[0]["id"]}
+        runs = {"run": self.run.pk, "group": self.group.pk, "compared": self.compared}
+        ui = pages(project="main", output="member-0", model=ids["model"], **runs)
         return ui, admin_pages(project=self.run.project_id, experiment=self.run.pk, **ids)
 
     def call(self, user, method, route, **body):
         client = APIClient()
-        client.force_authenticate(user)
+        client.force_authenticate(user, token="any")
         response = client.generic(method, f"/api/v1/{route}", json.dumps(body), "application/json")
         assert response.status_code < 300, response.content
         return response.data
@@ -90,6 +93,8 @@ class World:
         report(run, {"metrics": {name: 1}}, {"params": {name: 1}}, {"tags": [name]})
         local_path(run).mkdir(parents=True, exist_ok=True)
         (local_path(run) / name).write_text(name)
+        described = {"experiment": run.pk, "path": name, "aliases": [name], "tags": {name: "1"}}
+        self.versions += [self.call(user, "POST", "model-versions/", name=one, **described) for one in ("first", name)]
 
     def _add_a_trial(self):
         trial = self.group.children.latest("pk")

@@ -33,6 +33,8 @@ RUNS_FOR = {
 }
 
 client, turns = Client(WORLD["url"], WORLD["token"]), Counter()
+VERSION = client.register_model("net", experiment=RUNS["done"])
+client.register_model("spare", experiment=RUNS["done"])  # the first may be renamed
 
 
 def archive(mode):
@@ -83,8 +85,10 @@ def after_call(context, case, response):
 
 def _real_path(label, turn):
     runs = next((runs for part, runs in RUNS_FOR.items() if part in label), list(RUNS))
+    of_models = {"/models/": VERSION["model"], "/model-versions/": VERSION["id"]}
     return {
-        "id": RUNS[runs[turn * 3 // 4 % len(runs)]],
+        "id": next((pk for part, pk in of_models.items() if part in label), RUNS[runs[turn * 3 // 4 % len(runs)]]),
+        "model_id": WORLD["logged_model"],
         "name": "limited" if label.startswith("PATCH") else "team",  # a quota would refuse every submission
         "username": "bob",
         "kind": "volume",
@@ -102,6 +106,8 @@ def _expendable(label, given, is_real):
         return {"id": client.create_token(name, "1d")["id"]}
     if "/experiments/" in label:
         return {"id": client.submit("team", FILE)["id"]}
+    if "/model" in label:
+        return {"id": client.register_model(name, experiment=RUNS["done"])["model" if "/models/" in label else "id"]}
     if "/catalogue/" in label:
         return {"kind": "volume", "entry": client.put_entry("volume", name, location={"pvc": "spare"})["name"]}
     client.create_project(name)
@@ -113,7 +119,10 @@ def _plain(label, turn):
     name = uuid.uuid4().hex
     queries = {ending: {"path": ["a.txt", "b.png"][turn // 2 % 2]} for ending in ("/outputs/file/", "/preview/")}
     queries["POST /api/v1/experiments/{id}/outputs/"] = {"job": "master-0"}
+    queries["/model-versions/{id}/file/"] = {"path": "a.txt"}
+    queries |= {"/resolve/": {"name": "spare"}, "/logged-models/": {"experiment": RUNS["done"]}}
     bodies = {
+        ("/model-versions/",): {"name": name, "experiment": RUNS["done"]},
         ("/check/", "/dry-run/", "/experiments/"): {"content": FILE},
         ("/projects/", "/tokens/"): {"name": name},
         ("/users/",): {"username": name},

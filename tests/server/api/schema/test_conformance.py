@@ -59,6 +59,7 @@ def test_every_answer_is_as_the_schema_says_and_none_is_a_server_error(request, 
     with confined_api(platform, token, tmp_path / "server.log") as client:
         runs |= add_what_never_runs(client, runs)
         world = {"url": client.url, "token": token, "runs": runs, "digest": client.get(runs["done"])["code"]}
+        world["logged_model"] = logged_model(client, token)
         result, statuses = run_schemathesis(world, tmp_path, request.config.rootpath)
 
         log = (tmp_path / "server.log").read_text()
@@ -99,6 +100,12 @@ def add_what_never_runs(client, runs):
     files |= dict.fromkeys(["waiting", "doomed"], polyaxonfile("true"))
     made = {name: client.submit("team", content)["id"] for name, content in files.items()}
     return made | {"external": client._json("POST", "projects/team/external-runs/", json={})["id"]}
+
+
+def logged_model(client, token):
+    url, headers = f"{client.url}/api/2.0/mlflow/logged-models", {"Authorization": f"Bearer {token}"}
+    answer = httpx.post(url, json={"experiment_id": "0"}, headers=headers, trust_env=False)
+    return answer.json()["model"]["info"]["model_id"]
 
 
 @contextlib.contextmanager

@@ -57,7 +57,7 @@ def _paths(ids):
         **{name: f"/experiments/{ids[name]}/" for name in ("live", "failed", "retried", "resumed", "queued")},
         "empty": "/projects/scratch/",
         "not-found": "/projects/missing/",
-        **admin_pages(user=1, token=1, project=1, experiment=ids["retried"], job=1, event=1),
+        **admin_pages(user=1, token=1, project=1, experiment=ids["retried"], job=1, event=1, model=1, version=1),
     }
 
 

@@ -80,6 +80,9 @@ def fill(site):
     )
     for experiment in client.experiments():
         site.end_of(experiment["id"], timeout=600)
+    for name, aliases in (("baseline", []), ("tuned", ["champion"]), ("distributed", ["challenger"])):
+        client.register_model("spirals-net", experiment=ids[name], aliases=aliases, tags={"dataset": "spirals"})
+    client.update_model("spirals-net", description="Tells the two spirals apart.")
     return ids | {"queued": _wait_for_quota(site)}
 
 

@@ -157,9 +157,20 @@ def fill(site, project):
         site.until(pk, lambda seen: seen["status"] == "queued")
         client._request("POST", f"experiments/{pk}/tracking/", content=json.dumps({"name": marked(field)}))
 
+    name, described = marked("model", closing=""), {"tags": {marked("label"): marked("label")}}
+    version = client.register_model(name, experiment=run, description=marked("note"), **described)
+    client.update_model(name, project, description=marked("note"), add_tags=[marked("label")])
+
     compared = [run, *(trial["id"] for trial in client.experiments(project, group=group))]
     return {
-        **pages(project=project, run=run, group=group, compared=compared, output=quote(texts["output"])),
+        **pages(
+            project=project,
+            run=run,
+            group=group,
+            compared=compared,
+            output=quote(texts["output"]),
+            model=version["model"],
+        ),
         "html-preview": f"/experiments/{run}/outputs/?path=page.html",
         "log-search": f"/experiments/{run}/logs/?q={quote(marked('log'))}",
         "bad-query": f"/experiments/?query={quote(marked('query'))}",
@@ -168,5 +179,5 @@ def fill(site, project):
         "bad-ids": f"/compare/?ids={quote(marked('ids'))}",
         "not-found": f"/projects/{quote(marked('path', closing=''))}/",
         "admin-search": f"/admin/experiments/experiment/?q={quote(marked('query'))}",
-        **admin_pages(experiment=run, token=token["id"]),
+        **admin_pages(experiment=run, token=token["id"], model=version["model"], version=version["id"]),
     }
