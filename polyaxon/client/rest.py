@@ -1,25 +1,28 @@
 """The client's methods, one for each route of the REST API."""
 
+import logging
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import httpx
 
+from polyaxon.client.environments import EnvironmentCalls
+from polyaxon.client.locating import Locator
 from polyaxon.client.progress import ByteCounter, Progress, no_progress
+from polyaxon.client.settings import checked_url, current_token, token_for
 from polyaxon.client.transport import (
     DOT_NAMES,
     RECONNECT_TIMEOUT,
     ApiError,
     Json,
-    Transport,
     poll_with_backoff,
     without_none,
 )
@@ -27,11 +30,39 @@ from polyaxon.client.variables import is_own_local_server, submitter_environment
 from polyaxon.spec.omissions import summary
 from polyaxon.storage.streams import as_file
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+logger = logging.getLogger(__name__)
+
 FINAL_STATUSES = ("succeeded", "failed", "stopped")
+MAX_PAGE_SIZE = 1000
 
 
-class Client(Transport):
+class Client(EnvironmentCalls):
     """A client of the REST API. Experiments, projects and log pages are the API's JSON objects."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        on_lost: Callable[["Client"], None] | None = None,
+        on_warning: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        """Prepares the connection. Without a `url` it finds the server as the command line does.
+
+        `on_lost` is called about once a second while a wait has lost the server.
+        """
+        if url is not None:
+            if token is None:
+                token = token_for(url := checked_url(url, "The address"))
+            super().__init__(url, token, on_lost=on_lost or (lambda client: None), on_warning=on_warning)
+            return
+        locator = Locator(logger.warning)
+        token = current_token() if token is None else token
+        super().__init__(locator.url, token, on_lost=on_lost or locator.reconnect, on_warning=on_warning)
+        locator.match_environment(self)
 
     def me(self) -> Json:
         return self._json("GET", "me/")
@@ -163,6 +194,18 @@ class Client(Transport):
         with self._stream(f"{_experiments_path(project)}csv/", params=without_none(**filters), timeout=600) as blocks:
             yield from blocks
 
+    def runs_frame(self, project: str | None = None, **filters: Any) -> "DataFrame":
+        """Returns what `experiments` lists as a pandas frame, with a column for each param and metric."""
+        from polyaxon.client import frames  # it needs pandas
+
+        return frames.of_runs(self.experiments(project, **{"limit": MAX_PAGE_SIZE} | filters))
+
+    def history_frame(self, *experiments: int, **filters: Any) -> "DataFrame":
+        """Returns the points of these runs' metrics as a pandas frame. The filters are those of `metrics`."""
+        from polyaxon.client import frames  # it needs pandas
+
+        return frames.of_histories((pk, self.metrics(pk, **filters)) for pk in experiments)
+
     def get(self, experiment: int) -> Json:
         return self._json("GET", f"experiments/{experiment}/")
 
@@ -192,6 +235,10 @@ class Client(Transport):
         return self._create_experiment(
             f"experiments/{experiment}/resume/", json=self._environment() | without_none(**options)
         )
+
+    def move(self, *experiments: int, project: str) -> Json:
+        """Moves ended runs to another project, with all that belongs to them. Either all move or none does."""
+        return self._json("POST", "experiments/move/", json={"ids": list(map(int, experiments)), "project": project})
 
     def deletion_preview(self, *experiments: int) -> Json:
         """Returns what else would be deleted with these experiments."""

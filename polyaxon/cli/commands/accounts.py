@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 
 import click
 
-from polyaxon.cli import connection, display
-from polyaxon.cli.connection import Login, connect, current_token
+from polyaxon.cli import display
+from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
 from polyaxon.cli.options import ID
 from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result, printable
-from polyaxon.client import ApiError, Client, Json, Unreachable
+from polyaxon.client import ApiError, Client, Json, Unreachable, settings
+from polyaxon.client.settings import Login, current_token
 from polyaxon.home import Home
 
 
@@ -30,8 +31,8 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
     polyaxon login https://polyaxon.example.com
     polyaxon login https://polyaxon.example.com < token.txt
     """
-    earlier = connection.saved_login()
-    if not (url := connection.checked_url(url, "The address") if url else connection.remote_url()):
+    earlier = settings.saved_login()
+    if not (url := settings.checked_url(url, "The address") if url else settings.remote_url()):
         raise BadInput("Say which server: polyaxon login URL. The embedded one needs no login.")
     if urlsplit(url).scheme == "http" and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
         note(f"warning: {url} is not https, so what you send can be read on the way.")
@@ -40,12 +41,12 @@ def login(url: str | None, username: str | None, expires_in: str, as_json: bool)
             credentials = username or click.prompt("Username", err=True), _read_secret("Password")
             name = f"login from {socket.gethostname()}"[:128]
             token = Client(url, "none").create_token(name, expires_in, credentials=credentials)["token"]
-        elif not (token := connection.checked_token(_read_secret("Token"), "Stdin")):
+        elif not (token := settings.checked_token(_read_secret("Token"), "Stdin")):
             raise BadInput("Stdin holds no token. For a password, run this in a terminal, or give --username.")
         me = Client(url, token).me()
     except ApiError as error:
         raise BadInput(printable(str(error))) from None
-    connection.save_login(Login(url, token))
+    settings.save_login(Login(url, token))
     if earlier and earlier.token != token:
         _revoke_login(earlier)
     for variable in ("POLYAXON_HOST", "POLYAXON_TOKEN"):
@@ -63,7 +64,7 @@ def logout(as_json: bool) -> None:
     \b
     polyaxon logout
     """
-    saved = connection.saved_login()
+    saved = settings.saved_login()
     is_revoked = saved is not None and _revoke_login(saved)
     Home.from_environment().login_file.unlink(missing_ok=True)
     text = f"Signed out of {saved.url}." if saved else "You are not signed in to a server."

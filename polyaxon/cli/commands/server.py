@@ -5,8 +5,10 @@ import sys
 
 import click
 
-from polyaxon.cli import connection, embedded
 from polyaxon.cli.output import BadInput, json_option, note, print_result
+from polyaxon.client import embedded
+from polyaxon.client.locating import DEFAULTS
+from polyaxon.client.settings import remote_url, wanted_backend
 from polyaxon.home import Home, settings_from_environment
 
 
@@ -32,13 +34,13 @@ def start(host: str | None, port: int | None, foreground: bool, as_json: bool) -
     polyaxon server start
     polyaxon server start --port 8000 --foreground
     """
-    connection.wanted_backend()
+    wanted_backend()
     home, options = Home.from_environment(), embedded.Options(settings_from_environment(), host, port)
     if foreground:
         os.execv(options.command[0], options.command)
     info, _ = embedded.start(home, options)
     is_elsewhere = (host or info.host, port or info.port) != (info.host, info.port)
-    if is_elsewhere or not options.settings.items() <= (connection.DEFAULTS | info.settings).items():
+    if is_elsewhere or not options.settings.items() <= (DEFAULTS | info.settings).items():
         running = f"A server with other settings already runs on {info.host}, port {info.port}"
         raise BadInput(f"{running}; run `polyaxon server stop` first.")
     _show_status(home, as_json)
@@ -113,7 +115,7 @@ def doctor(as_json: bool) -> None:
     \b
     polyaxon server doctor
     """
-    if not os.environ.get("POLYAXON_BROKER_URL") and (url := connection.remote_url()):
+    if not os.environ.get("POLYAXON_BROKER_URL") and (url := remote_url()):
         note(f"This checks this machine's own server. For {url}, run it where that server runs.")
     os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.core.settings"  # the shell's may be another project's
     _exec_server_command("doctor", json=as_json)

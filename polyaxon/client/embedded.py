@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from polyaxon.client import Unreachable
+from polyaxon.client.transport import Unreachable
 from polyaxon.home import Home, ServerInfo
 
 START_TIMEOUT = 120
