@@ -19,6 +19,8 @@ MAX_WAIT = 60
 
 Until then it is left alone, since half a checkpoint would replace a whole one.
 """
+LOGGED_MEDIA = "logged-media/"
+"""The folder of `polyaxon.tracking`'s media. Its files are whole once they are there, so they hold nothing back."""
 BATCH_BYTES = 64 << 20
 BATCH_FILES = 500
 OPEN_SCANS = 10
@@ -145,7 +147,8 @@ class Saver:
         Otherwise the copy would mix two checkpoints, or show half of one. A log does that only until its first save.
         """
         now = time.time()
-        busy = {entry.path for entry in changed if now - entry.modified < SETTLED_AFTER}
+        recent = (entry.path for entry in changed if now - entry.modified < SETTLED_AFTER)
+        busy = {path for path in recent if not path.startswith(LOGGED_MEDIA)}
         around = _folders_of(busy - self._logs)
         new = around - _folders_of(self._saved) - {""} if around else set()
         held = {it.path for it in changed if posixpath.dirname(it.path) in around or new & _folders_of([it.path])}
