@@ -34,6 +34,7 @@ class LoggedData:
     ending: tuple[str, str] | None = None
     seconds_run: float | None = None
     warnings: list[str] = field(default_factory=list)
+    models: list[dict[str, Any]] = field(default_factory=list)
     environment: list[Python | Machine] = field(default_factory=list)
 
     def add_point(self, name: str, value: Any, step: Any, time: Any) -> None:
@@ -81,11 +82,12 @@ class LoggedData:
 
     @property
     def has_text(self) -> bool:
-        return bool(self.params or self.tags or self.fields)
+        return bool(self.params or self.tags or self.fields or self.models)
 
     def mask(self, masked: Callable[[Any], Any]) -> None:
         self.params, self.replaced_params = masked(self.params), masked(self.replaced_params)
         self.tags, self.fields = masked(self.tags), masked(self.fields)
+        self.models = masked(self.models)
 
     def add_line(self, line: bytes, now: float) -> None:
         """Adds a record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
@@ -116,6 +118,8 @@ class LoggedData:
                 self.environment.append(environments.parse("python", storable(python)))
             case {"machine": dict(machine)}:
                 self.environment.append(environments.parse("machine", storable(machine)))
+            case {"model": dict(model)}:
+                self.models.append(storable(model))
             case {"warning": str(warning)}:
                 self.warnings.append(storable(warning)[:1000])
             case _:

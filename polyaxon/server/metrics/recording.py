@@ -23,6 +23,7 @@ from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.metrics.logged_data import LoggedData
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.writing import add_points
+from polyaxon.server.registry import registrations
 from polyaxon.spec.messages import listing
 
 MAX_METRICS = 20_000
@@ -84,6 +85,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData)
         with_key(experiment.pk, model=Experiment).update(**changes)
     if data.environment:
         environments.store(attempt, job, data.environment)
+    if data.models or data.ending:
+        registrations.receive(experiment, attempt, data.models, has_ended=bool(data.ending))
     if data.seconds_run is not None and not experiment.traits.is_managed:
         external.record_heartbeat(experiment.pk, data.seconds_run)
     if data.ending and not experiment.traits.is_managed:
