@@ -1,14 +1,16 @@
 """Records the runs that were started outside the platform. They only report here, and say how they ended."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from polyaxon.lifecycle.statuses import Condition, Reason, Status
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
+from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import EXTERNAL, Experiment, Heartbeat, Relation
 from polyaxon.server.experiments.submission.creation import audit, create
@@ -60,6 +62,28 @@ def finish(run: Experiment, status: Status, message: str = "") -> None:
     """Stores the end that the run has reported, unless it has ended already. Call it with the row locked."""
     if not run.is_final:
         set_condition(run, Condition(status, REASONS[status], message or f"the run reported that it has {status}"))
+
+
+def reopen(run: Experiment) -> None:
+    """Lets a run that has ended go on, since its script has come back to it. Call it with the row locked."""
+    if run.is_deleting:
+        raise Conflict(f"Experiment {run.pk} is being deleted.")
+    if run.is_final:
+        run.status, run.finished_at, run.tracked_at = Status.RUNNING, None, timezone.now()
+        run.desired_state, run.stop_reason = DesiredState.RUN, None
+        reopened = Condition(Status.RUNNING, Reason.STARTED, "reopened by its script")
+        set_condition(run, reopened, also=["tracked_at", "desired_state", "stop_reason"])
+
+
+def set_times(run: Experiment, *, started_at: datetime | None = None, finished_at: datetime | None = None) -> None:
+    """Stores the times that the run's own client gives, and the running time that follows from them."""
+    run.started_at, run.finished_at = started_at or run.started_at, finished_at or run.finished_at
+    start = run.started_at or run.created_at
+    if run.finished_at:
+        run.seconds_run, run.counting_since = max(0, (run.finished_at - start).total_seconds()), None
+    else:
+        run.seconds_run, run.counting_since = 0, start.timestamp()
+    run.save(update_fields=["started_at", "finished_at", "seconds_run", "counting_since"])
 
 
 def is_within(run: Experiment, job_of: Experiment) -> bool:

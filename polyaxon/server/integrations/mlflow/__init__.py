@@ -1,1 +1,1 @@
-"""As much of MLflow's REST API as logging needs."""
+"""MLflow's REST API for classic machine learning."""

@@ -1,13 +1,15 @@
-"""Saves, serves and lists a run's artifacts, which are its outputs."""
+"""Saves, serves, lists and deletes a run's artifacts, which are its outputs."""
 
 import contextlib
 import posixpath
 import time
 from typing import IO, Any
 
-from django.http import Http404, StreamingHttpResponse
+from django.http import Http404, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
 
+from polyaxon.agent.files import store
 from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import BadPath, Entry, parts_of
 from polyaxon.server.api.downloads import download_file
@@ -15,24 +17,68 @@ from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow.callers import Caller
+from polyaxon.server.integrations.mlflow import contributions, first_runs, reading
+from polyaxon.server.integrations.mlflow.callers import Caller, Run
+from polyaxon.server.integrations.mlflow.messages import Body, Message
+from polyaxon.server.integrations.mlflow.views import MlflowView
+from polyaxon.server.projects.models import Role
 
 
-def save(caller: Caller, run: Experiment, path: str, content: IO[bytes], size: int) -> None:
-    if not caller.own_run and run.traits.is_managed:
-        raise PermissionDenied("Only an experiment's own jobs write its outputs.")
+class ArtifactView(MlflowView):
+    def get(self, request: Request, run_id: str, path: str) -> HttpResponseBase:
+        return send(self.caller.find_run(run_id), path)
+
+    def put(self, request: Request, run_id: str, path: str) -> JsonResponse:
+        run = self.caller.locate(run_id, role=Role.MEMBER)
+        size = Message(dict(request.headers)).count("Content-Length", 0)
+        save(self.caller, run, path, request._request, size)  # type: ignore[arg-type]  # DRF's needs a length
+        return JsonResponse({})
+
+    def delete(self, request: Request, run_id: str, path: str = "") -> JsonResponse:
+        remove(self.caller, self.caller.locate(run_id, role=Role.MEMBER), path.rstrip("/"))
+        return JsonResponse({})
+
+
+def list_run_artifacts(caller: Caller, message: Message) -> Body:
+    run, folder = caller.locate(message.run_id), message.text("path", "").rstrip("/")
+    files = [file | {"path": posixpath.join(folder, file["path"])} for file in listing(run.row, folder)]
+    return {"root_uri": reading.artifact_uri(run.id), "files": files}
+
+
+def list_artifacts(caller: Caller, message: Message) -> Body:
+    run_id, _, folder = message.text("path").rstrip("/").partition("/")
+    return {"files": listing(caller.find_run(run_id), folder)}
+
+
+def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> None:
+    writer = _writer(caller, run.row)
     if is_too_long(path):
         raise Refused(f"The artifact was not saved: {too_long(path)}.")
     try:
         parts_of(path)
-        is_folder = next(unexpired_store(run).below(path).entries(), None)
+        is_folder = next(unexpired_store(run.row).below(path).entries(), None)
     except BadPath as error:
         raise Refused(f"The artifact was not saved: {error}.") from None
     if is_folder:
         raise Conflict(f"The artifact was not saved: {path!a} is a folder.")
-    names = [replica.name for replica in run.plan.replicas] if run.traits.is_managed else [caller.job_in(run)]
-    writer = saving.Writer(run, caller.job_in(run), names[0], is_alone=len(names) == 1)
     writer.write(Entry(path, size, time.time()), content)
+    if run.is_guest:
+        contributions.note(run, contributions.Kind.FILE, {path: None})
+        first_runs.move_files(run.row)  # in case it has become a child meanwhile
+
+
+def remove(caller: Caller, run: Run, path: str) -> None:
+    """Deletes a file or a folder. Of a job's outputs, a script's first run deletes only what it has logged itself."""
+    writer, outputs = _writer(caller, run.row), unexpired_store(run.row)
+    try:
+        inside = [posixpath.join(path, entry.path) for entry in (outputs.below(path) if path else outputs).entries()]
+    except BadPath as error:
+        raise Refused(f"{error}.") from None
+    paths = inside or ([path] if path and store.has(outputs, path) else [])
+    if run.first and run.is_guest:
+        paths = sorted(contributions.of(run.first, contributions.Kind.FILE).keys() & paths)
+    for one in paths:
+        writer.write(Entry(one), None)
 
 
 def send(run: Experiment, path: str) -> StreamingHttpResponse:
@@ -60,3 +106,10 @@ def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:
                 content.close()
                 found[name] = {"is_dir": False, "file_size": target.size}
     return [{"path": name, **facts} for name, facts in found.items() if name.isprintable()]
+
+
+def _writer(caller: Caller, run: Experiment) -> saving.Writer:
+    if not caller.own_run and run.traits.is_managed:
+        raise PermissionDenied("Only an experiment's own jobs write its outputs.")
+    names = [replica.name for replica in run.plan.replicas] if run.traits.is_managed else [caller.job_in(run)]
+    return saving.Writer(run, caller.job_in(run), names[0], is_alone=len(names) == 1)

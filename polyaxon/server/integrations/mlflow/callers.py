@@ -3,10 +3,13 @@
 import base64
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import Http404
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
@@ -15,10 +18,28 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import token_in
 from polyaxon.server.api.access import find_for_role
 from polyaxon.server.api.authentication import UserToken
+from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.projects.access import require
-from polyaxon.server.projects.models import Role
+from polyaxon.server.integrations.mlflow.models import FirstRun
+from polyaxon.server.projects.access import require, visible_projects
+from polyaxon.server.projects.models import Project, Role
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run as a request names it."""
+
+    id: str
+    row: Experiment
+    """The experiment that holds its data."""
+    first: FirstRun | None = None
+    """Set if it is, or was, a script's first run."""
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether it is a first run that still records into its job's experiment."""
+        return bool(self.first and not self.first.child_id)
 
 
 @dataclass(frozen=True)
@@ -28,24 +49,44 @@ class Caller:
     """The experiment whose job is calling."""
     replica: str = ""
 
+    @property
+    def projects(self) -> QuerySet[Project]:
+        """The projects that it may read."""
+        return Project.objects.filter(pk=self.own_run.project_id) if self.own_run else visible_projects(self.user)
+
     def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
+        return self.locate(run_id, *fields, role=role).row
+
+    def locate(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Run:
         """Returns a run, or raises Http404. With `fields` it loads only those, which makes a batch cheaper."""
-        run = None
-        if self.own_run and run_id == self.own_run.uuid.hex:
-            run = self.own_run
-        elif re.fullmatch("[0-9a-f]{32}", run_id):
-            wanted = ("kind", "backend", "parent", "relation", "project", *fields) if fields else ()
-            run = find_for_role(None if self.own_run else self.user, role, wanted, UUID(run_id))
-        if not (run or self.own_run or role == Role.VIEWER):
-            run = self.find_run(run_id, *fields)
-            require(self.user, run.project, role, "Logging to a run")  # which says what the caller lacks
-        if not run or (self.own_run and not external.is_within(run, self.own_run)):
+        if not (run := self._found(run_id, fields, role)) and not self.own_run and role != Role.VIEWER:
+            run = self.locate(run_id, *fields)
+            require(self.user, run.row.project, role, "Logging to a run")  # which says what the caller lacks
+        if not run or (self.own_run and run.row.project_id != self.own_run.project_id):
             raise Http404(f"There is no run {run_id[:64]!a}.")
+        if self.own_run and role != Role.VIEWER and not external.is_within(run.row, self.own_run):
+            raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
 
     def job_in(self, run: Experiment) -> str:
         """Returns the name of the job under which what the caller logs is stored."""
         return self.replica or (run.plan.replicas[0].name if run.traits.is_managed else external.JOB)
+
+    def _found(self, run_id: str, fields: tuple[str, ...], role: Role) -> Run | None:
+        """Looks first where this kind of caller mostly logs: a job to a first run, and a user to an external one."""
+        if not re.fullmatch("[0-9a-f]{32}", run_id):
+            return None
+        key, own = UUID(run_id), self.own_run
+        wanted = ("kind", "backend", "parent", "relation", "project", *fields) if fields else ()
+        find = partial(find_for_role, None if own else self.user, role, wanted)
+        if row := own if own and key == own.uuid else None if own else find(key):
+            return Run(run_id, row)
+        if first := first_run(key).first():
+            pk = first.child_id or first.experiment_id
+            row = own if own and pk == own.pk else find(pk)
+        else:
+            row = own and find(key)
+        return Run(run_id, row, first) if row else None
 
 
 class CallerToken(UserToken):
@@ -73,3 +114,8 @@ def _login_as_token(header: str) -> str:
     except ValueError:
         return ""
     return f"{token}:{replica}" if scheme.lower() == "basic" and token else ""
+
+
+@prepared
+def first_run(run_id: UUID) -> QuerySet[FirstRun]:
+    return FirstRun.objects.filter(pk=run_id)

@@ -19,6 +19,10 @@ class AlreadyExists(Refused):
     pass
 
 
+class InvalidState(Refused):
+    pass
+
+
 def error_response(error: Exception) -> JsonResponse:
     """Returns the response to an error. A 500 or 503 has Retry-After, or the client's seven retries take minutes."""
     error = as_refusal(error)
@@ -27,6 +31,8 @@ def error_response(error: Exception) -> JsonResponse:
             return failure(404, "RESOURCE_DOES_NOT_EXIST", error)
         case AlreadyExists():
             return failure(400, "RESOURCE_ALREADY_EXISTS", error)
+        case InvalidState():
+            return failure(400, "INVALID_STATE", error)
         case Conflict():
             return failure(409, "INVALID_STATE", error)
         case Refused() | SuspiciousOperation():
@@ -51,7 +57,10 @@ def error_response(error: Exception) -> JsonResponse:
 
 @csrf_exempt
 def not_served(request: HttpRequest) -> JsonResponse:
-    message = f"{request.path} is not served: this server has only what logging needs of MLflow's API."
+    message = (
+        f"{request.path} is not served: this server has MLflow's experiments, runs and models, but no traces, prompts,"
+        " evaluation datasets or gateway."
+    )
     return failure(404, "ENDPOINT_NOT_FOUND", message)
 
 

@@ -1,93 +1,149 @@
-"""Projects, experiments and histories, in the shapes that the client reads."""
+"""Experiments and runs in the shapes that the client reads. Any number of them costs the same few queries."""
 
-from datetime import datetime
-from itertools import chain, islice
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from polyaxon.lifecycle.statuses import Status
-from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow.models import Record
-from polyaxon.server.integrations.mlflow.writing import NAME_TAG, PARENT_TAG
-from polyaxon.server.metrics import points, reading
-from polyaxon.server.projects.models import Project
+from django.db.models import Case, When
 
-STATUSES: dict[str, str] = {
-    Status.RUNNING: "RUNNING",
-    Status.STOPPING: "RUNNING",
-    Status.SUCCEEDED: "FINISHED",
-    Status.FAILED: "FAILED",
-    Status.STOPPED: "KILLED",
+from polyaxon.query.params import as_text
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow import runs
+from polyaxon.server.integrations.mlflow.callers import Caller, Run
+from polyaxon.server.integrations.mlflow.messages import Body, as_pairs, milliseconds
+from polyaxon.server.integrations.mlflow.models import (
+    ActiveExperiment,
+    DatasetInput,
+    ExperimentTag,
+    MlflowExperiment,
+    Tag,
+)
+from polyaxon.server.metrics import points
+from polyaxon.server.metrics.models import Summary
+from polyaxon.server.registry import logged
+
+ATTRIBUTES = {
+    "the_id": runs.RUN_ID,
+    "the_name": runs.NAME,
+    "the_experiment": runs.EXPERIMENT_ID,
+    "the_user": runs.USER_ID,
+    "the_status": runs.STATUS,
+    "the_start": runs.START_TIME,
+    "the_end": runs.END_TIME,
+    "is_deleted": Case(When(runs.IS_DELETED, then=True), default=False),
 }
 
 
-def experiment(project: Project) -> dict[str, Any]:
-    return {
-        "experiment_id": str(project.pk),
-        "name": project.name,
-        "artifact_location": "mlflow-artifacts:/",
-        "lifecycle_stage": "deleted" if project.deleting else "active",
-        "creation_time": _milliseconds(project.created_at),
-        "last_update_time": _milliseconds(project.created_at),
-    }
-
-
-def whole_run(run: Experiment) -> dict[str, Any]:
-    record = Record.objects.filter(pk=run.pk).first() or Record()
-    params = {name: str(value) for name, value in run.params.items()} | record.params
-    tags = record.tags | {NAME_TAG: _name(run)} | ({PARENT_TAG: run.parent.uuid.hex} if run.parent else {})
-    latest = [
-        {"key": name, "value": run.metrics[name], "step": step, "timestamp": round(time * 1000)}
-        for name, step, time in run.summaries.values_list("name", "step", "time")
-        if name in run.metrics  # or else it came after we read the run
+def experiments(found: Sequence[MlflowExperiment]) -> list[Body]:
+    tags = _by_first(ExperimentTag.objects.filter(experiment__in=found).values_list("experiment", "key", "value"))
+    return [
+        {
+            "experiment_id": str(one.pk),
+            "name": one.name,
+            "artifact_location": "mlflow-artifacts:/",
+            "lifecycle_stage": _stage(one.deleted),
+            "creation_time": milliseconds(one.created_at),
+            "last_update_time": milliseconds(one.updated_at),
+            "tags": as_pairs(dict(tags[one.pk])),
+        }
+        for one in found
     ]
-    return {
-        "info": run_info(run),
-        "data": {"metrics": latest, "params": _pairs(params), "tags": _pairs(tags)},
-        "inputs": {"dataset_inputs": record.datasets},
+
+
+def whole_runs(pks: Sequence[int]) -> list[Body]:
+    """Returns the runs of the experiments with these ids, in their order and without any that has gone."""
+    rows = Experiment.objects.filter(pk__in=pks).values("pk", "params", "mlflow__params", **ATTRIBUTES)
+    tags = _by_first(Tag.objects.filter(experiment__in=pks).values_list("experiment", "key", "value"))
+    metrics, datasets, models = _latest_metrics(pks), _datasets(pks), logged.links_of(pks)
+    found = {
+        (pk := row["pk"]): {
+            "info": _info(row),
+            "data": {
+                "metrics": metrics[pk],
+                "params": as_pairs(as_text(row["params"]) | (row["mlflow__params"] or {})),
+                "tags": as_pairs(dict(tags[pk]) | {runs.NAME_TAG: row["the_name"]}),
+            },
+            "inputs": {"dataset_inputs": datasets[pk], "model_inputs": models[pk]["model_inputs"]},
+            "outputs": {"model_outputs": models[pk]["model_outputs"]},
+        }
+        for row in rows
     }
+    return [found[pk] for pk in pks if pk in found]
 
 
-def run_info(run: Experiment) -> dict[str, Any]:
-    return {
-        "run_id": run.uuid.hex,
-        "run_uuid": run.uuid.hex,
-        "run_name": _name(run),
-        "experiment_id": str(run.project_id),
-        "user_id": run.user.username,
-        "status": STATUSES.get(run.status, "SCHEDULED"),
-        "start_time": _milliseconds(run.started_at or run.created_at),
-        **({"end_time": _milliseconds(run.finished_at)} if run.finished_at else {}),
-        "artifact_uri": artifact_uri(run),
-        "lifecycle_stage": "active",
-    }
+def whole_run(caller: Caller, run: Run) -> Body:
+    (found,) = whole_runs([run.row.pk])
+    info = _as_asked(caller, run, found["info"])
+    tags = [tag | {"value": info["run_name"]} if tag["key"] == runs.NAME_TAG else tag for tag in found["data"]["tags"]]
+    return found | {"info": info, "data": found["data"] | {"tags": tags}}
 
 
-def artifact_uri(run: Experiment) -> str:
+def run_info(caller: Caller, run: Run) -> Body:
+    return _as_asked(caller, run, _info(Experiment.objects.values(**ATTRIBUTES).get(pk=run.row.pk)))
+
+
+def run_ids(pks: Collection[int]) -> dict[int, str]:
+    """Returns the id by which MLflow's client knows each of these experiments."""
+    return {pk: key.hex for pk, key in Experiment.objects.filter(pk__in=pks).values_list("pk", runs.RUN_ID)}
+
+
+def artifact_uri(run_id: str) -> str:
     """Returns the URI of the run's artifacts. It has no host, so the client uses the one by which it reached us."""
-    return f"mlflow-artifacts:/{run.uuid.hex}"
+    return f"mlflow-artifacts:/{run_id}"
 
 
-def history(run: Experiment, job: str, name: str, start: int, most: int) -> dict[str, Any]:
-    """Returns a page of one replica's points: that job's if it has the metric, or else the latest value's."""
-    series = list(reading.series_named(run.outputs_id, run.pk, [name]))
-    if series and job not in {one.job for one in series}:
-        job = run.summaries.filter(name=name).values_list("job", flat=True).first() or series[0].job
-    found = reading.histories(one for one in series if one.job == job)
-    page = islice(chain.from_iterable(part.points for part in found), start, start + most)
-    metrics = [
-        {"key": name, "value": value, "step": step, "timestamp": round(time * 1000)} for step, value, time in page
-    ]
-    has_more = start + most < sum(points.count(part.packed) for part in found)
-    return {"metrics": metrics} | ({"next_page_token": str(start + most)} if has_more else {})
+def _info(row: dict[str, Any]) -> Body:
+    return {
+        **_identity(row["the_id"].hex),
+        "run_name": row["the_name"],
+        "experiment_id": str(row["the_experiment"]),
+        "user_id": row["the_user"],
+        "status": row["the_status"],
+        "start_time": milliseconds(row["the_start"]),
+        **({"end_time": milliseconds(row["the_end"])} if row["the_end"] else {}),
+        "lifecycle_stage": _stage(row["is_deleted"]),
+    }
 
 
-def _name(run: Experiment) -> str:
-    return run.name or f"experiment-{run.pk}"
+def _as_asked(caller: Caller, run: Run, info: Body) -> Body:
+    """A job's experiment may have several ids: its own, and one for each script. Each is answered as itself."""
+    if run.first and run.is_guest and run.id != info["run_id"]:
+        info |= {"run_name": run.first.name, "experiment_id": str(run.first.mlflow_experiment_id or run.row.project_id)}
+    elif run.row == caller.own_run and not run.first:
+        active = ActiveExperiment.objects.filter(pk=run.row.pk).values_list("mlflow_experiment", flat=True).first()
+        info |= {"experiment_id": str(active or info["experiment_id"])}
+    return info | _identity(run.id)
 
 
-def _pairs(mapping: dict[str, str]) -> list[dict[str, str]]:
-    return [{"key": key, "value": value} for key, value in mapping.items()]
+def _identity(run_id: str) -> Body:
+    return {"run_id": run_id, "run_uuid": run_id, "artifact_uri": artifact_uri(run_id)}
 
 
-def _milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+def _latest_metrics(pks: Collection[int]) -> defaultdict[int, list[Body]]:
+    summaries = Summary.objects.filter(experiment__in=pks).exclude(furthest_step=None)
+    found = defaultdict(list)
+    for pk, name, value, step, time in summaries.values_list(
+        "experiment", "name", "furthest", "furthest_step", "furthest_time"
+    ):
+        shown = "NaN" if value is None else points.as_json(value)
+        found[pk].append({"key": name, "value": shown, "step": step, "timestamp": round((time or 0) * 1000)})
+    return found
+
+
+def _datasets(pks: Collection[int]) -> defaultdict[int, list[Body]]:
+    found = defaultdict(list)
+    for used in DatasetInput.objects.filter(experiment__in=pks).order_by("pk"):
+        dataset = {"name": used.name, "digest": used.digest, **used.details}
+        found[used.experiment_id].append({"dataset": dataset, "tags": as_pairs(used.tags)})
+    return found
+
+
+def _by_first(rows: Iterable[tuple[int, str, str]]) -> defaultdict[int, list[tuple[str, str]]]:
+    found = defaultdict(list)
+    for owner, key, value in rows:
+        found[owner].append((key, value))
+    return found
+
+
+def _stage(is_deleted: bool) -> str:
+    return "deleted" if is_deleted else "active"

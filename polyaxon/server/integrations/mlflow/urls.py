@@ -1,30 +1,40 @@
-from django.urls import URLPattern, path, re_path
+from django.urls import path, re_path
 
-from polyaxon.server.integrations.mlflow import errors, views
+from polyaxon.server.integrations.mlflow import artifacts, calls, errors
+from polyaxon.server.integrations.mlflow.views import route
 
-PREFIX = r"^api/[23]\.0/mlflow(?:-artifacts)?(?:/|$)"
-
-
-def _call(method: str, route: str, call: views.Call) -> URLPattern:
-    return path(f"api/2.0/{route}", views.CallView.as_view(call=call, http_method_names=[method]))
-
+PREFIX = r"^(?:(?:ajax-)?api/[23]\.0/mlflow(?:-artifacts)?|v1/traces|gateway)(?:/|$)"
 
 urlpatterns = [
-    _call("post", "mlflow/runs/log-batch", views.log_batch),
-    _call("post", "mlflow/runs/log-metric", views.log_metric),
-    _call("post", "mlflow/runs/log-parameter", views.log_parameter),
-    _call("post", "mlflow/runs/log-inputs", views.log_inputs),
-    _call("post", "mlflow/runs/set-tag", views.set_tag),
-    _call("post", "mlflow/runs/delete-tag", views.delete_tag),
-    _call("post", "mlflow/runs/create", views.create_run),
-    _call("post", "mlflow/runs/update", views.update_run),
-    _call("get", "mlflow/runs/get", views.get_run),
-    path("api/2.0/mlflow/metrics/get-history", views.HistoryView.as_view(http_method_names=["get"])),
-    _call("get", "mlflow/experiments/get", views.get_experiment),
-    _call("get", "mlflow/experiments/get-by-name", views.get_experiment_by_name),
-    _call("post", "mlflow/experiments/create", views.create_experiment),
-    _call("get", "mlflow/artifacts/list", views.list_run_artifacts),
-    _call("get", "mlflow-artifacts/artifacts", views.list_artifacts),
-    path("api/2.0/mlflow-artifacts/artifacts/<str:run_id>/<path:path>", views.ArtifactView.as_view()),
+    route("post", "mlflow/runs/log-batch", calls.log_batch),
+    route("post", "mlflow/runs/log-metric", calls.log_metric),
+    route("post", "mlflow/runs/log-parameter", calls.log_parameter),
+    route("post", "mlflow/runs/log-inputs", calls.log_inputs),
+    route("post", "mlflow/runs/log-model", calls.log_model),
+    route("post", "mlflow/runs/set-tag", calls.set_tag),
+    route("post", "mlflow/runs/delete-tag", calls.delete_tag),
+    route("post", "mlflow/runs/create", calls.create_run),
+    route("post", "mlflow/runs/update", calls.update_run),
+    route("post", "mlflow/runs/delete", calls.delete_run),
+    route("post", "mlflow/runs/restore", calls.restore_run),
+    route("get", "mlflow/runs/get", calls.get_run),
+    route("get", "mlflow/metrics/get-history", calls.get_history),
+    route("get", "mlflow/metrics/get-history-bulk-interval", calls.sample_histories),
+    route("get", "mlflow/metrics/get-history-bulk-interval", calls.sample_histories, under="ajax-api"),
+    route("get", "mlflow/metrics/get-history-bulk", calls.get_histories, under="ajax-api"),
+    route("get", "mlflow/experiments/get", calls.get_experiment),
+    route("get", "mlflow/experiments/get-by-name", calls.get_experiment_by_name),
+    route("post", "mlflow/experiments/create", calls.create_experiment),
+    route("post", "mlflow/experiments/update", calls.rename_experiment),
+    route("post", "mlflow/experiments/delete", calls.delete_experiment),
+    route("post", "mlflow/experiments/restore", calls.restore_experiment),
+    route("post", "mlflow/experiments/set-experiment-tag", calls.set_experiment_tag),
+    route("post", "mlflow/experiments/delete-experiment-tag", calls.delete_experiment_tag),
+    route("get", "mlflow/artifacts/list", artifacts.list_run_artifacts),
+    route("get", "mlflow-artifacts/artifacts", artifacts.list_artifacts),
+    path("api/2.0/mlflow-artifacts/artifacts/<str:run_id>/<path:path>", artifacts.ArtifactView.as_view()),
+    path(
+        "api/2.0/mlflow-artifacts/artifacts/<str:run_id>/", artifacts.ArtifactView.as_view(http_method_names=["delete"])
+    ),
     re_path(PREFIX, errors.not_served),
 ]

@@ -12,6 +12,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts.outputs import store_of
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.integrations.mlflow.models import FirstRun
 from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Membership, Project, Role
@@ -53,7 +54,9 @@ def create_run(client, parent=None, script=None, **fields):
     tags += pairs({"mlflow.source.name": script} if script else {})
     response = post(client, "runs/create", tags=tags, **fields)
     assert response.status_code == 200, response.json()
-    return Experiment.objects.get(uuid=response.json()["run"]["info"]["run_id"])
+    run_id = response.json()["run"]["info"]["run_id"]
+    first = FirstRun.objects.filter(pk=run_id).first()
+    return first.experiment if first else Experiment.objects.get(uuid=run_id)
 
 
 def pairs(mapping):
@@ -90,18 +93,6 @@ async def content_of(response):
     return b"".join([block async for block in response.streaming_content])
 
 
-def test_for_a_job_every_experiment_is_its_own_project(job, managed):
-    ids = [
-        get(job, "experiments/get-by-name", experiment_name="/Users/x y").json()["experiment"]["experiment_id"],
-        get(job, "experiments/get", experiment_id="999").json()["experiment"]["experiment_id"],
-        post(job, "experiments/create", name="new").json()["experiment_id"],
-        get(job, "runs/get", managed).json()["run"]["info"]["experiment_id"],
-    ]
-
-    assert ids == [str(managed.project_id)] * 4
-    assert Project.objects.count() == 1
-
-
 def test_any_name_gives_a_project_of_its_own_which_is_found_again(ada):
     names = ["mnist", "a/b", "a b", "实验", "x" * 300]
 
@@ -110,7 +101,8 @@ def test_any_name_gives_a_project_of_its_own_which_is_found_again(ada):
     found = [get(ada, "experiments/get-by-name", experiment_name=name).json()["experiment"] for name in names]
     assert [one["experiment_id"] for one in found] == ids
     assert len(set(ids)) == 5
-    assert [one["name"][:5] for one in found[:2]] == ["mnist", "a-b-c"]
+    assert [one["name"] for one in found] == names
+    assert [Project.objects.get(pk=pk).name[:5] for pk in ids[:2]] == ["mnist", "a-b-c"]
     for project in Project.objects.all():
         project.full_clean()
     assert error(post(ada, "experiments/create", name="a/b")) == (400, "RESOURCE_ALREADY_EXISTS")
@@ -124,28 +116,14 @@ def test_two_users_can_each_have_an_experiment_of_the_same_name(ada, outsider):
     assert error(post(outsider, "runs/create", experiment_id=adas)) == NOT_FOUND
     post(outsider, "experiments/create", name="logs")
     found = get(outsider, "experiments/get-by-name", experiment_name="logs").json()["experiment"]
-    assert found["name"] == "mallory.logs"
-
-
-@pytest.mark.parametrize(("said", "status"), [("FINISHED", "succeeded"), ("FAILED", "failed"), ("KILLED", "stopped")])
-def test_an_external_run_ends_as_its_client_says_and_stays_so(ada, said, status):
-    run = create_run(ada, experiment_id="0", run_name="first")
-    assert (run.project.name, run.name, run.status) == ("ada", "first", "running")
-    assert run.backend == "external"
-
-    post(ada, "runs/update", run, status=said)
-    info = post(ada, "runs/update", run, status="RUNNING", run_name="second").json()["run_info"]
-
-    assert fresh(run).status == status
-    assert (info["status"], info["run_name"]) == (said, "second")
-    assert info["end_time"] >= info["start_time"]
+    assert (found["name"], Project.objects.get(pk=found["experiment_id"]).name) == ("logs", "mallory.logs")
 
 
 def test_a_managed_run_keeps_its_status_and_the_name_that_it_has(job, managed):
     post(job, "runs/set-tag", managed, key="mlflow.runName", value="first")
     info = post(job, "runs/update", managed, status="FAILED", run_name="second").json()["run_info"]
 
-    assert info["status"] == "RUNNING"
+    assert (info["status"], info["run_name"]) == ("FAILED", "second")
     assert fresh(managed).status == "running"
     assert fresh(managed).name == "first"
 
@@ -196,8 +174,9 @@ def test_a_run_that_follows_the_end_of_the_managed_one_is_a_child(job, managed):
 
 
 @pytest.mark.parametrize("who", ["outsider", "job"])
-def test_the_run_of_another_is_not_found(request, ada, who):
-    client, run = request.getfixturevalue(who), create_run(ada)
+def test_the_run_of_another_project_is_not_found(request, ada, who):
+    elsewhere = post(ada, "experiments/create", name="elsewhere").json()["experiment_id"]
+    client, run = request.getfixturevalue(who), create_run(ada, experiment_id=elsewhere)
     put(ada, run, "model")
 
     responses = [
@@ -209,13 +188,16 @@ def test_the_run_of_another_is_not_found(request, ada, who):
         post(client, "runs/log-metric", run, **point(1)),
         post(client, "runs/log-inputs", run),
         *(post(client, f"runs/{call}", run, key="a", value="b") for call in ("log-parameter", "set-tag", "delete-tag")),
-        post(client, "runs/create", tags=pairs({"mlflow.parentRunId": run.uuid.hex})),
+        *(post(client, f"runs/{call}", run) for call in ("delete", "restore")),
+        get(client, "metrics/get-history-bulk-interval", run_ids=run.uuid.hex, metric_key="loss"),
+        client.delete(f"{ARTIFACTS}/{run.uuid.hex}/model"),
         client.get(ARTIFACTS, {"path": run.uuid.hex}),
         client.get(f"{ARTIFACTS}/{run.uuid.hex}/model"),
         put(client, run, "model"),
     ]
 
     assert set(map(error, responses)) == {NOT_FOUND}
+    assert create_run(client, parent=run).parent is None
 
 
 def test_rights_that_are_taken_away_count_from_the_next_batch(ada, outsider):
@@ -320,7 +302,7 @@ def test_a_dataset_is_kept_once(job, managed):
     for _ in range(2):
         post(job, "runs/log-inputs", managed, datasets=[used])
 
-    assert get(job, "runs/get", managed).json()["run"]["inputs"] == {"dataset_inputs": [used]}
+    assert get(job, "runs/get", managed).json()["run"]["inputs"]["dataset_inputs"] == [used]
 
 
 def test_a_request_with_anything_wrong_is_refused_whole(job, managed):
@@ -329,7 +311,8 @@ def test_a_request_with_anything_wrong_is_refused_whole(job, managed):
         *({"metrics": [point(1), point(2) | change]} for change in wrong),
         {"metrics": [1]},
         {"metrics": [point(1)], "params": [{"value": "1"}]},
-        {"metrics": [point(1)], "tags": pairs({"huge": "x" * 10**6})},
+        {"metrics": [point(1)], "tags": pairs({"no?": "x"})},
+        {"metrics": [point(1)], "params": pairs({f"p{n}": "x" * 6000 for n in range(200)})},
     ]
 
     responses = [
@@ -375,7 +358,13 @@ def test_no_artifact_path_leaves_the_outputs(job, managed):
 
 
 def test_what_is_not_served_says_so_in_mlflows_shape(ada):
-    routes = [f"{ROOT}/runs/search", f"{ROOT}/", "/api/3.0/mlflow/traces", "/api/2.0/mlflow-artifacts/mpu/create/a"]
+    routes = [
+        f"{ROOT}/gateway/routes",
+        "/v1/traces",
+        f"{ROOT}/",
+        "/api/3.0/mlflow/traces",
+        "/api/2.0/mlflow-artifacts/mpu/create/a",
+    ]
 
     assert {error(APIClient(enforce_csrf_checks=True).post(route)) for route in routes} == {(404, "ENDPOINT_NOT_FOUND")}
     assert error(ada.get(f"{ROOT}/runs/create")) == (405, "BAD_REQUEST")
