@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyaxon.query.fields import Field
+from polyaxon.query.params import MAX_NAME_LENGTH, ParamType, value_of
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists import fields
 from polyaxon.server.experiments.lists.sql import JsonAt
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Param
 from polyaxon.server.metrics.models import Summary
+from polyaxon.spec import nested
 
 SHOWN = (
     *("project__name", "user__username", "kind", "name", "description", "parent", "origin", "backend", "status"),
@@ -17,6 +19,7 @@ SHOWN = (
     *("param_conflicts", "archived", "total_resources", "created_at", "started_at", "finished_at"),
     *("seconds_run", "counting_since"),
 )
+INDEXED = ("name", "is_nested", "type", "text", "rest")
 EVERYTHING = (Field("params"), Field("metric"))
 
 
@@ -32,17 +35,14 @@ def load(ids: Sequence[int], columns: Sequence[Field], user: User | None = None)
     """Returns the rows in the order of the ids, without those that have been deleted."""
     whole = {column.name for column in columns if not column.path}
     documents = {family: name for family, name in (("params", "params"), ("metric", "metrics")) if family in whole}
-    params = {f"param{n}": column for n, column in enumerate(columns) if column.name == "params" and column.path}
     experiments = Experiment.objects.filter(pk__in=ids).select_related("project", "user")
     experiments = experiments.only(*SHOWN, *documents.values()).annotate(bookmarked=fields.bookmarked_by(user))
     rows = {}
-    for experiment in experiments.annotate(**{alias: fields.param(one, "json") for alias, one in params.items()}):
+    for experiment in experiments:
         values: dict[str, dict[str, Any]] = {column.name: {} for column in columns}
         values |= {family: getattr(experiment, name) for family, name in documents.items()}
-        for alias, column in params.items():
-            if (value := getattr(experiment, alias)) is not None:
-                values["params"][column.key] = value
         rows[experiment.pk] = ListRow(experiment, values)
+    _add_params(rows, [column for column in columns if column.name == "params" and column.path])
     _add_summaries(rows, [column for column in columns if column.name not in ("params", *documents)])
     return [rows[pk] for pk in ids if pk in rows]
 
@@ -59,6 +59,27 @@ def expanded(columns: Sequence[Field], rows: Iterable[ListRow]) -> list[tuple[st
 
 def _names(column: Field, names: dict[str, set[str]]) -> list[str]:
     return [column.key] if column.path else sorted(names[column.name])
+
+
+def _add_params(rows: dict[int, ListRow], columns: list[Field]) -> None:
+    """Adds params from their index, which the sort reads too. It holds no map, and no name over its limit."""
+    if not columns:
+        return
+    names = {column.key for column in columns}
+    may_be_nested = {column.key for column in columns if len(column.path) > 1}
+    unindexed = {(pk, name) for name in names if len(name) > MAX_NAME_LENGTH for pk in rows}
+    entries = Param.objects.filter(experiment__in=rows, name__in=names).exclude(type=ParamType.NULL)
+    for pk, name, is_nested, kind, text, rest in entries.values_list("experiment", *INDEXED):
+        if is_nested and name not in may_be_nested:
+            continue
+        if kind == ParamType.MAP:
+            unindexed.add((pk, name))
+        else:
+            rows[pk].values["params"][name] = value_of(kind, text + rest)
+    documents = dict(Experiment.objects.filter(pk__in={pk for pk, _ in unindexed}).values_list("pk", "params"))
+    for pk, name in unindexed:
+        if keys := nested.keys_of(documents.get(pk), name):
+            rows[pk].values["params"][name] = nested.value_at(documents[pk], keys)
 
 
 def _add_summaries(rows: dict[int, ListRow], columns: list[Field]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from polyaxon.query.columns import column_named
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import Columns, SortKey, Term
 from polyaxon.server.accounts.models import User
@@ -55,14 +56,19 @@ class Listing:
         return self.columns if self.chosen else [*EVERYTHING, *self._named_columns()]
 
     @property
-    def _order(self) -> Order:
+    def matches(self) -> QuerySet[Experiment]:
+        """The experiments of all pages, in no order."""
         experiments = self.experiments.alias(bookmarked=bookmarked_by(self.user))
         if not self._shows_archived:
             experiments = experiments.filter(archived=False)
         if self.group:  # with the trials that it has from the group that it resumes
             proposed = Experiment.objects.filter(proposed_as__group=self.group).values("pk")
             experiments = experiments.filter(Q(parent=self.group) | Q(pk__in=proposed))
-        return Order(matching(experiments, self.query), self.sort)
+        return matching(experiments, self.query)
+
+    @property
+    def _order(self) -> Order:
+        return Order(self.matches, self.sort)
 
     @property
     def _shows_archived(self) -> bool:
@@ -80,4 +86,4 @@ class Listing:
         if not (sweep := group.operation.search if group else None):
             return named
         objective = [Field("metric", (sweep.objective.name,))] if sweep.objective else []
-        return [*(Field("params", (name,)) for name in sweep.searched), *objective, *named]
+        return [*(column_named("params", name) for name in sweep.searched), *objective, *named]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
 
+from polyaxon.query.columns import leaves
 from polyaxon.query.fields import Field
 from polyaxon.server.experiments.lists.columns import ListRow, expanded, load
 from polyaxon.server.experiments.lists.sql import NUMERIC_TEXT
@@ -30,10 +31,19 @@ ROWS_OF_UNKNOWN_WIDTH = 100
 def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
     """Yields the CSV in blocks, each read from the database when it is asked for."""
     batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
-    names = expanded(columns, (row for batch in batches for row in load(batch, columns)))
+    names = expanded(columns, (row for batch in batches for row in _load(batch, columns)))
     yield _lines([[*FACTS, *map(".".join, names)]])
     for batch in _batches(ids, min(MAX_ROWS_AT_ONCE, 1 + MAX_CELLS_AT_ONCE // (1 + len(names)))):
-        yield _lines(_values(row, names) for row in load(batch, columns))
+        yield _lines(_values(row, names) for row in _load(batch, columns))
+
+
+def _load(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[ListRow]:
+    """Yields the rows, with the members of each nested param in its place. A map that is named itself stays too."""
+    named = {column.key for column in columns if column.name == "params" and column.path}
+    for row in load(ids, columns):
+        params = row.values.get("params", {})
+        row.values["params"] = leaves(params) | {name: params[name] for name in named & params.keys()}
+        yield row
 
 
 def _batches(ids: Sequence[int], size: int) -> Iterator[Sequence[int]]:
