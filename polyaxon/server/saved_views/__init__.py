@@ -1,0 +1,1 @@
+"""Lists and comparisons that a project keeps by name."""
