@@ -26,15 +26,15 @@ def page(run: Experiment, job: str, name: str, start: int, most: int) -> Body:
 
 
 def sample(run: Experiment, job: str, name: str, most: int, steps: tuple[int, int] | None) -> list[Body]:
-    """Returns about `most` points, evenly spread in order of step, and the last."""
+    """Returns at most `most` points in order of step: the first of each of so many parts, but of the last its last."""
     import numpy as np
 
     found = _in_order(_points(run, job, name), "step", "time")
     if steps:
         found = found[(found["step"] >= steps[0]) & (found["step"] <= steps[1])]
     if len(found) > most:
-        firsts = -(-np.arange(most) * len(found) // most)
-        found = found[np.union1d(firsts, [len(found) - 1])]
+        parts = np.array_split(np.arange(len(found)), most)
+        found = found[[*(part[0] for part in parts[:-1]), -1]]
     return _shown(name, found)
 
 
