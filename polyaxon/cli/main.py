@@ -20,6 +20,7 @@ COMMANDS = {
     "submit": ["run", "submit"],
     "services": ["notebook", "tensorboard", "link"],
     "listing": ["ls"],
+    "views": ["view"],
     "inspection": ["get", "logs", "statuses", "wait"],
     "metrics": ["metrics"],
     "outputs": ["outputs"],

@@ -177,6 +177,7 @@ INSTALLED_APPS = [
     "polyaxon.server.experiments",
     "polyaxon.server.registry",
     "polyaxon.server.metrics",
+    "polyaxon.server.saved_views",
     "polyaxon.server.sweeps",
     "polyaxon.server.integrations.mlflow",
     "polyaxon.server.services",

@@ -76,11 +76,20 @@ GET    /api/v1/projects/team/audit/                                  401 404 403
 GET    /api/v1/projects/team/experiments/                            401 404 200 200 200 401
 POST   /api/v1/projects/team/experiments/                            401 404 403 201 201 401
 GET    /api/v1/projects/team/experiments/csv/                        401 404 200 200 200 401
+GET    /api/v1/projects/team/experiments/columns/                    401 404 200 200 200 401
+GET    /api/v1/projects/team/views/                                  401 404 200 200 200 401
+POST   /api/v1/projects/team/views/                                  401 404 403 201 201 401
+GET    /api/v1/projects/team/views/mine/                             401 404 200 200 200 401
+PUT    /api/v1/projects/team/views/mine/                             401 404 403 200 200 401
+PUT    /api/v1/projects/team/views/theirs/                           401 404 403 403 200 401
+DELETE /api/v1/projects/team/views/mine/                             401 404 403 204 204 401
+DELETE /api/v1/projects/team/views/theirs/                           401 404 403 403 204 401
 POST   /api/v1/projects/team/dry-run/                                401 404 403 200 200 401
 POST   /api/v1/projects/team/external-runs/                          401 404 403 201 201 401
 
 GET    /api/v1/experiments/                                          401 200 200 200 200 401
 GET    /api/v1/experiments/csv/                                      401 200 200 200 200 401
+GET    /api/v1/experiments/columns/                                  401 200 200 200 200 401
 GET    /api/v1/experiments/deletion-preview/?ids={run}               401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/                                    401 404 200 200 200 401
 PATCH  /api/v1/experiments/{theirs}/                                 401 404 403 200 200 401
@@ -286,6 +295,8 @@ class World:
         project = Project.objects.create(name="team", owner=users["admin"])
         for role in ("viewer", "member"):
             project.memberships.create(user=users[role], role=role)
+        for view, author in (("mine", "member"), ("theirs", "admin")):
+            project.views.create(name=view, user=users[author], settings={"query": f"name:{SECRET}"})
         project.granted.add(Entry.objects.create(kind="volume", name="data", location={"pvc": "data"}))
 
         digest = hashlib.sha256(code := archive("w:gz")).hexdigest()
@@ -320,7 +331,7 @@ class World:
             "/outputs/": archive("w"),
             "/tracking/": b'{"metrics": {"a": 1}}\n',
             "/(experiments|dry-run|check)/$": {"content": FILE},
-            "/(projects|tokens)/$": {"name": "new"},
+            "/(projects|tokens|views)/$": {"name": "new"},
             "/team/$": {"description": "new"},
             "/members/$": {"username": "outsider", "role": "admin"},
             "/members/viewer/": {"role": "admin"},

@@ -19,6 +19,7 @@ def routes(experiment):
         "kind": "volume",
         "entry": "data",
         "username": "ada",
+        "view": "best",
     }
     found = [(method, path.format(**values)) for path, methods in schema["paths"].items() for method in methods]
     assert len(found) > 20

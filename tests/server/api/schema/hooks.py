@@ -91,6 +91,7 @@ def _real_path(label, turn):
         "model_id": WORLD["logged_model"],
         "name": "limited" if label.startswith("PATCH") else "team",  # a quota would refuse every submission
         "username": "bob",
+        "view": client.save_view("team", "best", replace=True)["name"] if "{view}" in label else "",
         "kind": "volume",
         "entry": "data",
         "digest": hashlib.sha256(CODE).hexdigest() if label.startswith("PUT") else WORLD["digest"],
@@ -108,6 +109,8 @@ def _expendable(label, given, is_real):
         return {"id": client.submit("team", FILE)["id"]}
     if "/model" in label:
         return {"id": client.register_model(name, experiment=RUNS["done"])["model" if "/models/" in label else "id"]}
+    if "/views/" in label:
+        return {"name": "team", "view": client.save_view("team", name)["name"]}
     if "/catalogue/" in label:
         return {"kind": "volume", "entry": client.put_entry("volume", name, location={"pvc": "spare"})["name"]}
     client.create_project(name)
@@ -124,7 +127,7 @@ def _plain(label, turn):
     bodies = {
         ("/model-versions/",): {"name": name, "experiment": RUNS["done"]},
         ("/check/", "/dry-run/", "/experiments/"): {"content": FILE},
-        ("/projects/", "/tokens/"): {"name": name},
+        ("/projects/", "/tokens/", "/views/"): {"name": name},
         ("/users/",): {"username": name},
         ("/members/",): {"username": "carol", "role": "viewer"},
         ("/members/{username}/",): {"role": "member"},
