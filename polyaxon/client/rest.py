@@ -16,6 +16,8 @@ import httpx
 
 from polyaxon.client.environments import EnvironmentCalls
 from polyaxon.client.locating import Locator
+from polyaxon.client.media import MediaMethods
+from polyaxon.client.models import Models
 from polyaxon.client.progress import ByteCounter, Progress, no_progress
 from polyaxon.client.settings import checked_url, current_token, token_for
 from polyaxon.client.transport import (
@@ -39,7 +41,7 @@ FINAL_STATUSES = ("succeeded", "failed", "stopped")
 MAX_PAGE_SIZE = 1000
 
 
-class Client(EnvironmentCalls):
+class Client(EnvironmentCalls, MediaMethods, Models):
     """A client of the REST API. Experiments, projects and log pages are the API's JSON objects."""
 
     def __init__(
