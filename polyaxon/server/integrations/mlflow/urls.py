@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from polyaxon.server.integrations.mlflow import artifacts, calls, errors
+from polyaxon.server.integrations.mlflow import artifacts, calls, errors, links
 from polyaxon.server.integrations.mlflow.views import route
 
 PREFIX = r"^(?:(?:ajax-)?api/[23]\.0/mlflow(?:-artifacts)?|v1/traces|gateway)(?:/|$)"
@@ -36,5 +36,6 @@ urlpatterns = [
     path(
         "api/2.0/mlflow-artifacts/artifacts/<str:run_id>/", artifacts.ArtifactView.as_view(http_method_names=["delete"])
     ),
+    re_path(r"^mlflow/experiments/(?P<experiment_id>[0-9]{1,18})/(?:runs/(?P<run_id>\w+)/)?$", links.open_link),
     re_path(PREFIX, errors.not_served),
 ]

@@ -13,8 +13,9 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.gpu_warnings import gpu_warnings
-from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Purpose, Relation
+from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Purpose
 from polyaxon.server.experiments.models.jobs import PLACEMENT
+from polyaxon.server.experiments.nested_runs import nested_runs
 from polyaxon.server.web.views.experiment.base import ExperimentPage, has_tab
 
 TONES = {Status.FAILED: "bad", Status.SUCCEEDED: "good", Status.QUEUED: "warn", Status.SUSPENDED: "warn"}
@@ -113,6 +114,7 @@ class OverviewPage(ExperimentPage):
             "metrics": sorted(experiment.metrics.items())[:most],
             "timeline": timeline_of(experiment, shows_all=shows_all),
             "lineage": lineage_of(experiment, self.user),
+            **_nested_table(experiment),
         }
 
 
@@ -162,8 +164,18 @@ def lineage_of(experiment: Experiment, user: User) -> list[RelatedRuns]:
     for purpose, label in DOWNSTREAM.items():
         dependents = Dependency.objects.filter(upstream=experiment, purpose=purpose).values("experiment")
         found.append(relation(label, Q(pk__in=dependents)))
-    found.append(relation("Runs within it", Q(parent=experiment, relation=Relation.NESTED)))
     return [each for each in found if each.runs or each.unseen]
+
+
+def _nested_table(experiment: Experiment) -> dict[str, Any]:
+    if not (nested := nested_runs(experiment)):
+        return {}
+    return {
+        "nested": nested,
+        "nested_ids": ",".join(str(run.experiment.pk) for run in nested.results),
+        "nested_columns": [*nested.results[0].params, *nested.results[0].metrics],
+        "nested_rows": [(run.experiment, [*run.params.values(), *run.metrics.values()]) for run in nested.results],
+    }
 
 
 def _culprit(experiment: Experiment) -> Job | None:
