@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyaxon.query.fields import Field
-from polyaxon.query.params import MAX_NAME_LENGTH, ParamType, value_of
+from polyaxon.query.params import ParamType, value_of
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists import fields
 from polyaxon.server.experiments.lists.sql import JsonAt
@@ -62,22 +62,22 @@ def _names(column: Field, names: dict[str, set[str]]) -> list[str]:
 
 
 def _add_params(rows: dict[int, ListRow], columns: list[Field]) -> None:
-    """Adds params from their index, which the sort reads too. It holds no map, and no name over its limit."""
+    """Adds params from their index, which the sort reads too. It holds no map as a whole."""
     if not columns:
         return
     names = {column.key for column in columns}
     may_be_nested = {column.key for column in columns if len(column.path) > 1}
-    unindexed = {(pk, name) for name in names if len(name) > MAX_NAME_LENGTH for pk in rows}
+    maps = set()
     entries = Param.objects.filter(experiment__in=rows, name__in=names).exclude(type=ParamType.NULL)
     for pk, name, is_nested, kind, text, rest in entries.values_list("experiment", *INDEXED):
         if is_nested and name not in may_be_nested:
             continue
         if kind == ParamType.MAP:
-            unindexed.add((pk, name))
+            maps.add((pk, name))
         else:
             rows[pk].values["params"][name] = value_of(kind, text + rest)
-    documents = dict(Experiment.objects.filter(pk__in={pk for pk, _ in unindexed}).values_list("pk", "params"))
-    for pk, name in unindexed:
+    documents = dict(Experiment.objects.filter(pk__in={pk for pk, _ in maps}).values_list("pk", "params"))
+    for pk, name in maps:
         if keys := nested.keys_of(documents.get(pk), name):
             rows[pk].values["params"][name] = nested.value_at(documents[pk], keys)
 
