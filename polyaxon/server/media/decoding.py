@@ -1,10 +1,21 @@
-"""Turns the bytes of a user's file into text."""
+"""Turns the bytes of a user's file into text: Unicode in any form, or the Windows-1252 in which Excel saves CSV."""
 
-from charset_normalizer import from_bytes
+import codecs
+import json
+import re
 
-ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
-"""What programs and spreadsheets write. Among all that exist, a short file would be guessed wrong."""
+NOT_ASCII = re.compile(rb".[\x80-\xff]*", re.DOTALL)
 
 
 def decode(content: bytes) -> str:
-    return str(from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best() or "")
+    return content.decode(json.detect_encoding(content), errors="windows-1252")
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    found = NOT_ASCII.match(error.object, error.start)
+    assert found
+    return found[0].decode("cp1252", errors="replace"), max(found.end(), error.end)
+
+
+codecs.register_error("windows-1252", _as_windows_1252)

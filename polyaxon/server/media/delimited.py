@@ -36,6 +36,7 @@ def read(text: str, usual: str, *, is_whole: bool = True) -> Delimited:
     if not is_whole:
         del rows[-1:]
     start = _header_at(rows[:SAMPLED_ROWS])
+    start += _spans_columns(rows[start : start + 3])
     titles = [" ".join(filter(None, row)) for row in rows[:start]]
     del rows[:start]
     header = [name.strip() for name in rows.pop(0)] if rows and not _is_data(rows[0]) else []
@@ -87,7 +88,7 @@ def _fit(sample: str, delimiter: str) -> tuple[int, int]:
     width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
     first = next(place for place, row in enumerate(rows) if len(row) == width)
     if first and rows[first - 1] and all(map(is_number, (delimiter.join(row) for row in rows[first:] if row))):
-        return 0, 0  # one column of numbers such as 1,5
+        return -1, 0  # one column of numbers such as 1,5
     others = DELIMITERS.replace(delimiter, "")
     mixed = sum(any(other in cell for other in others) and not is_number(cell) for row in rows for cell in row)
     return count, -mixed
@@ -100,6 +101,13 @@ def _header_at(rows: list[list[str]]) -> int:
         if not is_comment and sum(bool(cell.strip()) for cell in row) > 1:
             return place if not any(map(is_number, row)) or rows[0][0].startswith("#") else 0
     return 0
+
+
+def _spans_columns(rows: list[list[str]]) -> bool:
+    """Says whether the first row holds merged cells, which head groups of the columns that the second names."""
+    if len(rows) < 3 or all(rows[0][1:]) or not all(rows[1]):
+        return False
+    return not any(map(is_number, rows[0] + rows[1])) and any(map(is_number, rows[2]))
 
 
 def _is_data(row: list[str]) -> bool:

@@ -25,7 +25,6 @@ MAX_FOUND_BY_NAME = 200
 """How many series are taken from files that were not logged as media, since the outputs may hold a whole data set."""
 PAST_LOGGED = f"{FOLDER}/\U0010ffff"
 MODEL_FILE = re.compile(r"MLmodel|.*\.safetensors|pytorch_model.*\.bin")
-HIDDEN = re.compile(r"(?:^|/)\.")
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def _others(store: Store) -> Media:
         folder, name = posixpath.split(entry.path)
         if folder and MODEL_FILE.fullmatch(name):
             models.add(folder)
-        elif (item := naming.other(entry)) and entry.size and _can_be_named(entry) and not HIDDEN.search(entry.path):
+        elif (item := naming.other(entry)) and entry.size and _can_be_named(entry):
             items.append(item)
     by_key = [item for item in items if _has_key(item)]
     by_name = _as_series(item for item in items if not _has_key(item) and not _is_incidental(item, models))
@@ -144,7 +143,7 @@ def _can_be_named(entry: Entry) -> bool:
 
 
 def _has_key(item: Item) -> bool:
-    return bool(naming.MLFLOW_IMAGE.fullmatch(item.path) or naming.WANDB_FILE.fullmatch(item.path))
+    return bool(naming.MLFLOW_IMAGE.fullmatch(item.path))
 
 
 def _is_incidental(item: Item, models: set[str]) -> bool:

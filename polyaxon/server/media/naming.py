@@ -1,4 +1,4 @@
-"""Tells from a file's path which media it is: as we, MLflow and wandb name it, or as people do."""
+"""Tells from a file's path which media it is: as we and MLflow name it, or as people do."""
 
 import posixpath
 import re
@@ -34,9 +34,8 @@ MLFLOW_IMAGE = re.compile(
     r"(?P<time>[0-9]{1,14})(?P=mark)[^/]+"
 )
 """MLflow has parted these fields with `%` and with `+`, and has written a key's slashes as `#` and as `~`."""
-WANDB_FILE = re.compile(
-    r"(?:.*/)?media/(?:images|audio|table|html)/(?P<name>.+)_(?P<step>[0-9]{1,18})_[0-9a-f]{20}(?:\.table)?\.\w+"
-)
+NOT_MEDIA = re.compile(r"^table_images/|(?:^|/)(?:\.|(?:offline-)?run-[0-9]{8}_[0-9]{6}-[^/]+/|hparams\.yaml$)")
+"""The pictures in MLflow's tables, hidden files, wandb's folder, whose media a job logs anew, and Lightning's params."""
 STEP = re.compile(r"(?<![a-z])(?P<unit>step|iter(?:ation)?|epoch)[-_= /]?(?P<step>[0-9]{1,18})(?![0-9])", re.IGNORECASE)
 
 
@@ -81,15 +80,13 @@ def logged(entry: Entry) -> Item | None:
 def other(entry: Entry) -> Item | None:
     """Reads the path of any other output. Without a step in it, the file is a series of its own."""
     path = entry.path
-    if not (kind := kind_of(path)) or path.startswith("table_images/"):  # those are cells of MLflow's tables
+    if not (kind := kind_of(path)) or NOT_MEDIA.search(path):
         return None
     if found := MLFLOW_IMAGE.fullmatch(path):
         item = Item(
             kind, re.sub("[~#]", "/", found["name"]), int(found["step"]), path, entry.size, int(found["time"]) / 1000
         )
         return None if path.endswith("compressed.webp") else item
-    if found := WANDB_FILE.fullmatch(path):
-        return Item(kind, found["name"], int(found["step"]), path, entry.size, entry.modified)
     if not (marks := list(STEP.finditer(path))):
         return Item(kind, path, None, path, entry.size, entry.modified)
     counter = max(reversed(marks), key=lambda mark: mark["unit"].lower() != "epoch")  # `epoch=2-step=300` is at 300

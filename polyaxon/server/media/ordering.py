@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,11 @@ WITH_POINT = re.compile(r"[-+]?(?:(?:\d{1,3}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\
 WITH_COMMA = re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?!\S)(.*)", re.ASCII | re.DOTALL)
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
+WORDED_DATE = re.compile(
+    rf"(?:(\d\d?)[ -]{MONTH}|{MONTH} (\d\d?)),?[ -](\d{{4}}|\d\d)(?!\S)(.*)", re.ASCII | re.I | re.S
+)
 DIGITS = re.compile(r"([0-9]{1,18})")
 
 
@@ -33,6 +39,8 @@ def number_key(cells: Sequence[Any], prefers_comma: bool) -> Key | None:
 def date_key(cells: Sequence[Any]) -> Key | None:
     """Returns the key of a column of dates that end in the year. Raises ValueError if they can be read in two ways."""
     present = [str(cell).strip() for cell in cells if not is_missing(cell)]
+    if present and all(map(WORDED_DATE.fullmatch, present)):
+        return _worded_date
     if not present or not all(map(DATE.fullmatch, present)):
         return None
     dates = list(filter(None, map(DATE.fullmatch, present)))
@@ -45,7 +53,7 @@ def date_key(cells: Sequence[Any]) -> Key | None:
         if not (date := DATE.fullmatch(str(cell).strip())):
             return None
         day, month = (date[1], date[3]) if is_day_first else (date[3], date[1])
-        return int(date[4]), int(month), int(day), "pm" in date[5].lower(), text_key(_twelve_first(date[5])) or []
+        return int(date[4]), int(month), int(day), _time(date[5])
 
     return key
 
@@ -65,8 +73,14 @@ def is_number(cell: Any) -> bool:
     return _with_point(cell) is not None or _with_comma(cell) is not None
 
 
-def _twelve_first(time: str) -> str:
-    return re.sub(r"(?i)^ 12(?=:.*[ap]m)", " 0", time)
+def _worded_date(cell: Any) -> Any:
+    if not (date := WORDED_DATE.fullmatch(str(cell).strip())):
+        return None
+    return int(date[5]), MONTHS.index((date[2] or date[3]).lower()), int(date[1] or date[4]), _time(date[6])
+
+
+def _time(written: str) -> tuple[bool, list[Any]]:
+    return "pm" in written.lower(), text_key(re.sub(r"(?i)^ 12(?=:.*[ap]m)", " 0", written)) or []
 
 
 def _with_point(cell: Any) -> float | None:
@@ -84,7 +98,11 @@ def _number(cell: Any, form: re.Pattern[str], group: str, decimal: str) -> float
         return None
     text = cell
     if not form.fullmatch(text):
-        text = re.sub(r"^\((.+)\)$|^([^-]+)-$", r"-\1\2", ORNAMENTS.sub("", cell).replace("\u2212", "-"))
+        text = re.sub(
+            r"^\((.+)\)$|^([^-]+)-$",
+            r"-\1\2",
+            ORNAMENTS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-"),
+        )
         if not form.fullmatch(text) and not INFINITY.fullmatch(text):
             return None
     text = text.replace(group, "").replace(decimal, ".")

@@ -22,7 +22,7 @@ POLICY = (
 )
 HEADERS = {
     "Content-Security-Policy": POLICY,
-    # WebRTC and preconnect are outside Content-Security-Policy.
+    # Content-Security-Policy stops neither WebRTC nor a connection that the browser opens ahead of a request.
     "Connection-Allowlist": "(); webrtc=block",
     "X-DNS-Prefetch-Control": "off",
     "Referrer-Policy": "no-referrer",
@@ -33,8 +33,10 @@ PAGE = (
     "<style>html, body, iframe {{ display: block; width: 100%; height: 100%; margin: 0; border: 0; background: #fff }}"
     '</style><iframe sandbox="allow-scripts" title="{title}" srcdoc="{document}"></iframe>'
 )
-OWN_ANCHORS = '<base href="about:srcdoc">'
-"""Makes a link to `#section` stay in the document, and not load the wrapper's address."""
+PRELUDE = (
+    '<base href="about:srcdoc"><script>delete self.RTCPeerConnection; delete self.webkitRTCPeerConnection</script>'
+)
+"""Keeps a link to `#section` in the document, and takes WebRTC away, for which Chromium would end the whole page."""
 PICTURE = (
     '<body style="margin: 0"><img alt="" src="data:image/svg+xml;base64,{}"'
     ' style="display: block; width: 100vw; height: 100vh; object-fit: contain">'
@@ -51,7 +53,7 @@ def is_sandboxed(path: str) -> bool:
 def page_of(path: str, content: bytes) -> str:
     if path.lower().endswith(".svg"):
         return _framed(path, PICTURE.format(base64.b64encode(content).decode()))
-    return _framed(path, OWN_ANCHORS + _with_our_plotly(decode(content)))
+    return _framed(path, PRELUDE + _with_our_plotly(decode(content)))
 
 
 def notice(path: str, sentence: str) -> str:

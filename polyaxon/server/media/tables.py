@@ -79,10 +79,9 @@ def _read(path: str, content: IO[bytes], size: int) -> Table:
         data = data[:START_BYTES]
         is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
         data = data if is_wide else data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]  # not within a character
-    text = decode(data)
-    if "\0" in text or (data.strip(b"\xef\xbb\xbf\xff\xfe") and not text):
+    if "\0" in decode(data[:START_BYTES]):
         raise ValueError("it is not text; save it as CSV in UTF-8")
-    found = delimited.read(text, "\t" if path.lower().endswith(".tsv") else ",", is_whole=fits)
+    found = delimited.read(decode(data), "\t" if path.lower().endswith(".tsv") else ",", is_whole=fits)
     notes = [title[:500] for title in found.titles]
     if not fits:
         notes.append(
