@@ -116,6 +116,12 @@ def tracked_outputs() -> Path | None:
     return _session.outputs()
 
 
+def begin_by_use() -> None:
+    """Has a run outside the platform appear on the server now, as its first record would."""
+    if not job.is_managed():
+        _session.write("\n")
+
+
 def reset_params(params: Mapping[str, Any]) -> None:
     _session.write(records.line(params=params, reset=True))
 

@@ -65,6 +65,7 @@ def _log(
             warn_once(f"the {kind} {name[:60]!r} keeps the first {MAX_FILES_A_CALL} of each call")
         files = files[:MAX_FILES_A_CALL]
         media_files.write(folder, records.whole_step(step), files, _captions(caption, len(files)))
+        calls.begin_by_use()
     except Exception as error:  # each library has its own
         why = records.as_text(error)[:300] or type(error).__name__
         warn_once(f"the {kind} {name[:60]!r} is left out: {why}", f"{kind} {name}")
