@@ -26,8 +26,11 @@ from .job import (
     get_task_info,
 )
 from .media import log_audio, log_histogram, log_html, log_image, log_table, log_text
+from .models import ModelError, download_model, log_model
 
 __all__ = [
+    "ModelError",
+    "download_model",
     "end",
     "get_cluster_def",
     "get_data_paths",
@@ -46,6 +49,7 @@ __all__ = [
     "log_image",
     "log_metric",
     "log_metrics",
+    "log_model",
     "log_params",
     "log_table",
     "log_tags",
