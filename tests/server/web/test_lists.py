@@ -75,10 +75,19 @@ def test_params_that_differ_are_shown_before_those_that_do_not(submit, page):
 @pytest.mark.parametrize("name", ["val/top-1", 'a, "b": c.d', "*", " auto"])
 def test_any_metric_can_be_chosen_and_sorted_by_through_the_pages_own_links(submit, page, name):
     log(submit(), **{name: 2.0})
-    (_, written, _), *_ = page().context["choices"]
+    (_, _, written), *_ = page().context["column_menu"]["shown"]
     shown = page(columns=written, sort=page().context["columns"][0].next_sort)
 
     assert (shown.context["rows"][0][1], shown.context["columns"][0].order) == ([2.0], "ascending")
+
+
+def test_a_nested_param_is_shown_as_columns_of_its_own_that_sort(submit, page):
+    runs = [submit(params={"optim": {"lr": lr, "kind": "sgd"}}) for lr in (0.2, 0.1, 0.3)]
+    shown = page(sort=page().context["columns"][1].next_sort)
+
+    assert columns(shown) == columns(page(columns="params.*"))[::-1] == ["params.optim.kind", "params.optim.lr"]
+    assert [values for _, values in shown.context["rows"]] == [["sgd", 0.1], ["sgd", 0.2], ["sgd", 0.3]]
+    assert (ids(shown)[0], shown.context["columns"][1].order) == (runs[1].pk, "ascending")
 
 
 def test_pages_lead_forwards_and_back(submit, page, monkeypatch):

@@ -16,6 +16,7 @@ from polyaxon.server.web.views.base import Page
 from polyaxon.server.web.views.experiment import charts
 from polyaxon.server.web.views.experiment.base import has_tab
 from polyaxon.server.web.views.experiment.ranking import flat
+from polyaxon.server.web.views.saved_views import views_menu
 
 MAX_RUNS = 20
 SUGGESTED = 50
@@ -61,6 +62,7 @@ class ComparePage(Page):
             "ids": [run.pk for run in runs],
             "project": project,
             "may_board": project and has_results and may(self.user, project, Role.MEMBER),
+            "views": views_menu(self.user, project, self.request.GET.get("saved"), is_comparison=True),
             "live": "off" if all(run.is_final for run in runs) else "on",
             "most": MAX_RUNS,
             "left_out": len(asked) - len(ids),

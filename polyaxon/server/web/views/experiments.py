@@ -9,25 +9,28 @@ from urllib.parse import urlencode
 from django.db.models import Count
 from django.http import Http404
 
+from polyaxon.query.columns import as_written, column_named, leaves
 from polyaxon.query.fields import Field
+from polyaxon.query.params import MAX_NAME_LENGTH
 from polyaxon.query.parsing import MAX_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
-from polyaxon.query.scanning import BadQuery, quoted
+from polyaxon.query.scanning import BadQuery
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.lists.columns import load
 from polyaxon.server.experiments.lists.fields import CHOICES
 from polyaxon.server.experiments.lists.listing import Listing
 from polyaxon.server.experiments.lists.ordering import NEWEST_FIRST, BadCursor
+from polyaxon.server.experiments.lists.tabs import TABS, scope_of
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.projects.access import find_project, may, visible_projects
 from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.web.views.base import Page
+from polyaxon.server.web.views.saved_views import views_menu
 
 Parsed = TypeVar("Parsed")
 
 PAGE_SIZE = 50
-TABS = {"": "independent:true", "all": "", "bookmarked": "bookmarked:true", "archived": "archived:true"}
 PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
 DEFAULTS_PER_FAMILY = 4
 MAX_PER_FAMILY = 200
@@ -60,12 +63,13 @@ class ExperimentsPage(Page):
             "group": group,
             "tab": tab,
             "query": self.request.GET.get("query", ""),
+            "views": views_menu(self.user, project, self.request.GET.get("saved"), is_comparison=False),
             "may_change": (
                 may(self.user, project, Role.MEMBER) if project else visible_projects(self.user, Role.MEMBER).exists()
             ),
         }
         try:
-            return frame | self._table(project, group, "" if group and not tab else TABS[tab])
+            return frame | self._table(project, group, scope_of(tab, bool(group)))
         except (BadList, BadCursor) as error:
             return frame | {"error": str(error)}
 
@@ -81,7 +85,9 @@ class ExperimentsPage(Page):
         if "columns" in given:
             columns = available.expanded(listing(chosen).columns)[:MAX_COLUMNS]
         else:
-            columns = sorted({*listing(Columns(auto=True)).columns, *available.defaults}, key=_params_first)
+            both = (*available.defaults, *listing(Columns(auto=True)).columns)
+            columns = sorted({str(column): column for column in both}.values(), key=_params_first)
+        route = f"{f'projects/{project.name}/' if project else ''}experiments/"
         export = {
             "query": ",".join(filter(None, [given.get("query"), scope])),
             **{name: given[name] for name in ("sort", "columns", "group") if name in given},
@@ -89,10 +95,11 @@ class ExperimentsPage(Page):
         return {
             "headings": {name.partition(".")[0]: _heading(Field(name), sort) for name in PLAIN_COLUMNS},
             "columns": [_heading(column, sort) for column in columns],
-            "choices": [
-                (column, as_written(column), column in columns)
-                for column in sorted({*columns, *available.params, *available.metrics}, key=_params_first)
-            ],
+            "column_menu": {
+                "route": f"{route}columns/",
+                "most": MAX_COLUMNS,
+                "shown": [(column.name, column.key, as_written(column)) for column in columns],
+            },
             "rows": [
                 (row.experiment, [row.values[c.name].get(c.key) for c in columns])
                 for row in load(ids, columns, self.user)
@@ -102,7 +109,7 @@ class ExperimentsPage(Page):
             "last": len(cursors) * PAGE_SIZE + len(ids),
             "previous": cursors[:-1] if cursors else None,
             "next": [*cursors, cursor] if cursor else None,
-            "csv": f"/api/v1/{f'projects/{project.name}/' if project else ''}experiments/csv/?{urlencode(export)}",
+            "csv": f"/api/v1/{route}csv/?{urlencode(export)}",
         }
 
     def _parsed(self, name: str, parse: Callable[[str], Parsed]) -> Parsed:
@@ -131,13 +138,13 @@ class AvailableColumns:
     def among(cls, ids: Sequence[int]) -> "AvailableColumns":
         values: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for params in Experiment.objects.filter(pk__in=ids).values_list("params", flat=True):
-            for name, value in params.items():
+            for name, value in leaves(params).items():
                 values[name][json.dumps(value)] += 1
         by_variety = sorted(values, key=lambda name: (-len(values[name]), -values[name].total(), name))
         logged = Summary.objects.filter(experiment__in=ids).values_list("name").annotate(runs=Count("pk"))
         common = logged.order_by("-runs", "name")[:MAX_PER_FAMILY]
         return cls(
-            [Field("params", (name,)) for name in by_variety[:MAX_PER_FAMILY] if name],
+            [column_named("params", name) for name in by_variety[:MAX_PER_FAMILY] if 0 < len(name) <= MAX_NAME_LENGTH],
             [Field("metric", (name,)) for name, _ in common],
         )
 
@@ -153,11 +160,6 @@ class AvailableColumns:
             for column in columns
         )
         return list(dict.fromkeys(column for some in named for column in some))
-
-
-def as_written(field: Field) -> str:
-    """Returns a field's name in the query language."""
-    return ".".join([field.name, *map(quoted, field.path)])
 
 
 def _heading(field: Field, sort: list[SortKey]) -> Heading:
