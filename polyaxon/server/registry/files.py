@@ -41,10 +41,10 @@ class NewFile(NamedTuple):
     mode: int = 0o644
 
 
-def upload(path: str, content: IO[bytes], size: int, mode: int = 0o644) -> NewFile:
+def upload(path: str, content: IO[bytes], size: int | None, mode: int = 0o644) -> NewFile:
     """Stores a file's content. Call it outside a transaction, so that a crash leaves a row that names the blob."""
     check_path(path)
-    blob, count = Blob.objects.create(size=size, reserved_until=timezone.now() + RESERVED_FOR), 0
+    blob, count = Blob.objects.create(size=size or 0, reserved_until=timezone.now() + RESERVED_FOR), 0
 
     def read(most: int) -> bytes:
         nonlocal count
@@ -52,8 +52,11 @@ def upload(path: str, content: IO[bytes], size: int, mode: int = 0o644) -> NewFi
         return block
 
     try:
-        storage().models.put(Entry(blob_path(blob.key), size), reading_from(read))
-        if count != size:
+        storage().models.put(Entry(blob_path(blob.key), blob.size), reading_from(read))
+        if size is None:
+            blob.size = count
+            blob.save(update_fields=["size"])
+        elif count != size:
             raise Conflict(f"{path!a} has {count:,} bytes in place of {size:,}: it changed, or was cut short.")
     except BaseException:
         discard([NewFile(path, blob)])
@@ -86,7 +89,7 @@ def attach(owner: Owner, files: Iterable[NewFile]) -> None:
     Blob.objects.filter(pk__in=owner.files.values("blob")).exclude(reserved_until=None).update(reserved_until=None)
 
 
-def put(model: LoggedModel, path: str, content: IO[bytes], size: int) -> None:
+def put(model: LoggedModel, path: str, content: IO[bytes], size: int | None) -> None:
     """Stores a file of a logged model. Versions keep the file that it replaces."""
     file = upload(path, content, size)
     try:

@@ -1,7 +1,7 @@
 """Says where a version came from: its run, code and data. A version keeps all of that when its run is deleted."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 
@@ -56,6 +56,12 @@ def code_of(version: ModelVersion) -> Snapshot | None:
     return _job_of(version.run).code if version.run else version.code
 
 
+def run_id_of(run: Experiment) -> str:
+    """Returns the id by which MLflow's client knows a run."""
+    record = getattr(run, "mlflow", None)
+    return str(((record and record.run_id) or run.uuid).hex)
+
+
 def keep(run: Experiment) -> None:
     """Gives the run's versions their own copy of its lineage. Call it in the transaction that deletes the run."""
     if run.model_versions.exists():
@@ -64,12 +70,12 @@ def keep(run: Experiment) -> None:
 
 
 def _of_run(run: Experiment) -> Lineage:
-    job, record = _job_of(run), getattr(run, "mlflow_record", None)
+    job, told = _job_of(run), cast(Any, run)  # by MLflow's client, whose tables are in a layer above
     upstream = job.dependencies.filter(purpose=Purpose.OUTPUTS)
     data = [
         *(DataSource("volume", volume.name) for volume in job.attachments.data),
         *(DataSource("outputs", reference) for reference in upstream.values_list("reference", flat=True)),
-        *map(_dataset, record.datasets if record else ()),
+        *(_dataset(*facts) for facts in told.mlflow_datasets.order_by("pk").values_list("name", "context", "digest")),
         *(DataSource("model", link.model_id) for link in run.model_links.filter(is_output=False).order_by("pk")),
     ]
     return Lineage(
@@ -77,7 +83,7 @@ def _of_run(run: Experiment) -> Lineage:
         run_name=run.name,
         project=run.project.name,
         code=job.code.digest if job.code else None,
-        commit=job.commit or (record.tags.get(COMMIT_TAG) if record else None),
+        commit=job.commit or told.mlflow_tags.filter(key=COMMIT_TAG).values_list("value", flat=True).first(),
         dirty=job.dirty,
         image=job.image or None,
         params=run.params,
@@ -86,10 +92,8 @@ def _of_run(run: Experiment) -> Lineage:
     )
 
 
-def _dataset(given: dict[str, Any]) -> DataSource:
-    contexts = [tag["value"] for tag in given["tags"] if tag["key"] == "mlflow.data.context"]
-    dataset = given["dataset"]
-    return DataSource("dataset", dataset["name"], ", ".join(filter(None, [*contexts, dataset.get("digest")])))
+def _dataset(name: str, context: str, digest: str) -> DataSource:
+    return DataSource("dataset", name, ", ".join(filter(None, [context, digest])))
 
 
 def _job_of(run: Experiment) -> Experiment:

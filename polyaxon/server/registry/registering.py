@@ -16,7 +16,7 @@ from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.registry import files, validation, versions
+from polyaxon.server.registry import files, lineage, validation, versions
 from polyaxon.server.registry.files import NewFile
 from polyaxon.server.registry.models import LoggedModel, ModelVersion, RegisteredModel
 
@@ -34,16 +34,19 @@ class Source:
     owner: LoggedModel | ModelVersion | None = None
     path: str = ""
     location: str = ""
+    run_id: str = ""
+    """The id by which MLflow's client has named the run. A job's scripts may each have one."""
 
     @classmethod
-    def in_run(cls, run: Experiment, path: str) -> "Source":
+    def in_run(cls, run: Experiment, path: str, run_id: str = "") -> "Source":
         """Finds a path in the run's outputs, or else in the latest model that the run has logged under that name."""
         path = "/".join(part for part in path.split("/") if part not in ("", "."))
         name, _, rest = path.partition("/")
         logged = run.logged_models.filter(name=name, deleted=False, status=LoggedModel.Status.READY)
+        logged = logged.filter(source_run_id=run_id) if run_id else logged
         if (model := logged.order_by("created_at").last()) and not _listing(unexpired_store(run), path):
             return cls(run, model, rest)
-        return cls(run, path=path)
+        return cls(run, path=path, run_id=run_id)
 
     @property
     def uri(self) -> str:
@@ -53,7 +56,7 @@ class Source:
             return f"{location_of(self.owner)}/{self.path}"
         if self.owner:
             return f"models:/{self.owner}"
-        return self.location or (f"runs:/{self.run.uuid.hex}/{self.path}".rstrip("/") if self.run else "")
+        return self.location or (f"runs:/{lineage.run_id_of(self.run)}/{self.path}".rstrip("/") if self.run else "")
 
     @property
     def project(self) -> Project | None:
@@ -73,6 +76,8 @@ def register(
         fields |= {name: getattr(origin.owner, name) for name in INHERITED}
     elif origin.owner:
         fields |= {"logged_model_id": origin.owner.pk, "source_run_id": origin.owner.source_run_id}
+    elif origin.run_id:
+        fields["source_run_id"] = origin.run_id
     with _copy_of(origin) as copied, transaction.atomic():
         content = _shared(origin.owner, origin.path) if origin.owner else copied
         if isinstance(model, str):

@@ -12,8 +12,9 @@ MAX_TAGS = 1000
 NOT_IN_LOGGED_NAMES = "/:.%\"'"
 
 
-def check_name(name: str) -> None:
-    is_fit = name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH
+def check_name(name: str, *, is_new: bool = True) -> None:
+    """Checks a model's name. One that is only looked for may be longer, since its project may come before it."""
+    is_fit = name.strip() and name.isprintable() and (len(name) <= MAX_NAME_LENGTH or not is_new)
     if not is_fit or set(name) & set("/:") or name == "." or name.startswith(".."):
         rule = f"use 1 to {MAX_NAME_LENGTH} printable characters without '/' or ':', and do not start with '..'"
         raise Refused(f"{name[:60]!a} cannot name a model; {rule}.")

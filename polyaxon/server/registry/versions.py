@@ -14,7 +14,7 @@ from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may, require
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.registry import files, tags, validation
+from polyaxon.server.registry import files, lineage, tags, validation
 from polyaxon.server.registry.files import NewFile
 from polyaxon.server.registry.models import Alias, ModelFile, ModelVersion, RegisteredModel, now
 
@@ -81,7 +81,7 @@ def add_version(
     locked, created_at = _lock(model), created_at or now()
     if number and model.versions.filter(number=number).exists():
         raise Conflict(f"The model {model} has a version {number} already.")
-    fields = {"source_run_id": run.uuid.hex if run else "", "updated_at": created_at} | fields
+    fields = {"source_run_id": lineage.run_id_of(run) if run else "", "updated_at": created_at} | fields
     if run and not Experiment.objects.select_for_update(no_key=True).filter(pk=run.pk).values("pk"):
         raise Http404(f"There is no {run}.")  # its deletion has not kept what the version needs of it
     version = model.versions.create(

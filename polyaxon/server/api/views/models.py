@@ -9,6 +9,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, status
 from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -40,7 +41,8 @@ class RegistryView(OpenToJobs):
 
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
-        if isinstance(request.auth, Experiment) and request.method not in ("GET", "HEAD"):
+        is_a_change = request.method not in SAFE_METHODS and request.method in self.allowed_methods
+        if is_a_change and isinstance(request.auth, Experiment):
             raise PermissionDenied("A job registers models with tracking.log_model, or with MLflow's client.")
 
     def model(self, pk: int) -> RegisteredModel:
