@@ -106,12 +106,11 @@ def number(value: object) -> object:
 def _column_value(experiment: Json, column: str) -> object:
     family, _, name = column.partition(".")
     value = experiment[FAMILIES[family]].get(name)
-    cell = _cell(value)
     conflict = family == "params" and experiment["param_conflicts"].get(name)
-    return f"{cell} (given {_cell(conflict['given'])})" if conflict else cell
+    return f"{cell(value)} (given {cell(conflict['given'])})" if conflict else cell(value)
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     value = json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
     return _truncate(value, 40) if isinstance(value, str) else number(value)
 
@@ -141,10 +140,28 @@ def _sweep(group: Json) -> Json:
     sweep, best = group["sweep"], group["best"]
     counts = ", ".join(f"{count} {status}" for status, count in group["counts"].items())
     limit = f"up to {sweep['max_trials']} trials" if sweep["max_trials"] else "no limit on trials"
-    return {
+    facts = {
         "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, {limit}",
         "trials": counts and f"{counts}; `polyaxon ls --group {group['id']}` lists them",
         "best": best and f"#{best['id']}, {best['metric']}={number(best['value'])}, with {_pairs(best['params'])}",
+    }
+    return facts | _seeds(group) if sweep.get("seed_axes") else facts
+
+
+def _seeds(group: Json) -> Json:
+    sweep, best = group["sweep"], group["best"]
+    over = ",".join(sweep["seed_axes"])
+    facts = {
+        "seeds": f"{sweep['seeds']} for each setting; `polyaxon ls --group {group['id']} --group-over {over}` ranks the"
+        " settings, and `seed_axis: false` in hptuning would rank single trials"
+    }
+    if not best:
+        return facts
+    spread = "" if best["std"] is None else f" (standard deviation {rounded(best['std'], 3)})"
+    mean = f"mean {best['metric']}={number(best['value'])}{spread} of {len(best['trials'])} seeds"
+    return facts | {
+        "best": mean + f", with {_pairs(best['params'])}" * bool(best["params"]),
+        "typical": f"#{best['id']}, of {', '.join(f'#{pk}' for pk in best['trials'][:MAX_PAIRS])}",
     }
 
 

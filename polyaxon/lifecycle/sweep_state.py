@@ -1,19 +1,21 @@
 """How a sweep's trials stand: their counts, the best of them, and the room for more."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Reason, Status
-from polyaxon.search import algorithms, trials
+from polyaxon.search import algorithms, seeds, trials
+from polyaxon.search.seeds import Setting
 from polyaxon.search.trials import Outcome, Proposal
 from polyaxon.spec.messages import duration, listing
 from polyaxon.spec.scalars import rounded
 from polyaxon.spec.search import NO_LIMIT, Search
 
 DELETED = "deleted"
+MAX_PARAMS_NAMED = 8
 
 
 class TrialRow(NamedTuple):
@@ -100,11 +102,38 @@ class SweepState:
 
     @property
     def best(self) -> TrialRow | None:
-        """The trial with the best finite objective, among those that have not failed and are not being deleted."""
+        """The trial with the best finite objective, among those that have not failed and are not being deleted.
+
+        With a seed axis it is the best setting's most typical trial.
+        """
+        if self.search.seed_axes:
+            return self.rows[self.best_setting.typical] if self.best_setting else None
         sign = self.search.objective.sign if self.search.objective else 1
         ranked = (row for row in self.rows if row.status != Status.FAILED and row.desired_state != DesiredState.DELETE)
         losses = {row.number: sign * row.value for row in ranked if row.value is not None}
         return self.rows[min(losses, key=losses.__getitem__)] if losses else None
+
+    @cached_property
+    def seed_count(self) -> int:
+        return seeds.count(self.search)
+
+    @cached_property
+    def ranked_settings(self) -> list[Setting]:
+        """With a seed axis, the settings that have a mean of the objective, best first."""
+        if not (self.search.seed_axes and self.search.objective):
+            return []
+        values = {row.run: row.value for row in self.rows if row.value is not None}
+        return seeds.ranked(self.settings_by(values), self.search.objective)
+
+    @property
+    def best_setting(self) -> Setting | None:
+        return next(iter(self.ranked_settings), None)
+
+    def settings_by(self, values: Mapping[int, float]) -> list[Setting]:
+        """Returns the settings, given a metric's values by run. A trial that is being deleted has none."""
+        kept = (None if row.desired_state == DesiredState.DELETE else values.get(row.run) for row in self.rows)
+        tried = [row._replace(value=value).as_trial() for row, value in zip(self.rows, kept, strict=True)]
+        return seeds.settings(self.search, tried)
 
     @property
     def unreported(self) -> list[TrialRow]:
@@ -124,13 +153,34 @@ class SweepState:
         parts = [f"{len(self.rows)}{of} trials" + (f": {counts}" if counts else "")]
         if self.is_out_of_time and len(self.rows) < (self.budget or NO_LIMIT):
             parts.append(f"its {duration(self.search.max_duration or 0)} for making trials is up")
-        if self.search.objective and (best := self.best):
+        if self.best_setting:
+            parts += self._describe_best(self.best_setting)
+        elif self.search.objective and (best := self.best):
             parts.append(f"best {self.search.objective.name} {rounded(best.value or 0)} (#{best.run})")
         if self.unreported:
             parts.append(self.describe_unreported(self.unreported))
         parts += [f"no trial reported {name}, which early_stopping needs" for name in self.unlogged_metrics]
         return "; ".join(parts)
 
+    def _describe_best(self, best: Setting) -> Iterator[str]:
+        assert self.search.objective
+        name, sign = self.search.objective.name, self.search.objective.sign
+        spread = "" if best.std is None else f"standard deviation {rounded(best.std, 3)}, "
+        yield (
+            f"grouped over {listing(self.search.seed_axes)}, {f'{_pairs(best.point)} leads with ' * bool(best.point)}"
+            f"mean {name} {rounded(best.mean)} ({spread}{len(best.finished)} of {self.seed_count} seeds,"
+            f" #{self.rows[best.typical].run} is typical)"
+        )
+        passed_over = [one for one in self.ranked_settings if sign * one.mean < sign * best.mean and not one.is_pending]
+        for one in passed_over[:1]:
+            fewer = f"only {len(one.finished)} of its {self.seed_count} seeds finished"
+            yield f"{_pairs(one.point)} has a mean of {rounded(one.mean)}, but {fewer}"
+
     @cached_property
     def _outcomes(self) -> list[Outcome]:
         return [row.outcome for row in self.rows]
+
+
+def _pairs(point: Mapping[str, Any]) -> str:
+    pairs = [f"{name}={rounded(one) if isinstance(one, float) else one!s:.60}" for name, one in point.items()]
+    return ", ".join(pairs[:MAX_PARAMS_NAMED] + ["..."] * (len(pairs) > MAX_PARAMS_NAMED))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from polyaxon.search import halving, space
+from polyaxon.search import halving, seeds, space
 from polyaxon.search.sampling import Sampler, distinct_points, quantile_grid
 from polyaxon.search.trials import History, Point, Proposal, Trial, suppress_warnings
 from polyaxon.spec.search import NO_LIMIT, Search
@@ -12,6 +12,8 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
     """Returns the next trial, or None if there is none now. If none is pending either, the search is over."""
     if len(trials) >= (limit := budget(sweep, max_trials)):
         return None
+    if sweep.seed_axes:
+        return _with_seeds(sweep, trials, seed, limit)
     if _is_a_plain_grid(sweep):
         return Proposal(space.grid_point(sweep.axes, len(trials)))
     sampler = Sampler(sweep.axes, trials, seed)
@@ -27,23 +29,35 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
 
 
 def budget(sweep: Search, max_trials: int | None = None) -> int:
-    """Returns the most trials that the sweep makes, promotions included."""
-    return _smallest(max_trials or _requested_trials(sweep), _possible_trials(sweep)) or NO_LIMIT
+    """Returns the most trials that the sweep makes, promotions included. It leaves no setting short of seeds."""
+    most, size = _smallest(max_trials or requested_trials(sweep), _possible_trials(sweep)), seeds.count(sweep)
+    return NO_LIMIT if not most or most == NO_LIMIT else most // size * size or most
 
 
 def count_trials(sweep: Search) -> int | None:
     """Returns the count for `check`: the budget, or the configurations that Hyperband starts. None is no limit."""
     if sweep.hyperband:
-        return sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, distinct_points(sweep.axes)))
-    return _smallest(_requested_trials(sweep), _possible_trials(sweep))
+        points = distinct_points(seeds.without_seeds(sweep).axes)
+        return seeds.count(sweep) * sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, points))
+    return _smallest(requested_trials(sweep), _possible_trials(sweep)) and budget(sweep)
 
 
-def _requested_trials(sweep: Search) -> int | None:
+def requested_trials(sweep: Search) -> int | None:
+    """Returns the number of trials that the file asks for, if it gives one."""
     search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha
     count = search.n_experiments if search else None
     if sweep.bo:
         count = sweep.bo.n_initial_trials + sweep.bo.n_iterations
     return None if count == NO_LIMIT else count
+
+
+def _with_seeds(sweep: Search, trials: Sequence[Trial], seed: int, limit: int) -> Proposal | None:
+    """Returns the last setting's next seed, or else the first of a setting that the search chooses by the means."""
+    if len(trials) % (size := seeds.count(sweep)):
+        return seeds.next_trial(sweep, trials[-1])
+    settings = seeds.as_trials(sweep, trials)
+    setting = propose(seeds.without_seeds(sweep), settings, seed=seed, max_trials=max(limit // size, 1))
+    return setting and seeds.first_trial(sweep, setting)
 
 
 def _is_a_plain_grid(sweep: Search) -> bool:
@@ -52,6 +66,9 @@ def _is_a_plain_grid(sweep: Search) -> bool:
 
 def _possible_trials(sweep: Search) -> int | None:
     """Returns how many trials the space allows, whatever is asked for, or None if there is no end to them."""
+    if sweep.seed_axes:
+        settings = _possible_trials(seeds.without_seeds(sweep))
+        return settings and settings * seeds.count(sweep)
     if _is_a_plain_grid(sweep):
         return space.space_size(sweep.axes)
     points = distinct_points(sweep.axes)

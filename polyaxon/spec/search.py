@@ -180,6 +180,8 @@ class Search(SearchSettings):
     """The trials are independent jobs: none is called the best, and the sweep fails if one of them does."""
     varied: list[str] | None = None
     """The params that differ between trials, if the only axis just numbers the trials."""
+    seed_axes: list[str] = []
+    """The axes that are not searched: each setting of the others runs with all their values, and ranks by its mean."""
 
     @property
     def searched(self) -> list[str]:

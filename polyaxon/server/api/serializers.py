@@ -174,11 +174,15 @@ class DependencySerializer(CachedModelSerializer[Dependency]):
 
 
 class BestSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField()
+    id = serializers.IntegerField(help_text="With a seed axis, the best setting's trial that is nearest to its mean.")
     metric = serializers.CharField()
-    value = serializers.FloatField()
-    params = serializers.DictField()
-    metrics = serializers.DictField()
+    value = serializers.FloatField(help_text="With a seed axis, the mean of `trials`.")
+    std = serializers.FloatField(required=False, allow_null=True, help_text="Their sample standard deviation.")
+    trials = serializers.ListField(
+        child=serializers.IntegerField(), required=False, help_text="With a seed axis, those that `value` covers."
+    )
+    params = serializers.DictField(help_text="Without the seed axes.")
+    metrics = serializers.DictField(help_text="With a seed axis, the means of those that all of `trials` have.")
 
 
 class SweepSerializer(serializers.Serializer[Any]):
@@ -187,6 +191,8 @@ class SweepSerializer(serializers.Serializer[Any]):
     optimization = serializers.CharField(allow_null=True)
     concurrency = serializers.IntegerField()
     max_trials = serializers.IntegerField(allow_null=True, help_text="Null if nothing limits them.")
+    seed_axes = serializers.ListField(child=serializers.CharField(), help_text="What `best` is a mean over.")
+    seeds = serializers.IntegerField(help_text="The trials of each setting; 1 without a seed axis.")
     unreported = serializers.ListField(
         child=serializers.IntegerField(), help_text="Trials that never logged the metric."
     )

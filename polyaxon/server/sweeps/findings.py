@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 from polyaxon.formats.reader import advice_for
 from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
-from polyaxon.lifecycle.sweep_state import SweepState
+from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
+from polyaxon.search import seeds
 from polyaxon.search.stopping import to_prune
+from polyaxon.search.trials import Outcome
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.logged_params import agrees
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.metrics.reading import curves
 from polyaxon.spec import nested
+from polyaxon.spec.messages import listing
 from polyaxon.spec.scalars import rounded
-from polyaxon.spec.search import Search
+from polyaxon.spec.search import EarlyStopping, Metric, Search
 
 
 class Evidence(NamedTuple):
@@ -27,6 +30,11 @@ class Evidence(NamedTuple):
 def target_reached(state: SweepState) -> Condition | None:
     for rule in state.search.early_stopping:
         if rule.value is None:
+            continue
+        if state.search.seed_axes:
+            if reached := _mean_that_reaches(state, rule):
+                message = f"{reached}, and the target is {rounded(rule.value)}"
+                return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
             continue
         reaching = {"last__gte" if rule.optimization == "maximize" else "last__lte": rule.value}
         summaries = Summary.objects.filter(experiment__parent=state.id, name=rule.metric, **reaching)
@@ -45,7 +53,10 @@ def prunable(state: SweepState) -> dict[int, str]:
             peers = [r for r in state.rows if (r.bracket, r.rung) == level and r.status != Status.FAILED]
             found = curves([row.run for row in peers], rule.metric)
             stopped = {r.run for r in peers if r.desired_state == DesiredState.RETIRE and r.status != Status.SUCCEEDED}
-            reasons = to_prune(rule, found, {row.run for row in running}, stopped) | reasons
+            if state.search.seed_axes:
+                reasons = _lagging_settings(state, rule, peers, found, stopped) | reasons
+            else:
+                reasons = to_prune(rule, found, {row.run for row in running}, stopped) | reasons
     return reasons
 
 
@@ -63,6 +74,38 @@ def unused_axis(state: SweepState, group: Experiment) -> Condition | None:
             message = _message(name, first, second, group)
             return Condition(Status.FAILED, Reason.CONFIG_ERROR, message)
     return None
+
+
+def _mean_that_reaches(state: SweepState, rule: EarlyStopping) -> str | None:
+    """Names a new setting whose mean reaches the rule's value. One seed may be lucky, so all must have finished."""
+    assert rule.value is not None
+    metric = Metric(name=rule.metric, optimization=rule.optimization)
+    summaries = Summary.objects.filter(experiment__proposed_as__group=state.id, name=rule.metric)
+    values = {run: last for run, last in summaries.values_list("experiment", "last") if last is not None}
+    for setting in seeds.ranked(state.settings_by(values), metric):
+        runs = [state.rows[number].run for number in setting.finished]
+        is_whole_and_new = len(runs) == state.seed_count and max(runs) > state.id
+        if is_whole_and_new and metric.sign * setting.mean <= metric.sign * rule.value:
+            return f"{listing([f'#{run}' for run in runs])} reached a mean {rule.metric} of {rounded(setting.mean)}"
+    return None
+
+
+def _lagging_settings(
+    state: SweepState, rule: EarlyStopping, peers: list[TrialRow], found: dict[int, list[float]], stopped: set[int]
+) -> dict[int, str]:
+    """Judges settings by their mean curves, once all their seeds report, and stops a setting's trials together."""
+    size, by_setting = state.seed_count, defaultdict(list)
+    for row in peers:
+        if row.outcome is not Outcome.FAILED and row.number // size < len(state.rows) // size:
+            by_setting[row.number // size].append(row)
+    means = seeds.mean_curves({key: [found.get(row.run, []) for row in rows] for key, rows in by_setting.items()})
+    running = {key for key, rows in by_setting.items() if any(row.status == Status.RUNNING for row in rows)}
+    retired = {key for key, rows in by_setting.items() if any(row.run in stopped for row in rows)}
+    # Trials are stopped one at a time, so the rest of a setting must follow the first.
+    reasons = dict.fromkeys(retired, "stopped early with the other seeds of its setting")
+    over = f", by the means over {listing(state.search.seed_axes)}"
+    reasons |= {key: why + over for key, why in to_prune(rule, means, running, retired).items()}
+    return {row.run: why for key, why in reasons.items() for row in by_setting[key]}
 
 
 def _alike(first: Evidence, evidence: Iterable[Evidence]) -> Evidence | None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from polyaxon.lifecycle.sweep import trials_failure
+from polyaxon.search import seeds
 from polyaxon.server.accounts.models import User
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.experiments.models import Experiment
@@ -49,5 +50,7 @@ def why_nothing_is_left(group: Experiment, **overrides: int) -> str | None:
 
 def _least_larger_budget(group: Experiment) -> int | None:
     """Returns the least max_trials with which an ended sweep makes another trial, or None if no budget helps."""
-    larger = group.proposals.count() + 1
+    assert group.operation.search
+    size = seeds.count(group.operation.search)
+    larger = (group.proposals.count() // size + 1) * size
     return None if why_nothing_is_left(group, max_trials=larger) else larger

@@ -1,6 +1,8 @@
 """Loads a sweep's state from its rows, and shows it in the API's shape."""
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery
@@ -8,11 +10,14 @@ from django.db.models.functions import Coalesce
 
 from polyaxon.formats.reader import advice_for
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
+from polyaxon.search import seeds
+from polyaxon.search.seeds import Setting
 from polyaxon.search.trials import Outcome
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.models import Trial
+from polyaxon.spec import nested
 from polyaxon.spec.messages import listing
 
 OF_THE_EXPERIMENT = ("status", "reason", "message", "desired_state", "param_conflicts")
@@ -39,12 +44,30 @@ def as_json(state: SweepState) -> dict[str, Any]:
         "optimization": objective and objective.optimization,
         "concurrency": state.concurrency,
         "max_trials": state.budget,
+        "seed_axes": state.search.seed_axes,
+        "seeds": state.seed_count,
         "unreported": [row.run for row in state.unreported],
     }
     shown = None
     if best and (found := Experiment.objects.filter(pk=best.run).values("id", "params", "metrics").first()):
         shown = {**found, "metric": sweep["metric"], "value": best.value}
+        if state.best_setting:
+            shown |= _over_seeds(state, state.best_setting, found["params"])
     return {"sweep": sweep, "counts": state.counts, "best": shown}
+
+
+def _over_seeds(state: SweepState, best: Setting, params: dict[str, Any]) -> dict[str, Any]:
+    """Returns what differs when the best is a setting: its params have no seed, and its figures are means."""
+    runs, values = [state.rows[number].run for number in best.finished], defaultdict(list)
+    for name, last in Summary.objects.filter(experiment__in=runs, last__isnull=False).values_list("name", "last"):
+        values[name].append(last)
+    return {
+        "value": best.mean,
+        "std": best.std,
+        "trials": runs,
+        "params": reduce(nested.without, state.search.seed_axes, params),
+        "metrics": {name: seeds.mean(own) for name, own in sorted(values.items()) if len(own) == len(runs)},
+    }
 
 
 def _unlogged(state: SweepState) -> list[str]:

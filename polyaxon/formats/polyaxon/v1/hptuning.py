@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
 from polyaxon.formats.core.limits import MAX_AXES, MAX_AXIS_SIZE
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
+from polyaxon.formats.polyaxon.v1.seed_axes import read_names, with_seed_axes
 from polyaxon.search import space
 from polyaxon.spec.fields import Section, Value
 from polyaxon.spec.scalars import number, shown, typed
@@ -85,6 +86,10 @@ class HptuningSection(SearchSettings):
     matrix: Annotated[dict[str, AxisSection], Field(min_length=1, max_length=MAX_AXES)]
     """For each param, the values to try."""
     early_stopping: list[EarlyStoppingSection] = []
+    seed_axis: Annotated[
+        list[str] | None, PlainValidator(read_names, json_schema_input_type=str | list[str] | Literal[False])
+    ] = None
+    """The axis over which each setting is repeated, or false for none. Default: one that is named like `seed`."""
 
 
 def make_sweep(
@@ -114,7 +119,7 @@ def make_sweep(
             place.warning(f"the bounds are logarithms, so all values are above 1; for this span write {low} and {high}")
     rules = [_rule(rule, at / "early_stopping" / index) for index, rule in enumerate(section.early_stopping)]
     settings = {name: getattr(section, name) for name in SearchSettings.model_fields}
-    return Search(**settings, axes=axes, early_stopping=rules)
+    return with_seed_axes(Search(**settings, axes=axes, early_stopping=rules), section.seed_axis, section.matrix, at)
 
 
 def _check_resource(name: str, section: HptuningSection, at: Cursor, pinned: Mapping[str, Any]) -> None:

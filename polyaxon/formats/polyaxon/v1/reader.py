@@ -149,7 +149,8 @@ def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:
     if sweep is None:
         return iter([{}])
     if sweep.algorithm == "grid_search" and space.space_size(sweep.axes):
-        return islice(space.grid(sweep.axes), min(COMMANDS_SHOWN, algorithms.count_trials(sweep) or 1))
+        seeds_last = sorted(sweep.axes, key=lambda axis: axis.name in sweep.seed_axes)
+        return islice(space.grid(seeds_last), min(COMMANDS_SHOWN, algorithms.count_trials(sweep) or 1))
     point = {axis.name: space.typical_value(axis) for axis in sweep.axes}
     if halving := sweep.halving:
         point[halving.resource.name] = halving.resource.amount(halving.max_iter)

@@ -12,6 +12,7 @@ from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.experiments.submission.fit import review_fit
 from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.projects.models import Project
+from polyaxon.spec.messages import listing
 
 
 def validate(draft: Draft) -> Draft:
@@ -24,6 +25,9 @@ def validate(draft: Draft) -> Draft:
         review.warnings.append(f"build.commit: the code is not known to be that of {wanted}; `polyaxon run` uploads it")
     if (search := operation.search) and not (search.objective or search.needs_every_trial):
         review.notes.append(f"no trial will be called the best, since hptuning.{search.algorithm} names no `metric`")
+    elif search and search.objective and search.seed_axes:
+        over = f"the best is chosen by the mean over {listing(search.seed_axes)}"
+        review.notes.append(f"{over}; with `seed_axis: false` in hptuning, it is the best single trial")
     if row.traits.is_service and not settings.APP_DOMAIN:
         review.refusals.append(f"a {row.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server")
     review_fit(draft, row.plan, backend, review)

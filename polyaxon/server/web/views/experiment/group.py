@@ -1,17 +1,20 @@
 """A group's overview: its progress, its leaderboard and its plots."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from polyaxon.formats.reader import advice_for
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
+from polyaxon.query.parsing import MAX_VALUES
 from polyaxon.search import algorithms
 from polyaxon.search.trials import Outcome
+from polyaxon.server.sweeps.importance import importance
 from polyaxon.server.sweeps.state import load_state
 from polyaxon.server.web.views.experiment.base import ExperimentPage
-from polyaxon.server.web.views.experiment.ranking import Ranking, runs_of
+from polyaxon.server.web.views.experiment.ranking import Ranking, SettingRanking, ranking_of, runs_of
 from polyaxon.spec.search import NO_LIMIT, Axis
 
 LEADERS = 10
@@ -27,11 +30,16 @@ class GroupPage(ExperimentPage):
 
     def content(self, pk: int) -> dict[str, Any]:
         sweep, advice = load_state(self.experiment), advice_for(self.experiment.spec)
-        ranking, against = Ranking(sweep, self.request.GET), self.request.GET.get("y", "")
+        ranking, against = ranking_of(sweep, self.request.GET), self.request.GET.get("y", "")
         if against not in ranking.names:
             against = ranking.metric.name if ranking.metric else ""
+        mattered = importance(sweep, ranking.metric)
         return {
             "sweep": sweep,
+            "importance": mattered,
+            "shares": list(mattered.params.items()),
+            "noun": "setting" if sweep.search.seed_axes else "trial",
+            "plottable": len(ranking.ranked) + len(ranking.unranked),
             "ranking": ranking,
             "search_title": advice.search_title or sweep.search.algorithm,
             "report_example": advice.report_example.format(name=ranking.metric.name if ranking.metric else "loss"),
@@ -55,6 +63,7 @@ def plots(ranking: Ranking, against: str) -> dict[str, Any]:
         "metric": metric and metric.name,
         "goal": metric and metric.optimization,
         "against": against,
+        "seeds": ranking.state.seed_count,
         "params": [{"name": name, "log": name in logs} for name in names],
         "records": [row.run for row in records],
         "trials": [
@@ -79,7 +88,6 @@ def _progress(sweep: SweepState) -> dict[str, Any]:
     return {
         "counts": sorted(sweep.counts.items(), key=lambda item: order.index(item[0])),
         "ended": made - len(pending),
-        "existing": sum(bool(row.run) for row in sweep.rows),
         "total": sweep.budget and max(sweep.budget, made),
         "unmade": max((sweep.budget or 0) - made, 0),
         "room": None if room == NO_LIMIT else room,
@@ -105,7 +113,24 @@ def _leaderboard(ranking: Ranking) -> dict[str, Any]:
         }
         for rank, (row, one) in enumerate(zip(rows, params, strict=True), 1)
     ]
-    return {"leaders": leaders, "columns": [*names, *further], "compared": [row.run for row in rows[:COMPARED]]}
+    if not isinstance(ranking, SettingRanking):
+        return {"leaders": leaders, "columns": [*names, *further], "compared": [row.run for row in rows[:COMPARED]]}
+    for leader, row, one in zip(leaders, rows, params, strict=True):
+        leader |= {"cells": [*map(one.get, names)], **_seeds(ranking, row)}
+    return {"leaders": leaders, "columns": names}
+
+
+def _seeds(ranking: SettingRanking, row: TrialRow) -> dict[str, Any]:
+    setting = ranking.settings[row.run]
+    trials = [trial for one in setting.trials if (trial := ranking.state.rows[one.number]).run]
+    return {
+        "value": ranking.values.get(row.run),
+        "std": setting.std,
+        "n": len(setting.finished),
+        "query": "id:" + "|".join(str(trial.run) for trial in trials[:MAX_VALUES]),
+        "trials": len(trials),
+        "others": list(Counter(trial.status for trial in trials if trial.status != Status.SUCCEEDED).items()),
+    }
 
 
 def _sample(ranking: Ranking, records: Sequence[TrialRow]) -> list[TrialRow]:

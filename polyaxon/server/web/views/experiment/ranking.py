@@ -1,6 +1,5 @@
 """A group's trials in the order of one metric: its objective, or one that the reader picks."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +7,14 @@ from typing import Any
 
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
+from polyaxon.search import seeds
+from polyaxon.search.seeds import Setting
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
-from polyaxon.spec import nested
-from polyaxon.spec.search import OPTION, Metric
-
-LESS_IS_BETTER = re.compile(r"loss|err|perplex|ppl|(?<![a-z])(r?mse|mae|nll|wer|time|seconds|latency)", re.IGNORECASE)
+from polyaxon.server.sweeps.goals import LESS_IS_BETTER, metric_named
+from polyaxon.server.sweeps.trial_params import flat as flat
+from polyaxon.server.sweeps.trial_params import searched_params
+from polyaxon.spec.search import Metric
 
 
 @dataclass
@@ -38,9 +39,7 @@ class Ranking:
         name = self.asked["metric"] if self.asked.get("metric") in self.names else usual
         if self.asked.get("goal") in ("minimize", "maximize"):
             return Metric(name=name, optimization=self.asked["goal"])
-        if objective and name == objective.name:
-            return objective
-        return Metric(name=name, optimization="minimize" if LESS_IS_BETTER.search(name) else "maximize")
+        return metric_named(self.state.search, name)
 
     @cached_property
     def reports(self) -> dict[int, tuple[float, float]]:
@@ -49,10 +48,15 @@ class Ranking:
     @cached_property
     def values(self) -> dict[int, float]:
         """The metric's finite values, by experiment."""
+        return self._own_values
+
+    @cached_property
+    def _own_values(self) -> dict[int, float]:
         objective = self.state.search.objective
         if objective and self.metric and self.metric.name == objective.name:
             return {row.run: row.value for row in self.state.rows if row.run and row.value is not None}
-        return {run: value for run, (value, _) in self.reports.items()}
+        reports = Ranking.reports_of(self, self.metric.name) if self.metric else {}
+        return {run: value for run, (value, _) in reports.items()}
 
     @cached_property
     def ranked(self) -> list[TrialRow]:
@@ -70,7 +74,8 @@ class Ranking:
     def records(self) -> list[TrialRow]:
         """The trials that were the best so far when they last reported."""
         records: list[TrialRow] = []
-        for row in sorted((r for r in self.ranked if r.run in self.reports), key=lambda r: self.reports[r.run][1]):
+        reported = (row for row in self._contenders() if row.run in self.reports)
+        for row in sorted(reported, key=lambda row: self.reports[row.run][1]):
             if not records or self._loss(row) < self._loss(records[-1]):
                 records.append(row)
         return records
@@ -85,12 +90,7 @@ class Ranking:
         return [*self.ranked, *self.unranked][:count]
 
     def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
-        """Returns each trial's searched params, with the script's value where it logged another."""
-        sweep, stored = self.state.search, {}
-        if sweep.varied is not None:  # the point only numbers the trial
-            stored = dict(Experiment.objects.filter(pk__in=[row.run for row in rows]).values_list("pk", "params"))
-        points = (stored.get(row.run) or _as_logged(row) for row in rows)
-        return [flat({name: point[name] for name in sweep.searched if name in point}) for point in points]
+        return searched_params(self.state.search, rows)
 
     def names_in(self, params: Iterable[Mapping[str, Any]]) -> list[str]:
         """Returns the params' names in the order of the file, with nested ones after their choice."""
@@ -98,27 +98,59 @@ class Ranking:
         names = {name for one in params for name in one}
         return sorted(names, key=lambda name: (places.get(name, places.get(name.partition(".")[0], len(places))), name))
 
+    def _contenders(self) -> list[TrialRow]:
+        return self.ranked
+
     def _loss(self, row: TrialRow) -> float:
         return self.values[row.run] * (self.metric.sign if self.metric else 1)
+
+
+class SettingRanking(Ranking):
+    """The settings of a group with a seed axis. One trial stands for each, and has its mean for a value."""
+
+    @cached_property
+    def settings(self) -> dict[int, Setting]:
+        """The settings, by the run that stands for each: the most typical, or else the first that is left."""
+        found = {}
+        for one in self.state.settings_by(self._own_values):
+            numbers = [one.typical] if one.finished else [trial.number for trial in one.trials]
+            if run := next(filter(None, (self.state.rows[number].run for number in numbers)), None):
+                found[run] = one
+        return found
+
+    @cached_property
+    def values(self) -> dict[int, float]:
+        return {run: one.mean for run, one in self.settings.items() if one.finished}
+
+    @cached_property
+    def ranked(self) -> list[TrialRow]:
+        ranked = seeds.ranked(list(self.settings.values()), self.metric) if self.metric else []
+        return [self.state.rows[one.typical] for one in ranked]
+
+    @cached_property
+    def unranked(self) -> list[TrialRow]:
+        return [row for row in reversed(self.state.rows) if row.run in self.settings and row.run not in self.values]
+
+    def reports_of(self, name: str) -> dict[int, tuple[float, float]]:
+        """Returns each setting's mean of a metric, and the time of its last value."""
+        reports = super().reports_of(name)
+        means = self.state.settings_by({run: value for run, (value, _) in reports.items()})
+        return {
+            run: (mean.mean, max(reports[self.state.rows[number].run][1] for number in mean.finished))
+            for run, one in self.settings.items()
+            if (mean := means[one.number]).finished
+        }
+
+    def _contenders(self) -> list[TrialRow]:
+        sizes = {row.run: len(self.settings[row.run].finished) for row in self.ranked}
+        most = max(sizes.values(), default=0)
+        return [row for row in self.ranked if sizes[row.run] == most]
+
+
+def ranking_of(state: SweepState, asked: Mapping[str, Any]) -> Ranking:
+    return (SettingRanking if state.search.seed_axes else Ranking)(state, asked)
 
 
 def runs_of(rows: Iterable[TrialRow]) -> dict[int, Experiment]:
     runs = Experiment.objects.only("name", "metrics", "outputs", "status", "seconds_run", "counting_since")
     return runs.in_bulk([row.run for row in rows])
-
-
-def flat(params: Mapping[str, Any], under: str = "") -> dict[str, Any]:
-    """Flattens nested params to dotted names. A choice that has axes of its own stands for its chosen option."""
-    found: dict[str, Any] = {}
-    for key, value in params.items():
-        name = under if key == OPTION and under else f"{under}.{key}" if under else key
-        found |= flat(value, name) if isinstance(value, dict) and value else {name: value}
-    return found
-
-
-def _as_logged(row: TrialRow) -> dict[str, Any]:
-    point = row.point
-    for name, conflict in (row.param_conflicts or {}).items():
-        if keys := nested.keys_of(point, name):
-            point = nested.with_value(point, keys, conflict["logged"])
-    return point

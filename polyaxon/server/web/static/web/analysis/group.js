@@ -47,7 +47,7 @@ async function draw() {
 }
 
 function describeSelection(chosen) {
-  if (!chosen) return byId("brushed").replaceChildren("Drag along an axis to select trials");
+  if (!chosen) return byId("brushed").replaceChildren(`Drag along an axis to select ${data.seeds > 1 ? "settings" : "trials"}`);
   const ids = chosen.sort((a, b) => (a.rank ?? 1e9) - (b.rank ?? 1e9)).slice(0, COMPARED).map((trial) => trial.id);
   const link = element("a", { className: "button", href: `/compare/?ids=${ids}` }, chosen.length > COMPARED ? `Compare the best ${COMPARED}` : "Compare them");
   byId("brushed").replaceChildren(`${chosen.length} of ${data.trials.length} selected`, ids.length ? link : "", element("button", { onclick: () => setBrush() }, "Clear"));
@@ -114,7 +114,8 @@ function drawDots(target, traces, x, metric) {
 
 function describe(event, trial) {
   const metrics = new Map([[data.metric, trial.value], [data.against, trial.other]]);
-  showTip(event, [`#${trial.id}`, trial.status, trial.rank && `rank ${trial.rank}`].filter(Boolean).join(" · "), [
+  const about = data.seeds > 1 ? [trial.rank ? `Mean over seeds, of which #${trial.id} is typical` : "No seed has finished"] : [`#${trial.id}`, trial.status];
+  showTip(event, [...about, trial.rank && `rank ${trial.rank}`].filter(Boolean).join(" · "), [
     ...[...metrics].map(([label, value]) => ({ label, value: shown(value), isNear: true })),
     ...data.params.flatMap(({ name }, at) => (trial.params[at] == null ? [] : { label: name, value: clipped(shown(trial.params[at]), 40) })),
   ]);
