@@ -1,0 +1,136 @@
+"""Reads the statuses, params and metrics of many runs as arrays, with a place for each run.
+
+A join in the database costs several times as much. Here each param and each metric is one pass over an index.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from django.db import connection
+from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Q, QuerySet, TextField
+from numpy.typing import NDArray
+
+from polyaxon.query.params import HEAD_LENGTH, ParamType
+from polyaxon.server.experiments.lists.fields import SUMMARY_COLUMNS
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models.params import Param
+from polyaxon.server.metrics.models import Summary
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+ABSENT = -1
+MIN_DENSITY = 0.1
+"""The share of a range of ids from which it is quicker to read all of the range than to look each id up."""
+PAIR = np.dtype([("id", ">i8"), ("value", ">f8")])
+
+
+class Coded(NamedTuple):
+    texts: list[str]
+    codes: Ints
+    """For each run, the position of its text; or ABSENT."""
+
+
+class Ids(Aggregate):
+    """The ids of a group of rows, with commas between them."""
+
+    template = "group_concat(%(expressions)s)"
+    output_field = TextField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="btrim(array_agg(%(expressions)s)::text, '{}')")
+
+
+class Pairs(Aggregate):
+    """PostgreSQL's ids and values of all rows, packed as PAIR."""
+
+    template = "string_agg(int8send(%(expressions)s), '')"
+    arg_joiner = ") || float8send("
+    output_field = BinaryField()
+
+
+class Among(Func):
+    """Whether a row's run is one of many. They are one parameter, since a statement takes only so many."""
+
+    def __init__(self, ids: Ints, column: str = "experiment") -> None:
+        super().__init__(column, output_field=BooleanField())
+        self.ids = json.dumps(ids.tolist())
+
+    def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        column, _ = compiler.compile(self.source_expressions[0])
+        return f"{column} = ANY(%s::bigint[])", [f"{{{self.ids[1:-1]}}}"]
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        column, _ = compiler.compile(self.source_expressions[0])
+        return f"{column} IN (SELECT value FROM json_each(%s))", [self.ids]
+
+
+class Runs:
+    """Some runs, by their ids in rising order."""
+
+    def __init__(self, ids: Ints) -> None:
+        self.ids = ids
+
+    @classmethod
+    def with_statuses(cls, experiments: QuerySet[Experiment]) -> tuple["Runs", Coded]:
+        rows = list(experiments.order_by().values_list("status").annotate(ids=Ids("pk")))
+        runs = cls(np.sort(_parsed(ids for _, ids in rows)))
+        return runs, runs._coded(rows)
+
+    def param_names(self) -> list[str]:
+        """Returns the names of their params. A map has none of its own."""
+        return sorted(self._of(Param).exclude(type=ParamType.MAP).values_list("name", flat=True).distinct())
+
+    def metric_names(self) -> list[str]:
+        """Returns the names of their metrics, with the most common first."""
+        logged = Summary.objects.filter(Among(self.ids)).values_list("name").annotate(runs=Count("*"))
+        return [name for name, _ in sorted(logged, key=lambda pair: (-pair[1], pair[0]))]
+
+    def params(self, names: Collection[str] | None = None) -> dict[str, Coded]:
+        """Returns the named params that any of them has, or else all. A map's text is empty."""
+        found = self._of(Param) if names is None else self._of(Param).filter(name__in=names)
+        rows, long = defaultdict(list), set()
+        for name, text, ids in found.values_list("name", "text").annotate(ids=Ids("experiment")):
+            rows[name].append((text, ids))
+            if len(text) == HEAD_LENGTH:
+                long.add(name)
+        for name in long:  # only the start of a value is in the index
+            whole = self._of(Param).filter(name=name).values_list("text", "rest").annotate(ids=Ids("experiment"))
+            rows[name] = [(text + rest, ids) for text, rest, ids in whole]
+        coded = {name: self._coded(texts) for name, texts in rows.items()}
+        return {name: one for name, one in coded.items() if (one.codes != ABSENT).any()}
+
+    def metric(self, family: str, name: str) -> Floats:
+        """Returns each run's last, lowest or highest value. It is NaN where there is no finite one."""
+        column = SUMMARY_COLUMNS[family]
+        found = self._of(Summary).filter(name=name, **{f"{column}__isnull": False})
+        if connection.vendor == "postgresql":
+            pairs = np.frombuffer(found.aggregate(pairs=Pairs("experiment", column))["pairs"] or b"", PAIR)
+        else:
+            pairs = np.array(list(found.values_list("experiment", column)), PAIR)
+        return self._placed(pairs["id"].astype(np.int64), pairs["value"], np.nan)
+
+    def _of(self, model: type[Param] | type[Summary]) -> QuerySet[Any]:
+        """Returns their rows, and maybe those of other runs."""
+        ids = self.ids
+        is_dense = len(ids) > 1000 and len(ids) > MIN_DENSITY * (ids[-1] - ids[0])
+        return model.objects.filter(Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if is_dense else Among(ids))
+
+    def _coded(self, rows: Sequence[tuple[str, str]]) -> Coded:
+        codes = np.repeat(np.arange(len(rows)), [ids.count(",") + 1 for _, ids in rows])
+        return Coded([text for text, _ in rows], self._placed(_parsed(ids for _, ids in rows), codes, ABSENT))
+
+    def _placed(self, ids: Ints, values: NDArray[Any], absent: float) -> NDArray[Any]:
+        order = np.argsort(ids)  # a search for sorted ids is several times quicker
+        ids, placed = ids[order], np.full(len(self.ids), absent)
+        places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        is_ours = self.ids[places] == ids
+        placed[places[is_ours]] = values[order[is_ours]]
+        return placed
+
+
+def _parsed(lists: Iterable[str]) -> Ints:
+    return np.fromstring(",".join(lists), np.int64, sep=",")
