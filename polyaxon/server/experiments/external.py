@@ -66,9 +66,9 @@ def finish(run: Experiment, status: Status, message: str = "") -> None:
 
 def reopen(run: Experiment) -> None:
     """Lets a run that has ended go on, since its script has come back to it. Call it with the row locked."""
-    if run.is_deleting:
-        raise Conflict(f"Experiment {run.pk} is being deleted.")
     if run.is_final:
+        if run.is_deleting:
+            raise Conflict(f"Experiment {run.pk} is being deleted.")
         run.status, run.finished_at, run.tracked_at = Status.RUNNING, None, timezone.now()
         run.desired_state, run.stop_reason = DesiredState.RUN, None
         reopened = Condition(Status.RUNNING, Reason.STARTED, "reopened by its script")

@@ -38,7 +38,7 @@ def mark_silent() -> None:
     running, now = Experiment.objects.filter(~having("is_managed"), status=Status.RUNNING), timezone.now()
     _mark(running.filter(reason=Reason.STARTED, heartbeat__heard_at__lt=now - SILENT_AFTER), _without_heartbeats)
 
-    lately = Q(started_at__gte=now - QUIET_AFTER) | Q(tracked_at__gte=now - QUIET_AFTER)
+    lately = Q(created_at__gte=now - QUIET_AFTER) | Q(tracked_at__gte=now - QUIET_AFTER)  # its client gives the start
     is_active = lately | Exists(Experiment.objects.filter(lately, parent=OuterRef("pk")))
     _mark(running.filter(reason=Reason.STARTED, heartbeat=None).exclude(is_active), _without_metrics)
     _mark(running.filter(is_active, reason=Reason.SILENT, heartbeat=None), lambda _: external.RUNNING)

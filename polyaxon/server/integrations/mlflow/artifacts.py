@@ -61,9 +61,10 @@ def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> 
         raise Refused(f"The artifact was not saved: {error}.") from None
     if is_folder:
         raise Conflict(f"The artifact was not saved: {path!a} is a folder.")
+    was_there = run.is_guest and store.has(unexpired_store(run.row), path, or_folder=False)
     writer.write(Entry(path, size, time.time()), content)
     if run.is_guest:
-        contributions.note(run, contributions.Kind.FILE, {path: None})
+        contributions.note(run, contributions.Kind.FILE, {path: was_there})
         first_runs.move_files(run.row)  # in case it has become a child meanwhile
 
 

@@ -14,12 +14,14 @@ from django.http import Http404
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from polyaxon.backends.base import Attempt
 from polyaxon.server.accounts.models import User
 from polyaxon.server.accounts.tokens import token_in
 from polyaxon.server.api.access import find_for_role
 from polyaxon.server.api.authentication import UserToken
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments import external, gangs
+from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.integrations.mlflow.models import FirstRun
 from polyaxon.server.projects.access import require, visible_projects
@@ -68,6 +70,10 @@ class Caller:
             raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
 
+    def masked(self, value: Any) -> Any:
+        """Returns a JSON value without the calling job's secrets."""
+        return mask_for(Attempt(self.own_run.pk, self.own_run.attempt))(value) if self.own_run else value
+
     def job_in(self, run: Experiment) -> str:
         """Returns the name of the job under which what the caller logs is stored."""
         return self.replica or (run.plan.replicas[0].name if run.traits.is_managed else external.JOB)
@@ -79,13 +85,15 @@ class Caller:
         key, own = UUID(run_id), self.own_run
         wanted = ("kind", "backend", "parent", "relation", "project", *fields) if fields else ()
         find = partial(find_for_role, None if own else self.user, role, wanted)
-        if row := own if own and key == own.uuid else None if own else find(key):
+        if own and key == own.uuid:
+            return Run(run_id, own)
+        if not own and (row := find(key)):
             return Run(run_id, row)
         if first := first_run(key).first():
             pk = first.child_id or first.experiment_id
             row = own if own and pk == own.pk else find(pk)
         else:
-            row = own and find(key)
+            row = find(key) if own else None
         return Run(run_id, row, first) if row else None
 
 

@@ -30,7 +30,8 @@ def get_experiment_by_name(caller: Caller, message: Message) -> Body:
 
 
 def create_experiment(caller: Caller, message: Message) -> Body:
-    return {"experiment_id": str(experiments.create(caller, message.text("name"), message.pairs("tags")).pk)}
+    made = experiments.create(caller, message.text("name"), caller.masked(message.pairs("tags")))
+    return {"experiment_id": str(made.pk)}
 
 
 def rename_experiment(caller: Caller, message: Message) -> Body:
@@ -54,7 +55,7 @@ def restore_experiment(caller: Caller, message: Message) -> Body:
 @transaction.atomic
 def set_experiment_tag(caller: Caller, message: Message) -> Body:
     experiments.require_active(found := experiments.to_change(caller, message.text("experiment_id")))
-    experiments.set_tags(found, message.pair())
+    experiments.set_tags(found, caller.masked(message.pair()))
     return {}
 
 

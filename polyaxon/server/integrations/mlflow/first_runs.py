@@ -46,12 +46,13 @@ def claim(
     own = caller.own_run
     assert own
     recording.locked(own.pk).first()
-    first = FirstRun.objects.filter(experiment=own, attempt=own.attempt, script=script).order_by("created_at").last()
+    firsts = FirstRun.objects.filter(experiment=own, attempt=own.attempt).order_by("created_at")
     if not hand_over(caller, script):
+        first = (firsts.filter(script__in=[script, ""]) if script else firsts).last()  # MlflowClient names no script
         if first and not first.child_id and _is_loop(own, first, name):
             move_out(own, first.pk)
         return None
-    if first and first.child_id:
+    if (first := firsts.filter(script=script).last()) and first.child_id:
         return None
     record, _ = Record.objects.get_or_create(experiment=own)
     if first:  # other replicas have it too
@@ -129,7 +130,8 @@ def move_files(job: Experiment) -> None:
         source = store_of(job.outputs)
         with contextlib.suppress(FileNotFoundError):
             store.copy(source, file.key, store_of(file.first_run.child.outputs))
-            source.remove(file.key)
+            if not file.previous:  # or else the job had it before, and may still need it
+                source.remove(file.key)
         Contribution.objects.filter(pk=file.pk).delete()
 
 
@@ -216,7 +218,8 @@ def _move_models(first: FirstRun, job: Experiment, child: Experiment) -> None:
     made = LoggedModel.objects.filter(run=job, source_run_id=first.pk.hex)
     others = LoggedModel.objects.filter(run=job).exclude(source_run_id=first.pk.hex)
     ModelLink.objects.filter(run=job).exclude(is_output=True, model_id__in=others.values("pk")).update(run=child)
-    LoggedMetric.objects.filter(run=job, timestamp__gte=milliseconds(first.started_at)).update(run=child)
+    points = LoggedMetric.objects.filter(run=job, key__in=first.contributions.filter(kind=Kind.METRIC).values("key"))
+    points.exclude(owner__in=others, timestamp__lt=milliseconds(first.started_at)).update(run=child)
     made.update(run=child)
     ModelVersion.objects.filter(run=job, source_run_id=first.pk.hex).update(run=child)
 

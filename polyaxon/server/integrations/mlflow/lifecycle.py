@@ -42,17 +42,20 @@ def create(caller: Caller, new: NewRun) -> Run:
     experiment, parent = experiments.by_id(caller, new.experiment_id), _parent(caller, new.tags.get(PARENT_TAG, ""))
     experiments.require_active(experiment)
     started_at = new.started_at or from_milliseconds(milliseconds(timezone.now()))
+    if (own := caller.own_run) and not parent and started_at > own.created_at - MAX_CLOCK_ERROR:
+        with transaction.atomic():
+            script = new.tags.get(SCRIPT_TAG, "")
+            if run := first_runs.claim(caller, script, name, experiment, started_at, new.user_id):
+                is_named_otherwise = run.first and run.first.is_named and run.first.name != name  # by another replica
+                writing.store(
+                    run, caller.replica, Batch(tags=new.tags | {NAME_TAG: "" if is_named_otherwise else name})
+                )
+                return caller.locate(run.id)
+        first_runs.move_files(own)  # before the next run exists, so that a retry after a failure makes no second one
     with transaction.atomic():
-        run, script = None, new.tags.get(SCRIPT_TAG, "")
-        if caller.own_run and not parent and started_at > caller.own_run.created_at - MAX_CLOCK_ERROR:
-            run = first_runs.claim(caller, script, name, experiment, started_at, new.user_id)
-        if not run:
-            run = _begin(caller, parent, experiment, started_at, new.user_id)
-            name = name or names.made_up()
-        writing.store(run, caller.job_in(run.row), Batch(tags=new.tags | {NAME_TAG: name}))
-    if caller.own_run:
-        first_runs.move_files(caller.own_run)
-    return caller.locate(run.id)
+        run = _begin(caller, parent, experiment, started_at, new.user_id)
+        writing.store(run, caller.job_in(run.row), Batch(tags=new.tags | {NAME_TAG: name or names.made_up()}))
+    return run
 
 
 def update(caller: Caller, run: Run, name: str, status: str, ended_at: datetime | None) -> None:

@@ -3,7 +3,7 @@ from django.urls import path, re_path
 from polyaxon.server.integrations.mlflow import artifacts, calls, errors, links
 from polyaxon.server.integrations.mlflow.views import route
 
-PREFIX = r"^(?:(?:ajax-)?api/[23]\.0/mlflow(?:-artifacts)?|v1/traces|gateway)(?:/|$)"
+PREFIX = r"^(?:(?:ajax-)?api/[23]\.0|v1/traces|gateway)(?:/|$)"
 
 urlpatterns = [
     route("post", "mlflow/runs/log-batch", calls.log_batch),

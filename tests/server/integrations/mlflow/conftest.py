@@ -2,6 +2,8 @@ import contextlib
 
 import pytest
 
+from polyaxon.server.experiments.models import Experiment
+from tests.server.integrations.mlflow.calling import job_of
 from tests.server.integrations.mlflow.side_by_side import PROGRAMS, Player, SideBySide, mlflow_server, wait_for
 from tests.support.platform import Platform
 
@@ -31,3 +33,16 @@ def both(both_servers):
     """The servers keep their data from test to test, so each test uses names of its own."""
     both_servers.forget_ids()
     return both_servers
+
+
+@pytest.fixture
+def managed(submit):
+    """Its jobs' token is valid."""
+    experiment = submit(workers=1, params={"layers": [8, 4], "lr": 0.1, "commit": "123"})
+    Experiment.objects.filter(pk=experiment.pk).update(progress={"on_backend": True}, status="running")
+    return experiment
+
+
+@pytest.fixture
+def job(managed):
+    return job_of(managed, "master-0")

@@ -3,7 +3,6 @@ import json
 import re
 
 import pytest
-from asgiref.sync import async_to_sync
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 from rest_framework.test import APIClient
@@ -12,85 +11,29 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts.outputs import store_of
 from polyaxon.server.experiments.gangs import job_token
 from polyaxon.server.experiments.models import Experiment, Job
-from polyaxon.server.integrations.mlflow.models import FirstRun
 from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.projects.models import Membership, Project, Role
+from tests.server.integrations.mlflow.calling import (
+    ARTIFACTS,
+    INVALID,
+    NOT_FOUND,
+    ROOT,
+    content_of,
+    create_run,
+    data,
+    error,
+    fresh,
+    get,
+    job_of,
+    pairs,
+    point,
+    post,
+    put,
+    values,
+)
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
-
-ROOT, ARTIFACTS = "/api/2.0/mlflow", "/api/2.0/mlflow-artifacts/artifacts"
-NOT_FOUND, INVALID = (404, "RESOURCE_DOES_NOT_EXIST"), (400, "INVALID_PARAMETER_VALUE")
-
-
-@pytest.fixture
-def managed(submit):
-    """Its jobs' token is valid."""
-    experiment = submit(workers=1, params={"layers": [8, 4], "lr": 0.1, "commit": "123"})
-    Experiment.objects.filter(pk=experiment.pk).update(progress={"on_backend": True}, status="running")
-    return experiment
-
-
-@pytest.fixture
-def job(managed):
-    return job_of(managed, "master-0")
-
-
-def job_of(experiment, replica):
-    return APIClient(headers={"Authorization": f"Bearer {job_token(experiment)}:{replica}"})
-
-
-def post(client, route, run=None, **fields):
-    body = json.dumps(fields | ({"run_id": run.uuid.hex} if run else {}))
-    return client.post(f"{ROOT}/{route}", body, content_type="application/json")
-
-
-def get(client, route, run=None, **fields):
-    return client.get(f"{ROOT}/{route}", fields | ({"run_id": run.uuid.hex} if run else {}))
-
-
-def create_run(client, parent=None, script=None, **fields):
-    tags = pairs({"mlflow.parentRunId": parent.uuid.hex} if parent else {})
-    tags += pairs({"mlflow.source.name": script} if script else {})
-    response = post(client, "runs/create", tags=tags, **fields)
-    assert response.status_code == 200, response.json()
-    run_id = response.json()["run"]["info"]["run_id"]
-    first = FirstRun.objects.filter(pk=run_id).first()
-    return first.experiment if first else Experiment.objects.get(uuid=run_id)
-
-
-def pairs(mapping):
-    return [{"key": key, "value": value} for key, value in mapping.items()]
-
-
-def point(value, step=0, key="loss"):
-    return {"key": key, "value": value, "step": step, "timestamp": 1_700_000_000_123 + step}
-
-
-def data(client, run, part):
-    return {pair["key"]: pair["value"] for pair in get(client, "runs/get", run).json()["run"]["data"][part]}
-
-
-def values(client, run):
-    return [found["value"] for found in get(client, "metrics/get-history", run, metric_key="loss").json()["metrics"]]
-
-
-def put(client, run, path, content=b"weights"):
-    return client.put(f"{ARTIFACTS}/{run.uuid.hex}/{path}", content, content_type="application/octet-stream")
-
-
-def error(response):
-    assert response.json().keys() == {"error_code", "message"}
-    return response.status_code, response.json()["error_code"]
-
-
-def fresh(run):
-    return Experiment.objects.get(pk=run.pk)
-
-
-@async_to_sync
-async def content_of(response):
-    return b"".join([block async for block in response.streaming_content])
 
 
 def test_any_name_gives_a_project_of_its_own_which_is_found_again(ada):

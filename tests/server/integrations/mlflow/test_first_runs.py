@@ -1,0 +1,268 @@
+"""A script with one run is its job, and a loop of runs is so many children."""
+
+import io
+
+import pytest
+
+from polyaxon.agent.files.folder import Entry
+from polyaxon.backends.base import Attempt
+from polyaxon.server.artifacts.outputs import store_of
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow import first_runs, runs
+from polyaxon.server.integrations.mlflow.models import MlflowExperiment, Record
+from polyaxon.server.metrics import recording
+from polyaxon.server.registry import logged
+from tests.server.integrations.mlflow.calling import (
+    ARTIFACTS,
+    content_of,
+    data,
+    end,
+    error,
+    files,
+    fresh,
+    get,
+    info,
+    job_of,
+    log,
+    new_experiment,
+    pairs,
+    point,
+    post,
+    put,
+    start,
+    values,
+)
+
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
+
+GIVEN = {"layers": [8, 4], "lr": 0.1, "commit": "123"}
+
+
+def loop(job, numbers=(1, 2, 3), **fields):
+    ids = []
+    for number in numbers:
+        ids.append(run := start(job, f"C={number}", **fields))
+        log(job, run, [point(number), point(number / 2, 1)], {"C": str(number), "lr": "0.5"}, {"n": str(number)})
+        put(job, run, "plot.txt", str(number).encode())
+        end(job, run)
+    return ids
+
+
+def seen(run):
+    run = fresh(run)
+    return run.name, run.params, run.metrics, run.tags, [entry.path for entry in store_of(run.outputs).entries()]
+
+
+def test_a_single_run_records_into_its_job_and_keeps_its_own_name_for_mlflow(ada, job, managed):
+    Experiment.objects.update(name="nightly")
+
+    (run,) = loop(job, [1])
+
+    assert Experiment.objects.count() == 1
+    assert seen(managed) == ("nightly", GIVEN | {"C": 1, "lr": 0.5}, {"loss": 0.5}, ["n=1"], ["plot.txt"])
+    assert fresh(managed).status == "running"
+    assert [info(ada, run)[key] for key in ("run_id", "run_name", "status")] == [run, "C=1", "FINISHED"]
+    assert Record.objects.get().params == {}
+
+
+@pytest.mark.parametrize("name", ["", "nightly"])
+def test_each_run_of_a_loop_is_a_child_with_only_its_own_data(ada, job, managed, name):
+    Experiment.objects.update(name=name)
+
+    ids = loop(job)
+
+    children = list(managed.children.order_by("pk"))
+    assert [child.uuid.hex for child in children] == ids
+    assert list(map(seen, children)) == [
+        (f"C={n}", {"C": n, "lr": 0.5}, {"loss": n / 2}, [f"n={n}"], ["plot.txt"]) for n in (1, 2, 3)
+    ]
+    assert [child.status for child in children] == ["succeeded"] * 3
+    assert [values(ada, run) for run in ids] == [[1, 0.5], [2, 1], [3, 1.5]]
+    assert [content_of(ada.get(f"{ARTIFACTS}/{run}/plot.txt")) for run in ids] == [b"1", b"2", b"3"]
+    assert ["mlflow.parentRunId" in data(ada, run, "tags") for run in ids] == [False] * 3
+    assert seen(managed) == (name, GIVEN, {}, [], [])
+    assert fresh(managed).param_conflicts == {}
+    assert (managed.series.count(), managed.summaries.count(), managed.mlflow_tags.count()) == (0, 0, 0)
+    assert sorted(managed.indexed_params.values_list("name", flat=True)) == sorted(GIVEN)
+    assert set(runs.within(MlflowExperiment.objects.all())) == set(children)
+
+
+def test_a_loop_shows_in_the_list_and_on_its_jobs_page(ada, job, managed, client):
+    first, *_ = loop(job)
+    start(job, "fold", tags={"mlflow.parentRunId": first})
+    client.force_login(managed.user)
+
+    listed = ada.get("/api/v1/projects/ada/experiments/", {"query": "independent:true"}).json()["results"]
+    shown = ada.get(f"/api/v1/experiments/{managed.pk}/").json()["runs"]
+    page = client.get(f"/experiments/{managed.pk}/").content.decode()
+
+    assert [row["name"] for row in listed] == ["C=3", "C=2", "C=1", None]
+    assert [(row["name"], row["params"], row["metrics"]) for row in shown["results"]] == [
+        (f"C={n}", {"C": n}, {"loss": n / 2}) for n in (1, 2, 3)
+    ]
+    assert f'href="/compare/?ids={",".join(str(row["id"]) for row in shown["results"])}"' in page
+
+
+def test_the_first_run_takes_along_its_times_status_description_datasets_models_and_nested_runs(job, managed):
+    begun = round(managed.created_at.timestamp()) * 1000
+    first = start(job, tags={"mlflow.note.content": "Why"}, start_time=begun, user_id="grace")
+    nested = start(job, "fold", tags={"mlflow.parentRunId": first})
+    post(job, "runs/log-inputs", first, datasets=[{"dataset": {"name": "iris", "digest": "1"}}])
+    model = logged.create(managed.user, managed.project, "1", "model", run=managed, source_run_id=first)
+    logged.link(managed.pk, model.pk, is_output=True, step=0)
+    end(job, first, "FAILED", end_time=begun + 5000)
+    before = get(job, "runs/get", first).json()["run"]
+
+    start(job)
+
+    after, child = get(job, "runs/get", first).json()["run"], Experiment.objects.get(uuid=first)
+    assert after["info"] == before["info"] | {"start_time": begun}
+    assert (after["inputs"], after["outputs"]) == (before["inputs"], before["outputs"])
+    assert (len(after["inputs"]["dataset_inputs"]), len(after["outputs"]["model_outputs"])) == (1, 1)
+    assert (child.status, child.duration, child.description, fresh(managed).description) == ("failed", 5, "Why", "")
+    assert (child.logged_models.get(), child.children.get().uuid.hex) == (model, nested)
+    assert not managed.mlflow_datasets.exists()
+
+
+def test_what_is_logged_to_the_first_run_later_reaches_the_child(job, managed):
+    first, _ = start(job, "a"), start(job, "b")
+
+    log(job, first, [point(1)])
+    put(job, first, "late.txt")
+    end(job, first)
+
+    assert seen(Experiment.objects.get(uuid=first)) == ("a", {}, {"loss": 1}, [], ["late.txt"])
+    assert seen(managed) == ("", GIVEN, {}, [], [])
+
+
+def test_a_point_on_its_way_while_the_first_run_moves_reaches_the_child(job, managed, monkeypatch):
+    first, lock = start(job, "a"), recording.locked
+
+    def move_first(pk):
+        monkeypatch.setattr(recording, "locked", lock)
+        first_runs.move_out(managed, first)
+        return lock(pk)
+
+    monkeypatch.setattr(recording, "locked", move_first)
+    log(job, first, [point(1)])
+
+    assert (Experiment.objects.get(uuid=first).metrics, fresh(managed).metrics) == ({"loss": 1}, {})
+
+
+def test_what_the_job_has_from_elsewhere_stays_with_it(job, managed):
+    earlier = start(job, "training", "train.py")
+    log(job, earlier, [point(9, step) for step in range(300)], {"C": "0.10"}, {"n": "0"})
+    end(job, earlier)
+    store_of(managed.outputs).put(Entry("plot.txt", 1), io.BytesIO(b"0"))
+    first = start(job, "a", "test.py")
+    recording.receive(Attempt(managed.pk, 1), "master-0", b'{"metrics": {"speed": 4}}\n{"params": {"seed": 7}}\n')
+    log(job, first, [point(1, 400)], {"C": "1"}, {"n": "1"})
+    put(job, first, "plot.txt")
+    end(job, first)
+
+    start(job, "b", "test.py")
+
+    assert seen(managed) == (
+        "training",
+        GIVEN | {"C": "0.10", "seed": 7},
+        {"loss": 9, "speed": 4},
+        ["n=0"],
+        ["plot.txt"],
+    )
+    assert seen(Experiment.objects.get(uuid=first)) == ("a", {"C": 1}, {"loss": 1}, ["n=1"], ["plot.txt"])
+    assert (values(job, earlier), values(job, first)) == ([9] * 300, [1])
+    assert [info(job, earlier)[key] for key in ("run_name", "status")] == ["training", "FINISHED"]
+
+
+def test_a_trial_keeps_its_first_runs_results_for_its_sweep(job, managed, submit):
+    Experiment.objects.filter(pk=managed.pk).update(parent=submit(), relation="trial")
+
+    loop(job)
+
+    assert fresh(managed).metrics == {"loss": 0.5}
+    assert [(child.metrics, child.top_level) for child in managed.children.order_by("pk")] == [
+        ({"loss": n / 2}, False) for n in (1, 2, 3)
+    ]
+
+
+def test_replicas_share_the_first_run_and_ranks_of_one_replica_do_not_move_it(job, managed):
+    worker = job_of(managed, "worker-0")
+
+    first, workers, other_rank = start(job, "a"), start(worker, "w"), start(job, "a")
+    log(job, first, [point(1)], {"rank": "0"})
+    log(worker, workers, [point(2)], {"rank": "1"})
+
+    assert first == workers != other_rank
+    assert (fresh(managed).name, fresh(managed).metrics, managed.children.count()) == ("a", {"loss": 1}, 1)
+    end(job, first)
+    start(job, "b")
+    assert (values(job, first), values(worker, first)) == ([1], [2])
+
+
+def test_a_loop_is_seen_whether_or_not_its_client_names_the_script(job, managed):
+    first = start(job, "a", script="")
+
+    start(job, "b", script="train.py")
+
+    assert Experiment.objects.get(uuid=first).parent == managed
+
+
+def test_the_jobs_own_id_still_names_the_job_after_a_loop_in_the_active_experiment(job, managed):
+    iris = new_experiment(job, "iris")
+    get(job, "experiments/get", experiment_id=iris)
+    first, *_ = loop(job, experiment_id=iris)
+
+    assert info(job, managed)["experiment_id"] == iris
+    end(job, managed, "RUNNING")
+    log(job, managed, [point(7, key="best")])
+
+    assert (fresh(managed).metrics, data(job, first, "metrics")) == ({"best": 7}, {"loss": 0.5})
+    assert managed in runs.within(MlflowExperiment.objects.filter(pk=iris))
+
+
+def test_a_job_that_deletes_its_first_run_or_its_experiment_is_not_archived_with_it(job, managed):
+    iris = new_experiment(job, "iris")
+    first, other = start(job, "a"), start(job, "b", "test.py", experiment_id=iris)
+
+    post(job, "runs/delete", first)
+    assert post(job, "experiments/delete", experiment_id=iris).json() == {}
+
+    assert [info(job, run)["lifecycle_stage"] for run in (first, other)] == ["deleted"] * 2
+    assert not fresh(managed).archived
+
+
+def test_a_run_from_before_the_job_is_a_child_with_its_own_times(job, managed):
+    run = start(job, start_time=1000)
+
+    assert (Experiment.objects.get(uuid=run).parent, info(job, run)["start_time"]) == (managed, 1000)
+
+
+def test_a_refused_first_run_does_not_use_up_the_job(job, managed):
+    assert post(job, "runs/create", tags=pairs({"no?": ""})).status_code == 400
+
+    log(job, start(job), [point(1)])
+
+    assert fresh(managed).metrics == {"loss": 1}
+
+
+def test_files_that_could_not_move_do_so_on_the_retry_which_makes_no_double(job, managed, monkeypatch):
+    def fail(*_):
+        raise ConnectionError
+
+    (first,) = loop(job, [1])
+    with monkeypatch.context() as patch:
+        patch.setattr(first_runs.store, "copy", fail)
+        assert error(post(job, "runs/create", run_name="b")) == (503, "TEMPORARILY_UNAVAILABLE")
+    start(job, "b")
+
+    assert [child.name for child in managed.children.order_by("pk")] == ["C=1", "b"]
+    assert (files(job, first), files(job, managed)) == (["plot.txt"], [])
+
+
+def test_a_first_run_deletes_only_its_own_artifacts(job, managed):
+    store_of(managed.outputs).put(Entry("checkpoint", 1), io.BytesIO(b"0"))
+    (first,) = loop(job, [1])
+
+    assert job.delete(f"{ARTIFACTS}/{first}/").json() == {}
+
+    assert files(job, managed) == ["checkpoint"]
