@@ -20,6 +20,7 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.integrations.mlflow import contributions, first_runs, reading
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.messages import Body, Message
+from polyaxon.server.integrations.mlflow.registry import artifacts as model_artifacts
 from polyaxon.server.integrations.mlflow.views import MlflowView
 from polyaxon.server.projects.models import Role
 
@@ -46,6 +47,8 @@ def list_run_artifacts(caller: Caller, message: Message) -> Body:
 
 
 def list_artifacts(caller: Caller, message: Message) -> Body:
+    if message.text("path").startswith(model_artifacts.PREFIX):
+        return model_artifacts.list_artifacts(caller, message)
     run_id, _, folder = message.text("path").rstrip("/").partition("/")
     return {"files": listing(caller.find_run(run_id), folder)}
 

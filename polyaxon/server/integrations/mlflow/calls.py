@@ -12,6 +12,7 @@ from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.lifecycle import NewRun
 from polyaxon.server.integrations.mlflow.messages import Body, Message
 from polyaxon.server.integrations.mlflow.models import DatasetInput, MlflowExperiment
+from polyaxon.server.integrations.mlflow.registry import run_data
 from polyaxon.server.integrations.mlflow.writing import Batch
 from polyaxon.server.projects.models import Role
 
@@ -185,6 +186,8 @@ def _to_write(caller: Caller, message: Message) -> Run:
 def _store(caller: Caller, message: Message, batch: Batch) -> Body:
     run = _to_write(caller, message)
     writing.store(run, caller.job_in(run.row), batch)
+    run_data.store_points(caller, run.row, batch.metrics)  # also for a retry, in case only this part was lost
+    run_data.store_links(run.row, message.objects("models"), is_output=False)
     return {}
 
 

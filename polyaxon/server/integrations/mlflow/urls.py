@@ -1,6 +1,7 @@
 from django.urls import path, re_path
 
 from polyaxon.server.integrations.mlflow import artifacts, calls, errors, links
+from polyaxon.server.integrations.mlflow.registry import urls as registry
 from polyaxon.server.integrations.mlflow.views import route
 
 PREFIX = r"^(?:(?:ajax-)?api/[23]\.0|v1/traces|gateway)(?:/|$)"
@@ -30,6 +31,7 @@ urlpatterns = [
     route("post", "mlflow/experiments/restore", calls.restore_experiment),
     route("post", "mlflow/experiments/set-experiment-tag", calls.set_experiment_tag),
     route("post", "mlflow/experiments/delete-experiment-tag", calls.delete_experiment_tag),
+    *registry.urlpatterns,
     route("get", "mlflow/artifacts/list", artifacts.list_run_artifacts),
     route("get", "mlflow-artifacts/artifacts", artifacts.list_artifacts),
     path("api/2.0/mlflow-artifacts/artifacts/<str:run_id>/<path:path>", artifacts.ArtifactView.as_view()),
