@@ -28,7 +28,7 @@ from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.queue import request_admission
-from polyaxon.server.metrics import recording
+from polyaxon.server.metrics import job_ends, recording
 from polyaxon.server.registry import registrations
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
@@ -70,6 +70,9 @@ class WorkloadController(Controller):
             elif step.action is Action.REMOVE:
                 if not self.experiment.abandoned:
                     recording.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
+                # A job on a lost node, or one that was stopped by force, reports no end.
+                if unheard := [job.name for job in self.state.jobs if job.report.exit_code is None]:
+                    job_ends.settle(self._attempt, dict.fromkeys(unheard, Status.STOPPED))
                 if not self._remove(observed):
                     break
                 registrations.advance(self.experiment.pk, is_final=True)  # what waits for the run may need its models
@@ -124,8 +127,9 @@ class WorkloadController(Controller):
                 raise  # a right that is taken away may be given back, and the pods run on
             seen = {}
         # No end is stored before the job's metrics are: a sweep ranks a trial as soon as it has ended.
-        if ended := {job for job, report in seen.items() if report.status.is_final}:
+        if ended := {job: report.status for job, report in seen.items() if report.status.is_final}:
             recording.drain(self._backend, self._attempt, ended)
+            job_ends.settle(self._attempt, ended)
         last_output = self._last_output(gang) if observed.rules.stall_timeout and progress.running_since else None
         left_out = self.experiment.given.left_out
         remedies = advice_for(self.experiment.spec).remedies if self.experiment.capabilities.pods else ON_THIS_MACHINE

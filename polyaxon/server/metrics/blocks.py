@@ -27,6 +27,13 @@ def summarise(packed_points: bytes) -> bytes | None:
     return merge(singles, np.union1d(np.arange(0, len(singles), SIZE), restarts)).tobytes()
 
 
+def bounds(packed_points: bytes) -> dict[str, float]:
+    """Gives the range of a chunk's steps and times, as its columns."""
+    points = np.frombuffer(packed_points, POINT)
+    ends = {"min": np.min, "max": np.max}
+    return {f"{end}_{name}": find(points[name]).item() for name in ("step", "time") for end, find in ends.items()}
+
+
 def unpack(packed_blocks: bytes) -> Blocks:
     return np.frombuffer(packed_blocks, _BLOCK)
 

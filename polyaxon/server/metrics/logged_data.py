@@ -1,6 +1,5 @@
 """Validates what a run logs, and collects it for one transaction."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,7 +8,7 @@ from typing import Any
 
 from polyaxon.server.experiments import environments
 from polyaxon.server.experiments.models import Machine, Python
-from polyaxon.server.metrics import points
+from polyaxon.server.metrics import hparams, points, sources
 from polyaxon.server.metrics.models import MAX_NAME_LENGTH
 
 LARGEST_STEP = 2**62
@@ -24,7 +23,13 @@ Logged = tuple[int | None, float, float]
 class LoggedData:
     """The metrics, params, tags and status that a run has logged. Methods raise ValueError for what is not valid."""
 
+    source: int = sources.MLFLOW
     metrics: defaultdict[str, list[Logged]] = field(default_factory=lambda: defaultdict(list))
+    counted: set[str] = field(default_factory=set)
+    """The metrics whose steps are only their logger's count of its calls."""
+    latest: dict[str, points.Point] = field(default_factory=dict)
+    """Values that are to count as the latest, without a point in the history."""
+    script: str = ""
     params: dict[str, Any] = field(default_factory=dict)
     replaced_params: dict[str, Any] = field(default_factory=dict)
     """The first value of each param that was logged more than once."""
@@ -49,6 +54,12 @@ class LoggedData:
         if not 0 <= logged[2] < LATEST_TIME:
             raise ValueError(f"the time of {name} is not in seconds since 1970")
         self.metrics[name].append(logged)
+
+    def set_latest(self, name: str, value: Any, step: Any, time: Any) -> None:
+        checked = LoggedData()
+        checked.add_point(name, value, step, time)
+        step, value, time = checked.metrics[name][0]
+        self.latest[name] = step or 0, value, time
 
     def add_params(self, params: dict[str, Any], *, reset: bool = False) -> None:
         for name in params:
@@ -89,16 +100,23 @@ class LoggedData:
         self.tags, self.fields = masked(self.tags), masked(self.fields)
         self.models = masked(self.models)
 
-    def add_line(self, line: bytes, now: float) -> None:
+    def add_record(self, record: Any, now: float) -> None:
         """Adds a record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            raise ValueError("a line is not JSON") from None
         match record:
             case {"metrics": dict(values)}:
                 step, time = record.get("step"), record.get("time", now)
+                if record.get("counted"):
+                    self.counted.update(values)
+                for name in self.latest.keys() & values.keys() if self.latest else ():
+                    del self.latest[name]
                 _add_each(values, lambda name: self.add_point(name, values[name], step, time))
+            case {"summary": dict(values)}:
+                step, time = record.get("step"), record.get("time", now)
+                _add_each(values, lambda name: self.set_latest(name, values[name], step, time))
+            case {"hparams": str(text)}:
+                self.add_record({"params": hparams.params_in(text)}, now)
+            case {"script": str(script)}:
+                self.script = storable(script)[-MAX_NAME_LENGTH:]
             case {"params": dict(params)}:
                 self.add_params({}, reset=bool(record.get("reset")))
                 _add_each(params, lambda name: self.add_params({name: params[name]}))

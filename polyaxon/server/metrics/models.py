@@ -15,6 +15,8 @@ class Series(models.Model):
     count = models.PositiveBigIntegerField(default=0)
     next_step = models.BigIntegerField(default=0, help_text="For a point that is logged without one.")
     tail = models.BinaryField(default=bytes, help_text="The newest points, until there are enough for a chunk.")
+    sources = models.PositiveSmallIntegerField(default=0, db_default=0, help_text="Of all its points; see sources.py.")
+    tail_sources = models.BinaryField(default=bytes, db_default=b"", help_text="A byte a point, if it has several.")
 
     logged_by = models.PositiveBigIntegerField(null=True, help_text="The deleted run that it was inherited from.")
     logged_in_attempt = models.PositiveIntegerField(null=True, help_text="Of that run.")
@@ -40,6 +42,13 @@ class Chunk(models.Model):
     sketch = models.BinaryField(help_text="Their extremes, from which a long series is thinned.")
     blocks = models.BinaryField(null=True, help_text="Their means and ranges, for charts. Without, points are read.")
     points = models.BinaryField()
+
+    # For finding a point's twin from another source.
+    sources = models.BinaryField(null=True, help_text="A byte for each point, or one for all.")
+    min_step = models.BigIntegerField(null=True)
+    max_step = models.BigIntegerField(null=True)
+    min_time = models.FloatField(null=True)
+    max_time = models.FloatField(null=True)
 
     def __str__(self) -> str:
         return f"chunk {self.pk}"
@@ -72,6 +81,39 @@ class Summary(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} = {self.last}"
+
+
+class Alias(models.Model):
+    """A logger's name for a metric that a replica also logs under another, by which it is stored."""
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="metric_aliases", db_index=False)
+    job = models.CharField(max_length=64)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
+    stored_as = models.CharField(max_length=MAX_NAME_LENGTH)
+
+    class Meta:
+        verbose_name_plural = "aliases"
+        constraints = [models.UniqueConstraint(fields=["experiment", "job", "name"], name="one_metric_alias")]
+
+    def __str__(self) -> str:
+        return f"{self.name} as {self.stored_as}"
+
+
+class WandbRun(models.Model):
+    """A run that a job began with `wandb.init`, and the experiment that holds it."""
+
+    owner = models.ForeignKey(Experiment, models.CASCADE, related_name="wandb_runs", db_index=False)
+    key = models.CharField(max_length=128, help_text="W&B's id.")
+    run = models.ForeignKey(Experiment, models.SET_NULL, null=True, related_name="+")
+    job = models.CharField(max_length=64)
+    start = models.PositiveBigIntegerField(null=True, help_text="The id of the Job.")
+    script = models.CharField(max_length=MAX_NAME_LENGTH)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "key"], name="one_wandb_run")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Stream(models.Model):

@@ -12,7 +12,7 @@ Point = tuple[int, float, float]
 """Step, value, and seconds since 1970. A plain tuple, since there are millions."""
 
 PACKED = struct.Struct("<qdd")
-value_of, time_of = itemgetter(1), itemgetter(2)
+step_of, value_of, time_of = itemgetter(0), itemgetter(1), itemgetter(2)
 
 
 def pack(points: Iterable[Point]) -> bytes:

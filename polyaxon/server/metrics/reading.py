@@ -9,9 +9,9 @@ from django.db.models.functions import Coalesce
 
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.metrics import points
+from polyaxon.server.metrics.chunks import SKETCH_RATIO
 from polyaxon.server.metrics.models import Chunk, Series
 from polyaxon.server.metrics.points import Point
-from polyaxon.server.metrics.writing import SKETCH_RATIO
 
 
 class History(NamedTuple):

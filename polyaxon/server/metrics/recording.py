@@ -20,9 +20,10 @@ from polyaxon.server.experiments import environments, external, param_index
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.metrics.logged_data import LoggedData
+from polyaxon.server.metrics import aliases, sources, wandb_runs
+from polyaxon.server.metrics.logged_data import LoggedData, storable
 from polyaxon.server.metrics.logged_params import RunParams
-from polyaxon.server.metrics.writing import add_points
+from polyaxon.server.metrics.writing import add_points, set_latest
 from polyaxon.server.registry import registrations
 from polyaxon.spec.messages import listing
 
@@ -40,17 +41,16 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
             known, _ = experiment.streams.get_or_create(name=stream)
             lines, known.offset = lines[max(0, known.offset - offset) :], max(known.offset, offset + len(lines))
             known.save(update_fields=["offset"])
-        data, problems, now = LoggedData(), set(), time.time()
-        for line in filter(None, lines.splitlines()):
-            try:
-                data.add_line(line, now)
-            except ValueError as error:
-                problems.add(str(error))
+        batches, problems = _batches(lines)
         for problem in sorted(problems)[:10]:
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
-        if data.has_text:
-            data.mask(mask_for(attempt))
-        record(experiment, attempt, job, data)
+        for (_, wandb_run), data in batches.items():
+            if data.has_text:
+                data.mask(mask_for(attempt))
+            if wandb_run:
+                _record_wandb_run(experiment, attempt, job, wandb_run, data)
+            else:
+                record(experiment, attempt, job, data)
 
 
 @prepared
@@ -66,11 +66,11 @@ def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData)
     for warning in data.warnings[:10]:
         warn(f"{job}: {warning}")
     changes: dict[str, object] = dict(data.fields)
-    new = [name for name in data.metrics if name not in experiment.metrics]
+    new = [name for name in {**data.metrics, **data.latest} if name not in experiment.metrics]
     if dropped := set(new[max(0, MAX_METRICS - len(experiment.metrics)) :]):
         warn(f"it has {MAX_METRICS:,} metrics, which is the limit; further names are not stored")
-    if metrics := {name: logged for name, logged in data.metrics.items() if name not in dropped}:
-        add_points(experiment, job, attempt.number, metrics)
+    if data.metrics.keys() - dropped or data.latest.keys() - dropped:
+        _store_points(experiment, attempt.number, job, data, dropped)
         changes |= {"metrics": experiment.metrics, "tracked_at": timezone.now()}
         if experiment.relation == Relation.TRIAL and _stops_early(experiment.parent_id, experiment.uuid):
             transaction.on_commit(partial(wake, experiment.parent_id or 0))
@@ -120,6 +120,56 @@ def drain(backend: Backend, attempt: Attempt, jobs: Collection[str] | None = Non
     for (_, job), folder in spools.items():
         if jobs is None or job in jobs:
             _spool(attempt, job, folder).ship()
+
+
+def _batches(lines: bytes) -> tuple[dict[tuple[str, str], LoggedData], set[str]]:
+    """Returns what the lines hold, by their source and W&B's run, and the problems of those that are bad."""
+    batches: dict[tuple[str, str], LoggedData] = {}
+    plain, problems, now = LoggedData(sources.TRACKING), set(), time.time()
+    for line in filter(None, lines.splitlines()):
+        try:
+            found = json.loads(line)
+        except (ValueError, RecursionError):
+            problems.add("a line is not JSON")
+            continue
+        try:
+            data = plain
+            if type(found) is dict and "via" in found:
+                key = str(found["via"]), storable(str(found.get("run", "")))[:128]
+                if key[0] not in sources.BY_NAME:
+                    raise ValueError(f"a line's via is none of {', '.join(sources.BY_NAME)}")
+                data = batches.get(key) or batches.setdefault(key, LoggedData(sources.BY_NAME[key[0]]))
+            data.add_record(found, now)
+        except ValueError as error:
+            problems.add(str(error))
+    return {**batches, ("", ""): plain}, problems
+
+
+def _record_wandb_run(owner: Experiment, attempt: Attempt, job: str, key: str, data: LoggedData) -> None:
+    pk = wandb_runs.experiment_for(owner, attempt.number, job, key, data.script)
+    if pk == owner.pk:
+        if "name" in data.fields and owner.name:  # its file's comes first
+            del data.fields["name"]
+        record(owner, attempt, job, data)
+    elif pk and (run := locked(pk).first()):
+        record(run, Attempt(pk, run.attempt), external.JOB, data)
+
+
+def _store_points(experiment: Experiment, attempt: int, job: str, data: LoggedData, dropped: set[str]) -> None:
+    metrics = {name: logged for name, logged in data.metrics.items() if name not in dropped}
+    latest = {name: point for name, point in data.latest.items() if name not in dropped}
+    if data.source & sources.NAMED:
+        add_points(experiment, job, attempt, metrics, data.source)
+        return
+    names = aliases.of(experiment.pk, job)
+    counted = {names.get(name, name) for name in data.counted}
+    # In two calls, since a metric may come under its own name and under an alias at once.
+    own = {name: logged for name, logged in metrics.items() if name not in names}
+    for part in filter(None, [own, {names[name]: metrics[name] for name in metrics.keys() & names.keys()}]):
+        add_points(experiment, job, attempt, part, data.source, counted)
+    if latest:
+        set_latest(experiment, job, attempt, {names.get(name, name): latest[name] for name in latest}, data.source)
+    aliases.join_growing(experiment, job, attempt, own)
 
 
 @lru_cache(4096)

@@ -1,39 +1,72 @@
 """Adds points to their series, and keeps the summaries in step. The caller holds the experiment's row."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from django.db import connection
 from django.db.models import Model, QuerySet
 
 from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.metrics import points
+from polyaxon.server.metrics import chunks, merging, points, sources
 from polyaxon.server.metrics.logged_data import Logged
 from polyaxon.server.metrics.models import Chunk, Series, Summary
 from polyaxon.server.metrics.points import Point
 
-MIN_CHUNK = 256
-MAX_CHUNK = 4096
-SKETCH_RATIO = 32
+GROWING = ["count", "next_step", "tail", "sources", "tail_sources"]
 SUMMARISED = ["last", "min", "max", "job", "attempt", "step", "time", "furthest", "furthest_step", "furthest_time"]
 ROWS_AT_ONCE = 500
 
 
-def add_points(experiment: Experiment, job: str, attempt: int, metrics: Mapping[str, list[Logged]]) -> None:
-    """Stores a job's points. It also changes `experiment.metrics`, for the caller to save."""
-    series = _series(experiment, job, attempt, list(metrics))
+def add_points(
+    experiment: Experiment,
+    job: str,
+    attempt: int,
+    metrics: Mapping[str, list[Logged]],
+    source: int = sources.TRACKING,
+    counted: Collection[str] = (),
+) -> None:
+    """Stores a job's points. It also changes `experiment.metrics`, for the caller to save.
+
+    `counted` names the metrics whose steps are their logger's own count.
+    """
+    all_series = _series(experiment, job, attempt, list(metrics))
     summaries = {summary.name: summary for summary in _summaries(experiment.pk, list(metrics))}
-    chunks: list[Chunk] = []
+    made: list[Chunk] = []
     for name, logged in metrics.items():
-        added = _with_steps(series[name], logged)
-        chunks += _append(series[name], added)
+        series = all_series[name]
+        added, lacks_steps = _with_steps(series, logged, source)
+        bits = source | sources.COUNTED * (lacks_steps or name in counted)
+        if series.sources & ~sources.COUNTED in (0, source):
+            series.count, series.sources = series.count + len(added), series.sources | bits
+            series.tail = bytes(series.tail) + points.pack(added)
+        else:
+            added = merging.merge(series, [(point, bits) for point in added])
+        made += chunks.cut_tail(series)
         if name not in summaries:
             summaries[name] = Summary(experiment=experiment, name=name, job=job, attempt=0, time=0)
-        _summarise(summaries[name], series[name], added, experiment)
-    Chunk.objects.bulk_create(chunks)
-    upsert(list(series.values()), ["experiment_id", "name", "job", "attempt"], ["count", "next_step", "tail"])
-    upsert(list(summaries.values()), ["experiment_id", "name"], SUMMARISED)
+        _summarise(summaries[name], series, added, experiment)
+    _save(made, list(all_series.values()), list(summaries.values()))
+
+
+def add_sourced(experiment: Experiment, series: Series, sourced: Sequence[chunks.Sourced]) -> None:
+    """Merges another series' points into this one."""
+    (summary,) = _summaries(experiment.pk, [series.name])
+    _summarise(summary, series, merging.merge(series, sourced), experiment)
+    _save(chunks.cut_tail(series), [series], [summary])
+
+
+def set_latest(experiment: Experiment, job: str, attempt: int, latest: Mapping[str, Point], source: int) -> None:
+    """Sets metrics' latest values, as W&B's summary does, and leaves their histories. A new metric gets the point."""
+    known = {series.name: series for series in _stored_series(experiment.pk, job, attempt, list(latest))}
+    if new := {name: list[Logged]([point]) for name, point in latest.items() if name not in known}:
+        add_points(experiment, job, attempt, new, source)
+    summaries = list(_summaries(experiment.pk, list(known))) if known else []
+    for summary in summaries:
+        step, value, time = latest[summary.name]
+        point = max(step, summary.step), value, max(time, summary.time)
+        _summarise(summary, known[summary.name], [point], experiment)
+    _save([], [], summaries)
 
 
 def upsert(rows: Sequence[Model], key: Sequence[str], changing: Sequence[str]) -> None:
@@ -72,32 +105,23 @@ def _summaries(experiment: int, names: list[str]) -> QuerySet[Summary]:
     return Summary.objects.filter(experiment=experiment, name__in=names)
 
 
-def _with_steps(series: Series, logged: list[Logged]) -> list[Point]:
-    added, next_step = [], series.next_step
+def _with_steps(series: Series, logged: list[Logged], source: int) -> tuple[list[Point], bool]:
+    """Returns the points, and whether any had no step. Another logger's steps do not move the script's own count."""
+    added, next_step, lacks_steps = [], series.next_step, False
     for step, value, time in logged:
-        step = next_step if step is None else step
+        if step is None:
+            step, lacks_steps = next_step, True
         added.append((step, value, time))
         next_step = step + 1
-    series.next_step = next_step
-    return added
+    if source & sources.NAMED:
+        series.next_step = next_step
+    return added, lacks_steps
 
 
-def _append(series: Series, added: list[Point]) -> list[Chunk]:
-    series.count += len(added)
-    series.tail = bytes(series.tail) + points.pack(added)
-    if points.count(series.tail) < MIN_CHUNK:
-        return []
-    whole, series.tail, size = series.tail, b"", MAX_CHUNK * points.PACKED.size
-    parts = (whole[start : start + size] for start in range(0, len(whole), size))
-    return [_chunk(series, part) for part in parts]
-
-
-def _chunk(series: Series, packed: bytes) -> Chunk:
-    from polyaxon.server.metrics import blocks  # it loads NumPy
-
-    part = list(points.unpack(packed))
-    sketch = points.pack(points.downsample(part, 5 + len(part) // SKETCH_RATIO))
-    return Chunk(series_id=series.pk, count=len(part), points=packed, sketch=sketch, blocks=blocks.summarise(packed))
+def _save(made: list[Chunk], series: list[Series], summaries: list[Summary]) -> None:
+    Chunk.objects.bulk_create(made)
+    upsert(series, ["experiment_id", "name", "job", "attempt"], GROWING)
+    upsert(summaries, ["experiment_id", "name"], SUMMARISED)
 
 
 def _summarise(summary: Summary, series: Series, added: list[Point], experiment: Experiment) -> None:
@@ -105,9 +129,11 @@ def _summarise(summary: Summary, series: Series, added: list[Point], experiment:
     known = [bound for bound in (summary.min, summary.max) if bound is not None]
     if finite := [*known, *filter(math.isfinite, map(points.value_of, added))]:
         summary.min, summary.max = min(finite), max(finite)
-    step, value, time = max(reversed(added), key=points.time_of)
+    # A CSV row's time is that of its file, so it cannot be compared with another source's.
+    by_step = series.sources & sources.CSV and series.sources & ~sources.COUNTED != sources.CSV
+    step, value, time = max(reversed(added), key=points.step_of if by_step else points.time_of)
     if (series.attempt, series.job) == (summary.attempt, summary.job):
-        is_latest = time >= summary.time
+        is_latest = step >= summary.step if by_step else time >= summary.time
     elif series.attempt == summary.attempt:
         ranks = {replica.name: rank for rank, replica in enumerate(experiment.plan.replicas)}
         is_latest = ranks.get(series.job, 0) <= ranks.get(summary.job, 0)

@@ -1,0 +1,293 @@
+"""A metric that arrives in two ways is stored once, and what only one way brings is kept."""
+
+import struct
+from collections import Counter
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from polyaxon.backends.base import Attempt
+from polyaxon.lifecycle.statuses import Status
+from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.metrics import chunks, job_ends, reading, recording
+from polyaxon.server.metrics.logged_data import LoggedData
+from polyaxon.server.metrics.models import Series
+from polyaxon.server.scheduler.reconciler import reconcile
+from tests.server.tracked import report
+
+pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
+
+ORDERS = pytest.mark.parametrize("order", [list, reversed], ids=["direct first", "file first"])
+
+
+def single(value):
+    return struct.unpack("<f", struct.pack("<f", value))[0]
+
+
+def curve(steps):
+    return [(step, 1 / (step + 3)) for step in steps]
+
+
+def send(experiment, via, name, points, job="master-0", start=1000, **more):
+    """Logs (step, value) pairs, ten seconds apart."""
+    timed = [(step, value, start + 10 * (at if step is None else step)) for at, (step, value) in enumerate(points)]
+    if via != "mlflow":
+        stored = single if via == "events" else float
+        lines = ({"via": via, "step": s, "time": t, "metrics": {name: stored(v)}, **more} for s, v, t in timed)
+        return report(experiment, *lines, job=job)
+    data = LoggedData()
+    data.metrics[name] = timed
+    with transaction.atomic():
+        recording.record(recording.locked(experiment.pk).first(), Attempt(experiment.pk, 1), job, data)
+    return experiment.refresh_from_db()
+
+
+def stored(experiment, job="master-0"):
+    found = reading.histories(Series.objects.filter(experiment=experiment, job=job))
+    assert all(history.series.count == len(list(history.points)) for history in found)
+    assert set(experiment.summaries.values_list("name", flat=True)) == set(experiment.metrics)
+    return {history.series.name: [point[:2] for point in history.points] for history in found}
+
+
+def end(experiment, status=Status.SUCCEEDED):
+    job_ends.settle(Attempt(experiment.pk, 1), {"master-0": status})
+    experiment.refresh_from_db()
+
+
+@ORDERS
+@pytest.mark.parametrize("direct", ["tracking", "mlflow", "wandb"])
+@pytest.mark.parametrize("count", [3, 600])
+def test_the_same_points_are_stored_once_with_the_finer_value(submit, order, direct, count):
+    experiment = submit()
+
+    for via in order([direct, "events"]):
+        send(experiment, via, "loss", curve(range(count)))
+
+    assert stored(experiment) == {"loss": curve(range(count))}
+    assert experiment.metrics == {"loss": 1 / (count + 2)}
+
+
+@ORDERS
+def test_points_that_only_one_source_has_are_kept_in_order_of_step(submit, order):
+    experiment = submit()
+
+    for via, steps in order([("tracking", range(0, 1200, 3)), ("csv", range(0, 1000, 2))]):
+        for start in range(0, len(steps), 150):
+            send(experiment, via, "loss", curve(steps[start : start + 150]))
+
+    assert stored(experiment) == {"loss": curve(sorted({*range(0, 1200, 3), *range(0, 1000, 2)}))}
+    assert experiment.metrics == {"loss": 1 / 1200}
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@given(
+    batches=st.lists(
+        st.tuples(
+            st.sampled_from(["tracking", "mlflow", "events"]),
+            st.lists(st.tuples(st.integers(1, 6), st.sampled_from([0.5, 2.0])), min_size=1, max_size=6),
+        ),
+        max_size=7,
+    )
+)
+def test_each_point_is_stored_as_often_as_the_source_that_has_it_most(submit, monkeypatch, batches):
+    monkeypatch.setattr(chunks, "MIN_CHUNK", 3)
+    monkeypatch.setattr(chunks, "MAX_CHUNK", 4)
+    experiment, brought = submit(), {via: Counter() for via in ("tracking", "mlflow", "events")}
+
+    for via, points in batches:
+        send(experiment, via, "loss", points)
+        brought[via].update(points)
+
+    assert Counter(stored(experiment).get("loss", [])) == brought["tracking"] | brought["mlflow"] | brought["events"]
+
+
+@ORDERS
+def test_points_without_steps_take_those_of_their_twins(submit, order):
+    experiment, values = submit(), [0.3, 0.7, 0.7, float("inf")]
+    lines = {
+        "tracking": [{"time": 10 * at, "metrics": {"acc": value}} for at, value in enumerate(values)],
+        "events": [
+            {"via": "events", "time": 10 * at + 0.1, "step": 100 + at, "metrics": {"acc": single(value)}}
+            for at, value in enumerate(values)
+        ],
+    }
+
+    for via in order(["tracking", "events"]):
+        report(experiment, *lines[via])
+
+    assert stored(experiment) == {"acc": list(enumerate(values, 100))}
+
+
+def test_replicas_do_not_pair_with_each_other(submit):
+    experiment = submit()
+
+    send(experiment, "tracking", "loss", curve(range(3)))
+    send(experiment, "csv", "loss", curve(range(3)), job="worker-0")
+
+    assert stored(experiment) == stored(experiment, "worker-0") == {"loss": curve(range(3))}
+
+
+@ORDERS
+@pytest.mark.parametrize(
+    ("name", "alias"), [("loss", "train/loss"), ("eval_loss", "eval/loss"), ("val_loss", "validation/epoch_loss")]
+)
+def test_a_metric_under_two_names_becomes_one_while_the_job_runs(submit, order, name, alias):
+    experiment = submit()
+
+    for step in range(3):
+        for via, as_name in order([("mlflow", name), ("events", alias)]):
+            send(experiment, via, as_name, curve([step]))
+    send(experiment, "events", alias, curve([3]))
+
+    assert stored(experiment) == {name: [*curve(range(3)), (3, single(1 / 6))]}
+    assert list(experiment.metrics) == [name]
+
+
+@pytest.mark.parametrize("count", [1, 5000])
+def test_a_copy_that_came_first_or_is_short_is_joined_when_its_job_ends(submit, count):
+    experiment = submit()
+    send(experiment, "events", "train/loss", curve(range(count)))
+    send(experiment, "events", "train/train_loss", [(count, 0.25)])
+    send(experiment, "mlflow", "loss", curve(range(count)))
+    send(experiment, "mlflow", "train_loss", [(count, 0.25)])
+
+    end(experiment)
+
+    assert stored(experiment) == {"loss": curve(range(count)), "train_loss": [(count, 0.25)]}
+
+
+@pytest.mark.parametrize(
+    ("alias", "points"),
+    [
+        ("train/acc", [(0, 0.5), (1, 0.5), (2, 0.875)]),
+        ("train/acc", [(5, 0.5), (6, 0.5), (7, 0.75)]),
+        ("train/recall", [(0, 0.5), (1, 0.5), (2, 0.75)]),
+    ],
+    ids=["values part", "other steps", "other name"],
+)
+def test_metrics_that_are_only_alike_stay_apart(submit, alias, points):
+    experiment, own = submit(), [(0, 0.5), (1, 0.5), (2, 0.75)]
+
+    for one, other in zip(own, points, strict=True):
+        send(experiment, "tracking", "acc", [one])
+        send(experiment, "events", alias, [other])
+    end(experiment)
+
+    assert stored(experiment) == {"acc": own, alias: points}
+
+
+def test_the_name_that_a_sweep_ranks_by_stays(submit):
+    search = {"matrix": {"lr": {"values": [1]}}, "grid_search": {"metric": {"name": "eval/loss"}}}
+    group = submit(kind="group", hptuning=search, cmd="echo {{ lr }}")
+    reconcile(group.pk)
+    trial = Experiment.objects.get(parent=group, relation=Relation.TRIAL)
+
+    for via, names in [("mlflow", ["loss", "eval_loss"]), ("events", ["train/loss", "eval/loss"])]:
+        for name in names:
+            send(trial, via, name, curve(range(5)))
+    end(trial)
+
+    assert set(stored(trial)) == {"loss", "eval_loss", "eval/loss"}
+
+
+def test_one_source_alone_reads_no_chunk_and_no_alias(submit):
+    experiment = submit()
+    send(experiment, "tracking", "loss", curve(range(300)))
+
+    with CaptureQueriesContext(connection) as queries:
+        send(experiment, "tracking", "loss", curve(range(5)))
+
+    assert not [query for query in queries if "metrics_chunk" in query["sql"] or "metrics_alias" in query["sql"]]
+    assert len(stored(experiment)["loss"]) == 305
+
+
+def test_a_summary_sets_the_latest_value_and_leaves_the_history(submit):
+    experiment = submit()
+    send(experiment, "wandb", "acc", [(0, 0.9), (1, 0.5)], run="a")
+
+    report(experiment, {"via": "wandb", "run": "a", "step": 1, "summary": {"acc": 0.9, "best_epoch": 0}})
+
+    assert experiment.metrics == {"acc": 0.9, "best_epoch": 0}
+    assert stored(experiment) == {"acc": [(0, 0.9), (1, 0.5)], "best_epoch": [(1, 0)]}
+
+
+def begin(experiment, key, script="train.py", loss=1):
+    records = [
+        {"script": script},
+        {"name": f"run {key}"},
+        {"params": {"key": key}},
+        {"step": loss, "metrics": {"loss": loss}},
+    ]
+    report(experiment, *({"via": "wandb", "run": key, **record} for record in records))
+
+
+def test_a_scripts_first_wandb_run_is_the_job_and_its_others_are_runs_of_their_own(submit):
+    experiment = submit()
+    for loss, key in enumerate("abc"):
+        begin(experiment, key, loss=loss)
+    report(experiment, *({"via": "wandb", "run": key, "status": "succeeded"} for key in "ab"))
+    assert not experiment.is_final
+
+    end(experiment, Status.FAILED)
+
+    runs = [experiment, *experiment.children.filter(top_level=True).order_by("pk")]
+    assert [(run.name, run.params, run.metrics) for run in runs] == [
+        (f"run {key}", {"key": key}, {"loss": loss}) for loss, key in enumerate("abc")
+    ]
+    assert [run.status for run in runs[1:]] == ["succeeded", "failed"]
+
+
+def test_another_scripts_first_wandb_run_goes_on_in_the_job_and_a_files_name_stays(submit):
+    experiment = submit(name="mine")
+
+    begin(experiment, "a")
+    begin(experiment, "b", script="test.py", loss=2)
+
+    assert (experiment.name, stored(experiment)) == ("mine", {"loss": [(1, 1), (2, 2)]})
+    assert not experiment.children.exists()
+
+
+def test_lightnings_params_are_read_without_making_their_objects(submit):
+    experiment = submit()
+    text = (
+        "lr: 1.0e-05\nbetas: !!python/tuple [0.9, 1]\nday: 2026-01-02\nopt: {name: adam, decay: null}\n"
+        "data: !!python/object/apply:pathlib.PosixPath [/, data]\nact: !!python/name:torch.relu ''\n"
+        "net: !!python/object:torch.nn.Linear {training: true}\n"
+    )
+
+    report(experiment, {"hparams": text})
+
+    assert experiment.params == {
+        "lr": 1e-5,
+        "betas": [0.9, 1],
+        "day": "2026-01-02",
+        "opt": {"name": "adam", "decay": None},
+        "data": "/data",
+        "act": "torch.relu",
+        "net": "torch.nn.Linear",
+    }
+
+
+@pytest.mark.parametrize(
+    ("record", "problem"),
+    [
+        ({"hparams": "a: [b"}, "hparams.yaml is not valid YAML"),
+        ({"hparams": "a: &a [*a]"}, "hparams.yaml is not valid YAML"),
+        ({"hparams": "- 1"}, "hparams.yaml is not a map"),
+        (
+            {"hparams": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))},
+            "hparams.yaml has over 20,000 values",
+        ),
+        ({"via": "pigeon", "metrics": {"x": 1}}, "a line's via is none of tracking, wandb, csv, events"),
+    ],
+)
+def test_a_bad_line_of_a_logger_is_named_and_the_next_is_stored(submit, record, problem):
+    experiment = submit()
+
+    report(experiment, record, {"via": "csv", "metrics": {"loss": 1}})
+
+    assert experiment.history.filter(message__endswith=problem).exists()
+    assert experiment.metrics == {"loss": 1}
