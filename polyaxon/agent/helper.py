@@ -23,10 +23,13 @@ from .barrier import wait_for_gang
 from .files.folder import Folder
 from .files.store import overwrite
 from .files.tree import Node, walk
+from .loggers.following import LogFollower
+from .loggers.sharing import is_from_pod
 from .outputs import saving
 from .outputs.output_sync import ServerSync, VolumeSync, fetch_outputs
 from .outputs.working_folder import link_volume
 from .server import TRANSIENT_ERRORS, PermanentError, has_server, request, retry, send_lines
+from .startup.polyaxon_hooks.media_files import MediaFiles
 from .startup.polyaxon_hooks.provenance import record_machine
 
 CANNOT_START = 2
@@ -50,13 +53,13 @@ def main() -> None:
     if args.tunnel:
         tunnel.start()
     try:
-        output_sync = _prepare(args, launcher)
+        output_sync, follower = _prepare(args, launcher)
     except PermanentError as error:
         launcher.refuse()
         print(f"polyaxon could not {error}", file=sys.stderr)
         sys.exit(CANNOT_START)
     if output_sync or (args.track_as and has_server()):
-        Uploader(args, launcher).run(output_sync)
+        Uploader(args, launcher).run(output_sync, follower)
     else:
         launcher.release()
         launcher.has_ended.wait()
@@ -69,8 +72,9 @@ class Uploader:
         self._args, self._launcher = args, launcher
         self._give_up_at: float | None = None
         self._losses: list[str] = []
+        self._is_all_written = threading.Event()
 
-    def run(self, output_sync: VolumeSync | ServerSync | None) -> None:
+    def run(self, output_sync: VolumeSync | ServerSync | None, follower: LogFollower | None) -> None:
         args, tasks = self._args, []
         if output_sync:
             tasks.append(UploadTask(output_sync.start(self._extend_deadline), saving.EVERY))
@@ -89,7 +93,10 @@ class Uploader:
         while not self._launcher.has_begun.wait(1):
             if self._give_up_at:
                 return
+        if follower:  # it adds to the spool and to the outputs, so their last uploads wait for it
+            follower.follow(self._launcher.has_ended)
         self._launcher.has_ended.wait()
+        self._is_all_written.set()
         for thread in threads:
             thread.join()
         if self._losses:
@@ -97,7 +104,7 @@ class Uploader:
 
     def _run_task(self, task: UploadTask) -> None:
         try:
-            while not self._launcher.has_ended.wait(task.every):
+            while not self._is_all_written.wait(task.every):
                 self._try(task, final=False)
             self._extend_deadline()
             while not self._try(task, final=True):
@@ -207,6 +214,10 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--rank-0", action="store_true", help="its removals take its peers' files too")
     parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
     parser.add_argument("--track-as", help="this job's name")
+    parser.add_argument("--loggers", help="the outputs folder, if the loggers' files there and in the code are read")
+    parser.add_argument("--attempt", type=int, default=1)
+    parser.add_argument("--shared-with", action="append", default=[], help="a role whose logs are in that folder too")
+    parser.add_argument("--takes-unclaimed", action="store_true", help="a log there that names no pod is this one's")
     parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
     parser.add_argument("--me", help="this pod's name in DNS")
     parser.add_argument("--first", help="that of the gang's first pod")
@@ -215,7 +226,7 @@ def _arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | ServerSync | None:
+def _prepare(args: argparse.Namespace, launcher: Launcher) -> tuple[VolumeSync | ServerSync | None, LogFollower | None]:
     if args.code:
         retry(lambda: _fetch_code(args), "fetch the code", FETCH_TIMEOUT)
     for folder in args.upstream:
@@ -228,9 +239,19 @@ def _prepare(args: argparse.Namespace, launcher: Launcher) -> VolumeSync | Serve
         link_volume(args.code, path, target)
     has_fetched = args.restore and not args.on_volume
     launcher.give_to_user(args.upstream + [args.outputs] * has_fetched + [args.code] * bool(args.code))
+    follower = _log_follower(args) if args.loggers and has_server() else None  # before any peer can start
     if args.size > 1:
         (args.folder / "secret").write_bytes(wait_for_gang(args.me, args.first, args.size, args.timeout))
-    return output_sync
+    return output_sync, follower
+
+
+def _log_follower(args: argparse.Namespace) -> LogFollower:
+    def is_own(path: str) -> bool:
+        is_shared = args.shared_with and path.startswith(f"{args.loggers}/")
+        return not is_shared or is_from_pod(path, args.track_as, args.shared_with, is_first=args.takes_unclaimed)
+
+    media = MediaFiles(args.loggers, args.experiment, args.attempt, args.track_as)
+    return LogFollower(str(args.spool), args.loggers, args.code and str(args.code), media, is_own)
 
 
 def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:

@@ -11,7 +11,10 @@ import polyaxon
 
 ROOT = Path(polyaxon.__file__).parent.parent
 PACKAGES = ("polyaxon/tracking", "polyaxon_client")
-AGENT_FILES = ("*.*", "files/*.py", "outputs/*.py", "startup/sitecustomize.py", "startup/polyaxon_hooks/*.py")
+AGENT_FILES = (
+    *("*.*", "files/*.py", "loggers/*.py", "outputs/*.py"),
+    *("startup/sitecustomize.py", "startup/polyaxon_hooks/*.py"),
+)
 
 
 def files() -> dict[str, Path]:

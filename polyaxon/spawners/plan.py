@@ -132,6 +132,11 @@ class Plan:
         return dict(Counter(replica.role for replica in self.replicas))
 
     @property
+    def rank_0(self) -> Replica:
+        """The first replica that trains, which frameworks leave the saving and logging to."""
+        return self.replicas[self.spec.runtime_options.launcher_has_no_rank and len(self.replicas) > 1]
+
+    @property
     def total_resources(self) -> Resources:
         return sum((replica.settings.resources for replica in self.replicas), Resources())
 

@@ -47,6 +47,11 @@ class Traits:
     """It shows other runs' outputs as they grow, without waiting for those runs to end."""
     makes_image: bool = False
 
+    @property
+    def has_loggers(self) -> bool:
+        """The TensorBoard and CSV logs that it writes become its metrics. A notebook's may be of many experiments."""
+        return self.has_metrics and not self.is_service
+
 
 _TOOL = Traits("", has_metrics=False, has_outputs=False, keeps_working_folder=False)
 

@@ -271,6 +271,8 @@ class LocalBackend:
         shell, arguments = shutil.which("bash") or "/bin/sh", []
         own = {**launch.env, **gang.secrets, "CUDA_VISIBLE_DEVICES": gpus, MARKER: folder}
         own["POLYAXON_GRACE_PERIOD"] = f"{gang.plan.spec.termination.grace_period:.0f}"
+        if has_peers := len(gang.plan.replicas) > 1:
+            own["POLYAXON_SHARES_FOLDERS"] = "1"
         if template := gang.plan.spec.role(replica.role).template:
             own = template_variables(template, own)
             arguments = [expand(argument, own) for argument in template.arguments]
@@ -284,4 +286,9 @@ class LocalBackend:
             wake_pipe=str(self._wake_pipe),
             experiment=gang.attempt.experiment,
             hidden=hidden,
+            outputs=str(self._folder(gang.outputs)) if gang.plan.spec.kind.traits.has_loggers else None,
+            attempt=gang.attempt.number,
+            replica=replica.name,
+            is_first=replica == gang.plan.rank_0,
+            has_peers=has_peers,
         )

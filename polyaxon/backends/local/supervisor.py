@@ -10,8 +10,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,9 @@ import psutil
 
 from polyaxon import agent
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS, disk_full_reason
+from polyaxon.agent.loggers.following import LogFollower
+from polyaxon.agent.loggers.sharing import is_from_local_job
+from polyaxon.agent.startup.polyaxon_hooks.media_files import MediaFiles
 from polyaxon.backends.local import job_folder
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.storage.logs import records
@@ -47,6 +51,12 @@ class JobConfig:
     experiment: int
     hidden: list[str]
     """Values to keep out of the log."""
+    outputs: str | None = None
+    """If given, the loggers' files here and in `cwd` are read."""
+    attempt: int = 1
+    replica: str = ""
+    is_first: bool = True
+    has_peers: bool = False
 
 
 def supervise(server: socket.socket, lock: int) -> None:
@@ -65,16 +75,34 @@ def supervise(server: socket.socket, lock: int) -> None:
 
     folder.start_heartbeat(on_waking=partial(_wake_monitor, config))
     try:
-        with Path(config.log).open("ab", buffering=0) as log:
+        with Path(config.log).open("ab", buffering=0) as log, _following_loggers(config, folder):
             log_writer = LogWriter(log, Mask(maskable_values(map(os.fsencode, config.hidden))), folder.warn)
             job = Job(config, log_writer, signals)
             job.run()
-        ending = partial(folder.record, exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
+            ending = partial(folder.record, exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
         _retry_while_disk_full(log_writer.report_loss)
     except OSError as error:
         ending = partial(folder.record, error=str(error), finished_at=time.time())
     _retry_while_disk_full(ending)  # without it the job would count as lost, and run again
     _wake_monitor(config)
+
+
+@contextlib.contextmanager
+def _following_loggers(config: JobConfig, folder: JobFolder) -> Iterator[None]:
+    """Reads the loggers' files on a thread. It leaves only when all is in the spool, so before the job's end shows."""
+    if not config.outputs:
+        yield
+        return
+    media = MediaFiles(config.outputs, config.experiment, config.attempt, config.replica)
+    is_own = partial(is_from_local_job, job_folder=folder.path, is_first=config.is_first) if config.has_peers else None
+    follower, has_ended = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own), threading.Event()
+    thread = threading.Thread(target=follower.follow, args=(has_ended,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        thread.join()
 
 
 def _wake_monitor(config: JobConfig) -> None:

@@ -47,6 +47,10 @@ class Helper:
         return self.may_track and bool(self.api_url)
 
     @property
+    def reads_loggers(self) -> bool:
+        return self.tracks and self.gang.plan.spec.kind.traits.has_loggers
+
+    @property
     def is_awaited(self) -> bool:
         """Whether the job ends only once the helper has delivered what the command left."""
         return self.saves or self.keeps_working_folder or self.tracks
@@ -79,7 +83,7 @@ class Helper:
         return self.gang.attachments.link_targets(lambda volume: volume.path_in_pod)
 
     def shared_mounts(self, *, as_helper: bool) -> list[Mount]:
-        needs_volume = as_helper and self.keeps_working_folder
+        needs_volume = as_helper and (self.keeps_working_folder or self.reads_loggers)
         upstream = [volumes.scratch(f"earlier-{run.experiment}", volumes.upstream_path(run)) for run in self._fetched]
         return [
             *[volumes.scratch("helper", volumes.HELPER_FOLDER)] * self.is_needed,
@@ -113,6 +117,11 @@ class Helper:
             options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._gang_options(replica)
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
+        if self.reads_loggers:
+            options += [f"loggers={volumes.OUTPUTS}", f"attempt={self.gang.attempt.number}"]
+        if self.reads_loggers and self._size > 1 and not self.saves:
+            options += [f"shared-with={role.name}" for role in spec.roles]
+            options += ["takes-unclaimed"] * (replica == self.gang.plan.rank_0)
         if self._size > 1 and not is_restarted:  # a restarted replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
@@ -120,8 +129,7 @@ class Helper:
     def _gang_options(self, replica: Replica) -> list[str]:
         if self._size == 1:
             return []
-        master, second = self.gang.plan.replicas[:2]
-        rank_0 = second if self.gang.plan.spec.runtime_options.launcher_has_no_rank else master
+        master, rank_0 = self.gang.plan.replicas[0], self.gang.plan.rank_0
         return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
 
     @property

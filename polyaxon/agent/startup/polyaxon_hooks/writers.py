@@ -1,0 +1,56 @@
+"""Notes which logs a local job may write. A gang shares its folders, and `agent/loggers/sharing.py` reads this."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import HookFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+WRITERS = "writers"
+"""A file beside the spool, with process ids, files and folders. A NUL ends each."""
+PACKAGES = ("lightning.fabric", "lightning_fabric")
+
+
+def install() -> None:
+    """Notes this process, which most event files name, and has the loggers that name none note their paths."""
+    _note_process()
+    os.register_at_fork(after_in_child=_note_process)
+    hooks = {f"{package}.loggers.csv_logs": "writers.adapt_csv_logger" for package in PACKAGES}
+    sys.meta_path.insert(0, HookFinder({"tensorboardX.record_writer": "writers.adapt_record_writer", **hooks}))
+
+
+def adapt_record_writer(module: Any) -> None:
+    _note_first_argument(module.RecordWriter, "path")
+
+
+def adapt_csv_logger(module: Any) -> None:
+    _note_first_argument(module._ExperimentWriter, "log_dir")
+
+
+def _note_first_argument(writer: Any, name: str) -> None:
+    original = writer.__init__
+
+    def start(self: Any, *arguments: Any, **options: Any) -> None:
+        _note(os.path.realpath(arguments[0] if arguments else options.get(name, "")))
+        original(self, *arguments, **options)
+
+    writer.__init__ = start
+
+
+def _note_process() -> None:
+    _note(str(os.getpid()))
+
+
+def _note(mark: str) -> None:
+    spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
+    if spool:
+        try:
+            with open(os.path.join(os.path.dirname(spool), WRITERS), "ab") as file:
+                file.write(os.fsencode(mark) + b"\0")
+        except OSError:  # its logs then count for the first replica
+            pass
