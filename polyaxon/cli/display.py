@@ -7,6 +7,7 @@ from itertools import islice
 
 import click
 
+from polyaxon.cli.nested_runs import show_nested_runs
 from polyaxon.cli.output import print_json, print_table, printable
 from polyaxon.client import Json
 from polyaxon.spec.kinds import TRAITS, Kind, Traits
@@ -52,6 +53,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "note": experiment["usage_note"],
     }
     print_table((), ((f"  {name}", value) for name, value in facts.items() if value and value != DEFAULTS.get(name)))
+    show_nested_runs(experiment, _cell)
     if not experiment["jobs"]:
         return
     click.echo()

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.inputs import Strict
+from polyaxon.server.api.nested_runs import NestedRunsSerializer
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments.gpu_warnings import gpu_warnings
 from polyaxon.server.experiments.lists import columns
@@ -208,6 +209,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
     code = serializers.CharField(source="code.digest", allow_null=True, default=None, help_text="Its snapshot.")
     dependencies = DependencySerializer(many=True)
     jobs = JobSerializer(many=True)
+    runs = NestedRunsSerializer(allow_null=True)
     sweep = SweepSerializer(allow_null=True, default=None, help_text="For a group, as are `counts` and `best`.")
     counts = serializers.DictField(
         child=serializers.IntegerField(), allow_null=True, default=None, help_text="Trials by status."
@@ -219,7 +221,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
             *ExperimentSummarySerializer.Meta.fields,
             *("last_lines", "warnings", "gpu_warnings", "notes", "outputs_key", "outputs_path", "usage_note"),
             *("logs_expired_at", "outputs_expired_at"),
-            *("code", "dependencies", "sweep", "counts", "best", "jobs"),
+            *("code", "dependencies", "runs", "sweep", "counts", "best", "jobs"),
         ]
 
     def to_representation(self, experiment: Experiment) -> dict[str, Any]:
