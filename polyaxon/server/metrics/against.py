@@ -1,7 +1,9 @@
 """Turns series into a chart's lines whose x axis is another metric. Pairing is exact, so it reads every point."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,18 @@ from polyaxon.server.metrics.pairing import Floats, Partners, Points, Positions
 
 MAX_TURNS = 20
 """The most changes of direction that a line follows. An x with more is noise, and the line is sorted by it."""
+LONG_SERIES = 100_000
+_one_long_series = threading.Lock()
+"""A million points take 200 MB while they are paired, and a comparison asks for all its runs at once."""
 
 
 def charts(wanted: Iterable[Series], view: Viewport, partners: Partners) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """Gives each metric's name and a curve for each replica, as `charting.charts` does."""
     for name, replicas in by_replica(wanted):
-        yield name, [curve for attempts in replicas if (curve := _curve(attempts, view, partners))]
+        is_long = any(series.count > LONG_SERIES for attempts in replicas for series in attempts)
+        with _one_long_series if is_long else nullcontext():
+            curves = [curve for attempts in replicas if (curve := _curve(attempts, view, partners))]
+        yield name, curves
 
 
 def _curve(attempts: list[Series], view: Viewport, partners: Partners) -> dict[str, Any] | None:
@@ -28,6 +36,7 @@ def _curve(attempts: list[Series], view: Viewport, partners: Partners) -> dict[s
         return None
     whole, xs = np.concatenate(parts), np.concatenate(xs_of_parts)
     owners = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts)))
+    del parts, xs_of_parts
     has_x, values = ~np.isnan(xs), whole["value"]
     last_x = float(xs[-1]) if has_x[-1] else None
     kinds = {"NaN": np.isnan(values), "Infinity": values == np.inf, "-Infinity": values == -np.inf}
@@ -39,7 +48,9 @@ def _curve(attempts: list[Series], view: Viewport, partners: Partners) -> dict[s
         "has_x": partners.exist,
         "unpaired": int((~has_x).sum()),
     }
-    lines = _lines(whole[has_x], xs[has_x], owners[has_x], view) if has_x.any() else ()
+    if curve["unpaired"]:
+        whole, xs, owners = whole[has_x], xs[has_x], owners[has_x]
+    lines = _lines(whole, xs, owners, view) if len(xs) else ()
     return curve | {"lines": [{**attempts[owner].source, **columns} for owner, columns in lines]}
 
 
