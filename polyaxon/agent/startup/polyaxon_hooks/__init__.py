@@ -59,6 +59,11 @@ def install() -> None:
         from .provenance import record_python
 
         record_python(spool)
+        sys.meta_path.insert(0, HookFinder({"wandb": "wandb_client.adapt"}))
+    if spool and "POLYAXON_SHARES_FOLDERS" in os.environ:
+        from . import writers
+
+        writers.install()
     hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
     if hooks:
         STARTING_ENV.update(os.environ)
