@@ -171,6 +171,43 @@ PUT    /api/2.0/mlflow-artifacts/artifacts/{uuid}/b.txt              401 404 403
 PUT    /api/2.0/mlflow-artifacts/artifacts/{external_uuid}/b.txt     401 404 403 200 200 404
 GET    /api/2.0/mlflow/runs/search                                   404 404 404 404 404 404
 
+POST   /api/2.0/mlflow/runs/outputs                                  401 404 403 200 200 200
+POST   /api/2.0/mlflow/logged-models                                 401 404 403 200 200 200
+POST   /api/2.0/mlflow/logged-models/search                          401 200 200 200 200 200
+GET    /api/2.0/mlflow/logged-models/{logged}                        401 404 200 200 200 200
+PATCH  /api/2.0/mlflow/logged-models/{logged}                        401 404 403 200 200 200
+DELETE /api/2.0/mlflow/logged-models/{logged}                        401 404 403 200 200 200
+POST   /api/2.0/mlflow/logged-models/{logged}/params                 401 404 403 200 200 200
+PATCH  /api/2.0/mlflow/logged-models/{logged}/tags                   401 404 403 200 200 200
+DELETE /api/2.0/mlflow/logged-models/{logged}/tags/a                 401 404 403 200 200 200
+GET    /api/2.0/mlflow/logged-models/{logged}/artifacts/directories  401 404 200 200 200 200
+GET    /api/2.0/mlflow-artifacts/artifacts?path=models/{logged}/artifacts   401 404 200 200 200 200
+GET    /api/2.0/mlflow-artifacts/artifacts/models/{logged}/artifacts/a.txt  401 404 200 200 200 200
+PUT    /api/2.0/mlflow-artifacts/artifacts/models/{logged}/artifacts/b.txt  401 404 403 200 200 200
+DELETE /api/2.0/mlflow-artifacts/artifacts/models/{logged}/artifacts/a.txt  401 404 403 200 200 200
+POST   /api/2.0/mlflow/registered-models/create                      401 200 400 400 400 400
+GET    /api/2.0/mlflow/registered-models/get?name=net                401 404 200 200 200 200
+GET    /api/2.0/mlflow/registered-models/search                      401 200 200 200 200 200
+PATCH  /api/2.0/mlflow/registered-models/update                      401 404 403 200 200 200
+POST   /api/2.0/mlflow/registered-models/rename                      401 404 403 200 200 200
+DELETE /api/2.0/mlflow/registered-models/delete                      401 404 403 403 200 403
+POST   /api/2.0/mlflow/registered-models/set-tag                     401 404 403 200 200 200
+DELETE /api/2.0/mlflow/registered-models/delete-tag                  401 404 403 200 200 200
+GET    /api/2.0/mlflow/registered-models/get-latest-versions?name=net  401 404 200 200 200 200
+POST   /api/2.0/mlflow/registered-models/get-latest-versions         401 404 200 200 200 200
+GET    /api/2.0/mlflow/registered-models/alias?name=net&alias=latest 401 404 200 200 200 200
+POST   /api/2.0/mlflow/registered-models/alias                       401 404 403 200 200 200
+DELETE /api/2.0/mlflow/registered-models/alias                       401 404 403 200 200 200
+POST   /api/2.0/mlflow/model-versions/create                         401 404 403 200 200 200
+GET    /api/2.0/mlflow/model-versions/get?name=net&version=1         401 404 200 200 200 200
+GET    /api/2.0/mlflow/model-versions/get-download-uri?name=net&version=1  401 404 200 200 200 200
+GET    /api/2.0/mlflow/model-versions/search                         401 200 200 200 200 200
+PATCH  /api/2.0/mlflow/model-versions/update                         401 404 403 200 200 200
+POST   /api/2.0/mlflow/model-versions/transition-stage               401 404 403 200 200 200
+DELETE /api/2.0/mlflow/model-versions/delete                         401 404 403 200 200 200
+POST   /api/2.0/mlflow/model-versions/set-tag                        401 404 403 200 200 200
+DELETE /api/2.0/mlflow/model-versions/delete-tag                     401 404 403 200 200 200
+
 GET    /login/                                                       200 302 302 302 302 200
 POST   /login/                                                       200 200 200 200 200 200
 POST   /logout/                                                      302 302 302 302 302 302
@@ -322,7 +359,11 @@ class World:
         }
         self.names |= models_of(runs["run"], users)
         logged = {"run_id": self.names["uuid"], "experiment_id": str(project.pk), "key": "a", "value": "1"}
+        of_models = {"source_run_id": logged["run_id"], "status": "LOGGED_MODEL_READY"}
+        of_registry = {"name": "net", "new_name": "new", "version": "1", "alias": "best", "stage": "Staging"}
         self._bodies = {
+            "/mlflow/logged-models": logged | of_models | {"experiment_ids": [str(project.pk)]},
+            "/mlflow/(registered-models|model-versions)/": logged | of_registry | {"source": "models:/net/1"},
             "/mlflow/": {**logged, "name": "new"},
             "/model-versions/$": {"name": "net", "experiment": runs["run"].pk},
             "/model(s|-versions)/": {"description": "new"},
