@@ -32,9 +32,9 @@ def as_csv(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[bytes]:
     """Yields the CSV in blocks, each read from the database when it is asked for."""
     batches = _batches(ids, ROWS_OF_UNKNOWN_WIDTH)
     names = expanded(columns, (row for batch in batches for row in _load(batch, columns)))
-    yield _lines([[*FACTS, *map(".".join, names)]])
+    yield csv_lines([[*FACTS, *map(".".join, names)]])
     for batch in _batches(ids, min(MAX_ROWS_AT_ONCE, 1 + MAX_CELLS_AT_ONCE // (1 + len(names)))):
-        yield _lines(_values(row, names) for row in _load(batch, columns))
+        yield csv_lines(_values(row, names) for row in _load(batch, columns))
 
 
 def _load(ids: Sequence[int], columns: Sequence[Field]) -> Iterator[ListRow]:
@@ -54,7 +54,7 @@ def _values(row: ListRow, names: list[tuple[str, str]]) -> list[object]:
     return [*attrgetter(*FACTS.values())(row.experiment), *(row.values[family].get(name) for family, name in names)]
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
     # All text is quoted, so that it stays in its cell where a spreadsheet splits at semicolons or tabs too.
     csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
     return text.getvalue().encode(errors="replace")
