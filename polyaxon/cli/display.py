@@ -53,7 +53,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "note": experiment["usage_note"],
     }
     print_table((), ((f"  {name}", value) for name, value in facts.items() if value and value != DEFAULTS.get(name)))
-    show_nested_runs(experiment, _cell)
+    show_nested_runs(experiment, cell)
     if not experiment["jobs"]:
         return
     click.echo()
