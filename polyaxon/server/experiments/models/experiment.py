@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 
 from polyaxon.backends.capabilities import Capabilities
 from polyaxon.backends.registry import capabilities
@@ -144,6 +145,11 @@ class Experiment(models.Model):
             models.UniqueConstraint(
                 fields=["user", "idempotency_key"], condition=~models.Q(idempotency_key=""), name="one_submission_a_key"
             )
+        ]
+        indexes = [  # for MLflow's searches, which list the latest start first
+            models.Index("project", Coalesce("started_at", "created_at"), name="runs_of_project_by_start"),
+            models.Index(Coalesce("started_at", "created_at"), name="runs_by_start"),
+            models.Index(fields=["name"], name="runs_by_name"),
         ]
 
     def __str__(self) -> str:
