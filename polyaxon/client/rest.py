@@ -10,15 +10,16 @@ from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import httpx
 
 from polyaxon.client.environments import EnvironmentCalls
+from polyaxon.client.grouping import GroupingCalls
 from polyaxon.client.locating import Locator
 from polyaxon.client.media import MediaMethods
 from polyaxon.client.models import Models
 from polyaxon.client.progress import ByteCounter, Progress, no_progress
+from polyaxon.client.routes import project_path, segment
 from polyaxon.client.settings import checked_url, current_token, token_for
 from polyaxon.client.transport import (
     DOT_NAMES,
@@ -29,6 +30,7 @@ from polyaxon.client.transport import (
     without_none,
 )
 from polyaxon.client.variables import is_own_local_server, submitter_environment
+from polyaxon.client.views import ViewCalls
 from polyaxon.spec.omissions import summary
 from polyaxon.storage.streams import as_file
 
@@ -41,7 +43,7 @@ FINAL_STATUSES = ("succeeded", "failed", "stopped")
 MAX_PAGE_SIZE = 1000
 
 
-class Client(EnvironmentCalls, MediaMethods, Models):
+class Client(EnvironmentCalls, GroupingCalls, MediaMethods, Models, ViewCalls):
     """A client of the REST API. Experiments, projects and log pages are the API's JSON objects."""
 
     def __init__(
@@ -100,23 +102,23 @@ class Client(EnvironmentCalls, MediaMethods, Models):
         return self._results("projects/")
 
     def project(self, name: str) -> Json:
-        return self._json("GET", _project_path(name))
+        return self._json("GET", project_path(name))
 
     def create_project(self, name: str, description: str = "") -> Json:
         return self._json("POST", "projects/", json={"name": name, "description": description})
 
     def update_project(self, name: str, **changes: Any) -> Json:
-        return self._json("PATCH", _project_path(name), json=changes)
+        return self._json("PATCH", project_path(name), json=changes)
 
     def delete_project(self, name: str) -> None:
         """Deletes a project, and returns once its experiments are torn down and it is gone."""
-        self._delete(_project_path(name))
+        self._delete(project_path(name))
 
     def members(self, project: str) -> Iterator[Json]:
-        return self._results(f"{_project_path(project)}members/")
+        return self._results(f"{project_path(project)}members/")
 
     def add_member(self, project: str, username: str, role: str = "member") -> Json:
-        return self._json("POST", f"{_project_path(project)}members/", json={"username": username, "role": role})
+        return self._json("POST", f"{project_path(project)}members/", json={"username": username, "role": role})
 
     def set_member(self, project: str, username: str, role: str) -> Json:
         return self._json("PUT", _member_path(project, username), json={"role": role})
@@ -126,7 +128,7 @@ class Client(EnvironmentCalls, MediaMethods, Models):
 
     def audit(self, project: str) -> Iterator[Json]:
         """Yields the project's audit events, newest first."""
-        return self._results(f"{_project_path(project)}audit/")
+        return self._results(f"{project_path(project)}audit/")
 
     def catalogue(self) -> Iterator[Json]:
         return self._results("catalogue/")
@@ -179,11 +181,11 @@ class Client(EnvironmentCalls, MediaMethods, Models):
         body = {"content": content, **self._environment(), **options}
         request = {"json": body, "headers": {"Idempotency-Key": uuid.uuid4().hex}}
         return self._retrying(
-            lambda: self._create_experiment(f"{_project_path(project)}experiments/", **request), retry_for=30
+            lambda: self._create_experiment(f"{project_path(project)}experiments/", **request), retry_for=30
         )
 
     def dry_run(self, project: str, content: str, **options: Any) -> Json:
-        return self._json("POST", f"{_project_path(project)}dry-run/", json={"content": content, **options})
+        return self._json("POST", f"{project_path(project)}dry-run/", json={"content": content, **options})
 
     def experiments(self, project: str | None = None, **filters: Any) -> Iterator[Json]:
         """Yields experiments, newest first. The filters include `query`, `sort`, `group`, `columns` and `status`."""
@@ -326,29 +328,18 @@ class Client(EnvironmentCalls, MediaMethods, Models):
                 time.sleep(max(1, error.retry_after))
 
 
-def _project_path(name: str) -> str:
-    return f"projects/{_segment(name, 'project')}/"
-
-
 def _member_path(project: str, username: str) -> str:
-    return f"{_project_path(project)}members/{_user_segment(username)}/"
+    return f"{project_path(project)}members/{_user_segment(username)}/"
 
 
 def _entry_path(kind: str, name: str) -> str:
-    return f"catalogue/{_segment(kind, 'kind of entry')}/{_segment(name, kind)}/"
+    return f"catalogue/{segment(kind, 'kind of entry')}/{segment(name, kind)}/"
 
 
 def _experiments_path(project: str | None) -> str:
-    return f"{_project_path(project) if project else ''}experiments/"
-
-
-def _segment(name: str, what: str) -> str:
-    """Writes a name as one part of a route. Encoding is not enough: servers and proxies decode before they route."""
-    if not name or name in DOT_NAMES or "/" in name:
-        raise ApiError(HTTPStatus.NOT_FOUND, f"There is no {what} {name!r}.")
-    return quote(name, safe="", errors="replace")
+    return f"{project_path(project) if project else ''}experiments/"
 
 
 def _user_segment(username: str) -> str:
     """Writes a username as one part of a route. An account that 0.1.0 let be called `..` is written `~..`."""
-    return f"~{username}" if username in DOT_NAMES else _segment(username, "user")
+    return f"~{username}" if username in DOT_NAMES else segment(username, "user")

@@ -185,7 +185,7 @@ class DeletionPreview(APIView):
 
 def page_of_experiments(request: Request, project: str | None = None) -> Response:
     wanted = inputs.validated(inputs.ExperimentPageFilter, request.query_params)
-    listing = _listing(request, project, wanted)
+    listing = listing_of(request, project, wanted)
     limit = min(wanted.get("limit", NewestFirst.page_size), NewestFirst.max_page_size)
     try:
         rows, cursor = listing.page(limit, wanted.get("cursor"))
@@ -201,18 +201,21 @@ class Csv(DownloadView):
     def get(self, request: Request, name: str | None = None) -> StreamingHttpResponse:
         """Exports all matching experiments, up to `limit`; with every param and metric, unless there are `columns`."""
         wanted = inputs.validated(inputs.ExperimentFilter, request.query_params)
-        listing = _listing(request, name, wanted)
+        listing = listing_of(request, name, wanted)
         blocks = as_csv(listing.ids(wanted.get("limit")), listing.exported_columns)
-        disposition = f'attachment; filename="{name or "experiments"}.csv"'
-        headers = {"Content-Disposition": disposition, "Content-Security-Policy": INERT}
-        return StreamingHttpResponse(_streamed(blocks), content_type="text/csv; charset=utf-8", headers=headers)
+        return csv_response(blocks, name or "experiments")
+
+
+def csv_response(blocks: Iterator[bytes], name: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"', "Content-Security-Policy": INERT}
+    return StreamingHttpResponse(_streamed(blocks), content_type="text/csv; charset=utf-8", headers=headers)
 
 
 def _shown(request: Request, experiment: Experiment, code: int) -> Response:
     return Response(ExperimentSerializer(experiment, context={"request": request}).data, code)
 
 
-def _listing(request: Request, project: str | None, wanted: dict[str, Any]) -> Listing:
+def listing_of(request: Request, project: str | None, wanted: dict[str, Any]) -> Listing:
     user = user_of(request)
     if project:
         experiments = Experiment.objects.filter(project=find_project(user, project))
