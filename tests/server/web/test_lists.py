@@ -72,6 +72,12 @@ def test_params_that_differ_are_shown_before_those_that_do_not(submit, page):
     assert len(columns(page(columns="params.*"))) == 6
 
 
+def test_results_are_shown_before_the_rest_of_what_a_trainer_logs(submit, page):
+    log(submit(), epoch=1, grad_norm=1, learning_rate=1, lr=1, loss=1, val_f1=1)
+
+    assert columns(page()) == ["metric.epoch", "metric.grad_norm", "metric.loss", "metric.val_f1"]
+
+
 @pytest.mark.parametrize("name", ["val/top-1", 'a, "b": c.d', "*", " auto"])
 def test_any_metric_can_be_chosen_and_sorted_by_through_the_pages_own_links(submit, page, name):
     log(submit(), **{name: 2.0})

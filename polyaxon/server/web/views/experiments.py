@@ -1,5 +1,5 @@
 import json
-from collections import Counter, defaultdict
+from collections import Case, Count, Whener, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +34,8 @@ PAGE_SIZE = 50
 PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
 DEFAULTS_PER_FAMILY = 4
 MAX_PER_FAMILY = 200
+RESULT = "^(val|eval|test)|loss|acc|score"
+"""Names that are shown before the likes of `epoch` and `grad_norm`, if as many runs have them."""
 
 
 class Heading(NamedTuple):
@@ -41,6 +43,12 @@ class Heading(NamedTuple):
     order: str
     """The value of aria-sort, if the table is sorted by this column."""
     next_sort: str
+
+    @property
+    def label(self) -> str:
+        """The name without its middle if it is long, since nested names differ at their ends."""
+        name = self.field.key
+        return name if len(name) <= 32 else f"{name[:9]}\N{HORIZONTAL ELLIPSIS}{name[-22:]}"
 
 
 class BadList(Exception):
@@ -142,7 +150,7 @@ class AvailableColumns:
                 values[name][json.dumps(value)] += 1
         by_variety = sorted(values, key=lambda name: (-len(values[name]), -values[name].total(), name))
         logged = Summary.objects.filter(experiment__in=ids).values_list("name").annotate(runs=Count("pk"))
-        common = logged.order_by("-runs", "name")[:MAX_PER_FAMILY]
+        common = logged.order_by("-runs", Case(When(name__iregex=RESULT, then=0), default=1), "name")[:MAX_PER_FAMILY]
         return cls(
             [column_named("params", name) for name in by_variety[:MAX_PER_FAMILY] if 0 < len(name) <= MAX_NAME_LENGTH],
             [Field("metric", (name,)) for name, _ in common],

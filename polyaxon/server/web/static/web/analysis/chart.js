@@ -22,7 +22,7 @@ export class Chart {
     this.area = element("div", { className: "plot", role: "img", ariaLabel: `Chart of ${name}` });
     this.note = element("p", { className: "note muted", hidden: true });
     const header = element("header", {}, element("h2", { className: "cut", title: name }, name), this.reset, this.latest, this.button);
-    this.card = element("section", { className: "card chart" }, header, this.area, this.note);
+    this.card = element("section", { className: "card chart" }, header, this.note, this.area);
     this.card.dataset.metric = name;
   }
 

@@ -71,7 +71,7 @@ function arrange() {
   let count = 0;
   for (const [name, chart] of charts) {
     chart.enlarged = name === enlarged;
-    chart.card.hidden = isOne ? name !== enlarged : !matches(name) || (name === x && charts.size > 1);
+    chart.card.hidden = isOne ? name !== enlarged : !matches(name) || (name === x && charts.size > 1 && !controls.metrics.value);
     count += !chart.card.hidden;
   }
   grid.classList.toggle("few", count < 3 || count === 4);

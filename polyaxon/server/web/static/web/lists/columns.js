@@ -23,13 +23,19 @@ async function load() {
   try {
     const { params, metrics } = await api("GET", route);
     for (const [family, names] of [["params", params], ["metric", metrics]]) {
-      for (const name of Object.keys(names).sort(inOrder)) offer(family, name, names[name]);
+      for (const name of fewFirst(Object.keys(names).sort(inOrder))) offer(family, name, names[name]);
     }
     status = "";
   } catch (error) {
     [loading, status] = [null, error.message];
   }
   draw();
+}
+
+/** A script may log thousands of `gradients/NAME`, which would push `val/loss` out of sight. */
+function fewFirst(names) {
+  const folders = [...Map.groupBy(names, (name) => name.split(/[/.]/)[0]).values()];
+  return folders.sort((a, b) => (a.length > ROWS_PER_FAMILY) - (b.length > ROWS_PER_FAMILY)).flat();
 }
 
 function box(family, name, spelling, ariaLabel = null) {
@@ -42,7 +48,7 @@ function box(family, name, spelling, ariaLabel = null) {
   return element("input", { type: "checkbox", checked: chosen.has(key), value: key, ariaLabel, onchange });
 }
 
-const nameIn = (name) => element("span", { className: "cut", title: name }, name);
+const nameIn = (name) => element("span", {}, name);
 const paramRow = ([name, spelling]) => element("label", {}, box("params", name, spelling), nameIn(name));
 
 function metricRow([name, spelling]) {
