@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, TypeAlias
 
 from django.db.models import BooleanField, Case, Exists, ExpressionWrapper, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Concat
@@ -21,6 +21,9 @@ MAX_CHAIN = 50
 MAX_CANDIDATES = 2000
 """Up to so many runs, it is quicker to fetch them by id and sort them than to look for them along a sort's index."""
 
+Candidates: TypeAlias = "QuerySet[Any, tuple[int]] | None"
+"""Ids that an index alone can find, among which are those of all the runs that satisfy a condition."""
+
 
 def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QuerySet[Experiment]:
     for number, term in enumerate(terms):
@@ -31,24 +34,22 @@ def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QueryS
         if term.negated:  # CASE makes a null false, so that negation includes it
             condition = Q(Case(When(condition, then=False), default=True))
         experiments = experiments.alias(**aliases).filter(condition)
-    return narrowed(experiments, (_index_entries(term) for term in terms if not term.negated))
+    entries = (_index_entries(term) for term in terms if not term.negated)
+    return narrowed(experiments, (rows.values_list("experiment") for rows in entries if rows is not None))
 
 
-def narrowed(experiments: QuerySet[Experiment], indexes: Iterable[QuerySet[Any] | None]) -> QuerySet[Experiment]:
-    """Keeps to the runs of the first of the indexes that has few entries. Every run that matches must be in each.
+def narrowed(experiments: QuerySet[Experiment], candidates: Iterable[Candidates]) -> QuerySet[Experiment]:
+    """Keeps to the first set of candidates that is small.
 
-    No planner can tell that: SQLite has no statistics, and PostgreSQL's do not relate a name to its values.
+    No planner can tell which that is: SQLite has no statistics, and PostgreSQL's do not relate a name to its values.
     """
-    for index in indexes:
-        if index is not None:
-            ids = list(index.values_list("experiment", flat=True)[: MAX_CANDIDATES + 1])
-            if len(ids) <= MAX_CANDIDATES:
-                return experiments.filter(pk__in=ids)
+    for found in candidates:
+        if found is not None and len(ids := [pk for (pk,) in found[: MAX_CANDIDATES + 1]]) <= MAX_CANDIDATES:
+            return experiments.filter(pk__in=ids)
     return experiments
 
 
 def _index_entries(term: Term) -> QuerySet[Any] | None:
-    """Returns entries that an index alone can find, among which are all that satisfy the term."""
     field, conditions = term.field, term.conditions
     if field.type is Type.METRIC:
         summaries = Summary.objects.filter(name=field.key)

@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, FilteredRelation, Q, QuerySet
 
 from polyaxon.query.fields import Type
+from polyaxon.query.params import HEAD_LENGTH
 from polyaxon.server.experiments.models import Experiment
 
 Position = Sequence[Any]
@@ -18,7 +20,7 @@ class Key(NamedTuple):
     """An annotation to sort by. Rows without a value come last, in either direction."""
 
     alias: str
-    type: Type
+    type: Type | type[UUID]
     descending: bool
     may_be_null: bool = True
 
@@ -31,6 +33,31 @@ class Stretch(NamedTuple):
     index: QuerySet[Any] | None = None
     """That table's entries, of all runs, if an index has them in the order of `column`."""
     column: str = ""
+    has_tail: bool = False
+    """Whether the key is the start of a text, and the next key the rest of it."""
+
+
+class Sorting:
+    """Collects the keys of an order, and annotates the rows with them."""
+
+    def __init__(self, rows: QuerySet[Experiment]) -> None:
+        self.rows, self.keys = rows, list[Key]()
+
+    def join(self, relation: str, **wanted: Any) -> str:
+        """Joins the one related row with these values, where a run has it, and returns its alias."""
+        condition = Q(**{f"{relation}__{column}": value for column, value in wanted.items()})
+        alias = f"{relation}{len(self.keys)}"
+        self.rows = self.rows.alias(**{alias: FilteredRelation(relation, condition=condition)})
+        return alias
+
+    def add(self, value: Any, kind: Type | type[UUID], descending: bool, *, may_be_null: bool = True) -> str:
+        self.keys.append(Key(alias := f"key{len(self.keys)}", kind, descending, may_be_null))
+        self.rows = self.rows.annotate(**{alias: value})
+        return alias
+
+    def keyset(self, stretches: Sequence[Stretch], *, newest_first: bool = False) -> "Keyset":
+        """Returns the order, in which the id decides last."""
+        return Keyset(self.rows, [*self.keys, Key("pk", Type.INTEGER, newest_first, may_be_null=False)], stretches)
 
 
 class Keyset:
@@ -71,7 +98,7 @@ class Keyset:
 
     def _walk(self, number: int, limit: int, after: Position | None, scan: int) -> list[Position] | None:
         """Returns the next rows of a stretch, or None if they lie too far along its index."""
-        (alias, index, column), key = self._stretches[number], self._keys[number]
+        (alias, index, column, has_tail), key = self._stretches[number], self._keys[number]
         keys = [key._replace(alias=alias, may_be_null=False), *self._rest]
         since, before = ("lte", "gt") if key.descending else ("gte", "lt")
         rows = self._rows.filter(**{f"{alias}__isnull": False, f"{key.alias}__isnull": False})
@@ -85,9 +112,10 @@ class Keyset:
         found = _read(rows.filter(**{f"{alias}__{before}": end}), keys, limit, after)
         if len(found) < limit:
             # Any number of runs may share the last value. On their own, they can follow the next key's index.
-            start = after[1:] if after and after[0] == end else None
-            tied = _read(rows.filter(**{alias: end}), self._rest, limit - len(found), start)
-            found += [(end, *position) for position in tied]
+            tail = [""] if has_tail and len(end) < HEAD_LENGTH else []
+            start = after[1 + len(tail) :] if after and after[0] == end else None
+            tied = _read(rows.filter(**{alias: end}), self._rest[len(tail) :], limit - len(found), start)
+            found += [(end, *tail, *position) for position in tied]
         return found if len(found) == limit else None
 
 
@@ -116,6 +144,8 @@ def _checked(value: Any, key: Key) -> Any:
     match key.type, value:
         case (_, None) if key.may_be_null:
             return None
+        case (_, str()) if key.type is UUID:
+            return UUID(value)
         case (Type.TIME, str()):
             return datetime.fromisoformat(value).astimezone(UTC)
         case (Type.TEXT, str()) if b"\0" not in value.encode():

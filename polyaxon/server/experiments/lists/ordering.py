@@ -4,15 +4,14 @@ import base64
 import json
 import zlib
 from collections.abc import Sequence
-from typing import Any
 
-from django.db.models import Case, F, FilteredRelation, Q, QuerySet, When
+from django.db.models import Case, F, Q, QuerySet, When
 
 from polyaxon.query.fields import Field, Type
 from polyaxon.query.params import ParamType
 from polyaxon.query.parsing import SortKey
 from polyaxon.server.experiments.lists import fields
-from polyaxon.server.experiments.lists.keyset import Key, Keyset, Position, Stretch
+from polyaxon.server.experiments.lists.keyset import Position, Sorting, Stretch
 from polyaxon.server.experiments.lists.sql import ByCodePoint
 from polyaxon.server.experiments.models import Experiment, Param
 from polyaxon.server.metrics.models import Summary
@@ -29,16 +28,15 @@ class BadCursor(ValueError):
 class Order:
     def __init__(self, experiments: QuerySet[Experiment], sort: Sequence[SortKey]) -> None:
         sort = sort or [NEWEST_FIRST]
-        self._rows, self._keys, stretches = experiments, list[Key](), list[list[Stretch]]()
+        sorting, stretches = Sorting(experiments), list[list[Stretch]]()
         self._stamp = zlib.crc32(repr(list(sort)).encode())
         for key in sort:
             if key.field.name == "id":
                 break
-            stretches.append(self._add(key))
+            stretches.append(_add(sorting, key))
         # Ties follow the first key's direction, so that one walk along an index gives both.
         last = key if key.field.name == "id" else sort[0]
-        self._keys.append(Key("pk", Type.INTEGER, last.descending, may_be_null=False))
-        self._keyset = Keyset(self._rows, self._keys, stretches[0] if stretches else ())
+        self._keyset = sorting.keyset(stretches[0] if stretches else (), newest_first=last.descending)
 
     def positions(self, limit: int | None, after: Position | None = None) -> list[Position]:
         """Returns the rows' values for each key, the last of which is the id."""
@@ -56,38 +54,31 @@ class Order:
             pass
         raise BadCursor("This cursor is not from a list with this sort.")
 
-    def _add(self, key: SortKey) -> list[Stretch]:
-        field = key.field
-        if field.type is Type.METRIC:
-            joined, column = self._join("summary", "summaries", {"name": field.key}), fields.SUMMARY_COLUMNS[field.name]
-            alias = self._add_key(F(f"{joined}__{column}"), Type.METRIC, key)
-            return [Stretch(alias, Summary.objects.filter(name=field.key) if column == "last" else None, column)]
-        if field.type is Type.PARAM:
-            return self._add_param(key)
-        value = fields.spellings(field)[0]
-        self._add_key(ByCodePoint(fields.unless_empty(value)) if field.type is Type.TEXT else value, field.type, key)
-        return []
-
-    def _add_param(self, key: SortKey) -> list[Stretch]:
-        joined = self._join("param", "indexed_params", fields.naming(key.field))
-        is_text = Q(**{f"{joined}__number__isnull": True, f"{joined}__type__in": (ParamType.TEXT, ParamType.FLAG)})
-        number = self._add_key(F(f"{joined}__number"), Type.PARAM, key)
-        self._add_key(Case(When(is_text, then=f"{joined}__text")), Type.TEXT, key)
-        self._rows = self._rows.annotate(**{f"{joined}_text": F(f"{joined}__text")})
-        index = Param.objects.filter(name=key.field.key)
-        return [Stretch(number, index, "number"), Stretch(f"{joined}_text", index, "text")]
-
-    def _join(self, prefix: str, relation: str, wanted: dict[str, Any]) -> str:
-        condition = Q(**{f"{relation}__{column}": value for column, value in wanted.items()})
-        alias = f"{prefix}{len(self._keys)}"
-        self._rows = self._rows.alias(**{alias: FilteredRelation(relation, condition=condition)})
-        return alias
-
-    def _add_key(self, value: Any, kind: Type, key: SortKey) -> str:
-        self._keys.append(Key(alias := f"key{len(self._keys)}", kind, key.descending))
-        self._rows = self._rows.annotate(**{alias: value})
-        return alias
-
 
 def scan_for(rows: int) -> int:
     return MAX_INDEX_SCAN * max(1, rows // 100)
+
+
+def _add(sorting: Sorting, key: SortKey) -> list[Stretch]:
+    field = key.field
+    if field.type is Type.METRIC:
+        joined, column = sorting.join("summaries", name=field.key), fields.SUMMARY_COLUMNS[field.name]
+        alias = sorting.add(F(f"{joined}__{column}"), Type.METRIC, key.descending)
+        return [Stretch(alias, Summary.objects.filter(name=field.key) if column == "last" else None, column)]
+    if field.type is Type.PARAM:
+        return _add_param(sorting, key)
+    value = fields.spellings(field)[0]
+    sorting.add(
+        ByCodePoint(fields.unless_empty(value)) if field.type is Type.TEXT else value, field.type, key.descending
+    )
+    return []
+
+
+def _add_param(sorting: Sorting, key: SortKey) -> list[Stretch]:
+    joined = sorting.join("indexed_params", **fields.naming(key.field))
+    is_text = Q(**{f"{joined}__number__isnull": True, f"{joined}__type__in": (ParamType.TEXT, ParamType.FLAG)})
+    number = sorting.add(F(f"{joined}__number"), Type.PARAM, key.descending)
+    sorting.add(Case(When(is_text, then=f"{joined}__text")), Type.TEXT, key.descending)
+    sorting.rows = sorting.rows.annotate(**{f"{joined}_text": F(f"{joined}__text")})
+    index = Param.objects.filter(name=key.field.key)
+    return [Stretch(number, index, "number"), Stretch(f"{joined}_text", index, "text")]

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from django.db.models import BooleanField, FloatField, Func, JSONField, TextField
 
 from polyaxon.query.conditions import Like
-from polyaxon.query.params import LARGEST, NUMERIC_TEXT, number_in
+from polyaxon.query.params import HEAD_LENGTH, LARGEST, NUMERIC_TEXT, number_in
 
 Reading = Literal["number", "text", "json"]
 Sql = tuple[str, Any]
@@ -73,7 +73,7 @@ class AnyMatches(Func):
 class ByCodePoint(Func):
     """Text in an order that no locale changes. Only its start counts, so that it fits into a cursor."""
 
-    template = "SUBSTR(%(expressions)s, 1, 200)"
+    template = f"SUBSTR(%(expressions)s, 1, {HEAD_LENGTH})"
     output_field = TextField()
 
     def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Sql:
@@ -100,8 +100,8 @@ def _either_case(letter: str) -> str:
 _loaded = lru_cache(maxsize=8)(json.loads)  # a row is read once for each term and column
 
 
-def _json_at(document: str, reading: Reading, paths: str) -> float | str | None:
-    value = _first_found(_loaded(document), _loaded(paths))
+def _json_at(document: str | None, reading: Reading, paths: str) -> float | str | None:
+    value = _first_found(_loaded(document or "null"), _loaded(paths))
     if value is None:
         return None
     if reading == "json":

@@ -188,7 +188,7 @@ def test_a_filter_that_few_match_ends_the_walk_along_a_metric_and_sorts_them_ins
     with CaptureQueriesContext(connection) as queries:
         assert names("params.x:rare", "metric.loss") == "rare5 unranked"
 
-    walk, ties, sort = (query["sql"] for query in queries if "summary0" in query["sql"])
+    walk, ties, sort = (query["sql"] for query in queries if "summaries0" in query["sql"])
     assert '"last" < 3' in walk
     assert '"last" = 3' in ties
     assert '"last" <' not in sort

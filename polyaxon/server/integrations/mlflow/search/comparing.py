@@ -1,13 +1,13 @@
 """Turns one of MLflow's comparisons into a condition that holds alike on SQLite and on PostgreSQL."""
 
 import math
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db.models import BooleanField, F, Func, Q, lookups
 
 from polyaxon.query.mlflow.parsing import Comparison
 from polyaxon.server.experiments.lists.sql import Sql, cases_of
+from polyaxon.server.integrations.mlflow.messages import from_milliseconds
 
 LOOKUPS = {
     "=": lookups.Exact,
@@ -19,7 +19,6 @@ LOOKUPS = {
 }
 NEGATIONS = {"!=": "=", "NOT IN": "IN"}
 GLOB_SIGNS = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -6 * 10**13, 25 * 10**13
 """Milliseconds since 1970, just within the years that a `datetime` can have."""
 
@@ -38,7 +37,7 @@ def holds(column: Any, comparison: Comparison) -> Q:
 def holds_for_time(column: Any, comparison: Comparison) -> Q:
     """Compares a time as MLflow shows it, in whole milliseconds, and still lets an index of the column serve."""
     value, wanted = F(column) if isinstance(column, str) else column, min(max(comparison.value, EARLIEST), LATEST)
-    start, end = _first_instant(math.ceil(wanted)), _first_instant(math.floor(wanted) + 1)
+    start, end = from_milliseconds(math.ceil(wanted)), from_milliseconds(math.floor(wanted) + 1)
     before, since = Q(lookups.LessThan(value, start)), Q(lookups.GreaterThanOrEqual(value, start))
     until, after = Q(lookups.LessThan(value, end)), Q(lookups.GreaterThanOrEqual(value, end))
     conditions = {"<": before, ">=": since, "<=": until, ">": after, "=": since & until, "!=": before | after}
@@ -75,8 +74,3 @@ class InCodePointOrder(Func):
 
     def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Sql:
         return self.as_sql(compiler, connection, template='(%(expressions)s COLLATE "C")')
-
-
-def _first_instant(milliseconds: int) -> datetime:
-    """Returns the earliest time that is rounded to this millisecond."""
-    return EPOCH + timedelta(milliseconds=milliseconds, microseconds=-500)
