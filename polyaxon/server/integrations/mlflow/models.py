@@ -4,8 +4,10 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
+from polyaxon.server.experiments.lists.sql import ByCodePoint
 from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.projects.models import Project
 
@@ -73,6 +75,14 @@ class Record(models.Model):
     )
     receipts = models.BinaryField(default=bytes, help_text="Digests of the latest requests that had points.")
 
+    class Meta:
+        indexes = [  # of the few records that differ, so that a search need not read the others
+            models.Index(fields=["experiment"], name="records_deleted", condition=Q(deleted=True)),
+            models.Index(fields=["experiment"], name="records_with_params", condition=~Q(params={})),
+            models.Index(fields=["status"], name="records_with_status", condition=~Q(status="")),
+            models.Index(ByCodePoint("name"), name="records_with_names", condition=Q(name__isnull=False)),
+        ]
+
     def __str__(self) -> str:
         return f"MLflow's record of experiment {self.experiment_id}"
 
@@ -86,6 +96,7 @@ class Tag(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["experiment", "key"], name="one_run_tag_a_key")]
+        indexes = [models.Index("key", ByCodePoint("value"), "experiment", name="tags_by_value")]
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}"

@@ -2,6 +2,7 @@ from django.urls import path, re_path
 
 from polyaxon.server.integrations.mlflow import artifacts, calls, errors, links
 from polyaxon.server.integrations.mlflow.registry import urls as registry
+from polyaxon.server.integrations.mlflow.search import urls as search
 from polyaxon.server.integrations.mlflow.views import route
 
 PREFIX = r"^(?:(?:ajax-)?api/[23]\.0|v1/traces|gateway)(?:/|$)"
@@ -39,5 +40,6 @@ urlpatterns = [
         "api/2.0/mlflow-artifacts/artifacts/<str:run_id>/", artifacts.ArtifactView.as_view(http_method_names=["delete"])
     ),
     re_path(r"^mlflow/experiments/(?P<experiment_id>[0-9]{1,18})/(?:runs/(?P<run_id>\w+)/)?$", links.open_link),
+    *search.urlpatterns,
     re_path(PREFIX, errors.not_served),
 ]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Concat
-from django.db.models.lookups import IsNull
+from django.db.models.lookups import Exact, IsNull
 
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.mlflow.grammars import Family
@@ -110,7 +110,8 @@ def _named(comparison: Comparison) -> Candidates:
     if comparison.operator != "=":
         return None
     unnamed = re.fullmatch(f"experiment-({ID})", comparison.value)
-    return _either(Q(name=comparison.value) | (Q(pk=unnamed[1]) if unnamed else Q()), Q(name=comparison.value))
+    of_records = Q(Exact(ByCodePoint("name"), comparison.value[:HEAD_LENGTH]), name__isnull=False)
+    return _either(Q(name=comparison.value) | (Q(pk=unnamed[1]) if unnamed else Q()), of_records)
 
 
 def _in_status(comparison: Comparison) -> Candidates:
