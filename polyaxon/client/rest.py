@@ -15,6 +15,7 @@ import httpx
 
 from polyaxon.client.environments import EnvironmentCalls
 from polyaxon.client.grouping import GroupingCalls
+from polyaxon.client.imports import Imports
 from polyaxon.client.locating import Locator
 from polyaxon.client.media import MediaMethods
 from polyaxon.client.models import Models
@@ -43,7 +44,7 @@ FINAL_STATUSES = ("succeeded", "failed", "stopped")
 MAX_PAGE_SIZE = 1000
 
 
-class Client(EnvironmentCalls, GroupingCalls, MediaMethods, Models, ViewCalls):
+class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, ViewCalls):
     """A client of the REST API. Experiments, projects and log pages are the API's JSON objects."""
 
     def __init__(

@@ -7,8 +7,8 @@ import click
 
 from polyaxon.cli import display, following
 from polyaxon.cli.connection import connect
-from polyaxon.cli.options import env_options, experiment_argument, name_option, split_tags
-from polyaxon.cli.output import BadInput, json_option, print_result
+from polyaxon.cli.options import ID, env_options, experiment_argument, name_option, split_tags
+from polyaxon.cli.output import BadInput, json_option, note, print_result, printable
 from polyaxon.client import Client, Json
 from polyaxon.client.rest import FINAL_STATUSES
 
@@ -87,6 +87,22 @@ def unsuspend(pk: int, as_json: bool) -> None:
     """
     client = connect()
     _show(_wait_for_status(client, client.unsuspend(pk), "queued", "starting", "running"), as_json)
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", type=ID, nargs=-1, required=True)
+@click.option("--to", "project", metavar="PROJECT", required=True, help="The project that they go to.")
+@json_option
+def move(ids: tuple[int, ...], project: str, as_json: bool) -> None:
+    """Move ended experiments to another project. Their trials, nested runs and resumes go with them.
+
+    \b
+    polyaxon move 7 8 --to paper
+    """
+    moved = connect().move(*ids, project=project)
+    print_result(moved, moved["summary"], as_json)
+    for remark in moved["notes"]:
+        note(f"note: {printable(remark)}")
 
 
 @click.command()

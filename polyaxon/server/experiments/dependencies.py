@@ -22,6 +22,18 @@ def all_named(user: User, project: Project, name: str) -> QuerySet[Experiment]:
     return found.filter(project__name=place[-1] if place else project.name, name=run)
 
 
+def named_again(
+    user: User, project: Project, name: str, reference: str, earlier: Experiment | None
+) -> QuerySet[Experiment]:
+    """Like `all_named`, for a restart or a trial of an `earlier` run. It looks where the run meant then is now.
+
+    So after either of the two has moved, the name does not come to mean a stranger.
+    """
+    needs = Dependency.objects.filter(experiment=earlier, reference=reference)
+    place = earlier and needs.values_list("upstream__project__name", flat=True).first()
+    return all_named(user, project, f"{place}/{name.rpartition('/')[2]}" if place else name)
+
+
 def as_upstream_runs(dependencies: list[Dependency]) -> list[UpstreamRun]:
     """Returns the runs whose outputs are read. One that is named under both `jobs` and `experiments` comes twice."""
     found = {

@@ -62,7 +62,7 @@ def find_ref(draft: Draft, refusals: list[str]) -> Experiment | None:
     """Finds the build that `build.ref` names. Of several, it takes the newest that has an image or may yet make one."""
     if not (ref := draft.spec.build.ref):
         return None
-    named = dependencies.all_named(draft.user, draft.project, ref)
+    named = dependencies.named_again(draft.user, draft.project, ref, "build", draft.origin or draft.parent)
     named = named.filter(having("makes_image")).exclude(desired_state=DesiredState.DELETE)
     found = (
         named.filter(Q(status=Status.SUCCEEDED) | (UNDER_WAY & ~Q(desired_state=DesiredState.STOP))).last()

@@ -44,7 +44,8 @@ def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
             "a tensorboard needs runs to show: name them in environment.outputs, or use `polyaxon tensorboard ID...`"
         )
     for reference in references:
-        upstream = dependencies.all_named(draft.user, draft.project, reference.partition(".")[2]).last()
+        name, earlier = reference.partition(".")[2], draft.origin or draft.parent
+        upstream = dependencies.named_again(draft.user, draft.project, name, reference, earlier).last()
         if not upstream:
             refusals.append(f"{reference}: there is no such run among those that you may read; `polyaxon ls` has them")
         elif purpose is Purpose.OUTPUTS and upstream.is_final and upstream.status != Status.SUCCEEDED:

@@ -1,0 +1,1 @@
+"""Brings runs into a project: from another project, or from MLflow."""
