@@ -1,12 +1,12 @@
 import json
-from collections import Case, Count, Whener, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
-from django.db.models import Count
+from django.db.models import Case, Count, When
 from django.http import Http404
 
 from polyaxon.query.columns import as_written, column_named, leaves
