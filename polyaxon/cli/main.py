@@ -4,6 +4,7 @@ import os
 import sys
 from http import HTTPStatus
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -27,7 +28,8 @@ COMMANDS = {
     "media": ["media"],
     "environments": ["environment", "diff"],
     "models": ["model"],
-    "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "delete"],
+    "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "move", "delete"],
+    "importing": ["import"],
     "projects": ["project"],
     "catalogue": ["catalogue"],
     "cluster": ["cluster"],
@@ -45,7 +47,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for name in [cmd_name] if cmd_name in MODULE_OF else MODULE_OF:  # for a misspelt one, click suggests among all
-            self.add_command(getattr(import_module(f"polyaxon.cli.commands.{MODULE_OF[name]}"), name))
+            module = import_module(f"polyaxon.cli.commands.{MODULE_OF[name]}")
+            self.add_command(getattr(module, f"{name}_" if iskeyword(name) else name))
         return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:

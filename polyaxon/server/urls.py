@@ -20,6 +20,7 @@ urlpatterns = [
     *(path(route, view) for route, view in probes.BY_PATH.items()),
     path("admin/", site.urls),
     path("api/v1/", include("polyaxon.server.api.urls")),
+    path("api/v1/", include("polyaxon.server.transfer.urls")),
     path("", include(mlflow_urls)),
     path("", include("polyaxon.server.web.urls")),
 ]

@@ -180,6 +180,7 @@ INSTALLED_APPS = [
     "polyaxon.server.saved_views",
     "polyaxon.server.sweeps",
     "polyaxon.server.integrations.mlflow",
+    "polyaxon.server.transfer",
     "polyaxon.server.services",
     "polyaxon.server.ops",
     "polyaxon.server.scheduler",

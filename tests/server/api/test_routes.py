@@ -86,7 +86,10 @@ DELETE /api/v1/projects/team/views/mine/                             401 404 403
 DELETE /api/v1/projects/team/views/theirs/                           401 404 403 403 204 401
 POST   /api/v1/projects/team/dry-run/                                401 404 403 200 200 401
 POST   /api/v1/projects/team/external-runs/                          401 404 403 201 201 401
+POST   /api/v1/projects/team/import/runs/                            401 404 403 200 200 401
+POST   /api/v1/projects/team/import/files/999/                       401 404 403 404 404 401
 
+POST   /api/v1/experiments/move/                                     401 404 403 200 200 401
 GET    /api/v1/experiments/                                          401 200 200 200 200 401
 GET    /api/v1/experiments/csv/                                      401 200 200 200 200 401
 GET    /api/v1/experiments/columns/                                  401 200 200 200 200 401
@@ -367,6 +370,8 @@ class World:
             "/mlflow/": {**logged, "name": "new"},
             "/model-versions/$": {"name": "net", "experiment": runs["run"].pk},
             "/model(s|-versions)/": {"description": "new"},
+            "/import/": {"records": []},
+            "/move/": {"ids": [runs["ended"].pk], "project": "team"},
             "/code/": code,
             "/marks/": {"saved_until": 1, "removed_at": 0, "has_ended": False, "removals": []},
             "/outputs/": archive("w"),
