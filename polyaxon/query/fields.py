@@ -24,7 +24,7 @@ TYPES = {
     **dict.fromkeys(("user.id", "project.id", "group.id", "origin.id", "build.id"), Type.INTEGER),
     **dict.fromkeys(("name", "description", "tags", "status", "reason", "kind", "commit", "image"), Type.TEXT),
     **dict.fromkeys(("backend", "framework", "type", "search_algorithm", "user.username", "project.name"), Type.TEXT),
-    **dict.fromkeys(("group.name", "origin.name", "build.name"), Type.TEXT),
+    **dict.fromkeys(("group.name", "origin.name", "build.name", "mlflow_experiment"), Type.TEXT),
     **dict.fromkeys(("group.status", "origin.status", "build.status"), Type.TEXT),
     **dict.fromkeys(("created_at", "updated_at", "started_at", "finished_at"), Type.TIME),
     **dict.fromkeys(("independent", "dirty", "archived", "bookmarked"), Type.FLAG),

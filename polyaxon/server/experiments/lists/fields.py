@@ -53,7 +53,9 @@ def spellings(field: Field) -> list[Any]:
         case "type":
             return [Case(When(having("has_trials"), then=Value("study")))]
         case "independent":
-            return [Case(When(parent=None, then=True), default=False)]
+            return [Case(When(parent=None, then=True), default=F("top_level"))]
+        case "mlflow_experiment":
+            return [Coalesce("mlflow__mlflow_experiment__name", "project__name")]
         case "duration":
             running = Coalesce(Value(time.time()) - F("counting_since"), 0.0)
             return [Cast(Round(F("seconds_run") + running), BigIntegerField())]
