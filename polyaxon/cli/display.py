@@ -44,6 +44,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "conflicts": _conflicts(experiment),
         "metrics": _pairs({name: number(value) for name, value in experiment["metrics"].items()}),
         **(_sweep(experiment) if experiment["sweep"] else {}),
+        "mattered": "importance" in experiment and _importance(experiment["importance"]),
         "resources": _totals(experiment["total_resources"] or {}),
         "commit": experiment["commit"] and experiment["commit"] + " with changes" * bool(experiment["dirty"]),
         "image": experiment["image"],
@@ -165,6 +166,12 @@ def _seeds(group: Json) -> Json:
         "best": mean + f", with {_pairs(best['params'])}" * bool(best["params"]),
         "typical": f"#{best['id']}, of {', '.join(f'#{pk}' for pk in best['trials'][:MAX_PAIRS])}",
     }
+
+
+def _importance(found: Json) -> str:
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in islice(found["params"].items(), MAX_PAIRS))
+    of = f" of how {found['metric']} varies among {found['trials']} trials."
+    return " ".join([*[shares + of] * bool(shares), *found["notes"]])
 
 
 def _job_row(job: Json) -> tuple[object, ...]:

@@ -45,7 +45,7 @@ def importance(state: SweepState, metric: Metric | None) -> Importance:
         rows = [row for row in rows if row.point[halving.resource.name] == amount]
         notes.append(f"Only the trials with {halving.resource.name}={amount} are compared.")
     sample = _sample(rows)
-    params = searched_params(state.search, sample)
+    params = searched_params(state.search, sample, with_seeds=False)
     names = list(dict.fromkeys(name for one in params for name in one))
     shared = [name for name in names if all(name in one for one in params)]
     columns = {name: column for name in shared if len(set(column := _column([one[name] for one in params]))) > 1}

@@ -9,12 +9,12 @@ from polyaxon.spec import nested
 from polyaxon.spec.search import OPTION, Search
 
 
-def searched_params(sweep: Search, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
-    """Returns each trial's searched params but its seeds, with the script's value where it logged another."""
+def searched_params(sweep: Search, rows: Sequence[TrialRow], *, with_seeds: bool) -> list[dict[str, Any]]:
+    """Returns each trial's searched params, with the script's value where it logged another."""
     stored = {}
     if sweep.varied is not None:  # the point only numbers the trial
         stored = dict(Experiment.objects.filter(pk__in=[row.run for row in rows]).values_list("pk", "params"))
-    names = [name for name in sweep.searched if name not in sweep.seed_axes]
+    names = [name for name in sweep.searched if with_seeds or name not in sweep.seed_axes]
     points = (stored.get(row.run) or _as_logged(row) for row in rows)
     return [flat({name: point[name] for name in names if name in point}) for point in points]
 

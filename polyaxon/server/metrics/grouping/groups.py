@@ -19,6 +19,7 @@ from polyaxon.server.experiments.models.params import Param
 from polyaxon.server.metrics.grouping.reading import ABSENT, Among, Coded, Floats, Ints, Runs
 from polyaxon.server.metrics.grouping.statistics import Statistics
 from polyaxon.spec.messages import listing, nearest
+from polyaxon.spec.nested import splits
 
 SAMPLED = 200
 """How many of the newest runs are asked which params and metrics there are."""
@@ -148,9 +149,10 @@ class Grouping:
     def _params(self) -> dict[str, Coded]:
         """The params that may tell groups apart, and those that are grouped over. Maps give way to what they hold."""
         found = self._runs.params(None if self.by.is_over else self.by.names)
-        if not self.by.is_over and any("" in one.texts for one in found.values()):
-            found = self._runs.params([name for name in self._runs.param_names() if self.by.covers(name)])
-        maps = {name.rpartition(".")[0] for name in found}
+        if not self.by.is_over:  # a map has no text, or no entry at all where its members were logged by dotted names
+            for name in (name for name in self.by.names if name not in found or "" in found[name].texts):
+                found |= self._runs.params(within=name)
+        maps = {head for name in found for head, _ in splits(name)}
         return {name: one for name, one in found.items() if name not in maps or any(one.texts)}
 
     @cached_property

@@ -23,6 +23,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 ABSENT = -1
+MIN_RANGE = 1000
 MIN_DENSITY = 0.1
 """The share of a range of ids from which it is quicker to read all of the range than to look each id up."""
 PAIR = np.dtype([("id", ">i8"), ("value", ">f8")])
@@ -82,16 +83,19 @@ class Runs:
 
     def param_names(self) -> list[str]:
         """Returns the names of their params. A map has none of its own."""
-        return sorted(self._of(Param).exclude(type=ParamType.MAP).values_list("name", flat=True).distinct())
+        found = Param.objects.filter(Among(self.ids)).exclude(type=ParamType.MAP)
+        return sorted(found.values_list("name", flat=True).distinct())
 
     def metric_names(self) -> list[str]:
         """Returns the names of their metrics, with the most common first."""
         logged = Summary.objects.filter(Among(self.ids)).values_list("name").annotate(runs=Count("*"))
         return [name for name, _ in sorted(logged, key=lambda pair: (-pair[1], pair[0]))]
 
-    def params(self, names: Collection[str] | None = None) -> dict[str, Coded]:
-        """Returns the named params that any of them has, or else all. A map's text is empty."""
+    def params(self, names: Collection[str] | None = None, *, within: str = "") -> dict[str, Coded]:
+        """Returns the named params that any of them has, or those within a map, or else all. A map's text is empty."""
         found = self._of(Param) if names is None else self._of(Param).filter(name__in=names)
+        if within:  # a slash is the next character after a dot
+            found = found.filter(name__gt=f"{within}.", name__lt=f"{within}/")
         rows, long = defaultdict(list), set()
         for name, text, ids in found.values_list("name", "text").annotate(ids=Ids("experiment")):
             rows[name].append((text, ids))
@@ -116,7 +120,7 @@ class Runs:
     def _of(self, model: type[Param] | type[Summary]) -> QuerySet[Any]:
         """Returns their rows, and maybe those of other runs."""
         ids = self.ids
-        is_dense = len(ids) > 1000 and len(ids) > MIN_DENSITY * (ids[-1] - ids[0])
+        is_dense = len(ids) > MIN_RANGE and len(ids) > MIN_DENSITY * (ids[-1] - ids[0])
         return model.objects.filter(Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if is_dense else Among(ids))
 
     def _coded(self, rows: Sequence[tuple[str, str]]) -> Coded:

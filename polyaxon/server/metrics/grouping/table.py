@@ -55,9 +55,9 @@ class GroupedTable:
     def rows(self, labels: Sequence[int]) -> list[Group]:
         return self.grouping.groups(self.metrics, labels)
 
-    def as_csv(self, limit: int | None = None) -> Iterator[bytes]:
+    def as_csv(self, labels: Sequence[int]) -> Iterator[bytes]:
         """Yields the CSV in blocks, each read from the database when it is asked for."""
-        names, labels = self.grouping.names, self.order[:limit]
+        names = self.grouping.names
         figures = [f"{metric}.{figure}" for metric in self.metrics for figure in FIGURES]
         yield csv_lines([[*(f"params.{name}" for name in names), "runs", "counted", *figures]])
         size = 1 + MAX_CELLS_AT_ONCE // (1 + len(names) + len(figures))

@@ -15,6 +15,7 @@ from polyaxon.server.sweeps.importance import importance
 from polyaxon.server.sweeps.state import load_state
 from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.server.web.views.experiment.ranking import Ranking, SettingRanking, ranking_of, runs_of
+from polyaxon.server.web.views.grouped import GroupChoice
 from polyaxon.spec.search import NO_LIMIT, Axis
 
 LEADERS = 10
@@ -47,6 +48,7 @@ class GroupPage(ExperimentPage):
             "plots": plots(ranking, against),
             **_progress(sweep),
             **_leaderboard(ranking),
+            **GroupChoice.of(self.request.GET).of_sweep(self.experiment, ranking.metric, with_bands=False),
         }
 
 

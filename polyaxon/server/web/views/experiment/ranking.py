@@ -90,7 +90,7 @@ class Ranking:
         return [*self.ranked, *self.unranked][:count]
 
     def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
-        return searched_params(self.state.search, rows)
+        return searched_params(self.state.search, rows, with_seeds=True)
 
     def names_in(self, params: Iterable[Mapping[str, Any]]) -> list[str]:
         """Returns the params' names in the order of the file, with nested ones after their choice."""
@@ -140,6 +140,9 @@ class SettingRanking(Ranking):
             for run, one in self.settings.items()
             if (mean := means[one.number]).finished
         }
+
+    def params_of(self, rows: Sequence[TrialRow]) -> list[dict[str, Any]]:
+        return searched_params(self.state.search, rows, with_seeds=False)
 
     def _contenders(self) -> list[TrialRow]:
         sizes = {row.run: len(self.settings[row.run].finished) for row in self.ranked}
