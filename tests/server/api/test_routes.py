@@ -76,6 +76,8 @@ GET    /api/v1/projects/team/audit/                                  401 404 403
 GET    /api/v1/projects/team/experiments/                            401 404 200 200 200 401
 POST   /api/v1/projects/team/experiments/                            401 404 403 201 201 401
 GET    /api/v1/projects/team/experiments/csv/                        401 404 200 200 200 401
+GET    /api/v1/projects/team/experiments/grouped/?group_by=lr        401 404 200 200 200 401
+GET    /api/v1/projects/team/experiments/grouped/csv/?group_by=lr    401 404 200 200 200 401
 GET    /api/v1/projects/team/experiments/columns/                    401 404 200 200 200 401
 GET    /api/v1/projects/team/views/                                  401 404 200 200 200 401
 POST   /api/v1/projects/team/views/                                  401 404 403 201 201 401
@@ -92,6 +94,10 @@ POST   /api/v1/projects/team/import/files/999/                       401 404 403
 POST   /api/v1/experiments/move/                                     401 404 403 200 200 401
 GET    /api/v1/experiments/                                          401 200 200 200 200 401
 GET    /api/v1/experiments/csv/                                      401 200 200 200 200 401
+GET    /api/v1/experiments/grouped/?group_by=lr                      401 200 200 200 200 401
+GET    /api/v1/experiments/grouped/csv/?group_by=lr                  401 200 200 200 200 401
+GET    /api/v1/experiments/bands/?ids={run}&name=a                   401 404 200 200 200 401
+GET    /api/v1/experiments/{run}/importance/                         401 404 400 400 400 401
 GET    /api/v1/experiments/columns/                                  401 200 200 200 200 401
 GET    /api/v1/experiments/deletion-preview/?ids={run}               401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/                                    401 404 200 200 200 401

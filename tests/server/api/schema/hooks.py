@@ -27,6 +27,7 @@ RUNS_FOR = {
     "suspend/": ["waiting", "external"],
     "/outputs/file/": ["done"],
     "/preview/": ["done"],
+    "/importance/": ["group", "done"],
     "/stop/": ["failed", "doomed"],
     "/tracking/": ["external", "waiting"],
     "POST /api/v1/experiments/{id}/outputs/": ["external", "done"],
@@ -124,6 +125,8 @@ def _plain(label, turn):
     queries["POST /api/v1/experiments/{id}/outputs/"] = {"job": "master-0"}
     queries["/model-versions/{id}/file/"] = {"path": "a.txt"}
     queries |= {"/resolve/": {"name": "spare"}, "/logged-models/": {"experiment": RUNS["done"]}}
+    queries |= {ending: {"group_by": "~seed"} for ending in ("/grouped/", "/grouped/csv/")}
+    queries["/bands/"] = {"ids": f"{RUNS['done']},{RUNS['external']}", "name": ["loss"]}
     bodies = {
         ("/model-versions/",): {"name": name, "experiment": RUNS["done"]},
         ("/check/", "/dry-run/", "/experiments/"): {"content": FILE},
