@@ -1,6 +1,7 @@
 """`polyaxon ls`. The server parses the query, so that the command starts quickly."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ from polyaxon.cli import display
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import BadInput, json_option, note, print_json
 from polyaxon.client import Json
+from polyaxon.query.columns import leaves
 
 DEFAULT_LIMIT = 100
 NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
@@ -16,6 +18,7 @@ NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 
 @click.command()
 @click.option("-p", "--project", help="Default: all of yours.")
+@click.option("--view", metavar="NAME", help="Start from this saved view of the project. Default project: your own.")
 @click.option("--group", type=int, metavar="ID", help="The trials of this group.")
 @click.option("-q", "--query", multiple=True, help="FIELD:CONDITION, with commas between. All must hold.")
 @click.option("-s", "--sort", help="Fields, with commas between; - before one for descending. Default: -id.")
@@ -27,6 +30,7 @@ NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 @json_option
 def ls(
     project: str | None,
+    view: str | None,
     query: tuple[str, ...],
     limit: int | None,
     params: tuple[str, ...],
@@ -45,15 +49,25 @@ def ls(
     polyaxon ls -q archived:true
     polyaxon ls --group 7 -s min.loss --params seed --metrics accuracy
     polyaxon ls -p mnist --csv > mnist.csv
+    polyaxon ls -p mnist --view best
 
     A condition is a value, a|b, >a, <=a, a..b, a%, %a%, or * for any value; ~ before it negates it. Quotes keep a name
     or a value whole. A time without a zone is UTC.
 
     The table shows the params and metrics that the query and the sort name, and a group's searched params and
-    objective. --json and --csv hold all, unless you choose some.
+    objective. --json and --csv hold all, unless you choose some. With --view, -q narrows the view, and the other
+    options take the place of its own.
     """
     if as_csv and as_json:
         raise BadInput("Choose one of --csv and --json.")
+    if view is not None:
+        project = project or connect().about["default_project"]
+        saved = connect().view(project, view)["filters"]
+        query, columns = (
+            (*filter(None, [saved.get("query")]), *query),
+            saved.get("columns") if columns is None else columns,
+        )
+        filters = {key: saved.get(key) if given is None else given for key, given in filters.items()}
     added = [*_prefixed("params", params), *_prefixed("metric", metrics)]
     if added or columns is not None or not (as_csv or as_json):
         filters["columns"] = ",".join(["auto" if columns is None else columns, *added])
@@ -76,13 +90,23 @@ def _show(project: str | None, limit: int, as_json: bool, filters: Json) -> None
     if as_json:
         print_json(found[:limit])
     elif found:
-        display.show_list(found[:limit], list(columns))
+        display.show_list(*_with_maps_opened(found[:limit], columns))
     elif filters["query"] or filters["group"]:
         note("No experiment matches.")
     else:
         note("No experiments yet. `polyaxon init` writes a file to start from, and `polyaxon run` submits it.")
     if page["next"] or len(found) > limit:
         note(f"These are the {'first' if filters['sort'] else 'newest'} {limit}; --limit shows more.")
+
+
+def _with_maps_opened(found: list[Json], columns: Iterable[str]) -> tuple[list[Json], list[str]]:
+    """Returns the rows and the columns, with a column for each value within a nested param."""
+    opened: list[str] = []
+    for column in columns:
+        family, _, name = column.partition(".")
+        values = [row["params"][name] for row in found if family == "params" and name in row["params"]]
+        opened += sorted({leaf for value in values for leaf in leaves({column: value})}) or [column]
+    return [row | {"params": leaves(row["params"])} for row in found], list(dict.fromkeys(opened))
 
 
 def _prefixed(family: str, lists: tuple[str, ...]) -> list[str]:

@@ -7,6 +7,46 @@ import httpx
 from tests.server.tracked import lines
 
 
+def tracked(local, project, name, *records):
+    pk = local.client._json("POST", f"projects/{project}/external-runs/", json={"name": name})["id"]
+    local.client._request("POST", f"experiments/{pk}/tracking/", content=lines(*records, {"status": "succeeded"}))
+
+
+def printed(local, *commands):
+    """Runs the commands side by side. Gives each one's output, or its refusal."""
+    started = [local.spawn(*command) for command in commands]
+    return ["".join(command.communicate()) for command in started]
+
+
+def test_a_view_is_saved_shown_narrowed_replaced_and_deleted(local):
+    for name, lr, loss in [("slow", 0.001, 0.5), ("good", 0.01, 0.125), ("wild", 1, 0.01)]:
+        tracked(local, "viewed", name, {"params": {"optim": {"lr": lr, "kind": "sgd"}}}, {"metrics": {"loss": loss}})
+    here, ls = ("-p", "viewed"), ("ls", "-p", "viewed", "--view", "my best")
+    save = ("view", "save", "my best", *here, "-q", "params.optim.lr:<1", "-s", "min.loss", "-c", "params.*,min.loss")
+
+    assert "`polyaxon ls -p viewed --view 'my best'` shows it" in printed(local, save)[0]
+    shown, narrowed, listed, again, misspelt = printed(
+        local, ls, (*ls, "-q", "name:slow", "--csv"), ("view", "ls", *here), save, (*ls[:-1], "my bets")
+    )
+
+    assert [line.split()[-3:] for line in shown.splitlines()] == [
+        ["params.optim.kind", "params.optim.lr", "min.loss"],
+        ["sgd", "0.01", "0.125"],
+        ["sgd", "0.001", "0.5"],
+    ]
+    assert [(row["name"], row["params.optim.lr"]) for row in csv.DictReader(io.StringIO(narrowed))] == [
+        ("slow", "0.001")
+    ]
+    assert "my best" in listed
+    assert "sort min.loss" in listed
+    assert "already. --replace replaces it." in again
+    assert "did you mean 'my best'?" in misspelt
+    view = local.client.save_view("viewed", "my best", replace=True, sort="-min.loss")
+    assert [run["name"] for run in local.client.experiments("viewed", **view["filters"])] == ["slow", "good", "wild"]
+    printed(local, ("view", "delete", "my best", *here))
+    assert list(local.client.views("viewed")) == []
+
+
 def test_ls_filters_sorts_shows_chosen_columns_and_exports(local):
     api = f"{local.client.url}/api/v1"
     headers = {"Authorization": f"Bearer {local.home.token_file.read_text()}"}

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.server.tracked import lines
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.browser
@@ -88,6 +89,48 @@ def test_columns_sort_and_bookmarks_are_in_the_url(page, project, submit):
     page.get_by_role("link", name="Bookmarked").click()
     expect(page.locator("#runs .run")).to_have_text([f"#{high}"])
     expect(page.locator("th.params")).to_have_text(["lr"])
+
+
+def test_any_of_thousands_of_names_is_found_and_kept_in_a_saved_view(page, site, project):
+    def track(*records):
+        pk = site.api("POST", f"projects/{project}/external-runs/")["id"]
+        site.client._request("POST", f"experiments/{pk}/tracking/", content=lines(*records, {"status": "succeeded"}))
+        return pk
+
+    layers = {f"layer{number}/loss": 1 for number in range(3000)}
+    site.client.update(track({"metrics": layers}, {"params": {"optim": {"lr": 3}}}), archived=True)
+    track({"metrics": {"loss": 1}}, {"metrics": {"loss": 2}})
+    page.goto(f"/projects/{project}/")
+    page.get_by_text("Columns", exact=True).click()
+    expect(page.locator("#choices")).to_contain_text("And 2,901 more")
+    page.get_by_label("optim.lr").check()
+    page.get_by_label("min loss", exact=True).check()
+    page.get_by_label("Find a column").fill("2999 loss")
+    page.get_by_label("max layer2999/loss").check()
+    page.get_by_role("button", name="Apply").click()
+    headings = page.locator("th:is(.params, .metric, .min, .max)")
+    expect(headings).to_have_text(["optim.lr", "loss", "min loss", "max layer2999/loss"])
+
+    page.locator("#views summary").click()
+    page.get_by_role("button", name="Save as").click()
+    page.get_by_label("Name of the view").fill("<i>wide & deep")
+    page.keyboard.press("Enter")
+    expect(page.locator("#views summary")).to_have_text("View <i>wide & deep")
+    page.get_by_role("link", name="min loss").click()
+    expect(page.locator("#views summary")).to_contain_text("(edited)")
+    page.locator("#views summary").click()
+    page.get_by_role("button", name="Save changes").click()
+    expect(page.locator("#views summary")).to_have_text("View <i>wide & deep")
+
+    page.goto(f"/projects/{project}/")
+    page.locator("#views summary").click()
+    page.get_by_role("link", name="<i>wide & deep").click()
+    expect(page.locator("[aria-sort]")).to_have_text("min loss")
+    page.locator("#views summary").click()
+    page.get_by_label("Delete the view").click()
+    page.locator("#confirm").get_by_role("button", name="Delete").click()
+    expect(page.locator("#views summary")).to_have_text("Views")
+    assert list(site.client.views(project)) == []
 
 
 def test_a_param_that_the_script_logs_otherwise_is_flagged(page, project, submit):
