@@ -42,6 +42,7 @@ function show() {
   document.getElementById("selected").textContent = ids.length ? `${ids.length} selected` : hint;
   document.getElementById("compare").href = `/compare/?ids=${ids}`;
   bar.querySelector("[data-tensorboard]")?.setAttribute("data-tensorboard", ids);
+  bar.querySelector("[data-moves]")?.setAttribute("data-moves", ids);
   bar.querySelector("span.row").hidden = !ids.length;
 }
 
