@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from polyaxon.cli import display
+from polyaxon.cli import display, grouping
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import BadInput, json_option, note, print_json
 from polyaxon.client import Json
@@ -26,6 +26,7 @@ NAME = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 @click.option("--params", multiple=True, metavar="A,B", help="Show these params too; '*' for all.")
 @click.option("--metrics", multiple=True, metavar="A,B", help="Show these metrics too; '*' for all.")
 @click.option("-c", "--columns", help="Show these in place of the usual ones, such as params.lr,min.loss.")
+@grouping.options
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 def ls(
@@ -48,6 +49,8 @@ def ls(
     polyaxon ls -q 'name:%resnet%, tags:~draft, created_at:>=2026-01-31 14:30+01:00'
     polyaxon ls -q archived:true
     polyaxon ls --group 7 -s min.loss --params seed --metrics accuracy
+    polyaxon ls --group 7 --group-over seed
+    polyaxon ls -p mnist --group-by model,optim.lr -s metric.loss
     polyaxon ls -p mnist --csv > mnist.csv
     polyaxon ls -p mnist --view best
 
@@ -60,9 +63,11 @@ def ls(
     """
     if as_csv and as_json:
         raise BadInput("Choose one of --csv and --json.")
+    groups = grouping.take_options(filters)
     if view is not None:
         project = project or connect().about["default_project"]
-        saved = connect().view(project, view)["filters"]
+        found = connect().view(project, view)
+        saved, groups = found["filters"], groups or grouping.saved_in(found)
         query, columns = (
             (*filter(None, [saved.get("query")]), *query),
             saved.get("columns") if columns is None else columns,
@@ -72,7 +77,9 @@ def ls(
     if added or columns is not None or not (as_csv or as_json):
         filters["columns"] = ",".join(["auto" if columns is None else columns, *added])
     filters["query"] = ",".join(query) or None
-    if as_csv:
+    if groups:
+        grouping.show_groups(project, limit, filters | groups, as_csv=as_csv, as_json=as_json)
+    elif as_csv:
         for block in connect().experiments_csv(project, limit=limit, **filters):
             click.echo(block, nl=False)
     else:

@@ -37,6 +37,7 @@ class SavedView(models.Model):
         """The parameters with which the API's lists give the rows that its page shows."""
         if self.is_comparison:
             return {"query": f"id:{self.settings['ids'].replace(',', '|')}, archived:*"}
-        query = query_in_tab(self.settings.get("query", ""), self.settings.get("tab", ""), "group" in self.settings)
+        has_trials = bool(self.settings.get("group") or self.settings.get("group_by"))
+        query = query_in_tab(self.settings.get("query", ""), self.settings.get("tab", ""), has_trials)
         kept = {name: self.settings[name] for name in ("sort", "columns", "group") if name in self.settings}
         return kept | ({"query": query} if query else {})

@@ -11,11 +11,12 @@ from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
+from polyaxon.server.sweeps.trial_params import flat
 from polyaxon.server.web.templatetags import ui
 from polyaxon.server.web.views.base import Page
 from polyaxon.server.web.views.experiment import charts
 from polyaxon.server.web.views.experiment.base import has_tab
-from polyaxon.server.web.views.experiment.ranking import flat
+from polyaxon.server.web.views.grouped import GroupChoice
 from polyaxon.server.web.views.saved_views import views_menu
 
 MAX_RUNS = 20
@@ -72,6 +73,7 @@ class ComparePage(Page):
             "sections": sections,
             "differing": sum(section.differing for section in sections),
             "curves": charts.by_run(runs),
+            **GroupChoice.of(self.request.GET).of_comparison(runs),
         }
 
 

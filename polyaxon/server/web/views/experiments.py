@@ -26,6 +26,7 @@ from polyaxon.server.metrics.models import Summary
 from polyaxon.server.projects.access import find_project, may, visible_projects
 from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.web.views.base import Page
+from polyaxon.server.web.views.grouped import GroupChoice
 from polyaxon.server.web.views.saved_views import views_menu
 
 Parsed = TypeVar("Parsed")
@@ -65,7 +66,9 @@ class ExperimentsPage(Page):
         group, tab = self._group(project), self.request.GET.get("tab", "")
         if tab not in TABS:
             raise Http404(f"There is no tab {tab!r}.")
+        grouping = GroupChoice.of(self.request.GET)
         frame = {
+            "grouping": grouping,
             "section": "projects" if project else "experiments",
             "project": project,
             "group": group,
@@ -77,16 +80,28 @@ class ExperimentsPage(Page):
             ),
         }
         try:
-            return frame | self._table(project, group, scope_of(tab, bool(group)))
+            return frame | self._table(project, group, scope_of(tab, bool(group or grouping.by)), grouping)
         except (BadList, BadCursor) as error:
             return frame | {"error": str(error)}
 
-    def _table(self, project: Project | None, group: Experiment | None, scope: str) -> dict[str, Any]:
+    def _table(
+        self, project: Project | None, group: Experiment | None, scope: str, grouping: GroupChoice
+    ) -> dict[str, Any]:
         given, cursors = self.request.GET, self.request.GET.getlist("cursor")
         query = self._parsed("query", partial(parse_query, choices=CHOICES)) + parse_query(scope)
         sort, chosen = self._parsed("sort", parse_sort), self._parsed("columns", parse_columns)
         experiments = Experiment.objects.filter(project__in=[project] if project else visible_projects(self.user))
         listing = partial(Listing, experiments, query, sort, group.pk if group else None, user=self.user)
+        route = f"{f'projects/{project.name}/' if project else ''}experiments/"
+        export = {
+            "query": ",".join(filter(None, [given.get("query"), scope])),
+            **{name: given[name] for name in ("sort", "columns", "group") if name in given},
+        }
+        if grouping.by and not grouping.like:
+            shown = chosen if "columns" in given else Columns(auto=True)
+            return grouping.of_list(listing(shown), self.request.path, route, export)
+        members, like = grouping.narrowed(listing()) if grouping.like else (experiments, "")
+        listing = partial(Listing, members, *listing.args[1:], user=self.user)
         rows, cursor = listing(Columns()).page(PAGE_SIZE, cursors[-1] if cursors else None)
         ids = [row.experiment.pk for row in rows]
         available = AvailableColumns.among(ids)
@@ -95,11 +110,6 @@ class ExperimentsPage(Page):
         else:
             both = (*available.defaults, *listing(Columns(auto=True)).columns)
             columns = sorted({str(column): column for column in both}.values(), key=_params_first)
-        route = f"{f'projects/{project.name}/' if project else ''}experiments/"
-        export = {
-            "query": ",".join(filter(None, [given.get("query"), scope])),
-            **{name: given[name] for name in ("sort", "columns", "group") if name in given},
-        }
         return {
             "headings": {name.partition(".")[0]: _heading(Field(name), sort) for name in PLAIN_COLUMNS},
             "columns": [_heading(column, sort) for column in columns],
@@ -117,7 +127,8 @@ class ExperimentsPage(Page):
             "last": len(cursors) * PAGE_SIZE + len(ids),
             "previous": cursors[:-1] if cursors else None,
             "next": [*cursors, cursor] if cursor else None,
-            "csv": f"/api/v1/{route}csv/?{urlencode(export)}",
+            "like": like,
+            "csv": "" if like else f"/api/v1/{route}csv/?{urlencode(export)}",
         }
 
     def _parsed(self, name: str, parse: Callable[[str], Parsed]) -> Parsed:

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Min, Sum
 
+from polyaxon.query.grouping import GroupBy
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.metrics.reading import series_of
@@ -13,6 +14,7 @@ from polyaxon.server.sweeps.state import load_state
 from polyaxon.server.web.templatetags.ui import value
 from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.server.web.views.experiment.ranking import Ranking, runs_of
+from polyaxon.server.web.views.grouped import GroupChoice
 
 OVERLAID = 10
 
@@ -25,6 +27,10 @@ class ChartsPage(ExperimentPage):
         if not self.experiment.traits.has_trials:
             return {"curves": by_replica(self.experiment)}
         ranking = Ranking(load_state(self.experiment), self.request.GET)
+        seeds = tuple(ranking.state.search.seed_axes)
+        grouping = GroupChoice.of(self.request.GET, GroupBy(seeds, is_over=True) if seeds else None)
+        if grouping.by:
+            return {"ranking": ranking, **grouping.of_sweep(self.experiment, ranking.metric, with_bands=True)}
         runs = runs_of(rows := ranking.top(OVERLAID))
         rows = [row for row in rows if row.run in runs]
         notes = [
@@ -32,6 +38,7 @@ class ChartsPage(ExperimentPage):
         ]
         return {
             "ranking": ranking,
+            "grouping": grouping,
             "overlaid": [row.run for row in rows],
             "curves": by_run([runs[row.run] for row in rows], notes),
         }

@@ -1,5 +1,6 @@
 // One metric's card in the grid.
 import { element } from "../dom.js";
+import { bandTitle, bandWords, splitByCoverage } from "./bands.js";
 import { band, lonely, nearest, shaped, unitOf } from "./lines.js";
 import { colour, escaped, hueOf, isDashed, plot, showTip, shown } from "./plotting.js";
 import { clipped } from "./scales.js";
@@ -85,11 +86,12 @@ export class Chart {
       const at = line.x === xs ? hovered.pointNumber : nearest(line.x, x); // a line may pass an x twice
       const [stretch, isNear] = [line.stretches[at], line.label === meta.label];
       const isLevel = line.x[at] === x && ["step", "x"].includes(this.view.axis);
-      const elsewhere = isNear || isLevel ? "" : ` at ${this.view.x == null ? stepsOf(stretch) : xOf(stretch)}`;
-      return { slot: line.slot, label: line.label, value: worded(stretch, this.view) + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, stretch };
+      const elsewhere = isNear || isLevel || (line.isBand && !["step", "x"].includes(this.view.axis)) ? "" : ` at ${this.view.x == null ? stepsOf(stretch) : xOf(stretch)}`;
+      return { slot: line.slot, label: line.label, value: (line.isBand ? bandWords : worded)(stretch, this.view) + elsewhere, order: line.smooth[at] ?? -Infinity, isNear, stretch };
     });
     const { stretch } = rows.find((row) => row.isNear);
     const kept = rows.filter((row, at) => row.isNear || at < MAX_TOOLTIP_ROWS).sort((a, b) => b.order - a.order);
+    if (stretch.group) return showTip(event, bandTitle(stretch, this.view), kept);
     const time = new Date(stretch.wall).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
     const steps = `Step${stretch.first === stretch.last ? "" : "s"} ${stepsOf(stretch)}`;
     showTip(event, this.view.x == null ? `${steps} · ${time}` : `${clipped(this.view.x, 30)} ${xOf(stretch)} · ${steps}`, kept);
@@ -142,7 +144,7 @@ function traces(line) {
     const [x, y] = [line.x, line.smooth].map((column) => places.map((at) => column[at]));
     return { ...whole, x, y, mode: "markers", marker: { color: whole.line.color, size: 7, symbol } };
   });
-  return [whole, ...marks];
+  return [...(line.isBand ? splitByCoverage(whole, line) : [whole]), ...marks];
 }
 
 /** A lone replica's latest value, and why there are gaps. */

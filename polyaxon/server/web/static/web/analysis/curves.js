@@ -3,6 +3,7 @@
 import { api } from "../api.js";
 import { recalled, remember } from "../dom.js";
 import { axisIn, offerMetrics, unpairedNote } from "./axis.js";
+import { bandLines, bandQuery, lackingNote } from "./bands.js";
 import { Chart } from "./chart.js";
 import { Legend } from "./legend.js";
 import { linesIn } from "./lines.js";
@@ -130,6 +131,7 @@ function queryFor(chart, run, count, view) {
   const { axis, weight, x } = view;
   const limit = chart.name === enlarged ? POINTS_ENLARGED : POINTS;
   const points = Math.max(Math.floor(limit * Math.min(LINES_IN_FULL / legend.entries.size, 1)), FEWEST_POINTS);
+  if (source.by === "group") return bandQuery(source.legend.find(({ key }) => key === run).runs, points, view, chart.zoomOn(view));
   const query = { points, smoothing: weight, ...(x == null ? { axis: axis === "step" ? "step" : "time" } : { x }) };
   const [zoom, origin] = [chart.zoomOn(view), axis === "relative" ? beginningOf(chart.held.get(run)?.curves ?? []) : 0];
   if (zoom && count > points && Number.isFinite(origin)) [query.start, query.end] = zoom.map((end) => origin + end);
@@ -141,12 +143,12 @@ const beginningOf = (curves) => Math.min(...curves.map(({ began }) => began));
 async function fetchBatch(wants) {
   const [{ run, asked }] = wants;
   const names = new URLSearchParams(wants.map(({ chart }) => ["name", chart.name]));
-  const answer = await api("GET", `experiments/${run}/curves/?${asked}&${names}`).catch((error) => {
+  const answer = await api("GET", `experiments/${source.by === "group" ? "bands" : `${run}/curves`}/?${asked}&${names}`).catch((error) => {
     if (error.status === 404) return {}; // it has just been deleted
     throw error;
   });
   const found = new Map(Object.entries(answer));
-  for (const { chart, count } of wants) chart.held.set(run, { count, asked, curves: found.get(chart.name) ?? [] });
+  for (const { chart, count } of wants) chart.held.set(run, { count, asked, curves: [found.get(chart.name) ?? []].flat() });
 }
 
 async function draw(chart, view) {
@@ -158,12 +160,14 @@ async function draw(chart, view) {
   // A redraw in the middle of a drag would end it.
   if (chart.area.matches(":active") || document.querySelector(".dragcover")) return void setTimeout(update, 300);
   const curves = held.flatMap(({ run, curves }) => curves.map((curve) => ({ ...curve, run, key: source.by === "job" ? curve.job : run })));
-  await chart.draw(held.flatMap(linesOf), view, unpairedNote(curves.filter(({ key }) => !legend.hidden.has(key)), view.x, source.by));
+  const note = source.by === "group" ? lackingNote(curves, view) : unpairedNote(curves.filter(({ key }) => !legend.hidden.has(key)), view.x, source.by);
+  await chart.draw(held.flatMap(linesOf), view, note);
   chart.drawn = state;
   await new Promise((resolve) => setTimeout(resolve)); // lets the browser paint, and take input
 }
 
 function linesOf({ run, curves }) {
+  if (source.by === "group") return bandLines(curves, { key: run, ...legend.entries.get(run) });
   return curves.flatMap((curve, rank) => {
     const key = source.by === "job" ? curve.job : run;
     if (!legend.entries.has(key) || legend.hidden.has(key)) return [];
