@@ -77,7 +77,10 @@ class Summary(models.Model):
     class Meta:
         verbose_name_plural = "summaries"
         constraints = [models.UniqueConstraint(fields=["experiment", "name"], name="one_summary")]
-        indexes = [models.Index(fields=["name", "last", "experiment"], name="summaries_in_order")]
+        indexes = [
+            models.Index(fields=["name", "last", "experiment"], name="summaries_in_order"),
+            models.Index(fields=["name", "furthest", "experiment"], name="summaries_by_furthest"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.name} = {self.last}"
