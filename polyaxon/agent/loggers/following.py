@@ -23,7 +23,7 @@ EVERY = 1
 SEARCH_SHARE = 0.02
 """The most of a core that goes into looking for new files, unless that would leave over a minute between searches."""
 MAX_WARNINGS = 5
-MAX_HPARAMS = 1 << 18
+MAX_HPARAMS = 1 << 17
 LINES_AT_ONCE = 1000
 
 
