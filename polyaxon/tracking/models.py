@@ -24,8 +24,12 @@ WAIT_FOR_OWN = 3600
 _last_logged: dict[str, str] = {}
 
 
-class ModelError(LookupError):
+class ModelError(Exception):
     """A model could not be fetched."""
+
+
+class NoSuchModel(ModelError):
+    """The model, the version or the alias does not exist."""
 
 
 def log_model(
@@ -186,7 +190,9 @@ def _get(route: str) -> IO[bytes]:
         words = f"{url} answered {error.code} {error.reason}"
         with contextlib.suppress(ValueError, KeyError, TypeError):
             words = json.load(error)["detail"]
-        raise (ConnectionError if error.code >= 500 or error.code == 429 else ModelError)(words) from None
+        if error.code >= 500 or error.code == 429:
+            raise ConnectionError(words) from None
+        raise (NoSuchModel if error.code == 404 and route.startswith("models/") else ModelError)(words) from None
     except urllib.error.URLError as error:
         raise ConnectionError(f"{url} cannot be reached: {error.reason}") from error
     return response

@@ -1,12 +1,13 @@
 """`polyaxon project`, with its members and its audit log."""
 
+import sys
 from itertools import islice
 
 import click
 
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
-from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result
+from polyaxon.cli.output import BadInput, json_option, note, print_records, print_result, printable
 from polyaxon.client import Json
 
 ROLES = click.Choice(["viewer", "member", "admin"])
@@ -101,17 +102,28 @@ def update(
 
 @project.command()
 @click.argument("name")
+@click.option("-y", "--yes", is_flag=True, help="Delete its registered models too, without asking.")
 @json_option
-def delete(name: str, as_json: bool) -> None:
-    """Delete a project. Its experiments are stopped and deleted first.
+def delete(name: str, yes: bool, as_json: bool) -> None:
+    """Delete a project. Its experiments are stopped and deleted first. If it has registered models, this asks.
 
     \b
     polyaxon project delete vision
     """
     client = connect()
     count = sum(1 for _ in client.experiments(name, query="archived:*", columns=""))
+    models = ", ".join(
+        f"{printable(one['name'])} ({one['version_count']:,} version{'s' * (one['version_count'] != 1)})"
+        for one in sorted(client.models(name), key=lambda one: one["name"])
+    )
+    if models and not yes:
+        warning = f"The project's registered models would go with it: {models}."
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise BadInput(f"{warning} Pass --yes to delete them too.")
+        click.confirm(f"{warning} Go on?", abort=True, err=True)
     client.delete_project(name)
     text = f"Deleted the project {name} and its {count:,} experiment{'s' * (count != 1)}."
+    text += f" Its models went with it: {models}." * bool(models)
     print_result({"name": name, "deleted": True}, text, as_json)
 
 

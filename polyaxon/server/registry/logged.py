@@ -116,8 +116,3 @@ def links_of(runs: Collection[int] | QuerySet[Any]) -> defaultdict[int, dict[str
         else:
             found[run]["model_inputs"].append({"model_id": model_id})
     return found
-
-
-def follow_runs(runs: QuerySet[Experiment], project: Project, mlflow_experiment: str) -> None:
-    """Moves the logged models of runs that move to another project. Versions stay, since they are the registry's."""
-    LoggedModel.objects.filter(run__in=runs).update(project=project, mlflow_experiment=mlflow_experiment)

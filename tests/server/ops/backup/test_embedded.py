@@ -323,3 +323,18 @@ def test_a_copy_in_the_same_namespace_leaves_the_originals_pods_alone(own_platfo
     [pod] = original.pods(pk).values()
     assert "deletionTimestamp" not in pod["metadata"]
     assert f"-l polyaxon/installation={pod['metadata']['labels']['polyaxon/installation']}`" in advice
+
+
+@pytest.mark.slow
+def test_a_backup_holds_the_files_of_a_version_whose_run_is_gone(own_platform, tmp_path):
+    original, restored, file = own_platform(), own_platform(), tmp_path / "backup.tar.gz"
+    run = original.run('printf trained > "$POLYAXON_RUN_OUTPUTS_PATH/weights"')["id"]
+    original.client.register_model("net", experiment=run, aliases=["champion"])
+    original.client.delete(run)
+
+    backup = original.json("server", "backup", file)
+    restored.json("server", "restore", file)
+    restored.json("model", "download", "net@champion", tmp_path / "model")
+
+    assert (backup["files"], backup["warnings"]) == (1, [])
+    assert files_in(tmp_path / "model") == {"weights": b"trained"}

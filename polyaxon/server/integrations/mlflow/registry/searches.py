@@ -28,7 +28,7 @@ OF_LOGGED_MODELS: dict[str, Any] = {
     "name": F("name"),
     "experiment_id": F("mlflow_experiment"),
     "status": F("status"),
-    "model_type": NullIf("model_type", Value("")),
+    "model_type": F("model_type"),
     "source_run_id": NullIf("source_run_id", Value("")),
     "status_message": NullIf("name", "name"),
     "artifact_location": Concat(
