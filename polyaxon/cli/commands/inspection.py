@@ -22,7 +22,11 @@ def get(pk: int, as_json: bool) -> None:
     polyaxon get 7
     polyaxon get 7 --json
     """
-    display.show_experiment(connect().get(pk), as_json)
+    client = connect()
+    experiment = client.get(pk)
+    if experiment["sweep"] and experiment["sweep"]["metric"]:
+        experiment["importance"] = client.importance(pk)
+    display.show_experiment(experiment, as_json)
 
 
 @click.command()
