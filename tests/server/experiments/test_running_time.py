@@ -95,7 +95,7 @@ def test_a_run_that_sends_no_heartbeats_is_timed_by_the_server(outside):
 @pytest.mark.parametrize("logs_in_a_child", [False, True])
 def test_a_run_with_neither_heartbeats_nor_metrics_says_so_until_it_logs_again(outside, logs_in_a_child):
     logger = external.begin(outside.user, "ada", parent=outside) if logs_in_a_child else outside
-    Experiment.objects.update(started_at=F("started_at") - timedelta(hours=1))
+    Experiment.objects.update(**{name: F(name) - timedelta(hours=1) for name in ("created_at", "started_at")})
 
     silence.mark_silent()
     outside.refresh_from_db()

@@ -53,8 +53,9 @@ class Caller:
 
     @property
     def projects(self) -> QuerySet[Project]:
-        """The projects that it may read."""
-        return Project.objects.filter(pk=self.own_run.project_id) if self.own_run else visible_projects(self.user)
+        """The projects that it may read. A job has at most its own, and only while its user is in it."""
+        visible = visible_projects(self.user)
+        return visible.filter(pk=self.own_run.project_id) if self.own_run else visible
 
     def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
         return self.locate(run_id, *fields, role=role).row
@@ -64,9 +65,11 @@ class Caller:
         if not (run := self._found(run_id, fields, role)) and not self.own_run and role != Role.VIEWER:
             run = self.locate(run_id, *fields)
             require(self.user, run.row.project, role, "Logging to a run")  # which says what the caller lacks
-        if not run or (self.own_run and run.row.project_id != self.own_run.project_id):
+        if run and (not self.own_run or external.is_within(run.row, self.own_run)):
+            return run
+        if not (run and self.projects.filter(pk=run.row.project_id).exists()):
             raise Http404(f"There is no run {run_id[:64]!a}.")
-        if self.own_run and role != Role.VIEWER and not external.is_within(run.row, self.own_run):
+        if role != Role.VIEWER:
             raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
 

@@ -26,7 +26,7 @@ from polyaxon.server.integrations.mlflow.models import (
     MlflowExperiment,
     Record,
 )
-from polyaxon.server.projects.access import default_project_name, require, visible_projects
+from polyaxon.server.projects.access import default_project_name, may, require, visible_projects
 from polyaxon.server.projects.creation import create_project, store_project
 from polyaxon.server.projects.models import Project, Role, valid_name
 
@@ -85,7 +85,8 @@ def create(caller: Caller, name: str, tags: Mapping[str, str]) -> MlflowExperime
     if (found := _named(caller, name)) and (found.deleted or not caller.own_run):
         raise _taken(name)
     made = found or (in_project(caller.own_run.project, name)[0] if caller.own_run else _as_project(caller, name))
-    set_tags(made, tags)
+    if tags:
+        set_tags(to_change(caller, str(made.pk)), tags)
     return made
 
 
@@ -183,8 +184,9 @@ def _named(caller: Caller, name: str) -> MlflowExperiment | None:
     """Prefers a project of that name, and then the newest in those of the caller's projects where it may write."""
     if caller.own_run:
         own = own_of(caller.own_run.project)
-        found = caller.own_run.project.mlflow_experiments.filter(name=name).first()
-        return found or (own if name == DEFAULT_NAME else None)
+        found = MlflowExperiment.objects.filter(project__in=caller.projects, name=name).first()
+        # A job whose user may no longer add an experiment still has to reach its own run.
+        return found or (None if name != DEFAULT_NAME and may(caller.user, own.project, Role.MEMBER) else own)
     names = _project_names(caller.user, name)
     for project in sorted(caller.projects.filter(name__in=names), key=lambda project: names.index(project.name)):
         own = own_of(project)

@@ -15,7 +15,9 @@ from tests.server.integrations.mlflow.calling import (
     fresh,
     get,
     info,
+    log,
     new_experiment,
+    point,
     post,
     start,
 )
@@ -124,3 +126,17 @@ def test_runs_that_move_to_another_project_keep_their_experiments_name(ada, job)
     there = project.mlflow_experiments.get(name="iris")
     assert new_ids == {int(iris): there.pk}
     assert list(runs.within([there])) == list(moved)
+
+
+def test_a_job_whose_user_has_left_keeps_its_own_run_and_reads_no_other(ada, job, managed):
+    other = start(ada, experiment_id=(iris := new_experiment(job, "iris")))
+    Membership.objects.all().delete()
+
+    own = named(job, "iris")["experiment_id"]
+    log(job, start(job, experiment_id=own), [point(1)])
+
+    assert (own, fresh(managed).metrics) == (str(managed.project_id), {"loss": 1})
+    assert error(get(job, "runs/get", other)) == NOT_FOUND
+    assert post(job, "runs/search", experiment_ids=[iris, own]).json() == {}
+    assert error(post(job, "experiments/create", name="new", tags=[{"key": "a"}])) == NOT_FOUND
+    assert MlflowExperiment.objects.count() == 2

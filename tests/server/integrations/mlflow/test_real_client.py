@@ -49,9 +49,8 @@ with mlflow.start_run():
         mlflow.log_text("fine", "notes/result.txt")
         with mlflow.start_run(run_name="fold", nested=True):
             mlflow.log_metric("score", float("nan"))
-if rank == 0:
-    with mlflow.start_run(run_name="second"):
-        mlflow.log_metric("score", 2)
+with mlflow.start_run(run_id=os.environ["POLYAXON_EXPERIMENT_UUID"]):
+    mlflow.log_metric("score", 2)
 """
 
 ON_A_LAPTOP = """
@@ -67,7 +66,7 @@ mlflow.end_run("FAILED")
 
 client = mlflow.MlflowClient()
 try:
-    client.search_registered_models()
+    client.search_traces(locations=[client.get_run(run).info.experiment_id])
 except mlflow.MlflowException as error:
     refusal = error.error_code
 found, history = client.get_run(run), [(point.step, point.value) for point in client.get_metric_history(run, "loss")]
@@ -100,8 +99,8 @@ def test_the_client_and_lightnings_logger_record_into_a_managed_experiment(reque
     children = platform.json("ls", "--group", run["id"])
     assert {child["name"]: (child["status"], child["metrics"]) for child in children} == {
         "fold": ("succeeded", {"score": "NaN"}),
-        "second": ("succeeded", {"score": 2}),
     }
+    assert run["metrics"]["score"] == 2
 
 
 def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python, tmp_path):

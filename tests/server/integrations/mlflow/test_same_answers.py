@@ -240,3 +240,19 @@ def test_the_fluent_api_nests_resumes_and_logs_in_the_background(both):
     assert answers[2] == "RUNNING"
     assert answers[3]["info"]["status"] == "FAILED"
     assert answers[4]["data"]["metrics"] == {"loss": 2}
+
+
+def test_an_evaluation_records_its_metrics_plots_and_dataset(both):
+    answers = both.same("""
+        import pandas
+        mlflow.set_experiment("evaluation")
+        table = pandas.DataFrame({"label": [0, 1, 1, 0, 1], "guess": [0, 1, 0, 0, 1]})
+        with mlflow.start_run(run_name="judge") as judge:
+            result = mlflow.models.evaluate(data=table, targets="label", predictions="guess", model_type="classifier")
+        found = mlflow.get_run(judge.info.run_id)
+        [found.data.metrics, found.data.tags, found.inputs]
+        [file.path for file in client.list_artifacts(judge.info.run_id)]
+    """)
+
+    assert answers[1][0]["accuracy_score"] == 0.8
+    assert answers[2] == ["confusion_matrix.png"]
