@@ -80,7 +80,7 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     if needs_hooks or spool:  # to which a hook adds the script's packages
         exports += f'export PYTHONPATH={startup}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script, startup)
-    if needs_hooks:
+    if needs_hooks or (spool and target.code_path):  # without its hook, `wandb` would ask for an account
         is_replaced = users_words.count("PYTHONPATH=") > script.count(f"PYTHONPATH={startup}")
         exports += shims(target, users_words, is_needed=is_replaced)
     exports += thread_counts(replica, launch, users_words)
