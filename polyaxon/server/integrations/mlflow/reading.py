@@ -61,7 +61,7 @@ def whole_runs(pks: Sequence[int]) -> list[Body]:
             "data": {
                 "metrics": metrics[pk],
                 "params": as_pairs(as_text(row["params"]) | (row["mlflow__params"] or {})),
-                "tags": as_pairs(dict(tags[pk]) | {runs.NAME_TAG: row["the_name"]}),
+                "tags": as_pairs(dict(tags[pk]) | ({runs.NAME_TAG: row["the_name"]} if row["the_name"] else {})),
             },
             "inputs": {"dataset_inputs": datasets[pk], "model_inputs": models[pk]["model_inputs"]},
             "outputs": {"model_outputs": models[pk]["model_outputs"]},
