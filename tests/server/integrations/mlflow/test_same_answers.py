@@ -1,5 +1,7 @@
 """One sequence of the client's calls gets the same answers from MLflow's own server and from ours."""
 
+import sys
+
 import pytest
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.extended, pytest.mark.xdist_group("mlflow")]
@@ -256,3 +258,22 @@ def test_an_evaluation_records_its_metrics_plots_and_dataset(both):
 
     assert answers[1][0]["accuracy_score"] == 0.8
     assert answers[2] == ["confusion_matrix.png"]
+
+
+def test_the_differences_are_those_that_the_docs_list(both, run):
+    theirs, ours = both.play("""
+        client.log_metric(run, "loss", float("inf"))
+        client.get_run(run).data.metrics["loss"]
+        client.log_text(run, "", "empty.txt")
+        client.list_artifacts(run)[0].file_size
+        client.delete_tag(run, "mlflow.runName")
+        client.get_run(run).data.tags
+        client.rename_experiment(client.create_experiment("to be renamed"), name)
+    """)
+
+    assert [(their[1], our[1]) for their, our in zip(theirs, ours, strict=True) if their != our] == [
+        (sys.float_info.max, "inf"),
+        (None, 0),
+        ({}, {"mlflow.runName": "first"}),
+        ({"error": "BAD_REQUEST"}, {"error": "RESOURCE_ALREADY_EXISTS"}),
+    ]
