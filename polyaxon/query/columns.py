@@ -6,6 +6,9 @@ from typing import Any
 from polyaxon.query.fields import MAX_PARAM_DEPTH, Field
 from polyaxon.query.scanning import quoted
 
+RESULT = "^(val|eval|test)|loss|acc|score"
+"""The pattern of the metrics that are shown before the likes of `epoch` and `grad_norm`, if as many runs have them."""
+
 
 def leaves(params: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the values by dotted name, with each map's members in its place. Of two, the less nested has a name."""

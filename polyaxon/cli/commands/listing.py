@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from http import HTTPStatus
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ import click
 from polyaxon.cli import display, grouping
 from polyaxon.cli.connection import connect
 from polyaxon.cli.output import BadInput, json_option, note, print_json
-from polyaxon.client import Json
+from polyaxon.client import ApiError, Json
 from polyaxon.query.columns import leaves
 
 DEFAULT_LIMIT = 100
@@ -65,13 +66,10 @@ def ls(
         raise BadInput("Choose one of --csv and --json.")
     groups = grouping.take_options(filters)
     if view is not None:
-        project = project or connect().about["default_project"]
-        found = connect().view(project, view)
+        project, found = _find_view(project, view)
         saved, groups = found["filters"], groups or grouping.saved_in(found)
-        query, columns = (
-            (*filter(None, [saved.get("query")]), *query),
-            saved.get("columns") if columns is None else columns,
-        )
+        query = (*filter(None, [saved.get("query")]), *query)
+        columns = saved.get("columns") if columns is None else columns
         filters = {key: saved.get(key) if given is None else given for key, given in filters.items()}
     added = [*_prefixed("params", params), *_prefixed("metric", metrics)]
     if added or columns is not None or not (as_csv or as_json):
@@ -84,6 +82,18 @@ def ls(
             click.echo(block, nl=False)
     else:
         _show(project, limit or DEFAULT_LIMIT, as_json, filters)
+
+
+def _find_view(project: str | None, name: str) -> tuple[str, Json]:
+    """Returns the view, after the name of its project."""
+    client = connect()
+    meant = project or client.about["default_project"]
+    try:
+        return meant, client.view(meant, name)
+    except ApiError as error:
+        if project or error.status != HTTPStatus.NOT_FOUND:
+            raise
+        raise BadInput(f"{error} For another project's view, add -p PROJECT.") from None
 
 
 def _show(project: str | None, limit: int, as_json: bool, filters: Json) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from polyaxon.cli import grouping
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
 from polyaxon.cli.options import project_option
@@ -14,7 +15,7 @@ from polyaxon.client import ApiError, Json
 
 @click.group()
 def view() -> None:
-    """Manage a project's saved views, which `polyaxon ls --view` and the browser show.
+    """Manage a project's saved views. `polyaxon ls --view` and the browser show them.
 
     \b
     polyaxon view save best -q status:succeeded -s min.loss -c params.lr,min.loss
@@ -29,20 +30,20 @@ def view() -> None:
 @click.option("-q", "--query", multiple=True, help="FIELD:CONDITION, with commas between. All must hold.")
 @click.option("-s", "--sort", help="Fields, with commas between; - before one for descending.")
 @click.option("-c", "--columns", help="The params and metrics to show, such as params.lr,min.loss.")
-@click.option("--group-by", metavar="A,B", help="Group the runs by these params.")
+@grouping.options
 @click.option("--replace", is_flag=True, help="Replace the view that has this name.")
 @json_option
 def save(name: str, project: str | None, query: tuple[str, ...], as_json: bool, **settings: Any) -> None:
-    """Save a list's query, order, columns and grouping under a name, for all in the project.
+    """Save a list under a name. It keeps the query, order, columns and grouping, for all in the project.
 
     \b
     polyaxon view save best -p vision -q status:succeeded -s min.loss
     polyaxon view save 'by rate' --group-by lr -c metric.accuracy --replace
     """
-    client = connect()
+    client, groups = connect(), grouping.take_options(settings)
     project = project or client.about["default_project"]
     try:
-        saved = client.save_view(project, name, query=",".join(query), **settings)
+        saved = client.save_view(project, name, query=",".join(query), **settings, **groups)
     except ApiError as error:
         if str(error).endswith(" already."):
             raise BadInput(f"{error} --replace replaces it.") from None
@@ -85,10 +86,6 @@ def delete(name: str, project: str | None, as_json: bool) -> None:
 
 
 def _row(saved: Json) -> tuple[object, ...]:
-    settings = saved["settings"] if saved["is_comparison"] else saved["filters"] | _grouping(saved["settings"])
+    settings = saved["settings"] if saved["is_comparison"] else saved["filters"] | grouping.saved_in(saved)
     shows = "; ".join(f"{key} {value}" for key, value in settings.items()) or "all runs"
     return saved["name"], saved["user"], local_time(saved["updated_at"]), "compares " * saved["is_comparison"] + shows
-
-
-def _grouping(settings: Json) -> Json:
-    return {"grouped by": settings["group_by"]} if "group_by" in settings else {}

@@ -3,11 +3,17 @@ from urllib.parse import urlencode
 from django.conf import settings as django_settings
 from django.db import models
 
+from polyaxon.query.columns import as_written
+from polyaxon.query.fields import Type
+from polyaxon.query.grouping import GroupBy, parse_group_by
+from polyaxon.query.parsing import parse_sort
 from polyaxon.server.experiments.lists.tabs import query_in_tab
 from polyaxon.server.projects.models import Project
 
 MAX_NAME_LENGTH = 100
 LIST_SETTINGS = ("query", "sort", "columns", "group", "tab", "group_by", "counted", "like")
+CHART_SETTINGS = ("x", "smoothing", "log", "metrics", "chart", "hide")
+"""A grouped list has charts too."""
 
 
 class SavedView(models.Model):
@@ -40,4 +46,16 @@ class SavedView(models.Model):
         has_trials = bool(self.settings.get("group") or self.settings.get("group_by"))
         query = query_in_tab(self.settings.get("query", ""), self.settings.get("tab", ""), has_trials)
         kept = {name: self.settings[name] for name in ("sort", "columns", "group") if name in self.settings}
+        if "sort" in kept and (by := parse_group_by(self.settings.get("group_by", ""))):
+            kept["sort"] = _for_groups(kept["sort"], by)
         return kept | ({"query": query} if query else {})
+
+
+def _for_groups(sort: str, by: GroupBy) -> str:
+    """Returns the part of an order that groups can have. The page passes over the rest, which the API would refuse."""
+    usable = (
+        key
+        for key in parse_sort(sort)
+        if key.field.type is Type.METRIC or (key.field.type is Type.PARAM and by.covers(key.field.key) != by.is_over)
+    )
+    return ",".join("-" * key.descending + as_written(key.field) for key in usable)

@@ -43,6 +43,8 @@ def test_a_view_is_saved_shown_narrowed_replaced_and_deleted(local):
     assert "did you mean 'my best'?" in misspelt
     view = local.client.save_view("viewed", "my best", replace=True, sort="-min.loss")
     assert [run["name"] for run in local.client.experiments("viewed", **view["filters"])] == ["slow", "good", "wild"]
+    printed(local, ("view", "save", "my best", *here, "--replace", "--group-by", "optim.kind", "-c", "metric.loss"))
+    assert printed(local, ls)[0].splitlines()[1].startswith("sgd         0.211667 ± 0.256 (n=3)")
     printed(local, ("view", "delete", "my best", *here))
     assert list(local.client.views("viewed")) == []
 

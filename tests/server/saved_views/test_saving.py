@@ -79,6 +79,15 @@ def test_a_tab_and_a_group_narrow_both_alike(ada, runs):
         assert listed(ada, view) == [run.pk for run, *_ in page(view["path"]).context["rows"]] == expected
 
 
+def test_a_grouping_is_kept_with_its_charts_and_the_order_that_groups_can_have(ada, runs):
+    sort = "created_at, params.seed, metric.loss"
+    view = save(ada, group_by="lr", counted="all", sort=sort, charts={"x": "metric.epoch"}).json()
+
+    shown = page(view["path"])
+    assert [row["cells"] for row in shown.context["grouped"]["rows"]] == [["3"], ["2"], ["1"]]
+    assert (shown.wsgi_request.GET["x"], view["filters"]) == ("metric.epoch", {"sort": "metric.loss"})
+
+
 def test_no_columns_is_not_the_same_as_automatic_ones(ada, runs):
     assert page(save(ada, "none", columns="").json()["path"]).context["columns"] == []
     assert len(page(save(ada, "automatic").json()["path"]).context["columns"]) == 2
@@ -131,6 +140,8 @@ def test_the_menu_offers_what_the_role_allows(ada, runs):
         ),
         ({"sort": "tags"}, "has no order"),
         ({"columns": "name"}, "only params and metrics"),
+        ({"group_by": "lr, ~seed"}, "write either the params to group by"),
+        ({"charts": {"query": "id:1"}}, "There is no setting 'query'"),
         ({"group": 999}, "There is no group 999"),
         ({"order": "id"}, "This key is not known"),
         ({"name": "val/loss"}, "with no '/'"),

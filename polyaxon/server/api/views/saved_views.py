@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from polyaxon.query.grouping import parse_group_by
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.pagination import OldestFirst
@@ -17,24 +18,26 @@ from polyaxon.server.core.ids import ID
 from polyaxon.server.experiments.lists.tabs import TABS
 from polyaxon.server.projects.access import find_project
 from polyaxon.server.saved_views.actions import delete_view, find_view, save_view
-from polyaxon.server.saved_views.models import SavedView
+from polyaxon.server.saved_views.models import CHART_SETTINGS, SavedView
 
 MAX_COMPARED = 500
 MAX_COMPARISON_SETTINGS = 30
+_LIST = inputs.ExperimentFilter().fields
 
 
-def _list_text(name: str) -> serializers.CharField:
+def _as_written(parsed: "serializers.Field[Any, Any, Any, Any]") -> serializers.CharField:
     """Returns a field that checks its text as a list does, and keeps it as it was written."""
-    parsed = inputs.ExperimentFilter().fields[name]
     return inputs.text(required=False, validators=[parsed.run_validation], help_text=parsed.help_text)
 
 
 class ViewSettings(inputs.Strict):
-    query = _list_text("query")
-    sort = _list_text("sort")
-    columns = _list_text("columns")
+    query = _as_written(_LIST["query"])
+    sort = _as_written(_LIST["sort"])
+    columns = _as_written(_LIST["columns"])
     group = serializers.IntegerField(min_value=1, max_value=10**18, required=False, help_text="Only its trials.")
-    group_by = inputs.text(required=False, max_length=10_000, help_text="The params to group the runs by.")
+    group_by = _as_written(
+        inputs.Parsed(parse_group_by, "The params to group the runs by, such as `lr,wd` or `~seed`.")
+    )
     counted = serializers.ChoiceField(["all"], required=False, help_text="With `group_by`: unfinished runs count too.")
     like = serializers.IntegerField(
         min_value=1, max_value=10**18, required=False, help_text="With `group_by`: only the runs grouped with this one."
@@ -42,11 +45,19 @@ class ViewSettings(inputs.Strict):
     tab = serializers.ChoiceField(
         list(TABS), required=False, help_text="The browser's tab. Default: `all`. The empty one leaves out trials."
     )
+    charts = serializers.DictField(
+        child=inputs.text(max_length=2000), required=False, help_text=f"For `group_by`: {', '.join(CHART_SETTINGS)}."
+    )
     comparison = serializers.DictField(
         child=inputs.text(max_length=2000),
         required=False,
         help_text="In place of all others: the parameters of a comparison's URL, such as `ids`, `x` and `smoothing`.",
     )
+
+    def validate_charts(self, settings: dict[str, str]) -> dict[str, str]:
+        if unknown := settings.keys() - set(CHART_SETTINGS):
+            raise serializers.ValidationError(f"There is no setting {min(unknown)!r}; use {', '.join(CHART_SETTINGS)}.")
+        return settings
 
     def validate_comparison(self, settings: dict[str, str]) -> dict[str, str]:
         if not re.fullmatch(rf"{ID}(,{ID}){{0,{MAX_COMPARED - 1}}}", settings.get("ids", "")):
@@ -116,7 +127,8 @@ def _saved(request: Request, project_name: str, replaced: str | None = None) -> 
     project = find_project(user := user_of(request), project_name)
     given = inputs.validated(ViewSettings if replaced else NewView, request.data)
     name, comparison = replaced or given.pop("name"), given.get("comparison")
-    given = comparison or {"tab": "" if "group" in given else "all", **given}
+    charts = given.pop("charts", {})
+    given = comparison or {"tab": "" if "group" in given else "all", **given, **charts}
     # Only `columns` means something when it is empty.
     settings = {key: str(value) for key, value in given.items() if value != "" or key == "columns"}
     view = save_view(project, user, name, settings, is_comparison=bool(comparison), replace=bool(replaced))

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from django.db.models import Case, Count, When
 from django.http import Http404
 
-from polyaxon.query.columns import as_written, column_named, leaves
+from polyaxon.query.columns import RESULT, as_written, column_named, leaves
 from polyaxon.query.fields import Field
 from polyaxon.query.params import MAX_NAME_LENGTH
 from polyaxon.query.parsing import MAX_COLUMNS, Columns, SortKey, parse_columns, parse_query, parse_sort
@@ -35,8 +35,6 @@ PAGE_SIZE = 50
 PLAIN_COLUMNS = ("id", "status", "user.username", "project.name", "created_at", "duration")
 DEFAULTS_PER_FAMILY = 4
 MAX_PER_FAMILY = 200
-RESULT = "^(val|eval|test)|loss|acc|score"
-"""Names that are shown before the likes of `epoch` and `grad_norm`, if as many runs have them."""
 
 
 class Heading(NamedTuple):

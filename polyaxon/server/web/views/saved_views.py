@@ -7,7 +7,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
 from polyaxon.server.saved_views.actions import role_to_change
-from polyaxon.server.saved_views.models import LIST_SETTINGS, SavedView
+from polyaxon.server.saved_views.models import CHART_SETTINGS, LIST_SETTINGS, SavedView
 
 
 class MenuEntry(NamedTuple):
@@ -33,6 +33,7 @@ def views_menu(user: User, project: Project | None, shown: str | None, *, is_com
         "script": {
             "route": route,
             "keys": None if is_comparison else LIST_SETTINGS,
+            "chartKeys": CHART_SETTINGS,
             "saved": current and current.view.settings,
         },
     }

@@ -6,13 +6,18 @@ const facts = () => JSON.parse(byId("views-data").textContent);
 const form = document.querySelector("#saving-view form");
 
 function settings() {
-  const { keys } = facts();
+  const { keys, chartKeys } = facts();
   const given = [...new URLSearchParams(location.search)].filter(([key, value]) => key !== "saved" && (value || key === "columns"));
-  if (keys) return Object.fromEntries(given.filter(([key]) => keys.includes(key)));
+  if (keys) return Object.fromEntries(given.filter(([key]) => [...keys, ...chartKeys].includes(key)));
   return { ...Object.fromEntries(given), ids: byId("add-runs").dataset.ids };
 }
 
-const body = () => (facts().keys ? { tab: "", ...settings() } : { comparison: settings() });
+function body() {
+  const { keys, chartKeys } = facts();
+  const only = (names) => Object.fromEntries(Object.entries(settings()).filter(([key]) => names.includes(key)));
+  return keys ? { tab: "", ...only(keys), charts: only(chartKeys) } : { comparison: settings() };
+}
+
 const replace = (name) => api("PUT", `${facts().route}${encodeURIComponent(name)}/`, body());
 
 async function saveAs(name) {
