@@ -28,11 +28,16 @@ def download(blocks: Iterator[bytes], content_type: str, name: str, *, inline: b
         while (block := await asyncio.to_thread(next, blocks, None)) is not None:
             yield block
 
-    if not connection.in_atomic_block:
-        connection.close()  # or a few slow downloads would hold the whole pool
+    release_connection()
     name = "".join(character if character.isprintable() else "_" for character in name)
     headers = {"Content-Disposition": content_disposition_header(not inline, name), "Content-Security-Policy": INERT}
     return StreamingHttpResponse(one_by_one(), content_type=content_type, headers=headers)
+
+
+def release_connection() -> None:
+    """Gives the database's connection back before slow work on files, or a few requests would hold the whole pool."""
+    if not connection.in_atomic_block:
+        connection.close()
 
 
 def download_file(

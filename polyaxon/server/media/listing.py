@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from polyaxon.agent.files.folder import Entry
 from polyaxon.agent.files.store import Store
@@ -53,6 +54,10 @@ class Media:
     """The number of series over MAX_FOUND_BY_NAME."""
     walked: int = 0
 
+    @cached_property
+    def size(self) -> int:
+        return sum(len(items) for series in self.series for items in series.by_step.values())
+
 
 def media_of(experiment: Experiment) -> Media:
     """Returns the run's series by name, those with steps first."""
@@ -85,7 +90,7 @@ class _Walks:
         with self._lock:
             now = time.monotonic()
             kept = {other: it for other, it in self._kept.items() if now < it[0] and other != key}
-            while sum(_size(media) for _, media in kept.values()) > MAX_CACHED_FILES:
+            while sum(media.size for _, media in kept.values()) > MAX_CACHED_FILES:
                 del kept[next(iter(kept))]
             if seconds := media.walked // FILES_A_SECOND:
                 kept[key] = (now + seconds, media)
@@ -94,10 +99,6 @@ class _Walks:
 
 
 _walks = _Walks()
-
-
-def _size(media: Media) -> int:
-    return sum(len(items) for series in media.series for items in series.by_step.values())
 
 
 def _logged(store: Store, run: int) -> Media:

@@ -35,7 +35,7 @@ MLFLOW_IMAGE = re.compile(
 )
 """MLflow has parted these fields with `%` and with `+`, and has written a key's slashes as `#` and as `~`."""
 NOT_MEDIA = re.compile(r"^table_images/|(?:^|/)(?:\.|(?:offline-)?run-[0-9]{8}_[0-9]{6}-[^/]+/|hparams\.yaml$)")
-"""The pictures in MLflow's tables, hidden files, wandb's folder, whose media a job logs anew, and Lightning's params."""
+"""Pictures in MLflow's tables, hidden files, wandb's folder, whose media a job logs anew, and Lightning's params."""
 STEP = re.compile(r"(?<![a-z])(?P<unit>step|iter(?:ation)?|epoch)[-_= /]?(?P<step>[0-9]{1,18})(?![0-9])", re.IGNORECASE)
 
 

@@ -23,7 +23,7 @@ MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
 WORDED_DATE = re.compile(
     rf"(?:(\d\d?)[ -]{MONTH}|{MONTH} (\d\d?)),?[ -](\d{{4}}|\d\d)(?!\S)(.*)", re.ASCII | re.I | re.S
 )
-DIGITS = re.compile(r"([0-9]{1,18})")
+DIGITS = re.compile(r"[0-9]{1,18}")
 
 
 def number_key(cells: Sequence[Any], prefers_comma: bool) -> Key | None:
@@ -58,11 +58,11 @@ def date_key(cells: Sequence[Any]) -> Key | None:
     return key
 
 
-def text_key(cell: Any) -> list[Any] | None:
+def text_key(cell: Any) -> str | None:
     """Orders text without regard to case, with `run2` before `run10`."""
     if cell is None or not (text := str(cell).strip().casefold()):
         return None
-    return [int(part) if place % 2 else part for place, part in enumerate(DIGITS.split(text[:200]))]
+    return DIGITS.sub(lambda digits: digits[0].zfill(18), text[:200])
 
 
 def is_missing(cell: Any) -> bool:
@@ -79,8 +79,8 @@ def _worded_date(cell: Any) -> Any:
     return int(date[5]), MONTHS.index((date[2] or date[3]).lower()), int(date[1] or date[4]), _time(date[6])
 
 
-def _time(written: str) -> tuple[bool, list[Any]]:
-    return "pm" in written.lower(), text_key(re.sub(r"(?i)^ 12(?=:.*[ap]m)", " 0", written)) or []
+def _time(written: str) -> tuple[bool, str]:
+    return "pm" in written.lower(), text_key(re.sub(r"(?i)^ 12(?=:.*[ap]m)", " 0", written)) or ""
 
 
 def _with_point(cell: Any) -> float | None:

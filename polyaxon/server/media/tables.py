@@ -12,6 +12,7 @@ from polyaxon.server.media import delimited, ordering
 from polyaxon.server.media.decoding import decode
 
 MAX_BYTES = 25 * 10**6
+MAX_ROWS = 250_000
 MAX_CELLS = 2_000_000
 MAX_COLUMNS = 1000
 START_BYTES = 256 * 1024
@@ -20,10 +21,10 @@ SAMPLED_ROWS = 200
 TELLING_BYTES = 256
 TABLE_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"columns"\s*:\s*\[|"_type"\s*:\s*"table"|"column_types"\s*:)')
 SEPARATORS = (b",", b";", b"\t", b"|")
-LIMITS = f"a table may have {MAX_BYTES // 10**6} MB and {MAX_CELLS:,} cells"
+LIMITS = f"a table may have {MAX_BYTES // 10**6} MB, {MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
 
 _readers = threading.BoundedSemaphore(2)
-"""Bounds the memory that tables take, since one at the limits needs about 200 MB."""
+"""Bounds the memory that tables take, since one at the limits needs about 300 MB."""
 
 
 @dataclass
@@ -70,9 +71,9 @@ def _read(path: str, content: IO[bytes], size: int) -> Table:
     if not is_json and not path.lower().endswith((".csv", ".tsv")):
         raise ValueError("a table is a .csv, .tsv or .json file")
     data = content.read(MAX_BYTES if size <= MAX_BYTES else START_BYTES)
-    fits = size <= MAX_BYTES and _most_cells(data, is_json) <= MAX_CELLS
+    fits = size <= MAX_BYTES and _is_within_limits(data, is_json)
     if is_json and not fits:
-        raise ValueError(f"it is too large, at {size / 10**6:,.1f} MB; {LIMITS}. Download it instead")
+        raise ValueError(f"it is too large: {LIMITS}. Download it instead")
     if is_json:
         return _from_json(data)
     if not fits:
@@ -85,17 +86,18 @@ def _read(path: str, content: IO[bytes], size: int) -> Table:
     notes = [title[:500] for title in found.titles]
     if not fits:
         notes.append(
-            f"This table is too large, at {size / 10**6:,.1f} MB; {LIMITS}."
+            f"This table is too large: {LIMITS}."
             f" These are its first {len(found.rows):,} rows, unsorted. The download has the rest."
         )
     return Table(found.columns, found.rows, notes, fits, prefers_comma=found.delimiter == ";")
 
 
-def _most_cells(data: bytes, is_json: bool) -> int:
-    """Bounds the number of cells from above, before any memory is spent on them."""
+def _is_within_limits(data: bytes, is_json: bool) -> bool:
+    """Counts rows and cells by their separators, before any memory is spent on them."""
     if is_json:
-        return data.count(b",") + data.count(b"[") + data.count(b"{")
-    return max(map(data.count, SEPARATORS)) + max(data.count(b"\n"), data.count(b"\r"))
+        return data.count(b",") + data.count(b"{") <= MAX_CELLS and data.count(b"[") <= MAX_ROWS + 3
+    lines = max(data.count(b"\n"), data.count(b"\r"))
+    return lines <= MAX_ROWS + 1 and max(map(data.count, SEPARATORS)) + lines <= MAX_CELLS
 
 
 def _from_json(data: bytes) -> Table:

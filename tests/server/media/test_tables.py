@@ -122,12 +122,13 @@ def test_of_a_huge_table_only_the_start_is_read_and_it_says_so():
     page = tables.page_of("a.csv", content := Endless(), 10**12, None, False, slice(2))
 
     assert (content.taken, page["truncated"], page["rows"]) == (tables.START_BYTES, True, [["1", "é"]] * 2)
-    assert "too large, at 1,000,000.0 MB; a table may have 25 MB and 2,000,000 cells" in page["notes"][0]
+    assert "too large: a table may have 25 MB, 250,000 rows and 2,000,000 cells" in page["notes"][0]
 
 
 def test_a_small_file_of_too_many_cells_or_columns_is_limited_too(run):
-    many = "1,2\n" * 1_100_000
+    many = "1,2\n" * 251_000
+    assert table(run, ("1," * 999 + "1\n") * 2001, limit=1)["truncated"]
     assert "too large to sort" in table(run, many, sort=0)["detail"]
-    assert "it is too large" in table(run, '{"columns": [], "data": [' + "[]," * 1_100_000 + "[]]}", "a.json")["detail"]
+    assert "it is too large" in table(run, '{"columns": [], "data": [' + "[]," * 251_000 + "[]]}", "a.json")["detail"]
     wide = table(run, "a," * 5000 + "\n1\n")
     assert (len(wide["rows"][0]), wide["notes"]) == (1000, ["These are the first 1,000 of its 5,000 columns."])

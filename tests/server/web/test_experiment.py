@@ -183,14 +183,14 @@ def test_each_kind_has_the_tabs_that_it_can_fill(post, submit, page, settings):
     settings.APP_DOMAIN, settings.JOB_API_URL = "apps.test", "http://server.test"
     run, matrix = submit(), {"matrix": {"lr": {"values": [1, 2]}}}
     runs = {
-        "overview logs charts outputs spec": post({"kind": "job", "run": {"cmd": "true"}}),
-        "overview charts spec": post({"kind": "group", "hptuning": matrix, "run": {"cmd": "echo {{ lr }}"}}),
+        "overview logs charts outputs spec media": post({"kind": "job", "run": {"cmd": "true"}}),
+        "overview charts spec media": post({"kind": "group", "hptuning": matrix, "run": {"cmd": "echo {{ lr }}"}}),
         "overview logs spec": post({"kind": "tensorboard", "environment": {"outputs": {"experiments": [run.pk]}}}),
-        "overview charts outputs": external.begin(run.user, "ada"),
+        "overview charts outputs media": external.begin(run.user, "ada"),
     }
     for tabs, run in runs.items():
         assert [name for _, name in page(run).context["tabs"]] == tabs.split()
-        for tab in ("logs/", "charts/", "outputs/", "spec/", "spec/?show=resolved"):
+        for tab in ("logs/", "charts/", "outputs/", "spec/", "spec/?show=resolved", "media/"):
             assert page(run, tab).status_code == (200 if tab.partition("/")[0] in tabs else 404)
 
 

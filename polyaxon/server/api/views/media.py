@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from polyaxon.server.api import inputs
+from polyaxon.server.api.downloads import release_connection
 from polyaxon.server.api.views.artifacts import PAGE, OutputsView, PathQuery, open_output
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.media import sandbox, tables
@@ -123,6 +124,7 @@ class OutputTable(OutputsView):
         store, query = self.store(pk), inputs.validated(TableQuery, request.query_params)
         entry, content = open_output(store, query["path"])
         rows = slice(query["offset"], query["offset"] + query["limit"])
+        release_connection()
         with content:
             return Response(tables.page_of(entry.path, content, entry.size, query["sort"], query["descending"], rows))
 

@@ -7,6 +7,8 @@ import "./table.js";
 const MAX_TEXT_BYTES = 64 * 1024;
 const AT_ONCE = { image: 64, audio: 16, text: 16 };
 
+const versionOf = (file) => `${file.logged_at}-${file.size}`;
+
 export class Cell {
   #label = element("figcaption", { className: "row" });
   #body = element("div", { className: "media-files" });
@@ -42,6 +44,9 @@ export class Cell {
 
   async #fill(series, most) {
     const turn = this.#drawn.body;
+    const table = series.files.length === 1 && this.#body.querySelector("output-table");
+    // A table that only grew keeps its page and the focus.
+    if (table && table.getAttribute("path") === series.files[0].path) return table.setAttribute("version", versionOf(series.files[0]));
     const files = series.files.slice(0, most);
     const hasReplicas = new Set(series.files.map((file) => file.replica)).size > 1;
     const parts = files.map((file) => this.#part(file, hasReplicas));
@@ -71,7 +76,7 @@ export class Cell {
 
   #view(file) {
     const { kind, name, path, step } = file;
-    const [label, version] = [step === null ? name : `${name} at step ${step}`, `${file.logged_at}-${file.size}`];
+    const [label, version] = [step === null ? name : `${name} at step ${step}`, versionOf(file)];
     const href = `/experiments/${this.run}/outputs/?${new URLSearchParams({ path })}`;
     if (kind === "html" || /\.svg$/i.test(path)) {
       const frame = element("iframe", { className: "sandbox", title: label, loading: "lazy", sandbox: "allow-scripts" });

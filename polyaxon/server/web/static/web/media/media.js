@@ -4,6 +4,7 @@ import { byId, counted, element, recalled, remember } from "../dom.js";
 import { rest } from "../live.js";
 import { Cell } from "./cell.js";
 
+const KINDS = ["image", "audio", "histogram", "table", "text", "html"]; // in the order of their cards
 const PAUSE = 2000;
 const CELLS_AT_ONCE = 48;
 const [panel, slider, stepBox, filter] = ["media", "media-slider", "media-step", "media-filter"].map(byId);
@@ -13,7 +14,7 @@ const cards = new Map();
 let chosen = /^-?\d{1,15}$/.test(recalled("step")) ? Number(recalled("step")) : null;
 let [steps, pages, isLoading, took] = [[], 1, false, 0];
 
-const keyOf = (series) => `${series.steps.length ? 0 : 1} ${series.name} ${series.kind}`;
+const keyOf = (series) => `${series.steps.length ? 0 : 1} ${KINDS.indexOf(series.kind)} ${series.name}`;
 const runs = () => [...byId("media-runs").children].map(({ dataset, textContent }) => ({ id: dataset.run, name: textContent, isRunning: "running" in dataset }));
 
 function isStale(run) {
