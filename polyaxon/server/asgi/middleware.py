@@ -33,7 +33,8 @@ from polyaxon.server.services.request import Message, ProxyRequest, Receive, Sen
 MAX_ANONYMOUS_BYTES = 1 << 20
 """The largest body without credentials. Django keeps it in memory, so nothing from a stranger reaches the disk."""
 LARGE_ROUTE = re.compile(
-    r"/api/(?:(?P<code>v1/code/)|v1/experiments/[0-9]+/outputs/\Z|2\.0/mlflow-artifacts/artifacts/.)"
+    r"/api/(?:(?P<code>v1/code/)|v1/experiments/[0-9]+/outputs/\Z|v1/projects/[^/]+/import/files/"
+    r"|2\.0/mlflow-artifacts/artifacts/.)"
 )
 MLFLOW_CODES = {400: "BAD_REQUEST", 401: "UNAUTHENTICATED", 503: "TEMPORARILY_UNAVAILABLE"}
 Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
