@@ -26,10 +26,11 @@ from .job import (
     get_task_info,
 )
 from .media import log_audio, log_histogram, log_html, log_image, log_table, log_text
-from .models import ModelError, download_model, log_model
+from .models import ModelError, NoSuchModel, download_model, log_model
 
 __all__ = [
     "ModelError",
+    "NoSuchModel",
     "download_model",
     "end",
     "get_cluster_def",
