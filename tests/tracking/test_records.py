@@ -14,7 +14,7 @@ from polyaxon.tracking import calls, delivery, records
 def stored(line):
     found = logged_data.LoggedData()
     json.loads(line, parse_constant=pytest.fail)
-    found.add_line(line.encode(), 0)
+    found.add_record(json.loads(line), 0)
     return found
 
 
