@@ -78,6 +78,7 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
     from polyaxon.server.controllers.lease import forget_leases
     from polyaxon.server.experiments.backends import own_url
     from polyaxon.server.scheduler.monitor import Monitor
+    from polyaxon.server.web.management.commands.api import KEEP_ALIVE
 
     application = preloaded()
     ensure_owner(home)
@@ -89,7 +90,9 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
     port, url = listener.getsockname()[1], str(own_url())
     home.save_server_info(ServerInfo(os.getpid(), url, host, port, settings_from_environment(), on_demand))
     print(f"Serving {url} with the {settings.BACKEND} backend", file=sys.stderr)
-    config = uvicorn.Config(application, lifespan="off", log_config=None, timeout_graceful_shutdown=5)
+    config = uvicorn.Config(
+        application, lifespan="off", log_config=None, timeout_keep_alive=KEEP_ALIVE, timeout_graceful_shutdown=5
+    )
     try:
         uvicorn.Server(config).run([listener])
     finally:

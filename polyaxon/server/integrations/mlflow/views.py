@@ -16,6 +16,8 @@ from polyaxon.server.integrations.mlflow.messages import Body, Message
 from polyaxon.server.metrics import points
 
 Call = Callable[[Caller, Message], Body]
+CREATING = ("/runs/create", "/experiments/create", "/runs/log-inputs", "/runs/outputs", "/logged-models")
+"""The calls of a training script that the client takes for unsafe to repeat, and so retries only after a 429."""
 
 
 class MlflowView(DownloadView):
@@ -31,7 +33,10 @@ class MlflowView(DownloadView):
         if isinstance(exc, Throttled):
             wait = str(exc.wait)  # type: ignore[attr-defined]  # the stubs lack it
             return errors.failure(429, "REQUEST_LIMIT_EXCEEDED", exc, {"Retry-After": wait})
-        return errors.error_response(exc)
+        response = errors.error_response(exc)
+        if response.status_code == 503 and self.request.method == "POST" and self.request.path.endswith(CREATING):
+            response.status_code = 429
+        return response
 
 
 class CallView(MlflowView):

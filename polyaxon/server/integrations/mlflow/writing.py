@@ -238,13 +238,13 @@ def _replace_tags(run: Run, record: Record, batch: Batch, data: LoggedData) -> N
 def _rename(run: Run, record: Record, name: str, data: LoggedData) -> None:
     """Names the run. A job's experiment takes the name only if it has none, and MLflow knows it by its first run's."""
     row = run.row
+    if takes_it := not (row.traits.is_managed and row.name):
+        contributions.note(run, Kind.COLUMN, {"name": row.name})
+        data.set_name(one_line(name))
     if run.first and run.is_guest:
         FirstRun.objects.filter(pk=run.id).update(name=name, is_named=True)
         if record.run_id != run.first.pk:
             return
-    if takes_it := not (row.traits.is_managed and row.name):
-        contributions.note(run, Kind.COLUMN, {"name": row.name})
-        data.set_name(one_line(name))
     record.name = None if takes_it and one_line(name) == name else name
     save_fields(record, "name")
 

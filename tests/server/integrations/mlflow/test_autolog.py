@@ -29,14 +29,17 @@ print("found", json.dumps([list(found["tags.mlflow.runName"]), list(found.status
 """
 
 XGBOOST = """
-import numpy, xgboost
+import mlflow, numpy, xgboost
 
+mlflow.autolog(log_models=False)
 data = xgboost.DMatrix(numpy.arange(20).reshape(10, 2), numpy.arange(10))
 xgboost.train({"eta": 0.5, "nthread": 1}, data, 3, evals=[(data, "train")])
 """
 
 LIGHTNING = """
-import lightning, torch
+import lightning, mlflow, torch
+
+mlflow.autolog(log_models=False)
 
 class Line(lightning.LightningModule):
     def __init__(self):
@@ -54,8 +57,9 @@ lightning.Trainer(max_epochs=3, logger=False).fit(Line(), torch.utils.data.DataL
 """
 
 KERAS = """
-import keras, numpy
+import keras, mlflow, numpy
 
+mlflow.autolog(log_models=False)
 model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
 model.compile(keras.optimizers.SGD(0.5), "mse")
 model.fit(numpy.ones((4, 1)), numpy.ones(4), epochs=3, verbose=0)
@@ -122,12 +126,12 @@ def test_each_run_of_a_loop_has_its_own_metrics_plots_and_model(request, python_
     [
         pytest.param("mlflow", XGBOOST, "train-rmse", "eta", id="xgboost"),
         pytest.param("mlflow", LIGHTNING, "loss", "lr", id="lightning"),
-        pytest.param("keras", KERAS, "loss", "opt_learning_rate", id="keras"),
+        pytest.param("keras", KERAS, "loss", "optimizer_learning_rate", id="keras"),
     ],
 )
 def test_autolog_records_a_frameworks_training_into_its_job(local, python_of, framework, script, metric, param):
     (xgboost,) = Path(python_of("xgboost")).parents[1].glob("lib/python3.??/site-packages")
-    prelude = f"import sys, mlflow; sys.path.append({str(xgboost)!r}); mlflow.autolog(log_models=False)\n"
+    prelude = f"import sys; sys.path.append({str(xgboost)!r})\n"
 
     job, log = succeeded(local, python_of(framework), prelude + script)
 

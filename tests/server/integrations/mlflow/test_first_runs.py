@@ -1,6 +1,7 @@
 """A script with one run is its job, and a loop of runs is so many children."""
 
 import io
+import re
 
 import pytest
 
@@ -199,6 +200,16 @@ def test_replicas_share_the_first_run_and_ranks_of_one_replica_do_not_move_it(jo
     assert (values(job, first), values(worker, first)) == ([1], [2])
 
 
+def test_a_job_without_a_name_takes_the_first_that_any_of_its_scripts_gives(job, managed):
+    unnamed = start(job)
+    assert fresh(managed).name == ""
+
+    named = start(job, "fit", "fit.py")
+
+    assert (fresh(managed).name, info(job, named)["run_name"]) == ("fit", "fit")
+    assert re.fullmatch("[a-z]+-[a-z]+-[0-9]+", info(job, unnamed)["run_name"])
+
+
 def test_a_loop_is_seen_whether_or_not_its_client_names_the_script(job, managed):
     first = start(job, "a", script="")
 
@@ -252,7 +263,7 @@ def test_files_that_could_not_move_do_so_on_the_retry_which_makes_no_double(job,
     (first,) = loop(job, [1])
     with monkeypatch.context() as patch:
         patch.setattr(first_runs.store, "copy", fail)
-        assert error(post(job, "runs/create", run_name="b")) == (503, "TEMPORARILY_UNAVAILABLE")
+        assert error(post(job, "runs/create", run_name="b")) == (429, "TEMPORARILY_UNAVAILABLE")
     start(job, "b")
 
     assert [child.name for child in managed.children.order_by("pk")] == ["C=1", "b"]
