@@ -42,6 +42,11 @@ tracking.log_model("weights", name)
 """
 
 
+@pytest.fixture
+def with_a_bucket(own_platform, s3):
+    return own_platform(**s3.env, POLYAXON_STORAGE_URL=s3.new_url())
+
+
 def content(platform, name, number, folder):
     assert platform.cli("model", "download", f"{name}/{number}", folder / str(number)).returncode == 0
     return {path.name: path.read_text() for path in (folder / str(number)).iterdir()}
@@ -49,7 +54,12 @@ def content(platform, name, number, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "where", ["local", pytest.param("unshared", marks=[pytest.mark.cluster, pytest.mark.extended])]
+    "where",
+    [
+        "local",
+        pytest.param("with_a_bucket", marks=[pytest.mark.services, pytest.mark.extended]),
+        pytest.param("unshared", marks=[pytest.mark.cluster, pytest.mark.extended]),
+    ],
 )
 def test_versions_are_there_when_the_job_ends_and_stay_as_they_were_through_a_resume(request, where, tmp_path):
     platform, name = request.getfixturevalue(where), uuid.uuid4().hex

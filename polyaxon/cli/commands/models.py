@@ -111,7 +111,7 @@ def register(
     polyaxon model register classifier 7 checkpoints/best --alias champion
     """
     logged = LOGGED_MODEL.fullmatch(source)
-    given |= {"logged_model": logged[1]} if logged else {"experiment": ID.convert(source, None, None)}
+    given |= {"logged_model": logged[1]} if logged else {"experiment": ID(source)}
     pairs = {key: value for key, _, value in (tag.partition("=") for tag in tags)}
     version = connect().register_model(name, aliases=list(aliases), tags=pairs, **given)
     text = f"Registered {_title(version)} in the project {version['project']}: {_amount(version)}."
@@ -205,7 +205,9 @@ def download(reference: str, target: Path, project: str | None, as_json: bool) -
     if target.is_dir() and any(target.iterdir()):  # two versions' files together would load as neither
         raise BadInput(f"{target} is not empty; download to a new folder.")
     client, logged = connect(), LOGGED_MODEL.fullmatch(reference)
-    found = {"id": logged[1], "name": logged[1], "size": 0} if logged else client.model_version(reference, project)
+    found: Json = (
+        {"id": logged[1], "name": logged[1], "size": 0} if logged else client.model_version(reference, project)
+    )
     with client.model_archive(found["id"]) as stream, progress_bar("Downloading") as shown:
         counter, count = ByteCounter(shown, found["size"]), 0
         try:

@@ -52,8 +52,8 @@ class RegistryAdmin(BaseAdmin):
 
 
 class RegisteredModels(RegistryAdmin):
-    fields = ["name", "description", "project", "tag_list", "user", "created_at", "updated_at"]
-    readonly_fields = fields[2:]
+    readonly_fields = ["project", "tag_list", "user", "created_at", "updated_at"]
+    fields = ["name", "description", *readonly_fields]
     list_display = ["name", "project", "version_count", "alias_list", "user", "updated_at"]
     list_filter = [("project", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["name", "description", "project__name"]
@@ -84,8 +84,8 @@ class RegisteredModels(RegistryAdmin):
 
 class ModelVersions(RegistryAdmin):
     form = VersionForm
-    fields = ["alias_names", "stage", "description", "model", "number", "tag_list", "size", "user", "created_at"]
-    readonly_fields = fields[3:]
+    readonly_fields = ["model", "number", "tag_list", "size", "user", "created_at"]
+    fields = ["alias_names", "stage", "description", *readonly_fields]
     list_display = ["__str__", "project", "alias_list", "stage", "size", "user", "created_at"]
     list_filter = ["stage", ("model__project", admin.RelatedOnlyFieldListFilter)]
     search_fields = ["model__name", "description"]

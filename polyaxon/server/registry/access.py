@@ -54,10 +54,7 @@ class Scope:
 
     @property
     def models(self) -> QuerySet[RegisteredModel]:
-        in_projects = Q(project__in=self.projects)
-        return RegisteredModel.objects.filter(
-            in_projects if self.job else in_projects | Q(project=None, user=self.user)
-        )
+        return RegisteredModel.objects.filter(Q(project__in=self.projects) | Q(project=None, user=self.user))
 
     @property
     def versions(self) -> QuerySet[ModelVersion]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Q, QuerySet, Value
@@ -123,8 +123,10 @@ def shared(owner: Owner, folder: str = "") -> list[NewFile]:
 
 
 def lock(owner: Owner) -> None:
-    rows = type(owner).objects.select_for_update(no_key=True).filter(pk=owner.pk)
-    if not (rows.filter(deleted=False) if isinstance(owner, LoggedModel) else rows).values("pk"):
+    rows: QuerySet[Any] = (
+        LoggedModel.objects.filter(deleted=False) if isinstance(owner, LoggedModel) else ModelVersion.objects.all()
+    )
+    if not rows.select_for_update(no_key=True).filter(pk=owner.pk).values("pk"):
         raise Http404(f"The model {owner} has been deleted.")
 
 

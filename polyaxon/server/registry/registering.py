@@ -10,8 +10,9 @@ from django.db import transaction
 
 from polyaxon.agent.files.folder import BadPath, Entry
 from polyaxon.agent.files.store import Store
+from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.accounts.models import User
-from polyaxon.server.artifacts.outputs import require_outputs, unexpired_store
+from polyaxon.server.artifacts.outputs import is_in_sight, require_outputs, unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import require
@@ -44,7 +45,8 @@ class Source:
         name, _, rest = path.partition("/")
         logged = run.logged_models.filter(name=name, deleted=False, status=LoggedModel.Status.READY)
         logged = logged.filter(source_run_id=run_id) if run_id else logged
-        if (model := logged.order_by("created_at").last()) and not _listing(unexpired_store(run), path):
+        model = logged.order_by("created_at").last()
+        if model and not (is_in_sight(run.outputs) and _listing(unexpired_store(run), path)):
             return cls(run, model, rest)
         return cls(run, path=path, run_id=run_id)
 
@@ -71,7 +73,7 @@ def register(
     """Adds a version to a model, which is created if it is given by name. See `add_version` for `described`."""
     require(user, project, Role.MEMBER, "Registering a version")
     check(model if isinstance(model, str) else model.name, described)
-    fields = {"source": origin.uri, "location": origin.location, "run": origin.run}
+    fields: dict[str, Any] = {"source": origin.uri, "location": origin.location, "run": origin.run}
     if isinstance(origin.owner, ModelVersion):
         fields |= {name: getattr(origin.owner, name) for name in INHERITED}
     elif origin.owner:
@@ -80,10 +82,8 @@ def register(
         fields["source_run_id"] = origin.run_id
     with _copy_of(origin) as copied, transaction.atomic():
         content = _shared(origin.owner, origin.path) if origin.owner else copied
-        if isinstance(model, str):
-            model = versions.model_named(user, project, model)
-        elif not model.project:
-            model = versions.place(user, model, project)
+        if isinstance(model, str) or not model.project:
+            model = versions.model_named(user, project, str(model))
         return versions.add_version(user, model, content, **fields | described)
 
 
@@ -166,7 +166,8 @@ def _is_readable(outputs: Store, entry: Entry) -> bool:
 def _shared(owner: LoggedModel | ModelVersion, path: str) -> list[NewFile]:
     if isinstance(owner, LoggedModel):
         require_files(owner)
-        if owner.status == LoggedModel.Status.FAILED:
+        was_cut_off = owner.run and owner.run.status in (Status.FAILED, Status.STOPPED)
+        if owner.status == LoggedModel.Status.FAILED or (owner.status == LoggedModel.Status.PENDING and was_cut_off):
             raise Conflict(f"The logged model {owner} failed to be saved, so its files are not whole.")
     content = files.shared(owner, path)
     if not content and not (isinstance(owner, ModelVersion) and owner.location):

@@ -1,6 +1,7 @@
 """Changes registered models and their versions. Each function checks the user's role and writes the audit trail."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -52,12 +53,18 @@ def create_model(
     return model
 
 
+@transaction.atomic
 def model_named(user: User, project: Project, name: str) -> RegisteredModel:
-    """Returns the project's model of this name, and creates it if there is none."""
-    try:
-        return project.registered_models.filter(name=name).first() or create_model(user, project, name)
-    except NameTaken:
-        return project.registered_models.get(name=name)
+    """Returns the project's model of this name. Lacking one, it takes the user's that has no project, or a new one."""
+    require(user, project, Role.MEMBER, "Registering a model")
+    unplaced = RegisteredModel.objects.select_for_update().filter(project=None, user=user, name=name).first()
+    if not project.registered_models.filter(name=name).exists():
+        with suppress(NameTaken, IntegrityError), transaction.atomic():  # if another request is quicker
+            if not unplaced:
+                return create_model(user, project, name)
+            _save(unplaced, project=project)
+            _audit(user, Action.MODEL_CREATED, unplaced, name)
+    return project.registered_models.get(name=name)
 
 
 @transaction.atomic
@@ -100,19 +107,6 @@ def add_version(
     for alias in aliases:
         set_alias(user, version, alias)
     return version
-
-
-@transaction.atomic
-def place(user: User, model: RegisteredModel, project: Project) -> RegisteredModel:
-    """Puts a model that has no project yet into one. If that has got a model of the name meanwhile, it is that one."""
-    require(user, project, Role.MEMBER, "Registering a model")
-    unplaced = RegisteredModel.objects.select_for_update().filter(pk=model.pk, project=None).first()
-    if unplaced and not project.registered_models.filter(name=model.name).exists():
-        _save(unplaced, project=project)
-        _audit(user, Action.MODEL_CREATED, unplaced, model.name)
-    elif unplaced:
-        unplaced.delete()
-    return model_named(user, project, model.name)
 
 
 @transaction.atomic

@@ -31,7 +31,9 @@ def back_up(home: Home, target: Path) -> BackupSummary:
     report, address = BackupSummary(), settings.STORAGE_BUCKET
     bucket = f"s3://{address.bucket}/{address.prefix}".rstrip("/") if address else None
     if bucket:
-        report.warnings.append(f"Code, logs and outputs are not in the archive. They are in {bucket}; copy that too.")
+        report.warnings.append(
+            f"Code, logs, outputs and models are not in the archive. They are in {bucket}; copy that too."
+        )
     with scratch_folder(target.parent, ".polyaxon-backup-") as scratch:
         database, partial = Path(scratch, DATABASE), Path(scratch, "archive")
         manifest = archive.Manifest(made_at=datetime.now(UTC), bucket=bucket)

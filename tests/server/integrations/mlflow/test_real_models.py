@@ -17,7 +17,8 @@ FIT = """
     for slope in (2, 3):
         with mlflow.start_run(run_name=f"slope {slope}"):
             line = LinearRegression().fit(x, slope * x[:, 0])
-            logged = mlflow.sklearn.log_model(line, name="model", registered_model_name="fitted", pip_requirements=[])
+            options = {"pip_requirements": [], "serialization_format": "cloudpickle"}
+            logged = mlflow.sklearn.log_model(line, name="model", registered_model_name="fitted", **options)
     mlflow.MlflowClient().set_registered_model_alias("fitted", "champion", logged.registered_model_version)
 """
 PREDICT = """

@@ -76,13 +76,15 @@ def test_a_model_joins_the_project_of_its_first_version_and_takes_later_ones_fro
 
 
 def test_a_model_without_a_version_is_its_creators_alone(ada, outsider, job):
-    ask(ada, "POST", "registered-models/create", name="net")
+    ask(ada, "POST", "registered-models/create", name="net", description="Made on a laptop")
 
-    found = [ask(one, "GET", "registered-models/search")["registered_models"] for one in (ada, outsider, job)]
+    found = [ask(one, "GET", "registered-models/search")["registered_models"] for one in (ada, outsider)]
 
-    assert list(map(len, found)) == [1, 0, 0]
+    assert list(map(len, found)) == [1, 0]
     assert register_model(outsider, "s3://bucket/theirs")["version"] == "1"
-    assert places() == [("mallory", "net", 1)]
+    assert register_model(job, "s3://bucket/ours")["version"] == "1"
+    assert places() == [("mallory", "net", 1), ("ada", "net", 1)]
+    assert RegisteredModel.objects.get(user__username="ada").description == "Made on a laptop"
 
 
 @pytest.mark.parametrize("sees_it_as", ["viewer", "administrator"])
@@ -179,9 +181,11 @@ def test_a_file_that_has_no_place_in_a_logged_model_is_refused(ada, path, status
     assert stored_texts() == ["1", "2"]
 
 
-def test_a_model_that_failed_to_be_saved_is_not_registered(ada):
+@pytest.mark.parametrize(("status", "of_run"), [("UPLOAD_FAILED", "RUNNING"), ("PENDING", "KILLED")])
+def test_a_model_that_failed_to_be_saved_is_not_registered(ada, status, of_run):
     model = logged_model(run_in("ada"), w="half")
-    ask(ada, "PATCH", f"logged-models/{model.pk}", status="LOGGED_MODEL_UPLOAD_FAILED")
+    ask(ada, "PATCH", f"logged-models/{model.pk}", status=f"LOGGED_MODEL_{status}")
+    ask(ada, "POST", "runs/update", run_id=model.source_run_id, status=of_run)
 
     assert "failed to be saved" in register_model(ada, f"models:/{model.pk}")["message"]
 

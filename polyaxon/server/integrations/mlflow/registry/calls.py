@@ -155,9 +155,9 @@ def _destination(caller: Caller, name: str, source: Source) -> tuple[Project, Re
     A model in the source's project comes first. One elsewhere counts only if the user is a member there, or a namesake
     that the user merely sees, as an administrator sees all, would take the version.
     """
-    scope, home = scope_of(caller), source.project
+    scope, home = scope_of(caller), caller.own_run.project if caller.own_run else source.project
     found = scope.models_named(name) or [scope.find_model(name)]
-    if home and not may(caller.user, home, Role.MEMBER):
+    if home and not caller.own_run and not may(caller.user, home, Role.MEMBER):
         home = None
     if found[0].name == name and found[0].project and home:
         joined = caller.user.memberships.filter(role__in=Role.MEMBER.or_higher).values_list("project", flat=True)
