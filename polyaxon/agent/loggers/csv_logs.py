@@ -15,6 +15,8 @@ from typing import IO, NamedTuple
 from .finding import HPARAMS
 
 MAX_LINE = 1 << 20
+MAX_EARLIER_BYTES = 4 << 20
+"""The job's start waits for these to be read. Any others count only if it writes them anew."""
 VERSION_FOLDER = re.compile(r"version_\d+")
 
 
@@ -36,7 +38,7 @@ class CsvLog:
 
 class _Position(NamedTuple):
     log: CsvLog
-    count: int
+    rows_read: int
     header: bytes
     offset: int
     last_line: bytes
@@ -49,15 +51,20 @@ class CsvLogs:
         self._positions: dict[str, _Position] = {}
         self._torn: set[str] = set()
 
-    def pass_over(self, path: str) -> None:
-        """Notes a file that was there before the job began."""
-        with contextlib.suppress(OSError, csv.Error), open(path, "rb") as file:
-            header = file.readline(MAX_LINE)
-            if _is_lightnings(path, header):
-                log = CsvLog(os.path.dirname(path))
-                log.rows.extend(_checksum(cells) for _, cells in _rows(file, header))
-                log.is_earlier = True
-                self._logs.append(log)
+    def pass_over(self, earlier: Mapping[str, os.stat_result]) -> None:
+        """Notes the newest of the files that were there before the job began, in case it adds to one or copies it."""
+        room = MAX_EARLIER_BYTES
+        for path in sorted(earlier, key=lambda path: -earlier[path].st_mtime):
+            if earlier[path].st_size > room:
+                continue
+            room -= earlier[path].st_size
+            with contextlib.suppress(OSError, csv.Error), open(path, "rb") as file:
+                header = file.readline(MAX_LINE)
+                if _is_lightnings(path, header):
+                    log = CsvLog(os.path.dirname(path))
+                    log.rows.extend(_checksum(cells) for _, cells in _rows(file, header))
+                    log.is_earlier = True
+                    self._logs.append(log)
 
     def read(self, changed: Mapping[str, os.stat_result], *, final: bool) -> Iterator[tuple[str, Row]]:
         """Yields the new rows with their folders. Known files come first, so that a copy is seen to be one."""
@@ -81,7 +88,7 @@ class CsvLogs:
             return
         position = self._positions.get(path)
         if position and position.header == header and _goes_on(file, position):
-            log, count, last_line = position.log, position.count, position.last_line
+            log, count, last_line = position.log, position.rows_read, position.last_line
         else:
             log, count, last_line = self._log_in(path, file, header), 0, header
             file.seek(len(header))
@@ -111,10 +118,6 @@ class CsvLogs:
         return self._logs[-1]
 
 
-def is_loggers_folder(folder: str) -> bool:
-    return bool(VERSION_FOLDER.fullmatch(os.path.basename(folder))) or os.path.exists(f"{folder}/{HPARAMS}")
-
-
 def _may_hold(log: CsvLog, folder: str, count: int) -> bool:
     """Says whether a file that begins as the log does is that log. A seeded script logs the same rows anew."""
     if not log.is_earlier:  # a row or two may agree by chance, as the learning rate does
@@ -125,7 +128,9 @@ def _may_hold(log: CsvLog, folder: str, count: int) -> bool:
 
 
 def _is_lightnings(path: str, header: bytes) -> bool:
-    return header.endswith(b"\n") and "step" in _cells(header) and is_loggers_folder(os.path.dirname(path))
+    folder = os.path.dirname(path)
+    is_in_place = VERSION_FOLDER.fullmatch(os.path.basename(folder)) or os.path.exists(f"{folder}/{HPARAMS}")
+    return bool(is_in_place) and header.endswith(b"\n") and "step" in _cells(header)
 
 
 def _goes_on(file: IO[bytes], position: _Position) -> bool:

@@ -51,11 +51,11 @@ class LogFollower:
         self._paths, self._search_at = self._search(), 0.0
         self._event_folders: set[str] = set()
         self._logged_in: set[str] = set()
-        for path, facts in self._changed(self._paths).items():
+        earlier = self._changed(self._paths)
+        for path, facts in earlier.items():
             if EVENTS in os.path.basename(path):
                 self._events.pass_over(path, facts.st_size)
-            elif path.endswith(CSV):
-                self._csv.pass_over(path)
+        self._csv.pass_over({path: facts for path, facts in earlier.items() if path.endswith(CSV)})
 
     def follow(self, has_ended: threading.Event) -> None:
         """Reads until the command has ended, and then the rest. No error of its own reaches the job."""

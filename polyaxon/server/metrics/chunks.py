@@ -16,9 +16,9 @@ Sourced = tuple[Point, int]
 
 def cut_tail(series: Series) -> list[Chunk]:
     """Empties the tail into new chunks, if it is long enough."""
-    if points.count(series.tail) < MIN_CHUNK:
+    if points.count(bytes(series.tail)) < MIN_CHUNK:
         return []
-    whole, each, size = series.tail, bytes(series.tail_sources), points.PACKED.size
+    whole, each, size = bytes(series.tail), bytes(series.tail_sources), points.PACKED.size
     series.tail = series.tail_sources = b""
     return [
         make(series, whole[at * size : (at + MAX_CHUNK) * size], each[at : at + MAX_CHUNK] or bytes([series.sources]))

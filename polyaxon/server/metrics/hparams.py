@@ -39,5 +39,5 @@ def _value(node: yaml.Node, loader: yaml.SafeLoader, budget: Iterator[int]) -> A
     if isinstance(node, yaml.SequenceNode) and node.tag.endswith("Path"):
         return "/".join(str(_value(part, loader, budget)) for part in node.value).replace("//", "/", 1)
     if isinstance(node, yaml.ScalarNode) and "python/" not in node.tag:
-        return loader.construct_object(node) if node.tag in SCALARS else node.value  # type: ignore[no-untyped-call]
+        return loader.construct_object(node) if node.tag in SCALARS else node.value
     return node.tag.rpartition(":")[2]

@@ -35,6 +35,11 @@ class Account(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(answer)
 
+    def do_CONNECT(self):
+        """As a proxy it notes the host, and goes nowhere."""
+        self.server.requests.append((self.path, None, b""))
+        self.send_error(502)
+
     def log_message(self, *_):
         pass
 
@@ -51,7 +56,7 @@ def account():
 @pytest.fixture
 def submit(local, framework_path, tmp_path):
     def submit(script, cmd="python train.py", **env):
-        env = {"PATH": framework_path("wandb"), "HOME": str(tmp_path), "WANDB_ERROR_REPORTING": "false", **env}
+        env = {"PATH": framework_path("wandb"), "HOME": str(tmp_path), **env}
         return local.submit(cmd, files={"train.py": f"import os, wandb\n{script}"}, environment={"env": env})
 
     return submit
@@ -94,23 +99,26 @@ os.killpg(0, 9)
     assert local.warnings(pk) == []
 
 
-def test_several_inits_are_several_runs_and_a_disabled_one_is_none(local, submit):
+def test_several_inits_are_several_runs_and_nothing_is_sent_to_wandb(local, submit, account):
     script = """
-wandb.init(mode="disabled").log({"loss": 9})
-wandb.finish()
 for seed in range(4):
     run = wandb.init(name=f"seed {seed}", config={"seed": seed})
     run.log({"loss": seed})
     if seed < 3:
         run.finish(exit_code=int(seed == 2))
+        with wandb.init(mode="disabled") as none:
+            none.log({"loss": 9})
 """
-    ended = local.end_of(submit(script, cmd="bash -c 'export PYTHONPATH=.; python train.py'"))
+    cmd = "bash -c 'export PYTHONPATH=.; python train.py'"
+
+    ended = local.end_of(submit(script, cmd=cmd, HTTPS_PROXY=f"http://{account.host}"))
 
     runs = sorted(local.json("ls", "--query", f"id:>={ended['id']}"), key=lambda run: run["id"])
     assert [(run["name"], run["params"], run["metrics"]) for run in runs] == [
         (f"seed {seed}", {"seed": seed}, {"loss": seed}) for seed in range(4)
     ]
     assert [run["status"] for run in runs] == ["succeeded", "succeeded", "failed", "succeeded"]
+    assert account.requests == []
 
 
 @pytest.mark.parametrize("way", ["variables", "netrc", "login", "settings"])
@@ -119,7 +127,7 @@ def test_a_script_with_an_account_reports_there_with_its_own_key_and_here_too(lo
     script, env = {
         "variables": ("run = wandb.init()", {"WANDB_BASE_URL": url, "WANDB_API_KEY": KEY}),
         "netrc": ("wandb.login()\nrun = wandb.init()", {"WANDB_BASE_URL": url}),
-        "login": (f"wandb.login()\nwandb.login(key={KEY!r}, host={url!r})\nrun = wandb.init()", {}),
+        "login": (f"wandb.init().finish()\nwandb.login(key={KEY!r}, host={url!r})\nrun = wandb.init()", {}),
         "settings": (f"run = wandb.init(settings=wandb.Settings(api_key={KEY!r}, base_url={url!r}))", {}),
     }[way]
     if way == "netrc":
@@ -128,7 +136,8 @@ def test_a_script_with_an_account_reports_there_with_its_own_key_and_here_too(lo
 
     ended = local.end_of(submit(script + LOGS + note_token, **env))
 
-    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 0.125}), local.logs(ended["id"])
+    assert ended["status"] == "succeeded", local.logs(ended["id"])
+    assert local.get(ended["id"] + (way == "login"))["metrics"] == {"loss": 0.125}
     assert [path for path, _, body in account.requests if path.endswith("/file_stream") and b"0.125" in body]
     logins = {login for _, login, _ in account.requests if login}
     assert logins == {"Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import netrc
 import os
 import sys
@@ -39,7 +40,7 @@ def adapt(wandb: Any) -> None:
     if not (hasattr(wandb, "init") and hasattr(wandb, "login")):  # it is a folder of that name, not the client
         return
     runs = Runs(spool)
-    _work_without_account(wandb, runs)
+    Account(wandb, runs).install()
     try:
         from wandb.sdk.interface.interface_shared import InterfaceShared  # type: ignore[import-not-found]
 
@@ -51,41 +52,64 @@ def adapt(wandb: Any) -> None:
         )
 
 
-def _work_without_account(wandb: Any, runs: Runs) -> None:
-    login, init = wandb.login, wandb.init
-    has_logged_in = False
+class Account:
+    """Wraps `login` and `init`, which go offline only for as long as the script has shown no account."""
 
-    def has_account(given: Any = None) -> bool:
-        return has_logged_in or _names_account(given) or _names_account(wandb.setup().settings) or _has_credentials()
+    def __init__(self, wandb: Any, runs: Runs) -> None:
+        self._wandb, self._runs = wandb, runs
+        self._login, self._init = wandb.login, wandb.init
+        self._has_logged_in = False
+        self._replaced_mode: str | None = None
 
-    @functools.wraps(login)
-    def logging_in(*arguments: Any, **options: Any) -> Any:
-        nonlocal has_logged_in
-        named = {**dict(zip(login.__code__.co_varnames, arguments)), **options}
-        if named.get("key") or _is_own_server(named.get("host")) or has_account():
-            result = login(*arguments, **options)
-            has_logged_in = has_logged_in or bool(result)
-            return result
-        return True  # scripts take False to mean that they should log nothing
+    def install(self) -> None:
+        # Plain functions, since callers pickle them by name and read their signatures.
+        self._wandb.login = functools.wraps(self._login)(lambda *args, **options: self.login(*args, **options))
+        self._wandb.init = functools.wraps(self._init)(lambda *args, **options: self.init(*args, **options))
 
-    @functools.wraps(init)
-    def starting(*arguments: Any, **options: Any) -> Any:
+    def login(self, *arguments: Any, **options: Any) -> Any:
+        named = {**dict(zip(inspect.signature(self._login).parameters, arguments)), **options}
+        if not (named.get("key") or _is_own_server(named.get("host")) or self._exists() or _is_in_jupyter()):
+            return True  # scripts take False to mean that they should log nothing
+        self._go_back_online()
+        result = self._login(*arguments, **options)
+        self._has_logged_in = self._has_logged_in or bool(result)
+        return result
+
+    def init(self, *arguments: Any, **options: Any) -> Any:
         given = options.get("settings")
-        mode = options.get("mode") or _setting(given, "mode", "online") or os.environ.get("WANDB_MODE")
-        if mode not in WITHOUT_SERVER and not has_account(given):
-            if not options.get("mode") and wandb.setup().settings.mode in WITHOUT_SERVER:
-                return noted(init(*arguments, **options))
-            sys.stderr.write(
-                "polyaxon: wandb has no account here, so it runs offline and the platform stores its run\n"
-            )
-            options["mode"] = "offline"
-        return noted(init(*arguments, **options))
-
-    def noted(run: Any) -> Any:
-        runs.note_start(run)
+        asked = options.get("mode") or _setting(given, "mode", "online")
+        if (asked or os.environ.get("WANDB_MODE")) not in WITHOUT_SERVER:
+            if self._exists(given):
+                self._go_back_online()
+            else:
+                self._go_offline()
+                options["mode"] = "disabled" if self._settings.mode == "disabled" and not asked else "offline"
+        run = self._init(*arguments, **options)
+        self._runs.note_start(run)
         return run
 
-    wandb.login, wandb.init = logging_in, starting
+    @property
+    def _settings(self) -> Any:
+        return self._wandb.setup().settings
+
+    def _exists(self, given: Any = None) -> bool:
+        return self._has_logged_in or _names_account(given) or _names_account(self._settings) or _has_credentials()
+
+    def _go_offline(self) -> None:
+        """Changes the mode of the whole process. With only its run offline, the client still sends W&B telemetry."""
+        if self._settings.mode not in WITHOUT_SERVER:
+            sys.stderr.write("polyaxon: wandb has no account here, so it runs offline; the platform stores its runs\n")
+            self._replaced_mode = self._settings.mode
+            self._set_mode("offline")
+
+    def _go_back_online(self) -> None:
+        if self._replaced_mode:
+            self._set_mode(self._replaced_mode)
+        self._replaced_mode = None
+
+    def _set_mode(self, mode: str) -> None:
+        with contextlib.suppress(TypeError):  # before 0.19 the settings are frozen
+            self._settings.mode = mode
 
 
 def _names_account(settings: Any) -> bool:
@@ -102,6 +126,12 @@ def _has_credentials() -> bool:
             if WANDBS_HOSTS.intersection(netrc.netrc(str(Path(path).expanduser())).hosts):
                 return True
     return _is_own_server(os.environ.get("WANDB_BASE_URL"))
+
+
+def _is_in_jupyter() -> bool:
+    """Says whether a person is there to answer the client's question for a key."""
+    is_kernel = "JPY_SESSION_NAME" in os.environ and "ipykernel" in sys.modules
+    return is_kernel or ("JUPYTER_SERVER_URL" in os.environ and os.isatty(0))
 
 
 def _is_own_server(url: str | None) -> bool:

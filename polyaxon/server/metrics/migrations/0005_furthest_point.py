@@ -1,12 +1,13 @@
 import math
 import struct
+from typing import Any
 
 from django.db import migrations, models
 
 PACKED = struct.Struct("<qdd")
 
 
-def find_furthest(apps, schema_editor):
+def find_furthest(apps: Any, schema_editor: Any) -> None:
     Chunk, Series, Summary = (apps.get_model("metrics", name) for name in ("Chunk", "Series", "Summary"))
     Summary.objects.update(furthest=models.F("last"), furthest_step=models.F("step"), furthest_time=models.F("time"))
     same = {name: models.F(f"experiment__summaries__{name}") for name in ("name", "job", "attempt")}
@@ -21,18 +22,18 @@ def find_furthest(apps, schema_editor):
             if series.count * PACKED.size > len(series.tail):
                 chunks = Chunk.objects.filter(series=series).values_list("points", flat=True)
                 best += map(_furthest, chunks.iterator(100))
-            step, value, time = max(best, key=_rank, default=(None, None, None))
+            step, value, time = max(best, key=_rank, default=(0, 0.0, 0.0))
             if best and (step, value, time) != (series.summary_step, series.summary_last, series.summary_time):
                 Summary.objects.filter(pk=series.summary_id).update(
                     furthest=None if math.isnan(value) else value, furthest_step=step, furthest_time=time
                 )
 
 
-def _furthest(packed):
+def _furthest(packed: bytes) -> Any:
     return max(PACKED.iter_unpack(packed), key=_rank)
 
 
-def _rank(point):
+def _rank(point: Any) -> tuple[int, float, float]:
     return point[0], point[2], 0 if math.isnan(point[1]) else point[1]
 
 
