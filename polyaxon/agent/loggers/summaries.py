@@ -50,7 +50,8 @@ def values_in(event: bytes, plugins: dict[str, bytes]) -> list[Value]:
         tag = value.get(TAG, b"").decode(errors="replace")
         if METADATA in value:
             plugins[tag] = _inner(_inner(value[METADATA], 1), 1)
-        values += [Value(time, step, tag, content) for content in _contents(value, plugins.get(tag, b""))]
+        name = tag.rpartition("/text_summary")[0] if tag.endswith("/text_summary") else tag  # as `add_text` has it
+        values += [Value(time, step, name, content) for content in _contents(value, plugins.get(tag, b""))]
     return values
 
 
