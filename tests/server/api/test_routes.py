@@ -135,6 +135,14 @@ GET    /api/v1/experiments/{run}/outputs/preview/?path=a.txt         401 404 200
 GET    /api/v1/experiments/{external}/outputs/preview/?path=a.txt    401 404 200 200 200 404
 GET    /api/v1/experiments/{run}/outputs/archive/                    401 404 200 200 200 200
 GET    /api/v1/experiments/{external}/outputs/archive/               401 404 200 200 200 404
+GET    /api/v1/experiments/{run}/outputs/table/?path=a.csv           401 404 200 200 200 200
+GET    /api/v1/experiments/{external}/outputs/table/?path=a.csv      401 404 200 200 200 404
+GET    /api/v1/experiments/{run}/outputs/sandbox/?path=a.html        401 404 200 200 200 200
+GET    /api/v1/experiments/{external}/outputs/sandbox/?path=a.html   401 404 200 200 200 404
+GET    /api/v1/experiments/{run}/media/                              401 404 200 200 200 200
+GET    /api/v1/experiments/{external}/media/                         401 404 200 200 200 404
+GET    /api/v1/experiments/{run}/media/files/                        401 404 200 200 200 200
+GET    /api/v1/experiments/{external}/media/files/                   401 404 200 200 200 404
 GET    /api/v1/experiments/{notebook}/app/                           401 404 403 200 403 401
 GET    /api/v1/experiments/{board}/app/                              401 404 200 200 200 401
 POST   /api/v1/experiments/{notebook}/link/                          401 404 403 201 403 401
@@ -356,7 +364,8 @@ class World:
         Experiment.objects.update(status="running", progress={"on_backend": True})
         Experiment.objects.filter(pk=runs["ended"].pk).update(status="succeeded", progress={})
         for name in ("run", "external"):
-            store_of(runs[name].outputs).put(File("a.txt", 1), io.BytesIO(b"a"))
+            for path in ("a.txt", "a.csv", "a.html"):
+                store_of(runs[name].outputs).put(File(path, 1), io.BytesIO(b"a"))
 
         self.headers |= {"anonymous": {}, "job": {"Authorization": f"Bearer {job_token(runs['run'])}"}}
         self.names = {name: run.pk for name, run in runs.items()} | {

@@ -28,6 +28,8 @@ RUNS_FOR = {
     "/outputs/file/": ["done"],
     "/preview/": ["done"],
     "/importance/": ["group", "done"],
+    "/outputs/table/": ["done"],
+    "/outputs/sandbox/": ["done"],
     "/stop/": ["failed", "doomed"],
     "/tracking/": ["external", "waiting"],
     "POST /api/v1/experiments/{id}/outputs/": ["external", "done"],
@@ -122,6 +124,7 @@ def _plain(label, turn):
     """The query and the body's keys that no generator would guess."""
     name = uuid.uuid4().hex
     queries = {ending: {"path": ["a.txt", "b.png"][turn // 2 % 2]} for ending in ("/outputs/file/", "/preview/")}
+    queries |= {"/outputs/table/": {"path": "c.csv"}, "/outputs/sandbox/": {"path": "d.html"}}
     queries["POST /api/v1/experiments/{id}/outputs/"] = {"job": "master-0"}
     queries["/model-versions/{id}/file/"] = {"path": "a.txt"}
     queries |= {"/resolve/": {"name": "spare"}, "/logged-models/": {"experiment": RUNS["done"]}}

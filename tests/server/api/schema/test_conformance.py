@@ -36,7 +36,7 @@ TRAIN = """
     from polyaxon import tracking
     tracking.log_metrics(loss=0.5, odd=float("nan"))
     tracking.log_params(layers=[1, 2])
-    for name in ("a.txt", "b.png"):
+    for name in ("a.txt", "b.png", "c.csv", "d.html"):
         print("saving", name, file=open(f"{tracking.get_outputs_path()}/{name}", "w"))
     print("trained")
 """
