@@ -37,8 +37,11 @@ def container_spec(pod: Object, container: str) -> Object:
 def image_of(pod: Object) -> str:
     """Returns the main container's image as NAME@DIGEST, once the node has it. A tag alone may be moved later."""
     name = container_in(pod, MAIN)
-    found = next((status.get("imageID") for status in statuses(pod) if status["name"] == name), None)
-    return f"{container_spec(pod, MAIN)['image'].partition('@')[0]}@{found.rpartition('@')[2]}" if found else ""
+    status = next((status for status in statuses(pod) if status["name"] == name), {})
+    if not status.get("imageID"):
+        return ""
+    image = container_spec(pod, MAIN).get("image") or status["image"]  # a deleted pod's spec is not stored
+    return f"{image.partition('@')[0]}@{status['imageID'].rpartition('@')[2]}"
 
 
 def users_other_containers(pod: Object) -> list[Object]:

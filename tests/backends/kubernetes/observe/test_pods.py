@@ -12,3 +12,12 @@ def pod(**states):
 def test_the_work_ends_with_the_helper_and_never_waits_for_a_foreign_sidecar():
     assert not pods.end_of_work(pod(main=ENDED, helper=RUNNING, mesh=ENDED))
     assert pods.end_of_work(pod(main=ENDED, helper=ENDED, mesh=RUNNING))
+
+
+def test_a_pods_image_is_given_by_digest_also_once_only_its_status_is_left():
+    status = {"name": "main", "image": "library/python:3", "imageID": "library/python@sha256:abc"}
+    pod = {"metadata": {"labels": {}}, "spec": {}, "status": {"containerStatuses": [status]}}
+
+    assert pods.image_of(pod) == "library/python:3@sha256:abc"
+    assert pods.image_of(pod | {"spec": {"containers": [{"name": "main", "image": "python:3"}]}}) == "python:3@sha256:abc"
+    assert pods.image_of(pod | {"status": {"containerStatuses": [status | {"imageID": ""}]}}) == ""
