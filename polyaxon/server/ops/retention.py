@@ -91,7 +91,8 @@ def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
 
 def _is_kept(cutoff: datetime) -> Q:
     bookmarks = Experiment.bookmarked_by.through.objects.filter(experiment=OuterRef("pk"))
-    return ~Q(status__in=FINAL_STATUSES) | Q(finished_at__gt=cutoff) | Q(Exists(bookmarks))
+    is_recent = Q(finished_at__gt=cutoff) | Q(imported__received_at__gt=cutoff)
+    return ~Q(status__in=FINAL_STATUSES) | is_recent | Q(Exists(bookmarks))
 
 
 def _batches(experiments: QuerySet[Experiment], until: float) -> Iterator[list[Experiment]]:
