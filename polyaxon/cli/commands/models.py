@@ -29,6 +29,7 @@ from polyaxon.cli.output import (
 from polyaxon.client import Client, Json, Unreachable
 from polyaxon.client.models import split_reference
 from polyaxon.client.progress import ByteCounter
+from polyaxon.spec.scalars import rounded
 
 LOGGED_MODEL = re.compile("(?:models:/)?(m-[0-9a-f]{32})")
 MAX_FILES_SHOWN = 20
@@ -304,7 +305,9 @@ def _show_version(found: Json) -> None:
                 f"{one['kind']} {one['name']}" + f" ({one['detail']})" * bool(one["detail"]) for one in run["data"]
             ),
             "Params": _pairs(run["params"]),
-            "Metrics": _pairs(run["metrics"]),
+            "Metrics": _pairs(
+                {name: rounded(last, 5) if isinstance(last, float) else last for name, last in run["metrics"].items()}
+            ),
         }
     _print_facts(**facts, Files=found["location"] or _amount(found))
     for file in found["files"][:MAX_FILES_SHOWN]:

@@ -85,7 +85,7 @@ def _of_run(run: Experiment) -> Lineage:
         code=job.code.digest if job.code else None,
         commit=job.commit or told.mlflow_tags.filter(key=COMMIT_TAG).values_list("value", flat=True).first(),
         dirty=job.dirty,
-        image=job.image or None,
+        image=job.jobs.exclude(image="").values_list("image", flat=True).last() or job.image or None,
         params=run.params,
         metrics=run.metrics,
         data=list(dict.fromkeys(data)),
