@@ -59,8 +59,9 @@ def as_json(state: SweepState) -> dict[str, Any]:
 def _over_seeds(state: SweepState, best: Setting, params: dict[str, Any]) -> dict[str, Any]:
     """Returns what differs when the best is a setting: its params have no seed, and its figures are means."""
     runs, values = [state.rows[number].run for number in best.finished], defaultdict(list)
-    for name, last in Summary.objects.filter(experiment__in=runs, last__isnull=False).values_list("name", "last"):
-        values[name].append(last)
+    for name, last in Summary.objects.filter(experiment__in=runs).values_list("name", "last"):
+        if last is not None:
+            values[name].append(last)
     return {
         "value": best.mean,
         "std": best.std,

@@ -13,7 +13,7 @@ from polyaxon.server.metrics import against, charting, reading
 from polyaxon.server.metrics.charting import OUTSIDE_SHARE, Viewport
 from polyaxon.server.metrics.grouping.reading import Floats
 from polyaxon.server.metrics.grouping.statistics import Statistics
-from polyaxon.server.metrics.models import Summary
+from polyaxon.server.metrics.models import Series, Summary
 from polyaxon.server.metrics.pairing import Partners
 
 
@@ -33,7 +33,7 @@ def bands(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Gives each metric's name and band. The view's axis is `step`, `time` or `relative`, unless `x` names a metric."""
     summaries = Summary.objects.filter(experiment__in=runs, name__in=names).values_list("experiment", "name", "job")
-    leaders, tracks = {(run, name): job for run, name, job in summaries}, defaultdict(list)
+    leaders, tracks = {(run, name): job for run, name, job in summaries}, defaultdict[str, list[Track]](list)
     for run in runs:
         for name, replicas in charting.by_replica(reading.series_named(run.outputs_id, run.pk, names)):
             # As in lists, a run's value is that of one replica.
@@ -72,10 +72,10 @@ def track_of(curve: dict[str, Any], axis: str) -> Track | None:
             x = low / 2 + high / 2
         else:
             x = low = high = np.array(line["time"]) - (curve["began"] if axis == "relative" else 0)
-        values = (np.where(line["finite"], np.array(line[name], float), np.nan) for name in ("mean", "smoothed"))
+        columns = (np.where(line["finite"], np.array(line[name], float), np.nan) for name in ("mean", "smoothed"))
         is_falling = x[-1] < x[0]
         earlier = kept[0] > x.max() if is_falling else kept[0] < x.min()
-        kept = np.hstack([kept[:, earlier], [x, *values, low, high]])
+        kept = np.hstack([kept[:, earlier], [x, *columns, low, high]])
     if not kept.size:
         return None
     x, positions = np.unique(kept[0], return_inverse=True)
@@ -83,7 +83,7 @@ def track_of(curve: dict[str, Any], axis: str) -> Track | None:
     return Track(x, values, smoothed, kept[3].min(), kept[4].max())
 
 
-def _tracks(run: Experiment, series: list[Any], view: Viewport, x: str | None) -> list[Track]:
+def _tracks(run: Experiment, series: list[Series], view: Viewport, x: str | None) -> list[Track]:
     """Returns the run's track, or none if it has no point on this axis."""
     own = replace(view, axis="time", start=-math.inf, end=math.inf) if view.axis == "relative" else view
     found = against.charts(series, own, Partners(run.outputs_id, run.pk, x)) if x else charting.charts(series, own)

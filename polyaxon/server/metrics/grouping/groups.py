@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.query.fields import Field, Type
 from polyaxon.query.grouping import GroupBy, is_within, value_key
-from polyaxon.query.params import ParamType
+from polyaxon.query.params import ParamType, value_of
 from polyaxon.query.parsing import SortKey
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models.experiment import having
@@ -74,11 +74,11 @@ class Grouping:
         runs, figures = Runs(self._runs.ids[counts]), {}
         for metric in metrics:
             if metric in self._statistics:
-                figures[metric] = Statistics(*(column[list(labels)] for column in self._statistics[metric]))
+                figures[metric] = Statistics._make(column[list(labels)] for column in self._statistics[metric])
             else:
                 figures[metric] = Statistics.of(runs.metric(metric.name, metric.key), owners[counts], len(labels))
         order = np.flatnonzero(owners != ABSENT)
-        order = order[np.argsort(owners[order], kind="stable")]
+        order = order[np.argsort(owners[order].astype(np.min_scalar_type(len(labels))), kind="stable")]  # a radix sort
         members = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1) if len(order) else []
         params = self._params_of(self._runs.ids[[places[0] for places in members]])
         return [
@@ -195,7 +195,8 @@ class Grouping:
 
     def _params_of(self, ids: Ints) -> list[dict[str, Any]]:
         rows = Param.objects.filter(Among(ids), name__in=self.names).exclude(type=ParamType.MAP)
-        values = {(row.experiment_id, row.name): row.value for row in rows}
+        found = rows.values_list("experiment", "name", "type", "text", "rest")
+        values = {(pk, name): value_of(kind, text + rest) for pk, name, kind, text, rest in found}
         return [{name: values[pk, name] for name in self.names if (pk, name) in values} for pk in ids.tolist()]
 
 

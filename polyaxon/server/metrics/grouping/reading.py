@@ -4,6 +4,7 @@ A join in the database costs several times as much. Here each param and each met
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from django.db import connection
 from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Q, QuerySet, TextField
 from numpy.typing import NDArray
 
+from polyaxon.query.columns import RESULT
 from polyaxon.query.params import HEAD_LENGTH, ParamType
 from polyaxon.server.experiments.lists.fields import SUMMARY_COLUMNS
 from polyaxon.server.experiments.models import Experiment
@@ -74,6 +76,7 @@ class Runs:
 
     def __init__(self, ids: Ints) -> None:
         self.ids = ids
+        self._is_dense = len(ids) > MIN_RANGE and len(ids) > MIN_DENSITY * (ids[-1] - ids[0])
 
     @classmethod
     def with_statuses(cls, experiments: QuerySet[Experiment]) -> tuple["Runs", Coded]:
@@ -87,9 +90,10 @@ class Runs:
         return sorted(found.values_list("name", flat=True).distinct())
 
     def metric_names(self) -> list[str]:
-        """Returns the names of their metrics, with the most common first."""
+        """Returns the names of their metrics, with the most common first, and among those what looks like a result."""
         logged = Summary.objects.filter(Among(self.ids)).values_list("name").annotate(runs=Count("*"))
-        return [name for name, _ in sorted(logged, key=lambda pair: (-pair[1], pair[0]))]
+        order = sorted((-runs, not re.search(RESULT, name, re.IGNORECASE), name) for name, runs in logged)
+        return [name for *_, name in order]
 
     def params(self, names: Collection[str] | None = None, *, within: str = "") -> dict[str, Coded]:
         """Returns the named params that any of them has, or those within a map, or else all. A map's text is empty."""
@@ -120,19 +124,22 @@ class Runs:
     def _of(self, model: type[Param] | type[Summary]) -> QuerySet[Any]:
         """Returns their rows, and maybe those of other runs."""
         ids = self.ids
-        is_dense = len(ids) > MIN_RANGE and len(ids) > MIN_DENSITY * (ids[-1] - ids[0])
-        return model.objects.filter(Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if is_dense else Among(ids))
+        return model.objects.filter(
+            Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if self._is_dense else Among(ids)
+        )
 
     def _coded(self, rows: Sequence[tuple[str, str]]) -> Coded:
         codes = np.repeat(np.arange(len(rows)), [ids.count(",") + 1 for _, ids in rows])
         return Coded([text for text, _ in rows], self._placed(_parsed(ids for _, ids in rows), codes, ABSENT))
 
     def _placed(self, ids: Ints, values: NDArray[Any], absent: float) -> NDArray[Any]:
-        order = np.argsort(ids)  # a search for sorted ids is several times quicker
-        ids, placed = ids[order], np.full(len(self.ids), absent)
-        places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        is_ours = self.ids[places] == ids
-        placed[places[is_ours]] = values[order[is_ours]]
+        """Returns each run's value, given those of the rows that `_of` gave."""
+        if self._is_dense:
+            by_id: NDArray[Any] = np.full(self.ids[-1] - self.ids[0] + 1, absent)
+            by_id[ids - self.ids[0]] = values
+            return by_id[self.ids - self.ids[0]]
+        placed = np.full(len(self.ids), absent)
+        placed[np.searchsorted(self.ids, ids)] = values
         return placed
 
 

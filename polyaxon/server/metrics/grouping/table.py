@@ -12,7 +12,7 @@ from polyaxon.server.experiments.lists.spreadsheet import MAX_CELLS_AT_ONCE, csv
 from polyaxon.server.metrics.grouping.groups import Group, Grouping
 from polyaxon.spec.search import Search
 
-USUAL_METRICS = 3
+USUAL_METRICS = 4
 FIGURES = ("mean", "std", "min", "max", "n")
 
 
@@ -73,5 +73,5 @@ class GroupedTable:
 
     @cached_property
     def _search(self) -> Search | None:
-        sweep = self.listing.experiments.filter(pk=self.listing.group).only("operation")
+        sweep = self.listing.experiments.filter(pk=self.listing.group or 0).only("operation")
         return found.operation.search if self.listing.group and (found := sweep.first()) else None

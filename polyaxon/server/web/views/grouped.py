@@ -9,11 +9,13 @@ from urllib.parse import urlencode
 from django.db.models import QuerySet
 from django.http import QueryDict
 
+from polyaxon.lifecycle.sweep_state import SweepState
 from polyaxon.query.columns import as_written, column_named
 from polyaxon.query.fields import Field, Type
 from polyaxon.query.grouping import GroupBy, parse_group_by
 from polyaxon.query.parsing import MAX_COLUMNS, Columns, SortKey, parse_query, parse_sort
 from polyaxon.query.scanning import BadQuery
+from polyaxon.search.trials import Outcome
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.lists.listing import Listing
 from polyaxon.server.experiments.models import Experiment
@@ -50,6 +52,12 @@ class GroupChoice:
             return cls(given, text, parse_group_by(text))
         except BadQuery as error:
             return cls(given, text, error=f"Group by: {error}")
+
+    @classmethod
+    def of_charts(cls, given: QueryDict, sweep: SweepState) -> "GroupChoice":
+        """A sweep's charts are over its seeds, once a trial has finished. Until then they would be empty."""
+        is_ready = sweep.search.seed_axes and sweep.having(Outcome.COMPLETED)
+        return cls.of(given, GroupBy(tuple(sweep.search.seed_axes), is_over=True) if is_ready else None)
 
     @property
     def counts_all(self) -> bool:

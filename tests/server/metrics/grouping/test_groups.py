@@ -151,6 +151,12 @@ def test_groups_are_filtered_sorted_by_means_and_paged(run, grouped, ada):
     assert grouped("~seed", query="name:none")["results"] == grouped("lr", like=10**9)["results"] == []
 
 
+def test_the_usual_columns_are_four_metrics_with_results_first(run, grouped):
+    run({"lr": 1}, a=1, b=1, c=1, d=1, val_loss=1)
+
+    assert grouped("lr", columns="auto")["columns"] == ["metric.val_loss", "metric.a", "metric.b", "metric.c"]
+
+
 def test_the_queries_do_not_grow_with_the_groups(run, grouped):
     def queries():
         with CaptureQueriesContext(connection) as found:

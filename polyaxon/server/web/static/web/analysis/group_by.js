@@ -9,5 +9,12 @@ function regroup(event) {
   location.assign(url);
 }
 
+// A running sweep's default changes when its first seed finishes, which must not happen under an open page.
+if (form.dataset.pins === "on" && !new URLSearchParams(location.search).has("group_by")) {
+  const url = new URL(location);
+  url.searchParams.set("group_by", form.elements.group_by.defaultValue);
+  history.replaceState(null, "", url);
+}
+
 form.addEventListener("submit", regroup);
 form.elements.counted?.addEventListener("change", regroup);
