@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
@@ -87,7 +87,7 @@ class HptuningSection(SearchSettings):
     """For each param, the values to try."""
     early_stopping: list[EarlyStoppingSection] = []
     seed_axis: Annotated[
-        list[str] | None, PlainValidator(read_names, json_schema_input_type=str | list[str] | Literal[False])
+        list[str] | None, PlainValidator(read_names, json_schema_input_type=str | list[str] | bool)
     ] = None
     """The axis over which each setting is repeated, or false for none. Default: one that is named like `seed`."""
 
