@@ -126,7 +126,7 @@ def test_each_run_of_a_loop_has_its_own_metrics_plots_and_model(request, python_
     [
         pytest.param("mlflow", XGBOOST, "train-rmse", "eta", id="xgboost"),
         pytest.param("mlflow", LIGHTNING, "loss", "lr", id="lightning"),
-        pytest.param("keras", KERAS, "loss", "optimizer_learning_rate", id="keras"),
+        pytest.param("keras", KERAS, "loss", "opt_learning_rate", id="keras"),
     ],
 )
 def test_autolog_records_a_frameworks_training_into_its_job(local, python_of, framework, script, metric, param):
