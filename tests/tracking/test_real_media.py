@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import shlex
+import subprocess
 import textwrap
 import wave
 
@@ -126,3 +128,25 @@ def test_tensors_pictures_figures_and_mlflows_own_calls_become_media(local, fram
     rows = client.table(pk, "answers.json", sort=0)["rows"]
     assert [row[0] for row in rows] == [5, 10]
     assert client.preview(pk, rows[0][1]["image"])["content_type"] == "image/png"
+
+
+@pytest.mark.frameworks
+@pytest.mark.extended
+def test_an_imported_run_has_its_media(local, framework_path, tmp_path):
+    script = """
+        import mlflow, numpy as np
+        for step in (1, 2):
+            mlflow.log_image(np.zeros((2, 2, 3), "uint8"), key="val/x", step=step, synchronous=True)
+        mlflow.log_table({"n": [10, 9]}, "answers.json")
+    """
+    source = {"MLFLOW_TRACKING_URI": (tmp_path / "mlruns").as_uri(), "MLFLOW_ALLOW_FILE_STORE": "true"}
+    env = os.environ | dict(QUIET) | source | {"PATH": framework_path("mlflow")}
+    subprocess.run(python(script), shell=True, env=env, cwd=tmp_path, check=True, timeout=200)
+    client = local.client
+    client.create_project("imported-media")
+    result = local.cli("import", "mlflow", tmp_path / "mlruns", "-p", "imported-media")
+    assert result.returncode == 0, result.stderr
+
+    (run,) = client.experiments("imported-media")
+    found = {it["name"]: (it["kind"], it["steps"]) for it in client.media(run["id"])["results"]}
+    assert found == {"val/x": ("image", [1, 2]), "answers.json": ("table", [])}

@@ -57,8 +57,10 @@ def _rows(text: str, delimiter: str, *, checks_quotes: bool = False) -> Iterator
 
     # In TSV from a program, a quote is mostly a character like any other.
     is_plain = delimiter == "\t" and not _quotes_cells(text)
-    quoting = csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL
-    reader, line = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=quoting), 1
+    reader = csv.reader(
+        lines(), delimiter=delimiter, skipinitialspace=True, quoting=csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL
+    )
+    line = 1
     for row in reader:
         if has_ended and checks_quotes:
             raise ValueError(f"a quote on line {line} is never closed")

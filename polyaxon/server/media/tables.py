@@ -134,7 +134,7 @@ def _sort(table: Table, place: int, descending: bool) -> None:
         raise ValueError(f"it has no column {place}; its {len(table.columns)} are counted from 0")
     cells = _column(table.rows, place)
     key = ordering.number_key(cells, table.prefers_comma) or ordering.date_key(cells) or ordering.text_key
-    keys = list(map(key, cells))
+    keys: list[Any] = list(map(key, cells))
     order = sorted((at for at, it in enumerate(keys) if it is not None), key=keys.__getitem__, reverse=descending)
     table.rows = [table.rows[at] for at in order] + [table.rows[at] for at, it in enumerate(keys) if it is None]
 
@@ -152,7 +152,11 @@ def _shown(cell: Any, table: str) -> Any:
     if isinstance(cell, dict) and cell.get("type") == "image" and isinstance(cell.get("filepath"), str):
         return {"image": _text(cell["filepath"])}
     if isinstance(cell, dict) and cell.get("_type") == "image-file" and isinstance(cell.get("path"), str):
-        root = table.rpartition("media/table/")[0] if "media/table/" in table else posixpath.dirname(table)
+        root = (
+            f"/{table}".rpartition("/media/table/")[0][1:]
+            if "/media/table/" in f"/{table}"
+            else posixpath.dirname(table)
+        )
         return {"image": _text(posixpath.join(root, cell["path"]))}
     is_exact = type(cell) is not int or abs(cell) <= 2**53  # a browser would round a longer one
     return cell if isinstance(cell, int | float | None) and is_exact else _text(cell)
