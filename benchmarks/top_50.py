@@ -1,95 +1,107 @@
-"""The best 50 of 100,000 experiments, filtered on a metric and a param, and sorted by another metric."""
+"""Searches and groups 100,000 runs: in our own lists, and through MLflow's protocol."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx
 import psycopg
 
-from benchmarks import sides
+from benchmarks import sides, stored_runs
 from benchmarks.results import Result, medians, seconds
 from benchmarks.sides import MLFLOW, Side
 
-EXPERIMENTS = 100_000
+RUNS = 100_000
 TOP = 50
 ROUNDS = 9
+LIST = "/api/v1/projects/ada/experiments/"
 FILTERS = {
     "Top 50 of 100,000 experiments": (0.5, "v1"),
     "The same, when no param matches": (0.5, "none"),
     "The same, when no metric matches": (-1, "v1"),
 }
-"""Each is a bound for m1, which is uniform from 0 to 1, and a value for p1, which has four. The first has a target."""
+"""Each is a bound for m1, which is uniform from 0 to 1, and a value for p1, which has four."""
+SEARCHES = {
+    "`search_runs`: top 50 of 100,000": ("metrics.m1 < 0.5 and params.p1 = 'v1'", ["metrics.m0 DESC"], TOP),
+    "`search_runs`: no param matches": ("metrics.m1 < 0.5 and params.p1 = 'none'", ["metrics.m0 DESC"], TOP),
+    "`search_runs`: the latest 1,000": ("", [], 1000),
+    "`search_runs`: the 50 with a tag": ("tags.batch = 'b7'", [], 1000),
+    "`search_runs`: one by its name": ("run_name = 'run-7'", [], 1000),
+    "`search_runs`: the first 50 by a param": ("", ["params.p1"], TOP),
+}
+GROUPINGS = {"Grouping 100,000 by a param": ["p1"], "Grouping 100,000 by three params": ["p1", "p2", "p3"]}
 
-# Both databases are filled from this. The hash makes the columns independent, and each run of the benchmark alike.
-FACTS = """
-CREATE TEMPORARY TABLE facts AS
-SELECT n, 'm' || k AS metric, 'p' || k AS param,
-    (hashtextextended(n || 'm' || k, 0) >> 11) / 2::float8 ^ 53 + 0.5 AS value,
-    'v' || (hashtextextended(n || 'p' || k, 0) & 3) AS text
-FROM generate_series(1, {count}) n, generate_series(0, 9) k ORDER BY n, k;
-SET work_mem = '256MB';
-SET session_replication_role = replica  -- which skips the checks of foreign keys
-"""
-OUR_ROWS = """
-INSERT INTO experiments_outputsfolder (key) SELECT DISTINCT md5(n::text) FROM facts;
-INSERT INTO experiments_experiment SELECT copy.* FROM (
-    SELECT n, jsonb_object_agg(param, text) AS params, jsonb_object_agg(metric, value) AS metrics FROM facts GROUP BY n
-    ORDER BY n
-) own, jsonb_populate_record((SELECT model FROM experiments_experiment model), jsonb_build_object(
-    'id', n + 1, 'uuid', md5(n::text), 'outputs_key', md5(n::text), 'name', 'run-' || n, 'status', 'succeeded',
-    'params', own.params, 'metrics', own.metrics
-)) copy;
-INSERT INTO metrics_summary (experiment_id, name, last, min, max, job, attempt, step, time)
-SELECT n + 1, metric, value, value, value, 'master-0', 1, 0, n FROM facts;
-SELECT setval('experiments_experiment_id_seq', max(id)) FROM experiments_experiment
-"""
-THEIR_ROWS = """
-INSERT INTO runs (run_uuid, name, user_id, status, start_time, lifecycle_stage, artifact_uri, experiment_id)
-SELECT md5(n::text), 'run-' || n, 'ada', 'FINISHED', n, 'active', 'mlflow-artifacts:/' || n, 0
-FROM facts WHERE metric = 'm0';
-INSERT INTO params (run_uuid, key, value) SELECT md5(n::text), param, text FROM facts;
-INSERT INTO latest_metrics (run_uuid, key, value, timestamp, step, is_nan)
-SELECT md5(n::text), metric, value, n, 0, false FROM facts
-"""
-RIGHT_ANSWER = """
+RIGHT_RUNS = """
 SELECT 'run-' || n FROM facts ranked JOIN facts bounded USING (n)
 WHERE ranked.metric = 'm0' AND bounded.metric = 'm1' AND bounded.value < %s AND bounded.text = %s
 ORDER BY ranked.value DESC LIMIT %s
 """
+RIGHT_GROUPS = """
+SELECT texts, count(*), avg(value), stddev_samp(value) FROM facts
+JOIN (SELECT n, array_agg(text ORDER BY param) AS texts FROM facts WHERE param = ANY(%s) GROUP BY n) own USING (n)
+WHERE metric = 'm0' GROUP BY texts ORDER BY avg(value) DESC LIMIT %s
+"""
+
+Ask = Callable[[], httpx.Response]
 
 
 def measure(folder: Path) -> Iterator[Result]:
-    with sides.both(folder) as (us, them):
-        us.new_run()  # which the others are copies of
-        expected = fill(us, OUR_ROWS)
-        assert fill(them, THEIR_ROWS) == expected
-        for work, wanted in FILTERS.items():
-            ask_us, ask_them = partial(our_top, us, *wanted), partial(their_top, them, *wanted)
-            found, runs = ask_us().json()["results"], ask_them().json().get("runs", [])
-            assert [one["name"] for one in found] == [run["info"]["run_name"] for run in runs] == expected[work]
-            assert all(len(one["params"]) == len(one["metrics"]) == 10 for one in found)
-            ours, theirs = medians(partial(seconds, ask_us), partial(seconds, ask_them), rounds=ROUNDS)
-            yield Result(work, 1000 * ours, "MLflow", 1000 * theirs, "ms", at_most=1 / 4 if found else None)
+    with sides.both(folder) as (us, them), stored_runs.filled(us, them, RUNS) as facts:
+        yield from lists(us, them, facts)
+        yield from searches(us, them)
+        yield from groupings(us, them, facts)
 
 
-def fill(side: Side, rows: str) -> dict[str, list[str]]:
-    """Gives the names that each filter must find."""
-    with psycopg.connect(side.database_url, autocommit=True) as database:
-        database.execute(FACTS.format(count=EXPERIMENTS))
-        database.execute(rows)
-        database.execute("VACUUM ANALYZE")
-        return {
-            work: [name for (name,) in database.execute(RIGHT_ANSWER, [*wanted, TOP])]
-            for work, wanted in FILTERS.items()
-        }
+def lists(us: Side, them: Side, facts: psycopg.Connection) -> Iterator[Result]:
+    for work, (bound, text) in FILTERS.items():
+        ask_us = partial(us.get, LIST, query=f"metric.m1:<{bound}, params.p1:{text}", sort="-metric.m0", limit=TOP)
+        ask_them = partial(top, them, bound, text)
+        found, runs = ask_us().json()["results"], ask_them().json().get("runs", [])
+        expected = [name for (name,) in facts.execute(RIGHT_RUNS, [bound, text, TOP])]
+        assert [one["name"] for one in found] == [run["info"]["run_name"] for run in runs] == expected
+        assert all(len(one["params"]) == len(one["metrics"]) == 10 for one in found)
+        yield timed(work, ask_us, ask_them, at_most=1 / 4 if found else 1)
 
 
-def our_top(us: Side, bound: float, text: str) -> httpx.Response:
-    query = f"metric.m1:<{bound}, params.p1:{text}"
-    return us.get("/api/v1/projects/ada/experiments/", query=query, sort="-metric.m0", limit=TOP)
+def searches(us: Side, them: Side) -> Iterator[Result]:
+    for work, wanted in SEARCHES.items():
+        ask_us, ask_them = partial(search, us, *wanted), partial(search, them, *wanted)
+        assert _contents(ask_us()) == _contents(ask_them())
+        assert bool(_contents(ask_us())) != ("'none'" in wanted[0])
+        yield timed(work, ask_us, ask_them)
 
 
-def their_top(them: Side, bound: float, text: str) -> httpx.Response:
-    search = {"filter": f"metrics.m1 < {bound} and params.p1 = '{text}'", "order_by": ["metrics.m0 DESC"]}
-    return them.post(f"{MLFLOW}/runs/search", experiment_ids=["0"], max_results=TOP, **search)
+def groupings(us: Side, them: Side, facts: psycopg.Connection) -> Iterator[Result]:
+    """MLflow cannot group, so its side is the search for the top 50."""
+    for work, names in GROUPINGS.items():
+        wanted = {"group_by": ",".join(names), "columns": "metric.m0", "sort": "-metric.m0", "limit": TOP}
+        ask_us = partial(us.get, f"{LIST}grouped/", **wanted)
+        expected = facts.execute(RIGHT_GROUPS, [names, TOP]).fetchall()
+        for group, (texts, count, mean, spread) in zip(ask_us().json()["results"], expected, strict=True):
+            figure = group["figures"]["metric.m0"]
+            assert ([group["params"][name] for name in names], figure["n"]) == (texts, count)
+            assert math.isclose(figure["mean"], mean)
+            assert math.isclose(figure["std"], spread)
+        yield timed(work, ask_us, partial(top, them, 0.5, "v1"), "MLflow's top 50")
+
+
+def timed(work: str, ask_us: Ask, ask_them: Ask, beside: str = "MLflow", at_most: float = 1) -> Result:
+    ours, theirs = medians(partial(seconds, ask_us), partial(seconds, ask_them), rounds=ROUNDS)
+    return Result(work, 1000 * ours, beside, 1000 * theirs, "ms", at_most=at_most)
+
+
+def top(side: Side, bound: float, text: str) -> httpx.Response:
+    return search(side, f"metrics.m1 < {bound} and params.p1 = '{text}'", ["metrics.m0 DESC"], TOP)
+
+
+def search(side: Side, text: str, order: list[str], size: int) -> httpx.Response:
+    return side.post(f"{MLFLOW}/runs/search", experiment_ids=["0"], filter=text, order_by=order, max_results=size)
+
+
+def _contents(response: httpx.Response) -> list[Any]:
+    return [
+        (run["info"]["run_id"], {part: {one["key"]: one["value"] for one in run["data"][part]} for part in run["data"]})
+        for run in response.json().get("runs", [])
+    ]

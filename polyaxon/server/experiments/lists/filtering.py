@@ -39,14 +39,18 @@ def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QueryS
 
 
 def narrowed(experiments: QuerySet[Experiment], candidates: Iterable[Candidates]) -> QuerySet[Experiment]:
-    """Keeps to the first set of candidates that is small.
+    return experiments if (ids := few_of(candidates)) is None else experiments.filter(pk__in=ids)
+
+
+def few_of(candidates: Iterable[Candidates]) -> list[int] | None:
+    """Returns the ids of the first set of candidates that is small, if one is.
 
     No planner can tell which that is: SQLite has no statistics, and PostgreSQL's do not relate a name to its values.
     """
     for found in candidates:
         if found is not None and len(ids := [pk for (pk,) in found[: MAX_CANDIDATES + 1]]) <= MAX_CANDIDATES:
-            return experiments.filter(pk__in=ids)
-    return experiments
+            return ids
+    return None
 
 
 def _index_entries(term: Term) -> QuerySet[Any] | None:
@@ -93,7 +97,9 @@ def _param_matches(conditions: Sequence[Condition]) -> Q:
         return ~Q(type=ParamType.NULL)
     found = [_any_holds("number", _numeric(conditions), Type.PARAM)]
     if texts := _exact_texts(conditions):
-        found.append(Q(type=ParamType.TEXT, text__in=[text[:HEAD_LENGTH] for text in texts], whole__in=texts))
+        # PostgreSQL has statistics only of the plain column, which holds all of a short text.
+        is_whole = Q(whole__in=texts) if max(map(len, texts)) >= HEAD_LENGTH else Q()
+        found.append(Q(is_whole, type=ParamType.TEXT, text__in=[text[:HEAD_LENGTH] for text in texts]))
         found.append(Q(type=ParamType.FLAG, text__in=[flag for text in texts for flag in _as_flag(text)]))
     if patterns := [condition for condition in conditions if isinstance(condition, Like)]:
         found.append(Q(type__in=(ParamType.TEXT, ParamType.FLAG)) & _any_holds("whole", patterns, Type.PARAM))

@@ -10,6 +10,8 @@ from django.db.models import F, FilteredRelation, Q, QuerySet
 
 from polyaxon.query.fields import Type
 from polyaxon.query.params import HEAD_LENGTH
+from polyaxon.server.experiments.lists.filtering import narrowed
+from polyaxon.server.experiments.lists.sql import likely
 from polyaxon.server.experiments.models import Experiment
 
 Position = Sequence[Any]
@@ -30,9 +32,10 @@ class Stretch(NamedTuple):
 
     alias: str
     """An annotation that equals the key in these rows, and is a plain column of a joined table."""
-    index: QuerySet[Any] | None = None
-    """That table's entries, of all runs, if an index has them in the order of `column`."""
+    index: QuerySet[Any]
+    """That table's entries, of all runs, as an index finds them."""
     column: str = ""
+    """The column in whose order the index has them, if it has them in order."""
     has_tail: bool = False
     """Whether the key is the start of a text, and the next key the rest of it."""
 
@@ -83,7 +86,7 @@ class Keyset:
                 break
             start = None
         else:
-            lacking = self._rows.filter(**{f"{key.alias}__isnull": True for key in self._leading})
+            lacking = self._rows.filter(likely(Q(**{f"{key.alias}__isnull": True for key in self._leading})))
             more = _read(lacking, self._rest, limit - len(found), start and start[count:])
             found += [(*[None] * count, *position) for position in more]
         has_doubles = len({position[-1] for position in found}) < len(found)  # a value changed between two queries
@@ -103,12 +106,13 @@ class Keyset:
         since, before = ("lte", "gt") if key.descending else ("gte", "lt")
         rows = self._rows.filter(**{f"{alias}__isnull": False, f"{key.alias}__isnull": False})
         rows = rows.filter(**{f"{alias}__{since}": after[0]}) if after else rows
-        if index is None:
-            return _read(rows, keys, limit, after)
+        if not column:
+            return _read(narrowed(rows, [index.values_list("experiment")]), keys, limit, after)
         ahead = index.filter(**{f"{column}__{since}": after[0]} if after else {f"{column}__isnull": False})
         ahead = ahead.order_by(f"-{column}" if key.descending else column).values_list(column, flat=True)
         if (end := next(iter(ahead[scan : scan + 1]), None)) is None:
-            return _read(rows, keys, limit, after)
+            first = next(iter(ahead[:1]), None)  # without a bound, SQLite would not start from the index
+            return [] if first is None else _read(rows.filter(**{f"{alias}__{since}": first}), keys, limit, after)
         found = _read(rows.filter(**{f"{alias}__{before}": end}), keys, limit, after)
         if len(found) < limit:
             # Any number of runs may share the last value. On their own, they can follow the next key's index.

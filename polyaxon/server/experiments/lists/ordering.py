@@ -64,7 +64,7 @@ def _add(sorting: Sorting, key: SortKey) -> list[Stretch]:
     if field.type is Type.METRIC:
         joined, column = sorting.join("summaries", name=field.key), fields.SUMMARY_COLUMNS[field.name]
         alias = sorting.add(F(f"{joined}__{column}"), Type.METRIC, key.descending)
-        return [Stretch(alias, Summary.objects.filter(name=field.key) if column == "last" else None, column)]
+        return [Stretch(alias, Summary.objects.filter(name=field.key), column if column == "last" else "")]
     if field.type is Type.PARAM:
         return _add_param(sorting, key)
     value = fields.spellings(field)[0]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
-from django.db.models import BooleanField, FloatField, Func, JSONField, TextField
+from django.db.models import BooleanField, Case, FloatField, Func, JSONField, Q, TextField, When
 
 from polyaxon.query.conditions import Like
 from polyaxon.query.params import HEAD_LENGTH, LARGEST, NUMERIC_TEXT, number_in
@@ -78,6 +78,11 @@ class ByCodePoint(Func):
 
     def as_postgresql(self, compiler: Any, connection: Any, **context: Any) -> Sql:
         return self.as_sql(compiler, connection, template=f'({self.template} COLLATE "C")')
+
+
+def likely(condition: Q) -> Q:
+    """Hides a condition from PostgreSQL's planner, which would expect no row of it and not walk the order's index."""
+    return Q(Case(When(condition, then=True), default=False))
 
 
 def pattern_of(wanted: str | Like) -> str:

@@ -13,7 +13,7 @@ from polyaxon.query.mlflow.parsing import Comparison
 from polyaxon.query.params import HEAD_LENGTH
 from polyaxon.server.core.ids import ID
 from polyaxon.server.experiments.lists.filtering import Candidates
-from polyaxon.server.experiments.lists.sql import ByCodePoint
+from polyaxon.server.experiments.lists.sql import ByCodePoint, likely
 from polyaxon.server.experiments.models import Experiment, Param
 from polyaxon.server.integrations.mlflow import runs
 from polyaxon.server.integrations.mlflow.models import DatasetInput, Record, Tag
@@ -36,7 +36,7 @@ def condition_of(comparison: Comparison) -> Condition:
         case Family.PARAM, _:
             return _param(comparison)
         case (Family.TAG, runs.NAME_TAG) | (Family.ATTRIBUTE, "run_name"):
-            return Condition(holds(runs.NAME, comparison), _named(comparison))
+            return Condition(likely(holds(runs.NAME, comparison)), _named(comparison))
         case Family.TAG, _:
             return _tag(comparison)
         case Family.DATASET, _:
@@ -44,10 +44,10 @@ def condition_of(comparison: Comparison) -> Condition:
         case _, "run_id" if not comparison.operator.endswith("LIKE"):
             return _run_id(comparison)
         case _, "status":
-            return Condition(holds(runs.STATUS, comparison), _in_status(comparison))
+            return Condition(likely(holds(runs.STATUS, comparison)), _in_status(comparison))
         case _, key if key in run_fields.TIMES:
             return Condition(holds_for_time(run_fields.TIMES[key], comparison))
-    return Condition(holds(run_fields.TEXTS[comparison.key], comparison))
+    return Condition(likely(holds(run_fields.TEXTS[comparison.key], comparison)))
 
 
 def has_value(rows: QuerySet[Any], matches: Q, comparison: Comparison) -> Exists:
@@ -75,7 +75,7 @@ def _param(comparison: Comparison) -> Condition:
     if comparison.operator == "=":
         params = params.filter(text=comparison.value[:HEAD_LENGTH])
     own = params.filter(experiment=OuterRef("pk"), type__in=run_fields.LEAVES)
-    matches: Q | Exists = has_value(own, holds(Concat("text", "rest"), comparison), comparison)
+    matches: Q | Exists = has_value(own, _beyond_head(Concat("text", "rest"), comparison), comparison)
     candidates = params.values_list("experiment")
     if respelt.exists():
         spelling = run_fields.spelling_of(comparison.key)
@@ -89,8 +89,13 @@ def _tag(comparison: Comparison) -> Condition:
     tags = Tag.objects.filter(key=comparison.key)
     if comparison.operator == "=":
         tags = tags.alias(head=ByCodePoint("value")).filter(head=comparison.value[:HEAD_LENGTH])
-    matches = has_value(tags.filter(experiment=OuterRef("pk")), holds("value", comparison), comparison)
+    matches = has_value(tags.filter(experiment=OuterRef("pk")), _beyond_head("value", comparison), comparison)
     return Condition(matches, None if comparison.operator == "IS NULL" else tags.values_list("experiment"))
+
+
+def _beyond_head(whole: Any, comparison: Comparison) -> Q:
+    """Returns what is left to ask once `=` has compared the indexed start. Asking twice would mislead the planner."""
+    return Q() if comparison.operator == "=" and len(comparison.value) < HEAD_LENGTH else holds(whole, comparison)
 
 
 def _dataset(comparison: Comparison) -> Condition:

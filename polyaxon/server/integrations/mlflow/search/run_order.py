@@ -27,13 +27,14 @@ TIE_BREAKS = (OrderKey(Family.ATTRIBUTE, "start_time", descending=True), OrderKe
 
 
 class RunOrder:
-    def __init__(self, rows: QuerySet[Experiment], order: Sequence[OrderKey]) -> None:
+    def __init__(self, rows: QuerySet[Experiment], order: Sequence[OrderKey], *, are_few: bool) -> None:
+        """Few rows are just sorted. Others are looked for along the index of the first key."""
         self._sorting = Sorting(rows)
         self._stamp = zlib.crc32(repr(list(order)).encode())
         named = {(key.family, key.key) for key in order}
         ties = [key for key in TIE_BREAKS if (key.family, key.key) not in named]
         stretches = [self._add(key) for key in (*order, *ties)]
-        self._keyset = self._sorting.keyset(stretches[0])
+        self._keyset = self._sorting.keyset(() if are_few else stretches[0])
 
     def page(self, size: int, token: Any) -> tuple[list[int], dict[str, str]]:
         """Returns the experiments' ids, and the `next_page_token` field if more follow.
@@ -78,7 +79,8 @@ class RunOrder:
         number = self._sorting.add(F(f"{joined}__furthest"), Type.METRIC, key.descending)
         is_nan = Q(**{f"{joined}__furthest__isnull": True, f"{joined}__furthest_step__isnull": False})
         nan = self._sorting.add(Case(When(is_nan, then=0)), Type.INTEGER, key.descending)
-        return [Stretch(number, Summary.objects.filter(name=key.key), "furthest"), Stretch(nan)]
+        index = Summary.objects.filter(name=key.key)
+        return [Stretch(number, index, "furthest"), Stretch(nan, index.filter(furthest=None))]
 
     def _add_param(self, key: OrderKey) -> list[Stretch]:
         joined = self._sorting.join("indexed_params", name=key.key, type__in=run_fields.LEAVES)
