@@ -195,13 +195,20 @@ def test_a_running_group_is_steered(page, site, project):
     expect(page.locator("#leaderboard .status")).to_have_text(["running", "running"])
 
 
-def test_a_metric_is_the_x_axis_and_a_run_that_lacks_it_is_named(page, tracked):
+def test_a_metric_is_the_x_axis_and_a_saved_comparison_keeps_it(page, site, project, tracked, guard):
     (first, log_first), (second, log_second) = tracked(), tracked()
     log_first(*((step, {"loss": step} | ({} if step % 1000 else {MARKUP: step / 1000})) for step in range(3000)))
     log_second((0, {"loss": 1}))
     page.goto(f"/compare/?ids={first},{second}")
     page.get_by_label("Horizontal axis").select_option(label=MARKUP)
-    page.reload()
+    site.client.save_view(project, "by epoch")
+    guard.expect(409, "/views/")
+    page.locator("#views summary").click()
+    page.get_by_role("button", name="Save as").click()
+    page.get_by_label("Name of the view").fill("by epoch")
+    page.keyboard.press("Enter")
+    page.locator("#confirm").get_by_role("button", name="Replace").click()
+    expect(page.locator("#views summary")).to_have_text("View by epoch")
     loss = chart(page, "loss")
 
     assert drawn(loss)[-1] == ["lines", [0, 1, 2], pytest.approx([499.5, 1499.5, 2499.5])]
@@ -214,3 +221,5 @@ def test_a_metric_is_the_x_axis_and_a_run_that_lacks_it_is_named(page, tracked):
     log_second((0, {MARKUP: 7}))
     wait_until(lambda: drawn(loss)[-1] == ["markers", [7], [1]], "the second run, now that it has an x")
     expect(page.locator(".chart:visible .note")).to_be_hidden()
+    page.get_by_label("Log scale").check()
+    expect(page.locator("#views summary")).to_have_text("View by epoch (edited)")
