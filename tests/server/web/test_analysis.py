@@ -13,9 +13,9 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.projects.models import Membership, Role
+from polyaxon.server.sweeps.trial_params import flat
 from polyaxon.server.web.views import compare
 from polyaxon.server.web.views.experiment import group as group_page
-from polyaxon.server.web.views.experiment.ranking import flat
 from tests.server.controllers.test_sweep import BY_LOSS, LOSS, Group
 from tests.server.tracked import log, report
 from tests.support import nni

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.db.models import Min, Sum
 
-from polyaxon.query.grouping import GroupBy
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Series
 from polyaxon.server.metrics.reading import series_of
@@ -27,8 +26,7 @@ class ChartsPage(ExperimentPage):
         if not self.experiment.traits.has_trials:
             return {"curves": by_replica(self.experiment)}
         ranking = Ranking(load_state(self.experiment), self.request.GET)
-        seeds = tuple(ranking.state.search.seed_axes)
-        grouping = GroupChoice.of(self.request.GET, GroupBy(seeds, is_over=True) if seeds else None)
+        grouping = GroupChoice.of_charts(self.request.GET, ranking.state)
         if grouping.by:
             return {"ranking": ranking, **grouping.of_sweep(self.experiment, ranking.metric, with_bands=True)}
         runs = runs_of(rows := ranking.top(OVERLAID))
