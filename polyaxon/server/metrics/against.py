@@ -83,7 +83,7 @@ def _restarts(steps: NDArray[np.int64], xs: Floats, owners: NDArray[np.int32]) -
     again = np.flatnonzero(is_back & (steps[1:] < steps[:-1])) + 1
     # Steps may go on while a count such as the epoch starts over, which takes it to a value that it has had.
     jumps = np.flatnonzero(is_back) + 1
-    if len(jumps) <= blocks.MAX_STEPS_BACK and all(_starts_over(xs, moves, jump) for jump in jumps):
+    if len(jumps) <= blocks.MAX_STEPS_BACK and all(_starts_over(xs, moves, jump) for jump in jumps.tolist()):
         again = jumps
     return np.union1d(attempts, again) if len(again) <= blocks.MAX_STEPS_BACK else attempts
 

@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from polyaxon.query.columns import leaves
 from polyaxon.query.fields import Field
+from polyaxon.query.params import NUMERIC_TEXT
 from polyaxon.server.experiments.lists.columns import ListRow, expanded, load
-from polyaxon.server.experiments.lists.sql import NUMERIC_TEXT
 
 FACTS = {
     "id": "pk",

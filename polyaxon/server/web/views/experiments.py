@@ -1,7 +1,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
@@ -89,7 +89,7 @@ class ExperimentsPage(Page):
         query = self._parsed("query", partial(parse_query, choices=CHOICES)) + parse_query(scope)
         sort, chosen = self._parsed("sort", parse_sort), self._parsed("columns", parse_columns)
         experiments = Experiment.objects.filter(project__in=[project] if project else visible_projects(self.user))
-        listing = partial(Listing, experiments, query, sort, group.pk if group else None, user=self.user)
+        listing = Listing(experiments, query, sort, group.pk if group else None, user=self.user)
         route = f"{f'projects/{project.name}/' if project else ''}experiments/"
         export = {
             "query": ",".join(filter(None, [given.get("query"), scope])),
@@ -97,16 +97,16 @@ class ExperimentsPage(Page):
         }
         if grouping.by and not grouping.like:
             shown = chosen if "columns" in given else Columns(auto=True)
-            return grouping.of_list(listing(shown), self.request.path, route, export)
-        members, like = grouping.narrowed(listing()) if grouping.like else (experiments, "")
-        listing = partial(Listing, members, *listing.args[1:], user=self.user)
-        rows, cursor = listing(Columns()).page(PAGE_SIZE, cursors[-1] if cursors else None)
+            return grouping.of_list(replace(listing, chosen=shown), self.request.path, route, export)
+        members, like = grouping.narrowed(listing) if grouping.like else (experiments, "")
+        listing = replace(listing, experiments=members)
+        rows, cursor = replace(listing, chosen=Columns()).page(PAGE_SIZE, cursors[-1] if cursors else None)
         ids = [row.experiment.pk for row in rows]
         available = AvailableColumns.among(ids)
         if "columns" in given:
-            columns = available.expanded(listing(chosen).columns)[:MAX_COLUMNS]
+            columns = available.expanded(replace(listing, chosen=chosen).columns)[:MAX_COLUMNS]
         else:
-            both = (*available.defaults, *listing(Columns(auto=True)).columns)
+            both = (*available.defaults, *replace(listing, chosen=Columns(auto=True)).columns)
             columns = sorted({str(column): column for column in both}.values(), key=_params_first)
         return {
             "headings": {name.partition(".")[0]: _heading(Field(name), sort) for name in PLAIN_COLUMNS},
