@@ -66,8 +66,9 @@ class Api:
         self._http.close()
 
     def _json(self, method: str, route: str, **options: Any) -> Json:
+        response = self._send(method, route, **options)
         try:
-            return dict(self._send(method, route, **options).json())
+            return dict(response.json())
         except (ValueError, TypeError):
             raise BadSource(f"What answers at {self.url} is not an MLflow server.") from None
 
