@@ -34,7 +34,7 @@ def import_() -> None:
 @click.option("--experiment", "experiments", multiple=True, metavar="NAME", help="Only this one of MLflow's.")
 @click.option("--artifacts/--no-artifacts", default=True, help="Copy the files of runs and models. Default: yes.")
 @click.option("--artifacts-from", metavar="PLACE", default="", help="The folder or URI that the artifacts are in now.")
-@click.option("--bring-back", is_flag=True, help="Also import again what has been deleted here.")
+@click.option("--bring-back", is_flag=True, help="Also import again what has been deleted or has expired here.")
 @json_option
 def mlflow(uri: str, project: str | None, as_json: bool, **options: Any) -> None:
     """Import an MLflow server, database or mlruns folder, with its runs, artifacts and models.
@@ -80,7 +80,7 @@ def _show_result(done: Json, as_json: bool) -> None:
         sent = _amounts(done["points"], done["files"], done["bytes"])
         click.echo(printable(f"Imported {sent} from {done['source']} into the project {done['project']}."))
     for remark in done["notes"]:
-        note(f"note: {remark}")
+        note(f"note: {printable(remark)}")
     if count := done["problem_count"]:
         note(f"{count:,} of its parts could not be imported, as named above. The same command tries those again.")
 

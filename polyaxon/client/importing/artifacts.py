@@ -16,6 +16,8 @@ from polyaxon.client.importing.source import Unreadable, without_credentials, wi
 
 PROXIED = re.compile(r"mlflow-artifacts:(?://[^/]*)?/(.*)|https?://.*/api/2\.0/mlflow-artifacts/artifacts/(.*)")
 OWNER = re.compile(r"(?:^|/)(?:m-)?[0-9a-f]{32}/artifacts(?=/|$)")
+NOT_STORES = ("http", "https", "runs", "models")
+"""For these, MLflow's library would send the login to any host, or open a tracking store of its own."""
 ADVICE = "Give the folder or the URI that holds them with --artifacts-from, or do without by --no-artifacts"
 
 
@@ -51,6 +53,8 @@ class Places:
             return self._local(unquote(parts.path) if parts.scheme == "file" else uri)
         if self._prefers_near:
             return self._local(parts.path.lstrip("/"))
+        if parts.scheme in NOT_STORES:
+            raise Unreadable(f"{without_credentials(uri)} is no place of artifacts")
         return StoreTree(uri)
 
     def _local(self, written: str, *, is_proxied: bool = False) -> Tree | None:
@@ -76,7 +80,7 @@ class Places:
         if is_proxied or self._prefers_near:
             is_here = any(base.is_dir() and (self._prefers_near or base.name == "mlartifacts") for base in self._near)
         # MLflow makes its default folder only for the first artifact.
-        is_unmade = root.name == "mlruns" and root.is_absolute() and Path(root.parent).is_dir()
+        is_unmade = root.name == "mlruns" and Path(root.parent) in self._near
         if not (is_here or is_unmade or any(root.name and (base / root.name).is_dir() for base in self._near)):
             place = "that MLflow's server kept" if is_proxied else f"in {root}"
             raise OutOfReach(f"the artifacts {place} are not on this machine. {ADVICE}")

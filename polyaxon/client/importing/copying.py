@@ -37,8 +37,11 @@ class Copier:
                     raise _missing(run.artifacts)
                 return
             stored = {} if answer["outcome"] == "new" else self._target.stored_outputs(answer["id"])
+            new = [entry for entry in entries if _is_news(entry, stored.get(entry.path))]
+            if new and answer["outcome"] == "same":
+                self._target.records("deliveries", [{"id": record["id"]}])
             post = partial(self._target.archive, f"experiments/{answer['id']}/outputs/", {"job": "master-0"})
-            self._send(what, tree, [entry for entry in entries if _is_news(entry, stored.get(entry.path))], post)
+            self._send(what, tree, new, post)
 
     def of_logged_model(self, model: Item, stored: Mapping[str, int]) -> bool:
         """Says whether all of its files are here now."""

@@ -131,7 +131,8 @@ class DatabaseSource:
             aliases[source.in_workspace(row)][row["alias"]] = row["version"]
         versions = defaultdict(list)
         for row in self._rows("model_versions"):
-            versions[name := source.in_workspace(row)].append(source.version_item(row, tags[name, row["version"]]))
+            name = source.in_workspace(row)
+            versions[name].append(source.version_item(row, tags[name, row["version"]]))
         named = ((source.in_workspace(row), row) for row in self._rows("registered_models"))
         return [source.model_of(row, tags[name, None], aliases[name], versions[name]) for name, row in named]
 
@@ -173,7 +174,7 @@ class DatabaseSource:
         )
         return [row._mapping for row in self._streamed(sa.select(table).where(*wanted))]
 
-    def _streamed(self, query: sa.Select[Any]) -> Iterator[Any]:
+    def _streamed(self, query: sa.Executable) -> Iterator[Any]:
         with self._connection() as connection:
             for rows in connection.execution_options(yield_per=10_000).execute(query).partitions():
                 yield from rows

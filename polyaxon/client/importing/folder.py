@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import yaml
 
@@ -18,6 +20,8 @@ META, TRASH = "meta.yaml", ".trash"
 NOT_RUNS = {"tags", "datasets", "traces", "models"}
 STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
 CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+INSIDE = re.compile(r"/[^/]+/(models/)?[^/]+/artifacts/?$")
+MAX_FORMER_ROOTS = 1000
 MAX_TEXT_BYTES = 4 << 20
 DAMAGE = (OSError, yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError, Unreadable)
 
@@ -37,6 +41,7 @@ class FolderSource:
         self._index = sqlite3.connect("")  # on disk, to sort any number of runs by their start
         self._index.execute("CREATE TABLE runs (id, experiment, started, meta)")
         self._indexed: set[str] = set()
+        self._former_roots: set[str] = set()
 
     def experiments(self) -> list[Json]:
         found = []
@@ -58,6 +63,8 @@ class FolderSource:
                         meta = _meta(folder)
                         row = (folder.name, key, int(meta.get("start_time") or 0), json.dumps(meta, default=str))
                         self._index.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", row)
+                        if len(self._former_roots) < MAX_FORMER_ROOTS and _has_artifacts(folder):
+                            self._former_roots.add(_root_in(meta.get("artifact_uri")))
         return int(self._index.execute("SELECT count(*) FROM runs").fetchone()[0])
 
     def runs(self, experiments: Collection[str]) -> Iterator[Item]:
@@ -79,7 +86,7 @@ class FolderSource:
                     meta = _meta(folder) | {"model_id": folder.name, "experiment_id": key}
                     status = source.MODEL_STATUSES.get(meta["status"], "PENDING")
                     item = source.logged_model_item(meta, status, _texts(folder / "params"), _texts(folder / "tags"))
-                    yield Item(item.record, _artifacts(folder, item.artifacts), key, folder)
+                    yield Item(item.record, self._artifacts(folder, item.artifacts), key, folder)
 
     def model_points(self, model: Item) -> Iterator[list[Any]]:
         with self._naming(f"the metrics of logged model {model.record['id']}"):
@@ -104,7 +111,7 @@ class FolderSource:
     def artifacts_of(self, run_id: str) -> str:
         try:
             folder = next(one / run_id for one in self._experiments.values() if (one / run_id).is_dir())
-            return _artifacts(folder, _meta(folder).get("artifact_uri") or "")
+            return self._artifacts(folder, _meta(folder).get("artifact_uri") or "")
         except (StopIteration, *DAMAGE):
             raise Unreadable(f"its run {run_id} is missing or damaged") from None
 
@@ -112,7 +119,8 @@ class FolderSource:
         self._index.close()
 
     def _run(self, folder: Path, meta: Json) -> Item:
-        if (status := STATUSES.get(meta.get("status", 1), meta.get("status"))) not in STATUSES.values():
+        written: Any = meta.get("status", 1)
+        if (status := STATUSES.get(written, written)) not in STATUSES.values():
             raise Unreadable(f"its status is {status!r}")
         datasets, links = [], []
         for edge in [*_folders(folder / "inputs"), *_folders(folder / "outputs")]:
@@ -130,7 +138,14 @@ class FolderSource:
             datasets=datasets,
             links=links,
         )
-        return Item(record, _artifacts(folder, meta.get("artifact_uri") or ""), folder.parent.name, folder)
+        return Item(record, self._artifacts(folder, meta.get("artifact_uri") or ""), folder.parent.name, folder)
+
+    def _artifacts(self, folder: Path, recorded: str) -> str:
+        """Prefers the folder's own artifacts: the recorded path is where it was first written, maybe a stale copy."""
+        root, path = _root_in(recorded), unquote(recorded.removeprefix("file://"))
+        was_here = root in self._former_roots or (root.endswith("/mlruns") and "://" not in path)
+        is_own = not recorded or _has_artifacts(folder) or (was_here and not Path(path).is_dir())
+        return (folder / "artifacts").absolute().as_uri() if is_own else recorded
 
     def _points(self, file: Path, what: str) -> Iterator[Point]:
         """Reads lines of time, value and step. Before MLflow 1.0 they had no step."""
@@ -155,11 +170,12 @@ class FolderSource:
             self._complain(what, error)
 
 
-def _artifacts(folder: Path, recorded: str) -> str:
-    """Prefers the folder's own artifacts: the recorded path is where it was first written, maybe a stale copy."""
-    own = folder / "artifacts"
-    has_own = own.is_dir() and next(own.iterdir(), None)
-    return own.absolute().as_uri() if has_own or not recorded else recorded
+def _has_artifacts(folder: Path) -> bool:
+    return next(_entries(folder / "artifacts"), None) is not None
+
+
+def _root_in(uri: object) -> str:
+    return INSIDE.sub("", str(uri))
 
 
 def _meta(folder: Path) -> Json:

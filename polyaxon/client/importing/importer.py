@@ -29,7 +29,7 @@ class Importer:
         """The id here of each of the source's experiments."""
         self._origins: dict[str, bool] = {}
         """For each run or logged model that a version comes from, whether this import has brought it whole."""
-        self._elsewhere = 0
+        self._elsewhere = self._expired = 0
 
     def run(self, names: Collection[str]) -> None:
         """Imports the experiments of these names, or all."""
@@ -37,6 +37,11 @@ class Importer:
         for experiment, answer in zip(chosen, self._target.records("experiments", chosen), strict=True):
             if report.accept("experiments", f"the experiment {experiment['name']}, with its runs", answer):
                 self._experiments[experiment["id"]] = answer["id"]
+                if rival := answer["hidden_by"]:
+                    report.notes.append(
+                        f"Outside a job, MLflow's client takes {experiment['name']!r} for the experiment of that name"
+                        f" in the project {rival}. Rename one of the two, or ask for this one by its id, {answer['id']}."
+                    )
         models = self._models()
         if self._experiments:
             report.begin("runs", self._source.count_runs(self._experiments))
@@ -81,6 +86,7 @@ class Importer:
         self._report.points += sender.sent
         for run, answer in stored:
             self._elsewhere += bool(answer.get("elsewhere"))
+            self._expired += bool(answer.get("expired"))
             self._reached(run)
             if self._copier and not answer.get("expired"):
                 self._copier.of_run(run, answer, sender.latest.get(run.record["id"], 0))
@@ -150,6 +156,10 @@ class Importer:
             )
         if self._elsewhere:
             report.notes.append(f"{self._elsewhere:,} of the runs are in other projects already, and stay there.")
+        if self._expired:
+            report.notes.append(
+                f"The artifacts of {self._expired:,} of the runs have expired here; --bring-back imports them."
+            )
         if (seconds := self._target.outputs_retention) and report.files:
             report.notes.append(
                 f"This server's retention removes the artifacts of imported runs {seconds / 86400:g} days from now."

@@ -142,7 +142,7 @@ def _take_models(rows: QuerySet[Experiment], target: Project) -> None:
     """Moves the runs' logged models to the target's experiments of the same names. Versions stay in their registry."""
     models = LoggedModel.objects.filter(run__in=rows)
     for key in set(models.values_list("mlflow_experiment", flat=True)):
-        old = MlflowExperiment.objects.filter(pk=id_in(key)).first()
+        old = MlflowExperiment.objects.filter(pk=id_in(key) or 0).first()
         new = experiments.in_project(target, old.name)[0].pk if old and not old.is_projects_own else target.pk
         models.filter(mlflow_experiment=key).update(project=target, mlflow_experiment=str(new))
 

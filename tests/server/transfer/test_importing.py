@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import psycopg
 import pytest
+from django.test import Client as Browser
 from django.utils import timezone
 
 from polyaxon.client import ApiError
@@ -375,7 +376,39 @@ def test_retention_counts_from_the_import_and_says_so(bring, mlruns, settings):
 
     ImportedRun.objects.update(received_at=timezone.now() - timedelta(days=31))
     retention.expire()
-    assert (bring()["files"], saved(run_id)) == (0, {})
+    assert ("have expired here" in bring()["notes"][0], saved(run_id)) == (True, {})
+
+    bring(bring_back=True)
+    ImportedRun.objects.update(received_at=timezone.now() - timedelta(days=31))
+    mlruns.run(run_id, {"artifacts/b": "b"})
+    bring()
+    retention.expire()
+    assert saved(run_id) == {"a": "a", "b": "b"}
+
+
+def test_it_says_when_an_experiments_name_means_another_project(bring, client):
+    client.create_project("churn")
+
+    assert "takes 'churn' for the experiment of that name in the project churn" in bring()["notes"][0]
+
+
+def test_a_moved_folders_run_without_artifacts_is_told_from_one_whose_artifacts_are_away(bring, mlruns):
+    for key, root, texts in (("a", "old/runs", {}), ("b", "old/runs", {"artifacts/a": "a"}), ("c", "nfs/art", {})):
+        mlruns.run(key * 32, texts, artifact_uri=f"file:///not/{root}/1/{key * 32}/artifacts")
+
+    assert "the artifacts in /not/nfs/art are not on this machine" in bring(problems=1)["problems"][0]
+
+
+def test_the_pages_of_imported_runs_open(bring, mlruns):
+    ids = [mlruns.run(files={"metrics/loss": lines([0])}, status=status, end_time=None) for status in (1, 2, 3)]
+    mlruns.version(1, f"models:/{mlruns.logged_model(ids[2], {'artifacts/MLmodel': 'm'})}", run_id=ids[2])
+    bring()
+    (browser := Browser()).force_login(row(ids[0]).user)
+    pks = [str(row(run).pk) for run in ids]
+
+    pages = ["/projects/ada/", f"/compare/?ids={','.join(pks)}", *(f"/experiments/{pk}/" for pk in pks)]
+
+    assert [browser.get(page).status_code for page in pages] == [200] * 5
 
 
 def test_it_needs_a_member_is_audited_once_and_is_no_submission(bring, mlruns, client, client_of, outsider, settings):
@@ -439,10 +472,11 @@ def test_an_old_database_is_read_as_it_is_wherever_it_has_been_moved(bring, clie
     assert ada.get(f"{MLFLOW}/runs/get", {"run_id": run_id}).json()["run"]["data"]["tags"] == []
 
 
-@pytest.mark.parametrize("root", ["/not/mounted/store", "mlflow-artifacts:"])
+@pytest.mark.parametrize("root", ["/not/mounted/store", "/mlruns", "mlflow-artifacts:"])
 def test_artifacts_that_are_out_of_reach_are_named_once_and_can_be_pointed_to(bring, tmp_path, root):
     ids = ["a" * 32, "b" * 32]
-    file = old_database(tmp_path / "mlflow.db", *(run_row(run, f"{root}/1/{run}/artifacts") for run in ids))
+    (tmp_path / "lab").mkdir()
+    file = old_database(tmp_path / "lab/mlflow.db", *(run_row(run, f"{root}/1/{run}/artifacts") for run in ids))
     (tmp_path / f"disk/1/{ids[0]}/artifacts").mkdir(parents=True)
     (tmp_path / f"disk/1/{ids[0]}/artifacts/a").write_text("a")
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import uuid
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 
 from tests.rig.waiting import wait_until
 from tests.server.integrations.mlflow.side_by_side import PROGRAMS, QUIET, mlflow_server, wait_for
+from tests.server.transfer.sources import old_database, run_row
 
 pytestmark = [
     pytest.mark.frameworks,
@@ -111,3 +113,20 @@ def test_a_folder_that_has_been_moved_gives_the_same_answers(own_platform, lab, 
     assert digests(moved) == before
     shutil.move(moved, written)
     assert same(written, platform)["predictions"] == [3, 4, 2]
+
+
+@pytest.mark.services
+def test_artifacts_in_a_bucket_are_read_through_mlflows_library(local, s3, tmp_path):
+    run_id, project, root = uuid.uuid4().hex, uuid.uuid4().hex, s3.new_url()
+    uri = f"{root}/1/{run_id}/artifacts"
+    for path in ("a.txt", "deep/b.txt"):
+        s3.client.put_object(Bucket=s3.BUCKET, Key=f"{uri.split('/', 3)[3]}/{path}", Body=path.encode())
+    file = old_database(tmp_path / "mlflow.db", run_row(run_id, uri))
+    packages = next(PROGRAMS.parent.glob("lib/*/site-packages"))
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.path.append({str(packages)!r})")
+    env = s3.env | QUIET | {"PYTHONPATH": str(tmp_path)}
+
+    counts = [imported(local, file, "-p", project, env=env)["files"] for _ in range(2)]
+
+    assert counts == [2, 0]
+    assert local.saved(next(local.client.experiments(project))["id"]) == {"a.txt": "a.txt", "deep/b.txt": "deep/b.txt"}

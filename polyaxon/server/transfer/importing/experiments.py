@@ -1,8 +1,13 @@
 """Stores the source's experiments as MLflow's experiments of the project."""
 
+from contextlib import suppress
+
+from django.http import Http404
+
 from polyaxon.server.core.errors import Conflict
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.integrations.mlflow import experiments
+from polyaxon.server.integrations.mlflow.callers import Caller
 from polyaxon.server.integrations.mlflow.models import MlflowExperiment
 from polyaxon.server.projects.access import default_project_name
 from polyaxon.server.transfer.importing.changes import Answer, Changes, Import, digest
@@ -16,7 +21,7 @@ MIN_KEPT_ID = 10**17
 def store(work: Import, given: SourceExperiment) -> Answer:
     receipt = work.receipt(Receipt.Kind.EXPERIMENT, digest((given.id, given.created_at or given.name), 16))
     changes = Changes(receipt.seen, **given.model_dump(exclude={"id"}))
-    row = work.project.mlflow_experiments.filter(pk=receipt.target).first()
+    row = work.project.mlflow_experiments.filter(pk=receipt.target or 0).first()
     is_new, is_shared = not row, False
     if not row:
         row, is_made = _named(work, given)
@@ -29,7 +34,16 @@ def store(work: Import, given: SourceExperiment) -> Answer:
     if changes:
         receipt.target, receipt.seen = row.pk, changes.seen
         receipt.save()
-    return {"outcome": changes.outcome(is_new), "id": str(row.pk)}
+    return {"outcome": changes.outcome(is_new), "id": str(row.pk), "hidden_by": _rival(work, row)}
+
+
+def _rival(work: Import, row: MlflowExperiment) -> str | None:
+    """Returns the project whose experiment the user's scripts get in place of this one, when they ask for its name."""
+    if row.name != experiments.DEFAULT_NAME:
+        with suppress(Http404):
+            if (found := experiments.by_name(Caller(work.user), row.name)) != row:
+                return found.project.name
+    return None
 
 
 def _named(work: Import, given: SourceExperiment) -> tuple[MlflowExperiment, bool]:

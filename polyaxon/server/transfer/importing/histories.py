@@ -84,8 +84,8 @@ def _without_stored(row: Experiment, name: str, packed: bytes) -> bytes:
 
 def _stored(row: Experiment, name: str) -> Iterator[bytes]:
     series = row.series.filter(name=name)
-    yield from series.values_list("tail", flat=True)
-    yield from Chunk.objects.filter(series__in=series).values_list("points", flat=True).iterator(50)
+    yield from map(bytes, series.values_list("tail", flat=True))
+    yield from map(bytes, Chunk.objects.filter(series__in=series).values_list("points", flat=True).iterator(50))
 
 
 def _split(packed: bytes) -> Iterator[bytes]:

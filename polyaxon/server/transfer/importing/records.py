@@ -87,6 +87,12 @@ class History(Record):
     stretches: list[Stretch]
 
 
+class Delivery(Record):
+    """Says that more files of a run are on their way."""
+
+    id: RunId
+
+
 class LoggedModel(Record):
     id: ModelId
     experiment: Id

@@ -8,6 +8,7 @@ from typing import IO
 from django.db import transaction
 from django.db.models.functions import Greatest
 from django.http import Http404
+from django.utils import timezone
 
 from polyaxon.agent.files import archive
 from polyaxon.agent.files.folder import BadPath, Entry
@@ -17,7 +18,7 @@ from polyaxon.server.registry.models import LoggedModel, ModelVersion, Registere
 from polyaxon.server.transfer.importing import records
 from polyaxon.server.transfer.importing.changes import Answer, Changes, Import, Outcome
 from polyaxon.server.transfer.importing.records import moment
-from polyaxon.server.transfer.models import Receipt
+from polyaxon.server.transfer.models import ImportedRun, Receipt
 
 GONE: Answer = {"outcome": Outcome.GONE}
 
@@ -75,7 +76,7 @@ def store_model_points(work: Import, given: records.ModelPoints) -> Answer:
 def store_model(work: Import, given: records.RegisteredModel) -> Answer:
     """Stores a registered model. It comes before and after its versions, since an alias needs its version."""
     receipt = work.receipt(Receipt.Kind.MODEL, given.key)
-    row = work.project.registered_models.filter(pk=receipt.target).first()
+    row = work.project.registered_models.filter(pk=receipt.target or 0).first()
     if not row and receipt.pk and not work.brings_back:
         return GONE
     if is_new := not row:
@@ -110,7 +111,7 @@ def store_version(work: Import, given: records.Version) -> Answer:
     if not (model := work.project.registered_models.filter(pk=given.model).first()):
         raise Conflict("Its model has been deleted meanwhile.")
     receipt = work.receipt(Receipt.Kind.VERSION, f"{model.pk}/{given.number}")
-    row = model.versions.filter(pk=receipt.target).first()
+    row = model.versions.filter(pk=receipt.target or 0).first()
     if not row and receipt.pk and not work.brings_back:
         return GONE
     fields = given.model_dump(include={"description", "tags", "updated_at"})
@@ -148,6 +149,7 @@ def store_version(work: Import, given: records.Version) -> Answer:
 def receive_logged_files(work: Import, model_id: str, body: IO[bytes]) -> None:
     if not (row := _logged_model(work, model_id)):
         raise Http404(f"There is no imported logged model {model_id}.")
+    ImportedRun.objects.filter(pk=row.run_id).update(received_at=timezone.now())  # they expire with its run's
     with _members(body) as members:
         for entry, content in members:
             files.put(row, entry.path, content, entry.size)

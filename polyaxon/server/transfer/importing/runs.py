@@ -12,7 +12,7 @@ from polyaxon.query.params import as_text
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments import external, param_index
 from polyaxon.server.experiments.history import set_condition
-from polyaxon.server.experiments.models import EXTERNAL, Experiment, Relation
+from polyaxon.server.experiments.models import EXTERNAL, Experiment, OutputsFolder, Relation
 from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.integrations.mlflow import experiments
@@ -22,13 +22,13 @@ from polyaxon.server.integrations.mlflow.writing import as_our_tags, one_line, t
 from polyaxon.server.metrics.recording import MAX_LOGGED_TAGS, MAX_PARAM_BYTES
 from polyaxon.server.registry.models import ModelLink
 from polyaxon.server.transfer.importing.changes import Answer, Changes, Import, Outcome
-from polyaxon.server.transfer.importing.records import Run, moment
+from polyaxon.server.transfer.importing.records import Delivery, Run, moment
 from polyaxon.server.transfer.models import ImportedRun, Receipt
 from polyaxon.spec.operation import External
 
 COMMIT_TAG, CONTEXT_TAG = "mlflow.source.git.commit", "mlflow.data.context"
 RUN_ID, COMMIT = re.compile("[0-9a-f]{32}"), re.compile("[0-9a-f]{40,64}")
-FIELDS = ("uuid", "project", "outputs", "desired_state")
+FIELDS = ("uuid", "project", "outputs", "desired_state", "removal_due_at")
 
 
 class Batch:
@@ -67,6 +67,10 @@ class Batch:
             return {"outcome": Outcome.NEW, "id": self._create(given, changes), "points": {}}
         if changes:
             self._update(Experiment.objects.get(pk=row.pk), imported, given, changes)
+        if row.outputs.expired_at and self._work.brings_back and not row.removal_due_at:
+            OutputsFolder.objects.filter(pk=row.outputs_id).update(expired_at=None)
+            ImportedRun.objects.filter(pk=row.pk).update(received_at=timezone.now())
+            row.outputs.expired_at = None
         return {
             "outcome": changes.outcome(False),
             "id": row.pk,
@@ -77,7 +81,7 @@ class Batch:
 
     def finish(self) -> None:
         for model in (Record, ImportedRun, Receipt, Tag, DatasetInput, ModelLink):
-            rows = [row for row in self._new if type(row) is model]
+            rows: list[Any] = [row for row in self._new if type(row) is model]
             model.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
         _nest(self._touched)
 
@@ -171,6 +175,12 @@ class Batch:
         return Condition(Status.RUNNING, external.RUNNING.reason, f"imported from {self._work.source} before its end")
 
 
+def note_delivery(work: Import, given: Delivery) -> Answer:
+    """Starts the run's retention anew, so that the files which come now get all of it."""
+    ImportedRun.objects.filter(experiment__in=work.runs.filter(uuid=given.id)).update(received_at=timezone.now())
+    return {}
+
+
 def _nest(ids: list[UUID]) -> None:
     """Puts these runs under their parents, and under them their children that came first. Both share a project."""
     waiting = ImportedRun.objects.exclude(awaited_parent=None)
@@ -180,7 +190,7 @@ def _nest(ids: list[UUID]) -> None:
     candidates = Experiment.objects.filter(uuid__in={parent for *_, parent in children}, imported__isnull=False)
     parents = {(project, key): pk for pk, project, key in candidates.values_list("pk", "project", "uuid")}
     for pk, project, key in children:
-        if (parent := parents.get((project, key))) and not _is_within(parent, pk):
+        if key and (parent := parents.get((project, key))) and not _is_within(parent, pk):
             Experiment.objects.filter(pk=pk).update(parent=parent, relation=Relation.NESTED)
             waiting.filter(pk=pk).update(awaited_parent=None)
 

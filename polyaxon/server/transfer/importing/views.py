@@ -33,6 +33,7 @@ BATCHED: dict[str, tuple[type[records.Record], Any]] = {
 }
 SINGLE: dict[str, tuple[type[records.Record], Callable[[Import, Any], Answer]]] = {
     "experiments": (records.SourceExperiment, experiments.store),
+    "deliveries": (records.Delivery, runs.note_delivery),
     "logged-models": (records.LoggedModel, registry.store_logged_model),
     "model-points": (records.ModelPoints, registry.store_model_points),
     "models": (records.RegisteredModel, registry.store_model),
