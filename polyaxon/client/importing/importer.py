@@ -40,7 +40,7 @@ class Importer:
                 if rival := answer["hidden_by"]:
                     report.notes.append(
                         f"Outside a job, MLflow's client takes {experiment['name']!r} for the experiment of that name"
-                        f" in the project {rival}. Rename one of the two, or ask for this one by its id, {answer['id']}."
+                        f" in the project {rival}. Rename one of them, or ask for this one by its id, {answer['id']}."
                     )
         models = self._models()
         if self._experiments:
