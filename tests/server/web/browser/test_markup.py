@@ -22,7 +22,10 @@ tracking.log_params({texts["key"]: texts["value"]})
 for step in range(3):
     tracking.log_metrics({texts["metric"]: step}, step=step)
 if "trial" not in sys.argv:
-    for name in (texts["output"], "page.html", "picture.svg"):
+    tracking.log_table(texts["tag"], {texts["key"]: [texts["value"]]})
+    tracking.log_image("picture", [[0]], caption=texts["log"])
+    # Hidden, or the Media tab would frame them, and the sandbox's refusals would count as errors.
+    for name in (texts["output"], ".page.html", ".picture.svg"):
         pathlib.Path(tracking.get_outputs_path(), name).write_text(texts["content"])
     print(texts["log"], "\\033[31m" + texts["coloured"], "\\033]8;;javascript:alert(1)\\033\\\\link", flush=True)
     sys.exit(texts["failure"])
@@ -42,6 +45,7 @@ SHOWN = {
     "outputs": "output",
     "preview": "output content",
     "html-preview": "content",
+    "media": "tag key value log",
     "spec": "file description",
     "resolved": "description",
     "manifests": "env",
@@ -113,7 +117,7 @@ def test_markup_stays_text_on_every_page(site, project, page, guard):
     expect(page.locator("#problems")).to_contain_text("<b>zq-mistake")
     look("the editor")
 
-    for name in ("page.html", "picture.svg"):
+    for name in (".page.html", ".picture.svg"):
         with page.expect_download():
             page.evaluate("url => location.assign(url)", f"/api/v1{paths['outputs']}file/?path={name}")
 
@@ -157,7 +161,7 @@ def fill(site, project):
         site.until(pk, lambda seen: seen["status"] == "queued")
         client._request("POST", f"experiments/{pk}/tracking/", content=json.dumps({"name": marked(field)}))
 
-    name, described = marked("model", closing=""), {"tags": {marked("label"): marked("label")}}
+    name, described = marked("model", closing="").partition("<a")[0], {"tags": {marked("label"): marked("label")}}
     version = client.register_model(name, experiment=run, description=marked("note"), **described)
     client.update_model(name, project, description=marked("note"), add_tags=[marked("label")])
 
@@ -171,7 +175,7 @@ def fill(site, project):
             output=quote(texts["output"]),
             model=version["model"],
         ),
-        "html-preview": f"/experiments/{run}/outputs/?path=page.html",
+        "html-preview": f"/experiments/{run}/outputs/?path=.page.html&show=text",
         "log-search": f"/experiments/{run}/logs/?q={quote(marked('log'))}",
         "bad-query": f"/experiments/?query={quote(marked('query'))}",
         "bad-sort": f"/experiments/?sort={quote(marked('sort'))}",
