@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from polyaxon.lifecycle.sweep_state import SweepState
@@ -72,7 +72,9 @@ class GroupChoice:
         """Returns the runs of the group that `like` names, and the group's params in words."""
         from polyaxon.server.metrics.grouping.reading import Among  # it loads NumPy
 
-        grouping = self._table(listing).grouping
+        # The query may have been narrowed since, so that it leaves out the very run that names the group.
+        runs = listing.experiments.filter(Q(pk__in=listing.matches.values("pk")) | Q(pk=self.like))
+        grouping = replace(self._table(listing).grouping, experiments=runs)
         for group in grouping.groups([], grouping.labels_like(self.like or 0)):
             return listing.experiments.filter(Among(group.ids, "pk")), _label(group, grouping.names)
         return listing.experiments.none(), f"The group of #{self.like}"

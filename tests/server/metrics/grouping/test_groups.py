@@ -224,6 +224,14 @@ def test_a_row_of_each_page_leads_to_its_runs(run, browse):
         }
 
 
+def test_the_runs_of_a_group_can_be_filtered_further(run, browse):
+    first, failed, _ = run({"lr": 1}), run({"lr": 1}, status="failed"), run({"lr": 2}, status="failed")
+
+    rows = browse("/projects/ada/", {"group_by": "lr", "like": first, "query": "status:failed"}).context["rows"]
+
+    assert [one.pk for one, _ in rows] == [failed]
+
+
 def test_a_page_shows_a_bad_grouping_beside_its_runs(run, browse):
     run({"lr": 1})
 
