@@ -40,7 +40,7 @@ reference_argument = click.argument("reference", metavar="NAME[/VERSION|@ALIAS]"
 
 @click.group()
 def model() -> None:
-    """Manage the model registry: versions of models, with their aliases, tags and descriptions.
+    """Manage the model registry: versions, aliases and tags.
 
     \b
     polyaxon model register classifier 7 checkpoints/best --alias champion
@@ -74,7 +74,7 @@ def ls(project: str | None, run: int | None, as_json: bool) -> None:
 @project_option
 @json_option
 def get(reference: str, project: str | None, as_json: bool) -> None:
-    """Show a model with its versions, or a version with its run, code, data and files.
+    """Show a model or a version. A version has its run, code, data and files.
 
     \b
     polyaxon model get classifier
@@ -104,7 +104,7 @@ def get(reference: str, project: str | None, as_json: bool) -> None:
 def register(
     name: str, source: str, aliases: tuple[str, ...], tags: tuple[str, ...], as_json: bool, **given: Any
 ) -> None:
-    """Register a copy of a run's outputs as the next version of a model. With PATH, only that file or folder.
+    """Register a run's outputs as a model's next version. With PATH, only that file or folder.
 
     PATH may also be the name of a model that the run logged with MLflow, and ID a logged model's id.
 

@@ -29,7 +29,7 @@ OF_LOGGED_MODELS: dict[str, Any] = {
     "experiment_id": F("mlflow_experiment"),
     "status": F("status"),
     "model_type": F("model_type"),
-    "source_run_id": NullIf("source_run_id", Value("")),
+    "source_run_id": F("source_run_id"),
     "status_message": NullIf("name", "name"),
     "artifact_location": Concat(
         Value("mlflow-artifacts:/models/"), "pk", Value("/artifacts"), output_field=CharField()
