@@ -237,6 +237,7 @@ GET    /experiments/{run}/logs/                                      302 404 200
 GET    /experiments/{run}/charts/                                    302 404 200 200 200 302
 GET    /experiments/{run}/outputs/                                   302 404 200 200 200 302
 GET    /experiments/{run}/spec/                                      302 404 200 200 200 302
+GET    /experiments/{run}/media/                                     302 404 200 200 200 302
 GET    /compare/?ids={run},{ended}                                   302 200 200 200 200 302
 GET    /models/                                                      302 200 200 200 200 302
 GET    /projects/team/models/                                        302 404 200 200 200 302
