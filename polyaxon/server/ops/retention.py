@@ -92,6 +92,7 @@ def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
 def _is_kept(cutoff: datetime) -> Q:
     bookmarks = Experiment.bookmarked_by.through.objects.filter(experiment=OuterRef("pk"))
     is_recent = Q(finished_at__gt=cutoff) | Q(imported__received_at__gt=cutoff)
+    is_recent |= ~having("is_managed") & Q(created_at__gt=cutoff)  # its client may give any end
     return ~Q(status__in=FINAL_STATUSES) | is_recent | Q(Exists(bookmarks))
 
 

@@ -9,6 +9,7 @@ from polyaxon.agent.files.folder import Entry
 from polyaxon.cli.display import show_experiment
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts.outputs import store_of
+from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Experiment, OutputsFolder, storage
 from polyaxon.server.experiments.submission import reruns
 from polyaxon.server.ops import retention
@@ -180,6 +181,17 @@ def test_what_is_unfinished_or_bookmarked_stays(submit, ada):
     ada.delete(f"/api/v1/experiments/{marked.pk}/bookmark/")
     expire()
     assert left(marked) == set()
+
+
+def test_a_run_that_was_logged_today_with_an_old_end_keeps_its_artifacts(member):
+    run = ended(external.begin(member, "member"))
+
+    expire()
+    assert any(store_of(run.outputs).entries())
+
+    Experiment.objects.update(created_at=run.finished_at)
+    expire()
+    assert not any(store_of(run.outputs).entries())
 
 
 def test_a_notebooks_files_stay(submit):
