@@ -149,3 +149,14 @@ def test_a_resumed_sweep_is_told_a_budget_that_holds_another_setting(sweep, ada)
 
     assert "--max-trials 9`" in refused
     assert Group(Experiment.objects.get(pk=resumed), ada).play(loss, 1)["best"]["params"] == {"x": 1}
+
+
+def test_its_charts_show_trials_until_one_has_finished_and_then_the_best_settings_bands(sweep):
+    group = sweep()
+    assert page_of(group, "charts/").context["curves"]["by"] == "run"
+
+    group.play(loss, 1)
+
+    legend = page_of(group, "charts/").context["curves"]["legend"]
+    assert [entry["label"] for entry in legend] == ["x=1 (3 runs)", "x=2 (3 runs)", "x=3 (3 runs)"]
+    assert page_of(group, "charts/?group_by=").context["curves"]["by"] == "run"

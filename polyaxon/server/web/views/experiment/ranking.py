@@ -12,7 +12,6 @@ from polyaxon.search.seeds import Setting
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.goals import LESS_IS_BETTER, metric_named
-from polyaxon.server.sweeps.trial_params import flat as flat
 from polyaxon.server.sweeps.trial_params import searched_params
 from polyaxon.spec.search import Metric
 
