@@ -143,7 +143,7 @@ def _is_loop(job: Experiment, first: FirstRun, name: str) -> bool:
 def _copy_texts(first: FirstRun, job: Experiment, record: Record, child: Experiment) -> None:
     texts = writing.params_of(job, record)
     params = {key: texts[key] for key in contributions.of(first, Kind.PARAM) if key in texts}
-    tags = job.mlflow_tags.filter(key__in=list(contributions.of(first, Kind.TAG))).values_list("key", "value")
+    tags = job.mlflow_tags.filter(key__in=list(contributions.of(first, Kind.TAG))).order_by("pk")
     used = contributions.of(first, Kind.DATASET)
     datasets = [one for one in job.mlflow_datasets.order_by("pk") if json.dumps([one.name, one.digest]) in used]
     job.mlflow_datasets.filter(
@@ -153,7 +153,7 @@ def _copy_texts(first: FirstRun, job: Experiment, record: Record, child: Experim
         DatasetInput(name=one.name, digest=one.digest, context=one.context, details=one.details, tags=one.tags)
         for one in datasets
     ]
-    batch = Batch(params=params, tags=dict(tags) | {NAME_TAG: first.name}, datasets=copies)
+    batch = Batch(params=params, tags={tag.key: tag.value for tag in tags} | {NAME_TAG: first.name}, datasets=copies)
     writing.store(Run(first.pk.hex, child, first), external.JOB, batch)
 
 

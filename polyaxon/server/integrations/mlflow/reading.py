@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from django.db.models import Case, When
+from django.db.models import Case, QuerySet, When
 
 from polyaxon.query.params import as_text
 from polyaxon.server.experiments.models import Experiment
@@ -52,7 +52,7 @@ def experiments(found: Sequence[MlflowExperiment]) -> list[Body]:
 
 def whole_runs(pks: Sequence[int]) -> list[Body]:
     """Returns the runs of the experiments with these ids, in their order and without any that has gone."""
-    rows = Experiment.objects.filter(pk__in=pks).values("pk", "params", "mlflow__params", **ATTRIBUTES)
+    rows = _attributes(pks, "pk", "params", "mlflow__params")
     tags = _by_first(Tag.objects.filter(experiment__in=pks).values_list("experiment", "key", "value"))
     metrics, datasets, models = _latest_metrics(pks), _datasets(pks), logged.links_of(pks)
     found = {
@@ -79,7 +79,7 @@ def whole_run(caller: Caller, run: Run) -> Body:
 
 
 def run_info(caller: Caller, run: Run) -> Body:
-    return _as_asked(caller, run, _info(Experiment.objects.values(**ATTRIBUTES).get(pk=run.row.pk)))
+    return _as_asked(caller, run, _info(_attributes([run.row.pk]).get()))
 
 
 def run_ids(pks: Collection[int]) -> dict[int, str]:
@@ -90,6 +90,10 @@ def run_ids(pks: Collection[int]) -> dict[int, str]:
 def artifact_uri(run_id: str) -> str:
     """Returns the URI of the run's artifacts. It has no host, so the client uses the one by which it reached us."""
     return f"mlflow-artifacts:/{run_id}"
+
+
+def _attributes(pks: Collection[int], *fields: str) -> QuerySet[Experiment, dict[str, Any]]:
+    return Experiment.objects.filter(pk__in=pks).values(*fields, **ATTRIBUTES)
 
 
 def _info(row: dict[str, Any]) -> Body:

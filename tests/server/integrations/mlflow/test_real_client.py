@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -115,6 +116,8 @@ def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python,
     )
 
     assert done.returncode == 0, done.stderr
+    link = re.escape(server["MLFLOW_TRACKING_URI"]) + "/#/experiments/[0-9]+/runs/[0-9a-f]{32}\n"
+    assert re.search(f"View run sketch at: {link}", done.stdout)  # the form that the browser's test follows
     read_back = json.loads(done.stdout.splitlines()[-1])
     assert read_back == ["FAILED", {"lr": "0.10"}, [[1, float("-inf")]], "ENDPOINT_NOT_FOUND"]
     assert (tmp_path / "a/b c.txt").read_text() == "kept"
