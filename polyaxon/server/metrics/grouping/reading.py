@@ -135,9 +135,9 @@ class Runs:
     def _placed(self, ids: Ints, values: NDArray[Any], absent: float) -> NDArray[Any]:
         """Returns each run's value, given those of the rows that `_of` gave."""
         if self._is_dense:
-            by_id: NDArray[Any] = np.full(self.ids[-1] - self.ids[0] + 1, absent)
+            by_id = np.full(self.ids[-1] - self.ids[0] + 1, absent)
             by_id[ids - self.ids[0]] = values
-            return by_id[self.ids - self.ids[0]]
+            return np.take(by_id, self.ids - self.ids[0])
         placed = np.full(len(self.ids), absent)
         placed[np.searchsorted(self.ids, ids)] = values
         return placed
