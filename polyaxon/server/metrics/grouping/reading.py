@@ -137,7 +137,7 @@ class Runs:
         if self._is_dense:
             by_id = np.full(self.ids[-1] - self.ids[0] + 1, absent)
             by_id[ids - self.ids[0]] = values
-            return np.take(by_id, self.ids - self.ids[0])
+            return np.asarray(by_id[self.ids - self.ids[0]])
         placed = np.full(len(self.ids), absent)
         placed[np.searchsorted(self.ids, ids)] = values
         return placed
