@@ -49,7 +49,7 @@ class DatabaseSource:
             connection.text_factory = methodcaller("decode", "utf-8", "replace")  # or one bad byte would end it all
             return connection
 
-        return cls(sa.create_engine("sqlite://", creator=connect), str(path))
+        return cls(sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool), str(path))
 
     @classmethod
     def at(cls, uri: str) -> Self:

@@ -4,13 +4,15 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from json import dumps, loads
 
+from polyaxon.client.importing import points
 from polyaxon.client.importing.artifacts import Places
 from polyaxon.client.importing.copying import Copier
 from polyaxon.client.importing.report import Report
-from polyaxon.client.importing.sending import MAX_RECORDS, PointSender, Target, in_parts
+from polyaxon.client.importing.sending import MAX_RECORDS, Target, in_parts
 from polyaxon.client.importing.source import PROMPT_TAG, BadSource, Item, Model, Source, Unreadable, without_credentials
 from polyaxon.client.transport import Json
 from polyaxon.spec.messages import nearest
@@ -45,8 +47,7 @@ class Importer:
         models = self._models()
         if self._experiments:
             report.begin("runs", self._source.count_runs(self._experiments))
-            for runs in in_parts(self._source.runs(self._experiments), MAX_RECORDS):
-                self._import_runs(runs)
+            self._import_runs()
             report.begin("logged models")
             for logged in in_parts(self._source.logged_models(self._experiments), MAX_RECORDS):
                 self._import_logged_models(logged)
@@ -78,20 +79,39 @@ class Importer:
                 self._origins |= {key: False for key in (version.record["run_id"], named and named[1]) if key}
         return models
 
-    def _import_runs(self, runs: list[Item]) -> None:
-        stored = self._store("runs", "run", runs)
-        sender = PointSender(self._target, self._report.complain)
+    def _import_runs(self) -> None:
+        """Reads one batch's points in a thread while it sends those of the batch before."""
+        reader, spools, waiting = ThreadPoolExecutor(1), list[points.Spool](), list[tuple[Item, Json]]()
+        try:
+            for runs in in_parts(self._source.runs(self._experiments), MAX_RECORDS):
+                stored = self._store("runs", "run", runs)
+                self._report.advance(len(runs) - len(stored))
+                spools.append(points.Spool(self._report.complain))
+                filled = reader.submit(spools[-1].fill, self._source.histories([run for run, _ in stored]))
+                if spools[1:]:
+                    self._finish_runs(waiting, spools[0])
+                    spools.pop(0).close()
+                filled.result()
+                waiting = stored
+            if spools:
+                self._finish_runs(waiting, spools[0])
+        finally:
+            for spool in spools:
+                spool.close()
+            reader.shutdown()
+
+    def _finish_runs(self, stored: list[tuple[Item, Json]], spool: points.Spool) -> None:
         known = {run.record["id"]: answer["points"] for run, answer in stored}
-        sender.send(self._source.histories([run for run, _ in stored]), known)
-        self._report.points += sender.sent
+        for count in points.send(self._target, spool.stretches(known), self._report.complain):
+            self._report.points += count
+            self._report.advance(0)
         for run, answer in stored:
             self._elsewhere += bool(answer.get("elsewhere"))
             self._expired += bool(answer.get("expired"))
             self._reached(run)
             if self._copier and not answer.get("expired"):
-                self._copier.of_run(run, answer, sender.latest.get(run.record["id"], 0))
+                self._copier.of_run(run, answer, spool.latest.get(run.record["id"], 0))
             self._report.advance()
-        self._report.advance(len(runs) - len(stored))
 
     def _import_logged_models(self, models: list[Item]) -> None:
         for model, answer in self._store("logged-models", "logged model", models):
@@ -103,9 +123,9 @@ class Importer:
     def _import_model_points(self, model: Item, stored: int) -> None:
         with tempfile.SpooledTemporaryFile(1 << 20, "w+") as spool:
             count = 0
-            for points in in_parts(self._source.model_points(model), MODEL_POINTS_AT_ONCE):
-                count += len(points)
-                spool.write(f"{dumps(points)}\n")
+            for part in in_parts(self._source.model_points(model), MODEL_POINTS_AT_ONCE):
+                count += len(part)
+                spool.write(f"{dumps(part)}\n")
             spool.seek(0)
             for line in spool if count != stored else ():
                 (answer,) = self._target.records("model-points", [{"id": model.record["id"], "points": loads(line)}])

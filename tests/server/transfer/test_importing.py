@@ -14,7 +14,7 @@ from django.test import Client as Browser
 from django.utils import timezone
 
 from polyaxon.client import ApiError
-from polyaxon.client.importing import sending
+from polyaxon.client.importing import points, sending
 from polyaxon.client.importing.folder import FolderSource
 from polyaxon.client.importing.source import BadSource
 from polyaxon.server.artifacts.outputs import store_of
@@ -182,7 +182,7 @@ def test_a_run_that_has_gone_on_gets_what_is_new_and_keeps_what_was_changed_here
 
 @pytest.mark.sql
 def test_points_that_come_in_between_or_are_logged_here_make_no_doubles(bring, mlruns, client, monkeypatch):
-    monkeypatch.setattr(sending, "STRETCH_BYTES", 100 * sending.PACKED.size)
+    monkeypatch.setattr(points, "STRETCH_BYTES", 100 * points.PACKED.size)
     run_id = mlruns.run(files={"metrics/loss": lines(range(0, 600, 2))})
     bring()
     report(row(run_id), {"metrics": {"loss": 1}, "step": 600})
@@ -195,7 +195,7 @@ def test_points_that_come_in_between_or_are_logged_here_make_no_doubles(bring, m
 @pytest.mark.slow
 @pytest.mark.parametrize("is_answer_lost", [False, True])
 def test_an_import_that_breaks_at_any_request_goes_on(bring, mlruns, client, ada, monkeypatch, is_answer_lost):
-    monkeypatch.setattr(sending, "STRETCH_BYTES", 200 * sending.PACKED.size)
+    monkeypatch.setattr(points, "STRETCH_BYTES", 200 * points.PACKED.size)
     run_id = mlruns.run(files={"metrics/loss": lines(range(500)), "artifacts/model/MLmodel": "old"})
     model = mlruns.logged_model(run_id, {"artifacts/MLmodel": "new", "metrics/r2": f"5 0.5 0 {run_id}\n"})
     mlruns.version(1, f"runs:/{run_id}/model")
@@ -536,17 +536,19 @@ def test_a_longer_history_takes_no_more_memory_to_read(mlruns, monkeypatch):
 
     def peak(count):
         run_id = mlruns.run("a" * 32, {"metrics/loss": lines(range(count))})
-        source, sender = FolderSource(mlruns.path, print), sending.PointSender(Sink(), print)
+        source, spool = FolderSource(mlruns.path, print), points.Spool(print)
         runs = list(source.runs(["1"]))
         tracemalloc.start()
-        sender.send(source.histories(runs), {run_id: {}})
+        spool.fill(source.histories(runs))
+        sent = sum(points.send(Sink(), spool.stretches({run_id: {}}), print))
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         source.close()
-        assert sender.sent == count // 500
+        spool.close()
+        assert sent == count // 500
         return most
 
-    monkeypatch.setattr(sending, "STRETCH_BYTES", 500 * sending.PACKED.size)
+    monkeypatch.setattr(points, "STRETCH_BYTES", 500 * points.PACKED.size)
     assert peak(50_000) < 1.2 * peak(5_000)
 
 
@@ -565,6 +567,6 @@ def test_the_command_shows_its_progress_and_fails_for_a_damaged_run(local, mlrun
 
     assert (first.returncode, second.returncode, mistyped.returncode) == (1, 0, 2), first.stderr + second.stderr
     assert f"not imported: run {damaged}: " in first.stderr
-    assert " of 1; 1,200 points" in first.stderr
+    assert "Runs: 0 of 1; " in first.stderr
     assert "Imported 1,200 points and 2 files (40" in first.stdout
     assert second.stdout.splitlines()[2].split() == ["runs", "0", "0", "1", "0"]
