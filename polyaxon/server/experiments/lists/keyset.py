@@ -32,7 +32,7 @@ class Stretch(NamedTuple):
 
     alias: str
     """An annotation that equals the key in these rows, and is a plain column of a joined table."""
-    index: QuerySet[Any]
+    entries: QuerySet[Any]
     """That table's entries, of all runs, as an index finds them."""
     column: str = ""
     """The column in whose order the index has them, if it has them in order."""
@@ -101,14 +101,14 @@ class Keyset:
 
     def _walk(self, number: int, limit: int, after: Position | None, scan: int) -> list[Position] | None:
         """Returns the next rows of a stretch, or None if they lie too far along its index."""
-        (alias, index, column, has_tail), key = self._stretches[number], self._keys[number]
+        (alias, entries, column, has_tail), key = self._stretches[number], self._keys[number]
         keys = [key._replace(alias=alias, may_be_null=False), *self._rest]
         since, before = ("lte", "gt") if key.descending else ("gte", "lt")
         rows = self._rows.filter(**{f"{alias}__isnull": False, f"{key.alias}__isnull": False})
         rows = rows.filter(**{f"{alias}__{since}": after[0]}) if after else rows
         if not column:
-            return _read(narrowed(rows, [index.values_list("experiment")]), keys, limit, after)
-        ahead = index.filter(**{f"{column}__{since}": after[0]} if after else {f"{column}__isnull": False})
+            return _read(narrowed(rows, [entries.values_list("experiment")]), keys, limit, after)
+        ahead = entries.filter(**{f"{column}__{since}": after[0]} if after else {f"{column}__isnull": False})
         ahead = ahead.order_by(f"-{column}" if key.descending else column).values_list(column, flat=True)
         if (end := next(iter(ahead[scan : scan + 1]), None)) is None:
             first = next(iter(ahead[:1]), None)  # without a bound, SQLite would not start from the index

@@ -9,7 +9,7 @@ from polyaxon.query.params import value_of
 from polyaxon.server.experiments.models.experiment import Experiment
 
 
-class CodePointField(models.TextField):  # type: ignore[type-arg]
+class CodePointField(models.TextField):
     """Text whose order no locale changes, so that its index gives the same order on SQLite and PostgreSQL."""
 
     def db_type(self, connection: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import F, OuterRef, Q
 
 from polyaxon.query.mlflow.grammars import EXPERIMENTS, RUNS, Family
 from polyaxon.query.mlflow.parsing import MAX_VALUES, Comparison, OrderKey
@@ -81,7 +81,7 @@ def _in_scope(searched: list[MlflowExperiment], view: str) -> Iterator[Candidate
         yield Record.objects.filter(mlflow_experiment__in=searched).values_list("pk")
 
 
-def _of_experiments(caller: Caller, comparison: Comparison) -> Q | Exists:
+def _of_experiments(caller: Caller, comparison: Comparison) -> Q:
     if comparison.family is Family.TAG:
         tags = ExperimentTag.objects.filter(experiment=OuterRef("pk"), key=comparison.key)
         return run_filters.has_value(tags, holds("value", comparison), comparison)

@@ -50,11 +50,11 @@ def condition_of(comparison: Comparison) -> Condition:
     return Condition(likely(holds(run_fields.TEXTS[comparison.key], comparison)))
 
 
-def has_value(rows: QuerySet[Any], matches: Q, comparison: Comparison) -> Exists:
+def has_value(rows: QuerySet[Any], matches: Q, comparison: Comparison) -> Q:
     """Returns the condition on a param or a tag, given its row and the condition on that row's value."""
     if comparison.operator.endswith("NULL"):
-        return ~Exists(rows) if comparison.operator == "IS NULL" else Exists(rows)
-    return Exists(rows.filter(matches))
+        return Q(~Exists(rows) if comparison.operator == "IS NULL" else Exists(rows))
+    return Q(Exists(rows.filter(matches)))
 
 
 def listed(comparison: Comparison) -> list[str]:
@@ -75,12 +75,12 @@ def _param(comparison: Comparison) -> Condition:
     if comparison.operator == "=":
         params = params.filter(text=comparison.value[:HEAD_LENGTH])
     own = params.filter(experiment=OuterRef("pk"), type__in=run_fields.LEAVES)
-    matches: Q | Exists = has_value(own, _beyond_head(Concat("text", "rest"), comparison), comparison)
+    matches = has_value(own, _beyond_head(Concat("text", "rest"), comparison), comparison)
     candidates = params.values_list("experiment")
     if respelt.exists():
         spelling = run_fields.spelling_of(comparison.key)
         is_respelt = Q(IsNull(spelling, False))
-        matches = (is_respelt & holds(spelling, comparison)) | (~is_respelt & Q(matches))
+        matches = (is_respelt & holds(spelling, comparison)) | (~is_respelt & matches)
         candidates = candidates.union(respelt.values_list("pk"), all=True)
     return Condition(matches, None if comparison.operator == "IS NULL" else candidates)
 
