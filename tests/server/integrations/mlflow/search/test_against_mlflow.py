@@ -217,6 +217,7 @@ def test_drawn_searches_for_experiments_get_the_same_pages(filled):
 
 def test_the_frame_of_runs_is_the_same(filled):
     """But that MLflow's database turns an infinite metric into the largest float, and ours keeps it."""
+    filled.forget_ids()
     (frame,) = filled.same("""
         import math, sys
         found = mlflow.search_runs(experiment_names=[prefix + "b"], order_by=["metrics.a"], run_view_type=ViewType.ALL)
