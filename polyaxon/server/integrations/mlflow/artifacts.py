@@ -67,7 +67,7 @@ def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> 
     was_there = run.is_guest and store.has(unexpired_store(run.row), path, or_folder=False)
     writer.write(Entry(path, size, time.time()), content)
     if run.is_guest:
-        contributions.note(run, contributions.Kind.FILE, {path: was_there})
+        contributions.note(run, contributions.Part.FILE, {path: was_there})
         first_runs.move_files(run.row)  # in case it has become a child meanwhile
 
 
@@ -80,7 +80,7 @@ def remove(caller: Caller, run: Run, path: str) -> None:
         raise Refused(f"{error}.") from None
     paths = inside or ([path] if path and store.has(outputs, path) else [])
     if run.first and run.is_guest:
-        paths = sorted(contributions.of(run.first, contributions.Kind.FILE).keys() & paths)
+        paths = sorted(contributions.of(run.first, contributions.Part.FILE).keys() & paths)
     for one in paths:
         writer.write(Entry(one), None)
 

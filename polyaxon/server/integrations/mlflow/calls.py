@@ -31,7 +31,7 @@ def get_experiment_by_name(caller: Caller, message: Message) -> Body:
 
 
 def create_experiment(caller: Caller, message: Message) -> Body:
-    made = experiments.create(caller, message.text("name"), caller.masked(message.pairs("tags")))
+    made = experiments.add(caller, message.text("name"), caller.masked(message.pairs("tags")))
     return {"experiment_id": str(made.pk)}
 
 

@@ -76,7 +76,7 @@ def by_name(caller: Caller, name: str) -> MlflowExperiment:
 
 
 @transaction.atomic
-def create(caller: Caller, name: str, tags: Mapping[str, str]) -> MlflowExperiment:
+def add(caller: Caller, name: str, tags: Mapping[str, str]) -> MlflowExperiment:
     """Creates an experiment: a job's in its project, and a user's as a project.
 
     A job gets the one that exists instead of an error, since each trial, replica and attempt runs the same script.

@@ -17,7 +17,7 @@ from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.integrations.mlflow import contributions, experiments, names, writing
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
-from polyaxon.server.integrations.mlflow.contributions import Kind
+from polyaxon.server.integrations.mlflow.contributions import Part
 from polyaxon.server.integrations.mlflow.messages import milliseconds
 from polyaxon.server.integrations.mlflow.models import (
     Contribution,
@@ -119,12 +119,12 @@ def move_out(job: Experiment, run_id: UUID) -> None:
         external.finish(child, ENDINGS[first.status])
     external.set_times(child, started_at=first.started_at, finished_at=first.ended_at if child.is_final else None)
     _pass_on(job, first)
-    first.contributions.exclude(kind=Kind.FILE).delete()
+    first.contributions.exclude(kind=Part.FILE).delete()
 
 
 def move_files(job: Experiment) -> None:
     """Moves the artifacts of the first runs that have become children. What a break leaves, the next call moves."""
-    waiting = Contribution.objects.filter(kind=Kind.FILE, first_run__experiment=job, first_run__child__isnull=False)
+    waiting = Contribution.objects.filter(kind=Part.FILE, first_run__experiment=job, first_run__child__isnull=False)
     for file in waiting.select_related("first_run__child__outputs").order_by("pk"):
         assert file.first_run.child
         source = store_of(job.outputs)
@@ -142,9 +142,9 @@ def _is_loop(job: Experiment, first: FirstRun, name: str) -> bool:
 
 def _copy_texts(first: FirstRun, job: Experiment, record: Record, child: Experiment) -> None:
     texts = writing.params_of(job, record)
-    params = {key: texts[key] for key in contributions.of(first, Kind.PARAM) if key in texts}
-    tags = job.mlflow_tags.filter(key__in=list(contributions.of(first, Kind.TAG))).order_by("pk")
-    used = contributions.of(first, Kind.DATASET)
+    params = {key: texts[key] for key in contributions.of(first, Part.PARAM) if key in texts}
+    tags = job.mlflow_tags.filter(key__in=list(contributions.of(first, Part.TAG))).order_by("pk")
+    used = contributions.of(first, Part.DATASET)
     datasets = [one for one in job.mlflow_datasets.order_by("pk") if json.dumps([one.name, one.digest]) in used]
     job.mlflow_datasets.filter(
         pk__in=[one.pk for one in datasets if not used[json.dumps([one.name, one.digest])]]
@@ -159,7 +159,7 @@ def _copy_texts(first: FirstRun, job: Experiment, record: Record, child: Experim
 
 def _move_metrics(first: FirstRun, job: Experiment, child: Experiment, *, keep: bool) -> None:
     """Logs the run's points again to the child. Those that the job had before under the same names stay."""
-    before = contributions.of(first, Kind.METRIC)
+    before = contributions.of(first, Part.METRIC)
     all_names = list(before)
     for start in range(0, len(all_names), NAMES_AT_ONCE):
         some = all_names[start : start + NAMES_AT_ONCE]
@@ -184,7 +184,7 @@ def _move_metrics(first: FirstRun, job: Experiment, child: Experiment, *, keep: 
 
 
 def _take_back_params(first: FirstRun, job: Experiment, record: Record) -> None:
-    if not (before := contributions.of(first, Kind.PARAM)):
+    if not (before := contributions.of(first, Part.PARAM)):
         return
     given, params = job.spec.params, job.params
     for key in before:
@@ -204,21 +204,21 @@ def _take_back_params(first: FirstRun, job: Experiment, record: Record) -> None:
 
 
 def _take_back_the_rest(first: FirstRun, job: Experiment) -> None:
-    before = contributions.of(first, Kind.TAG)
+    before = contributions.of(first, Part.TAG)
     its_own = job.mlflow_tags.filter(key__in=list(before))
     shown = set(writing.as_our_tags(dict(its_own.values_list("key", "value"))))
     its_own.delete()
     restored = {key: value for key, value in before.items() if value is not None}
     Tag.objects.bulk_create(Tag(experiment=job, key=key, value=value) for key, value in restored.items())
     tags = [tag for tag in job.tags if tag not in shown] + writing.as_our_tags(restored)
-    Experiment.objects.filter(pk=job.pk).update(tags=list(dict.fromkeys(tags)), **contributions.of(first, Kind.COLUMN))
+    Experiment.objects.filter(pk=job.pk).update(tags=list(dict.fromkeys(tags)), **contributions.of(first, Part.COLUMN))
 
 
 def _move_models(first: FirstRun, job: Experiment, child: Experiment) -> None:
     made = LoggedModel.objects.filter(run=job, source_run_id=first.pk.hex)
     others = LoggedModel.objects.filter(run=job).exclude(source_run_id=first.pk.hex)
     ModelLink.objects.filter(run=job).exclude(is_output=True, model_id__in=others.values("pk")).update(run=child)
-    points = LoggedMetric.objects.filter(run=job, key__in=first.contributions.filter(kind=Kind.METRIC).values("key"))
+    points = LoggedMetric.objects.filter(run=job, key__in=first.contributions.filter(kind=Part.METRIC).values("key"))
     points.exclude(owner__in=others, timestamp__lt=milliseconds(first.started_at)).update(run=child)
     made.update(run=child)
     ModelVersion.objects.filter(run=job, source_run_id=first.pk.hex).update(run=child)

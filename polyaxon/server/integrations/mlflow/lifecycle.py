@@ -91,12 +91,7 @@ def spare_job(caller: Caller, experiment: MlflowExperiment) -> None:
 
 def note_active(caller: Caller, experiment: MlflowExperiment) -> None:
     if caller.own_run:
-        ActiveExperiment.objects.bulk_create(
-            [ActiveExperiment(experiment=caller.own_run, mlflow_experiment=experiment)],
-            update_conflicts=True,
-            unique_fields=["experiment"],
-            update_fields=["mlflow_experiment"],
-        )
+        ActiveExperiment.objects.update_or_create(experiment=caller.own_run, defaults={"mlflow_experiment": experiment})
 
 
 def _move_out(job: Experiment, firsts: Iterable[FirstRun]) -> None:

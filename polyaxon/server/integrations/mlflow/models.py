@@ -162,7 +162,7 @@ class FirstRun(models.Model):
 class Contribution(models.Model):
     """Something that a first run has put into the job's experiment, and takes along if it moves."""
 
-    class Kind(models.TextChoices):
+    class Part(models.TextChoices):
         METRIC = "metric"
         PARAM = "param"
         TAG = "tag"
@@ -171,7 +171,7 @@ class Contribution(models.Model):
         COLUMN = "column"
 
     first_run = models.ForeignKey(FirstRun, models.CASCADE, related_name="contributions", db_index=False)
-    kind = models.CharField(max_length=8, choices=Kind)
+    kind = models.CharField(max_length=8, choices=Part)
     key = models.TextField()
     previous: "Json[Any]" = models.JSONField(
         null=True, help_text="What the experiment had under this key; for a metric, each replica's number of points."

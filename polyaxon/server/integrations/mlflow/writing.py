@@ -21,7 +21,7 @@ from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.integrations.mlflow import contributions, histories, validation
 from polyaxon.server.integrations.mlflow.callers import Run, first_run
-from polyaxon.server.integrations.mlflow.contributions import Kind
+from polyaxon.server.integrations.mlflow.contributions import Part
 from polyaxon.server.integrations.mlflow.models import DatasetInput, FirstRun, Record, Tag
 from polyaxon.server.integrations.mlflow.runs import DESCRIPTION_TAG, NAME_TAG
 from polyaxon.server.metrics import recording
@@ -201,7 +201,7 @@ def _add_params(run: Run, record: Record, params: dict[str, str], data: LoggedDa
             f"Changing param values is not allowed: {key!a} of the run {run.id} is {known[key][:100]!a}, and cannot"
             f" become {params[key][:100]!a}."
         )
-    contributions.note(run, Kind.PARAM, {key: known.get(key) for key in params})
+    contributions.note(run, Part.PARAM, {key: known.get(key) for key in params})
     data.add_params({key: typed(text) for key, text in params.items()})
 
 
@@ -217,7 +217,7 @@ def _replace_tags(run: Run, record: Record, batch: Batch, data: LoggedData) -> N
     known = dict(stored.filter(key__in=[*tags, *batch.deleted_tags]).values_list("key", "value"))
     if missing := set(batch.deleted_tags) - {*known, NAME_TAG}:
         raise Http404(f"The run {run.id} has no tag {min(missing)[:250]!a}.")
-    contributions.note(run, Kind.TAG, {key: known.get(key) for key in (*tags, *known)})
+    contributions.note(run, Part.TAG, {key: known.get(key) for key in (*tags, *known)})
     if batch.deleted_tags:
         stored.filter(key__in=batch.deleted_tags).delete()
     rows = [Tag(experiment=row, key=key, value=value) for key, value in tags.items()]
@@ -229,7 +229,7 @@ def _replace_tags(run: Run, record: Record, batch: Batch, data: LoggedData) -> N
         save_fields(row, "tags")
     data.add_tags(as_our_tags(tags))
     if DESCRIPTION_TAG in (*tags, *known):
-        contributions.note(run, Kind.COLUMN, {"description": row.description})
+        contributions.note(run, Part.COLUMN, {"description": row.description})
         data.set_description(tags.get(DESCRIPTION_TAG, ""))
     if batch.tags.get(NAME_TAG):
         _rename(run, record, batch.tags[NAME_TAG], data)
@@ -239,7 +239,7 @@ def _rename(run: Run, record: Record, name: str, data: LoggedData) -> None:
     """Names the run. A job's experiment takes the name only if it has none, and MLflow knows it by its first run's."""
     row = run.row
     if takes_it := not (row.traits.is_managed and row.name):
-        contributions.note(run, Kind.COLUMN, {"name": row.name})
+        contributions.note(run, Part.COLUMN, {"name": row.name})
         data.set_name(one_line(name))
     if run.first and run.is_guest:
         FirstRun.objects.filter(pk=run.id).update(name=name, is_named=True)
@@ -254,7 +254,7 @@ def _add_datasets(run: Run, datasets: list[DatasetInput]) -> None:
     keys = [(used.name, used.digest) for used in datasets]
     if len(known.union(keys)) > MAX_DATASETS:
         raise Refused(f"Nothing of this request was stored: a run may have at most {MAX_DATASETS:,} datasets.")
-    contributions.note(run, Kind.DATASET, {json.dumps(key): key in known for key in keys})
+    contributions.note(run, Part.DATASET, {json.dumps(key): key in known for key in keys})
     for used in datasets:
         used.experiment = run.row
     DatasetInput.objects.bulk_create(datasets, ignore_conflicts=True)

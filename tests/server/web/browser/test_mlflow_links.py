@@ -7,8 +7,10 @@ pytestmark = pytest.mark.browser
 
 
 def test_the_links_that_mlflows_client_prints_open_the_run_after_signing_in_and_its_project(site, open_page, project):
+    client = site.client
+
     def call(method, route, **options):
-        return site.client._http.request(method, f"{site.url}/api/2.0/mlflow/{route}", **options).json()
+        return client._http.request(method, f"{site.url}/api/2.0/mlflow/{route}", **options).json()
 
     found = call("GET", "experiments/get-by-name", params={"experiment_name": project})["experiment"]["experiment_id"]
     run = call("POST", "runs/create", json={"experiment_id": found, "run_name": "linked"})["run"]["info"]["run_id"]
