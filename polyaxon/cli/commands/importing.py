@@ -37,10 +37,10 @@ def import_() -> None:
 @click.option("--bring-back", is_flag=True, help="Also import again what has been deleted or has expired here.")
 @json_option
 def mlflow(uri: str, project: str | None, as_json: bool, **options: Any) -> None:
-    """Import an MLflow server, database or mlruns folder, with its runs, artifacts and models.
+    """Import an MLflow server, database or mlruns folder.
 
-    It never changes the source. Run it again to go on after a break, or to bring what is new. The exit status is 1 if
-    a part could not be imported.
+    It brings runs, artifacts and models, and never changes the source. Run it again to go on after a break, or to bring
+    what is new. The exit status is 1 if a part could not be imported.
 
     \b
     polyaxon import mlflow ./mlruns
