@@ -1,5 +1,6 @@
 """Event files become metrics on every backend. The jobs write them with the standard library."""
 
+import base64
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,23 @@ while not os.path.exists(f"{OUT}/done{1 - rank}"):
 
     own = [("master-0", 1, 0, 0), ("worker-0", 1, 0, 1)]
     assert points(platform, ended["id"]) == {"loss": own, "acc": own, "unclaimed": [("master-0", 1, 0, 5)]}
+
+
+@pytest.mark.cluster
+@pytest.mark.extended
+def test_a_pod_without_code_or_python_or_root_logs_to_its_outputs(kubernetes):
+    image = event_files.event(1, event_files.field(1, b"cat") + event_files.field(4, event_files.field(4, b"\x89PNG")))
+    content = base64.b64encode(event_files.scalar("loss", 2, 1) + image).decode()
+    cmd = [
+        "cd $POLYAXON_RUN_OUTPUTS_PATH",
+        f"echo {content} | base64 -d > events.out.tfevents.1.host",
+        "until [ -d logged-media/image/cat ]; do sleep 0.1; done",
+        "touch logged-media/image/its-own",
+    ]
+
+    ended = kubernetes.run(cmd, build={"image": "unprivileged:test"})
+
+    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 2}), kubernetes.logs(ended["id"])
 
 
 def test_a_sweep_ranks_by_what_its_trials_log_in_two_ways_as_their_last_act(local):

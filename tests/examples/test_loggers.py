@@ -101,6 +101,19 @@ def test_wandb_needs_no_account(platform, framework_path, override):
     assert best["metrics"]["x"] == pytest.approx(3 - 3 * 0.94**20)
 
 
+@pytest.mark.cluster
+def test_wandb_is_heard_in_a_pod_whose_script_replaces_pythonpath(kubernetes, framework_path):
+    files = {
+        "run.sh": "export PYTHONPATH=.\npython with_wandb.py",
+        "with_wandb.py": (EXAMPLES / "loggers/with_wandb.py").read_bytes(),
+    }
+    environment = {"env": {"PATH": framework_path("wandb")}}
+
+    ended = kubernetes.run("bash run.sh", files=files, build={"image": "python:3.11-slim"}, environment=environment)
+
+    assert (ended["status"], set(ended["metrics"])) == ("succeeded", {"loss", "x"}), kubernetes.logs(ended["id"])
+
+
 def test_summary_writers_beside_tracking(local, framework_path):
     environment = {"env": {"PATH": framework_path("wandb")}}
 

@@ -11,12 +11,11 @@ from functools import lru_cache
 from django.db.models import QuerySet
 
 from polyaxon.server.core.prepared import prepared
-from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics import chunks, sources, writing
 from polyaxon.server.metrics.chunks import Sourced
 from polyaxon.server.metrics.merging import Overlap
 from polyaxon.server.metrics.models import Alias, Series, Summary
-from polyaxon.spec.operation import Sweep
 
 MIN_AGREEING = 3
 """How many different values must agree while a job runs. Two accuracies may well be equal once or twice."""
@@ -98,10 +97,10 @@ def _agree(copy: Series, target: Series, is_whole: bool) -> bool:
 
 def _watched(experiment: Experiment) -> set[str]:
     """Returns the names that a trial's sweep goes by, which must stay."""
-    sweep = experiment.parent.operation if experiment.relation == Relation.TRIAL and experiment.parent else None
-    if not isinstance(sweep, Sweep) or not sweep.search.objective:
+    search = experiment.parent.operation.search if experiment.parent else None
+    if not search or not search.objective:
         return set()
-    return {sweep.search.objective.name, *(rule.metric for rule in sweep.search.early_stopping)}
+    return {search.objective.name, *(rule.metric for rule in search.early_stopping)}
 
 
 def _join(experiment: Experiment, copy: Series, target: Series) -> None:

@@ -14,8 +14,9 @@ from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.metrics import chunks, job_ends, reading, recording
 from polyaxon.server.metrics.logged_data import LoggedData
-from polyaxon.server.metrics.models import Series
+from polyaxon.server.metrics.models import Series, WandbRun
 from polyaxon.server.scheduler.reconciler import reconcile
+from tests.rig.waiting import wait_until
 from tests.server.tracked import report
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -248,6 +249,34 @@ def test_another_scripts_first_wandb_run_goes_on_in_the_job_and_a_files_name_sta
 
     assert (experiment.name, stored(experiment)) == ("mine", {"loss": [(1, 1), (2, 2)]})
     assert not experiment.children.exists()
+
+
+def delete(client, experiment):
+    def is_gone():
+        for pk in Experiment.objects.values_list("pk", flat=True):
+            if pk == experiment.pk or not experiment.parent_id:
+                reconcile(pk)
+        return not Experiment.objects.filter(pk=experiment.pk).exists()
+
+    assert client.delete(f"/api/v1/experiments/{experiment.pk}/").status_code < 300
+    wait_until(is_gone, "the deletion")
+
+
+def test_a_wandb_run_that_is_deleted_stays_deleted_and_its_job_can_be_deleted_too(submit, ada):
+    experiment = submit()
+    for key in "abc":
+        begin(experiment, key)
+    end(experiment)
+    child = experiment.children.order_by("pk").first()
+
+    delete(ada, child)
+    begin(experiment, "b", loss=2)
+    assert [run.name for run in experiment.children.all()] == ["run c"]
+    assert experiment.metrics == {"loss": 1}
+
+    delete(ada, experiment)
+    assert not Experiment.objects.exists()
+    assert not WandbRun.objects.exists()
 
 
 def test_lightnings_params_are_read_without_making_their_objects(submit):
