@@ -83,9 +83,11 @@ while not os.path.exists(f"{OUT}/done{1 - rank}"):
 
 @pytest.mark.cluster
 @pytest.mark.extended
-def test_a_pod_without_code_or_python_or_root_logs_to_its_outputs(kubernetes):
-    image = event_files.event(1, event_files.field(1, b"cat") + event_files.field(4, event_files.field(4, b"\x89PNG")))
-    content = base64.b64encode(event_files.scalar("loss", 2, 1) + image).decode()
+@pytest.mark.parametrize(("server", "image"), [("kubernetes", "busybox:latest"), ("unshared", "unprivileged:test")])
+def test_a_pod_without_code_or_python_logs_to_its_outputs_as_any_user(request, server, image):
+    platform = request.getfixturevalue(server)
+    cat = event_files.event(1, event_files.field(1, b"cat") + event_files.field(4, event_files.field(4, b"\x89PNG")))
+    content = base64.b64encode(event_files.scalar("loss", 2, 1) + cat).decode()
     cmd = [
         "cd $POLYAXON_RUN_OUTPUTS_PATH",
         f"echo {content} | base64 -d > events.out.tfevents.1.host",
@@ -93,9 +95,9 @@ def test_a_pod_without_code_or_python_or_root_logs_to_its_outputs(kubernetes):
         "touch logged-media/image/its-own",
     ]
 
-    ended = kubernetes.run(cmd, build={"image": "unprivileged:test"})
+    ended = platform.run(cmd, build={"image": image})
 
-    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 2}), kubernetes.logs(ended["id"])
+    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 2}), platform.logs(ended["id"])
 
 
 def test_a_sweep_ranks_by_what_its_trials_log_in_two_ways_as_their_last_act(local):
