@@ -18,7 +18,7 @@ from polyaxon.query.params import as_text
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.core.prepared import prepared, refresh_fields, save_fields
 from polyaxon.server.experiments.masking import mask_for
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.integrations.mlflow import contributions, histories, validation
 from polyaxon.server.integrations.mlflow.callers import Run, first_run
 from polyaxon.server.integrations.mlflow.contributions import Part
@@ -49,12 +49,13 @@ class Batch:
 def changing(run: Run, *, even_if_deleted: bool = False) -> Iterator[tuple[Run, Record]]:
     """Locks a run in a transaction. Yields it anew, with only a few fields loaded, and its record."""
     with transaction.atomic():
-        locked = recording.locked(run.row.pk).first()
+        locked = recording.locked(run.first.experiment_id if run.first else run.row.pk).first()  # always the job first
         if run.first and run.is_guest:
             run = replace(run, first=first_run(run.first.pk).first())
             if run.first and run.first.child_id:  # it moved while this request waited for the lock
                 run = replace(run, row=Experiment.objects.get(pk=run.first.child_id))
-                locked = recording.locked(run.row.pk).first()
+        if run.first and not run.is_guest:
+            locked = recording.locked(run.row.pk).first()
         if not locked:
             raise Http404(f"There is no run {run.id!a}.")
         locked.attempt, locked.project_id = run.row.attempt, run.row.project_id
@@ -85,6 +86,8 @@ def store(run: Run, job: str, batch: Batch) -> None:
         recording.record(row, Attempt(row.pk, row.attempt), job, data)
         if batch.params:
             keep_texts(row, record, batch.params)
+        if data.metrics and run.first and not run.is_guest:
+            _copy_to_trial(run.first, job, data)
 
 
 def append_to_tag(run: Run, job: str, key: str, entry: Any) -> None:
@@ -181,6 +184,12 @@ def _add_unless_known(row: Experiment, job: str, data: LoggedData, repeated: Log
         new = histories.without_known(row, job, name, logged) if may_be_known else logged
         if new:
             data.metrics[name] = list(dict.fromkeys([*data.metrics[name], *new]))
+
+
+def _copy_to_trial(first: FirstRun, job: str, data: LoggedData) -> None:
+    """A sweep ranks a trial by its first run, also by what that logs after it has become a child."""
+    if (trial := recording.locked(first.experiment_id).first()) and trial.relation == Relation.TRIAL:
+        recording.record(trial, Attempt(trial.pk, trial.attempt), job, LoggedData(metrics=data.metrics))
 
 
 def _is_new(record: Record, job: str, request: bytes) -> bool:

@@ -178,12 +178,15 @@ def test_what_the_job_has_from_elsewhere_stays_with_it(job, managed):
 def test_a_trial_keeps_its_first_runs_results_for_its_sweep(job, managed, submit):
     Experiment.objects.filter(pk=managed.pk).update(parent=submit(), relation="trial")
 
-    loop(job)
+    first, second, _ = loop(job)
 
     assert fresh(managed).metrics == {"loss": 0.5}
     assert [(child.metrics, child.top_level) for child in managed.children.order_by("pk")] == [
         ({"loss": n / 2}, False) for n in (1, 2, 3)
     ]
+    log(job, first, [point(0.25, 2)])
+    log(job, second, [point(0.75, 3)])
+    assert fresh(managed).metrics == data(job, first, "metrics") == {"loss": 0.25}
 
 
 def test_replicas_share_the_first_run_and_ranks_of_one_replica_do_not_move_it(job, managed):
