@@ -19,7 +19,7 @@ COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.argument("after", metavar="B", type=ID)
 @json_option
 def diff(before: int, after: int, as_json: bool) -> None:
-    """Show what differs between two runs: params, setup, packages and code.
+    """Compare two runs' params, setup, packages and code.
 
     \b
     polyaxon diff 7 12

@@ -29,7 +29,9 @@ Json = dict[str, Any]
 )
 @json_option
 def media(pk: int, name: str | None, step: int | None, target: Path | None, as_json: bool) -> None:
-    """List or download an experiment's images, audio, tables, histograms and text. With NAME, that series' files.
+    """List or download an experiment's media.
+
+    Media are images, audio, tables, histograms and text. With NAME it lists that series' files.
 
     \b
     polyaxon media 7

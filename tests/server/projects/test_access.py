@@ -20,6 +20,8 @@ def routes(experiment):
         "entry": "data",
         "username": "ada",
         "view": "best",
+        "other": experiment.pk,
+        "model_id": "m-" + "0" * 32,
     }
     found = [(method, path.format(**values)) for path, methods in schema["paths"].items() for method in methods]
     assert len(found) > 20

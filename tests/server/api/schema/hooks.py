@@ -92,6 +92,7 @@ def _real_path(label, turn):
     return {
         "id": next((pk for part, pk in of_models.items() if part in label), RUNS[runs[turn * 3 // 4 % len(runs)]]),
         "model_id": WORLD["logged_model"],
+        "other": RUNS["done"],
         "name": "limited" if label.startswith("PATCH") else "team",  # a quota would refuse every submission
         "username": "bob",
         "view": client.save_view("team", "best", replace=True)["name"] if "{view}" in label else "",
