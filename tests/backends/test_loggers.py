@@ -83,8 +83,8 @@ while not os.path.exists(f"{OUT}/done{1 - rank}"):
 
 @pytest.mark.cluster
 @pytest.mark.extended
-@pytest.mark.parametrize(("server", "image"), [("kubernetes", "busybox:latest"), ("unshared", "unprivileged:test")])
-def test_a_pod_without_code_or_python_logs_to_its_outputs_as_any_user(request, server, image):
+@pytest.mark.parametrize(("server", "image"), [("kubernetes", PYTHON["image"]), ("unshared", "unprivileged:test")])
+def test_a_pod_without_code_logs_to_its_outputs_as_any_user(request, server, image):
     platform = request.getfixturevalue(server)
     cat = event_files.event(1, event_files.field(1, b"cat") + event_files.field(4, event_files.field(4, b"\x89PNG")))
     content = base64.b64encode(event_files.scalar("loss", 2, 1) + cat).decode()

@@ -16,6 +16,7 @@ from .tfrecords import FOOTER, HEADER, Records, length_in
 NAME = re.compile(r"\.tfevents\.(?P<time>\d+)\.(?P<host>[^.]*).*?(?:\.(?P<pid>\d+)\.\d+(?:\.v2|[^.\d].*|\.\D.*)?)?\Z")
 """The name of an event file. tensorboardX and TensorFlow 1 leave the process out."""
 HEAD = 1024
+FILE_VERSION = b"brain.Event:"
 TIME_SLACK = 60
 
 
@@ -112,4 +113,6 @@ def _identity(path: str) -> tuple[str, bytes]:
     for _ in range(2):
         length = length_in(head[end : end + HEADER])
         end += HEADER if length is None else HEADER + length + FOOTER
+        if FILE_VERSION not in head[:end]:  # its writer begins with a value
+            break
     return os.path.basename(path), head[:end]

@@ -64,8 +64,9 @@ class LogFollower:
                 self.read(final=False)
             self.read(final=True)
         except Exception as error:
-            self._spool.write([{"warning": f"its TensorBoard and CSV logs were not read to their end: {error!a}"}])
+            self._add({"warning": f"its TensorBoard and CSV logs were not read to their end: {error!a}"})
         finally:
+            self._flush()
             self._spool.close()
 
     def read(self, *, final: bool) -> None:

@@ -31,8 +31,10 @@ def test_scalars_in_both_folders_are_read_as_they_come_and_once(job):
     assert job.warnings == []
 
 
-def test_a_file_that_grows_byte_by_byte_is_read_whole_without_a_warning(job, tmp_path):
-    content = Writer(tmp_path / "elsewhere").add("loss", 3, 2, 1).path.read_bytes()
+@pytest.mark.parametrize("has_header", [True, False])
+def test_a_file_that_grows_byte_by_byte_is_read_whole_without_a_warning(job, tmp_path, has_header):
+    header = Writer(tmp_path / "elsewhere").path.read_bytes()
+    content = header * has_header + b"".join(scalar("loss", 3 - step, step) for step in range(3))
 
     for size in range(len(content) + 1):
         (job.code / "events.out.tfevents.1.host").write_bytes(content[:size])
