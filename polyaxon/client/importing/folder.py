@@ -83,7 +83,7 @@ class FolderSource:
         for key in experiments:
             for folder in _folders(self._experiments[key] / "models"):
                 with self._naming(f"logged model {folder.name}"):
-                    meta = _meta(folder) | {"model_id": folder.name, "experiment_id": key}
+                    meta: Json = _meta(folder) | {"model_id": folder.name, "experiment_id": key}
                     status = source.MODEL_STATUSES.get(meta["status"], "PENDING")
                     item = source.logged_model_item(meta, status, _texts(folder / "params"), _texts(folder / "tags"))
                     yield Item(item.record, self._artifacts(folder, item.artifacts), key, folder)

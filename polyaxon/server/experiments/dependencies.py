@@ -29,9 +29,10 @@ def named_again(
 
     So after either of the two has moved, the name does not come to mean a stranger.
     """
-    needs = Dependency.objects.filter(experiment=earlier, reference=reference)
+    run = name.rpartition("/")[2]
+    needs = Dependency.objects.filter(experiment=earlier, reference=reference, upstream__name=run)
     place = earlier and needs.values_list("upstream__project__name", flat=True).first()
-    return all_named(user, project, f"{place}/{name.rpartition('/')[2]}" if place else name)
+    return all_named(user, project, f"{place}/{run}" if place else name)
 
 
 def as_upstream_runs(dependencies: list[Dependency]) -> list[UpstreamRun]:

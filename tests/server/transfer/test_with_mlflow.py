@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.waiting import wait_until
 from tests.server.integrations.mlflow.side_by_side import PROGRAMS, QUIET, mlflow_server, wait_for
 from tests.server.transfer.sources import old_database, run_row
 
@@ -72,7 +71,7 @@ def test_a_database_that_is_imported_after_a_kill_gives_the_same_answers(own_pla
     before, platform = digests(tmp_path), own_platform()
     client = platform.client
     with platform.spawn("import", "mlflow", uri) as process:
-        wait_until(lambda: list(client.experiments(query="archived:true|false")), "the first runs", 280)
+        assert process.stderr.readline().startswith("Runs: 0 of 9")  # the runs are there, and their points are not
         process.kill()
     assert list(client.models()) == []
 

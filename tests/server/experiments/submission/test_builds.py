@@ -248,6 +248,17 @@ def test_steps_on_a_ref_wait_for_it_and_build_again_when_the_name_moves(post, ru
     assert build_of(run(section)) != on_top
 
 
+def test_a_restart_finds_its_ref_in_another_project(post, run):
+    base = stored(post(build_file(name="tools", **STEPS)))
+    succeed(base)
+    moved = run({"ref": "tools"})
+    Experiment.objects.filter(pk=base.pk).update(project=Project.objects.create(name="shared", owner=base.user))
+    with_steps = run({"ref": "shared/tools", "build_steps": ["true"]})
+
+    assert build_of(reruns.restart(moved, moved.user)) == base
+    assert build_of(reruns.restart(with_steps, moved.user)) == build_of(with_steps)
+
+
 def test_a_ref_is_a_build_that_the_submitter_may_use_and_that_has_not_failed(post, run, outsider):
     build, no_build = stored(post(build_file(name="tools", **STEPS))), run({"image": "base"})
 
