@@ -136,7 +136,8 @@ def test_a_trainer_that_reports_to_three_trackers_has_each_metric_once(local, fr
     )
 
     assert ended["status"] == "succeeded", local.logs(ended["id"])
-    found = histories(local, ended["id"])
+    # The Trainer's calls to MLflow are asynchronous, and arrive in any order.
+    found = {name: sorted(points) for name, points in histories(local, ended["id"]).items()}
     assert [name for name in found if "/" in name] == ["train/global_step"]
     assert (steps(found["loss"]), steps(found["eval_loss"])) == ([1, 2, 3, 4, 5, 6], [3, 6])
     assert steps(found["epoch"]) == [1, 2, 3, 3, 4, 5, 6, 6, 6]
