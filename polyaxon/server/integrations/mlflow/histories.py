@@ -68,7 +68,8 @@ def _in_order(found: "Points", first: str, second: str) -> "Points":
     keys = [is_nan, np.where(is_nan, 0, found["value"]), found[second], found[first]]
     order = np.lexsort(keys)
     differs = np.logical_or.reduce([key[order][1:] != key[order][:-1] for key in keys])
-    return found.take(order[np.concatenate([[True], differs])])
+    distinct: Points = found[order[np.concatenate([[True], differs])]]
+    return distinct
 
 
 def _shown(name: str, found: "Points") -> list[Body]:

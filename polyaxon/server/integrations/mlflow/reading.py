@@ -93,7 +93,8 @@ def artifact_uri(run_id: str) -> str:
 
 
 def _attributes(pks: Collection[int], *fields: str) -> QuerySet[Experiment, dict[str, Any]]:
-    return Experiment.objects.filter(pk__in=pks).values(*fields, **ATTRIBUTES)
+    rows: QuerySet[Experiment, Any] = Experiment.objects.filter(pk__in=pks).values(*fields, **ATTRIBUTES)
+    return rows
 
 
 def _info(row: dict[str, Any]) -> Body:
