@@ -11,6 +11,8 @@ from polyaxon.search.trials import Outcome
 
 MAX_INITIAL_FAILURES = 5
 """A sweep fails after this many failed trials, or settings with all their seeds, if none has worked."""
+MAX_FAILED_SEEDS = 10
+"""Of a setting with more seeds, so many stand for all, or a broken script would be run hundreds of times."""
 STARTING = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING)
 
 
@@ -80,7 +82,8 @@ def trials_failure(trials: SweepState, *, is_over: bool) -> Condition | None:
         summary = f"{len(failed)} of {len(trials.rows)} jobs failed (`polyaxon resume {trials.id}` retries);"
     else:
         has_worked = len(trials.having(Outcome.COMPLETED, Outcome.PRUNED)) > len(silent)
-        has_failed = not has_worked and count >= (1 if is_over else MAX_INITIAL_FAILURES * trials.seed_count)
+        most = 1 if is_over else MAX_INITIAL_FAILURES * min(trials.seed_count, MAX_FAILED_SEEDS)
+        has_failed = not has_worked and count >= most
         summary = "its trial did not work:" if count == 1 else f"none of its first {count} trials worked:"
     if not has_failed:
         return None

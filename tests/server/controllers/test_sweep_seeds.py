@@ -21,8 +21,8 @@ def loss(params):
 
 @pytest.fixture
 def sweep(submit, ada):
-    def start(values=LOSSES, **hptuning):
-        matrix = {"seed": {"values": [0, 1, 2]}, "x": {"values": list(values)}}
+    def start(values=LOSSES, seeds=3, **hptuning):
+        matrix = {"seed": {"values": list(range(seeds))}, "x": {"values": list(values)}}
         search = {} if "hyperband" in hptuning else BY_LOSS
         return Group(
             submit("echo {{ x }} {{ seed }}", kind="group", hptuning=search | hptuning | {"matrix": matrix}), ada
@@ -128,9 +128,19 @@ def test_one_setting_that_fails_with_every_seed_does_not_fail_the_sweep(sweep):
     assert group.play(loss, 1)["best"]["params"] == {"x": 3}
 
 
+def test_a_broken_script_is_not_run_with_every_one_of_many_seeds(sweep, monkeypatch):
+    monkeypatch.setattr("polyaxon.lifecycle.sweep.MAX_INITIAL_FAILURES", 1)
+    group = sweep(seeds=100)
+    for _ in range(10):
+        group.end(status="failed")
+
+    assert (group.look()["reason"], len(group.tried)) == ("trials_failed", 10)
+
+
 def test_a_promoted_seed_goes_on_in_its_own_outputs(sweep):
     resource = {"name": "epochs", "type": "int"}
-    group = sweep(hyperband={"max_iter": 3, "eta": 3, "resource": resource, "metric": LOSS, "resume": True})
+    hyperband = {"max_iter": 3, "eta": 3, "resource": resource, "metric": LOSS, "resume": True}
+    group = sweep(hyperband=hyperband, seed_axis="seed")
 
     group.play(loss, 1)
 
@@ -141,7 +151,7 @@ def test_a_promoted_seed_goes_on_in_its_own_outputs(sweep):
 
 
 def test_a_resumed_sweep_is_told_a_budget_that_holds_another_setting(sweep, ada):
-    group = sweep(grid_search={"metric": LOSS, "n_experiments": 7})
+    group = sweep(grid_search={"metric": LOSS, "n_experiments": 7}, seed_axis="seed")
     group.play(loss, 1)
 
     refused = ada.post(f"{group.route}resume/", {"max_trials": 8}, "json").json()["detail"]

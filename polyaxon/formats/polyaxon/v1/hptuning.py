@@ -89,7 +89,7 @@ class HptuningSection(SearchSettings):
     seed_axis: Annotated[
         list[str] | None, PlainValidator(read_names, json_schema_input_type=str | list[str] | bool)
     ] = None
-    """The axis over which each setting is repeated, or false for none. Default: one that is named like `seed`."""
+    """The axis over which each setting is repeated, or false for none. Default: a whole grid's `seed`."""
 
 
 def make_sweep(

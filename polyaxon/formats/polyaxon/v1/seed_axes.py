@@ -1,5 +1,6 @@
-"""Finds a sweep's seed axes: those that `seed_axis` names, or else those that are plainly seeds."""
+"""Finds a sweep's seed axes: those that `seed_axis` names, or else a whole grid's that are plainly seeds."""
 
+import math
 import re
 from collections.abc import Collection
 from typing import Any
@@ -11,7 +12,7 @@ from polyaxon.spec.scalars import shown, typed
 from polyaxon.spec.search import Axis, Search
 
 SEED = re.compile(r"(.*[._-])?(seed|random[_-]state)", re.IGNORECASE)
-MAX_ASSUMED = 10
+MAX_SUGGESTED = 10
 """A search that draws from more seeds than this wants a random seed for each trial, and not all of them."""
 
 
@@ -52,24 +53,28 @@ def with_seed_axes(search: Search, names: list[str] | None, matrix: Collection[s
 
 
 def _assumed(search: Search, at: Cursor) -> Search:
+    """Only a whole grid has a seed axis unasked. Any other search would try fewer settings, or make more trials."""
     seeded = _with(search, [axis for axis in search.axes if SEED.fullmatch(axis.name) and _holds_seeds(axis)])
-    size, asked = seeds.count(seeded), algorithms.requested_trials(search)
-    is_whole_grid = search.algorithm == "grid_search" and (not asked or asked >= (space.space_size(search.axes) or 0))
-    if not seeded.seed_axes or is_whole_grid:  # it makes the same trials either way
-        return seeded
-    place, names = at / "matrix" / seeded.seed_axes[0], listing(seeded.seed_axes)
-    if size > MAX_ASSUMED:
+    if not seeded.seed_axes:
         return search
-    if asked and asked < 2 * size:
+    place, names, size = at / "matrix" / seeded.seed_axes[0], listing(seeded.seed_axes), seeds.count(seeded)
+    has_settings = (space.space_size(search.axes) or math.inf) > size
+    if not (search.grid_search and algorithms.count_trials(search) == space.space_size(search.axes)):
+        if search.objective and has_settings and size <= MAX_SUGGESTED:
+            named = names if len(seeded.seed_axes) == 1 else f"[{', '.join(seeded.seed_axes)}]"
+            place.warning(
+                f"{search.algorithm} searches {names} like any param, so the best may be a lucky seed;"
+                f" write `seed_axis: {named}` to rank each setting by the mean of its {size} trials,"
+                " or `seed_axis: false` to keep this"
+            )
+        return search
+    if search.early_stopping and not has_settings:  # it looks for a good seed
+        return search
+    if search.early_stopping:
         place.warning(
-            f"{asked} trials are too few to run two settings with every {names}, so the best may be a lucky seed;"
-            f" give {search.algorithm} {2 * size} or more, or write `seed_axis: false`"
+            f"early_stopping waits for a setting's {size} trials over {names} and judges their mean, so it stops later;"
+            " to judge each trial alone, write `seed_axis: false`"
         )
-        return search
-    place.warning(
-        f"{search.algorithm} does not tune {names}: each setting runs with all {size}, and they all count as trials;"
-        " to search it like any param, write `seed_axis: false`"
-    )
     return seeded
 
 

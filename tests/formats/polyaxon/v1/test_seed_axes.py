@@ -2,7 +2,10 @@ import pytest
 
 from tests.formats.samples import error, reading, warnings
 
-TPE = "tpe: {n_experiments: 20, metric: {name: loss}}"
+LOSS = "metric: {name: loss}"
+TPE = f"tpe: {{n_experiments: 20, {LOSS}}}"
+HALVING = f"max_iter: 9, eta: 3, resource: {{name: epochs, type: int}}, {LOSS}"
+TARGET = "early_stopping: [{metric: loss, value: 0.1, optimization: minimize}]"
 
 
 def body(axis="seed: {range: 0:5:1}", line="concurrency: 1", search="grid_search: {}"):
@@ -44,20 +47,41 @@ def test_check_shows_the_trials_in_the_order_in_which_they_run():
     assert (found.trials, found.commands[:6], found.warnings) == (30, [*(f"t 1 {n}" for n in range(5)), "t 2 0"], [])
 
 
-def test_a_search_that_draws_says_that_it_does_not_tune_the_seed():
-    (warning,) = warnings(body(search=TPE), "group")
+@pytest.mark.parametrize(
+    "search",
+    [
+        TPE,
+        f"grid_search: {{n_experiments: 20, {LOSS}}}",
+        f"random_search: {{n_experiments: 3, {LOSS}}}",
+        f"bo: {{n_initial_trials: 5, n_iterations: 7, {LOSS}}}",
+        f"hyperband: {{{HALVING}}}",
+        f"asha: {{n_experiments: 22, {HALVING}}}",
+    ],
+)
+def test_any_other_search_keeps_its_trials_and_says_how_to_rank_by_means(search):
+    assumed, off = (reading(body(line=line, search=search), "group") for line in ("concurrency: 1", "seed_axis: false"))
+    (warning,) = (one for one in warnings(body(search=search), "group") if "seed" in one)
 
-    assert seed_axes(search=TPE) == ["seed"]
+    assert (assumed.operation.search, assumed.trials) == (off.operation.search, off.trials)
     assert warning.startswith("f.yaml:7:")
-    assert "tpe does not tune seed: each setting runs with all 5" in warning
+    assert "write `seed_axis: seed` to rank each setting by the mean of its 5 trials" in warning
+
+
+def test_no_warning_follows_a_choice_or_a_wide_range_of_seeds():
     assert warnings(body(line="seed_axis: seed", search=TPE), "group") == []
+    assert warnings(body(line="seed_axis: false", search=TPE), "group") == []
+    assert warnings(body("seed: {range: 0:10000:1}", search=TPE), "group") == []
 
 
-def test_a_search_keeps_drawing_seeds_that_it_cannot_run_in_full():
-    few = "random_search: {n_experiments: 9}"
+def test_a_grid_is_told_that_its_early_stopping_comes_later():
+    (warning,) = warnings(body(line=TARGET), "group")
 
-    assert seed_axes("seed: {range: 0:10000:1}", search=TPE) == seed_axes(search=few) == []
-    assert "9 trials are too few to run two settings with every seed" in warnings(body(search=few), "group")[0]
+    assert seed_axes(line=TARGET) == ["seed"]
+    assert "waits for a setting's 5 trials over seed and judges their mean, so it stops later" in warning
+
+
+def test_a_grid_of_only_seeds_still_stops_at_the_first_that_reaches_its_target():
+    assert seed_axes(line=TARGET, pinned={"lr": "3"}) == []
 
 
 @pytest.mark.parametrize(
