@@ -74,6 +74,7 @@ def test_a_member_that_claims_more_than_the_stream_has_ends_the_reading():
 
 
 def test_an_artifact_with_too_long_a_path_is_refused(submit):
-    run = submit()
+    caller = Caller(None, submit())
+    run = caller.locate(caller.own_run.uuid.hex)
     with refused_cheaply("over the limit of 4,096 bytes"):
-        artifacts.save(Caller(None, run), run, "a/" * 20_000 + "f", io.BytesIO(), 0)
+        artifacts.save(caller, run, "a/" * 20_000 + "f", io.BytesIO(), 0)

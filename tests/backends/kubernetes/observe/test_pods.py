@@ -19,5 +19,6 @@ def test_a_pods_image_is_given_by_digest_also_once_only_its_status_is_left():
     pod = {"metadata": {"labels": {}}, "spec": {}, "status": {"containerStatuses": [status]}}
 
     assert pods.image_of(pod) == "library/python:3@sha256:abc"
-    assert pods.image_of(pod | {"spec": {"containers": [{"name": "main", "image": "python:3"}]}}) == "python:3@sha256:abc"
+    pod["spec"]["containers"] = [{"name": "main", "image": "python:3"}]
+    assert pods.image_of(pod) == "python:3@sha256:abc"
     assert pods.image_of(pod | {"status": {"containerStatuses": [status | {"imageID": ""}]}}) == ""
