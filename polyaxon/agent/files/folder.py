@@ -109,6 +109,15 @@ class Folder:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(partial, dir_fd=folder)
 
+    def move(self, path: str, target: Folder) -> None:
+        """Renames a file or a link to the same path in another folder. Raises OSError with EXDEV across disks."""
+        *parents, name = parts_of(path)
+        self.entry(path)  # which is no folder
+        with self._opened(parents) as here, writing_to(target._base), target._opened(parents, make=True) as there:
+            os.rename(name, name, src_dir_fd=here, dst_dir_fd=there)
+        with contextlib.suppress(OSError), self._opened([]) as folder:
+            remove_empty_folders(folder, parents)
+
     def remove(self, path: str) -> None:
         parts = parts_of(path)
         with contextlib.suppress(FileNotFoundError, IsADirectoryError), self._opened(parts[:-1]) as folder:

@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING
 
-from .folder import Entry
+from .folder import Entry, Folder
 
 if TYPE_CHECKING:
     from typing import Protocol
@@ -53,6 +53,16 @@ def copy(source: Store, path: str, target: Store) -> None:
     entry, content = read(source, path)
     with content:
         overwrite(target, entry, content)
+
+
+def move(source: Store, path: str, target: Store) -> None:
+    """Moves a file, without a copy if both stores are folders on one disk."""
+    if isinstance(source, Folder) and isinstance(target, Folder):
+        with contextlib.suppress(OSError):
+            source.move(path, target)
+            return
+    copy(source, path, target)
+    source.remove(path)
 
 
 def has(store: Store, path: str, *, or_folder: bool = True) -> bool:

@@ -59,7 +59,8 @@ def install() -> None:
         from .provenance import record_python
 
         record_python(spool)
-        sys.meta_path.insert(0, HookFinder({"wandb": "wandb_client.adapt"}))
+        trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_links.adapt"}
+        sys.meta_path.insert(0, HookFinder(trackers))
     if spool and "POLYAXON_SHARES_FOLDERS" in os.environ:
         from . import writers
 
