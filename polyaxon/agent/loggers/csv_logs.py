@@ -22,7 +22,7 @@ VERSION_FOLDER = re.compile(r"version_\d+")
 
 class Row(NamedTuple):
     time: float
-    """When the file was last written, since a row has no time."""
+    """When the file was last written, since a row has no time; and a little after the row before, to keep the order."""
     step: int
     values: dict[str, float]
 
@@ -50,6 +50,7 @@ class CsvLogs:
         self._logs: list[CsvLog] = []
         self._positions: dict[str, _Position] = {}
         self._torn: set[str] = set()
+        self._last_time = 0.0
 
     def pass_over(self, earlier: Mapping[str, os.stat_result]) -> None:
         """Notes the newest of the files that were there before the job began, in case it adds to one or copies it."""
@@ -97,8 +98,9 @@ class CsvLogs:
             count, offset = count + 1, offset + len(last_line)
             if count > len(log.rows):
                 log.rows.append(_checksum(cells))
+                self._last_time = max(time, self._last_time + 1e-6)
                 try:
-                    yield log.folder, Row(time, _step(cells), _numbers(cells))
+                    yield log.folder, Row(self._last_time, _step(cells), _numbers(cells))
                 except ValueError:
                     self._warn(path, "has a row that does not fit its header; the other rows are stored")
         self._positions[path] = _Position(log, count, header, offset, last_line)

@@ -29,6 +29,15 @@ def test_rows_count_once_however_much_of_a_rewrite_is_seen(job):
     assert job.warnings == []
 
 
+def test_rows_that_are_read_together_have_times_in_their_order(job):
+    write(job.code / "version_0", ROWS)
+
+    job.end()
+
+    first, second, third = (line["time"] for line in job.lines)
+    assert first < second < third < first + 0.001
+
+
 def test_a_file_that_is_not_lightnings_is_left_alone(job):
     write(job.code / "results", ROWS)
     write(job.code / "version_0", "name,score\r\na,1\r\n")
