@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 
 SPLIT = re.compile(r"train(ing)?|val(id|idation)?|eval(uation)?|test(ing)?", re.IGNORECASE)
+HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+")
+"""The folder of `add_hparams`, which is named by the time."""
 
 
 class Names:
@@ -28,6 +30,8 @@ class Names:
         usual = name = self._in_group(folder, tag) or tag
         if name == tag and SPLIT.fullmatch(parts[-1]) and not tag.lower().startswith(f"{parts[-1].lower()}/"):
             usual = name = f"{parts.pop()}/{tag}"
+        if name in self._taken and HPARAMS_FOLDER.fullmatch(parts[-1]):  # whose name would differ in every run
+            usual = name = f"hparams/{tag}"
         while name in self._taken:
             name = f"{parts.pop() if parts else 'other'}/{name}"
         if name != usual and not self._has_warned:

@@ -91,6 +91,14 @@ def test_other_folders_are_never_merged_and_the_first_to_log_a_tag_keeps_it(job)
     ]
 
 
+def test_the_result_of_add_hparams_has_the_same_name_in_every_run(job):
+    Writer(job.code / "runs/a").add("acc", 1)
+    Writer(job.code / "runs/a/1767225600.123456").add("acc", 2)
+
+    assert job.end() == {"acc": [(0, 1)], "hparams/acc": [(0, 2)]}
+    assert job.warnings == []
+
+
 def test_the_curves_of_add_scalars_are_named_by_their_keys(job):
     Writer(job.code / "runs")
     Writer(job.code / "runs/fit_loss_val").add("fit/loss", 1)
