@@ -77,10 +77,9 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     # Several GPUs mean several ranks, whose failures the hooks report, even if the file names no framework.
     needs_hooks = context.redirects_imports or "POLYAXON_HOOKS" in launch.env or replica.processes > 1
     startup = shlex.quote(f"{target.scripts_path}/startup")
-    if needs_hooks or spool:  # to which a hook adds the script's packages
+    if needs_hooks or spool:  # to which hooks add the script's packages, and what `wandb` logs
         exports += f'export PYTHONPATH={startup}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script, startup)
-    if needs_hooks or (spool and target.code_path):  # without its hook, `wandb` would ask for an account
         is_replaced = users_words.count("PYTHONPATH=") > script.count(f"PYTHONPATH={startup}")
         exports += shims(target, users_words, is_needed=is_replaced)
     exports += thread_counts(replica, launch, users_words)

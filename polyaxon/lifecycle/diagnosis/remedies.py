@@ -21,6 +21,7 @@ SHM_FULL = re.compile(
 MAY_BE_SHM = re.compile(r"DataLoader worker|SIGBUS|NCCL error|No space left")
 """Errors whose particulars are on other lines."""
 RANK_KILLED = re.compile(r"rank (?:on )?[\w.-]{0,253} ?was killed by SIGKILL$")
+NO_WANDB_KEY = re.compile(r"wandb.{0,100}(No API key configured|api_key not configured)")
 EXISTS = re.compile(r"already exists|File exists")
 
 DEFAULT_LIMIT = "the namespace's default"
@@ -32,6 +33,10 @@ SLOW_RANK = (
     "It waited for a rank that never made the same call: look for one that hangs, has fewer batches, or does long work"
     " alone, such as saving. If that work is meant, raise `timeout` in init_process_group; NCCL_DEBUG=INFO shows"
     " trouble with the network"
+)
+WANDB_WANTS_A_KEY = (
+    "Only calls that read from W&B need an account, unless Python starts without the platform's hook: drop its -I or"
+    " -E, and give a `command` to a container that runs its image's entrypoint"
 )
 OUTPUTS_RESTORED = (
     "What it wrote before is back in its working folder: let the script go on from that, or name it in"
@@ -72,6 +77,7 @@ def with_hint(
             _for_resources(report.message, lines, remedies)
             or next(filter(None, (uploads.hint(line, left_out, report.message) for line in lines)), None)
             or _for_module(report.message, remedies)
+            or (WANDB_WANTS_A_KEY if NO_WANDB_KEY.search(report.message) else None)
             or (OUTPUTS_RESTORED if is_resumed and EXISTS.search(report.message) else None)
         )
     return replace(report, message=f"{report.message.removesuffix('.')}. {hint}") if hint else report
