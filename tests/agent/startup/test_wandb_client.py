@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from polyaxon.server.experiments.gangs import JOB_TOKEN_PREFIX
+
 pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
 
 KEY = "k" * 40
@@ -104,6 +106,7 @@ def test_several_inits_are_several_runs_and_nothing_is_sent_to_wandb(local, subm
 for seed in range(4):
     run = wandb.init(name=f"seed {seed}", config={"seed": seed})
     run.log({"loss": seed})
+    print(os.environ["POLYAXON_JOB_TOKEN"])
     if seed < 3:
         run.finish(exit_code=int(seed == 2))
         with wandb.init(mode="disabled") as none:
@@ -119,6 +122,9 @@ for seed in range(4):
     ]
     assert [run["status"] for run in runs] == ["succeeded", "succeeded", "failed", "succeeded"]
     assert account.requests == []
+    saved = [path for path in local.outputs(ended["id"]).rglob("*") if path.is_file()]
+    assert [path for path in saved if path.suffix == ".wandb"]
+    assert [path for path in saved if JOB_TOKEN_PREFIX.encode() in path.read_bytes()] == []
 
 
 @pytest.mark.parametrize("way", ["variables", "netrc", "login", "settings"])

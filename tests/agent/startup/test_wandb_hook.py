@@ -23,7 +23,7 @@ def runs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def wandb(runs):
-    settings = SimpleNamespace(mode="online", base_url="https://api.wandb.ai", api_key=None)
+    settings = SimpleNamespace(mode="online", console="auto", base_url="https://api.wandb.ai", api_key=None)
     client = SimpleNamespace(
         setup=lambda: SimpleNamespace(settings=settings),
         login=lambda key=None, host=None: f"logged in while {settings.mode}",
@@ -62,8 +62,10 @@ def test_only_a_client_without_an_account_is_sent_offline(wandb, tmp_path, env, 
 def test_a_bare_login_succeeds_at_once_and_a_later_key_brings_the_client_back_online(wandb):
     assert wandb.login() is True
     assert wandb.init(mode="online") == wandb.setup().settings.mode == "offline"
+    assert wandb.setup().settings.console == "off"
 
     assert wandb.login("k") == "logged in while online"
+    assert wandb.setup().settings.console == "auto"
     assert wandb.init() is None
 
 

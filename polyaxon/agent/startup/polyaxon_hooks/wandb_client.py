@@ -21,6 +21,8 @@ from .wandb_runs import Runs
 WANDBS_HOSTS = {"api.wandb.ai", "api.forge.coreweave.com", "forge.coreweave.com"}
 """The hosts of W&B's own service. An address that names another is a server that someone has set up."""
 WITHOUT_SERVER = ("offline", "dryrun", "disabled")
+WITHOUT_ACCOUNT = {"mode": "offline", "console": "off"}
+"""The client's copy of the console would be saved among the outputs, with the secrets that the job's log masks."""
 COPIED = {
     "_deliver_run": "describe",
     "_publish_run": "describe",
@@ -59,7 +61,7 @@ class Account:
         self._wandb, self._runs = wandb, runs
         self._login, self._init = wandb.login, wandb.init
         self._has_logged_in = False
-        self._replaced_mode: str | None = None
+        self._replaced: dict[str, str] = {}
 
     def install(self) -> None:
         # Plain functions, since callers pickle them by name and read their signatures.
@@ -99,17 +101,17 @@ class Account:
         """Changes the mode of the whole process. With only its run offline, the client still sends W&B telemetry."""
         if self._settings.mode not in WITHOUT_SERVER:
             sys.stderr.write("polyaxon: wandb has no account here, so it runs offline; the platform stores its runs\n")
-            self._replaced_mode = self._settings.mode
-            self._set_mode("offline")
+            self._replaced = {name: getattr(self._settings, name) for name in WITHOUT_ACCOUNT}
+            self._set(WITHOUT_ACCOUNT)
 
     def _go_back_online(self) -> None:
-        if self._replaced_mode:
-            self._set_mode(self._replaced_mode)
-        self._replaced_mode = None
+        self._set(self._replaced)
+        self._replaced = {}
 
-    def _set_mode(self, mode: str) -> None:
+    def _set(self, settings: dict[str, str]) -> None:
         with contextlib.suppress(TypeError):  # before 0.19 the settings are frozen
-            self._settings.mode = mode
+            for name, value in settings.items():
+                setattr(self._settings, name, value)
 
 
 def _names_account(settings: Any) -> bool:
