@@ -34,6 +34,8 @@ class LoggedData:
     replaced_params: dict[str, Any] = field(default_factory=dict)
     """The first value of each param that was logged more than once."""
     resets_params: bool = False
+    copied_params: list[dict[str, Any]] = field(default_factory=list)
+    """What came from another logger's config, which the script never meant to show here."""
     tags: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     ending: tuple[str, str] | None = None
@@ -114,10 +116,12 @@ class LoggedData:
                 step, time = record.get("step"), record.get("time", now)
                 _add_each(values, lambda name: self.set_latest(name, values[name], step, time))
             case {"hparams": str(text)}:
-                self.add_record({"params": hparams.params_in(text)}, now)
+                self.copied_params.append(copied := hparams.params_in(text))
+                self.add_record({"params": copied}, now)
             case {"script": str(script)}:
                 self.script = storable(script)[-MAX_NAME_LENGTH:]
             case {"params": dict(params)}:
+                self.copied_params += [params] * (self.source == sources.WANDB)
                 self.add_params({}, reset=bool(record.get("reset")))
                 _add_each(params, lambda name: self.add_params({name: params[name]}))
             case {"tags": list(tags)}:

@@ -53,6 +53,9 @@ def agrees(given: Any, logged: Any) -> bool:
         return True
     given, logged = _decoded(given), _decoded(logged)
     match given, logged:
+        case str(), str() if given.isidentifier():  # a choice, logged as its class or object: `torch.nn.ReLU`, `ReLU()`
+            name = logged.removesuffix("()")
+            return given.lower() in (name.lower(), name.rpartition(".")[2].lower() * (name.count(".") > 1))
         case float(), int() | float():
             return _is_rounded(given, logged)
         case list(), list():
