@@ -114,6 +114,16 @@ def test_wandb_is_heard_in_a_pod_whose_script_replaces_pythonpath(kubernetes, fr
     assert (ended["status"], set(ended["metrics"])) == ("succeeded", {"loss", "x"}), kubernetes.logs(ended["id"])
 
 
+@pytest.mark.cluster
+def test_wandb_is_heard_in_such_a_pod_without_uploaded_code_too(kubernetes, framework_path):
+    cmd = """sh -c "export PYTHONPATH=/app; python -c 'import wandb; wandb.init().log(dict(loss=1))'" """
+    environment = {"env": {"PATH": framework_path("wandb")}}
+
+    ended = kubernetes.run(cmd, build={"image": "python:3.11-slim"}, environment=environment)
+
+    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 1}), kubernetes.logs(ended["id"])
+
+
 def test_summary_writers_beside_tracking(local, framework_path):
     environment = {"env": {"PATH": framework_path("wandb")}}
 
@@ -136,8 +146,7 @@ def test_a_trainer_that_reports_to_three_trackers_has_each_metric_once(local, fr
     )
 
     assert ended["status"] == "succeeded", local.logs(ended["id"])
-    # The Trainer's calls to MLflow are asynchronous, and arrive in any order.
-    found = {name: sorted(points) for name, points in histories(local, ended["id"]).items()}
+    found = histories(local, ended["id"])
     assert [name for name in found if "/" in name] == ["train/global_step"]
     assert (steps(found["loss"]), steps(found["eval_loss"])) == ([1, 2, 3, 4, 5, 6], [3, 6])
     assert steps(found["epoch"]) == [1, 2, 3, 3, 4, 5, 6, 6, 6]

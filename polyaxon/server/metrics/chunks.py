@@ -42,11 +42,11 @@ def make(series: Series, packed: bytes, sources: bytes) -> Chunk:
 
 
 def in_chunk(chunk: Chunk) -> list[Sourced]:
-    return _zipped(bytes(chunk.points), bytes(chunk.sources or b"\0"))
+    return unpack(bytes(chunk.points), bytes(chunk.sources or b"\0"))
 
 
 def in_tail(series: Series) -> list[Sourced]:
-    return _zipped(bytes(series.tail), bytes(series.tail_sources) or bytes([series.sources]))
+    return unpack(bytes(series.tail), bytes(series.tail_sources) or bytes([series.sources]))
 
 
 def pack(sourced: Iterable[Sourced]) -> tuple[bytes, bytes]:
@@ -54,6 +54,6 @@ def pack(sourced: Iterable[Sourced]) -> tuple[bytes, bytes]:
     return points.pack(point for point, _ in found), bytes(sources for _, sources in found)
 
 
-def _zipped(packed: bytes, sources: bytes) -> list[Sourced]:
+def unpack(packed: bytes, sources: bytes) -> list[Sourced]:
     """Pairs points with their sources. The last of those stands for all further points."""
     return list(zip(points.unpack(packed), sources.ljust(points.count(packed), sources[-1:]), strict=False))

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from django.db.models import Q
 
-from polyaxon.server.metrics import chunks, sources
+from polyaxon.server.metrics import chunks, points, sources
 from polyaxon.server.metrics.chunks import Sourced
 from polyaxon.server.metrics.models import Chunk, Series
 from polyaxon.server.metrics.points import Point
@@ -44,10 +44,14 @@ class Overlap:
 
     @property
     def has_conflict(self) -> bool:
-        """Whether the two sides have different values at a step."""
-        taken = set(self.twins.values())
-        steps = {point[0] for at, (point, bits) in enumerate(self.stored) if at not in taken and not bits & COUNTED}
-        return any(point[0] in steps for point, bits in self.single if not bits & COUNTED)
+        """Whether another source has another value at a step, or, without steps, has gone on and left a value out."""
+        if not (single := self.single):
+            return False
+        taken, common = set(self.twins.values()), sources.in_all(bits for _, bits in single)
+        others = [(at, *found) for at, found in enumerate(self.stored) if sources.are_apart(found[1], common)]
+        steps = {point[0] for at, point, bits in others if at not in taken and not bits & COUNTED}
+        passed = max((point[2] for _, point, bits in others if (bits | common) & COUNTED), default=0)
+        return any(point[2] < passed or (point[0] in steps and not bits & COUNTED) for point, bits in single)
 
     def _pair(self, key: Callable[[Point], Hashable], *, by_time: bool) -> None:
         wanted = {key(point) for point, _ in self.single}
@@ -68,10 +72,9 @@ class Overlap:
                 self.twins[at] = queue.popleft()
 
 
-def merge(series: Series, arriving: Sequence[Sourced]) -> list[Point]:
+def merge(series: Series, overlap: Overlap) -> list[Point]:
     """Adds the points, and returns them as they are stored now. The caller cuts the tail and saves the series."""
-    overlap = Overlap(series, arriving)
-    stored, single = overlap.stored, overlap.single
+    stored, single, arriving = overlap.stored, overlap.single, overlap.arriving
     for at, twin in overlap.twins.items():
         stored[twin] = _joined(stored[twin], arriving[at])
     start, changed = 0, set(overlap.twins.values())
@@ -86,6 +89,29 @@ def merge(series: Series, arriving: Sequence[Sourced]) -> list[Point]:
     for _, bits in arriving:
         series.sources |= bits
     return [(stored[overlap.twins[at]] if at in overlap.twins else found)[0] for at, found in enumerate(arriving)]
+
+
+def as_logged(found: list[Point]) -> list[Point]:
+    """Orders MLflow's points, whose asynchronous calls overtake each other. A step back would chart as a restart."""
+    is_ascending = all(before[0] <= after[0] for before, after in pairwise(found))
+    return found if is_ascending else sorted(found, key=points.time_and_step_of)
+
+
+def insert_late(series: Series, arriving: list[Point]) -> None:
+    """Puts points where they were logged, in a series that has one source."""
+    ending, first_time = list(points.unpack(bytes(series.tail))), min(map(points.time_of, arriving))
+    if series.count > len(ending) and (not ending or ending[0][2] > first_time):
+        later = _last_chunks(series, Q(max_time__gt=first_time)) or []
+        ending[:0] = [point for chunk in later for point in points.unpack(bytes(chunk.points))]
+        Chunk.objects.filter(pk__in=[chunk.pk for chunk in later]).delete()
+    series.tail = points.pack(as_logged(ending + arriving))
+
+
+def _last_chunks(series: Series, first: Q) -> list[Chunk] | None:
+    """Returns the chunks from the first that matches, or None if they hold too many points to rewrite."""
+    begin = series.chunks.filter(first).order_by("pk").values("pk")[:1]
+    sizes = dict(series.chunks.filter(pk__gte=begin).values_list("pk", "count"))
+    return None if sum(sizes.values()) > MAX_REORDERED else list(Chunk.objects.filter(pk__in=sizes).order_by("pk"))
 
 
 def _chunks_near(series: Series, arriving: Sequence[Sourced]) -> list[Chunk]:
@@ -116,16 +142,16 @@ def _in_order(series: Series, tail: list[Sourced], single: list[Sourced], arrivi
     """Returns the new tail. A late source may fill the other's gaps, and a step back would chart as a restart."""
     if not (single and _ascends(single)) or single[-1][0][0] == 0 or any(bits & COUNTED for _, bits in tail + single):
         return tail + single
-    later: list[Chunk] = []
+    later: list[Chunk] | None = []
     if series.count > len(tail) and (not tail or tail[0][0][0] > single[0][0][0]):
-        first = series.chunks.filter(max_step__gt=single[0][0][0]).order_by("pk").values("pk")[:1]
-        sizes = dict(series.chunks.filter(pk__gte=first).values_list("pk", "count"))
-        if sum(sizes.values()) > MAX_REORDERED:
-            return tail + single
-        later = list(Chunk.objects.filter(pk__in=sizes).order_by("pk")) if sizes else []
+        later = _last_chunks(series, Q(max_step__gt=single[0][0][0]))
+    if later is None:
+        return tail + single
     ending = [found for chunk in later for found in chunks.in_chunk(chunk)] + tail
     source, steps = sources.in_all(bits for _, bits in single), {point[0] for point, _ in arriving}
     own = [found for found in ending if not sources.are_apart(found[1], source) and found[0][0] not in steps]
+    if source & sources.MLFLOW:  # its points may overtake each other
+        own = [found for found in own if found[0][2] < single[0][0][2]]
     if not (_ascends(ending) and _ascends(own[-1:] + single[:1])):  # the script has really started over
         return tail + single
     if later:

@@ -93,6 +93,7 @@ class Alias(models.Model):
     job = models.CharField(max_length=64)
     name = models.CharField(max_length=MAX_NAME_LENGTH)
     stored_as = models.CharField(max_length=MAX_NAME_LENGTH)
+    sources = models.PositiveSmallIntegerField(help_text="Those that use this name; see sources.py.")
 
     class Meta:
         verbose_name_plural = "aliases"

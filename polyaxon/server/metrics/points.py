@@ -13,6 +13,7 @@ Point = tuple[int, float, float]
 
 PACKED = struct.Struct("<qdd")
 step_of, value_of, time_of = itemgetter(0), itemgetter(1), itemgetter(2)
+time_and_step_of = itemgetter(2, 0)
 
 
 def pack(points: Iterable[Point]) -> bytes:

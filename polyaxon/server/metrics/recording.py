@@ -46,7 +46,7 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
         for (_, wandb_run), data in batches.items():
             if data.has_text:
-                data.mask(mask_for(attempt))
+                data.mask(mask_for(attempt, data.copied_params))
             if wandb_run:
                 _record_wandb_run(experiment, attempt, job, wandb_run, data)
             else:
@@ -159,15 +159,18 @@ def _store_points(experiment: Experiment, attempt: int, job: str, data: LoggedDa
     metrics = {name: logged for name, logged in data.metrics.items() if name not in dropped}
     latest = {name: point for name, point in data.latest.items() if name not in dropped}
     if data.source & sources.NAMED:
-        add_points(experiment, job, attempt, metrics, data.source)
+        for series in add_points(experiment, job, attempt, metrics, data.source):
+            aliases.split(experiment, series)
         return
-    names = aliases.of(experiment.pk, job)
+    names = aliases.of(experiment.pk, job, data.source)
     counted = {names.get(name, name) for name in data.counted}
     # In two calls, since a metric may come under its own name and under an alias at once.
     own = {name: logged for name, logged in metrics.items() if name not in names}
     for part in filter(None, [own, {names[name]: metrics[name] for name in metrics.keys() & names.keys()}]):
-        add_points(experiment, job, attempt, part, data.source, counted)
+        for series in add_points(experiment, job, attempt, part, data.source, counted):
+            aliases.split(experiment, series)
     if latest:
+        names = aliases.of(experiment.pk, job, data.source)
         set_latest(experiment, job, attempt, {names.get(name, name): latest[name] for name in latest}, data.source)
     aliases.join_growing(experiment, job, attempt, own)
 

@@ -25,34 +25,42 @@ def add_points(
     metrics: Mapping[str, list[Logged]],
     source: int = sources.TRACKING,
     counted: Collection[str] = (),
-) -> None:
-    """Stores a job's points. It also changes `experiment.metrics`, for the caller to save.
+) -> list[Series]:
+    """Stores a job's points, and returns the series whose sources differ. The caller saves `experiment.metrics`.
 
     `counted` names the metrics whose steps are their logger's own count.
     """
     all_series = _series(experiment, job, attempt, list(metrics))
     summaries = {summary.name: summary for summary in _summaries(experiment.pk, list(metrics))}
     made: list[Chunk] = []
+    differing = []
     for name, logged in metrics.items():
         series = all_series[name]
         added, lacks_steps = _with_steps(series, logged, source)
         bits = source | sources.COUNTED * (lacks_steps or name in counted)
+        summary = summaries[name] = summaries.get(name) or _new_summary(series)
+        if source == sources.MLFLOW:
+            added = merging.as_logged(added)
         if series.sources & ~sources.COUNTED in (0, source):
+            if source == sources.MLFLOW and series.count and _may_be_late(added[0], series, summary):
+                merging.insert_late(series, added)
+            else:
+                series.tail = bytes(series.tail) + points.pack(added)
             series.count, series.sources = series.count + len(added), series.sources | bits
-            series.tail = bytes(series.tail) + points.pack(added)
         else:
-            added = merging.merge(series, [(point, bits) for point in added])
+            overlap = merging.Overlap(series, [(point, bits) for point in added])
+            differing += [series] * overlap.has_conflict
+            added = merging.merge(series, overlap)
         made += chunks.cut_tail(series)
-        if name not in summaries:
-            summaries[name] = Summary(experiment=experiment, name=name, job=job, attempt=0, time=0)
-        _summarise(summaries[name], series, added, experiment)
+        _summarise(summary, series, added, experiment)
     _save(made, list(all_series.values()), list(summaries.values()))
+    return differing
 
 
 def add_sourced(experiment: Experiment, series: Series, sourced: Sequence[chunks.Sourced]) -> None:
     """Merges another series' points into this one."""
-    (summary,) = _summaries(experiment.pk, [series.name])
-    _summarise(summary, series, merging.merge(series, sourced), experiment)
+    summary = next(iter(_summaries(experiment.pk, [series.name])), None) or _new_summary(series)
+    _summarise(summary, series, merging.merge(series, merging.Overlap(series, sourced)), experiment)
     _save(chunks.cut_tail(series), [series], [summary])
 
 
@@ -105,6 +113,20 @@ def _summaries(experiment: int, names: list[str]) -> QuerySet[Summary]:
     return Summary.objects.filter(experiment=experiment, name__in=names)
 
 
+def _new_summary(series: Series) -> Summary:
+    return Summary(experiment_id=series.experiment_id, name=series.name, job=series.job, attempt=0, time=0)
+
+
+def _may_be_late(point: Point, series: Series, summary: Summary) -> bool:
+    if tail := bytes(series.tail[-points.PACKED.size :]):
+        step, _, time = points.PACKED.unpack(tail)
+    elif (series.attempt, series.job) == (summary.attempt, summary.job):
+        step, time = summary.step, summary.time
+    else:
+        return True
+    return point[0] < step and point[2] <= time
+
+
 def _with_steps(series: Series, logged: list[Logged], source: int) -> tuple[list[Point], bool]:
     """Returns the points, and whether any had no step. Another logger's steps do not move the script's own count."""
     added, next_step, lacks_steps = [], series.next_step, False
@@ -133,7 +155,8 @@ def _summarise(summary: Summary, series: Series, added: list[Point], experiment:
     by_step = series.sources & sources.CSV and series.sources & ~sources.COUNTED != sources.CSV
     step, value, time = max(reversed(added), key=points.step_of if by_step else points.time_of)
     if (series.attempt, series.job) == (summary.attempt, summary.job):
-        is_latest = step >= summary.step if by_step else time >= summary.time
+        is_overtaken = series.sources & sources.MLFLOW and time == summary.time and step < summary.step
+        is_latest = step >= summary.step if by_step else time >= summary.time and not is_overtaken
     elif series.attempt == summary.attempt:
         ranks = {replica.name: rank for rank, replica in enumerate(experiment.plan.replicas)}
         is_latest = ranks.get(series.job, 0) <= ranks.get(summary.job, 0)

@@ -1,5 +1,6 @@
 """A metric that arrives in two ways is stored once, and what only one way brings is kept."""
 
+import json
 import struct
 from collections import Counter
 
@@ -145,6 +146,7 @@ def test_a_metric_under_two_names_becomes_one_while_the_job_runs(submit, order, 
 
     assert stored(experiment) == {name: [*curve(range(3)), (3, single(1 / 6))]}
     assert list(experiment.metrics) == [name]
+    assert experiment.history.filter(message=f"master-0: copies are stored once: {alias} as {name}").count() == 1
 
 
 @pytest.mark.parametrize("count", [1, 5000])
@@ -178,6 +180,70 @@ def test_metrics_that_are_only_alike_stay_apart(submit, alias, points):
     end(experiment)
 
     assert stored(experiment) == {"acc": own, alias: points}
+
+
+@ORDERS
+@pytest.mark.parametrize("via", ["events", "wandb"])
+def test_joined_metrics_that_differ_later_each_get_their_own_points_back(submit, monkeypatch, order, via):
+    monkeypatch.setattr(chunks, "MIN_CHUNK", 2)
+    experiment, same = submit(), [(step, 2.0**-step) for step in range(5)]
+    send(experiment, "mlflow", "loss", same)
+    send(experiment, "csv", "train_loss", same)
+    send(experiment, via, "train/loss", same)
+    assert list(experiment.metrics) == ["loss"]
+
+    for step in (5, 6):
+        for source, name, value in order([("mlflow", "loss", 0.5), ("csv", "train_loss", 0.5), (via, "train/loss", 8)]):
+            send(experiment, source, name, [(step, value)])
+    end(experiment)
+
+    assert stored(experiment) == {"loss": [*same, (5, 0.5), (6, 0.5)], "train/loss": [*same, (5, 8), (6, 8)]}
+    assert experiment.metrics == {"loss": 0.5, "train/loss": 8}
+    assert dict(experiment.summaries.values_list("name", "max")) == {"loss": 1, "train/loss": 8}
+
+
+def test_metrics_without_steps_that_share_some_values_stay_apart(submit):
+    experiment, own, other = submit(), [0.5, 0.625, 0.75, 0.875, 0.875], [0.25, 0.5, 0.75, 0.875, 1]
+
+    report(
+        experiment,
+        *({"time": 10 + at / 10, "metrics": {"acc": value}} for at, value in enumerate(own)),
+    )
+    report(
+        experiment,
+        *(
+            {"via": "events", "time": 10 + at / 10, "step": at, "metrics": {"train/acc": v}}
+            for at, v in enumerate(other)
+        ),
+    )
+    end(experiment)
+
+    assert stored(experiment) == {"acc": list(enumerate(own)), "train/acc": list(enumerate(other))}
+
+
+@pytest.mark.parametrize("beside", [None, "events"])
+@pytest.mark.parametrize("min_chunk", [3, 256])
+def test_mlflows_points_that_overtake_each_other_are_stored_as_logged(submit, monkeypatch, min_chunk, beside):
+    monkeypatch.setattr(chunks, "MIN_CHUNK", min_chunk)
+    experiment = submit()
+    if beside:
+        send(experiment, beside, "loss", curve([1]))
+
+    for steps in ([1], [3], [5, 4], [6], [7], [2], [8]):
+        send(experiment, "mlflow", "loss", curve(steps))
+    send(experiment, "mlflow", "loss", [(4, 1.0), (5, 2.0)], start=5000)
+
+    assert stored(experiment) == {"loss": [*curve(range(1, 9)), (4, 1), (5, 2)]}
+    assert experiment.metrics == {"loss": 2}
+
+
+def test_mlflows_points_stay_in_order_of_step_if_the_clock_is_set_back(submit):
+    experiment = submit()
+
+    send(experiment, "mlflow", "loss", curve([1, 2]), start=5000)
+    send(experiment, "mlflow", "loss", curve([3, 4]))
+
+    assert stored(experiment) == {"loss": curve([1, 2, 3, 4])}
 
 
 def test_the_name_that_a_sweep_ranks_by_stays(submit):
@@ -285,6 +351,11 @@ def test_lightnings_params_are_read_without_making_their_objects(submit):
         "lr: 1.0e-05\nbetas: !!python/tuple [0.9, 1]\nday: 2026-01-02\nopt: {name: adam, decay: null}\n"
         "data: !!python/object/apply:pathlib.PosixPath [/, data]\nact: !!python/name:torch.relu ''\n"
         "net: !!python/object:torch.nn.Linear {training: true}\n"
+        "layers: [1, !!python/object:torch.nn.ReLU {}]\n"
+        "model: {depth: 2, make: !!python/object/apply:functools.partial []}\n"
+        "decay: !!python/object/apply:numpy._core.multiarray.scalar\n"
+        "- !!python/object/apply:numpy.dtype {args: [f8, false, true], state: !!python/tuple [3, <]}\n"
+        "- !!binary mpmZmZmZuT8=\n"
     )
 
     report(experiment, {"hparams": text})
@@ -296,8 +367,35 @@ def test_lightnings_params_are_read_without_making_their_objects(submit):
         "opt": {"name": "adam", "decay": None},
         "data": "/data",
         "act": "torch.relu",
-        "net": "torch.nn.Linear",
+        "model": {"depth": 2},
+        "decay": 0.1,
     }
+
+
+def test_a_class_or_an_object_that_is_made_of_a_param_is_no_conflict(submit):
+    given = {"optimizer": "adam", "act": "relu", "backbone": "resnet18", "loss": "mse", "norm": "batch"}
+    experiment = submit(declarations=given)
+    text = "optimizer: !!python/name:torch.optim.adam.Adam ''\nbackbone: !!python/object:models.ResNet {}\nloss: MSE"
+
+    report(experiment, {"hparams": text}, {"via": "wandb", "run": "a", "params": {"act": "ReLU()", "norm": "layer"}})
+
+    assert experiment.params == given | {"norm": "layer"}
+    assert list(experiment.param_conflicts) == ["norm"]
+
+
+@pytest.mark.parametrize("via", ["hparams", "wandb"])
+def test_credentials_in_a_copied_config_are_masked(submit, via):
+    experiment = submit()
+    harmless = {"pad_token": "<|endoftext|>", "sort_key": "top1_accuracy", "tokenizer": "bert-base-2", "token": None}
+    secret = {"hub": "hf_" + "a1" * 17, "db": "postgres://me:hunter2hunter2@db/x", "llm": {"api_key": "0123456789ab"}}
+    config = harmless | secret
+
+    report(
+        experiment, {"hparams": json.dumps(config)} if via == "hparams" else {"via": via, "run": "a", "params": config}
+    )
+
+    masked = {"hub": "*" * 37, "db": f"postgres://{'*' * 17}@db/x", "llm": {"api_key": "*" * 12}}
+    assert experiment.params == harmless | masked
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ class Migration(migrations.Migration):
                 ("job", models.CharField(max_length=64)),
                 ("name", models.CharField(max_length=250)),
                 ("stored_as", models.CharField(max_length=250)),
+                ("sources", models.PositiveSmallIntegerField(help_text="Those that use this name; see sources.py.")),
                 (
                     "experiment",
                     models.ForeignKey(
