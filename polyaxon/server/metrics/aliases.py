@@ -143,8 +143,8 @@ def _join(experiment: Experiment, copy: Series, target: Series) -> None:
         users &= ~further.sources
     known.filter(stored_as=copy.name).update(stored_as=target.name)
     if not known.filter(name=copy.name, stored_as=target.name).update(sources=F("sources").bitor(users)):
-        place = {"experiment": experiment, "job": copy.job, "name": copy.name}
-        Alias.objects.update_or_create(**place, defaults={"stored_as": target.name, "sources": users})
+        fields = {"stored_as": target.name, "sources": users}
+        Alias.objects.update_or_create(fields, experiment=experiment, job=copy.job, name=copy.name)
     _remove(experiment, copy)
 
 
