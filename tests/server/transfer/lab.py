@@ -1,11 +1,21 @@
-"""Runs in MLflow's own environment: `fill URI`, `go_on URI`, or `read URI...`, which prints what its client sees."""
+"""Runs in MLflow's own environment, and answers each line of stdin: `fill`, `go_on` or `read` at a URI.
+
+MLflow takes seconds to load, so it is loaded once. Each request gets a fork, since MLflow remembers by a run's id where
+its artifacts are, and would read the source's again in place of the imported ones.
+"""
 
 import json
 import math
+import multiprocessing
+import os
 import sys
+import tempfile
+import traceback
 from pathlib import Path
 
 import mlflow
+import mlflow.sklearn
+import mlflow.store.tracking.sqlalchemy_store
 import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, ViewType
@@ -66,11 +76,7 @@ def go_on(uri):
         mlflow.log_param("n", 1)
 
 
-def read(*uris):
-    print(json.dumps([seen_at(uri) for uri in uris]))
-
-
-def seen_at(uri):
+def read(uri):
     client = use(uri)
     experiments = [client.get_experiment_by_name(name) for name in EXPERIMENTS]
     ids = [experiment.experiment_id for experiment in experiments]
@@ -140,5 +146,17 @@ def use(uri):
     return mlflow.MlflowClient()
 
 
+def answer(command, uri, folder, env):
+    sys.stdout, tempfile.tempdir = sys.stderr, folder
+    os.chdir(folder)
+    os.environ.update(env)
+    try:
+        return json.dumps({"result": {"fill": fill, "go_on": go_on, "read": read}[command](uri)})
+    except Exception:
+        return json.dumps({"crash": traceback.format_exc()})
+
+
 if __name__ == "__main__":
-    {"fill": fill, "go_on": go_on, "read": read}[sys.argv[1]](*sys.argv[2:])
+    for line in sys.stdin:
+        with multiprocessing.get_context("fork").Pool(1) as fork:
+            print(fork.apply(answer, json.loads(line)), flush=True)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import uuid
@@ -23,14 +24,23 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(scope="module")
+def lab_process():
+    command = [PROGRAMS / "python", "-P", Path(__file__).with_name("lab.py")]
+    env = os.environ | QUIET | {"MLFLOW_ALLOW_FILE_STORE": "true"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=env, process_group=0, **pipes) as process:
+        yield process
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 @pytest.fixture
-def lab(tmp_path):
-    def run(*args, **env):
-        env = os.environ | QUIET | {"MLFLOW_ALLOW_FILE_STORE": "true", "TMPDIR": str(tmp_path)} | env
-        command = [PROGRAMS / "python", "-P", Path(__file__).with_name("lab.py"), *map(str, args)]
-        result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr[-5000:]
-        return result.stdout
+def lab(lab_process, tmp_path):
+    def run(command, uri, **env):
+        print(json.dumps([command, str(uri), str(tmp_path), env]), file=lab_process.stdin, flush=True)
+        answer = json.loads(lab_process.stdout.readline())
+        assert "crash" not in answer, answer["crash"]
+        return answer["result"]
 
     return run
 
@@ -39,9 +49,7 @@ def lab(tmp_path):
 def same(lab):
     def check(source, platform):
         token = platform.home.token_file.read_text().strip()
-        theirs, ours = json.loads(
-            lab("read", source, platform.client.url, MLFLOW_TRACKING_TOKEN=token).splitlines()[-1]
-        )
+        theirs, ours = lab("read", source), lab("read", platform.client.url, MLFLOW_TRACKING_TOKEN=token)
         for part in theirs:
             assert ours[part] == theirs[part], part
         return ours
