@@ -52,6 +52,8 @@ def _points(experiment: int, history: Json) -> pd.DataFrame:
         for p in points
     ]
     frame = pd.DataFrame(rows, columns=[*POINT, "time", *SOURCE]).astype(POINT | SOURCE)
+    if xs := [point["x"] for points in history.values() for point in points if "x" in point]:
+        frame["x"] = pd.Series(xs, dtype="float64")
     return frame.assign(time=_times(frame["time"]))
 
 

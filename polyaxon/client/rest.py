@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from http import HTTPStatus
@@ -205,11 +205,11 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
 
         return frames.of_runs(self.experiments(project, **{"limit": MAX_PAGE_SIZE} | filters))
 
-    def history_frame(self, *experiments: int, **filters: Any) -> "DataFrame":
+    def history_frame(self, *experiments: int | Iterable[int], **filters: Any) -> "DataFrame":
         """Returns the points of these runs' metrics as a pandas frame. The filters are those of `metrics`."""
         from polyaxon.client import frames  # it needs pandas
 
-        return frames.of_histories((pk, self.metrics(pk, **filters)) for pk in experiments)
+        return frames.of_histories((pk, self.metrics(pk, **filters)) for pk in _ids(experiments))
 
     def get(self, experiment: int) -> Json:
         return self._json("GET", f"experiments/{experiment}/")
@@ -241,9 +241,9 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
             f"experiments/{experiment}/resume/", json=self._environment() | without_none(**options)
         )
 
-    def move(self, *experiments: int, project: str) -> Json:
+    def move(self, *experiments: int | Iterable[int], project: str) -> Json:
         """Moves ended runs to another project, with all that belongs to them. Either all move or none does."""
-        return self._json("POST", "experiments/move/", json={"ids": list(map(int, experiments)), "project": project})
+        return self._json("POST", "experiments/move/", json={"ids": _ids(experiments), "project": project})
 
     def deletion_preview(self, *experiments: int) -> Json:
         """Returns what else would be deleted with these experiments."""
@@ -327,6 +327,12 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
                     self._on_warning(f"{error} Waiting...")
                 has_warned = True
                 time.sleep(max(1, error.retry_after))
+
+
+def _ids(given: Iterable[int | Iterable[int]]) -> list[int]:
+    """Takes ids and collections of them, such as a frame's index."""
+    parts = (one if isinstance(one, Iterable) and not isinstance(one, str) else [one] for one in given)
+    return [int(pk) for part in parts for pk in part]
 
 
 def _member_path(project: str, username: str) -> str:

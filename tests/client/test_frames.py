@@ -57,11 +57,17 @@ def test_histories_have_a_row_for_each_point(local, runs):
     _, first, second = runs
     ids = local.client.runs_frame(runs[0]).index[::-1]
 
-    frame = local.client.history_frame(*ids, name="loss")
+    frame = local.client.history_frame(ids, name="loss")
 
     points = [[first, 0, 1], [first, 5, 0.25], [second, 0, math.inf]]
     assert frame[["experiment", "step", "value"]].to_numpy().tolist() == points
     assert frame["time"][1] == pd.Timestamp("1970-01-01 00:01:41.5Z")
+
+
+def test_a_history_has_the_metric_that_was_asked_for_as_x(local, runs):
+    frame = local.client.history_frame(runs[1], runs[2], name="loss", x="acc")
+
+    assert frame["x"].fillna(-1).tolist() == [0.5, 0.5, -1]
 
 
 def test_an_empty_frame_has_its_columns(local, runs):
@@ -70,9 +76,9 @@ def test_an_empty_frame_has_its_columns(local, runs):
     assert local.client.history_frame(runs[1], name="other")["value"].tolist() == []
 
 
-def test_only_frames_need_pandas():
+def test_only_frames_need_pandas(local):
     script = "import sys; sys.modules['pandas'] = None; from polyaxon.client import Client"
-    script += "; Client('http://127.0.0.1:1', 'token').runs_frame()"
+    script += f"; Client({local.client.url!r}, 'token').runs_frame()"
 
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
 
