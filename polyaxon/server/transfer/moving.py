@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import Http404
+from django.utils import timezone
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES
 from polyaxon.server.accounts.models import User
@@ -73,13 +75,14 @@ def move(user: User, chosen: Collection[int], project_name: str) -> Move:
     for run in runs.values():
         run.project = projects[run.project_id]
         _check(run, runs)
-    notes = _clashing_names(runs.values(), target)
+    notes, began = _clashing_names(runs.values(), target), timezone.now()
     for rows in _in_parts(runs):
         _check_unneeded(rows)
         _take_outputs(rows, target)
         experiments.follow_runs(rows, target)
         _take_models(rows, target)
         rows.update(project=target)
+    _backdate(target.mlflow_experiments.filter(created_at__gte=began), projects.keys() - {target.pk})
     _detach([run.pk for run in runs.values() if run.parent_id and run.parent_id not in runs])
     for run in runs.values():
         if run.parent_id not in runs:
@@ -103,7 +106,8 @@ def _with_all_that_belongs(chosen: list[int]) -> dict[int, Experiment]:
 def _check(run: Experiment, moving: Collection[int]) -> None:
     if run.is_deleting:
         raise Conflict(f"Experiment {run.pk} is being deleted.")
-    if not run.is_final or run.progress.on_backend:
+    # An imported run that never ended is only a record, and most histories have many.
+    if (not run.is_final or run.progress.on_backend) and not hasattr(run, "imported"):
         raise Conflict(
             f"Experiment {run.pk} is {run.status}, under the quota and the grants of {run.project}."
             " Move it once it has ended, or stop it first."
@@ -145,6 +149,13 @@ def _take_models(rows: QuerySet[Experiment], target: Project) -> None:
         old = MlflowExperiment.objects.filter(pk=id_in(key) or 0).first()
         new = experiments.in_project(target, old.name)[0].pk if old and not old.is_projects_own else target.pk
         models.filter(mlflow_experiment=key).update(project=target, mlflow_experiment=str(new))
+
+
+def _backdate(copies: QuerySet[MlflowExperiment], sources: Collection[int]) -> None:
+    """Dates the experiments that a move has made before their originals, since a script's name means the newest."""
+    for copy in copies:
+        if first := MlflowExperiment.objects.filter(project__in=sources, name=copy.name).order_by("created_at").first():
+            copies.filter(pk=copy.pk).update(created_at=first.created_at - timedelta(milliseconds=1))
 
 
 def _detach(runs: list[int]) -> None:

@@ -66,6 +66,16 @@ def test_mlflows_records_and_logged_models_follow_and_versions_stay(client, ada,
     assert (LoggedModel.objects.get().files.count(), Experiment.objects.get().metrics) == (1, {"loss": 0})
 
 
+def test_a_script_that_names_an_experiment_still_gets_the_one_that_a_run_has_left(client, ada, mlruns):
+    mlruns.run()
+    original = client.import_mlflow(mlruns.path, "ada")["experiment_ids"]["1"]
+
+    client.move(Experiment.objects.get().pk, project="paper")
+
+    named = ada.get(f"{MLFLOW}/experiments/get-by-name", {"experiment_name": "churn"}).json()["experiment"]
+    assert named["experiment_id"] == original
+
+
 @pytest.mark.parametrize(
     ("here", "there", "is_own", "refusal"),
     [
@@ -103,6 +113,15 @@ def test_nothing_moves_while_one_is_under_way(client, submit):
         client.move(done.pk, parent.pk, project="paper")
 
     assert places(done, parent, child) == ["ada"] * 3
+
+
+def test_an_imported_run_that_never_ended_moves(client, mlruns):
+    mlruns.run(status=1, end_time=None)
+    client.import_mlflow(mlruns.path, "ada")
+
+    client.move(client.runs_frame("ada").index, project="paper")
+
+    assert Experiment.objects.values_list("project__name", "status").get() == ("paper", "running")
 
 
 def test_a_child_leaves_alone_only_if_it_is_one_of_a_loop(client, submit):
