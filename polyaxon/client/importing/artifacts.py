@@ -11,6 +11,7 @@ from typing import IO, Any, Protocol
 from urllib.parse import quote, unquote, urlsplit
 
 from polyaxon.agent.files.folder import Entry
+from polyaxon.client.importing.folder import TRASH
 from polyaxon.client.importing.server import Api
 from polyaxon.client.importing.source import Unreadable, without_credentials, without_secrets
 
@@ -39,7 +40,14 @@ class Places:
         self._near = [Path(given).expanduser()] if is_local else near
         self._remote = "" if is_local else given.rstrip("/")
         self._api = Api(given) if re.match("https?://", given) else api
-        self._prefers_near = is_local
+        self._prefers_near, self._beside = is_local, near
+        self._has_any: dict[str, bool] = {}
+        """For each place on this machine that was looked in, whether anything was there."""
+
+    def empty(self) -> list[str]:
+        """Describes each place that had no run's files. It may be a stray folder of that name, or not be mounted."""
+        places = (place for place, has_any in self._has_any.items() if not has_any)
+        return [f"none of the artifacts {place} were found on this machine. {ADVICE}" for place in places]
 
     def find(self, uri: str) -> Tree | None:
         """Returns the files at a URI, or None if its folder was never made, as for a run without artifacts."""
@@ -73,17 +81,21 @@ class Places:
         homes = [base.joinpath(*names[start:]) for base in self._near for start in range(len(names) + 1)]
         if above.is_absolute():
             homes.insert(len(homes) if self._prefers_near else 0, Path(above))
-        if found := next((home / inner for home in homes if (home / inner).exists()), None):
-            return LocalTree(found)
         root = _root(above)
+        place = "that MLflow's server kept" if is_proxied else f"in {root}"
+        if found := next((home / inner for home in homes if (home / inner).exists()), None):
+            self._has_any[place] = True
+            return LocalTree(found)
+        # MLflow makes its default folder only for the first artifact.
+        is_default = root.name in ("mlruns", TRASH) and Path(root.parent) in self._beside
+        if is_default or Path(root) in self._beside:
+            return None
         is_here = root.is_absolute() and Path(root).is_dir()
         if is_proxied or self._prefers_near:
             is_here = any(base.is_dir() and (self._prefers_near or base.name == "mlartifacts") for base in self._near)
-        # MLflow makes its default folder only for the first artifact.
-        is_unmade = root.name == "mlruns" and Path(root.parent) in self._near
-        if not (is_here or is_unmade or any(root.name and (base / root.name).is_dir() for base in self._near)):
-            place = "that MLflow's server kept" if is_proxied else f"in {root}"
+        if not (is_here or any(root.name and (base / root.name).is_dir() for base in self._near)):
             raise OutOfReach(f"the artifacts {place} are not on this machine. {ADVICE}")
+        self._has_any.setdefault(place, False)
         return None
 
 

@@ -190,7 +190,7 @@ def _texts(folder: Path) -> dict[str, str]:
 
 
 def _text(file: Path) -> str:
-    with file.open(encoding="utf-8", errors="replace") as content:
+    with file.open(encoding="utf-8", errors="replace", newline="") as content:
         if len(text := content.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
             raise Unreadable(f"{file} is over {MAX_TEXT_BYTES >> 20} MiB")
     return text

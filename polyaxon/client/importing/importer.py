@@ -19,16 +19,18 @@ from polyaxon.spec.messages import nearest
 
 LOGGED_MODEL = re.compile(r"(?:^models:/|/models/)(m-[0-9a-f]{32})(?:/artifacts)?/?$")
 IN_A_RUN = re.compile(r"runs:/+([0-9a-f]{32})(/.*)?")
+NOT_IN_NAMES = re.compile("[/:]")
+"""Before MLflow 3, a registered model's name could have these."""
 MODEL_POINTS_AT_ONCE = 5000
+DEFAULT_ID, MAX_SHOWN_IDS = "0", 10
 
 
 class Importer:
     def __init__(self, source: Source, places: Places | None, target: Target, report: Report) -> None:
         """Without `places`, no file is copied."""
-        self._source, self._target, self._report = source, target, report
+        self._source, self._places, self._target, self._report = source, places, target, report
         self._copier = Copier(target, places, report) if places else None
-        self._experiments: dict[str, str] = {}
-        """The id here of each of the source's experiments."""
+        self._experiments = report.experiment_ids
         self._origins: dict[str, bool] = {}
         """For each run or logged model that a version comes from, whether this import has brought it whole."""
         self._elsewhere = self._expired = 0
@@ -57,6 +59,8 @@ class Importer:
         for model in models:
             self._import_model(model)
             report.advance()
+        for text in self._places.empty() if self._places else ():
+            report.complain("", text)
         self._add_notes()
 
     def _models(self) -> list[Model]:
@@ -73,6 +77,9 @@ class Importer:
         for model in models:
             born[created_at := model.record["created_at"]] += 1
             model.record["key"] = f"{created_at}.{born[created_at]}"
+            if (name := NOT_IN_NAMES.sub("-", former := model.record["name"])) != former:
+                model.record["name"] = name
+                self._report.notes.append(f"The model {former!r} is {name!r} here, since a name has no '/' or ':'.")
             for version in model.versions:
                 named = LOGGED_MODEL.search(version.artifacts) or LOGGED_MODEL.search(version.record["source"])
                 version.record["logged_model_id"] = named and named[1]
@@ -170,6 +177,13 @@ class Importer:
 
     def _add_notes(self) -> None:
         report = self._report
+        changed = [f"{old} is {new}" for old, new in self._experiments.items() if old not in (new, DEFAULT_ID)]
+        if changed and report.outcomes["experiments"]["new"]:
+            more = ", and --json gives the rest" * (len(changed) > MAX_SHOWN_IDS)
+            report.notes.append(
+                f"Experiments have new ids here: {', '.join(changed[:MAX_SHOWN_IDS])}{more}."
+                " In a script, an old id would mean another project; use the new one, or the name."
+            )
         if any(counts["gone"] for counts in report.outcomes.values()):
             report.notes.append(
                 "What was imported before and has been deleted here stays away; --bring-back imports it."

@@ -20,7 +20,7 @@ def open_source(uri: str, artifacts_from: str, complain: Complain) -> tuple[Sour
         raise BadSource(f"There is no folder {artifacts_from}.")
     scheme = found[1].lower() if (found := re.match(r"([A-Za-z]+)(\+\w+)?:/", uri)) else ""
     if scheme in ("http", "https"):
-        return ServerSource(api := Api(uri), complain), Places([], api, artifacts_from), api.url
+        return ServerSource(api := Api(uri), complain), Places(_near(Path.cwd()), api, artifacts_from), api.url
     if scheme in DATABASES:
         return DatabaseSource.at(uri), Places(_near(Path.cwd()), None, artifacts_from), without_credentials(uri)
     path = _path(uri, scheme).expanduser().absolute()

@@ -53,8 +53,10 @@ class Spool:
         dropped = 0
         try:
             while block := b"".join(starmap(PACKED.pack, islice(rest, STRETCH_BYTES // PACKED.size))):
-                points = np.frombuffer(block, FIELDS)
+                points = np.frombuffer(bytearray(block), FIELDS)
                 steps, times = points["step"], points["time"]
+                for _ in range(2):  # MLflow takes microseconds and nanoseconds too, as if they were milliseconds
+                    times[times >= MAX_SECONDS] /= 1000
                 fit = points[(steps > -MAX_STEP) & (steps < MAX_STEP) & (times >= 0) & (times < MAX_SECONDS)]
                 dropped += len(points) - len(fit)
                 self.latest[run] = float(fit["time"].max(initial=self.latest.get(run, 0)))

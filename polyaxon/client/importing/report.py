@@ -22,6 +22,8 @@ class Report:
     total: int | None = None
     """Of this stage, if the source says it."""
     outcomes: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    experiment_ids: dict[str, str] = field(default_factory=dict)
+    """The id here of each of the source's experiments."""
     points: int = 0
     files: int = 0
     bytes: int = 0
@@ -53,5 +55,5 @@ class Report:
 
     def as_json(self) -> Json:
         counts = {kind: {outcome: self.outcomes[kind][outcome] for outcome in OUTCOMES} for kind in KINDS}
-        names = ("points", "files", "bytes", "problem_count", "problems", "notes")
+        names = ("experiment_ids", "points", "files", "bytes", "problem_count", "problems", "notes")
         return {"source": self.source, "project": self.project, **counts} | {name: vars(self)[name] for name in names}

@@ -39,7 +39,10 @@ class Api:
         user, password, token = (os.environ.get(name, "") for name in names)
         tls = url.scheme == "https" and tls_context()
         if tls and (authority := os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH")):
-            tls.load_verify_locations(authority)
+            try:
+                tls.load_verify_locations(authority)
+            except OSError as error:
+                raise BadSource(f"MLFLOW_TRACKING_SERVER_CERT_PATH, {authority}, cannot be used: {error}") from None
         self._http = httpx.Client(
             auth=(url.username or user, url.password or password) if url.username or user else None,
             headers={"Authorization": f"Bearer {token}"} if token else {},

@@ -75,6 +75,7 @@ def aliases():
 @pytest.mark.sql
 def test_a_run_keeps_its_id_dates_params_tags_points_and_files(bring, mlruns, client, ada):
     texts = {"params/lr": "0.1", "params/optim/v": "1.10", "params/big": "1e+20", "tags/team": "a\0b"}
+    texts |= {"params/prompt": "a\r\nb\r"}
     texts |= {"tags/mlflow.note.content": "Why", "metrics/val/loss": lines(range(300)), "artifacts/a/b.txt": "b"}
     run_id = mlruns.run(files=texts | {"params/.DS_Store": "\0"}, user_id="bob")
 
@@ -92,6 +93,7 @@ def test_a_run_keeps_its_id_dates_params_tags_points_and_files(bring, mlruns, cl
         "lr": "0.1",
         "optim/v": "1.10",
         "big": "1e+20",
+        "prompt": "a\r\nb\r",
     }
     assert (shown["info"]["user_id"], shown["info"]["end_time"]) == ("bob", BEGAN + 5000)
     named = ada.get(f"{MLFLOW}/experiments/get-by-name", {"experiment_name": "churn"}).json()["experiment"]
@@ -115,12 +117,24 @@ def test_a_folder_of_the_first_releases_is_read(bring, mlruns, client):
     assert (run.mlflow.mlflow_experiment.name, run.mlflow.mlflow_experiment.deleted) == ("2018", True)
 
 
-def test_a_folders_long_experiment_id_is_kept(bring, mlruns, ada):
+def test_a_folders_long_experiment_id_is_kept_and_a_new_one_is_told(bring, mlruns, ada):
     mlruns.write(key := "481516234248151623", {"name": "long"})
+
+    done = bring()
+
+    new = done["experiment_ids"]["1"]
+    for pk, name in ((key, "long"), (new, "churn")):
+        assert ada.get(f"{MLFLOW}/experiments/get", {"experiment_id": pk}).json()["experiment"]["name"] == name
+    assert done["notes"][0].startswith(f"Experiments have new ids here: 1 is {new}. ")
+    assert bring()["notes"] == []
+
+
+def test_points_whose_times_are_in_microseconds_or_nanoseconds_come(bring, mlruns, client):
+    run_id = mlruns.run(files={"metrics/loss": "".join(f"{BEGAN * 1000**step} 1 {step}\n" for step in range(3))})
 
     bring()
 
-    assert ada.get(f"{MLFLOW}/experiments/get", {"experiment_id": key}).json()["experiment"]["name"] == "long"
+    assert [point["time"][:19] for point in client.metrics(row(run_id).pk)["loss"]] == ["2017-07-14T02:40:00"] * 3
 
 
 @pytest.mark.sql
@@ -260,9 +274,7 @@ def test_a_run_that_has_been_moved_is_updated_where_it_is(bring, mlruns, client)
 
 
 def test_damaged_parts_are_named_and_the_rest_comes(bring, mlruns, client, tmp_path):
-    torn = mlruns.run(
-        files={"metrics/loss": f"{lines([0])}\0\0\0\n{10**18} 1 1\n{lines([2])}15000", "artifacts/a": "a"}
-    )
+    torn = mlruns.run(files={"metrics/loss": f"{lines([0])}\0\0\0\n-1 1 1\n{lines([2])}15000", "artifacts/a": "a"})
     (tmp_path / "private").write_text("secret")
     (mlruns.path / "1" / torn / "artifacts/out").symlink_to(tmp_path / "private")
     (mlruns.path / "1" / torn / "artifacts/broken").symlink_to("nowhere")
@@ -339,6 +351,14 @@ def test_a_model_of_the_same_name_that_is_from_elsewhere_is_left_alone(bring, ml
     assert ModelVersion.objects.count() == 1
 
 
+def test_a_model_whose_name_is_no_longer_valid_comes_under_another(bring, mlruns):
+    mlruns.version(1, f"runs:/{mlruns.run(files={'artifacts/model/MLmodel': 'm'})}/model")
+    mlruns.write("models/best", {"name": "team/bert:base", "creation_timestamp": BEGAN})
+
+    assert "The model 'team/bert:base' is 'team-bert-base' here" in bring()["notes"][0]
+    assert ModelVersion.objects.get().model.name == "team-bert-base"
+
+
 def test_files_can_be_left_behind_and_added_later(bring, mlruns):
     run_id = mlruns.run(files={"artifacts/model/MLmodel": "m"})
     mlruns.version(1, f"runs:/{run_id}/model")
@@ -370,7 +390,7 @@ def test_retention_counts_from_the_import_and_says_so(bring, mlruns, settings):
     settings.OUTPUTS_RETENTION = 30 * 86400
     run_id = mlruns.run(files={"artifacts/a": "a"})
 
-    assert "30 days from now" in bring()["notes"][0]
+    assert "30 days from now" in bring()["notes"][-1]
     retention.expire()
     assert saved(run_id) == {"a": "a"}
 
@@ -454,12 +474,14 @@ def test_a_bad_record_is_answered_with_its_fault(ada, kind):
 
 def test_an_old_database_is_read_as_it_is_wherever_it_has_been_moved(bring, client, ada, tmp_path):
     run_id, lab = "a" * 32, tmp_path / "lab #1"
-    (lab / f"mlruns/1/{run_id}/artifacts").mkdir(parents=True)
-    (lab / f"mlruns/1/{run_id}/artifacts/a").write_text("a")
+    for key in "ab":
+        (lab / f"mlruns/1/{key * 32}/artifacts").mkdir(parents=True)
+        (lab / f"mlruns/1/{key * 32}/artifacts/{key}").write_text(key)
     file = old_database(
         lab / "mlflow.db",
         run_row(run_id, f"/long/gone/mlruns/1/{run_id}/artifacts"),
         run_row("b" * 32, f"./mlruns/1/{'b' * 32}/artifacts"),
+        run_row("c" * 32, f"./mlruns/1/{'c' * 32}/artifacts"),
         f"INSERT INTO metrics VALUES ('loss', 2, 2000, '{run_id}'), ('loss', 1, 1000, '{run_id}')",
         f"INSERT INTO params VALUES ('p', CAST(x'ff' AS TEXT), '{run_id}')",
     )
@@ -469,6 +491,7 @@ def test_an_old_database_is_read_as_it_is_wherever_it_has_been_moved(bring, clie
 
     assert (file.read_bytes(), sorted(lab.iterdir())) == before
     assert (row(run_id).metrics, row(run_id).params, saved(run_id)) == ({"loss": 2}, {"p": "\ufffd"}, {"a": "a"})
+    assert (saved("b" * 32), saved("c" * 32)) == ({"b": "b"}, {})
     assert ada.get(f"{MLFLOW}/runs/get", {"run_id": run_id}).json()["run"]["data"]["tags"] == []
 
 
@@ -483,6 +506,19 @@ def test_artifacts_that_are_out_of_reach_are_named_once_and_can_be_pointed_to(br
     assert "--artifacts-from" in bring(file, problems=1)["problems"][0]
     bring(file, artifacts_from=str(tmp_path / "disk"))
     assert [saved(run) for run in ids] == [{"a": "a"}, {}]
+
+
+@pytest.mark.parametrize(
+    ("root", "stray"),
+    [("/srv/mlruns", "mlruns"), ("mlflow-artifacts:", "mlartifacts"), ("{}/nfs", "nfs"), ("/srv/art", "given")],
+)
+def test_a_folder_that_only_looks_like_that_of_the_artifacts_is_not_taken_for_it(bring, tmp_path, root, stray):
+    (tmp_path / stray).mkdir(exist_ok=True)
+    file = old_database(tmp_path / "mlflow.db", run_row("a" * 32, f"{root.format(tmp_path)}/1/{'a' * 32}/artifacts"))
+
+    done = bring(file, problems=1, artifacts_from=str(tmp_path / stray) if stray == "given" else "")
+
+    assert "were found on this machine. Give the folder" in done["problems"][0]
 
 
 @pytest.mark.services

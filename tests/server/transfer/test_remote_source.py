@@ -75,3 +75,24 @@ def test_the_login_may_come_from_mlflows_variables(client, address, monkeypatch)
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "me")
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "hunter/2")
     assert client.import_mlflow(f"http://{address}", "ada")["runs"]["new"] == 1
+
+
+def test_artifacts_that_an_old_server_left_to_its_clients_are_found_in_the_current_folder(
+    client, address, monkeypatch, tmp_path
+):
+    (run,) = ANSWERS["mlflow/runs/search"]["runs"]
+    monkeypatch.setitem(run["info"], "artifact_uri", folder := f"./mlruns/1/{RUN}/artifacts")
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "a").write_text("a")
+    monkeypatch.chdir(tmp_path)
+
+    done = client.import_mlflow(f"http://me:hunter%2F2@{address}", "ada")
+
+    assert (done["problems"], done["files"]) == ([], 1)
+
+
+def test_a_missing_certificate_is_named(client, address, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_SERVER_CERT_PATH", str(tmp_path / "ca.pem"))
+
+    with pytest.raises(BadSource, match=r"MLFLOW_TRACKING_SERVER_CERT_PATH, .*ca\.pem, cannot be used"):
+        client.import_mlflow(f"https://{address}", "ada")
