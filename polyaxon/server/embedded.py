@@ -80,6 +80,7 @@ def _serve(home: Home, host: str, listener: socket.socket, on_demand: bool) -> N
     from polyaxon.server.scheduler.monitor import Monitor
     from polyaxon.server.web.management.commands.api import KEEP_ALIVE
 
+    settings.URL = own_url()
     application = preloaded()
     ensure_owner(home)
     if settings.IN_PROCESS_BROKER:  # so the only worker there ever was died with the last server

@@ -37,6 +37,7 @@ def gang_of(experiment: Experiment) -> Gang:
         "POLYAXON_LOG_LEVEL": experiment.spec.log_level,
         "POLYAXON_EXPERIMENT_ID": str(experiment.pk),
         "POLYAXON_EXPERIMENT_UUID": experiment.uuid.hex,
+        "POLYAXON_UI_URL": settings.URL,
     }
     gang = Gang(
         attempt=Attempt(experiment.pk, experiment.attempt),

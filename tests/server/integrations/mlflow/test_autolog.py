@@ -1,6 +1,7 @@
 """Scripts that were written for MLflow alone, with `mlflow.autolog()`, run as jobs."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -116,6 +117,9 @@ def test_each_run_of_a_loop_has_its_own_metrics_plots_and_model(request, python_
         assert platform.client.preview(run["id"], "depth.txt")["text"] == str(depth)
         assert "training_confusion_matrix.png" in {file["path"] for file in platform.client.outputs(run["id"])}
     assert shallow["metrics"]["training_score"] < deep["metrics"]["training_score"] == 1
+    assert re.findall(r"View run (.*) at: (.*)/mlflow/experiments/\d+/runs/[0-9a-f]{32}/\n", log) == [
+        (name, platform.client.url) for name in ("depth 1", "depth 5")
+    ]
     assert (job["metrics"], job["params"], platform.saved(job["id"])) == ({}, {}, {})
     table = [line.split()[:5] for line in platform.cli("get", job["id"]).stdout.splitlines()]
     assert [str(deep["id"]), "depth", "5", "succeeded", "5"] in table
@@ -148,4 +152,3 @@ def test_traces_prompts_and_the_gateway_are_refused_and_the_training_goes_on(loc
     refusals = [line for line in log.splitlines() if "refused:" in line]
     assert ["prompts" in line.lower() for line in refusals] == [True] * 3, log
     assert job["metrics"]["answer"] == 2
-    assert "View run" not in log
