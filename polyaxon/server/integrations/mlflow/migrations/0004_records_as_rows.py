@@ -1,11 +1,13 @@
 """Moves what records held as JSON into rows, and gives MLflow's names back to the projects that were made for them."""
 
+from typing import Any
+
 from django.db import migrations
 
 NAME_TAG, PARENT_TAG, MADE_FOR = "mlflow.runName", "mlflow.parentRunId", "MLflow's experiment "
 
 
-def move(apps, schema_editor):
+def move(apps: Any, schema_editor: Any) -> None:
     Record, Tag, DatasetInput = (apps.get_model("mlflow", name) for name in ("Record", "Tag", "DatasetInput"))
     Experiment = apps.get_model("experiments", "Experiment")
     after = 0
@@ -26,18 +28,18 @@ def move(apps, schema_editor):
     in_a_job.exclude(mlflow_tags__key=PARENT_TAG).update(top_level=True)
 
 
-def name_projects(apps, schema_editor):
+def name_projects(apps: Any, schema_editor: Any) -> None:
     MlflowExperiment = apps.get_model("mlflow", "MlflowExperiment")
     for project in apps.get_model("projects", "Project").objects.filter(description__startswith=MADE_FOR):
         name, times = project.description.removeprefix(MADE_FOR)[:500], project.created_at
         MlflowExperiment.objects.create(id=project.pk, project=project, name=name, created_at=times, updated_at=times)
 
 
-def _spells(params, key, text):
+def _spells(params: dict[str, Any], key: str, text: str) -> bool:
     return isinstance(params.get(key), str | int | float) and str(params[key]) == text
 
 
-def _dataset(model, run, used):
+def _dataset(model: Any, run: Any, used: dict[str, Any]) -> Any:
     details, tags = dict(used["dataset"]), {tag["key"]: tag["value"] for tag in used["tags"]}
     name, digest, context = details.pop("name"), details.pop("digest", ""), tags.get("mlflow.data.context", "")
     return model(experiment=run, name=name[:500], digest=digest[:36], context=context[:500], details=details, tags=tags)
