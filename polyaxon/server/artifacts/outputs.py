@@ -42,6 +42,11 @@ def store_of(outputs: OutputsFolder) -> Store:
     )
 
 
+def set_aside(experiment: int) -> Store:
+    """Returns the place for copies of outputs that a job may yet overwrite. It is emptied when an attempt ends."""
+    return storage().files.below(f"aside/{experiment}")
+
+
 def local_path(experiment: Experiment) -> Path | None:
     """Returns the path of the outputs on the server's machine, if that is where the experiment runs."""
     outputs = experiment.outputs

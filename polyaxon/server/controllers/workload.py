@@ -16,6 +16,7 @@ from polyaxon.lifecycle.decide import decide
 from polyaxon.lifecycle.diagnosis import ON_THIS_MACHINE, with_hint
 from polyaxon.lifecycle.state import Action, JobReport, JobState, Observation, State, Step
 from polyaxon.lifecycle.statuses import STEADY, Condition, DesiredState, Reason, Status
+from polyaxon.server.artifacts.outputs import set_aside
 from polyaxon.server.controllers import prerequisites
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.lease import LeaseLost
@@ -76,6 +77,8 @@ class WorkloadController(Controller):
                 if not self._remove(observed):
                     break
                 registrations.advance(self.experiment.pk, is_final=True)  # what waits for the run may need its models
+                with contextlib.suppress(OSError):  # which is no reason to hold up the end
+                    set_aside(self.experiment.pk).clear()
                 self.save(step.state.with_progress(on_backend=False))
             elif step.state == before:
                 return _earliest(step.again_at, observed.now + IDLE_POLL) if self._needs_revisits else step.again_at

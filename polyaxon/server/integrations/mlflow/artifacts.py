@@ -14,10 +14,10 @@ from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.folder import BadPath, Entry, parts_of
 from polyaxon.server.api.downloads import download_file
 from polyaxon.server.artifacts import saving
-from polyaxon.server.artifacts.outputs import unexpired_store
+from polyaxon.server.artifacts.outputs import is_in_sight, unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow import contributions, first_runs, reading
+from polyaxon.server.integrations.mlflow import contributions, first_files, first_runs, reading
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.messages import Body, Message
 from polyaxon.server.integrations.mlflow.registry import artifacts as model_artifacts
@@ -42,7 +42,7 @@ class ArtifactView(MlflowView):
 
 def list_run_artifacts(caller: Caller, message: Message) -> Body:
     run, folder = caller.locate(message.run_id), message.text("path", "").rstrip("/")
-    files = [file | {"path": posixpath.join(folder, file["path"])} for file in listing(run.row, folder)]
+    files = [file | {"path": posixpath.join(folder, file["path"])} for file in listing(run, folder)]
     return {"root_uri": reading.artifact_uri(run.id), "files": files}
 
 
@@ -50,10 +50,13 @@ def list_artifacts(caller: Caller, message: Message) -> Body:
     if message.text("path").startswith(model_artifacts.PREFIX):
         return model_artifacts.list_artifacts(caller, message)
     run_id, _, folder = message.text("path").rstrip("/").partition("/")
-    return {"files": listing(caller.find_run(run_id), folder)}
+    return {"files": listing(caller.locate(run_id), folder)}
 
 
 def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> None:
+    if run.first and caller.own_run and _has_no_place(run):  # a child's outputs are in the server's own storage
+        first_runs.split_off(run.row, [run.first.pk])
+        run = caller.locate(run.id, role=Role.MEMBER)
     writer = _writer(caller, run.row)
     if is_too_long(path):
         raise Refused(f"The artifact was not saved: {too_long(path)}.")
@@ -64,11 +67,10 @@ def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> 
         raise Refused(f"The artifact was not saved: {error}.") from None
     if is_folder:
         raise Conflict(f"The artifact was not saved: {path!a} is a folder.")
-    was_there = run.is_guest and store.has(unexpired_store(run.row), path, or_folder=False)
-    writer.write(Entry(path, size, time.time()), content)
-    if run.is_guest:
-        contributions.note(run, contributions.Part.FILE, {path: was_there})
-        first_runs.move_files(run.row)  # in case it has become a child meanwhile
+    if run.first and run.is_guest:
+        first_files.save(run.row, run.first, writer, Entry(path, size, time.time()), content)
+    else:
+        writer.write(Entry(path, size, time.time()), content)
 
 
 def remove(caller: Caller, run: Run, path: str) -> None:
@@ -83,6 +85,8 @@ def remove(caller: Caller, run: Run, path: str) -> None:
         paths = sorted(contributions.of(run.first, contributions.Part.FILE).keys() & paths)
     for one in paths:
         writer.write(Entry(one), None)
+        if run.first and run.is_guest:
+            first_files.forget(run.row, run.first, one)
 
 
 def send(run: Experiment, path: str) -> StreamingHttpResponse:
@@ -93,9 +97,11 @@ def send(run: Experiment, path: str) -> StreamingHttpResponse:
     return download_file(content, entry.size, "application/octet-stream", posixpath.basename(path))
 
 
-def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:
+def listing(run: Run, folder: str) -> list[dict[str, Any]]:
     """Lists a folder's direct children. For a file the list is empty, which is how the client knows one."""
-    outputs, found = unexpired_store(run), dict[str, dict[str, Any]]()
+    if _has_no_place(run):
+        return []
+    outputs, found = unexpired_store(run.row), dict[str, dict[str, Any]]()
     try:
         entries = (outputs.below(folder) if folder else outputs).entries()
     except BadPath as error:
@@ -110,6 +116,11 @@ def listing(run: Experiment, folder: str) -> list[dict[str, Any]]:
                 content.close()
                 found[name] = {"is_dir": False, "file_size": target.size}
     return [{"path": name, **facts} for name, facts in found.items() if name.isprintable()]
+
+
+def _has_no_place(run: Run) -> bool:
+    """Says whether it is a first run whose job has its outputs on a volume that the server cannot see."""
+    return run.is_guest and not is_in_sight(run.row.outputs)
 
 
 def _writer(caller: Caller, run: Experiment) -> saving.Writer:

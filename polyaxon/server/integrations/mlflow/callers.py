@@ -70,6 +70,8 @@ class Caller:
         if not (run and self.projects.filter(pk=run.row.project_id).exists()):
             raise Http404(f"There is no run {run_id[:64]!a}.")
         if role != Role.VIEWER:
+            if self.own_run and run.row.outputs_id == self.own_run.outputs_id:  # a resume finds the id in a checkpoint
+                return Run(run_id, self.own_run)
             raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
 

@@ -7,7 +7,15 @@ from django.db import transaction
 from django.http import Http404
 
 from polyaxon.server.core.errors import Refused
-from polyaxon.server.integrations.mlflow import experiments, histories, lifecycle, reading, validation, writing
+from polyaxon.server.integrations.mlflow import (
+    experiments,
+    first_runs,
+    histories,
+    lifecycle,
+    reading,
+    validation,
+    writing,
+)
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.lifecycle import NewRun
 from polyaxon.server.integrations.mlflow.messages import Body, Message
@@ -184,7 +192,7 @@ def _to_write(caller: Caller, message: Message) -> Run:
 
 
 def _store(caller: Caller, message: Message, batch: Batch) -> Body:
-    run = _to_write(caller, message)
+    run = first_runs.keep_apart(caller, _to_write(caller, message), batch)
     writing.store(run, caller.job_in(run.row), batch)
     run_data.store_points(caller, run.row, batch.metrics)  # also for a retry, in case only this part was lost
     run_data.store_links(run.row, message.objects("models"), is_output=False)

@@ -3,24 +3,32 @@
 A script with one run is thus its job, and a loop of runs is so many children. Nobody knows beforehand which it is.
 """
 
-import contextlib
 import json
-from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from uuid import UUID, uuid4
 
-from polyaxon.agent.files import store
+from django.db import transaction
+from django.db.models import QuerySet
+
 from polyaxon.backends.base import Attempt
-from polyaxon.server.artifacts.outputs import store_of
-from polyaxon.server.core.prepared import save_fields
+from polyaxon.server.core.prepared import prepared, save_fields
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.integrations.mlflow import contributions, experiments, names, writing
+from polyaxon.server.experiments.nested_runs import SYSTEM_METRICS
+from polyaxon.server.integrations.mlflow import (
+    contributions,
+    experiments,
+    first_files,
+    first_metrics,
+    names,
+    validation,
+    writing,
+)
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.contributions import Part
 from polyaxon.server.integrations.mlflow.messages import milliseconds
 from polyaxon.server.integrations.mlflow.models import (
-    Contribution,
     DatasetInput,
     FirstRun,
     Handover,
@@ -30,13 +38,15 @@ from polyaxon.server.integrations.mlflow.models import (
 )
 from polyaxon.server.integrations.mlflow.runs import ENDINGS, NAME_TAG, PARENT_TAG
 from polyaxon.server.integrations.mlflow.writing import Batch
-from polyaxon.server.metrics import reading, recording
+from polyaxon.server.metrics import recording
 from polyaxon.server.metrics.logged_data import LoggedData
-from polyaxon.server.metrics.models import Series, Summary
+from polyaxon.server.metrics.models import Series
+from polyaxon.server.projects.models import Role
 from polyaxon.server.registry.models import LoggedMetric, LoggedModel, ModelLink, ModelVersion
 from polyaxon.spec import nested
 
-NAMES_AT_ONCE = 100
+COUNTERS = {"epoch", "step", "global_step"}
+"""Metrics that are no results. Lightning logs `epoch` when it tests, too."""
 
 
 def claim(
@@ -93,7 +103,7 @@ def hand_over(caller: Caller, script: str = "") -> bool:
 
 
 def move_out(job: Experiment, run_id: UUID) -> None:
-    """Makes a first run a child of its job, with what it has logged. Call it in a transaction, then `move_files`."""
+    """Makes a first run a child of its job, with what it has logged but its files. Call it in a transaction."""
     recording.locked(job.pk).first()
     job = Experiment.objects.get(pk=job.pk)
     if not (first := FirstRun.objects.filter(pk=run_id, child=None).first()):
@@ -108,7 +118,7 @@ def move_out(job: Experiment, run_id: UUID) -> None:
     )
     _copy_texts(first, job, record, child)
     is_ranked = job.relation == Relation.TRIAL  # its sweep goes on reading the first run's results there
-    _move_metrics(first, job, child, keep=is_ranked)
+    first_metrics.move(first, job, child, keep=is_ranked)
     if not is_ranked:
         _take_back_params(first, job, record)
     _take_back_the_rest(first, job)
@@ -119,20 +129,37 @@ def move_out(job: Experiment, run_id: UUID) -> None:
         external.finish(child, ENDINGS[first.status])
     external.set_times(child, started_at=first.started_at, finished_at=first.ended_at if child.is_final else None)
     _pass_on(job, first)
-    first.contributions.exclude(kind=Part.FILE).delete()
+    first.contributions.exclude(kind__in=[Part.FILE, Part.METRIC]).delete()
 
 
-def move_files(job: Experiment) -> None:
-    """Moves the artifacts of the first runs that have become children. What a break leaves, the next call moves."""
-    waiting = Contribution.objects.filter(kind=Part.FILE, first_run__experiment=job, first_run__child__isnull=False)
-    for file in waiting.select_related("first_run__child__outputs").order_by("pk"):
-        assert file.first_run.child
-        source = store_of(job.outputs)
-        with contextlib.suppress(FileNotFoundError):
-            store.copy(source, file.key, store_of(file.first_run.child.outputs))
-            if not file.previous:  # or else the job had it before, and may still need it
-                source.remove(file.key)
-        Contribution.objects.filter(pk=file.pk).delete()
+def split_off(job: Experiment, run_ids: Iterable[UUID]) -> None:
+    with transaction.atomic():
+        for run_id in run_ids:
+            move_out(job, run_id)
+    first_files.move(job)
+
+
+def keep_apart(caller: Caller, run: Run, batch: Batch) -> Run:
+    """Makes children of a first run and of other scripts' that have these metrics, since it would overwrite them."""
+    if not (run.first and run.is_guest) or run.row.relation == Relation.TRIAL:
+        return run
+    keys = {str(metric.get("key")) for metric in batch.metrics} - COUNTERS
+    results = [key for key in keys if validation.KEY.fullmatch(key) and not key.startswith(SYSTEM_METRICS)]
+    rivals = [
+        rival
+        for rival in _with_metrics(run.row.pk, run.first.attempt, run.first.pk, results)
+        if Series.objects.filter(experiment=rival.child_id or run.row.pk, job=caller.job_in(run.row), name__in=results)
+    ]
+    if not rivals:
+        return run
+    split_off(run.row, [run.first.pk, *(rival.pk for rival in rivals)])  # the latest first, which restores the others'
+    return caller.locate(run.id, role=Role.MEMBER)
+
+
+@prepared
+def _with_metrics(job: int, attempt: int, other_than: UUID, names: list[str]) -> QuerySet[FirstRun]:
+    found = FirstRun.objects.filter(contributions__kind=Part.METRIC, contributions__key__in=names)
+    return found.filter(experiment=job, attempt=attempt).exclude(pk=other_than).distinct().order_by("-created_at")
 
 
 def _is_loop(job: Experiment, first: FirstRun, name: str) -> bool:
@@ -155,32 +182,6 @@ def _copy_texts(first: FirstRun, job: Experiment, record: Record, child: Experim
     ]
     batch = Batch(params=params, tags={tag.key: tag.value for tag in tags} | {NAME_TAG: first.name}, datasets=copies)
     writing.store(Run(first.pk.hex, child, first), external.JOB, batch)
-
-
-def _move_metrics(first: FirstRun, job: Experiment, child: Experiment, *, keep: bool) -> None:
-    """Logs the run's points again to the child. Those that the job had before under the same names stay."""
-    before = contributions.of(first, Part.METRIC)
-    all_names = list(before)
-    for start in range(0, len(all_names), NAMES_AT_ONCE):
-        some = all_names[start : start + NAMES_AT_ONCE]
-        series = Series.objects.filter(experiment=job, name__in=some, logged_by=None)
-        staying, moving = defaultdict[tuple[int, str], LoggedData](LoggedData), defaultdict[str, LoggedData](LoggedData)
-        for history in reading.histories(series.order_by("attempt", "pk")):
-            one, found = history.series, list(history.points)
-            cut = before[one.name].get(one.job, 0) if one.attempt == first.attempt else len(found)
-            if found[:cut]:
-                staying[one.attempt, one.job].metrics[one.name] += found[:cut]
-            if found[cut:]:
-                moving[one.job].metrics[one.name] += found[cut:]
-        for replica, data in moving.items():
-            recording.record(child, Attempt(child.pk, child.attempt), replica, data)
-        if not keep:
-            series.delete()
-            Summary.objects.filter(experiment=job, name__in=some).delete()
-            job.metrics = {name: value for name, value in job.metrics.items() if name not in some}
-            save_fields(job, "metrics")
-            for (attempt, replica), data in staying.items():
-                recording.record(job, Attempt(job.pk, attempt), replica, data)
 
 
 def _take_back_params(first: FirstRun, job: Experiment, record: Record) -> None:

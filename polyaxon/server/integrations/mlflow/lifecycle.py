@@ -1,7 +1,6 @@
 """Begins, ends, reopens, deletes and restores runs."""
 
 import contextlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,11 +8,12 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
+from rest_framework.exceptions import Throttled
 
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow import experiments, first_runs, names, writing
+from polyaxon.server.integrations.mlflow import experiments, first_files, first_runs, names, writing
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.messages import from_milliseconds, milliseconds
 from polyaxon.server.integrations.mlflow.models import ActiveExperiment, FirstRun, MlflowExperiment, Record
@@ -22,6 +22,8 @@ from polyaxon.server.integrations.mlflow.writing import Batch
 from polyaxon.server.projects.models import Role
 
 SCRIPT_TAG = "mlflow.source.name"
+SECONDS_TO_MOVE = 45
+"""The client waits 120 s for an answer, and then fails. After a 429 it asks again."""
 MAX_CLOCK_ERROR = timedelta(hours=1)
 
 
@@ -51,7 +53,8 @@ def create(caller: Caller, new: NewRun) -> Run:
                     run, caller.replica, Batch(tags=new.tags | {NAME_TAG: "" if is_named_otherwise else name})
                 )
                 return caller.locate(run.id)
-        first_runs.move_files(own)  # before the next run exists, so that a retry after a failure makes no second one
+        if not first_files.move(own, SECONDS_TO_MOVE):  # before the next run exists, so that a retry makes no second
+            raise Throttled(1, "The artifacts of the script's first run are still being moved.")
     with transaction.atomic():
         run = _begin(caller, parent, experiment, started_at, new.user_id)
         writing.store(run, caller.job_in(run.row), Batch(tags=new.tags | {NAME_TAG: name or names.made_up()}))
@@ -74,8 +77,10 @@ def update(caller: Caller, run: Run, name: str, status: str, ended_at: datetime 
 
 def set_deleted(caller: Caller, run: Run, deleted: bool) -> None:
     """Deletes or restores a run. It is only archived, and without its children, so nothing is lost."""
+    if caller.find_run(run.id) != run.row:
+        raise PermissionDenied("A job goes on with the run that it resumes, but does not delete or restore it.")
     if deleted and run.first and run.is_guest and run.row == caller.own_run:
-        _move_out(run.row, [run.first])
+        first_runs.split_off(run.row, [run.first.pk])  # or the job would go from the lists with it
         run = caller.locate(run.id, role=Role.MEMBER)
     with writing.changing(run, even_if_deleted=True) as (run, record):
         if deleted or record.deleted:
@@ -86,20 +91,13 @@ def set_deleted(caller: Caller, run: Run, deleted: bool) -> None:
 def spare_job(caller: Caller, experiment: MlflowExperiment) -> None:
     """Takes the calling job's experiment out of an MLflow experiment that it is about to delete."""
     if own := caller.own_run:
-        _move_out(own, FirstRun.objects.filter(experiment=own, child=None, mlflow_experiment=experiment))
+        inside = FirstRun.objects.filter(experiment=own, child=None, mlflow_experiment=experiment)
+        first_runs.split_off(own, inside.order_by("-created_at").values_list("pk", flat=True))
 
 
 def note_active(caller: Caller, experiment: MlflowExperiment) -> None:
     if caller.own_run:
         ActiveExperiment.objects.update_or_create(experiment=caller.own_run, defaults={"mlflow_experiment": experiment})
-
-
-def _move_out(job: Experiment, firsts: Iterable[FirstRun]) -> None:
-    """Makes children of first runs that their job deletes, or the job would go from the lists with them."""
-    with transaction.atomic():
-        for first in firsts:
-            first_runs.move_out(job, first.pk)
-    first_runs.move_files(job)
 
 
 def _parent(caller: Caller, run_id: str) -> Experiment | None:

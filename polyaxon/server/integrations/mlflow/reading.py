@@ -112,8 +112,11 @@ def _info(row: dict[str, Any]) -> Body:
 
 def _as_asked(caller: Caller, run: Run, info: Body) -> Body:
     """A job's experiment may have several ids: its own, and one for each script. Each is answered as itself."""
-    if run.first and run.is_guest and run.id != info["run_id"]:
-        info |= {"run_name": run.first.name, "experiment_id": str(run.first.mlflow_experiment_id or run.row.project_id)}
+    if run.first and run.is_guest:
+        info |= {"start_time": milliseconds(run.first.started_at)}  # which autolog gives its nested runs
+        if run.id != info["run_id"]:
+            experiment = run.first.mlflow_experiment_id or run.row.project_id
+            info |= {"run_name": run.first.name, "experiment_id": str(experiment)}
     elif run.row == caller.own_run and not run.first:
         active = ActiveExperiment.objects.filter(pk=run.row.pk).values_list("mlflow_experiment", flat=True).first()
         info |= {"experiment_id": str(active or info["experiment_id"])}

@@ -18,8 +18,8 @@ from polyaxon.query.params import as_text
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.core.prepared import prepared, refresh_fields, save_fields
 from polyaxon.server.experiments.masking import mask_for
-from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.integrations.mlflow import contributions, histories, validation
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow import contributions, first_metrics, histories, validation
 from polyaxon.server.integrations.mlflow.callers import Run, first_run
 from polyaxon.server.integrations.mlflow.contributions import Part
 from polyaxon.server.integrations.mlflow.models import DatasetInput, FirstRun, Record, Tag
@@ -86,8 +86,8 @@ def store(run: Run, job: str, batch: Batch) -> None:
         recording.record(row, Attempt(row.pk, row.attempt), job, data)
         if batch.params:
             keep_texts(row, record, batch.params)
-        if data.metrics and run.first and not run.is_guest:
-            _copy_to_trial(run.first, job, data)
+        if data.metrics:
+            first_metrics.copy_to_trial(run, job, data.metrics)
 
 
 def append_to_tag(run: Run, job: str, key: str, entry: Any) -> None:
@@ -184,12 +184,6 @@ def _add_unless_known(row: Experiment, job: str, data: LoggedData, repeated: Log
         new = histories.without_known(row, job, name, logged) if may_be_known else logged
         if new:
             data.metrics[name] = list(dict.fromkeys([*data.metrics[name], *new]))
-
-
-def _copy_to_trial(first: FirstRun, job: str, data: LoggedData) -> None:
-    """A sweep ranks a trial by its first run, also by what that logs after it has become a child."""
-    if (trial := recording.locked(first.experiment_id).first()) and trial.relation == Relation.TRIAL:
-        recording.record(trial, Attempt(trial.pk, trial.attempt), job, LoggedData(metrics=data.metrics))
 
 
 def _is_new(record: Record, job: str, request: bytes) -> bool:

@@ -5,14 +5,16 @@ import re
 
 import pytest
 
+from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Entry
 from polyaxon.backends.base import Attempt
 from polyaxon.server.artifacts.outputs import store_of
-from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow import first_runs, runs
+from polyaxon.server.experiments.models import Experiment, OutputsFolder
+from polyaxon.server.integrations.mlflow import first_runs, lifecycle, runs
 from polyaxon.server.integrations.mlflow.models import MlflowExperiment, Record
-from polyaxon.server.metrics import recording
+from polyaxon.server.metrics import reading, recording
 from polyaxon.server.registry import logged
+from polyaxon.spec.attachments import Volume
 from tests.server.integrations.mlflow.calling import (
     ARTIFACTS,
     content_of,
@@ -105,7 +107,7 @@ def test_a_loop_shows_in_the_list_and_on_its_jobs_page(ada, job, managed, client
 
 
 def test_the_first_run_takes_along_its_times_status_description_datasets_models_and_nested_runs(job, managed):
-    begun = round(managed.created_at.timestamp()) * 1000
+    begun = round(managed.created_at.timestamp()) * 1000 + 2000
     first = start(job, tags={"mlflow.note.content": "Why"}, start_time=begun, user_id="grace")
     nested = start(job, "fold", tags={"mlflow.parentRunId": first})
     post(job, "runs/log-inputs", first, datasets=[{"dataset": {"name": "iris", "digest": "1"}}])
@@ -117,7 +119,7 @@ def test_the_first_run_takes_along_its_times_status_description_datasets_models_
     start(job)
 
     after, child = get(job, "runs/get", first).json()["run"], Experiment.objects.get(uuid=first)
-    assert after["info"] == before["info"] | {"start_time": begun}
+    assert after["info"] == before["info"] == before["info"] | {"start_time": begun}
     assert (after["inputs"], after["outputs"]) == (before["inputs"], before["outputs"])
     assert (len(after["inputs"]["dataset_inputs"]), len(after["outputs"]["model_outputs"])) == (1, 1)
     assert (child.status, child.duration, child.description, fresh(managed).description) == ("failed", 5, "Why", "")
@@ -152,8 +154,9 @@ def test_a_point_on_its_way_while_the_first_run_moves_reaches_the_child(job, man
 
 def test_what_the_job_has_from_elsewhere_stays_with_it(job, managed):
     earlier = start(job, "training", "train.py")
-    log(job, earlier, [point(9, step) for step in range(300)], {"C": "0.10"}, {"n": "0"})
+    log(job, earlier, [point(3, key="epoch")], {"C": "0.10"}, {"n": "0"})
     end(job, earlier)
+    recording.receive(Attempt(managed.pk, 1), "master-0", b'{"metrics": {"loss": 9}}\n' * 300)
     store_of(managed.outputs).put(Entry("plot.txt", 1), io.BytesIO(b"0"))
     first = start(job, "a", "test.py")
     recording.receive(Attempt(managed.pk, 1), "master-0", b'{"metrics": {"speed": 4}}\n{"params": {"seed": 7}}\n')
@@ -166,7 +169,7 @@ def test_what_the_job_has_from_elsewhere_stays_with_it(job, managed):
     assert seen(managed) == (
         "training",
         GIVEN | {"C": "0.10", "seed": 7},
-        {"loss": 9, "speed": 4},
+        {"epoch": 3, "loss": 9, "speed": 4},
         ["n=0"],
         ["plot.txt"],
     )
@@ -265,7 +268,7 @@ def test_files_that_could_not_move_do_so_on_the_retry_which_makes_no_double(job,
 
     (first,) = loop(job, [1])
     with monkeypatch.context() as patch:
-        patch.setattr(first_runs.store, "copy", fail)
+        patch.setattr(store, "move", fail)
         assert error(post(job, "runs/create", run_name="b")) == (429, "TEMPORARILY_UNAVAILABLE")
     start(job, "b")
 
@@ -280,3 +283,155 @@ def test_a_first_run_deletes_only_its_own_artifacts(job, managed):
     assert job.delete(f"{ARTIFACTS}/{first}/").json() == {}
 
     assert files(job, managed) == ["checkpoint"]
+
+
+def test_scripts_that_log_the_same_metric_are_runs_of_their_own(ada, job, managed):
+    scores = {"forest": 0.9, "boosting": 0.5, "svm": 0.7}
+
+    for name, score in scores.items():
+        run = start(job, name, f"{name}.py")
+        log(job, run, [point(1, key="system/cpu")], {"model": name}, {"family": name})
+        log(job, run, [point(score)])
+        put(job, run, "plot.txt", name.encode())
+        end(job, run)
+
+    found = {child.name: child for child in managed.children.all()}
+    assert {name: seen(child) for name, child in found.items()} == {
+        name: (name, {"model": name}, {"loss": score, "system/cpu": 1}, [f"family={name}"], ["plot.txt"])
+        for name, score in scores.items()
+    }
+    assert [content_of(ada.get(f"{ARTIFACTS}/{found[name].uuid.hex}/plot.txt")).decode() for name in scores] == [
+        *scores
+    ]
+    assert [child.status for child in found.values()] == ["succeeded"] * 3
+    assert seen(managed) == ("", GIVEN, {}, [], [])
+    assert set(runs.within(MlflowExperiment.objects.all())) == set(found.values())
+
+
+def test_scripts_stay_one_run_if_only_counters_system_metrics_or_other_replicas_have_the_same_names(job, managed):
+    worker = job_of(managed, "worker-0")
+
+    log(job, start(job, "train"), [point(1), point(5, key="system/cpu"), point(0, key="epoch")])
+    log(job, start(job, "test", "test.py"), [point(2, 1, key) for key in ("score", "system/cpu", "epoch")])
+    log(worker, start(worker, "work", "worker.py"), [point(3)])
+
+    assert (fresh(managed).metrics, managed.children.count()) == (
+        {"loss": 1, "score": 2, "system/cpu": 2, "epoch": 2},
+        0,
+    )
+
+
+def test_a_trial_gets_each_metric_from_the_first_of_its_runs_that_has_it(job, managed, submit):
+    """Autolog and the Trainer end their run with the training, so a score that is logged after it begins another."""
+    Experiment.objects.filter(pk=managed.pk).update(parent=submit(), relation="trial")
+    loop(job, [1])
+    nested = start(job, tags={"mlflow.parentRunId": managed.uuid.hex})
+    scoring, later = start(job), start(job)
+
+    log(job, nested, [point(0.1, key="fold"), point(0.1, key="score")])
+    log(job, scoring, [point(7, 5), point(0.8, key="score")])
+    log(job, scoring, [point(0.9, 1, key="score")])
+    log(job, later, [point(0.2, 2, key="score")])
+
+    assert fresh(managed).metrics == {"loss": 0.5, "score": 0.9}
+
+
+@pytest.mark.parametrize("is_trial", [False, True])
+def test_a_long_history_changes_hands_whole_without_being_read(job, managed, submit, monkeypatch, is_trial):
+    if is_trial:
+        Experiment.objects.filter(pk=managed.pk).update(parent=submit(), relation="trial")
+    first = start(job, "a")
+    log(job, first, [point(step / 2, step) for step in range(3000)])
+    end(job, first)
+
+    with monkeypatch.context() as patch:
+        patch.delattr(reading, "histories")
+        start(job, "b")
+    log(job, first, [point(1500, 3000)])
+
+    whole = [step / 2 for step in range(3001)]
+    assert (values(job, first), values(job, managed)) == (whole, whole if is_trial else [])
+    assert data(job, first, "metrics") == Experiment.objects.get(uuid=first).metrics == {"loss": 1500}
+
+
+def test_a_first_runs_artifact_is_renamed_and_not_copied(job, managed):
+    (first,) = loop(job, [1])
+    before = (store_of(managed.outputs).path / "plot.txt").stat().st_ino
+
+    start(job, "b")
+
+    assert (store_of(Experiment.objects.get(uuid=first).outputs).path / "plot.txt").stat().st_ino == before
+
+
+def test_a_first_run_keeps_an_artifact_whose_path_the_job_writes_again_before_the_next_run(job, managed):
+    outputs, ids = store_of(managed.outputs), []
+    for model in (b"1", b"2"):
+        outputs.put(Entry("model.pt"), io.BytesIO(model))
+        ids.append(start(job))
+        put(job, ids[-1], "model.pt", model)
+        end(job, ids[-1])
+
+    assert [content_of(job.get(f"{ARTIFACTS}/{run}/model.pt")) for run in (*ids, managed.uuid.hex)] == [
+        b"1",
+        b"2",
+        b"2",
+    ]
+
+
+def test_an_output_that_a_pod_saves_after_it_was_logged_stays_with_the_job(job, managed):
+    (first,) = loop(job, [1])
+    store_of(managed.outputs).put(Entry("plot.txt", 1, 1_700_000_000), io.BytesIO(b"1"))
+
+    start(job, "b")
+
+    assert (files(job, first), files(job, managed)) == (["plot.txt"], ["plot.txt"])
+
+
+def test_a_first_run_whose_job_has_its_outputs_out_of_the_servers_sight_keeps_its_artifacts(job, managed):
+    OutputsFolder.objects.update(volume=Volume(name="scratch", pvc="scratch"))
+    first = start(job, "a")
+    log(job, first, [point(1)])
+    assert files(job, first) == []
+
+    assert put(job, first, "plot.txt").status_code == 200
+
+    assert seen(Experiment.objects.get(uuid=first)) == ("a", {}, {"loss": 1}, [], ["plot.txt"])
+
+
+def test_a_trial_is_ranked_by_the_one_rank_that_logs_though_another_began_its_run_first(job, managed, submit):
+    Experiment.objects.filter(pk=managed.pk).update(parent=submit(), relation="trial")
+    quicker, logging = start(job), start(job)
+
+    log(job, quicker, [point(1, key="speed")])
+    log(job, logging, [point(0.5), point(2, 1, key="speed")])
+
+    assert fresh(managed).metrics == {"loss": 0.5, "speed": 1}
+
+
+def test_files_that_take_too_long_to_move_have_the_client_ask_again(job, managed, monkeypatch):
+    monkeypatch.setattr(lifecycle, "SECONDS_TO_MOVE", 0)
+    (first,) = loop(job, [1])
+    put(job, first, "second.txt")
+
+    answer = post(job, "runs/create", run_name="b")
+    start(job, "b")
+
+    assert (error(answer), answer.headers["Retry-After"]) == ((429, "REQUEST_LIMIT_EXCEEDED"), "1")
+    assert [child.name for child in managed.children.order_by("pk")] == ["C=1", "b"]
+    assert files(job, first) == ["plot.txt", "second.txt"]
+
+
+def test_a_resume_that_reopens_the_run_in_its_checkpoint_records_into_its_own_experiment(job, managed, submit):
+    (earlier,) = loop(job, [1])
+    resumed, stranger = submit(), submit()
+    Experiment.objects.update(progress={"on_backend": True}, status="running")
+    Experiment.objects.filter(pk=resumed.pk).update(outputs=managed.outputs)
+    again = job_of(resumed, "master-0")
+
+    end(again, earlier, "RUNNING")
+    log(again, earlier, [point(0.25, 2)])
+
+    assert (fresh(resumed).metrics, fresh(managed).metrics) == ({"loss": 0.25}, {"loss": 0.5})
+    assert info(job, earlier)["status"] == "FINISHED"
+    assert post(again, "runs/delete", earlier).status_code == 403
+    assert post(job_of(stranger, "master-0"), "runs/update", earlier, status="RUNNING").status_code == 403

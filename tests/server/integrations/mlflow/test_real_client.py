@@ -8,6 +8,8 @@ import subprocess
 
 import pytest
 
+from tests.rig.waiting import wait_until
+
 pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
 
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
@@ -52,6 +54,17 @@ with mlflow.start_run():
             mlflow.log_metric("score", float("nan"))
 with mlflow.start_run(run_id=os.environ["POLYAXON_EXPERIMENT_UUID"]):
     mlflow.log_metric("score", 2)
+"""
+
+SAVES_FIRST = """
+import os, pathlib
+import mlflow
+
+model = pathlib.Path(os.environ["POLYAXON_RUN_OUTPUTS_PATH"], "model.txt")
+for number in os.environ["NUMBERS"]:
+    model.write_text(number)
+    with mlflow.start_run():
+        mlflow.log_artifact(model)
 """
 
 ON_A_LAPTOP = """
@@ -102,6 +115,16 @@ def test_the_client_and_lightnings_logger_record_into_a_managed_experiment(reque
         "fold": ("succeeded", {"score": "NaN"}),
     }
     assert run["metrics"]["score"] == 2
+
+
+def test_each_run_keeps_the_model_that_was_saved_for_it_and_no_copy_outlasts_the_job(local, python):
+    single, loop = (
+        local.run(f"{python} a.py", files={"a.py": SAVES_FIRST}, environment={"env": QUIET | {"NUMBERS": numbers}})
+        for numbers in ("1", "12")
+    )
+
+    assert [local.saved(run["id"]) for run in (single, *loop["runs"]["results"])] == [{"model.txt": n} for n in "112"]
+    wait_until(lambda: not list((local.storage / "aside").iterdir()), "the copies' removal")
 
 
 def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python, tmp_path):
