@@ -21,6 +21,7 @@ SAMPLED_ROWS = 200
 TELLING_BYTES = 256
 TABLE_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"columns"\s*:\s*\[|"_type"\s*:\s*"table"|"column_types"\s*:)')
 SEPARATORS = (b",", b";", b"\t", b"|")
+QUOTED_CELL = re.compile(rb'(?<![^,;\t|\r\n])(?:"[^"]*+")++(?![^,;\t|\r\n])')
 LIMITS = f"a table may have {MAX_BYTES // 10**6} MB, {MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
 
 _readers = threading.BoundedSemaphore(2)
@@ -96,6 +97,10 @@ def _is_within_limits(data: bytes, is_json: bool) -> bool:
     """Counts rows and cells by their separators, before any memory is spent on them."""
     if is_json:
         return data.count(b",") + data.count(b"{") <= MAX_CELLS and data.count(b"[") <= MAX_ROWS + 3
+    return _has_few_separators(data) or _has_few_separators(QUOTED_CELL.sub(b"", data))
+
+
+def _has_few_separators(data: bytes) -> bool:
     lines = max(data.count(b"\n"), data.count(b"\r"))
     return lines <= MAX_ROWS + 1 and max(map(data.count, SEPARATORS)) + lines <= MAX_CELLS
 

@@ -125,6 +125,14 @@ def test_of_a_huge_table_only_the_start_is_read_and_it_says_so():
     assert "too large: a table may have 25 MB, 250,000 rows and 2,000,000 cells" in page["notes"][0]
 
 
+def test_the_lines_within_cells_do_not_count_as_rows(run):
+    text = "id,text\n" + "".join(f'{number},"{"a, b" + chr(10) * 300}"\n' for number in range(1000))
+
+    page = table(run, text, sort=0, limit=1)
+
+    assert (page["count"], page["truncated"]) == (1000, False)
+
+
 def test_a_small_file_of_too_many_cells_or_columns_is_limited_too(run):
     many = "1,2\n" * 251_000
     assert table(run, ("1," * 999 + "1\n") * 2001, limit=1)["truncated"]
