@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import struct
+from bisect import bisect_right
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from .protobuf import fields, first_integer, floats, repeated
@@ -17,6 +19,7 @@ DTYPE, SHAPE, CONTENT, FLOATS, DOUBLES, INTS, STRINGS, LONGS, BOOLS, HALVES = 1,
 CODES = {1: "f", 2: "d", 3: "i", 4: "B", 5: "h", 6: "b", 9: "q", 10: "?", 19: "e"}
 """For each numeric dtype, its code in `struct`."""
 SIGNATURES = {b"\x89PNG": "png", b"GIF8": "gif", b"\xff\xd8\xff": "jpg", b"RIFF": "wav"}
+MAX_BINS, EVEN_BINS = 512, 64
 
 
 class Media(NamedTuple):
@@ -117,8 +120,21 @@ def _histogram(edges: list[float], counts: list[float]) -> list[Media]:
         return []
     # The older form has buckets beyond the data's range, which are empty and now have no width.
     kept = [at for at, count in enumerate(counts) if count or edges[at] < edges[at + 1]] or [0]
-    histogram = {"edges": [edges[kept[0]], *(edges[at + 1] for at in kept)], "counts": [counts[at] for at in kept]}
-    return [Media("histogram", "json", json.dumps(histogram).encode())]
+    edges, counts = [edges[kept[0]], *(edges[at + 1] for at in kept)], [counts[at] for at in kept]
+    if min(high - low for low, high in zip(edges, edges[1:])) < (edges[-1] - edges[0]) / MAX_BINS < math.inf:
+        edges, counts = _evened(edges, counts)
+    return [Media("histogram", "json", json.dumps({"edges": edges, "counts": counts}).encode())]
+
+
+def _evened(edges: list[float], counts: list[float]) -> tuple[list[float], list[float]]:
+    """Spreads the counts over even bins. PyTorch's shrink towards 0, where one value would be drawn as a spike."""
+    even = [edges[0] + (edges[-1] - edges[0]) * (at / EVEN_BINS) for at in range(EVEN_BINS)] + edges[-1:]
+    totals, below = [0.0, *accumulate(counts)], [0.0]
+    for edge in even[1:-1]:
+        at = min(bisect_right(edges, edge), len(counts)) - 1
+        width = edges[at + 1] - edges[at]
+        below.append(round(totals[at] + counts[at] * ((edge - edges[at]) / width if width > 0 else 0), 0))
+    return even, [high - low for low, high in zip(below, below[1:] + totals[-1:])]
 
 
 def _inner(message: bytes, number: int) -> bytes:

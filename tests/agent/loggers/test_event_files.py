@@ -1,3 +1,4 @@
+import json
 import math
 import os
 import random
@@ -212,6 +213,19 @@ def test_images_text_and_histograms_are_saved_as_media(job):
         "logged-media/histogram/w/4+10000+7.1+master-0+": b'{"edges": [1.0, 2.0, 3.0], "counts": [4.0, 5.0]}',
         "logged-media/text/%2E./5+10000+7.1+master-0": "é".encode(),
     }
+
+
+def test_a_histogram_whose_buckets_shrink_towards_zero_is_saved_with_even_ones(job):
+    limits, counts = struct.pack("<4d", -1e-12, 1e-12, 16, 32), struct.pack("<4d", 320, 7, 160, 0)
+    buckets = b"\x09" + struct.pack("<d", -32) + b"\x11" + struct.pack("<d", 32) + field(6, limits) + field(7, counts)
+    Writer(job.code).write(event(4, field(1, b"w") + field(5, buckets)))
+
+    job.end()
+
+    (saved,) = (json.loads(path.read_text()) for path in job.outputs.rglob("*.json"))
+    assert saved["edges"] == list(range(-32, 33))
+    assert saved["counts"][:31] + saved["counts"][33:] == [10] * 46 + [0] * 16
+    assert sum(saved["counts"]) == 487
 
 
 def test_a_search_lists_only_the_folders_that_have_changed(tmp_path, monkeypatch):
