@@ -50,7 +50,7 @@ def importance(state: SweepState, metric: Metric | None) -> Importance:
     shared = [name for name in names if all(name in one for one in params)]
     columns = {name: column for name in shared if len(set(column := _column([one[name] for one in params]))) > 1}
     results = tuple(losses[row.number] for row in sample)
-    if why := _why_not(metric.name, results, len(columns)):
+    if why := _why_not(metric.name, results, list(columns.values())):
         return Importance(metric.name, len(sample), notes=[why, *notes])
 
     from polyaxon.search.fanova import analyse  # it loads Optuna and scikit-learn
@@ -98,9 +98,13 @@ def _column(values: list[Any]) -> tuple[Hashable, ...]:
     return tuple(json.dumps(value, sort_keys=True) for value in values) if None in numbers else numbers
 
 
-def _why_not(metric: str, losses: tuple[float, ...], params: int) -> str | None:
+def _why_not(metric: str, losses: tuple[float, ...], columns: list[tuple[Hashable, ...]]) -> str | None:
+    params, settings = len(columns), len(set(zip(*columns, strict=True)))
     if len(losses) < (needed := min(max(MIN_TRIALS, TRIALS_PER_PARAM * params), MAX_TRIALS // 2)):
         return f"It takes {needed} finished trials with {metric} to say which params mattered; {len(losses)} have it."
     if params < 2:
         return "These trials differ in fewer than two params, so there is nothing to compare."
+    # Seeds repeat a setting. They do not tell its params apart, unless the settings hold every combination.
+    if settings < min(needed, math.prod(len(set(column)) for column in columns)):
+        return f"It takes {needed} different settings to say which params mattered; these trials have {settings}."
     return f"Every trial has the same {metric}, so no param mattered." if len(set(losses)) == 1 else None

@@ -107,6 +107,16 @@ def test_ten_thousand_trials_are_sampled_and_a_few_more_are_not_analysed_anew():
     assert fanova.analyse.cache_info().misses == 1
 
 
+def test_seeds_of_a_few_settings_do_not_pass_for_many_trials():
+    state = state_of(bowl, trials=4)
+    rows = [row._replace(number=n, run=n + 1) for n, row in enumerate(state.rows * 5)]
+
+    found = importance(SweepState(0, state.search, rows), state.search.objective)
+
+    assert (found.params, found.trials) == ({}, 20)
+    assert found.notes == ["It takes 12 different settings to say which params mattered; these trials have 4."]
+
+
 def test_rest_and_the_page_give_it_without_the_seed(database, submit, ada, client):
     matrix = {name: {"values": [0, 1, 2][:size]} for name, size in (("x", 3), ("y", 2), ("seed", 2))}
     group = Group(submit("echo {{ x }} {{ y }} {{ seed }}", kind="group", hptuning=BY_LOSS | {"matrix": matrix}), ada)
