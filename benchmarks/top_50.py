@@ -31,7 +31,12 @@ SEARCHES = {
     "`search_runs`: one by its name": ("run_name = 'run-7'", [], 1000),
     "`search_runs`: the first 50 by a param": ("", ["params.p1"], TOP),
 }
-GROUPINGS = {"Grouping 100,000 by a param": ["p1"], "Grouping 100,000 by three params": ["p1", "p2", "p3"]}
+GROUPINGS = {
+    "Grouping 100,000 by a param": ("p1", ["p1"]),
+    "Grouping 100,000 by three params": ("p1,p2,p3", ["p1", "p2", "p3"]),
+    "Grouping 100,000 over a param, so by nine": ("~p0", [f"p{number}" for number in range(1, 10)]),
+}
+"""Each is what is asked for, and the params that then tell the groups apart."""
 
 RIGHT_RUNS = """
 SELECT 'run-' || n FROM facts ranked JOIN facts bounded USING (n)
@@ -75,15 +80,15 @@ def searches(us: Side, them: Side) -> Iterator[Result]:
 
 def groupings(us: Side, them: Side, facts: psycopg.Connection) -> Iterator[Result]:
     """MLflow cannot group, so its side is the search for the top 50."""
-    for work, names in GROUPINGS.items():
-        wanted = {"group_by": ",".join(names), "columns": "metric.m0", "sort": "-metric.m0", "limit": TOP}
+    for work, (group_by, names) in GROUPINGS.items():
+        wanted = {"group_by": group_by, "columns": "metric.m0", "sort": "-metric.m0", "limit": TOP}
         ask_us = partial(us.get, f"{LIST}grouped/", **wanted)
         expected = facts.execute(RIGHT_GROUPS, [names, TOP]).fetchall()
         for group, (texts, count, mean, spread) in zip(ask_us().json()["results"], expected, strict=True):
             figure = group["figures"]["metric.m0"]
             assert ([group["params"][name] for name in names], figure["n"]) == (texts, count)
             assert math.isclose(figure["mean"], mean)
-            assert math.isclose(figure["std"], spread)
+            assert figure["std"] == spread or math.isclose(figure["std"], spread)  # a group of one has none
         yield timed(work, ask_us, partial(top, them, 0.5, "v1"), "MLflow's top 50")
 
 

@@ -134,16 +134,22 @@ class Grouping:
 
     @cached_property
     def _found(self) -> tuple[Runs, Coded]:
-        return Runs.with_statuses(self.experiments.filter(having("has_metrics"), ~having("has_trials")))
+        runs, statuses = Runs.with_statuses(self.experiments.filter(having("has_metrics"), ~having("has_trials")))
+        is_kept = ~np.isin(runs.ids, runs.copies())
+        return Runs(runs.ids[is_kept]), statuses._replace(codes=statuses.codes[is_kept])
 
     @property
     def _runs(self) -> Runs:
         return self._found[0]
 
     @cached_property
-    def _counts(self) -> Any:
+    def _succeeded(self) -> Any:
         texts, codes = self._found[1]
-        return np.array([self.counts_all or text == Status.SUCCEEDED for text in texts], bool)[codes]
+        return np.array([text == Status.SUCCEEDED for text in texts], bool)[codes]
+
+    @cached_property
+    def _counts(self) -> Any:
+        return self._succeeded | self.counts_all
 
     @cached_property
     def _params(self) -> dict[str, Coded]:
@@ -165,19 +171,27 @@ class Grouping:
         if not self.by.is_over:
             return {name: _ranks(self._params[name]) for name in names}
         columns = {name: _ranks(self._params[name]) for name in names if not self.by.covers(name)}
-        return {name: ranks for name, ranks in columns.items() if ranks.min() < ranks.max()}
+        return {name: ranks for name, ranks in columns.items() if self._varies(ranks)}
 
     @cached_property
     def _labels(self) -> Ints:
         """Each run's group. Groups are numbered in the order of their params."""
-        labels = np.zeros(len(self._runs.ids), np.int64)
+        labels, bound = np.zeros(len(self._runs.ids), np.int64), 1
         for ranks in self._columns.values():
-            labels = _dense(labels * (int(ranks.max()) + 1) + ranks)
-        return labels
+            size = int(ranks.max()) + 1
+            if bound * size > 2**62:
+                labels, bound = _dense(labels), len(labels)
+            labels, bound = labels * size + ranks, bound * size
+        return _dense(labels) if len(labels) else labels
 
     @cached_property
     def _firsts(self) -> Ints:
         return np.unique(self._labels, return_index=True)[1]
+
+    def _varies(self, ranks: Ints) -> bool:
+        """A run that has not succeeded may not have come to log the param, and still belongs with its other seeds."""
+        telling = ranks[self._succeeded | (ranks < len(ranks))]
+        return bool(len(telling) and telling.min() < telling.max())
 
     def _is_unique(self, name: str) -> bool:
         return len(np.unique(self._columns[name])) == len(self._runs.ids)

@@ -10,14 +10,15 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from django.db import connection
-from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Q, QuerySet, TextField
+from django.apps import apps
+from django.db import connection, transaction
+from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Model, Q, QuerySet, TextField
 from numpy.typing import NDArray
 
 from polyaxon.query.columns import RESULT
 from polyaxon.query.params import HEAD_LENGTH, ParamType
 from polyaxon.server.experiments.lists.fields import SUMMARY_COLUMNS
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.experiments.models.params import Param
 from polyaxon.server.metrics.models import Summary
 
@@ -84,6 +85,13 @@ class Runs:
         runs = cls(np.sort(_parsed(ids for _, ids in rows)))
         return runs, runs._coded(rows)
 
+    def copies(self) -> Ints:
+        """Returns the first MLflow runs of those among them that are trials, which hold the same results."""
+        first_runs = self._of(apps.get_model("mlflow", "FirstRun"))  # that app is built on this one
+        found = first_runs.filter(child__isnull=False, experiment__relation=Relation.TRIAL)
+        trials, children = np.array(list(found.values_list("experiment", "child")), np.int64).reshape(-1, 2).T
+        return np.asarray(children[np.isin(trials, self.ids)])
+
     def param_names(self) -> list[str]:
         """Returns the names of their params. A map has none of its own."""
         found = Param.objects.filter(Among(self.ids)).exclude(type=ParamType.MAP)
@@ -101,7 +109,8 @@ class Runs:
         if within:  # a slash is the next character after a dot
             found = found.filter(name__gt=f"{within}.", name__lt=f"{within}/")
         rows, long = defaultdict(list), set()
-        for name, text, ids in found.values_list("name", "text").annotate(ids=Ids("experiment")):
+        by_value = found.values_list("name", "text").annotate(ids=Ids("experiment"))
+        for name, text, ids in _without_hashing(by_value) if names is None and self._is_dense else by_value:
             rows[name].append((text, ids))
             if len(text) == HEAD_LENGTH:
                 long.add(name)
@@ -121,10 +130,10 @@ class Runs:
             pairs = np.array(list(found.values_list("experiment", column)), PAIR)
         return self._placed(pairs["id"].astype(np.int64), pairs["value"], np.nan)
 
-    def _of(self, model: type[Param] | type[Summary]) -> QuerySet[Any]:
+    def _of(self, model: type[Model]) -> QuerySet[Any]:
         """Returns their rows, and maybe those of other runs."""
         ids = self.ids
-        return model.objects.filter(
+        return QuerySet(model).filter(
             Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if self._is_dense else Among(ids)
         )
 
@@ -137,10 +146,21 @@ class Runs:
         if self._is_dense:
             by_id = np.full(self.ids[-1] - self.ids[0] + 1, absent)
             by_id[ids - self.ids[0]] = values
-            return np.asarray(by_id[self.ids - self.ids[0]])
+            return by_id if len(by_id) == len(self.ids) else np.asarray(by_id[self.ids - self.ids[0]])
         placed = np.full(len(self.ids), absent)
         placed[np.searchsorted(self.ids, ids)] = values
         return placed
+
+
+def _without_hashing(grouped: QuerySet[Any]) -> list[Any]:
+    """PostgreSQL would scan the table and hash two texts a row, which takes twice as long as the index's own order."""
+    if connection.vendor != "postgresql":
+        return list(grouped)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_hashagg = off")
+        rows = list(grouped)
+        transaction.set_rollback(True)  # which ends the setting, also within an outer transaction
+    return rows
 
 
 def _parsed(lists: Iterable[str]) -> Ints:

@@ -2,13 +2,17 @@
 
 import random
 import statistics
+from uuid import uuid4
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import external
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow.models import FirstRun
 from polyaxon.server.metrics.grouping import reading
 from tests.server.experiments.lists.test_queries import table
 from tests.server.tracked import report
@@ -41,6 +45,34 @@ def members(page):
 
 def means(page):
     return [group["figures"]["metric.loss"]["mean"] for group in page["results"]]
+
+
+def test_a_run_that_failed_before_logging_a_param_stays_with_its_seeds(run, grouped):
+    done, failed = run({"lr": 1, "seed": 0, "optim": "adam"}, 1), run({"lr": 1, "seed": 1}, status="failed")
+    other = run({"lr": 2, "seed": 0, "optim": "adam"}, 2)
+    assert members(grouped("~seed")) == [({"lr": 1}, [done, failed]), ({"lr": 2}, [other])]
+
+    plain = run({"lr": 2, "seed": 1}, 3)
+    assert ({"lr": 2}, [plain]) in members(grouped("~seed"))
+
+
+@pytest.mark.parametrize("is_dense", [False, True])
+def test_a_trial_and_the_mlflow_run_that_it_copies_count_once(run, grouped, monkeypatch, is_dense):
+    monkeypatch.setattr(reading, "MIN_RANGE", 0 if is_dense else 1000)
+    trial, first, second = (run({"lr": 1}, loss) for loss in (1, 1, 4))
+    Experiment.objects.filter(pk=trial).update(parent=run({}, status="failed"), relation="trial")
+    FirstRun.objects.create(
+        run_id=uuid4(), experiment_id=trial, child_id=first, attempt=1, is_named=False, started_at=timezone.now()
+    )
+
+    assert members(grouped("lr", query="params.lr:1")) == [({"lr": 1}, [trial, second])]
+    assert members(grouped("lr", query=f"id:{first}|{second}")) == [({"lr": 1}, [first, second])]
+
+
+def test_runs_that_differ_in_very_many_params_stay_apart_and_in_order(run, grouped):
+    ids = [run({f"p{n:02}": int(n >= first) for n in range(70)}, 1) for first in (0, 1, 2, 70)]
+
+    assert [group["ids"] for group in grouped("~seed")["results"]] == [[pk] for pk in reversed(ids)]
 
 
 @pytest.mark.parametrize("is_dense", [False, True])
