@@ -7,8 +7,10 @@ import json
 import os
 import re
 import shutil
+import sys
+import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,9 +21,14 @@ STAGING = ".polyaxon-models"
 """The folder of the outputs through which a model's files reach the server. It removes them once it has the version."""
 RETRY_FOR = 120
 WAIT_FOR_OWN = 3600
-"""Seconds for which a download waits for a version that this process has just logged."""
+"""Seconds for which this process waits until the server has a model that it logs."""
+BLOCK = 1 << 20
+RANK_VARIABLES = (("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"), ("RANK", "WORLD_SIZE"))
 
 _last_logged: dict[str, str] = {}
+"""The key of the last call for each model."""
+_staged: dict[str, str] = {}
+"""The model of each call whose copy may still be in the outputs, by its key."""
 
 
 class ModelError(Exception):
@@ -43,24 +50,32 @@ def log_model(
     outputs = calls._session.outputs()
     if not outputs:
         return
-    key, name = os.urandom(16).hex(), records.as_text(name)
-    folder = outputs / STAGING / key
-    try:
-        request = {
-            "name": name,
-            "aliases": [aliases] if isinstance(aliases, str) else [records.as_text(alias) for alias in aliases or ()],
-            "tags": {records.as_text(tag): records.as_text(value) for tag, value in dict(tags or {}).items()},
-            "description": records.as_text(description or ""),
-        }
-        sizes = _stage(Path(path), outputs, folder)
-    except (OSError, ValueError, TypeError) as error:
-        shutil.rmtree(folder, ignore_errors=True)
-        warning = f"the model {name} was not registered: {error}"
-        warn_once(warning)
-        calls._session.write(records.line(warning=warning))
-        return
-    calls._session.write(records.line(model={"key": key, "files": len(sizes), "bytes": sum(sizes), **request}))
+    key, name, (rank, ranks) = os.urandom(16).hex(), records.as_text(name), _own_rank()
+    request: dict[str, Any] = {"key": key, "name": name, "files": 0, "bytes": 0, "rank": rank, "ranks": ranks}
     _last_logged[name] = key
+    try:
+        request.update(
+            aliases=[aliases] if isinstance(aliases, str) else [records.as_text(alias) for alias in aliases or ()],
+            tags={records.as_text(tag): records.as_text(value) for tag, value in dict(tags or {}).items()},
+            description=records.as_text(description or ""),
+        )
+        found = _files_of(Path(path), outputs)
+        request.update(files=len(found), bytes=sum(file.stat().st_size for file, _ in found))
+        calls._session.write(records.line(model=request))  # at once, so that the server waits for this rank's files
+        size = sum(_deliver(file, outputs, f"{STAGING}/{key}/{inside}") for file, inside in found)
+        if size != request["bytes"]:
+            calls._session.write(records.line(model={**request, "bytes": size}))
+    except (OSError, ValueError, TypeError, ModelError) as error:
+        shutil.rmtree(outputs / STAGING / key, ignore_errors=True)
+        if rank and isinstance(error, FileNotFoundError):  # rank 0 is still writing the folder that they share
+            request["files"] = 0
+        why = f"{error}".rstrip(".")
+        warn_once(f"the model {name} {f'has no files from rank {rank}' if rank else 'was not registered'}: {why}")
+        calls._session.write(records.line(model={**request, "error": f"{why[:1].upper()}{why[1:]}."}))
+    if job.is_managed() and not _is_sent():
+        if _staged:
+            threading.Thread(target=_free_disk, args=(outputs, dict(_staged)), daemon=True).start()
+        _staged[key] = name
 
 
 def download_model(reference: str, folder: str | os.PathLike[str] | None = None, project: str | None = None) -> str:
@@ -94,21 +109,76 @@ def split_reference(reference: str) -> tuple[str, str]:
     return name, f"@{version}" if sign == "@" or not version else version
 
 
-def _stage(source: Path, outputs: Path, folder: Path) -> list[int]:
-    """Copies the model, so that the script may overwrite it at once. Returns the sizes of its files."""
-    if not source.exists():
-        raise ValueError(f"there is no {source}")
-    sizes = []
-    for path, name in _files_of(source, outputs):
-        artifacts.copy(path, outputs, f"{STAGING}/{folder.name}/{name}")
-        sizes.append((folder / name).stat().st_size)
-    if not sizes:
-        raise ValueError(f"{source} has no files")
-    return sizes
+def _own_rank() -> tuple[int, int]:
+    """Returns this process's rank among those that run the script together, and their number."""
+    if not job.is_managed():  # each is a run of its own
+        return 0, 1
+    with contextlib.suppress(Exception):  # it has no PyTorch, or no process group
+        return sys.modules["torch.distributed"].get_rank(), sys.modules["torch.distributed"].get_world_size()
+    for rank, ranks in RANK_VARIABLES:
+        with contextlib.suppress(KeyError, ValueError):
+            return int(os.environ[rank]), int(os.environ[ranks])
+    replicas = [(role, index) for role, hosts in job.get_cluster_def().items() for index in range(len(hosts))]
+    own = (job.get_task_info().get("type"), job.get_task_info().get("index"))
+    is_rank = own in replicas and "ray" not in sys.modules  # Ray's tasks each have a model of their own
+    return (replicas.index(own), len(replicas)) if is_rank else (0, 1)  # type: ignore[arg-type]
+
+
+def _is_sent() -> bool:
+    """Says whether the outputs are on a pod's volume, from which the server may be unable to read a model."""
+    return "POLYAXON_SEND_MODELS" in os.environ
+
+
+def _deliver(file: Path, outputs: Path, path: str) -> int:
+    """Copies or sends a file, so that the script may overwrite it at once. Returns its size."""
+    if _is_sent():
+        return int(_retrying(_send, file, path, seconds=WAIT_FOR_OWN))
+    artifacts.copy(file, outputs, path)
+    return (outputs / path).stat().st_size
+
+
+def _send(file: Path, path: str) -> int:
+    import tarfile
+
+    def archive() -> Iterator[bytes]:
+        yield member.tobuf(tarfile.PAX_FORMAT)
+        for start in range(0, member.size, BLOCK):
+            block = content.read(min(BLOCK, member.size - start))
+            if len(block) < min(BLOCK, member.size - start):
+                raise ValueError(f"{file} shrank while it was read")
+            yield block
+        yield bytes(-member.size % tarfile.BLOCKSIZE + 2 * tarfile.BLOCKSIZE)
+
+    with file.open("rb") as content:
+        member, facts, replica = tarfile.TarInfo(path), os.fstat(content.fileno()), job.get_task_info()
+        member.size, member.mode = facts.st_size, facts.st_mode & 0o777
+        route = f"experiments/{os.environ['POLYAXON_EXPERIMENT_ID']}/outputs/?job={replica['type']}-{replica['index']}"
+        _request(route, archive(), timeout=WAIT_FOR_OWN).close()
+    return member.size
+
+
+def _free_disk(outputs: Path, staged: dict[str, str]) -> None:
+    """Removes the copies that have become versions. The server removes only its own, and not those in a pod."""
+    from urllib.parse import urlencode
+
+    for key, name in staged.items():
+        try:
+            if (outputs / STAGING / key).exists():
+                with _request(f"models/resolve/?{urlencode({'name': name, 'after': key})}") as answer:
+                    if not answer.read():
+                        continue
+                shutil.rmtree(outputs / STAGING / key, ignore_errors=True)
+        except ModelError:  # the copy is all that there is of it
+            pass
+        except Exception:  # the next call asks again
+            return
+        _staged.pop(key, None)
 
 
 def _files_of(source: Path, outputs: Path) -> list[tuple[Path, str]]:
     """Lists a model's files with their paths in it. Links are followed, since a cache's snapshot is made of them."""
+    if not source.exists():
+        raise ValueError(f"there is no {source}")
     if not source.is_dir():
         return [(source, source.name)]
     found, folders = [], [(source, {(outputs / STAGING).resolve(), source.resolve()})]
@@ -121,6 +191,8 @@ def _files_of(source: Path, outputs: Path) -> list[tuple[Path, str]]:
                 raise ValueError(f"{path} is a link to nothing")
             elif path.is_file() and not path.name.startswith(artifacts.PARTIAL):
                 found.append((path, path.relative_to(source).as_posix()))
+    if not found:
+        raise ValueError(f"the folder {source} has no files")
     return found
 
 
@@ -128,7 +200,7 @@ def _find(route: str) -> dict[str, Any]:
     """Asks for a version. The answer is empty while one that this process has logged is still on its way."""
 
     def ask() -> dict[str, Any]:
-        with _get(route) as answer:
+        with _request(route) as answer:
             return dict(json.loads(answer.read() or "{}"))
 
     give_up_at = time.monotonic() + WAIT_FOR_OWN
@@ -144,8 +216,8 @@ def _fetch(route: str, target: Path, file: dict[str, Any]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(artifacts.PARTIAL + os.urandom(8).hex())  # several ranks may fetch into one folder
     try:
-        with _get(route) as content, partial.open("wb") as copy:
-            shutil.copyfileobj(content, copy, 1 << 20)
+        with _request(route) as content, partial.open("wb") as copy:
+            shutil.copyfileobj(content, copy, BLOCK)
         if partial.stat().st_size != file["size"]:
             raise ConnectionError("the download broke off")
         partial.chmod(0o755 if file["executable"] else 0o644)
@@ -155,27 +227,29 @@ def _fetch(route: str, target: Path, file: dict[str, Any]) -> None:
             partial.unlink()
 
 
-def _retrying(call: Any, *arguments: Any) -> Any:
+def _retrying(call: Any, *arguments: Any, seconds: float = RETRY_FOR) -> Any:
     import socket
     from http.client import HTTPException
 
-    give_up_at = time.monotonic() + RETRY_FOR
+    give_up_at = time.monotonic() + seconds
     while True:
         try:
             return call(*arguments)
         except (ConnectionError, socket.timeout, HTTPException) as error:  # not TimeoutError in 3.7
             if time.monotonic() > give_up_at:
-                raise ModelError(f"The model could not be fetched: {error}.") from error
+                raise ModelError(f"The server did not answer: {error}.") from error
             time.sleep(2)
 
 
-def _get(route: str) -> IO[bytes]:
+def _request(route: str, archive: Iterable[bytes] | None = None, timeout: float = 60) -> IO[bytes]:
     """Requests a route. It cannot use `agent.server`, which a local job's copy of this package lacks."""
     import urllib.error
     import urllib.request
 
     url, token, uses_proxy = _server()
-    request = urllib.request.Request(f"{url}/api/v1/{route}")
+    request = urllib.request.Request(
+        f"{url}/api/v1/{route}", archive, {"Content-Type": "application/x-tar"} if archive else {}
+    )
     request.add_unredirected_header("Authorization", f"Bearer {token}")
     handlers: list[Any] = [urllib.request.ProxyHandler(None if uses_proxy else {})]
     if request.type == "https":
@@ -185,7 +259,7 @@ def _get(route: str) -> IO[bytes]:
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13's default refuses many private authorities
         handlers.append(urllib.request.HTTPSHandler(context=tls))
     try:
-        response: IO[bytes] = urllib.request.build_opener(*handlers).open(request, timeout=60)
+        response: IO[bytes] = urllib.request.build_opener(*handlers).open(request, timeout=timeout)
     except urllib.error.HTTPError as error:
         words = f"{url} answered {error.code} {error.reason}"
         with contextlib.suppress(ValueError, KeyError, TypeError):

@@ -21,9 +21,24 @@ OVERWRITES = """
         (folder / "epoch").write_text(str(epoch))
         tracking.log_model(folder, name, aliases=["last"], tags={"epoch": epoch})
     (folder / "config").unlink()
-    tracking.log_model("nowhere", name)
     if start:
         print("read back", pathlib.Path(tracking.download_model(f"{name}@last"), "epoch").read_text())
+"""
+ON_EACH_RANK = """
+    import os, pathlib, sys, time
+    from polyaxon import tracking
+
+    name, rank = sys.argv[1], os.environ["RANK"]
+    (folder := pathlib.Path(f"model-{rank}")).mkdir()
+    for epoch in "ab":
+        for file in ("config", f"shard-{rank}"):
+            (folder / file).write_text(epoch + rank)
+            (folder / file).chmod(0o600)
+        tracking.log_model(folder, name, aliases="last")
+        tracking.download_model(name)
+    copies = pathlib.Path(tracking.get_outputs_path(), ".polyaxon-models")
+    while len(list(copies.glob(f"*/shard-{rank}"))) > 1:
+        time.sleep(0.1)
 """
 ON_A_LAPTOP = """
 import pathlib, sys
@@ -45,6 +60,11 @@ tracking.log_model("weights", name)
 @pytest.fixture
 def with_a_bucket(own_platform, s3):
     return own_platform(**s3.env, POLYAXON_STORAGE_URL=s3.new_url())
+
+
+@pytest.fixture
+def on_an_unseen_volume(own_platform):
+    return own_platform("kubernetes", POLYAXON_OUTPUTS_FOLDER="")
 
 
 def content(platform, name, number, folder):
@@ -74,8 +94,39 @@ def test_versions_are_there_when_the_job_ends_and_stay_as_they_were_through_a_re
         *[(first["id"], "0"), (first["id"], "1"), (resumed["id"], "2"), (resumed["id"], "3")]
     ]
     assert content(platform, name, 1, tmp_path) == {"epoch": "0", "config": "linked"}
-    assert platform.warnings(first["id"]) == [f"master-0: the model {name} was not registered: there is no nowhere"]
+    assert platform.warnings(first["id"]) == []
     assert [path for path in platform.saved(resumed["id"]) if "polyaxon-models" in path] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "where",
+    [
+        "local",
+        pytest.param("unshared", marks=[pytest.mark.cluster, pytest.mark.extended]),
+        pytest.param("on_an_unseen_volume", marks=[pytest.mark.cluster, pytest.mark.extended]),
+    ],
+)
+def test_ranks_that_all_log_a_model_make_one_whole_version_each_time(request, where, tmp_path):
+    platform, name = request.getfixturevalue(where), uuid.uuid4().hex
+
+    run = platform.run(f"python train.py {name}", files={"train.py": ON_EACH_RANK}, workers=1)
+
+    assert (run["status"], platform.warnings(run["id"])) == ("succeeded", []), platform.logs(run["id"])
+    assert platform.client.model(name)["aliases"] == {"last": 2}
+    assert content(platform, name, 2, tmp_path) == {"config": "b0", "shard-0": "b0", "shard-1": "b1"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "termination", "why"),
+    [("'nowhere', 'net'", {}, "There is no nowhere."), ("'/etc/os-release', 'net', 'v2'", {"ttl": 60}, "'v2' cannot")],
+)
+def test_a_run_whose_model_was_not_kept_fails(local, call, termination, why):
+    run = local.run(f'python -c "from polyaxon import tracking; tracking.log_model({call})"', termination=termination)
+
+    assert (run["status"], run["reason"]) == ("failed", "outputs_lost")
+    assert run["message"].startswith(f"The model 'net' was not registered. {why}")
 
 
 @pytest.mark.slow

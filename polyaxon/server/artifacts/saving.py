@@ -7,6 +7,7 @@ import tarfile
 import time
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -21,6 +22,7 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.models import Experiment, SavedPath, SavingMark
 from polyaxon.server.registry import registrations
+from polyaxon.server.registry.registering import STAGING
 
 WRITE_TIMEOUT = timedelta(minutes=10)
 """How long a replica may take to write a path. After that it is taken to have died."""
@@ -31,7 +33,9 @@ def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
     writer = Writer(experiment, job, names[0], is_alone=len(names) == 1)
     try:
         for entry, content in archive.unpack(body):
-            if content is None and entry.modified:
+            if content and entry.path.startswith(f"{STAGING}/") and registrations.are_sent(experiment):
+                registrations.inbox(experiment).put(entry, content)
+            elif content is None and entry.modified:
                 writer.remove_if_no_newer(entry)
             else:
                 writer.write(entry, content)
@@ -65,8 +69,11 @@ def _replicas(experiment: Experiment, job: str) -> list[str]:
 class Writer:
     def __init__(self, experiment: Experiment, job: str, master: str, *, is_alone: bool) -> None:
         self._experiment, self._job, self._master, self._is_alone = experiment, job, master, is_alone
-        self._store = unexpired_store(experiment)
         self._claims = SavedPath.objects.filter(outputs_key=experiment.outputs_id)
+
+    @cached_property
+    def _store(self) -> store.Store:
+        return unexpired_store(self._experiment)
 
     def write(self, entry: Entry, content: IO[bytes] | None) -> None:
         with self._turn(entry.path) as may_write:

@@ -53,6 +53,8 @@ class WorkloadController(Controller):
             step = decide(before, self._with_news(observed))
             if step.action in (Action.REMOVE, Action.KEEP):
                 step = replace(step, state=unshared_files.with_hint_about_peers(self.experiment, step.state))
+            if step.state.condition.status.is_final and not before.condition.status.is_final:
+                step = self._with_its_models(step)
             self.save(self._while_acting(step))
             if step.action is Action.START:
                 try:
@@ -181,6 +183,14 @@ class WorkloadController(Controller):
             if was_refused and not observed.reports and not any(job.report.node for job in self.state.jobs):
                 return True
             raise
+
+    def _with_its_models(self, step: Step) -> Step:
+        """Lets the run succeed only with its models, or else what waits for it would load older versions."""
+        if step.action is Action.KEEP:
+            registrations.advance(self.experiment.pk, is_final=True)
+        if step.state.condition.status is Status.SUCCEEDED and (loss := registrations.loss(self._attempt)):
+            return replace(step, state=step.state.with_condition(Status.FAILED, Reason.OUTPUTS_LOST, loss))
+        return step
 
     def _while_acting(self, step: Step) -> State:
         """Returns the state to store before an action. A message about the backend stays until that has worked."""

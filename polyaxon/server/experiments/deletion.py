@@ -27,6 +27,7 @@ def purge_if_torn_down(pk: int) -> bool:
         return False
     inheritance.pass_on_curves(experiment)
     storage().remove_logs(pk)
+    registry.clear_inbox(experiment)
     for backend in backends_with_local_files():
         backend.remove_set_aside(pk)
     folders = list(filter(None, [experiment.outputs, experiment.outputs_seed]))

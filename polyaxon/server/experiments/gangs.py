@@ -16,6 +16,7 @@ from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.registry import registrations
 from polyaxon.spec.secret_variables import secret_values
 
 JOB_TOKEN_PREFIX = "job."
@@ -38,6 +39,7 @@ def gang_of(experiment: Experiment) -> Gang:
         "POLYAXON_EXPERIMENT_ID": str(experiment.pk),
         "POLYAXON_EXPERIMENT_UUID": experiment.uuid.hex,
         "POLYAXON_UI_URL": settings.URL,
+        **({"POLYAXON_SEND_MODELS": "1"} if registrations.are_sent(experiment) else {}),
     }
     gang = Gang(
         attempt=Attempt(experiment.pk, experiment.attempt),

@@ -4,7 +4,7 @@ from django.db.models import Count
 
 from polyaxon.server.experiments.models import Experiment, OutputsFolder
 from polyaxon.server.projects.models import Project
-from polyaxon.server.registry import files, lineage, logged
+from polyaxon.server.registry import files, lineage, logged, registrations
 from polyaxon.server.registry.models import LoggedModel, ModelFile
 
 MAX_NAMED = 20
@@ -13,8 +13,15 @@ MAX_NAMED = 20
 def before_deleting_run(run: Experiment) -> None:
     """Call it in the transaction that deletes the run. It locks in the same order as a registration."""
     logged.release_files(run.logged_models.all())
+    list(run.model_versions.select_for_update().order_by("pk").values("pk"))
     list(Experiment.objects.select_for_update().filter(pk=run.pk).values("pk"))
     lineage.keep(run)
+
+
+def clear_inbox(run: Experiment) -> None:
+    """Removes the files that the run's pods have sent, and that have not become a version."""
+    if registrations.are_sent(run):
+        registrations.inbox(run).clear()
 
 
 def before_deleting_project(project: Project) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from polyaxon.server.experiments.models import Experiment, Snapshot, new_key
@@ -208,13 +209,20 @@ class Alias(models.Model):
 
 
 class Registration(models.Model):
-    """A call of `tracking.log_model`, which becomes a version once the run's outputs have all of its files."""
+    """A call of `tracking.log_model`, which becomes a version once all of its files have arrived."""
 
     run = models.ForeignKey(Experiment, models.CASCADE, related_name="registrations")
     key = models.CharField(max_length=32, help_text="Names the folder in the outputs where the files arrive.")
     request: "Json[dict[str, Any]]" = models.JSONField()
     is_pending = models.BooleanField(default=True)
     error = models.TextField(blank=True, help_text="Why it did not become a version.")
+    attempt = models.PositiveIntegerField(db_default=1)
+    name = models.CharField(max_length=300, db_default="")
+    rank = models.PositiveIntegerField(db_default=0)
+    ranks = models.PositiveIntegerField(db_default=1)
+    turn = models.PositiveIntegerField(db_default=0, help_text="How often its rank has called for that name before.")
+    received_at = models.DateTimeField(default=timezone.now, db_default=Now())
+    version = models.ForeignKey(ModelVersion, models.SET_NULL, null=True, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "key"], name="one_registration_a_key")]

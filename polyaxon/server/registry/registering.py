@@ -81,9 +81,10 @@ def register(
     elif origin.run_id:
         fields["source_run_id"] = origin.run_id
     with _copy_of(origin) as copied, transaction.atomic():
-        content = _shared(origin.owner, origin.path) if origin.owner else copied
         if isinstance(model, str) or not model.project:
             model = versions.model_named(user, project, str(model))
+        versions.lock(model)  # before the source, which may be a version of it
+        content = _shared(origin.owner, origin.path) if origin.owner else copied
         return versions.add_version(user, model, content, **fields | described)
 
 

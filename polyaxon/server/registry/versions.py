@@ -85,7 +85,7 @@ def add_version(
     require_member(user, model, "Registering a version")
     validation.check_text(description)
     files.check_count(len(content))
-    locked, created_at = _lock(model), created_at or now()
+    locked, created_at = lock(model), created_at or now()
     if number and model.versions.filter(number=number).exists():
         raise Conflict(f"The model {model} has a version {number} already.")
     fields = {"source_run_id": lineage.run_id_of(run) if run else "", "updated_at": created_at} | fields
@@ -120,7 +120,7 @@ def update(
     """Changes the description and the tags of a model or a version. None in place of a value deletes that tag."""
     model = target.model if isinstance(target, ModelVersion) else target
     require_member(user, model, "Changing a model")
-    _lock(target)
+    lock(target)
     if description is not None:
         validation.check_text(description)
         _save(target, description=description, updated_at=now())
@@ -136,7 +136,7 @@ def rename(user: User, model: RegisteredModel, name: str) -> None:
     _require_author(user, model, {model.user_id}, "Renaming another user's model")
     try:
         with transaction.atomic():
-            _lock(model)
+            lock(model)
             _audit(user, Action.MODEL_CHANGED, model, f"{model}: renamed to {name}")
             _save(model, name=name, updated_at=now())
             model.versions.update(updated_at=model.updated_at)
@@ -148,7 +148,7 @@ def rename(user: User, model: RegisteredModel, name: str) -> None:
 def set_alias(user: User, version: ModelVersion, alias: str) -> None:
     validation.check_alias(alias)
     require_member(user, version.model, "Setting an alias")
-    _lock(version)
+    lock(version)
     before = version.model.aliases.filter(name=alias).values_list("version__number", flat=True).first()
     if before != version.number:
         Alias.objects.update_or_create(model=version.model, name=alias, defaults={"version": version})
@@ -161,7 +161,7 @@ def delete_alias(user: User, model: RegisteredModel, alias: str) -> bool:
     """Deletes an alias, and says whether there was one."""
     validation.check_alias(alias, is_new=False)
     require_member(user, model, "Deleting an alias")
-    _lock(model)
+    lock(model)
     if found := model.aliases.filter(name=alias).first():
         _audit(user, Action.ALIAS_DELETED, model, f"{model}@{alias} was version {found.version.number}")
         found.delete()
@@ -173,7 +173,7 @@ def set_stage(user: User, version: ModelVersion, stage: Stage, *, archive_others
     if archive_others and stage not in (Stage.STAGING, Stage.PRODUCTION):
         raise Refused(f"Only the versions in Staging or Production can be archived to make way, not those in {stage}.")
     require_member(user, version.model, "Changing a stage")
-    _lock(version)
+    lock(version)
     others = version.model.versions.filter(stage=stage).exclude(pk=version.pk) if archive_others else []
     moment = now()
     for each, new in [*((other, Stage.ARCHIVED) for other in others), (version, stage)]:
@@ -186,7 +186,7 @@ def set_stage(user: User, version: ModelVersion, stage: Stage, *, archive_others
 def delete_version(user: User, version: ModelVersion) -> None:
     """Deletes a version with its aliases, and the files that nothing else has."""
     _require_author(user, version.model, {version.user_id}, "Deleting another user's version")
-    _lock(version)
+    lock(version)
     aliases = "".join(f", with @{alias}" for alias in version.aliases.all())
     _audit(user, Action.VERSION_DELETED, version.model, f"{version}{aliases}")
     files.release(version.files.all())
@@ -196,7 +196,7 @@ def delete_version(user: User, version: ModelVersion) -> None:
 
 @transaction.atomic
 def delete_model(user: User, model: RegisteredModel) -> None:
-    _lock(model)
+    lock(model)
     authors = list(model.versions.select_for_update().values_list("user", flat=True))
     _require_author(user, model, {model.user_id, *authors}, "Deleting a model that another user has added to")
     _audit(user, Action.MODEL_DELETED, model, f"{model}; versions of it: {len(authors)}")
@@ -219,7 +219,7 @@ def _require_author(user: User, model: RegisteredModel, authors: set[int], what:
         require(user, model.project, Role.ADMIN, what)
 
 
-def _lock(target: RegisteredModel | ModelVersion) -> RegisteredModel:
+def lock(target: RegisteredModel | ModelVersion) -> RegisteredModel:
     """Locks the model, under which all of its versions change, and returns its row as it is now."""
     model = target.model if isinstance(target, ModelVersion) else target
     if not (locked := RegisteredModel.objects.select_for_update(no_key=True).filter(pk=model.pk).first()):

@@ -18,7 +18,8 @@ def python(tmp_path):
         (tmp_path / name).mkdir(parents=True)
     for name in ("train.py", "pkg/cli.py"):
         (tmp_path / "code" / name).touch()
-    path = os.pathsep.join(map(str, [Path(startup.__path__[0]), tmp_path / "first", tmp_path / "second"]))
+    folders = [tmp_path / name for name in ("first", "second", "apex-0.1-py3.11-linux-x86_64.egg")]
+    path = os.pathsep.join(map(str, [Path(startup.__path__[0]), *folders]))
 
     def run(*arguments, spool=tmp_path / "spool"):
         env = os.environ | {"PYTHONPATH": path, "POLYAXON_SPOOL": str(spool)}
@@ -46,7 +47,7 @@ def test_packages_have_the_version_that_an_import_would_find(python, tmp_path):
     [found] = python("train.py")
 
     expected = {"twice": "1", "zope-event": "5.0", "developed": "0.3", "from-git": "1.dev0 (commit abababababab)"}
-    assert found["packages"].items() >= (expected | {"pytest": pytest.__version__}).items()
+    assert found["packages"].items() >= (expected | {"apex": "0.1", "pytest": pytest.__version__}).items()
     assert "~orch" not in found["packages"]
     assert (found["executable"], found["version"]) == (sys.executable, sys.version.split()[0])
 

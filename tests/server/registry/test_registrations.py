@@ -3,14 +3,16 @@
 import io
 
 import pytest
+from django.utils import timezone
 
 from polyaxon.agent.files import archive
 from polyaxon.agent.files.folder import Folder
+from polyaxon.backends.base import Attempt
 from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import store_of
 from polyaxon.server.experiments import external
 from polyaxon.server.registry import files, registering, registrations
-from polyaxon.server.registry.models import ModelVersion
+from polyaxon.server.registry.models import ModelVersion, Registration
 from polyaxon.tracking import models as tracking
 from tests.server.registry.helpers import content, stored_texts, write
 from tests.server.tracked import report
@@ -103,6 +105,59 @@ def test_a_bad_call_is_a_warning_and_its_files_stay(submit, fields, words):
     assert (ModelVersion.objects.count(), len(list(store_of(run.outputs).entries()))) == (0, 2)
 
 
+def long_ago():
+    Registration.objects.update(received_at=timezone.now() - registrations.WAIT_FOR_RANK_0)
+    registrations.advance_all()
+
+
+def test_the_calls_of_all_ranks_make_one_version_in_which_the_lowest_ranks_files_win(ada, submit):
+    report(run := submit(), call(SECOND, rank=1, ranks=3), call("3" * 32, rank=2, ranks=3, files=0, error="None."))
+    arrive(run, SECOND, config="1", shard1="11")
+    assert versions(ada) == []
+
+    report(run, call(FIRST, rank=0, ranks=3))
+    arrive(run, FIRST, config="0", shard0="00")
+
+    assert (versions(ada), warnings(run)) == ([{"config": "0", "shard0": "00", "shard1": "11"}], [])
+    assert list(store_of(run.outputs).entries()) == []
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "made"),
+    [
+        ((0, {"a": "0", "b": "00"}), (1, {"a": "1", "b": "11"}), [{"a": "0", "b": "00"}]),
+        ((0, {"a": "0", "b": "00"}), (1, {}), [{"a": "0", "b": "00"}]),
+        ((0, {"a": "000"}), (1, {"a": "1", "c": "11"}), [{"a": "000"}, {"a": "000", "c": "11"}]),
+        ((1, {"a": "1", "c": "11"}), (0, {"a": "000"}), [{"a": "1", "c": "11"}, {"a": "000", "c": "11"}]),
+    ],
+)
+def test_a_rank_that_calls_late_takes_no_files_from_the_alias(ada, submit, early, late, made):
+    run = submit()
+    for key, (rank, texts) in ((FIRST, early), (SECOND, late)):
+        report(run, call(key, rank=rank, ranks=2, files=len(texts), aliases=["best"]))
+        arrive(run, key, **texts)
+        long_ago()
+
+    assert (versions(ada), warnings(run)) == (made, [])
+    assert ModelVersion.objects.get(aliases__name="best").number == len(made)
+
+
+def test_a_model_does_not_wait_for_the_files_of_another(ada, submit):
+    report(run := submit(), call(FIRST, name="huge"), call(SECOND))
+    arrive(run, SECOND, a="2", b="22")
+
+    assert versions(ada) == [{"a": "2", "b": "22"}]
+
+
+@pytest.mark.parametrize(("lost", "why"), [(FIRST, ""), (SECOND, "The model 'net' was not registered. It is full.")])
+def test_only_the_last_call_for_a_model_counts_as_a_loss(submit, lost, why):
+    report(run := submit(), call(FIRST), call(SECOND), call(lost, error="It is full."))
+    for key in (FIRST, SECOND):
+        arrive(run, key, a="1", b="11")
+
+    assert [registrations.loss(Attempt(run.pk, number)) for number in (1, 2)] == [why, ""]
+
+
 def test_a_job_whose_user_is_no_longer_a_member_registers_nothing(submit):
     report(run := submit(), call(FIRST))
     run.project.memberships.update(role="viewer")
@@ -128,3 +183,13 @@ def test_a_run_outside_has_its_version_once_both_parts_have_come(ada, submit, tm
         seen.append(versions(ada))
 
     assert seen == [[], [{"a": "111"}]]
+
+
+def test_a_run_outside_does_not_succeed_without_its_model(submit, committing):
+    run = external.begin(submit().user, "ada")
+
+    with committing():
+        report(run, call(FIRST, aliases=["v1"]), {"status": "succeeded"})
+
+    run.refresh_from_db()
+    assert (run.status, run.reason, "reads as a version" in run.message) == ("failed", "outputs_lost", True)

@@ -64,7 +64,12 @@ def machine_line() -> str:
 
 
 def _metadata_paths() -> list[str]:
-    return [os.path.join(folder, name) for folder in sys.path for name in _names_in(folder) if name.endswith(METADATA)]
+    found = []
+    for folder in sys.path:
+        if folder.endswith(".egg"):  # as `setup.py install` leaves it
+            found.append(folder)
+        found += [os.path.join(folder, name) for name in _names_in(folder) if name.endswith(METADATA)]
+    return found
 
 
 def _runs_users_code() -> bool:

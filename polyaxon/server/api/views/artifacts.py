@@ -31,7 +31,7 @@ from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download, download_file
 from polyaxon.server.api.serializers import SnapshotSerializer
 from polyaxon.server.artifacts import saving, snapshots
-from polyaxon.server.artifacts.outputs import unexpired_store
+from polyaxon.server.artifacts.outputs import require_outputs, unexpired_store
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
 from polyaxon.server.experiments.models import Experiment
@@ -127,7 +127,7 @@ class Outputs(OutputsView):
     @extend_schema(parameters=[SaveQuery], request={"application/x-tar": OpenApiTypes.BINARY}, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         """Saves files. Only the experiment's own jobs may, or for an external run the project's members."""
-        self.store(pk)
+        require_outputs(self.readable(pk))
         writer = self.experiment(pk, Role.MEMBER)
         if writer.pk != pk or (writer is not request.auth and writer.traits.is_managed):
             raise PermissionDenied("Only an experiment's own jobs write its outputs.")
