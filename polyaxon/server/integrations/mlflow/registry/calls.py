@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from django.db import transaction
+from django.http import Http404
 
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.integrations.mlflow.callers import Caller
@@ -16,7 +17,7 @@ from polyaxon.server.integrations.mlflow.registry.rights import scope_of
 from polyaxon.server.projects.access import default_project_name, may
 from polyaxon.server.projects.creation import store_project
 from polyaxon.server.projects.models import Project, Role
-from polyaxon.server.registry import registering, tags, validation, versions
+from polyaxon.server.registry import files, registering, tags, validation, versions
 from polyaxon.server.registry.access import Ambiguous, NoSuchAlias, find_alias, find_version
 from polyaxon.server.registry.models import LoggedModel, ModelVersion, RegisteredModel
 from polyaxon.server.registry.registering import Source
@@ -109,7 +110,8 @@ def create_version(caller: Caller, message: Message) -> Body:
     project, model = _destination(caller, message.text("name"), source)
     version = registering.register(caller.user, project, model, source, **described)
     if isinstance(source.owner, LoggedModel) and source.owner.project == version.model.project:
-        _list_among_its_versions(source.owner, version)
+        with suppress(Http404):  # the logged model has been deleted since
+            _list_among_its_versions(source.owner, version)
     return _version_answer(caller, version)
 
 
@@ -171,6 +173,7 @@ def _destination(caller: Caller, name: str, source: Source) -> tuple[Project, Re
 
 @transaction.atomic
 def _list_among_its_versions(model: LoggedModel, version: ModelVersion) -> None:
+    files.lock(model)
     listed = []
     with suppress(ValueError, TypeError, RecursionError):
         listed = list(json.loads(tags.as_dict(model.tags).get(VERSIONS_TAG, "[]")))
