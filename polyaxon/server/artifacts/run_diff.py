@@ -1,6 +1,6 @@
 """Finds what differs between two runs: their params, command, environment, packages and code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +42,11 @@ def compare(before: Experiment, after: Experiment) -> RunDiff:
         setup |= {name: fact for name, fact in own.items() if name in known}
     packages = [environment.packages if environment and environment.python else None for environment in environments]
     codes = [launcher_of(run).code for run in runs]
-    lacking = {"Python packages": packages, "machine": [own or None for own in facts], "code": codes}
+    lacking: dict[str, Sequence[object]] = {
+        "Python packages": packages,
+        "machine": [own or None for own in facts],
+        "code": codes,
+    }
     return RunDiff(
         _differences(_leaves(before.params), _leaves(after.params)),
         _differences(*setups),
