@@ -124,7 +124,7 @@ def _may_be_late(point: Point, series: Series, summary: Summary) -> bool:
         step, time = summary.step, summary.time
     else:
         return True
-    return point[0] < step and point[2] <= time
+    return bool(point[0] < step and point[2] <= time)
 
 
 def _with_steps(series: Series, logged: list[Logged], source: int) -> tuple[list[Point], bool]:

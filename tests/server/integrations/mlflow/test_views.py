@@ -190,8 +190,9 @@ def test_a_repeated_request_counts_once_and_replicas_stay_apart(ada, job, manage
 
 def test_a_batch_costs_the_same_queries_whatever_its_size(job, managed):
     def queries(size):
+        metrics = [point(size, step, f"m{step % 3}") for step in range(size, 2 * size)]
         with CaptureQueriesContext(connection) as captured:
-            post(job, "runs/log-batch", managed, metrics=[point(size, step, f"m{step % 3}") for step in range(size)])
+            post(job, "runs/log-batch", managed, metrics=metrics)
         return len(captured)
 
     queries(3)
