@@ -148,9 +148,9 @@ def _remove_expired(experiment: Experiment) -> None:
         if experiment.logs_expired_at:
             _remove_logs(experiment)
         if experiment.outputs.expired_at:
-            registry.expire(experiment.outputs)  # first, since outputs on a volume may be out of reach
-            registry.clear_inbox(experiment)
             _remove_outputs(experiment)
+            registry.expire(experiment.outputs)
+            registry.clear_inbox(experiment)
             SavedPath.objects.filter(outputs_key=experiment.outputs_id).delete()
     except ConnectionError:  # the bucket is away for the others too
         raise

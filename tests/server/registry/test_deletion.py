@@ -8,17 +8,19 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from polyaxon.agent.files.folder import Entry as File
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.audit.models import Event
 from polyaxon.server.catalogue.models import Entry
 from polyaxon.server.experiments import external
-from polyaxon.server.experiments.models import Experiment, Snapshot
+from polyaxon.server.experiments.models import Experiment, OutputsFolder, Snapshot
 from polyaxon.server.integrations.mlflow.models import DatasetInput
 from polyaxon.server.ops.retention import expire
 from polyaxon.server.projects.models import Project
-from polyaxon.server.registry import files, logged
+from polyaxon.server.registry import files, logged, registrations
 from polyaxon.server.registry.models import Blob, LoggedModel, RegisteredModel
 from polyaxon.server.scheduler.reconciler import reconcile
+from polyaxon.spec.attachments import Volume
 from tests.server.api.test_routes import archive
 from tests.server.registry.helpers import body_of, content, ended, logged_model, refusal, register, stored_texts, write
 from tests.server.tracked import log
@@ -101,6 +103,20 @@ def test_retention_takes_logged_models_with_the_outputs_and_leaves_versions(ada,
     assert stored_texts() == ["plain", "recent", "registered"]
     status, words = refusal(ada.get(f"/api/v1/logged-models/{dropped.pk}/archive/"))
     assert (status, "expired on" in words) == (409, True)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_what_a_pod_sent_in_vain_goes_with_its_outputs(ada, submit, settings, tmp_path, is_deleted):
+    settings.OUTPUTS_RETENTION = 3600
+    run = submit()
+    OutputsFolder.objects.update(volume=Volume(name="results", pvc="results", folder=str(tmp_path)))
+    Experiment.objects.update(backend="kubernetes")
+    registrations.inbox(ended(run, timezone.now() - timedelta(days=1))).put(File("left", 4), io.BytesIO(b"sent"))
+    assert stored_texts() == ["sent"]
+
+    ada.delete(f"/api/v1/experiments/{run.pk}/") if is_deleted else expire()
+
+    assert stored_texts() == []
 
 
 def test_a_version_outlives_changes_to_its_logged_model_and_its_deletion(ada, submit, committing):
