@@ -179,14 +179,31 @@ POST   /api/2.0/mlflow/runs/log-inputs                               401 404 403
 POST   /api/2.0/mlflow/runs/set-tag                                  401 404 403 200 200 200
 POST   /api/2.0/mlflow/runs/delete-tag                               401 404 403 200 200 200
 GET    /api/2.0/mlflow/runs/get?run_id={uuid}                        401 404 200 200 200 200
-GET    /api/2.0/mlflow/runs/get?run_id={external_uuid}               401 404 200 200 200 404
+GET    /api/2.0/mlflow/runs/get?run_id={external_uuid}              401 404 200 200 200 200
 GET    /api/2.0/mlflow/metrics/get-history?run_id={uuid}&metric_key=a  401 404 200 200 200 200
 GET    /api/2.0/mlflow/artifacts/list?run_id={uuid}                  401 404 200 200 200 200
 GET    /api/2.0/mlflow-artifacts/artifacts?path={uuid}               401 404 200 200 200 200
 GET    /api/2.0/mlflow-artifacts/artifacts/{uuid}/a.txt              401 404 200 200 200 200
 PUT    /api/2.0/mlflow-artifacts/artifacts/{uuid}/b.txt              401 404 403 403 403 200
-PUT    /api/2.0/mlflow-artifacts/artifacts/{external_uuid}/b.txt     401 404 403 200 200 404
-GET    /api/2.0/mlflow/runs/search                                   404 404 404 404 404 404
+PUT    /api/2.0/mlflow-artifacts/artifacts/{external_uuid}/b.txt     401 404 403 200 200 403
+DELETE /api/2.0/mlflow-artifacts/artifacts/{uuid}/a.txt             401 404 403 403 403 200
+DELETE /api/2.0/mlflow-artifacts/artifacts/{external_uuid}/         401 404 403 200 200 403
+POST   /api/2.0/mlflow/runs/log-model                               401 404 403 200 200 200
+POST   /api/2.0/mlflow/runs/delete                                  401 404 403 200 200 200
+POST   /api/2.0/mlflow/runs/restore                                 401 404 403 200 200 200
+POST   /api/2.0/mlflow/runs/search                                  401 200 200 200 200 200
+GET    /api/2.0/mlflow/experiments/search?max_results=9             401 200 200 200 200 200
+POST   /api/2.0/mlflow/experiments/search                           401 200 200 200 200 200
+POST   /api/2.0/mlflow/experiments/update                           401 404 403 403 200 403
+POST   /api/2.0/mlflow/experiments/delete                           401 404 403 403 200 403
+POST   /api/2.0/mlflow/experiments/restore                          401 404 403 403 404 403
+POST   /api/2.0/mlflow/experiments/set-experiment-tag               401 404 403 200 200 200
+POST   /api/2.0/mlflow/experiments/delete-experiment-tag            401 404 403 200 200 200
+GET    /api/2.0/mlflow/metrics/get-history-bulk-interval?{histories}  401 404 200 200 200 200
+GET    /ajax-api/2.0/mlflow/metrics/get-history-bulk-interval?{histories}  401 404 200 200 200 200
+GET    /ajax-api/2.0/mlflow/metrics/get-history-bulk?{histories}    401 404 200 200 200 200
+GET    /mlflow/experiments/{project}/runs/{uuid}/                   302 404 302 302 302 302
+GET    /api/2.0/mlflow/traces                                       404 404 404 404 404 404
 
 POST   /api/2.0/mlflow/runs/outputs                                  401 404 403 200 200 200
 POST   /api/2.0/mlflow/logged-models                                 401 404 403 200 200 200
@@ -364,9 +381,8 @@ class World:
         runs["board"] = self._make("experiments", content=json.dumps(board))
         Experiment.objects.update(status="running", progress={"on_backend": True})
         Experiment.objects.filter(pk=runs["ended"].pk).update(status="succeeded", progress={})
-        for name in ("run", "external"):
-            for path in ("a.txt", "a.csv", "a.html"):
-                store_of(runs[name].outputs).put(File(path, 1), io.BytesIO(b"a"))
+        self._stores = [store_of(runs[name].outputs) for name in ("run", "external")]
+        self._put_files()
 
         self.headers |= {"anonymous": {}, "job": {"Authorization": f"Bearer {job_token(runs['run'])}"}}
         self.names = {name: run.pk for name, run in runs.items()} | {
@@ -374,16 +390,21 @@ class World:
             "digest": digest,
             "uuid": runs["run"].uuid.hex,
             "external_uuid": runs["external"].uuid.hex,
+            "histories": f"run_id={runs['run'].uuid.hex}&run_ids={runs['run'].uuid.hex}&metric_key=a",
             "members_token": tokens_of(users["member"]).get().pk,
         }
         self.names |= models_of(runs["run"], users)
         logged = {"run_id": self.names["uuid"], "experiment_id": str(project.pk), "key": "a", "value": "1"}
+        for route in ("runs/set-tag", "experiments/set-experiment-tag"):
+            self._client.post(f"/api/2.0/mlflow/{route}", logged, "application/json", headers=self.headers["member"])
         of_models = {"source_run_id": logged["run_id"], "status": "LOGGED_MODEL_READY"}
         of_registry = {"name": "net", "new_name": "new", "version": "1", "alias": "best", "stage": "Staging"}
+        old_model = {"run_id": logged["run_id"], "artifact_path": "m", "utc_time_created": "", "flavors": {}}
         self._bodies = {
             "/mlflow/logged-models": logged | of_models | {"experiment_ids": [str(project.pk)]},
             "/mlflow/(registered-models|model-versions)/": logged | of_registry | {"source": "models:/net/1"},
-            "/mlflow/": {**logged, "name": "new"},
+            "/mlflow/.*/search": {"experiment_ids": [str(project.pk)], "max_results": 9},
+            "/mlflow/": {**logged, "name": "new", "new_name": "new", "model_json": json.dumps(old_model)},
             "/model-versions/$": {"name": "net", "experiment": runs["run"].pk},
             "/model(s|-versions)/": {"description": "new"},
             "/import/": {"records": []},
@@ -413,7 +434,7 @@ class World:
         return [answer.status_code for answer in answers.values()]
 
     def ask(self, caller, method, path, way, csrf_token=CSRF_TOKEN):
-        """What it changes in the database is undone."""
+        """What it changes in the database is undone, and the outputs that it deletes are put back."""
         (client := self._client).cookies.clear()
         client.cookies.load({settings.CSRF_COOKIE_NAME: CSRF_TOKEN})
         if has_session := way == "session" and caller in self.cookies:
@@ -424,7 +445,13 @@ class World:
         with transaction.atomic():
             answer = client.generic(method, path, sent, "application/json", headers=headers)
             transaction.set_rollback(True)
+        if method == "DELETE" and answer.status_code == 200:
+            self._put_files()
         return answer
+
+    def _put_files(self):
+        for store, path in product(self._stores, ("a.txt", "a.csv", "a.html")):
+            store.put(File(path, 1), io.BytesIO(b"a"))
 
     def _make(self, route, user="member", **body):
         path = f"/api/v1/projects/team/{route}/"
