@@ -24,7 +24,8 @@ def test_ls_imports_no_other_command_and_no_slow_library(local):
     modules = imported_by(local, "ls")
 
     assert {name.removeprefix("polyaxon.cli.") for name in modules if name.startswith("polyaxon.cli.")} <= {
-        *("main", "commands", "commands.listing", "options", "connection", "embedded", "display", "output")
+        *("main", "commands", "commands.listing", "options", "connection", "embedded", "display", "output"),
+        *("grouping", "nested_runs"),
     }
     assert "httpx" in modules
     assert modules & SLOW == set()
