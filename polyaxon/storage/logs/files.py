@@ -13,6 +13,11 @@ MAX_QUOTED_LINE_LENGTH = 1000
 MAX_TAIL_SIZE = 4 * 1024 * 1024
 
 
+def is_within_record(path: Path, offset: int) -> bool:
+    """Says whether the offset cuts a record. One past the end does not, since this copy of the log may lag."""
+    return offset > 0 and _read(path, offset - 1, 1) not in (b"\n", b"")
+
+
 def forwards(path: Path, offset: int = 0) -> Iterator[tuple[int, Record]]:
     """Yields each record from `offset` on, with the offset of its end."""
     while lines := _read(path, offset, BLOCK).split(b"\n")[:-1]:

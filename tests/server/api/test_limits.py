@@ -98,3 +98,16 @@ def open_run(url, token, project):
     return httpx.post(
         f"{url}/api/v1/projects/{project}/external-runs/", json={}, headers=headers, trust_env=False, timeout=60
     )
+
+
+@pytest.mark.usefixtures("database")
+def test_a_cursor_that_cuts_a_line_of_the_log_is_refused(ada, submit):
+    run = submit()
+    log = run.jobs.get().log_path
+    log.parent.mkdir(parents=True)
+    log.write_bytes(line := b"2026-01-01T00:00:00.000000000Z F one\n")
+
+    answers = [ada.get(f"/api/v1/experiments/{run.pk}/logs/?cursor={at:x}") for at in (0, 5, len(line), 999)]
+
+    assert [answer.status_code for answer in answers] == [200, 400, 200, 200]
+    assert "cursor is not of this log" in answers[1].json()["detail"]

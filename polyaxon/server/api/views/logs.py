@@ -16,10 +16,11 @@ from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download
 from polyaxon.server.artifacts.outputs import require_logs
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment, Job, storage
 from polyaxon.spec.messages import listing
-from polyaxon.storage.logs import merging, records
+from polyaxon.storage.logs import files, merging, records
 from polyaxon.storage.logs.merging import Labeller
 
 
@@ -50,6 +51,8 @@ class Logs(APIView):
         paths = [job.log_path for job in jobs]
         if "cursor" in options:
             offsets = [int(offset, 16) for offset in options["cursor"].split(".")]
+            if any(map(files.is_within_record, paths, offsets)):
+                raise Refused("The cursor is not of this log. Use a page's `next` as it is.")
         else:
             offsets = merging.tail_offsets(paths, options["tail"]) if "tail" in options else []
         page = merging.read_page(paths, offsets)

@@ -94,6 +94,7 @@ def add_what_never_runs(client, runs):
     for username in ("bob", "carol"):
         client.create_user(username)
     client.create_project("limited")
+    client.add_member("limited", "bob")
     client.put_entry("volume", "data", location={"pvc": "data"})
     board = {"version": 1, "kind": "tensorboard", "environment": {"outputs": {"experiments": [runs["done"]]}}}
     files = {"board": json.dumps(board), "notebook": "{version: 1, kind: notebook}"}
