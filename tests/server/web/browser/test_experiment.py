@@ -96,7 +96,7 @@ def test_a_run_is_renamed_tagged_stopped_resumed_and_deleted(page, guard, projec
     for action, field, text in [("Rename", "name", "baseline"), ("Edit tags", "tags", "a, b")]:
         page.get_by_label("More actions").click()
         page.get_by_role("button", name=action).click()
-        page.locator(f"dialog [name={field}]").fill(text)
+        page.locator(f"dialog[open] [name={field}]").fill(text)
         page.keyboard.press("Enter")
     expect(page.locator("#tags .tag")).to_have_text(["a", "b"])
     expect(page.locator("h1")).to_have_text(f"#{pk} baseline")

@@ -103,6 +103,8 @@ def test_markup_stays_text_on_every_page(site, project, page, guard):
     page.set_viewport_size({"width": 1400, "height": 2000})  # charts are drawn only in view
     for name, path in paths.items():
         page.goto(path)
+        if name in ("project", "trials"):  # a heading cuts a long name short, and the menu has it whole
+            page.get_by_text("Columns", exact=True).click()
         if name in ("charts", "group", "group-charts", "compare"):
             point_at_the_charts(page, lambda: look(name))  # noqa: B023
         look(name)
