@@ -7,12 +7,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from django.apps import apps
 from django.db import connection, transaction
-from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Model, Q, QuerySet, TextField
+from django.db.models import Aggregate, BinaryField, BooleanField, Count, Func, Max, Model, Q, QuerySet, TextField
 from numpy.typing import NDArray
 
 from polyaxon.query.columns import RESULT
@@ -29,6 +30,8 @@ ABSENT = -1
 MIN_RANGE = 1000
 MIN_DENSITY = 0.1
 """The share of a range of ids from which it is quicker to read all of the range than to look each id up."""
+NEARLY_ALL = 0.8
+"""The share of all ids from which it is quicker to read every row than to test each against the range."""
 PAIR = np.dtype([("id", ">i8"), ("value", ">f8")])
 
 
@@ -132,10 +135,15 @@ class Runs:
 
     def _of(self, model: type[Model]) -> QuerySet[Any]:
         """Returns their rows, and maybe those of other runs."""
-        ids = self.ids
-        return QuerySet(model).filter(
-            Q(experiment__gte=ids[0], experiment__lte=ids[-1]) if self._is_dense else Among(ids)
-        )
+        if not self._is_dense:
+            return QuerySet(model).filter(Among(self.ids))
+        in_range = Q(experiment__gte=self.ids[0], experiment__lte=self.ids[-1])
+        return QuerySet(model).filter(Q() if self._span_nearly_all else in_range)
+
+    @cached_property
+    def _span_nearly_all(self) -> bool:
+        newest = Experiment.objects.aggregate(newest=Max("pk"))["newest"] or 0
+        return bool(self.ids[-1] - self.ids[0] > NEARLY_ALL * newest)
 
     def _coded(self, rows: Sequence[tuple[str, str]]) -> Coded:
         codes = np.repeat(np.arange(len(rows)), [ids.count(",") + 1 for _, ids in rows])
@@ -144,9 +152,10 @@ class Runs:
     def _placed(self, ids: Ints, values: NDArray[Any], absent: float) -> NDArray[Any]:
         """Returns each run's value, given those of the rows that `_of` gave."""
         if self._is_dense:
-            by_id = np.full(self.ids[-1] - self.ids[0] + 1, absent)
-            by_id[ids - self.ids[0]] = values
-            return by_id if len(by_id) == len(self.ids) else np.asarray(by_id[self.ids - self.ids[0]])
+            first, last = self.ids[0] - 1, self.ids[-1] + 1  # these two places take what lies outside
+            by_id = np.full(last - first + 1, absent)
+            by_id[ids.clip(first, last) - first] = values
+            return by_id[1:-1] if len(by_id) - 2 == len(self.ids) else np.asarray(by_id[self.ids - first])
         placed = np.full(len(self.ids), absent)
         placed[np.searchsorted(self.ids, ids)] = values
         return placed

@@ -69,6 +69,17 @@ def test_a_trial_and_the_mlflow_run_that_it_copies_count_once(run, grouped, monk
     assert members(grouped("lr", query=f"id:{first}|{second}")) == [({"lr": 1}, [first, second])]
 
 
+def test_rows_that_are_read_with_nearly_all_runs_do_not_show(run, grouped, monkeypatch):
+    monkeypatch.setattr(reading, "MIN_RANGE", 0)
+    monkeypatch.setattr(reading, "NEARLY_ALL", 0)
+    _, one, two, _ = (run({"lr": lr, "seed": 0, f"only{lr}": 1} if lr % 3 else {"lr": lr}, lr) for lr in range(4))
+
+    page = grouped("~seed", query=f"id:{one}|{two}")
+
+    assert members(page) == [({"lr": 1, "only1": 1}, [one]), ({"lr": 2, "only2": 1}, [two])]
+    assert means(page) == [1, 2]
+
+
 def test_runs_that_differ_in_very_many_params_stay_apart_and_in_order(run, grouped):
     ids = [run({f"p{n:02}": int(n >= first) for n in range(70)}, 1) for first in (0, 1, 2, 70)]
 
