@@ -161,3 +161,12 @@ def test_the_params_that_an_earlier_version_stored_are_found(own_platform):
     for name, value in stored:
         found = platform.client.experiments(query=f'archived:*, params."{name}":{value}')
         assert [run["id"] for run in found] == [run["id"] for run in runs if run["params"].get(name) == value]
+
+
+@pytest.mark.sql
+def test_its_texts_are_stored_in_bulk_and_ordered_by_code_point(database, submit):
+    run = submit()
+
+    Param.objects.bulk_create(Param(experiment=run, name=name, is_nested=False) for name in "aBé_")
+
+    assert list(run.indexed_params.order_by("name").values_list("name", flat=True)) == ["B", "_", "a", "é"]

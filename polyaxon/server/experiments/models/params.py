@@ -12,8 +12,8 @@ from polyaxon.server.experiments.models.experiment import Experiment
 class CodePointField(models.TextField):
     """Text whose order no locale changes, so that its index gives the same order on SQLite and PostgreSQL."""
 
-    def db_type(self, connection: Any) -> str:
-        return 'text COLLATE "C"' if connection.vendor == "postgresql" else "text"
+    def db_parameters(self, connection: Any) -> Any:
+        return {**super().db_parameters(connection), "collation": "C" if connection.vendor == "postgresql" else None}
 
 
 class Param(models.Model):
