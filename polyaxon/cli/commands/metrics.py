@@ -64,6 +64,9 @@ def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, A
     if traits_of(run).has_trials:
         best = f"`polyaxon metrics {run['best']['id']}` shows the best, and " if run["best"] else ""
         return f"Group {pk} keeps its metrics in its trials: {best}`polyaxon ls --group {pk}` lists them."
+    if not run["metrics"] and run["runs"]:
+        first = f"`polyaxon metrics {run['runs']['results'][0]['id']}` shows one, and `polyaxon get {pk}` lists them"
+        return f"Experiment {pk} keeps its metrics in the runs that it began: {first}."
     if not run["metrics"]:
         return f"Experiment {pk} has no metrics. A script logs them with `polyaxon.tracking.log_metrics(loss=0.3)`."
     reasons = []

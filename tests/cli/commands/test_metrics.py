@@ -1,3 +1,5 @@
+import httpx
+
 from tests.server.tracked import lines
 
 
@@ -21,3 +23,16 @@ def test_metrics_are_shown_against_another(local):
     ]
     assert f"Experiment {pk} has no epochs; it has " in refusal
     assert [command.returncode for command in commands] == [0, 0, 2]
+
+
+def test_a_run_whose_children_have_the_metrics_points_to_them(local):
+    url = f"{local.client.url}/api/2.0/mlflow/"
+    headers = {"Authorization": f"Bearer {local.home.token_file.read_text()}"}
+    with httpx.Client(base_url=url, headers=headers, trust_env=False) as mlflow:
+        experiment = mlflow.post("experiments/create", json={"name": "has-children"}).json()
+        run_id = mlflow.post("runs/create", json=experiment).json()["run"]["info"]["run_id"]
+        mlflow.post("runs/create", json=experiment | {"tags": [{"key": "mlflow.parentRunId", "value": run_id}]})
+    parent = min(run["id"] for run in local.client.experiments("has-children"))
+    [child] = local.client.experiments("has-children", group=parent)
+
+    assert f"`polyaxon metrics {child['id']}` shows one" in local.cli("metrics", parent).stderr
