@@ -112,9 +112,14 @@ def test_ranks_that_all_log_a_model_make_one_whole_version_each_time(request, wh
 
     run = platform.run(f"python train.py {name}", files={"train.py": ON_EACH_RANK}, workers=1)
 
-    assert (run["status"], platform.warnings(run["id"])) == ("succeeded", []), platform.logs(run["id"])
+    assert run["status"] == "succeeded", platform.logs(run["id"])
     assert platform.client.model(name)["aliases"] == {"last": 2}
     assert content(platform, name, 2, tmp_path) == {"config": "b0", "shard-0": "b0", "shard-1": "b1"}
+    assert ["logged different files" in warning for warning in platform.warnings(run["id"])] == [True]
+    apart = sorted(platform.client.logged_models(run["id"]), key=lambda model: model["created_at"])
+    assert [model["name"] for model in apart] == [f"{name}-rank-1"] * 2
+    platform.client.register_model(name, logged_model=apart[1]["id"])
+    assert content(platform, name, 3, tmp_path) == {"config": "b1", "shard-1": "b1"}
 
 
 @pytest.mark.slow

@@ -27,9 +27,10 @@ from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning, set_condition
 from polyaxon.server.experiments.models import Experiment, having, storage
-from polyaxon.server.registry import files, registering, versions
+from polyaxon.server.registry import files, rank_models, registering, versions
 from polyaxon.server.registry.files import NewFile
 from polyaxon.server.registry.models import ModelVersion, Registration
+from polyaxon.server.registry.rank_models import Place
 
 logger = logging.getLogger(__name__)
 
@@ -164,20 +165,31 @@ def _settle(calls: list[Registration], is_final: bool) -> bool:
 
 
 def _complete(calls: list[Registration], requests: list[Request]) -> bool:
-    run, paths = calls[0].run, dict[str, str]()
+    first, run, listed = calls[0], calls[0].run, list[dict[str, Place]]()
     registering.check(requests[0].name, requests[0].described)
     staged = inbox(run)
-    for request in reversed(requests):  # the lowest rank's files win
+    for request in requests:
         files.check_count(request.files)
         entries = list(staged.below(request.folder).entries())
         if (len(entries), sum(entry.size for entry in entries)) != (request.files, request.bytes):
             return False
-        paths |= {entry.path: f"{request.folder}/{entry.path}" for entry in entries}
+        listed.append({entry.path: Place(staged, f"{request.folder}/{entry.path}") for entry in entries})
+    merged = {path: place for own in reversed(listed) for path, place in own.items()}  # the lowest rank's files win
+    taken = merged | _taken_before(first)
     try:
-        with files.copied(staged, paths) as content, transaction.atomic():
-            if not _claim(calls):
-                return False
-            _rows(calls).update(version=_version(calls[0], requests[0], content))
+        with contextlib.ExitStack() as uploads:
+
+            def upload(places: dict[str, Place], paths: Iterable[str]) -> list[NewFile]:
+                return uploads.enter_context(files.copied(staged, {path: places[path].path for path in paths}))
+
+            content, others = upload(merged, merged), [upload(own, rank_models.differing(own, taken)) for own in listed]
+            with transaction.atomic():
+                if not _claim(calls):
+                    return False
+                _rows(calls).update(version=(version := _version(first, requests[0], content)))
+                for request, own, other in zip(requests, listed, others, strict=True):
+                    if other:
+                        rank_models.keep(first, request.rank, request.tags, own, files.shared(version) + other)
     except FileNotFoundError:  # another process was quicker, and has removed them
         return False
     with contextlib.suppress(OSError):
@@ -185,6 +197,14 @@ def _complete(calls: list[Registration], requests: list[Request]) -> bool:
             staged.below(request.folder).clear()
             storage().working_outputs(run.outputs_id).below(request.folder).clear()
     return True
+
+
+def _taken_before(call: Registration) -> dict[str, Place]:
+    """Returns the files of the version that lower ranks have made without this call, if they have."""
+    made = _turn_of(call).filter(version__model__name=call.name).order_by("version")
+    last = made.last() if made.filter(rank__lt=call.rank).exists() else None
+    reader = files.Reader.of(last.version) if last and last.version else files.Reader({})
+    return {path: Place(reader, path) for path in reader.files}
 
 
 def _version(call: Registration, request: Request, content: list[NewFile]) -> ModelVersion:

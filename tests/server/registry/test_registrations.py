@@ -12,9 +12,9 @@ from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import store_of
 from polyaxon.server.experiments import external
 from polyaxon.server.registry import files, registering, registrations
-from polyaxon.server.registry.models import ModelVersion, Registration
+from polyaxon.server.registry.models import LoggedModel, ModelVersion, Registration
 from polyaxon.tracking import models as tracking
-from tests.server.registry.helpers import content, stored_texts, write
+from tests.server.registry.helpers import content, read, stored_texts, write
 from tests.server.tracked import report
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
@@ -33,6 +33,12 @@ def arrive(run, key, **texts):
 
 def versions(client):
     return [content(client, {"id": pk}) for pk in ModelVersion.objects.order_by("number").values_list("pk", flat=True)]
+
+
+def kept_apart(run):
+    """The files of the run's logged models, by their names."""
+    readers = {model.name: files.Reader.of(model) for model in LoggedModel.objects.filter(run=run, status="READY")}
+    return {name: {path: read(reader, path) for path in reader.files} for name, reader in readers.items()}
 
 
 def warnings(run):
@@ -110,35 +116,55 @@ def long_ago():
     registrations.advance_all()
 
 
-def test_the_calls_of_all_ranks_make_one_version_in_which_the_lowest_ranks_files_win(ada, submit):
+def test_the_calls_of_all_ranks_make_one_version_of_their_merged_files(ada, submit):
     report(run := submit(), call(SECOND, rank=1, ranks=3), call("3" * 32, rank=2, ranks=3, files=0, error="None."))
-    arrive(run, SECOND, config="1", shard1="11")
+    arrive(run, SECOND, config="0", shard1="11")
     assert versions(ada) == []
 
     report(run, call(FIRST, rank=0, ranks=3))
     arrive(run, FIRST, config="0", shard0="00")
 
     assert (versions(ada), warnings(run)) == ([{"config": "0", "shard0": "00", "shard1": "11"}], [])
-    assert list(store_of(run.outputs).entries()) == []
+    assert (list(store_of(run.outputs).entries()), kept_apart(run)) == ([], {})
+
+
+@pytest.mark.usefixtures("either_storage")
+def test_a_rank_whose_files_differ_keeps_them_as_a_logged_model_and_the_run_says_so(ada, submit):
+    run, name = submit(), "net.v2"
+    saved = [{"a": "0", "b": "00"}, {"a": "0", "b": "11"}, {"a": "0", "b": "00"}, {"a": "33", "c": "3"}]
+    for rank in range(4):
+        report(run, call(f"{rank}" * 32, name=name, rank=rank, ranks=4, aliases=["best"], tags={"seed": f"{rank}"}))
+    for rank, texts in enumerate(saved):
+        arrive(run, f"{rank}" * 32, **texts)
+
+    assert versions(ada) == [{"a": "0", "b": "00", "c": "3"}]
+    assert ModelVersion.objects.get(aliases__name="best").tags.get().value == "0"
+    assert kept_apart(run) == {"net_v2-rank-1": saved[1], "net_v2-rank-3": saved[3]}
+    assert LoggedModel.objects.get(name="net_v2-rank-3").tags.get().value == "3"
+    assert stored_texts() == ["0", "00", "11", "3", "33"]
+    assert [f"`polyaxon model ls --run {run.pk}`" in warning for warning in warnings(run)] == [True]
+    assert registrations.loss(Attempt(run.pk, 1)) == ""
 
 
 @pytest.mark.parametrize(
-    ("early", "late", "made"),
+    ("early", "late", "made", "is_apart"),
     [
-        ((0, {"a": "0", "b": "00"}), (1, {"a": "1", "b": "11"}), [{"a": "0", "b": "00"}]),
-        ((0, {"a": "0", "b": "00"}), (1, {}), [{"a": "0", "b": "00"}]),
-        ((0, {"a": "000"}), (1, {"a": "1", "c": "11"}), [{"a": "000"}, {"a": "000", "c": "11"}]),
-        ((1, {"a": "1", "c": "11"}), (0, {"a": "000"}), [{"a": "1", "c": "11"}, {"a": "000", "c": "11"}]),
+        ((0, {"a": "0", "b": "00"}), (1, {"a": "0", "b": "00"}), [{"a": "0", "b": "00"}], False),
+        ((0, {"a": "0", "b": "00"}), (1, {"a": "0", "b": "11"}), [{"a": "0", "b": "00"}], True),
+        ((0, {"a": "0", "b": "00"}), (1, {}), [{"a": "0", "b": "00"}], False),
+        ((0, {"a": "000"}), (1, {"a": "1", "c": "11"}), [{"a": "000"}, {"a": "000", "c": "11"}], True),
+        ((1, {"a": "1", "c": "11"}), (0, {"a": "000"}), [{"a": "1", "c": "11"}, {"a": "000", "c": "11"}], False),
     ],
 )
-def test_a_rank_that_calls_late_takes_no_files_from_the_alias(ada, submit, early, late, made):
+def test_a_rank_that_calls_late_takes_no_files_from_the_alias_and_loses_none(ada, submit, early, late, made, is_apart):
     run = submit()
     for key, (rank, texts) in ((FIRST, early), (SECOND, late)):
         report(run, call(key, rank=rank, ranks=2, files=len(texts), aliases=["best"]))
         arrive(run, key, **texts)
         long_ago()
 
-    assert (versions(ada), warnings(run)) == (made, [])
+    assert (versions(ada), len(warnings(run))) == (made, is_apart)
+    assert kept_apart(run) == ({"net-rank-1": late[1]} if is_apart else {})
     assert ModelVersion.objects.get(aliases__name="best").number == len(made)
 
 
