@@ -68,11 +68,35 @@ def places():
     return list(ModelVersion.objects.order_by("pk").values_list("model__project__name", "model__name", "number"))
 
 
-def test_a_model_joins_the_project_of_its_first_version_and_takes_later_ones_from_anywhere(ada):
-    first, second = register_model(ada, uri_of(run_in("churn"))), register_model(ada, uri_of(run_in("retry")))
+@pytest.mark.parametrize("kind", ["outputs", "logged model", "version", "address"])
+def test_a_version_stays_in_the_project_of_its_source_unless_another_is_named(ada, kind):
+    register_model(ada, uri_of(shared := run_in("team")))
+    bob, run = joined(shared.project, "bob", "viewer"), run_in("private")
+    source = {
+        "outputs": lambda: uri_of(run),
+        "logged model": lambda: f"models:/{logged_model(run, w='logged').pk}",
+        "version": lambda: f"models:/draft/{register(ada, run, 'draft')['version']}",
+        "address": lambda: "s3://bucket/key",
+    }[kind]()
 
-    assert [(one["name"], one["version"]) for one in (first, second)] == [("net", "1"), ("net", "2")]
-    assert places() == [("churn", "net", 1), ("churn", "net", 2)]
+    version = register_model(ada, source, run_id=run.uuid.hex)
+
+    assert (version["name"], places()[-1]) == ("private.net", ("private", "net", 1))
+    assert len(ask(bob, "GET", "model-versions/search")["model_versions"]) == 1
+    assert register_model(ada, source, "team.net", run_id=run.uuid.hex)["version"] == "2"
+    assert places()[-1] == ("team", "net", 2)
+
+
+@pytest.mark.parametrize("has_namesake", [True, False])
+def test_what_one_only_views_goes_to_no_project_but_one_that_is_named(ada, has_namesake):
+    bob = joined((theirs := run_in("theirs")).project, "bob", "viewer")
+    register(bob, run_in("mine", "bob"), "net" if has_namesake else "other")
+
+    refused = register_model(bob, uri_of(theirs))
+
+    assert (refused["error_code"], "PROJECT.net" in refused["message"], len(places())) == ("PERMISSION_DENIED", True, 1)
+    assert register_model(bob, uri_of(theirs), "mine.net")["name"] == "net"
+    assert places()[1] == ("mine", "net", 1 + has_namesake)
 
 
 def test_a_model_without_a_version_is_its_creators_alone(ada, outsider, job):
@@ -107,7 +131,7 @@ def test_an_ambiguous_name_is_an_error_that_gives_the_names_to_use(ada):
         ask(ada, "GET", "registered-models/alias", name="net", alias="latest"),
         ask(ada, "DELETE", "registered-models/delete", name="net"),
         ask(ada, "GET", "model-versions/search", filter="name = 'net'"),
-        register_model(ada, uri_of(run_in("three"))),
+        register_model(ada, "s3://bucket/key"),
     ]
 
     assert refused == [{"error_code": "INVALID_PARAMETER_VALUE", "message": words}] * 4
@@ -116,6 +140,7 @@ def test_an_ambiguous_name_is_an_error_that_gives_the_names_to_use(ada):
         "two.net",
     ]
     assert register_model(ada, uri_of(run_in("two")))["name"] == "two.net"
+    run_in("three")
     assert register_model(ada, uri_of(run_in("two")), "three.net")["name"] == "three.net"
     assert places()[2:] == [("two", "net", 2), ("three", "net", 1)]
     assert len(ask(ada, "GET", "model-versions/search", filter="name = 'two.net'")["model_versions"]) == 2

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404
 
@@ -154,21 +155,20 @@ def delete_version_tag(caller: Caller, message: Message) -> Body:
 def _destination(caller: Caller, name: str, source: Source) -> tuple[Project, RegisteredModel | str]:
     """Chooses the project and the model of a new version.
 
-    A model in the source's project comes first. One elsewhere counts only if the user is a member there, or a namesake
-    that the user merely sees, as an administrator sees all, would take the version.
+    It stays in its source's project unless the name says `PROJECT.NAME`, since another has other readers.
     """
     scope, home = scope_of(caller), caller.own_run.project if caller.own_run else source.project
     found = scope.models_named(name) or [scope.find_model(name)]
-    if home and not caller.own_run and not may(caller.user, home, Role.MEMBER):
-        home = None
-    if found[0].name == name and found[0].project and home:
-        joined = caller.user.memberships.filter(role__in=Role.MEMBER.or_higher).values_list("project", flat=True)
-        found = [one for one in found if one.project == home] or [one for one in found if one.project_id in joined]
-        if not found:
-            return home, name
+    if home and found[0].name == name:
+        if not (caller.own_run or may(caller.user, home, Role.MEMBER)):
+            raise PermissionDenied(
+                f"The source is in the project {home}, where registering a version needs the role member. To copy it"
+                f" to a project of yours, name the model PROJECT.{name}."
+            )
+        return home, next((one for one in found if one.project == home), name)
     if found[1:]:
         raise Ambiguous(name, found)
-    return found[0].project or home or store_project(caller.user, default_project_name(caller.user)), found[0]
+    return found[0].project or store_project(caller.user, default_project_name(caller.user)), found[0]
 
 
 @transaction.atomic
