@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from . import artifacts, calls, job, records
+from . import artifacts, calls, job, model_folder, records
+from .model_folder import BLOCK
 from .notices import warn_once
 
 STAGING = ".polyaxon-models"
@@ -22,7 +23,6 @@ STAGING = ".polyaxon-models"
 RETRY_FOR = 120
 WAIT_FOR_OWN = 3600
 """Seconds for which this process waits until the server has a model that it logs."""
-BLOCK = 1 << 20
 RANK_VARIABLES = (("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"), ("RANK", "WORLD_SIZE"))
 
 _last_logged: dict[str, str] = {}
@@ -81,7 +81,8 @@ def log_model(
 def download_model(reference: str, folder: str | os.PathLike[str] | None = None, project: str | None = None) -> str:
     """Downloads `NAME@ALIAS`, `NAME/VERSION` or the latest version of `NAME`, and returns the folder with its files.
 
-    Without `folder` that is a new temporary one. A job reads its own project. Raises ModelError.
+    Without `folder` that is a new temporary one. In `folder` it replaces what an earlier call has put there, and no
+    other file. A job reads its own project. Raises ModelError.
     """
     import tempfile  # slow to load, and seldom needed
     from urllib.parse import urlencode
@@ -92,11 +93,27 @@ def download_model(reference: str, folder: str | os.PathLike[str] | None = None,
     if found["location"]:
         raise ModelError(f"The files of {reference} are not on the server, but at {found['location']}.")
     target = Path(tempfile.mkdtemp(prefix="polyaxon-model-") if folder is None else folder).absolute()
-    for file in found["files"]:
-        if {"", ".", ".."}.intersection(file["path"].split("/")):
-            raise ModelError(f"{file['path']!r} is not a path inside a model.")
-        route = f"model-versions/{found['id']}/file/?{urlencode({'path': file['path']})}"
-        _retrying(_fetch, route, target / file["path"], file)
+    fetched: dict[str, Path] = {}
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        for file in found["files"]:  # all of them first, so that a failure leaves the version before whole
+            if not model_folder.is_inside(file["path"]):
+                raise ModelError(f"{file['path']!r} is not a path inside a model.")
+            if file["path"] != model_folder.LIST:
+                fetched[file["path"]] = model_folder.new_partial(target)
+                route = f"model-versions/{found['id']}/file/?{urlencode({'path': file['path']})}"
+                _retrying(_fetch, route, fetched[file["path"]], file)
+        if folder is not None:
+            model_folder.make_way(target, fetched)
+        for path, partial in fetched.items():
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(target / path)
+    except OSError as error:
+        raise ModelError(f"{reference} cannot be put into {target}: {error}.") from error
+    finally:
+        for partial in fetched.values():
+            with contextlib.suppress(FileNotFoundError):
+                partial.unlink()
     return str(target)
 
 
@@ -189,7 +206,7 @@ def _files_of(source: Path, outputs: Path) -> list[tuple[Path, str]]:
                 folders += [] if path.resolve() in above else [(path, above | {path.resolve()})]
             elif not path.exists():
                 raise ValueError(f"{path} is a link to nothing")
-            elif path.is_file() and not path.name.startswith(artifacts.PARTIAL):
+            elif path.is_file() and not path.name.startswith((artifacts.PARTIAL, model_folder.LIST)):
                 found.append((path, path.relative_to(source).as_posix()))
     if not found:
         raise ValueError(f"the folder {source} has no files")
@@ -213,18 +230,11 @@ def _find(route: str) -> dict[str, Any]:
 
 
 def _fetch(route: str, target: Path, file: dict[str, Any]) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(artifacts.PARTIAL + os.urandom(8).hex())  # several ranks may fetch into one folder
-    try:
-        with _request(route) as content, partial.open("wb") as copy:
-            shutil.copyfileobj(content, copy, BLOCK)
-        if partial.stat().st_size != file["size"]:
-            raise ConnectionError("the download broke off")
-        partial.chmod(0o755 if file["executable"] else 0o644)
-        partial.replace(target)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            partial.unlink()
+    with _request(route) as content, target.open("wb") as copy:
+        shutil.copyfileobj(content, copy, BLOCK)
+    if target.stat().st_size != file["size"]:
+        raise ConnectionError("the download broke off")
+    target.chmod(0o755 if file["executable"] else 0o644)
 
 
 def _retrying(call: Any, *arguments: Any, seconds: float = RETRY_FOR) -> Any:

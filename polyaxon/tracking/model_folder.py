@@ -1,0 +1,70 @@
+"""Puts a downloaded version into a folder in place of the one before, and leaves the user's own files alone.
+
+A file counts as downloaded only if its digest is listed. Each step can be repeated, since ranks may share the folder.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from .artifacts import PARTIAL
+
+LIST = ".polyaxon-downloaded"
+BLOCK = 1 << 20
+ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+
+
+def is_inside(path: str) -> bool:
+    return not {"", ".", ".."}.intersection(path.split("/"))
+
+
+def new_partial(folder: Path) -> Path:
+    return folder / (PARTIAL + os.urandom(8).hex())
+
+
+def make_way(folder: Path, fetched: Mapping[str, Path]) -> None:
+    """Lists the new files and removes the older ones. Raises FileExistsError first if a user's is in the way."""
+    new = {(path, _digest(partial)) for path, partial in fetched.items()}
+    known = _listed(folder) | new
+    present = {(path, _digest(folder / path)) for path in {path for path, _ in known}}
+    present = {(path, digest) for path, digest in present if digest}
+    if present - known:
+        raise FileExistsError(
+            f"its file {min(present - known)[0]} is not one that was downloaded. Move it, or use another folder"
+        )
+    partial = new_partial(folder)
+    partial.write_text(json.dumps(sorted(present | new)))
+    partial.replace(folder / LIST)
+    needed = {above for path in fetched for above in Path(path).parents} | {Path()}
+    for path in {path for path, _ in known}.difference(fetched):
+        with contextlib.suppress(*ABSENT):
+            (folder / path).unlink()
+        for above in Path(path).parents:
+            if above not in needed:
+                with contextlib.suppress(OSError):  # it holds more
+                    (folder / above).rmdir()
+
+
+def _listed(folder: Path) -> set[tuple[str, str]]:
+    try:
+        return {(path, digest) for path, digest in json.loads((folder / LIST).read_text()) if is_inside(path)}
+    except (FileNotFoundError, ValueError):
+        return set()
+
+
+def _digest(file: Path) -> str:
+    """Returns a file's digest, which is empty if there is no such file."""
+    import hashlib  # slow to load
+
+    digest = hashlib.sha256()
+    try:
+        with file.open("rb") as content:
+            for block in iter(lambda: content.read(BLOCK), b""):
+                digest.update(block)
+    except ABSENT:
+        return ""
+    return digest.hexdigest()
