@@ -1,9 +1,10 @@
 """Turns runs and their metrics' histories into pandas frames. Importing it needs pandas."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from polyaxon.client.transport import Json
+from polyaxon.query.columns import leaves
 
 try:
     import pandas as pd
@@ -23,7 +24,7 @@ def of_runs(runs: Iterable[Json]) -> pd.DataFrame:
     for run in runs:
         ids.append(run["id"])
         facts.append([run[name] for name in FACTS])
-        params.append(dict(_leaves("params", run["params"])))
+        params.append({f"params.{name}": value for name, value in leaves(run["params"]).items()})
         metrics.append(
             {
                 f"{family}.{name}": float(value)  # NaN and infinities arrive as text
@@ -55,14 +56,6 @@ def _points(experiment: int, history: Json) -> pd.DataFrame:
     if xs := [point["x"] for points in history.values() for point in points if "x" in point]:
         frame["x"] = pd.Series(xs, dtype="float64")
     return frame.assign(time=_times(frame["time"]))
-
-
-def _leaves(prefix: str, values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from _leaves(f"{prefix}.{name}", value)
-        else:
-            yield f"{prefix}.{name}", value
 
 
 def _column(values: list[Any]) -> Any:

@@ -2,16 +2,14 @@
 
 import re
 import sys
-import tarfile
 from pathlib import Path
 from typing import Any
 
 import click
 
-from polyaxon.agent.files import archive
 from polyaxon.agent.files.disk_full import disk_full_reason
-from polyaxon.agent.files.folder import Folder
 from polyaxon.agent.snapshot import megabytes
+from polyaxon.cli.commands.outputs import unpack_into
 from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time
 from polyaxon.cli.options import ID
@@ -24,11 +22,9 @@ from polyaxon.cli.output import (
     print_result,
     print_table,
     printable,
-    progress_bar,
 )
-from polyaxon.client import Client, Json, Unreachable
+from polyaxon.client import Client, Json
 from polyaxon.client.models import split_reference
-from polyaxon.client.progress import ByteCounter
 from polyaxon.spec.scalars import rounded
 
 LOGGED_MODEL = re.compile("(?:models:/)?(m-[0-9a-f]{32})")
@@ -209,18 +205,12 @@ def download(reference: str, target: Path, project: str | None, as_json: bool) -
     found: Json = (
         {"id": logged[1], "name": logged[1], "size": 0} if logged else client.model_version(reference, project)
     )
-    with client.model_archive(found["id"]) as stream, progress_bar("Downloading") as shown:
-        counter, count = ByteCounter(shown, found["size"]), 0
+    with client.model_archive(found["id"]) as stream:
         try:
-            for entry, content in archive.unpack(stream):
-                if content:
-                    Folder(target).put(entry, counter.reading(content))
-                    count += 1
-        except tarfile.TarError as error:
-            raise Unreachable(f"The download broke off: {error}") from error
+            count, size = unpack_into(target, stream, found["size"])
         except OSError as error:
             raise click.ClickException(f"The download is not complete: {disk_full_reason(error) or error}.") from error
-    text = f"Downloaded {_title(found)} to {target}: {count:,} file{'s' * (count != 1)}, {megabytes(counter.done)}."
+    text = f"Downloaded {_title(found)} to {target}: {count:,} file{'s' * (count != 1)}, {megabytes(size)}."
     print_result(found, text, as_json)
 
 

@@ -3,7 +3,7 @@
 import os
 import tarfile
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -81,7 +81,18 @@ def _preview(client: Client, pk: int, path: str, as_json: bool) -> None:
 
 def _download(client: Client, pk: int, path: str, target: Path, total: int) -> tuple[int, int]:
     """Unpacks the outputs into the target folder, and returns how many files and bytes came."""
-    with client.outputs_archive(pk, path) as stream, progress_bar("Downloading") as shown:
+    with client.outputs_archive(pk, path) as stream:
+        try:
+            return unpack_into(target, stream, total)
+        except OSError as error:
+            if no_room := disk_full_reason(error):
+                raise click.ClickException(f"The download is not complete: {no_room}. What came is whole.") from error
+            raise BadInput(f"--download {target}: {error}") from error
+
+
+def unpack_into(target: Path, stream: IO[bytes], total: int) -> tuple[int, int]:
+    """Unpacks a tar stream of about `total` bytes with a progress bar, and returns how many files and bytes came."""
+    with progress_bar("Downloading") as shown:
         counter, count = ByteCounter(shown, total), 0
         try:
             for entry, content in archive.unpack(stream):
@@ -91,10 +102,6 @@ def _download(client: Client, pk: int, path: str, target: Path, total: int) -> t
                     count += 1
         except tarfile.TarError as error:
             raise Unreachable(f"The download broke off: {error}") from error
-        except OSError as error:
-            if no_room := disk_full_reason(error):
-                raise click.ClickException(f"The download is not complete: {no_room}. What came is whole.") from error
-            raise BadInput(f"--download {target}: {error}") from error
     return count, counter.done
 
 

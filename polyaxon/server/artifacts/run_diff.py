@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from polyaxon.query.columns import leaves
 from polyaxon.server.artifacts import code_diff
 from polyaxon.server.artifacts.code_diff import CodeDiff
 from polyaxon.server.experiments.environments import launcher_of, main_environments
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.spec import nested
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def compare(before: Experiment, after: Experiment) -> RunDiff:
         "code": codes,
     }
     return RunDiff(
-        _differences(_leaves(before.params), _leaves(after.params)),
+        _differences(leaves(before.params), leaves(after.params)),
         _differences(*setups),
         _differences(packages[0], packages[1]) if packages[0] is not None and packages[1] is not None else [],
         code_diff.compare(codes[0], codes[1]) if codes[0] and codes[1] else CodeDiff(),
@@ -59,10 +59,6 @@ def compare(before: Experiment, after: Experiment) -> RunDiff:
             if value is None
         ],
     )
-
-
-def _leaves(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in nested.walk(params) if not (value and isinstance(value, Mapping))}
 
 
 def _setup(run: Experiment) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from polyaxon.backends.base import Attempt, Rejected
 from polyaxon.server.experiments import submitter_env
+from polyaxon.server.experiments.environments import launcher_of
 from polyaxon.server.experiments.gangs import own_secrets
-from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.experiments.models import Experiment
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.storage.logs.masking import MIN_SECRET_LENGTH
 
@@ -26,8 +27,7 @@ def mask_for(attempt: Attempt, configs: Iterable[dict[str, Any]] = ()) -> Callab
     run = Experiment.objects.filter(pk=attempt.experiment).first()
     if run:
         run.attempt = attempt.number
-    while run and run.relation == Relation.NESTED:  # one that a job began has that job's secrets
-        run = run.parent
+        run = launcher_of(run)  # one that a job began has that job's secrets
     return partial(_masked, _secrets(run, configs) if run and run.traits.is_managed else [])
 
 

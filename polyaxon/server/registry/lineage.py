@@ -5,7 +5,8 @@ from typing import Any, cast
 
 from pydantic import TypeAdapter
 
-from polyaxon.server.experiments.models import Experiment, Purpose, Relation, Snapshot
+from polyaxon.server.experiments.environments import launcher_of
+from polyaxon.server.experiments.models import Experiment, Purpose, Snapshot
 from polyaxon.server.projects.models import Project
 from polyaxon.server.registry.models import ModelVersion
 
@@ -53,7 +54,7 @@ def of(version: ModelVersion) -> Lineage | None:
 
 
 def code_of(version: ModelVersion) -> Snapshot | None:
-    return _job_of(version.run).code if version.run else version.code
+    return launcher_of(version.run).code if version.run else version.code
 
 
 def run_id_of(run: Experiment) -> str:
@@ -66,11 +67,11 @@ def keep(run: Experiment) -> None:
     """Gives the run's versions their own copy of its lineage. Call it in the transaction that deletes the run."""
     if run.model_versions.exists():
         kept = STORED.dump_python(_of_run(run), mode="json")
-        run.model_versions.update(lineage=kept, code=_job_of(run).code_id, run_project=run.project_id)
+        run.model_versions.update(lineage=kept, code=launcher_of(run).code_id, run_project=run.project_id)
 
 
 def _of_run(run: Experiment) -> Lineage:
-    job, told = _job_of(run), cast(Any, run)  # by MLflow's client, whose tables are in a layer above
+    job, told = launcher_of(run), cast(Any, run)  # by MLflow's client, whose tables are in a layer above
     upstream = job.dependencies.filter(purpose=Purpose.OUTPUTS)
     data = [
         *(DataSource("volume", volume.name) for volume in job.attachments.data),
@@ -94,10 +95,3 @@ def _of_run(run: Experiment) -> Lineage:
 
 def _dataset(name: str, context: str, digest: str) -> DataSource:
     return DataSource("dataset", name, ", ".join(filter(None, [context, digest])))
-
-
-def _job_of(run: Experiment) -> Experiment:
-    """Returns the run whose script began this one, since that has the code and the volumes."""
-    while run.relation == Relation.NESTED and run.parent:
-        run = run.parent
-    return run
