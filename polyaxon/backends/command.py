@@ -17,10 +17,12 @@ from pathspec import GitIgnoreSpec
 from polyaxon import agent
 from polyaxon.backends import nvidia
 from polyaxon.backends.base import Gang, UpstreamRun
+from polyaxon.backends.local.environment import read_variables
 from polyaxon.builds.recipe import shell_word
 from polyaxon.spawners.plan import TEMPLATE_COMMAND, Launch, LaunchTarget, Plan, Replica
 from polyaxon.spawners.shell_syntax import UnknownSyntax, parse
 from polyaxon.spec.attachments import Volume
+from polyaxon.spec.secret_variables import looks_secret
 from polyaxon.spec.workload import Role, Workload
 
 SCRIPTS = Path(agent.__file__).parent
@@ -32,6 +34,8 @@ THREAD_COUNTS = (
 PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+([1-9][0-9]{0,5})\b")
 MAY_BE_A_SCRIPT = re.compile(r"(?<![^\s;&|('\"])(?!-)[\w./-]{1,200}(?<!\.py)(?![^\s;&|)'\"])")
 MAX_SCRIPTS = 40
+MASKED = "POLYAXON_MASKED"
+"""The variable that tells our hooks where the job's secrets are."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
         "POLYAXON_REFS_OUTPUTS_PATHS": json.dumps(upstream),
         **({"POLYAXON_JOB_API_URL": context.api_url} if context.api_url else {}),
         **({"POLYAXON_SPOOL": spool} if (spool := context.spool_path(replica)) else {}),
+        **({MASKED: json.dumps(_local_secrets(gang))} if target.one_machine else {}),
         **launch.env,
         **spec.environment.env,
     }
@@ -153,6 +158,12 @@ def exclusions(spec: Workload) -> list[str]:
     """Returns `working_folder.exclude` as regular expressions for `WorkingFolder`, since a pod has no pathspec."""
     patterns = GitIgnoreSpec.from_lines(spec.working_folder.exclude).patterns
     return ["!" * (not found.include) + found.regex.pattern for found in patterns if found.regex]
+
+
+def _local_secrets(gang: Gang) -> list[str]:
+    """Returns the names of the variables that a local job's log masks."""
+    submitters = [name for name, value in gang.submitter_env().items() if looks_secret(name, value)]
+    return [*gang.secrets, *gang.secret_env, *submitters, *read_variables(gang.attachments.secrets)]
 
 
 def _keeping_startup(script: str, startup: str) -> str:

@@ -3,12 +3,15 @@
 import base64
 import gzip
 import json
+import shutil
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from polyaxon.server.experiments.gangs import JOB_TOKEN_PREFIX
+from tests.backends.test_secrets import PASSWORD, grant
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
 
@@ -149,3 +152,56 @@ def test_a_script_with_an_account_reports_there_with_its_own_key_and_here_too(lo
     assert logins == {"Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()}
     assert not [path for path, _, body in account.requests if (tmp_path / "token").read_bytes() in body]
     assert KEY not in json.dumps(ended["params"])
+
+
+SPILLS = """
+print("token", os.environ["POLYAXON_JOB_TOKEN"])
+for letter in f"phrase {os.environ['PHRASE']}\\n":
+    print(end=letter)
+print(end="the last word is corr")
+"""
+
+
+def test_the_console_that_an_account_gets_and_that_stays_among_the_outputs_is_masked(local, framework_path, account):
+    grant(local, "secret", "spoken", PHRASE=PASSWORD)
+    env = {"PATH": framework_path("wandb"), "WANDB_BASE_URL": f"http://{account.host}", "WANDB_API_KEY": KEY}
+    script = f"""import os, wandb
+for settings in ({{}}, {{"console": "wrap_emu"}}, {{"console": "redirect"}}):
+    with wandb.init(settings=wandb.Settings(**settings)):
+        exec({SPILLS!r})
+"""
+
+    ended = local.run(
+        "python train.py", files={"train.py": script}, environment={"env": env, "secret_refs": ["spoken"]}
+    )
+
+    assert ended["status"] == "succeeded", local.logs(ended["id"])
+    saved = {path: path.read_bytes() for path in local.outputs(ended["id"]).rglob("*") if path.is_file()}
+    sent = b"".join(body for _, _, body in account.requests)
+    for secret in (JOB_TOKEN_PREFIX.encode(), PASSWORD.encode()):
+        assert [path for path, content in saved.items() if secret in content] == []
+        assert secret not in sent
+    assert b"phrase *************" in sent
+    assert b"the last word is corr" in sent
+    assert len([path for path, content in saved.items() if path.name == "output.log" and b"token ***" in content]) == 3
+
+
+@pytest.mark.parametrize("backend", ["local", pytest.param("kubernetes", marks=pytest.mark.cluster)])
+def test_a_run_that_chose_to_be_offline_is_masked_and_can_be_synced(platform, framework_path, account, tmp_path):
+    grant(platform, "secret", "written", PHRASE=PASSWORD)
+    env = {"PATH": framework_path("wandb"), "WANDB_MODE": "offline"}
+    script = f"import os, wandb\nrun = wandb.init()\nprint('phrase', os.environ['PHRASE']){LOGS}"
+    environment = {"env": env, "secret_refs": ["written"]}
+
+    ended = platform.run(
+        "python train.py", files={"train.py": script}, build={"image": "python:3.11-slim"}, environment=environment
+    )
+
+    assert ended["status"] == "succeeded", platform.logs(ended["id"])
+    [records] = shutil.copytree(platform.outputs(ended["id"]), tmp_path / "got", symlinks=True).rglob("*.wandb")
+    assert PASSWORD.encode() not in records.read_bytes()
+    own = {"PATH": env["PATH"], "HOME": str(tmp_path), "WANDB_BASE_URL": f"http://{account.host}", "WANDB_API_KEY": KEY}
+    subprocess.run(["wandb", "sync", records.parent], env=own, cwd=tmp_path, check=True, timeout=120)
+    sent = b"".join(body for path, _, body in account.requests if path.endswith("/file_stream"))
+    assert b"0.125" in sent
+    assert b"phrase *************" in sent

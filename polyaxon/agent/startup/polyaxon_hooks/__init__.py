@@ -59,6 +59,7 @@ def install() -> None:
         from .provenance import record_python
 
         record_python(spool)
+        STARTING_ENV.update(os.environ)
         trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_links.adapt"}
         sys.meta_path.insert(0, HookFinder(trackers))
     if spool and "POLYAXON_SHARES_FOLDERS" in os.environ:

@@ -16,13 +16,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from . import STARTING_ENV
+from .wandb_console import Console, secrets_in
 from .wandb_runs import Runs
 
 WANDBS_HOSTS = {"api.wandb.ai", "api.forge.coreweave.com", "forge.coreweave.com"}
 """The hosts of W&B's own service. An address that names another is a server that someone has set up."""
 WITHOUT_SERVER = ("offline", "dryrun", "disabled")
 WITHOUT_ACCOUNT = {"mode": "offline", "console": "off"}
-"""The client's copy of the console would be saved among the outputs, with the secrets that the job's log masks."""
+"""The job's log has the console, and nobody else would read the client's copy."""
 COPIED = {
     "_deliver_run": "describe",
     "_publish_run": "describe",
@@ -52,6 +54,14 @@ def adapt(wandb: Any) -> None:
         runs.warn(
             f"what wandb {getattr(wandb, '__version__', '')} logs is not stored, as it is not known here: {error}"
         )
+    try:
+        from wandb.sdk.interface.interface_shared import InterfaceShared
+        from wandb.sdk.lib import filesystem  # type: ignore[import-not-found]
+
+        Console(secrets_in(STARTING_ENV)).install(InterfaceShared, getattr(filesystem, "CRDedupedFile", None))
+    except (ImportError, AttributeError):
+        os.environ["WANDB_CONSOLE"] = "off"
+        runs.warn("this version of wandb keeps no copy of the console, since secrets could not be masked in it")
 
 
 class Account:
