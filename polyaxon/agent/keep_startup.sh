@@ -2,16 +2,17 @@
 # Without it a framework's hooks are lost, and Lightning, for one, waits for processes that nobody starts.
 # Python reads no other variable that could load them. So its programs get shims on the PATH, and bash a trap.
 
-# Says whether the folder $1 has a script that replaces PYTHONPATH, or whether another argument names one.
+# Says whether the folder $1 has a script that replaces or ignores PYTHONPATH, or whether another argument names one.
 _polyaxon_replaces_path() (
   code=$1
   shift
   {
     [ -z "$code" ] || find "$code/" -xdev -maxdepth 4 -type f -size -400 \( -name '*.sh' -o -name '*.bash' \
       -o -name '*.env' -o -name '.env*' -o -name '*.sbatch' -o -name '*.slurm' -o -name Makefile \) \
-      -exec grep -ah PYTHONPATH {} +
-    for word; do [ ! -f "$word" ] || find "$word" -follow -size -400 -exec grep -ah PYTHONPATH {} +; done
-  } 2>/dev/null | tr -d '\000' | grep -E '(^|[^A-Z_])PYTHONPATH *:?=|unset +PYTHONPATH' |
+      -exec grep -ahE 'PYTHONPATH|python' {} +
+    for word; do [ ! -f "$word" ] || find "$word" -follow -size -400 -exec grep -ahE 'PYTHONPATH|python' {} +; done
+  } 2>/dev/null | tr -d '\000' |
+    grep -E '(^|[^A-Z_])PYTHONPATH *:?=|unset +PYTHONPATH|python[0-9.]*( +-[A-Za-z]+)* +-[A-Za-z]*[IE][A-Za-z]* ' |
     grep -qvE '^[[:space:]]*#|[$][{(]?PYTHONPATH'
 ) 2>/dev/null
 
@@ -58,7 +59,19 @@ _polyaxon_run() {
   [ "$1" != which ] || PATH=$_polyaxon_path # scripts find an environment's other files through `which python`
   shift
   _polyaxon_add_startup
+  case ${_polyaxon_program##*/} in python*) _polyaxon_run_python "$@" ;; esac
   exec "$_polyaxon_program" "$@"
+}
+
+# Under -I or -E, Python ignores PYTHONPATH, so a script of ours runs the script or module. Ours need no hooks.
+_polyaxon_run_python() {
+  _polyaxon_flags=
+  while case ${1:-} in - | -*[!BbEIOPqsu]*) false ;; -*) ;; *) false ;; esac; do
+    _polyaxon_flags="$_polyaxon_flags $1"
+    shift
+  done
+  case ${1:-} in '' | - | -[!m]* | -m?* | "${_polyaxon_startup%/*}"/*) return ;; esac
+  case $_polyaxon_flags in *[IE]*) exec "$_polyaxon_program" $_polyaxon_flags "$_polyaxon_startup/isolated.py" "$@" ;; esac
 }
 
 _polyaxon_add_startup() {

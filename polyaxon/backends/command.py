@@ -34,6 +34,7 @@ THREAD_COUNTS = (
 PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+([1-9][0-9]{0,5})\b")
 MAY_BE_A_SCRIPT = re.compile(r"(?<![^\s;&|('\"])(?!-)[\w./-]{1,200}(?<!\.py)(?![^\s;&|)'\"])")
 MAX_SCRIPTS = 40
+ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*(?: +-[BbOPqsu]+)* +-[BbOPqsu]*[IE][BbEIOPqsu]*(?: +-[BbEIOPqsu]+)* +")
 MASKED = "POLYAXON_MASKED"
 """The variable that tells our hooks where the job's secrets are."""
 
@@ -86,7 +87,8 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
         exports += f'export PYTHONPATH={startup}"${{PYTHONPATH:+:$PYTHONPATH}}"; '
         script = _keeping_startup(script, startup)
         is_replaced = users_words.count("PYTHONPATH=") > script.count(f"PYTHONPATH={startup}")
-        exports += shims(target, users_words, is_needed=is_replaced)
+        exports += shims(target, users_words, is_needed=is_replaced or bool(ISOLATED_PYTHON.search(users_words)))
+        script = _running_isolated(script, startup)
     exports += thread_counts(replica, launch, users_words)
     if context.api_url:
         exports += proxy_exception(context.api_url) + mlflow_address(replica, context.api_url)
@@ -179,6 +181,14 @@ def _keeping_startup(script: str, startup: str) -> str:
         is_empty = script[at : at + 1] in " \t\n;"  # an empty entry would stand for the current folder
         script = f"{script[:at]}{startup}{'' if is_empty else ':'}{script[at:]}"
     return script
+
+
+def _running_isolated(script: str, startup: str) -> str:
+    """Does what a shim would for an isolated Python that a command of the script gives by its path."""
+    if "'" in startup:  # the command may itself be within quotes
+        return script
+    by_path = rf"(?:^|[;&|(]|\bexec ) *[\w.$~{{}}/-]{{0,200}}/{ISOLATED_PYTHON.pattern}(?=-m |[\w./])"
+    return re.sub(by_path, lambda found: f"{found[0]}{startup}/isolated.py ", script, flags=re.MULTILINE)
 
 
 def _users_words(role: Role, command: str | None) -> str:

@@ -13,7 +13,7 @@ ROOT = Path(polyaxon.__file__).parent.parent
 PACKAGES = ("polyaxon/tracking", "polyaxon_client")
 AGENT_FILES = (
     *("*.*", "files/*.py", "loggers/*.py", "outputs/*.py"),
-    *("startup/sitecustomize.py", "startup/polyaxon_hooks/*.py"),
+    *("startup/sitecustomize.py", "startup/isolated.py", "startup/polyaxon_hooks/*.py"),
 )
 
 

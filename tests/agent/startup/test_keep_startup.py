@@ -118,3 +118,30 @@ def test_a_python_that_is_itself_a_shim_does_not_go_round_in_circles(code):
     path = f"{pyenv}:{Path(sys.executable).parent}:{os.defpath}"
 
     assert run(code, "sh run.sh", IN_ANY_SHELL[0], PATH=path) == (0, "True mine\n", "")
+
+
+SHOWS_ITS_START = (
+    "import os, pickle, sys\nclass Own: pass\npickle.dumps(Own)\n"
+    "print(__name__, os.path.isabs(__file__), os.path.basename(__file__), sys.argv[1:], sys.flags, sys.path)\n"
+    "print('polyaxon_hooks' in sys.modules, file=sys.stderr)\nsys.exit(3)"
+)
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("words", ["-I train.py", "-u -Es lib/../train.py", "-E -m train", "-EB -u train.py"])
+def test_an_isolated_python_has_the_hooks_and_starts_as_it_would_without(code, shell, words):
+    (code / "train.py").write_text(SHOWS_ITS_START)
+    script = f"python {words} 'a b' -I"
+    plain = subprocess.run(
+        f"{sys.executable} {words} 'a b' -I", shell=True, cwd=code, capture_output=True, text=True, env={}
+    )
+
+    assert run(code, f"{shell} run.sh", script) == (3, plain.stdout, "True\n")
+    assert (plain.stderr, "['a b', '-I']" in plain.stdout) == ("False\n", True)
+
+
+@pytest.mark.parametrize("words", ["-I -c 'print(1)'", "-I - <one.py", "-I <one.py", "-I -W ignore one.py"])
+def test_other_uses_of_an_isolated_python_run_as_they_are(code, words):
+    (code / "one.py").write_text("print(1)")
+
+    assert run(code, "sh run.sh", f"python {words}") == (0, "1\n", "")

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from polyaxon.server.experiments.gangs import JOB_TOKEN_PREFIX
+from tests.backends.kubernetes.render import test_templates
 from tests.backends.test_secrets import PASSWORD, grant
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.extended]
@@ -205,3 +206,24 @@ def test_a_run_that_chose_to_be_offline_is_masked_and_can_be_synced(platform, fr
     sent = b"".join(body for path, _, body in account.requests if path.endswith("/file_stream"))
     assert b"0.125" in sent
     assert b"phrase *************" in sent
+
+
+@pytest.mark.parametrize("python", ["python", "$FOLDER/python"])
+def test_an_isolated_python_needs_no_account_and_has_its_history_and_packages(local, submit, framework_path, python):
+    folder = framework_path("wandb").partition(":")[0]
+
+    ended = local.end_of(submit(f"run = wandb.init(){LOGS}", cmd=f"{python} -I train.py", FOLDER=folder))
+
+    assert (ended["status"], ended["metrics"]) == ("succeeded", {"loss": 0.125}), local.logs(ended["id"])
+    assert "wandb" in local.json("environment", ended["id"])[0]["python"]["packages"]
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(("own", "metrics"), [({}, {}), ({"PYTHONPATH": "/app"}, {"loss": 0.125})])
+def test_an_images_entrypoint_needs_no_account(kubernetes, framework_path, own, metrics):
+    env = [{"name": name, "value": value} for name, value in {"PATH": framework_path("wandb"), **own}.items()]
+    chief = test_templates.role(args=["python", "-c", f"import wandb; run = wandb.init(){LOGS}"], env=env)
+
+    ended = kubernetes.end_of(test_templates.submit(kubernetes, Chief=chief))
+
+    assert (ended["status"], ended["metrics"]) == ("succeeded", metrics), kubernetes.logs(ended["id"])

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from polyaxon.agent.startup.polyaxon_hooks.wandb_console import Console, secrets_in
-from tests.backends.test_nvidia import manifest, pod_of, values
+from tests.backends.kubernetes.render.test_entrypoints import pod_of
+from tests.backends.test_nvidia import manifest, values
 
 
 def test_secrets_are_found_in_variables_files_and_folders(tmp_path):

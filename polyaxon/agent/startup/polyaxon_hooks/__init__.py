@@ -54,6 +54,14 @@ def install() -> None:
         from .snapshot import SnapshotFinder
 
         SnapshotFinder(**json.loads(os.environ["POLYAXON_SNAPSHOT"])).install()
+    install_tracking()
+    hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
+    if hooks:
+        STARTING_ENV.update(os.environ)
+        sys.meta_path.insert(0, HookFinder(hooks))
+
+
+def install_tracking() -> None:
     spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
     if spool:
         from .provenance import record_python
@@ -66,10 +74,6 @@ def install() -> None:
         from . import writers
 
         writers.install()
-    hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
-    if hooks:
-        STARTING_ENV.update(os.environ)
-        sys.meta_path.insert(0, HookFinder(hooks))
 
 
 class HookFinder:

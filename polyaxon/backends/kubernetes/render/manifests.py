@@ -11,7 +11,18 @@ from polyaxon.backends.base import Gang
 from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.render import gpus, helper, hiding, masked, queues, scheduling, templates, tpus, volumes
+from polyaxon.backends.kubernetes.render import (
+    entrypoints,
+    gpus,
+    helper,
+    hiding,
+    masked,
+    queues,
+    scheduling,
+    templates,
+    tpus,
+    volumes,
+)
 from polyaxon.backends.kubernetes.render.security import Policy, Security
 from polyaxon.backends.kubernetes.render.volumes import CODE_ARCHIVE, SCRIPTS, Mount
 from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Replica, link_commands
@@ -63,6 +74,8 @@ class Manifests:
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
             pod_spec = _without_empty(merger.pod_spec(pod_spec))
+        if template and self._helper.tracks and self._keeps_entrypoint(replica):
+            pod_spec = entrypoints.with_wandb(pod_spec, template.container)
         if self._helper.tracks:
             pod_spec = masked.with_secrets_listed(pod_spec, template.container if template else naming.MAIN)
         pod_spec = self.security(replica.role).applied(pod_spec, naming.PREFIX * bool(template) + naming.HELPER)
