@@ -150,3 +150,35 @@ def test_a_trainer_that_reports_to_three_trackers_has_each_metric_once(local, fr
     assert [name for name in found if "/" in name] == ["train/global_step"]
     assert (steps(found["loss"]), steps(found["eval_loss"])) == ([1, 2, 3, 4, 5, 6], [3, 6])
     assert steps(found["epoch"]) == [1, 2, 3, 3, 4, 5, 6, 6, 6]
+
+
+DECAYS = """
+import pytorch_lightning as pl, torch
+
+class Model(pl.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(1, 1)
+
+    def training_step(self, batch):
+        self.log("loss", loss := self.layer(batch).square().mean())
+        return loss
+
+    def configure_optimizers(self):
+        optimizer = torch.optim.SGD(self.parameters(), 0.5)
+        return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)]
+
+loggers = [pl.loggers.CSVLogger("csv"), pl.loggers.TensorBoardLogger("events"), pl.loggers.WandbLogger()]
+trainer = pl.Trainer(max_epochs=3, log_every_n_steps=3, logger=loggers, callbacks=pl.callbacks.LearningRateMonitor())
+trainer.fit(Model(), torch.utils.data.DataLoader(torch.ones(7, 1)))
+"""
+
+
+def test_lightnings_learning_rate_is_drawn_at_its_own_epoch(local, framework_path):
+    environment = {"env": {"PATH": framework_path("wandb")}}
+
+    ended = local.run("python train.py", files={"train.py": DECAYS}, environment=environment)
+
+    assert ended["status"] == "succeeded", local.logs(ended["id"])
+    found = local.json("metrics", ended["id"], "--name", "lr-SGD", "-x", "epoch")["lr-SGD"]
+    assert [(point["x"], point["value"]) for point in found] == [(0, 0.5), (1, 0.25), (2, 0.125)]

@@ -1,5 +1,6 @@
 """Gives each point of a metric the value that another metric had then, so that the other can be the x axis."""
 
+import re
 from array import array
 from functools import cached_property
 
@@ -17,6 +18,8 @@ Floats = NDArray[np.float64]
 
 NONE = -1
 """The position of the partner that a point lacks."""
+LIGHTNINGS_RATE = re.compile(r"(\A|[-/])lr-[A-Z]")
+"""The names that LearningRateMonitor gives, such as `lr-Adam`. It alone logs without Lightning's `epoch`."""
 
 
 class Partners:
@@ -37,7 +40,8 @@ class Partners:
             self._read[partner.pk] = _points_of(partner)
         others = self._read[partner.pk] if partner else points[:0]
         values = np.append(np.where(np.isfinite(others["value"]), others["value"], np.nan), np.nan)
-        return points, values[pair(points, others)]
+        is_ahead = partner and partner.name == "epoch" and LIGHTNINGS_RATE.search(series.name)
+        return points, values[(_pair_with_next_epoch if is_ahead else pair)(points, others)]
 
     def history(self, series: Series, most: int | None = None) -> reading.History:
         """Returns the series' points with their x, downsampled to `most` if that is given."""
@@ -78,6 +82,24 @@ def pair(points: Points, others: Points) -> Positions:
         return latest
     found = _by_step(steps, other_steps, latest)
     return np.where(other_steps[found] // span == steps // span, found, NONE)
+
+
+def _pair_with_next_epoch(points: Points, epochs: Points) -> Positions:
+    """Pairs points that come before their epoch is logged: each gets the first epoch at or after it.
+
+    If the epochs before that one were never logged, only the last such point is known to belong to it.
+    """
+    from_the_end = pair(_backwards(points), _backwards(epochs))[::-1]
+    found = np.where(from_the_end == NONE, NONE, len(epochs) - 1 - from_the_end)
+    with np.errstate(invalid="ignore", over="ignore"):
+        follows_a_gap = np.append(np.diff(epochs["value"], prepend=-1) > 1, False)
+    return np.where(follows_a_gap[found] & (np.diff(found, append=NONE) == 0), NONE, found)
+
+
+def _backwards(points: Points) -> Points:
+    mirrored = points[::-1].copy()
+    mirrored["step"], mirrored["time"] = -mirrored["step"], -mirrored["time"]
+    return mirrored
 
 
 def _points_of(series: Series) -> Points:

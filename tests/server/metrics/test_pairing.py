@@ -87,6 +87,39 @@ def test_each_point_gets_its_own_epoch_however_the_two_are_logged(submit, histor
     assert found == [(metrics["loss"],) * 2 for _, metrics, *_ in calls if "loss" in metrics]
 
 
+def lightning_fit(epochs, batches, every, *, validates, per_step=False):
+    """The calls of Lightning's Trainer. Each learning rate says which epoch it belongs to."""
+    for step in range(epochs * batches):
+        epoch, is_logged = step // batches, (step + 1) % every == 0
+        if is_logged if per_step else step % batches == 0:
+            yield step, {"lr-Adam": epoch}
+        for _ in range(is_logged + (validates and (step + 1) % batches == 0)):
+            yield step, {"epoch": epoch, "loss": epoch}
+
+
+@pytest.mark.parametrize("fits", [1, 2])
+@pytest.mark.parametrize("per_step", [False, True])
+@pytest.mark.parametrize("validates", [False, True])
+@pytest.mark.parametrize(("batches", "every"), [(30, 5), (33, 10), (4, 1), (1, 1), (10, 10)])
+def test_lightnings_learning_rate_gets_its_own_epoch(submit, ada, history, batches, every, validates, per_step, fits):
+    calls = [*lightning_fit(4, batches, every, validates=validates, per_step=per_step)] * fits
+    run = play(submit(), calls)
+
+    assert rates(ada, run) == [(metrics["lr-Adam"],) * 2 for _, metrics in calls if "lr-Adam" in metrics]
+    assert all(x == value for x, value in history(run))
+
+
+def test_a_learning_rate_whose_epoch_is_not_logged_has_none(submit, ada):
+    run = play(submit(), lightning_fit(7, 10, 30, validates=False))
+
+    assert rates(ada, run) == [(None, 0), (None, 1), (2, 2), (None, 3), (None, 4), (5, 5), (None, 6)]
+
+
+def rates(ada, run):
+    found = ada.get(f"/api/v1/experiments/{run.pk}/metrics/", {"name": "lr-Adam", "x": "epoch"}).json()
+    return [(point["x"], point["value"]) for point in found["lr-Adam"]]
+
+
 def test_a_point_from_before_the_first_x_has_none_and_shifts_no_other(submit, curves, history):
     run = play(submit(), [(None, {"loss": 9}), *((None, {"epoch": e, "loss": e}) for e in range(3))])
 
