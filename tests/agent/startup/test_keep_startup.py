@@ -145,3 +145,9 @@ def test_other_uses_of_an_isolated_python_run_as_they_are(code, words):
     (code / "one.py").write_text("print(1)")
 
     assert run(code, "sh run.sh", f"python {words}") == (0, "1\n", "")
+
+
+def test_our_own_isolated_scripts_are_run_as_they_are(code):
+    status, _, printed = run(code, "sh run.sh", f"python3 -I {command.SCRIPTS}/gone.py")
+
+    assert (status, "can't open file" in printed, "Traceback" in printed) == (2, True, False)
