@@ -12,7 +12,7 @@ import polyaxon.server.asgi.application, polyaxon.server.urls, polyaxon.server.s
 from polyaxon.server.scheduler.monitor import Monitor
 print(*sys.modules)
 """
-ON_FIRST_USE = {"aiohttp", "boto3", "kubernetes", "optuna", "plotly", "prometheus_client", "scipy", "sklearn"}
+ON_FIRST_USE = {"aiohttp", "boto3", "kubernetes", "numpy", "optuna", "plotly", "prometheus_client", "scipy", "sklearn"}
 
 
 def test_a_server_starts_without_the_libraries_that_a_plain_local_run_never_uses(tmp_path):

@@ -5,8 +5,6 @@ import binascii
 import zlib
 from collections.abc import Iterator
 
-import numpy as np
-
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments import external
 from polyaxon.server.experiments.models import Experiment
@@ -61,6 +59,8 @@ class Batch:
 
 
 def _checked(stretch: Stretch) -> bytes:
+    import numpy as np
+
     try:
         found = np.frombuffer(packed := base64.b64decode(stretch.points, validate=True), FIELDS)
     except (binascii.Error, ValueError):
@@ -73,6 +73,8 @@ def _checked(stretch: Stretch) -> bytes:
 
 def _without_stored(row: Experiment, name: str, packed: bytes) -> bytes:
     """Leaves out the points that the run has. It holds one stored chunk at a time, however long the series is."""
+    import numpy as np
+
     new, times = dict.fromkeys(_split(packed)), np.frombuffer(packed, FIELDS)["time"]
     earliest, latest = times.min(initial=LATEST_TIME), times.max(initial=0)
     for part in _stored(row, name):
