@@ -32,7 +32,7 @@ def moment(time: int | None) -> datetime | None:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)  # most servers never import
 
 
 class SourceExperiment(Record):
