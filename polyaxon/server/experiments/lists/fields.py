@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from django.db.models import BigIntegerField, Case, Exists, F, FloatField, OuterRef, Subquery, TextField, Value, When
+from django.db.models import BigIntegerField, Case, Exists, F, FloatField, OuterRef, Q, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Greatest, NullIf, Round
 from django.db.models.lookups import IsNull
 
@@ -11,9 +11,10 @@ from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.query.fields import Field
 from polyaxon.query.parsing import Choices
 from polyaxon.server.accounts.models import User
-from polyaxon.server.experiments.lists.sql import JsonAt, Reading
+from polyaxon.server.experiments.lists.sql import JsonAt
 from polyaxon.server.experiments.models import Experiment, HistoryEntry
 from polyaxon.server.experiments.models.experiment import having
+from polyaxon.server.projects.access import visible_projects
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.search import ALGORITHMS
 
@@ -27,18 +28,13 @@ CHOICES: Choices = {
 }
 
 
-def param(field: Field, reading: Reading) -> JsonAt:
-    """Returns a param's expression. `a.b` is the param of that name, or else `b` within `a`."""
-    return JsonAt("params", reading, *dict.fromkeys([(field.key,), field.path]))
-
-
 def naming(field: Field) -> dict[str, Any]:
     """Returns the columns that name a param in the index. A name whose dots were in quotes is no nested one."""
     is_top_level = len(field.path) == 1 and "." in field.key
     return {"name": field.key} | ({"is_nested": False} if is_top_level else {})
 
 
-def spellings(field: Field) -> list[Any]:
+def spellings(field: Field, user: User | None) -> list[Any]:
     """Returns the expression for a field's value, followed by any others that a query may match it by."""
     match field.name:
         case "backend":  # older files mean the spec's own key by it
@@ -62,8 +58,15 @@ def spellings(field: Field) -> list[Any]:
         case "updated_at":
             history = HistoryEntry.objects.filter(experiment=OuterRef("pk")).order_by("-pk").values("created_at")
             return [Greatest(Coalesce(Subquery(history[:1]), "created_at"), Coalesce("tracked_at", "created_at"))]
+        case "origin.name" | "origin.status":
+            return [Case(When(is_visible("origin", user), then=field.name.replace(".", "__")))]
         case name:
             return [F(name.replace("group", "parent").replace(".", "__"))]
+
+
+def is_visible(relation: str, user: User | None) -> Q:
+    """Says whether the user may see a related run, which may be in another project."""
+    return Q(**{f"{relation}__project__in": visible_projects(user) if user else []})
 
 
 def bookmarked_by(user: User | None) -> Exists | Value:

@@ -12,6 +12,7 @@ from polyaxon.query.conditions import FLAGS, Bounds, Condition, Equal, Like, Pre
 from polyaxon.query.fields import Type
 from polyaxon.query.params import HEAD_LENGTH, ParamType
 from polyaxon.query.parsing import Term
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists import fields
 from polyaxon.server.experiments.lists.sql import AnyMatches, pattern_of
 from polyaxon.server.experiments.models import Dependency, Experiment, Param, Purpose
@@ -25,12 +26,12 @@ Candidates: TypeAlias = "QuerySet[Any, tuple[int]] | None"
 """Ids that an index alone can find, among which are those of all the runs that satisfy a condition."""
 
 
-def matching(experiments: QuerySet[Experiment], terms: Sequence[Term]) -> QuerySet[Experiment]:
+def matching(experiments: QuerySet[Experiment], terms: Sequence[Term], user: User | None) -> QuerySet[Experiment]:
     for number, term in enumerate(terms):
-        if related := _in_related_rows(term):
+        if related := _in_related_rows(term, user):
             experiments = experiments.filter(~related if term.negated else related)
             continue
-        aliases, condition = _in_own_row(term, f"term{number}")
+        aliases, condition = _in_own_row(term, f"term{number}", user)
         if term.negated:  # CASE makes a null false, so that negation includes it
             condition = Q(Case(When(condition, then=False), default=True))
         experiments = experiments.alias(**aliases).filter(condition)
@@ -68,7 +69,7 @@ def _index_entries(term: Term) -> QuerySet[Any] | None:
     return params
 
 
-def _in_related_rows(term: Term) -> Exists | None:
+def _in_related_rows(term: Term, user: User | None) -> Exists | None:
     field = term.field
     if field.type is Type.METRIC:
         summaries = Summary.objects.filter(experiment=OuterRef("pk"), name=field.key)
@@ -78,17 +79,18 @@ def _in_related_rows(term: Term) -> Exists | None:
         return Exists(params.alias(whole=Concat("text", "rest")).filter(_param_matches(term.conditions)))
     if field.name.startswith("build."):
         builds = Dependency.objects.filter(experiment=OuterRef("pk"), purpose=Purpose.IMAGE)
+        builds = builds if field.name == "build.id" else builds.filter(fields.is_visible("upstream", user))
         return Exists(
             builds.filter(_any_holds(field.name.replace("build.", "upstream__"), term.conditions, field.type))
         )
     return None
 
 
-def _in_own_row(term: Term, alias: str) -> tuple[dict[str, Any], Q]:
+def _in_own_row(term: Term, alias: str, user: User | None) -> tuple[dict[str, Any], Q]:
     field = term.field
     if field.name == "tags":
         return {}, _either(Q(AnyMatches("tags", _tag_pattern(condition))) for condition in term.conditions)
-    aliases = {f"{alias}_{number}": value for number, value in enumerate(fields.spellings(field))}
+    aliases = {f"{alias}_{number}": value for number, value in enumerate(fields.spellings(field, user))}
     return aliases, _either(_any_holds(name, term.conditions, field.type) for name in aliases)
 
 

@@ -32,7 +32,7 @@ class Listing:
     group: int | None = None
     chosen: Columns | None = None
     user: User | None = field(default=None, kw_only=True)
-    """The user whose bookmarks count."""
+    """The user whose bookmarks count, and who may or may not see a run's origin and build."""
 
     def page(self, limit: int, cursor: str | None = None) -> Page:
         """Returns the rows after the cursor, and the next cursor. Raises BadCursor."""
@@ -64,11 +64,11 @@ class Listing:
         if self.group:  # with the trials that it has from the group that it resumes
             proposed = Experiment.objects.filter(proposed_as__group=self.group).values("pk")
             experiments = experiments.filter(Q(parent=self.group) | Q(pk__in=proposed))
-        return matching(experiments, self.query)
+        return matching(experiments, self.query, self.user)
 
     @property
     def _order(self) -> Order:
-        return Order(self.matches, self.sort)
+        return Order(self.matches, self.sort, self.user)
 
     @property
     def _shows_archived(self) -> bool:

@@ -10,6 +10,7 @@ from django.db.models import Case, F, Q, QuerySet, When
 from polyaxon.query.fields import Field, Type
 from polyaxon.query.params import ParamType
 from polyaxon.query.parsing import SortKey
+from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.lists import fields
 from polyaxon.server.experiments.lists.keyset import Position, Sorting, Stretch
 from polyaxon.server.experiments.lists.sql import ByCodePoint
@@ -26,14 +27,14 @@ class BadCursor(ValueError):
 
 
 class Order:
-    def __init__(self, experiments: QuerySet[Experiment], sort: Sequence[SortKey]) -> None:
+    def __init__(self, experiments: QuerySet[Experiment], sort: Sequence[SortKey], user: User | None) -> None:
         sort = sort or [NEWEST_FIRST]
         sorting, stretches = Sorting(experiments), list[list[Stretch]]()
         self._stamp = zlib.crc32(repr(list(sort)).encode())
         for key in sort:
             if key.field.name == "id":
                 break
-            stretches.append(_add(sorting, key))
+            stretches.append(_add(sorting, key, user))
         # Ties follow the first key's direction, so that one walk along an index gives both.
         last = key if key.field.name == "id" else sort[0]
         self._keyset = sorting.keyset(stretches[0] if stretches else (), newest_first=last.descending)
@@ -59,7 +60,7 @@ def scan_for(rows: int) -> int:
     return MAX_INDEX_SCAN * max(1, rows // 100)
 
 
-def _add(sorting: Sorting, key: SortKey) -> list[Stretch]:
+def _add(sorting: Sorting, key: SortKey, user: User | None) -> list[Stretch]:
     field = key.field
     if field.type is Type.METRIC:
         joined, column = sorting.join("summaries", name=field.key), fields.SUMMARY_COLUMNS[field.name]
@@ -67,7 +68,7 @@ def _add(sorting: Sorting, key: SortKey) -> list[Stretch]:
         return [Stretch(alias, Summary.objects.filter(name=field.key), column if column == "last" else "")]
     if field.type is Type.PARAM:
         return _add_param(sorting, key)
-    value = fields.spellings(field)[0]
+    value = fields.spellings(field, user)[0]
     sorting.add(
         ByCodePoint(fields.unless_empty(value)) if field.type is Type.TEXT else value, field.type, key.descending
     )

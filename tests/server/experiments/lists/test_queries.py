@@ -157,6 +157,19 @@ def test_groups_builds_and_origins_match(ada, outsider, submit, run, names):
     assert table(outsider.get("/api/v1/experiments/csv/")) == []
 
 
+def test_of_a_related_run_that_the_user_may_not_see_only_the_id_counts(ada, outsider, run, names):
+    hidden, own = external.begin(User.objects.get(username="mallory"), "mallory", name="secret"), run("own")
+    for name, related in {"hers": hidden, "mine": own}.items():
+        Dependency.objects.create(experiment=run(name, origin=related), upstream=related, purpose="image")
+
+    for relation in ("origin", "build"):
+        check(names, {
+            f"{relation}:{hidden.pk}": "hers", f"{relation}.name:s%": "", f"{relation}.name:*": "mine",
+            f"{relation}.status:running": "mine", f"{relation}.name:~secret": "own hers mine",
+        })  # fmt: skip
+    assert names(sort="-origin.name") == "mine hers own"  # a cursor holds its row's value
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("walk", [1, 2, ordering.MAX_INDEX_SCAN])
 def test_pages_skip_and_double_nothing_and_those_without_a_value_come_last(run, names, monkeypatch, walk):
