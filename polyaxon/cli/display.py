@@ -146,7 +146,7 @@ def _sweep(group: Json) -> Json:
     facts = {
         "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, {limit}",
         "trials": counts and f"{counts}; `polyaxon ls --group {group['id']}` lists them",
-        "best": best and f"#{best['id']}, {best['metric']}={number(best['value'])}, with {_pairs(best['params'])}",
+        "best": best and f"#{best['id']}, {best['metric']}={number(best['value'])}{_setting(best)}",
     }
     return facts | _seeds(group) if sweep.get("seed_axes") else facts
 
@@ -163,9 +163,13 @@ def _seeds(group: Json) -> Json:
     spread = "" if best["std"] is None else f" (standard deviation {rounded(best['std'], 3)})"
     mean = f"mean {best['metric']}={number(best['value'])}{spread} of {len(best['trials'])} seeds"
     return facts | {
-        "best": mean + f", with {_pairs(best['params'])}" * bool(best["params"]),
+        "best": mean + _setting(best),
         "typical": f"#{best['id']}, of {', '.join(f'#{pk}' for pk in best['trials'][:MAX_PAIRS])}",
     }
+
+
+def _setting(best: Json) -> str:
+    return f", with {_pairs(best['searched'])}" if best.get("searched") else ""
 
 
 def _importance(found: Json) -> str:

@@ -183,6 +183,7 @@ class BestSerializer(serializers.Serializer[Any]):
         child=serializers.IntegerField(), required=False, help_text="With a seed axis, those that `value` covers."
     )
     params = serializers.DictField(help_text="Without the seed axes.")
+    searched = serializers.DictField(help_text="Those of `params` that the sweep searched, by dotted name.")
     metrics = serializers.DictField(help_text="With a seed axis, the means of those that all of `trials` have.")
 
 

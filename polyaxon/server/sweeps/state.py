@@ -17,6 +17,7 @@ from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.metrics.models import Summary
 from polyaxon.server.sweeps.models import Trial
+from polyaxon.server.sweeps.trial_params import searched_params
 from polyaxon.spec import nested
 from polyaxon.spec.messages import listing
 
@@ -50,7 +51,8 @@ def as_json(state: SweepState) -> dict[str, Any]:
     }
     shown = None
     if best and (found := Experiment.objects.filter(pk=best.run).values("id", "params", "metrics").first()):
-        shown = {**found, "metric": sweep["metric"], "value": best.value}
+        [searched] = searched_params(state.search, [best], with_seeds=False)
+        shown = {**found, "metric": sweep["metric"], "value": best.value, "searched": searched}
         if state.best_setting:
             shown |= _over_seeds(state, state.best_setting, found["params"])
     return {"sweep": sweep, "counts": state.counts, "best": shown}

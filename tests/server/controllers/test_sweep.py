@@ -120,6 +120,7 @@ def test_trials_are_made_as_slots_open_and_are_experiments_like_any_other(sweep)
         "metric": "loss",
         "value": 0.25,
         "params": {"fixed": 1, "x": 1},
+        "searched": {"x": 1},
         "metrics": {"loss": 0.25},
     }
 

@@ -3,11 +3,12 @@
 import pytest
 from django.test import Client
 
+from polyaxon.cli.display import show_experiment
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Experiment
 from tests.server.controllers.test_sweep import BY_LOSS, LOSS, Group
-from tests.server.tracked import log
+from tests.server.tracked import log, report
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -54,6 +55,7 @@ def test_the_best_is_the_best_setting_and_not_the_luckiest_seed(sweep):
         "std": pytest.approx(7**0.5),
         "trials": ids[:3],
         "params": {"x": 1},
+        "searched": {"x": 1},
         "metrics": {"loss": 6},
     }
     assert (shown["sweep"]["seed_axes"], shown["sweep"]["seeds"]) == (["seed"], 3)
@@ -61,6 +63,19 @@ def test_the_best_is_the_best_setting_and_not_the_luckiest_seed(sweep):
     page = page_of(group).context
     assert [(leader["cells"], leader["value"]) for leader in page["leaders"]] == [([1], 6), ([2], 7), ([3], 8)]
     assert (page["plots"]["records"], page["plots"]["params"]) == ([ids[1]], [{"name": "x", "log": False}])
+
+
+@pytest.mark.parametrize(("seed_axis", "named"), [("seed", "x=1"), (False, "seed=0, x=1")])
+def test_the_best_is_named_by_its_axes_whatever_else_the_script_logs(sweep, capsys, seed_axis, named):
+    group = sweep([1], seeds=2, seed_axis=seed_axis)
+    for value in (1, 2):
+        report(group.live[0], {"params": {f"a{number}": number for number in range(100)}})
+        shown = group.end(loss=value)
+
+    show_experiment(shown, as_json=False)
+
+    [line] = (line for line in capsys.readouterr().out.splitlines() if line.startswith("  best"))
+    assert (line.partition(", with ")[2], shown["best"]["params"]["a99"]) == (named, 99)
 
 
 def test_it_can_be_turned_off(sweep):
