@@ -5,7 +5,9 @@ import io
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from polyaxon.cli.commands import listing
 from tests.support.platform import polyaxonfile
 
 SCRIPT = "from polyaxon import tracking; tracking.log_metrics(loss=[[4, 6], [1, 15]][{{ x }}][{{ seed }}])"
@@ -41,3 +43,9 @@ def test_get_and_ls_rank_settings_and_not_lucky_seeds(local):
     assert [row["metric.loss.mean"] for row in csv.DictReader(io.StringIO(exported))] == ["5.0", "8.0"]
     assert "Choose one of --group-by and --group-over" in refusal
     assert [one.returncode for one in commands] == [0, 0, 0, 0, 2]
+
+
+def test_params_are_not_added_to_a_table_of_groups_in_vain():
+    result = CliRunner().invoke(listing.ls, ["--group-by", "lr", "--params", "seed"])
+
+    assert (result.exit_code, "add yours to --group-by" in result.output) == (2, True)

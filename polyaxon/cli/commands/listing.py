@@ -71,6 +71,8 @@ def ls(
         query = (*filter(None, [saved.get("query")]), *query)
         columns = saved.get("columns") if columns is None else columns
         filters = {key: saved.get(key) if given is None else given for key, given in filters.items()}
+    if groups and params:
+        raise BadInput("Groups show only the params that they are grouped by; add yours to --group-by.")
     added = [*_prefixed("params", params), *_prefixed("metric", metrics)]
     if added or columns is not None or not (as_csv or as_json):
         filters["columns"] = ",".join(["auto" if columns is None else columns, *added])

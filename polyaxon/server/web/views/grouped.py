@@ -88,7 +88,7 @@ class GroupChoice:
         export = export | self._settings | {"sort": ",".join("-" * k.descending + as_written(k.field) for k in usable)}
         shown = [(column.name, column.key, as_written(column)) for column in table.metrics]
         csv = f"/api/v1/{route}grouped/csv/?{urlencode(export)}"
-        menu = {"route": f"{route}columns/", "most": MAX_COLUMNS, "shown": shown}
+        menu = {"route": f"{route}columns/", "most": MAX_COLUMNS, "shown": shown, "metrics_only": True}
         return self._content(table, path, filters) | {"csv": csv, "column_menu": menu}
 
     def of_comparison(self, runs: Sequence[Experiment]) -> dict[str, Any]:

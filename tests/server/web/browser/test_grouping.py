@@ -27,6 +27,11 @@ def test_a_list_is_grouped_into_a_table_and_a_band_and_a_row_leads_to_its_runs(p
     point_at(chart(page, "loss"))
     expect(page.locator(".tip")).to_contain_text(f"model={MARKUP} (3 of 4 runs)2 ± 1, 3 runs")
 
+    page.get_by_text("Columns", exact=True).click()
+    expect(page.locator("#columns-note")).to_have_text("1 column chosen")
+    expect(page.locator("#choices h3")).to_have_text(["Metrics"])
+    page.get_by_text("Columns", exact=True).click()
+
     page.get_by_label("Count unfinished runs").check()
     expect(page.locator("#grouped strong")).to_have_text("14")
     page.get_by_role("link", name="4 runs").click()

@@ -5,7 +5,7 @@ import { byId, counted, element } from "../dom.js";
 const ROWS_PER_FAMILY = 100; // a project may have tens of thousands
 const form = byId("columns");
 const search = form?.querySelector("[type=search]");
-const { route, most, shown } = JSON.parse(byId("columns-data")?.textContent ?? '{"shown": []}');
+const { route, most, shown, metrics_only: metricsOnly } = JSON.parse(byId("columns-data")?.textContent ?? '{"shown": []}');
 const inOrder = new Intl.Collator([], { numeric: true }).compare;
 
 /** By `family.name`: the column as a query spells it. */
@@ -22,7 +22,7 @@ function offer(family, name, written) {
 async function load() {
   try {
     const { params, metrics } = await api("GET", route);
-    for (const [family, names] of [["params", params], ["metric", metrics]]) {
+    for (const [family, names] of [["params", metricsOnly ? {} : params], ["metric", metrics]]) {
       for (const name of fewFirst(Object.keys(names).sort(inOrder))) offer(family, name, names[name]);
     }
     status = "";
@@ -68,7 +68,7 @@ function part(title, names, row) {
 
 function draw() {
   const rows = [...part("Params", offered.params, paramRow), ...part("Metrics", offered.metric, metricRow)];
-  const nothing = status ? "" : element("p", { className: "muted" }, search.value ? "No name matches." : "These experiments have no params and no metrics.");
+  const nothing = status ? "" : element("p", { className: "muted" }, search.value ? "No name matches." : `These experiments have ${metricsOnly ? "" : "no params and "}no metrics.`);
   const focused = byId("choices").querySelector(":focus")?.value;
   byId("choices").replaceChildren(...(rows.length ? rows : [nothing]));
   [...byId("choices").querySelectorAll("input")].find(({ value }) => value === focused)?.focus();
