@@ -24,7 +24,8 @@ class GroupBy:
         return is_within(name, self.names)
 
     def __str__(self) -> str:
-        return ",".join("~" * self.is_over + ".".join(map(quoted, name.split("."))) for name in self.names)
+        names = (FAMILY * name.startswith(FAMILY) + name for name in self.names)  # the parser drops the first
+        return ",".join("~" * self.is_over + ".".join(map(quoted, name.split("."))) for name in names)
 
 
 def parse_group_by(text: str) -> GroupBy | None:

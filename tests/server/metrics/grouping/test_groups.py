@@ -181,6 +181,15 @@ def test_it_says_why_the_groups_may_not_be_those_meant(run, grouped):
     assert grouped('~seed,~"out dir"')["count"] == 1
 
 
+def test_a_notes_advice_holds_for_a_map_that_is_named_params(run, grouped):
+    for seed in range(3):
+        run({"seed": seed, "params": {"seed": seed}}, 1)
+
+    advice = grouped("~seed")["notes"][0].partition("; try ")[2].removesuffix(".")
+
+    assert grouped(advice)["count"] == 1
+
+
 def test_groups_are_filtered_sorted_by_means_and_paged(run, grouped, ada):
     for lr, losses in {1: [{0: 0, 1: 9}, 5], 2: [6, 6], 3: [None], 4: [1, 2]}.items():
         last = [run({"lr": lr}, loss) for loss in losses]
