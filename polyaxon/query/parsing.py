@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from polyaxon.query.conditions import Condition, Equal, read_condition
-from polyaxon.query.fields import ALIASES, FAMILIES, Field, read_field
+from polyaxon.query.fields import ALIASES, FAMILIES, TYPES, Field, read_field
 from polyaxon.query.scanning import Token, shown, split_terms
 from polyaxon.spec.messages import nearest
 
@@ -13,6 +13,9 @@ MAX_TERMS = 30
 MAX_VALUES = 500
 MAX_SORT_KEYS = 5
 MAX_COLUMNS = 200
+# What MLflow's users write. It would be read as part of a name or a value, and silently match or sort nothing.
+JOINED = re.compile(r"\s(?P<word>and|or)\s+~?(?P<field>\w++)(\.[^\s:<>=!]++)?\s*[:<>=!]", re.IGNORECASE)
+DIRECTION = re.compile(r"\s(asc|desc)\Z", re.IGNORECASE)
 
 Choices = Mapping[str, Sequence[str]]
 
@@ -52,6 +55,9 @@ def parse_sort(text: str) -> list[SortKey]:
     keys = []
     for token in split_terms(text, MAX_SORT_KEYS):
         descending, name = token.without("-")
+        if found := DIRECTION.search(name.masked):
+            meant = "-" * (found[1].lower() == "desc") + name.cut(0, found.start()).text
+            raise token.error(f"a - before a field reverses it; write {shown(meant)}, or quotes around a name")
         if (field := read_field(name)).name == "tags" or field.name.startswith("build."):
             raise name.error(f"{shown(name.text)} has no order; sort by another field, such as -created_at")
         keys.append(SortKey(field, descending))
@@ -65,6 +71,7 @@ def parse_columns(text: str) -> Columns:
 
 
 def _term(token: Token, choices: Choices) -> Term:
+    _refuse_joined(token)
     name, *rest = token.split(":", 1)
     if not rest:
         guess = re.sub(r"\s*(?:==?(?![<>])|(?=[<>=]))\s*", ":", token.text.replace("!=", "=~"), count=1)
@@ -74,6 +81,13 @@ def _term(token: Token, choices: Choices) -> Term:
     field = read_field(name)
     conditions = tuple(_condition(part, field, choices.get(field.name)) for part in condition.split("|"))
     return Term(field, conditions, negates_field != negates_condition)
+
+
+def _refuse_joined(token: Token) -> None:
+    for found in JOINED.finditer(token.masked):
+        if ALIASES.get(found["field"], found["field"]) in {*TYPES, *FAMILIES}:
+            advice = "a comma in place of `and`" if found["word"].lower() == "and" else "FIELD:a|b in place of `or`"
+            raise token.cut(found.start("word")).error(f"write {advice}, or quotes around text that holds it")
 
 
 def _condition(token: Token, field: Field, known: Sequence[str] | None) -> Condition:

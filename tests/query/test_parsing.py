@@ -107,6 +107,11 @@ def test_sorts_and_columns_are_read():
         (parse_query, "id:1," * 5000, 10_001, "at most 10,000 characters"),
         (parse_sort, "id,-craeted_at", 5, "did you mean `created_at`?"),
         (parse_sort, "tags", 1, "has no order"),
+        (parse_sort, "id,metrics.loss DESC", 4, "write `-metrics.loss`"),
+        (parse_sort, "params.lr asc", 1, "write `params.lr`"),
+        (parse_query, "params.lr:0.1 and params.seed:0", 15, "a comma in place of `and`"),
+        (parse_query, "metrics.loss < 0.3 AND params.lr = '1'", 20, "a comma in place of `and`"),
+        (parse_query, "name:a or name:b", 8, "a|b in place of `or`"),
         (parse_columns, "params.a,status", 10, "only params and metrics"),
     ],
     ids=lambda value: ascii(value)[:30] if isinstance(value, str) else "",
@@ -117,6 +122,13 @@ def test_a_mistake_is_located_and_says_what_to_write(parse, text, position, advi
 
     assert refusal.value.position == position, refusal.value
     assert advice in str(refusal.value), refusal.value
+
+
+def test_words_that_join_terms_elsewhere_may_be_part_of_a_value_or_a_name():
+    terms = parse_query('description:cats and dogs: a study, name:"a or name:b", description:fix and build.')
+
+    assert [term.conditions[0].value for term in terms] == ["cats and dogs: a study", "a or name:b", "fix and build."]
+    assert parse_sort('metric."grad desc"')[0].field.key == "grad desc"
 
 
 @given(st.text("ab ,:|.~%*<>=\"'", max_size=8), st.text("ab ,:|.~%*<>=\"'", max_size=8))
