@@ -1,6 +1,7 @@
 """Keeps track of the artifacts that a first run puts among its job's outputs, and moves them if it becomes a child.
 
-The job writes there too. A loop may save each model at one path before it begins that model's run.
+The job writes there too, and a loop may save each model at one path. So a copy of every artifact is set aside: a path
+that is free now may be that of a file which a pod has yet to send.
 """
 
 import contextlib
@@ -21,14 +22,12 @@ from polyaxon.server.integrations.mlflow.models import Contribution, FirstRun
 
 def save(job: Experiment, first: FirstRun, writer: Writer, entry: Entry, content: IO[bytes]) -> None:
     noted = first.contributions.filter(kind=Part.FILE, key=entry.path)
-    if _is_the_jobs(store_of(job.outputs), entry.path, noted.values_list("previous", flat=True).last()):
-        store.overwrite(aside := _aside(job, first.pk), entry, content)
-        with aside.open(entry.path)[1] as kept:
-            writer.write(entry, kept)
-        written_at = None
-    else:
-        writer.write(entry, content)
-        written_at = entry.modified
+    store.overwrite(aside := _aside(job, first.pk), entry, content)
+    is_the_jobs = _is_the_jobs(store_of(job.outputs), entry.path, noted.values_list("previous", flat=True).last())
+    entry, kept = aside.open(entry.path)  # which another replica may just have replaced
+    with kept:
+        writer.write(entry, kept)
+    written_at = None if is_the_jobs else entry.modified
     if not noted.update(previous=written_at):
         first.contributions.create(kind=Part.FILE, key=entry.path, previous=written_at)
     move(job)  # in case it has become a child meanwhile
@@ -49,17 +48,21 @@ def move(job: Experiment, seconds: float = math.inf) -> bool:
     for done, file in enumerate(waiting.select_related("first_run__child__outputs").order_by("pk")):
         if done and time.monotonic() > until:
             return False
-        assert file.first_run.child
-        outputs, target = store_of(job.outputs), store_of(file.first_run.child.outputs)
-        with contextlib.suppress(FileNotFoundError):
-            if file.previous is None and store.has(aside := _aside(job, file.first_run_id), file.key, or_folder=False):
-                store.move(aside, file.key, target)
-            elif _is_the_jobs(outputs, file.key, file.previous):
-                store.copy(outputs, file.key, target)
-            else:
-                store.move(outputs, file.key, target)
+        _move_one(job, file)
         Contribution.objects.filter(pk=file.pk).delete()
     return True
+
+
+def _move_one(job: Experiment, file: Contribution) -> None:
+    assert file.first_run.child
+    outputs, target = store_of(job.outputs), store_of(file.first_run.child.outputs)
+    with contextlib.suppress(FileNotFoundError):
+        if store.has(aside := _aside(job, file.first_run_id), file.key, or_folder=False):
+            store.move(aside, file.key, target)
+        elif not store.has(target, file.key):  # the copy went with its attempt
+            store.copy(outputs, file.key, target)
+    if store.has(outputs, file.key, or_folder=False) and not _is_the_jobs(outputs, file.key, file.previous):
+        outputs.remove(file.key)
 
 
 def _is_the_jobs(outputs: Store, path: str, written_at: float | None) -> bool:

@@ -1,6 +1,7 @@
 """A script with one run is its job, and a loop of runs is so many children."""
 
 import io
+import os
 import re
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import Entry
 from polyaxon.backends.base import Attempt
-from polyaxon.server.artifacts.outputs import store_of
+from polyaxon.server.artifacts.outputs import set_aside, store_of
 from polyaxon.server.experiments.models import Experiment, OutputsFolder
 from polyaxon.server.integrations.mlflow import first_runs, lifecycle, runs
 from polyaxon.server.integrations.mlflow.models import MlflowExperiment, Record
@@ -356,7 +357,7 @@ def test_a_long_history_changes_hands_whole_without_being_read(job, managed, sub
 
 def test_a_first_runs_artifact_is_renamed_and_not_copied(job, managed):
     (first,) = loop(job, [1])
-    before = (store_of(managed.outputs).path / "plot.txt").stat().st_ino
+    before = (set_aside(managed.pk).path / first / "plot.txt").stat().st_ino
 
     start(job, "b")
 
@@ -376,6 +377,47 @@ def test_a_first_run_keeps_an_artifact_whose_path_the_job_writes_again_before_th
         b"2",
         b"2",
     ]
+
+
+@pytest.mark.parametrize("change", ["replaces", "writes into", "removes"])
+def test_a_first_run_keeps_an_artifact_whose_path_was_free_and_which_the_job_then_changes(job, managed, change):
+    (first,), outputs = loop(job, [1]), store_of(managed.outputs)
+    if change == "replaces":
+        outputs.put(Entry("plot.txt", 1, 1_700_000_000), io.BytesIO(b"2"))
+    elif change == "writes into":
+        (outputs.path / "plot.txt").write_bytes(b"2")
+        os.utime(outputs.path / "plot.txt", (0, 1_700_000_000))
+    else:
+        outputs.remove("plot.txt")
+
+    start(job, "b")
+
+    assert (files(job, first), content_of(job.get(f"{ARTIFACTS}/{first}/plot.txt"))) == (["plot.txt"], b"1")
+    assert [path.read_bytes() for path in outputs.path.glob("*")] == ([] if change == "removes" else [b"2"])
+
+
+def test_a_move_that_broke_off_after_a_file_does_not_give_the_run_the_jobs_file_instead(job, managed, monkeypatch):
+    def move_and_fail(*arguments):
+        move(*arguments)
+        raise ConnectionError
+
+    (first,), move = loop(job, [1]), store.move
+    store_of(managed.outputs).put(Entry("plot.txt", 1, 1_700_000_000), io.BytesIO(b"2"))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "move", move_and_fail)
+        assert post(job, "runs/create", run_name="b").status_code == 429
+    start(job, "b")
+
+    assert content_of(job.get(f"{ARTIFACTS}/{first}/plot.txt")) == b"1"
+
+
+def test_a_first_run_that_moves_after_its_attempt_takes_its_artifacts_from_the_outputs(job, managed):
+    (first,) = loop(job, [1])
+    set_aside(managed.pk).clear()
+
+    first_runs.split_off(managed, [first])
+
+    assert (content_of(job.get(f"{ARTIFACTS}/{first}/plot.txt")), files(job, managed)) == (b"1", [])
 
 
 def test_an_output_that_a_pod_saves_after_it_was_logged_stays_with_the_job(job, managed):

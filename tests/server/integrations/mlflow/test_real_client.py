@@ -67,6 +67,21 @@ for number in os.environ["NUMBERS"]:
         mlflow.log_artifact(model)
 """
 
+REWRITES = """
+import os, pathlib, time
+import mlflow
+
+model, output = pathlib.Path("model.txt"), pathlib.Path(os.environ["POLYAXON_RUN_OUTPUTS_PATH"], "model.txt")
+with mlflow.start_run():
+    model.write_text("1")
+    mlflow.log_artifact(model)
+output.write_text("second")
+while [file.file_size for file in mlflow.MlflowClient().list_artifacts(os.environ["POLYAXON_EXPERIMENT_UUID"])] != [6]:
+    time.sleep(0.5)
+with mlflow.start_run():
+    mlflow.log_artifact(output)
+"""
+
 ON_A_LAPTOP = """
 import json
 import mlflow
@@ -125,6 +140,17 @@ def test_each_run_keeps_the_model_that_was_saved_for_it_and_no_copy_outlasts_the
 
     assert [local.saved(run["id"]) for run in (single, *loop["runs"]["results"])] == [{"model.txt": n} for n in "112"]
     wait_until(lambda: not list((local.storage / "aside").iterdir()), "the copies' removal")
+
+
+@pytest.mark.parametrize("where", ["local", pytest.param("unshared", marks=pytest.mark.cluster)])
+def test_a_run_keeps_what_it_logged_though_the_job_saves_another_file_there_before_the_next(request, python, where):
+    platform = request.getfixturevalue(where)
+
+    job = platform.run(f"{python} a.py", files={"a.py": REWRITES}, environment={"env": QUIET})
+
+    assert job["status"] == "succeeded", platform.logs(job["id"])
+    saved = [platform.saved(run["id"])["model.txt"] for run in (*job["runs"]["results"], job)]
+    assert saved == ["1", "second", "second"]
 
 
 def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python, tmp_path):
