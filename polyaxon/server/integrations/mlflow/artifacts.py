@@ -17,7 +17,7 @@ from polyaxon.server.artifacts import saving
 from polyaxon.server.artifacts.outputs import is_in_sight, unexpired_store
 from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.integrations.mlflow import contributions, first_files, first_runs, reading
+from polyaxon.server.integrations.mlflow import contributions, first_files, first_runs, inherited_runs, reading
 from polyaxon.server.integrations.mlflow.callers import Caller, Run
 from polyaxon.server.integrations.mlflow.messages import Body, Message
 from polyaxon.server.integrations.mlflow.registry import artifacts as model_artifacts
@@ -27,7 +27,8 @@ from polyaxon.server.projects.models import Role
 
 class ArtifactView(MlflowView):
     def get(self, request: Request, run_id: str, path: str) -> HttpResponseBase:
-        return send(self.caller.find_run(run_id), path)
+        earliest, *later = (run.row for run in _holders(self.caller, run_id))
+        return send(next((run for run in later if store.has(unexpired_store(run), path)), earliest), path)
 
     def put(self, request: Request, run_id: str, path: str) -> JsonResponse:
         run = self.caller.locate(run_id, role=Role.MEMBER)
@@ -41,16 +42,16 @@ class ArtifactView(MlflowView):
 
 
 def list_run_artifacts(caller: Caller, message: Message) -> Body:
-    run, folder = caller.locate(message.run_id), message.text("path", "").rstrip("/")
-    files = [file | {"path": posixpath.join(folder, file["path"])} for file in listing(run, folder)]
-    return {"root_uri": reading.artifact_uri(run.id), "files": files}
+    run_id, folder = message.run_id, message.text("path", "").rstrip("/")
+    files = [file | {"path": posixpath.join(folder, file["path"])} for file in _all_files(caller, run_id, folder)]
+    return {"root_uri": reading.artifact_uri(run_id), "files": files}
 
 
 def list_artifacts(caller: Caller, message: Message) -> Body:
     if message.text("path").startswith(model_artifacts.PREFIX):
         return model_artifacts.list_artifacts(caller, message)
     run_id, _, folder = message.text("path").rstrip("/").partition("/")
-    return {"files": listing(caller.locate(run_id), folder)}
+    return {"files": _all_files(caller, run_id, folder)}
 
 
 def save(caller: Caller, run: Run, path: str, content: IO[bytes], size: int) -> None:
@@ -116,6 +117,16 @@ def listing(run: Run, folder: str) -> list[dict[str, Any]]:
                 content.close()
                 found[name] = {"is_dir": False, "file_size": target.size}
     return [{"path": name, **facts} for name, facts in found.items() if name.isprintable()]
+
+
+def _holders(caller: Caller, run_id: str) -> list[Run]:
+    run = caller.locate(run_id)
+    rows = inherited_runs.holders(run.row, caller.own_run) if caller.own_run else [run.row]
+    return [run if row == run.row else Run(run_id, row) for row in rows]
+
+
+def _all_files(caller: Caller, run_id: str, folder: str) -> list[dict[str, Any]]:
+    return list({file["path"]: file for run in _holders(caller, run_id) for file in listing(run, folder)}.values())
 
 
 def _has_no_place(run: Run) -> bool:

@@ -23,6 +23,7 @@ from polyaxon.server.core.prepared import prepared
 from polyaxon.server.experiments import external, gangs
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.integrations.mlflow import inherited_runs
 from polyaxon.server.integrations.mlflow.models import FirstRun
 from polyaxon.server.projects.access import require, visible_projects
 from polyaxon.server.projects.models import Project, Role
@@ -60,7 +61,7 @@ class Caller:
     def find_run(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Experiment:
         return self.locate(run_id, *fields, role=role).row
 
-    def locate(self, run_id: str, *fields: str, role: Role = Role.VIEWER) -> Run:
+    def locate(self, run_id: str, *fields: str, role: Role = Role.VIEWER, or_inherited: bool = True) -> Run:
         """Returns a run, or raises Http404. With `fields` it loads only those, which makes a batch cheaper."""
         if not (run := self._found(run_id, fields, role)) and not self.own_run and role != Role.VIEWER:
             run = self.locate(run_id, *fields)
@@ -70,8 +71,8 @@ class Caller:
         if not (run and self.projects.filter(pk=run.row.project_id).exists()):
             raise Http404(f"There is no run {run_id[:64]!a}.")
         if role != Role.VIEWER:
-            if self.own_run and run.row.outputs_id == self.own_run.outputs_id:  # a resume finds the id in a checkpoint
-                return Run(run_id, self.own_run)
+            if self.own_run and or_inherited and (successor := inherited_runs.successor(run.row, self.own_run)):
+                return Run(run_id, successor)
             raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
 

@@ -97,12 +97,12 @@ def update_run(caller: Caller, message: Message) -> Body:
 
 
 def delete_run(caller: Caller, message: Message) -> Body:
-    lifecycle.set_deleted(caller, _to_write(caller, message), True)
+    lifecycle.set_deleted(caller, message.run_id, True)
     return {}
 
 
 def restore_run(caller: Caller, message: Message) -> Body:
-    lifecycle.set_deleted(caller, _to_write(caller, message), False)
+    lifecycle.set_deleted(caller, message.run_id, False)
     return {}
 
 

@@ -75,10 +75,9 @@ def update(caller: Caller, run: Run, name: str, status: str, ended_at: datetime 
         record.save(update_fields=["status", "ended_at", "mlflow_experiment"])
 
 
-def set_deleted(caller: Caller, run: Run, deleted: bool) -> None:
+def set_deleted(caller: Caller, run_id: str, deleted: bool) -> None:
     """Deletes or restores a run. It is only archived, and without its children, so nothing is lost."""
-    if caller.find_run(run.id) != run.row:
-        raise PermissionDenied("A job goes on with the run that it resumes, but does not delete or restore it.")
+    run = caller.locate(run_id, "uuid", "attempt", role=Role.MEMBER, or_inherited=False)
     if deleted and run.first and run.is_guest and run.row == caller.own_run:
         first_runs.split_off(run.row, [run.first.pk])  # or the job would go from the lists with it
         run = caller.locate(run.id, role=Role.MEMBER)

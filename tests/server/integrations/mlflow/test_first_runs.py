@@ -461,19 +461,3 @@ def test_files_that_take_too_long_to_move_have_the_client_ask_again(job, managed
     assert (error(answer), answer.headers["Retry-After"]) == ((429, "REQUEST_LIMIT_EXCEEDED"), "1")
     assert [child.name for child in managed.children.order_by("pk")] == ["C=1", "b"]
     assert files(job, first) == ["plot.txt", "second.txt"]
-
-
-def test_a_resume_that_reopens_the_run_in_its_checkpoint_records_into_its_own_experiment(job, managed, submit):
-    (earlier,) = loop(job, [1])
-    resumed, stranger = submit(), submit()
-    Experiment.objects.update(progress={"on_backend": True}, status="running")
-    Experiment.objects.filter(pk=resumed.pk).update(outputs=managed.outputs)
-    again = job_of(resumed, "master-0")
-
-    end(again, earlier, "RUNNING")
-    log(again, earlier, [point(0.25, 2)])
-
-    assert (fresh(resumed).metrics, fresh(managed).metrics) == ({"loss": 0.25}, {"loss": 0.5})
-    assert info(job, earlier)["status"] == "FINISHED"
-    assert post(again, "runs/delete", earlier).status_code == 403
-    assert post(job_of(stranger, "master-0"), "runs/update", earlier, status="RUNNING").status_code == 403

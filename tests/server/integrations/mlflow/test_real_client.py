@@ -82,6 +82,21 @@ with mlflow.start_run():
     mlflow.log_artifact(output)
 """
 
+REOPENS = """
+import os, pathlib
+import mlflow
+
+checkpoint = pathlib.Path(os.environ["POLYAXON_RUN_OUTPUTS_PATH"], "run-id")
+earlier = checkpoint.read_text() if checkpoint.exists() else None
+mlflow.set_experiment("goes on")
+with mlflow.start_run(run_id=earlier) as run:
+    checkpoint.write_text(run.info.run_id)
+    mlflow.log_param("lr", 0.1)
+    mlflow.log_metric("epochs", epochs := 2 if earlier else 1)
+    mlflow.log_text(str(epochs), "epochs.txt")
+    assert mlflow.artifacts.load_text(mlflow.get_artifact_uri("epochs.txt")) == str(epochs)
+"""
+
 ON_A_LAPTOP = """
 import json
 import mlflow
@@ -151,6 +166,18 @@ def test_a_run_keeps_what_it_logged_though_the_job_saves_another_file_there_befo
     assert job["status"] == "succeeded", platform.logs(job["id"])
     saved = [platform.saved(run["id"])["model.txt"] for run in (*job["runs"]["results"], job)]
     assert saved == ["1", "second", "second"]
+
+
+def test_a_restart_with_a_copy_reopens_the_run_in_its_checkpoint(local, python):
+    origin = local.run(f"{python} a.py", files={"a.py": REOPENS}, environment={"env": QUIET})
+
+    copy = local.end_of(local.json("restart", "--copy", origin["id"])["id"])
+
+    assert copy["status"] == "succeeded", local.logs(copy["id"])
+    assert [(local.get(run["id"])["metrics"], local.saved(run["id"])["epochs.txt"]) for run in (origin, copy)] == [
+        ({"epochs": 1}, "1"),
+        ({"epochs": 2}, "2"),
+    ]
 
 
 def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python, tmp_path):
