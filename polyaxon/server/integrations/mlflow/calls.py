@@ -76,12 +76,15 @@ def delete_experiment_tag(caller: Caller, message: Message) -> Body:
 
 
 def create_run(caller: Caller, message: Message) -> Body:
+    tags = message.pairs("tags")
+    is_rank_0 = {"True": True, "False": False}.get(tags.pop(lifecycle.RANK_0_TAG, ""))
     new = NewRun(
         experiment_id=message.text("experiment_id", experiments.DEFAULT_ID),
         name=message.text("run_name", "")[: validation.MAX_TAG_LENGTH],
-        tags=message.pairs("tags"),
+        tags=tags,
         user_id=message.text("user_id", "")[:256] or None,
         started_at=message.moment("start_time"),
+        is_rank_0=is_rank_0,
     )
     return {"run": reading.whole_run(caller, lifecycle.create(caller, new))}
 

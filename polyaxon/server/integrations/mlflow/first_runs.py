@@ -50,23 +50,39 @@ COUNTERS = {"epoch", "step", "global_step"}
 
 
 def claim(
-    caller: Caller, script: str, name: str, experiment: MlflowExperiment, started_at: datetime, user_id: str | None
+    caller: Caller,
+    script: str,
+    name: str,
+    experiment: MlflowExperiment,
+    started_at: datetime,
+    user_id: str | None,
+    is_rank_0: bool | None,
 ) -> Run | None:
-    """Returns the job's experiment as a run, if this is the script's first in its replica. Call it in a transaction."""
+    """Returns the job's experiment as a run, if this is the script's first in its replica. Call it in a transaction.
+
+    Rank 0 takes it from a quicker rank, since it is mostly the one that logs. A trial gets its metrics from any.
+    """
     own = caller.own_run
     assert own
     recording.locked(own.pk).first()
     firsts = FirstRun.objects.filter(experiment=own, attempt=own.attempt).order_by("created_at")
-    if not hand_over(caller, script):
+    is_rank_0 = None if own.relation == Relation.TRIAL else is_rank_0
+    is_new, first = hand_over(caller, script), firsts.filter(script=script).last()
+    if is_rank_0 and first and not first.has_rank_0 and (first.child_id or not is_new):
+        move_out(own, first.pk)
+        first = None
+    elif not is_new:
         first = (firsts.filter(script__in=[script, ""]) if script else firsts).last()  # MlflowClient names no script
-        if first and not first.child_id and _is_loop(own, first, name):
+        is_kept = first and (first.child_id or (first.has_rank_0 and is_rank_0 is False))
+        if first and not is_kept and _is_loop(own, first, name):
             move_out(own, first.pk)
         return None
-    if (first := firsts.filter(script=script).last()) and first.child_id:
+    elif first and first.child_id:
         return None
     record, _ = Record.objects.get_or_create(experiment=own)
     if first:  # other replicas have it too
-        FirstRun.objects.filter(pk=first.pk).update(status="RUNNING", ended_at=None)
+        has_rank_0 = first.has_rank_0 or bool(is_rank_0)
+        FirstRun.objects.filter(pk=first.pk).update(status="RUNNING", ended_at=None, has_rank_0=has_rank_0)
     else:
         first = FirstRun.objects.create(
             run_id=uuid4(),
@@ -76,6 +92,7 @@ def claim(
             mlflow_experiment=experiments.as_stored(experiment),
             name=name or names.made_up(),
             is_named=bool(name),
+            has_rank_0=bool(is_rank_0),
             started_at=started_at,
         )
     if not record.run_id:
@@ -148,7 +165,8 @@ def keep_apart(caller: Caller, run: Run, batch: Batch) -> Run:
     rivals = [
         rival
         for rival in _with_metrics(run.row.pk, run.first.attempt, run.first.pk, results)
-        if Series.objects.filter(experiment=rival.child_id or run.row.pk, job=caller.job_in(run.row), name__in=results)
+        if rival.script != run.first.script  # or it is a quicker rank's
+        and Series.objects.filter(experiment=rival.child_id or run.row.pk, job=caller.job_in(run.row), name__in=results)
     ]
     if not rivals:
         return run

@@ -22,6 +22,8 @@ from polyaxon.server.integrations.mlflow.writing import Batch
 from polyaxon.server.projects.models import Role
 
 SCRIPT_TAG = "mlflow.source.name"
+RANK_0_TAG = "polyaxon.isRank0"
+"""A job's start-up hook adds it to a new run. It is not stored."""
 SECONDS_TO_MOVE = 45
 """The client waits 120 s for an answer, and then fails. After a 429 it asks again."""
 MAX_CLOCK_ERROR = timedelta(hours=1)
@@ -34,6 +36,8 @@ class NewRun:
     tags: dict[str, str]
     user_id: str | None
     started_at: datetime | None
+    is_rank_0: bool | None
+    """Whether the calling process is its job's rank 0, if it has said so."""
 
 
 def create(caller: Caller, new: NewRun) -> Run:
@@ -47,12 +51,15 @@ def create(caller: Caller, new: NewRun) -> Run:
     if (own := caller.own_run) and not parent and started_at > own.created_at - MAX_CLOCK_ERROR:
         with transaction.atomic():
             script = new.tags.get(SCRIPT_TAG, "")
-            if run := first_runs.claim(caller, script, name, experiment, started_at, new.user_id):
+            if run := first_runs.claim(caller, script, name, experiment, started_at, new.user_id, new.is_rank_0):
                 is_named_otherwise = run.first and run.first.is_named and run.first.name != name  # by another replica
                 writing.store(
                     run, caller.replica, Batch(tags=new.tags | {NAME_TAG: "" if is_named_otherwise else name})
                 )
-                return caller.locate(run.id)
+        if run:
+            with contextlib.suppress(OSError):  # a retry would begin another run, and the next upload moves them too
+                first_files.move(own, SECONDS_TO_MOVE)  # those of a quicker rank
+            return caller.locate(run.id)
         if not first_files.move(own, SECONDS_TO_MOVE):  # before the next run exists, so that a retry makes no second
             raise Throttled(1, "The artifacts of the script's first run are still being moved.")
     with transaction.atomic():

@@ -150,6 +150,7 @@ class FirstRun(models.Model):
     mlflow_experiment = models.ForeignKey(MlflowExperiment, models.SET_NULL, null=True, related_name="+")
     name = models.TextField()
     is_named = models.BooleanField(help_text="Whether the script chose the name.")
+    has_rank_0 = models.BooleanField(db_default=False, default=False, help_text="Whether rank 0 records into it.")
     status = models.CharField(max_length=9, default="RUNNING")
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)

@@ -461,3 +461,48 @@ def test_files_that_take_too_long_to_move_have_the_client_ask_again(job, managed
     assert (error(answer), answer.headers["Retry-After"]) == ((429, "REQUEST_LIMIT_EXCEEDED"), "1")
     assert [child.name for child in managed.children.order_by("pk")] == ["C=1", "b"]
     assert files(job, first) == ["plot.txt", "second.txt"]
+
+
+def as_rank(job, rank, name=""):
+    return start(job, name, tags={lifecycle.RANK_0_TAG: str(rank == 0)})
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 1, 0)])
+@pytest.mark.parametrize("ends_at_once", [False, True])
+def test_the_job_is_rank_0s_run_whichever_rank_is_quickest(job, managed, order, ends_at_once):
+    for rank in order:
+        run = as_rank(job, rank)
+        if rank == 0:
+            log(job, run, [point(0.5)], {"C": "1"})
+            put(job, run, "plot.txt")
+        if ends_at_once:
+            end(job, run)
+
+    assert seen(managed) == ("", GIVEN | {"C": 1}, {"loss": 0.5}, [], ["plot.txt"])
+    assert [seen(child)[1:] for child in managed.children.all()] == [({}, {}, [], [])] * 2
+
+
+def test_a_quicker_rank_takes_along_what_it_has_logged(job, managed):
+    quicker = as_rank(job, 1, "rank 1")
+    log(job, quicker, [point(1)], {"rank": "1"})
+    put(job, quicker, "1.txt")
+
+    leading = as_rank(job, 0, "rank 0")
+    log(job, leading, [point(0.5)], {"rank": "0"})
+
+    assert seen(managed) == ("rank 0", GIVEN | {"rank": 0}, {"loss": 0.5}, [], [])
+    assert seen(managed.children.get()) == ("rank 1", {"rank": 1}, {"loss": 1}, [], ["1.txt"])
+
+
+def test_a_rank_that_alone_begins_a_run_has_the_job(job, managed):
+    log(job, as_rank(job, 3), [point(1)])
+
+    assert (fresh(managed).metrics, managed.children.count()) == ({"loss": 1}, 0)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_ranks_loop_is_still_so_many_children(job, managed, rank):
+    loop(job, tags={lifecycle.RANK_0_TAG: str(rank == 0)})
+
+    assert [child.metrics for child in managed.children.order_by("pk")] == [{"loss": n / 2} for n in (1, 2, 3)]
+    assert fresh(managed).metrics == {}

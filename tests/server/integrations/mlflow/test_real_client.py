@@ -76,7 +76,8 @@ with mlflow.start_run():
     model.write_text("1")
     mlflow.log_artifact(model)
 output.write_text("second")
-while [file.file_size for file in mlflow.MlflowClient().list_artifacts(os.environ["POLYAXON_EXPERIMENT_UUID"])] != [6]:
+job = os.environ["POLYAXON_EXPERIMENT_UUID"]
+while 6 not in [file.file_size for file in mlflow.MlflowClient().list_artifacts(job)]:
     time.sleep(0.5)
 with mlflow.start_run():
     mlflow.log_artifact(output)
@@ -95,6 +96,23 @@ with mlflow.start_run(run_id=earlier) as run:
     mlflow.log_metric("epochs", epochs := 2 if earlier else 1)
     mlflow.log_text(str(epochs), "epochs.txt")
     assert mlflow.artifacts.load_text(mlflow.get_artifact_uri("epochs.txt")) == str(epochs)
+"""
+
+RANK_0_IS_LATE = """
+import os
+import mlflow
+import torch.distributed as dist
+
+dist.init_process_group("gloo")
+if os.environ["RANK"] == "0":
+    dist.barrier()
+with mlflow.start_run():
+    if os.environ["RANK"] == "0":
+        mlflow.log_metric("loss", 0.5)
+    else:
+        dist.barrier()
+    dist.barrier()
+dist.destroy_process_group()
 """
 
 ON_A_LAPTOP = """
@@ -178,6 +196,15 @@ def test_a_restart_with_a_copy_reopens_the_run_in_its_checkpoint(local, python):
         ({"epochs": 1}, "1"),
         ({"epochs": 2}, "2"),
     ]
+
+
+def test_under_torchrun_the_job_shows_rank_0s_metrics_though_another_rank_began_its_run_first(local, python):
+    cmd = f"{python} -m torch.distributed.run --standalone --nproc-per-node 2 a.py"
+
+    job = local.run(cmd, files={"a.py": RANK_0_IS_LATE}, environment={"env": QUIET})
+
+    assert job["status"] == "succeeded", local.logs(job["id"])
+    assert (job["metrics"], job["tags"], job["runs"]["count"]) == ({"loss": 0.5}, [], 1)
 
 
 def test_the_client_records_a_run_from_a_laptop_and_reads_it_back(local, python, tmp_path):
