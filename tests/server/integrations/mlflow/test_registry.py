@@ -68,8 +68,15 @@ def places():
     return list(ModelVersion.objects.order_by("pk").values_list("model__project__name", "model__name", "number"))
 
 
+def test_a_model_joins_the_project_of_its_first_version_and_takes_later_ones_that_its_readers_could_read(ada):
+    first, second = register_model(ada, uri_of(run_in("churn"))), register_model(ada, uri_of(run_in("retry")))
+
+    assert [(one["name"], one["version"]) for one in (first, second)] == [("net", "1"), ("net", "2")]
+    assert places() == [("churn", "net", 1), ("churn", "net", 2)]
+
+
 @pytest.mark.parametrize("kind", ["outputs", "logged model", "version", "address"])
-def test_a_version_stays_in_the_project_of_its_source_unless_another_is_named(ada, kind):
+def test_a_version_gets_no_new_reader_unless_the_other_project_is_named(ada, kind):
     register_model(ada, uri_of(shared := run_in("team")))
     bob, run = joined(shared.project, "bob", "viewer"), run_in("private")
     source = {
@@ -131,7 +138,7 @@ def test_an_ambiguous_name_is_an_error_that_gives_the_names_to_use(ada):
         ask(ada, "GET", "registered-models/alias", name="net", alias="latest"),
         ask(ada, "DELETE", "registered-models/delete", name="net"),
         ask(ada, "GET", "model-versions/search", filter="name = 'net'"),
-        register_model(ada, "s3://bucket/key"),
+        register_model(ada, uri_of(run_in("three"))),
     ]
 
     assert refused == [{"error_code": "INVALID_PARAMETER_VALUE", "message": words}] * 4
@@ -140,7 +147,6 @@ def test_an_ambiguous_name_is_an_error_that_gives_the_names_to_use(ada):
         "two.net",
     ]
     assert register_model(ada, uri_of(run_in("two")))["name"] == "two.net"
-    run_in("three")
     assert register_model(ada, uri_of(run_in("two")), "three.net")["name"] == "three.net"
     assert places()[2:] == [("two", "net", 2), ("three", "net", 1)]
     assert len(ask(ada, "GET", "model-versions/search", filter="name = 'two.net'")["model_versions"]) == 2

@@ -17,7 +17,7 @@ from polyaxon.server.integrations.mlflow.registry.logged_calls import VERSIONS_T
 from polyaxon.server.integrations.mlflow.registry.rights import scope_of
 from polyaxon.server.projects.access import default_project_name, may
 from polyaxon.server.projects.creation import store_project
-from polyaxon.server.projects.models import Project, Role
+from polyaxon.server.projects.models import Membership, Project, Role
 from polyaxon.server.registry import files, registering, tags, validation, versions
 from polyaxon.server.registry.access import Ambiguous, NoSuchAlias, find_alias, find_version
 from polyaxon.server.registry.models import LoggedModel, ModelVersion, RegisteredModel
@@ -155,7 +155,7 @@ def delete_version_tag(caller: Caller, message: Message) -> Body:
 def _destination(caller: Caller, name: str, source: Source) -> tuple[Project, RegisteredModel | str]:
     """Chooses the project and the model of a new version.
 
-    It stays in its source's project unless the name says `PROJECT.NAME`, since another has other readers.
+    A namesake in another project takes it only if that gives its files no new reader, or the name is `PROJECT.NAME`.
     """
     scope, home = scope_of(caller), caller.own_run.project if caller.own_run else source.project
     found = scope.models_named(name) or [scope.find_model(name)]
@@ -165,10 +165,19 @@ def _destination(caller: Caller, name: str, source: Source) -> tuple[Project, Re
                 f"The source is in the project {home}, where registering a version needs the role member. To copy it"
                 f" to a project of yours, name the model PROJECT.{name}."
             )
-        return home, next((one for one in found if one.project == home), name)
+        own = [one for one in found if one.project in (home, None)]
+        if not (found := own or [one for one in found if _may_take(caller, one.project, home)]):
+            return home, name
     if found[1:]:
         raise Ambiguous(name, found)
-    return found[0].project or store_project(caller.user, default_project_name(caller.user)), found[0]
+    return found[0].project or home or store_project(caller.user, default_project_name(caller.user)), found[0]
+
+
+def _may_take(caller: Caller, other: Project | None, home: Project) -> bool:
+    """The user must be a member there, and not only see it as an administrator sees all."""
+    members = Membership.objects.filter(project=other)
+    is_joined = members.filter(user=caller.user, role__in=Role.MEMBER.or_higher).exists()
+    return is_joined and not members.exclude(user__memberships__project=home).exists()
 
 
 @transaction.atomic
