@@ -35,8 +35,8 @@ SLOW_RANK = (
     " trouble with the network"
 )
 WANDB_WANTS_A_KEY = (
-    "Only calls that read from W&B need an account, unless Python starts without the platform's hook: set"
-    " WANDB_MODE=offline, drop Python's -I or -E, or give a `command` to a container that runs its image's entrypoint"
+    "Only calls that read from W&B need an account, unless Python starts without the platform's hook: drop its -I or"
+    " -E, and give a container that runs its image's entrypoint a `command`, or the image's PYTHONPATH in its `env`"
 )
 OUTPUTS_RESTORED = (
     "What it wrote before is back in its working folder: let the script go on from that, or name it in"

@@ -219,11 +219,15 @@ def test_an_isolated_python_needs_no_account_and_has_its_history_and_packages(lo
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize(("own", "metrics"), [({}, {}), ({"PYTHONPATH": "/app"}, {"loss": 0.125})])
-def test_an_images_entrypoint_needs_no_account(kubernetes, framework_path, own, metrics):
-    env = [{"name": name, "value": value} for name, value in {"PATH": framework_path("wandb"), **own}.items()]
-    chief = test_templates.role(args=["python", "-c", f"import wandb; run = wandb.init(){LOGS}"], env=env)
+def test_an_images_entrypoint_is_told_what_it_lacks_and_then_needs_no_account(kubernetes, framework_path):
+    def submit(**own):
+        env = [{"name": name, "value": value} for name, value in {"PATH": framework_path("wandb"), **own}.items()]
+        chief = test_templates.role(args=["python", "-c", f"import wandb; run = wandb.init(){LOGS}"], env=env)
+        return test_templates.submit(kubernetes, Chief=chief)
 
-    ended = kubernetes.end_of(test_templates.submit(kubernetes, Chief=chief))
+    bare, mended = map(kubernetes.end_of, [submit(), submit(PYTHONPATH="/app")])
 
-    assert (ended["status"], ended["metrics"]) == ("succeeded", metrics), kubernetes.logs(ended["id"])
+    assert (bare["status"], "the image's PYTHONPATH in its `env`" in bare["message"]) == ("failed", True), bare[
+        "message"
+    ]
+    assert (mended["status"], mended["metrics"]) == ("succeeded", {"loss": 0.125}), kubernetes.logs(mended["id"])

@@ -93,7 +93,7 @@ def test_a_full_gpu_is_the_ranks_own_failure_with_a_remedy(lines):
 def test_wandbs_demand_for_a_key_says_how_to_go_without_one():
     job = explained(FRAME, "wandb.errors.errors.UsageError: No API key configured. Use `wandb login` to log in.")
 
-    assert job.report.message.endswith("give a `command` to a container that runs its image's entrypoint")
+    assert job.report.message.endswith("its image's entrypoint a `command`, or the image's PYTHONPATH in its `env`")
 
 
 def test_nccls_timeout_names_the_rank_that_waited_and_yields_to_any_other_cause():

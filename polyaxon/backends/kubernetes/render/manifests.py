@@ -75,7 +75,7 @@ class Manifests:
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
             pod_spec = _without_empty(merger.pod_spec(pod_spec))
         if template and self._helper.tracks and self._keeps_entrypoint(replica):
-            pod_spec = entrypoints.with_wandb(pod_spec, template.container)
+            pod_spec = entrypoints.with_hooks(pod_spec, template.container)
         if self._helper.tracks:
             pod_spec = masked.with_secrets_listed(pod_spec, template.container if template else naming.MAIN)
         pod_spec = self.security(replica.role).applied(pod_spec, naming.PREFIX * bool(template) + naming.HELPER)

@@ -19,15 +19,11 @@ def with_secrets_listed(pod_spec: Object, container: str) -> Object:
     volumes = [*pod_spec["volumes"], *added]
     mounts = main["volumeMounts"] + [{"name": one["name"], "mountPath": f"{FOLDER}/{n}"} for n, one in enumerate(added)]
     places = [variable["name"] for variable in main["env"] if "secretKeyRef" in (variable.get("valueFrom") or {})]
-    places += secret_mounts({"volumes": volumes}, {"volumeMounts": mounts})
+    secret = {volume["name"] for volume in volumes if _has_secrets(volume)}
+    places += [mount["mountPath"] for mount in mounts if mount["name"] in secret]
     listed = main | {"env": [{"name": MASKED, "value": json.dumps(places)}, *main["env"]], "volumeMounts": mounts}
     containers = [listed if one is main else one for one in pod_spec["containers"]]
     return pod_spec | {"containers": containers, "volumes": volumes}
-
-
-def secret_mounts(pod_spec: Object, container: Object) -> list[str]:
-    names = {volume["name"] for volume in pod_spec["volumes"] if _has_secrets(volume)}
-    return [mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] in names]
 
 
 def _has_secrets(volume: Object) -> bool:

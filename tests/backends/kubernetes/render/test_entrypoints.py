@@ -1,4 +1,4 @@
-"""What `wandb` gets in a container that runs its image's entrypoint."""
+"""The hooks in a container that runs its image's entrypoint."""
 
 import pytest
 
@@ -14,21 +14,14 @@ def pod_of(text):
 
 
 @pytest.mark.parametrize(
-    ("main", "mode", "path"),
+    ("env", "path"),
     [
-        ({}, ["offline"], []),
-        ({"env": [{"name": "WANDB_PROJECT", "value": "p"}]}, ["offline"], []),
-        ({"env": [{"name": "WANDB_MODE", "value": "online"}]}, ["online"], []),
-        ({"env": [{"name": "WANDB_API_KEY", "valueFrom": {"secretKeyRef": {"name": "a", "key": "k"}}}]}, [], []),
-        ({"envFrom": [{"secretRef": {"name": "a"}}]}, [], []),
-        ({"volumeMounts": [{"name": "key", "mountPath": "/key"}]}, [], []),
-        ({"args": ["--wandb-key=k"]}, [], []),
-        ({"env": [{"name": "PYTHONPATH", "value": "/app"}]}, [], ["/polyaxon/agent/startup:/app"]),
-        ({"env": [{"name": "PYTHONPATH", "value": ""}]}, [], ["/polyaxon/agent/startup"]),
-        ({"command": ["a"]}, [], []),
+        ([], []),
+        ([{"name": "PYTHONPATH", "value": "/app"}], ["/polyaxon/agent/startup:/app"]),
+        ([{"name": "PYTHONPATH", "value": ""}], ["/polyaxon/agent/startup"]),
     ],
 )
-def test_it_gets_the_hooks_on_its_own_path_or_else_is_offline_unless_it_may_have_an_account(main, mode, path):
-    pod = pod_of(manifest(main, volumes=[{"name": "key", "secret": {"secretName": "key"}}]))
+def test_they_join_only_a_path_that_the_pod_sets_and_an_account_in_the_image_stays_online(env, path):
+    pod = pod_of(manifest({"env": env}))
 
-    assert (values(pod, "WANDB_MODE")["pytorch"], values(pod, "PYTHONPATH")["pytorch"]) == (mode, path)
+    assert (values(pod, "PYTHONPATH")["pytorch"], values(pod, "WANDB_MODE")["pytorch"]) == (path, [])
