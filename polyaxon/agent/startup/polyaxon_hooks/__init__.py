@@ -68,7 +68,7 @@ def install_tracking() -> None:
 
         record_python(spool)
         STARTING_ENV.update(os.environ)
-        trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_links.adapt"}
+        trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_client.adapt"}
         sys.meta_path.insert(0, HookFinder(trackers))
     if spool and "POLYAXON_SHARES_FOLDERS" in os.environ:
         from . import writers
