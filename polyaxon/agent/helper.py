@@ -36,6 +36,8 @@ CANNOT_START = 2
 FETCH_TIMEOUT = 300
 STOP_TIMEOUT = 120
 """Seconds for which a stopping pod goes on trying to save without progress. Before the stop there is no limit."""
+OPTIONAL_TIMEOUT = 10
+"""Seconds for which an ended job waits to send what it can do without."""
 METRICS_WAIT = "metrics are unsent: "
 """The prefix of the helper's log lines that tell the platform that a silent job has not stalled."""
 
@@ -45,6 +47,8 @@ class UploadTask(NamedTuple):
     """Uploads what is new. Its argument says whether the command has ended."""
     every: float
     prefix: str = ""
+    is_optional: Callable[[], bool] = lambda: False
+    """Says that all which waits is the platform's own. A job that logs nothing must end with no route to the server."""
 
 
 def main() -> None:
@@ -83,7 +87,7 @@ class Uploader:
             args.spool.chmod(0o777)  # the command may run as another user
             record_machine(str(args.spool))
             records = spool.Spool(args.spool, self._send_lines)
-            tasks.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT))
+            tasks.append(UploadTask(lambda _: records.ship(), spool.EVERY, METRICS_WAIT, records.has_no_results))
         signal.signal(signal.SIGTERM, self._on_stop)
         self._launcher.release()
         # Each has a thread, so that a large checkpoint holds up no metric.
@@ -97,8 +101,8 @@ class Uploader:
             follower.follow(self._launcher.has_ended)
         self._launcher.has_ended.wait()
         self._is_all_written.set()
-        for thread in threads:
-            thread.join()
+        for task, thread in zip(tasks, threads):
+            thread.join(OPTIONAL_TIMEOUT if task.is_optional() else None)
         if self._losses:
             sys.exit(self._losses[0])  # the platform quotes the last line
 
@@ -116,6 +120,8 @@ class Uploader:
         try:
             task.deliver(final)
         except (PermanentError, *TRANSIENT_ERRORS) as error:
+            if task.is_optional():
+                return False
             is_late = self._give_up_at is not None and time.monotonic() > self._give_up_at
             if final and (is_late or isinstance(error, PermanentError)):
                 raise

@@ -18,6 +18,7 @@ BATCH_BYTES = 512 << 10
 NEW_FOR = 3600
 """Seconds for which an empty file is left alone, since its writer may be about to lock it."""
 STREAM = re.compile(r"[0-9a-f]+-[0-9a-f]+\Z")
+ENVIRONMENT = re.compile(rb'(\{"(python|machine)":.*\n)*')
 
 
 class Spool:
@@ -28,15 +29,26 @@ class Spool:
 
     def ship(self) -> None:
         """Sends what is there now. After a failure, the next call goes on where this one stopped."""
-        try:
-            names = sorted(path.name for path in self._folder.iterdir() if STREAM.match(path.name))  # oldest first
-        except FileNotFoundError:
-            return
+        names = self._names()
         self._sent = {name: self._sent.get(name, 0) for name in names}
         for name in names:
             # Another reader may have finished it.
             with contextlib.suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
                 self._ship_file(name, file)
+
+    def has_no_results(self) -> bool:
+        """Says whether nothing waits but the records of the job's packages and machine."""
+        for name in self._names():
+            with contextlib.suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
+                if not ENVIRONMENT.fullmatch(file.read(BATCH_BYTES)) or file.read(1):
+                    return False
+        return True
+
+    def _names(self) -> list[str]:
+        try:
+            return sorted(path.name for path in self._folder.iterdir() if STREAM.match(path.name))  # oldest first
+        except FileNotFoundError:
+            return []
 
     def _ship_file(self, name: str, file: IO[bytes]) -> None:
         facts = os.fstat(file.fileno())
