@@ -8,6 +8,7 @@ from uuid import UUID, uuid5
 from django.db import transaction
 
 from polyaxon.server.experiments import external
+from polyaxon.server.experiments.environments import launcher_of
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.integrations.mlflow.models import Record
 from polyaxon.server.metrics import recording
@@ -38,8 +39,7 @@ def holders(run: Experiment, own: Experiment) -> list[Experiment]:
 
 
 def _is_inherited(run: Experiment, own: Experiment) -> bool:
-    while run.relation == Relation.NESTED and run.parent:
-        run = run.parent
+    run = launcher_of(run)
     if run.pk == own.pk:
         return False
     while own.outputs_id != run.outputs_id and own.inherits_outputs and own.origin:
