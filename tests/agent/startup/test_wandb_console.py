@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from polyaxon.agent.startup.polyaxon_hooks import wandb_console
 from polyaxon.agent.startup.polyaxon_hooks.wandb_console import Console, secrets_in
+from polyaxon.spec.secret_variables import URL_LOGIN
+from polyaxon.storage.logs.masking import MIN_SECRET_LENGTH
 from tests.backends.kubernetes.render.test_entrypoints import pod_of
 from tests.backends.test_nvidia import manifest, values
 
@@ -17,6 +20,10 @@ def test_secrets_are_found_in_variables_files_and_folders(tmp_path):
     env = {"POLYAXON_MASKED": json.dumps(places), "URL": "pg://ada:sesame@db", "REGION": "north-west"}
 
     assert secrets_in(env) == {"first line", "second line", "in a file", env["URL"], "ada:sesame", "sesame"}
+
+
+def test_the_hook_has_the_same_rules_as_the_log_whose_code_it_cannot_import():
+    assert (wandb_console.URL_LOGIN, wandb_console.MIN_SECRET_LENGTH) == (URL_LOGIN, MIN_SECRET_LENGTH)
 
 
 @pytest.mark.parametrize("size", [1, 2, 5, 99])
