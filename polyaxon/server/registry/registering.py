@@ -46,9 +46,13 @@ class Source:
         logged = run.logged_models.filter(name=name, deleted=False, status=LoggedModel.Status.READY)
         logged = logged.filter(source_run_id=run_id) if run_id else logged
         model = logged.order_by("created_at").last()
-        if model and not (is_in_sight(run.outputs) and _listing(unexpired_store(run), path)):
-            return cls(run, model, rest)
-        return cls(run, path=path, run_id=run_id)
+        in_outputs = cls(run, path=path, run_id=run_id)
+        return cls(run, model, rest) if model and not in_outputs.has_files else in_outputs
+
+    @property
+    def has_files(self) -> bool:
+        run = self.run
+        return bool(self.owner or (run and is_in_sight(run.outputs) and _listing(unexpired_store(run), self.path)))
 
     @property
     def uri(self) -> str:

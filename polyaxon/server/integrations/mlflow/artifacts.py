@@ -28,7 +28,7 @@ from polyaxon.server.projects.models import Role
 class ArtifactView(MlflowView):
     def get(self, request: Request, run_id: str, path: str) -> HttpResponseBase:
         earliest, *later = (run.row for run in _holders(self.caller, run_id))
-        return send(next((run for run in later if store.has(unexpired_store(run), path)), earliest), path)
+        return send(next((run for run in reversed(later) if store.has(unexpired_store(run), path)), earliest), path)
 
     def put(self, request: Request, run_id: str, path: str) -> JsonResponse:
         run = self.caller.locate(run_id, role=Role.MEMBER)

@@ -38,6 +38,8 @@ class Run:
     """The experiment that holds its data."""
     first: FirstRun | None = None
     """Set if it is, or was, a script's first run."""
+    goes_on_from: Experiment | None = None
+    """Set if the id is that of an inherited run, for which `row` takes what is logged."""
 
     @property
     def is_guest(self) -> bool:
@@ -72,9 +74,13 @@ class Caller:
             raise Http404(f"There is no run {run_id[:64]!a}.")
         if role != Role.VIEWER:
             if self.own_run and or_inherited and (successor := inherited_runs.successor(run.row, self.own_run)):
-                return Run(run_id, successor)
+                return Run(run_id, successor, goes_on_from=run.row)
             raise PermissionDenied(f"A job changes only the runs that it has begun, and {run_id} is not one of them.")
         return run
+
+    def parts_of(self, run: Experiment) -> list[Experiment]:
+        """Returns the experiments that are this one run to the caller, the latest last."""
+        return inherited_runs.parts(run, self.own_run) if self.own_run else [run]
 
     def masked(self, value: Any) -> Any:
         """Returns a JSON value without the calling job's secrets."""

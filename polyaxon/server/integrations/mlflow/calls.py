@@ -156,14 +156,14 @@ def get_history(caller: Caller, message: Message) -> Body:
     run, name = caller.find_run(message.run_id, "outputs"), message.text("metric_key")
     if not (most := message.count("max_results", 10**18)):
         raise Refused("max_results must be at least 1.")
-    return histories.page(run, caller.job_in(run), name, message.count("page_token", 0), most)
+    return histories.page(caller.parts_of(run), caller.job_in(run), name, message.count("page_token", 0), most)
 
 
 def get_histories(caller: Caller, message: Message) -> Body:
     name, found = message.text("metric_key"), list[Body]()
     most = min(message.count("max_results", MAX_POINTS_IN_BULK), MAX_POINTS_IN_BULK)
     for run in _in_bulk(caller, sorted(set(message.texts("run_id")))):
-        page = histories.page(run.row, caller.job_in(run.row), name, 0, most - len(found))
+        page = histories.page(caller.parts_of(run.row), caller.job_in(run.row), name, 0, most - len(found))
         found += [point | {"run_id": run.id} for point in page["metrics"]]
     return {"metrics": found}
 
@@ -180,7 +180,7 @@ def sample_histories(caller: Caller, message: Message) -> Body:
         "metrics": [
             point | {"run_id": run.id}
             for run in _in_bulk(caller, message.texts("run_ids"))
-            for point in histories.sample(run.row, caller.job_in(run.row), name, most, steps)
+            for point in histories.sample(caller.parts_of(run.row), caller.job_in(run.row), name, most, steps)
         ]
     }
 
@@ -196,7 +196,8 @@ def _to_write(caller: Caller, message: Message) -> Run:
 
 def _store(caller: Caller, message: Message, batch: Batch) -> Body:
     run = first_runs.keep_apart(caller, _to_write(caller, message), batch)
-    writing.store(run, caller.job_in(run.row), batch)
+    earlier = caller.parts_of(run.goes_on_from)[:-1] if run.goes_on_from else []
+    writing.store(run, caller.job_in(run.row), batch, earlier)
     run_data.store_points(caller, run.row, batch.metrics)  # also for a retry, in case only this part was lost
     run_data.store_links(run.row, message.objects("models"), is_output=False)
     return {}

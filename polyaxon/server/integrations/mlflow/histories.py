@@ -1,4 +1,4 @@
-"""A metric's points in MLflow's orders, each point once."""
+"""A metric's points in MLflow's orders, each point once. A run is given as its parts, of which most have one."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -16,46 +16,49 @@ if TYPE_CHECKING:
 FIELDS = [("step", "<i8"), ("value", "<f8"), ("time", "<f8")]
 
 
-def page(run: Experiment, job: str, name: str, start: int, most: int) -> Body:
+def page(parts: Sequence[Experiment], job: str, name: str, start: int, most: int) -> Body:
     """Returns some of the points, in order of time, step and value."""
-    found = _in_order(_points(run, job, name), "time", "step")
+    found = _in_order(_points(parts, job, name), "time", "step")
     has_more = start + most < len(found)
     return {"metrics": _shown(name, found[start : start + most])} | (
         {"next_page_token": str(start + most)} if has_more else {}
     )
 
 
-def sample(run: Experiment, job: str, name: str, most: int, steps: tuple[int, int] | None) -> list[Body]:
-    """Returns at most `most` points in order of step: the first of each of so many parts, but of the last its last."""
+def sample(parts: Sequence[Experiment], job: str, name: str, most: int, steps: tuple[int, int] | None) -> list[Body]:
+    """Returns at most `most` points in order of step: the first of each of so many ranges, but of the last its last."""
     import numpy as np
 
-    found = _in_order(_points(run, job, name), "step", "time")
+    found = _in_order(_points(parts, job, name), "step", "time")
     if steps:
         found = found[(found["step"] >= steps[0]) & (found["step"] <= steps[1])]
     if len(found) > most:
-        parts = np.array_split(np.arange(len(found)), most)
-        found = found[[*(part[0] for part in parts[:-1]), -1]]
+        ranges = np.array_split(np.arange(len(found)), most)
+        found = found[[*(one[0] for one in ranges[:-1]), -1]]
     return _shown(name, found)
 
 
-def without_known(run: Experiment, job: str, name: str, logged: Sequence[Logged]) -> list[Logged]:
+def without_known(parts: Sequence[Experiment], job: str, name: str, logged: Sequence[Logged]) -> list[Logged]:
     """Leaves out the points that the run has already."""
     import numpy as np
 
-    stored = _points(run, job, name)
+    stored = _points(parts, job, name)
     known = {str(point) for point in stored[np.isin(stored["time"], [point[2] for point in logged])].tolist()}
     return [point for point in logged if str(point) not in known]  # as text, so that NaN equals NaN
 
 
-def _points(run: Experiment, job: str, name: str) -> "Points":
-    """Returns one replica's points: that job's if it has the metric, or else the latest value's."""
+def _points(parts: Sequence[Experiment], job: str, name: str) -> "Points":
     import numpy as np  # it is slow to load, and most processes never need it
 
+    return np.frombuffer(b"".join(packed for run in parts for packed in _packed(run, job, name)), dtype=FIELDS)
+
+
+def _packed(run: Experiment, job: str, name: str) -> list[bytes]:
+    """Returns one replica's points: that job's if it has the metric, or else the latest value's."""
     series = list(reading.series_named(run.outputs_id, run.pk, [name]))
     if series and job not in {one.job for one in series}:
         job = run.summaries.filter(name=name).values_list("job", flat=True).first() or series[0].job
-    parts = reading.histories(one for one in series if one.job == job)
-    return np.frombuffer(b"".join(part.packed for part in parts), dtype=FIELDS)
+    return [history.packed for history in reading.histories(one for one in series if one.job == job)]
 
 
 def _in_order(found: "Points", first: str, second: str) -> "Points":

@@ -70,6 +70,9 @@ class Record(models.Model):
     ended_at = models.DateTimeField(null=True, help_text="If it is not the experiment's finished_at.")
     deleted = models.BooleanField(db_default=False, default=False, help_text="It counts while the run is archived.")
     is_loop = models.BooleanField(db_default=False, default=False, help_text="Its runs are its children; it is none.")
+    has_reopened = models.BooleanField(
+        db_default=False, default=False, help_text="Its job goes on with its origin's run."
+    )
     params: "Json[dict[str, str]]" = models.JSONField(
         default=dict, help_text="The text of those that the experiment's params would not give back as logged."
     )

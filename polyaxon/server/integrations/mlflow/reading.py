@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Case, QuerySet, When
@@ -72,14 +74,15 @@ def whole_runs(pks: Sequence[int]) -> list[Body]:
 
 
 def whole_run(caller: Caller, run: Run) -> Body:
-    (found,) = whole_runs([run.row.pk])
+    found = reduce(_joined, whole_runs([part.pk for part in caller.parts_of(run.row)]))
     info = _as_asked(caller, run, found["info"])
     tags = [tag | {"value": info["run_name"]} if tag["key"] == runs.NAME_TAG else tag for tag in found["data"]["tags"]]
     return found | {"info": info, "data": found["data"] | {"tags": tags}}
 
 
 def run_info(caller: Caller, run: Run) -> Body:
-    return _as_asked(caller, run, _info(_attributes([run.row.pk]).get()))
+    rows = _attributes([part.pk for part in caller.parts_of(run.row)]).order_by("pk")
+    return _as_asked(caller, run, reduce(_joined_info, map(_info, rows)))
 
 
 def run_ids(pks: Collection[int]) -> dict[int, str]:
@@ -107,6 +110,28 @@ def _info(row: dict[str, Any]) -> Body:
         "start_time": milliseconds(row["the_start"]),
         **({"end_time": milliseconds(row["the_end"])} if row["the_end"] else {}),
         "lifecycle_stage": _stage(row["is_deleted"]),
+    }
+
+
+def _joined(earlier: Body, later: Body) -> Body:
+    """Returns two parts of a reopened run as the one run that MLflow would have."""
+
+    def both(section: str, name: str) -> list[Body]:
+        return [*earlier[section][name], *(one for one in later[section][name] if one not in earlier[section][name])]
+
+    data = {name: [*earlier["data"][name], *later["data"][name]] for name in ("metrics", "params", "tags")}
+    data["metrics"].sort(key=itemgetter("step", "timestamp"))
+    return {
+        "info": _joined_info(earlier["info"], later["info"]),
+        "data": {name: list({one["key"]: one for one in pairs}.values()) for name, pairs in data.items()},
+        **{section: {name: both(section, name) for name in earlier[section]} for section in ("inputs", "outputs")},
+    }
+
+
+def _joined_info(earlier: Body, later: Body) -> Body:
+    ending = ("status", "end_time")
+    return {key: earlier[key] for key in earlier if key not in ending} | {
+        key: later[key] for key in ending if key in later
     }
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -68,14 +68,15 @@ def changing(run: Run, *, even_if_deleted: bool = False) -> Iterator[tuple[Run, 
         yield replace(run, row=locked), record
 
 
-def store(run: Run, job: str, batch: Batch) -> None:
+def store(run: Run, job: str, batch: Batch, earlier: Sequence[Experiment] = ()) -> None:
+    """Stores a batch. `earlier` has the parts that a reopened run has had before this one."""
     batch = _checked(run.row, batch)
     data, repeated = _points(batch.metrics)
     with changing(run) as (run, record):
         row = run.row
         if batch.metrics and batch.request and not _is_new(record, job, batch.request):
             return
-        _add_unless_known(row, job, data, repeated)
+        _add_unless_known(row, earlier, job, data, repeated)
         contributions.note_metrics(run, data.metrics)
         if batch.params:
             _add_params(run, record, batch.params, data)
@@ -175,13 +176,15 @@ def _points(metrics: list[dict[str, Any]]) -> tuple[LoggedData, LoggedData]:
     return plain, of_models
 
 
-def _add_unless_known(row: Experiment, job: str, data: LoggedData, repeated: LoggedData) -> None:
+def _add_unless_known(
+    row: Experiment, earlier: Sequence[Experiment], job: str, data: LoggedData, repeated: LoggedData
+) -> None:
     if not repeated.metrics:
         return
     latest = dict(row.summaries.filter(name__in=repeated.metrics).values_list("name", "time"))
     for name, logged in repeated.metrics.items():
-        may_be_known = min(moment for _, _, moment in logged) <= latest.get(name, -1)
-        new = histories.without_known(row, job, name, logged) if may_be_known else logged
+        may_be_known = earlier or min(moment for _, _, moment in logged) <= latest.get(name, -1)
+        new = histories.without_known([*earlier, row], job, name, logged) if may_be_known else logged
         if new:
             data.metrics[name] = list(dict.fromkeys([*data.metrics[name], *new]))
 

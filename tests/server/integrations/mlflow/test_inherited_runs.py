@@ -4,12 +4,15 @@ import pytest
 
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission import reruns
+from polyaxon.server.registry.models import ModelVersion
 from tests.server.integrations.mlflow.calling import (
     ARTIFACTS,
     content_of,
+    data,
     end,
     files,
     fresh,
+    get,
     info,
     job_of,
     log,
@@ -18,7 +21,9 @@ from tests.server.integrations.mlflow.calling import (
     post,
     put,
     start,
+    values,
 )
+from tests.server.registry.helpers import stored_texts
 
 pytestmark = [pytest.mark.usefixtures("database"), pytest.mark.sql]
 
@@ -104,3 +109,52 @@ def test_each_reopened_run_of_a_loop_goes_on_in_a_child_of_its_own(ada, job, man
     assert [child.metrics for child in managed.children.all()] == [{"loss": 0.5}] * 2
     assert (files(client, earlier[0]), files(ada, earlier[0])) == (["model.pt", "plot.txt"], ["model.pt"])
     assert [read(client, earlier[0], path) for path in ("model.pt", "plot.txt")] == [b"old", b"new"]
+
+
+@pytest.fixture(params=["job", "child"])
+def earlier(request, job):
+    run = trained(job, "a")
+    if request.param == "child":
+        trained(job, "b")
+    return run
+
+
+@pytest.mark.parametrize("step", ["resume", "copy"])
+def test_a_job_reads_a_reopened_run_as_one_with_what_it_has_added(ada, job, managed, earlier, step):
+    log(job, earlier, [point(3, 9, "size")], params={"lr": "0.1", "seed": "1"})
+    post(job, "runs/outputs", earlier, models=[{"model_id": "m-old"}])
+    _, client = again(managed, step)
+
+    end(client, earlier, "RUNNING")
+    log(client, earlier, [point(0.25, 2), point(4, 1, "size")], params={"lr": "0.2"})
+    post(client, "runs/outputs", earlier, models=[{"model_id": "m-new", "step": 2}])
+
+    run = get(client, "runs/get", earlier).json()["run"]
+    assert (run["info"]["run_id"], run["info"]["status"], "end_time" in run["info"]) == (earlier, "RUNNING", False)
+    assert run["outputs"]["model_outputs"] == [{"model_id": "m-old", "step": 0}, {"model_id": "m-new", "step": 2}]
+    assert data(client, earlier, "params").items() >= {"lr": "0.2", "seed": "1"}.items()
+    assert (data(client, earlier, "metrics"), values(client, earlier)) == ({"loss": 0.25, "size": 3}, [0.5, 0.25])
+    assert (data(ada, earlier, "metrics"), values(ada, earlier)) == ({"loss": 0.5, "size": 3}, [0.5])
+
+
+@pytest.mark.parametrize("step", ["resume", "copy"])
+def test_the_earlier_points_that_log_model_sends_again_do_not_become_the_jobs_own(managed, earlier, step):
+    rerun, client = again(managed, step)
+
+    log(client, earlier, [one | {"model_id": "m-1"} for one in (point(0.5), point(1, key="new"))])
+
+    assert (rerun.children.first() or fresh(rerun)).metrics == {"new": 1}
+
+
+@pytest.mark.parametrize("steps", ["resume resume", "copy copy", "resume copy", "copy resume"])
+def test_a_third_job_reads_and_registers_the_files_of_the_second(managed, earlier, steps):
+    second, client = again(managed, steps.split()[0])
+    log(client, earlier, [point(0.25, 2)])
+    put(client, earlier, "model.pt", b"new")
+    _, client = again(second, steps.split()[1])
+
+    post(client, "registered-models/create", name="net")
+    post(client, "model-versions/create", name="net", source=f"runs:/{earlier}/model.pt")
+
+    assert (read(client, earlier, "model.pt"), values(client, earlier)) == (b"new", [0.5, 0.25])
+    assert (stored_texts(), ModelVersion.objects.get().run) == (["new"], second.children.first() or second)

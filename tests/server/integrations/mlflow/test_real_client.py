@@ -96,6 +96,9 @@ with mlflow.start_run(run_id=earlier) as run:
     mlflow.log_metric("epochs", epochs := 2 if earlier else 1)
     mlflow.log_text(str(epochs), "epochs.txt")
     assert mlflow.artifacts.load_text(mlflow.get_artifact_uri("epochs.txt")) == str(epochs)
+    model = mlflow.pyfunc.log_model(name="model", python_model=lambda rows: rows, pip_requirements=[])
+    assert mlflow.register_model(f"runs:/{run.info.run_id}/model", "goes-on").source == model.model_uri
+    assert max(mlflow.get_logged_model(model.model_id).metrics, key=lambda point: point.timestamp).value == epochs
 """
 
 RANK_0_IS_LATE = """
@@ -191,11 +194,12 @@ def test_a_restart_with_a_copy_reopens_the_run_in_its_checkpoint(local, python):
 
     copy = local.end_of(local.json("restart", "--copy", origin["id"])["id"])
 
-    assert copy["status"] == "succeeded", local.logs(copy["id"])
+    assert (origin["status"], copy["status"]) == ("succeeded",) * 2, local.logs(copy["id"])
     assert [(local.get(run["id"])["metrics"], local.saved(run["id"])["epochs.txt"]) for run in (origin, copy)] == [
         ({"epochs": 1}, "1"),
         ({"epochs": 2}, "2"),
     ]
+    assert [point["value"] for point in local.json("metrics", copy["id"])["epochs"]] == [2]
 
 
 def test_under_torchrun_the_job_shows_rank_0s_metrics_though_another_rank_began_its_run_first(local, python):

@@ -24,7 +24,7 @@ def find(caller: Caller, uri: str, run_id: str = "") -> Source:
     if len(uri) > MAX_LENGTH or ".." in re.split(r"[/\\]", rest):
         raise Refused(f"A version's source has at most {MAX_LENGTH:,} characters, and no '..'.")
     if scheme.lower() in STORES and rest.startswith("/"):
-        return Source(caller.find_run(run_id) if run_id else None, location=uri, run_id=run_id)
+        return Source(caller.parts_of(caller.find_run(run_id))[-1] if run_id else None, location=uri, run_id=run_id)
     if scheme in ("models", "runs", "mlflow-artifacts") and (found := re.fullmatch("(?:/|///)([^/].*)", rest)):
         if scheme == "models":
             return _in_model(caller, found[1].rstrip("/"))
@@ -34,11 +34,18 @@ def find(caller: Caller, uri: str, run_id: str = "") -> Source:
         named, _, path = found[1].partition("/")
         if run_id not in ("", named):
             raise Refused(f"The source {uri[:200]!a} is not among the artifacts of the run {run_id[:64]!a}.")
-        return Source.in_run(caller.find_run(named), path, named)
+        return _in_run(caller, named, path)
     raise Refused(
         f"{uri[:200]!a} cannot be a version's source. Log the model first, and give its models:/ or runs:/ URI; or give"
         f" an address in a store ({', '.join(STORES[:4])})."
     )
+
+
+def _in_run(caller: Caller, run_id: str, path: str) -> Source:
+    """Takes the latest of a reopened run's parts that has the path."""
+    earliest, *later = caller.parts_of(caller.find_run(run_id))
+    sources = (Source.in_run(part, path, run_id) for part in reversed(later))
+    return next((source for source in sources if source.has_files), None) or Source.in_run(earliest, path, run_id)
 
 
 def _in_model(caller: Caller, reference: str) -> Source:
