@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .artifacts import PARTIAL
@@ -32,14 +32,15 @@ def make_way(folder: Path, fetched: Mapping[str, Path]) -> None:
     known = _listed(folder) | new
     present = {(path, _digest(folder / path)) for path in {path for path, _ in known}}
     present = {(path, digest) for path, digest in present if digest}
-    if present - known:
+    needed = {above for path in fetched for above in Path(path).parents} | {Path()}
+    in_the_way = {path for path, _ in present - known} | _clashes(folder, fetched, needed).difference(dict(known))
+    if in_the_way:
         raise FileExistsError(
-            f"its file {min(present - known)[0]} is not one that was downloaded. Move it, or use another folder"
+            f"its file {min(in_the_way)} is not one that was downloaded. Move it, or use another folder"
         )
     partial = new_partial(folder)
     partial.write_text(json.dumps(sorted(present | new)))
     partial.replace(folder / LIST)
-    needed = {above for path in fetched for above in Path(path).parents} | {Path()}
     for path in {path for path, _ in known}.difference(fetched):
         with contextlib.suppress(*ABSENT):
             (folder / path).unlink()
@@ -47,6 +48,13 @@ def make_way(folder: Path, fetched: Mapping[str, Path]) -> None:
             if above not in needed:
                 with contextlib.suppress(OSError):  # it holds more
                     (folder / above).rmdir()
+
+
+def _clashes(folder: Path, files: Iterable[str], folders: Iterable[Path]) -> set[str]:
+    """Returns the files that stand where a folder must be, and those in a folder that stands where a file must be."""
+    inside = [Path(above, name) for path in files for above, _, names in os.walk(folder / path) for name in names]
+    instead = [folder / path for path in folders if (folder / path).is_file()]
+    return {file.relative_to(folder).as_posix() for file in (*inside, *instead)}
 
 
 def _listed(folder: Path) -> set[tuple[str, str]]:

@@ -60,6 +60,19 @@ def test_a_file_that_the_user_wrote_is_neither_replaced_nor_removed(versions, tm
     assert texts(tmp_path) == OLD | {path: "own"}
 
 
+@pytest.mark.parametrize(("own", "new"), [("tokens", "tokens/words"), ("tokens/words", "tokens")])
+def test_a_file_and_a_folder_of_one_name_are_found_before_anything_is_removed(versions, tmp_path, own, new):
+    versions["3"] = {new: "new"}
+    tracking.download_model("net/1", tmp_path)
+    (tmp_path / own).parent.mkdir(exist_ok=True)
+    (tmp_path / own).write_text("own")
+
+    with pytest.raises(tracking.ModelError, match=f"{own} .* another folder"):
+        tracking.download_model("net/3", tmp_path)
+
+    assert texts(tmp_path) == OLD | {own: "own"}
+
+
 def test_a_file_of_the_users_that_equals_the_versions_is_no_obstacle(versions, tmp_path):
     (tmp_path / "config").write_text("2")
 
