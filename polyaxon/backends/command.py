@@ -34,7 +34,8 @@ THREAD_COUNTS = (
 PROCESSES_A_NODE = re.compile(r"--(?:nproc[-_]per[-_]node|num[-_]processes)[= ]+([1-9][0-9]{0,5})\b")
 MAY_BE_A_SCRIPT = re.compile(r"(?<![^\s;&|('\"])(?!-)[\w./-]{1,200}(?<!\.py)(?![^\s;&|)'\"])")
 MAX_SCRIPTS = 40
-ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*(?: +-[BbOPqsu]+)* +-[BbOPqsu]*[IE][BbEIOPqsu]*(?: +-[BbEIOPqsu]+)* +")
+ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*\"?(?: +-[BbOPqsu]+)* +-[BbOPqsu]*[IE][BbEIOPqsu]*(?: +-[BbEIOPqsu]+)* +")
+COMMAND_START = r"(?:^|[;&|(]|\bexec ) *(?:(?:if|then|else|do|time|env|nohup|\w{1,99}=[^\s;&|(]{0,200}) +){0,20}"
 MASKED = "POLYAXON_MASKED"
 """The variable that tells our hooks where the job's secrets are."""
 
@@ -187,7 +188,7 @@ def _running_isolated(script: str, startup: str) -> str:
     """Does what a shim would for an isolated Python that a command of the script gives by its path."""
     if "'" in startup:  # the command may itself be within quotes
         return script
-    by_path = rf"(?:^|[;&|(]|\bexec ) *[\w.$~{{}}/-]{{0,200}}/{ISOLATED_PYTHON.pattern}(?=-m |[\w./])"
+    by_path = rf"{COMMAND_START}\"?[\w.$~{{}}/-]{{0,200}}/{ISOLATED_PYTHON.pattern}(?=-m |[\"']?[\w./])"
     return re.sub(by_path, lambda found: f"{found[0]}{startup}/isolated.py ", script, flags=re.MULTILINE)
 
 

@@ -19,6 +19,7 @@ if __name__ == "__main__":
     if hooks:
         hooks.install_tracking()
     ours, main = sys.modules["__main__"], type(sys)("__main__")
+    vars(main)["__builtins__"] = ours.__builtins__  # the module, where `exec` would put its dict
     sys.modules["__main__"] = main
     if module:
         runpy._run_module_as_main(module)  # type: ignore[attr-defined]

@@ -121,7 +121,7 @@ def test_a_python_that_is_itself_a_shim_does_not_go_round_in_circles(code):
 
 
 SHOWS_ITS_START = (
-    "import os, pickle, sys\nclass Own: pass\npickle.dumps(Own)\n"
+    "import os, pickle, sys\nclass Own: pass\npickle.dumps(Own)\nprint(__builtins__.__name__)\n"
     "print(__name__, os.path.isabs(__file__), os.path.basename(__file__), sys.argv[1:], sys.flags, sys.path)\n"
     "print('polyaxon_hooks' in sys.modules, file=sys.stderr)\nsys.exit(3)"
 )
@@ -145,6 +145,21 @@ def test_other_uses_of_an_isolated_python_run_as_they_are(code, words):
     (code / "one.py").write_text("print(1)")
 
     assert run(code, "sh run.sh", f"python {words}") == (0, "1\n", "")
+
+
+@pytest.mark.parametrize(
+    "cmd",
+    [
+        "A=1 B= {python} -I train.py",
+        "for seed in 1; do {python} -I train.py; done",
+        "if true; then env A=1 {python} -I 'train.py'; fi",
+        '"{python}" -I train.py',
+    ],
+)
+def test_a_command_that_gives_an_isolated_pythons_path_has_the_hooks(code, cmd):
+    (code / "train.py").write_text("import sys; print('polyaxon_hooks' in sys.modules, sys.flags.isolated)")
+
+    assert run(code, command._running_isolated(cmd.format(python=sys.executable), str(STARTUP)), "")[1] == "True 1\n"
 
 
 def test_our_own_isolated_scripts_are_run_as_they_are(code):
