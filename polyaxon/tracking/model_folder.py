@@ -48,6 +48,10 @@ def make_way(folder: Path, fetched: Mapping[str, Path]) -> None:
             if above not in needed:
                 with contextlib.suppress(OSError):  # it holds more
                     (folder / above).rmdir()
+    for path in fetched:  # another rank may have emptied a folder there, and not yet removed it
+        for empty, _, _ in os.walk(folder / path, topdown=False):
+            with contextlib.suppress(*ABSENT):
+                Path(empty).rmdir()
 
 
 def _clashes(folder: Path, files: Iterable[str], folders: Iterable[Path]) -> set[str]:

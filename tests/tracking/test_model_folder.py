@@ -73,6 +73,14 @@ def test_a_file_and_a_folder_of_one_name_are_found_before_anything_is_removed(ve
     assert texts(tmp_path) == OLD | {own: "own"}
 
 
+def test_an_empty_folder_that_another_rank_has_yet_to_remove_is_no_obstacle(versions, tmp_path):
+    (tmp_path / "vocabulary/inner").mkdir(parents=True)
+
+    tracking.download_model("net/1", tmp_path)
+
+    assert texts(tmp_path) == OLD
+
+
 def test_a_file_of_the_users_that_equals_the_versions_is_no_obstacle(versions, tmp_path):
     (tmp_path / "config").write_text("2")
 
