@@ -23,6 +23,7 @@ METRIC = {"key": "loss", "value": 1, "step": 0, "timestamp": 1}
         ("post", "v1/experiments/{}/stop/", {}),
         ("post", "v1/experiments/{}/restart/", {}),
         ("post", "v1/experiments/{}/resume/", {}),
+        ("get", "2.0/mlflow/runs/get", {}),
         ("post", "2.0/mlflow/runs/update", {"run_name": "other"}),
         ("post", "2.0/mlflow/runs/log-batch", {"metrics": [METRIC], "params": [{"key": "lr", "value": "1"}]}),
     ],

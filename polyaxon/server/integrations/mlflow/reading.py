@@ -1,12 +1,13 @@
 """Experiments and runs in the shapes that the client reads. Any number of them costs the same few queries."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import reduce
 from operator import itemgetter
 from typing import Any
 
 from django.db.models import Case, QuerySet, When
+from django.http import Http404
 
 from polyaxon.query.params import as_text
 from polyaxon.server.experiments.models import Experiment
@@ -74,7 +75,7 @@ def whole_runs(pks: Sequence[int]) -> list[Body]:
 
 
 def whole_run(caller: Caller, run: Run) -> Body:
-    found = reduce(_joined, whole_runs([part.pk for part in caller.parts_of(run.row)]))
+    found = _as_one(run, _joined, whole_runs([part.pk for part in caller.parts_of(run.row)]))
     info = _as_asked(caller, run, found["info"])
     tags = [tag | {"value": info["run_name"]} if tag["key"] == runs.NAME_TAG else tag for tag in found["data"]["tags"]]
     return found | {"info": info, "data": found["data"] | {"tags": tags}}
@@ -82,7 +83,7 @@ def whole_run(caller: Caller, run: Run) -> Body:
 
 def run_info(caller: Caller, run: Run) -> Body:
     rows = _attributes([part.pk for part in caller.parts_of(run.row)]).order_by("pk")
-    return _as_asked(caller, run, reduce(_joined_info, map(_info, rows)))
+    return _as_asked(caller, run, _as_one(run, _joined_info, [_info(row) for row in rows]))
 
 
 def run_ids(pks: Collection[int]) -> dict[int, str]:
@@ -111,6 +112,12 @@ def _info(row: dict[str, Any]) -> Body:
         **({"end_time": milliseconds(row["the_end"])} if row["the_end"] else {}),
         "lifecycle_stage": _stage(row["is_deleted"]),
     }
+
+
+def _as_one(run: Run, join: Callable[[Body, Body], Body], parts: list[Body]) -> Body:
+    if not parts:  # it was deleted meanwhile
+        raise Http404(f"There is no run {run.id!a}.")
+    return reduce(join, parts)
 
 
 def _joined(earlier: Body, later: Body) -> Body:
