@@ -119,3 +119,21 @@ def test_a_launcher_reports_a_killed_rank_and_still_gets_its_status(signal, line
 )
 def test_under_mpich_only_a_rank_that_is_killed_leaves_a_line(end, code, lines):
     assert run(f"import os\n{end}", MPI_RANK | {"PMI_FD": "2"}) == (code, lines)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_mpich_is_asked_to_abort_only_once_it_has_answered_and_so_has_read_the_ranks_line():
+    proxy = """
+        import os, pathlib, socket, subprocess, sys
+        pathlib.Path("/proc/self/comm").write_text("hydra_pmi_proxy")
+        ours, theirs = socket.socketpair()
+        env = os.environ | {"PMI_RANK": "1", "PMI_FD": str(theirs.fileno())}
+        rank = subprocess.Popen([sys.executable, "-c", "import os; os._exit(4)"], env=env, pass_fds=[theirs.fileno()])
+        theirs.close()
+        os.write(2, ours.recv(99))
+        ours.sendall(b"cmd=maxes\\n")
+        os.write(2, ours.recv(99))
+        rank.wait()
+    """
+
+    assert run(proxy, {}) == (0, ["[rank1]: polyaxon: exited with code 4", "cmd=get_maxes", "cmd=abort exitcode=4"])

@@ -11,6 +11,7 @@ from . import exits
 # Its input ends when the rank $1 does. The last field of the process $2's `stat` then has its status.
 # MPICH stops other hosts' ranks only after a signal or an abort, so it is asked to abort. An exit is the rank's own if
 # the parent $3 is MPICH's and no script's. If the rank had finished with MPI, the connection is closed by now.
+# An abort can overtake the line before it, which is then lost. So MPICH is first made to answer a question.
 # A rank that never used MPI says so on the input: nobody waits for it there, and its peers may be saving.
 WATCHER = """
 read -r said; { read -r stat </proc/$2/stat; } 2>/dev/null || exit
@@ -19,7 +20,7 @@ case $signal in 0 | 2 | 15) ;; *) echo "[rank$1]: polyaxon: was killed by signal
 { read -r parent </proc/$3/comm; } 2>/dev/null
 case $code:$parent in 0:* | 130:* | 143:*) ;; *pmi_proxy)
   echo "[rank$1]: polyaxon: exited with code $code" >&2
-  [ -n "$said" ] || echo "cmd=abort exitcode=$code" 2>/dev/null >&9 ;;
+  [ -n "$said" ] || { echo cmd=get_maxes; read -r answer <&9; echo "cmd=abort exitcode=$code"; } 2>/dev/null >&9 ;;
 esac
 """
 
