@@ -93,6 +93,8 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     exports += thread_counts(replica, launch, users_words)
     if context.api_url:
         exports += proxy_exception(context.api_url) + mlflow_address(replica, context.api_url)
+    if spec.folder and gang.code:
+        exports += f"cd {shlex.quote(f'./{spec.folder}')} || exit; "
     return Launch(exports + script, env, launch.folders)
 
 

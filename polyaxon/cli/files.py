@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,8 +61,10 @@ def load_side_files(sources: Sequence[Source], folder: Path) -> dict[str, str]:
     """Returns the texts of the files that the sources name. The reader reports a missing one, with its line."""
     from polyaxon.formats.reader import side_files
 
-    names = [name for name in side_files(sources) if (folder / name).is_file()]
-    return {name: source.text for name, source in zip(names, load(folder / name for name in names), strict=True)}
+    def text_of(name: str) -> str | None:
+        return load([folder / name])[0].text if os.path.isfile(folder / name) else None  # noqa: PTH113 - never raises
+
+    return side_files(sources, text_of)
 
 
 def parse_params(params: Sequence[str]) -> dict[str, CommandLineText]:

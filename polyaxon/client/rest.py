@@ -241,6 +241,20 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
             f"experiments/{experiment}/resume/", json=self._environment() | without_none(**options)
         )
 
+    def steps(self, pipeline: int) -> list[Json]:
+        """Returns a pipeline's steps, each after those that it needs."""
+        return list(self._retrying(lambda: self._json("GET", f"experiments/{pipeline}/steps/"))["results"])
+
+    def firings(self, schedule: int) -> Iterator[Json]:
+        """Yields what has become of a schedule's due times, newest first."""
+        return self._results(f"experiments/{schedule}/firings/")
+
+    def fire(self, schedule: int) -> Json:
+        """Fires a schedule now, and returns the firing once it has its run or has been refused."""
+        asked = self._json("POST", f"experiments/{schedule}/firings/")
+        seen = (next(one for one in self.firings(schedule) if one["id"] == asked["id"]) for _ in poll_with_backoff())
+        return next(firing for firing in seen if firing["outcome"] != "requested")
+
     def move(self, *experiments: int | Iterable[int], project: str) -> Json:
         """Moves ended runs to another project, with all that belongs to them. Either all move or none does."""
         return self._json("POST", "experiments/move/", json={"ids": _ids(experiments), "project": project})

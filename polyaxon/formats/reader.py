@@ -1,14 +1,15 @@
-"""The way in for every dialect: `read` turns files into an Operation, and `instantiate` makes a sweep's trials."""
+"""The way in for every dialect: `read` turns files into an Operation, and the rest make its children from templates."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from polyaxon.formats.caliban import reader as caliban
-from polyaxon.formats.core.limits import MAX_FILES
-from polyaxon.formats.core.parsing import dump, parse
+from polyaxon.formats.core.limits import MAX_PIPELINE_WORK
+from polyaxon.formats.core.parsing import dump
 from polyaxon.formats.core.reading import AcceptedParams, Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
+from polyaxon.formats.core.templates import Sandbox
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes import reader as kubernetes
@@ -16,11 +17,13 @@ from polyaxon.formats.nni import reader as nni
 from polyaxon.formats.polyaxon.v1 import reader as polyaxonfile
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
-from polyaxon.formats.polyaxon.v1.merging import merge_files
-from polyaxon.spawners.registry import make_plan
+from polyaxon.formats.polyaxon.v1.merging import merge_sources
+from polyaxon.formats.workflows import children, expressions, pipeline, references, schedule
+from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
+from polyaxon.formats.workflows.steps import ITEM
+from polyaxon.spec.operation import Child, Expression, Schedule, Step
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
-from polyaxon.spec.scalars import shown
-from polyaxon.spec.workload import Template, Workload
+from polyaxon.spec.workload import Scope, Template, Workload
 
 DIALECTS = {one.name: one for one in (kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)}
 """The dialects by name. The first that recognises a file reads it, and the last takes any."""
@@ -33,8 +36,8 @@ def read(
     files: Mapping[str, str] | None = None,
 ) -> Reading:
     """Merges the sources from left to right, and reads them. Raises only InvalidSpec, with every problem."""
-    root = _merge(sources)
-    return _dialect_of(root).read(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}))
+    root = merge_sources(sources)
+    return _read(root, Given(params or {}, _checked_env(env or {}, root.report), files or {}), _nesting())
 
 
 def instantiate(template: Template | None, params: Mapping[str, Any], env: Mapping[str, str]) -> Workload:
@@ -43,7 +46,43 @@ def instantiate(template: Template | None, params: Mapping[str, Any], env: Mappi
         raise InvalidSpec([Problem("this version cannot read its file; `polyaxon check` says why")])
     make = DIALECTS[template.dialect].instantiate
     assert make
-    return make(template, Given(AcceptedParams(template.params | dict(params)), dict(env), {}))
+    return make(template, Given(AcceptedParams(template.params | dict(params)), dict(env), {}, template.scope))
+
+
+def instantiate_step(step: Step, values: Scope) -> Child:
+    """Returns what a step runs, given its references' values. Raises InvalidSpec."""
+    return children.instantiate(step.child.template, values, _nesting()) if step.child.template else step.child
+
+
+def instantiate_firing(operation: Schedule, due_at: datetime, number: int) -> Child:
+    """Returns what a schedule runs at a due time. Raises InvalidSpec."""
+    child, values = operation.child, schedule.values_at(operation.timetable.local(due_at), number)
+    return children.instantiate(child.template, values, _nesting()) if child.template else child
+
+
+def as_written(message: str, step: Step) -> str:
+    """Words a message about a step's templates with the references that its file has."""
+    return references.as_written(message, step.references)
+
+
+def with_item(values: Scope, item: Any, *, is_data: bool) -> Scope:
+    return values.model_copy(update={"inherited": {ITEM: item}, "data": [*values.data, *[ITEM] * is_data]})
+
+
+def holds(condition: Expression, values: Scope) -> bool:
+    """Evaluates a step's `when`. Raises InvalidSpec."""
+    at, scope = expressions.load(condition.template, values)
+    result = expressions.holds(at, scope, Sandbox())
+    at.report.raise_errors()
+    return result
+
+
+def items(for_each: Expression, values: Scope) -> tuple[list[Any], bool]:
+    """Evaluates a step's `for_each`, and says whether the items came from a run. Raises InvalidSpec."""
+    at, scope = expressions.load(for_each.template, values)
+    result = expressions.items(at, scope, Sandbox(MAX_PIPELINE_WORK))
+    at.report.raise_errors()
+    return result
 
 
 def advice_for(spec: Workload) -> Advice:
@@ -57,58 +96,35 @@ def checked_env(env: Mapping[str, str]) -> dict[str, str]:
     return checked
 
 
-def side_files(sources: Sequence[Source]) -> list[str]:
-    """Returns the names of the side files that `read` will want, as they are written."""
-    root = _merge(sources)
-    return _dialect_of(root).side_files(root)
+def side_files(sources: Sequence[Source], load: Callable[[str], str | None]) -> dict[str, str]:
+    """Returns the side files that `read` will want. `load` gives a text by its path from the first file's folder."""
+    root = merge_sources(sources)
+    own = {name: text for name in _dialect_of(root).side_files(root) if (text := load(name)) is not None}
+    return own | (_nesting().gather(files_of_steps(root), load) if pipeline.recognises(root) else {})
 
 
 def merged_text(sources: Sequence[Source]) -> str:
     """Returns the text of one file that reads as the sources do together, its templates not yet rendered."""
-    root = _merge(sources)
+    root = merge_sources(sources)
     root.report.raise_errors()
     unwrap_commands(root)
     return dump(root.node)
 
 
-def summarise(reading: Reading) -> dict[str, Any]:
-    """Returns what a file would run, as `polyaxon check` and the API show it."""
-    plan = make_plan(reading.spec)
-    return {
-        "kind": reading.operation.kind.value,
-        "framework": reading.spec.framework,
-        "replicas": plan.role_counts,
-        "total_resources": plan.total_resources.as_json() or None,
-        "trials": reading.trials,
-        "commands": reading.commands,
-        "warnings": [str(problem) for problem in (*reading.blockers, *reading.warnings)],
-    }
+def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
+    for workflow in (schedule, pipeline):
+        if workflow.recognises(root):
+            reading: Reading = workflow.read(root, given, nesting)
+            return reading
+    return _dialect_of(root).read(root, given)
+
+
+def _nesting() -> Nesting:
+    return Nesting(_read, _dialect_of)
 
 
 def _dialect_of(root: Cursor) -> Dialect:
     return next(dialect for dialect in DIALECTS.values() if dialect.recognises(root))
-
-
-def _merge(sources: Sequence[Source]) -> Cursor:
-    if not 1 <= len(sources) <= MAX_FILES:
-        raise InvalidSpec([Problem(f"there are {len(sources)} files; give from 1 to {MAX_FILES}")])
-    report, budget = ProblemReport(source.name for source in sources), ReadBudget()
-    trees: list[Node] = []
-    for source in sources:
-        tree = parse(source, report, budget)
-        if tree is None:
-            continue
-        if isinstance(tree.value, dict):
-            trees.append(tree)
-        elif tree.value is not None:
-            report.error(f"the file holds {shown(tree.value)}; write `key: value` lines", tree.place)
-        elif trees:
-            trees.append(Node({}, tree.place))
-        else:
-            report.error("the file is empty; `polyaxon init` writes one to start from", tree.place)
-    if len(trees) < len(sources):
-        report.raise_errors()
-    return Cursor(reduce(merge_files, trees), report)
 
 
 def _checked_env(env: Mapping[str, str], report: ProblemReport) -> dict[str, str]:

@@ -54,6 +54,11 @@ class Reason(StrEnum):
     SEARCHING = "searching"
     TARGET_REACHED = "target_reached"
     TRIALS_FAILED = "trials_failed"
+    RUNNING_STEPS = "running_steps"
+    STEP_FAILED = "step_failed"
+    REUSED = "reused"
+    SCHEDULED = "scheduled"
+    FIRING_FAILED = "firing_failed"
 
     ERROR = "error"
     OOM_KILLED = "oom_killed"
@@ -83,6 +88,9 @@ class Reason(StrEnum):
 
 STEADY = (Status.RUNNING, Reason.STARTED)
 """The status and reason of a job, or a workload, that simply runs."""
+
+STARTING = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING)
+"""The reasons of a run that is on its way to running, with nothing in that way."""
 
 CRASHES = frozenset({Reason.ERROR, Reason.OOM_KILLED, Reason.DISK_LIMIT_EXCEEDED, Reason.STALLED})
 """Failures of the user's own code, which spend `max_restarts`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from polyaxon.lifecycle.state import State
-from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
+from polyaxon.lifecycle.statuses import STARTING, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
 from polyaxon.search.trials import Outcome
 
@@ -13,7 +13,6 @@ MAX_INITIAL_FAILURES = 5
 """A sweep fails after this many failed trials, or settings with all their seeds, if none has worked."""
 MAX_FAILED_SEEDS = 10
 """Of a setting with more seeds, so many stand for all, or a broken script would be run hundreds of times."""
-STARTING = (Reason.SUBMITTED, Reason.AWAITING_ADMISSION, Reason.LAUNCHING)
 
 
 @dataclass(frozen=True)

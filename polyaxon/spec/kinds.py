@@ -13,6 +13,8 @@ class Kind(StrEnum):
     BUILD = "build"
     NOTEBOOK = "notebook"
     TENSORBOARD = "tensorboard"
+    PIPELINE = "pipeline"
+    SCHEDULE = "schedule"
 
     @property
     def traits(self) -> "Traits":
@@ -31,6 +33,10 @@ class Traits:
     """It has replicas of its own, each with a log."""
     has_trials: bool = False
     """It searches, by making child experiments."""
+    has_steps: bool = False
+    """It runs a graph of child experiments."""
+    has_firings: bool = False
+    """It starts a child experiment at each of its due times."""
     has_metrics: bool = True
     """It, or its trials, may log metrics."""
     has_outputs: bool = True
@@ -62,6 +68,8 @@ TRAITS = {
     Kind.BUILD: replace(_TOOL, noun="build", makes_image=True),
     Kind.NOTEBOOK: Traits("notebook", keeps_working_folder=False, is_service=True, has_kernels=True, is_personal=True),
     Kind.TENSORBOARD: replace(_TOOL, noun="TensorBoard", is_service=True, views_runs=True),
+    Kind.PIPELINE: replace(_TOOL, noun="pipeline", has_jobs=False, has_steps=True),
+    Kind.SCHEDULE: replace(_TOOL, noun="schedule", has_jobs=False, has_firings=True),
 }
 EXTERNAL_TRAITS = Traits("external run", is_default=True, is_managed=False, has_jobs=False)
 """The traits of a run that was started outside the platform. Its kind is `experiment`."""

@@ -1,10 +1,14 @@
 """The Operation: what a reader gives and an experiment stores. Its `type` names the controller that advances it.
 
 Every operation has a `kind`, `params` and a `search` (None unless it is a sweep). Its `workload` is the gang that it
-runs, or that a typical child of it runs.
+runs, or that a typical trial of it runs. That of a pipeline or a schedule has no replicas: it holds only what they have
+in common with a workload, such as a name and params.
 """
 
+from collections.abc import Iterator
+from enum import StrEnum
 from functools import reduce
+from posixpath import join
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -12,7 +16,9 @@ from pydantic import Field
 from polyaxon.spec import nested
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.problems import Source
 from polyaxon.spec.search import Search
+from polyaxon.spec.timetable import Timetable
 from polyaxon.spec.workload import Role, Template, Workload
 
 
@@ -45,4 +51,115 @@ class External(Workload):
     roles: list[Role] = [Role(name="master")]
 
 
-Operation = Annotated[Workload | Sweep | External, Field(discriminator="type")]
+class Child(Frozen):
+    """What a pipeline runs as a step, or a schedule at a firing."""
+
+    kind: Kind
+    operation: "Operation"
+    template: Template | None = None
+    """The compiled file, if it uses values that come later. The operation is then a preview, which lacks them."""
+    is_provisional: bool = False
+    """Whether those values decide its replicas, its resources or its trials."""
+    sources: tuple[Source, ...] = ()
+    params: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    """The variables that its file is given, as by `--env`. It is given `params` as by `-P`."""
+
+
+class Trigger(StrEnum):
+    """How the steps that a step needs must have ended, for it to run."""
+
+    ALL_SUCCEEDED = "all_succeeded"
+    ALL_FAILED = "all_failed"
+    ALL_DONE = "all_done"
+    ONE_SUCCEEDED = "one_succeeded"
+    ONE_FAILED = "one_failed"
+    ONE_DONE = "one_done"
+
+
+class Reference(Frozen):
+    """A step's use of an earlier one."""
+
+    step: str
+    field: Literal["outputs", "id", "status", "message"]
+    name: str = ""
+    """That of the output. Without one, `outputs` is their folder."""
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, ["steps", self.step, self.field, self.name]))
+
+
+class Expression(Frozen):
+    """A value that is computed when its step is reached."""
+
+    text: str
+    """As the file has it."""
+    template: Template
+
+
+class Step(Frozen):
+    name: str
+    child: Child
+    needs: list[str] = []
+    """All steps that it comes after, those that it refers to among them."""
+    references: dict[str, Reference] = {}
+    """By the name that stands for each in its templates."""
+    trigger: Trigger = Trigger.ALL_SUCCEEDED
+    when: Expression | None = None
+    for_each: Expression | None = None
+    cache: bool = False
+    folder: str = ""
+    """Where its command starts, relative to where the pipeline's would."""
+
+
+class _Workflow(Frozen):
+    workload: Workload
+
+    search: ClassVar[None] = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.workload.params
+
+    def with_workload(self, workload: Workload) -> Self:
+        return self.model_copy(update={"workload": workload})
+
+
+class Pipeline(_Workflow):
+    """The operation that runs a graph of steps."""
+
+    type: Literal["pipeline"] = "pipeline"
+    steps: list[Step]
+    """Each comes after those that it needs. An experiment keeps them in rows, so that one step costs one row."""
+    concurrency: int
+    cache: bool = False
+    """Whether every step is cached, as in a pipeline that is itself a cached step."""
+
+    kind: ClassVar[Kind] = Kind.PIPELINE
+
+
+class Schedule(_Workflow):
+    """The operation that runs another at each time of a timetable."""
+
+    type: Literal["schedule"] = "schedule"
+    timetable: Timetable
+    child: Child
+
+    kind: ClassVar[Kind] = Kind.SCHEDULE
+
+
+Operation = Annotated[Workload | Sweep | External | Pipeline | Schedule, Field(discriminator="type")]
+
+
+def leaves(operation: Operation, label: str = "", folder: str = "") -> Iterator[tuple[str, str, Child]]:
+    """Yields the children, at any depth, that are workloads or sweeps. Each comes with its key and its folder."""
+    inner: list[tuple[str, str, Child]] = []
+    if isinstance(operation, Pipeline):
+        inner = [(f"{label}steps.{one.name}.", join(folder, one.folder), one.child) for one in operation.steps]
+    elif isinstance(operation, Schedule):
+        inner = [(label, folder, operation.child)]
+    for key, where, child in inner:
+        if isinstance(child.operation, _Workflow):
+            yield from leaves(child.operation, key, where)
+        else:
+            yield key.removesuffix("."), where.removesuffix("/"), child

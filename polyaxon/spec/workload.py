@@ -1,5 +1,6 @@
 """The Workload: one gang of replicas. It is stored as JSON with its experiment, so a new field needs a default."""
 
+import posixpath
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, Self
@@ -96,6 +97,8 @@ class Environment(Frozen):
     """Earlier runs whose outputs this one reads, as `experiments.ID` or `jobs.ID`."""
     output_params: dict[str, tuple[str, str]] = {}
     """The upstream run and the name of its output, for each param that such an output supplies."""
+    ended_runs: list[int] = []
+    """The runs whose files an earlier step's outputs have named. They have ended, but need not have succeeded."""
     storage: StorageRequest | None = None
     security_context: dict[str, Any] = {}
     """A SecurityContext as JSON. It is for all replicas, since they share files."""
@@ -207,6 +210,27 @@ class RuntimeOptions(Frozen):
     trial_number: int = 0
 
 
+class Scope(Frozen):
+    """What a pipeline or a schedule gives to the templates of a file that it runs."""
+
+    inherited: dict[str, Any] = {}
+    """Params that the file has unless it sets them itself."""
+    values: dict[str, Any] = {}
+    """Names that templates may use, and that are no params."""
+    literal: list[str] = []
+    """The given params that have been rendered already."""
+    data: list[str] = []
+    """The names, of any of these, whose values came from a run. They never become shell code."""
+    unknown: list[str] = []
+    """The names that have no value until the file runs. What uses them is left out of a preview."""
+    missing: dict[str, str] = {}
+    """Why each of these `values` does not exist, which is an error unless a template has a default for it."""
+
+    def with_data(self, names: list[str]) -> Self:
+        """Returns the scope in which these given params came from a run."""
+        return self.model_copy(update={"literal": [*self.literal, *names], "data": [*self.data, *names]})
+
+
 class Template(Frozen):
     """A compiled file, which `formats.reader.instantiate` turns into a Workload once it is given params.
 
@@ -220,6 +244,10 @@ class Template(Frozen):
     """The part of the Workload that no param changes, if the dialect knows it beforehand."""
     params: dict[str, Any] = {}
     """Values for the params that are not given."""
+    scope: Scope = Scope()
+
+    def with_data(self, names: list[str]) -> Self:
+        return self.model_copy(update={"scope": self.scope.with_data(names)})
 
 
 class Workload(Frozen):
@@ -245,6 +273,8 @@ class Workload(Frozen):
     """The shell script to run, with its templates rendered."""
     strict_shell: bool = False
     """Whether a script, this or a role's, fails when any of its commands fails. Otherwise only its last counts."""
+    folder: str = ""
+    """The folder of the code in which the command starts, if that is not its top."""
     log_level: str = "INFO"
     log_formatter: str | None = None
     build: Build = Build()
@@ -277,6 +307,18 @@ class Workload(Frozen):
     def with_env(self, env: dict[str, str]) -> Self:
         return self.model_copy(update={"environment": self.environment.model_copy(update={"env": env})})
 
+    def as_step(self, folder: str, ended_runs: list[int]) -> Self:
+        """Returns it as it runs in a pipeline: its relative paths start in `folder`, and it reads those runs' files."""
+        if not (folder or ended_runs):
+            return self
+        mounts = {name: posixpath.join(folder, path) for name, path in self.environment.mount_paths.items()}
+        environment = self.environment.model_copy(update={"mount_paths": mounts, "ended_runs": ended_runs})
+        build = self.build
+        if folder and (build.steps or build.dockerfile):
+            paths = {"context": build.context or ".", "dockerfile": build.dockerfile}
+            build = build.model_copy(update={key: posixpath.join(folder, path) for key, path in paths.items() if path})
+        return self.model_copy(update={"folder": folder, "environment": environment, "build": build})
+
     def without_accelerators(self) -> Self:
         def strip(settings: ReplicaSettings) -> ReplicaSettings:
             resources = settings.resources.model_copy(update={"gpu": Bounds(), "tpu": Bounds()})
@@ -291,7 +333,7 @@ class Workload(Frozen):
     @property
     def may_have_dependencies(self) -> bool:
         """Whether it can depend on another experiment, for its image or for outputs."""
-        return bool(self.build.needs_builder or self.environment.outputs_refs)
+        return bool(self.build.needs_builder or self.environment.outputs_refs or self.environment.ended_runs)
 
     @property
     def script(self) -> str:

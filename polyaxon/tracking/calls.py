@@ -47,6 +47,17 @@ def log_params(*given: Any, **params: Any) -> None:
     _session.write(records.line(params={**merged, **params}))
 
 
+def log_outputs(*given: Any, **values: Any) -> None:
+    """Logs final values of any type, from keywords or dicts. A later step reads them as `steps.NAME.outputs.KEY`."""
+    merged: dict[Any, Any] = {}
+    for argument in given:
+        if isinstance(argument, Mapping):
+            merged.update(argument)
+        else:
+            warn_once("log_outputs takes keywords or a dict; to keep a file or a folder, call log_artifact")
+    _session.write(records.line(outputs={**merged, **values}))
+
+
 def log_tags(*tags: str | Iterable[str]) -> None:
     """Adds tags to those that the run has: `log_tags("a", "b")` or `log_tags(["a", "b"])`."""
     _session.write(records.line(tags=_texts(tags)))

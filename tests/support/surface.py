@@ -10,7 +10,7 @@ import click
 import django
 import yaml
 
-from polyaxon.formats.polyaxon.v1.schema import json_schema
+from polyaxon.formats.json_schema import json_schema
 from tests.support.commands import commands
 from tests.support.paths import ROOT
 

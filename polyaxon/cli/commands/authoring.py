@@ -40,7 +40,8 @@ def check(files: Sequence[Path], params: Sequence[str], merged: bool, as_json: b
 
 
 def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
-    from polyaxon.formats.reader import advice_for, summarise
+    from polyaxon.formats.reader import advice_for
+    from polyaxon.formats.summary import summarise
 
     summary = summarise(reading)
     if as_json:
@@ -60,7 +61,7 @@ def schema() -> None:
     \b
     polyaxon schema > polyaxonfile.schema.json
     """
-    from polyaxon.formats.polyaxon.v1.schema import json_schema
+    from polyaxon.formats.json_schema import json_schema
 
     print_json(json_schema())
 

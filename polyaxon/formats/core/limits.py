@@ -11,6 +11,12 @@ MAX_REPLICAS = 10_000
 MAX_ROLE_BYTES = 20 * 1024 * 1024  # Every replica is stored with a copy of its settings.
 MAX_AXES = 100
 MAX_AXIS_SIZE = 10**15
+MAX_STEPS = 2_000  # With those of the pipelines within it.
+MAX_STEP_VALUES = 100_000
+MAX_STEP_BYTES = 50 * 1024 * 1024  # Every step is stored with a copy of its file.
+MAX_PIPELINE_WORK = 60_000_000
+MAX_NESTING = 8
+MAX_ITEMS = 5_000
 MAX_PROBLEMS = 100
 COMMANDS_SHOWN = 100
 

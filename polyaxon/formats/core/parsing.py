@@ -94,7 +94,7 @@ class _Parser:
         place = Place(self._file, self.line)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), len(path))
-        self._budget.spend(len(path), getattr(event, "value", ""))
+        self._spend(len(path), getattr(event, "value", ""))
         tag = event.tag and event.tag.replace("tag:yaml.org,2002:", "!!")
         if tag and tag not in _TEXT_TAGS + _OTHER_TAGS:
             self._report.error(f"the tag {tag} is not supported; remove it, or put the value in quotes", place, path)
@@ -139,12 +139,15 @@ class _Parser:
         return self._copy(self._anchors[anchor], depth)
 
     def _copy(self, node: Node, depth: int) -> Node:
-        self._budget.spend(depth, node.value if isinstance(node.value, str) else "".join(node.entries))
+        self._spend(depth, node.value if isinstance(node.value, str) else "".join(node.entries))
         if isinstance(node.value, dict):
             return replace(node, value={key: self._copy(child, depth + 1) for key, child in node.value.items()})
         if isinstance(node.value, list):
             return replace(node, value=[self._copy(child, depth + 1) for child in node.value])
         return replace(node)
+
+    def _spend(self, depth: int, text: str) -> None:
+        self._budget.spend(depth, text, is_in_steps=self.path[:1] == ("steps",))
 
     def _span(self, event: Any) -> Span | None:
         start, end = event.start_mark, event.end_mark

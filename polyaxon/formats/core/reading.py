@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.templates import Sandbox
 from polyaxon.lifecycle.diagnosis import Remedies
 from polyaxon.spec.operation import Operation
 from polyaxon.spec.problems import Problem
-from polyaxon.spec.workload import Template, Workload
+from polyaxon.spec.workload import Scope, Template, Workload
 
 
 class CommandLineText(str):
@@ -27,6 +28,9 @@ class Given:
     env: dict[str, str]
     files: Mapping[str, str]
     """The texts of the files that it names, by those names."""
+    scope: Scope = field(default_factory=Scope)
+    sandbox: Sandbox | None = None
+    """That of its pipeline, whose steps share one limit on the work of templates."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Reading:
     """The params passed to the reader, typed. Reading again with these gives the same Operation."""
     code_folder: str | None = "."
     """What `run` uploads unless it is told otherwise, relative to the first file's folder."""
+    is_provisional: bool = False
+    """Whether values that are not known yet decide its replicas, its resources or its trials."""
 
     @property
     def spec(self) -> Workload:

@@ -21,6 +21,15 @@ class ProblemReport:
 
     def error(self, message: str, place: Place, path: Path = ()) -> None:
         self.add(self.errors, message, place, path)
+        self._stop_at_the_limit()
+
+    def include(self, problems: list[Problem], problem: Problem) -> None:
+        """Adds a problem from another report to one of its lists."""
+        if len(problems) < MAX_PROBLEMS:
+            problems.append(problem)
+        self._stop_at_the_limit()
+
+    def _stop_at_the_limit(self) -> None:
         if len(self.errors) >= MAX_PROBLEMS:
             last = Problem(f"stopped after {MAX_PROBLEMS} problems; mend these first")
             raise InvalidSpec([*self.in_order(self.errors), last])

@@ -8,7 +8,7 @@ import functools
 import json
 import re
 import shlex
-from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Collection, ItemsView, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,7 +75,7 @@ class Sandbox(SandboxedEnvironment):
 
     intercepted_binops = frozenset(("*", "**", "%"))
 
-    def __init__(self) -> None:
+    def __init__(self, budget: int = MAX_TEMPLATE_WORK) -> None:
         # With the space, the shell's `${#name}` is no comment.
         super().__init__(
             undefined=StrictUndefined, keep_trailing_newline=True, optimized=False, comment_start_string="{# "
@@ -85,17 +85,26 @@ class Sandbox(SandboxedEnvironment):
         self.filters = {name: _bounded(available[name]) for name in FILTERS}
         self.tests = {name: self.tests[name] for name in _TESTS}
         self.filters["metered"] = pass_context(lambda context, value: self._meter(value))  # Is never constant-folded.
+        self.filters["data"] = pass_context(lambda context, value: self._print_data(value))
         self.globals = {"range": _range}
-        self._budget = MAX_TEMPLATE_WORK
-        self._compiled: dict[str, Compiled] = {}
+        self._budget = budget
+        self._compiled: dict[tuple[str, frozenset[str]], Compiled] = {}
+        self._print_data: Callable[[Any], Any] = str
 
-    def prepare(self, source: str) -> Compiled:
-        if source not in self._compiled:
+    def render_data(
+        self, source: str, values: Mapping[str, Any], data: Collection[str], printed: Callable[[Any], Any]
+    ) -> str:
+        """Renders a template as text. Whatever it prints of the names in `data` goes through `printed` first."""
+        self._print_data = printed
+        return self.prepare(source, frozenset(data)).template.render(values)
+
+    def prepare(self, source: str, data: frozenset[str] = frozenset()) -> Compiled:
+        if (source, data) not in self._compiled:
             self.spend(_TEMPLATE_COST)
             for _, token, _ in self.lex(source):
                 self.spend(_TOKEN_COST if token != "whitespace" else 0)
-            self._compiled[source] = self._compile_tree(self.parse(source))
-        return self._compiled[source]
+            self._compiled[source, data] = self._compile_tree(self.parse(source), data)
+        return self._compiled[source, data]
 
     def spend(self, cost: int) -> None:
         self._budget -= cost
@@ -134,7 +143,7 @@ class Sandbox(SandboxedEnvironment):
                 _check_size(_size(repeated) * times)
         return super().call_binop(context, operator, left, right)
 
-    def _compile_tree(self, tree: nodes.Template) -> Compiled:
+    def _compile_tree(self, tree: nodes.Template, data: frozenset[str]) -> Compiled:
         for statement in tree.find_all(nodes.Stmt):
             if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
                 raise TemplateSyntaxError("the only statements are if, for (not recursive), set and raw", 1)
@@ -143,8 +152,10 @@ class Sandbox(SandboxedEnvironment):
                 raise TemplateSyntaxError(f"{used.name[:40]} is not among the filters ({', '.join(FILTERS)})", 1)
         names = list(dict.fromkeys(name.name for name in tree.find_all(nodes.Name)))
         optional_names = _optional_names(tree)
+        if data:
+            _mark_data(tree, set(data))
         match tree.body:
-            case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+            case [nodes.Output(nodes=[only])] if not (data or isinstance(only, nodes.TemplateData)):
                 tree, is_one_expression = nodes.Template([nodes.Assign(nodes.Name("result", "store"), only)]), True
             case _:
                 is_one_expression = False
@@ -170,6 +181,32 @@ class _Metering(NodeTransformer):
         if not isinstance(node, nodes.Expr) or isinstance(node, nodes.Slice) or getattr(node, "ctx", "") == "store":
             return node
         return nodes.Filter(node, "metered", [], [], None, None)
+
+
+def _mark_data(tree: nodes.Template, data: set[str]) -> None:
+    """Passes each printed value that comes from these names through the filter `data`."""
+
+    def names_in(node: nodes.Node) -> set[str]:
+        return {name.name for name in (node, *node.find_all(nodes.Name)) if isinstance(name, nodes.Name)}
+
+    def marked(node: nodes.Expr) -> nodes.Expr:
+        match node:
+            case _ if not names_in(node) & data:
+                return node
+            case nodes.CondExpr():  # what only chooses between two texts is not printed
+                return nodes.CondExpr(node.test, marked(node.expr1), node.expr2 and marked(node.expr2))
+            case nodes.Filter(name="quote", node=nodes.Expr() as inner):
+                node = nodes.Filter(inner, "string", [], [], None, None)
+            case nodes.Filter(name="join", node=nodes.Expr() as inner, args=[nodes.Const(value=" ")], kwargs=[]):
+                node = nodes.Filter(inner, "list", [], [], None, None)
+        return nodes.Filter(node, "data", [], [], None, None)
+
+    for statement in tree.find_all(nodes.Stmt):
+        match statement:
+            case nodes.For(target=target, iter=source) | nodes.Assign(target=target, node=source):
+                data |= names_in(target) if names_in(source) & data else set()
+    for output in tree.find_all(nodes.Output):
+        output.nodes = list(map(marked, output.nodes))
 
 
 def _optional_names(tree: nodes.Template) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from polyaxon.formats.core.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
+from polyaxon.formats.core.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_STEP_VALUES, MAX_VALUES
 from polyaxon.spec.scalars import Bare
 
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -65,16 +65,18 @@ class ReadBudget:
     """The number of values and characters that may still be read. An alias counts as all that it stands for."""
 
     def __init__(self) -> None:
-        self._values = MAX_VALUES
+        self._values_left = {False: MAX_VALUES, True: MAX_STEP_VALUES}
         self._characters = MAX_FILE_BYTES
 
-    def spend(self, depth: int, text: str = "") -> None:
-        self._values -= 1
+    def spend(self, depth: int, text: str = "", *, is_in_steps: bool = False) -> None:
+        """Counts one value. Those of a pipeline's steps have a limit of their own."""
+        self._values_left[is_in_steps] -= 1
         self._characters -= len(text)
         if depth > MAX_DEPTH:
             raise ValueError(f"values are nested over {MAX_DEPTH} deep; flatten them")
-        if self._values < 0:
-            raise ValueError(f"there are over {MAX_VALUES:,} keys and values, counting what aliases repeat; use fewer")
+        if self._values_left[is_in_steps] < 0:
+            most = MAX_STEP_VALUES if is_in_steps else MAX_VALUES
+            raise ValueError(f"there are over {most:,} keys and values, counting what aliases repeat; use fewer")
         if self._characters < 0:
             raise ValueError("there is over 1 MB of text, counting what aliases repeat; use less")
         if found := UNSTORABLE.search(text):

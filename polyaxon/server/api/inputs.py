@@ -139,7 +139,9 @@ class DryRunSerializer(SubmissionSerializer):
 
 
 class SweepOverrides(Strict):
-    concurrency = serializers.IntegerField(min_value=1, max_value=10**9, required=False, help_text="For a group.")
+    concurrency = serializers.IntegerField(
+        min_value=1, max_value=10**9, required=False, help_text="For a group or a pipeline."
+    )
     max_trials = serializers.IntegerField(min_value=1, max_value=10**9, required=False, help_text="For a group.")
 
 
@@ -182,6 +184,9 @@ class RerunVariables(Strict):
 
 class RestartSerializer(RerunVariables):
     copy = serializers.BooleanField(default=False, help_text="Start with a copy of the outputs.")
+    from_step = serializers.CharField(
+        max_length=64, required=False, help_text="For a pipeline: run this step and all after it, and keep the others."
+    )
 
 
 class ResumeSerializer(SweepOverrides, RerunVariables):
@@ -206,7 +211,9 @@ class ExperimentFilter(Strict):
     query = Parsed(partial(parse_query, choices=CHOICES), "Such as `status:running|queued, metric.loss:<0.3`.")
     sort = Parsed(parse_sort, "Such as `-metric.accuracy, created_at`. Default: newest first.")
     columns = Parsed(parse_columns, "The params and metrics to give, such as `params.*, metric.loss`. Default: all.")
-    group = serializers.IntegerField(min_value=1, max_value=10**18, required=False, help_text="Only its trials.")
+    group = serializers.IntegerField(
+        min_value=1, max_value=10**18, required=False, help_text="Only its trials, steps or scheduled runs."
+    )
     status = serializers.ListField(child=serializers.ChoiceField([status.value for status in Status]), required=False)
     limit = serializers.IntegerField(min_value=1, max_value=10**18, required=False)
 

@@ -11,12 +11,15 @@ from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.inputs import Strict
 from polyaxon.server.api.nested_runs import NestedRunsSerializer
+from polyaxon.server.api.workflow_serializers import PipelineSerializer, ScheduleSerializer
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments.gpu_warnings import gpu_warnings
 from polyaxon.server.experiments.lists import columns
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
+from polyaxon.server.pipelines import state as pipelines
 from polyaxon.server.projects.access import role_in
 from polyaxon.server.projects.models import Project, Role
+from polyaxon.server.schedules import state as schedules
 from polyaxon.server.sweeps.state import as_json, load_state
 
 Row = TypeVar("Row", bound=Model)
@@ -39,8 +42,8 @@ class CachedModelSerializer(serializers.ModelSerializer[Row]):
 class OptionalText(serializers.CharField):
     """A text that is empty in the database and null in the API when it is not set."""
 
-    def __init__(self) -> None:
-        super().__init__(read_only=True, allow_null=True)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(read_only=True, allow_null=True, **options)
 
     def to_representation(self, value: str) -> Any:
         return value or None
@@ -107,8 +110,9 @@ class ExperimentSummarySerializer(CachedModelSerializer[Experiment]):
     user = serializers.CharField(source="user.username")
     name = OptionalText()
     group = serializers.IntegerField(
-        source="parent_id", allow_null=True, help_text="The group or run that it is part of."
+        source="parent_id", allow_null=True, help_text="The group, pipeline, schedule or run that it is part of."
     )
+    relation = OptionalText(help_text="What it is to that: trial, step, firing or nested.")
     url = serializers.HyperlinkedIdentityField("experiment-detail")
     status = status_field()
     culprit = OptionalText()
@@ -129,7 +133,7 @@ class ExperimentSummarySerializer(CachedModelSerializer[Experiment]):
     class Meta:
         model = Experiment
         fields = [
-            *("id", "project", "user", "kind", "name", "description", "group", "origin", "url", "backend"),
+            *("id", "project", "user", "kind", "name", "description", "group", "relation", "origin", "url", "backend"),
             *("status", "reason", "message", "culprit", "requested", "attempt", "priority"),
             *("commit", "dirty", "image", "archived", "bookmarked"),
             *("params", "param_conflicts", "metrics", "tags", "total_resources"),
@@ -216,18 +220,29 @@ class ExperimentSerializer(ExperimentSummarySerializer):
         child=serializers.IntegerField(), allow_null=True, default=None, help_text="Trials by status."
     )
     best = BestSerializer(allow_null=True, default=None)
+    pipeline = serializers.SerializerMethodField(help_text="For a pipeline.")
+    schedule = serializers.SerializerMethodField(help_text="For a schedule.")
 
     class Meta(ExperimentSummarySerializer.Meta):
         fields = [
             *ExperimentSummarySerializer.Meta.fields,
             *("last_lines", "warnings", "gpu_warnings", "notes", "outputs_key", "outputs_path", "usage_note"),
             *("logs_expired_at", "outputs_expired_at"),
-            *("code", "dependencies", "runs", "sweep", "counts", "best", "jobs"),
+            *("code", "dependencies", "runs", "sweep", "counts", "best", "pipeline", "schedule", "jobs"),
+            "logged_outputs",
         ]
 
     def to_representation(self, experiment: Experiment) -> dict[str, Any]:
         shown = super().to_representation(experiment)
         return shown | as_json(load_state(experiment)) if experiment.traits.has_trials else shown
+
+    @extend_schema_field(PipelineSerializer(allow_null=True))
+    def get_pipeline(self, experiment: Experiment) -> dict[str, Any] | None:
+        return pipelines.as_json(experiment) if experiment.traits.has_steps else None
+
+    @extend_schema_field(ScheduleSerializer(allow_null=True))
+    def get_schedule(self, experiment: Experiment) -> dict[str, Any] | None:
+        return ScheduleSerializer(schedules.as_json(experiment)).data if experiment.traits.has_firings else None
 
     def get_last_lines(self, experiment: Experiment) -> list[str]:
         culprit = experiment.jobs.named(experiment.culprit).last() if experiment.culprit else None

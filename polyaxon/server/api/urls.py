@@ -19,6 +19,7 @@ from polyaxon.server.api.views import (
     services,
     submissions,
     tracking,
+    workflows,
 )
 from polyaxon.server.catalogue.models import EntryKind
 
@@ -52,6 +53,8 @@ urlpatterns = [
     path("experiments/deletion-preview/", experiments.DeletionPreview.as_view()),
     path("experiments/<int:pk>/logs/", logs.Logs.as_view()),
     path("experiments/<int:pk>/logs/download/", logs.LogDownload.as_view()),
+    path("experiments/<int:pk>/steps/", workflows.Steps.as_view()),
+    path("experiments/<int:pk>/firings/", workflows.Firings.as_view()),
     path("experiments/<int:pk>/code/", artifacts.ExperimentCode.as_view()),
     path("experiments/<int:pk>/environment/", environments.Environments.as_view()),
     path("experiments/<int:pk>/diff/<int:other>/", environments.Diff.as_view()),

@@ -8,6 +8,7 @@ class Action(models.TextChoices):
     SUBMITTED = "submitted"
     RESTARTED = "restarted"
     RESUMED = "resumed"
+    FIRED = "fired"
     STOPPED = "stopped"
     SUSPENDED = "suspended"
     UNSUSPENDED = "unsuspended"

@@ -1,7 +1,8 @@
 """The base of all controllers, which moves a decision function's State between memory and the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from polyaxon.server.experiments import actions
 from polyaxon.server.experiments.history import set_condition
 from polyaxon.server.experiments.models import Build, Dependency, Experiment, Relation
 from polyaxon.server.experiments.requests import ACTIVE, request_state
+from polyaxon.server.experiments.submission.creation import lock_project
 
 REQUESTS = ("desired_state", "stop_reason", "abandoned", "archived")
 DETAILS = ("queue_entry", "overrides")
@@ -64,6 +66,15 @@ class Controller(ABC):
             setattr(self.experiment, name, getattr(stored, name))
         for name in DETAILS:
             getattr(Experiment, name).related.set_cached_value(self.experiment, getattr(stored, name, None))
+
+    @contextmanager
+    def making_a_child(self) -> Iterator[None]:
+        """Opens a transaction in which the project is locked, the lease holds, and the latest requests are read."""
+        with transaction.atomic():
+            lock_project(self.experiment.project)  # first, as a project's deletion does
+            self.lease.renew()
+            self.refresh_requests()
+            yield
 
     def request_of_children(self, state: DesiredState, after: Collection[DesiredState] = ACTIVE, **changes: Any) -> int:
         """Passes a request on to the unfinished children, whatever their relation. Returns how many took it."""

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from polyaxon.agent.files.store import has
-from polyaxon.agent.outputs.working_folder import IN_OUTPUTS
 from polyaxon.backends.base import Backend
 from polyaxon.formats.reader import instantiate
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
@@ -13,9 +11,9 @@ from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.controllers.lease import Lease
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder, param_index
-from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.experiments.models.files import OutputsFolder
+from polyaxon.server.experiments.output_values import OutputFile, look_up
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.problems import InvalidSpec
 
@@ -26,7 +24,8 @@ COPYING_AT_ONCE = 3
 def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]) -> Condition | None:
     """Returns what to show while it has to wait, or its failure. Returns None once all that it needs is stored."""
     needs = [need for need in experiment.needs if need.purpose != Purpose.VIEW]
-    if obstacles := list(filter(None, map(_obstacle, needs))):
+    ended = set(experiment.spec.environment.ended_runs)
+    if obstacles := list(filter(None, (_obstacle(need, need.upstream_id in ended) for need in needs))):
         return min(obstacles, key=lambda obstacle: obstacle.status is not Status.FAILED)
     try:
         if not all(need.met for need in needs):
@@ -36,11 +35,11 @@ def awaited(experiment: Experiment, lease: Lease, backend: Callable[[], Backend]
         return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, "; ".join(str(error).splitlines()))
 
 
-def _obstacle(need: Dependency) -> Condition | None:
+def _obstacle(need: Dependency, takes_any_end: bool) -> Condition | None:
     upstream, is_image = need.upstream, need.purpose == Purpose.IMAGE
     if upstream and not is_image and (expired := expired_outputs(upstream)):  # since it was validated
         return Condition(Status.FAILED, Reason.UPSTREAM_FAILED, expired)
-    if (is_image and need.met) or (upstream and upstream.status == Status.SUCCEEDED):
+    if takes_any_end or (is_image and need.met) or (upstream and upstream.status == Status.SUCCEEDED):
         return None
     reason = Reason.BUILD_FAILED if is_image else Reason.UPSTREAM_FAILED
     if not upstream:
@@ -79,26 +78,23 @@ def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease,
 
 
 def _value(need: Dependency, name: str, backend: Backend) -> Any:
-    """Returns an upstream run's output: a metric's latest value, a param, or the path of a file or folder."""
     assert need.upstream
-    if name in (values := need.upstream.params | need.upstream.metrics):
-        return values[name]
-    paths = [name, f"{IN_OUTPUTS}/{name}"]
-    if outputs.is_in_sight(need.upstream.outputs):
-        store = outputs.store_of(need.upstream.outputs)
-        paths = [path for path in paths if has(store, path)]
-    if not paths:
-        raise Refused(f"#{need.upstream.pk} has no metric, param or file named {name}")
-    return f"{backend.path_of(as_upstream_runs([need])[0])}/{paths[0]}"
+    found = look_up(need.upstream, name)
+    return found.as_seen_on(backend) if isinstance(found, OutputFile) else found
 
 
 def _bind(experiment: Experiment, values: dict[str, Any]) -> None:
     """Instantiates its template again, with the values that upstream runs have supplied."""
     given, before = experiment.given, experiment.spec
-    after = instantiate(before.template, given.params | values, given.env)
+    template = before.template and before.template.with_data(list(values))
+    after = instantiate(template, given.params | values, given.env).as_step(before.folder, [])
     if after.build != before.build or [role.count for role in after.roles] != [role.count for role in before.roles]:
         raise Refused("an earlier run's output can go into params, run.cmd and environment.env, and nowhere else")
-    bound = before.with_env(after.environment.env).model_copy(update={"params": after.params, "command": after.command})
+    roles = [
+        old.model_copy(update={"command": new.command}) for old, new in zip(before.roles, after.roles, strict=True)
+    ]
+    changes = {"params": after.params, "command": after.command, "roles": roles}
+    bound = before.with_env(after.environment.env).model_copy(update=changes)
     experiment.operation = experiment.operation.with_workload(bound)
     experiment.params, experiment.plan = experiment.operation.params, make_plan(bound)
 

@@ -4,11 +4,10 @@ import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.db import transaction
 from django.utils import timezone
 
 from polyaxon.lifecycle import sweep
-from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
+from polyaxon.lifecycle.statuses import STARTING, DesiredState, Reason, Status
 from polyaxon.lifecycle.supervision import requested_end
 from polyaxon.lifecycle.sweep import SweepAction, SweepObservation, SweepStep
 from polyaxon.lifecycle.sweep_state import SweepState
@@ -18,7 +17,7 @@ from polyaxon.server.controllers.base import Controller
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.inheritance import inherit_trials
 from polyaxon.server.experiments.requests import request_state
-from polyaxon.server.experiments.submission.creation import create, lock_project
+from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
 from polyaxon.server.sweeps import findings, trials
@@ -49,7 +48,7 @@ class SweepController(Controller):
         except SearchFailed as error:
             self.save(self.state.with_condition(Status.RUNNING, Reason.INTERNAL_ERROR, f"{error}; trying again"))
             pending = []
-        pause = STARTING_REFRESH if any(row.reason in sweep.STARTING for row in pending) else MESSAGE_REFRESH
+        pause = STARTING_REFRESH if any(row.reason in STARTING for row in pending) else MESSAGE_REFRESH
         return None if self.state.condition.status.is_at_rest else timezone.now() + pause
 
     def _take_steps(self) -> SweepState:
@@ -101,10 +100,7 @@ class SweepController(Controller):
         else:
             return False
         draft, start = trials.draft_trial(group, number, proposal, resumed)
-        with transaction.atomic():
-            lock_project(group.project)  # first, as a project's deletion does
-            self.lease.renew()
-            self.refresh_requests()
+        with self.making_a_child():
             if group.desired_state == DesiredState.RUN and group.overridden == found.overrides:
                 trial = create(replace(draft, archived=group.archived), start, is_project_locked=True)
                 trials.record(trial, number, proposal)

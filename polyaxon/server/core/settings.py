@@ -179,6 +179,7 @@ INSTALLED_APPS = [
     "polyaxon.server.metrics",
     "polyaxon.server.saved_views",
     "polyaxon.server.sweeps",
+    "polyaxon.server.schedules",
     "polyaxon.server.integrations.mlflow",
     "polyaxon.server.transfer",
     "polyaxon.server.services",

@@ -3,10 +3,11 @@
 Each function checks the user's role and writes the audit trail. Without a user, the platform acts on its own behalf.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import Http404
 
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
@@ -17,7 +18,7 @@ from polyaxon.server.core.errors import Conflict, Refused, retry_when_full
 from polyaxon.server.experiments.access import role_to_delete
 from polyaxon.server.experiments.deletion import purge_if_torn_down, remove_own_files
 from polyaxon.server.experiments.deletion_scope import DeletionScope
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.experiments.models.details import SweepOverrides
 from polyaxon.server.experiments.requests import ACTIVE, request_reconcile, request_state
 from polyaxon.server.experiments.submission.creation import audit
@@ -33,7 +34,8 @@ def stop(experiment: Experiment, user: User | None = None, *, force: bool = Fals
     """Asks it to stop. With `force` it ends at once, and whatever still runs is later removed as an orphan."""
     _begin(user, experiment, "Stopping a run")
     if is_forced := force and not experiment.capabilities.same_machine:
-        request_reconcile(experiment.children.all(), abandoned=True)
+        for inside in _generations(experiment):
+            request_reconcile(inside, abandoned=True)
         request_reconcile(experiment.pk, abandoned=True)
     if not experiment.is_final and (_request(experiment, DesiredState.STOP) or is_forced):
         audit(user, Action.STOPPED, experiment, "by force" if is_forced else "")
@@ -51,10 +53,10 @@ def suspend(experiment: Experiment, user: User | None = None) -> None:
 @transaction.atomic
 def unsuspend(experiment: Experiment, user: User | None = None) -> None:
     _begin(user, experiment, "Unsuspending a run")
-    if experiment.parent and experiment.parent.desired_state == DesiredState.SUSPEND and not experiment.is_final:
-        raise Conflict(
-            f"Its group is suspended; `polyaxon unsuspend {experiment.parent.pk}` lets all its trials go on."
-        )
+    parent = experiment.parent if experiment.relation != Relation.FIRING else None  # a pause leaves its runs alone
+    if parent and parent.desired_state == DesiredState.SUSPEND and not experiment.is_final:
+        way_on = f"`polyaxon unsuspend {parent.pk}` lets all its {experiment.relation}s go on"
+        raise Conflict(f"Its {parent.traits.noun} is suspended; {way_on}.")
     if experiment.is_final or not _request(experiment, DesiredState.RUN):
         raise Conflict(f"Experiment {experiment.pk} has ended or is being stopped; resume it instead.")
     audit(user, Action.UNSUSPENDED, experiment)
@@ -93,6 +95,8 @@ def update(experiment: Experiment, user: User, **changes: Any) -> None:
     check_priority(changes.get("priority", 0), experiment.project)
     if overrides := {name: changes.pop(name) for name in SweepOverrides.NAMES if name in changes}:
         check_overrides(experiment, overrides)
+        if experiment.is_final and experiment.traits.has_steps:
+            raise Conflict(f"The pipeline has ended; `polyaxon resume {experiment.pk}` takes a --concurrency too.")
         if experiment.is_final:
             raise Conflict(f"The group has ended; `polyaxon resume {experiment.pk} --max-trials N` takes it further.")
         experiment.overrides, _ = SweepOverrides.objects.update_or_create(experiment=experiment, defaults=overrides)
@@ -100,23 +104,34 @@ def update(experiment: Experiment, user: User, **changes: Any) -> None:
     for name, value in changes.items():
         setattr(experiment, name, value)
     experiment.save(update_fields=list(changes))
-    if "priority" in changes:
-        experiment.children.exclude(status__in=FINAL_STATUSES).update(priority=experiment.priority)
-    if "archived" in changes:
-        inside = experiment.children.all()
-        while inside.update(archived=experiment.archived):  # MLflow's runs nest to any depth
-            inside = Experiment.objects.filter(parent__in=list(inside.values_list("pk", flat=True)))
+    for inside in _generations(experiment) if changes.keys() & {"priority", "archived"} else ():
+        if "priority" in changes:
+            inside.exclude(status__in=FINAL_STATUSES).update(priority=experiment.priority)
+        if "archived" in changes:
+            inside.update(archived=experiment.archived)
     transaction.on_commit(wake_admission)
 
 
 def check_overrides(experiment: Experiment, overrides: Mapping[str, int]) -> None:
-    if overrides and not experiment.traits.has_trials:
-        raise Refused(f"Only a group has {min(overrides)}, and {experiment} is of the kind {experiment.kind}.")
+    traits = experiment.traits
+    if refused := [
+        name for name in overrides if not (traits.has_trials or (traits.has_steps and name == "concurrency"))
+    ]:
+        kinds = "a group or a pipeline" if min(refused) == "concurrency" else "a group"
+        raise Refused(f"Only {kinds} has {min(refused)}, and {experiment} is of the kind {experiment.kind}.")
 
 
 def check_managed(experiment: Experiment, action: str) -> None:
     if not experiment.traits.is_managed:
         raise Conflict(f"Experiment {experiment.pk} was started outside the platform, which cannot {action} it.")
+
+
+def _generations(experiment: Experiment) -> Iterator[QuerySet[Experiment]]:
+    """Yields its children, then theirs, and so on."""
+    inside = experiment.children.all()
+    while parents := list(inside.values_list("pk", flat=True)):
+        yield inside
+        inside = Experiment.objects.filter(parent__in=parents)
 
 
 def _begin(user: User | None, experiment: Experiment, what: str, role: Role = Role.MEMBER) -> None:

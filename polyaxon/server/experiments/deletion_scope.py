@@ -9,7 +9,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Relation
 from polyaxon.server.registry.models import LoggedModel, ModelVersion
-from polyaxon.spec.messages import listing
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,14 @@ class DeletionScope:
     trials: list[int]
     nested_runs: list[int]
     """The runs that a run began, as MLflow's client does."""
+    steps: list[int]
+    firings: list[int]
     kept_trials: int
     """How many trials stay, because they pass to a sweep that resumes theirs."""
 
     @classmethod
     def of(cls, chosen: Collection[int]) -> Self:
-        trials, nested_runs, kept = list[int](), list[int](), 0
+        inside, kept = {relation.value: list[int]() for relation in Relation}, 0
         remaining = Experiment.objects.exclude(pk__in=chosen).exclude(desired_state=DesiredState.DELETE)
         resumers = remaining.filter(outputs=OuterRef("parent__outputs"), pk__gt=OuterRef("parent"))
         is_proposed = Q(proposals__experiment=OuterRef("pk"))
@@ -38,13 +39,17 @@ class DeletionScope:
             for pk, relation, stays in children:
                 kept += stays
                 if not stays:
-                    (trials if relation == Relation.TRIAL else nested_runs).append(pk)
+                    inside[relation or Relation.NESTED].append(pk)
             parents = Experiment.objects.filter(pk__in=[pk for pk, _, stays in children if not stays])
-        return cls(sorted(set(chosen)), sorted(trials), sorted(nested_runs), kept)
+        relations = (Relation.TRIAL, Relation.NESTED, Relation.STEP, Relation.FIRING)
+        trials, nested_runs, steps, firings = (sorted(inside[relation]) for relation in relations)
+        return cls(sorted(set(chosen)), trials, nested_runs, steps, firings, kept)
 
     @property
     def rows(self) -> QuerySet[Experiment]:
-        return Experiment.objects.filter(pk__in=[*self.experiments, *self.trials, *self.nested_runs])
+        return Experiment.objects.filter(
+            pk__in=[*self.experiments, *self.trials, *self.nested_runs, *self.steps, *self.firings]
+        )
 
     @property
     def unfinished(self) -> int:
@@ -60,8 +65,10 @@ class DeletionScope:
     @property
     def summary(self) -> str:
         """Names what goes, as in "1 experiment and 12 trials"."""
-        parts = {"experiment": self.experiments, "trial": self.trials, "nested run": self.nested_runs}
-        return listing([_counted(len(runs), noun) for noun, runs in parts.items() if runs])
+        parts = {"experiment": self.experiments, "scheduled run": self.firings, "step": self.steps}
+        parts |= {"trial": self.trials, "nested run": self.nested_runs}
+        *others, last = [_counted(len(runs), noun) for noun, runs in parts.items() if runs] or [""]
+        return " and ".join(filter(None, [", ".join(others), last]))
 
     @property
     def notes(self) -> list[str]:

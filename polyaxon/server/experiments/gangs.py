@@ -15,7 +15,7 @@ from polyaxon.lifecycle.state import Admission
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.registry import registrations
 from polyaxon.spec.secret_variables import secret_values
 
@@ -24,7 +24,7 @@ JOB_TOKEN_PREFIX = "job."
 
 def gang_of(experiment: Experiment) -> Gang:
     project = f"{experiment.project.owner.username}.{experiment.project.name}"
-    group = f"{project}.{experiment.parent_id}" if experiment.parent_id else None
+    group = f"{project}.{experiment.parent_id}" if experiment.relation == Relation.TRIAL else None
     identity = {
         "project_name": project,
         "experiment_name": f"{group or project}.{experiment.pk}",

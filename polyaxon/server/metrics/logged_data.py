@@ -36,6 +36,7 @@ class LoggedData:
     resets_params: bool = False
     copied_params: list[dict[str, Any]] = field(default_factory=list)
     """What came from another logger's config, which the script never meant to show here."""
+    outputs: dict[str, Any] = field(default_factory=dict)
     tags: list[str] = field(default_factory=list)
     fields: dict[str, str] = field(default_factory=dict)
     ending: tuple[str, str] | None = None
@@ -75,6 +76,10 @@ class LoggedData:
         self.params |= checked
         self.resets_params |= reset
 
+    def add_output(self, name: str, value: Any) -> None:
+        _check_name("an output", name, MAX_NAME_LENGTH)
+        self.outputs[name] = storable(value)
+
     def add_tags(self, tags: list[str]) -> None:
         for tag in tags:
             _check_name("a tag", tag, MAX_TAG_LENGTH)
@@ -95,12 +100,12 @@ class LoggedData:
 
     @property
     def has_text(self) -> bool:
-        return bool(self.params or self.tags or self.fields or self.models)
+        return bool(self.params or self.outputs or self.tags or self.fields or self.models)
 
     def mask(self, masked: Callable[[Any], Any]) -> None:
         self.params, self.replaced_params = masked(self.params), masked(self.replaced_params)
         self.tags, self.fields = masked(self.tags), masked(self.fields)
-        self.models = masked(self.models)
+        self.models, self.outputs = masked(self.models), masked(self.outputs)
 
     def add_record(self, record: Any, now: float) -> None:
         """Adds a record of a spool (see docs/reference/tracking.md). Its good items are kept, even if it raises."""
@@ -124,6 +129,8 @@ class LoggedData:
                 self.copied_params += [params] * (self.source == sources.WANDB)
                 self.add_params({}, reset=bool(record.get("reset")))
                 _add_each(params, lambda name: self.add_params({name: params[name]}))
+            case {"outputs": dict(outputs)}:
+                _add_each(outputs, lambda name: self.add_output(name, outputs[name]))
             case {"tags": list(tags)}:
                 _add_each(tags, lambda tag: self.add_tags([tag]))
             case {"name": str(name)}:

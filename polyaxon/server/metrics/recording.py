@@ -76,6 +76,12 @@ def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData)
             transaction.on_commit(partial(wake, experiment.parent_id or 0))
     if data.params or data.resets_params:
         changes |= _param_changes(experiment, job, data, warn)
+    if data.outputs:
+        refresh_fields(experiment, "logged_outputs")
+        if len(json.dumps(outputs := experiment.logged_outputs | data.outputs)) > MAX_PARAM_BYTES:
+            warn(f"outputs that it logged were not stored: with them it would have over {MAX_PARAM_BYTES:,} bytes")
+        else:
+            changes["logged_outputs"] = outputs
     if data.tags:
         tags = list(dict.fromkeys([*experiment.tags, *data.tags]))
         changes["tags"] = tags[:MAX_LOGGED_TAGS]

@@ -21,7 +21,15 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import retry_when_full
-from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Purpose, SavedPath, storage
+from polyaxon.server.experiments.models import (
+    Dependency,
+    Experiment,
+    HistoryEntry,
+    Purpose,
+    Relation,
+    SavedPath,
+    storage,
+)
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.models.files import OutputsFolder
 from polyaxon.server.registry import deletion as registry
@@ -67,10 +75,11 @@ def _rules() -> Iterator[Rule]:
 
 def _with_old_logs(cutoff: datetime) -> QuerySet[Experiment]:
     kept = Experiment.objects.filter(_is_kept(cutoff))
+    holders = _holding_children(kept)
     return (
         Experiment.objects.filter(having("has_jobs"), logs_expired_at=None, finished_at__lte=cutoff)
         .exclude(Exists(kept.filter(pk=OuterRef("pk"))))
-        .exclude(Exists(kept.filter(outputs=OuterRef("parent__outputs"))))
+        .exclude(Exists(holders.filter(outputs=OuterRef("parent__outputs"))))
     )
 
 
@@ -79,7 +88,8 @@ def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
     reading = Dependency.objects.exclude(purpose=Purpose.IMAGE).exclude(experiment__status__in=FINAL_STATUSES)
     needed = Experiment.objects.filter(_is_kept(cutoff) | Exists(reading.filter(upstream=OuterRef("pk"))))
     is_reachable = Q(outputs__volume__isnull=True) | Q(outputs__volume__has_key="folder")
-    in_a_needed_group = Experiment.objects.filter(Exists(needed.filter(outputs=OuterRef("parent__outputs"))))
+    holders = _holding_children(needed)
+    in_a_needed_group = Experiment.objects.filter(Exists(holders.filter(outputs=OuterRef("parent__outputs"))))
     return (
         Experiment.objects.filter(is_reachable, outputs__expired_at=None, finished_at__lte=cutoff)
         .exclude(having("is_personal"))
@@ -87,6 +97,20 @@ def _with_old_outputs(cutoff: datetime) -> QuerySet[Experiment]:
         .exclude(Exists(in_a_needed_group.filter(outputs=OuterRef("outputs"))))
         .exclude(outputs__in=needed.exclude(outputs_seed=None).values("outputs_seed"))
     )
+
+
+def _holding_children(kept: QuerySet[Experiment]) -> QuerySet[Experiment]:
+    """Returns those whose children stay with them: all but schedules, and the steps of pipelines at any depth."""
+    inner, parents = list[int](), kept.filter(having("has_steps")).values("outputs")
+    steps = Experiment.objects.filter(relation=Relation.STEP)
+    while found := list(
+        steps.filter(parent__outputs__in=parents, children__isnull=False)
+        .exclude(pk__in=inner)
+        .values_list("pk", flat=True)
+        .distinct()
+    ):
+        inner, parents = inner + found, Experiment.objects.filter(pk__in=found).values("outputs")
+    return kept.exclude(having("has_firings")) | Experiment.objects.filter(pk__in=inner)
 
 
 def _is_kept(cutoff: datetime) -> Q:

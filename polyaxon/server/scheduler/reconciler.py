@@ -10,6 +10,8 @@ from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.controllers.external import ExternalController
 from polyaxon.server.controllers.lease import Lease, LeaseLost
+from polyaxon.server.controllers.pipeline import PipelineController
+from polyaxon.server.controllers.schedule import ScheduleController
 from polyaxon.server.controllers.sweep import SweepController
 from polyaxon.server.controllers.workload import WorkloadController
 from polyaxon.server.core.errors import disk_full_cause
@@ -24,6 +26,8 @@ RETRY_AFTER_BUG = timedelta(seconds=30)
 CONTROLLERS: dict[str, type[Controller]] = {
     "workload": WorkloadController,
     "sweep": SweepController,
+    "pipeline": PipelineController,
+    "schedule": ScheduleController,
     "external": ExternalController,
 }
 """The controller for each `type` of Operation."""

@@ -2,22 +2,18 @@
 
 from dataclasses import asdict, replace
 
-from django.core.exceptions import PermissionDenied
-from django.http import Http404
-
 from polyaxon.formats.reader import instantiate
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.search.trials import Proposal
-from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.experiments.submission.children import REFUSALS, in_one_line
+from polyaxon.server.experiments.submission.defaults import with_defaults
 from polyaxon.server.experiments.submission.draft import Draft, copied_from
 from polyaxon.server.experiments.submission.resolution import resolve
-from polyaxon.server.experiments.submission.submit import with_defaults
 from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.sweeps.models import Trial
 from polyaxon.spec import nested
 from polyaxon.spec.operation import Sweep
-from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.workload import Workload
 
 
@@ -31,6 +27,7 @@ def draft_trial(group: Experiment, number: int, proposal: Proposal, resumed: int
         spec = instantiate(group.operation.trial, draft.given.params, draft.given.env)
         options = spec.runtime_options.model_copy(update={"sweep_id": group.pk, "trial_number": number})
         spec = spec.model_copy(update={"runtime_options": options})
+        spec = spec.as_step(group.spec.folder, group.spec.environment.ended_runs)
         draft = replace(
             draft,
             operation=with_defaults(spec, accelerators=draft.given.accelerators),
@@ -39,8 +36,8 @@ def draft_trial(group: Experiment, number: int, proposal: Proposal, resumed: int
             desired_state=DesiredState.SUSPEND if spec.scheduling.suspended else DesiredState.RUN,
         )
         return validate(resolve(_resuming(draft, resumed))), f"trial {number + 1} of the group #{group.pk}"
-    except (InvalidSpec, Refused, Http404, PermissionDenied) as error:  # this point's own fault: others may do
-        return draft, Condition(Status.FAILED, Reason.CONFIG_ERROR, "; ".join(str(error).splitlines()))
+    except REFUSALS as error:  # this point's own fault: others may do
+        return draft, Condition(Status.FAILED, Reason.CONFIG_ERROR, in_one_line(error))
 
 
 def record(trial: Experiment, number: int, proposal: Proposal) -> None:

@@ -30,6 +30,11 @@ from polyaxon.spec.messages import listing
 AT_ONCE = 500
 FIELDS = ("project", "user", "kind", "backend", "name", "parent", "relation", "top_level", "outputs")
 STATE = ("status", "desired_state", "progress")
+WHOLES: dict[str, str] = {
+    Relation.TRIAL: "a trial of the group",
+    Relation.STEP: "a step of the pipeline",
+    Relation.FIRING: "a run of the schedule",
+}
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def _check(run: Experiment, moving: Collection[int]) -> None:
             " Move it once it has ended, or stop it first."
         )
     if run.parent_id and run.parent_id not in moving and not run.top_level:
-        whole = "a trial of the group" if run.relation == Relation.TRIAL else "nested in the run"
+        whole = WHOLES.get(run.relation, "nested in the run")
         raise Refused(f"Experiment {run.pk} is {whole} {run.parent_id}, and moves only with that.")
 
 

@@ -200,4 +200,4 @@ def test_labels_become_tags_and_pod_labels():
 def test_a_stored_document_names_its_config_for_run_and_check():
     document = {"caliban": 1, "command": ["train"], "experiment_config": "jobs.json"}
 
-    assert side_files([Source("stored.json", json.dumps(document))]) == ["jobs.json"]
+    assert side_files([Source("stored.json", json.dumps(document))], str.upper) == {"jobs.json": "JOBS.JSON"}

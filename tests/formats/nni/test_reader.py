@@ -223,7 +223,7 @@ def test_a_placeholder_is_refused_at_its_line(written):
 def test_the_search_space_may_be_a_file_whose_mistakes_have_its_lines():
     document = config(searchSpace=None, search_space_file="s.json")
 
-    assert side_files([Source("c.yml", json.dumps(document))]) == ["s.json"]
+    assert side_files([Source("c.yml", json.dumps(document))], str.upper) == {"s.json": "S.JSON"}
     assert reading(document, files={"s.json": json.dumps(SPACE, indent="\t")}).spec == reading(config()).spec
     assert errors(document)[0].startswith("search_space_file: there is no file s.json")
     assert refusal(reading, document, files={"s.json": '{\n"x": {"_type": "normal",\n"_value": [0, -1]}}'}) == [

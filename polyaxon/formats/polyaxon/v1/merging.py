@@ -1,11 +1,18 @@
 """Merges files of either generation. Where two spell a setting differently, both are first given one spelling."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
-from polyaxon.formats.core.tree import Node, merge
+from polyaxon.formats.core.limits import MAX_FILES
+from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.report import Cursor, ProblemReport
+from polyaxon.formats.core.tree import Node, ReadBudget, merge
 from polyaxon.formats.polyaxon.v1.frameworks import OLD_FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.sections import TOP_LEVEL_BUILD_KEYS
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.problems import InvalidSpec, Problem, Source
+from polyaxon.spec.scalars import shown
 
 _RENAMED = {
     "declarations": "params",
@@ -14,6 +21,29 @@ _RENAMED = {
     "build.environment.configmap_refs": "build.environment.config_map_refs",
 }
 _REPLICA_KEYS = {"framework", "environment.replicas", *(f"environment.{name}" for name in OLD_FRAMEWORKS)}
+
+
+def merge_sources(sources: Sequence[Source]) -> Cursor:
+    """Parses the files, and merges them from left to right. Raises InvalidSpec if one cannot be parsed."""
+    if not 1 <= len(sources) <= MAX_FILES:
+        raise InvalidSpec([Problem(f"there are {len(sources)} files; give from 1 to {MAX_FILES}")])
+    report, budget = ProblemReport(source.name for source in sources), ReadBudget()
+    trees: list[Node] = []
+    for source in sources:
+        tree = parse(source, report, budget)
+        if tree is None:
+            continue
+        if isinstance(tree.value, dict):
+            trees.append(tree)
+        elif tree.value is not None:
+            report.error(f"the file holds {shown(tree.value)}; write `key: value` lines", tree.place)
+        elif trees:
+            trees.append(Node({}, tree.place))
+        else:
+            report.error("the file is empty; `polyaxon init` writes one to start from", tree.place)
+    if len(trees) < len(sources):
+        report.raise_errors()
+    return Cursor(reduce(merge_files, trees), report)
 
 
 def merge_files(base: Node, override: Node) -> Node:

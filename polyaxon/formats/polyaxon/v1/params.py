@@ -1,25 +1,29 @@
 """Finds where each param's value comes from, checks the names, and computes the values for one trial."""
 
 import re
+from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from jinja2 import StrictUndefined
+
 from polyaxon.formats.core.limits import MAX_DEPTH
 from polyaxon.formats.core.parsing import NULLS, parse
-from polyaxon.formats.core.reading import CommandLineText
+from polyaxon.formats.core.reading import CommandLineText, Given
 from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import OutOfBudget, Sandbox, is_template
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.polyaxon.v1.inputs import TEXT_TYPES, Declaration
-from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, Renderer, Usage
+from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, MissingValue, Renderer, Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.spec import nested
 from polyaxon.spec.problems import InvalidSpec, Source
 from polyaxon.spec.scalars import Bare, bare_if_lossless, number, shown, typed
 from polyaxon.spec.search import WITH_A_RESOURCE
+from polyaxon.spec.workload import Scope
 
 _OUTPUT_OF_A_RUN = re.compile(r"\{\{\s*((?:experiments|jobs)\.[\w-]+)\.outputs\.([\w./-]+)\s*\}\}")
 _LOOKS_LIKE_A_VERSION = re.compile(r"[1-9][0-9]?\.[1-9]0")
@@ -37,9 +41,12 @@ class ParamSources:
     written: dict[str, Cursor]
     given: dict[str, Cursor]
     usage: Usage
+    inherited: dict[str, Cursor] = field(default_factory=dict)
+    """The params of its pipeline, which are weaker still."""
+    scope: Scope = field(default_factory=Scope)
 
     def has(self, name: str) -> bool:
-        return name in self.declared or name in self.defaults or name in self.written
+        return any(name in names for names in (self.declared, self.defaults, self.written, self.inherited))
 
     def root_of(self, name: str, searched: Collection[str]) -> str | None:
         """Returns `optim` for `optim.lr`, if the file has or uses that param and has none with the whole name."""
@@ -56,8 +63,13 @@ class Params:
     def __init__(self, sources: ParamSources, searched: Mapping[str, Cursor], sandbox: Sandbox) -> None:
         self._declared = sources.declared
         self._given = sources.given
-        self._origins = sources.defaults | sources.written | dict(searched) | sources.given
-        self._literal = searched.keys() - sources.given.keys()
+        self._scope = scope = sources.scope
+        own = sources.defaults | sources.written | dict(searched) | sources.given
+        self._origins = sources.inherited | own
+        self._literal = (searched.keys() - sources.given.keys()) | (sources.inherited.keys() - own.keys())
+        self._literal |= sources.given.keys() & scope.literal
+        self.data = self._literal.intersection(scope.data)
+        """The params whose values came from a run, as far as they have been computed."""
         self._values: dict[str, Any] = {}
         self._failed: set[str] = set()
         self._waiting: list[str] = []
@@ -72,7 +84,8 @@ class Params:
                     root, self._origins[name].with_node(Node(None, self._origins[name].node.place))
                 )
         blank = {name for name, at in sources.written.items() if at.node.is_blank and self._origins[name] is at}
-        self.renderer = Renderer(sandbox, self._origins, self._for_template, blank - self._parts.keys())
+        names = ChainMap(self._origins, scope.values)
+        self.renderer = Renderer(sandbox, names, self._for_template, blank - self._parts.keys(), self._is_data)
         self.added: dict[str, list[str]] = {}
         """For each dotted name that adds a key to a map, the keys that the map had."""
 
@@ -89,11 +102,34 @@ class Params:
         written = {name: typed(at.node.plain()) for name, at in self._given.items()}
         return self.values(self._given) | {name: value for name, value in written.items() if _has_template(value)}
 
+    @property
+    def unknown(self) -> list[str]:
+        """The params that have no value. In a valid file, those that wait for an earlier step or a due time."""
+        return [name for name in self._origins if name in self._failed and name not in self.nested]
+
     def _for_template(self, name: str) -> Any:
+        if self._is_outer(name):
+            if name in self._scope.unknown:
+                raise AlreadyReported
+            if why := self._scope.missing.get(name):
+                return StrictUndefined(why, exc=MissingValue)
+            return ChainMap(self._scope.inherited, self._scope.values)[name]
         value = self._value(name)
-        if name in self._declared and self._declared[name].is_flag and not isinstance(value, str):
+        if self._is_flag(name) and not isinstance(value, str):
             return f"--{name}" if value else ""
         return value
+
+    def _is_outer(self, name: str) -> bool:
+        """Says whether a name means its scope's value, as the second does in a step's `lr: "{{ lr }}"`."""
+        return name not in self._origins or (self._waiting[-1:] == [name] and name in self._scope.inherited)
+
+    def _is_flag(self, name: str) -> bool:
+        return name in self._declared and self._declared[name].is_flag
+
+    def _is_data(self, name: str) -> bool:
+        if self._is_outer(name):
+            return name in self._scope.data
+        return name in self.data and not (self._is_flag(name) and not isinstance(self._values[name], str))
 
     def _value(self, name: str) -> Any:
         if name in self._failed:
@@ -126,6 +162,8 @@ class Params:
         node = at.node if name in self._literal else self.renderer.render(at)
         if not at.with_node(node).is_valid:
             raise AlreadyReported
+        if name not in self._literal and self.renderer.has_data_under(at):
+            self.data.add(name)
         if name in self._declared:
             is_made_of_parts = node.value is None and name in self._parts
             value = None if is_made_of_parts else self._converted(name, node.plain(), at)
@@ -141,6 +179,7 @@ class Params:
             keys = self._keys_within(name, whole, part)
             value = nested.with_value(value, keys, self._value(part))
             self.nested.add(part)
+            self.data |= {name} if part in self.data else set()
         return self._converted(name, value, self._origins[part]) if name in self._declared else value
 
     def _converted(self, name: str, written: Any, at: Cursor) -> Any:
@@ -170,7 +209,7 @@ class Params:
         raise AlreadyReported
 
 
-def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> ParamSources:
+def gather_sources(head: Polyaxonfile, at: Cursor, given: Given) -> ParamSources:
     if (at / "params").is_written and (at / "declarations").is_written:
         (at / "declarations").error("declarations is the old name of params, and both are here; keep params")
     written = {param.key: param for key in ("declarations", "params") for param in at / key if (at / key).node.entries}
@@ -184,14 +223,23 @@ def gather_sources(head: Polyaxonfile, at: Cursor, given: Mapping[str, Any]) -> 
                 defaults[declaration.name] = entry / "default"
         if not (at / section).is_valid:
             defaults |= _placeholders(at / section, declared)
-    typed_in = [name for name, value in given.items() if isinstance(value, CommandLineText)]
+    typed_in = [name for name, value in given.params.items() if isinstance(value, CommandLineText)]
     replaced, budget = _replaced_values(typed_in, defaults | written, at / "hptuning"), ReadBudget()
     passed = {
         name: _given(name, value, declared.get(name), replaced.get(name, []), at.report, budget)
-        for name, value in given.items()
+        for name, value in given.params.items()
     }
+    scope = given.scope
+    inherited = {
+        name: _given(name, value, None, [], at.report, ReadBudget()) for name, value in scope.inherited.items()
+    }
+    for name in scope.unknown:
+        pending = Cursor(Node(None, failed=True), at.report, ("params", name))
+        inherited |= {name: pending} if name in inherited else {}
+        passed |= {name: pending} if name in scope.literal else {}
     rendered = [node for key, node in at.node.entries.items() if key != "description"]
-    return ParamSources(declared, defaults, written, passed, Usage([*rendered, *(p.node for p in passed.values())]))
+    usage = Usage([*rendered, *(p.node for name, p in passed.items() if name not in scope.literal)], given.sandbox)
+    return ParamSources(declared, defaults, written, passed, usage, inherited, scope)
 
 
 def check_declared(sources: ParamSources, searched: Collection[str], at: Cursor) -> None:
@@ -204,17 +252,19 @@ def check_declared(sources: ParamSources, searched: Collection[str], at: Cursor)
     for name, param in supplied.items():
         if sources.declared and (sources.root_of(name, searched) or name) not in {*sources.declared, *searched}:
             advice = did_you_mean(name, sources.declared) or "declare it there, or remove it"
-            param.error(f"{name} is not among the inputs or outputs; {advice}")
+            _by_name(param).error(f"{name} is not among the inputs or outputs; {advice}")
     roots = {sources.root_of(name, searched) for name in (*searched, *sources.given)}
     for entry in at / "inputs":
         name = str((entry / "name").node.value)
-        if not any(name in names for names in (supplied, sources.defaults, searched, roots)):
+        if not any(name in names for names in (supplied, sources.defaults, sources.inherited, searched, roots)):
             entry.error(f"the input {name} has no value; add it to params, or pass -P {name}=VALUE")
             sources.defaults[name] = entry.with_node(Node(None, failed=True))
 
 
-def output_params(values: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
-    texts = {name: value for name, value in nested.walk(values) if isinstance(value, str)}
+def output_params(values: Mapping[str, Any], data: Collection[str]) -> dict[str, tuple[str, str]]:
+    """Finds the params that name an earlier run's output. What came from a run names nothing, whatever it says."""
+    written = {name: value for name, value in values.items() if name not in data}
+    texts = {name: value for name, value in nested.walk(written) if isinstance(value, str)}
     matches = {name: _OUTPUT_OF_A_RUN.fullmatch(text) for name, text in texts.items()}
     return {name: (match[1], match[2]) for name, match in matches.items() if match}
 
@@ -230,11 +280,16 @@ def check_names(sources: ParamSources, searched: Mapping[str, Cursor], params: P
             continue
         if not (_is_known_key(name, sources, searched, params) if name in params.nested else sources.usage.uses(name)):
             advice = _name_advice(name, _known_names(sources, searched, params), sources.usage.words)
-            at.error(f"the file neither has nor uses a param {name}; {advice}")
+            _by_name(at).error(f"the file neither has nor uses a param {name}; {advice}")
     for name, at in searched.items():
         if name in params.nested and not _is_known_key(name, sources, searched, params):
             advice = _name_advice(name, params.added[name])
             at.warning(f"this adds a key that {sources.root_of(name, searched)} does not have; {advice}")
+
+
+def _by_name(param: Cursor) -> Cursor:
+    """Returns a cursor for errors about a param's name, which count even if its value is not known yet."""
+    return param if param.parent or param.node.place.file else param.with_node(Node(None))
 
 
 def _placeholders(section: Cursor, declared: Collection[str]) -> dict[str, Cursor]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -15,6 +15,7 @@ from polyaxon.formats.core.tree import Node, ReadBudget, deserialize, from_value
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import sections
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
+from polyaxon.formats.polyaxon.v1.frameworks import OLD_FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.hptuning import make_sweep
 from polyaxon.formats.polyaxon.v1.params import Params, ParamSources, check_declared, check_names, gather_sources
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
@@ -24,28 +25,28 @@ from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Sweep
 from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.search import WITH_A_RESOURCE, Search
-from polyaxon.spec.workload import Template, Workload
+from polyaxon.spec.workload import Scope, Template, Workload
 
-_NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
-_RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
+NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
+_RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - NOT_RENDERED - {"hptuning"}
 
 
 def read(at: Cursor, given: Given) -> Reading:
     sections.refuse_other_languages(at)
     sections.refuse_retired_keys(at)
     unwrap_commands(at)
-    head = _head(at)
+    head = read_head(at)
     sections.check_keys(head.kind, at)
-    with _within_limits(at):
-        return _Reader(at, head, gather_sources(head, at, given.params), given, Sandbox()).read()
+    with within_limits(at):
+        return _Reader(at, head, gather_sources(head, at, given), given, given.sandbox or Sandbox()).read()
 
 
 def instantiate(template: Template, given: Given) -> Workload:
     """Renders the stored tree. The given params include a value for each axis of a sweep."""
     files, tree = json.loads(template.content)
-    head = _head(at := Cursor(deserialize(tree), ProblemReport(files)))
-    with _within_limits(at):
-        reader = _Reader(at, head, gather_sources(head, at, given.params), given, Sandbox())
+    head = read_head(at := Cursor(deserialize(tree), ProblemReport(files)))
+    with within_limits(at):
+        reader = _Reader(at, head, gather_sources(head, at, given), given, Sandbox())
         spec, _ = reader.trial(reader.searched(), {})
     if problems := at.report.errors or at.report.blockers:
         raise InvalidSpec(at.report.in_order(problems))
@@ -55,13 +56,13 @@ def instantiate(template: Template, given: Given) -> Workload:
 DIALECT = Dialect("polyaxon/v1", lambda _: True, read, instantiate)
 
 
-def _head(at: Cursor) -> Polyaxonfile:
+def read_head(at: Cursor) -> Polyaxonfile:
     """Validates the sections that hold no templates."""
     return _validate(at.with_keys(at.node.entries.keys() - _RENDERED_FOR_EACH_TRIAL - {"hptuning"}))
 
 
 @contextmanager
-def _within_limits(at: Cursor) -> Iterator[None]:
+def within_limits(at: Cursor) -> Iterator[None]:
     try:
         yield
     except OutOfBudget as error:
@@ -82,17 +83,20 @@ class _Reader:
     sandbox: Sandbox
 
     def read(self) -> Reading:
-        report, searched = self.at.report, self.searched()
+        searched = self.searched()
         check_declared(self.sources, searched, self.at)
-        search = self._search(searched)
-        points = _points(search)
+        search, scope, is_search_known = self._search(searched)
+        return replace(self, sources=replace(self.sources, scope=scope))._read_trials(search, is_search_known)
+
+    def _read_trials(self, search: Search | None, is_search_known: bool) -> Reading:
+        report, searched, points = self.at.report, self.searched(), _points(search)
         spec, params = self.trial(searched, first := next(points))
         if not isinstance(self.given.params, AcceptedParams):
             check_names(self.sources, searched, params)
         report.raise_errors()
         given, commands = params.given(), [shown_command(spec)]
         with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
-            for point in points:
+            for point in () if self.given.sandbox else points:  # a pipeline's budget is for all its steps
                 commands.append(shown_command(self.trial(searched, point)[0]))
                 report.raise_errors()
         if spec.environment.output_params:
@@ -102,8 +106,9 @@ class _Reader:
             warnings=report.in_order(report.warnings),
             blockers=report.in_order(report.blockers),
             commands=[command for command in commands if command],
-            trials=algorithms.count_trials(search) if search else None,
+            trials=algorithms.count_trials(search) if search and is_search_known else None,
             given_params=given,
+            is_provisional=not (is_search_known and self._has_known_size(params)),
         )
 
     def searched(self) -> dict[str, Cursor]:
@@ -115,16 +120,33 @@ class _Reader:
 
     def _template(self, params: dict[str, Any]) -> Template:
         content = json.dumps([list(self.at.report.file_order), serialize(self.at.node)])
-        return Template(dialect=DIALECT.name, content=content, params=params)
+        return Template(dialect=DIALECT.name, content=content, params=params, scope=self.sources.scope)
 
-    def _search(self, searched: Mapping[str, Cursor]) -> Search | None:
+    def _has_known_size(self, params: Params) -> bool:
+        if not self.sources.scope.unknown:
+            return True
+        at = self.at.with_node(params.renderer.render(self.at.with_keys(["environment", "roles"])))
+        roles = (role / key for role in at / "roles" for key in ("count", "resources", "by_index"))
+        sizes = (at / "environment" / key for key in ("resources", "replicas", *OLD_FRAMEWORKS))
+        return all(part.is_valid for part in (*sizes, *roles)) and not (at / "roles").node.failed
+
+    def _search(self, searched: Mapping[str, Cursor]) -> tuple[Search | None, Scope, bool]:
+        """Returns the search, its trials' scope, and whether nothing in it waits for a value."""
         params = Params(self.sources, {}, self.sandbox)
         at = self.at.with_node(params.renderer.render(self.at.with_keys(["hptuning"])))
+        if self.sources.scope.unknown and not at.is_valid:
+            return None, self.sources.scope, False
         section = _validate(at).hptuning
         if section is None:
-            return None
+            return None, self.sources.scope, True
         pinned = params.values([name for name in searched if name in self.sources.given])
-        return make_sweep(section, at / "hptuning", pinned, self.sources.declared)
+        search = make_sweep(section, at / "hptuning", pinned, self.sources.declared)
+        from_runs = [
+            axis.name
+            for axis in (search.axes if search else ())
+            if axis.name in params.data or params.renderer.has_data_under(at / "hptuning" / "matrix" / axis.name)
+        ]
+        return search, self.sources.scope.with_data(from_runs), True
 
     def trial(self, searched: Mapping[str, Cursor], point: Mapping[str, Any]) -> tuple[Workload, Params]:
         drawn = {name: axis.with_node(Node(None, failed=True)) for name, axis in searched.items()}
@@ -140,8 +162,23 @@ class _Reader:
             (self.at / "params").error(f"the params are over {MAX_TEXT_BYTES:,} bytes; put large values in a file")
         self.sandbox.spend(min(size, MAX_TEXT_BYTES) * 4)
         at = self.at.with_node(params.renderer.render(self.at.with_keys(_RENDERED_FOR_EACH_TRIAL)))
+        if self.sources.scope.unknown:
+            _keep_as_written(at, self.at)
         file = _validate(at).model_copy(update={"description": self.head.description})
-        return translate(file, self.head.kind or Kind.EXPERIMENT, values, self.given.env, at), params
+        return translate(file, self.head.kind or Kind.EXPERIMENT, params, self.given.env, at), params
+
+
+def _keep_as_written(rendered: Cursor, written: Cursor) -> None:
+    """Lets a preview show the commands that wait for a value as they are written."""
+    pairs = [
+        (rendered / "run", written / "run"),
+        *((role, written / "roles" / role.key) for role in rendered / "roles"),
+    ]
+    for section, original in pairs:
+        lines = (original / "cmd").node
+        is_text = all(isinstance(line.value, str) for line in lines.children or [lines])
+        if "cmd" in section.node.entries and not (section / "cmd").is_valid and is_text:
+            section.node.entries["cmd"] = deserialize(serialize(lines))
 
 
 def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:

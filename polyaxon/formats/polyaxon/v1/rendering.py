@@ -7,15 +7,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from jinja2 import TemplateSyntaxError, UndefinedError
+from jinja2 import TemplateSyntaxError, Undefined, UndefinedError
 
+from polyaxon.formats.core import shell_data
 from polyaxon.formats.core.limits import MAX_TEXT_BYTES
-from polyaxon.formats.core.report import Cursor, did_you_mean
+from polyaxon.formats.core.report import Cursor, Path, did_you_mean
 from polyaxon.formats.core.templates import NODE_COST, Compiled, OutOfBudget, Sandbox, is_template
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.core.validation import Model, validate
 from polyaxon.spec.fields import Count, Section
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
+
+_SCRIPTS = {"run", "roles"}
+_BUILD_SCRIPTS = {"build_steps", "env_vars"}
 
 
 class ForOperator(Section):
@@ -35,13 +39,35 @@ class AlreadyReported(Exception):
     """Raised for a value that cannot be computed, once the report says why."""
 
 
+class MissingValue(UndefinedError):
+    """Raised for an output that an earlier step has not given. Its message is for the user."""
+
+
 @dataclass(frozen=True)
 class Renderer:
     sandbox: Sandbox
     names: Collection[str]
     look_up: Callable[[str], Any]
     blank_names: Collection[str]
+    is_data: Callable[[str], bool]
+    """Says whether a name that has been looked up holds what came from a run."""
     indexes: Mapping[str, int] = field(default_factory=dict)
+    data_paths: set[Path] = field(default_factory=set)
+    """Where it has put such data."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The variables through which the rendered commands get such data."""
+
+    def has_data_under(self, at: Cursor) -> bool:
+        return any(path[: len(at.path)] == at.path or at.path[: len(path)] == path for path in self.data_paths)
+
+    def holds(self, condition: str, at: Cursor) -> bool:
+        """Evaluates a condition: `lr > 1`, `{{ lr }} > 1`, or `{{ flag }}` whatever its value."""
+        value, is_final = self._evaluate(condition, at) if is_template(condition) else (condition, False)
+        if isinstance(value, str):
+            value = typed(Bare(value.strip()))
+        if isinstance(value, str) and value and not is_final:
+            value, _ = self._evaluate(f"{{{{ {value} }}}}", at)
+        return bool(value)
 
     def render(self, at: Cursor) -> Node:
         """Returns a rendered copy of the tree, in which what could not be rendered is marked as failed."""
@@ -98,13 +124,7 @@ class Renderer:
 
     def _choose(self, at: Cursor) -> Node:
         choice = self._operator(IfOperator, at, {})
-        # Both `lr > 1` and `{{ lr }} > 1` are conditions, and so is `{{ flag }}` whatever its value.
-        value, is_final = self._evaluate(choice.cond, at / "cond") if is_template(choice.cond) else (choice.cond, False)
-        if isinstance(value, str):
-            value = typed(Bare(value.strip()))
-        if isinstance(value, str) and value and not is_final:
-            value, _ = self._evaluate(f"{{{{ {value} }}}}", at / "cond")
-        return self.render(at / ("do" if value else "else_do"))
+        return self.render(at / ("do" if self.holds(choice.cond, at / "cond") else "else_do"))
 
     def _operator(self, model: type[Model], at: Cursor, rendered: dict[str, Node]) -> Model:
         """Validates an operator without its branches, which are rendered only when they are taken."""
@@ -139,25 +159,51 @@ class Renderer:
         self._check_names(text, compiled, at)
         values = self._values_for(compiled, at)
         try:
+            if data := [name for name in values if name not in self.indexes and self.is_data(name)]:
+                return self._evaluate_data(text, values, data, at)
             return compiled.evaluate(values), compiled.is_one_expression
         except OutOfBudget:
             raise
+        except (MissingValue, shell_data.WouldBeCode) as error:
+            at.error(str(error))
+            raise AlreadyReported from None
         except Exception as error:  # An expression can raise whatever Python's operators do.
             if not (isinstance(error, UndefinedError) and self._report_undefined(compiled, at)):
                 at.error(f"the template cannot be rendered: {error}; change the expression")
             raise AlreadyReported from None
 
+    def _evaluate_data(self, text: str, values: dict[str, Any], data: list[str], at: Cursor) -> tuple[Any, bool]:
+        """Evaluates a template that uses what came from a run, and keeps that from becoming shell code."""
+        section, keys, compiled = at.path[0], set(at.path), self.sandbox.prepare(text)
+        is_in_build = section in ("build", *_BUILD_SCRIPTS)
+        is_script = section == "run" or (section in _SCRIPTS and "cmd" in keys)
+        if "cond" not in keys and "len" not in keys and (is_script or (is_in_build and keys & _BUILD_SCRIPTS)):
+            words = shell_data.Words()
+            script = self.sandbox.render_data(text, values, data, words.add)
+            return words.placed_in(script, None if is_in_build else self.variables), False
+        if compiled.is_one_expression:
+            self.data_paths.add(at.path)
+            value = compiled.evaluate(values)
+            if (section in _SCRIPTS or is_in_build) and _has_key(value, {"cmd", *_BUILD_SCRIPTS}):
+                raise shell_data.WouldBeCode("a run's output may not give a command; write the command here")
+            return value, True
+
+        def printed(value: Any) -> Any:
+            if isinstance(value, Undefined) or not shell_data.is_plain(str(value)):
+                self.data_paths.add(at.path)
+            return value
+
+        return self.sandbox.render_data(text, values, data, printed), False
+
     def _check_names(self, text: str, compiled: Compiled, at: Cursor) -> None:
         for word in re.findall(r"[\w-]+", " ".join(re.findall(r"\{[{%][^}]*", text))):
             if "-" in word and word in self.names and word.partition("-")[0] in compiled.names:
                 advice = f"write {word.replace('-', '_')}, both here and as the param's name"
-                _use_of(word, at).error(f"a template cannot use the name {word}, as its dash is a minus; {advice}")
+                use_of(word, at).error(f"a template cannot use the name {word}, as its dash is a minus; {advice}")
                 raise AlreadyReported
         for name in compiled.names:
             if name in self.blank_names and name not in self.indexes:
-                _use_of(name, at).warning(
-                    f"the param {name} is empty, which gives None; give it a value, or write null"
-                )
+                use_of(name, at).warning(f"the param {name} is empty, which gives None; give it a value, or write null")
 
     def _values_for(self, compiled: Compiled, at: Cursor) -> dict[str, Any]:
         try:
@@ -174,15 +220,19 @@ class Renderer:
             advice = did_you_mean(name, self.names) or f"add it to params, or pass -P {name}=VALUE"
             if name in ("experiments", "jobs"):
                 advice = "an earlier run's output must be the whole value of a param; make it one, and use the param"
-            _use_of(name, at).error(f"{name} is not defined; {advice}")
+            elif name == "steps":
+                advice = "only a step of a pipeline can refer to another, as in steps.NAME.outputs.X"
+            elif name == "item":
+                advice = f"only a step with for_each has an item; or {advice}"
+            use_of(name, at).error(f"{name} is not defined; {advice}")
         return bool(undefined)
 
 
 class Usage:
     """Answers which names the templates in some trees use. They are only parsed when a question needs it."""
 
-    def __init__(self, trees: Iterable[Node]) -> None:
-        self._trees, self._sandbox = list(trees), Sandbox()
+    def __init__(self, trees: Iterable[Node], sandbox: Sandbox | None = None) -> None:
+        self._trees, self._sandbox = list(trees), sandbox or Sandbox()
 
     def uses(self, name: str) -> bool:
         return bool(self._templates_with(name))
@@ -217,15 +267,21 @@ def _as_items(node: Node) -> list[Node]:
     return node.value if isinstance(node.value, list) else [node]
 
 
+def _has_key(value: Any, keys: set[str]) -> bool:
+    if isinstance(value, dict):
+        return bool(value.keys() & keys) or _has_key(list(value.values()), keys)
+    return isinstance(value, list) and any(_has_key(item, keys) for item in value)
+
+
 def _count(node: Node) -> int:
     return 1 + sum(map(_count, node.children))
 
 
-def _use_of(name: str, at: Cursor) -> Cursor:
+def use_of(name: str, at: Cursor) -> Cursor:
     """Returns a cursor at the line of a long command on which the name is used."""
     node, line = at.node, at.node.place.line
     source = node.span.source[:MAX_TEXT_BYTES] if node.span else ""
-    if node.span and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}\b", source)):
+    if node.span and (found := re.search(rf"\{{[{{%][^{{}}]*?\b{re.escape(name[:200])}(?!\w)", source)):
         line = node.span.line + source.count("\n", 0, found.end())
     return at.with_node(Node(None, Place(node.place.file, line)))
 

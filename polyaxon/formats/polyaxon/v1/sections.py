@@ -14,7 +14,7 @@ from polyaxon.formats.polyaxon.v1.frameworks import FRAMEWORKS, OLD_FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.spec import quantities
-from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, Section, matching
+from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, PositiveCount, Section, matching
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.labels import LabelValue
 from polyaxon.spec.scalars import shown
@@ -38,7 +38,13 @@ RoleName = Annotated[
 ]
 Threshold = Annotated[int, Field(ge=-1, le=10**9)]
 Word = Annotated[str, Field(max_length=MAX_NAME)]
-NEEDED = {Kind.GROUP: ("hptuning", "add it, with a matrix"), Kind.JOB: ("run", "add it, with a cmd")}
+NEEDED = {
+    Kind.GROUP: ("hptuning", "add it, with a matrix"),
+    Kind.JOB: ("run", "add it, with a cmd"),
+    Kind.PIPELINE: ("steps", "add it, with a step under each name"),
+}
+WRITTEN_KINDS = tuple(kind for kind in Kind if kind != Kind.SCHEDULE)
+"""The kinds that a file may have. A file of any of them that ends becomes a schedule by its `schedule` key."""
 
 
 def _above_zero(seconds: float) -> float:
@@ -181,27 +187,33 @@ class Polyaxonfile(BuildKeys):
     build: BuildSection | None = None
     run: RunSection | None = None
     hptuning: HptuningSection | None = None
+    steps: dict[str, Any] = {}
+    """A pipeline's steps, by name."""
+    concurrency: PositiveCount | None = None
+    """How many of a pipeline's steps run at once."""
 
 
 TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "backend")
 KINDS_THAT_TAKE = {
     "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
-    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
+    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.PIPELINE),
     "framework": (Kind.EXPERIMENT, Kind.GROUP),
     "roles": (Kind.EXPERIMENT, Kind.GROUP),
     "hptuning": (Kind.GROUP,),
-    "backend": tuple(kind for kind in Kind if kind != Kind.TENSORBOARD),
+    "steps": (Kind.PIPELINE,),
+    "concurrency": (Kind.PIPELINE,),
+    "backend": tuple(kind for kind in WRITTEN_KINDS if kind not in (Kind.TENSORBOARD, Kind.PIPELINE)),
     **dict.fromkeys(TOP_LEVEL_BUILD_KEYS, (Kind.BUILD,)),
 }
 
 
 def refuse_other_languages(at: Cursor) -> None:
-    """Raises InvalidSpec at once for another version or a pipeline, as every key would then be an error."""
+    """Raises InvalidSpec at once for another version or kind of file, as every key would then be an error."""
     version, kind = at / "version", at / "kind"
     if version.is_written and version.node.value not in ("1", "1.0"):
         version.error(f"version {shown(version.node.value)} is not read yet; write a file with `version: 1`")
-    elif kind.node.value == "pipeline":
-        kind.error(f"pipelines are not read yet; write {one_of(Kind)}")
+    elif str(kind.node.value).strip().lower() == Kind.SCHEDULE:
+        kind.error("write the kind that is to run, such as experiment or pipeline, and add a `schedule:` section")
     else:
         return
     raise at.report.failure()
@@ -220,11 +232,12 @@ def check_keys(kind: Kind | None, at: Cursor) -> None:
     if not (at / "version").is_written:
         (at / "version").error("missing; start the file with `version: 1`")
     if kind is None:
-        (at / "kind").error(f"missing; write `kind:` with {one_of(Kind)}")
+        (at / "kind").error(f"missing; write `kind:` with {one_of(WRITTEN_KINDS)}")
         return
     for key, kinds in KINDS_THAT_TAKE.items():
         if (at / key).is_written and kind not in kinds:
             advice = "move it under `build:`" if key in TOP_LEVEL_BUILD_KEYS else f"it is for kind {one_of(kinds)}"
+            advice = "move it under `hptuning:`" if (key, kind) == ("concurrency", Kind.GROUP) else advice
             (at / key).refuse(f"kind {kind} takes no {key} here; {advice}")
     for key in ("replicas", *OLD_FRAMEWORKS):
         if (at / "environment" / key).is_written and kind not in KINDS_THAT_TAKE["framework"]:

@@ -1,12 +1,11 @@
 """Turns a rendered, validated polyaxonfile into a Workload, and checks the rules that span its sections."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
-from polyaxon.formats.polyaxon.v1.params import output_params
+from polyaxon.formats.polyaxon.v1.params import Params, output_params
 from polyaxon.formats.polyaxon.v1.roles import IGNORED, make_roles, make_settings, make_topology
 from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, BuildKeys, Polyaxonfile
 from polyaxon.spec.kinds import Kind
@@ -22,7 +21,8 @@ BACKENDS = {
 }
 
 
-def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[str, str], at: Cursor) -> Workload:
+def translate(file: Polyaxonfile, kind: Kind, params: Params, env: dict[str, str], at: Cursor) -> Workload:
+    values, env = params.values(), params.renderer.variables | env
     backend = _backend(file, kind, at)
     gang = (make_roles if file.written("roles") else make_topology)(file, backend, at)
     if file.logging.written("path"):
@@ -36,13 +36,13 @@ def translate(file: Polyaxonfile, kind: Kind, params: dict[str, Any], env: dict[
         backend=backend,
         runtime=gang.runtime,
         roles=gang.roles,
-        params=params,
+        params=values,
         command=_command(file, kind, at),
         strict_shell=True,
         log_level=file.logging.level,
         log_formatter=file.logging.formatter,
         build=_build(file, kind, backend, at),
-        environment=_environment(file.environment, at / "environment", env, output_params(params)),
+        environment=_environment(file.environment, at / "environment", env, output_params(values, params.data)),
         termination=Termination(
             max_restarts=file.environment.max_restarts,
             forgives_stragglers=bool(file.roles),
@@ -64,7 +64,7 @@ def _backend(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
 def _command(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
     if file.run:
         return commands.checked_script(file.run.cmd, at / "run" / "cmd")
-    if kind in KINDS_THAT_TAKE["run"] and not file.roles:
+    if kind in KINDS_THAT_TAKE["run"] and not file.roles and (at / "run").is_valid:
         (at / "run").blocker("there is nothing to run; add `run:` with a `cmd`")
     return None
 

@@ -62,6 +62,8 @@ class DeletionSerializer(serializers.Serializer[DeletionScope]):
     experiments = serializers.ListField(child=serializers.IntegerField(), help_text="Those of `ids` that exist.")
     trials = serializers.ListField(child=serializers.IntegerField(), help_text="Their trials, which go with them.")
     nested_runs = serializers.ListField(child=serializers.IntegerField(), help_text="The runs that any of these began.")
+    steps = serializers.ListField(child=serializers.IntegerField(), help_text="The runs of their pipelines' steps.")
+    firings = serializers.ListField(child=serializers.IntegerField(), help_text="The runs that their schedules began.")
     kept_trials = serializers.IntegerField(help_text="How many trials pass to a group that resumes theirs.")
     summary = serializers.CharField(help_text="What goes, in words.")
     notes = serializers.ListField(child=serializers.CharField(), help_text="Sentences to show with it.")

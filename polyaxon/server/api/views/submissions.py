@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from polyaxon.formats import reader
+from polyaxon.formats.summary import summarise
 from polyaxon.server.api import inputs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.experiments import given_env
@@ -30,6 +31,8 @@ class CheckSerializer(serializers.Serializer[Any]):
     total_resources = serializers.DictField(allow_null=True, help_text="As written; for a group, one trial's.")
     trials = serializers.IntegerField(allow_null=True)
     commands = serializers.ListField(child=serializers.CharField())
+    steps = serializers.ListField(child=serializers.DictField(), allow_null=True, help_text="A pipeline's, in order.")
+    schedule = serializers.DictField(allow_null=True, help_text="When it fires. The other keys are of one firing.")
     warnings = serializers.ListField(child=serializers.CharField())
 
 
@@ -38,7 +41,7 @@ class Check(APIView):
     def post(self, request: Request) -> Response:
         """Checks a submission's files, as `polyaxon check --json` does. It looks at no project, and stores nothing."""
         given = inputs.as_submission(inputs.validated(inputs.SubmissionSerializer, request.data))
-        return Response(reader.summarise(reader.read(given.sources, given.params, given.env, given.files)))
+        return Response(summarise(reader.read(given.sources, given.params, given.env, given.files)))
 
 
 class DryRun(APIView):

@@ -42,7 +42,7 @@ class Build(models.Model):
 
 
 class SweepOverrides(models.Model):
-    """What a user has set for a sweep in place of what its file says."""
+    """What a user has set for a sweep, or as a pipeline's concurrency, in place of what its file says."""
 
     NAMES = ("concurrency", "max_trials")
 

@@ -38,6 +38,8 @@ class Relation(StrEnum):
     """What a child is to its parent."""
 
     TRIAL = "trial"
+    STEP = "step"
+    FIRING = "firing"
     NESTED = "nested"
     """A run that the parent's script began, as MLflow's client does."""
 
@@ -107,6 +109,9 @@ class Experiment(models.Model):
         default=list, db_default=[], help_text="The params that the script has logged with the value that it was given."
     )
     metrics: "Json[dict[str, Any]]" = models.JSONField(default=dict, help_text="The latest value of each.")
+    logged_outputs: "Json[dict[str, Any]]" = models.JSONField(
+        default=dict, db_default={}, help_text="The values that it has logged for later runs."
+    )
     tracked_at = models.DateTimeField(null=True, help_text="When a metric last came.")
 
     outputs = models.ForeignKey(OutputsFolder, models.PROTECT, db_column="outputs_key", related_name="experiments")
@@ -179,8 +184,16 @@ class Experiment(models.Model):
         return capabilities(self.backend)
 
     @property
+    def submission(self) -> "Experiment":
+        """The run whose files a user submitted: the outermost pipeline or schedule around it, or else itself."""
+        run = found = self
+        while run.relation not in ("", Relation.NESTED) and run.parent:
+            found, run = run.parent if run.relation != Relation.TRIAL else found, run.parent
+        return found
+
+    @property
     def overridden(self) -> dict[str, int]:
-        """What a user has set for this sweep in place of what its file says."""
+        """What a user has set for this sweep or pipeline in place of what its file says."""
         row = getattr(self, "overrides", None)
         return {name: value for name in row.NAMES if (value := getattr(row, name))} if row else {}
 

@@ -12,6 +12,7 @@ from polyaxon.server.experiments.models import Build, Dependency, Experiment, Re
 from polyaxon.server.experiments.models.details import SweepOverrides
 from polyaxon.server.experiments.models.files import OutputsFolder
 from polyaxon.server.experiments.models.jobs import create_jobs
+from polyaxon.server.experiments.models.steps import create_steps
 from polyaxon.server.experiments.requests import request_reconcile
 from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.draft import Draft
@@ -23,7 +24,7 @@ def create(draft: Draft, start: str | Condition, *, is_project_locked: bool = Fa
     """Stores a draft. Call it in a transaction.
 
     `start` is the first message of an experiment that its controller is to start, or else the condition of one that
-    the platform does not start: a run outside it, or a trial that was refused.
+    the platform does not start: a run outside it, a trial that was refused, or a step that reuses another.
     """
     if not is_project_locked:
         lock_project(draft.project)
@@ -39,7 +40,7 @@ def create(draft: Draft, start: str | Condition, *, is_project_locked: bool = Fa
         experiment.save()
         history.set_condition(experiment, start)
     param_index.add([experiment])
-    # Last, so that a repeat of an idempotency key is not counted. Trials and automatic builds are the platform's doing.
+    # Last, so that a repeat of an idempotency key is not counted. What the platform makes itself is free.
     if (not draft.parent or draft.relation == Relation.NESTED) and not draft.automatic:
         count_submission(draft.user)
     return experiment
@@ -60,6 +61,8 @@ def lock_project(project: Project) -> None:
 def _store_details(experiment: Experiment, draft: Draft) -> None:
     if experiment.traits.has_jobs:
         create_jobs(experiment)
+    if experiment.traits.has_steps:
+        create_steps(experiment, draft.operation, draft.rerun_from)
     if draft.fingerprint:
         Build.objects.create(experiment=experiment, fingerprint=draft.fingerprint, automatic=draft.automatic)
     if draft.overrides:

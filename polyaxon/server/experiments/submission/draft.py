@@ -11,6 +11,7 @@ from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, Snapshot, new_key
 from polyaxon.server.experiments.models.experiment import GivenOptions
 from polyaxon.server.experiments.models.files import OutputsFolder
+from polyaxon.server.experiments.models.steps import without_steps
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.attachments import Attachments
 from polyaxon.spec.operation import Operation
@@ -56,6 +57,8 @@ class Draft:
     inherits_outputs: bool = False
     overrides: Mapping[str, int] = field(default_factory=dict)
     automatic: bool = False
+    rerun_from: str = ""
+    """The step of a pipeline that runs with all after it, whatever its origin has done."""
 
     # `resolve` and `validate` fill these in.
     attachments: Attachments = field(default_factory=Attachments)
@@ -86,9 +89,10 @@ class Draft:
     def as_row(self) -> Experiment:
         """Returns an unsaved Experiment. `create` stores one, and the checks render its pods from another."""
         row = Experiment(
-            **{name: getattr(self, name) for name in COLUMNS},
+            **{name: getattr(self, name) for name in COLUMNS} | {"operation": without_steps(self.operation)},
             kind=self.operation.kind,
             params=self.operation.params,
+            logged_outputs=self.origin.logged_outputs if self.origin and self.inherits_outputs else {},
             outputs=OutputsFolder(key=self.outputs_key, volume=self.attachments.outputs),
         )
         row.needs = [

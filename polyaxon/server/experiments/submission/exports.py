@@ -13,6 +13,7 @@ from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render import queues
 from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.builds.recipe import makes_an_image
+from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder
 from polyaxon.server.experiments.backends import backend_named, cluster_config
 from polyaxon.server.experiments.gangs import gang_of
@@ -30,6 +31,10 @@ class MakesPods(Protocol):
 
 def export(draft: Draft, code_size: int | None) -> dict[str, Any]:
     """Renders a resolved draft. The objects have an installation name of their own, so none is taken for an orphan."""
+    if not draft.spec.roles:
+        raise Refused(
+            f"A {draft.operation.kind} has no pods of its own; make a dry run of a file with only what it runs."
+        )
     row = replace(draft, image=_built_image(draft)).as_row()
     row.pk = 0
     gang = replace(gang_of(row), code=None if code_size is None else Code(io.BytesIO, code_size))

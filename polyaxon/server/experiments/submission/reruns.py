@@ -8,15 +8,16 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.artifacts.outputs import require_outputs
 from polyaxon.server.audit.models import Action
-from polyaxon.server.core.errors import Conflict
+from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments import given_env
 from polyaxon.server.experiments.actions import check_managed, check_overrides
 from polyaxon.server.experiments.models import Experiment, Relation
+from polyaxon.server.experiments.models.steps import whole_operation
 from polyaxon.server.experiments.submission.creation import audit, create
 from polyaxon.server.experiments.submission.draft import Draft, copied_from
 from polyaxon.server.experiments.submission.resolution import resolve
@@ -24,14 +25,25 @@ from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.experiments.submitter_env import attached
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
+from polyaxon.spec.messages import listing, nearest
 
 Variables = Mapping[str, str]
 NONE: Variables = MappingProxyType({})
 
 
 def restart(
-    origin: Experiment, user: User, *, copy: bool = False, env: Variables = NONE, submitter_env: Variables = NONE
+    origin: Experiment,
+    user: User,
+    *,
+    copy: bool = False,
+    from_step: str = "",
+    env: Variables = NONE,
+    submitter_env: Variables = NONE,
 ) -> Experiment:
+    if from_step:
+        return _restart_from(origin, user, from_step, env, submitter_env, copy=copy)
+    if copy and not origin.spec.roles:
+        raise Refused(f"A {origin.traits.noun} has no outputs of its own to copy.")
     seed = origin.outputs_seed or origin.outputs  # one that never got its own copy has nothing else
     draft = _repeat(origin, user, env, submitter_env, {}, inherits_outputs=copy, outputs_seed=seed if copy else None)
     with transaction.atomic():
@@ -47,6 +59,14 @@ def resume(
     origin: Experiment, user: User, *, env: Variables = NONE, submitter_env: Variables = NONE, **overrides: int
 ) -> Experiment:
     """Runs it again with the same outputs. A sweep may be given another concurrency or max_trials."""
+    require(user, origin.project, Role.MEMBER, "Starting a run")
+    if origin.traits.has_firings:
+        raise Conflict(
+            f"A schedule is not resumed: `polyaxon unsuspend {origin.pk}` ends a pause, and `restart` starts it anew."
+        )
+    if origin.traits.has_steps and origin.status == Status.SUCCEEDED:
+        way_on = f"`polyaxon restart {origin.pk} --from STEP` runs a part of it again"
+        raise Conflict(f"The pipeline {origin.pk} has succeeded, so no step is left; {way_on}.")
     same_outputs = {"inherits_outputs": True, "outputs_key": origin.outputs_id, "outputs_seed": origin.outputs_seed}
     draft = _repeat(origin, user, env, submitter_env, overrides, **same_outputs)
     if origin.traits.has_outputs and _saved_nothing(origin):
@@ -60,6 +80,25 @@ def resume(
     return clone
 
 
+def _restart_from(
+    origin: Experiment, user: User, step: str, env: Variables, shell: Variables, *, copy: bool
+) -> Experiment:
+    """Runs a pipeline's step and all after it again. The others keep their results, if they have succeeded."""
+    require(user, origin.project, Role.MEMBER, "Starting a run")
+    if copy or not origin.traits.has_steps:
+        raise Refused("Only a pipeline is restarted from a step, and that takes no copy of outputs.")
+    if step not in (names := list(origin.steps.filter(number=0).values_list("name", flat=True))):
+        advice = f"did you mean {near}?" if (near := nearest(step, names)) else f"it has {listing(names)}."
+        raise Refused(f"The pipeline {origin.pk} has no step {step!r}; {advice}")
+    if not origin.is_final:
+        raise Conflict(f"The pipeline {origin.pk} is {origin.status}; stop it first.")
+    draft = _repeat(origin, user, env, shell, {}, inherits_outputs=True, rerun_from=step)
+    with transaction.atomic():
+        clone = create(draft, f"restarted from the step {step} of the pipeline #{origin.pk}")
+        audit(user, Action.RESTARTED, clone, f"from #{origin.pk}, at {step}")
+    return clone
+
+
 def _repeat(
     origin: Experiment, user: User, env: Variables, shell: Variables, overrides: dict[str, int], **outputs: Any
 ) -> Draft:
@@ -69,7 +108,8 @@ def _repeat(
     if origin.traits.is_personal and origin.user != user:
         raise PermissionDenied(f"The {origin.kind} {origin.pk} is {origin.user}'s, who alone may start it again.")
     check_overrides(origin, overrides)
-    inherited = copied_from(origin, "name", "description", "tags", "operation", "warnings")
+    inherited = copied_from(origin, "name", "description", "tags", "warnings")
+    inherited["operation"] = whole_operation(origin)
     draft = Draft(user=user, origin=origin, overrides=origin.overridden | overrides, **inherited, **outputs)
     draft, left = given_env.carried_over(draft.with_given(submitter_env={}), origin, env)
     draft = attached(validate(resolve(draft)), shell, origin)

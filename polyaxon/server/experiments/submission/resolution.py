@@ -10,6 +10,7 @@ from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.catalogue.resolution import Resolver
 from polyaxon.server.experiments import dependencies
+from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Purpose
 from polyaxon.server.experiments.submission import allowlist, shared_volumes
 from polyaxon.server.experiments.submission.draft import Draft, Need
@@ -29,11 +30,25 @@ def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
     if in_pods:
         attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(draft, attachments)})
     refusals = settings.PROFILE.problems(spec) + resolver.refusals
-    draft = replace(draft, attachments=attachments, needs=tuple(_upstream_runs(draft, refusals)))
-    if refusals and not as_pods:  # so that one round of edits mends the file
+    draft = replace(
+        draft, attachments=attachments, needs=(*_upstream_runs(draft, refusals), *_ended_runs(draft, refusals))
+    )
+    if refusals and not as_pods and spec.roles:  # so that one round of edits mends the file
         refusals += allowlist.refusals(draft, in_pods=in_pods)
     draft.refuse(refusals)
     return draft
+
+
+def _ended_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
+    wanted = draft.spec.environment.ended_runs
+    found = visible_experiments(draft.user).select_related("outputs").only("outputs").in_bulk(wanted) if wanted else {}
+    for pk in wanted:
+        if pk not in found:
+            refusals.append(f"#{pk}, whose outputs it needs, is not among the runs that you may read")
+        elif expired := expired_outputs(found[pk]):
+            refusals.append(expired)
+        else:
+            yield Need(found[pk], Purpose.OUTPUTS, f"experiments.{pk}")
 
 
 def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:

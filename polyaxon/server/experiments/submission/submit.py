@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.conf import settings
 from django.db import IntegrityError, transaction
 
-from polyaxon.builds.recipe import with_builder_settings
 from polyaxon.formats import reader
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.accounts.models import User
@@ -17,13 +15,13 @@ from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.models import Experiment, Snapshot
 from polyaxon.server.experiments.models.experiment import GivenOptions
 from polyaxon.server.experiments.submission.creation import audit, create
+from polyaxon.server.experiments.submission.defaults import with_defaults
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.projects.creation import project_for_submission, store_project
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.problems import InvalidSpec, Source
-from polyaxon.spec.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -88,14 +86,6 @@ def read(project: Project, user: User, submission: Submission) -> Draft:
         dirty=submission.dirty,
         warnings=list(map(str, reading.warnings)),
     )
-
-
-def with_defaults(spec: Workload, *, accelerators: bool) -> Workload:
-    """Fills in what the cluster profile and the server's settings say of a workload that a reader has just given."""
-    spec = settings.PROFILE.apply(with_builder_settings(spec), accelerators=accelerators)
-    if spec.build.steps and not (spec.build.image or spec.build.dockerfile or spec.build.ref):
-        return spec.model_copy(update={"build": spec.build.model_copy(update={"image": settings.DEFAULT_IMAGE})})
-    return spec
 
 
 def _earlier(user: User, project_name: str, submission: Submission) -> Experiment | None:

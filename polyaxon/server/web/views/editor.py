@@ -56,6 +56,7 @@ def targets(user: User, wanted: str | None) -> dict[str, Any]:
 
 def _from_run(run: Experiment, user: User) -> dict[str, Any]:
     """Returns the editor's contents for a run's file. `carried` is submitted with it, and cannot be edited."""
+    run = run.submission
     sources, params = run.sources, run.given.params
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
     on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from polyaxon.formats.polyaxon.v1.schema import json_schema
+from polyaxon.formats.json_schema import json_schema
 from polyaxon.spawners.registry import make_plan
 from tests.formats.samples import error, reading, spec
 

@@ -9,8 +9,8 @@ from jsonschema import Draft202012Validator
 from polyaxon.formats.core import limits
 from polyaxon.formats.core.templates import FILTERS
 from polyaxon.formats.core.validation import sections_in
+from polyaxon.formats.json_schema import json_schema
 from polyaxon.formats.polyaxon.v1.rendering import ForOperator, IfOperator
-from polyaxon.formats.polyaxon.v1.schema import json_schema
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, TerminationSection
 from polyaxon.formats.reader import read
 from polyaxon.spec.problems import Source

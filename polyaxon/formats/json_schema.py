@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, NEEDED, Polyaxonfile
+from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, NEEDED, WRITTEN_KINDS, Polyaxonfile
+from polyaxon.formats.workflows.sections import ScheduleSection, StepKeys
 from polyaxon.spec.kinds import Kind
 
 _LATE_REF = "$lateRef"  # pydantic follows each `$ref` that it meets, and knows only its own definitions.
@@ -19,17 +20,31 @@ _COMPUTED = {
 }
 
 
+class Step(StepKeys, Polyaxonfile):
+    """A step of a pipeline, written in place or in a file."""
+
+    steps: dict[str, "Step"] = {}
+
+
+class File(Polyaxonfile):
+    steps: dict[str, Step] = {}
+    """A pipeline's steps, by name."""
+    schedule: ScheduleSection | None = None
+    """When to run it, again and again or once."""
+
+
 def json_schema() -> dict[str, Any]:
-    generated = json.dumps(Polyaxonfile.model_json_schema(schema_generator=_Generator))
+    generated = json.dumps(File.model_json_schema(schema_generator=_Generator))
     schema = json.loads(generated.replace(_LATE_REF, "$ref"))
     schema["$defs"]["Computed"] = _COMPUTED
     schema["properties"]["version"] = {"const": 1}
     return {
         "$schema": _Generator.schema_dialect,
         **schema,
-        "description": "An experiment, group, job, build, notebook or tensorboard.",
+        "title": Polyaxonfile.__name__,
+        "description": "An experiment, group, pipeline, job, build, notebook or tensorboard.",
         "required": ["version", "kind"],
-        "allOf": [_rules_of(kind) for kind in Kind],
+        "allOf": [_rules_of(kind) for kind in WRITTEN_KINDS],
     }
 
 
@@ -63,7 +78,7 @@ class _Generator(GenerateJsonSchema):
         return _in_any_case(schema["expected"])
 
     def enum_schema(self, schema: Any) -> JsonSchemaValue:
-        return _in_any_case([member.value for member in schema["members"]])
+        return _in_any_case([member.value for member in schema["members"] if member is not Kind.SCHEDULE])
 
 
 def _or_computed(schema: JsonSchemaValue) -> JsonSchemaValue:

@@ -1,0 +1,1 @@
+"""Reads pipelines and schedules, which run files of any dialect."""

@@ -1,0 +1,85 @@
+"""Finds a step's references to other steps, and puts a plain name in the place of each.
+
+Jinja could not read `steps.my-step.outputs.model.pt`, and only the server knows what it stands for.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
+from polyaxon.formats.core.templates import is_template
+from polyaxon.formats.core.tree import Node
+from polyaxon.formats.polyaxon.v1.rendering import use_of
+from polyaxon.spec.operation import Reference
+
+FIELDS = get_args(Reference.model_fields["field"].annotation)
+
+_NAME = "steps_output_{}"
+_BLOCK = re.compile(r"\{%-?\s*raw\b.*?(?:endraw|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
+_RAW = re.compile(r"\{%-?\s*raw\b")
+_STEP = r"""(?<![\w.])steps(?:\.(?P<step>\w[\w-]*+)|\[['"](?P<quoted_step>[\w-]++)['"]\])(?:\.(?P<field>\w++))?"""
+_WHOLE = re.compile(rf"\{{\{{\s*{_STEP}\.(?P<name>(?:(?!steps\.)[\w./-])++)(?P<quoted_name>)\s*\}}\}}")
+# Within an expression, `/` and `-` belong to the name only before a letter, and a method's name is no part of it.
+_WITHIN = re.compile(
+    rf""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_STEP}(?:(?<=outputs)"""
+    r"""(?:\.(?P<name>\w++(?:(?:\.|[/-](?=[^\W\d])(?!steps\.))\w++(?!\())*)|\[['"](?P<quoted_name>[^'"]++)['"]\]))?"""
+)
+
+
+class References:
+    """The references of one step."""
+
+    def __init__(self, steps: Collection[str]) -> None:
+        self._steps = steps
+        self.found: dict[str, Reference] = {}
+        self.places: dict[Reference, Cursor] = {}
+
+    def replaced_in(self, at: Cursor) -> Node:
+        """Returns a copy of the tree, with a name in the place of each reference."""
+        value: Any = at.node.value
+        if isinstance(value, dict):
+            value = {self._in_text(child.key, child): self.replaced_in(child) for child in at}
+        elif isinstance(value, list):
+            value = list(map(self.replaced_in, at))
+        elif isinstance(value, str):
+            is_bare_condition = at.path[-2:] == ("if", "cond") and "steps" in value and not is_template(value)
+            value = self._in_text(f"{{{{ {value} }}}}" if is_bare_condition else value, at)
+        return replace(at.node, value=value)
+
+    def _in_text(self, text: str, at: Cursor) -> str:
+        def in_block(block: re.Match[str]) -> str:
+            if (whole := _WHOLE.fullmatch(block[0])) and whole["field"] == "outputs":
+                return f"{{{{ {self._name_for(whole, at)} }}}}"
+            return block[0] if _RAW.match(block[0]) else _WITHIN.sub(lambda found: self._name_for(found, at), block[0])
+
+        return _BLOCK.sub(in_block, text) if "steps" in text and is_template(text) else text
+
+    def _name_for(self, found: re.Match[str], at: Cursor) -> str:
+        if not (step := found["step"] or found["quoted_step"]):
+            return found[0]
+        field, name, at = found["field"], found["name"] or found["quoted_name"] or "", use_of(found[0].strip("{} "), at)
+        if step not in self._steps:
+            at.error(no_such_step(step, self._steps))
+        elif field not in FIELDS:
+            advice = did_you_mean(field or "", FIELDS) or f"write steps.{step}.outputs.{field or 'NAME'}"
+            at.error(f"{found[0].strip('{} ')} is not a reference: a step has {one_of(FIELDS)}; {advice}")
+        elif ".." in name.split("/") or name.startswith("/"):
+            at.error(f"{name} is not within the outputs of {step}; write a path with no `..`")
+        else:
+            reference = Reference(step=step, field=field, name=name)
+            if reference not in self.places:
+                self.places[reference], self.found[_NAME.format(len(self.found))] = at, reference
+            return _NAME.format(list(self.places).index(reference))
+        return "none"
+
+
+def no_such_step(name: str, steps: Collection[str]) -> str:
+    listed = one_of(list(steps)[:10]) + ", ..." * (len(steps) > 10)
+    return f"there is no step {name}; {did_you_mean(name, steps) or f'write {listed}'}"
+
+
+def as_written(text: str, references: Mapping[str, Reference]) -> str:
+    """Puts the references back into a text that is to be shown."""
+    return re.sub(_NAME.format(r"\d+"), lambda name: str(references.get(name[0], name[0])), text)

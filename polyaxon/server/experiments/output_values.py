@@ -1,0 +1,48 @@
+"""Looks up one of a run's outputs by name, for a later run that refers to it."""
+
+import posixpath
+from dataclasses import dataclass
+from typing import Any
+
+from polyaxon.agent.files.store import has
+from polyaxon.agent.outputs.working_folder import IN_OUTPUTS
+from polyaxon.backends.base import Backend, UpstreamRun
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.spec import nested
+from polyaxon.spec.messages import nearest
+
+
+class NoSuchOutput(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    """A file or a folder in a run's outputs."""
+
+    run: Experiment
+    path: str = ""
+
+    def as_seen_on(self, backend: Backend) -> str:
+        folder = backend.path_of(UpstreamRun(self.run.pk, self.run.outputs.location, ""))
+        return f"{folder}/{self.path}" if self.path else folder
+
+
+def look_up(run: Experiment, name: str) -> Any:
+    """Returns a logged output, a metric's latest value, a param or an OutputFile, in that order of choice."""
+    values = run.params | run.metrics | run.logged_outputs
+    if keys := nested.keys_of(values, name):
+        return nested.value_at(values, keys)
+    if expired := outputs.expired_outputs(run):
+        raise NoSuchOutput(expired)
+    paths = [name, posixpath.join(IN_OUTPUTS, run.spec.folder, name)]
+    if name and outputs.is_in_sight(run.outputs):
+        store = outputs.store_of(run.outputs)
+        paths = [path for path in paths if has(store, path)]
+    if not paths:
+        near = nearest(name, values)
+        advice = f"; did you mean {near}?" if near else ""
+        raise NoSuchOutput(f"#{run.pk} has no metric, param or file named {name}{advice}")
+    return OutputFile(run, paths[0])

@@ -1,0 +1,1 @@
+"""The steps of pipelines: their inputs, their runs, and the reuse of earlier ones."""

@@ -1,0 +1,136 @@
+"""Finds the values of a step's references, and the items that it fans out over."""
+
+import hashlib
+import json
+from typing import Any
+
+from polyaxon.backends.base import Backend
+from polyaxon.formats import reader
+from polyaxon.formats.core.limits import MAX_FILE_BYTES, MAX_ITEMS
+from polyaxon.lifecycle.statuses import Reason
+from polyaxon.lifecycle.triggers import StepStatus
+from polyaxon.server.artifacts import outputs
+from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Step as StepRow
+from polyaxon.server.experiments.models.steps import Inputs, label
+from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, look_up
+from polyaxon.server.metrics.logged_data import storable
+from polyaxon.server.sweeps.state import load_state
+from polyaxon.spec.operation import Reference, Step
+from polyaxon.spec.workload import Scope
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class InputReader:
+    """Reads what one step takes from those before it."""
+
+    def __init__(self, pipeline: Experiment, step: Step, backend: Backend) -> None:
+        self._pipeline, self._step, self._backend = pipeline, step, backend
+        self._folders: dict[int, tuple[str, str]] = {}
+
+    def read(self) -> tuple[Inputs, list[Any] | None]:
+        """Returns the inputs, and the items if the step fans out. Raises Refused or InvalidSpec."""
+        step, values, missing = self._step, dict[str, Any](), dict[str, str]()
+        for name, reference in step.references.items():
+            try:
+                values[name] = self._seen(_value(self._pipeline, reference))
+            except NoSuchOutput as error:
+                values[name], missing[name] = None, f"{reference} has no value: {error}"
+        for need in self._pipeline.needs:  # those of an outer pipeline's steps, which came in its params
+            if need.upstream:
+                self._seen(OutputFile(need.upstream))
+        items, are_data = self._items(Scope(values=values, missing=missing))
+        templates = filter(None, [step.child.template, step.when.template if step.when else None])
+        used = {name for template in templates for name in template.scope.values}
+        scope = Scope(values={name: value for name, value in values.items() if name in used}, missing=missing)
+        return Inputs(values=scope, folders=self._folders, are_items_data=are_data, **self._hashes()), items
+
+    def _hashes(self) -> dict[str, str]:
+        rows = self._pipeline.steps.filter(name__in=self._step.needs)
+        found = list(rows.values_list("name", "status", "made_by", "fingerprint"))
+        referred_to = {reference.step for reference in self._step.references.values()}
+        return {
+            "basis": digest([(name, status, made_by) for name, status, made_by, _ in found]),
+            "lineage": digest([(status, made) for name, status, _, made in found if name not in referred_to]),
+        }
+
+    def _seen(self, value: Any) -> Any:
+        """Turns files into the paths at which the step's jobs find them."""
+        if isinstance(value, list):
+            return list(map(self._seen, value))
+        if not isinstance(value, OutputFile):
+            return value
+        if (run := value.run).pk not in self._folders:
+            made_by = run.as_step.values_list("made_by", flat=True).first() if run.reason == Reason.REUSED else run.pk
+            self._folders[run.pk] = OutputFile(run).as_seen_on(self._backend), f"{run.outputs_id} of {made_by}"
+        return value.as_seen_on(self._backend)
+
+    def _items(self, values: Scope) -> tuple[list[Any] | None, bool]:
+        if not (for_each := self._step.for_each):
+            return None, False
+        references, text = self._step.references.values(), for_each.text.strip("{} ")
+        if not (whole := next((reference for reference in references if str(reference) == text), None)):
+            return reader.items(for_each, values)
+        items = _value(self._pipeline, whole)
+        items = _items_in(items) if isinstance(items, OutputFile) else items
+        if not isinstance(items, list):
+            raise Refused(
+                f"for_each: {whole} is {json.dumps(items):.60}, and neither a list, a folder nor a file of items"
+            )
+        if len(items) > MAX_ITEMS:
+            raise Refused(f"for_each: {whole} has {len(items):,} items; the limit is {MAX_ITEMS:,}")
+        return self._seen(items), True
+
+
+def _value(pipeline: Experiment, reference: Reference) -> Any:
+    """Returns what a reference stands for. Of a step that fans out, it is a list over the items that succeeded."""
+    rows = pipeline.steps.filter(name=reference.step).select_related("experiment__outputs")
+    if not (found := list(rows.defer("definition", "inputs", "item", "experiment__sources"))):
+        raise NoSuchOutput(f"the pipeline #{pipeline.pk} has no step {reference.step}")
+    whole, *items = found
+    if reference.field in ("status", "message"):
+        return getattr(whole, reference.field)
+    if whole.outline.for_each and (items or whole.status == StepStatus.SUCCEEDED):
+        return [_value_of(item, reference) for item in items if item.status == StepStatus.SUCCEEDED]
+    return _value_of(whole, reference)
+
+
+def _value_of(step: StepRow, reference: Reference) -> Any:
+    name, run = label(step.name, step.number), step.experiment
+    if not run:
+        why = "has been deleted" if step.made_by else f"{StepStatus(step.status).in_words}, with no run"
+        raise NoSuchOutput(f"the step {name} {why}")
+    if run.traits.has_steps and reference.field == "outputs":
+        inner, _, rest = reference.name.partition(".")
+        return _value(run, Reference(step=inner, field="outputs", name=rest))
+    if run.traits.has_trials:
+        if not (best := (state := load_state(run)).best):
+            if reference.field == "id":
+                return run.pk
+            raise NoSuchOutput(f"the sweep {name} (#{run.pk}) has no best trial: {state.summary}")
+        run = Experiment.objects.select_related("outputs").get(pk=best.run)
+    if reference.field == "id":
+        return (run.reason == Reason.REUSED and run.origin_id) or run.pk
+    return look_up(run, reference.name)
+
+
+def _items_in(file: OutputFile) -> Any:
+    """Returns a folder's entries, the content of a JSON file, or the lines of any other."""
+    store = outputs.unexpired_store(file.run)
+    below = store.below(file.path) if file.path else store
+    if names := dict.fromkeys(entry.path.partition("/")[0] for entry in below.entries()):
+        return [OutputFile(file.run, f"{file.path}/{name}".lstrip("/")) for name in names if not name.startswith(".")]
+    try:
+        with store.open(file.path)[1] as content:
+            data = content.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError("it is over 1 MB")
+        if file.path.lower().endswith(".json"):
+            return storable(json.loads(data))
+        return storable(list(filter(None, map(str.strip, data.decode("utf-8-sig").splitlines()))))
+    except (ValueError, RecursionError, FileNotFoundError, IsADirectoryError) as error:
+        raise Refused(f"for_each: {file.path or 'the outputs'} of #{file.run.pk} holds no items: {error}") from None

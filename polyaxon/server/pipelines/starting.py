@@ -1,0 +1,137 @@
+"""Starts a step that is ready: skips it, fans it out, reuses an earlier run for it, or gives it a run of its own."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+
+from polyaxon.formats import reader
+from polyaxon.lifecycle import triggers
+from polyaxon.lifecycle.triggers import StepStatus
+from polyaxon.server.experiments.backends import backend_named
+from polyaxon.server.experiments.models import Experiment, Relation, Step
+from polyaxon.server.experiments.models.steps import Inputs
+from polyaxon.server.experiments.submission.children import REFUSALS, draft_child, in_one_line, require_rights
+from polyaxon.server.experiments.submission.creation import create
+from polyaxon.server.experiments.submission.draft import Draft
+from polyaxon.server.experiments.submission.resolution import resolve
+from polyaxon.server.experiments.submission.validation import validate
+from polyaxon.server.pipelines import graph, reuse
+from polyaxon.server.pipelines.inputs import InputReader
+from polyaxon.spec import operation
+from polyaxon.spec.workload import Scope
+
+
+@dataclass(frozen=True)
+class StepStarter:
+    pipeline: Experiment
+    writing: Callable[[], AbstractContextManager[bool]]
+    """Opens a transaction with the project locked and the lease held, and yields whether the pipeline is to go on."""
+
+    def start(self, pk: int) -> None:
+        """Stores all that it does in one transaction, so a step starts once whatever is killed."""
+        step = Step.objects.get(pk=pk)
+        whole = self.pipeline.steps.get(position=step.position, number=0) if step.number else step
+        assert whole.definition
+        try:
+            if why := "" if step.number else triggers.why_skipped(step.outline.trigger, step.tally):
+                self._end(step, StepStatus.SKIPPED, why)
+            elif step.number:
+                values = reader.with_item(whole.inputs.values, step.item[0], is_data=whole.inputs.are_items_data)
+                self._run(step, whole.definition, whole.inputs.model_copy(update={"values": values}))
+            else:
+                self._reach(step, whole.definition)
+        except REFUSALS as error:
+            self._end(step, StepStatus.FAILED, reader.as_written(in_one_line(error), whole.definition))
+
+    def _reach(self, step: Step, definition: operation.Step) -> None:
+        inputs, items = InputReader(self.pipeline, definition, backend_named(settings.BACKEND)).read()
+        if items is None:
+            self._run(step, definition, inputs)
+            return
+        with self.writing() as goes_on:
+            if goes_on:
+                graph.fan_out(step, items, inputs)
+
+    def _run(self, step: Step, definition: operation.Step, inputs: Inputs) -> None:
+        if definition.when and not reader.holds(definition.when, inputs.values):
+            self._end(step, StepStatus.SKIPPED, f"its condition is false: {definition.when.text}")
+            return
+        require_rights(self.pipeline)
+        is_cached = (definition.cache or getattr(self.pipeline.operation, "cache", False)) and not step.is_forced
+        draft = self._draft(step, definition, inputs, is_cached=is_cached)
+        step.basis = inputs.basis
+        earlier = reuse.earlier_step(self.pipeline, step)
+        if earlier and (earlier.basis != step.basis or not reuse.has_outputs(earlier)):
+            earlier = None
+        is_kept = earlier and earlier.status == StepStatus.SUCCEEDED
+        has_steps = draft.operation.kind.traits.has_steps
+        if earlier and is_kept and not has_steps:
+            if reuse.is_intact(earlier):
+                step.fingerprint = earlier.fingerprint
+                self._reuse(step, draft, earlier, f"which had succeeded in the pipeline #{earlier.pipeline_id}")
+                return
+            earlier = None
+        if earlier and earlier.experiment:  # a sweep goes on with its search, and a pipeline with its own steps
+            draft, step.made_by = reuse.continuing(draft, earlier.experiment), earlier.made_by if is_kept else None
+        draft = validate(resolve(draft))
+        step.fingerprint = reuse.fingerprint(draft, inputs, self.pipeline)
+        if is_cached and not has_steps and (found := reuse.cached(step.fingerprint, self.pipeline)):
+            self._reuse(step, draft, found, "which has the same command, params, code, image and inputs")
+            return
+        with self.writing() as goes_on:
+            if goes_on and (not earlier or _holds(earlier, reuse.has_outputs)):
+                draft = replace(draft, archived=self.pipeline.archived)
+                run = create(draft, f"the step {step} of the pipeline #{self.pipeline.pk}", is_project_locked=True)
+                _record(step, run, step.made_by or run.pk)
+
+    def _draft(self, step: Step, definition: operation.Step, inputs: Inputs, *, is_cached: bool) -> Draft:
+        child = reader.instantiate_step(definition, inputs.values)
+        if is_cached and child.kind.traits.has_steps:
+            child = child.model_copy(update={"operation": child.operation.model_copy(update={"cache": True})})
+        folder = posixpath.normpath(posixpath.join(self.pipeline.spec.folder, definition.folder))
+        draft = draft_child(
+            self.pipeline, child, "" if folder == "." else folder, _read_runs(child, definition, inputs)
+        )
+        name = f"{step.name}-{step.number - 1}" if step.number else step.name
+        return replace(draft, name=name, parent=self.pipeline, relation=Relation.STEP)
+
+    def _reuse(self, step: Step, draft: Draft, earlier: Step, why: str) -> None:
+        with self.writing() as goes_on:
+            if goes_on and _holds(earlier, reuse.is_intact):
+                run = reuse.create_reuse(replace(draft, archived=self.pipeline.archived), earlier, why)
+                _record(step, run, earlier.made_by or run.pk)
+
+    def _end(self, step: Step, status: StepStatus, message: str) -> None:
+        with self.writing() as goes_on:
+            if goes_on:
+                graph.end(step.pk, status, message)
+
+
+def _holds(earlier: Step, condition: Callable[[Step], bool]) -> bool:
+    """Checks again with the earlier run locked, since a deletion or retention may be about to take it."""
+    list(Experiment.objects.select_for_update(no_key=True).filter(pk=earlier.experiment_id or 0).values("pk"))
+    return condition(earlier)
+
+
+def _record(step: Step, run: Experiment, made_by: int) -> None:
+    step.status, step.experiment, step.made_by = StepStatus.STARTED, run, made_by
+    step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint"])
+
+
+def _read_runs(child: operation.Child, definition: operation.Step, inputs: Inputs) -> list[int]:
+    """Returns the runs whose paths the step has been given. A pod has to fetch the outputs of each."""
+    if not inputs.folders:
+        return []
+    scope = definition.child.template.scope if definition.child.template else Scope()
+    used = [value for name, value in inputs.values.values.items() if name in scope.values]
+    text = json.dumps([child.model_dump(mode="json", exclude={"sources"}), used, inputs.values.inherited])
+    return [
+        pk
+        for pk, (path, _) in inputs.folders.items()
+        if re.search(rf"{re.escape(json.dumps(path)[1:-1])}(?![0-9])", text)
+    ]

@@ -1,0 +1,1 @@
+"""The firings of schedules."""
