@@ -94,7 +94,8 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     if context.api_url:
         exports += proxy_exception(context.api_url) + mlflow_address(replica, context.api_url)
     if spec.folder and gang.code:
-        exports += f"cd {shlex.quote(f'./{spec.folder}')} || exit; "
+        why = shlex.quote(f"The code has no folder {spec.folder}; give the step a `folder` to start in, such as .")
+        exports += f"cd {shlex.quote(f'./{spec.folder}')} 2>/dev/null || {{ echo {why} >&2; exit 1; }}; "
     return Launch(exports + script, env, launch.folders)
 
 

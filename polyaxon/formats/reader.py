@@ -69,6 +69,10 @@ def with_item(values: Scope, item: Any, *, is_data: bool) -> Scope:
     return values.model_copy(update={"inherited": {ITEM: item}, "data": [*values.data, *[ITEM] * is_data]})
 
 
+def is_for_each_item(condition: Expression | None) -> bool:
+    return condition is not None and ITEM in condition.template.scope.inherited
+
+
 def holds(condition: Expression, values: Scope) -> bool:
     """Evaluates a step's `when`. Raises InvalidSpec."""
     at, scope = expressions.load(condition.template, values)

@@ -89,7 +89,8 @@ def decide(state: State, observed: ScheduleObservation) -> ScheduleDecision:
     if verdict := state.progress.verdict or (requested if requested and requested.status.is_final else None):
         return _tear_down(state, verdict, observed)
     if observed.is_fired_by_hand:
-        return ScheduleDecision(state, ScheduleAction.FIRE_BY_HAND)
+        why = why_not_now(observed.timetable, [run.id for run in observed.unfinished])
+        return ScheduleDecision(state, ScheduleAction.FIRE_BY_HAND, message=why)
     if requested:
         return ScheduleDecision(state.with_condition(requested.status, requested.reason, _news("paused", observed)))
     backlog = list(islice(takewhile(lambda time: time <= observed.now, observed.upcoming), AT_ONCE))
@@ -107,6 +108,13 @@ def decide(state: State, observed: ScheduleObservation) -> ScheduleDecision:
     return ScheduleDecision(replace(state, condition=_outcome(observed)))
 
 
+def why_not_now(timetable: Timetable, unfinished: Sequence[int]) -> str:
+    """Returns why no run may start beside these, or nothing if one may."""
+    if timetable.overlap == "allow":
+        return f"{MAX_UNFINISHED} of its runs were unfinished" * (len(unfinished) >= MAX_UNFINISHED)
+    return f"#{unfinished[-1]} still ran" if unfinished else ""
+
+
 def _catch_up(state: State, observed: ScheduleObservation, backlog: list[datetime]) -> ScheduleDecision:
     timetable, due = observed.timetable, backlog[0]
     before, lateness = next(reversed(observed.unfinished), None), observed.now - due
@@ -116,7 +124,7 @@ def _catch_up(state: State, observed: ScheduleObservation, backlog: list[datetim
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, backlog[:-1], Outcome.MISSED, why)
     if timetable.catch_up == "none" and lateness > GRACE and not waits:
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, [due], Outcome.MISSED, why)
-    if not before or (timetable.overlap == "allow" and len(observed.unfinished) < MAX_UNFINISHED):
+    if not before or not (why := why_not_now(timetable, [run.id for run in observed.unfinished])):
         return ScheduleDecision(state, ScheduleAction.FIRE, [due], message="made up late" * (lateness > LATE))
     waiting = _waiting(state, f"the firing of {timetable.shown(due)} waits for #{before.id}", observed)
     if waits or (timetable.catch_up == "all" and due < before.created_at):
@@ -125,7 +133,6 @@ def _catch_up(state: State, observed: ScheduleObservation, backlog: list[datetim
     held_until = state.progress.not_before or (observed.now + LATE if lateness > LATE else observed.now)
     if observed.now < held_until:
         return ScheduleDecision(waiting.with_progress(not_before=held_until), again_at=held_until)
-    why = f"{MAX_UNFINISHED} of its runs were unfinished" if timetable.overlap == "allow" else f"#{before.id} still ran"
     return ScheduleDecision(state, ScheduleAction.PASS_OVER, [due], Outcome.SKIPPED, why)
 
 

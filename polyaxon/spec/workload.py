@@ -311,13 +311,14 @@ class Workload(Frozen):
         """Returns it as it runs in a pipeline: its relative paths start in `folder`, and it reads those runs' files."""
         if not (folder or ended_runs):
             return self
-        mounts = {name: posixpath.join(folder, path) for name, path in self.environment.mount_paths.items()}
-        environment = self.environment.model_copy(update={"mount_paths": mounts, "ended_runs": ended_runs})
+        environment = self.environment.model_copy(update={"ended_runs": ended_runs})
+        exclude = [_within(folder, pattern) for pattern in self.working_folder.exclude]
         build = self.build
         if folder and (build.steps or build.dockerfile):
             paths = {"context": build.context or ".", "dockerfile": build.dockerfile}
             build = build.model_copy(update={key: posixpath.join(folder, path) for key, path in paths.items() if path})
-        return self.model_copy(update={"folder": folder, "environment": environment, "build": build})
+        changes = {"environment": environment, "build": build, "working_folder": WorkingFolder(exclude=exclude)}
+        return self.model_copy(update={"folder": folder, **changes})
 
     def without_accelerators(self) -> Self:
         def strip(settings: ReplicaSettings) -> ReplicaSettings:
@@ -341,3 +342,9 @@ class Workload(Frozen):
         if self.command is None:
             raise ValueError("this Workload has no command")
         return self.command
+
+
+def _within(folder: str, pattern: str) -> str:
+    """Moves a .gitignore's pattern into a folder. One with no slash before its end matches anywhere already."""
+    negation, path = "!" * pattern.startswith("!"), pattern.removeprefix("!")
+    return f"{negation}/{folder}/{path.lstrip('/')}" if folder and "/" in path.rstrip("/") else pattern

@@ -124,7 +124,9 @@ def _read_file(at: Cursor, defaults: Node, given: Given, nesting: Nesting) -> tu
     scope = Scope()
     if dialect is polyaxonfile.DIALECT:
         root, scope = root.with_node(_over(defaults, root.node)), narrowed(given.scope, Usage([defaults], sandbox))
-    elif defaults.entries:
+    else:  # only that dialect knows of values that come later, and any other only checks their names
+        values |= dict.fromkeys(set(params.unknown).intersection(own), 0)
+    if defaults.entries and dialect is not polyaxonfile.DIALECT:
         (at / "file").warning(f"this is no polyaxonfile, so the pipeline's {', '.join(defaults.entries)} do not apply")
     added = {"data": params.data.intersection(own), "unknown": set(params.unknown).intersection(own)}
     merged = {key: [*(name for name in getattr(scope, key) if name not in own), *added[key]] for key in added}

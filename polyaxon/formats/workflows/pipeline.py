@@ -14,6 +14,7 @@ from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import sections
 from polyaxon.formats.polyaxon.v1.params import Params, check_declared, check_names, gather_sources
 from polyaxon.formats.polyaxon.v1.reader import read_head, within_limits
+from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.workflows.nesting import Nesting
 from polyaxon.formats.workflows.steps import StepReader
@@ -34,7 +35,8 @@ def recognises(at: Cursor) -> bool:
 def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
     sections.refuse_other_languages(at)
     if "ops" in at.node.entries:
-        (at / "ops").refuse("write each op under `steps:`, by its name, with `needs` for its dependencies")
+        (at / "ops").error("write each op under `steps:`, by its name, with `needs` for its dependencies")
+        raise at.report.failure()
     head, sandbox = read_head(at), nesting.budget.sandbox
     sections.check_keys(Kind.PIPELINE, at)
     _check_size(at / "steps", nesting)
@@ -53,11 +55,11 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
     order = _in_order(reader.edges)
     _check_references(reader.references, steps)
     if not at.report.errors:
+        own_usage = Usage([node for key, node in at.node.entries.items() if key != "steps"], sandbox)
         for name, param in sources.given.items():
-            if name in values and not sources.has(name) and name not in reader.used_params:
-                param.warning(
-                    f"no step takes {name} from the pipeline, so this changes none; add it to a step's params"
-                )
+            if name in values and not sources.has(name) and name not in reader.used_params and not own_usage.uses(name):
+                advice = f'write `{name}: "{{{{ {name} }}}}"` in the params of each that should'
+                param.error(f"no step takes {name} from the pipeline; {advice}")
     build = _revision(steps, at / "steps")
     at.report.raise_errors()
     spec = Workload(

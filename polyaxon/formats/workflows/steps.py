@@ -4,13 +4,14 @@ import json
 import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from polyaxon.formats.core.limits import MAX_STEP_BYTES
 from polyaxon.formats.core.parsing import dump
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport, did_you_mean
 from polyaxon.formats.core.templates import is_template
-from polyaxon.formats.core.tree import Node
+from polyaxon.formats.core.tree import Node, Place
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
@@ -114,10 +115,10 @@ class StepReader:
                 children.Body(body, self.defaults, list(at.report.file_order)), given, self.nesting
             )
         except InvalidSpec as error:
-            _include(error.problems, at.report.errors, at)
+            self._include(error.problems, at.report.errors, at)
             return None
-        _include(reading.warnings, at.report.warnings, at)
-        _include(reading.blockers, at.report.blockers, at)
+        self._include(reading.warnings, at.report.warnings, at)
+        self._include(reading.blockers, at.report.blockers, at)
         if child.kind.traits.is_service:
             at.error(f"a {child.kind} runs until it is stopped, so it cannot be a step")
         if not child.sources:
@@ -157,6 +158,27 @@ class StepReader:
             return ""
         return "" if folder == "." else folder
 
+    def _include(self, found: list[Problem], problems: list[Problem], step: Cursor) -> None:
+        """Adds a step's problems to its pipeline's. One in the defaults, or in a shared file, counts once."""
+        for problem in found:
+            if any(
+                (one.file, one.line, one.message) == (problem.file, problem.line, problem.message) for one in problems
+            ):
+                continue
+            is_in_defaults = Place(problem.file, problem.line) in self._places_of_defaults - {step.node.place}
+            if (problem.file in step.report.file_order or not problem.file) and not is_in_defaults:
+                place = step.node.place
+                path = ".".join(filter(None, ["steps", step.key, problem.path]))
+                problem = Problem(problem.message, problem.file or place.file, problem.line or place.line, path)
+            step.report.include(problems, problem)
+
+    @cached_property
+    def _places_of_defaults(self) -> set[Place]:
+        nodes = [self.defaults]
+        for node in nodes:
+            nodes += node.children
+        return {node.place for node in nodes}
+
 
 def _check_keys(at: Cursor) -> None:
     known = [*StepKeys.model_fields, *Polyaxonfile.model_fields]
@@ -193,15 +215,3 @@ def _body(at: Cursor) -> Node:
     kind = Kind.PIPELINE if "steps" in entries else Kind.GROUP if "hptuning" in entries else Kind.EXPERIMENT
     head = {"version": Node(Bare(1), at.node.place), "kind": Node(Bare(kind.value), at.node.place)}
     return Node(head | {key: node for key, node in entries.items() if key != "file"}, at.node.place)
-
-
-def _include(found: list[Problem], problems: list[Problem], step: Cursor) -> None:
-    """Adds a step's problems to its pipeline's. One in the defaults, or in a file that several run, counts once."""
-    for problem in found:
-        if any((one.file, one.line, one.message) == (problem.file, problem.line, problem.message) for one in problems):
-            continue
-        if problem.file in step.report.file_order or not problem.file:
-            place = step.node.place
-            path = ".".join(filter(None, ["steps", step.key, problem.path]))
-            problem = Problem(problem.message, problem.file or place.file, problem.line or place.line, path)
-        step.report.include(problems, problem)

@@ -28,9 +28,7 @@ class ScheduleController(Controller):
             if not (self._act(decision) or self.experiment.is_final):
                 refresh = timezone.now() + REFRESH if observed.unfinished else None
                 return min(filter(None, [decision.again_at, refresh]), default=None)
-        with self.lease.writing():
-            too_late = self.experiment.firings.filter(outcome=Outcome.REQUESTED)
-            too_late.update(outcome=Outcome.SKIPPED, message="the schedule ended first")
+        self._skip_request("the schedule ended first")
         return None
 
     def _act(self, decision: ScheduleDecision) -> bool:
@@ -41,6 +39,8 @@ class ScheduleController(Controller):
                 [due_at] = decision.times
                 firing = Firing(schedule=schedule, due_at=due_at, last_due_at=due_at, message=decision.message)
                 self._fire(firing)
+            case ScheduleAction.FIRE_BY_HAND if decision.message:
+                self._skip_request(decision.message)
             case ScheduleAction.FIRE_BY_HAND:
                 self._fire(schedule.firings.filter(outcome=Outcome.REQUESTED)[0])
             case ScheduleAction.PASS_OVER:
@@ -50,6 +50,10 @@ class ScheduleController(Controller):
                 reason = Condition(Status.STOPPED, Reason.PARENT_ENDED, decision.message)
                 return bool(self.request_of_children(DesiredState.RETIRE, stop_reason=reason))
         return decision.action is not ScheduleAction.NONE
+
+    def _skip_request(self, why: str) -> None:
+        with self.lease.writing():
+            self.experiment.firings.filter(outcome=Outcome.REQUESTED).update(outcome=Outcome.SKIPPED, message=why)
 
     def _fire(self, firing: Firing) -> None:
         schedule, draft = self.experiment, None

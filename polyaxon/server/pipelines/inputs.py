@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cached_property
 from typing import Any
 
 from polyaxon.backends.base import Backend
@@ -17,7 +18,7 @@ from polyaxon.server.experiments.models.steps import Inputs, label
 from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, look_up
 from polyaxon.server.metrics.logged_data import storable
 from polyaxon.server.sweeps.state import load_state
-from polyaxon.spec.operation import Reference, Step
+from polyaxon.spec.operation import Expression, Reference, Step
 from polyaxon.spec.workload import Scope
 
 
@@ -32,22 +33,41 @@ class InputReader:
         self._pipeline, self._step, self._backend = pipeline, step, backend
         self._folders: dict[int, tuple[str, str]] = {}
 
-    def read(self) -> tuple[Inputs, list[Any] | None]:
-        """Returns the inputs, and the items if the step fans out. Raises Refused or InvalidSpec."""
-        step, values, missing = self._step, dict[str, Any](), dict[str, str]()
-        for name, reference in step.references.items():
+    @cached_property
+    def values(self) -> Scope:
+        values, missing = dict[str, Any](), dict[str, str]()
+        for name, reference in self._step.references.items():
             try:
                 values[name] = self._seen(_value(self._pipeline, reference))
             except NoSuchOutput as error:
                 values[name], missing[name] = None, f"{reference} has no value: {error}"
+        return Scope(values=values, missing=missing)
+
+    def items(self, for_each: Expression) -> tuple[list[Any], bool]:
+        """Returns the items, and whether they came from a run. Raises Refused or InvalidSpec."""
+        references, text = self._step.references.values(), for_each.text.strip("{} ")
+        if not (whole := next((reference for reference in references if str(reference) == text), None)):
+            return reader.items(for_each, self.values)
+        items = _value(self._pipeline, whole)
+        items = _items_in(items) if isinstance(items, OutputFile) else items
+        if not isinstance(items, list):
+            raise Refused(
+                f"for_each: {whole} is {json.dumps(items):.60}, and neither a list, a folder nor a file of items"
+            )
+        if len(items) > MAX_ITEMS:
+            raise Refused(f"for_each: {whole} has {len(items):,} items; the limit is {MAX_ITEMS:,}")
+        return self._seen(items), True
+
+    def inputs(self) -> Inputs:
+        """Returns what the step's runs take. Call it after `items`, whose list it leaves out."""
+        step = self._step
+        templates = filter(None, [step.child.template, step.when.template if step.when else None])
+        used = {name for template in templates for name in template.scope.values}
+        values = {name: value for name, value in self.values.values.items() if name in used}
         for need in self._pipeline.needs:  # those of an outer pipeline's steps, which came in its params
             if need.upstream:
                 self._seen(OutputFile(need.upstream))
-        items, are_data = self._items(Scope(values=values, missing=missing))
-        templates = filter(None, [step.child.template, step.when.template if step.when else None])
-        used = {name for template in templates for name in template.scope.values}
-        scope = Scope(values={name: value for name, value in values.items() if name in used}, missing=missing)
-        return Inputs(values=scope, folders=self._folders, are_items_data=are_data, **self._hashes()), items
+        return Inputs(values=Scope(values=values, missing=self.values.missing), folders=self._folders, **self._hashes())
 
     def _hashes(self) -> dict[str, str]:
         rows = self._pipeline.steps.filter(name__in=self._step.needs)
@@ -68,22 +88,6 @@ class InputReader:
             made_by = run.as_step.values_list("made_by", flat=True).first() if run.reason == Reason.REUSED else run.pk
             self._folders[run.pk] = OutputFile(run).as_seen_on(self._backend), f"{run.outputs_id} of {made_by}"
         return value.as_seen_on(self._backend)
-
-    def _items(self, values: Scope) -> tuple[list[Any] | None, bool]:
-        if not (for_each := self._step.for_each):
-            return None, False
-        references, text = self._step.references.values(), for_each.text.strip("{} ")
-        if not (whole := next((reference for reference in references if str(reference) == text), None)):
-            return reader.items(for_each, values)
-        items = _value(self._pipeline, whole)
-        items = _items_in(items) if isinstance(items, OutputFile) else items
-        if not isinstance(items, list):
-            raise Refused(
-                f"for_each: {whole} is {json.dumps(items):.60}, and neither a list, a folder nor a file of items"
-            )
-        if len(items) > MAX_ITEMS:
-            raise Refused(f"for_each: {whole} has {len(items):,} items; the limit is {MAX_ITEMS:,}")
-        return self._seen(items), True
 
 
 def _value(pipeline: Experiment, reference: Reference) -> Any:

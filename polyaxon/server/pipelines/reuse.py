@@ -57,11 +57,14 @@ def cached(step_fingerprint: str, pipeline: Experiment) -> Step | None:
     """Returns the project's newest successful step with this fingerprint whose outputs are as it left them."""
     alike = Step.objects.filter(fingerprint=step_fingerprint, status=StepStatus.SUCCEEDED)
     found = alike.filter(experiment__project=pipeline.project_id).defer("definition").order_by("-pk")[:CANDIDATES]
-    return next(filter(is_intact, found), None)
+    return next(filter(is_usable, found), None)
 
 
 def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
-    """Returns what this step was in the pipeline that this one resumes, or in one that that resumed."""
+    """Returns what this step was in the pipeline that this one resumes, or in one that that resumed.
+
+    There is none if any step that it needs has run again since.
+    """
     is_forced = step.is_forced
     while not is_forced and pipeline.inherits_outputs and pipeline.origin:
         pipeline = pipeline.origin
@@ -69,29 +72,25 @@ def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
         if not (found := rows.last()):
             return None
         if found.number == step.number and found.made_by:
-            return found if found.experiment else None
+            return found if found.basis == step.basis and is_usable(found) else None
         is_forced = found.is_forced
     return None
 
 
-def is_intact(step: Step) -> bool:
-    """Says whether a step's outputs are there, and no later run has written in them."""
-    runs = Experiment.objects.filter(outputs=step.experiment.outputs_id) if step.experiment else None
-    if runs is None or not has_outputs(step):
+def is_usable(step: Step) -> bool:
+    """Says whether a step's outputs are there, with nothing writing to them, and those of a success are untouched."""
+    found = Experiment.objects.filter(pk=step.experiment_id or 0).exclude(desired_state=DesiredState.DELETE)
+    if not (run := found.only("kind", "backend", "outputs").first()):
         return False
-    return not runs.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists()
-
-
-def has_outputs(step: Step) -> bool:
-    """Says whether a step's run has ended, and nothing of it, of its trials or of its resumes has expired or runs."""
-    if not (
-        run := Experiment.objects.filter(pk=step.experiment_id or 0).exclude(desired_state=DesiredState.DELETE).first()
-    ):
-        return False
-    its_own = Experiment.objects.filter(outputs=run.outputs_id)
-    trials = Experiment.objects.filter(proposed_as__group=run)
+    sharers, trials = (
+        Experiment.objects.filter(outputs=run.outputs_id),
+        Experiment.objects.filter(proposed_as__group=run),
+    )
     is_lost = ~Q(status__in=FINAL_STATUSES) | Q(outputs__expired_at__isnull=False)
-    return not (its_own.filter(is_lost).exists() or (run.traits.has_trials and trials.filter(is_lost).exists()))
+    if sharers.filter(is_lost).exists() or (run.traits.has_trials and trials.filter(is_lost).exists()):
+        return False
+    is_result = step.status == StepStatus.SUCCEEDED and not run.traits.has_steps
+    return not (is_result and sharers.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists())
 
 
 def continuing(draft: Draft, run: Experiment) -> Draft:

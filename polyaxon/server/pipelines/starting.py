@@ -49,62 +49,64 @@ class StepStarter:
             self._end(step, StepStatus.FAILED, reader.as_written(in_one_line(error), whole.definition))
 
     def _reach(self, step: Step, definition: operation.Step) -> None:
-        inputs, items = InputReader(self.pipeline, definition, backend_named(settings.BACKEND)).read()
-        if items is None:
-            self._run(step, definition, inputs)
-            return
-        with self.writing() as goes_on:
-            if goes_on:
-                graph.fan_out(step, items, inputs)
+        source = InputReader(self.pipeline, definition, backend_named(settings.BACKEND))
+        if not definition.for_each:
+            self._run(step, definition, source.inputs())
+        elif reader.is_for_each_item(definition.when) or self._meets_condition(step, definition, source.values):
+            items, are_data = source.items(definition.for_each)
+            inputs = source.inputs().model_copy(update={"are_items_data": are_data})
+            with self.writing() as goes_on:
+                if goes_on:
+                    graph.fan_out(step, items, inputs)
+
+    def _meets_condition(self, step: Step, definition: operation.Step, values: Scope) -> bool:
+        """Skips the step if it does not."""
+        if definition.when and not reader.holds(definition.when, values):
+            self._end(step, StepStatus.SKIPPED, f"its condition is false: {definition.when.text}")
+            return False
+        return True
 
     def _run(self, step: Step, definition: operation.Step, inputs: Inputs) -> None:
-        if definition.when and not reader.holds(definition.when, inputs.values):
-            self._end(step, StepStatus.SKIPPED, f"its condition is false: {definition.when.text}")
+        if not self._meets_condition(step, definition, inputs.values):
             return
         require_rights(self.pipeline)
         is_cached = (definition.cache or getattr(self.pipeline.operation, "cache", False)) and not step.is_forced
-        draft = self._draft(step, definition, inputs, is_cached=is_cached)
-        step.basis = inputs.basis
+        draft, step.basis = self._draft(step, definition, inputs, is_cached=is_cached), inputs.basis
+        is_whole = not draft.operation.kind.traits.has_steps  # an inner pipeline reuses its steps one by one
         earlier = reuse.earlier_step(self.pipeline, step)
-        if earlier and (earlier.basis != step.basis or not reuse.has_outputs(earlier)):
-            earlier = None
-        is_kept = earlier and earlier.status == StepStatus.SUCCEEDED
-        has_steps = draft.operation.kind.traits.has_steps
-        if earlier and is_kept and not has_steps:
-            if reuse.is_intact(earlier):
-                step.fingerprint = earlier.fingerprint
-                self._reuse(step, draft, earlier, f"which had succeeded in the pipeline #{earlier.pipeline_id}")
-                return
-            earlier = None
-        if earlier and earlier.experiment:  # a sweep goes on with its search, and a pipeline with its own steps
-            draft, step.made_by = reuse.continuing(draft, earlier.experiment), earlier.made_by if is_kept else None
+        has_succeeded = earlier and earlier.status == StepStatus.SUCCEEDED
+        if earlier and has_succeeded and is_whole:
+            step.fingerprint = earlier.fingerprint
+            self._reuse(step, draft, earlier, f"which had succeeded in the pipeline #{earlier.pipeline_id}")
+            return
+        if earlier and earlier.experiment:  # a script finds its checkpoints, and a sweep goes on with its search
+            draft = reuse.continuing(draft, earlier.experiment)
         draft = validate(resolve(draft))
         step.fingerprint = reuse.fingerprint(draft, inputs, self.pipeline)
-        if is_cached and not has_steps and (found := reuse.cached(step.fingerprint, self.pipeline)):
+        if is_cached and is_whole and (found := reuse.cached(step.fingerprint, self.pipeline)):
             self._reuse(step, draft, found, "which has the same command, params, code, image and inputs")
             return
         with self.writing() as goes_on:
-            if goes_on and (not earlier or _holds(earlier, reuse.has_outputs)):
+            if goes_on and (not earlier or _is_still_usable(earlier)):
                 draft = replace(draft, archived=self.pipeline.archived)
                 run = create(draft, f"the step {step} of the pipeline #{self.pipeline.pk}", is_project_locked=True)
-                _record(step, run, step.made_by or run.pk)
+                _record(step, run, earlier if has_succeeded else None)
 
     def _draft(self, step: Step, definition: operation.Step, inputs: Inputs, *, is_cached: bool) -> Draft:
         child = reader.instantiate_step(definition, inputs.values)
         if is_cached and child.kind.traits.has_steps:
             child = child.model_copy(update={"operation": child.operation.model_copy(update={"cache": True})})
         folder = posixpath.normpath(posixpath.join(self.pipeline.spec.folder, definition.folder))
-        draft = draft_child(
-            self.pipeline, child, "" if folder == "." else folder, _read_runs(child, definition, inputs)
-        )
+        folder = "" if folder.partition("/")[0] in (".", "..") else folder
+        draft = draft_child(self.pipeline, child, folder, _read_runs(child, definition, inputs))
         name = f"{step.name}-{step.number - 1}" if step.number else step.name
         return replace(draft, name=name, parent=self.pipeline, relation=Relation.STEP)
 
     def _reuse(self, step: Step, draft: Draft, earlier: Step, why: str) -> None:
         with self.writing() as goes_on:
-            if goes_on and _holds(earlier, reuse.is_intact):
+            if goes_on and _is_still_usable(earlier):
                 run = reuse.create_reuse(replace(draft, archived=self.pipeline.archived), earlier, why)
-                _record(step, run, earlier.made_by or run.pk)
+                _record(step, run, earlier)
 
     def _end(self, step: Step, status: StepStatus, message: str) -> None:
         with self.writing() as goes_on:
@@ -112,14 +114,14 @@ class StepStarter:
                 graph.end(step.pk, status, message)
 
 
-def _holds(earlier: Step, condition: Callable[[Step], bool]) -> bool:
+def _is_still_usable(earlier: Step) -> bool:
     """Checks again with the earlier run locked, since a deletion or retention may be about to take it."""
     list(Experiment.objects.select_for_update(no_key=True).filter(pk=earlier.experiment_id or 0).values("pk"))
-    return condition(earlier)
+    return reuse.is_usable(earlier)
 
 
-def _record(step: Step, run: Experiment, made_by: int) -> None:
-    step.status, step.experiment, step.made_by = StepStatus.STARTED, run, made_by
+def _record(step: Step, run: Experiment, reused: Step | None) -> None:
+    step.status, step.experiment, step.made_by = StepStatus.STARTED, run, reused.made_by if reused else run.pk
     step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint"])
 
 

@@ -9,7 +9,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from polyaxon.formats.reader import instantiate_firing
-from polyaxon.lifecycle.schedule import MAX_UNFINISHED, Outcome
+from polyaxon.lifecycle.schedule import Outcome, why_not_now
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.errors import Conflict, Refused
@@ -58,7 +58,7 @@ def fire_now(schedule: Experiment, user: User) -> Firing:
     if waiting := schedule.firings.filter(outcome=Outcome.REQUESTED).first():
         return waiting
     unfinished = list(schedule.children.filter(finished_at=None).values_list("pk", flat=True))
-    if len(unfinished) >= (MAX_UNFINISHED if operation_of(schedule).timetable.overlap == "allow" else 1):
+    if why_not_now(operation_of(schedule).timetable, unfinished):
         raise Conflict(f"Its run #{unfinished[-1]} has not ended; wait for it, or stop it first.")
     count_submission(user)
     audit(user, Action.FIRED, schedule)

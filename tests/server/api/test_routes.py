@@ -114,6 +114,9 @@ POST   /api/v1/experiments/{notebook}/restart/                       401 404 403
 POST   /api/v1/experiments/{ended}/resume/                           401 404 403 201 201 401
 GET    /api/v1/experiments/{run}/jobs/                               401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/statuses/                           401 404 200 200 200 401
+GET    /api/v1/experiments/{pipeline}/steps/                         401 404 200 200 200 401
+GET    /api/v1/experiments/{schedule}/firings/                       401 404 200 200 200 401
+POST   /api/v1/experiments/{schedule}/firings/                       401 404 403 202 202 401
 GET    /api/v1/experiments/{run}/logs/                               401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/logs/download/                      401 404 200 200 200 401
 GET    /api/v1/experiments/{run}/metrics/                            401 404 200 200 200 401
@@ -377,6 +380,10 @@ class World:
         runs["theirs"] = self._make("experiments", "admin", content=FILE)
         runs["external"] = self._make("external-runs")
         runs["notebook"] = self._make("experiments", content="{version: 1, kind: notebook}")
+        runs["pipeline"] = self._make(
+            "experiments", content="{version: 1, kind: pipeline, steps: {a: {run: {cmd: x}}}}"
+        )
+        runs["schedule"] = self._make("experiments", content=FILE, overrides=["schedule: {every: 1d}"])
         board = {"version": 1, "kind": "tensorboard", "environment": {"outputs": {"experiments": [runs["run"].pk]}}}
         runs["board"] = self._make("experiments", content=json.dumps(board))
         Experiment.objects.update(status="running", progress={"on_backend": True})

@@ -154,7 +154,7 @@ def test_only_a_group_is_steered(submit, ada):
     response = ada.patch(f"/api/v1/experiments/{submit().pk}/", {"concurrency": 2}, "json")
 
     assert response.status_code == 400
-    assert "Only a group has concurrency" in response.json()["detail"]
+    assert "Only a group or a pipeline has concurrency" in response.json()["detail"]
 
 
 def test_a_random_search_is_capped_at_the_size_of_its_space(sweep):

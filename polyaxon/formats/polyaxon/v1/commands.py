@@ -33,6 +33,8 @@ def unwrap_commands(at: Cursor) -> None:
     roles = (at / "roles" / name / "cmd" for name in (at / "roles").node.entries)
     for commands in (at / "run", at / "build" / "build_steps", at / "build_steps", *roles):
         _unwrap(commands.node)
+    for step in at / "steps":
+        unwrap_commands(step)
 
 
 def clean(lines: list[str], at: Cursor) -> list[str]:

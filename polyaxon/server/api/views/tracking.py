@@ -144,6 +144,8 @@ class Reports(OpenToJobs):
         if experiment.pk != pk:
             raise Http404(f"There is no experiment {pk}.")
         query, names = inputs.validated(ReportQuery, request.query_params), [r.name for r in experiment.plan.replicas]
+        if not names:
+            raise Refused(f"A {experiment.traits.noun} logs nothing itself; log to one of its runs.")
         if (job := query.get("job", names[0])) not in names:
             raise Refused(f"Experiment {pk} has no job {job!r}.")
         lines = request._request.read()

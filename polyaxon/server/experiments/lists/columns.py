@@ -17,7 +17,7 @@ SHOWN = (
     *("project__name", "user__username", "kind", "name", "description", "parent", "origin", "backend", "status"),
     *("reason", "message", "culprit", "desired_state", "attempt", "priority", "commit", "dirty", "image", "tags"),
     *("param_conflicts", "archived", "total_resources", "created_at", "started_at", "finished_at"),
-    *("seconds_run", "counting_since"),
+    *("seconds_run", "counting_since", "relation"),
 )
 INDEXED = ("name", "is_nested", "type", "text", "rest")
 EVERYTHING = (Field("params"), Field("metric"))

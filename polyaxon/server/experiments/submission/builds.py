@@ -21,7 +21,7 @@ from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.artifacts import snapshots
 from polyaxon.server.experiments import builder, dependencies
-from polyaxon.server.experiments.models import Experiment, Purpose, Snapshot
+from polyaxon.server.experiments.models import Experiment, Purpose, Relation, Snapshot
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.experiments.submission.draft import Draft, Need, copied_from
 from polyaxon.spec.workload import Workload
@@ -113,7 +113,8 @@ def _build_for(run: Draft) -> Draft:
         **copied_from(run, "user", "attachments"),  # the attachments for the registry, until it is resolved itself
         operation=settings.PROFILE.apply(recipe.builder_spec(run.spec)),
         automatic=True,
-        origin=run.parent,  # so that a sweep's trials find it, even with nocache
+        # So that a sweep's trials and a pipeline's steps share it, even with nocache.
+        origin=run.parent if run.relation != Relation.FIRING else None,
     )
 
 

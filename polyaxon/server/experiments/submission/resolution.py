@@ -27,6 +27,9 @@ def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
         attachments = attachments.model_copy(update={"outputs": draft.origin.outputs.volume})
     elif spec.kind.traits.makes_image and attachments.outputs and not attachments.outputs.folder:
         attachments = attachments.model_copy(update={"outputs": None})  # the server has to read its result
+    if spec.folder:
+        links = {f"{spec.folder}/{path}": name for path, name in attachments.links.items()}
+        attachments = attachments.model_copy(update={"links": links})
     if in_pods:
         attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(draft, attachments)})
     refusals = settings.PROFILE.problems(spec) + resolver.refusals

@@ -50,7 +50,7 @@ def test_an_experiment_without_a_command_is_valid_but_cannot_run():
     ("kind", "body", "expected"),
     [
         ("experimnet", "", "kind: 'experimnet' is not allowed here; did you mean experiment?"),
-        ("pipeline", "ops: []", "pipelines are not read yet"),
+        ("pipeline", "ops: []", "write each op under `steps:`"),
         ("job", "", "run: kind job needs run"),
         ("group", "", "hptuning: kind group needs hptuning"),
         ("build", "", "a build needs something to start from; add image, dockerfile or ref"),
@@ -93,7 +93,10 @@ def test_what_a_kind_cannot_have_is_refused(kind, body, expected):
     ("text", "expected"),
     [
         ("kind: experiment", "f:1: version: missing; start the file with `version: 1`"),
-        ("version: 1", "f:1: kind: missing; write `kind:` with experiment, group, job, build, notebook or tensorboard"),
+        (
+            "version: 1",
+            "f:1: kind: missing; write `kind:` with experiment, group, job, build, notebook, tensorboard or pipeline",
+        ),
         (
             "version: 1.1\nkind: component",
             "f:1: version: version '1.1' is not read yet; write a file with `version: 1`",

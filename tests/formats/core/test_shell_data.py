@@ -1,0 +1,100 @@
+"""What a run gives must reach a command as it is, in real shells."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from polyaxon.formats import reader
+from polyaxon.spec.problems import Source
+from polyaxon.spec.workload import Scope
+from tests.formats.samples import refusal
+
+NASTY = ["a b", "", "'; touch pwned; '", '"; touch pwned; "', "$(touch pwned) `touch pwned` $HOME", "*", "x\nEOF\n\\ é"]
+SHOW = "printf '[%s]' "
+
+
+def workload(command, value, **params):
+    params = {"v": "{{ steps.a.outputs.v }}", **params}
+    steps = {"a": {"run": {"cmd": "x"}}, "b": {"params": params, "run": {"cmd": command}}}
+    file = Source("f.json", json.dumps({"version": 1, "kind": "pipeline", "steps": steps}))
+    step = reader.read([file]).operation.steps[1]
+    return reader.instantiate_step(step, Scope(values=dict.fromkeys(step.references, value))).operation
+
+
+def printed(shell, spec, folder):
+    env = os.environ | spec.environment.env
+    result = subprocess.run(
+        [shell, "-c", spec.command], env=env, cwd=folder, capture_output=True, text=True, check=True
+    )
+    assert list(folder.iterdir()) == []
+    return result.stdout
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (SHOW + "{{ v }}", "[%s]"),
+        (SHOW + "--x={{ v }}.pt", "[--x=%s.pt]"),
+        (SHOW + "{{ v | quote }}", "[%s]"),
+        (SHOW + '"it\'s {{ v }}"', "[it's %s]"),
+        (SHOW + "'say \"{{ v }}'", '[say "%s]'),
+        (SHOW + "\\' {{ v }}", "['][%s]"),
+        (SHOW + '"$(printf %s. {{ v }})"', "[%s.]"),
+        (SHOW + "\"$(echo $((1 + (2))))\" '{{ v }}'", "[3][%s]"),
+        ("# it's {{ v }}\n" + SHOW + "{{ v }}", "[%s]"),
+        ("cat <<EOF\nit's {{ v }}\nEOF\n" + SHOW + "'{{ v }}'", "it's %s\n[%s]"),
+        ("{% set w = v %}{% for x in [w] %}" + SHOW + "{{ x }}{% endfor %}", "[%s]"),
+        (SHOW + "{{ derived }}", "[in/%s]"),
+        (SHOW + "{{ 'one two' if v != 'z' else v }} {{ v }}", "[one][two][%s]"),
+        (["true", SHOW + "{{ steps.a.outputs.v }}"], "[%s]"),
+    ],
+)
+def test_a_value_arrives_whole_wherever_it_stands(shell, command, expected, tmp_path):
+    for value in NASTY:
+        spec = workload(command, value, derived="in/{{ v }}")
+
+        assert printed(shell, spec, tmp_path) == expected.replace("%s", value)
+
+
+@pytest.mark.parametrize(
+    ("template", "value", "expected"),
+    [
+        ("{{ v }}", ["a b", 2, "c"], "[a b][2][c]"),
+        ("{{ v | join(' ') }}", ["a b", "c"], "[a b][c]"),
+        ("{{ v | join(',') }}", ["a b", "c"], "[a b,c]"),
+        ("{{ v | tojson }}", ["a b", 2], '[["a b", 2]]'),
+        ("{{ v }}", {"k": "a b"}, '[{"k": "a b"}]'),
+        ("{{ args }}", 0.5, "[--lr][0.5]"),
+        ("{{ args }}", "a;b", "[--lr a;b]"),
+    ],
+)
+def test_a_list_gives_words_and_a_map_gives_json(template, value, expected, tmp_path):
+    assert printed("sh", workload(SHOW + template, value, args="--lr {{ v }}"), tmp_path) == expected
+
+
+READ_AS_CODE = [
+    "bash -c 'echo {{ v }}'",
+    'true && /bin/sh -ec "echo {{ v }}"',
+    "bash -o pipefail -c 'true; echo {{ v }}'",
+    "eval echo {{ v }}",
+    "echo echo {{ v }} | sh",
+    "bash <<EOF\necho {{ v }}\nEOF",
+    "cat <<'EOF'\n{{ v }}\nEOF",
+    "echo $(( {{ v }} + 1 ))",
+    "[[ {{ v }} -gt 1 ]] || true",
+]
+
+
+@pytest.mark.parametrize("command", READ_AS_CODE)
+def test_where_a_shell_would_read_it_as_code_only_a_plain_word_is_taken(command):
+    [problem] = refusal(workload, command, "a[$(touch pwned)]")
+
+    assert "is no plain word, but stands in a part of the command that is read as code" in problem
+    assert workload(command, 3).command == command.replace("{{ v }}", "3")
+
+
+def test_a_script_that_is_run_by_a_shell_takes_any_argument():
+    assert workload("bash -c true; bash run.sh -c {{ v }}", "a b").command.endswith('-c "${POLYAXON_VALUE_1}"')
