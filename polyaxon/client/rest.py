@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -245,14 +245,18 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
         """Returns a pipeline's steps, each after those that it needs."""
         return list(self._retrying(lambda: self._json("GET", f"experiments/{pipeline}/steps/"))["results"])
 
-    def firings(self, schedule: int) -> Iterator[Json]:
+    def firings(self, schedule: int, **filters: Any) -> Iterator[Json]:
         """Yields what has become of a schedule's due times, newest first."""
-        return self._results(f"experiments/{schedule}/firings/")
+        return self._results(f"experiments/{schedule}/firings/", **filters)
 
     def fire(self, schedule: int) -> Json:
         """Fires a schedule now, and returns the firing once it has its run or has been refused."""
         asked = self._json("POST", f"experiments/{schedule}/firings/")
-        seen = (next(one for one in self.firings(schedule) if one["id"] == asked["id"]) for _ in poll_with_backoff())
+
+        def look() -> Json:
+            return next(firing for firing in self.firings(schedule, limit=10) if firing["id"] == asked["id"])
+
+        seen = (self._retrying(look) for _ in poll_with_backoff())
         return next(firing for firing in seen if firing["outcome"] != "requested")
 
     def move(self, *experiments: int | Iterable[int], project: str) -> Json:
@@ -291,18 +295,22 @@ class Client(EnvironmentCalls, GroupingCalls, Imports, MediaMethods, Models, Vie
 
     def log_pages(self, experiment: int, *, follow: bool = False, **filters: Any) -> Iterator[Json]:
         """Yields the log's pages. With `follow` it goes on until the experiment ends, across restarts of the server."""
-        query, pauses = without_none(follow=follow, **filters), poll_with_backoff()
+        page, pauses = None, poll_with_backoff()
         while True:
             page = self._retrying(
-                lambda: self._json("GET", f"experiments/{experiment}/logs/", params=query),
+                partial(self.log_page, experiment, page, follow=follow, **filters),
                 retry_for=RECONNECT_TIMEOUT if follow else 0,
             )
             yield page
             if not page["next"]:
                 return
-            query["cursor"] = httpx.URL(page["next"]).params["cursor"]
             pauses = poll_with_backoff() if page["results"] else pauses
             next(pauses)
+
+    def log_page(self, experiment: int, after: Json | None = None, **filters: Any) -> Json:
+        """Returns the log's first page, or the one `after` a page that has a `next`. It never waits."""
+        cursor = httpx.URL(after["next"]).params["cursor"] if after else None
+        return self._json("GET", f"experiments/{experiment}/logs/", params=without_none(cursor=cursor, **filters))
 
     def outputs(self, experiment: int, path: str = "") -> Iterator[Json]:
         return self._results(f"experiments/{experiment}/outputs/", path=path)
