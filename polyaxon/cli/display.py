@@ -19,10 +19,12 @@ LAST_LINES_SHOWN = 10
 MAX_PAIRS = 20
 DEFAULTS = {"kind": Kind.EXPERIMENT, "attempt": 1}
 """The values that `show_experiment` leaves out."""
+PARENTS = {"step": "pipeline", "firing": "schedule"}
+"""What a run's parent is called, by the run's relation to it. Any other is a group."""
 FAMILIES = {"params": "params", "metric": "metrics", "min": "metrics_min", "max": "metrics_max"}
 
 
-def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = True) -> None:
+def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = True, more: Json | None = None) -> None:
     if as_json:
         print_json(experiment)
         return
@@ -39,20 +41,23 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "priority": experiment["priority"],
         "tags": ", ".join(experiment["tags"]),
         "marked": ", ".join(mark for mark in ("archived", "bookmarked") if experiment[mark]),
-        "group": experiment["group"],
+        PARENTS.get(experiment.get("relation", ""), "group"): experiment["group"],
         "params": _pairs(experiment["params"]),
         "conflicts": _conflicts(experiment),
         "metrics": _pairs({name: number(value) for name, value in experiment["metrics"].items()}),
+        "logged": _pairs({name: cell(value) for name, value in experiment.get("logged_outputs", {}).items()}),
+        "steps": experiment.get("pipeline") and _steps(experiment["pipeline"]),
         **(_sweep(experiment) if experiment["sweep"] else {}),
         "mattered": "importance" in experiment and _importance(experiment["importance"]),
         "resources": _totals(experiment["total_resources"] or {}),
         "commit": experiment["commit"] and experiment["commit"] + " with changes" * bool(experiment["dirty"]),
         "image": experiment["image"],
-        "time": _elapsed(experiment),
+        "time": elapsed(experiment),
         "logs": _expiry(experiment["logs_expired_at"]),
         "outputs": _expiry(experiment["outputs_expired_at"]) or experiment["outputs_path"],
         "note": experiment["usage_note"],
     }
+    facts = {name: value for name, value in facts.items() if value} | (more or {})
     print_table((), ((f"  {name}", value) for name, value in facts.items() if value and value != DEFAULTS.get(name)))
     show_nested_runs(experiment, cell)
     if not experiment["jobs"]:
@@ -60,9 +65,13 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
     click.echo()
     show_jobs([job for job in experiment["jobs"] if job["attempt"] == experiment["attempt"]])
     if with_last_lines and experiment["last_lines"]:
-        click.echo(f"\nThe last lines of {experiment['culprit']}:")
-        for line in experiment["last_lines"][-LAST_LINES_SHOWN:]:
-            click.echo(f"  {printable(line)}")
+        show_last_lines(experiment, experiment["culprit"])
+
+
+def show_last_lines(experiment: Json, whose: str) -> None:
+    click.echo(f"\nThe last lines of {printable(whose)}:")
+    for line in experiment["last_lines"][-LAST_LINES_SHOWN:]:
+        click.echo(f"  {printable(line)}")
 
 
 def show_jobs(jobs: Sequence[Json]) -> None:
@@ -79,9 +88,18 @@ def traits_of(experiment: Json) -> Traits:
     return TRAITS.get(experiment["kind"], Kind.EXPERIMENT.traits)
 
 
+def is_workflow(experiment: Json) -> bool:
+    """Returns whether it has steps or firings, whose runs do its work."""
+    return traits_of(experiment).has_steps or traits_of(experiment).has_firings
+
+
+def noun_for(experiment: Json) -> str:
+    return traits_of(experiment).noun if is_workflow(experiment) else "experiment"
+
+
 def status_line(experiment: Json) -> str:
     status = click.style(experiment["status"], fg=COLOURS.get(experiment["status"]), bold=True)
-    return f"Experiment {experiment['id']} {status}: {printable(experiment['message'])}"
+    return f"{noun_for(experiment).capitalize()} {experiment['id']} {status}: {printable(experiment['message'])}"
 
 
 def show_list(experiments: Iterable[Json], columns: Sequence[str]) -> None:
@@ -89,8 +107,10 @@ def show_list(experiments: Iterable[Json], columns: Sequence[str]) -> None:
     plain = ("id", "project", "kind", "name", "status")
     rows = []
     for e in experiments:
-        chosen = [_column_value(e, column) for column in columns] or [_truncate(e["message"])]
-        rows.append((*(e[key] for key in plain), local_time(e["created_at"]), _elapsed(e), *chosen))
+        # A schedule's message ends with how its last run went.
+        message = _truncate(e["message"], 160) if traits_of(e).has_firings else _truncate(e["message"])
+        chosen = [_column_value(e, column) for column in columns] or [message]
+        rows.append((*(e[key] for key in plain), local_time(e["created_at"]), elapsed(e), *chosen))
     print_table((*map(str.upper, plain), "CREATED", "TIME", *(columns or ["MESSAGE"])), rows)
 
 
@@ -100,6 +120,18 @@ def backend_summary(me: Json) -> str:
 
 def local_time(stamp: str) -> str:
     return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def elapsed(experiment: Json) -> str | None:
+    if experiment["duration"] is None:
+        return None
+    minutes, seconds = divmod(round(experiment["duration"]), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def amounts_asked(resources: Json) -> str:
+    asked = {name: bounds.get("requests", bounds.get("limits")) for name, bounds in resources.items()}
+    return ", ".join(f"{name} {rounded(amount)}{' MiB' * (name in SIZES)}" for name, amount in asked.items())
 
 
 def number(value: object) -> object:
@@ -125,9 +157,12 @@ def _conflicts(experiment: Json) -> str:
 
 def _totals(resources: Json) -> str:
     """Lists what all replicas ask for together, but for what the table of jobs shows."""
-    asked = {name: bounds.get("requests", bounds.get("limits")) for name, bounds in resources.items()}
-    asked = {name: amount for name, amount in asked.items() if name not in ("cpu", "memory")}
-    return ", ".join(f"{name} {rounded(amount)}{' MiB' * (name in SIZES)}" for name, amount in asked.items())
+    return amounts_asked({name: bounds for name, bounds in resources.items() if name not in ("cpu", "memory")})
+
+
+def _steps(pipeline: Json) -> str:
+    counts = ", ".join(f"{count:,} {status}" for status, count in pipeline["counts"].items())
+    return f"{counts or 'none'}; up to {pipeline['concurrency']:,} at once"
 
 
 def _expiry(stamp: str | None) -> str | None:
@@ -187,13 +222,6 @@ def _usage(job: Json, resource: str, unit: str) -> str:
     bounds = job["resources"].get(resource, {})
     amounts = (bounds.get("requests", bounds.get("limits")), job["peak"][resource])
     return " / ".join("-" if amount is None else f"{rounded(amount)}{unit}" for amount in amounts)
-
-
-def _elapsed(experiment: Json) -> str | None:
-    if experiment["duration"] is None:
-        return None
-    minutes, seconds = divmod(round(experiment["duration"]), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def _truncate(text: str, width: int = 70) -> str:

@@ -28,7 +28,7 @@ COMMANDS = {
     "media": ["media"],
     "environments": ["environment", "diff"],
     "models": ["model"],
-    "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "move", "delete"],
+    "control": ["update", "stop", "suspend", "unsuspend", "restart", "resume", "fire", "move", "delete"],
     "importing": ["import"],
     "projects": ["project"],
     "catalogue": ["catalogue"],

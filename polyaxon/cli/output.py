@@ -24,6 +24,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 PROGRESS_MIN_BYTES = 20 * 10**6
 PROGRESS_MIN_SECONDS = 1
 PROGRESS_LINE_INTERVAL = 5
+before_notes: list[Callable[[], None]] = []
+"""What is drawn live in the terminal takes itself away here, or a note would be printed over it."""
 
 
 class BadInput(click.ClickException):
@@ -34,6 +36,8 @@ class BadInput(click.ClickException):
 
 def note(text: str) -> None:
     """Prints a line to stderr."""
+    for make_room in before_notes:
+        make_room()
     click.echo(text, err=True)
 
 
@@ -58,14 +62,14 @@ def print_records(
         print_table(header, map(row, records if isinstance(records, list) else [records]))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, keep_first: bool = False) -> None:
     """Prints aligned columns, under the header if there is one. Nothing is cut.
 
     In a terminal, long cells of a table with a header wrap within their columns, if there is room for all columns.
-    Otherwise each row is one plain line, as grep and awk need it.
+    Otherwise each row is one plain line, as grep and awk need it. With `keep_first`, the first column never wraps.
     """
     cells = [[_cell(value) for value in row] for row in ([header, *rows] if header else rows)]
-    if header and sys.stdout.isatty() and len(cells) <= MAX_WRAPPED_ROWS and _print_wrapped(cells):
+    if header and sys.stdout.isatty() and len(cells) <= MAX_WRAPPED_ROWS and _print_wrapped(cells, keep_first):
         return
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -94,7 +98,7 @@ def progress_bar(title: str) -> Iterator[Progress]:
         yield report
 
 
-def _print_wrapped(cells: list[list[str]]) -> bool:
+def _print_wrapped(cells: list[list[str]], keep_first: bool) -> bool:
     """Prints the table to fit the terminal, and returns whether it could. Rich would drop a column that has no room."""
     from rich.console import Console  # slow to import, so only for a terminal
     from rich.table import Table
@@ -104,6 +108,7 @@ def _print_wrapped(cells: list[list[str]]) -> bool:
     for column in zip(*cells, strict=True):
         width = max(map(_width, column))
         wraps = width > MAX_WORD_WIDTH or any(" " in cell for cell in column)
+        wraps &= bool(table.columns) or not keep_first
         table.add_column(Text(column[0]), no_wrap=not wraps, overflow="fold")
         needed += GAP + (min(width, MIN_WRAPPED_WIDTH) if wraps else width)
     if needed > console.width:

@@ -44,6 +44,10 @@ def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
     from polyaxon.formats.summary import summarise
 
     summary = summarise(reading)
+    if summary["steps"] or summary["schedule"]:
+        from polyaxon.cli import outline  # only such files need it
+    if schedule := summary["schedule"]:
+        schedule["due_times"] = outline.next_due_times(schedule)
     if as_json:
         print_json(summary | ({"merged": merged} if merged else {}))
         return
@@ -52,6 +56,10 @@ def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
     for problem in reading.warnings:
         note(f"warning: {problem}")
     click.echo(merged.removesuffix("\n") if merged else "\n".join(_describe(summary)))
+    if summary["steps"] and not merged:
+        outline.print_steps(summary["steps"])
+    if schedule and not merged:
+        outline.print_timetable(schedule)
 
 
 @click.command()
@@ -87,6 +95,9 @@ def init(path: Path) -> None:
 
 
 def _describe(summary: dict[str, Any]) -> Iterator[str]:
+    if steps := summary["steps"]:
+        yield f"A valid {summary['kind']} of {len(steps):,} step{'s' * (len(steps) != 1)}."
+        return
     framework = f" ({summary['framework']})" if summary["framework"] else ""
     yield f"A valid {summary['kind']}{framework}."
     each = " of one trial" if traits_of(summary).has_trials else ""

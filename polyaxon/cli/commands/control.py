@@ -15,7 +15,7 @@ from polyaxon.client.rest import FINAL_STATUSES
 BACKEND_TIMEOUT = 10
 
 concurrency_option = click.option(
-    "--concurrency", type=click.IntRange(1), help="How many trials of a group run at once."
+    "--concurrency", type=click.IntRange(1), help="How many trials of a group, or steps of a pipeline, run at once."
 )
 max_trials_option = click.option("--max-trials", type=click.IntRange(1), help="How many trials a group makes in all.")
 
@@ -33,7 +33,7 @@ max_trials_option = click.option("--max-trials", type=click.IntRange(1), help="H
 @max_trials_option
 @json_option
 def update(pk: int, bookmark: bool | None, as_json: bool, **options: object) -> None:
-    """Rename, tag, archive or bookmark an experiment. It also sets the priority, and steers a group while it runs.
+    """Rename, tag, archive or bookmark an experiment. It also sets the priority, and steers a group or a pipeline.
 
     \b
     polyaxon update 7 --name baseline --add-tags paper
@@ -68,6 +68,8 @@ def stop(pk: int, force: bool, as_json: bool) -> None:
 @json_option
 def suspend(pk: int, as_json: bool) -> None:
     """Take an experiment's replicas down until it is unsuspended.
+
+    This reaches all steps of a pipeline. A schedule stops firing, and the runs that it has started go on.
 
     \b
     polyaxon suspend 7
@@ -111,7 +113,7 @@ def move(ids: tuple[int, ...], project: str, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @json_option
 def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Stop an experiment, and remove it with its logs and outputs. A group takes its trials with it.
+    """Stop an experiment, and remove it with its logs and outputs. Its trials, steps or scheduled runs go with it.
 
     \b
     polyaxon delete 7
@@ -119,7 +121,7 @@ def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
     """
     client = connect()
     scope = client.deletion_preview(pk)
-    takes_others = bool(scope["trials"] or scope["nested_runs"])
+    takes_others = any(scope.get(others) for others in ("trials", "nested_runs", "steps", "firings"))
     warning = " ".join([f"This deletes {scope['summary']}.", *scope["notes"]])
     if dry_run:
         print_result(scope, warning, as_json)
@@ -136,18 +138,22 @@ def delete(pk: int, yes: bool, dry_run: bool, as_json: bool) -> None:
 @click.command()
 @experiment_argument
 @click.option("--copy", is_flag=True, help="Start with a copy of its outputs.")
+@click.option("--from", "from_step", metavar="STEP", help="Of a pipeline, run only this step and all after it.")
 @env_options
 @following.wait_options
 @json_option
-def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, as_json: bool) -> None:
+def restart(
+    pk: int, copy: bool, from_step: str | None, env: dict[str, str], wait: bool, follow: bool, as_json: bool
+) -> None:
     """Run the same file and code again. The new experiment has outputs of its own.
 
     \b
     polyaxon restart 7 --follow
     polyaxon restart 7 --copy
+    polyaxon restart 20 --from evaluate
     """
     client = connect(to_submit=True)
-    restarted = client.restart(pk, copy=copy, env=env)
+    restarted = client.restart(pk, copy=copy, from_step=from_step, env=env)
     following.report_submission(client, restarted, wait=wait, follow=follow, as_json=as_json)
 
 
@@ -161,6 +167,8 @@ def restart(pk: int, copy: bool, env: dict[str, str], wait: bool, follow: bool, 
 def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool, **overrides: int | None) -> None:
     """Continue an ended experiment. The new one has the same outputs, and a group goes on with its search.
 
+    A pipeline runs only the steps that failed or were left.
+
     \b
     polyaxon resume 7 --follow
     polyaxon resume 12 --max-trials 200
@@ -169,6 +177,24 @@ def resume(pk: int, env: dict[str, str], wait: bool, follow: bool, as_json: bool
     following.report_submission(
         client, client.resume(pk, env=env, **overrides), wait=wait, follow=follow, as_json=as_json
     )
+
+
+@click.command()
+@experiment_argument
+@following.wait_options
+@json_option
+def fire(pk: int, wait: bool, follow: bool, as_json: bool) -> None:
+    """Start a schedule's run now. Its due times and its count stay as they are.
+
+    \b
+    polyaxon fire 30
+    polyaxon fire 30 --follow
+    """
+    client = connect(to_submit=True)
+    firing = client.fire(pk)
+    if not firing["run"]:
+        raise BadInput(f"The firing was {firing['outcome']}: {printable(firing['message'])}")
+    following.report_submission(client, client.get(firing["run"]["id"]), wait=wait, follow=follow, as_json=as_json)
 
 
 def _wait_for_status(client: Client, asked: Json, *statuses: str) -> Json:

@@ -8,6 +8,7 @@ import click
 from polyaxon.cli.connection import connect
 from polyaxon.cli.options import ID, experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable
+from polyaxon.cli.pointers import where_to_look
 from polyaxon.client import Json
 from polyaxon.spec.messages import listing
 
@@ -52,7 +53,10 @@ def environment(pk: int, packages: bool, job: str | None, attempt: int | None, a
     polyaxon environment 7
     polyaxon environment 7 --packages > requirements.txt
     """
-    replicas = connect().environments(pk, attempt)
+    client = connect()
+    replicas = client.environments(pk, attempt)
+    if not replicas and (elsewhere := where_to_look(client, client.get(pk), "environment", "replicas")):
+        raise BadInput(elsewhere)
     if not (chosen := [replica for replica in replicas if job in (None, replica["job"])]):
         names = listing([replica["job"] for replica in replicas])
         raise BadInput(f"Experiment {pk} has no record of {f'{job!r}; it has {names}' if names else 'any job'}.")

@@ -15,6 +15,7 @@ from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time, traits_of
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+from polyaxon.cli.pointers import where_to_look
 from polyaxon.client import Client
 
 Json = dict[str, Any]
@@ -48,7 +49,8 @@ def media(pk: int, name: str | None, step: int | None, target: Path | None, as_j
     if as_json:
         print_json(files)
     elif not files:
-        note(f"Experiment {pk} has no such media{'' if step is None else f' at or before step {step}'}.")
+        missing = f"Experiment {pk} has no such media{'' if step is None else f' at or before step {step}'}."
+        note(where_to_look(client, client.get(pk), "media") or missing)
     elif target:
         click.echo(f"Downloaded {len(files):,} {'file' if len(files) == 1 else 'files'} to {target}.")
     else:
@@ -61,8 +63,10 @@ def _list_series(client: Client, pk: int, as_json: bool) -> None:
         print_json(found["results"])
     elif found["results"]:
         print_table(("NAME", "KIND", "STEPS", "FIRST", "LAST"), map(_series_row, found["results"]))
-    elif traits_of(client.get(pk)).has_trials:
+    elif traits_of(run := client.get(pk)).has_trials:
         note(f"A group's media is its trials'. `polyaxon get {pk}` names the best; `ls --group {pk}` has all.")
+    elif elsewhere := where_to_look(client, run, "media"):
+        note(elsewhere)
     else:
         note(f'Experiment {pk} has no media. A script logs it with, say, tracking.log_image("samples", image, step).')
     if found["left_out"]:

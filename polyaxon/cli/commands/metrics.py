@@ -9,6 +9,7 @@ from polyaxon.cli.connection import connect
 from polyaxon.cli.display import local_time, number, traits_of
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table
+from polyaxon.cli.pointers import where_to_look
 from polyaxon.client import Client, Json
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -64,6 +65,8 @@ def _why_missing(client: Client, pk: int, names: list[str], filters: dict[str, A
     if traits_of(run).has_trials:
         best = f"`polyaxon metrics {run['best']['id']}` shows the best, and " if run["best"] else ""
         return f"Group {pk} keeps its metrics in its trials: {best}`polyaxon ls --group {pk}` lists them."
+    if not run["metrics"] and (elsewhere := where_to_look(client, run, "metrics")):
+        return elsewhere
     if not run["metrics"] and run["runs"]:
         first = f"`polyaxon metrics {run['runs']['results'][0]['id']}` shows one, and `polyaxon get {pk}` lists them"
         return f"Experiment {pk} keeps its metrics in the runs that it began: {first}."

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from polyaxon.cli.output import (
     print_table,
     printable,
 )
+from polyaxon.cli.pointers import pointing
 from polyaxon.client import Client, Json
 from polyaxon.client.models import split_reference
 from polyaxon.spec.scalars import rounded
@@ -110,7 +112,9 @@ def register(
     logged = LOGGED_MODEL.fullmatch(source)
     given |= {"logged_model": logged[1]} if logged else {"experiment": ID(source)}
     pairs = {key: value for key, _, value in (tag.partition("=") for tag in tags)}
-    version = connect().register_model(name, aliases=list(aliases), tags=pairs, **given)
+    client = connect()
+    with nullcontext() if logged else pointing(client, given["experiment"], "outputs"):
+        version = client.register_model(name, aliases=list(aliases), tags=pairs, **given)
     text = f"Registered {_title(version)} in the project {version['project']}: {_amount(version)}."
     print_result(version, text, as_json)
 

@@ -12,9 +12,10 @@ from polyaxon.agent.files.archive import is_too_long, too_long
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Folder
 from polyaxon.cli.connection import connect
-from polyaxon.cli.display import local_time, traits_of
+from polyaxon.cli.display import is_workflow, local_time, traits_of
 from polyaxon.cli.options import experiment_argument
 from polyaxon.cli.output import BadInput, json_option, note, print_json, print_table, printable, progress_bar
+from polyaxon.cli.pointers import pointing, where_to_look
 from polyaxon.client import Client, Unreachable
 from polyaxon.client.progress import ByteCounter
 
@@ -38,10 +39,19 @@ def outputs(pk: int, path: str, target: Path | None, preview: bool, as_json: boo
     if preview and (target or not path):
         raise BadInput("--preview takes the PATH of one file, and no --download.")
     client = connect()
-    if preview:
-        _preview(client, pk, path, as_json)
+    with pointing(client, pk, "outputs"):
+        if preview:
+            _preview(client, pk, path, as_json)
+            return
+        found = list(client.outputs(pk, path))
+    if not found and is_workflow(run := client.get(pk)):
+        elsewhere = where_to_look(client, run, "outputs") or ""
+        if target:
+            raise BadInput(elsewhere)
+        note(elsewhere)
+        if as_json:
+            print_json(found)
         return
-    found = list(client.outputs(pk, path))
     total = sum(file["size"] for file in found)
     if target:
         count, total = _download(client, pk, path, target, total)

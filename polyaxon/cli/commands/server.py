@@ -2,14 +2,19 @@
 
 import os
 import sys
+from contextlib import suppress
 
 import click
 
 from polyaxon.cli.output import BadInput, json_option, note, print_result
-from polyaxon.client import embedded
+from polyaxon.client import ApiError, Client, Unreachable, embedded
 from polyaxon.client.locating import DEFAULTS
 from polyaxon.client.settings import remote_url, wanted_backend
 from polyaxon.home import Home, settings_from_environment
+from polyaxon.spec.kinds import TRAITS
+from polyaxon.spec.messages import listing
+
+ASKING_TIMEOUT = 2
 
 
 @click.group()
@@ -62,14 +67,20 @@ def status(as_json: bool) -> None:
 def stop(as_json: bool) -> None:
     """Stop the server. Experiments run on, and it catches up with them when it is back.
 
+    Until then no schedule fires, and no pipeline starts a step.
+
     \b
     polyaxon server stop
     """
     home = Home.from_environment()
+    schedules = _active_schedules(home)
     if embedded.stop(home) and not as_json:
         click.echo("Stopped the server.")
     else:
         _show_status(home, as_json)
+    if schedules:
+        which = f"schedule{'s' * (len(schedules) > 1)} {listing(schedules)}"
+        note(f"note: the {which} will not fire until it runs again; `polyaxon server start` starts it")
 
 
 @server.command()
@@ -119,6 +130,18 @@ def doctor(as_json: bool) -> None:
         note(f"This checks this machine's own server. For {url}, run it where that server runs.")
     os.environ["DJANGO_SETTINGS_MODULE"] = "polyaxon.server.core.settings"  # the shell's may be another project's
     _exec_server_command("doctor", json=as_json)
+
+
+def _active_schedules(home: Home) -> list[str]:
+    """Returns their ids. A server that is stuck, old or refuses the token must still stop, so it then returns none."""
+    if not (info := home.running_server()):
+        return []
+    kinds = "|".join(kind for kind, traits in TRAITS.items() if traits.has_firings)
+    query = {"query": f"kind:{kinds}, status:created|running, archived:*", "sort": "id", "limit": 1000}
+    with suppress(ApiError, Unreachable, OSError, ValueError), Client(info.url, home.token_file.read_text()) as client:
+        page = client._json("GET", "experiments/", params=query, timeout=ASKING_TIMEOUT)
+        return [str(schedule["id"]) for schedule in page["results"]]
+    return []
 
 
 def _show_status(home: Home, as_json: bool) -> None:

@@ -45,6 +45,8 @@ def test_check_prints_one_json_value_for_merged_files_and_params():
         "replicas": {"master": 1, "worker": 3, "server": 1},
         "total_resources": {"cpu": {"requests": 6, "limits": 3}, "memory": {"requests": 3072}},
         "trials": None,
+        "steps": None,
+        "schedule": None,
         "commands": ["python train.py --lr=0.1"],
         "warnings": [
             "a.yaml:10: environment.replicas.default_worker.resources.cpu.requests: "

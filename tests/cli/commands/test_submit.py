@@ -55,6 +55,8 @@ def test_flags_have_two_spellings(joint):
         "total_resources": {"cpu": {"requests": 1.5}, "memory": {"requests": 6676}, "gpu": {"limits": 2}},
         "trials": 2,
         "commands": ["train --a_b --c_d 1", "train --a_b --c_d 2"],
+        "steps": None,
+        "schedule": None,
         "warnings": [],
     }
 
