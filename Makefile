@@ -67,7 +67,7 @@ chaos: $(VENV)/.dev ## Run the long chaos test; needs what test-full needs
 bench: $(VENV)/.dev ## Time the platform beside its limits and MLflow; needs what test-full needs
 	tests/rig/install services cluster peers
 	rm -rf build/benchmarks
-	$(BENCHMARKS) sweep metrics_in logging_call top_50 history importing first_run cli_start
+	$(BENCHMARKS) sweep pipeline metrics_in logging_call top_50 history importing first_run cli_start
 	tests/rig/cluster with $(BENCHMARKS) gangs scale
 	@$(BENCHMARKS)
 

@@ -12,8 +12,8 @@ from benchmarks.results import Result, table
 
 KEPT = Path(__file__).parents[1] / "build/benchmarks"
 NAMES = [
-    *("gangs", "sweep", "metrics_in", "logging_call", "top_50", "history", "importing", "first_run", "cli_start"),
-    "scale",
+    *("gangs", "sweep", "pipeline", "metrics_in", "logging_call", "top_50", "history", "importing", "first_run"),
+    *("cli_start", "scale"),
 ]
 """Each is a module with `measure(folder) -> Iterable[Result]`."""
 
