@@ -9,6 +9,7 @@ what is in VARYING may differ.
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -33,6 +34,11 @@ VARYING = {
     "outputs": r"/\S+/storage/outputs/\w{32}",
     "node": rf"(?<=\d )(laptop|{re.escape(socket.gethostname())})(?= [\d.]+ /)",
     "peak": r"(?<= / )(-|[\d.,]+( [MG]iB)?)(?= |$)",
+    "next firing": r"[\d-]{10} 0[23]:00 CES?T \(in [^)]+\)",  # 02:00 does not exist on one night of the year
+    "zone": r"(?<=<time> )CES?T",
+    "today": r"(?<=day=)(?!2026-01-31)[\d-]{10}",  # any but the example's default
+    "accuracy": r"(?<=accuracy )(0\.9\d*|9\d\.\d%)",  # its last digits depend on the processor
+    "staged model": r"(?<=\.polyaxon-models/)\w{32}",
 }
 
 
@@ -49,6 +55,16 @@ def test_the_same_files_then_run_on_a_cluster(tmp_path, cluster):
         cluster.kubectl("delete", "namespace", "polyaxon-tutorial", "--ignore-not-found")
 
 
+@pytest.mark.frameworks
+@pytest.mark.extended
+@pytest.mark.timeout(700)
+def test_a_pipeline_is_run_resumed_and_scheduled(tmp_path, framework_path):
+    shutil.copytree(ROOT / "examples/pipeline", tmp_path / "examples/pipeline")
+    path = os.pathsep.join([framework_path("pytorch"), str(Path(sys.executable).parent)])
+
+    follow(["pipeline.md"], tmp_path, timeout=600, PATH=path, OMP_NUM_THREADS="1")
+
+
 @pytest.mark.parametrize(
     ("printed", "expected"),
     [
@@ -63,14 +79,19 @@ def test_only_what_varies_and_what_is_left_out_may_differ(printed, expected):
     assert matches("a 0:00:01\n...\nc\n", printed) is expected
 
 
-def follow(pages, folder, **variables):
+def follow(pages, folder, timeout=240, **variables):
     steps = [step for page in pages for step in steps_of(ROOT / "docs/tutorials" / page)]
     script = "".join(f"{typed}printf '\\n{END_OF_STEP}\\n'\n" for typed, _ in steps)
     with closing(Platform(folder)) as platform:
         path = os.pathsep.join([str(Path(sys.executable).parent), str(RIG_HOME / "tools/bin"), os.defpath])
         env = {"PATH": path, "HOME": str(folder), "USER": "ada", "POLYAXON_HOME": str(platform.home.path), **variables}
         shell = subprocess.run(
-            ["bash", "-ec", f"exec 2>&1\n{script}"], cwd=folder, env=env, capture_output=True, text=True, timeout=240
+            ["bash", "-ec", f"exec 2>&1\n{script}"],
+            cwd=folder,
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
         )
 
     for (typed, shown), printed in zip(steps, shell.stdout.split(END_OF_STEP), strict=False):
