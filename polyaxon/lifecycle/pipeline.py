@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from polyaxon.lifecycle.state import State
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, STARTING, Condition, DesiredState, Reason, Status
-from polyaxon.lifecycle.triggers import ENDED, UNSTARTED, StepStatus
+from polyaxon.lifecycle.triggers import ENDED, StepStatus
 from polyaxon.spec.messages import listing
 
 
@@ -31,7 +31,7 @@ class PipelineObservation:
     started: Sequence[StepRun]
     """The steps that have been given a run, and whose ends are not stored yet."""
     counts: Mapping[str, int]
-    """Steps by status. One that has fanned out counts as its items."""
+    """Steps by status. One that is ready counts as waiting, and one that has fanned out as its items."""
     concurrency: int
     ready: int | None = None
     """The first of the steps that are to be started or skipped."""
@@ -95,7 +95,7 @@ def decide(state: State, observed: PipelineObservation) -> PipelineDecision:
 
 def _tear_down(state: State, verdict: Condition, observed: PipelineObservation) -> PipelineDecision:
     stopping = state.with_progress(verdict=verdict).with_condition(Status.STOPPING, verdict.reason, verdict.message)
-    if any(observed.counts.get(status) for status in UNSTARTED):
+    if observed.counts.get(StepStatus.WAITING):
         return PipelineDecision(stopping, PipelineAction.SKIP_THE_REST, message="the pipeline was stopped")
     if any(step.desired_state in (DesiredState.RUN, DesiredState.SUSPEND) for step in observed.started):
         return PipelineDecision(stopping, PipelineAction.STOP_STEPS, message="stopped with its pipeline")

@@ -49,6 +49,7 @@ class ScheduleObservation:
     unfinished: Sequence[FiredRun] = ()
     latest: FiredRun | None = None
     latest_failure: FiredRun | None = None
+    """Once no time is left: its latest run that has failed, or else that was stopped."""
     refusal: str = ""
     """Why the latest firing was refused, if it was."""
     is_fired_by_hand: bool = False

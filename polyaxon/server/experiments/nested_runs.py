@@ -26,7 +26,7 @@ class NestedRuns:
 
 
 def nested_runs(experiment: Experiment) -> NestedRuns | None:
-    if experiment.traits.has_trials:
+    if experiment.traits.is_managed and not experiment.traits.has_jobs:
         return None
     inside = experiment.children.filter(relation=Relation.NESTED).order_by("pk")
     inside = inside if experiment.archived else inside.filter(archived=False)

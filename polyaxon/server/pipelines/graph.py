@@ -2,14 +2,21 @@
 
 from typing import Any
 
+from django.db.models import F
 from django.utils import timezone
 
 from polyaxon.lifecycle import triggers
 from polyaxon.lifecycle.triggers import ENDED, UNSTARTED, StepStatus, Tally
-from polyaxon.server.experiments.models import Experiment, Step
+from polyaxon.server.experiments.models import Experiment, Step, StepCounts
 from polyaxon.server.experiments.models.steps import Inputs
 
-LIGHT = ("pipeline", "position", "name", "number", "outline", "dependents", "status", "tally")
+LIGHT = ("pipeline", "position", "name", "number", "outline", "dependents", "status", "tally", "has_items")
+
+
+def start(step: Step, run: Experiment, reused: Step | None) -> None:
+    step.status, step.experiment, step.made_by = StepStatus.STARTED, run, reused.made_by if reused else run.pk
+    step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint"])
+    _recount(step.pipeline_id, waiting=-1, started=1)
 
 
 def end(pk: int, status: StepStatus, message: str) -> None:
@@ -18,6 +25,8 @@ def end(pk: int, status: StepStatus, message: str) -> None:
     if step.status in ENDED:
         return
     Step.objects.filter(pk=pk).update(status=status, message=message, ended_at=timezone.now())
+    if not step.has_items:
+        _recount(step.pipeline_id, **{"waiting" if step.status in UNSTARTED else "started": -1, status.value: 1})
     others = Step.objects.filter(pipeline=step.pipeline_id, number=0).only(*LIGHT)
     if step.number:
         whole = others.get(position=step.position)
@@ -39,7 +48,9 @@ def fan_out(step: Step, items: list[Any], inputs: Inputs) -> None:
         for number, item in enumerate(items, start=1)
     )
     Step.objects.bulk_create(rows, batch_size=500)
-    Step.objects.filter(pk=step.pk).update(status=StepStatus.STARTED, has_items=bool(items), inputs=inputs)
+    if items:
+        Step.objects.filter(pk=step.pk).update(status=StepStatus.STARTED, has_items=True, inputs=inputs)
+        _recount(step.pipeline_id, waiting=len(items) - 1)
     _count_items(step, Tally(total=len(items)))
 
 
@@ -47,9 +58,14 @@ def skip_the_rest(pipeline: Experiment, message: str) -> None:
     """Ends all that has not started. A step that is cut short among its items counts as stopped."""
     left, now = pipeline.steps.filter(status__in=UNSTARTED), timezone.now()
     cut_short = list(left.exclude(number=0).values_list("position", flat=True).distinct())
-    left.update(status=StepStatus.SKIPPED, message=message, ended_at=now)
+    count = left.update(status=StepStatus.SKIPPED, message=message, ended_at=now)
+    _recount(pipeline.pk, waiting=-count, skipped=count)
     wholes = pipeline.steps.filter(number=0, position__in=cut_short)
     wholes.update(status=StepStatus.STOPPED, message=message, ended_at=now)
+
+
+def _recount(pipeline: int, **changes: int) -> None:
+    StepCounts.objects.filter(pk=pipeline).update(**{name: F(name) + change for name, change in changes.items()})
 
 
 def _count_items(whole: Step, tally: Tally) -> None:

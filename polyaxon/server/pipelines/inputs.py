@@ -70,7 +70,7 @@ class InputReader:
         return Inputs(values=Scope(values=values, missing=self.values.missing), folders=self._folders, **self._hashes())
 
     def _hashes(self) -> dict[str, str]:
-        rows = self._pipeline.steps.filter(name__in=self._step.needs)
+        rows = self._pipeline.steps.filter(name__in=self._step.needs).order_by("name", "number")
         found = list(rows.values_list("name", "status", "made_by", "fingerprint"))
         referred_to = {reference.step for reference in self._step.references.values()}
         return {
@@ -92,7 +92,7 @@ class InputReader:
 
 def _value(pipeline: Experiment, reference: Reference) -> Any:
     """Returns what a reference stands for. Of a step that fans out, it is a list over the items that succeeded."""
-    rows = pipeline.steps.filter(name=reference.step).select_related("experiment__outputs")
+    rows = pipeline.steps.filter(name=reference.step).order_by("number").select_related("experiment__outputs")
     if not (found := list(rows.defer("definition", "inputs", "item", "experiment__sources"))):
         raise NoSuchOutput(f"the pipeline #{pipeline.pk} has no step {reference.step}")
     whole, *items = found

@@ -90,7 +90,7 @@ class StepStarter:
             if goes_on and (not earlier or _is_still_usable(earlier)):
                 draft = replace(draft, archived=self.pipeline.archived)
                 run = create(draft, f"the step {step} of the pipeline #{self.pipeline.pk}", is_project_locked=True)
-                _record(step, run, earlier if has_succeeded else None)
+                graph.start(step, run, earlier if has_succeeded else None)
 
     def _draft(self, step: Step, definition: operation.Step, inputs: Inputs, *, is_cached: bool) -> Draft:
         child = reader.instantiate_step(definition, inputs.values)
@@ -106,7 +106,7 @@ class StepStarter:
         with self.writing() as goes_on:
             if goes_on and _is_still_usable(earlier):
                 run = reuse.create_reuse(replace(draft, archived=self.pipeline.archived), earlier, why)
-                _record(step, run, earlier)
+                graph.start(step, run, earlier)
 
     def _end(self, step: Step, status: StepStatus, message: str) -> None:
         with self.writing() as goes_on:
@@ -118,11 +118,6 @@ def _is_still_usable(earlier: Step) -> bool:
     """Checks again with the earlier run locked, since a deletion or retention may be about to take it."""
     list(Experiment.objects.select_for_update(no_key=True).filter(pk=earlier.experiment_id or 0).values("pk"))
     return reuse.is_usable(earlier)
-
-
-def _record(step: Step, run: Experiment, reused: Step | None) -> None:
-    step.status, step.experiment, step.made_by = StepStatus.STARTED, run, reused.made_by if reused else run.pk
-    step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint"])
 
 
 def _read_runs(child: operation.Child, definition: operation.Step, inputs: Inputs) -> list[int]:

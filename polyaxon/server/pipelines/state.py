@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from polyaxon.lifecycle.pipeline import PipelineObservation, StepRun
 from polyaxon.lifecycle.statuses import Condition, Reason
-from polyaxon.lifecycle.triggers import ENDED, UNSTARTED, StepStatus
-from polyaxon.server.experiments.models import Experiment, Step
+from polyaxon.lifecycle.triggers import ENDED, StepStatus
+from polyaxon.server.experiments.models import Experiment, Step, StepCounts
 from polyaxon.server.experiments.models.steps import label
 from polyaxon.spec.messages import listing
 from polyaxon.spec.operation import Pipeline
@@ -20,13 +20,9 @@ _OF_THE_RUN = ("status", "reason", "message", "origin", "seconds_run", "counting
 
 def observe(pipeline: Experiment, requested: Condition | None) -> PipelineObservation:
     """Loads only the steps that are under way, so that a look costs the same however many have ended or wait."""
-    counts = dict(_counts(pipeline.pk))
+    counts = _counts(pipeline.pk)
     started = [StepRun(pk, label(name, number), *run) for pk, name, number, *run in _started(pipeline.pk)]
-    ready = (
-        _with_status(pipeline.pk, StepStatus.READY).values_list("pk", flat=True).first()
-        if counts.get(StepStatus.READY)
-        else None
-    )
+    ready = _with_status(pipeline.pk, StepStatus.READY).values_list("pk", flat=True).first()
     return PipelineObservation(started, counts, concurrency_of(pipeline), ready, _culprit(pipeline, counts), requested)
 
 
@@ -36,13 +32,11 @@ def concurrency_of(pipeline: Experiment) -> int:
 
 
 def as_json(pipeline: Experiment) -> dict[str, Any]:
-    counts = dict(_counts(pipeline.pk))
+    counts = _counts(pipeline.pk)
     culprit = _culprit(pipeline, counts)
-    shown = {"waiting": sum(counts.get(status, 0) for status in UNSTARTED)}
-    shown |= {status.value: counts.get(status, 0) for status in (StepStatus.STARTED, *ENDED)}
     return {
         "concurrency": concurrency_of(pipeline),
-        "counts": {status: count for status, count in shown.items() if count},
+        "counts": counts,
         "culprit": culprit and {"step": culprit.label, "experiment": culprit.run},
     }
 
@@ -105,9 +99,7 @@ def _over_items(step: Step, items: list[dict[str, Any]]) -> dict[str, Any]:
 def _culprit(pipeline: Experiment, counts: dict[str, int]) -> StepRun | None:
     if not (status := next((one for one in (StepStatus.FAILED, StepStatus.STOPPED) if counts.get(one)), None)):
         return None
-    first = (
-        _with_status(pipeline.pk, status).order_by("ended_at", "pk").only("name", "number", "experiment", "message")[0]
-    )
+    first = _with_status(pipeline.pk, status).only("name", "number", "experiment", "message")[0]
     return StepRun(first.pk, str(first), first.experiment_id, status, None, first.message, None)
 
 
@@ -115,9 +107,13 @@ def _with_status(pipeline: int, status: StepStatus) -> QuerySet[Step]:
     return Step.objects.filter(pipeline=pipeline, status=status, has_items__in=[False])
 
 
-def _counts(pipeline: int) -> QuerySet[Step, tuple[str, int]]:
-    rows = Step.objects.filter(pipeline=pipeline, has_items=False)
-    return rows.order_by().values_list("status").annotate(count=Count("*"))
+def _counts(pipeline: int) -> dict[str, int]:
+    row = (
+        StepCounts.objects.filter(pk=pipeline)
+        .values(*map(str, (StepStatus.WAITING, StepStatus.STARTED, *ENDED)))
+        .first()
+    )
+    return {status: count for status, count in (row or {}).items() if count}
 
 
 def _started(pipeline: int) -> QuerySet[Step, tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """Loads a schedule's state from its rows, and shows it in the API's shape."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.utils import timezone
 from polyaxon.lifecycle.schedule import FiredRun, Outcome, ScheduleObservation
 from polyaxon.lifecycle.statuses import Condition, DesiredState, Status
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.submission.validation import EMBEDDED_SCHEDULE
+from polyaxon.server.experiments.submission.previews import EMBEDDED_SCHEDULE
 from polyaxon.spec.operation import Schedule
 
 
@@ -22,8 +23,7 @@ def observe(schedule: Experiment, requested: Condition | None = None) -> Schedul
     due, runs = schedule.firings.filter(by_hand=False), schedule.children.order_by("pk")
     tried = schedule.firings.filter(outcome__in=[Outcome.STARTED, Outcome.REFUSED]).order_by("pk").last()
     unfinished = _runs(runs.filter(finished_at=None))  # first, so that one that ends meanwhile is in what follows
-    failures = (_runs(runs.filter(status=status).reverse()[:1]) for status in (Status.FAILED, Status.STOPPED))
-    return ScheduleObservation(
+    observed = ScheduleObservation(
         now=timezone.now(),
         timetable=operation_of(schedule).timetable,
         submitted_at=schedule.created_at,
@@ -31,11 +31,14 @@ def observe(schedule: Experiment, requested: Condition | None = None) -> Schedul
         counts={outcome: int(count) for outcome, count in due.values_list("outcome").annotate(Sum("count"))},
         unfinished=unfinished,
         latest=next(iter(_runs(runs.reverse()[:1])), None),
-        latest_failure=next((found[0] for found in failures if found), None),
         refusal=tried.message if tried and tried.outcome == Outcome.REFUSED else "",
         is_fired_by_hand=schedule.firings.filter(outcome=Outcome.REQUESTED).exists(),
         requested=requested,
     )
+    if next(observed.upcoming, None):
+        return observed
+    failures = (_runs(runs.filter(status=status).reverse()[:1]) for status in (Status.FAILED, Status.STOPPED))
+    return replace(observed, latest_failure=next((found[0] for found in failures if found), None))
 
 
 def as_json(schedule: Experiment) -> dict[str, Any]:

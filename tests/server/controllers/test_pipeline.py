@@ -10,7 +10,7 @@ from polyaxon.agent.files.folder import Entry
 from polyaxon.server.artifacts.outputs import store_of
 from polyaxon.server.catalogue.models import Entry as CatalogueEntry
 from polyaxon.server.experiments.models import Experiment, Step
-from polyaxon.server.pipelines import starting
+from polyaxon.server.pipelines import graph as step_graph
 from polyaxon.server.projects.models import Membership, Project
 from polyaxon.server.scheduler.reconciler import reconcile
 from tests.server.controllers.workflows import Driven, finish, post, step
@@ -321,7 +321,7 @@ FORBIDDEN = "environment.service_account: only an administrator may set this"
 def test_what_a_step_may_not_have_is_refused_at_submission(ada):
     inner = {"steps": {"c": step("{{ steps.b.id }}", environment={"service_account": "root"}), "b": step()}}
 
-    response = post(ada, {"steps": {"a": inner}})
+    response = post(ada, {"steps": {"a": inner, "z": step()}})
 
     assert f"steps.a.steps.c: {FORBIDDEN}" in response.json()["detail"]
     assert not Experiment.objects.exists()
@@ -345,7 +345,7 @@ def test_a_worker_that_dies_while_it_starts_a_step_leaves_no_trace(pipeline, mon
     graph = pipeline(a=step(), b=step(needs=["a"]))
     finish(graph.run("a"))
     with monkeypatch.context() as patched:
-        patched.setattr(starting, "_record", lambda *_: 1 / 0)
+        patched.setattr(step_graph, "start", lambda *_: 1 / 0)
         reconcile(graph.row.pk)
     assert graph.live == []
 

@@ -1,6 +1,7 @@
 """Drives a pipeline or a schedule, whose runs the test ends itself."""
 
 import json
+from collections import Counter
 
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.experiments.history import set_condition
@@ -39,7 +40,11 @@ class Driven:
                 if not run.traits.has_jobs or run.desired_state != "run":
                     reconcile(run.pk)
         self.row.refresh_from_db()
-        return self.client.get(self.route).json()
+        shown = self.client.get(self.route).json()
+        if shown["pipeline"]:
+            statuses = self.row.steps.filter(has_items=False).values_list("status", flat=True)
+            assert shown["pipeline"]["counts"] == Counter(status.replace("ready", "waiting") for status in statuses)
+        return shown
 
     @property
     def steps(self):

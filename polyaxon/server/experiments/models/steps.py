@@ -81,6 +81,24 @@ class Step(models.Model):
         return label(self.name, self.number)
 
 
+class StepCounts(models.Model):
+    """How many of a pipeline's steps have each status, since counting them would cost more with every step.
+
+    A step that is ready counts as waiting, and one that has fanned out as its items.
+    """
+
+    pipeline = models.OneToOneField(Experiment, models.CASCADE, primary_key=True, related_name="+")
+    waiting = models.PositiveIntegerField(default=0)
+    started = models.PositiveIntegerField(default=0)
+    succeeded = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    stopped = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"the counts of pipeline {self.pk}"
+
+
 def label(name: str, number: int) -> str:
     return f"{name}[{number - 1}]" if number else name
 
@@ -123,3 +141,4 @@ def create_steps(experiment: Experiment, whole: Operation, rerun_from: str) -> N
             )
         )
     Step.objects.bulk_create(rows, batch_size=200)
+    StepCounts.objects.create(pipeline=experiment, waiting=len(rows))

@@ -13,6 +13,7 @@ from polyaxon.formats.json_schema import json_schema
 from polyaxon.formats.polyaxon.v1.rendering import ForOperator, IfOperator
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile, TerminationSection
 from polyaxon.formats.reader import read
+from polyaxon.formats.workflows.sections import ScheduleSection, StepKeys
 from polyaxon.spec.problems import Source
 from polyaxon.spec.quantities import seconds
 from polyaxon.spec.workload import Termination
@@ -33,6 +34,7 @@ def quoted(text):
 
 
 KEYS = keys_of(Polyaxonfile) | keys_of(ForOperator) | keys_of(IfOperator)
+KEYS |= keys_of(StepKeys) | keys_of(ScheduleSection) | {"schedule"}
 KEY_TABLES = "".join(re.findall(r"\| Key \| Meaning \|\n((?:\|.*\n)+)", REFERENCE))
 
 
