@@ -3,7 +3,6 @@
 from typing import Any
 
 from polyaxon.formats.core.reading import Reading, shown_command
-from polyaxon.formats.workflows.references import as_written
 from polyaxon.search.algorithms import count_trials
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.operation import Operation, Pipeline, Schedule, Step
@@ -48,6 +47,6 @@ def _step(step: Step) -> dict[str, Any]:
         "cache": step.cache,
         "provisional": step.child.is_provisional,
         "trials": count_trials(operation.search) if operation.search else None,
-        "command": as_written(shown_command(operation.workload), step.references) or None,
+        "command": shown_command(operation.workload) or None,
         **_size(operation),
     }

@@ -27,6 +27,7 @@ def test_each_form_of_each_call_gives_its_record_and_starts_no_thread(job, spool
         tracking.end()
         tracking.log_metric("step", 5)
         tracking.log_params(argparse.Namespace(a=1), {"b/c": 2}, reset=True)
+        tracking.log_outputs({"top 1": 0.5}, shards=("a", 2))
         tracking.log_tags("a", ["b", 3])
         tracking.set_description("d")
         print(threading.active_count(), "socket" in sys.modules)
@@ -40,6 +41,7 @@ def test_each_form_of_each_call_gives_its_record_and_starts_no_thread(job, spool
         {"step": 4, "metrics": {"x": 1}},
         {"step": None, "metrics": {"step": 5}},
         {"params": {"a": 1, "b/c": 2, "reset": True}},
+        {"outputs": {"top 1": 0.5, "shards": ["a", 2]}},
         {"tags": ["a", "b", "3"]},
         {"description": "d"},
     ]

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,7 +17,7 @@ from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.workflows import children, expressions
 from polyaxon.formats.workflows.nesting import Nesting
-from polyaxon.formats.workflows.references import References, no_such_step
+from polyaxon.formats.workflows.references import References, as_written, no_such_step
 from polyaxon.formats.workflows.sections import StepKeys
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Child, Expression, Reference, Step, Trigger
@@ -55,6 +55,10 @@ class StepReader:
                 edges[name] = entry
             else:
                 entry.error(no_such_step(name, self.names))
+        if any(map(is_template, keys.file)):
+            (at / "file").refuse(
+                "a file is read at submission, so its name cannot be a template; use `when` to choose a step"
+            )
         errors, references = len(at.report.errors), References(self.names)
         tree = _with_names(at, references)
         edges |= {found.step: place for found, place in references.places.items() if found.step not in edges}
@@ -77,7 +81,7 @@ class StepReader:
             others = {"data": [name for name in scope.data if name != ITEM], "unknown": [*scope.unknown, ITEM]}
             scope = scope.model_copy(update={"inherited": scope.inherited | {ITEM: None}, **others})
         when = self._expression(at / "when", rewritten / "when", scope)
-        if not (found := self._child(at, rewritten, scope, has_item=bool(for_each))):
+        if not (found := self._child(at, rewritten, scope, references.found, has_item=bool(for_each))):
             return None
         return Step(
             name=at.key,
@@ -102,7 +106,9 @@ class StepReader:
         text = written.node.value if isinstance(written.node.value, str) else json.dumps(written.node.plain())
         return Expression(text=text[:200], template=expressions.compiled(at, scope))
 
-    def _child(self, written: Cursor, at: Cursor, scope: Scope, *, has_item: bool) -> tuple[Child, Reading] | None:
+    def _child(
+        self, written: Cursor, at: Cursor, scope: Scope, references: Mapping[str, Reference], *, has_item: bool
+    ) -> tuple[Child, Reading] | None:
         body, budget = _body(at), self.nesting.budget
         used = self._used(body, scope) | ({ITEM: None} if has_item else {})
         self.used_params |= used.keys()
@@ -115,12 +121,17 @@ class StepReader:
                 children.Body(body, self.defaults, list(at.report.file_order)), given, self.nesting
             )
         except InvalidSpec as error:
-            self._include(error.problems, at.report.errors, at)
+            self._include(
+                [replace(one, message=as_written(one.message, references)) for one in error.problems],
+                at.report.errors,
+                at,
+            )
             return None
         self._include(reading.warnings, at.report.warnings, at)
         self._include(reading.blockers, at.report.blockers, at)
         if child.kind.traits.is_service:
             at.error(f"a {child.kind} runs until it is stopped, so it cannot be a step")
+        child = _with_references(child, references) if child.template else child
         if not child.sources:
             child = child.model_copy(update={"sources": (Source(at.node.place.file or "", dump(_body(written))),)})
         budget.size -= sum(len(source.text) for source in child.sources) + len(child.operation.model_dump_json())
@@ -205,6 +216,17 @@ def _with_names(at: Cursor, references: References) -> Node:
             entry = entry.with_node(replace(entry.node, value=f"{{{{ {text} }}}}"))
         entries[entry.key] = entry.node if entry.key in ("steps", "description") else references.replaced_in(entry)
     return replace(at.node, value=entries)
+
+
+def _with_references(preview: Child, references: Mapping[str, Reference]) -> Child:
+    """Lets a preview's commands show the references as the file has them."""
+    spec = preview.operation.workload
+    roles = [
+        role.model_copy(update={"command": role.command and as_written(role.command, references)})
+        for role in spec.roles
+    ]
+    spec = spec.model_copy(update={"command": spec.command and as_written(spec.command, references), "roles": roles})
+    return preview.model_copy(update={"operation": preview.operation.with_workload(spec)})
 
 
 def _body(at: Cursor) -> Node:

@@ -47,6 +47,7 @@ def compare(before: Experiment, after: Experiment) -> RunDiff:
         "machine": [own or None for own in facts],
         "code": codes,
     }
+    of_others = [run for run in runs if not run.spec.roles]
     return RunDiff(
         _differences(leaves(before.params), leaves(after.params)),
         _differences(*setups),
@@ -56,8 +57,9 @@ def compare(before: Experiment, after: Experiment) -> RunDiff:
             f"Experiment {run.pk} has no record of its {part}."
             for part, values in lacking.items()
             for run, value in dict(zip(runs, values, strict=True)).items()
-            if value is None
-        ],
+            if value is None and (part == "code" or run not in of_others)
+        ]
+        + [f"The {run.traits.noun} {run.pk} runs nothing itself; compare its runs for the rest." for run in of_others],
     )
 
 
@@ -67,6 +69,8 @@ def _setup(run: Experiment) -> dict[str, Any]:
         "image": run.image or run.spec.build.image,
         "commit": run.commit and run.commit[:12] + (", with changes" if run.dirty else ""),
     }
+    if timetable := getattr(run.operation, "timetable", None):
+        setup["schedule"] = timetable.summary
     for role in run.spec.roles if run.traits.is_managed else ():
         setup[f"{role.name} replicas"] = role.count
         setup[f"{role.name} command"] = role.command or (role.template and " ".join(role.template.arguments))

@@ -275,6 +275,8 @@ def test_files_are_found_from_the_file_that_names_them_and_run_in_their_folders(
         ("b c: {run: {cmd: x}}", "f.yaml:5: steps.b c: this cannot name a step"),
         ("b: {kind: notebook}", "f.yaml:5: steps.b: a notebook runs until it is stopped"),
         ("b: {schedule: {every: 1h}, run: {cmd: x}}", "f.yaml:5: steps.b.schedule: a step cannot have a schedule"),
+        ("b: {file: '{{ steps.a.id }}.yaml'}", "f.yaml:5: steps.b.file: a file is read at submission"),
+        ("b: {params: '{{ steps.a.id }}'}", "f.yaml:5: steps.b.params: '{{ steps.a.id }}' is not a map"),
         ("b: {file: gone.yaml}", "f.yaml:5: steps.b.file: there is no file gone.yaml"),
         ("b: {file: train.yaml, run: {cmd: x}}", "f.yaml:5: steps.b.run: beside `file`, a step takes only params"),
         ("b: {file: train.yaml, folder: ../x}", "f.yaml:5: steps.b.folder: ../x is outside the pipeline's code"),

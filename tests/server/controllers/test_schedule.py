@@ -264,6 +264,15 @@ def test_a_stop_and_a_deletion_reach_the_steps_of_its_pipeline(schedule, ada):
     assert (ada.delete(often.route).status_code, Experiment.objects.count()) == (204, 0)
 
 
+def test_a_diff_of_two_shows_their_times_and_points_to_their_runs(schedule, ada):
+    first, second = schedule(every="1h").row.pk, schedule(every="2h").row.pk
+
+    found = ada.get(f"/api/v1/experiments/{first}/diff/{second}/").json()
+
+    assert [(one["before"], one["after"]) for one in found["setup"]] == [("every 1 h", "every 2 h")]
+    assert found["unknown"][-1] == f"The schedule {second} runs nothing itself; compare its runs for the rest."
+
+
 def test_its_old_runs_expire_while_it_goes_on(schedule, settings):
     settings.OUTPUTS_RETENTION = 3600
     daily = schedule(every="1d")
