@@ -53,6 +53,9 @@ function morphChildren(parent, wanted) {
   [...unused.values()].flat().forEach((node) => node.remove());
   let place = parent.firstChild;
   for (const node of nodes) {
+    // Moving an element would reset its scrolling, so the text before it moves instead.
+    const isOldElement = node.parentNode === parent && node.nodeType === Node.ELEMENT_NODE;
+    while (isOldElement && place.nodeType !== Node.ELEMENT_NODE) place = place.nextSibling;
     if (node === place) place = place.nextSibling;
     else parent.insertBefore(node, place);
   }
