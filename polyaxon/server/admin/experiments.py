@@ -72,7 +72,10 @@ class Experiments(BaseAdmin):
         ("Status", {"fields": ["state", "reason", "message", "attempt", "created_at", "started_at", "finished_at"]}),
         (
             "Run",
-            {"fields": ["backend", "params", "metrics", "total_resources", "commit", "image"], "classes": ["collapse"]},
+            {
+                "fields": ["backend", "params", "metrics", "logged_outputs", "total_resources", "commit", "image"],
+                "classes": ["collapse"],
+            },
         ),
     ]
     readonly_fields = [
@@ -111,6 +114,7 @@ class Experiments(BaseAdmin):
         listed, counts, *rest = super().get_deleted_objects(objs, request)
         scope = DeletionScope.of([row.pk for row in objs])
         inside = {"trials": len(scope.trials), "nested runs": len(scope.nested_runs)}
+        inside |= {"steps": len(scope.steps), "scheduled runs": len(scope.firings)}
         return [*listed, *scope.notes], counts | {name: count for name, count in inside.items() if count}, *rest
 
     def remove(self, user: User, row: Experiment) -> bool:

@@ -2,15 +2,18 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import path, re_path
 
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.web.views import accounts, cluster, compare, editor, experiments, models, notebooks, projects
-from polyaxon.server.web.views.experiment import charts, group, logs, media, outputs, overview, spec
+from polyaxon.server.web.views.experiment import charts, group, logs, media, outputs, overview, pipeline, schedule, spec
+from polyaxon.spec.kinds import Kind
+
+OVERVIEWS = {"has_trials": group.GroupPage, "has_steps": pipeline.PipelinePage, "has_firings": schedule.SchedulePage}
 
 
 def first_tab(request: HttpRequest, pk: int) -> HttpResponseBase:
-    """Shows the overview that suits the experiment's kind. Either page checks who is asking."""
-    has_trials = Experiment.objects.filter(having("has_trials"), pk=pk).exists()
-    return (group.GroupPage if has_trials else overview.OverviewPage).as_view()(request, pk=pk)
+    """Shows the overview that suits the experiment's kind. Each page checks who is asking."""
+    traits = Kind(Experiment.objects.filter(pk=pk).values_list("kind", flat=True).first() or Kind.EXPERIMENT).traits
+    page = next((page for trait, page in OVERVIEWS.items() if getattr(traits, trait)), overview.OverviewPage)
+    return page.as_view()(request, pk=pk)
 
 
 urlpatterns = [

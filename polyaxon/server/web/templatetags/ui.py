@@ -12,7 +12,7 @@ from polyaxon.admission.amounts import PODS, RUNNING
 from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.query.scanning import quoted
 from polyaxon.server.accounts.usernames import user_segment
-from polyaxon.server.experiments.models import Experiment, Job
+from polyaxon.server.experiments.models import Experiment, Job, Relation
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.quantities import SIZES
 from polyaxon.spec.scalars import rounded
@@ -38,6 +38,8 @@ LABELS = {
     RUNNING: "Running",
 }
 NEARLY_FULL = 0.9
+PART: dict[str, str] = {Relation.STEP: "step", Relation.FIRING: "scheduled run"}
+PARTS = {"has_trials": "trials", "has_steps": "steps", "has_firings": "scheduled runs"}
 
 
 @register.filter
@@ -102,6 +104,32 @@ def cause(run: Experiment) -> str:
     if run.status not in (Status.FAILED, Status.QUEUED) or run.reason in (Reason.ERROR, Reason.AWAITING_ADMISSION):
         return ""
     return words(run.reason)
+
+
+@register.filter
+def aside(run: Experiment) -> str:
+    """Returns what a list adds to a run's status. A schedule's message begins with its next firing."""
+    if run.reason == Reason.SCHEDULED:
+        return run.message.partition(";")[0]
+    return words(run.reason) if run.reason == Reason.REUSED else cause(run)
+
+
+@register.filter
+def part(run: Experiment) -> str:
+    """Names what a run is to its pipeline or schedule."""
+    return PART.get(run.relation, "")
+
+
+@register.filter
+def parts(run: Experiment) -> str:
+    """Names the runs that the platform makes for it, if it makes any."""
+    return next((noun for trait, noun in PARTS.items() if getattr(run.traits, trait)), "")
+
+
+@register.filter
+def tail(text: str, length: int) -> str:
+    """Keeps the end of a long text, since paths differ there."""
+    return text if len(text) <= length else f"\N{HORIZONTAL ELLIPSIS}{text[1 - length :]}"
 
 
 @register.filter

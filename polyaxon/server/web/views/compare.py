@@ -4,13 +4,15 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from polyaxon.lifecycle.triggers import UNSTARTED, StepStatus
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.environments import main_environments
-from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.models import Experiment, Step
 from polyaxon.server.experiments.models.experiment import having
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
+from polyaxon.server.schedules.state import operation_of
 from polyaxon.server.sweeps.trial_params import flat
 from polyaxon.server.web.templatetags import ui
 from polyaxon.server.web.views.base import Page
@@ -78,14 +80,17 @@ class ComparePage(Page):
 
 
 def _sections(runs: Sequence[Experiment]) -> list[Section]:
+    steps = _steps(runs)
     parts: dict[str, Callable[[Experiment], dict[str, Any]]] = {
         "Params": lambda run: flat(run.params),
         "Metrics": lambda run: run.metrics,
+        "Logged outputs": lambda run: flat(run.logged_outputs),
+        "Steps": lambda run: steps[run.pk],
         "Resources": _resources,
         "Run": _facts,
     }
     found = (
-        Section(title, list(_rows([read(run) for run in runs], by_name=title != "Run")))
+        Section(title, list(_rows([read(run) for run in runs], by_name=title not in ("Steps", "Run"))))
         for title, read in parts.items()
     )
     return [section for section in (*found, *_environment_sections(runs)) if section.rows]
@@ -119,6 +124,15 @@ def _exactly(value: Any) -> str:
     return json.dumps(int(value) if is_whole else value, ensure_ascii=False)
 
 
+def _steps(runs: Sequence[Experiment]) -> dict[int, dict[str, Any]]:
+    """Returns the status of each pipeline's steps."""
+    found: dict[int, dict[str, Any]] = {run.pk: {} for run in runs}
+    rows = Step.objects.filter(pipeline__in=[run for run in runs if run.traits.has_steps], number=0)
+    for pipeline, name, status in rows.values_list("pipeline", "name", "status"):
+        found[pipeline][name] = StepStatus.WAITING.value if status in UNSTARTED else status
+    return found
+
+
 def _resources(run: Experiment) -> dict[str, Any]:
     totals = {
         f"{resource} {bound}": ui.amount(count, resource)
@@ -136,6 +150,7 @@ def _facts(run: Experiment) -> dict[str, Any]:
         "project": run.project.name,
         "user": run.user.username,
         "kind": run.kind,
+        "schedule": run.traits.has_firings and operation_of(run).timetable.summary,
         "framework": run.spec.framework,
         "tags": ", ".join(run.tags),
         "image": run.image or run.spec.build.image,

@@ -28,11 +28,12 @@ class Editor(Page):
         wanted, pk = self.request.GET.get("project"), self.request.GET.get("from")
         if pk and id_in(pk) is None:
             raise Http404(f"There is no experiment {pk!r}.")
-        origin = find_experiment(self.user, int(pk)) if pk else None
+        asked = find_experiment(self.user, int(pk)) if pk else None
+        origin = asked.submission if asked else None
         start = _from_run(origin, self.user) if origin and origin.sources else self._from_starter()
         where = targets(self.user, wanted or (origin.project.name if origin else None))
         titles = {name: path.stem.partition("-")[2] for name, path in STARTERS.items()}
-        return {"origin": origin, "starters": titles, **start, **where}
+        return {"origin": origin, "part": asked if asked != origin else None, "starters": titles, **start, **where}
 
     def _from_starter(self) -> dict[str, Any]:
         starter = self.request.GET.get("starter") or next(iter(STARTERS))
@@ -56,7 +57,6 @@ def targets(user: User, wanted: str | None) -> dict[str, Any]:
 
 def _from_run(run: Experiment, user: User) -> dict[str, Any]:
     """Returns the editor's contents for a run's file. `carried` is submitted with it, and cannot be edited."""
-    run = run.submission
     sources, params = run.sources, run.given.params
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in params.items()}
     on_a_line = {name: text for name, text in texts.items() if text == text.strip() and text.isprintable()}

@@ -9,8 +9,10 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.server.web.browser.guard import Guard
+from tests.server.web.browser.sample_workflows import PROJECT, fill_workflows
 from tests.server.web.browser.showcase import fill, start_live
 from tests.server.web.browser.site import Site, chromium
+from tests.server.web.workflow_pages import workflow_pages
 from tests.support.pages import admin_pages, pages
 from tests.support.paths import ROOT
 
@@ -23,7 +25,7 @@ def main():
     parser.add_argument("--all", action="store_true", help="also put every page, in both themes, in build/screenshots")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(Site(Path(folder))) as site:
-        ids = fill(site)
+        ids = fill(site) | (fill_workflows(site) if args.all else {})
         ids["live"] = start_live(site)
         site.until_logged(ids["live"], "epoch 10:")
         problems = take_all(site, ids, args.all)
@@ -55,10 +57,16 @@ def _paths(ids):
     return {
         **pages(project="spirals", run=ids["distributed"], group=ids["sweep"], compared=compared, output=picture),
         **{name: f"/experiments/{ids[name]}/" for name in ("live", "failed", "retried", "resumed", "queued")},
+        **(_workflow_paths(ids) if "pipeline" in ids else {}),
         "empty": "/projects/scratch/",
         "not-found": "/projects/missing/",
         **admin_pages(user=1, token=1, project=1, experiment=ids["retried"], job=1, event=1, model=1, version=1),
     }
+
+
+def _workflow_paths(ids):
+    graphs = {name: f"/experiments/{ids[name]}/" for name in ("chain", "fan", "layers")}
+    return graphs | workflow_pages(project=PROJECT, pipeline=ids["pipeline"], step="evaluate", schedule=ids["schedule"])
 
 
 def _take(page, path, file):

@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from polyaxon.client.packing import Packer
+from tests.server.web.browser.sample_workflows import fill_workflows
 from tests.server.web.browser.site import OWNER, PASSWORD, Site
 
 SAMPLE = Path(__file__).parent / "sample"
@@ -46,7 +47,7 @@ def main():
     args = parser.parse_args()
     args.folder.mkdir(parents=True)
     site = Site(args.folder.resolve())
-    for name, pk in (fill(site) | ({"live": start_live(site)} if args.live else {})).items():
+    for name, pk in (fill(site) | fill_workflows(site) | ({"live": start_live(site)} if args.live else {})).items():
         print(f"{name:12} {site.url}/experiments/{pk}/")
     print(f"Sign in as {OWNER} with {PASSWORD}. To end it: POLYAXON_HOME={site.home.path} polyaxon server stop")
 

@@ -100,7 +100,8 @@ def test_a_submission_whose_answer_is_lost_is_repeated_without_a_second_run(site
 
 
 @pytest.mark.parametrize(
-    ("starter", "params"), [("training", "steps=2"), ("distributed", ""), ("sweep", ""), ("kubeflow", ""), ("nni", "")]
+    ("starter", "params"),
+    [("training", "steps=2"), ("distributed", ""), ("sweep", ""), ("kubeflow", ""), ("nni", ""), ("pipeline", "")],
 )
 def test_each_starter_runs_with_no_code(site, page, project, starter, params):
     page.goto(f"/new/?project={project}&starter={starter}")
@@ -110,6 +111,7 @@ def test_each_starter_runs_with_no_code(site, page, project, starter, params):
 
     assert ended["status"] == "succeeded", ended["message"]
     assert ended["kind"] != "group" or ended["best"]
+    assert ended["kind"] != "pipeline" or ended["pipeline"]["counts"] == {"succeeded": 3}
 
 
 def test_a_notebook_is_started_once_with_what_the_form_says(site, page, project, guard):

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 
+from polyaxon.lifecycle.statuses import Reason, Status
 from polyaxon.server.experiments.access import find_experiment, role_to_delete
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.projects.access import may
@@ -46,6 +47,7 @@ class ExperimentPage(Page):
             "may_rerun": may_change and experiment.traits.is_managed and not is_anothers_notebook,
             "may_open": experiment.traits.is_service and not experiment.is_final and self._may_open(),
             "can_resume": _can_resume(experiment),
+            "is_reused": experiment.reason == Reason.REUSED,
             "has_results": has_tab(experiment, "charts"),
             "is_bookmarked": experiment.bookmarked_by.filter(pk=self.user.pk).exists(),
             **super().get_context_data(**kwargs),
@@ -62,7 +64,9 @@ def _can_resume(experiment: Experiment) -> bool:
     """Says whether to offer Resume. A group with nothing left to try offers its Budget form instead."""
     if experiment.traits.has_trials and experiment.is_final:
         return not why_nothing_is_left(experiment)
-    return not experiment.traits.makes_image
+    if experiment.traits.has_steps:
+        return experiment.status != Status.SUCCEEDED
+    return not (experiment.traits.makes_image or experiment.traits.has_firings)
 
 
 def has_tab(experiment: Experiment, tab: str) -> bool:

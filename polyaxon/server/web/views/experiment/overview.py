@@ -97,13 +97,13 @@ class OverviewPage(ExperimentPage):
         experiment, shows_all = self.experiment, "all" in self.request.GET
         attempts = range(1, experiment.attempt + 1)
         attempt = next((n for n in attempts if str(n) == self.request.GET.get("attempt")), experiment.attempt)
-        culprit, roles = _culprit(experiment), roles_of(experiment, attempt, shows_all=shows_all)
+        culprit, roles = culprit_of(experiment), roles_of(experiment, attempt, shows_all=shows_all)
         most = None if shows_all else MAX_VALUES
         return {
             "tone": TONES.get(Status(experiment.status), ""),
             "culprit": culprit,
             "gpu_warnings": gpu_warnings(experiment),
-            "last_lines": TERMINAL_CODE.sub("", "\n".join(culprit.last_lines)) if culprit else "",
+            "last_lines": last_lines_of(culprit),
             "has_logs": has_tab(experiment, "logs"),
             "attempt": attempt,
             "attempts": attempts,
@@ -112,10 +112,23 @@ class OverviewPage(ExperimentPage):
             # As pairs, since a template would take a param named `items` for the method.
             "params": list(experiment.params.items())[:most],
             "metrics": sorted(experiment.metrics.items())[:most],
+            "logged_outputs": list(experiment.logged_outputs.items())[:most],
             "timeline": timeline_of(experiment, shows_all=shows_all),
             "lineage": lineage_of(experiment, self.user),
             **_nested_table(experiment),
         }
+
+
+def culprit_of(experiment: Experiment) -> Job | None:
+    """Returns the culprit's job that failed, rather than a restart of it under the same name."""
+    if not experiment.culprit:
+        return None
+    runs = experiment.jobs.named(experiment.culprit)
+    return runs.filter(status=Status.FAILED).last() or runs.last()
+
+
+def last_lines_of(job: Job | None) -> str:
+    return TERMINAL_CODE.sub("", "\n".join(job.last_lines)) if job else ""
 
 
 def roles_of(experiment: Experiment, attempt: int, *, shows_all: bool) -> list[RoleRows]:
@@ -152,14 +165,18 @@ def lineage_of(experiment: Experiment, user: User) -> list[RelatedRuns]:
 
     same_outputs = Q(outputs=experiment.outputs_id)
     found = [relation("Part of", Q(pk=experiment.parent_id))] if experiment.parent_id else []
-    if experiment.origin_id:
+    if experiment.origin_id and experiment.reason == Reason.REUSED:
+        found.append(relation("Reuses", Q(pk=experiment.origin_id)))
+    elif experiment.origin_id:
         origin = Q(pk=experiment.origin_id)
         found += [relation("Resumed from", origin & same_outputs), relation("Restarted from", origin & ~same_outputs)]
     needs = set(experiment.dependencies.values_list("purpose", "upstream"))
     for purpose, label in UPSTREAM.items():
         if ids := [upstream for its_purpose, upstream in needs if its_purpose == purpose]:
             found.append(relation(label, Q(pk__in=ids), len(ids)))
-    clones = Q(origin=experiment)
+    reuses = Q(reason=Reason.REUSED)
+    clones = Q(origin=experiment) & ~reuses
+    found.append(relation("Reused by", Q(origin=experiment) & reuses))
     found += [relation("Resumed as", clones & same_outputs), relation("Restarted as", clones & ~same_outputs)]
     for purpose, label in DOWNSTREAM.items():
         dependents = Dependency.objects.filter(upstream=experiment, purpose=purpose).values("experiment")
@@ -176,14 +193,6 @@ def _nested_table(experiment: Experiment) -> dict[str, Any]:
         "nested_columns": [*nested.results[0].params, *nested.results[0].metrics],
         "nested_rows": [(run.experiment, [*run.params.values(), *run.metrics.values()]) for run in nested.results],
     }
-
-
-def _culprit(experiment: Experiment) -> Job | None:
-    """Returns the culprit's job that failed, rather than a restart of it under the same name."""
-    if not experiment.culprit:
-        return None
-    runs = experiment.jobs.named(experiment.culprit)
-    return runs.filter(status=Status.FAILED).last() or runs.last()
 
 
 def _role_rows(role: str, replicas: list[Replica], most: int | None, culprit: str) -> RoleRows:

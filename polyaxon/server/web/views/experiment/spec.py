@@ -1,6 +1,7 @@
 """The spec tab: the submitted files, the resolved spec, and the Kubernetes objects that it gives."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.http import Http404
 
 from polyaxon.backends.command import PROXY_EXCEPTIONS
 from polyaxon.backends.kubernetes.render.manifests import Manifests
+from polyaxon.formats.reader import as_written
 from polyaxon.server.experiments.backends import cluster_config, installation_name
 from polyaxon.server.experiments.gangs import gang_of
 from polyaxon.server.experiments.given_env import hidden_from
@@ -16,11 +18,14 @@ from polyaxon.server.experiments.models import Purpose
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.web.views.experiment.base import ExperimentPage
 from polyaxon.server.web.views.experiment.overview import lineage_of
+from polyaxon.spec.operation import Operation, Pipeline, Schedule, Step
 from polyaxon.spec.workload import AdmissionPolicy, RuntimeOptions, Workload
 
 VIEWS = {"files": "Submitted", "resolved": "Resolved", "manifests": "Manifests"}
 HIDDEN = "(hidden)"
 MAX_LINES = 5000
+MAX_STEPS = 200
+OF_A_WORKFLOW = {"name", "description", "tags", "params"}
 MAX_CHARACTERS = 500_000
 PARTS = re.compile(r"(?:(?P<key>[ -]*+\"?[\w./-]++\"?:)(?= |$))?(?P<rest>.*)")
 
@@ -65,11 +70,12 @@ class SpecPage(ExperimentPage):
         return {"documents": documents}
 
     def _resolved(self) -> dict[str, Any]:
-        experiment, search = self.experiment, self.experiment.operation.search
-        spec = experiment.spec.model_dump(mode="json", exclude=_unused_fields(experiment.spec))
-        spec |= {"kind": experiment.kind, "sweep": search and search.model_dump(mode="json")}
-        told = {name: value if name == "params" else _without_blanks(value) for name, value in spec.items()}
-        return {"documents": [self._document("Resolved spec", {n: v for n, v in told.items() if not _is_blank(v)})]}
+        experiment = self.experiment
+        spec = _resolved(experiment.kind, experiment.operation)
+        if experiment.traits.has_steps:  # whose own row holds none
+            rows = experiment.steps.filter(number=0).only("pipeline", "definition")[: MAX_STEPS + 1]
+            spec["steps"] = _steps([row.definition for row in rows if row.definition])
+        return {"documents": [self._document("Resolved spec", spec)]}
 
     def _manifests(self) -> dict[str, Any]:
         """Renders the objects of one replica, since a gang may have thousands."""
@@ -100,6 +106,41 @@ def as_yaml(content: Any) -> str:
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def _resolved(kind: str, operation: Operation) -> dict[str, Any]:
+    workload, search = operation.workload, operation.search
+    shown = None if workload.roles else OF_A_WORKFLOW
+    spec = workload.model_dump(mode="json", include=shown, exclude=_unused_fields(workload))
+    spec |= {"kind": str(kind), "sweep": search and search.model_dump(mode="json")}
+    told = {name: value if name == "params" else _without_blanks(value) for name, value in spec.items()}
+    if isinstance(operation, Pipeline):
+        told |= {"concurrency": operation.concurrency, "steps": _steps(operation.steps)}
+    elif isinstance(operation, Schedule):
+        timetable = _without_blanks(operation.timetable.model_dump(mode="json"))
+        told |= {"schedule": timetable, "runs": _resolved(operation.child.kind, operation.child.operation)}
+    return {name: value for name, value in told.items() if not _is_blank(value)}
+
+
+def _steps(steps: Sequence[Step]) -> dict[str, Any]:
+    shown: dict[str, Any] = {step.name: _step(step) for step in steps[:MAX_STEPS]}
+    return shown | ({"...": f"only the first {MAX_STEPS} steps are shown"} if steps[MAX_STEPS:] else {})
+
+
+def _step(step: Step) -> dict[str, Any]:
+    keys: dict[str, Any] = {"needs": step.needs, "trigger": step.needs and step.trigger.value}
+    keys |= {"cache": step.cache or None}
+    keys |= {"when": step.when and step.when.text, "for_each": step.for_each and step.for_each.text}
+    return {**_without_blanks(keys), **_with_references(_resolved(step.child.kind, step.child.operation), step)}
+
+
+def _with_references(content: Any, step: Step) -> Any:
+    """Shows the values that come from earlier steps as the file names them."""
+    if isinstance(content, list):
+        return [_with_references(item, step) for item in content]
+    if isinstance(content, dict):
+        return {key: _with_references(value, step) for key, value in content.items()}
+    return as_written(content, step) if isinstance(content, str) else content
 
 
 def _unused_fields(spec: Workload) -> set[str]:
