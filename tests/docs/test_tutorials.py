@@ -27,6 +27,7 @@ BLOCK = re.compile(
 )
 END_OF_STEP = "-- end of step --"
 VARYING = {
+    "due": r"^[\d-]{10} \d\d:\d\d(:\d\d)? CES?T",  # a whole minute is shown without its seconds
     "time": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|\d{8}-\d{6}",
     "duration": r"\b\d:\d\d:\d\d",
     "port": r"(?<=127\.0\.0\.1:)\d+",
@@ -35,7 +36,6 @@ VARYING = {
     "node": rf"(?<=\d )(laptop|{re.escape(socket.gethostname())})(?= [\d.]+ /)",
     "peak": r"(?<= / )(-|[\d.,]+( [MG]iB)?)(?= |$)",
     "next firing": r"[\d-]{10} 0[23]:00 CES?T \(in [^)]+\)",  # 02:00 does not exist on one night of the year
-    "zone": r"(?<=<time> )CES?T",
     "today": r"(?<=day=)(?!2026-01-31)[\d-]{10}",  # any but the example's default
     "accuracy": r"(?<=accuracy )(0\.9\d*|9\d\.\d%)",  # its last digits depend on the processor
     "staged model": r"(?<=\.polyaxon-models/)\w{32}",
