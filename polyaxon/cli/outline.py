@@ -37,7 +37,8 @@ def print_steps(steps: Sequence[Json], path: str = "") -> None:
 def next_due_times(schedule: Json) -> list[str]:
     """Returns the first times at which it would fire if it were submitted now."""
     timetable = _timetable(schedule)
-    times = due_times(timetable, datetime.now(UTC).replace(microsecond=0))
+    now = datetime.now(UTC).replace(microsecond=0)
+    times = (time for time in due_times(timetable, now) if time >= now)
     return [time.isoformat() for time in islice(times, min(timetable.count or DUE_TIMES_SHOWN, DUE_TIMES_SHOWN))]
 
 

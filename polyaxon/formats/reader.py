@@ -21,7 +21,7 @@ from polyaxon.formats.polyaxon.v1.merging import merge_sources
 from polyaxon.formats.workflows import children, expressions, pipeline, references, schedule
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
 from polyaxon.formats.workflows.steps import ITEM
-from polyaxon.spec.operation import Child, Expression, Schedule, Step
+from polyaxon.spec.operation import Child, Expression, Pipeline, Schedule, Step
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.workload import Scope, Template, Workload
 
@@ -46,12 +46,23 @@ def instantiate(template: Template | None, params: Mapping[str, Any], env: Mappi
         raise InvalidSpec([Problem("this version cannot read its file; `polyaxon check` says why")])
     make = DIALECTS[template.dialect].instantiate
     assert make
-    return make(template, Given(AcceptedParams(template.params | dict(params)), dict(env), {}, template.scope))
+    return make(
+        template, Given(AcceptedParams(template.params | dict(params)), template.env | dict(env), {}, template.scope)
+    )
 
 
 def instantiate_step(step: Step, values: Scope) -> Child:
     """Returns what a step runs, given its references' values. Raises InvalidSpec."""
     return children.instantiate(step.child.template, values, _nesting()) if step.child.template else step.child
+
+
+def instantiate_pipeline(spec: Workload, values: Mapping[str, Any]) -> Pipeline:
+    """Returns a pipeline with the values of the earlier runs that its params name. Raises InvalidSpec."""
+    assert spec.template
+    template = spec.template.model_copy(update={"params": spec.template.params | dict(values)})
+    operation = children.instantiate(template, Scope(missing=template.scope.missing), _nesting()).operation
+    assert isinstance(operation, Pipeline)
+    return operation
 
 
 def instantiate_firing(operation: Schedule, due_at: datetime, number: int) -> Child:

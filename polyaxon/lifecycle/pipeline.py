@@ -39,6 +39,8 @@ class PipelineObservation:
     """The first step that has failed, or else the first that was stopped."""
     requested: Condition | None = None
     """The end, or the suspension, that has been asked for."""
+    awaited: Condition | None = None
+    """The condition to show while a run that its params name must succeed first, or a failure if that cannot."""
 
 
 class PipelineAction(Enum):
@@ -80,7 +82,9 @@ def decide(state: State, observed: PipelineObservation) -> PipelineDecision:
         return PipelineDecision(
             state, PipelineAction.SUSPEND_STEPS if DesiredState.RUN in wanted else PipelineAction.NONE
         )
-    if verdict := verdict or requested:
+    if observed.awaited and observed.awaited.status is not Status.FAILED and not verdict:
+        return PipelineDecision(replace(state, condition=observed.awaited))
+    if verdict := verdict or requested or observed.awaited:
         return _tear_down(state, verdict, observed)
     if state.condition.status in (Status.SUSPENDED, Status.STOPPING) and DesiredState.SUSPEND in wanted:
         return PipelineDecision(state, PipelineAction.UNSUSPEND_STEPS)
@@ -96,7 +100,9 @@ def decide(state: State, observed: PipelineObservation) -> PipelineDecision:
 def _tear_down(state: State, verdict: Condition, observed: PipelineObservation) -> PipelineDecision:
     stopping = state.with_progress(verdict=verdict).with_condition(Status.STOPPING, verdict.reason, verdict.message)
     if observed.counts.get(StepStatus.WAITING):
-        return PipelineDecision(stopping, PipelineAction.SKIP_THE_REST, message="the pipeline was stopped")
+        return PipelineDecision(
+            stopping, PipelineAction.SKIP_THE_REST, message=f"the pipeline {StepStatus(verdict.status).in_words}"
+        )
     if any(step.desired_state in (DesiredState.RUN, DesiredState.SUSPEND) for step in observed.started):
         return PipelineDecision(stopping, PipelineAction.STOP_STEPS, message="stopped with its pipeline")
     if observed.started:

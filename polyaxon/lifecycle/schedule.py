@@ -34,7 +34,6 @@ class FiredRun(NamedTuple):
     status: str
     message: str
     desired_state: str
-    created_at: datetime
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def decide(state: State, observed: ScheduleObservation) -> ScheduleDecision:
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, backlog, Outcome.SKIPPED, "the schedule was suspended")
     if backlog:
         return _catch_up(state, observed, backlog)
-    state = state.with_progress(not_before=None)
+    state = state.with_progress(not_before=None, making_up_until=None)
     if next_at := next(observed.upcoming, None):
         return ScheduleDecision(
             _waiting(state, f"next firing at {timetable.shown(next_at)}", observed), again_at=next_at
@@ -125,10 +124,16 @@ def _catch_up(state: State, observed: ScheduleObservation, backlog: list[datetim
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, backlog[:-1], Outcome.MISSED, why)
     if timetable.catch_up == "none" and lateness > GRACE and not waits:
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, [due], Outcome.MISSED, why)
+    until = state.progress.making_up_until
+    if until and due > until:  # or runs that take longer than the interval would never catch up
+        why = "missed firings were being made up"
+        return ScheduleDecision(state, ScheduleAction.PASS_OVER, backlog, Outcome.SKIPPED, why)
+    if timetable.catch_up == "all" and timetable.overlap == "skip" and (backlog[1:] or lateness > LATE):
+        state = state.with_progress(making_up_until=(until := until or observed.now))
     if not before or not (why := why_not_now(timetable, [run.id for run in observed.unfinished])):
         return ScheduleDecision(state, ScheduleAction.FIRE, [due], message="made up late" * (lateness > LATE))
     waiting = _waiting(state, f"the firing of {timetable.shown(due)} waits for #{before.id}", observed)
-    if waits or (timetable.catch_up == "all" and due < before.created_at):
+    if waits or until:
         return ScheduleDecision(waiting)
     # After downtime, the run before may have ended long ago without anyone's having looked.
     held_until = state.progress.not_before or (observed.now + LATE if lateness > LATE else observed.now)

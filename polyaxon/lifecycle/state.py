@@ -80,6 +80,8 @@ class Progress:
     verdict: Condition | None = None
     """How this attempt ends; `queued` means that it goes back in line. Once it is set, the gang is taken down."""
     keep_until: datetime | None = None
+    making_up_until: datetime | None = None
+    """For a schedule that makes up all missed firings: when the downtime ended."""
     replica_restarts: dict[str, int] = field(default_factory=dict)
     restart_at: dict[str, datetime] = field(default_factory=dict)
     """When each ended job that is to run again will be started."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -112,6 +112,14 @@ class SweepState:
         ranked = (row for row in self.rows if row.status != Status.FAILED and row.desired_state != DesiredState.DELETE)
         losses = {row.number: sign * row.value for row in ranked if row.value is not None}
         return self.rows[min(losses, key=losses.__getitem__)] if losses else None
+
+    @property
+    def best_with_outputs(self) -> TrialRow | None:
+        """The best of the trials whose files are their own. A promotion that resumes a trial writes over them."""
+        promoted = {row.parent for row in self.rows} if self.search.resumes else set()
+        return replace(
+            self, rows=[row._replace(value=None) if row.number in promoted else row for row in self.rows]
+        ).best
 
     @cached_property
     def seed_count(self) -> int:

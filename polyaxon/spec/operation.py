@@ -62,8 +62,7 @@ class Child(Frozen):
     """Whether those values decide its replicas, its resources or its trials."""
     sources: tuple[Source, ...] = ()
     params: dict[str, Any] = {}
-    env: dict[str, str] = {}
-    """The variables that its file is given, as by `--env`. It is given `params` as by `-P`."""
+    """Those that its file is given, as by `-P`."""
 
 
 class Trigger(StrEnum):
@@ -134,6 +133,8 @@ class Pipeline(_Workflow):
     concurrency: int
     cache: bool = False
     """Whether every step is cached, as in a pipeline that is itself a cached step."""
+    lineage: str = ""
+    """If it is a step, a hash of the steps before it, which the cache compares for each of its own."""
 
     kind: ClassVar[Kind] = Kind.PIPELINE
 
@@ -149,6 +150,17 @@ class Schedule(_Workflow):
 
 
 Operation = Annotated[Workload | Sweep | External | Pipeline | Schedule, Field(discriminator="type")]
+
+
+def with_env(operation: Operation, env: dict[str, str]) -> Operation:
+    """Adds a step's variables to an operation, and to the templates from which its trials or a later binding come."""
+
+    def added(template: Template | None) -> Template | None:
+        return template and template.model_copy(update={"env": template.env | env})
+
+    spec = operation.workload.with_env(operation.workload.environment.env | env)
+    operation = operation.with_workload(spec.model_copy(update={"template": added(spec.template)}))
+    return operation.model_copy(update={"trial": added(operation.trial)}) if isinstance(operation, Sweep) else operation
 
 
 def leaves(operation: Operation, label: str = "", folder: str = "") -> Iterator[tuple[str, str, Child]]:

@@ -244,6 +244,8 @@ class Template(Frozen):
     """The part of the Workload that no param changes, if the dialect knows it beforehand."""
     params: dict[str, Any] = {}
     """Values for the params that are not given."""
+    env: dict[str, str] = {}
+    """The variables that a step gives to its file."""
     scope: Scope = Scope()
 
     def with_data(self, names: list[str]) -> Self:

@@ -6,6 +6,8 @@ quoted to suit its place. So a mistake about the place could garble a value, but
 
 import json
 import re
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from polyaxon.spec.scalars import shown
@@ -18,11 +20,16 @@ _MARK = "\0"
 _TOKEN = re.compile(
     r"""\$?\(\(|\)\)|\$\(|(?<!<)<<-?[ \t]*(?P<quote>['"\\]?)(?P<end>[A-Za-z_]\w*)['"]?|(?<!\S)\#|\\.|.""", re.DOTALL
 )
-_EVALUATES = re.compile(
-    r"(?<![\w.-])(?:(?:[abdkz]|[bd]a)?sh(?: +-\w+(?: +[a-z]+)?){0,8} *(?:-[a-z]*c\b|<<)|(?:eval|let|ssh|trap) )"
-    r"|\[\[ .* -(?:eq|ne|lt|le|gt|ge) |\| *(?:[abdkz]|[bd]a)?sh *(?:$|[;&|])"
+_SHELL = r"(?:\S*/)?(?:[akz]|[bd]a)?sh"
+_TAKES_A_SCRIPT = re.compile(rf"(?:^| ){_SHELL}(?: [-+]\S*| [a-z]+(?= -)){{0,12}}? -[a-z]*c[a-z]*(?: -\S*){{0,12}}$")
+_FEEDS_A_SHELL = re.compile(
+    rf"\| *(?:sudo +)?{_SHELL}(?: +-\S*){{0,12}} *(?:$|[;&|])|(?:^|\s){_SHELL}(?: +-\S*){{0,12}} *<<"
+    r"|\[\[ .* -(?:eq|ne|lt|le|gt|ge) "  # bash evaluates what it compares as a number
 )
-"""Matches a command that runs its arguments or its input as shell code. Bash does so with a number, too."""
+_EVALUATORS = ("eval", "let", "ssh", "trap", "watch", "su")
+_BEFORE_A_COMMAND = re.compile(
+    r"\w+=.*|[{!]|if|then|elif|else|while|until|do|time|exec|env|sudo|nohup|command|builtin", re.DOTALL
+)
 _REFERENCES = {"": '"${{{}}}"', "(": '"${{{}}}"', "`": '"${{{}}}"', '"': "${{{}}}", "'": "'\"${{{}}}\"'", "#": "${}"}
 _CLOSERS = {"(": ")", "((": "))", "`": "`", '"': '"', "'": "'", "#": "\n"}
 
@@ -33,6 +40,12 @@ class WouldBeCode(Exception):
 
 def is_plain(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text))
+
+
+def reads_as_code(before: Sequence[str]) -> bool:
+    """Says whether a command that begins with these words runs its next word as shell code."""
+    program = next((word for word in before if not _BEFORE_A_COMMAND.fullmatch(word)), "")
+    return program.rpartition("/")[2] in _EVALUATORS or bool(_TAKES_A_SCRIPT.search(" ".join(before[-30:])))
 
 
 class Words:
@@ -75,7 +88,7 @@ def _places(script: str) -> list[str | None]:
     places: list[str | None] = []
     opened, start, marks, position = [""], 0, 0, 0
     documents: list[re.Match[str]] = []
-    is_line_code = False
+    feeds_a_shell, script = False, script + "\n"
     while token := _TOKEN.match(script, position):
         text, within, position = token[0], opened[-1], token.end()
         if within in ("'", "#") or (within == '"' and text[0] not in "$\\") or (within != "((" and text == "))"):
@@ -90,16 +103,36 @@ def _places(script: str) -> list[str | None]:
             opened.append(text.removeprefix("$"))
         elif token["end"] and within != '"':
             documents.append(token)
-        if opened == [""] and text in ("\n", ";", "&"):
-            is_line_code |= (is_code := bool(_EVALUATES.search(script[start:position])))
-            places[marks:] = [None if is_code else place for place in places[marks:]]
+        if opened == [""] and text in ("\n", ";", "&") and script[position - 2 : position] != ">&":
+            commands = script[start:position]
+            feeds_a_shell |= (is_fed := bool(_FEEDS_A_SHELL.search(commands)))
+            as_code = zip(places[marks:], _as_code(commands), strict=True)
+            places[marks:] = [None if is_fed or is_code else place for place, is_code in as_code]
             while text == "\n" and documents:
                 document = documents.pop(0)
                 end = re.compile(rf"^\t*{document['end']}$|\Z", re.MULTILINE).search(script, position)
                 assert end
-                place = None if document["quote"] or is_line_code else '"'
-                places += [place] * script.count(_MARK, position, end.start())
+                places += [None if document["quote"] or feeds_a_shell else '"'] * script.count(
+                    _MARK, position, end.start()
+                )
                 position = end.end()
-            start, marks, is_line_code = position, len(places), is_line_code and text != "\n"
-    is_code = bool(_EVALUATES.search(script[start:]))
-    return places[:marks] + [None if is_code else place for place in places[marks:]]
+            start, marks, feeds_a_shell = position, len(places), feeds_a_shell and text != "\n"
+    return places[:marks] + [None] * (len(places) - marks)  # a quote or a bracket is never closed
+
+
+def _as_code(commands: str) -> list[bool]:
+    """Says for each mark whether its word is one that its command runs as shell code."""
+    lexer = shlex.shlex(commands, posix=True, punctuation_chars="|()`")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        words = list(lexer)
+    except ValueError:  # as for an apostrophe in a comment
+        words = commands.split()
+    found: list[bool] = []
+    before: list[str] = []
+    for word in words if _MARK in commands else ():
+        has_inner_command = _MARK in word and word != commands and ("$(" in word or "`" in word)
+        is_code = _MARK in word and (reads_as_code(before) or (has_inner_command and any(_as_code(word))))
+        found += [is_code] * word.count(_MARK)
+        before = [*before, word] if word.strip("|()`") or not word else []
+    return found

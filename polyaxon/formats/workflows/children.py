@@ -8,6 +8,7 @@ from typing import Any
 
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport
+from polyaxon.formats.core.shell_data import is_plain, reads_as_code
 from polyaxon.formats.core.templates import Sandbox
 from polyaxon.formats.core.tree import Node, deserialize, serialize
 from polyaxon.formats.core.validation import validate
@@ -19,9 +20,10 @@ from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.operation import Child
+from polyaxon.spec.operation import Child, with_env
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
-from polyaxon.spec.workload import Scope, Template
+from polyaxon.spec.scalars import shown
+from polyaxon.spec.workload import Scope, Template, Workload
 
 DIALECT = "workflows"
 
@@ -38,12 +40,9 @@ class Body:
 
 def read(body: Body, given: Given, nesting: Nesting) -> tuple[Child, Reading]:
     """Returns the child, and the reading that has its warnings. Raises InvalidSpec."""
-    trees = [serialize(body.tree), serialize(body.defaults)]
-    at, defaults = Cursor(deserialize(trees[0]), ProblemReport()), deserialize(trees[1])
+    at = Cursor(deserialize(serialize(body.tree)), ProblemReport())  # a copy, since reading marks what is wrong
     at.report.file_order = {name: position for position, name in enumerate(body.file_order)}
-    is_step, files = nesting.depth > 0, dict(given.files)
-    if is_step:
-        files = nesting.gather(files_of_steps(at), given.files.get) if given.scope.unknown else {}
+    defaults, is_step = deserialize(serialize(body.defaults)), nesting.depth > 0
     with polyaxonfile.within_limits(at):
         if is_step and (at / "file").is_written:
             child, reading = _read_file(at, defaults, given, nesting)
@@ -51,9 +50,18 @@ def read(body: Body, given: Given, nesting: Nesting) -> tuple[Child, Reading]:
             child, reading = _read_tree(at.with_node(_over(defaults, at.node)), given, nesting)
     if not given.scope.unknown:
         return child, reading
+    template = compiled(body, replace(given, params={} if is_step else reading.given_params), nesting)
+    return child.model_copy(update={"template": template}), reading
+
+
+def compiled(body: Body, given: Given, nesting: Nesting) -> Template:
+    """Returns what `instantiate` needs to read it again, with the texts of the files that it names."""
+    files = dict(given.files)
+    if nesting.depth:
+        files = nesting.gather(files_of_steps(Cursor(body.tree, ProblemReport())), given.files.get)
+    trees = serialize(body.tree), serialize(body.defaults)
     content = json.dumps([*trees, body.file_order, files, nesting.folder, nesting.depth])
-    template = Template(dialect=DIALECT, content=content, params=reading.given_params if not is_step else {})
-    return child.model_copy(update={"template": template.model_copy(update={"scope": given.scope})}), reading
+    return Template(dialect=DIALECT, content=content, params=dict(given.params), scope=given.scope)
 
 
 def instantiate(template: Template, values: Scope, nesting: Nesting) -> Child:
@@ -71,6 +79,7 @@ def completed(scope: Scope, values: Scope) -> Scope:
     return Scope(
         inherited=scope.inherited | values.inherited,
         values=scope.values | values.values,
+        literal=scope.literal,
         data=[*scope.data, *values.data],
         missing=values.missing,
     )
@@ -107,7 +116,7 @@ def _read_tree(at: Cursor, given: Given, nesting: Nesting) -> tuple[Child, Readi
 
 
 def _read_file(at: Cursor, defaults: Node, given: Given, nesting: Nesting) -> tuple[Child, Reading]:
-    """Reads a step's file as `polyaxon run` would, with the step's params as `-P` and its variables as `--env`."""
+    """Reads a step's file as `polyaxon run` would, with the step's params as `-P`, and adds the step's variables."""
     sandbox = given.sandbox or Sandbox()
     params, own = params_of(at, given.scope, sandbox), list((at / "params").node.entries)
     values, environment = params.values(own), at / "environment"
@@ -137,9 +146,28 @@ def _read_file(at: Cursor, defaults: Node, given: Given, nesting: Nesting) -> tu
         child, reading = _read_tree(root, replace(given, params=values, files=files, scope=scope), nesting)
     except InvalidSpec as error:
         raise InvalidSpec(_at_the_step(problem, at) for problem in error.problems) from None
-    child = child.model_copy(update={"sources": tuple(sources.values()), "env": shared.env if shared else {}})
+    env = shared.env if shared else {}
+    _check_expansions(
+        child.operation.workload,
+        {name: env[name] for name in env if params.renderer.has_data_under(environment / "env" / name)},
+        environment / "env",
+    )
+    child = child.model_copy(update={"sources": tuple(sources.values()), "operation": with_env(child.operation, env)})
     code_folder = posixpath.join(posixpath.dirname(next(files_of_steps(at))), reading.code_folder or "")
     return child, replace(reading, warnings=[*at.report.warnings, *reading.warnings], code_folder=code_folder)
+
+
+def _check_expansions(spec: Workload, data: dict[str, str], at: Cursor) -> None:
+    """Refuses a run's value that Kubernetes would write into a shell's script, as it does for `$(NAME)`."""
+    for role in spec.roles:
+        words = role.template.arguments if role.template else []
+        for name, value in data.items():
+            uses = (index for index, word in enumerate(words) if f"$({name})" in word)
+            if not is_plain(value) and any(reads_as_code(words[:index]) for index in uses):
+                (at / name).error(
+                    f'{shown(value)} came from a run, and $({name}) would make it shell code; write "${name}"'
+                )
+    at.report.raise_errors()
 
 
 def _sources(at: Cursor, files: Mapping[str, str], nesting: Nesting) -> dict[str, Source]:

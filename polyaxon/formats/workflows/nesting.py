@@ -1,7 +1,7 @@
 """What the readers of a pipeline and of all within it share: the way to any dialect, the files and the limits."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +33,8 @@ class Nesting:
     """That of the file that is being read. It and the names of the side files start from the first file's folder."""
     depth: int = 0
     """How many pipelines are around it."""
+    outer_steps: Collection[str] = ()
+    """The steps of the nearest of those."""
 
     def path_of(self, name: str) -> str:
         return _path(self.folder, name)

@@ -12,10 +12,11 @@ from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1 import sections
-from polyaxon.formats.polyaxon.v1.params import Params, check_declared, check_names, gather_sources
+from polyaxon.formats.polyaxon.v1.params import Params, check_declared, check_names, gather_sources, output_params
 from polyaxon.formats.polyaxon.v1.reader import read_head, within_limits
 from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.formats.workflows import children
 from polyaxon.formats.workflows.nesting import Nesting
 from polyaxon.formats.workflows.steps import StepReader
 from polyaxon.spec.kinds import Kind
@@ -39,13 +40,15 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         raise at.report.failure()
     head, sandbox = read_head(at), nesting.budget.sandbox
     sections.check_keys(Kind.PIPELINE, at)
-    _check_size(at / "steps", nesting)
     with within_limits(at):
         sources = gather_sources(head, at, replace(given, sandbox=sandbox))
         check_declared(sources, {}, at)
         params = Params(sources, {}, sandbox)
         values = params.values()
         check_names(sources, {}, params)
+        if output_params(values, params.data):
+            return _awaiting_runs(at, params, given, nesting)
+        _check_size(at / "steps", nesting)
         own = at.with_node(params.renderer.render(at.with_keys(["name", "tags", "concurrency", "scheduling"])))
         file = validate(Polyaxonfile, own) or Polyaxonfile()
         defaults = Node({key: (at / key).node for key in DEFAULTS if (at / key).is_written and (at / key).is_valid})
@@ -79,6 +82,20 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         blockers=at.report.in_order(at.report.blockers),
         given_params=params.given(),
     )
+
+
+def _awaiting_runs(at: Cursor, params: Params, given: Given, nesting: Nesting) -> Reading:
+    """Reads a pipeline whose params name earlier runs' outputs. It is a preview, until those have succeeded."""
+    at.report.raise_errors()
+    awaited = output_params(values := params.values(), params.data)
+    scope, typed = given.scope.with_data(list(awaited)), params.given()
+    body = children.Body(at.node, Node({}), list(at.report.file_order))
+    template = children.compiled(body, replace(given, params=typed, scope=scope), nesting)
+    reading = read(at, replace(given, scope=scope.model_copy(update={"unknown": [*scope.unknown, *awaited]})), nesting)
+    runs = list(dict.fromkeys(run for run, _ in awaited.values()))
+    environment = Environment(env=given.env, outputs_refs=runs, output_params=awaited)
+    spec = reading.spec.model_copy(update={"params": values, "environment": environment, "template": template})
+    return replace(reading, operation=reading.operation.with_workload(spec), given_params=typed)
 
 
 def _check_size(steps: Cursor, nesting: Nesting) -> None:

@@ -8,31 +8,35 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
+from polyaxon.formats.core.limits import MAX_STEPS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.core.templates import is_template
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.polyaxon.v1.rendering import use_of
+from polyaxon.lifecycle.triggers import ENDED
 from polyaxon.spec.operation import Reference
 
 FIELDS = get_args(Reference.model_fields["field"].annotation)
 
 _NAME = "steps_output_{}"
 _BLOCK = re.compile(r"\{%-?\s*raw\b.*?(?:endraw|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
+_COMPARED_STATUS = re.compile(r"""\bsteps\.[\w-]++\.status *+[=!]= *+['"](\w++)['"]""")
 _RAW = re.compile(r"\{%-?\s*raw\b")
 _STEP = r"""(?<![\w.])steps(?:\.(?P<step>\w[\w-]*+)|\[['"](?P<quoted_step>[\w-]++)['"]\])(?:\.(?P<field>\w++))?"""
 _WHOLE = re.compile(rf"\{{\{{\s*{_STEP}\.(?P<name>(?:(?!steps\.)[\w./-])++)(?P<quoted_name>)\s*\}}\}}")
 # Within an expression, `/` and `-` belong to the name only before a letter, and a method's name is no part of it.
 _WITHIN = re.compile(
     rf""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_STEP}(?:(?<=outputs)"""
-    r"""(?:\.(?P<name>\w++(?:(?:\.|[/-](?=[^\W\d])(?!steps\.))\w++(?!\())*)|\[['"](?P<quoted_name>[^'"]++)['"]\]))?"""
+    r"""(?:\.(?P<name>\w++(?:(?:\.|[/-](?=[^\W\d])(?!steps\.))\w++(?!\())*(?:/(?= *[|)}]))?)|\[['"](?P<quoted_name>[^'"]++)['"]\]))?"""
 )
 
 
 class References:
     """The references of one step."""
 
-    def __init__(self, steps: Collection[str]) -> None:
-        self._steps = steps
+    def __init__(self, steps: Collection[str], outer_steps: Collection[str]) -> None:
+        self._steps, self._outer_steps = steps, outer_steps
+        self._names: dict[str, str] = {}
         self.found: dict[str, Reference] = {}
         self.places: dict[Reference, Cursor] = {}
 
@@ -54,13 +58,28 @@ class References:
                 return f"{{{{ {self._name_for(whole, at)} }}}}"
             return block[0] if _RAW.match(block[0]) else _WITHIN.sub(lambda found: self._name_for(found, at), block[0])
 
-        return _BLOCK.sub(in_block, text) if "steps" in text and is_template(text) else text
+        if not ("steps" in text and is_template(text)):
+            return text
+        for status in set(_COMPARED_STATUS.findall(text)).difference(ENDED):
+            at.error(f"a step's status is never {status}; {did_you_mean(status, ENDED) or f'write {one_of(ENDED)}'}")
+        return _BLOCK.sub(in_block, text)
 
     def _name_for(self, found: re.Match[str], at: Cursor) -> str:
-        if not (step := found["step"] or found["quoted_step"]):
+        if not (found["step"] or found["quoted_step"]):
             return found[0]
-        field, name, at = found["field"], found["name"] or found["quoted_name"] or "", use_of(found[0].strip("{} "), at)
-        if step not in self._steps:
+        if found[0] not in self._names:
+            if len(self._names) >= MAX_STEPS:
+                at.error(f"this step has over {MAX_STEPS:,} references; gather the results of a for_each instead")
+                raise at.report.failure()
+            self._names[found[0]] = self._add(found, use_of(found[0].strip("{} "), at))
+        return self._names[found[0]]
+
+    def _add(self, found: re.Match[str], at: Cursor) -> str:
+        step, field = found["step"] or found["quoted_step"], found["field"]
+        name = found["name"] or found["quoted_name"] or ""
+        if step not in self._steps and step in self._outer_steps:
+            at.error(f"{step} is a step of the pipeline around this one; pass its value in this one's params")
+        elif step not in self._steps:
             at.error(no_such_step(step, self._steps))
         elif field not in FIELDS:
             advice = did_you_mean(field or "", FIELDS) or f"write steps.{step}.outputs.{field or 'NAME'}"
@@ -68,10 +87,11 @@ class References:
         elif ".." in name.split("/") or name.startswith("/"):
             at.error(f"{name} is not within the outputs of {step}; write a path with no `..`")
         else:
-            reference = Reference(step=step, field=field, name=name)
-            if reference not in self.places:
-                self.places[reference], self.found[_NAME.format(len(self.found))] = at, reference
-            return _NAME.format(list(self.places).index(reference))
+            self.found[alias := _NAME.format(len(self.found))] = reference = Reference(
+                step=step, field=field, name=name
+            )
+            self.places.setdefault(reference, at)
+            return alias
         return "none"
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from polyaxon.formats.core.reading import Given, Reading
-from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.workflows import children
@@ -45,10 +45,7 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
     body, for_child = children.Body(rest.node, Node({}), list(at.report.file_order)), replace(given, env={})
     try:
         if _USES_IT.search(json.dumps([rest.node.plain(), given.params], default=str)):
-            # Only with values does a misspelt one show.
-            children.read(
-                body, replace(for_child, scope=values_at(datetime(2000, 1, 1, tzinfo=UTC), 1)), _anew(nesting)
-            )
+            _try_values(body, for_child, nesting)
             for_child = replace(for_child, scope=Scope(values={NAME: None}, unknown=[NAME]))
         child, reading = children.read(body, for_child, nesting)
     except InvalidSpec as error:
@@ -69,8 +66,16 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
     return replace(reading, operation=Schedule(timetable=timetable, child=child, workload=own))
 
 
-def _anew(nesting: Nesting) -> Nesting:
-    return Nesting(nesting.read, nesting.dialect_of)
+def _try_values(body: children.Body, given: Given, nesting: Nesting) -> None:
+    """Reads it as for some firing, since only with values does a misspelt one show. Raises InvalidSpec."""
+    scope = values_at(datetime(2000, 1, 1, tzinfo=UTC), 1)
+    try:
+        children.read(body, replace(given, scope=scope), Nesting(nesting.read, nesting.dialect_of))
+    except InvalidSpec as error:
+        advice = f"; of the {NAME}, a template sees {one_of(scope.values[NAME])}"
+        raise InvalidSpec(
+            replace(one, message=one.message + advice * ("has no attribute" in one.message)) for one in error.problems
+        ) from None
 
 
 def _timetable(section: ScheduleSection, at: Cursor) -> Timetable:

@@ -59,7 +59,7 @@ class StepReader:
             (at / "file").refuse(
                 "a file is read at submission, so its name cannot be a template; use `when` to choose a step"
             )
-        errors, references = len(at.report.errors), References(self.names)
+        errors, references = len(at.report.errors), References(self.names, self.nesting.outer_steps)
         tree = _with_names(at, references)
         edges |= {found.step: place for found, place in references.places.items() if found.step not in edges}
         self.references |= references.places
@@ -118,7 +118,9 @@ class StepReader:
         given = replace(self.given, scope=scope)
         try:
             child, reading = children.read(
-                children.Body(body, self.defaults, list(at.report.file_order)), given, self.nesting
+                children.Body(body, self.defaults, list(at.report.file_order)),
+                given,
+                replace(self.nesting, outer_steps=self.names),
             )
         except InvalidSpec as error:
             self._include(
@@ -192,11 +194,9 @@ class StepReader:
 
 
 def _check_keys(at: Cursor) -> None:
-    known = [*StepKeys.model_fields, *Polyaxonfile.model_fields]
+    known = [*StepKeys.model_fields, *Polyaxonfile.model_fields, "schedule"]
     for entry in at:
-        if entry.key == "schedule":
-            entry.refuse("a step cannot have a schedule; move it to the pipeline, or leave it out")
-        elif entry.key in ("depends_on", "dependencies", "after"):
+        if entry.key in ("depends_on", "dependencies", "after"):
             entry.refuse("unknown key; name the steps that come first in `needs`")
         elif entry.key not in known and (near := did_you_mean(entry.key, known)):
             entry.refuse(f"unknown key; {near}")
@@ -212,7 +212,8 @@ def _with_names(at: Cursor, references: References) -> Node:
     entries = {}
     for entry in at:
         text = entry.node.value
-        if entry.key == "when" and isinstance(text, str) and not is_template(text):
+        is_expression = entry.key == "when" or (entry.key == "for_each" and str(text).startswith("steps."))
+        if is_expression and isinstance(text, str) and not is_template(text):
             entry = entry.with_node(replace(entry.node, value=f"{{{{ {text} }}}}"))
         entries[entry.key] = entry.node if entry.key in ("steps", "description") else references.replaced_in(entry)
     return replace(at.node, value=entries)

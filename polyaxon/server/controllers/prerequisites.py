@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from polyaxon.backends.base import Backend
-from polyaxon.formats.reader import instantiate
+from polyaxon.formats.reader import instantiate, instantiate_pipeline
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.artifacts.outputs import expired_outputs
@@ -13,8 +13,10 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments import builder, param_index
 from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.experiments.models.files import OutputsFolder
+from polyaxon.server.experiments.models.steps import redefine_steps
 from polyaxon.server.experiments.output_values import OutputFile, look_up
 from polyaxon.spawners.registry import make_plan
+from polyaxon.spec.operation import Step
 from polyaxon.spec.problems import InvalidSpec
 
 COPYING_AT_ONCE = 3
@@ -64,8 +66,12 @@ def _obstacle(need: Dependency, takes_any_end: bool) -> Condition | None:
 
 def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease, backend: Backend) -> None:
     by_reference = {need.reference: need for need in needs}
-    if wanted := experiment.spec.environment.output_params:
-        _bind(experiment, {param: _value(by_reference[run], name, backend) for param, (run, name) in wanted.items()})
+    wanted, steps = experiment.spec.environment.output_params, []
+    values = {param: _value(by_reference[run], name, backend) for param, (run, name) in wanted.items()}
+    if values and experiment.traits.has_steps:
+        steps = _bind_pipeline(experiment, values)
+    elif values:
+        _bind(experiment, values)
     for need in needs:
         if need.purpose == Purpose.IMAGE and need.upstream:
             experiment.image = builder.image_of(need.upstream)
@@ -73,6 +79,7 @@ def _take_results(experiment: Experiment, needs: list[Dependency], lease: Lease,
         experiment.save(update_fields=["operation", "params", "image"])
         if wanted:
             param_index.rebuild(experiment)
+            redefine_steps(experiment, steps)
         experiment.dependencies.update(met=True)
     del experiment.needs  # so that they are read again
 
@@ -97,6 +104,15 @@ def _bind(experiment: Experiment, values: dict[str, Any]) -> None:
     bound = before.with_env(after.environment.env).model_copy(update=changes)
     experiment.operation = experiment.operation.with_workload(bound)
     experiment.params, experiment.plan = experiment.operation.params, make_plan(bound)
+
+
+def _bind_pipeline(experiment: Experiment, values: dict[str, Any]) -> list[Step]:
+    """Reads a pipeline again with those values, and returns its steps."""
+    bound = instantiate_pipeline(experiment.spec, values)
+    spec = experiment.spec.model_copy(update={"params": bound.params})
+    experiment.operation = experiment.operation.model_copy(update={"workload": spec, "concurrency": bound.concurrency})
+    experiment.params = bound.params
+    return bound.steps
 
 
 def _copy_seed(experiment: Experiment, seed: OutputsFolder, lease: Lease) -> Condition | None:

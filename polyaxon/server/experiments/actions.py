@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404
 
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState
+from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.celery import wake_admission
@@ -20,6 +20,7 @@ from polyaxon.server.experiments.deletion import purge_if_torn_down, remove_own_
 from polyaxon.server.experiments.deletion_scope import DeletionScope
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.experiments.models.details import SweepOverrides
+from polyaxon.server.experiments.models.steps import unfinished_pipeline_of
 from polyaxon.server.experiments.requests import ACTIVE, request_reconcile, request_state
 from polyaxon.server.experiments.submission.creation import audit
 from polyaxon.server.experiments.submission.validation import check_priority
@@ -146,6 +147,10 @@ def _begin_deleting(user: User | None, experiment: Experiment) -> None:
         _begin(user, experiment, f"Deleting a run of {experiment.user}", role_to_delete(user, experiment))
         if DeletionScope.of([experiment.pk]).rows.exclude(user=user).exists():
             require(user, experiment.project, Role.ADMIN, "Deleting a run with others' runs inside it")
+        if experiment.status == Status.SUCCEEDED and (pipeline := unfinished_pipeline_of(experiment)):
+            raise Conflict(
+                f"Later steps of the pipeline {pipeline.pk} may need {experiment}; stop that pipeline first."
+            )
 
 
 def _retagged(tags: list[str], added: Collection[str], removed: Collection[str]) -> list[str]:

@@ -63,11 +63,6 @@ class DeletionScope:
         return needs.exclude(experiment__status__in=FINAL_STATUSES).values("experiment").distinct().count()
 
     @property
-    def steps_of_others(self) -> int:
-        """Counts those that are steps of an unfinished pipeline which stays, and whose later steps may need them."""
-        return self.rows.filter(relation=Relation.STEP, parent__finished_at=None).exclude(parent__in=self.rows).count()
-
-    @property
     def summary(self) -> str:
         """Names what goes, as in "1 experiment and 12 trials"."""
         parts = {"experiment": self.experiments, "scheduled run": self.firings, "step": self.steps}
@@ -82,7 +77,6 @@ class DeletionScope:
             "This stops {}.": (self.unfinished, "unfinished run"),
             "A resumed group keeps {}.": (self.kept_trials, "other trial"),
             "This takes the results that {} will need.": (self.needed_by, "other run"),
-            "This takes {} from a pipeline that has not ended.": (self.steps_of_others, "step"),
             "This takes {}.": (LoggedModel.objects.filter(run__in=self.rows, deleted=False).count(), "logged model"),
             "The registry keeps {}.": (ModelVersion.objects.filter(run__in=self.rows).count(), "model version"),
         }

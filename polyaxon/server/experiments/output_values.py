@@ -2,6 +2,8 @@
 
 import posixpath
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from polyaxon.agent.files.store import has
@@ -30,11 +32,20 @@ class OutputFile:
         return f"{folder}/{self.path}" if self.path else folder
 
 
+def values_of(run: Experiment) -> dict[str, Any]:
+    """Returns its params, metrics and logged outputs. One that resumes others also has what only they have logged."""
+    earlier = run.outputs.experiments.filter(pk__lt=run.pk).order_by("pk") if run.inherits_outputs else None
+    logged: list[Any] = list(earlier.values_list("params", "metrics")) if earlier is not None else []
+    params, metrics = (reduce(or_, parts) for parts in zip(*logged, (run.params, run.metrics), strict=True))
+    return dict(params | metrics | run.logged_outputs)
+
+
 def look_up(run: Experiment, name: str) -> Any:
     """Returns a logged output, a metric's latest value, a param or an OutputFile, in that order of choice."""
-    values = run.params | run.metrics | run.logged_outputs
+    values = values_of(run)
     if keys := nested.keys_of(values, name):
         return nested.value_at(values, keys)
+    name = name.removesuffix("/")  # with which a folder is told from a param of its name
     if expired := outputs.expired_outputs(run):
         raise NoSuchOutput(expired)
     paths = [name, posixpath.join(IN_OUTPUTS, run.spec.folder, name)]

@@ -72,6 +72,12 @@ def load(run: Experiment) -> dict[str, str]:
     return env
 
 
+def differences(first: Experiment, second: Experiment) -> set[str]:
+    """Returns the variables in which two runs' environments differ, apart from secrets that have been forgotten."""
+    (one, forgotten), (other, _) = _read(first), _read(second)
+    return {name for name, _ in one.items() ^ other.items()}.difference(forgotten or ())
+
+
 def forget_if_unused(key: str) -> None:
     if key and not Experiment.objects.filter(submitter_env_key=key).exists():
         for path in _paths(key):

@@ -19,12 +19,12 @@ def start(step: Step, run: Experiment, reused: Step | None) -> None:
     _recount(step.pipeline_id, waiting=-1, started=1)
 
 
-def end(pk: int, status: StepStatus, message: str) -> None:
+def end(pk: int, status: StepStatus, message: str, files: str = "") -> None:
     """Stores a step's end, and counts it for the steps that wait for it."""
     step = Step.objects.only(*LIGHT).get(pk=pk)
     if step.status in ENDED:
         return
-    Step.objects.filter(pk=pk).update(status=status, message=message, ended_at=timezone.now())
+    Step.objects.filter(pk=pk).update(status=status, message=message, files=files, ended_at=timezone.now())
     if not step.has_items:
         _recount(step.pipeline_id, **{"waiting" if step.status in UNSTARTED else "started": -1, status.value: 1})
     others = Step.objects.filter(pipeline=step.pipeline_id, number=0).only(*LIGHT)

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import re
 from functools import cached_property
 from typing import Any
+
+from django.db.models import QuerySet
 
 from polyaxon.backends.base import Backend
 from polyaxon.formats import reader
@@ -17,9 +20,13 @@ from polyaxon.server.experiments.models import Step as StepRow
 from polyaxon.server.experiments.models.steps import Inputs, label
 from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, look_up
 from polyaxon.server.metrics.logged_data import storable
+from polyaxon.server.pipelines.state import operation_of
 from polyaxon.server.sweeps.state import load_state
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Expression, Reference, Step
 from polyaxon.spec.workload import Scope
+
+_DEFAULT = re.compile(r" *\| *d(efault)?\(\[\]\)$")
 
 
 def digest(*parts: Any) -> str:
@@ -45,8 +52,9 @@ class InputReader:
 
     def items(self, for_each: Expression) -> tuple[list[Any], bool]:
         """Returns the items, and whether they came from a run. Raises Refused or InvalidSpec."""
-        references, text = self._step.references.values(), for_each.text.strip("{} ")
-        if not (whole := next((reference for reference in references if str(reference) == text), None)):
+        text = _DEFAULT.sub("", for_each.text.strip("{} "))
+        name, whole = next(((name, one) for name, one in self._step.references.items() if str(one) == text), ("", None))
+        if not whole or name in self.values.missing:
             return reader.items(for_each, self.values)
         items = _value(self._pipeline, whole)
         items = _items_in(items) if isinstance(items, OutputFile) else items
@@ -70,12 +78,14 @@ class InputReader:
         return Inputs(values=Scope(values=values, missing=self.values.missing), folders=self._folders, **self._hashes())
 
     def _hashes(self) -> dict[str, str]:
-        rows = self._pipeline.steps.filter(name__in=self._step.needs).order_by("name", "number")
-        found = list(rows.values_list("name", "status", "made_by", "fingerprint"))
-        referred_to = {reference.step for reference in self._step.references.values()}
+        pipeline = self._pipeline
+        rows = pipeline.steps.filter(name__in=self._step.needs).order_by("name", "number")
+        named = [
+            need.upstream_id for need in pipeline.needs if need.reference in pipeline.spec.environment.outputs_refs
+        ]
         return {
-            "basis": digest([(name, status, made_by) for name, status, made_by, _ in found]),
-            "lineage": digest([(status, made) for name, status, _, made in found if name not in referred_to]),
+            "basis": digest(_makers(rows), named),
+            "lineage": digest(list(rows.values_list("status", "fingerprint")), operation_of(pipeline).lineage),
         }
 
     def _seen(self, value: Any) -> Any:
@@ -88,6 +98,16 @@ class InputReader:
             made_by = run.as_step.values_list("made_by", flat=True).first() if run.reason == Reason.REUSED else run.pk
             self._folders[run.pk] = OutputFile(run).as_seen_on(self._backend), f"{run.outputs_id} of {made_by}"
         return value.as_seen_on(self._backend)
+
+
+def _makers(steps: QuerySet[StepRow]) -> list[Any]:
+    """Returns which runs did these steps' work. That of an inner pipeline was done by the runs of its steps."""
+    return [
+        (name, status, _makers(StepRow.objects.filter(pipeline=run)) if kind and Kind(kind).traits.has_steps else maker)
+        for name, status, maker, run, kind in steps.values_list(
+            "name", "status", "made_by", "experiment", "experiment__kind"
+        )
+    ]
 
 
 def _value(pipeline: Experiment, reference: Reference) -> Any:
@@ -112,7 +132,7 @@ def _value_of(step: StepRow, reference: Reference) -> Any:
         inner, _, rest = reference.name.partition(".")
         return _value(run, Reference(step=inner, field="outputs", name=rest))
     if run.traits.has_trials:
-        if not (best := (state := load_state(run)).best):
+        if not (best := (state := load_state(run)).best_with_outputs):
             if reference.field == "id":
                 return run.pk
             raise NoSuchOutput(f"the sweep {name} (#{run.pk}) has no best trial: {state.summary}")

@@ -3,61 +3,21 @@
 The step gets a run of its own that shares the earlier one's outputs, so those stay for as long as either does.
 """
 
-import re
-from contextlib import suppress
+import math
 from dataclasses import replace
-from typing import Any
 
-from django.conf import settings
 from django.db.models import Q
 
-from polyaxon.backends.base import Rejected
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.triggers import StepStatus
-from polyaxon.server.experiments import submitter_env
+from polyaxon.server.artifacts import outputs
 from polyaxon.server.experiments.inheritance import inherit_trials
-from polyaxon.server.experiments.models import Experiment, Purpose, Step
-from polyaxon.server.experiments.models.steps import Inputs
-from polyaxon.server.experiments.submission import builds
+from polyaxon.server.experiments.models import Experiment, Step
+from polyaxon.server.experiments.output_values import values_of
 from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.pipelines.inputs import digest
-
-CANDIDATES = 20
-PYTHON_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH")
-"""For a local run, these stand for the image."""
-_IRRELEVANT: dict[str, Any] = {
-    **dict.fromkeys(("name", "description", "tags", "scheduling", "termination", "template"), True),
-    "environment": {"ended_runs"},
-}
-
-
-def fingerprint(draft: Draft, inputs: Inputs, pipeline: Experiment) -> str:
-    """Returns a hash of all that decides a validated step's result, as far as the platform can see."""
-    text = draft.operation.model_dump_json(exclude=_IRRELEVANT | {"workload": _IRRELEVANT})
-    names = dict(inputs.folders[pk] for pk in draft.spec.environment.ended_runs)
-    if names:  # a pod finds the same outputs under another path once they have been reused
-        text = re.sub(f"({'|'.join(map(re.escape, names))})(?![0-9])", lambda path: names[path[1]], text)
-    shell: dict[str, str] = {}
-    with suppress(Rejected):  # the run itself says so
-        shell = submitter_env.load(pipeline)
-    named = {*PYTHON_ENVIRONMENT, *re.findall(r"\$\{?(\w+)", text)}
-    ended = set(draft.spec.environment.ended_runs)
-    upstream = [need.upstream for need in draft.needs if need.purpose == Purpose.OUTPUTS]
-    earlier = [run.pk for run in upstream if isinstance(run, Experiment) and run.pk not in ended]
-    base, default_image = builds.find_ref(draft, []), None if draft.spec.build.image else settings.DEFAULT_IMAGE
-    return digest(
-        [text, draft.code and draft.code.digest, draft.backend, base and base.pk, default_image],
-        [draft.attachments.model_dump(mode="json", exclude={"hidden"}), earlier, inputs.lineage],
-        {name: value for name, value in shell.items() if name in named},
-    )
-
-
-def cached(step_fingerprint: str, pipeline: Experiment) -> Step | None:
-    """Returns the project's newest successful step with this fingerprint whose outputs are as it left them."""
-    alike = Step.objects.filter(fingerprint=step_fingerprint, status=StepStatus.SUCCEEDED)
-    found = alike.filter(experiment__project=pipeline.project_id).defer("definition").order_by("-pk")[:CANDIDATES]
-    return next(filter(is_usable, found), None)
+from polyaxon.server.sweeps.state import load_state
 
 
 def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
@@ -78,19 +38,37 @@ def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
 
 
 def is_usable(step: Step) -> bool:
-    """Says whether a step's outputs are there, with nothing writing to them, and those of a success are untouched."""
+    """Says whether a step's outputs are there, with nothing writing to them.
+
+    Those of a success must be as it left them. Those of a failure, which are to be written to, must hold no success.
+    """
     found = Experiment.objects.filter(pk=step.experiment_id or 0).exclude(desired_state=DesiredState.DELETE)
-    if not (run := found.only("kind", "backend", "outputs").first()):
+    if not (run := found.first()):
         return False
-    sharers, trials = (
-        Experiment.objects.filter(outputs=run.outputs_id),
-        Experiment.objects.filter(proposed_as__group=run),
-    )
+    sharers = Experiment.objects.filter(outputs=run.outputs_id)
+    trials = Experiment.objects.filter(proposed_as__group=run)
     is_lost = ~Q(status__in=FINAL_STATUSES) | Q(outputs__expired_at__isnull=False)
     if sharers.filter(is_lost).exists() or (run.traits.has_trials and trials.filter(is_lost).exists()):
         return False
-    is_result = step.status == StepStatus.SUCCEEDED and not run.traits.has_steps
-    return not (is_result and sharers.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists())
+    if run.traits.has_steps:  # each of which is asked in its turn
+        return True
+    if step.status != StepStatus.SUCCEEDED:
+        return not sharers.filter(status=Status.SUCCEEDED).exists()
+    is_resumed = sharers.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists()
+    return not is_resumed and (not step.files or step.files == files_of(run, float(step.files.split()[0])))
+
+
+def files_of(run: Experiment, until: float = math.inf) -> str:
+    """Returns the time of a local run's newest file, and a hash of the names, sizes and times of those up to then.
+
+    A local job can write to an earlier step's outputs. What it only adds, such as a lock file, does not count.
+    """
+    if run.traits.has_trials and (best := load_state(run).best_with_outputs):
+        run = Experiment.objects.get(pk=best.run)
+    if not (run.traits.has_jobs and run.capabilities.same_machine and outputs.is_in_sight(run.outputs)):
+        return ""
+    found = [entry[:3] for entry in outputs.store_of(run.outputs).entries() if entry.modified <= until]
+    return f"{max((modified for *_, modified in found), default=0)!r} {digest(found)}"
 
 
 def continuing(draft: Draft, run: Experiment) -> Draft:
@@ -107,8 +85,9 @@ def create_reuse(draft: Draft, step: Step, why: str) -> Experiment:
         draft, Condition(Status.SUCCEEDED, Reason.REUSED, f"reused #{maker.pk}, {why}"), is_project_locked=True
     )
     # As outputs and not as metrics, so that no ranking and no mean counts one result twice.
-    logged = {name: value for name, value in source.params.items() if run.params.get(name) != value}
-    run.logged_outputs = logged | source.metrics | source.logged_outputs
+    own = {name for name in run.params if name not in source.metrics and name not in source.logged_outputs}
+    values = values_of(source).items()
+    run.logged_outputs = {name: value for name, value in values if name not in own or name in source.param_conflicts}
     run.save(update_fields=["logged_outputs"])
     inherit_trials(run)
     return run

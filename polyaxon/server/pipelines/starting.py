@@ -14,14 +14,15 @@ from polyaxon.lifecycle import triggers
 from polyaxon.lifecycle.triggers import StepStatus
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment, Relation, Step
-from polyaxon.server.experiments.models.steps import Inputs
+from polyaxon.server.experiments.models.steps import ALL_STEPS, Inputs
 from polyaxon.server.experiments.submission.children import REFUSALS, draft_child, in_one_line, require_rights
 from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.experiments.submission.validation import validate
-from polyaxon.server.pipelines import graph, reuse
+from polyaxon.server.pipelines import cache, graph, reuse
 from polyaxon.server.pipelines.inputs import InputReader
+from polyaxon.server.pipelines.state import operation_of
 from polyaxon.spec import operation
 from polyaxon.spec.workload import Scope
 
@@ -70,37 +71,39 @@ class StepStarter:
         if not self._meets_condition(step, definition, inputs.values):
             return
         require_rights(self.pipeline)
-        is_cached = (definition.cache or getattr(self.pipeline.operation, "cache", False)) and not step.is_forced
+        is_cached = (definition.cache or operation_of(self.pipeline).cache) and not step.is_forced
         draft, step.basis = self._draft(step, definition, inputs, is_cached=is_cached), inputs.basis
         is_whole = not draft.operation.kind.traits.has_steps  # an inner pipeline reuses its steps one by one
         earlier = reuse.earlier_step(self.pipeline, step)
-        has_succeeded = earlier and earlier.status == StepStatus.SUCCEEDED
-        if earlier and has_succeeded and is_whole:
+        if earlier and earlier.status == StepStatus.SUCCEEDED and is_whole:
             step.fingerprint = earlier.fingerprint
             self._reuse(step, draft, earlier, f"which had succeeded in the pipeline #{earlier.pipeline_id}")
             return
         if earlier and earlier.experiment:  # a script finds its checkpoints, and a sweep goes on with its search
             draft = reuse.continuing(draft, earlier.experiment)
         draft = validate(resolve(draft))
-        step.fingerprint = reuse.fingerprint(draft, inputs, self.pipeline)
-        if is_cached and is_whole and (found := reuse.cached(step.fingerprint, self.pipeline)):
+        step.fingerprint = cache.fingerprint(draft, inputs)
+        if is_cached and is_whole and (found := cache.find(step, draft, self.pipeline)):
             self._reuse(step, draft, found, "which has the same command, params, code, image and inputs")
             return
         with self.writing() as goes_on:
             if goes_on and (not earlier or _is_still_usable(earlier)):
                 draft = replace(draft, archived=self.pipeline.archived)
                 run = create(draft, f"the step {step} of the pipeline #{self.pipeline.pk}", is_project_locked=True)
-                graph.start(step, run, earlier if has_succeeded else None)
+                graph.start(step, run, None)
 
     def _draft(self, step: Step, definition: operation.Step, inputs: Inputs, *, is_cached: bool) -> Draft:
         child = reader.instantiate_step(definition, inputs.values)
-        if is_cached and child.kind.traits.has_steps:
-            child = child.model_copy(update={"operation": child.operation.model_copy(update={"cache": True})})
+        if child.kind.traits.has_steps:
+            inner = child.operation.model_copy(update={"cache": is_cached, "lineage": inputs.lineage})
+            child = child.model_copy(update={"operation": inner})
         folder = posixpath.normpath(posixpath.join(self.pipeline.spec.folder, definition.folder))
         folder = "" if folder.partition("/")[0] in (".", "..") else folder
         draft = draft_child(self.pipeline, child, folder, _read_runs(child, definition, inputs))
         name = f"{step.name}-{step.number - 1}" if step.number else step.name
-        return replace(draft, name=name, parent=self.pipeline, relation=Relation.STEP)
+        return replace(
+            draft, name=name, parent=self.pipeline, relation=Relation.STEP, rerun_from=ALL_STEPS * step.is_forced
+        )
 
     def _reuse(self, step: Step, draft: Draft, earlier: Step, why: str) -> None:
         with self.writing() as goes_on:

@@ -26,9 +26,13 @@ def observe(pipeline: Experiment, requested: Condition | None) -> PipelineObserv
     return PipelineObservation(started, counts, concurrency_of(pipeline), ready, _culprit(pipeline, counts), requested)
 
 
-def concurrency_of(pipeline: Experiment) -> int:
+def operation_of(pipeline: Experiment) -> Pipeline:
     assert isinstance(pipeline.operation, Pipeline)
-    return pipeline.overridden.get("concurrency", pipeline.operation.concurrency)
+    return pipeline.operation
+
+
+def concurrency_of(pipeline: Experiment) -> int:
+    return pipeline.overridden.get("concurrency", operation_of(pipeline).concurrency)
 
 
 def as_json(pipeline: Experiment) -> dict[str, Any]:

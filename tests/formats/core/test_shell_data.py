@@ -79,7 +79,12 @@ READ_AS_CODE = [
     "bash -c 'echo {{ v }}'",
     'true && /bin/sh -ec "echo {{ v }}"',
     "bash -o pipefail -c 'true; echo {{ v }}'",
+    "bash --login -c 'echo {{ v }}'",
+    "conda run -n x bash -c -- {{ v }}",
+    "echo \"$(sh -c 'echo {{ v }}')\"",
     "eval echo {{ v }}",
+    "if A=1 eval {{ v }}; then :; fi",
+    "echo echo {{ v }} 2>&1 | bash -s",
     "echo echo {{ v }} | sh",
     "bash <<EOF\necho {{ v }}\nEOF",
     "cat <<'EOF'\n{{ v }}\nEOF",
@@ -96,5 +101,16 @@ def test_where_a_shell_would_read_it_as_code_only_a_plain_word_is_taken(command)
     assert workload(command, 3).command == command.replace("{{ v }}", "3")
 
 
-def test_a_script_that_is_run_by_a_shell_takes_any_argument():
-    assert workload("bash -c true; bash run.sh -c {{ v }}", "a b").command.endswith('-c "${POLYAXON_VALUE_1}"')
+@pytest.mark.parametrize(
+    "start",
+    [
+        "bash -c true; bash run.sh -c",
+        "bash -e",
+        "python x.py --mode eval --model",
+        "python x.py ssh",
+        "sh -c 'echo \"$1\"' sh",
+        'eval "$(conda shell.bash hook)" && python x.py',
+    ],
+)
+def test_an_argument_that_no_shell_reads_again_may_be_anything(start):
+    assert workload(start + " {{ v }}", "a b").command == start + ' "${POLYAXON_VALUE_1}"'

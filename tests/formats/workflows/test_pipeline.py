@@ -212,7 +212,7 @@ def test_the_pipelines_sections_are_defaults_for_its_steps():
     ]
     assert [one.operation.termination.timeout for one in (plain, own, file)] == [60, 5, 60]
     assert plain.operation.environment.env == {"A": "1", "B": "3"}
-    assert (foreign.operation.runtime, foreign.env) == ("pytorchjob", {"C": "base"})
+    assert (foreign.operation.runtime, foreign.operation.environment.env) == ("pytorchjob", {"C": "base"})
     assert list(map(str, found.warnings)) == [
         "f.yaml:11: steps.foreign.file: this is no polyaxonfile, "
         "so the pipeline's environment, termination, build do not apply"
@@ -277,6 +277,8 @@ def test_files_are_found_from_the_file_that_names_them_and_run_in_their_folders(
         ("b: {schedule: {every: 1h}, run: {cmd: x}}", "f.yaml:5: steps.b.schedule: a step cannot have a schedule"),
         ("b: {file: '{{ steps.a.id }}.yaml'}", "f.yaml:5: steps.b.file: a file is read at submission"),
         ("b: {params: '{{ steps.a.id }}'}", "f.yaml:5: steps.b.params: '{{ steps.a.id }}' is not a map"),
+        ("b: {when: steps.a.status == 'success', run: {cmd: x}}", "f.yaml:5: steps.b.when: a step's status is never"),
+        ("b: {steps: {c: {run: {cmd: '{{ steps.a.id }}'}}}}", "f.yaml:5: steps.b.steps.c.run.cmd: a is a step of the"),
         ("b: {file: gone.yaml}", "f.yaml:5: steps.b.file: there is no file gone.yaml"),
         ("b: {file: train.yaml, run: {cmd: x}}", "f.yaml:5: steps.b.run: beside `file`, a step takes only params"),
         ("b: {file: train.yaml, folder: ../x}", "f.yaml:5: steps.b.folder: ../x is outside the pipeline's code"),
@@ -365,3 +367,41 @@ def test_an_override_file_changes_one_step():
     [step] = reader.read([samples.source(FIRST, "pipeline"), override]).operation.steps
 
     assert (step.cache, step.child.operation.command) == (True, "two")
+
+
+@pytest.mark.parametrize(
+    ("condition", "value", "expected"),
+    [
+        ("{{ V }} > 5", 6, True),
+        ("{{ V }} == 5", "1 or 0", False),
+        ("{{ V }} == 'good'", "good", True),
+        ("{{ V }} > 0.9", "NaN", False),
+        ("{{ V }} is none", None, True),
+        ("'{{ V }}' == 'x'", "' or '1", False),
+        ("'<{{ V }}>' == \"<it's \\\\ }}>\"", "it's \\ }}", True),
+    ],
+)
+def test_a_value_in_a_condition_is_never_read_as_an_expression(condition, value, expected):
+    when = json.dumps(condition.replace("V", "steps.a.outputs.v"))
+    step = steps(FIRST + f"  b: {{when: {when}, run: {{cmd: x}}}}")["b"]
+
+    assert reader.holds(step.when, Scope(values=dict.fromkeys(step.references, value))) is expected
+
+
+def test_kubernetes_may_not_write_a_value_into_a_shells_script():
+    def step(command):
+        files = {"job.json": KUBEFLOW.replace('["t"]', json.dumps(command))}
+        return steps(FIRST + "  b: {file: job.json, environment: {env: {V: '{{ steps.a.outputs.v }}'}}}", files)["b"]
+
+    [problem] = refusal(bound, step(["sh", "-c", "t $(V)"]), v="a; b")
+
+    assert problem.endswith("""'a; b' came from a run, and $(V) would make it shell code; write "$V\"""")
+    assert bound(step(["t", "$(V)"]), v="a; b").operation.environment.env == {"V": "a; b"}
+
+
+def test_a_step_with_too_many_references_is_refused():
+    command = " ".join(f"{{{{ steps.a.outputs.x{n} }}}}" for n in range(25_000))
+
+    [problem] = errors(FIRST + f"  b: {{run: {{cmd: '{command}'}}}}")
+
+    assert "this step has over 2,000 references" in problem

@@ -110,7 +110,7 @@ def test_a_mistake_in_the_section_is_one_error_with_its_line(section, expected):
     ("kind", "body", "expected"),
     [
         ("notebook", "", "f.yaml:3: schedule: a notebook runs until it is stopped"),
-        ("job", "run: {cmd: 'x {{ schedule.dew }}'}", "f.yaml:4: run.cmd: the template cannot be rendered"),
+        ("job", "run: {cmd: 'x {{ schedule.dew }}'}", "f.yaml:4: run.cmd: the template cannot be rendered: 'dict"),
         ("schedule", RUN, "f.yaml:2: kind: write the kind that is to run"),
     ],
 )

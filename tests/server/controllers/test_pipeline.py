@@ -1,6 +1,7 @@
 """A pipeline's control loop. The tests end its steps themselves; test_real_pipelines.py runs real ones."""
 
 import io
+import json
 
 import pytest
 from django.db import connection
@@ -13,6 +14,7 @@ from polyaxon.server.experiments.models import Experiment, Step
 from polyaxon.server.pipelines import graph as step_graph
 from polyaxon.server.projects.models import Membership, Project
 from polyaxon.server.scheduler.reconciler import reconcile
+from tests.server.conftest import signed_in
 from tests.server.controllers.workflows import Driven, finish, post, step
 from tests.support.platform import polyaxonfile
 
@@ -270,11 +272,9 @@ def test_a_deletion_counts_and_takes_every_run(pipeline, ada):
 
 def test_a_step_that_is_deleted_keeps_its_pipeline_from_succeeding(pipeline, ada):
     graph = pipeline(a=step(), b=step(needs=["a"]))
-    scope = ada.get(f"/api/v1/experiments/deletion-preview/?ids={graph.run('a').pk}").json()
 
     ada.delete(f"/api/v1/experiments/{graph.run('a').pk}/")
 
-    assert "This takes 1 step from a pipeline that has not ended." in scope["notes"]
     ended = graph.look()
     assert (ended["status"], ended["message"]) == ("stopped", "the step a was stopped: its run was deleted")
 
@@ -373,3 +373,83 @@ def test_a_step_costs_the_same_however_many_there_are(pipeline, monkeypatch):
         return len(queries), len(loaded), len(str(stored[0]["operation"])), len(str(stored[1]))
 
     assert cost(4) == cost(60)
+
+
+def test_the_best_trial_is_one_whose_files_no_promotion_has_written_over(pipeline):
+    halving = {"max_iter": 3, "eta": 3, "resume": True, "resource": {"name": "epochs", "type": "int"}}
+    search = {"hyperband": halving | SWEEP["hptuning"]["grid_search"], "matrix": {"x": {"uniform": [0, 1]}}}
+    graph = pipeline(a=step("t {{ x }} {{ epochs }}", hptuning=search), b=step("e {{ steps.a.id }}"))
+    trials = graph.run("a").children
+
+    while trial := trials.filter(finished_at=None).first():
+        finish(trial, metrics={"loss": trial.params["epochs"] + trial.params["x"]})
+        graph.look()
+
+    first, second, _ = sorted(trials.filter(params__epochs=1), key=lambda trial: trial.params["x"])
+    assert first.outputs.experiments.count() == 2
+    assert graph.run("b").spec.command == f"e {second.pk}"
+
+
+def test_a_param_that_names_an_earlier_run_is_filled_in_once_for_all_steps(pipeline, submit):
+    earlier = submit(name="base")
+    params = {name: f"{{{{ experiments.base.outputs.{name} }}}}" for name in ("score", "model.pt")}
+    graph = pipeline(
+        {"params": {"score": params["score"], "path": params["model.pt"], "twice": "{{ score * 2 }}"}},
+        a=step("x {{ twice }}", when="score > 1"),
+        b=step("x {{ path }}", needs=["a"]),
+    )
+    assert (graph.row.status, graph.row.reason, graph.live) == ("queued", "waiting_for_upstream", [])
+    save(earlier, "model.pt")
+
+    finish(earlier, score=2)
+    graph.look()
+    finish(submit(name="base"), score=0)
+    graph.end("a")
+
+    assert (graph.row.params["twice"], graph.run("a").spec.command, graph.run("a").needs) == (4, "x 4", [])
+    assert [need.upstream for need in graph.run("b").needs] == [earlier]
+
+
+def test_it_fails_with_the_run_that_its_param_names(pipeline, submit):
+    earlier = submit()
+    graph = pipeline({"params": {"m": f"{{{{ experiments.{earlier.pk}.outputs.m }}}}"}}, a=step("x {{ m }}"))
+
+    finish(earlier, "failed")
+
+    assert (graph.look()["reason"], shown(graph)) == ("upstream_failed", {"a": ("skipped", "the pipeline failed")})
+
+
+def test_a_result_is_neither_deleted_nor_resumed_while_its_pipeline_runs(pipeline, ada):
+    graph = pipeline(a=step(), b=step(needs=["a"]))
+    graph.end("a")
+    route = f"/api/v1/experiments/{graph.run('a').pk}/"
+
+    assert (ada.delete(route).status_code, ada.post(f"{route}resume/").status_code) == (409, 409)
+    graph.play()
+    assert ada.delete(route).status_code == 204
+
+
+def test_a_missing_folder_may_stand_for_no_items(pipeline):
+    graph = pipeline(
+        a=step(),
+        b=step(for_each="steps.a.outputs.parts | default([])"),
+        c=step(for_each="steps.a.outputs.x/ | default([])"),
+    )
+    save(graph.run("a"), "x/1")
+
+    graph.end("a", x="a param of that name")
+
+    assert (shown(graph)["b"], graph.live) == (("succeeded", "its list has no items"), ["c-0"])
+
+
+def test_a_steps_variables_reach_all_within_its_file_whoever_restarts_that(ada):
+    inner = {"version": 1, "kind": "pipeline", "steps": {"s": step("t {{ x }}", **SWEEP)}}
+    steps = {"a": {"file": "inner.json", "environment": {"env": {"MODE": "fast"}}}}
+    graph = Driven(post(ada, {"steps": steps}, files={"inner.json": json.dumps(inner)}, env={"MINE": "1"}), ada)
+    other = signed_in("bob")
+    ada.post("/api/v1/projects/ada/members/", {"username": "bob", "role": "member"}, "json")
+
+    again = Driven(other.post(f"/api/v1/experiments/{graph.run('a').pk}/restart/"), other)
+
+    assert graph.run("a").children.get().children.first().spec.environment.env == {"MODE": "fast", "MINE": "1"}
+    assert again.run("s").children.first().spec.environment.env == {"MODE": "fast"}

@@ -1,5 +1,8 @@
 """The cache, `resume` and `restart --from`."""
 
+import hashlib
+import io
+import tarfile
 from datetime import timedelta
 
 import pytest
@@ -88,8 +91,9 @@ def test_the_cache_compares_what_decides_the_result(start, ada, changed, fields,
     assert bool(reused(graph)) == hits
 
 
-def test_a_step_that_only_needs_another_misses_when_that_has_changed(start):
-    steps = {"fetch": step("fetch {{ day }}"), "b": step(needs=["fetch"], cache=True)}
+@pytest.mark.parametrize("edge", [{"needs": ["fetch"]}, {"when": "steps.fetch.status == 'succeeded'"}])
+def test_a_step_misses_when_one_before_it_has_changed(start, edge):
+    steps = {"fetch": step("fetch {{ day }}"), "b": step(**edge, cache=True)}
     start(steps, {"day": 1}).play()
 
     assert start(steps, {"day": 1}).play() == ["fetch"]
@@ -251,3 +255,83 @@ def test_restart_from_says_what_is_wrong(start, submit, ada):
     assert graph.refusal("restart", from_step="a") == (409, f"The pipeline {graph.row.pk} is running; stop it first.")
     assert graph.refusal("restart", copy=True) == (400, "A pipeline has no outputs of its own to copy.")
     assert "Only a pipeline is restarted from a step" in plain.json()["detail"]
+
+
+def play_all(graph):
+    """Lets the steps of inner pipelines succeed too, and returns those that ran."""
+    ran = []
+    while run := Experiment.objects.filter(finished_at=None, kind="experiment").order_by("pk").first():
+        ran.append(run.name)
+        finish(run)
+        graph.look()
+    return ran
+
+
+NESTED = {
+    "fetch": step("fetch {{ day }}"),
+    "inner": {"needs": ["fetch"], "steps": {"x": step(cache=True)}},
+    "use": step(needs=["inner"]),
+    "last": step(needs=["use"]),
+}
+
+
+def test_an_inner_pipelines_cache_heeds_the_steps_before_it_and_restart_from(start):
+    play_all(first := start(NESTED, {"day": 1}))
+
+    assert "x" not in play_all(start(NESTED, {"day": 1}))
+    assert "x" in play_all(start(NESTED, {"day": 2}))
+    assert play_all(first.again("restart", from_step="inner")) == ["x", "use", "last"]
+
+
+def test_what_follows_an_inner_pipeline_runs_again_only_if_one_of_its_steps_does(start, ada):
+    play_all(first := start(NESTED | {"inner": {"steps": {"x": step()}}}, {"day": 1}))
+    assert play_all(first.again("restart", from_step="last")) == ["last"]
+
+    ada.delete(f"/api/v1/experiments/{first.run('inner').children.get().pk}/")
+
+    assert play_all(first.again("restart", from_step="last")) == ["x", "use", "last"]
+
+
+def test_a_second_resume_never_writes_over_what_the_first_has_made(start):
+    first = start({"a": step()})
+    first.end("a", "failed")
+    (second := first.again("resume")).play()
+
+    assert first.again("resume").run("a").outputs_id != second.run("a").outputs_id
+
+
+def test_a_resumed_step_has_what_its_first_run_logged(start):
+    first = start(
+        {"a": step(), "b": step("x {{ steps.a.outputs.acc }} {{ steps.a.outputs.loss }} {{ steps.a.outputs.n }}")}
+    )
+    first.end("a", "failed", metrics={"acc": 0.5, "loss": 2}, n=1)
+    graph = first.again("resume")
+
+    graph.end("a", metrics={"loss": 1})
+
+    assert graph.run("b").spec.command == "x 0.5 1.0 1"
+
+
+@pytest.mark.parametrize(("change", "hits"), [("append", False), ("remove", False), ("add", True)])
+def test_outputs_that_a_later_local_step_has_changed_are_not_reused(start, change, hits):
+    folder = store_of(first_run(start).run("a").outputs).path
+    if change == "remove":
+        (folder / "data").unlink()
+    else:
+        with (folder / ("data" if change == "append" else "data.lock")).open("a") as file:
+            file.write("more")
+
+    assert ("a" in reused(start(CACHED, {"size": 1, "lr": 1}))) == hits
+
+
+@pytest.mark.parametrize(("name", "hits"), [("SEED", False), ("TERM", True), ("PWD", True)])
+def test_a_variable_of_the_shell_counts_if_the_code_names_it(start, ada, name, hits):
+    script, packed = b'# LONG_TERM\nprint(os.environ["SEED"], os.getenv("PWD"))', io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        (member := tarfile.TarInfo("prepare.py")).size = len(script)
+        archive.addfile(member, io.BytesIO(script))
+    code = hashlib.sha256(packed.getvalue()).hexdigest()
+    assert ada.put(f"/api/v1/code/{code}/", packed.getvalue(), content_type="application/gzip").status_code == 201
+    start({"a": step(cache=True)}, code=code, submitter_env={name: "1"}).play()
+
+    assert bool(reused(start({"a": step(cache=True)}, code=code, submitter_env={name: "2"}))) == hits

@@ -294,3 +294,30 @@ def test_on_the_embedded_server_it_says_that_it_needs_that(schedule, settings, i
     assert (
         sum("fires only while this machine is awake and its server runs" in note for note in notes) == 2 * is_embedded
     )
+
+
+def test_making_up_all_missed_firings_ends_though_each_run_outlasts_the_interval(schedule):
+    hourly = schedule(**HOURLY, catch_up="all")
+    hourly.at(2, 600)
+
+    hourly.at(4, 600)
+    hourly.finish()
+    hourly.at(5)
+    hourly.finish()
+    hourly.at(6)
+
+    assert hourly.firings == [
+        (1, "started", 1),
+        (2, "started", 1),
+        (3, "skipped", 2),
+        (5, "skipped", 1),
+        (6, "started", 1),
+    ]
+
+
+def test_it_is_not_restarted_while_it_still_fires(schedule):
+    hourly = schedule(**HOURLY)
+
+    assert hourly.refusal("restart")[0] == 409
+    hourly.ask("stop")
+    assert hourly.again("restart").row.status == "running"

@@ -1,10 +1,11 @@
 """Renders the templates and the `for` and `if` operators of a tree, and finds the names that they use."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined, UndefinedError
@@ -18,6 +19,7 @@ from polyaxon.formats.core.validation import Model, validate
 from polyaxon.spec.fields import Count, Section
 from polyaxon.spec.scalars import Bare, bare_if_lossless, typed
 
+_MARK_OR_TEXT = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|\0""", re.DOTALL)
 _SCRIPTS = {"run", "roles"}
 _BUILD_SCRIPTS = {"build_steps", "env_vars"}
 
@@ -188,6 +190,11 @@ class Renderer:
                 raise shell_data.WouldBeCode("a run's output may not give a command; write the command here")
             return value, True
 
+        if at.path[-1] in ("cond", "when"):  # whose text is evaluated next
+            literals: list[Any] = []
+            marked = self.sandbox.render_data(text, values, data, partial(_mark, literals))
+            return _with_literals(marked, iter(literals)), False
+
         def printed(value: Any) -> Any:
             if isinstance(value, Undefined) or not shell_data.is_plain(str(value)):
                 self.data_paths.add(at.path)
@@ -265,6 +272,27 @@ def _as_items(node: Node) -> list[Node]:
     if node.value is None:
         return []
     return node.value if isinstance(node.value, list) else [node]
+
+
+def _mark(literals: list[Any], value: Any) -> str:
+    literals.append(str(value) if isinstance(value, Undefined) else value)  # which raises
+    return "\0"
+
+
+def _with_literals(condition: str, values: Iterator[Any]) -> str:
+    """Writes values in the marked places of an expression, so that each is read as that value and nothing more."""
+
+    def literal(value: Any) -> str:
+        if isinstance(value, float) and not math.isfinite(value):
+            return f"('{value}' | float)"
+        return repr(value)
+
+    def filled(found: re.Match[str]) -> str:
+        if found[0] == "\0":
+            return literal(next(values))
+        return re.sub("\0", lambda _: re.sub(r"""['"\\]""", r"\\\g<0>", str(next(values))), found[0])
+
+    return re.sub(_MARK_OR_TEXT, filled, condition)
 
 
 def _has_key(value: Any, keys: set[str]) -> bool:

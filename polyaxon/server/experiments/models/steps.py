@@ -7,7 +7,7 @@ from django.db import models
 
 from polyaxon.lifecycle.triggers import StepStatus, Tally
 from polyaxon.server.core.json_fields import TypedJSONField
-from polyaxon.server.experiments.models.experiment import Experiment
+from polyaxon.server.experiments.models.experiment import Experiment, Relation
 from polyaxon.spec import operation
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.operation import Operation, Pipeline, Trigger
@@ -15,6 +15,8 @@ from polyaxon.spec.workload import Scope
 
 if TYPE_CHECKING:
     from polyaxon.server.core.json_fields import Json
+
+ALL_STEPS = "*"
 
 
 class Outline(Frozen):
@@ -37,7 +39,7 @@ class Inputs(Frozen):
     basis: str = ""
     """A hash of which runs did the work of the steps that it needs."""
     lineage: str = ""
-    """A hash of the fingerprints of the steps that it needs without referring to them."""
+    """A hash of the fingerprints of the steps before it."""
     are_items_data: bool = False
 
 
@@ -61,6 +63,7 @@ class Step(models.Model):
     made_by = models.BigIntegerField(null=True, help_text="The run that did its work. That may have been deleted.")
     basis = models.CharField(max_length=64, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True, db_index=True, help_text="What the cache compares.")
+    files = models.CharField(max_length=100, blank=True, help_text="What its outputs held at its end, as a hash.")
     ended_at = models.DateTimeField(null=True)
     message = models.TextField(blank=True)
 
@@ -103,6 +106,14 @@ def label(name: str, number: int) -> str:
     return f"{name}[{number - 1}]" if number else name
 
 
+def unfinished_pipeline_of(run: Experiment) -> Experiment | None:
+    """Returns a pipeline that has not ended and has this run as a step, or within one."""
+    while run.relation in (Relation.STEP, Relation.TRIAL) and run.parent:
+        if (run := run.parent).traits.has_steps and not run.is_final:
+            return run
+    return None
+
+
 def without_steps(whole: Operation) -> Operation:
     """Returns an operation as its experiment's own row holds it."""
     return whole.model_copy(update={"steps": []}) if isinstance(whole, Pipeline) else whole
@@ -115,6 +126,12 @@ def whole_operation(experiment: Experiment) -> Operation:
     return experiment.operation.model_copy(update={"steps": [row.definition for row in rows]})
 
 
+def redefine_steps(experiment: Experiment, steps: list[operation.Step]) -> None:
+    """Gives steps that have not started the definitions that a later reading of the same file has made."""
+    for position, step in enumerate(steps):
+        experiment.steps.filter(position=position, number=0).update(definition=step)
+
+
 def create_steps(experiment: Experiment, whole: Operation, rerun_from: str) -> None:
     """Stores a pipeline's steps. The one named `rerun_from`, and all after it, are to run whatever has run before."""
     steps = whole.steps if isinstance(whole, Pipeline) else []
@@ -123,7 +140,7 @@ def create_steps(experiment: Experiment, whole: Operation, rerun_from: str) -> N
         referred_to = {reference.step for reference in step.references.values()}
         for name in step.needs:
             dependents[name].append((position, name in referred_to))
-        forced |= {step.name} if forced.intersection(step.needs) else set()
+        forced |= {step.name} if rerun_from == ALL_STEPS or forced.intersection(step.needs) else set()
         texts = {key: expression.text for key in ("when", "for_each") if (expression := getattr(step, key))}
         rows.append(
             Step(

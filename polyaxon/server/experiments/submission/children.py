@@ -13,7 +13,7 @@ from polyaxon.server.experiments.submission.defaults import with_defaults
 from polyaxon.server.experiments.submission.draft import Draft, copied_from
 from polyaxon.server.projects.access import may
 from polyaxon.server.projects.models import Role
-from polyaxon.spec.operation import Child
+from polyaxon.spec.operation import Child, with_env
 from polyaxon.spec.problems import InvalidSpec
 
 REFUSALS = (InvalidSpec, Refused, Http404, PermissionDenied)
@@ -22,19 +22,21 @@ REFUSALS = (InvalidSpec, Refused, Http404, PermissionDenied)
 
 def draft_child(parent: Experiment | Draft, child: Child, folder: str = "", ended_runs: Sequence[int] = ()) -> Draft:
     """Returns a draft with its parent's user, code and variables, which is yet to be resolved and validated."""
-    spec, env = child.operation.workload, child.env | parent.given.env
-    spec = spec.with_env(spec.environment.env | env).as_step(folder, list(ended_runs))
+    of_its_step = {name: text for name, text in parent.spec.environment.env.items() if name not in parent.given.env}
+    operation = with_env(child.operation, of_its_step)
+    spec = operation.workload
+    spec = spec.with_env(spec.environment.env | parent.given.env).as_step(folder, list(ended_runs))
     own_priority = spec.scheduling.priority not in (0, parent.spec.scheduling.priority)
     draft = Draft(
         **copied_from(parent, "user", "submitter_env_key", "name"),
-        operation=child.operation.with_workload(with_defaults(spec, accelerators=parent.given.accelerators)),
+        operation=operation.with_workload(with_defaults(spec, accelerators=parent.given.accelerators)),
         description=spec.description,
         tags=list(dict.fromkeys([*parent.tags, *spec.tags])),
         desired_state=DesiredState.SUSPEND if spec.scheduling.suspended else DesiredState.RUN,
     )
     priority = spec.scheduling.priority if own_priority else parent.priority
     draft = replace(draft, sources=child.sources or parent.sources, priority=priority)
-    return draft.with_given(params=child.params, env=env, files={})
+    return draft.with_given(params=child.params, files={})
 
 
 def require_rights(parent: Experiment) -> None:

@@ -17,7 +17,7 @@ from polyaxon.server.core.errors import Conflict, Refused
 from polyaxon.server.experiments import given_env
 from polyaxon.server.experiments.actions import check_managed, check_overrides
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.experiments.models.steps import whole_operation
+from polyaxon.server.experiments.models.steps import unfinished_pipeline_of, whole_operation
 from polyaxon.server.experiments.submission.creation import audit, create
 from polyaxon.server.experiments.submission.draft import Draft, copied_from
 from polyaxon.server.experiments.submission.resolution import resolve
@@ -42,6 +42,9 @@ def restart(
 ) -> Experiment:
     if from_step:
         return _restart_from(origin, user, from_step, env, submitter_env, copy=copy)
+    if origin.traits.has_firings and not origin.is_final:
+        require(user, origin.project, Role.MEMBER, "Starting a run")
+        raise Conflict(f"The schedule {origin.pk} has not ended, so both would fire; stop it first, or `fire` it now.")
     if copy and not origin.spec.roles:
         raise Refused(f"A {origin.traits.noun} has no outputs of its own to copy.")
     seed = origin.outputs_seed or origin.outputs  # one that never got its own copy has nothing else
@@ -141,6 +144,9 @@ def _lock_outputs(origin: Experiment, purpose: str) -> None:
         require_outputs(expired, f", so they cannot be {purpose}; `polyaxon restart {origin.pk}` starts from nothing")
     if writer := sharers.exclude(status__in=FINAL_STATUSES).first():
         raise Conflict(f"The outputs cannot be {purpose} while {writer} is {writer.status}; stop it first.")
+    for result in sharers.filter(status=Status.SUCCEEDED) if purpose == "resumed" else ():
+        if pipeline := unfinished_pipeline_of(result):
+            raise Conflict(f"The outputs cannot be resumed while the pipeline {pipeline.pk} uses them.")
     copiers = Experiment.objects.filter(outputs_seed=origin.outputs_id).exclude(status__in=FINAL_STATUSES)
     if purpose == "resumed" and (copier := copiers.first()):
         raise Conflict(f"The outputs cannot be resumed until {copier} has its copy of them.")
