@@ -27,7 +27,8 @@ _WHOLE = re.compile(rf"\{{\{{\s*{_STEP}\.(?P<name>(?:(?!steps\.)[\w./-])++)(?P<q
 # Within an expression, `/` and `-` belong to the name only before a letter, and a method's name is no part of it.
 _WITHIN = re.compile(
     rf""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_STEP}(?:(?<=outputs)"""
-    r"""(?:\.(?P<name>\w++(?:(?:\.|[/-](?=[^\W\d])(?!steps\.))\w++(?!\())*(?:/(?= *[|)}]))?)|\[['"](?P<quoted_name>[^'"]++)['"]\]))?"""
+    r"""(?:\.(?P<name>\w++(?:(?:\.|[/-](?=[^\W\d])(?!steps\.))\w++(?!\())*(?:/(?= *[|)}]))?)"""
+    r"""|\[['"](?P<quoted_name>[^'"]++)['"]\]))?"""
 )
 
 
