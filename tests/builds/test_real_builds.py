@@ -217,3 +217,35 @@ def test_a_build_that_fails_says_why_and_one_that_is_not_wanted_stops(installati
     stopped = platform.end_of(endless - 1)
     assert stopped["status"] == "stopped"
     assert stopped["jobs"][0]["exit_code"] == 143  # and not 137, at the end of the grace period
+
+
+@pytest.mark.extended
+def test_steps_share_their_pipelines_build_and_a_file_builds_from_its_own_folder(installation, base, tmp_path):
+    platform = installation(shared_volume=False)
+    build = {"image": base, "build_steps": ["cp name /name"], "build_inputs": ["name"]}
+    container = {"name": "pytorch", "image": "python:3.11-slim", "command": ["sh", "-c", 'cat "$MADE" name']}
+    job = {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "metadata": {"name": "job"}}
+    job["spec"] = {"pytorchReplicaSpecs": {"Master": {"template": {"spec": {"containers": [container]}}}}}
+    steps = {
+        "a": {"run": {"cmd": "cat /name >made"}},
+        "b": {"needs": ["a"], "run": {"cmd": "cat /name"}},
+        "own": {"file": "sub/own.json"},
+        "job": {"file": "sub/job.json", "environment": {"env": {"MADE": "{{ steps.a.outputs.made }}"}}},
+    }
+    files = {
+        "p.json": json.dumps({"version": 1, "kind": "pipeline", "build": build, "steps": steps}),
+        "sub/own.json": json.dumps({"version": 1, "kind": "job", "build": build, "run": {"cmd": "cat /name"}}),
+        "sub/job.json": json.dumps(job),
+        "name": "top\n",
+        "sub/name": "sub\n",
+    }
+    (tmp_path / "sub").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+
+    ended = platform.end_of(platform.json("run", "-f", tmp_path / "p.json")["id"])
+
+    assert ended["status"] == "succeeded", ended["message"]
+    logs = {step["name"]: platform.logs(step["experiment"], "master-0") for step in platform.client.steps(ended["id"])}
+    assert logs == {"a": "", "b": "top\n", "own": "sub\n", "job": "top\nsub\n"}
+    assert len(builds(platform)) == 2
