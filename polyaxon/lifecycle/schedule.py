@@ -34,6 +34,7 @@ class FiredRun(NamedTuple):
     status: str
     message: str
     desired_state: str
+    finished_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,9 @@ def _catch_up(state: State, observed: ScheduleObservation, backlog: list[datetim
     timetable, due = observed.timetable, backlog[0]
     before, lateness = next(reversed(observed.unfinished), None), observed.now - due
     waits = timetable.overlap == "wait"
-    why = f"#{before.id} still ran" if before and waits else "the server was down or busy"
+    why, latest = "the server was down or busy", before or observed.latest
+    if waits and latest and due < (latest.finished_at or observed.now):
+        why = f"#{latest.id} still ran"
     if timetable.catch_up != "all" and backlog[1:]:
         return ScheduleDecision(state, ScheduleAction.PASS_OVER, backlog[:-1], Outcome.MISSED, why)
     if timetable.catch_up == "none" and lateness > GRACE and not waits:

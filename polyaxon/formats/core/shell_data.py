@@ -1,7 +1,8 @@
 """Puts values that came from a run into a shell script, so that none becomes code.
 
 A value that is one plain word is written out. Any other goes into a variable, and the script gets a reference to that,
-quoted to suit its place. So a mistake about the place could garble a value, but not run it.
+quoted to suit its place. So this shell never runs it, even after a mistake about the place. The usual ways of handing a
+word on to another shell are refused.
 """
 
 import json
@@ -20,12 +21,15 @@ _MARK = "\0"
 _TOKEN = re.compile(
     r"""\$?\(\(|\)\)|\$\(|(?<!<)<<-?[ \t]*(?P<quote>['"\\]?)(?P<end>[A-Za-z_]\w*)['"]?|(?<!\S)\#|\\.|.""", re.DOTALL
 )
-_SHELL = r"(?:\S*/)?(?:[akz]|[bd]a)?sh"
+_SHELL = r"(?:(?:[^\s|]{0,200}/)?(?:[akz]|[bd]a)?sh|\$\{?(?:SHELL|BASH)\}?)"
 _TAKES_A_SCRIPT = re.compile(rf"(?:^| ){_SHELL}(?: [-+]\S*| [a-z]+(?= -)){{0,12}}? -[a-z]*c[a-z]*(?: -\S*){{0,12}}$")
 _FEEDS_A_SHELL = re.compile(
-    rf"\| *(?:sudo +)?{_SHELL}(?: +-\S*){{0,12}} *(?:$|[;&|])|(?:^|\s){_SHELL}(?: +-\S*){{0,12}} *<<"
-    r"|\[\[ .* -(?:eq|ne|lt|le|gt|ge) "  # bash evaluates what it compares as a number
+    rf"\|\s*(?:(?:sudo|env|exec|timeout \w+) +){{0,4}}{_SHELL}(?: +-\S*){{0,12}}?(?: +-s\b| *(?:$|[;&|)]|\d?>))"
+    rf"|(?:^|\s){_SHELL}(?: +-\S*){{0,12}} *<<"
+    r"|\[\[ .{0,200} -(?:eq|ne|lt|le|gt|ge) "  # bash evaluates what it compares as a number
 )
+_BETWEEN_COMMANDS = "|()`;&\n"
+_GOES_ON = re.compile(r"(?:>&|\|\s*\n)\Z")
 _EVALUATORS = ("eval", "let", "ssh", "trap", "watch", "su")
 _BEFORE_A_COMMAND = re.compile(
     r"\w+=.*|[{!]|if|then|elif|else|while|until|do|time|exec|env|sudo|nohup|command|builtin", re.DOTALL
@@ -103,8 +107,8 @@ def _places(script: str) -> list[str | None]:
             opened.append(text.removeprefix("$"))
         elif token["end"] and within != '"':
             documents.append(token)
-        if opened == [""] and text in ("\n", ";", "&") and script[position - 2 : position] != ">&":
-            commands = script[start:position]
+        if opened == [""] and text in ("\n", ";", "&") and not _GOES_ON.search(script[start:position][-200:]):
+            commands = script[start:position].replace("\\\n", " ")
             feeds_a_shell |= (is_fed := bool(_FEEDS_A_SHELL.search(commands)))
             as_code = zip(places[marks:], _as_code(commands), strict=True)
             places[marks:] = [None if is_fed or is_code else place for place, is_code in as_code]
@@ -122,8 +126,8 @@ def _places(script: str) -> list[str | None]:
 
 def _as_code(commands: str) -> list[bool]:
     """Says for each mark whether its word is one that its command runs as shell code."""
-    lexer = shlex.shlex(commands, posix=True, punctuation_chars="|()`")
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer = shlex.shlex(commands, posix=True, punctuation_chars=_BETWEEN_COMMANDS)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
         words = list(lexer)
     except ValueError:  # as for an apostrophe in a comment
@@ -134,5 +138,5 @@ def _as_code(commands: str) -> list[bool]:
         has_inner_command = _MARK in word and word != commands and ("$(" in word or "`" in word)
         is_code = _MARK in word and (reads_as_code(before) or (has_inner_command and any(_as_code(word))))
         found += [is_code] * word.count(_MARK)
-        before = [*before, word] if word.strip("|()`") or not word else []
+        before = [*before, word] if word.strip(_BETWEEN_COMMANDS) or not word else []
     return found

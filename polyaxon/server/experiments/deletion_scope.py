@@ -75,7 +75,7 @@ class DeletionScope:
         """Gives a sentence for each further thing that the user should know."""
         sentences = {
             "This stops {}.": (self.unfinished, "unfinished run"),
-            "A resumed group keeps {}.": (self.kept_trials, "other trial"),
+            "A group that goes on from theirs keeps {}.": (self.kept_trials, "other trial"),
             "This takes the results that {} will need.": (self.needed_by, "other run"),
             "This takes {}.": (LoggedModel.objects.filter(run__in=self.rows, deleted=False).count(), "logged model"),
             "The registry keeps {}.": (ModelVersion.objects.filter(run__in=self.rows).count(), "model version"),

@@ -72,10 +72,11 @@ def load(run: Experiment) -> dict[str, str]:
     return env
 
 
-def differences(first: Experiment, second: Experiment) -> set[str]:
-    """Returns the variables in which two runs' environments differ, apart from secrets that have been forgotten."""
+def differences(first: Experiment, second: Experiment) -> dict[str, tuple[str, str]]:
+    """Returns both values of each variable in which two runs' environments differ, but for forgotten secrets."""
     (one, forgotten), (other, _) = _read(first), _read(second)
-    return {name for name, _ in one.items() ^ other.items()}.difference(forgotten or ())
+    names = {name for name, _ in one.items() ^ other.items()}.difference(forgotten or ())
+    return {name: (one.get(name, ""), other.get(name, "")) for name in names}
 
 
 def forget_if_unused(key: str) -> None:

@@ -1,26 +1,21 @@
 """Finds an earlier step that did what a step is about to do."""
 
 import re
-import tarfile
-from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
 
 from polyaxon.lifecycle.triggers import StepStatus
 from polyaxon.server.experiments import submitter_env
-from polyaxon.server.experiments.models import Experiment, Purpose, Snapshot, Step
+from polyaxon.server.experiments.models import Experiment, Purpose, Step
 from polyaxon.server.experiments.models.steps import Inputs
 from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.pipelines import reuse
 from polyaxon.server.pipelines.inputs import digest
+from polyaxon.server.pipelines.shells import shell_differs
 
 CANDIDATES = 20
-MAX_SCRIPT_BYTES = 1024 * 1024
-PYTHON_ENVIRONMENT = {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"}
-"""For a local run, these stand for the image."""
-SET_BY_THE_JOBS_SHELL = {"_", "PWD", "OLDPWD", "SHLVL"}
 _IRRELEVANT: dict[str, Any] = {
     **dict.fromkeys(("name", "description", "tags", "scheduling", "termination", "template"), True),
     "environment": {"ended_runs"},
@@ -49,24 +44,8 @@ def find(step: Step, draft: Draft, pipeline: Experiment) -> Step | None:
     alike = alike.filter(experiment__project=pipeline.project_id).select_related("experiment").defer("definition")
     for earlier in alike.order_by("-pk")[:CANDIDATES]:
         assert earlier.experiment
-        changed = submitter_env.differences(earlier.experiment, pipeline) - SET_BY_THE_JOBS_SHELL
-        if not _reads_any(draft, changed) and reuse.is_usable(earlier):
+        if not shell_differs(draft, submitter_env.differences(earlier.experiment, pipeline)) and reuse.is_usable(
+            earlier
+        ):
             return earlier
     return None
-
-
-def _reads_any(draft: Draft, variables: Collection[str]) -> bool:
-    """Says whether the step or its code names one of these. Two shells always differ in some that nothing reads."""
-    if not variables or PYTHON_ENVIRONMENT.intersection(variables):
-        return bool(variables)
-    names = "|".join(map(re.escape, variables))
-    use = re.compile(rf"""(?:\$\{{?|env[:.]|["'])(?:{names})\b""".encode())
-    return bool(use.search(draft.operation.model_dump_json().encode())) or _is_in(draft.code, use)
-
-
-def _is_in(code: Snapshot | None, pattern: re.Pattern[bytes]) -> bool:
-    if not code:
-        return False
-    with code.open() as packed, tarfile.open(fileobj=packed, mode="r|gz") as archive:
-        scripts = (archive.extractfile(one) for one in archive if one.isfile() and one.size <= MAX_SCRIPT_BYTES)
-        return any(script and pattern.search(script.read()) for script in scripts)

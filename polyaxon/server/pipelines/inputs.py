@@ -72,9 +72,10 @@ class InputReader:
         templates = filter(None, [step.child.template, step.when.template if step.when else None])
         used = {name for template in templates for name in template.scope.values}
         values = {name: value for name, value in self.values.values.items() if name in used}
-        for need in self._pipeline.needs:  # those of an outer pipeline's steps, which came in its params
-            if need.upstream:
-                self._seen(OutputFile(need.upstream))
+        for need in self._pipeline.needs:  # whose paths came in its params
+            if not need.upstream:
+                raise Refused(f"{need.reference}, whose outputs its pipeline needs, was deleted")
+            self._seen(OutputFile(need.upstream))
         return Inputs(values=Scope(values=values, missing=self.values.missing), folders=self._folders, **self._hashes())
 
     def _hashes(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 The step gets a run of its own that shares the earlier one's outputs, so those stay for as long as either does.
 """
 
-import math
+import re
 from dataclasses import replace
 
 from django.db.models import Q
@@ -18,6 +18,8 @@ from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.pipelines.inputs import digest
 from polyaxon.server.sweeps.state import load_state
+
+_LEFT_BY_READERS = re.compile(r"(^|/)(\.|__pycache__/)|\.lock$")
 
 
 def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
@@ -55,20 +57,17 @@ def is_usable(step: Step) -> bool:
     if step.status != StepStatus.SUCCEEDED:
         return not sharers.filter(status=Status.SUCCEEDED).exists()
     is_resumed = sharers.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists()
-    return not is_resumed and (not step.files or step.files == files_of(run, float(step.files.split()[0])))
+    return not is_resumed and (not step.files or step.files == files_of(run))
 
 
-def files_of(run: Experiment, until: float = math.inf) -> str:
-    """Returns the time of a local run's newest file, and a hash of the names, sizes and times of those up to then.
-
-    A local job can write to an earlier step's outputs. What it only adds, such as a lock file, does not count.
-    """
+def files_of(run: Experiment) -> str:
+    """Returns a hash of the names, sizes and times of a local run's files, to which a later job can write."""
     if run.traits.has_trials and (best := load_state(run).best_with_outputs):
         run = Experiment.objects.get(pk=best.run)
     if not (run.traits.has_jobs and run.capabilities.same_machine and outputs.is_in_sight(run.outputs)):
         return ""
-    found = [entry[:3] for entry in outputs.store_of(run.outputs).entries() if entry.modified <= until]
-    return f"{max((modified for *_, modified in found), default=0)!r} {digest(found)}"
+    entries = outputs.store_of(run.outputs).entries()
+    return digest([entry[:3] for entry in entries if not _LEFT_BY_READERS.search(entry.path)])
 
 
 def continuing(draft: Draft, run: Experiment) -> Draft:

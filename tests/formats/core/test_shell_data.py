@@ -82,6 +82,12 @@ READ_AS_CODE = [
     "bash --login -c 'echo {{ v }}'",
     "conda run -n x bash -c -- {{ v }}",
     "echo \"$(sh -c 'echo {{ v }}')\"",
+    "true\nbash \\\n  -c \\\n 'echo {{ v }}'",
+    '$SHELL -c "echo {{ v }}"',
+    "(cd . && eval echo {{ v }})",
+    "X=$(true\neval echo {{ v }})",
+    "echo echo {{ v }} |\n timeout 9 bash > out",
+    "echo echo {{ v }} | bash -s one",
     "eval echo {{ v }}",
     "if A=1 eval {{ v }}; then :; fi",
     "echo echo {{ v }} 2>&1 | bash -s",
@@ -106,6 +112,7 @@ def test_where_a_shell_would_read_it_as_code_only_a_plain_word_is_taken(command)
     [
         "bash -c true; bash run.sh -c",
         "bash -e",
+        "echo | bash run.sh",
         "python x.py --mode eval --model",
         "python x.py ssh",
         "sh -c 'echo \"$1\"' sh",
@@ -114,3 +121,17 @@ def test_where_a_shell_would_read_it_as_code_only_a_plain_word_is_taken(command)
 )
 def test_an_argument_that_no_shell_reads_again_may_be_anything(start):
     assert workload(start + " {{ v }}", "a b").command == start + ' "${POLYAXON_VALUE_1}"'
+
+
+@pytest.mark.parametrize("name", ["cond", "when", "len"])
+def test_a_param_or_a_role_may_have_the_name_of_an_operators_key(name, tmp_path):
+    value = "it's $(touch pwned)"
+    steps = {"a": {"run": {"cmd": "x"}}, "b": {"roles": {name: {"cmd": "x {{ steps.a.outputs.v }}"}}}}
+    step = reader.read([Source("f", json.dumps({"version": 1, "kind": "pipeline", "steps": steps}))]).operation.steps[1]
+
+    [role] = reader.instantiate_step(step, Scope(values=dict.fromkeys(step.references, value))).operation.roles
+
+    assert role.command == 'x "${POLYAXON_VALUE_1}"'
+    assert (
+        printed("sh", workload(f"{SHOW}{{{{ {name} }}}}", value, **{name: "is-{{ v }}"}), tmp_path) == f"[is-{value}]"
+    )

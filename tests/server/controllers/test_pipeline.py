@@ -453,3 +453,14 @@ def test_a_steps_variables_reach_all_within_its_file_whoever_restarts_that(ada):
 
     assert graph.run("a").children.get().children.first().spec.environment.env == {"MODE": "fast", "MINE": "1"}
     assert again.run("s").children.first().spec.environment.env == {"MODE": "fast"}
+
+
+def test_no_step_starts_once_the_run_that_its_param_names_is_deleted(pipeline, submit, ada):
+    save(earlier := submit(), "model.pt")
+    finish(earlier)
+    params = {"m": f"{{{{ experiments.{earlier.pk}.outputs.model.pt }}}}"}
+    graph = pipeline({"params": params}, a=step(), b=step("x {{ m }}", needs=["a"]))
+
+    ada.delete(f"/api/v1/experiments/{earlier.pk}/")
+
+    assert graph.end("a")["message"].endswith("whose outputs its pipeline needs, was deleted")

@@ -312,13 +312,13 @@ def test_a_resumed_step_has_what_its_first_run_logged(start):
     assert graph.run("b").spec.command == "x 0.5 1.0 1"
 
 
-@pytest.mark.parametrize(("change", "hits"), [("append", False), ("remove", False), ("add", True)])
+@pytest.mark.parametrize(("change", "hits"), [("append", False), ("remove", False), ("add", False), ("lock", True)])
 def test_outputs_that_a_later_local_step_has_changed_are_not_reused(start, change, hits):
     folder = store_of(first_run(start).run("a").outputs).path
     if change == "remove":
         (folder / "data").unlink()
     else:
-        with (folder / ("data" if change == "append" else "data.lock")).open("a") as file:
+        with (folder / {"append": "data", "add": "more.csv", "lock": "data.lock"}[change]).open("a") as file:
             file.write("more")
 
     assert ("a" in reused(start(CACHED, {"size": 1, "lr": 1}))) == hits
@@ -326,7 +326,7 @@ def test_outputs_that_a_later_local_step_has_changed_are_not_reused(start, chang
 
 @pytest.mark.parametrize(("name", "hits"), [("SEED", False), ("TERM", True), ("PWD", True)])
 def test_a_variable_of_the_shell_counts_if_the_code_names_it(start, ada, name, hits):
-    script, packed = b'# LONG_TERM\nprint(os.environ["SEED"], os.getenv("PWD"))', io.BytesIO()
+    script, packed = b'# LONG_TERM\nprint(os.popen("printenv SEED"), os.getenv("PWD"))', io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
         (member := tarfile.TarInfo("prepare.py")).size = len(script)
         archive.addfile(member, io.BytesIO(script))
@@ -335,3 +335,26 @@ def test_a_variable_of_the_shell_counts_if_the_code_names_it(start, ada, name, h
     start({"a": step(cache=True)}, code=code, submitter_env={name: "1"}).play()
 
     assert bool(reused(start({"a": step(cache=True)}, code=code, submitter_env={name: "2"}))) == hits
+
+
+@pytest.mark.parametrize(("first_on_path", "hits"), [("python", False), ("editor", True)])
+def test_another_python_on_the_path_is_another_image(start, tmp_path, first_on_path, hits):
+    (tmp_path / first_on_path).touch(0o755)
+    start({"a": step(cache=True)}, submitter_env={"PATH": "/usr/bin"}).play()
+
+    assert bool(reused(start({"a": step(cache=True)}, submitter_env={"PATH": f"{tmp_path}:/usr/bin"}))) == hits
+
+
+@pytest.mark.parametrize(("action", "body"), [("resume", {}), ("restart", {"from_step": "last"})])
+def test_a_name_in_its_params_goes_on_meaning_the_same_run(start, submit, action, body):
+    finish(submit(name="fit"), n=1)
+    first = start(
+        {"fit": step("x {{ n }}"), "last": step("y {{ n }}", needs=["fit"])}, {"n": "{{ experiments.fit.outputs.n }}"}
+    )
+    first.end("fit", n=2)
+    first.end("last", "failed")
+
+    graph = first.again(action, **body)
+
+    assert (graph.live, graph.run("last").spec.command) == (["last"], "y 1")
+    assert first.again("restart").run("fit").spec.command == "x 2"

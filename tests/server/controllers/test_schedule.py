@@ -109,6 +109,8 @@ def test_it_may_overlap_or_wait_instead(schedule, overlap, expected):
     hourly.finish()
 
     assert hourly.firings == expected
+    missed = Firing.objects.filter(outcome="missed").values_list("message", flat=True)
+    assert list(missed) == [f"#{hourly.row.children.first().pk} still ran"] * (overlap == "wait")
 
 
 @pytest.mark.parametrize(

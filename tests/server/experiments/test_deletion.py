@@ -73,7 +73,7 @@ def test_a_resumed_group_goes_on_though_its_origin_is_deleted_before_its_first_t
     assert group.end(status="failed", loss=6)["status"] == "failed"
     heir = reruns.resume(group.row, group.row.user)
 
-    assert preview(ada, group.row)["notes"] == ["A resumed group keeps 2 other trials."]
+    assert preview(ada, group.row)["notes"] == ["A group that goes on from theirs keeps 2 other trials."]
     assert actions.delete(group.row)
 
     heir.refresh_from_db()

@@ -58,17 +58,20 @@ class Renderer:
     """Where it has put such data."""
     variables: dict[str, str] = field(default_factory=dict)
     """The variables through which the rendered commands get such data."""
+    is_operand: bool = False
+    """Whether it renders a condition or a loop's length, whose text is evaluated and goes nowhere else."""
 
     def has_data_under(self, at: Cursor) -> bool:
         return any(path[: len(at.path)] == at.path or at.path[: len(path)] == path for path in self.data_paths)
 
     def holds(self, condition: str, at: Cursor) -> bool:
         """Evaluates a condition: `lr > 1`, `{{ lr }} > 1`, or `{{ flag }}` whatever its value."""
-        value, is_final = self._evaluate(condition, at) if is_template(condition) else (condition, False)
+        operand = replace(self, is_operand=True)
+        value, is_final = operand._evaluate(condition, at) if is_template(condition) else (condition, False)
         if isinstance(value, str):
             value = typed(Bare(value.strip()))
         if isinstance(value, str) and value and not is_final:
-            value, _ = self._evaluate(f"{{{{ {value} }}}}", at)
+            value, _ = operand._evaluate(f"{{{{ {value} }}}}", at)
         return bool(value)
 
     def render(self, at: Cursor) -> Node:
@@ -115,7 +118,7 @@ class Renderer:
         return _as_items(node)
 
     def _repeat(self, at: Cursor) -> Node:
-        loop = self._operator(ForOperator, at, {"len": self.render(at / "len")})
+        loop = self._operator(ForOperator, at, {"len": replace(self, is_operand=True).render(at / "len")})
         items = []
         for index in range(loop.len):
             node = replace(self, indexes={**self.indexes, loop.index: index}).render(at / "do")
@@ -179,7 +182,7 @@ class Renderer:
         section, keys, compiled = at.path[0], set(at.path), self.sandbox.prepare(text)
         is_in_build = section in ("build", *_BUILD_SCRIPTS)
         is_script = section == "run" or (section in _SCRIPTS and "cmd" in keys)
-        if "cond" not in keys and "len" not in keys and (is_script or (is_in_build and keys & _BUILD_SCRIPTS)):
+        if not self.is_operand and (is_script or (is_in_build and keys & _BUILD_SCRIPTS)):
             words = shell_data.Words()
             script = self.sandbox.render_data(text, values, data, words.add)
             return words.placed_in(script, None if is_in_build else self.variables), False
@@ -190,7 +193,7 @@ class Renderer:
                 raise shell_data.WouldBeCode("a run's output may not give a command; write the command here")
             return value, True
 
-        if at.path[-1] in ("cond", "when"):  # whose text is evaluated next
+        if self.is_operand:
             literals: list[Any] = []
             marked = self.sandbox.render_data(text, values, data, partial(_mark, literals))
             return _with_literals(marked, iter(literals)), False

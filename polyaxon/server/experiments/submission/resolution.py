@@ -11,7 +11,7 @@ from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.catalogue.resolution import Resolver
 from polyaxon.server.experiments import dependencies
 from polyaxon.server.experiments.access import visible_experiments
-from polyaxon.server.experiments.models import Purpose
+from polyaxon.server.experiments.models import Experiment, Purpose, Relation
 from polyaxon.server.experiments.submission import allowlist, shared_volumes
 from polyaxon.server.experiments.submission.draft import Draft, Need
 
@@ -54,6 +54,15 @@ def _ended_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
             yield Need(found[pk], Purpose.OUTPUTS, f"experiments.{pk}")
 
 
+def _taken_before(draft: Draft, reference: str) -> Experiment | None:
+    """Returns the run that a reference meant in the pipeline or the step that this one goes on from."""
+    is_of_pipeline = draft.operation.kind.traits.has_steps or draft.relation == Relation.STEP
+    if not (is_of_pipeline and draft.origin and draft.inherits_outputs):
+        return None
+    taken = draft.origin.dependencies.filter(reference=reference, met=True)
+    return visible_experiments(draft.user).filter(pk__in=taken.values("upstream")).first()
+
+
 def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
     references = draft.spec.environment.outputs_refs
     purpose = Purpose.VIEW if draft.spec.kind.traits.views_runs else Purpose.OUTPUTS
@@ -63,7 +72,8 @@ def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
         )
     for reference in references:
         name, earlier = reference.partition(".")[2], draft.origin or draft.parent
-        upstream = dependencies.named_again(draft.user, draft.project, name, reference, earlier).last()
+        upstream = _taken_before(draft, reference)
+        upstream = upstream or dependencies.named_again(draft.user, draft.project, name, reference, earlier).last()
         if not upstream:
             refusals.append(f"{reference}: there is no such run among those that you may read; `polyaxon ls` has them")
         elif purpose is Purpose.OUTPUTS and upstream.is_final and upstream.status != Status.SUCCEEDED:
