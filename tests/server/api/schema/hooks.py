@@ -32,6 +32,8 @@ RUNS_FOR = {
     "/outputs/table/": ["done"],
     "/outputs/sandbox/": ["done"],
     "/stop/": ["failed", "doomed"],
+    "/steps/": ["pipeline", "done"],
+    "/firings/": ["schedule", "pipeline"],
     "/tracking/": ["external", "waiting"],
     "POST /api/v1/experiments/{id}/outputs/": ["external", "done"],
 }

@@ -86,7 +86,14 @@ def run_experiments(platform):
         "failed": platform.client.submit("team", polyaxonfile("echo no; exit 3", workers=1))["id"],
         "group": platform.client.submit("team", polyaxonfile(trial, kind="group", hptuning=hptuning))["id"],
     }
-    assert [platform.end_of(pk)["status"] for pk in runs.values()] == ["succeeded", "failed", "succeeded"]
+    steps = {
+        "a": {"for_each": [None], "run": {"cmd": "true"}},
+        "b": {"needs": "a", "when": False, "run": {"cmd": "true"}},
+    }
+    runs["pipeline"] = platform.client.submit("team", json.dumps({"version": 1, "kind": "pipeline", "steps": steps}))[
+        "id"
+    ]
+    assert [platform.end_of(pk)["status"] for pk in runs.values()] == ["succeeded", "failed", "succeeded", "succeeded"]
     return runs
 
 
@@ -99,6 +106,7 @@ def add_what_never_runs(client, runs):
     board = {"version": 1, "kind": "tensorboard", "environment": {"outputs": {"experiments": [runs["done"]]}}}
     files = {"board": json.dumps(board), "notebook": "{version: 1, kind: notebook}"}
     files |= dict.fromkeys(["waiting", "doomed"], polyaxonfile("true"))
+    files["schedule"] = polyaxonfile("true", schedule={"every": "1d"})
     made = {name: client.submit("team", content)["id"] for name, content in files.items()}
     return made | {"external": client._json("POST", "projects/team/external-runs/", json={})["id"]}
 
