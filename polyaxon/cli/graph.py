@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from polyaxon.client import Json
+from polyaxon.spec.needs import direct_needs
 
 MAX_LANES = 8
 MIN_BUNDLE = 4
@@ -12,7 +13,7 @@ MIN_BUNDLE = 4
 
 def draw(steps: Sequence[Json]) -> list[tuple[str, str]] | None:
     """Returns the drawing at each step and just below it, or None if the graph is too tangled to read that way."""
-    needs = _direct_needs(steps)
+    needs = direct_needs({step["name"]: step["needs"] for step in steps})
     followers: dict[str, set[str]] = {name: set() for name in needs}
     for name, needed in needs.items():
         for need in needed:
@@ -38,20 +39,6 @@ def draw(steps: Sequence[Json]) -> list[tuple[str, str]] | None:
                 lanes.pop()
     width = max((len(at) for at, _ in lines), default=0)
     return [(at.ljust(width), below.ljust(width)) for at, below in lines]
-
-
-def _direct_needs(steps: Sequence[Json]) -> dict[str, set[str]]:
-    """Leaves out each need that another need of the same step leads to."""
-    bits = {step["name"]: 1 << place for place, step in enumerate(steps)}
-    ancestors: dict[str, int] = {}
-    direct = {}
-    for step in steps:
-        implied = 0
-        for need in step["needs"]:
-            implied |= ancestors[need]
-        direct[step["name"]] = {need for need in step["needs"] if not implied & bits[need]}
-        ancestors[step["name"]] = implied | sum(bits[need] for need in direct[step["name"]])
-    return direct
 
 
 def _junctions(lanes: Sequence[set[str]], inputs: Sequence[int], own: int) -> list[str]:

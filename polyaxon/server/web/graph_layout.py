@@ -11,6 +11,8 @@ from itertools import accumulate, groupby, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from polyaxon.spec.needs import direct_needs
+
 COLUMN, STEP_WIDTH, LANE = 100, 88, 14
 ROW, STEP_HEIGHT = 80, 60
 GAP = 22
@@ -101,7 +103,7 @@ class _Box:
 
 def lay_out(needs: Mapping[str, Sequence[str]]) -> Layout:
     """Takes what each step needs. Each must come after those, as a pipeline's steps do."""
-    boxes = _ranked(_with_chains_folded(_ranked(_boxes(_without_implied(needs)))))
+    boxes = _ranked(_with_chains_folded(_ranked(_boxes(direct_needs(needs)))))
     has_lines = sum(box.rank - above.rank for box in boxes for above in box.above) <= MAX_SEGMENTS
     routes, lanes = _routes(boxes) if has_lines else ([], [])
     ranks = _by_rank([*boxes, *lanes])
@@ -114,20 +116,6 @@ def lay_out(needs: Mapping[str, Sequence[str]]) -> Layout:
     lines = [*(_line(route, bottoms) for route in routes), *(line for box in boxes for line in _links(box))]
     frames = [box.frame for box in boxes if box.is_block]
     return Layout(width, bottoms[-1] + ROW - STEP_HEIGHT, places, frames, lines if has_lines else None)
-
-
-def _without_implied(needs: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
-    """Drops each need that another of the step's needs comes after."""
-    bits = {name: 1 << index for index, name in enumerate(needs)}
-    ancestors: dict[str, int] = {}
-    direct = {}
-    for name, its_needs in needs.items():
-        implied = 0
-        for need in its_needs:
-            implied |= ancestors[need]
-        direct[name] = tuple(sorted({need for need in its_needs if not implied & bits[need]}, key=bits.__getitem__))
-        ancestors[name] = implied | sum(bits[need] for need in direct[name])
-    return direct
 
 
 def _boxes(needs: Mapping[str, tuple[str, ...]]) -> list[_Box]:

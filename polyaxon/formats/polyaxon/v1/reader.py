@@ -27,8 +27,8 @@ from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.search import WITH_A_RESOURCE, Search
 from polyaxon.spec.workload import Scope, Template, Workload
 
-NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
-_RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - NOT_RENDERED - {"hptuning"}
+_NOT_RENDERED = {"version", "kind", "description", "inputs", "outputs", "params", "declarations"}
+_RENDERED_FOR_EACH_TRIAL = Polyaxonfile.model_fields.keys() - _NOT_RENDERED - {"hptuning"}
 
 
 def read(at: Cursor, given: Given) -> Reading:
