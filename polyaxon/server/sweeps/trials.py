@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from polyaxon.formats.reader import instantiate
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
 from polyaxon.search.trials import Proposal
+from polyaxon.server.experiments import given_env
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.experiments.submission.children import REFUSALS, in_one_line
 from polyaxon.server.experiments.submission.defaults import with_defaults
@@ -25,6 +26,9 @@ def draft_trial(group: Experiment, number: int, proposal: Proposal, resumed: int
     draft = draft.with_given(params=group.given.params | proposal.point, files={})
     try:
         spec = instantiate(group.operation.trial, draft.given.params, draft.given.env)
+        if group.given.replaced_env:  # each trial may have values of its own
+            own = instantiate(group.operation.trial, draft.given.params, {}).environment.env
+            draft = draft.with_given(replaced_env=given_env.replaced(own, draft.given.env))
         options = spec.runtime_options.model_copy(update={"sweep_id": group.pk, "trial_number": number})
         spec = spec.model_copy(update={"runtime_options": options})
         spec = spec.as_step(group.spec.folder, group.spec.environment.ended_runs)

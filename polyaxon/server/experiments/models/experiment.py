@@ -51,6 +51,8 @@ class GivenOptions(Frozen):
     env: dict[str, str] = {}
     env_is_own: bool = True
     """False where version 0.1.0 copied `env` into another user's restart."""
+    replaced_env: dict[str, str] = {}
+    """The values that `env` replaced, where no reading of the sources gives them again, as for a step."""
     files: dict[str, str] = {}
     """The texts of the files that the submitted ones name. A trial has none: they stay with its sweep."""
     accelerators: bool = True

@@ -8,6 +8,7 @@ from django.http import Http404
 
 from polyaxon.lifecycle.statuses import DesiredState
 from polyaxon.server.core.errors import Refused
+from polyaxon.server.experiments import given_env
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.submission.defaults import with_defaults
 from polyaxon.server.experiments.submission.draft import Draft, copied_from
@@ -23,8 +24,9 @@ REFUSALS = (InvalidSpec, Refused, Http404, PermissionDenied)
 def draft_child(parent: Experiment | Draft, child: Child, folder: str = "", ended_runs: Sequence[int] = ()) -> Draft:
     """Returns a draft with its parent's user, code and variables, which is yet to be resolved and validated."""
     of_its_step = {name: text for name, text in parent.spec.environment.env.items() if name not in parent.given.env}
-    operation = with_env(child.operation, of_its_step)
+    operation = with_env(child.operation, of_its_step | parent.given.replaced_env)
     spec = operation.workload
+    replaced = given_env.replaced(spec.environment.env, parent.given.env)
     spec = spec.with_env(spec.environment.env | parent.given.env).as_step(folder, list(ended_runs))
     own_priority = spec.scheduling.priority not in (0, parent.spec.scheduling.priority)
     draft = Draft(
@@ -36,7 +38,7 @@ def draft_child(parent: Experiment | Draft, child: Child, folder: str = "", ende
     )
     priority = spec.scheduling.priority if own_priority else parent.priority
     draft = replace(draft, sources=child.sources or parent.sources, priority=priority)
-    return draft.with_given(params=child.params, files={})
+    return draft.with_given(params=child.params, files={}, replaced_env=replaced)
 
 
 def require_rights(parent: Experiment) -> None:
