@@ -9,6 +9,7 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from polyaxon.spec.scalars import shown
@@ -23,17 +24,19 @@ _TOKEN = re.compile(
 )
 _SHELL = r"(?:(?:[^\s|]{0,200}/)?(?:[akz]|[bd]a)?sh|\$\{?(?:SHELL|BASH)\}?)"
 _TAKES_A_SCRIPT = re.compile(rf"(?:^| ){_SHELL}(?: [-+]\S*| [a-z]+(?= -)){{0,12}}? -[a-z]*c[a-z]*(?: -\S*){{0,12}}$")
+_WRAPPER = r"(?:/usr/bin/)?env|sudo|exec|time|timeout|nice|nohup|setsid|stdbuf|sshpass|xargs|command|builtin"
 _FEEDS_A_SHELL = re.compile(
-    rf"\|\s*(?:(?:sudo|env|exec|timeout \w+) +){{0,4}}{_SHELL}(?: +-\S*){{0,12}}?(?: +-s\b| *(?:$|[;&|)]|\d?>))"
+    rf"\|&?\s*(?:(?:{_WRAPPER})(?: +-[a-z] +\w+| +[-\d]\S*){{0,4}} +){{0,4}}"
+    rf"{_SHELL}(?: +-\S*){{0,12}}?(?: +-s\b| *(?:$|[;&|)]|\d?>))"
     rf"|(?:^|\s){_SHELL}(?: +-\S*){{0,12}} *<<"
     r"|\[\[ .{0,200} -(?:eq|ne|lt|le|gt|ge) "  # bash evaluates what it compares as a number
 )
 _BETWEEN_COMMANDS = "|()`;&\n"
-_GOES_ON = re.compile(r"(?:>&|\|\s*\n)\Z")
+_NOT_BETWEEN_COMMANDS = re.compile(r"""\\[\\|();&]|(?<!\S)(['"])[|();&]+\1|(?<=[<>])&|&(?=>)""")
+_GOES_ON = re.compile(r"(?:[<>|]&|\|\s*\n)\Z")
+_ENDS_A_BLOCK = re.compile(r"\s*(?:\}|done|fi|esac)(?!\w)")
 _EVALUATORS = ("eval", "let", "ssh", "trap", "watch", "su")
-_BEFORE_A_COMMAND = re.compile(
-    r"\w+=.*|[{!]|if|then|elif|else|while|until|do|time|exec|env|sudo|nohup|command|builtin", re.DOTALL
-)
+_BEFORE_A_COMMAND = re.compile(rf"\w+=.*|[-\d].*|[{{!]|if|then|elif|else|while|until|do|{_WRAPPER}", re.DOTALL)
 _REFERENCES = {"": '"${{{}}}"', "(": '"${{{}}}"', "`": '"${{{}}}"', '"': "${{{}}}", "'": "'\"${{{}}}\"'", "#": "${}"}
 _CLOSERS = {"(": ")", "((": "))", "`": "`", '"': '"', "'": "'", "#": "\n"}
 
@@ -48,8 +51,12 @@ def is_plain(text: str) -> bool:
 
 def reads_as_code(before: Sequence[str]) -> bool:
     """Says whether a command that begins with these words runs its next word as shell code."""
-    program = next((word for word in before if not _BEFORE_A_COMMAND.fullmatch(word)), "")
-    return program.rpartition("/")[2] in _EVALUATORS or bool(_TAKES_A_SCRIPT.search(" ".join(before[-30:])))
+    for previous, word in pairwise(["", *before]):
+        if word.rpartition("/")[2] in _EVALUATORS:
+            return True
+        if not (_BEFORE_A_COMMAND.fullmatch(word) or re.fullmatch("-[a-zA-Z]", previous)):  # as in sudo -u NAME
+            break
+    return bool(_TAKES_A_SCRIPT.search(" ".join(before[-30:])))
 
 
 class Words:
@@ -107,11 +114,14 @@ def _places(script: str) -> list[str | None]:
             opened.append(text.removeprefix("$"))
         elif token["end"] and within != '"':
             documents.append(token)
-        if opened == [""] and text in ("\n", ";", "&") and not _GOES_ON.search(script[start:position][-200:]):
+        is_end = opened == [""] and text in ("\n", ";", "&") and not script.startswith("&>", token.start())
+        if is_end and not _GOES_ON.search(script[start:position][-200:]):
             commands = script[start:position].replace("\\\n", " ")
             feeds_a_shell |= (is_fed := bool(_FEEDS_A_SHELL.search(commands)))
             as_code = zip(places[marks:], _as_code(commands), strict=True)
             places[marks:] = [None if is_fed or is_code else place for place, is_code in as_code]
+            if is_fed and _ENDS_A_BLOCK.match(commands):  # any value so far may be in that block
+                places = [None] * len(places)
             while text == "\n" and documents:
                 document = documents.pop(0)
                 end = re.compile(rf"^\t*{document['end']}$|\Z", re.MULTILINE).search(script, position)
@@ -126,16 +136,17 @@ def _places(script: str) -> list[str | None]:
 
 def _as_code(commands: str) -> list[bool]:
     """Says for each mark whether its word is one that its command runs as shell code."""
-    lexer = shlex.shlex(commands, posix=True, punctuation_chars=_BETWEEN_COMMANDS)
+    masked = _NOT_BETWEEN_COMMANDS.sub("_", commands)  # shlex does not tell a quoted `&&` from a bare one
+    lexer = shlex.shlex(masked, posix=True, punctuation_chars=_BETWEEN_COMMANDS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:
         words = list(lexer)
     except ValueError:  # as for an apostrophe in a comment
-        words = commands.split()
+        words = masked.split()
     found: list[bool] = []
     before: list[str] = []
     for word in words if _MARK in commands else ():
-        has_inner_command = _MARK in word and word != commands and ("$(" in word or "`" in word)
+        has_inner_command = _MARK in word and word != masked and ("$(" in word or "`" in word)
         is_code = _MARK in word and (reads_as_code(before) or (has_inner_command and any(_as_code(word))))
         found += [is_code] * word.count(_MARK)
         before = [*before, word] if word.strip(_BETWEEN_COMMANDS) or not word else []
