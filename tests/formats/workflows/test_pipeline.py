@@ -405,3 +405,17 @@ def test_a_step_with_too_many_references_is_refused():
     [problem] = errors(FIRST + f"  b: {{run: {{cmd: '{command}'}}}}")
 
     assert "this step has over 2,000 references" in problem
+
+
+@pytest.mark.parametrize(
+    ("operator", "expected"),
+    [
+        ('if: {cond: "{{ steps.a.outputs.n }} > 1", do: many, else_do: few}', "many"),
+        ('for: {len: "{{ steps.a.outputs.n }}", do: "x {{ index }}"}', "x 0 && x 1"),
+    ],
+)
+@pytest.mark.parametrize("cmd", ["[{%s}]", "{%s}"])
+def test_a_whole_command_may_be_an_operator_that_waits_for_a_value(cmd, operator, expected):
+    step = steps(FIRST + "  b: {run: {cmd: %s}}" % (cmd % operator))["b"]
+
+    assert bound(step, n=2).operation.command == expected

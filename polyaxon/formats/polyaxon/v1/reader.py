@@ -175,10 +175,15 @@ def _keep_as_written(rendered: Cursor, written: Cursor) -> None:
         *((role, written / "roles" / role.key) for role in rendered / "roles"),
     ]
     for section, original in pairs:
-        lines = (original / "cmd").node
-        is_text = all(isinstance(line.value, str) for line in lines.children or [lines])
-        if "cmd" in section.node.entries and not (section / "cmd").is_valid and is_text:
-            section.node.entries["cmd"] = deserialize(serialize(lines))
+        if "cmd" not in section.node.entries or (section / "cmd").is_valid:
+            continue
+        cmd = deserialize(serialize((original / "cmd").node))
+        lines = cmd.value if isinstance(cmd.value, list) else [cmd]
+        for line in lines:
+            if line.entries.keys() in ({"if"}, {"for"}):
+                line.value = json.dumps(line.plain(), ensure_ascii=False)
+        if all(isinstance(line.value, str) for line in lines):
+            section.node.entries["cmd"] = cmd
 
 
 def _points(sweep: Search | None) -> Iterator[dict[str, Any]]:
