@@ -14,7 +14,7 @@ from polyaxon.server.controllers import prerequisites
 from polyaxon.server.controllers.base import Controller
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.models import Experiment
-from polyaxon.server.pipelines import graph, reuse
+from polyaxon.server.pipelines import graph, staleness
 from polyaxon.server.pipelines.starting import StepStarter
 from polyaxon.server.pipelines.state import observe
 
@@ -47,7 +47,7 @@ class PipelineController(Controller):
                 StepStarter(self.experiment, self._while_running).start(decision.step)
             case PipelineAction.END_STEP:
                 run = Experiment.objects.filter(as_step=decision.step, status=Status.SUCCEEDED).first()
-                files = reuse.files_of(run) if run else ""
+                files = staleness.files_of(run) if run and run.reason != Reason.REUSED else ""
                 with self.lease.writing():
                     graph.end(decision.step, decision.status, decision.message, files)
             case PipelineAction.SKIP_THE_REST:

@@ -11,9 +11,9 @@ from polyaxon.server.experiments.models import Experiment, Purpose, Step
 from polyaxon.server.experiments.models.steps import Inputs
 from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.draft import Draft
-from polyaxon.server.pipelines import reuse
 from polyaxon.server.pipelines.inputs import digest
 from polyaxon.server.pipelines.shells import shell_differs
+from polyaxon.server.pipelines.staleness import resumes_of, why_stale
 
 CANDIDATES = 20
 _IRRELEVANT: dict[str, Any] = {
@@ -30,7 +30,8 @@ def fingerprint(draft: Draft, inputs: Inputs) -> str:
         text = re.sub(f"({'|'.join(map(re.escape, names))})(?![0-9])", lambda path: names[path[1]], text)
     ended = set(draft.spec.environment.ended_runs)
     upstream = [need.upstream for need in draft.needs if need.purpose == Purpose.OUTPUTS]
-    earlier = [run.pk for run in upstream if isinstance(run, Experiment) and run.pk not in ended]
+    read = [run.pk for run in upstream if isinstance(run, Experiment)]
+    earlier = [*(pk for pk in read if pk not in ended), *(f"{pk} {until}" for pk, until in resumes_of(read))]
     base, default_image = builds.find_ref(draft, []), None if draft.spec.build.image else settings.DEFAULT_IMAGE
     return digest(
         [text, draft.code and draft.code.digest, draft.backend, base and base.pk, default_image],
@@ -43,9 +44,17 @@ def find(step: Step, draft: Draft, pipeline: Experiment) -> Step | None:
     alike = Step.objects.filter(fingerprint=step.fingerprint, status=StepStatus.SUCCEEDED)
     alike = alike.filter(experiment__project=pipeline.project_id).select_related("experiment").defer("definition")
     for earlier in alike.order_by("-pk")[:CANDIDATES]:
-        assert earlier.experiment
-        if not shell_differs(draft, submitter_env.differences(earlier.experiment, pipeline)) and reuse.is_usable(
-            earlier
-        ):
+        if not _had_another_shell(earlier, draft, pipeline) and not why_stale(earlier, for_cache=True):
             return earlier
     return None
+
+
+def inherited_fingerprint(earlier: Step, draft: Draft, pipeline: Experiment) -> str:
+    """Returns that of a step that a resume reuses. Its run has the resume's shell, which may not have made it."""
+    is_foreign = _had_another_shell(earlier, draft, pipeline)
+    return digest(earlier.fingerprint, earlier.made_by) if is_foreign else earlier.fingerprint
+
+
+def _had_another_shell(earlier: Step, draft: Draft, pipeline: Experiment) -> bool:
+    assert earlier.experiment
+    return shell_differs(draft, submitter_env.differences(earlier.experiment, pipeline))

@@ -15,7 +15,8 @@ LIGHT = ("pipeline", "position", "name", "number", "outline", "dependents", "sta
 
 def start(step: Step, run: Experiment, reused: Step | None) -> None:
     step.status, step.experiment, step.made_by = StepStatus.STARTED, run, reused.made_by if reused else run.pk
-    step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint"])
+    step.files = reused.files if reused else ""  # as they were made, whatever has been added since
+    step.save(update_fields=["status", "experiment", "made_by", "basis", "fingerprint", "files"])
     _recount(step.pipeline_id, waiting=-1, started=1)
 
 
@@ -24,7 +25,9 @@ def end(pk: int, status: StepStatus, message: str, files: str = "") -> None:
     step = Step.objects.only(*LIGHT).get(pk=pk)
     if step.status in ENDED:
         return
-    Step.objects.filter(pk=pk).update(status=status, message=message, files=files, ended_at=timezone.now())
+    Step.objects.filter(pk=pk).update(
+        status=status, message=message, files=files or F("files"), ended_at=timezone.now()
+    )
     if not step.has_items:
         _recount(step.pipeline_id, **{"waiting" if step.status in UNSTARTED else "started": -1, status.value: 1})
     others = Step.objects.filter(pipeline=step.pipeline_id, number=0).only(*LIGHT)

@@ -22,6 +22,7 @@ from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, 
 from polyaxon.server.metrics.logged_data import storable
 from polyaxon.server.pipelines.state import operation_of
 from polyaxon.server.sweeps.state import load_state
+from polyaxon.spec import nested
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Expression, Reference, Step
 from polyaxon.spec.workload import Scope
@@ -73,10 +74,20 @@ class InputReader:
         used = {name for template in templates for name in template.scope.values}
         values = {name: value for name, value in self.values.values.items() if name in used}
         for need in self._pipeline.needs:  # whose paths came in its params
-            if not need.upstream:
+            if need.upstream:
+                self._seen(OutputFile(need.upstream))
+            elif self._has_a_path_from(need.reference):
                 raise Refused(f"{need.reference}, whose outputs its pipeline needs, was deleted")
-            self._seen(OutputFile(need.upstream))
         return Inputs(values=Scope(values=values, missing=self.values.missing), folders=self._folders, **self._hashes())
+
+    def _has_a_path_from(self, run: str) -> bool:
+        """Says whether the step is given files of a run that the pipeline's params name, and not only its values."""
+        environment, params = self._pipeline.spec.environment, dict(nested.walk(self._pipeline.params))
+        if run not in environment.outputs_refs:  # an outer pipeline has handed its files on
+            return True
+        taken = [params.get(name) for name, (source, _) in environment.output_params.items() if source == run]
+        text = json.dumps(self._step.model_dump(mode="json"))
+        return any(isinstance(one, str) and one.startswith("/") and json.dumps(one)[1:-1] in text for one in taken)
 
     def _hashes(self) -> dict[str, str]:
         pipeline = self._pipeline

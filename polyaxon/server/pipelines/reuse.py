@@ -3,71 +3,34 @@
 The step gets a run of its own that shares the earlier one's outputs, so those stay for as long as either does.
 """
 
-import re
 from dataclasses import replace
 
-from django.db.models import Q
-
-from polyaxon.lifecycle.statuses import FINAL_STATUSES, Condition, DesiredState, Reason, Status
-from polyaxon.lifecycle.triggers import StepStatus
-from polyaxon.server.artifacts import outputs
+from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.server.experiments.inheritance import inherit_trials
 from polyaxon.server.experiments.models import Experiment, Step
 from polyaxon.server.experiments.output_values import values_of
 from polyaxon.server.experiments.submission.creation import create
 from polyaxon.server.experiments.submission.draft import Draft
-from polyaxon.server.pipelines.inputs import digest
-from polyaxon.server.sweeps.state import load_state
-
-_LEFT_BY_READERS = re.compile(r"(^|/)(\.|__pycache__/)|\.lock$")
+from polyaxon.server.pipelines.staleness import why_stale
 
 
-def earlier_step(pipeline: Experiment, step: Step) -> Step | None:
+def earlier_step(pipeline: Experiment, step: Step) -> tuple[Step | None, str]:
     """Returns what this step was in the pipeline that this one resumes, or in one that that resumed.
 
-    There is none if any step that it needs has run again since.
+    If it had a run there that is of no use now, it returns the reason instead.
     """
     is_forced = step.is_forced
     while not is_forced and pipeline.inherits_outputs and pipeline.origin:
         pipeline = pipeline.origin
         rows = pipeline.steps.filter(position=step.position, number__in={0, step.number}).defer("definition")
         if not (found := rows.last()):
-            return None
+            break
         if found.number == step.number and found.made_by:
-            return found if found.basis == step.basis and is_usable(found) else None
+            if found.basis != step.basis:
+                return None, "a step that it needs has run again"
+            return (None, why) if (why := why_stale(found, for_cache=False)) else (found, "")
         is_forced = found.is_forced
-    return None
-
-
-def is_usable(step: Step) -> bool:
-    """Says whether a step's outputs are there, with nothing writing to them.
-
-    Those of a success must be as it left them. Those of a failure, which are to be written to, must hold no success.
-    """
-    found = Experiment.objects.filter(pk=step.experiment_id or 0).exclude(desired_state=DesiredState.DELETE)
-    if not (run := found.first()):
-        return False
-    sharers = Experiment.objects.filter(outputs=run.outputs_id)
-    trials = Experiment.objects.filter(proposed_as__group=run)
-    is_lost = ~Q(status__in=FINAL_STATUSES) | Q(outputs__expired_at__isnull=False)
-    if sharers.filter(is_lost).exists() or (run.traits.has_trials and trials.filter(is_lost).exists()):
-        return False
-    if run.traits.has_steps:  # each of which is asked in its turn
-        return True
-    if step.status != StepStatus.SUCCEEDED:
-        return not sharers.filter(status=Status.SUCCEEDED).exists()
-    is_resumed = sharers.filter(pk__gt=step.made_by or 0).exclude(reason=Reason.REUSED).exists()
-    return not is_resumed and (not step.files or step.files == files_of(run))
-
-
-def files_of(run: Experiment) -> str:
-    """Returns a hash of the names, sizes and times of a local run's files, to which a later job can write."""
-    if run.traits.has_trials and (best := load_state(run).best_with_outputs):
-        run = Experiment.objects.get(pk=best.run)
-    if not (run.traits.has_jobs and run.capabilities.same_machine and outputs.is_in_sight(run.outputs)):
-        return ""
-    entries = outputs.store_of(run.outputs).entries()
-    return digest([entry[:3] for entry in entries if not _LEFT_BY_READERS.search(entry.path)])
+    return None, ""
 
 
 def continuing(draft: Draft, run: Experiment) -> Draft:

@@ -22,6 +22,7 @@ from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.pipelines import cache, graph, reuse
 from polyaxon.server.pipelines.inputs import InputReader
+from polyaxon.server.pipelines.staleness import why_stale
 from polyaxon.server.pipelines.state import operation_of
 from polyaxon.spec import operation
 from polyaxon.spec.workload import Scope
@@ -74,22 +75,25 @@ class StepStarter:
         is_cached = (definition.cache or operation_of(self.pipeline).cache) and not step.is_forced
         draft, step.basis = self._draft(step, definition, inputs, is_cached=is_cached), inputs.basis
         is_whole = not draft.operation.kind.traits.has_steps  # an inner pipeline reuses its steps one by one
-        earlier = reuse.earlier_step(self.pipeline, step)
+        earlier, why_afresh = reuse.earlier_step(self.pipeline, step)
         if earlier and earlier.status == StepStatus.SUCCEEDED and is_whole:
-            step.fingerprint = earlier.fingerprint
-            self._reuse(step, draft, earlier, f"which had succeeded in the pipeline #{earlier.pipeline_id}")
+            step.fingerprint = cache.inherited_fingerprint(earlier, draft, self.pipeline)
+            self._reuse(step, draft, earlier, for_cache=False)
             return
         if earlier and earlier.experiment:  # a script finds its checkpoints, and a sweep goes on with its search
             draft = reuse.continuing(draft, earlier.experiment)
         draft = validate(resolve(draft))
         step.fingerprint = cache.fingerprint(draft, inputs)
         if is_cached and is_whole and (found := cache.find(step, draft, self.pipeline)):
-            self._reuse(step, draft, found, "which has the same command, params, code, image and inputs")
+            self._reuse(step, draft, found, for_cache=True)
             return
         with self.writing() as goes_on:
-            if goes_on and (not earlier or _is_still_usable(earlier)):
+            if goes_on and (not earlier or _is_still_usable(earlier, for_cache=False)):
                 draft = replace(draft, archived=self.pipeline.archived)
-                run = create(draft, f"the step {step} of the pipeline #{self.pipeline.pk}", is_project_locked=True)
+                afresh = why_afresh and f", afresh since {why_afresh}"
+                run = create(
+                    draft, f"the step {step} of the pipeline #{self.pipeline.pk}{afresh}", is_project_locked=True
+                )
                 graph.start(step, run, None)
 
     def _draft(self, step: Step, definition: operation.Step, inputs: Inputs, *, is_cached: bool) -> Draft:
@@ -105,9 +109,11 @@ class StepStarter:
             draft, name=name, parent=self.pipeline, relation=Relation.STEP, rerun_from=ALL_STEPS * step.is_forced
         )
 
-    def _reuse(self, step: Step, draft: Draft, earlier: Step, why: str) -> None:
+    def _reuse(self, step: Step, draft: Draft, earlier: Step, *, for_cache: bool) -> None:
+        why = "which has the same command, params, code, image and inputs"
+        why = why if for_cache else f"which had succeeded in the pipeline #{earlier.pipeline_id}"
         with self.writing() as goes_on:
-            if goes_on and _is_still_usable(earlier):
+            if goes_on and _is_still_usable(earlier, for_cache=for_cache):
                 run = reuse.create_reuse(replace(draft, archived=self.pipeline.archived), earlier, why)
                 graph.start(step, run, earlier)
 
@@ -117,10 +123,10 @@ class StepStarter:
                 graph.end(step.pk, status, message)
 
 
-def _is_still_usable(earlier: Step) -> bool:
+def _is_still_usable(earlier: Step, *, for_cache: bool) -> bool:
     """Checks again with the earlier run locked, since a deletion or retention may be about to take it."""
     list(Experiment.objects.select_for_update(no_key=True).filter(pk=earlier.experiment_id or 0).values("pk"))
-    return reuse.is_usable(earlier)
+    return not why_stale(earlier, for_cache=for_cache)
 
 
 def _read_runs(child: operation.Child, definition: operation.Step, inputs: Inputs) -> list[int]:

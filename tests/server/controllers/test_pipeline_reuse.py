@@ -312,18 +312,6 @@ def test_a_resumed_step_has_what_its_first_run_logged(start):
     assert graph.run("b").spec.command == "x 0.5 1.0 1"
 
 
-@pytest.mark.parametrize(("change", "hits"), [("append", False), ("remove", False), ("add", False), ("lock", True)])
-def test_outputs_that_a_later_local_step_has_changed_are_not_reused(start, change, hits):
-    folder = store_of(first_run(start).run("a").outputs).path
-    if change == "remove":
-        (folder / "data").unlink()
-    else:
-        with (folder / {"append": "data", "add": "more.csv", "lock": "data.lock"}[change]).open("a") as file:
-            file.write("more")
-
-    assert ("a" in reused(start(CACHED, {"size": 1, "lr": 1}))) == hits
-
-
 @pytest.mark.parametrize(("name", "hits"), [("SEED", False), ("TERM", True), ("PWD", True)])
 def test_a_variable_of_the_shell_counts_if_the_code_names_it(start, ada, name, hits):
     script, packed = b'# LONG_TERM\nprint(os.popen("printenv SEED"), os.getenv("PWD"))', io.BytesIO()

@@ -11,7 +11,7 @@ from polyaxon.server.artifacts.outputs import expired_outputs
 from polyaxon.server.catalogue.resolution import Resolver
 from polyaxon.server.experiments import dependencies
 from polyaxon.server.experiments.access import visible_experiments
-from polyaxon.server.experiments.models import Experiment, Purpose, Relation
+from polyaxon.server.experiments.models import Dependency, Purpose, Relation
 from polyaxon.server.experiments.submission import allowlist, shared_volumes
 from polyaxon.server.experiments.submission.draft import Draft, Need
 
@@ -54,13 +54,12 @@ def _ended_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
             yield Need(found[pk], Purpose.OUTPUTS, f"experiments.{pk}")
 
 
-def _taken_before(draft: Draft, reference: str) -> Experiment | None:
-    """Returns the run that a reference meant in the pipeline or the step that this one goes on from."""
+def _taken_before(draft: Draft, reference: str) -> Dependency | None:
+    """Returns what a reference meant in the pipeline or the step that this one goes on from."""
     is_of_pipeline = draft.operation.kind.traits.has_steps or draft.relation == Relation.STEP
     if not (is_of_pipeline and draft.origin and draft.inherits_outputs):
         return None
-    taken = draft.origin.dependencies.filter(reference=reference, met=True)
-    return visible_experiments(draft.user).filter(pk__in=taken.values("upstream")).first()
+    return draft.origin.dependencies.filter(reference=reference, met=True).first()
 
 
 def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
@@ -72,9 +71,16 @@ def _upstream_runs(draft: Draft, refusals: list[str]) -> Iterator[Need]:
         )
     for reference in references:
         name, earlier = reference.partition(".")[2], draft.origin or draft.parent
-        upstream = _taken_before(draft, reference)
-        upstream = upstream or dependencies.named_again(draft.user, draft.project, name, reference, earlier).last()
-        if not upstream:
+        if taken := _taken_before(draft, reference):
+            upstream = visible_experiments(draft.user).filter(pk=taken.upstream_id or 0).first()
+        else:
+            upstream = dependencies.named_again(draft.user, draft.project, name, reference, earlier).last()
+        if taken and not upstream:
+            refusals.append(
+                f"{reference}: the run that #{taken.experiment_id} took is deleted, or not yours to read;"
+                " `polyaxon restart` starts over, and looks the name up again"
+            )
+        elif not upstream:
             refusals.append(f"{reference}: there is no such run among those that you may read; `polyaxon ls` has them")
         elif purpose is Purpose.OUTPUTS and upstream.is_final and upstream.status != Status.SUCCEEDED:
             refusals.append(f"{reference}: {upstream} has {upstream.status}, so it has no results to hand on")
