@@ -9,6 +9,8 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +26,7 @@ _TOKEN = re.compile(
 )
 _SHELL = r"(?:(?:[^\s|]{0,200}/)?(?:[akz]|[bd]a)?sh|\$\{?(?:SHELL|BASH)\}?)"
 _TAKES_A_SCRIPT = re.compile(rf"(?:^| ){_SHELL}(?: [-+]\S*| [a-z]+(?= -)){{0,12}}? -[a-z]*c[a-z]*(?: -\S*){{0,12}}$")
-_WRAPPER = r"(?:/usr/bin/)?env|sudo|exec|time|timeout|nice|nohup|setsid|stdbuf|sshpass|xargs|command|builtin"
+_WRAPPER = r"(?:/usr/bin/)?env|sudo|exec|time|timeout|nice|nohup|setsid|stdbuf|sshpass|command|builtin"
 _FEEDS_A_SHELL = re.compile(
     rf"\|&?\s*(?:(?:{_WRAPPER})(?: +-[a-z] +\w+| +[-\d]\S*){{0,4}} +){{0,4}}"
     rf"{_SHELL}(?: +-\S*){{0,12}}?(?: +-s\b| *(?:$|[;&|)]|\d?>))"
@@ -32,11 +34,11 @@ _FEEDS_A_SHELL = re.compile(
     r"|\[\[ .{0,200} -(?:eq|ne|lt|le|gt|ge) "  # bash evaluates what it compares as a number
 )
 _BETWEEN_COMMANDS = "|()`;&\n"
-_NOT_BETWEEN_COMMANDS = re.compile(r"""\\[\\|();&]|(?<!\S)(['"])[|();&]+\1|(?<=[<>])&|&(?=>)""")
+_NOT_BETWEEN_COMMANDS = re.compile(r"""\\[\\|();&]|(?<!\S)(['"])[|();&]+\1|(?<=[<>])[&|]|&(?=>)""")
 _GOES_ON = re.compile(r"(?:[<>|]&|\|\s*\n)\Z")
-_ENDS_A_BLOCK = re.compile(r"\s*(?:\}|done|fi|esac)(?!\w)")
-_EVALUATORS = ("eval", "let", "ssh", "trap", "watch", "su")
-_BEFORE_A_COMMAND = re.compile(rf"\w+=.*|[-\d].*|[{{!]|if|then|elif|else|while|until|do|{_WRAPPER}", re.DOTALL)
+_ENDS_A_BLOCK = re.compile(r"(?:^|\))\s*(?:\}|done|fi|esac)(?!\w)")
+_EVALUATOR = re.compile(r"eval|let|trap|(?:.*/)?(?:ssh|watch|su)")
+_BEFORE_A_COMMAND = re.compile(rf"\w+=.*|[-\d].*|[{{!]|if|then|elif|else|while|until|do|xargs|{_WRAPPER}", re.DOTALL)
 _REFERENCES = {"": '"${{{}}}"', "(": '"${{{}}}"', "`": '"${{{}}}"', '"': "${{{}}}", "'": "'\"${{{}}}\"'", "#": "${}"}
 _CLOSERS = {"(": ")", "((": "))", "`": "`", '"': '"', "'": "'", "#": "\n"}
 
@@ -52,9 +54,9 @@ def is_plain(text: str) -> bool:
 def reads_as_code(before: Sequence[str]) -> bool:
     """Says whether a command that begins with these words runs its next word as shell code."""
     for previous, word in pairwise(["", *before]):
-        if word.rpartition("/")[2] in _EVALUATORS:
+        if _EVALUATOR.fullmatch(word):
             return True
-        if not (_BEFORE_A_COMMAND.fullmatch(word) or re.fullmatch("-[a-zA-Z]", previous)):  # as in sudo -u NAME
+        if not (_BEFORE_A_COMMAND.fullmatch(word) or previous in ("-u", "-g", "-s", "-p")):  # as in sudo -u NAME
             break
     return bool(_TAKES_A_SCRIPT.search(" ".join(before[-30:])))
 
@@ -120,7 +122,7 @@ def _places(script: str) -> list[str | None]:
             feeds_a_shell |= (is_fed := bool(_FEEDS_A_SHELL.search(commands)))
             as_code = zip(places[marks:], _as_code(commands), strict=True)
             places[marks:] = [None if is_fed or is_code else place for place, is_code in as_code]
-            if is_fed and _ENDS_A_BLOCK.match(commands):  # any value so far may be in that block
+            if is_fed and _ENDS_A_BLOCK.search(commands):  # any value so far may be in that block
                 places = [None] * len(places)
             while text == "\n" and documents:
                 document = documents.pop(0)
@@ -134,6 +136,27 @@ def _places(script: str) -> list[str | None]:
     return places[:marks] + [None] * (len(places) - marks)  # a quote or a bracket is never closed
 
 
+@dataclass(frozen=True)
+class _Command:
+    """The words of a command so far. One in brackets or backticks knows the command that goes on after those."""
+
+    words: list[str] = field(default_factory=list)
+    outer: "_Command | None" = None
+    closer: str = ""
+    is_within_code: bool = False
+
+    @property
+    def is_code(self) -> bool:
+        return self.is_within_code or reads_as_code(self.words)
+
+    def after(self, separator: str) -> "_Command":
+        if self.outer and separator == self.closer:
+            return self.outer
+        is_substitution = separator == "`" or (separator == "(" and "".join(self.words[-1:]).endswith("$"))
+        outer = self if is_substitution else replace(self, words=[])
+        return _Command([], outer, _CLOSERS[separator], outer.is_code) if separator in "(`" else outer
+
+
 def _as_code(commands: str) -> list[bool]:
     """Says for each mark whether its word is one that its command runs as shell code."""
     masked = _NOT_BETWEEN_COMMANDS.sub("_", commands)  # shlex does not tell a quoted `&&` from a bare one
@@ -144,10 +167,13 @@ def _as_code(commands: str) -> list[bool]:
     except ValueError:  # as for an apostrophe in a comment
         words = masked.split()
     found: list[bool] = []
-    before: list[str] = []
+    command = _Command()
     for word in words if _MARK in commands else ():
         has_inner_command = _MARK in word and word != masked and ("$(" in word or "`" in word)
-        is_code = _MARK in word and (reads_as_code(before) or (has_inner_command and any(_as_code(word))))
+        is_code = _MARK in word and (command.is_code or (has_inner_command and any(_as_code(word))))
         found += [is_code] * word.count(_MARK)
-        before = [*before, word] if word.strip(_BETWEEN_COMMANDS) or not word else []
+        if word.strip(_BETWEEN_COMMANDS) or not word:
+            command.words.append(word)
+        else:
+            command = reduce(_Command.after, word, command)
     return found
