@@ -1,6 +1,5 @@
 """Finds an earlier step that did what a step is about to do."""
 
-import re
 from typing import Any
 
 from django.conf import settings
@@ -11,7 +10,7 @@ from polyaxon.server.experiments.models import Experiment, Purpose, Step
 from polyaxon.server.experiments.models.steps import Inputs
 from polyaxon.server.experiments.submission import builds
 from polyaxon.server.experiments.submission.draft import Draft
-from polyaxon.server.pipelines.inputs import digest
+from polyaxon.server.pipelines.inputs import digest, with_lasting_paths
 from polyaxon.server.pipelines.shells import shell_differs
 from polyaxon.server.pipelines.staleness import resumes_of, why_stale
 
@@ -25,10 +24,7 @@ _IRRELEVANT: dict[str, Any] = {
 def fingerprint(draft: Draft, inputs: Inputs) -> str:
     """Returns a hash of what decides a validated step's result, but for the variables of its submitter's shell."""
     text = draft.operation.model_dump_json(exclude=_IRRELEVANT | {"workload": _IRRELEVANT})
-    names = dict(inputs.folders[pk] for pk in draft.spec.environment.ended_runs)
-    if names:  # a pod finds the same outputs under another path once they have been reused
-        text = re.sub(f"({'|'.join(map(re.escape, names))})(?![0-9])", lambda path: names[path[1]], text)
-    ended = set(draft.spec.environment.ended_runs)
+    text = with_lasting_paths(text, inputs, ended := set(draft.spec.environment.ended_runs))
     upstream = [need.upstream for need in draft.needs if need.purpose == Purpose.OUTPUTS]
     read = [run.pk for run in upstream if isinstance(run, Experiment)]
     earlier = [*(pk for pk in read if pk not in ended), *(f"{pk} {until}" for pk, until in resumes_of(read))]

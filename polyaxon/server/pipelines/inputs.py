@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +33,12 @@ _DEFAULT = re.compile(r" *\| *d(efault)?\(\[\]\)$")
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def with_lasting_paths(text: str, inputs: Inputs, runs: Iterable[int]) -> str:
+    """Names these runs' folders in a way that a reuse keeps. A pod finds reused outputs under another path."""
+    names = dict(inputs.folders[pk] for pk in runs)
+    return re.sub(f"({'|'.join(map(re.escape, names))})(?![0-9])", lambda path: names[path[1]], text) if names else text
 
 
 class InputReader:

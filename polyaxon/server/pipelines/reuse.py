@@ -3,7 +3,9 @@
 The step gets a run of its own that shares the earlier one's outputs, so those stay for as long as either does.
 """
 
+import json
 from dataclasses import replace
+from typing import Any
 
 from polyaxon.lifecycle.statuses import Condition, DesiredState, Reason, Status
 from polyaxon.server.experiments.inheritance import inherit_trials
@@ -27,10 +29,24 @@ def earlier_step(pipeline: Experiment, step: Step) -> tuple[Step | None, str]:
             break
         if found.number == step.number and found.made_by:
             if found.basis != step.basis:
-                return None, "a step that it needs has run again"
+                return None, "a step that it needs has run again" + (", or its item is another" if step.number else "")
             return (None, why) if (why := why_stale(found, for_cache=False)) else (found, "")
         is_forced = found.is_forced
     return None, ""
+
+
+def earlier_items(pipeline: Experiment, step: Step, basis: str, items: list[Any]) -> list[Any]:
+    """Returns a step's items without those that are new since the pipeline that this one resumes had the same input.
+
+    Such items are files that a local job has put beside its own, such as an index.
+    """
+    while pipeline.inherits_outputs and pipeline.origin:
+        pipeline = pipeline.origin
+        rows = pipeline.steps.filter(position=step.position)
+        if (whole := rows.filter(has_items=True).only("pipeline", "inputs").first()) and whole.inputs.basis == basis:
+            earlier = [item for (item,) in rows.exclude(number=0).values_list("item", flat=True)]
+            return earlier if set(map(json.dumps, earlier)) < set(map(json.dumps, items)) else items
+    return items
 
 
 def continuing(draft: Draft, run: Experiment) -> Draft:

@@ -15,7 +15,7 @@ from polyaxon.server.experiments.models import Experiment, Purpose, Step
 from polyaxon.server.pipelines.inputs import digest
 from polyaxon.server.sweeps.state import load_state
 
-_WRITTEN_BY_READERS = re.compile(r"(^|/)__pycache__/|\.lock$")
+_WRITTEN_BY_READERS = re.compile(r"(^|/)(__pycache__|\.git|\.cache)/|\.lock$")
 _HIDDEN = re.compile(r"(^|/)\.")
 
 
@@ -50,8 +50,8 @@ def files_of(run: Experiment) -> str:
     """Returns a hash of a local run's files, to which a later job can write, and the span of their times."""
     if (entries := _entries(run)) is None:
         return ""
-    times = [entry.modified for entry in entries] or [0]
-    return f"{_hash(entries)} {min(times)} {max(times)}"
+    times = sorted(entry.modified for entry in entries)
+    return " ".join(map(str, [_hash(entries), *times[:1], *times[-1:]]))
 
 
 def resumes_of(runs: Iterable[int]) -> list[tuple[int, datetime]]:
@@ -73,9 +73,9 @@ def _have_changed(files: str, entries: list[Entry] | None, *, for_cache: bool) -
     """A resume minds no added file, such as a tokenizer's cache: its own steps put that there, and want it again."""
     if entries is None:
         return True
-    at_its_end, oldest, newest = files.split()
+    at_its_end, *span = files.split()
     # What is unpacked from an archive may be older. A changed file lands here too, and so is missed in the hash.
-    added = {entry.path for entry in entries if not float(oldest) <= entry.modified <= float(newest)}
+    added = {entry.path for entry in entries if not (span and float(span[0]) <= entry.modified <= float(span[1]))}
     if for_cache and not all(map(_HIDDEN.search, added)):
         return True
     return at_its_end != _hash([entry for entry in entries if entry.path not in added])

@@ -21,7 +21,7 @@ from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.experiments.submission.resolution import resolve
 from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.pipelines import cache, graph, reuse
-from polyaxon.server.pipelines.inputs import InputReader
+from polyaxon.server.pipelines.inputs import InputReader, digest, with_lasting_paths
 from polyaxon.server.pipelines.staleness import why_stale
 from polyaxon.server.pipelines.state import operation_of
 from polyaxon.spec import operation
@@ -57,6 +57,7 @@ class StepStarter:
         elif reader.is_for_each_item(definition.when) or self._meets_condition(step, definition, source.values):
             items, are_data = source.items(definition.for_each)
             inputs = source.inputs().model_copy(update={"are_items_data": are_data})
+            items = reuse.earlier_items(self.pipeline, step, inputs.basis, items)
             with self.writing() as goes_on:
                 if goes_on:
                     graph.fan_out(step, items, inputs)
@@ -73,7 +74,9 @@ class StepStarter:
             return
         require_rights(self.pipeline)
         is_cached = (definition.cache or operation_of(self.pipeline).cache) and not step.is_forced
-        draft, step.basis = self._draft(step, definition, inputs, is_cached=is_cached), inputs.basis
+        draft = self._draft(step, definition, inputs, is_cached=is_cached)
+        item = json.dumps(step.item, ensure_ascii=False, sort_keys=True)
+        step.basis = digest(inputs.basis, with_lasting_paths(item, inputs, draft.spec.environment.ended_runs))
         is_whole = not draft.operation.kind.traits.has_steps  # an inner pipeline reuses its steps one by one
         earlier, why_afresh = reuse.earlier_step(self.pipeline, step)
         if earlier and earlier.status == StepStatus.SUCCEEDED and is_whole:

@@ -29,7 +29,7 @@ def base(submit):
 
 def failed_in_b(start, **fields):
     graph = start(STEPS, **fields)
-    for name in ("data/rows", "data/.zattrs"):
+    for name in ("data/rows", "data/.zattrs", "data/.git/index"):
         save(graph.run("a"), name)
     graph.end("a")
     graph.end("b", "failed")
@@ -48,7 +48,8 @@ def first_message(ada, run):
         (None, False, False),
         ("cached_tokens", True, False),
         ("rows.lock", True, True),
-        (".cache", True, True),
+        (".seen", True, True),
+        (".git/index", True, True),
     ],
 )
 def test_what_a_later_local_step_writes_in_its_input(start, ada, written, is_resumed, is_cached):
@@ -80,6 +81,49 @@ def test_a_resume_does_not_mind_old_files_that_a_later_step_has_unpacked(start):
     os.utime(folder / "rows", (1e9, 1e9))
 
     assert list(reused(first.again("resume"))) == ["a"]
+
+
+FAN_OUT = {
+    "a": step(),
+    "each": step("x {{ item }}", for_each="{{ steps.a.outputs.parts }}"),
+    "last": step(needs=["each"]),
+}
+
+
+def failed_among_items(start):
+    graph = start(FAN_OUT)
+    for name in "pqr":
+        save(graph.run("a"), f"parts/{name}")
+    graph.end("a")
+    graph.end("each-1", "failed")
+    graph.play()
+    return graph, store_of(graph.run("a").outputs).path / "parts"
+
+
+def commands(graph):
+    return [graph.run(name).spec.command.rpartition("/")[2] for name in graph.live]
+
+
+@pytest.mark.parametrize(
+    ("action", "body", "expected"), [("resume", {}, ["q"]), ("restart", {"from_step": "each"}, ["p", "q", "r"])]
+)
+def test_files_that_items_have_left_beside_their_inputs_become_no_items(start, action, body, expected):
+    first, folder = failed_among_items(start)
+    for name in "pqr":
+        (folder / f"{name}.idx").touch()
+
+    assert commands(first.again(action, **body)) == expected
+
+
+def test_an_item_never_takes_the_run_of_another(start):
+    first, folder = failed_among_items(start)
+    first.row.steps.update(files="")  # as if the change were not seen
+    (folder / "p").rename(folder / "s")
+
+    graph = first.again("resume")
+
+    assert commands(graph) == ["q", "r", "s"]
+    assert graph.run("each-1").outputs_id != first.run("each-1").outputs_id
 
 
 @pytest.mark.parametrize(("action", "body"), [("resume", {}), ("restart", {"from_step": "b"})])
