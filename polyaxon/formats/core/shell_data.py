@@ -11,7 +11,6 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 from polyaxon.spec.scalars import shown
@@ -53,12 +52,10 @@ def is_plain(text: str) -> bool:
 
 def reads_as_code(before: Sequence[str]) -> bool:
     """Says whether a command that begins with these words runs its next word as shell code."""
-    for previous, word in pairwise(["", *before]):
-        if _EVALUATOR.fullmatch(word):
-            return True
-        if not (_BEFORE_A_COMMAND.fullmatch(word) or previous in ("-u", "-g", "-s", "-p")):  # as in sudo -u NAME
-            break
-    return bool(_TAKES_A_SCRIPT.search(" ".join(before[-30:])))
+    command = _Command()
+    for word in before:
+        command.add(word)
+    return command.is_code
 
 
 class Words:
@@ -136,25 +133,38 @@ def _places(script: str) -> list[str | None]:
     return places[:marks] + [None] * (len(places) - marks)  # a quote or a bracket is never closed
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Command:
     """The words of a command so far. One in brackets or backticks knows the command that goes on after those."""
 
     words: list[str] = field(default_factory=list)
+    program: str | None = None
+    """It is found as the words come, since looking for it at each value or bracket would take quadratic time."""
     outer: "_Command | None" = None
     closer: str = ""
     is_within_code: bool = False
 
     @property
     def is_code(self) -> bool:
-        return self.is_within_code or reads_as_code(self.words)
+        if self.is_within_code or _EVALUATOR.fullmatch(self.program or ""):
+            return True
+        return bool(_TAKES_A_SCRIPT.search(" ".join(self.words[-30:])))
+
+    def add(self, word: str) -> None:
+        if self.program is None:
+            is_argument = "".join(self.words[-1:]) in ("-u", "-g", "-s", "-p")  # as in sudo -u NAME
+            if _EVALUATOR.fullmatch(word) or not (is_argument or _BEFORE_A_COMMAND.fullmatch(word)):
+                self.program = word
+        self.words.append(word)
 
     def after(self, separator: str) -> "_Command":
         if self.outer and separator == self.closer:
             return self.outer
         is_substitution = separator == "`" or (separator == "(" and "".join(self.words[-1:]).endswith("$"))
-        outer = self if is_substitution else replace(self, words=[])
-        return _Command([], outer, _CLOSERS[separator], outer.is_code) if separator in "(`" else outer
+        outer = self if is_substitution else replace(self, words=[], program=None)
+        if separator not in "(`":
+            return outer
+        return _Command(outer=outer, closer=_CLOSERS[separator], is_within_code=outer.is_code)
 
 
 def _as_code(commands: str) -> list[bool]:
@@ -173,7 +183,7 @@ def _as_code(commands: str) -> list[bool]:
         is_code = _MARK in word and (command.is_code or (has_inner_command and any(_as_code(word))))
         found += [is_code] * word.count(_MARK)
         if word.strip(_BETWEEN_COMMANDS) or not word:
-            command.words.append(word)
+            command.add(word)
         else:
             command = reduce(_Command.after, word, command)
     return found
