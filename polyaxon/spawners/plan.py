@@ -109,6 +109,15 @@ class Launch:
     """Whether the framework gives each of its processes a number of threads, which ours would override."""
 
 
+@dataclass(frozen=True)
+class Identity:
+    """The host name, labels and annotations of one replica's pod, where its runtime defines them."""
+
+    hostname: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+
 def _master_leads(spec: Workload, replica: Replica) -> Duty:
     return Duty.LEADER if replica.role == "master" else Duty.WORKER
 
@@ -117,6 +126,7 @@ def _master_leads(spec: Workload, replica: Replica) -> Duty:
 class Spawner:
     launch: Callable[[Workload, Replica, LaunchTarget], Launch]
     duty: Callable[[Workload, Replica], Duty] = _master_leads
+    identity: Callable[[Workload, Replica], Identity] = lambda _spec, _replica: Identity()
 
 
 @dataclass(frozen=True)
@@ -149,6 +159,9 @@ class Plan:
 
     def duty(self, replica: Replica) -> Duty:
         return self.spawner.duty(self.spec, replica)
+
+    def identity(self, replica: Replica) -> Identity:
+        return self.spawner.identity(self.spec, replica)
 
     def launch(self, replica: Replica, target: LaunchTarget) -> Launch:
         return self.spawner.launch(self.spec, replica, target)

@@ -20,6 +20,8 @@ class PodTemplate(Frozen):
     """The name of the main container, whose exit is the replica's."""
     host_prefix: str | None = None
     """The start of each replica's host name, which its role and index follow."""
+    subdomain: str | None = None
+    """Within its run alone, each replica is also found as its host name under this one."""
     labels: dict[str, str] = {}
     """Labels that differ by replica: `{index}` in a value is the replica's. One that is no valid label is left out."""
 

@@ -2,12 +2,11 @@
 
 from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
-from polyaxon.formats.kubernetes.kubeflow.sections import KINDS
+from polyaxon.formats.kubernetes.jobs import JOB_READERS
 from polyaxon.lifecycle.diagnosis import Remedies
 from polyaxon.spec.scalars import shown
 
-READERS = dict.fromkeys(KINDS, kubeflow.read)
+READERS = {**JOB_READERS}
 
 
 def recognises(at: Cursor) -> bool:

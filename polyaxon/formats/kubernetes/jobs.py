@@ -1,0 +1,14 @@
+"""Lists the readers of the manifests that are one job, which a sweep's manifest may hold as its trial."""
+
+from collections.abc import Callable
+
+from polyaxon.formats.core.reading import Given, Reading
+from polyaxon.formats.core.report import Cursor
+from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
+from polyaxon.formats.kubernetes.kubeflow.sections import KINDS
+
+Reader = Callable[[Cursor, Given], Reading]
+
+JOB_READERS: dict[str, Reader] = {
+    **dict.fromkeys(KINDS, kubeflow.read),
+}
