@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from polyaxon.formats.core.documents import SECOND_DOCUMENT
 from polyaxon.formats.core.limits import FILE_TOO_LARGE, MAX_DEPTH, MAX_FILE_BYTES
 from polyaxon.formats.core.report import Path, ProblemReport
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, Span
@@ -30,13 +31,22 @@ _QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ na
 
 
 def parse(source: Source, report: ProblemReport, budget: ReadBudget) -> Node | None:
-    """Returns the file's tree. If the text cannot be read to its end, it reports an error and returns None."""
+    """Returns the tree of a file of one document, or reports an error and returns None."""
+    documents = parse_documents(source, report, budget)
+    if documents and len(documents) > 1:
+        report.error(SECOND_DOCUMENT, documents[1].place)
+        return None
+    return documents[0] if documents else None
+
+
+def parse_documents(source: Source, report: ProblemReport, budget: ReadBudget) -> list[Node] | None:
+    """Returns one tree or more. If the text cannot be read to its end, it reports an error and returns None."""
     if len(source.text) > MAX_FILE_BYTES or len(source.text.encode(errors="replace")) > MAX_FILE_BYTES:
         report.error(FILE_TOO_LARGE, Place(source.name))
         return None
     parser = _Parser(source, report, budget)
     try:
-        return parser.document()
+        return parser.documents()
     except yaml.MarkedYAMLError as error:
         line, message = _explain(error, parser.text.split("\n"))
         report.error(message, Place(source.name, line))
@@ -60,7 +70,8 @@ def decode(name: str, content: bytes) -> Source:
 def dump(node: Node) -> str:
     """Returns the tree as YAML. Quoted text stays quoted and bare text stays bare, so it reads the same again."""
     # BaseDumper takes every scalar for text, and so adds neither tags nor quotes of its own.
-    return yaml.serialize(_represent(node), Dumper=yaml.BaseDumper, allow_unicode=True, width=2**30)
+    documents = map(_represent, (node, *node.documents))
+    return yaml.serialize_all(documents, Dumper=yaml.BaseDumper, allow_unicode=True, width=2**30)
 
 
 class _Parser:
@@ -74,20 +85,14 @@ class _Parser:
         self._anchors: dict[str, Node] = {}
         self._events = yaml.parse(self.text, _LOADER)
 
-    def document(self) -> Node:
+    def documents(self) -> list[Node]:
         for pattern, message in _REFUSED_TEXT.items():
             if found := re.search(pattern, self.text, re.MULTILINE):
                 self.line += self.text.count("\n", 0, found.start())
                 raise ValueError(message.format(ord(found[0][0])))
-        root = Node(None, Place(self._file, 1))
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                node = self._node(next(self._events), ())
-                if node.value is not None and root.value is not None:
-                    self.line, self.path = node.place.line or 1, ()
-                    raise ValueError("a second document starts here; give each its own file, and its own -f")
-                root = root if node.value is None else node
-        return root
+        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
+        nodes = [self._node(next(self._events), ()) for _ in starts]
+        return [node for node in nodes if node.value is not None] or [Node(None, Place(self._file, 1))]
 
     def _node(self, event: Any, path: Path) -> Node:
         self.line, self.path = _line_of(event), path

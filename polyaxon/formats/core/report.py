@@ -88,13 +88,20 @@ class Cursor:
         """Whether nothing in or around it has failed, so that its value is what the user meant."""
         return not self._is_within_failure() and not _holds_failure(self.node)
 
+    @property
+    def documents(self) -> "list[Cursor]":
+        """The other objects of the manifest that it is in. Their paths start with their kind, which each has."""
+        if not self.node.documents and self.parent:
+            return self.parent.documents
+        return [Cursor(node, self.report, (str(node.entries["kind"].value),)) for node in self.node.documents]
+
     def with_node(self, node: Node) -> Self:
         return replace(self, node=node)
 
     def with_keys(self, keys: Iterable[str]) -> Self:
         wanted = set(keys)
         entries = {key: node for key, node in self.node.entries.items() if key in wanted}
-        return self.with_node(Node(entries, self.node.place))
+        return self.with_node(Node(entries, self.node.place, documents=self.node.documents))
 
     def error(self, message: str) -> None:
         if not self._is_within_failure():

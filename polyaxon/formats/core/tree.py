@@ -37,6 +37,8 @@ class Node:
     """Whether its problem has been reported, so that nothing that follows from it should be."""
     is_blank: bool = False
     """Whether nothing was written, not even `null`."""
+    documents: "tuple[Node, ...]" = ()
+    """On a manifest's root, the other objects that came with it. `Cursor.documents` gives them."""
 
     @property
     def is_literal_block(self) -> bool:
@@ -120,13 +122,14 @@ def serialize(node: Node) -> list[Any]:
     elif isinstance(value, list):
         value = list(map(serialize, value))
     span = node.span and astuple(node.span)
-    return [value, isinstance(value, Bare), astuple(node.place), span, node.is_blank]
+    return [value, isinstance(value, Bare), astuple(node.place), span, node.is_blank, *map(serialize, node.documents)]
 
 
 def deserialize(data: list[Any]) -> Node:
-    value, is_bare, place, span, is_blank = data
+    value, is_bare, place, span, is_blank, *documents = data
     if isinstance(value, dict):
         value = {key: deserialize(child) for key, child in value.items()}
     elif isinstance(value, list):
         value = list(map(deserialize, value))
-    return Node(Bare(value) if is_bare else value, Place(*place), span and Span(*span), is_blank=is_blank)
+    value, others = Bare(value) if is_bare else value, tuple(map(deserialize, documents))
+    return Node(value, Place(*place), span and Span(*span), is_blank=is_blank, documents=others)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
+from polyaxon.formats.core import documents
 from polyaxon.formats.core.limits import MAX_FILES
-from polyaxon.formats.core.parsing import parse
+from polyaxon.formats.core.parsing import parse_documents
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Node, ReadBudget, merge
 from polyaxon.formats.polyaxon.v1.frameworks import OLD_FRAMEWORKS
@@ -28,11 +29,10 @@ def merge_sources(sources: Sequence[Source]) -> Cursor:
     if not 1 <= len(sources) <= MAX_FILES:
         raise InvalidSpec([Problem(f"there are {len(sources)} files; give from 1 to {MAX_FILES}")])
     report, budget = ProblemReport(source.name for source in sources), ReadBudget()
+    files = [parse_documents(source, report, budget) for source in sources]
+    main, others = documents.split([file for file in files if file], report)
     trees: list[Node] = []
-    for source in sources:
-        tree = parse(source, report, budget)
-        if tree is None:
-            continue
+    for tree in main:
         if isinstance(tree.value, dict):
             trees.append(tree)
         elif tree.value is not None:
@@ -41,9 +41,9 @@ def merge_sources(sources: Sequence[Source]) -> Cursor:
             trees.append(Node({}, tree.place))
         else:
             report.error("the file is empty; `polyaxon init` writes one to start from", tree.place)
-    if len(trees) < len(sources):
+    if len(trees) < len(main) or not all(files) or any(file and file[1:] for file in files):
         report.raise_errors()
-    return Cursor(reduce(merge_files, trees), report)
+    return Cursor(replace(reduce(merge_files, trees), documents=others), report)
 
 
 def merge_files(base: Node, override: Node) -> Node:
