@@ -14,6 +14,8 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
         return None
     if sweep.seed_axes:
         return _with_seeds(sweep, trials, seed, limit)
+    if sweep.mapping:
+        return Proposal(dict(sweep.mapping[len(trials)]))
     if _is_a_plain_grid(sweep):
         return Proposal(space.grid_point(sweep.axes, len(trials)))
     sampler = Sampler(sweep.axes, trials, seed)
@@ -38,17 +40,19 @@ def count_trials(sweep: Search) -> int | None:
     """Returns the count for `check`: the budget, or the configurations that Hyperband starts. None is no limit."""
     if sweep.hyperband:
         points = distinct_points(seeds.without_seeds(sweep).axes)
-        return seeds.count(sweep) * sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, points))
+        started = seeds.count(sweep) * sum(rungs[0].trials for rungs in halving.brackets(sweep.hyperband, points))
+        return _smallest(started, sweep.max_trials)
     return _smallest(requested_trials(sweep), _possible_trials(sweep)) and budget(sweep)
 
 
 def requested_trials(sweep: Search) -> int | None:
     """Returns the number of trials that the file asks for, if it gives one."""
-    search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha
+    search = sweep.grid_search or sweep.random_search or sweep.tpe or sweep.asha or sweep.cmaes or sweep.sobol
     count = search.n_experiments if search else None
     if sweep.bo:
         count = sweep.bo.n_initial_trials + sweep.bo.n_iterations
-    return None if count == NO_LIMIT else count
+    count = _smallest(count, sweep.max_trials)
+    return count if count and count < NO_LIMIT else None
 
 
 def _with_seeds(sweep: Search, trials: Sequence[Trial], seed: int, limit: int) -> Proposal | None:
@@ -66,6 +70,8 @@ def _is_a_plain_grid(sweep: Search) -> bool:
 
 def _possible_trials(sweep: Search) -> int | None:
     """Returns how many trials the space allows, whatever is asked for, or None if there is no end to them."""
+    if sweep.mapping:
+        return len(sweep.mapping)
     if sweep.seed_axes:
         settings = _possible_trials(seeds.without_seeds(sweep))
         return settings and settings * seeds.count(sweep)

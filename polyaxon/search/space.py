@@ -78,12 +78,16 @@ def typical_value(axis: Axis) -> Any:
     """Returns a value that the axis can give, for checking a file and showing a trial before any is drawn."""
     if axis_size(axis) is not None:
         return axis_value(axis, 0)
-    middle = axis.numbers["loc"] if "loc" in axis.numbers else float(sum(_exact(axis, "low", "high")) / 2)
+    numbers = axis.numbers
+    if "beta" in axis.kind:
+        middle = 1 / (1 + numbers["b"] / numbers["a"])
+    else:
+        middle = numbers["loc"] if "loc" in numbers else float(sum(_exact(axis, "low", "high")) / 2)
     value = _without_float_noise(math.exp(middle)) if "log" in axis.kind else float(middle)
-    if "q" not in axis.numbers:
-        return value
-    (q,) = _exact(axis, "q")
-    return type(axis.numbers["q"])(Fraction(str(value)) // q * q)
+    if "q" in numbers:
+        (q,) = _exact(axis, "q")
+        value = float((Fraction(str(value)) + q / 2 * axis.rounds_to_nearest) // q * q)
+    return type(numbers.get("q", 1.0))(min(max(value, axis.clip[0]), axis.clip[1]) if axis.clip else value)
 
 
 def flat_axes(axes: Sequence[Axis], under: Condition | None = None) -> Iterator[tuple[Axis, Condition | None]]:

@@ -7,18 +7,26 @@ from pydantic import Field, model_validator
 
 from polyaxon.spec.fields import LOWER_CASE, Count, Frozen, PositiveCount, Section
 
-ALGORITHMS = ("grid_search", "random_search", "hyperband", "bo", "tpe", "asha")
+ALGORITHMS = ("grid_search", "random_search", "hyperband", "bo", "tpe", "asha", "cmaes", "sobol")
 WITH_A_RESOURCE = ("hyperband", "asha")
 NO_LIMIT = 10**9
-"""As a number of trials."""
+"""As a number of trials: the `n_experiments` or `n_iterations` of a search with no end of its own."""
 OPTION = "_name"
 """The key under which a point holds the chosen option of an axis with branches."""
 
 Optimization = Annotated[Literal["maximize", "minimize"], LOWER_CASE]
+Score = Annotated[Literal["last", "best", "min", "max"], LOWER_CASE]
 
 
 class Axis(Frozen):
+    """One searched param. The functions of `polyaxon.spec.axes` make each sort, and check its numbers."""
+
     name: str
+    """A point holds the axis's value under this whole name, dots and all, and `instantiate` is given it so.
+
+    There the reader puts the value where it belongs in the workload's params: under the name itself, or in the nested
+    map that its dots spell out. The server finds it in either place, so a file must not have both.
+    """
     kind: str
     """The key that it was written with: values, pvalues, range, uniform and so on."""
     values: list[Any] = []
@@ -42,6 +50,13 @@ class Axis(Frozen):
 class Metric(Section):
     name: str
     optimization: Optimization = "maximize"
+    score: Score = "last"
+    """Which of a trial's reports counts: the last, the best, the lowest (min) or the highest (max)."""
+
+    @property
+    def report(self) -> str:
+        """The report that counts, as last, min or max."""
+        return self.score if self.score != "best" else "max" if self.optimization == "maximize" else "min"
 
     @property
     def sign(self) -> int:
@@ -78,7 +93,7 @@ class Halving(Section):
 
 
 class Hyperband(Halving):
-    pass
+    """Brackets of successive halving. The resource is no axis: the search sets it, and `max_iter` is its most."""
 
 
 class Asha(Halving):
@@ -97,6 +112,22 @@ class Tpe(Section):
     n_experiments: PositiveCount
     metric: Metric
     n_initial_trials: PositiveCount = 10
+    multivariate: bool = True
+    """Whether the axes are modelled together, rather than each alone."""
+
+
+class CmaEs(Section):
+    n_experiments: PositiveCount
+    metric: Metric
+    sigma: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The first generation's deviation, as a share of each axis's span. Default: a sixth."""
+    popsize: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """The trials in a generation. Default: 4 + 3 ln(axes)."""
+
+
+class Sobol(Section):
+    n_experiments: PositiveCount
+    metric: Metric | None = None
 
 
 class GaussianProcess(Section):
@@ -123,6 +154,8 @@ class UtilityFunction(Section):
 
 
 class BayesianSearch(Section):
+    """A Gaussian process over axes of any sort."""
+
     n_initial_trials: PositiveCount
     n_iterations: Count
     metric: Metric
@@ -130,11 +163,29 @@ class BayesianSearch(Section):
 
 
 class StoppingPolicy(Section):
-    kind: Annotated[Literal["median", "average", "truncation"], LOWER_CASE]
-    evaluation_interval: PositiveCount
+    """How trials that lag are stopped. Each kind reads only its own keys.
+
+    - median, average: `evaluation_interval` and `min_reports`. truncation: those and `percent`.
+    - early_mean (Katib's medianstop): `min_reports` (its start_step) and `min_trials`. A trial stops if its best is
+      worse than the mean of the succeeded trials' averages over their first `min_reports` reports.
+    - hyperband (W&B's early_terminate): `min_iter`, or else `max_iter` and `s`; `eta` and `strict`.
+    """
+
+    kind: Annotated[Literal["median", "average", "truncation", "early_mean", "hyperband"], LOWER_CASE]
+    evaluation_interval: PositiveCount = 1
     percent: Annotated[float, Field(gt=0, lt=100)] | None = None
     min_reports: Count = 0
     """No trial is judged on fewer reports."""
+    min_trials: PositiveCount = 3
+    """For early_mean, how many trials must have succeeded before any is judged."""
+    min_iter: PositiveCount | None = None
+    """For hyperband, the first band. Each next one is eta times as many reports."""
+    max_iter: PositiveCount | None = None
+    """For hyperband, in place of min_iter: the bands are this divided by eta, from 1 to s times."""
+    s: PositiveCount | None = None
+    eta: Annotated[float, Field(gt=1)] = 3
+    strict: bool = False
+    """For hyperband, whether a trial is judged by its value at the band, rather than by its best."""
 
     @model_validator(mode="after")
     def _truncation_has_a_percent(self) -> Self:
@@ -142,12 +193,28 @@ class StoppingPolicy(Section):
             raise ValueError("truncation needs percent; add the share of trials to stop, such as `percent: 25`")
         return self
 
+    @model_validator(mode="after")
+    def _hyperband_has_a_band(self) -> Self:
+        if self.kind != "hyperband":
+            return self
+        if not (self.min_iter or self.max_iter):
+            raise ValueError("hyperband needs min_iter, or max_iter with s; add `min_iter: 3`, for example")
+        if self.max_iter and not self.s:
+            raise ValueError("max_iter needs s, the number of bands; add `s: 2`, for example")
+        if self.max_iter and self.max_iter < self.eta:
+            raise ValueError(f"max_iter ({self.max_iter}) is below eta ({self.eta:g}), which leaves no band; raise it")
+        return self
+
 
 class EarlyStopping(Section):
+    """A policy that stops lagging trials, or a value that stops all trials at once. `goal` lets them finish."""
+
     metric: str
     value: float | None = None
     optimization: Optimization = "maximize"
     policy: StoppingPolicy | None = None
+    score: Score | None = None
+    """Which report is held against the value. Default: as for the search's metric if this is it, or else the last."""
 
 
 class SearchSettings(Section):
@@ -160,6 +227,14 @@ class SearchSettings(Section):
     bo: BayesianSearch | None = None
     tpe: Tpe | None = None
     asha: Asha | None = None
+    cmaes: CmaEs | None = None
+    sobol: Sobol | None = None
+    goal: float | None = None
+    """Once a trial ends with this score or a better one, no more are made. Those that run finish, and it succeeds."""
+    max_failed_trials: PositiveCount | None = None
+    """The sweep fails once so many trials have failed, or have ended without the objective."""
+    max_failed_percent: Annotated[float, Field(gt=0, le=100)] | None = None
+    """The sweep fails once this share of the trials that it is to make has failed."""
 
     @property
     def algorithm(self) -> str:
@@ -173,6 +248,10 @@ class SearchSettings(Section):
 class Search(SearchSettings):
     axes: list[Axis]
     """The axes in order. It is a list, since a grid depends on the order and a database does not keep a map's."""
+    mapping: list[dict[str, Any]] = []
+    """In place of axes, the point of each trial in turn. The algorithm is then the grid."""
+    max_trials: PositiveCount | None = None
+    """The most trials, whatever the algorithm would make. Hyperband's promotions count."""
     early_stopping: list[EarlyStopping] = []
     max_duration: float | None = None
     """Seconds of searching, after which no trial is made."""
@@ -188,22 +267,35 @@ class Search(SearchSettings):
         """The params that differ from trial to trial."""
         if self.varied is not None:
             return self.varied
+        if self.mapping:
+            return list(dict.fromkeys(name for point in self.mapping for name in point))
         return [axis.name for axis in self.axes] + ([self.halving.resource.name] if self.halving else [])
 
     @property
     def objective(self) -> Metric | None:
         """The metric by which trials are ranked, if there is one."""
-        search = self.halving or self.bo or self.tpe or self.random_search or self.grid_search
+        search: Any = getattr(self, self.algorithm)
         if search and search.metric:
             return search.metric
-        return next((Metric(name=rule.metric, optimization=rule.optimization) for rule in self.early_stopping), None)
+        rules = self.early_stopping
+        return next((Metric(name=r.metric, optimization=r.optimization, score=r.score or "last") for r in rules), None)
+
+    def metric_of(self, rule: EarlyStopping) -> Metric:
+        """Returns the metric by which a rule of early stopping judges."""
+        usual = self.objective.score if self.objective and self.objective.name == rule.metric else "last"
+        return Metric(name=rule.metric, optimization=rule.optimization, score=rule.score or usual)
 
     @property
     def learns(self) -> bool:
         """Whether the search needs the objective's values to go on."""
-        return self.algorithm not in ("grid_search", "random_search")
+        return self.algorithm not in ("grid_search", "random_search", "sobol")
 
     @property
     def resumes(self) -> bool:
         """Whether a promoted trial goes on in its parent's outputs."""
         return bool(self.halving and self.halving.resume)
+
+
+def fixed_seed(written: int) -> int:
+    """Returns the `seed` for a format in which any whole number, even 0, makes a search repeatable."""
+    return written % 2**32 or 2**32 - 1

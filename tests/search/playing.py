@@ -28,6 +28,7 @@ def sweep_of(algorithm, axes=(UNIT,), trials=10, **settings):
         "asha": HALVING | {"n_experiments": trials},
         "bo": {"n_initial_trials": 3, "n_iterations": trials - 3, "metric": LOSS},
         "tpe": {"n_initial_trials": 3, "n_experiments": trials, "metric": LOSS},
+        "cmaes": {"n_experiments": trials, "metric": LOSS},
     }
     return Search(axes=axes, **{algorithm: usual.get(algorithm, {"n_experiments": trials}) | settings})
 
