@@ -42,7 +42,7 @@ def json_schema() -> dict[str, Any]:
         "$schema": _Generator.schema_dialect,
         **schema,
         "title": Polyaxonfile.__name__,
-        "description": "An experiment, group, pipeline, job, build, notebook or tensorboard.",
+        "description": "An experiment, group, pipeline, job, build, notebook, tensorboard or service.",
         "required": ["version", "kind"],
         "allOf": [_rules_of(kind) for kind in WRITTEN_KINDS],
     }

@@ -13,6 +13,7 @@ class Kind(StrEnum):
     BUILD = "build"
     NOTEBOOK = "notebook"
     TENSORBOARD = "tensorboard"
+    SERVICE = "service"
     PIPELINE = "pipeline"
     SCHEDULE = "schedule"
 
@@ -45,6 +46,8 @@ class Traits:
     """What its command writes beside its code is saved with its outputs."""
     is_service: bool = False
     """It serves web pages through the proxy until it is stopped."""
+    serves_own_program: bool = False
+    """What serves its pages is the user's command, which `Workload.service` describes. It takes no token of ours."""
     has_kernels: bool = False
     """It is a Jupyter server: it takes a token, and says itself whether its kernels are busy."""
     is_personal: bool = False
@@ -68,6 +71,7 @@ TRAITS = {
     Kind.BUILD: replace(_TOOL, noun="build", makes_image=True),
     Kind.NOTEBOOK: Traits("notebook", keeps_working_folder=False, is_service=True, has_kernels=True, is_personal=True),
     Kind.TENSORBOARD: replace(_TOOL, noun="TensorBoard", is_service=True, views_runs=True),
+    Kind.SERVICE: Traits("service", is_service=True, serves_own_program=True, is_personal=True),
     Kind.PIPELINE: replace(_TOOL, noun="pipeline", has_jobs=False, has_steps=True),
     Kind.SCHEDULE: replace(_TOOL, noun="schedule", has_jobs=False, has_firings=True),
 }

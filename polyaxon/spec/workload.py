@@ -10,6 +10,7 @@ from polyaxon.spec.fields import Frozen
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Bounds, Resources
+from polyaxon.spec.service import Service
 
 MAX_PRIORITY = 10**6
 """The highest priority. Its negative is the lowest."""
@@ -285,6 +286,8 @@ class Workload(Frozen):
     scheduling: Scheduling = Scheduling()
     working_folder: WorkingFolder = WorkingFolder()
     admission: AdmissionPolicy = AdmissionPolicy()
+    service: Service = Service()
+    """For the kind `service` only. `spec/service.py` says how a reader makes one."""
     template: Template | None = None
     """The compiled file, if there are `output_params`. It is instantiated again once their values are known."""
 

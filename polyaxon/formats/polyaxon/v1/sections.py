@@ -36,11 +36,20 @@ RoleName = Annotated[
         "it becomes part of a host name, so use up to 32 lower-case letters, digits and inner `-`, with a letter first",
     ),
 ]
+BasePath = Annotated[
+    str,
+    matching(
+        r"(/[A-Za-z0-9][A-Za-z0-9._~-]{0,63}){0,8}/?",
+        "a path",
+        "write one such as /app, with letters, digits, `.`, `-` and `_` between its slashes",
+    ),
+]
 Threshold = Annotated[int, Field(ge=-1, le=10**9)]
 Word = Annotated[str, Field(max_length=MAX_NAME)]
 NEEDED = {
     Kind.GROUP: ("hptuning", "add it, with a matrix"),
     Kind.JOB: ("run", "add it, with a cmd"),
+    Kind.SERVICE: ("run", "add it, with a cmd that starts the web program"),
     Kind.PIPELINE: ("steps", "add it, with a step under each name"),
 }
 WRITTEN_KINDS = tuple(kind for kind in Kind if kind != Kind.SCHEDULE)
@@ -105,7 +114,7 @@ class TerminationSection(Section):
     stall_timeout: Deadline | None = None
     """With no log line."""
     idle_timeout: Duration | None = None
-    """For which a notebook or a TensorBoard may go unused."""
+    """For which a notebook, a TensorBoard or a service may go unused."""
     drain_timeout: Duration | None = None
     """For the other replicas to finish, once the deciding one has succeeded."""
     grace_period: Duration | None = None
@@ -132,6 +141,15 @@ class SchedulingSection(Section):
 class WorkingFolderSection(Section):
     exclude: Annotated[list[Pattern], Field(max_length=100)] = []
     """What is not to be kept of the files that the run writes there, as lines of a .gitignore."""
+
+
+class ServiceSection(Section):
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The port that the program always listens on. Without it, the program must listen on $PORT."""
+    base_path: BasePath = ""
+    """The path under which the program serves its pages, if that is not the root."""
+    strip_base_path: bool = False
+    """Remove base_path from each request before the program sees it."""
 
 
 def _pair(written: Any) -> Any:
@@ -186,6 +204,7 @@ class Polyaxonfile(BuildKeys):
     working_folder: WorkingFolderSection = WorkingFolderSection()
     build: BuildSection | None = None
     run: RunSection | None = None
+    service: ServiceSection = ServiceSection()
     hptuning: HptuningSection | None = None
     steps: dict[str, Any] = {}
     """A pipeline's steps, by name."""
@@ -195,14 +214,15 @@ class Polyaxonfile(BuildKeys):
 
 TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "backend")
 KINDS_THAT_TAKE = {
-    "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
-    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.PIPELINE),
+    "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.SERVICE),
+    "service": (Kind.SERVICE,),
+    "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.SERVICE, Kind.PIPELINE),
     "framework": (Kind.EXPERIMENT, Kind.GROUP),
     "roles": (Kind.EXPERIMENT, Kind.GROUP),
     "hptuning": (Kind.GROUP,),
     "steps": (Kind.PIPELINE,),
     "concurrency": (Kind.PIPELINE,),
-    "backend": tuple(kind for kind in WRITTEN_KINDS if kind not in (Kind.TENSORBOARD, Kind.PIPELINE)),
+    "backend": tuple(kind for kind in WRITTEN_KINDS if kind not in (Kind.TENSORBOARD, Kind.SERVICE, Kind.PIPELINE)),
     **dict.fromkeys(TOP_LEVEL_BUILD_KEYS, (Kind.BUILD,)),
 }
 

@@ -7,9 +7,16 @@ from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.params import Params, output_params
 from polyaxon.formats.polyaxon.v1.roles import IGNORED, make_roles, make_settings, make_topology
-from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, TOP_LEVEL_BUILD_KEYS, BuildKeys, Polyaxonfile
+from polyaxon.formats.polyaxon.v1.sections import (
+    KINDS_THAT_TAKE,
+    TOP_LEVEL_BUILD_KEYS,
+    BuildKeys,
+    Polyaxonfile,
+    ServiceSection,
+)
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.service import Service
 from polyaxon.spec.workload import Build, Environment, Scheduling, Termination, WorkingFolder, Workload
 
 _IMAGE_SOURCES = ("image", "dockerfile", "ref")
@@ -50,7 +57,15 @@ def translate(file: Polyaxonfile, kind: Kind, params: Params, env: dict[str, str
         ),
         scheduling=Scheduling(**file.scheduling.model_dump(exclude_none=True)),
         working_folder=WorkingFolder(exclude=file.working_folder.exclude),
+        service=_service(file.service, at / "service"),
     )
+
+
+def _service(keys: ServiceSection, at: Cursor) -> Service:
+    base_path = keys.base_path.rstrip("/")
+    if keys.strip_base_path and not base_path and (at / "base_path").is_valid:
+        (at / "strip_base_path").error("there is no base_path to strip; add one, or remove this")
+    return Service(ports=[keys.port] if keys.port else [], base_path=base_path, strips_base_path=keys.strip_base_path)
 
 
 def _backend(file: Polyaxonfile, kind: Kind, at: Cursor) -> str | None:
