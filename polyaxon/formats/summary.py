@@ -6,6 +6,7 @@ from polyaxon.formats.core.reading import Reading, shown_command
 from polyaxon.search.algorithms import count_trials
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.operation import Operation, Pipeline, Schedule, Step
+from polyaxon.spec.placeholders import readable
 
 
 def summarise(reading: Reading) -> dict[str, Any]:
@@ -19,7 +20,7 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "kind": kind.value,
         **_size(operation),
         "trials": reading.trials,
-        "commands": reading.commands,
+        "commands": list(map(readable, reading.commands)),
         "schedule": schedule,
         "warnings": [str(problem) for problem in (*reading.blockers, *reading.warnings)],
     }
@@ -47,6 +48,6 @@ def _step(step: Step) -> dict[str, Any]:
         "cache": step.cache,
         "provisional": step.child.is_provisional,
         "trials": count_trials(operation.search) if operation.search else None,
-        "command": shown_command(operation.workload) or None,
+        "command": readable(shown_command(operation.workload)) or None,
         **_size(operation),
     }

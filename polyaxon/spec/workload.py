@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from polyaxon.spec.attachments import StorageRequest
 from polyaxon.spec.fields import Frozen
+from polyaxon.spec.init import Context, InitStep
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Bounds, Resources
@@ -69,6 +70,8 @@ class Role(Frozen):
     image: str | None = None
     """The role's own image. It and `command` override the Workload's."""
     template: PodTemplate | None = None
+    init: list[InitStep] = []
+    """What is prepared in the Workload's `context`, in order, before the template's own init containers."""
     port: int | None = None
     """The port that a replica listens on in a pod, if it is not the default."""
     restart: Restart = Restart.NEVER
@@ -110,6 +113,9 @@ class Build(Frozen):
     dockerfile: str | None = None
     ref: str | None = None
     context: str | None = None
+    prepared_in: Context | None = None
+    """If set, `context` and `dockerfile` are absolute paths in this folder, which `init` fills."""
+    init: list[InitStep] = []
     steps: list[str] = []
     inputs: list[str] | None = None
     """The files that the build reads, relative to the context. None means that the file does not list them."""
@@ -278,6 +284,8 @@ class Workload(Frozen):
     """Whether a script, this or a role's, fails when any of its commands fails. Otherwise only its last counts."""
     folder: str = ""
     """The folder of the code in which the command starts, if that is not its top."""
+    context: Context | None = None
+    """If set, each replica has this folder, and the placeholders in the Workload are filled in when it starts."""
     log_level: str = "INFO"
     log_formatter: str | None = None
     build: Build = Build()
