@@ -30,6 +30,8 @@ class Runtime(StrEnum):
     TFJOB = "tfjob"
     PYTORCHJOB = "pytorchjob"
     MPIJOB = "mpijob"
+    JOB = "job"
+    JOBSET = "jobset"
 
 
 class Duty(StrEnum):
@@ -41,10 +43,24 @@ class Duty(StrEnum):
 
 
 @dataclass(frozen=True)
+class Turn:
+    """The completion that a replica of a batch is to run."""
+
+    completion: int
+    failures: int = 0
+    """How often that completion has failed so far."""
+    restarts: int = 0
+    """How often all batches have been started afresh."""
+    run: str = ""
+    """The experiment's UUID."""
+
+
+@dataclass(frozen=True)
 class Replica:
     role: str
     index: int
     settings: ReplicaSettings
+    turn: Turn | None = None
 
     @property
     def name(self) -> str:

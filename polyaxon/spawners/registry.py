@@ -2,7 +2,20 @@
 
 import shlex
 
-from polyaxon.spawners import horovod, jax, kubeflow, mpi, mxnet, nni, pytorch, ray, services, tensorflow, xgboost
+from polyaxon.spawners import (
+    batches,
+    horovod,
+    jax,
+    kubeflow,
+    mpi,
+    mxnet,
+    nni,
+    pytorch,
+    ray,
+    services,
+    tensorflow,
+    xgboost,
+)
 from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Plan, Replica, Runtime, Spawner, replicas_of, script_of
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.workload import Workload
@@ -37,6 +50,8 @@ SPAWNERS = {
     Runtime.TFJOB: Spawner(kubeflow.launch_tfjob, kubeflow.tfjob_duty),
     Runtime.PYTORCHJOB: Spawner(kubeflow.launch_pytorchjob, kubeflow.pytorchjob_duty),
     Runtime.MPIJOB: Spawner(kubeflow.launch_mpijob, kubeflow.mpijob_duty),
+    Runtime.JOB: Spawner(batches.launch, batches.duty, batches.job_identity),
+    Runtime.JOBSET: Spawner(batches.launch, batches.duty, batches.jobset_identity),
 }
 SPAWNERS_BY_KIND = {
     Kind.BUILD: Spawner(_launch_builder),

@@ -18,6 +18,8 @@ class PodTemplate(Frozen):
     """The pod's `spec`, less what ReplicaSettings, Scheduling and Role hold. Its containers keep their resources."""
     container: str
     """The name of the main container, whose exit is the replica's."""
+    needs_all_containers: bool = False
+    """Whether the replica succeeds only once its other containers have too, but for sidecars."""
     host_prefix: str | None = None
     """The start of each replica's host name, which its role and index follow."""
     subdomain: str | None = None

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, Literal, Self
 
 from polyaxon.spec.attachments import StorageRequest
+from polyaxon.spec.batches import Batch, Recovery
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.init import Context, InitStep
 from polyaxon.spec.kinds import Kind
@@ -76,6 +77,8 @@ class Role(Frozen):
     """The port that a replica listens on in a pod, if it is not the default."""
     restart: Restart = Restart.NEVER
     completion: Completion = Completion()
+    batch: Batch | None = None
+    """Its work, if that is counted in completions. Then every role has one, and it overrides the two above."""
 
     def settings(self, index: int) -> ReplicaSettings:
         return self.by_index.get(index, self.default)
@@ -155,6 +158,10 @@ class Termination(Frozen):
     max_replica_restarts: int | None = None
     """The limit on restarts of single replicas, summed over one attempt."""
     max_disruptions: int = 10
+    recoveries: list[Recovery] = []
+    """The first that matches a failed batch applies. If none does, all start afresh, up to `max_restarts` times."""
+    needs_all_batches: bool = True
+    """Whether every batch that decides must succeed, or only one."""
 
 
 class Scheduling(Frozen):
@@ -215,6 +222,10 @@ class RuntimeOptions(Frozen):
     """The params as JSON text, for a script that depends on their order, which a database does not keep."""
     sweep_id: int = 0
     trial_number: int = 0
+    object_name: str = ""
+    """The name of the manifest's object, from which its pods' names and labels are made."""
+    coordinator: str | None = None
+    role_groups: dict[str, str] = {}
 
 
 class Scope(Frozen):

@@ -55,10 +55,10 @@ class Pod:
     accelerators: dict[str, Accelerator]
 
 
-def read_pod(at: Cursor) -> Pod | None:
+def read_pod(at: Cursor, added_volumes: Iterable[str] = ()) -> Pod | None:
     """Reports every problem of a template's `spec`. Returns None if too little of it is left."""
     spec = typed_as("PodSpec", at) if isinstance(at.node.value, dict) else None
-    _check_containers(at)
+    _check_containers(at, added_volumes)
     resources, accelerators = pod_resources(at)
     return Pod(spec, resources, accelerators) if spec else None
 
@@ -113,8 +113,8 @@ def _check_template(section: TemplateSection, pod: dict[str, Any], at: Cursor) -
         (at / "spec" / _GRACE_PERIOD).error(f"this is out of range; write 0 to {MAX_SECONDS:,}")
 
 
-def _check_containers(pod: Cursor) -> None:
-    names, volumes = set(), [str((volume / "name").node.value) for volume in pod / "volumes"]
+def _check_containers(pod: Cursor, added_volumes: Iterable[str]) -> None:
+    names, volumes = set(), [*(str((volume / "name").node.value) for volume in pod / "volumes"), *added_volumes]
     for container in containers_at(pod):
         if (name := str((container / "name").node.value)) in names:
             (container / "name").error(f"another container is named {shown(name)}; rename one of them")

@@ -1,19 +1,17 @@
 """Reads the manifest of a Kubeflow job."""
 
-import shlex
 from dataclasses import dataclass
-from typing import Any
 
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor
-from polyaxon.formats.core.tree import Place
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes.kubeflow.roles import check_plan, completion, find_roles, make_options, make_roles
 from polyaxon.formats.kubernetes.kubeflow.sections import JobSpec, RunPolicy, kind_of
 from polyaxon.formats.kubernetes.manifest import Manifest, Metadata, name_of, tags_of
+from polyaxon.formats.kubernetes.workloads import VOLCANO, make_scheduling, reading_of, refuse_params, ttl_of
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.quantities import MAX_SECONDS
-from polyaxon.spec.workload import DEFAULT_SCHEDULER, KUEUE_LABEL, Environment, Role, Scheduling, Termination, Workload
+from polyaxon.spec.workload import KUEUE_LABEL, Environment, Role, Scheduling, Termination, Workload
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,7 @@ def read(at: Cursor, given: Given) -> Reading:
     if job is None or (report.errors and (len(roles) < len(places) or not (spec_at / kind.roles_key).is_valid)):
         raise report.failure()
     options, policy = make_options(job, roles, places, spec_at), _find_policy(job, spec_at)
-    for param in given.params:
-        report.error("a manifest has no params; pass a variable with --env, or edit the file", Place("-P"), (param,))
+    refuse_params(given, report)
     report.raise_errors()
     spec = Workload(
         kind=Kind.EXPERIMENT,
@@ -55,14 +52,7 @@ def read(at: Cursor, given: Given) -> Reading:
         runtime_options=options,
     )
     check_plan(spec, places)
-    commands = [shlex.join(role.template.arguments) for role in roles if role.template and role.template.arguments]
-    return Reading(
-        operation=spec,
-        warnings=report.in_order(report.warnings),
-        blockers=report.in_order(report.blockers),
-        commands=list(dict.fromkeys(commands)),
-        code_folder=None,
-    )
+    return reading_of(spec, report)
 
 
 def _find_policy(job: JobSpec, at: Cursor) -> Policy:
@@ -78,10 +68,9 @@ def _find_policy(job: JobSpec, at: Cursor) -> Policy:
 
 def _make_termination(policy: Policy) -> Termination:
     written = policy.section
-    ttl = MAX_SECONDS if written.ttlSecondsAfterFinished is None else min(written.ttlSecondsAfterFinished, MAX_SECONDS)
     return Termination(
         deadline=written.activeDeadlineSeconds,
-        ttl=0 if written.cleanPodPolicy == "All" else ttl,
+        ttl=0 if written.cleanPodPolicy == "All" else ttl_of(written.ttlSecondsAfterFinished),
         keeps_stopped=written.cleanPodPolicy != "Running",
         forgives_stragglers=True,
         # Kubeflow fails the job as soon as the count of restarts reaches the limit.
@@ -90,45 +79,16 @@ def _make_termination(policy: Policy) -> Termination:
 
 
 def _make_scheduling(policy: Policy, roles: list[Role], kueue: Cursor) -> Scheduling:
-    """Returns the job's Scheduling, and removes from the pod templates the settings on which they all agree."""
     written, at = policy.section.schedulingPolicy, policy.at("schedulingPolicy")
-    pods = [role.template.pod for role in roles if role.template]
-    schedulers = [pod.get("schedulerName") or DEFAULT_SCHEDULER for pod in pods]
-    scheduler = next((name for name in schedulers if name != DEFAULT_SCHEDULER), None)
-    for pod, name in zip(pods, schedulers, strict=True):
-        pod["schedulerName"] = name
-    _lift("schedulerName", pods)
-    priority_class = written.priorityClass or _lift("priorityClassName", pods)
-
-    queue, suspended = str(kueue.node.value or "") or None, policy.section.suspend
-    if scheduler == "volcano":
-        if queue:
-            kueue.warning("a job waits in one queue, and under Volcano that is schedulingPolicy.queue; this is ignored")
-        queue = written.queue
-    else:
-        if written.queue:
-            (at / "queue").warning("this is Volcano's queue, and is ignored; add `schedulerName: volcano` to the pods")
-        if queue and suspended:
-            policy.at("suspend").warning(
-                "this leaves the start to Kueue, so the pods are created at once, for it to admit"
-            )
-            suspended = False
+    suspend = policy.at("suspend") if policy.section.suspend else None
+    scheduling = make_scheduling(roles, kueue, suspend, written.priorityClass)
+    if scheduling.scheduler_name == VOLCANO:
+        scheduling = scheduling.model_copy(update={"queue": written.queue})
+    elif written.queue:
+        (at / "queue").warning("this is Volcano's queue, and is ignored; add `schedulerName: volcano` to the pods")
     if written.minAvailable not in (None, size := sum(role.count for role in roles)):
         (at / "minAvailable").warning(f"this is ignored, since all {size} replicas are admitted together")
     if written.minResources:
         (at / "minResources").warning("this is ignored, since admission sums what the replicas ask for")
     timeout = written.scheduleTimeoutSeconds or Scheduling().placement_timeout
-    return Scheduling(
-        placement_timeout=min(timeout, MAX_SECONDS),
-        scheduler_name=scheduler,
-        priority_class_name=priority_class,
-        queue=queue,
-        suspended=suspended,
-    )
-
-
-def _lift(key: str, pods: list[dict[str, Any]]) -> str | None:
-    if len({pod.get(key) for pod in pods}) != 1:
-        return None
-    values: list[str | None] = [pod.pop(key, None) for pod in pods]
-    return values[0]
+    return scheduling.model_copy(update={"placement_timeout": min(timeout, MAX_SECONDS)})

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from polyaxon.formats.core.limits import MAX_REPLICAS, MAX_ROLE_BYTES
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.kubeflow import sections
 from polyaxon.formats.kubernetes.kubeflow.sections import JobKind, JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
 from polyaxon.formats.kubernetes.pod_template import containers_at, lift_settings, read_pod
+from polyaxon.formats.kubernetes.workloads import fits
 from polyaxon.spawners.kubeflow import CHIEFS, TUNER_KEY, runs_beside_the_agent
 from polyaxon.spawners.plan import Duty
 from polyaxon.spawners.registry import make_plan
@@ -61,11 +61,7 @@ def make_roles(kind: JobKind, job: JobSpec | None, places: dict[str, Cursor], pr
             port=_port(kind, main, pod_at),
             template=PodTemplate(pod=pod.spec, container=main["name"], host_prefix=prefix, labels=labels),
         )
-        if sum(other.count for other in roles) + role.count > MAX_REPLICAS:
-            (at / "replicas").refuse(f"this makes over {MAX_REPLICAS:,} replicas in all, which is the limit")
-        elif role.count * len(role.model_dump_json()) > MAX_ROLE_BYTES:
-            (at / "template").error(f"repeated for {role.count:,} replicas, this is over 20 MB; make it smaller")
-        elif role.count:
+        if fits(role, roles, at / "replicas", at / "template") and role.count:
             roles.append(role)
     return roles
 

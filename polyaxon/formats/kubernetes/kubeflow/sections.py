@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.validation import Reference, Text
 from polyaxon.formats.kubernetes.pod_template import TemplateSection
+from polyaxon.formats.kubernetes.workloads import Limit, Ttl
 from polyaxon.spawners.plan import Runtime
 from polyaxon.spec.fields import Count, PositiveCount, Section, matching
 from polyaxon.spec.scalars import shown
@@ -44,9 +45,9 @@ class SchedulingPolicy(Section):
 
 class RunPolicy(Section):
     cleanPodPolicy: Literal["None", "Running", "All"] = "None"
-    ttlSecondsAfterFinished: Annotated[int, Field(ge=0)] | None = None
+    ttlSecondsAfterFinished: Ttl | None = None
     activeDeadlineSeconds: PositiveCount | None = None
-    backoffLimit: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    backoffLimit: Limit | None = None
     suspend: bool = False
     schedulingPolicy: SchedulingPolicy = SchedulingPolicy()
     managedBy: str | None = None

@@ -1,0 +1,1 @@
+"""Reads Kubernetes' own Job."""

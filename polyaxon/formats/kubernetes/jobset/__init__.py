@@ -1,0 +1,1 @@
+"""Reads a JobSet: several Jobs that start, fail and succeed together."""
