@@ -13,6 +13,8 @@ Amounts = Counter[str]
 PODS = "pods"
 RUNNING = "running"
 """The name under which a quota limits the experiments that run at once."""
+FIXED_PORTS = "turn at this machine's fixed ports"
+"""What a local gang holds whose replicas meet on ports that we do not pick. Two such would join each other."""
 UNITS = {"cpu": 1000, **dict.fromkeys(("memory", DISK, *HUGE_PAGES), 2**20)}
 """How many internal units make one of the user's: a core, a MiB."""
 

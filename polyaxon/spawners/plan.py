@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from polyaxon.spawners.strict_shell import strict
+from polyaxon.spec.pod_template import is_dns_label
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import ReplicaSettings, Workload
 
@@ -178,6 +179,18 @@ class Plan:
 
     def identity(self, replica: Replica) -> Identity:
         return self.spawner.identity(self.spec, replica)
+
+    def hostname(self, replica: Replica) -> str | None:
+        """Returns the host name that the replica's scripts may rely on, if it has one."""
+        template = self.spec.role(replica.role).template
+        usual = template and template.host_prefix and f"{template.host_prefix}-{replica.name}"
+        return next(filter(is_dns_label, [self.identity(replica).hostname, usual or None]), None)
+
+    def labels(self, replica: Replica) -> dict[str, str]:
+        """Returns the labels of the replica's pod, but for the platform's own."""
+        template = self.spec.role(replica.role).template
+        by_index = template.labels_at(replica.index) if template else {}
+        return {**replica.settings.labels, **by_index, **self.identity(replica).labels}
 
     def launch(self, replica: Replica, target: LaunchTarget) -> Launch:
         return self.spawner.launch(self.spec, replica, target)

@@ -39,6 +39,10 @@ class PodTemplate(Frozen):
     def arguments(self) -> list[str]:
         return [*self.main.get("command", []), *self.main.get("args", [])]
 
+    def labels_at(self, index: int) -> dict[str, str]:
+        values = {key: value.replace("{index}", str(index)) for key, value in self.labels.items()}
+        return {key: value for key, value in values.items() if is_dns_label(value)}
+
     def without_devices(self) -> Self:
         stripped = self.model_copy(deep=True)
         for container in stripped.containers:
@@ -46,6 +50,11 @@ class PodTemplate(Frozen):
                 for name in list(filter(device_kind, amounts)):
                     del amounts[name]
         return stripped
+
+
+def is_dns_label(text: str | None) -> bool:
+    """Whether the text is a valid DNS label, as Kubernetes requires of a host name."""
+    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text or ""))
 
 
 def device_kind(resource: str) -> str | None:

@@ -10,6 +10,7 @@ from polyaxon.spec.batches import Batch, Recovery
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.init import Context, InitStep
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.objects import Objects
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.service import Service
@@ -301,6 +302,7 @@ class Workload(Frozen):
     log_formatter: str | None = None
     build: Build = Build()
     environment: Environment = Environment()
+    objects: Objects = Objects()
     termination: Termination = Termination()
     scheduling: Scheduling = Scheduling()
     working_folder: WorkingFolder = WorkingFolder()
@@ -354,6 +356,12 @@ class Workload(Frozen):
             for role in self.roles
         ]
         return self.model_copy(update={"roles": roles})
+
+    @property
+    def dns_names(self) -> list[str]:
+        """The subdomains and Services by which its replicas find each other, within one attempt."""
+        subdomains = (role.template.subdomain for role in self.roles if role.template and role.template.subdomain)
+        return list(dict.fromkeys([*subdomains, *(service.name for service in self.objects.services)]))
 
     @property
     def may_have_dependencies(self) -> bool:

@@ -23,11 +23,14 @@ STOPPED_AT = "polyaxon/stopped-at"
 
 MAIN = "main"
 HELPER = "helper"
+RESOLVER = "resolver"
 GANG_PREFIX = "plx-"
 PREFIX = "polyaxon-"
 """The prefix of the containers and volumes that we add to a template."""
 SHARED_OBJECTS = ("services", "configmaps", "secrets")
-"""The resources of which an attempt has one object for all its running pods."""
+"""The resources of which an attempt has objects that all its running pods share."""
+LISTED = ("services", "configmaps")
+"""Those of which it may have several, and which the server has the right to list."""
 
 
 def gang_name(installation: str, attempt: Attempt) -> str:
@@ -41,11 +44,6 @@ def scripts_name(gang: str) -> str:
 
 def pod_name(installation: str, attempt: Attempt, incarnation: str) -> str:
     return f"{gang_name(installation, attempt)}-{incarnation}"
-
-
-def is_label(text: str | None) -> bool:
-    """Whether the text is a valid DNS label, as Kubernetes requires of a host name."""
-    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text or ""))
 
 
 def parse_pod_name(installation: str, name: str) -> tuple[Attempt, str] | None:
@@ -79,6 +77,11 @@ def job_of(pod: Object) -> str:
 
 def incarnation_of(pod: Object) -> str:
     return incarnation(job_of(pod), int(pod["metadata"]["labels"].get(RESTART, 0)))
+
+
+def our_containers(has_template: bool) -> tuple[str, str]:
+    """Returns the names of the containers that we may add to a pod."""
+    return PREFIX * has_template + HELPER, PREFIX + RESOLVER
 
 
 def container_in(pod: Object, container: str) -> str:

@@ -18,9 +18,6 @@ from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.backends.kubernetes.runtime_class import RuntimeClasses
 from polyaxon.backends.kubernetes.schedulers import kueue, volcano
 
-LISTED = ("services", "configmaps")
-"""The shared objects that the server has the right to list."""
-
 
 def start(api: Api, config: ClusterConfig, security: PodSecurity, gang: Gang, jobs: Collection[str]) -> None:
     plain, accounting = Manifests(gang, config), Accounting(read_rules(api), config)
@@ -46,12 +43,14 @@ def start(api: Api, config: ClusterConfig, security: PodSecurity, gang: Gang, jo
 def _missing(api: Api, manifests: Manifests) -> list[Object]:
     """Returns the shared objects that are yet to be made. A quota would count one again, or refuse it if it is full."""
     query, made = naming.selector(manifests.config.installation, manifests.gang.attempt), set()
-    for resource in LISTED:
+    for resource in naming.LISTED:
         with suppress(Rejected):  # then creating it says which right is missing
             made |= {(resource, item["metadata"]["name"]) for item in api.list_metadata(resource, query)}
 
     def exists(resource: str, name: str) -> bool:
-        return (resource, name) in made if resource in LISTED else bool(made) and api.could_delete(resource, name)
+        return (
+            (resource, name) in made if resource in naming.LISTED else bool(made) and api.could_delete(resource, name)
+        )
 
     return [item for item in manifests.shared() if not exists(resource_of(item), item["metadata"]["name"])]
 

@@ -62,7 +62,7 @@ class Teardown:
 
     def delete_shared(self, resource: str, attempt: Attempt) -> None:
         names = [naming.gang_name(self.config.installation, attempt)]
-        if resource == "configmaps":  # each version that has started a pod of the attempt has made its own
+        if resource in naming.LISTED:  # the file's own, and the scripts of each version that has started a pod
             found = self.api.list_metadata(resource, naming.selector(self.config.installation, attempt))
             names = [item["metadata"]["name"] for item in found]
         for name in names:

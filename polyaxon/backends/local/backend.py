@@ -35,13 +35,14 @@ from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.mirror import UploadRequest
+from polyaxon.backends.local.names import LocalNames
 from polyaxon.backends.local.reports import report_on, with_loss
-from polyaxon.backends.local.review import review_of, template_variables
+from polyaxon.backends.local.review import review_of
 from polyaxon.backends.local.supervisor import JobConfig
+from polyaxon.backends.local.templates import LocalTemplate
 from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.spawners.plan import LaunchTarget, Plan, Replica
-from polyaxon.spec.pod_template import expand
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.logs import files
@@ -268,18 +269,19 @@ class LocalBackend:
         hidden = [*gang.hidden, *secret_values(env), *read_variables(gang.attachments.secrets).values()]
         env |= read_variables(gang.attachments.variables)
         gpus = ",".join(gang.admission.gpus.get(replica.name, []))
-        shell, arguments = shutil.which("bash") or "/bin/sh", []
+        shell, arguments, cwd = shutil.which("bash") or "/bin/sh", list[str](), None
         own = {**launch.env, **gang.secrets, "CUDA_VISIBLE_DEVICES": gpus, MARKER: folder}
         own["POLYAXON_GRACE_PERIOD"] = f"{gang.plan.spec.termination.grace_period:.0f}"
         if has_peers := len(gang.plan.replicas) > 1:
             own["POLYAXON_SHARES_FOLDERS"] = "1"
         if template := gang.plan.spec.role(replica.role).template:
-            own = template_variables(template, own)
-            arguments = [expand(argument, own) for argument in template.arguments]
+            arguments, own, cwd = LocalTemplate(template, replica, LocalNames(gang.plan)).prepare(
+                own, Path(folder, "mounts")
+            )
         return JobConfig(
             argv=[shell, "-c", launch.command, shell, *arguments],
             env=env | own,
-            cwd=str(workspace.code),
+            cwd=cwd or str(workspace.code),
             folder=folder,
             log=str(self.storage.job_log(*gang.attempt, gang.incarnation(replica.name))),
             grace_period=gang.plan.spec.termination.grace_period,

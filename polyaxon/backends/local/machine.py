@@ -8,9 +8,10 @@ from functools import cache
 
 import psutil
 
-from polyaxon.admission.amounts import PODS, UNITS, Amounts, phrase, requested, total
+from polyaxon.admission.amounts import FIXED_PORTS, PODS, UNITS, Amounts, phrase, requested, total
 from polyaxon.admission.placement import Demand, Node
 from polyaxon.backends.base import ClusterSnapshot
+from polyaxon.backends.local.names import LocalNames
 from polyaxon.spawners.plan import Plan
 
 MAX_JOBS = 256
@@ -24,16 +25,16 @@ def cluster_snapshot() -> ClusterSnapshot:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     gpus = _gpus()
     size = {"cpu": cores * UNITS["cpu"], "memory": psutil.virtual_memory().total, "gpu": len(gpus), PODS: MAX_JOBS}
-    return ClusterSnapshot([Node(socket.gethostname(), +Counter(size))], gpus=gpus)
+    return ClusterSnapshot([Node(socket.gethostname(), +Counter(size | {FIXED_PORTS: 1}))], gpus=gpus)
 
 
 def demands(plan: Plan) -> list[Demand]:
     """Returns what a gang needs of this machine. One that wants more cpu or memory than there is takes all of it."""
     need = _need(plan)
     if excess(plan):
-        need |= _size()
+        need |= _size() - Counter([FIXED_PORTS])
         need = Counter({name: min(n, _size()[name]) if name in SHARED else n for name, n in need.items()})
-    return [Demand(["it"], need)]
+    return [Demand(["it"], need + Counter({FIXED_PORTS: int(LocalNames(plan).may_share_ports)}))]
 
 
 def excess(plan: Plan) -> list[str]:

@@ -1,16 +1,13 @@
-"""Checks what of a gang cannot run as local processes, and applies what they can use of a pod template."""
+"""Checks what of a gang cannot run as local processes."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from polyaxon.backends.base import Gang, Review
 from polyaxon.backends.command import keeps_entrypoint
 from polyaxon.backends.local import machine
-from polyaxon.spawners.plan import Plan
-from polyaxon.spec.pod_template import PodTemplate, expand
-
-CONTAINER_FIELDS = ("envFrom", "workingDir", "lifecycle", "startupProbe", "livenessProbe", "securityContext")
-POD_FIELDS = ("activeDeadlineSeconds", "terminationGracePeriodSeconds", "securityContext", "hostAliases", "dnsConfig")
+from polyaxon.backends.local.names import LocalNames
+from polyaxon.backends.local.templates import LocalTemplate
+from polyaxon.spawners.plan import Plan, Replica
 
 
 def review_of(gang: Gang, api_url: str | None) -> Review:
@@ -44,15 +41,6 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
     return review
 
 
-def template_variables(template: PodTemplate, ours: Mapping[str, str]) -> dict[str, str]:
-    """Returns our variables with the template's. As in a pod, ours win, and a value may refer to those before it."""
-    known = dict(ours)
-    for variable in template.main.get("env", []):
-        if "valueFrom" not in variable and variable["name"] not in ours:
-            known[variable["name"]] = expand(variable.get("value", ""), known)
-    return known
-
-
 def _review_pod_settings(plan: Plan, review: Review) -> None:
     total, spec = plan.total_resources, plan.spec
     skipped = [name for name, _ in total.items() if name not in (*machine.COUNTED, "shm_size")]
@@ -65,6 +53,12 @@ def _review_pod_settings(plan: Plan, review: Review) -> None:
 
 
 def _review_templates(plan: Plan, review: Review) -> None:
+    names = LocalNames(plan)
+    if names.may_share_ports:
+        review.notes.append(
+            "its DNS names lead to 127.0.0.1, where all replicas share the ports; so that no other run joins it, such"
+            " runs take turns"
+        )
     for role in plan.spec.roles:
         if not role.template:
             continue
@@ -73,18 +67,7 @@ def _review_templates(plan: Plan, review: Review) -> None:
                 f"{role.name}: the container {role.template.container} has no `command`, and the local backend has no"
                 " image to take one from: write one, or use POLYAXON_BACKEND=kubernetes"
             )
-        if skipped := _skipped(role.template):
+        if skipped := LocalTemplate(role.template, Replica(role.name, 0, role.default), names).skipped():
             review.warnings.append(f"{role.name}: the local backend skips {', '.join(skipped)}")
     if any(role.template for role in plan.spec.roles):
         review.notes.append("the local backend uses no images: each command runs as a process of this machine")
-
-
-def _skipped(template: PodTemplate) -> list[str]:
-    main = template.main
-    return [
-        *(f"the container {other['name']}" for other in template.containers if other is not main),
-        *(f"the volume {volume['name']}" for volume in template.pod.get("volumes", [])),
-        *(f"the variable {variable['name']}" for variable in main.get("env", []) if "valueFrom" in variable),
-        *(key for key in CONTAINER_FIELDS if key in main),
-        *(f"the pod's {key}" for key in POD_FIELDS if key in template.pod),
-    ]

@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 
 from polyaxon.admission import resource_quotas
-from polyaxon.admission.amounts import RUNNING, Amounts, in_user_units, total
+from polyaxon.admission.amounts import FIXED_PORTS, RUNNING, Amounts, in_user_units, total
 from polyaxon.admission.placement import Node
 from polyaxon.backends.base import ClusterSnapshot
 from polyaxon.server.accounts.models import User
@@ -30,8 +30,8 @@ def overview(user: User, snapshot: ClusterSnapshot | None = None) -> dict[str, A
     return {
         "backend": settings.BACKEND,
         "note": capacity.snapshot.note,
-        "capacity": in_user_units(total(node.allocatable for node in present)),
-        "used": in_user_units(total(used[node.name] for node in present)),
+        "capacity": _shown(total(node.allocatable for node in present)),
+        "used": _shown(total(used[node.name] for node in present)),
         "nodes": [_node(node, used[node.name]) for node in present],
         "node_pools": [
             {"name": name, "may_add": count}
@@ -81,8 +81,12 @@ def _node(node: Node, used: Amounts) -> dict[str, Any]:
     return {
         "name": node.name,
         "status": node.trouble or "ready",
-        "capacity": in_user_units(node.allocatable),
-        "used": in_user_units(used),
+        "capacity": _shown(node.allocatable),
+        "used": _shown(used),
         "labels": node.labels,
         "taints": node.taints,
     }
+
+
+def _shown(amounts: Amounts) -> dict[str, float]:
+    return in_user_units({name: amount for name, amount in amounts.items() if name != FIXED_PORTS})

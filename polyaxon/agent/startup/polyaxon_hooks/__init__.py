@@ -54,6 +54,10 @@ def install() -> None:
         from .snapshot import SnapshotFinder
 
         SnapshotFinder(**json.loads(os.environ["POLYAXON_SNAPSHOT"])).install()
+    if "POLYAXON_LOCAL_NAMES" in os.environ:
+        from . import local_names
+
+        local_names.install()
     install_tracking()
     hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
     if hooks:

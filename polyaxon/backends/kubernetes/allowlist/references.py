@@ -12,7 +12,7 @@ from polyaxon.backends.kubernetes.allowlist.rules import Check, Finding, Finding
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render import hiding
 
-OF_A_GANG = re.compile(r"plx-[0-9a-z]+-\d+-\d+")
+OF_A_GANG = re.compile(r"plx-[0-9a-z]+-\d+-\d+(-map-\d+)?")
 WITH_A_PLACE = {
     "persistentVolumeClaim": harmless("claimName readOnly"),
     "hostPath": harmless("path type"),

@@ -12,6 +12,7 @@ from polyaxon.backends.base import Gang
 from polyaxon.backends.kubernetes.allowlist.rules import field
 from polyaxon.backends.kubernetes.naming import scripts_name
 from polyaxon.backends.kubernetes.render import volumes
+from polyaxon.backends.kubernetes.render.objects import OwnObjects
 from polyaxon.spec.attachments import Attachments, Volume
 from polyaxon.spec.workload import ReplicaSettings
 
@@ -58,6 +59,7 @@ class Rights:
         attached, given = gang.attachments, self.with_granted(gang.attachments)
         outputs = [(gang.outputs, False), *((run.outputs, True) for run in gang.upstream)]
         folders = {Access(_source(kept.volume), read_only, kept.folder) for kept, read_only in outputs if kept.volume}
+        own = OwnObjects(gang.plan.spec, gang_name)
         pulling = [found.object for found in attached.pull_secrets]
         pulling += [attached.registry.secret] if attached.registry else []
         return replace(
@@ -65,7 +67,7 @@ class Rights:
             allowed=given.allowed | {key for key, is_on in gang.container.security_context.items() if is_on is True},
             secrets=given.secrets | {gang_name, *gang.container.secret_folders.values()},
             pull_secrets=given.pull_secrets | set(filter(None, pulling)),
-            config_maps=given.config_maps | {scripts_name(gang_name)},
+            config_maps=given.config_maps | {scripts_name(gang_name), *own.config_maps.values()},
             volumes=given.volumes | folders,
             hidden=attached.hidden,
         )

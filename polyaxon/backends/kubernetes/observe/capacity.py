@@ -59,7 +59,7 @@ def demands(plan: Plan) -> list[Demand]:
 def parse_samples(metrics: str, namespace: str, installation: str) -> list[Sample]:
     by_pod: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for series, container, pod_namespace, pod, value, milliseconds in SERIES.findall(metrics):
-        if pod_namespace == namespace and container.removeprefix(naming.PREFIX) != naming.HELPER:
+        if pod_namespace == namespace and container not in (naming.HELPER, *naming.our_containers(True)):
             by_pod[pod][series] += float(value)
             by_pod[pod][f"{series} time"] = int(milliseconds) / 1000
     return [

@@ -33,7 +33,7 @@ class Fitting:
     def pod(self, pod: Object) -> Object:
         """Returns the pod with every default written out, so that what is counted is what is made."""
         fitted = self._with_defaults(pod)
-        if helper := helper_of(fitted):
+        for helper in _ours(fitted):
             helper["resources"] = self._helper_resources(charges.written(helper)[1])
         return fitted
 
@@ -60,9 +60,9 @@ class Fitting:
 
     def _with_defaults(self, pod: Object) -> Object:
         pod = deepcopy(pod)
-        quotas, helper = charges.covering(pod, self.rules.quotas), helper_of(pod)
+        quotas, ours = charges.covering(pod, self.rules.quotas), _ours(pod)
         for container in charges.containers_of(pod):
-            if container is not helper and (resources := self._completed(container, quotas)):
+            if container not in ours and (resources := self._completed(container, quotas)):
                 container["resources"] = resources
         return pod
 
@@ -109,13 +109,14 @@ class Fitting:
         pods = [(self._with_defaults(pod), count) for pod, count in self.samples]
         limits = [(charges.pod_total(_without_helper(pod), "limits"), count) for pod, count in pods]
         quotas = [quota for pod, _ in pods for quota in charges.covering(pod, self.rules.quotas)]
-        size, room = sum(count for _, count in pods), {}
+        each = max([1, *(len(_ours(pod)) for pod, _ in pods)])
+        size, room = each * sum(count for _, count in pods), {}
         for name in COMPUTE:
             taken = sum(own[name] * count for own, count in limits)
             bounds = [(quota.hard[key] - taken) // size for quota in quotas if (key := f"limits.{name}") in quota.hard]
             bounds += [FRUGAL_HELPER[name]] * bool(bounds)
             if (most := self.rules.pod.get(name, Range()).max) is not None:
-                bounds += [most - own[name] for own, _ in limits]
+                bounds += [(most - own[name]) // each for own, _ in limits]
             if bounds:
                 room[name] = max(min(bounds), SMALLEST_HELPER[name])
         return room
@@ -126,9 +127,15 @@ def helper_of(pod: Object) -> Object | None:
     return next((container for container in charges.containers_of(pod) if container["name"] == name), None)
 
 
+def _ours(pod: Object) -> list[Object]:
+    """Returns the helper and the resolver, which get the same resources."""
+    names = naming.our_containers(naming.CONTAINER in pod["metadata"]["labels"])
+    return [container for container in charges.containers_of(pod) if container["name"] in names]
+
+
 def _without_helper(pod: Object) -> Object:
-    helper, spec = helper_of(pod), pod["spec"]
-    return {"spec": spec | {key: [one for one in spec.get(key, []) if one is not helper] for key in SECTIONS}}
+    ours, spec = _ours(pod), pod["spec"]
+    return {"spec": spec | {key: [one for one in spec.get(key, []) if one not in ours] for key in SECTIONS}}
 
 
 def _counts_requests(quota: Quota, name: str) -> bool:

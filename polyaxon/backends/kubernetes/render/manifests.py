@@ -17,6 +17,7 @@ from polyaxon.backends.kubernetes.render import (
     helper,
     hiding,
     masked,
+    objects,
     queues,
     scheduling,
     templates,
@@ -40,6 +41,7 @@ class Manifests:
         self._name = naming.gang_name(config.installation, gang.attempt)
         self._scripts_name = naming.scripts_name(self._name)
         self._labels = naming.labels(config.installation, gang.attempt)
+        self._own_objects = objects.OwnObjects(gang.plan.spec, self._name)
 
     def under(self, policy: Policy) -> "Manifests":
         return Manifests(self.gang, self.config, policy)
@@ -67,34 +69,36 @@ class Manifests:
         return [*self._shared({}), *map(self.pod, only or self.gang.plan.replicas)]
 
     def pod(self, replica: Replica) -> Object:
-        pod_spec = self._pod_spec(replica)
+        metadata, pod_spec = self._metadata(replica), self._pod_spec(replica)
         if template := self._template(replica):
             has_sidecars = len(template.pod["containers"]) > 1
             runtime = self.gang.plan.launch(replica, self._job_context.target).env if has_sidecars else {}
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
-            pod_spec = _without_empty(merger.pod_spec(pod_spec))
+            pod_spec = self._own_objects.with_config_maps(_without_empty(merger.pod_spec(pod_spec)))
+            pod_spec = self._own_objects.with_resolver(pod_spec, metadata["name"], self.config, self._scripts)
         if template and self._helper.tracks and self._keeps_entrypoint(replica):
             pod_spec = entrypoints.with_hooks(pod_spec, template.container)
         if self._helper.tracks:
             pod_spec = masked.with_secrets_listed(pod_spec, template.container if template else naming.MAIN)
-        pod_spec = self.security(replica.role).applied(pod_spec, naming.PREFIX * bool(template) + naming.HELPER)
-        pod_spec = hiding.with_covers(pod_spec, self.gang.attachments.hidden)
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": self._metadata(replica), "spec": pod_spec}
+        pod_spec = self.security(replica.role).applied(pod_spec, naming.our_containers(bool(template)))
+        pod_spec = hiding.with_covers(objects.with_low_ports(pod_spec), self.gang.attachments.hidden)
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec}
         return self._tpu_slice.joined_by(replica, gpus.completed(pod))
 
     def _metadata(self, replica: Replica) -> Object:
         template, restart = self._template(replica), self.gang.restarts.get(replica.name)
         annotations = scheduling.annotations(self.gang.plan.spec, replica.settings)
+        annotations = {**annotations, **self.gang.plan.identity(replica).annotations}
         metadata = {
             "name": naming.pod_name(self.config.installation, self.gang.attempt, self.gang.incarnation(replica.name)),
             "namespace": self.config.namespace,
-            "labels": replica.settings.labels
+            "labels": self.gang.plan.labels(replica)
             | queues.labels(self.gang, self._name)
             | self._labels
             | {naming.PROJECT: str(self.gang.project), naming.JOB: replica.name}
             | ({naming.RESTART: str(restart)} if restart else {})
-            | (templates.labels(template, replica.index) if template else {})
+            | ({naming.CONTAINER: template.container} if template else {})
             | ({naming.TUNNEL: "true"} if self._helper.has_tunnel else {})
             | ({naming.GRACE_PERIOD: str(self._grace_period(replica))} if self._helper.is_awaited else {}),
             "annotations": queues.annotations(self.gang, self._name, annotations),
@@ -148,6 +152,7 @@ class Manifests:
             self._object("Service", spec=service),
             self._object("ConfigMap", self._scripts_name, immutable=True, data=scripts),
             self._object("Secret", immutable=True, data=encoded),
+            *self._own_objects.rendered(self.config.namespace, self._labels),
             *[self._network_policy] * self.config.network_policies,
         ]
 
@@ -271,11 +276,8 @@ class Manifests:
         return f"{self._hostname(replica)}.{self._name}"
 
     def _hostname(self, replica: Replica) -> str:
-        """Returns the pod's host name, which has the template's prefix if there is one: its scripts may rely on it."""
-        template = self._template(replica)
-        if template and template.host_prefix and naming.is_label(name := f"{template.host_prefix}-{replica.name}"):
-            return name
-        return naming.pod_name(self.config.installation, self.gang.attempt, replica.name)
+        usual = naming.pod_name(self.config.installation, self.gang.attempt, replica.name)
+        return self.gang.plan.hostname(replica) or usual
 
     def _template(self, replica: Replica) -> PodTemplate | None:
         return self.gang.plan.spec.role(replica.role).template

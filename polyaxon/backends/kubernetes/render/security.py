@@ -1,5 +1,6 @@
 """A pod's security contexts: what the file and the profile say, and what the namespace's policy needs besides."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -80,12 +81,12 @@ class Security:
         is_named = "runAsUser" in self._of_the_pod | self._of_the_main
         return {"HOME": HOME, "USER": "polyaxon"} if self.needs_home and not is_named else {}
 
-    def applied(self, pod_spec: Object, helper: str) -> Object:
-        """Sets the context of the pod and of each container. The one named `helper` is ours."""
+    def applied(self, pod_spec: Object, ours: Collection[str]) -> Object:
+        """Sets the context of the pod and of each container. Those named in `ours` get the helper's."""
 
         def secured(container: Object) -> Object:
             own = container.get("securityContext", {})
-            context = self._helper if container["name"] == helper else self._container(own)
+            context = self._helper if container["name"] in ours else self._container(own)
             return container | ({"securityContext": context} if context else {})
 
         containers = {key: list(map(secured, pod_spec[key])) for key in SECTIONS if key in pod_spec}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from polyaxon.backends import nvidia
-from polyaxon.backends.kubernetes import naming
 from polyaxon.backends.kubernetes.naming import PREFIX, Object
 from polyaxon.backends.kubernetes.render import volumes
 from polyaxon.backends.kubernetes.render.gpus import VISIBLE_GPUS, WITHOUT_GPUS
@@ -90,12 +89,6 @@ def refusals(role: str, template: PodTemplate, *, has_code: bool) -> list[str]:
         if path.is_relative_to("/polyaxon") or (has_code and path == PurePosixPath(volumes.CODE)):
             found.append(f"{role}: the volume {mount['name']} cannot be mounted at {path}, which the platform uses")
     return found
-
-
-def labels(template: PodTemplate, index: int) -> dict[str, str]:
-    values = {key: value.replace("{index}", str(index)) for key, value in template.labels.items()}
-    valid = {key: value for key, value in values.items() if naming.is_label(value)}
-    return valid | {naming.CONTAINER: template.container}
 
 
 def _other(container: Object, variables: list[Object]) -> Object:
