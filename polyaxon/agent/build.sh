@@ -2,6 +2,7 @@
 # It starts in the code's folder. The builder's image may have neither Python nor awk.
 #
 # POLYAXON_BUILD_DOCKERFILE, _CONTEXT   the user's Dockerfile, if there is one
+# POLYAXON_BUILD_ROOT                   where those two start, if init steps have prepared them
 # POLYAXON_BUILD_FROM                   or else the image to start from
 # POLYAXON_BUILD_INSTRUCTIONS           what comes on top of either
 # POLYAXON_BUILD_VOLUMES                folders that the steps may read, one a line
@@ -23,6 +24,10 @@ main() {
   variables_for_steps >"$scratch/env"
   configure
   [ -n "${POLYAXON_BUILD_HAS_CODE:-}" ] || cd "$scratch/empty" || exit
+  if [ -n "${POLYAXON_BUILD_ROOT:-}" ]; then
+    cd "$POLYAXON_BUILD_ROOT" 2>/dev/null && [ -f "$POLYAXON_BUILD_DOCKERFILE" ] ||
+      fail "neither init nor the uploaded code has left a $POLYAXON_BUILD_DOCKERFILE in $POLYAXON_BUILD_ROOT"
+  fi
   list_files
   base=${POLYAXON_BUILD_FROM:-}
   if [ -n "${POLYAXON_BUILD_DOCKERFILE:-}" ]; then

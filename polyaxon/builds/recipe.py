@@ -65,7 +65,11 @@ def validate(spec: Workload) -> list[str]:
         if LINE_BREAK.search(value)
     ]
     for key, path in (("context", spec.build.context), ("dockerfile", spec.build.dockerfile)):
-        if path and (LINE_BREAK.search(path) or in_code(path).split("/")[0] in ("", "..")):
+        if (
+            path
+            and not spec.build.prepared_in
+            and (LINE_BREAK.search(path) or in_code(path).split("/")[0] in ("", ".."))
+        ):
             found.append(f"build.{key}: {path!r} is no path inside the uploaded code")
     if len(instructions(spec, has_files=True).encode()) > MAX_RECIPE_LENGTH:
         found.append(f"build: the steps and variables are over {MAX_RECIPE_LENGTH:,} bytes; put the steps in a script")

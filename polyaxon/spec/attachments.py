@@ -118,6 +118,20 @@ class Registry(Frozen):
     """The prefix of the project's image names, which overrides POLYAXON_REGISTRY."""
 
 
+class Repository(Frozen):
+    """A git repository that an init step may clone by its name."""
+
+    name: str
+    url: Annotated[
+        str,
+        matching(
+            r"(?!-|https?://[^/]*@)[!-~]{1,2000}", "a repository's URL", "use no spaces, and put a login in a secret"
+        ),
+    ]
+    secret: Word | None = None
+    """The catalogue's secret whose POLYAXON_GIT_CREDENTIALS is USER:TOKEN."""
+
+
 class Attachments(Frozen):
     data: list[Volume] = []
     outputs: Volume | None = None
@@ -126,6 +140,9 @@ class Attachments(Frozen):
     config_maps: list[Variables] = []
     pull_secrets: list[Variables] = []
     registry: Registry | None = None
+    repositories: dict[str, Repository] = {}
+    logins: dict[str, Variables] = {}
+    """The secret of each of those repositories that has one. Only its clone gets it."""
     links: dict[str, str] = {}
     """The name of the data volume to link at each path of the working folder."""
     hidden: dict[str, list[str]] = {}

@@ -23,6 +23,8 @@ class Context(Frozen):
 class _Step(Frozen):
     path: str
     """The file or folder that it makes."""
+    folder: str = ""
+    """The folder that it fills, if that lies outside the context. The replica then gets that one too."""
     label: str = "init"
     """What a failure calls it, such as `init[0]`."""
 

@@ -7,7 +7,7 @@ mark, so that no text that a user types is taken for one.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -19,7 +19,6 @@ class Placeholder(StrEnum):
 
     UUID = f"{_MARK}<run.uuid>"
     NAME = f"{_MARK}<run.name>"
-    ID = f"{_MARK}<run.id>"
     PROJECT = f"{_MARK}<run.project>"
     PROJECT_UUID = f"{_MARK}<run.project_uuid>"
     OWNER = f"{_MARK}<run.owner>"
@@ -32,18 +31,16 @@ class Placeholder(StrEnum):
     PIPELINE_UUID = f"{_MARK}<pipeline.uuid>"
     PIPELINE_NAME = f"{_MARK}<pipeline.name>"
     """These two are of the nearest pipeline around the run."""
-    BASE_URL = f"{_MARK}<run.base_url>"
-    """The path under which the proxy serves a service, with no slash at its end."""
     PORT = f"{_MARK}<run.port>"
-    """The port on which the replica is to listen: `Role.port` in a pod, and a free one for a local job."""
+    """A service's first port."""
 
 
 # The second form is what is left of the mark in JSON text.
 _ANY = re.compile(rf"({_MARK}|\\u2063)(<[a-z]+\.[a-z_]+>)")
 
 
-def has_placeholder(text: str) -> bool:
-    return bool(_ANY.search(text))
+def used_in(text: str) -> list[Placeholder]:
+    return [one for one in Placeholder if one.removeprefix(_MARK) in text]
 
 
 def fill(value: Any, facts: Mapping[Placeholder, str]) -> Any:
@@ -53,13 +50,18 @@ def fill(value: Any, facts: Mapping[Placeholder, str]) -> Any:
         text: str | None = facts.get(_MARK + found[2])  # type: ignore[call-overload]
         return found[0] if text is None else text if found[1] == _MARK else json.dumps(text)[1:-1]
 
+    return with_texts(value, lambda text: _ANY.sub(fact, text))
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Returns JSON data with each text changed, but for the keys of its maps."""
     match value:
         case str():
-            return _ANY.sub(fact, value)
+            return change(value)
         case list() | tuple():
-            return [fill(item, facts) for item in value]
+            return [with_texts(item, change) for item in value]
         case dict():
-            return {key: fill(item, facts) for key, item in value.items()}
+            return {key: with_texts(item, change) for key, item in value.items()}
     return value
 
 

@@ -11,6 +11,7 @@ from polyaxon.spec.fields import Frozen
 from polyaxon.spec.init import Context, InitStep
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.objects import Objects
+from polyaxon.spec.placeholders import with_texts
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.resources import Bounds, Resources
 from polyaxon.spec.service import Service
@@ -333,6 +334,11 @@ class Workload(Frozen):
     def with_env(self, env: dict[str, str]) -> Self:
         return self.model_copy(update={"environment": self.environment.model_copy(update={"env": env})})
 
+    def with_texts(self, change: Callable[[str], str]) -> Self:
+        """Returns it with a change made to each text that reaches its jobs."""
+        changed = self.model_validate(with_texts(self.model_dump(exclude={"template"}), change))
+        return changed.model_copy(update={"template": self.template})
+
     def as_step(self, folder: str, ended_runs: list[int]) -> Self:
         """Returns it as it runs in a pipeline: its relative paths start in `folder`, and it reads those runs' files."""
         if not (folder or ended_runs):
@@ -340,7 +346,7 @@ class Workload(Frozen):
         environment = self.environment.model_copy(update={"ended_runs": ended_runs})
         exclude = [_within(folder, pattern) for pattern in self.working_folder.exclude]
         build = self.build
-        if folder and (build.steps or build.dockerfile):
+        if folder and (build.steps or build.dockerfile) and not build.prepared_in:
             paths = {"context": build.context or ".", "dockerfile": build.dockerfile}
             build = build.model_copy(update={key: posixpath.join(folder, path) for key, path in paths.items() if path})
         changes = {"environment": environment, "build": build, "working_folder": WorkingFolder(exclude=exclude)}

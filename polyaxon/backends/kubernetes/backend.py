@@ -38,7 +38,7 @@ from polyaxon.backends.kubernetes.observe.watcher import Watcher
 from polyaxon.backends.kubernetes.pod_security import PodSecurity
 from polyaxon.backends.kubernetes.quotas.accounting import Accounting
 from polyaxon.backends.kubernetes.quotas.rules import read_rules
-from polyaxon.backends.kubernetes.render import templates, volumes
+from polyaxon.backends.kubernetes.render import init, templates, volumes
 from polyaxon.backends.kubernetes.render.gpus import VISIBLE_GPUS
 from polyaxon.backends.kubernetes.render.helper import Helper
 from polyaxon.backends.kubernetes.render.manifests import PORT, Manifests
@@ -79,7 +79,7 @@ class KubernetesBackend:
         return [fitting.pod(item) if item["kind"] == "Pod" and accounting.rules else item for item in items]
 
     def review(self, gang: Gang) -> Review:
-        spec, attached, review = gang.plan.spec, gang.attachments, Review(volumes.refusals(gang))
+        spec, attached, review = gang.plan.spec, gang.attachments, Review(volumes.refusals(gang) + init.refusals(gang))
         review.refusals.extend(
             f"{found.name} is a file for local jobs; the catalogue names no object in the cluster for it"
             for found in (*attached.variables, *attached.pull_secrets)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+GIT_IMAGE = "alpine/git:2.49.1"
+
 
 @dataclass(frozen=True)
 class ClusterConfig:
@@ -16,6 +18,7 @@ class ClusterConfig:
     node_loss_timeout: int = 60
     network_policies: bool = False
     """Whether each attempt gets a policy that lets in the pods of its project."""
+    git_image: str = GIT_IMAGE
 
     @property
     def has_tunnels(self) -> bool:

@@ -32,6 +32,7 @@ from polyaxon.backends.base import (
 )
 from polyaxon.backends.local import machine, mirror, processes
 from polyaxon.backends.local.environment import base_environment, read_variables
+from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
 from polyaxon.backends.local.kept_folder import KeptFolder
 from polyaxon.backends.local.mirror import UploadRequest
@@ -94,7 +95,9 @@ class LocalBackend:
             context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
-                processes.spawn(workspace, folders[replica.name], self._job_config(gang, replica, context))
+                init = JobInit(gang, replica.role, folders[replica.name].path)
+                config = init.before(self._job_config(init.gang, replica, context), context)
+                processes.spawn(workspace, folders[replica.name], config)
         except ConnectionError as error:
             raise Unavailable(str(error)) from error
         except (OSError, tarfile.TarError) as error:

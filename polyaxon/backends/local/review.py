@@ -5,6 +5,7 @@ from pathlib import Path
 from polyaxon.backends.base import Gang, Review
 from polyaxon.backends.command import keeps_entrypoint
 from polyaxon.backends.local import machine
+from polyaxon.backends.local.init import review_init, unprepared
 from polyaxon.backends.local.names import LocalNames
 from polyaxon.backends.local.templates import LocalTemplate
 from polyaxon.spawners.plan import Plan, Replica
@@ -28,6 +29,7 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
         review.notes.append(f"the local backend skips the roles' images{storage}")
     _review_pod_settings(plan, review)
     _review_templates(plan, review)
+    review_init(gang, review)
     for volume in gang.volumes:
         if not volume.folder:
             review.refusals.append(f"the volume {volume.name} has no folder on this machine, which local jobs need")
@@ -67,7 +69,8 @@ def _review_templates(plan: Plan, review: Review) -> None:
                 f"{role.name}: the container {role.template.container} has no `command`, and the local backend has no"
                 " image to take one from: write one, or use POLYAXON_BACKEND=kubernetes"
             )
-        if skipped := LocalTemplate(role.template, Replica(role.name, 0, role.default), names).skipped():
+        template = unprepared(plan.spec, role, role.template)
+        if skipped := LocalTemplate(template, Replica(role.name, 0, role.default), names).skipped():
             review.warnings.append(f"{role.name}: the local backend skips {', '.join(skipped)}")
     if any(role.template for role in plan.spec.roles):
         review.notes.append("the local backend uses no images: each command runs as a process of this machine")

@@ -13,7 +13,7 @@ from polyaxon.client import Json
 
 kind_argument = click.argument(
     "kind",
-    type=click.Choice(["volume", "secret", "config-map", "registry"]),
+    type=click.Choice(["volume", "secret", "config-map", "registry", "repository"]),
     callback=lambda context, parameter, kind: kind.replace("-", "_"),
 )
 server_path = click.Path(path_type=Path)
@@ -131,6 +131,19 @@ def registry(secret_name: str, prefix: str | None, **options: Any) -> None:
     polyaxon catalogue add registry team --secret registry-keys -p vision
     """
     _put("registry", {"secret": secret_name, "prefix": prefix}, **options)
+
+
+@add.command()
+@click.option("--url", required=True, help="Where jobs clone it from.")
+@click.option("--secret", "secret_name", metavar="NAME", help="A secret with POLYAXON_GIT_CREDENTIALS=USER:TOKEN.")
+@entry_options
+def repository(url: str, secret_name: str | None, **options: Any) -> None:
+    """Add a git repository, which `init` names as its connection.
+
+    \b
+    polyaxon catalogue add repository models --url https://git.example.com/ml/models --secret git-login -p vision
+    """
+    _put("repository", {"url": url, "secret": secret_name}, **options)
 
 
 @catalogue.command()

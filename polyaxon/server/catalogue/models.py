@@ -3,7 +3,7 @@ from enum import StrEnum
 from django.db import models
 
 from polyaxon.server.projects.models import Project
-from polyaxon.spec.attachments import Registry, Variables, Volume
+from polyaxon.spec.attachments import Registry, Repository, Variables, Volume
 
 
 class EntryKind(StrEnum):
@@ -11,10 +11,12 @@ class EntryKind(StrEnum):
     SECRET = "secret"
     CONFIG_MAP = "config_map"
     REGISTRY = "registry"
+    REPOSITORY = "repository"
 
     @property
-    def shape(self) -> type[Volume | Variables | Registry]:
-        return Volume if self is EntryKind.VOLUME else Registry if self is EntryKind.REGISTRY else Variables
+    def shape(self) -> type[Volume | Variables | Registry | Repository]:
+        shapes = {EntryKind.VOLUME: Volume, EntryKind.REGISTRY: Registry, EntryKind.REPOSITORY: Repository}
+        return shapes.get(self, Variables)  # type: ignore[return-value]
 
 
 class Entry(models.Model):

@@ -10,10 +10,20 @@ from django.conf import settings
 from polyaxon.server.catalogue.entries import granted_to
 from polyaxon.server.catalogue.models import EntryKind
 from polyaxon.server.projects.models import Project
-from polyaxon.spec.attachments import Attachments, AzureFiles, AzureShare, Registry, StorageRequest, Variables, Volume
+from polyaxon.spec.attachments import (
+    Attachments,
+    AzureFiles,
+    AzureShare,
+    Registry,
+    Repository,
+    StorageRequest,
+    Variables,
+    Volume,
+)
+from polyaxon.spec.init import Clone, Copy, InitStep
 from polyaxon.spec.workload import Environment
 
-Shape = TypeVar("Shape", Volume, Variables, Registry)
+Shape = TypeVar("Shape", Volume, Variables, Registry, Repository)
 
 
 class Resolver:
@@ -41,6 +51,19 @@ class Resolver:
             pull_secrets=self._find("image_pull_secrets", environment.image_pull_secrets, EntryKind.SECRET, Variables),
             registry=next(iter(self._offer(EntryKind.REGISTRY, Registry).values()), None),
         )
+
+    def with_init(self, attachments: Attachments, steps: list[InitStep]) -> Attachments:
+        """Adds the repositories and the volumes that init steps name."""
+        repositories, logins, data = {}, {}, {volume.name: volume for volume in attachments.data}
+        for step in steps:
+            if isinstance(step, Copy) and step.volume and step.volume not in data:
+                data |= {one.name: one for one in self._named(step.label, [step.volume], EntryKind.VOLUME, Volume)}
+            elif isinstance(step, Clone) and step.repository:
+                for found in self._named(step.label, [step.repository], EntryKind.REPOSITORY, Repository):
+                    repositories[found.name] = found
+                    secrets = self._named(step.label, [*filter(None, [found.secret])], EntryKind.SECRET, Variables)
+                    logins |= dict(zip([found.name], secrets, strict=False))
+        return attachments.model_copy(update={"data": [*data.values()], "repositories": repositories, "logins": logins})
 
     def everything(self) -> Attachments:
         """Returns all that is granted to the project, which a pod template may name for itself."""
@@ -95,12 +118,15 @@ class Resolver:
         self.refusals.append(f"storage: the project {self._project} has no {what}; staff add it with `{command}`")
 
     def _find(self, key: str, names: list[str], kind: EntryKind, shape: type[Shape]) -> list[Shape]:
+        return self._named(f"environment.{key}", names, kind, shape)
+
+    def _named(self, key: str, names: list[str], kind: EntryKind, shape: type[Shape]) -> list[Shape]:
         offer, what = self._offer(kind, shape), kind.replace("_", " ")
         advice = (
             f"it has {', '.join(sorted(offer))}" if offer else "it has none; staff add one with `polyaxon catalogue`"
         )
         self.refusals.extend(
-            f"environment.{key}: the project {self._project} has no {what} named {name}; {advice}"
+            f"{key}: the project {self._project} has no {what} named {name}; {advice}"
             for name in names
             if name not in offer
         )

@@ -55,6 +55,7 @@ if BACKEND not in registry.BACKENDS:
     raise ImproperlyConfigured(f"POLYAXON_BACKEND is {BACKEND!r}; it must be {' or '.join(registry.BACKENDS)}")
 NAMESPACE = env.str("NAMESPACE", "") or "default"
 DEFAULT_IMAGE = env.str("DEFAULT_IMAGE", "") or "python:3.11-slim"
+GIT_IMAGE = env.str("GIT_IMAGE", "")
 HELPER_IMAGE = env.str("HELPER_IMAGE", "") or "python:3.11-slim"
 IMAGE_PULL_POLICY = env.str("IMAGE_PULL_POLICY", "") or None
 JOB_API_URL = env.str("JOB_API_URL", "").rstrip("/") or None

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from polyaxon.backends import kubernetes, local
 from polyaxon.backends.base import Attempt, Backend, KeepsLocalFiles, Unavailable
-from polyaxon.backends.kubernetes.config import ClusterConfig
+from polyaxon.backends.kubernetes.config import GIT_IMAGE, ClusterConfig
 from polyaxon.backends.local.backend import LocalBackend
 from polyaxon.backends.registry import capabilities
 from polyaxon.server.experiments.gangs import hidden_values
@@ -63,6 +63,7 @@ def cluster_config(installation: str) -> ClusterConfig:
         namespace=settings.NAMESPACE,
         default_image=settings.DEFAULT_IMAGE,
         helper_image=settings.HELPER_IMAGE,
+        git_image=settings.GIT_IMAGE or GIT_IMAGE,
         image_pull_policy=settings.IMAGE_PULL_POLICY,
         job_api_url=settings.JOB_API_URL,
         tunnel_to=settings.OWN_ADDRESS,

@@ -1,5 +1,6 @@
 """Sets up the pod that builds an image, and reads which image it has made."""
 
+import posixpath
 from dataclasses import replace
 
 from django.conf import settings
@@ -29,7 +30,7 @@ def repository(project: Project, attachments: Attachments) -> Repository | None:
 
 def for_builds(gang: Gang, experiment: Experiment) -> Gang:
     """Turns a build's gang into a builder. The `env_vars` are in the built image, so no pod sets them again."""
-    spec = experiment.spec
+    spec = gang.plan.spec
     if experiment.traits.makes_image:
         gang = _as_builder(gang, experiment)
     elif not (experiment.image and recipe.makes_an_image(spec.build)):
@@ -68,7 +69,7 @@ def image_if_any(build: Experiment) -> str:
 
 
 def _as_builder(gang: Gang, experiment: Experiment) -> Gang:
-    build, attached, target = experiment.spec.build, gang.attachments, repository(experiment.project, gang.attachments)
+    build, attached, target = gang.plan.spec.build, gang.attachments, repository(experiment.project, gang.attachments)
     secrets = {
         "push": attached.registry and attached.registry.secret,
         "pull": next((found.object for found in attached.pull_secrets), None),
@@ -89,6 +90,9 @@ def _as_builder(gang: Gang, experiment: Experiment) -> Gang:
         "PRIVILEGED": "1" * settings.PRIVILEGED_BUILDS,
         **{f"{use.upper()}_AUTH": f"{CREDENTIALS}/{use}/.dockerconfigjson" for use, name in secrets.items() if name},
     }
+    if build.prepared_in:
+        dockerfile = posixpath.relpath(str(build.dockerfile), build.context)
+        variables |= {"ROOT": build.context, "DOCKERFILE": dockerfile, "CONTEXT": ".", "LISTS_INPUTS": "1"}
     folders = {f"{CREDENTIALS}/{use}": name for use, name in secrets.items() if name}
     env = {**gang.env, **{f"POLYAXON_BUILD_{name}": value or "" for name, value in variables.items()}}
     return replace(gang, container=replace(container(), secret_folders=folders), env=env)

@@ -1,5 +1,7 @@
 """Looks up what an experiment depends on: the build of its image, and the runs whose outputs it reads."""
 
+import re
+
 from django.db.models import Q, QuerySet
 
 from polyaxon.backends.base import UpstreamRun
@@ -10,13 +12,17 @@ from polyaxon.server.experiments.models import Dependency, Experiment, Purpose
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.workload import Build, Environment
 
+UUID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 def all_named(user: User, project: Project, name: str) -> QuerySet[Experiment]:
-    """Returns the runs with this id or name that the user may read, oldest first. It takes `PROJECT/NAME` too."""
+    """Returns the runs with this id, uuid or name that the user may read, oldest first. It takes `PROJECT/NAME` too."""
     *place, run = name.split("/")
     found = visible_experiments(user).order_by("pk")
     if not run:
         return found.none()
+    if UUID.fullmatch(run):
+        return found.filter(Q(uuid=run) | Q(project__name=place[-1] if place else project.name, name=run))
     if run.isascii() and run.isdigit():
         return found.filter(pk=id_in(run) or 0)
     return found.filter(project__name=place[-1] if place else project.name, name=run)

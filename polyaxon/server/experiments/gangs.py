@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 from functools import lru_cache, partial
 from urllib.parse import unquote
 
@@ -13,7 +14,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 from polyaxon.backends.base import Attempt, Code, Container, Gang, LiveCode
 from polyaxon.lifecycle.state import Admission
 from polyaxon.server.core.ids import id_in
-from polyaxon.server.experiments import builder, given_env, submitter_env
+from polyaxon.server.experiments import builder, given_env, run_facts, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.registry import registrations
@@ -31,10 +32,11 @@ def gang_of(experiment: Experiment) -> Gang:
         "experiment_group_name": group,
         "experiment_uuid": experiment.uuid.hex,
     }
+    spec = run_facts.filled_spec(experiment)
     env = {
         "POLYAXON_EXPERIMENT_INFO": json.dumps(identity),
         "POLYAXON_ATTEMPT": str(experiment.attempt),
-        "POLYAXON_PARAMS": json.dumps(experiment.spec.params),
+        "POLYAXON_PARAMS": json.dumps(spec.params),
         "POLYAXON_LOG_LEVEL": experiment.spec.log_level,
         "POLYAXON_EXPERIMENT_ID": str(experiment.pk),
         "POLYAXON_EXPERIMENT_UUID": experiment.uuid.hex,
@@ -43,7 +45,7 @@ def gang_of(experiment: Experiment) -> Gang:
     }
     gang = Gang(
         attempt=Attempt(experiment.pk, experiment.attempt),
-        plan=experiment.plan,
+        plan=replace(experiment.plan, spec=spec),
         outputs=experiment.outputs.location,
         project=experiment.project.pk or 0,
         has_outputs=experiment.attempt > 1 or experiment.inherits_outputs,

@@ -37,7 +37,8 @@ def values_of(run: Experiment) -> dict[str, Any]:
     earlier = run.outputs.experiments.filter(pk__lt=run.pk).order_by("pk") if run.inherits_outputs else None
     logged: list[Any] = list(earlier.values_list("params", "metrics")) if earlier is not None else []
     params, metrics = (reduce(or_, parts) for parts in zip(*logged, (run.params, run.metrics), strict=True))
-    return dict(params | metrics | run.logged_outputs)
+    built = {"destination": run.image, "image": run.image} if run.image and run.traits.makes_image else {}
+    return dict(params | built | metrics | run.logged_outputs)
 
 
 def look_up(run: Experiment, name: str) -> Any:

@@ -37,7 +37,7 @@ def digest(*parts: Any) -> str:
 
 def with_lasting_paths(text: str, inputs: Inputs, runs: Iterable[int]) -> str:
     """Names these runs' folders in a way that a reuse keeps. A pod finds reused outputs under another path."""
-    names = dict(inputs.folders[pk] for pk in runs)
+    names = dict(inputs.folders[pk] for pk in runs if pk in inputs.folders)
     return re.sub(f"({'|'.join(map(re.escape, names))})(?![0-9])", lambda path: names[path[1]], text) if names else text
 
 

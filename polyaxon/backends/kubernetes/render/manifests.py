@@ -16,6 +16,7 @@ from polyaxon.backends.kubernetes.render import (
     gpus,
     helper,
     hiding,
+    init,
     masked,
     objects,
     queues,
@@ -77,6 +78,8 @@ class Manifests:
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
             pod_spec = self._own_objects.with_config_maps(_without_empty(merger.pod_spec(pod_spec)))
             pod_spec = self._own_objects.with_resolver(pod_spec, metadata["name"], self.config, self._scripts)
+        role = self.gang.plan.spec.role(replica.role)
+        pod_spec = init.PodInit(self.gang, role, self.config, self._job_context).applied(pod_spec)
         if template and self._helper.tracks and self._keeps_entrypoint(replica):
             pod_spec = entrypoints.with_hooks(pod_spec, template.container)
         if self._helper.tracks:

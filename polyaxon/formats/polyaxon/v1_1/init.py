@@ -4,7 +4,6 @@ The reader of a run uses it so:
 
 1. Templates get `GLOBALS` under `globals`, and every Workload gets `context=CONTEXT`. The platform then fills in the
    placeholders of each run, wherever they stand, and honours `workingDir` and init containers on the local backend too.
-   A service's `globals.ports[0]` is `Placeholder.PORT`.
 2. For each role, `read(at / "init")` takes the rendered entries, and `of_param` a param with `toInit`. Their `steps`
    go to `Role.init`, and their `containers` to the end of the pod's `initContainers`. The server looks up the runs and
    connections that the steps name, so these need no entry in the Environment.
@@ -26,6 +25,7 @@ from polyaxon.spec.fields import Section, matching
 from polyaxon.spec.init import Clone, Context, Copy, InitStep, Write
 from polyaxon.spec.placeholders import Placeholder, readable
 from polyaxon.spec.scalars import shown
+from polyaxon.spec.service import BASE_PATH
 from polyaxon.spec.workload import Build
 
 ARTIFACTS = "/plx-context/artifacts"
@@ -50,7 +50,7 @@ GLOBALS: dict[str, Any] = {
     "created_at": Placeholder.CREATED_AT.value,
     "compiled_at": Placeholder.CREATED_AT.value,
     "schedule_at": Placeholder.SCHEDULED_AT.value,
-    "base_url": Placeholder.BASE_URL.value,
+    "base_url": BASE_PATH,
 }
 _SOURCES = ("git", "file", "dockerfile", "artifacts", "paths")
 _UNSUPPORTED = {
@@ -160,7 +160,8 @@ def _entry(at: Cursor, label: str) -> Init:
         steps += _copy(listed, entry, folder, where)
     if not entry.written(*_SOURCES, "connection"):
         at.error("this prepares nothing; give it git, file, dockerfile, artifacts or container")
-    return Init([step.model_copy(update={"label": label}) for step in steps])
+    outside = "" if f"{folder}/".startswith(f"{ARTIFACTS}/") else folder
+    return Init([step.model_copy(update={"label": label, "folder": outside}) for step in steps])
 
 
 def _with_git_indented(at: Cursor) -> Cursor:

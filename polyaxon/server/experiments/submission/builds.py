@@ -15,7 +15,7 @@ from django.conf import settings
 from django.db.models import Q
 
 from polyaxon.backends.base import Review
-from polyaxon.builds import inputs, recipe
+from polyaxon.builds import inputs, prepared, recipe
 from polyaxon.builds.selection import Selection
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, DesiredState, Status
 from polyaxon.server.accounts.models import User
@@ -85,6 +85,8 @@ def _with_inputs(build: Draft, base: Experiment | None, review: Review) -> Draft
         review.refusals.append(builder.NO_REGISTRY)
     if review.refusals or not target:
         return build
+    if build.spec.build.prepared_in:
+        return _as_prepared(build, target.name)
     with _selection_from(build.code) as selection:
         try:
             remarks = inputs.select(build.spec, selection)
@@ -99,6 +101,16 @@ def _with_inputs(build: Draft, base: Experiment | None, review: Review) -> Draft
         found = inputs.fingerprint(build.spec, selection, base=base.uuid.hex if base else None, repository=target.name)
         build = replace(build, fingerprint=found)
         return (build.automatic and cached(build)) or replace(build, code=_store(selection, build.user))
+
+
+def _as_prepared(build: Draft, repository: str) -> Draft | Experiment:
+    """Does the same for a build whose context is made in its pod. It is reused only if that cannot have changed."""
+    section = build.spec.build
+    section = section.model_copy(update={"nocache": section.nocache or not prepared.is_repeatable(section)})
+    spec, code = build.spec.model_copy(update={"build": section}), build.code if prepared.reads_code(section) else None
+    found = prepared.fingerprint(spec, code.digest if code else None, repository)
+    build = replace(build.with_spec(spec), code=code, fingerprint=found)
+    return (build.automatic and cached(build)) or build
 
 
 def _inherited_image(draft: Draft) -> str:

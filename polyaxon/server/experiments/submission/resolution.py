@@ -12,7 +12,7 @@ from polyaxon.server.catalogue.resolution import Resolver
 from polyaxon.server.experiments import dependencies
 from polyaxon.server.experiments.access import visible_experiments
 from polyaxon.server.experiments.models import Dependency, Purpose, Relation
-from polyaxon.server.experiments.submission import allowlist, shared_volumes
+from polyaxon.server.experiments.submission import allowlist, init_sources, shared_volumes
 from polyaxon.server.experiments.submission.draft import Draft, Need
 
 
@@ -21,8 +21,10 @@ def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
 
     With `as_pods` it does so for a dry run, which renders pods whatever the backend is.
     """
+    draft = init_sources.with_sources(draft, unknown_runs := list[str]())
     spec, resolver, in_pods = draft.spec, Resolver(draft.project), as_pods or capabilities(draft.backend).pods
     attachments = resolver.attachments(spec.environment, with_storage=in_pods)
+    attachments = resolver.with_init(attachments, [step for role in spec.roles for step in role.init])
     if draft.inherits_outputs and draft.origin:
         attachments = attachments.model_copy(update={"outputs": draft.origin.outputs.volume})
     elif spec.kind.traits.makes_image and attachments.outputs and not attachments.outputs.folder:
@@ -32,7 +34,7 @@ def resolve(draft: Draft, *, as_pods: bool = False) -> Draft:
         attachments = attachments.model_copy(update={"links": links})
     if in_pods:
         attachments = attachments.model_copy(update={"hidden": shared_volumes.hidden(draft, attachments)})
-    refusals = settings.PROFILE.problems(spec) + resolver.refusals
+    refusals = settings.PROFILE.problems(spec) + resolver.refusals + unknown_runs
     draft = replace(
         draft, attachments=attachments, needs=(*_upstream_runs(draft, refusals), *_ended_runs(draft, refusals))
     )
