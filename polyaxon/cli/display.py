@@ -178,10 +178,11 @@ def _sweep(group: Json) -> Json:
     sweep, best = group["sweep"], group["best"]
     counts = ", ".join(f"{count} {status}" for status, count in group["counts"].items())
     limit = f"up to {sweep['max_trials']} trials" if sweep["max_trials"] else "no limit on trials"
+    goal = "" if sweep.get("goal") is None else f", until {sweep['metric']} reaches {number(sweep['goal'])}"
     facts = {
-        "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, {limit}",
+        "search": f"{sweep['algorithm']}, {sweep['concurrency']} at once, {limit}{goal}",
         "trials": counts and f"{counts}; `polyaxon ls --group {group['id']}` lists them",
-        "best": best and f"#{best['id']}, {best['metric']}={number(best['value'])}{_setting(best)}",
+        "best": best and f"#{best['id']}, {_score(group)}{_setting(best)}",
     }
     return facts | _seeds(group) if sweep.get("seed_axes") else facts
 
@@ -196,11 +197,17 @@ def _seeds(group: Json) -> Json:
     if not best:
         return facts
     spread = "" if best["std"] is None else f" (standard deviation {rounded(best['std'], 3)})"
-    mean = f"mean {best['metric']}={number(best['value'])}{spread} of {len(best['trials'])} seeds"
+    mean = f"mean {_score(group)}{spread} of {len(best['trials'])} seeds"
     return facts | {
         "best": mean + _setting(best),
         "typical": f"#{best['id']}, of {', '.join(f'#{pk}' for pk in best['trials'][:MAX_PAIRS])}",
     }
+
+
+def _score(group: Json) -> str:
+    """Returns the best's score, named as the column of a list that holds it."""
+    report, best = group["sweep"].get("score") or "last", group["best"]
+    return f"{'' if report == 'last' else f'{report}.'}{best['metric']}={number(best['value'])}"
 
 
 def _setting(best: Json) -> str:

@@ -13,6 +13,8 @@ MAX_INITIAL_FAILURES = 5
 """A sweep fails after this many failed trials, or settings with all their seeds, if none has worked."""
 MAX_FAILED_SEEDS = 10
 """Of a setting with more seeds, so many stand for all, or a broken script would be run hundreds of times."""
+MIN_PLANNED = 10
+"""A sweep with no budget takes its share of failures of at least so many trials, or the first would be 100%."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def decide(state: State, observed: SweepObservation) -> SweepStep:
         return SweepStep(state, SweepAction.UNSUSPEND_TRIALS)
     if observed.awaited and observed.awaited.status is not Status.FAILED:
         return SweepStep(replace(state, condition=observed.awaited))
-    if verdict := observed.awaited or observed.finding:
+    if verdict := observed.awaited or observed.finding or _too_many_failures(trials):
         return _tear_down(state, verdict, trials)
     return _search(state, observed, pending)
 
@@ -82,17 +84,9 @@ def trials_failure(trials: SweepState, *, is_over: bool) -> Condition | None:
     else:
         has_worked = len(trials.having(Outcome.COMPLETED, Outcome.PRUNED)) > len(silent)
         most = 1 if is_over else MAX_INITIAL_FAILURES * min(trials.seed_count, MAX_FAILED_SEEDS)
-        has_failed = not has_worked and count >= most
+        has_failed = not has_worked and count >= most and (is_over or not trials.search.max_failed_trials)
         summary = "its trial did not work:" if count == 1 else f"none of its first {count} trials worked:"
-    if not has_failed:
-        return None
-    if failed:
-        why = f"#{failed[0].run} failed: {failed[0].message}"
-    else:
-        why = (
-            f"{trials.describe_unreported(silent[:1])}, which {trials.search.algorithm} needs{trials.unreported_advice}"
-        )
-    return Condition(Status.FAILED, Reason.TRIALS_FAILED, f"{summary} {why}")
+    return _failure(summary, trials, failed, silent) if has_failed else None
 
 
 def final_message(verdict: Condition, trials: SweepState) -> str:
@@ -101,17 +95,49 @@ def final_message(verdict: Condition, trials: SweepState) -> str:
     return "; ".join(filter(None, [verdict.message, trials.summary]))
 
 
+def _too_many_failures(trials: SweepState) -> Condition | None:
+    """Returns the failure of a sweep that has reached its own limit on failures. A resumed sweep counts anew."""
+    count, percent = trials.search.max_failed_trials, trials.search.max_failed_percent
+    if not (count or percent) or trials.goal_reached:
+        return None
+    failed = [row for row in trials.rows if row.status == Status.FAILED and row.run > trials.id]
+    silent = [row for row in trials.unreported if row.run > trials.id]
+    planned = max(trials.budget or MIN_PLANNED, len(trials.rows))
+    if count and (found := len(failed) + len(silent)) >= count:
+        summary = f"{found} trial{'s' * (found > 1)} did not work, and the limit is {count}:"
+    elif percent and 100 * len(failed) >= percent * planned:
+        summary = f"{len(failed)} of {planned} trials failed, and the limit is {percent:g}%:"
+    else:
+        return None
+    return _failure(summary, trials, failed, silent)
+
+
+def _failure(summary: str, trials: SweepState, failed: list[TrialRow], silent: list[TrialRow]) -> Condition:
+    if failed:
+        why = f"#{failed[0].run} failed: {failed[0].message}"
+    else:
+        needed = f", which {trials.search.algorithm} needs" * trials.search.learns
+        why = f"{trials.describe_unreported(silent[:1])}{needed}{trials.unreported_advice}"
+    return Condition(Status.FAILED, Reason.TRIALS_FAILED, f"{summary} {why}")
+
+
 def _search(state: State, observed: SweepObservation, pending: list[TrialRow]) -> SweepStep:
     trials = observed.trials
     for row in pending:
         if row.run in observed.prunable and row.desired_state in (DesiredState.RUN, DesiredState.SUSPEND):
             reason = Condition(Status.STOPPED, Reason.EARLY_STOPPED, observed.prunable[row.run])
             return SweepStep(state, SweepAction.STOP_TRIALS, reason, row.run)
-    may_add = trials.has_room and not (observed.forbidden or trials.is_out_of_time or observed.has_added is False)
+    reached = trials.goal_reached
+    is_closed = reached or observed.forbidden or trials.is_out_of_time or observed.has_added is False
+    may_add = trials.has_room and not is_closed
     if pending and (observed.has_added or not may_add):  # a slot that is about to be filled is not worth a write
-        state = state.with_condition(Status.RUNNING, Reason.SEARCHING, trials.summary + _why_nothing_runs(pending))
+        ending = f"{reached}, so no more trials start; " if reached else ""
+        message = ending + trials.summary + _why_nothing_runs(pending)
+        state = state.with_condition(Status.RUNNING, Reason.SEARCHING, message)
     if may_add or pending:
         return SweepStep(state, SweepAction.ADD_TRIAL if may_add else SweepAction.NONE)
+    if reached:
+        return _tear_down(state, Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, reached), trials)
     if observed.forbidden:
         return _tear_down(state, Condition(Status.STOPPED, Reason.STOP_REQUESTED, observed.forbidden), trials)
     return _tear_down(state, trials_failure(trials, is_over=True) or _completion(trials), trials)

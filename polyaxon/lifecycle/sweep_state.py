@@ -12,7 +12,7 @@ from polyaxon.search.seeds import Setting
 from polyaxon.search.trials import Outcome, Proposal
 from polyaxon.spec.messages import duration, listing
 from polyaxon.spec.scalars import rounded
-from polyaxon.spec.search import NO_LIMIT, Search
+from polyaxon.spec.search import NO_LIMIT, Metric, Search
 
 DELETED = "deleted"
 MAX_PARAMS_NAMED = 8
@@ -35,7 +35,7 @@ class TrialRow(NamedTuple):
     desired_state: str | None
     param_conflicts: dict[str, dict[str, Any]] | None
     value: float | None
-    """The objective's last value, if that is finite."""
+    """Its score by the objective, if that is finite."""
     step: int | None
     """The step at which the objective was last logged."""
 
@@ -87,6 +87,26 @@ class SweepState:
     @property
     def is_out_of_time(self) -> bool:
         return self.search.max_duration is not None and self.seconds_run >= self.search.max_duration
+
+    @cached_property
+    def goal_reached(self) -> str | None:
+        """Says which trial or setting has succeeded with the goal. Those of a sweep that it resumes do not count."""
+        goal, metric = self.search.goal, self.search.objective
+        if goal is None or not metric:
+            return None
+        scores = {row.run: row.value for row in self.having(Outcome.COMPLETED) if row.value is not None}
+        return self.reaching(scores, metric, goal)
+
+    def reaching(self, scores: Mapping[int, float], metric: Metric, target: float) -> str | None:
+        """Names a new setting whose mean reaches a target. One seed may be lucky, so all must have finished."""
+        for setting in seeds.ranked(self.settings_by(scores), metric):
+            runs = [self.rows[number].run for number in setting.finished]
+            is_whole_and_new = len(runs) == self.seed_count and max(runs) > self.id
+            if is_whole_and_new and metric.sign * setting.mean <= metric.sign * target:
+                what = f"a mean {metric.name} of" if self.search.seed_axes else metric.name
+                reached = f"{listing([f'#{run}' for run in runs])} reached {what} {rounded(setting.mean)}"
+                return f"{reached}, and the target is {rounded(target)}"
+        return None
 
     def propose(self, seed: int) -> Proposal | None:
         tried = [row.as_trial() for row in self.rows]

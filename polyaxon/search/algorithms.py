@@ -26,7 +26,7 @@ def propose(sweep: Search, trials: Sequence[Trial], *, seed: int, max_trials: in
     if sweep.algorithm == "grid_search":
         point = sampler.first_new(quantile_grid(sweep.axes, len(trials)))
     else:
-        point = _from_a_model(sweep, trials, sampler) or sampler.draw()
+        point = _suggestion(sweep, trials, sampler, seed) or sampler.draw()
     return None if point is None else Proposal(point)
 
 
@@ -83,8 +83,20 @@ def _possible_trials(sweep: Search) -> int | None:
     return points * len(halving.asha_resources(sweep.asha)) if points and sweep.asha else points
 
 
+def _suggestion(sweep: Search, trials: Sequence[Trial], sampler: Sampler, seed: int) -> Point | None:
+    """Returns the algorithm's point, or None if a random one must do. The libraries' slow imports are lazy."""
+    if not (sweep.sobol or sweep.cmaes):
+        return _from_a_model(sweep, trials, sampler)
+    with suppress_warnings():
+        from polyaxon.search import cma, sobol
+
+        if sweep.cmaes:
+            return sampler.first_new(cma.candidates(sweep.cmaes, sweep.concurrency, trials, sampler))
+        return sampler.first_new([sobol.point(len(trials), seed, sampler)])
+
+
 def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> Point | None:
-    """Returns the point that bo or tpe suggests, or None with too little to learn from. Their slow imports are lazy."""
+    """Returns the point that bo or tpe suggests, or None with too little to learn from."""
     search = sweep.bo or sweep.tpe
     if not search or len(trials) < search.n_initial_trials or not (history := History.of(trials, search.metric)):
         return None
@@ -95,7 +107,9 @@ def _from_a_model(sweep: Search, trials: Sequence[Trial], sampler: Sampler) -> P
             return sampler.first_new(bayesian.candidates(sweep.bo.utility_function, history, sampler))
         from polyaxon.search import tpe
 
-        return sampler.first_new(tpe.candidates(history, sampler))
+        return sampler.first_new(
+            tpe.candidates(history, sampler, multivariate=bool(sweep.tpe and sweep.tpe.multivariate))
+        )
 
 
 def _smallest(*bounds: int | None) -> int | None:

@@ -28,7 +28,7 @@ def dimension(axis: Axis) -> "Dimension":
         return Series(axis)
     if "q" in axis.numbers:
         return Rounded(axis) if axis.rounds_to_nearest else Quantised(axis)
-    continuous = Continuous(axis)
+    continuous = _continuous(axis)
     if continuous.value(0) == continuous.value(1):
         return Choice(Axis(name=axis.name, kind="values", values=[continuous.value(0)]))
     return continuous
@@ -58,7 +58,7 @@ class Continuous(Dimension):
         numbers = axis.numbers
         self._is_log, self._is_normal = "log" in axis.kind, "loc" in numbers
         self._a, self._b = (numbers[name] for name in (("loc", "scale") if self._is_normal else ("low", "high")))
-        self.clip = axis.clip or (-1e308, 1e308)
+        self._clip = axis.clip or (-1e308, 1e308)
 
     def value(self, unit: float) -> float:
         if self._is_normal:
@@ -66,7 +66,7 @@ class Continuous(Dimension):
             drawn = self._a + self._b * _NORMAL.inv_cdf(_clamp(unit, tail, 1 - tail))
         else:
             drawn = _clamp(self._a * (1 - unit) + self._b * unit, self._a, self._b)
-        return float(_clamp(math.exp(min(drawn, _MAX_EXPONENT)) if self._is_log else drawn, *self.clip))
+        return float(_clamp(math.exp(min(drawn, _MAX_EXPONENT)) if self._is_log else drawn, *self._clip))
 
     def unit(self, value: float) -> float:
         if self._is_log:
@@ -74,6 +74,23 @@ class Continuous(Dimension):
         if self._is_normal:
             return _NORMAL.cdf((value - self._a) / self._b)
         return _clamp((value / 2 - self._a / 2) / (self._b / 2 - self._a / 2), 0, 1) if self._a < self._b else 0.5
+
+
+class Beta(Dimension):
+    """The beta distribution. SciPy is slow to import, so only such an axis loads it."""
+
+    def __init__(self, axis: Axis) -> None:
+        self._shape = axis.numbers["a"], axis.numbers["b"]
+
+    def value(self, unit: float) -> float:
+        from scipy.special import betaincinv
+
+        return float(betaincinv(*self._shape, _clamp(unit, 0, 1)))
+
+    def unit(self, value: float) -> float:
+        from scipy.special import betainc
+
+        return float(betainc(*self._shape, _clamp(value, 0, 1)))
 
 
 class Discrete(Dimension):
@@ -159,7 +176,7 @@ class Quantised(Discrete):
     """A distribution whose values round down to a multiple of q."""
 
     def __init__(self, axis: Axis) -> None:
-        self._continuous, self._type = Continuous(axis), type(axis.numbers["q"])
+        self._continuous, self._type = _continuous(axis), type(axis.numbers["q"])
         self._q = Fraction(str(axis.numbers["q"]))
         self._first = self._in_steps(self._continuous.value(0)) // 1
         # The top is never drawn.
@@ -189,6 +206,7 @@ class Rounded(Quantised):
 
     def __init__(self, axis: Axis) -> None:
         super().__init__(axis)
+        self._clip = axis.clip
         self._first = self._nearest(self._continuous.value(0))
         self.size = max(math.ceil(self._in_steps(self._continuous.value(1)) + self._HALF) - self._first, 1)
 
@@ -196,7 +214,8 @@ class Rounded(Quantised):
         return self.at(self.position(self._continuous.value(unit)))
 
     def at(self, position: int) -> Any:
-        return _clamp(super().at(position), *self._continuous.clip)
+        value = super().at(position)
+        return value if self._clip is None else self._type(_clamp(value, *self._clip))
 
     def position(self, value: Any) -> int:
         return min(max(self._nearest(value) - self._first, 0), self.size - 1)
@@ -208,6 +227,10 @@ class Rounded(Quantised):
 
     def _nearest(self, value: float) -> int:
         return math.floor(self._in_steps(value) + self._HALF)
+
+
+def _continuous(axis: Axis) -> Dimension:
+    return Beta(axis) if "beta" in axis.kind else Continuous(axis)
 
 
 def _clamp(value: float, low: float, high: float) -> float:

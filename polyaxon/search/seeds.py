@@ -128,7 +128,7 @@ def _with_seed(sweep: Search, setting: Proposal, position: int) -> Proposal:
 
 
 def _setting_of(sweep: Search, point: Point) -> Point:
-    return {name: point[name] for name in sweep.searched if name not in sweep.seed_axes}
+    return {name: point[name] for name in sweep.searched if name in point and name not in sweep.seed_axes}
 
 
 def _axes(sweep: Search) -> list[Axis]:

@@ -1,4 +1,4 @@
-"""The median, average and truncation policies, which stop trials that lag behind their peers."""
+"""Stops trials that lag behind their peers. The median, average and truncation policies are here."""
 
 import math
 import statistics
@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from itertools import accumulate
 
+from polyaxon.search import thresholds
 from polyaxon.spec.scalars import rounded
 from polyaxon.spec.search import EarlyStopping, Metric, StoppingPolicy
 
@@ -13,7 +14,11 @@ MIN_PEERS = 3
 
 
 def to_prune(
-    rule: EarlyStopping, curves: Mapping[int, Sequence[float]], running: Collection[int], stopped: Collection[int] = ()
+    rule: EarlyStopping,
+    curves: Mapping[int, Sequence[float]],
+    running: Collection[int],
+    stopped: Collection[int] = (),
+    succeeded: Collection[int] = (),
 ) -> dict[int, str]:
     """Returns the running trials that the rule's policy stops now, each with a sentence that says why.
 
@@ -27,16 +32,29 @@ def to_prune(
         for trial, curve in curves.items()
         if curve
     }
+    judged = (losses.keys() & running) - set(stopped)
+    if policy.kind == "early_mean":
+        found = dict(thresholds.behind_the_early_mean(policy, metric, losses, judged, succeeded))
+    elif policy.kind == "hyperband":
+        found = dict(thresholds.outside_their_band(policy, metric, losses, judged))
+    else:
+        found = _among_the_worst(policy, metric, losses, judged, stopped)
+    return {trial: f"stopped early: {why}" for trial, why in found.items()}
+
+
+def _among_the_worst(
+    policy: StoppingPolicy, metric: Metric, losses: thresholds.Curves, judged: set[int], stopped: Collection[int]
+) -> dict[int, str]:
     bests = {trial: list(accumulate(curve, min)) for trial, curve in losses.items()}
     interval = policy.evaluation_interval
-    judged = (losses.keys() & running) - set(stopped) - _leader(bests) - _leader(losses)
+    judged = judged - _leader(bests) - _leader(losses)
     due = {trial: len(losses[trial]) // interval * interval for trial in judged}
     found = {}
     for reports in sorted({count for count in due.values() if count >= max(policy.min_reports, 1)}):
         peers = {trial: best[reports - 1] for trial, best in bests.items() if len(best) >= reports}
         for trial in _worst_trials(policy, peers):
             if due.get(trial) == reports and (why := _stop_reason(policy, metric, peers, trial, reports)):
-                found[trial] = f"stopped early: {why}"
+                found[trial] = why
     room = math.floor(_max_share(policy) * len(losses)) - len(losses.keys() & stopped)
     return dict(list(found.items())[: max(room, 0)])
 

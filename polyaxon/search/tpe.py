@@ -16,7 +16,7 @@ MAX_ASKS = 4
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def candidates(history: History, sampler: Sampler) -> Iterator[Point]:
+def candidates(history: History, sampler: Sampler, *, multivariate: bool) -> Iterator[Point]:
     axes = sampler.dimensions
     unordered = {name: axis for name, axis in axes.items() if isinstance(axis, Choice) and not axis.is_ordered}
     distributions: dict[str, BaseDistribution] = {
@@ -24,7 +24,7 @@ def candidates(history: History, sampler: Sampler) -> Iterator[Point]:
         for name in axes
     }
     estimator = optuna.samplers.TPESampler(
-        n_startup_trials=0, multivariate=True, constant_liar=True, seed=sampler.random.getrandbits(32)
+        n_startup_trials=0, multivariate=multivariate, constant_liar=True, seed=sampler.random.getrandbits(32)
     )
     study = optuna.create_study(study_name="sweep", sampler=estimator)
 

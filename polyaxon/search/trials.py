@@ -45,7 +45,7 @@ class Trial:
     proposal: Proposal
     outcome: Outcome = Outcome.PENDING
     value: float | None = None
-    """The objective's latest value; None if there is none, or it is not finite."""
+    """Its score by the objective; None if there is none, or it is not finite."""
 
     @property
     def is_pending(self) -> bool:

@@ -14,6 +14,7 @@ from polyaxon.spec.search import Axis
 Bounds = tuple[float, float]
 MAX_NUMBER = 1e300
 MAX_EXPONENT = 700
+MAX_SHAPE = 1e6
 MAX_STEPS = 2**63
 
 
@@ -96,7 +97,8 @@ def normal_between(name: str, low: float, high: float, q: float | None = None, *
 
 def beta(name: str, a: float, b: float, q: float | None = None) -> Axis:
     """Returns an axis of the beta distribution, between 0 and 1."""
-    _check_positive(a=a, b=b)
+    if not all(1 / MAX_SHAPE <= shape <= MAX_SHAPE for shape in (a, b)):
+        raise ValueError(f"a is {a} and b is {b}; write numbers between {1 / MAX_SHAPE:g} and {MAX_SHAPE:g}")
     return _distribution(name, "beta", {"a": a, "b": b}, q, None)
 
 

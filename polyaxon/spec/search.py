@@ -54,9 +54,19 @@ class Metric(Section):
     """Which of a trial's reports counts: the last, the best, the lowest (min) or the highest (max)."""
 
     @property
-    def report(self) -> str:
+    def report(self) -> Literal["last", "min", "max"]:
         """The report that counts, as last, min or max."""
         return self.score if self.score != "best" else "max" if self.optimization == "maximize" else "min"
+
+    @property
+    def column(self) -> str:
+        """The field of a list that holds the score: metric, min or max."""
+        return "metric" if self.report == "last" else self.report
+
+    @property
+    def label(self) -> str:
+        """The score's name in a table, such as `loss` or `min.loss`."""
+        return self.name if self.report == "last" else f"{self.report}.{self.name}"
 
     @property
     def sign(self) -> int:
@@ -122,7 +132,7 @@ class CmaEs(Section):
     sigma: Annotated[float, Field(gt=0, le=1)] | None = None
     """The first generation's deviation, as a share of each axis's span. Default: a sixth."""
     popsize: Annotated[int, Field(ge=2, le=1000)] | None = None
-    """The trials in a generation. Default: 4 + 3 ln(axes)."""
+    """The trials in a generation. Default: 4 + 3 ln(axes), or twice the concurrency if that is more."""
 
 
 class Sobol(Section):
@@ -230,7 +240,7 @@ class SearchSettings(Section):
     cmaes: CmaEs | None = None
     sobol: Sobol | None = None
     goal: float | None = None
-    """Once a trial ends with this score or a better one, no more are made. Those that run finish, and it succeeds."""
+    """Once a trial succeeds with this score or a better one, no more are made, and those that run may finish."""
     max_failed_trials: PositiveCount | None = None
     """The sweep fails once so many trials have failed, or have ended without the objective."""
     max_failed_percent: Annotated[float, Field(gt=0, le=100)] | None = None

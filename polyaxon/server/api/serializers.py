@@ -181,7 +181,7 @@ class DependencySerializer(CachedModelSerializer[Dependency]):
 class BestSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(help_text="With a seed axis, the best setting's trial that is nearest to its mean.")
     metric = serializers.CharField()
-    value = serializers.FloatField(help_text="With a seed axis, the mean of `trials`.")
+    value = serializers.FloatField(help_text="Its score; with a seed axis, the mean of `trials`.")
     std = serializers.FloatField(required=False, allow_null=True, help_text="Their sample standard deviation.")
     trials = serializers.ListField(
         child=serializers.IntegerField(), required=False, help_text="With a seed axis, those that `value` covers."
@@ -195,6 +195,8 @@ class SweepSerializer(serializers.Serializer[Any]):
     algorithm = serializers.CharField()
     metric = serializers.CharField(allow_null=True, help_text="What `best` is by.")
     optimization = serializers.CharField(allow_null=True)
+    score = serializers.CharField(allow_null=True, help_text="Which of a trial's reports counts: last, min or max.")
+    goal = serializers.FloatField(allow_null=True, help_text="The score after which no more trials are made.")
     concurrency = serializers.IntegerField()
     max_trials = serializers.IntegerField(allow_null=True, help_text="Null if nothing limits them.")
     seed_axes = serializers.ListField(child=serializers.CharField(), help_text="What `best` is a mean over.")

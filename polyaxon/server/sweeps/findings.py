@@ -32,14 +32,14 @@ def target_reached(state: SweepState) -> Condition | None:
         if rule.value is None:
             continue
         if state.search.seed_axes:
-            if reached := _mean_that_reaches(state, rule):
-                message = f"{reached}, and the target is {rounded(rule.value)}"
+            if message := _mean_that_reaches(state, state.search.metric_of(rule), rule.value):
                 return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
             continue
-        reaching = {"last__gte" if rule.optimization == "maximize" else "last__lte": rule.value}
+        report = state.search.metric_of(rule).report
+        reaching = {f"{report}__{'gte' if rule.optimization == 'maximize' else 'lte'}": rule.value}
         summaries = Summary.objects.filter(experiment__parent=state.id, name=rule.metric, **reaching)
         if found := summaries.exclude(experiment__status=Status.FAILED).first():
-            reached = f"#{found.experiment_id} reached {rule.metric} {rounded(found.last or 0)}"
+            reached = f"#{found.experiment_id} reached {rule.metric} {rounded(getattr(found, report))}"
             message = f"{reached}, and the target is {rounded(rule.value)}"
             return Condition(Status.SUCCEEDED, Reason.TARGET_REACHED, message)
     return None
@@ -53,10 +53,11 @@ def prunable(state: SweepState) -> dict[int, str]:
             peers = [r for r in state.rows if (r.bracket, r.rung) == level and r.status != Status.FAILED]
             found = curves([row.run for row in peers], rule.metric)
             stopped = {r.run for r in peers if r.desired_state == DesiredState.RETIRE and r.status != Status.SUCCEEDED}
+            succeeded = {row.run for row in peers if row.status == Status.SUCCEEDED}
             if state.search.seed_axes:
                 reasons = _lagging_settings(state, rule, peers, found, stopped) | reasons
             else:
-                reasons = to_prune(rule, found, {row.run for row in running}, stopped) | reasons
+                reasons = to_prune(rule, found, {row.run for row in running}, stopped, succeeded) | reasons
     return reasons
 
 
@@ -76,18 +77,10 @@ def unused_axis(state: SweepState, group: Experiment) -> Condition | None:
     return None
 
 
-def _mean_that_reaches(state: SweepState, rule: EarlyStopping) -> str | None:
-    """Names a new setting whose mean reaches the rule's value. One seed may be lucky, so all must have finished."""
-    assert rule.value is not None
-    metric = Metric(name=rule.metric, optimization=rule.optimization)
-    summaries = Summary.objects.filter(experiment__proposed_as__group=state.id, name=rule.metric)
-    values = {run: last for run, last in summaries.values_list("experiment", "last") if last is not None}
-    for setting in seeds.ranked(state.settings_by(values), metric):
-        runs = [state.rows[number].run for number in setting.finished]
-        is_whole_and_new = len(runs) == state.seed_count and max(runs) > state.id
-        if is_whole_and_new and metric.sign * setting.mean <= metric.sign * rule.value:
-            return f"{listing([f'#{run}' for run in runs])} reached a mean {rule.metric} of {rounded(setting.mean)}"
-    return None
+def _mean_that_reaches(state: SweepState, metric: Metric, target: float) -> str | None:
+    summaries = Summary.objects.filter(experiment__proposed_as__group=state.id, name=metric.name)
+    scores = {run: score for run, score in summaries.values_list("experiment", metric.report) if score is not None}
+    return state.reaching(scores, metric, target)
 
 
 def _lagging_settings(
@@ -101,10 +94,11 @@ def _lagging_settings(
     means = seeds.mean_curves({key: [found.get(row.run, []) for row in rows] for key, rows in by_setting.items()})
     running = {key for key, rows in by_setting.items() if any(row.status == Status.RUNNING for row in rows)}
     retired = {key for key, rows in by_setting.items() if any(row.run in stopped for row in rows)}
+    succeeded = {key for key, rows in by_setting.items() if all(row.status == Status.SUCCEEDED for row in rows)}
     # Trials are stopped one at a time, so the rest of a setting must follow the first.
     reasons = dict.fromkeys(retired, "stopped early with the other seeds of its setting")
     over = f", by the means over {listing(state.search.seed_axes)}"
-    reasons |= {key: why + over for key, why in to_prune(rule, means, running, retired).items()}
+    reasons |= {key: why + over for key, why in to_prune(rule, means, running, retired, succeeded).items()}
     return {row.run: why for key, why in reasons.items() for row in by_setting[key]}
 
 

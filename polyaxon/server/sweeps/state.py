@@ -20,6 +20,7 @@ from polyaxon.server.sweeps.models import Trial
 from polyaxon.server.sweeps.trial_params import searched_params
 from polyaxon.spec import nested
 from polyaxon.spec.messages import listing
+from polyaxon.spec.search import Metric
 
 OF_THE_EXPERIMENT = ("status", "reason", "message", "desired_state", "param_conflicts")
 
@@ -28,7 +29,8 @@ def load_state(group: Experiment) -> SweepState:
     search = group.operation.search
     assert search
     rows: list[TrialRow] = []
-    for row in map(TrialRow._make, _trials(group.pk, search.objective.name if search.objective else "")):
+    objective = search.objective or Metric(name="")
+    for row in map(TrialRow._make, _trials(group.pk, objective.name, report=objective.report)):
         if search.resumes and row.parent is not None and row.step is None and row.outcome is Outcome.COMPLETED:
             # Two rungs can round to the same resource, which leaves it nothing to train.
             row = row._replace(value=rows[row.parent].value, step=rows[row.parent].step)
@@ -43,6 +45,8 @@ def as_json(state: SweepState) -> dict[str, Any]:
         "algorithm": state.search.algorithm,
         "metric": objective and objective.name,
         "optimization": objective and objective.optimization,
+        "score": objective and objective.report,
+        "goal": state.search.goal,
         "concurrency": state.concurrency,
         "max_trials": state.budget,
         "seed_axes": state.search.seed_axes,
@@ -83,7 +87,8 @@ def _unlogged(state: SweepState) -> list[str]:
 
 
 def _advice(state: SweepState, group: Experiment) -> str:
-    if not state.search.learns or not state.unreported or state.unreported[0].step is not None:
+    is_needed = state.search.learns or state.search.max_failed_trials
+    if not is_needed or not state.unreported or state.unreported[0].step is not None:
         return ""
     if own := advice_for(group.spec).report_metric:
         return f"; {own}"
@@ -92,11 +97,11 @@ def _advice(state: SweepState, group: Experiment) -> str:
 
 
 @prepared  # built anew each time, it would add a sixth to the work that a trial costs
-def _trials(group: int, metric: str) -> QuerySet[Trial, tuple[Any, ...]]:
+def _trials(group: int, metric: str, *, report: str) -> QuerySet[Trial, tuple[Any, ...]]:
     summary = Summary.objects.filter(experiment=OuterRef("experiment"), name=metric)
     found = Trial.objects.filter(group=group).annotate(
         run=Coalesce("experiment", 0, output_field=BigIntegerField()),
-        value=Subquery(summary.values("last")),
+        value=Subquery(summary.values(report)),
         step=Subquery(summary.values("step")),
         **{name: F(f"experiment__{name}") for name in OF_THE_EXPERIMENT},
     )

@@ -51,6 +51,21 @@ def test_each_algorithm_runs_to_its_end(local, search, count):
     assert group["best"]["value"] == min(trial["params"]["x"] for trial in trials)
 
 
+@pytest.mark.slow
+def test_the_best_report_and_the_last_pick_different_winners(local):
+    script = logging("[tracking.log_metrics(loss=loss) for loss in (9, 5 - {{ x }}, 5 + {{ x }})]")
+    groups = {}
+    for score in ("last", "best"):
+        search = {"sobol": {"n_experiments": 2, "metric": LOSS | {"score": score}}, "concurrency": 2}
+        groups[score] = local.submit(script, kind="group", hptuning={"matrix": {"x": {"values": [1, 3]}}, **search})
+
+    for score, shown in {"last": "loss=6, with x=1", "best": "min.loss=2, with x=3"}.items():
+        best = local.end_of(groups[score])["best"]
+        assert f"#{best['id']}, {shown}" in local.cli("get", groups[score]).stdout
+    table = local.cli("ls", "--group", groups["best"], "-s", "params.x").stdout
+    assert [line.split()[-1] for line in table.splitlines()] == ["min.loss", "4", "2"]
+
+
 def test_a_grid_of_distributed_trials_is_followed_to_its_best(platform):
     hptuning = {"matrix": {"x": {"values": [3, 2]}}, "concurrency": 2, "grid_search": {"metric": LOSS}}
     script = logging('tracking.log_metrics(loss={{ x }} - int(os.environ["RANK"]))')

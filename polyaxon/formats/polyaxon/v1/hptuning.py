@@ -12,6 +12,7 @@ from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
 from polyaxon.formats.polyaxon.v1.seed_axes import read_names, with_seed_axes
 from polyaxon.search import space
+from polyaxon.spec.axes import log_uniform
 from polyaxon.spec.fields import Section, Value
 from polyaxon.spec.scalars import number, shown, typed
 from polyaxon.spec.search import ALGORITHMS, Axis, EarlyStopping, Search, SearchSettings
@@ -19,6 +20,14 @@ from polyaxon.spec.search import ALGORITHMS, Axis, EarlyStopping, Search, Search
 Numbers = dict[str, int | float] | None
 
 _OLD_POLICIES = ("experiment", "group", "all")
+_BY_INTERVAL = {"evaluation_interval", "min_reports"}
+_POLICY_KEYS = {
+    "median": _BY_INTERVAL,
+    "average": _BY_INTERVAL,
+    "truncation": _BY_INTERVAL | {"percent"},
+    "early_mean": {"min_reports", "min_trials"},
+    "hyperband": {"min_iter", "max_iter", "s", "eta", "strict"},
+}
 
 
 def _numbers(*needed: str, optional: str | None = None) -> PlainValidator:
@@ -58,6 +67,8 @@ class AxisSection(Section):
     quniform: Annotated[Numbers, _numbers("low", "high", "q", optional="size")] = None
     loguniform: Annotated[Numbers, _numbers("low", "high", optional="size")] = None
     qloguniform: Annotated[Numbers, _numbers("low", "high", "q", optional="size")] = None
+    loguniform_values: Annotated[Numbers, _numbers("low", "high")] = None
+    qloguniform_values: Annotated[Numbers, _numbers("low", "high", "q")] = None
     normal: Annotated[Numbers, _numbers("loc", "scale", optional="size")] = None
     qnormal: Annotated[Numbers, _numbers("loc", "scale", "q", optional="size")] = None
     lognormal: Annotated[Numbers, _numbers("loc", "scale", optional="size")] = None
@@ -104,22 +115,31 @@ def make_sweep(
         _check_resource(section.halving.resource.name, section, at, pinned)
     axes = []
     for name, written in section.matrix.items():
-        axis = _make_axis(name, written)
-        place = at / "matrix" / name / axis.kind
+        (key,) = written.model_fields_set
+        place = at / "matrix" / name / key
+        try:
+            axis = _make_axis(name, written)
+        except ValueError as error:
+            place.error(str(error))
+            continue
         if fault := _fault(axis):
             place.error(fault)
         elif name in pinned:
             axes.append(Axis(name=name, kind="values", values=[pinned[name]]))
-        elif (fault := _unsupported(axis, section.algorithm)) and all((at / key).is_valid for key in ALGORITHMS):
+        elif (fault := _unsupported(axis, key, section.algorithm)) and all((at / one).is_valid for one in ALGORITHMS):
             place.error(fault)
         elif converted := (_with_declared_type(axis, declared[name], place) if name in declared else axis):
             axes.append(converted)
-        if axis.kind.endswith("loguniform") and 0 < axis.numbers["low"] < axis.numbers["high"] <= 1:
+        if key.endswith("loguniform") and 0 < axis.numbers["low"] < axis.numbers["high"] <= 1:
             low, high = (f"{math.log(axis.numbers[bound]):.3g}" for bound in ("low", "high"))
-            place.warning(f"the bounds are logarithms, so all values are above 1; for this span write {low} and {high}")
+            remedy = f"for this span write {low} and {high}, or use {key}_values"
+            place.warning(f"the bounds are logarithms, so all values are above 1; {remedy}")
     rules = [_rule(rule, at / "early_stopping" / index) for index, rule in enumerate(section.early_stopping)]
     settings = {name: getattr(section, name) for name in SearchSettings.model_fields}
-    return with_seed_axes(Search(**settings, axes=axes, early_stopping=rules), section.seed_axis, section.matrix, at)
+    search = Search(**settings, axes=axes, early_stopping=rules)
+    if search.goal is not None and not search.objective and all((at / one).is_valid for one in ALGORITHMS):
+        (at / "goal").error(f"a goal is a score of the search's metric; add `metric` to {section.algorithm}")
+    return with_seed_axes(search, section.seed_axis, section.matrix, at)
 
 
 def _check_resource(name: str, section: HptuningSection, at: Cursor, pinned: Mapping[str, Any]) -> None:
@@ -143,6 +163,8 @@ def _make_axis(name: str, written: AxisSection) -> Axis:
     numbers = getattr(written, kind)
     if "low" in numbers:  # In either order they are the same distribution.
         numbers = numbers | dict(zip(("low", "high"), sorted((numbers["low"], numbers["high"])), strict=True))
+    if kind.endswith("_values"):
+        return log_uniform(name, **numbers, clip=True)
     return Axis(name=name, kind=kind, numbers=numbers)
 
 
@@ -187,13 +209,13 @@ def _stays_finite(axis: Axis) -> bool:
         return False
 
 
-def _unsupported(axis: Axis, algorithm: str) -> str | None:
+def _unsupported(axis: Axis, key: str, algorithm: str) -> str | None:
     if axis.kind != "pvalues" and space.axis_size(axis) is not None:
         return None
     if algorithm == "grid_search":
-        return f"a grid cannot draw from {axis.kind}; list the values, or choose {one_of(ALGORITHMS[1:])}"
-    if algorithm == "bo" and axis.kind != "uniform":
-        return f"bo cannot draw from {axis.kind}; use uniform, values or a range"
+        return f"a grid cannot draw from {key}; list the values, or choose {one_of(ALGORITHMS[1:])}"
+    if algorithm == "bo" and key != "uniform" and not key.endswith("_values"):
+        return f"bo cannot draw from {key}; use uniform, loguniform_values, values or a range"
     return None
 
 
@@ -202,6 +224,12 @@ def _rule(written: EarlyStoppingSection, at: Cursor) -> EarlyStopping:
         (at / "higher").warning("higher is ignored, as it always was; write `optimization: maximize` or `minimize`")
     if isinstance(policy := (at / "policy").node.value, str):
         (at / "policy").warning(f"the policy {shown(policy)} is ignored: reaching the value stops the whole group")
+    if written.policy:
+        unused = written.policy.model_fields_set - _POLICY_KEYS[written.policy.kind] - {"kind"}
+        if written.policy.kind == "hyperband":
+            unused |= set(written.policy.written("min_iter" if written.policy.max_iter else "s"))
+        for key in sorted(unused):
+            (at / "policy" / key).warning(f"this {written.policy.kind} policy does not use {key}; take it out")
     if written.value is None and written.policy is None:
         at.warning("with neither a value nor a policy this never stops anything; add one")
     return EarlyStopping(**{name: getattr(written, name) for name in EarlyStopping.model_fields})

@@ -85,5 +85,5 @@ class Listing:
         group = self.experiments.filter(pk=self.group).only("operation").first() if self.group else None
         if not (sweep := group.operation.search if group else None):
             return named
-        objective = [Field("metric", (sweep.objective.name,))] if sweep.objective else []
+        objective = [Field(sweep.objective.column, (sweep.objective.name,))] if sweep.objective else []
         return [*(column_named("params", name) for name in sweep.searched), *objective, *named]

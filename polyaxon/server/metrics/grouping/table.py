@@ -32,7 +32,7 @@ class GroupedTable:
         """The list's sort, or else a sweep's objective."""
         if self.listing.sort or not (objective := self._search and self._search.objective):
             return self.listing.sort
-        return [SortKey(Field("metric", (objective.name,)), descending=objective.sign < 0)]
+        return [SortKey(Field(objective.column, (objective.name,)), descending=objective.sign < 0)]
 
     @cached_property
     def order(self) -> list[int]:

@@ -103,7 +103,7 @@ class GroupChoice:
         """`metric` is what the page ranks by."""
         if not self.by:
             return {"grouping": self}
-        sort = self._sort or ([SortKey(Field("metric", (metric.name,)), metric.sign < 0)] if metric else [])
+        sort = self._sort or ([SortKey(Field(metric.column, (metric.name,)), metric.sign < 0)] if metric else [])
         trials = Listing(Experiment.objects.filter(project=sweep.project_id), (), sort, sweep.pk, COMMON_METRICS)
         return self._content(self._table(trials), ui.list_path(sweep.project), {"group": sweep.pk}, with_bands)
 

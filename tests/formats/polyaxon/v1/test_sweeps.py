@@ -143,7 +143,7 @@ def test_early_stopping_is_read_in_both_generations():
 
 def test_bounds_that_look_like_values_and_not_logarithms_give_a_warning():
     (warning,) = warnings(sweep_of("loguniform: [0.001, 0.1]", HYPERBAND), "group")
-    assert warning.endswith("for this span write -6.91 and -2.3")
+    assert warning.endswith("for this span write -6.91 and -2.3, or use loguniform_values")
 
 
 @pytest.mark.parametrize(

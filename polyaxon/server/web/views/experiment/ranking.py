@@ -36,9 +36,10 @@ class Ranking:
             return None
         usual = objective.name if objective else next(filter(LESS_IS_BETTER.search, self.names), self.names[0])
         name = self.asked["metric"] if self.asked.get("metric") in self.names else usual
+        metric = metric_named(self.state.search, name)
         if self.asked.get("goal") in ("minimize", "maximize"):
-            return Metric(name=name, optimization=self.asked["goal"])
-        return metric_named(self.state.search, name)
+            return Metric(name=name, optimization=self.asked["goal"], score=metric.report)
+        return metric
 
     @cached_property
     def reports(self) -> dict[int, tuple[float, float]]:
@@ -80,9 +81,9 @@ class Ranking:
         return records
 
     def reports_of(self, name: str) -> dict[int, tuple[float, float]]:
-        """Returns each trial's latest value of a metric, if that is finite, and its time."""
+        """Returns each trial's score by a metric, if that is finite, and the time of its last report."""
         found = Summary.objects.filter(experiment__proposed_as__group=self.state.id, name=name)
-        rows = found.values_list("experiment", "last", "time")
+        rows = found.values_list("experiment", metric_named(self.state.search, name).report, "time")
         return {run: (value, time) for run, value, time in rows if value is not None}
 
     def top(self, count: int) -> list[TrialRow]:
