@@ -221,6 +221,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--spool", type=Path, help="where the command's metrics are to wait")
     parser.add_argument("--track-as", help="this job's name")
     parser.add_argument("--loggers", help="the outputs folder, if the loggers' files there and in the code are read")
+    parser.add_argument("--metric-file", type=json.loads, help="the arguments of a MetricFile, which is read too")
     parser.add_argument("--attempt", type=int, default=1)
     parser.add_argument("--shared-with", action="append", default=[], help="a role whose logs are in that folder too")
     parser.add_argument("--takes-unclaimed", action="store_true", help="a log there that names no pod is this one's")
@@ -257,7 +258,7 @@ def _log_follower(args: argparse.Namespace) -> LogFollower:
         return not is_shared or is_from_pod(path, args.track_as, args.shared_with, is_first=args.takes_unclaimed)
 
     media = MediaFiles(args.loggers, args.experiment, args.attempt, args.track_as)
-    return LogFollower(str(args.spool), args.loggers, args.code and str(args.code), media, is_own)
+    return LogFollower(str(args.spool), args.loggers, args.code and str(args.code), media, is_own, args.metric_file)
 
 
 def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from polyaxon.spawners.strict_shell import strict
 from polyaxon.spec.pod_template import is_dns_label
@@ -162,6 +163,14 @@ class Plan:
     def rank_0(self) -> Replica:
         """The first replica that trains, which frameworks leave the saving and logging to."""
         return self.replicas[self.spec.runtime_options.launcher_has_no_rank and len(self.replicas) > 1]
+
+    @cached_property
+    def reporters(self) -> frozenset[str]:
+        """The names of the replicas at which the Workload's `metric_source` is read."""
+        if not (source := self.spec.metric_source):
+            return frozenset()
+        chosen = set(source.replicas or [self.rank_0.name])
+        return frozenset(replica.name for replica in self.replicas if chosen & {replica.role, replica.name})
 
     @property
     def total_resources(self) -> Resources:

@@ -10,6 +10,7 @@ from polyaxon.spec.batches import Batch, Recovery
 from polyaxon.spec.fields import Frozen
 from polyaxon.spec.init import Context, InitStep
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.metric_source import MetricSource
 from polyaxon.spec.objects import Objects
 from polyaxon.spec.placeholders import with_texts
 from polyaxon.spec.pod_template import PodTemplate
@@ -308,6 +309,7 @@ class Workload(Frozen):
     scheduling: Scheduling = Scheduling()
     working_folder: WorkingFolder = WorkingFolder()
     admission: AdmissionPolicy = AdmissionPolicy()
+    metric_source: MetricSource | None = None
     service: Service = Service()
     """For the kind `service` only. `spec/service.py` says how a reader makes one."""
     template: Template | None = None

@@ -16,6 +16,7 @@ from ..startup.polyaxon_hooks.spool_file import SpoolFile
 from .csv_logs import CsvLogs
 from .event_files import EventFiles
 from .finding import CSV, EVENTS, HPARAMS, LogFinder
+from .metric_files import MetricFile
 from .naming import Names
 from .summaries import Media
 
@@ -37,7 +38,9 @@ class LogFollower:
         working_folder: str | None,
         media: MediaFiles | None = None,
         is_own: Callable[[str], bool] | None = None,
+        metric_file: dict[str, Any] | None = None,
     ) -> None:
+        self._metric_file = MetricFile(**metric_file) if metric_file else None
         self._spool, self._media, self._is_own = SpoolFile(spool), media, is_own
         self._roots = {root: name for root, name in ((outputs, "outputs"), (working_folder, IN_OUTPUTS)) if root}
         copies = (IN_OUTPUTS, DISPLACED, f"above-{IN_OUTPUTS}", FOLDER)
@@ -70,6 +73,8 @@ class LogFollower:
             self._spool.close()
 
     def read(self, *, final: bool) -> None:
+        for line in self._metric_file.read(final=final) if self._metric_file else ():
+            self._add(line)
         if final or time.monotonic() >= self._search_at:
             began = time.monotonic()
             self._paths = self._search()

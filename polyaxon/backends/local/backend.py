@@ -30,7 +30,7 @@ from polyaxon.backends.base import (
     UpstreamRun,
     job_in,
 )
-from polyaxon.backends.local import machine, mirror, processes
+from polyaxon.backends.local import machine, metric_folder, mirror, processes
 from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
@@ -97,6 +97,7 @@ class LocalBackend:
             for replica in gang.replicas(jobs):
                 init = JobInit(gang, replica.role, folders[replica.name].path)
                 config = init.before(self._job_config(init.gang, replica, context), context)
+                config = metric_folder.redirected(config, gang.plan, replica)
                 processes.spawn(workspace, folders[replica.name], config)
         except ConnectionError as error:
             raise Unavailable(str(error)) from error

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from polyaxon.backends.base import Gang, Review
 from polyaxon.backends.command import keeps_entrypoint
-from polyaxon.backends.local import machine
+from polyaxon.backends.local import machine, metric_folder
 from polyaxon.backends.local.init import review_init, unprepared
 from polyaxon.backends.local.names import LocalNames
 from polyaxon.backends.local.templates import LocalTemplate
@@ -30,6 +30,7 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
     _review_pod_settings(plan, review)
     _review_templates(plan, review)
     review_init(gang, review)
+    review.refusals.extend(metric_folder.refusals(plan))
     for volume in gang.volumes:
         if not volume.folder:
             review.refusals.append(f"the volume {volume.name} has no folder on this machine, which local jobs need")

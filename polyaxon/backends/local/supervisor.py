@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import psutil
 
@@ -57,6 +57,8 @@ class JobConfig:
     replica: str = ""
     is_first: bool = True
     has_peers: bool = False
+    metric_file: dict[str, Any] | None = None
+    """The arguments of a MetricFile, which is read with the loggers' files."""
 
 
 def supervise(server: socket.socket, lock: int) -> None:
@@ -95,7 +97,8 @@ def _following_loggers(config: JobConfig, folder: JobFolder) -> Iterator[None]:
         return
     media = MediaFiles(config.outputs, config.experiment, config.attempt, config.replica)
     is_own = partial(is_from_local_job, job_folder=folder.path, is_first=config.is_first) if config.has_peers else None
-    follower, has_ended = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own), threading.Event()
+    follower = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own, config.metric_file)
+    has_ended = threading.Event()
     thread = threading.Thread(target=follower.follow, args=(has_ended,), daemon=True)
     thread.start()
     try:

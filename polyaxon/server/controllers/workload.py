@@ -29,7 +29,7 @@ from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.queue import request_admission
-from polyaxon.server.metrics import job_ends, recording
+from polyaxon.server.metrics import job_ends, printed, recording
 from polyaxon.server.registry import registrations
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
@@ -73,6 +73,7 @@ class WorkloadController(Controller):
             elif step.action is Action.REMOVE:
                 if not self.experiment.abandoned:
                     recording.drain(self._backend, self._attempt)  # what a job without a supervisor has logged since
+                    printed.drain(self.experiment)
                 # A job on a lost node, or one that was stopped by force, reports no end.
                 if unheard := [job.name for job in self.state.jobs if job.report.exit_code is None]:
                     job_ends.settle(self._attempt, dict.fromkeys(unheard, Status.STOPPED))
@@ -134,6 +135,7 @@ class WorkloadController(Controller):
         # No end is stored before the job's metrics are: a sweep ranks a trial as soon as it has ended.
         if ended := {job: report.status for job, report in seen.items() if report.status.is_final}:
             recording.drain(self._backend, self._attempt, ended)
+            printed.drain(self.experiment, ended)
             job_ends.settle(self._attempt, ended)
         last_output = self._last_output(gang) if observed.rules.stall_timeout and progress.running_since else None
         left_out = self.experiment.given.left_out

@@ -64,6 +64,14 @@ class LoggedData:
         step, value, time = checked.metrics[name][0]
         self.latest[name] = step or 0, value, time
 
+    def set_apart(self, names: Iterable[str], prefix: str) -> None:
+        """Renames these metrics to PREFIX/NAME."""
+        for name in names:
+            if name in self.metrics:
+                self.metrics[f"{prefix}/{name}"] += self.metrics.pop(name)
+            if name in self.latest:
+                self.latest[f"{prefix}/{name}"] = self.latest.pop(name)
+
     def add_params(self, params: dict[str, Any], *, reset: bool = False) -> None:
         for name in params:
             _check_name("a param", name, MAX_NAME_LENGTH)

@@ -20,7 +20,7 @@ from polyaxon.server.experiments import environments, external, param_index
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.masking import mask_for
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.server.metrics import aliases, sources, wandb_runs
+from polyaxon.server.metrics import aliases, matching, sources, wandb_runs
 from polyaxon.server.metrics.logged_data import LoggedData, storable
 from polyaxon.server.metrics.logged_params import RunParams
 from polyaxon.server.metrics.writing import add_points, set_latest
@@ -34,6 +34,7 @@ MAX_PARAM_BYTES = 10**6
 
 def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: int = 0) -> None:
     """Stores whole lines that begin at `offset` of a spool file. A bad line is skipped, with a warning."""
+    matches = matching.matches_in(attempt, job, lines)
     with transaction.atomic():
         if not (experiment := locked(attempt.experiment).first()):
             return
@@ -41,10 +42,14 @@ def receive(attempt: Attempt, job: str, lines: bytes, stream: str = "", offset: 
             known, _ = experiment.streams.get_or_create(name=stream)
             lines, known.offset = lines[max(0, known.offset - offset) :], max(known.offset, offset + len(lines))
             known.save(update_fields=["offset"])
+        if matches:
+            lines = b"\n".join(matches.get(line, line) for line in lines.splitlines())
         batches, problems = _batches(lines)
         for problem in sorted(problems)[:10]:
             record_warning(attempt, f"{job}: something that it logged was not stored: {problem}")
-        for (_, wandb_run), data in batches.items():
+        for (via, wandb_run), data in batches.items():
+            if (data.metrics or data.latest) and not data.source & sources.NAMED:
+                data.set_apart(_declared(experiment.pk, experiment.uuid), via)
             if data.has_text:
                 data.mask(mask_for(attempt, data.copied_params))
             if wandb_run:
@@ -185,6 +190,13 @@ def _store_points(experiment: Experiment, attempt: int, job: str, data: LoggedDa
 def _stops_early(sweep: int, trial: UUID) -> bool:
     """Says whether the sweep has to hear of each metric. The trial is in the cache's key as ids may be used again."""
     return Experiment.objects.filter(pk=sweep, operation__search__early_stopping__0__isnull=False).exists()
+
+
+@lru_cache(4096)
+def _declared(pk: int, uuid: UUID) -> list[str]:
+    """Returns the names that only the workload's own source of metrics may fill, and no logger that it also has."""
+    source = matching.source_of(pk)
+    return source.names if source else []
 
 
 def _param_changes(

@@ -7,10 +7,12 @@ from functools import reduce
 COUNTED = 1
 """This is no source. It says that the script gave no step, so the point has the next in line."""
 TRACKING, MLFLOW, WANDB, CSV, EVENTS = 2, 4, 8, 16, 32
+COLLECTED = 64
+"""From the log or the file that a workload names as its `metric_source`."""
 
-NAMED = TRACKING | MLFLOW
-"""Those through which a script can read its metrics back, which so keep their names."""
-BY_NAME = {"tracking": TRACKING, "wandb": WANDB, "csv": CSV, "events": EVENTS}
+NAMED = TRACKING | MLFLOW | COLLECTED
+"""Those whose metrics keep their names, since a script can read them back or a file has declared them."""
+BY_NAME = {"tracking": TRACKING, "wandb": WANDB, "csv": CSV, "events": EVENTS, "collected": COLLECTED}
 """The values of a spool record's `via`."""
 
 

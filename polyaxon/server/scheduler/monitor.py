@@ -21,6 +21,7 @@ from polyaxon.server.experiments import submitter_env
 from polyaxon.server.experiments.backends import backend_named, remove_orphans
 from polyaxon.server.experiments.history import record_warning
 from polyaxon.server.experiments.queue import request_admission
+from polyaxon.server.metrics import printed
 from polyaxon.server.metrics.recording import SpoolFollower
 from polyaxon.server.ops import retention
 from polyaxon.server.registry import files, registrations
@@ -54,6 +55,7 @@ class Monitor:
             _repeat(partial(remove_orphans, backend), pause=60)
             if isinstance(backend, KeepsLocalFiles):
                 _repeat(SpoolFollower(backend).read, pause=spool.EVERY)
+        _repeat(printed.PrintedMetrics().read, pause=printed.EVERY)
         _repeat(SilenceWatch().look, pause=5)
         _repeat(cull_idle, pause=1)
         _repeat(delete_expired, pause=600)

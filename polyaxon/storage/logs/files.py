@@ -18,6 +18,13 @@ def is_within_record(path: Path, offset: int) -> bool:
     return offset > 0 and _read(path, offset - 1, 1) not in (b"\n", b"")
 
 
+def record_start(path: Path, offset: int) -> int:
+    """Returns the start of the record that the offset cuts, or else the offset."""
+    start = max(0, offset - BLOCK)
+    before = _read(path, start, offset - start)
+    return start + before.rfind(b"\n") + 1 if len(before) == offset - start else offset
+
+
 def forwards(path: Path, offset: int = 0) -> Iterator[tuple[int, Record]]:
     """Yields each record from `offset` on, with the offset of its end."""
     while lines := _read(path, offset, BLOCK).split(b"\n")[:-1]:

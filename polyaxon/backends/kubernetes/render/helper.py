@@ -68,6 +68,8 @@ class Helper:
             return f"to fetch code that is over {MAX_INLINE_CODE // 1024} KiB packed"
         if self._fetched or self.gang.plan.spec.kind.traits.views_runs:
             return "to fetch the outputs of other runs"
+        if (source := self.gang.plan.spec.metric_source) and source.path:
+            return f"to send the metrics in {source.path}"
         return None
 
     @property

@@ -18,6 +18,7 @@ from polyaxon.backends.kubernetes.render import (
     hiding,
     init,
     masked,
+    metric_folder,
     objects,
     queues,
     scheduling,
@@ -83,6 +84,7 @@ class Manifests:
         if template and self._helper.tracks and self._keeps_entrypoint(replica):
             pod_spec = entrypoints.with_hooks(pod_spec, template.container)
         if self._helper.tracks:
+            pod_spec = metric_folder.shared(pod_spec, self.gang.plan, replica)
             pod_spec = masked.with_secrets_listed(pod_spec, template.container if template else naming.MAIN)
         pod_spec = self.security(replica.role).applied(pod_spec, naming.our_containers(bool(template)))
         pod_spec = hiding.with_covers(objects.with_low_ports(pod_spec), self.gang.attachments.hidden)

@@ -13,6 +13,7 @@ from polyaxon.formats.polyaxon.v1.environment import EnvironmentSection, Indexed
 from polyaxon.formats.polyaxon.v1.frameworks import FRAMEWORKS, OLD_FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.hptuning import HptuningSection
 from polyaxon.formats.polyaxon.v1.inputs import Declaration
+from polyaxon.formats.polyaxon.v1.metrics import MetricsSection
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import LOWER_CASE, UPPER_CASE, Count, PositiveCount, Section, matching
 from polyaxon.spec.kinds import Kind
@@ -202,6 +203,7 @@ class Polyaxonfile(BuildKeys):
     termination: TerminationSection = TerminationSection()
     scheduling: SchedulingSection = SchedulingSection()
     working_folder: WorkingFolderSection = WorkingFolderSection()
+    metrics: MetricsSection | None = None
     build: BuildSection | None = None
     run: RunSection | None = None
     service: ServiceSection = ServiceSection()
@@ -216,6 +218,7 @@ TOP_LEVEL_BUILD_KEYS = tuple(key for key in BuildKeys.model_fields if key != "ba
 KINDS_THAT_TAKE = {
     "run": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.SERVICE),
     "service": (Kind.SERVICE,),
+    "metrics": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB),
     "working_folder": (Kind.EXPERIMENT, Kind.GROUP, Kind.JOB, Kind.SERVICE, Kind.PIPELINE),
     "framework": (Kind.EXPERIMENT, Kind.GROUP),
     "roles": (Kind.EXPERIMENT, Kind.GROUP),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.polyaxon.v1 import commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
+from polyaxon.formats.polyaxon.v1.metrics import metric_source
 from polyaxon.formats.polyaxon.v1.params import Params, output_params
 from polyaxon.formats.polyaxon.v1.roles import IGNORED, make_roles, make_settings, make_topology
 from polyaxon.formats.polyaxon.v1.sections import (
@@ -57,6 +58,7 @@ def translate(file: Polyaxonfile, kind: Kind, params: Params, env: dict[str, str
         ),
         scheduling=Scheduling(**file.scheduling.model_dump(exclude_none=True)),
         working_folder=WorkingFolder(exclude=file.working_folder.exclude),
+        metric_source=metric_source(file.metrics, gang.roles, at / "metrics"),
         service=_service(file.service, at / "service"),
     )
 
