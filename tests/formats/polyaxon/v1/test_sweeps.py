@@ -177,3 +177,34 @@ def test_bounds_that_look_like_values_and_not_logarithms_give_a_warning():
 )
 def test_a_sweeps_mistakes_are_named(axis, settings, expected):
     assert expected in error(sweep_of(axis, settings).replace("train", "'x {{ a }}'"), "group")
+
+
+@pytest.mark.parametrize(
+    "search", [f"cmaes: {{n_experiments: 7, sigma: 0.1, {METRIC}}}", "sobol: {n_experiments: 7}", BO]
+)
+def test_log_uniform_bounds_may_be_plain_values(search):
+    result = reading(sweep_of("loguniform_values: [1e-5, 0.1]", search).replace("echo", "echo {{ a }}"), "group")
+    assert (result.trials, result.operation.workload.params) == (7, {"a": 0.001})
+    assert result.operation.search.axes[0].clip == (1e-5, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("axis", "settings", "expected"),
+    [
+        ("loguniform_values: [-9, -2]", TPE, "these bounds are values, not logarithms, so must be above 0"),
+        ("qloguniform_values: [1, 9, 0]", TPE, "q is 0; write a finite number above 0"),
+        ("loguniform_values: [1, 9]", "concurrency: 1", "a grid cannot draw from loguniform_values"),
+        ("values: [1]", "goal: 0.5", "add `metric` to grid_search"),
+        ("values: [1]", "early_stopping: [{metric: a, policy: {kind: hyperband}}]", "hyperband needs min_iter"),
+        ("values: [1]", "early_stopping: [{metric: a, policy: {kind: hyperband, max_iter: 9}}]", "max_iter needs s"),
+    ],
+)
+def test_what_cannot_be_searched_is_refused_with_a_remedy(axis, settings, expected):
+    assert expected in error(sweep_of(axis, settings), "group")
+
+
+def test_a_key_of_another_policy_gives_a_warning():
+    [warning] = warnings(
+        sweep_of("values: [1]", "early_stopping: [{metric: a, policy: {kind: median, eta: 2}}]"), "group"
+    )
+    assert warning.endswith("policy.eta: this median policy does not use eta; take it out")
