@@ -15,6 +15,7 @@ from polyaxon.lifecycle.state import Admission, JobReport
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.attachments import Attachments, Volume
 from polyaxon.spec.secret_variables import secret_values
+from polyaxon.spec.service import Service
 
 
 class Unavailable(Exception):
@@ -23,6 +24,10 @@ class Unavailable(Exception):
 
 class QuotaExceeded(Unavailable):
     """The backend has no room for another object until someone else's goes."""
+
+
+class NotListening(Unavailable):
+    """A service's program does not have its port. The text tells its user why."""
 
 
 class Rejected(Exception):
@@ -252,8 +257,8 @@ class Backend(Protocol):
     def sample_use(self) -> list[Sample]:
         """Returns each running job's CPU and memory use. Raises Rejected if the backend may not read it."""
 
-    async def connect(self, attempt: Attempt, job: str) -> socket.socket:
-        """Opens a connection to the job's own port, on its loopback. Raises Unavailable."""
+    async def connect(self, attempt: Attempt, job: str, service: Service | None = None) -> socket.socket:
+        """Opens a connection to the job's own port, or to its service's, on its loopback. Raises Unavailable."""
 
     async def watch(self, listener: Listener) -> None:
         """Reports changes and collects logs, until it is cancelled."""

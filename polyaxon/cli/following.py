@@ -35,6 +35,8 @@ def report_submission(client: Client, experiment: Json, *, wait: bool, follow: b
     submitted = f"Submitted {display.noun_for(experiment)} {pk} to {where}.{_first_firing(experiment)}"
     if wait or follow:
         note(submitted)
+        if display.traits_of(experiment).is_service:
+            note(f"Its address is {client.app(pk)['url']}, and `polyaxon link {pk}` opens it.")
         wait_for_end(client, experiment, follow=follow, as_json=as_json)
     elif as_json:
         display.show_experiment(experiment, as_json)
@@ -49,7 +51,7 @@ def report_submission(client: Client, experiment: Json, *, wait: bool, follow: b
     elif display.traits_of(experiment).has_firings:
         click.echo(f"{submitted} `polyaxon get {pk}` lists its firings, and `polyaxon fire {pk}` fires it now.")
     elif display.traits_of(experiment).is_service:
-        click.echo(f"{submitted} `polyaxon link {pk}` opens it.")
+        click.echo(f"{submitted} Its address is {client.app(pk)['url']}, and `polyaxon link {pk}` opens it.")
     else:
         click.echo(f"{submitted} `polyaxon logs {pk} --follow` shows it run.")
 

@@ -19,7 +19,7 @@ from polyaxon.spec.problems import InvalidSpec
 COMMANDS = {
     "authoring": ["init", "check", "schema"],
     "submit": ["run", "submit"],
-    "services": ["notebook", "tensorboard", "link"],
+    "services": ["notebook", "tensorboard", "service", "link"],
     "listing": ["ls"],
     "views": ["view"],
     "inspection": ["get", "logs", "statuses", "wait"],

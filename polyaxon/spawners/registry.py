@@ -57,8 +57,9 @@ SPAWNERS_BY_KIND = {
     Kind.BUILD: Spawner(_launch_builder),
     Kind.NOTEBOOK: Spawner(services.launch_notebook),
     Kind.TENSORBOARD: Spawner(services.launch_tensorboard),
+    Kind.SERVICE: Spawner(services.launch_service),
 }
-"""The spawners of the kinds that run a command of the platform's, and none of the user's."""
+"""The spawners of the kinds that have one replica, whatever their runtime."""
 SET_BY_SPAWNERS = (
     r"MASTER_(ADDR|PORT)|GLOO_SOCKET_IFNAME|JUPYTER_CONFIG_PATH|(NNI|FC|FB|OMPI_MCA|PRTE_MCA)_\w+"
     r"|(I_MPI_)?HYDRA_(LAUNCHER\w*|ENV|HOST_FILE)|JAX_(COORDINATOR_\w+|NUM_PROCESSES|PROCESS_ID)"

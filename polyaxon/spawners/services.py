@@ -1,8 +1,8 @@
-"""Starts Jupyter and TensorBoard. Both listen on the loopback only, and are reached through the proxy."""
+"""Starts Jupyter, TensorBoard and users' own web programs. All are reached through the proxy."""
 
 import shlex
 
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, link_commands
+from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, link_commands, script_of
 from polyaxon.spec.workload import Workload
 
 PACKAGES = {"lab": "jupyterlab", "notebook": "notebook"}
@@ -12,6 +12,25 @@ PRIVATE = """ --load_fast=false --flagfile=/dev/stdin <<FLAGS
 FLAGS"""
 """Options that keep the machine's other users out. TensorBoard has no password, so it answers only under a secret
 path, which `ps` does not show. Its fast loader would open a port of its own."""
+
+PORT_SETTINGS = ("STREAMLIT_SERVER_PORT", "GRADIO_SERVER_PORT", "FLASK_RUN_PORT", "UVICORN_PORT")
+"""The variables from which common programs take their port, if their command names none."""
+PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
+
+
+def launch_service(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
+    """Starts the user's own program, and tells it its port and base path."""
+    port, template = str(spec.service.port or target.address(replica).port), spec.role(replica.role).template
+    env = {"POLYAXON_SERVICE_PORT": port, "POLYAXON_SERVICE_BASE_PATH": spec.service.base_path}
+    defaults = {**dict.fromkeys(("PORT", *PORT_SETTINGS), port), "STREAMLIT_SERVER_HEADLESS": "true"}
+    containers = template.containers if template else []
+    # For agent/startup/polyaxon_hooks/private_port.py. Kubelet's probes do not come through the loopback.
+    if target.one_machine or not any(probe in container for container in containers for probe in PROBES):
+        env["POLYAXON_PRIVATE_PORT"] = "user" if target.one_machine else "loopback"
+        defaults["STREAMLIT_SERVER_ADDRESS"] = "127.0.0.1"  # or it asks the internet for its address, and prints that
+    own = {variable["name"] for variable in template.main.get("env", [])} if template else set()
+    env |= {name: value for name, value in defaults.items() if name not in own}
+    return Launch(script_of(spec, replica, target), env)
 
 
 def launch_notebook(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:

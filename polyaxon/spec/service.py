@@ -21,3 +21,7 @@ class Service(Frozen):
     file tells its program of that prefix. Otherwise it stays empty, and the program is served at its host's root."""
     strips_base_path: bool = False
     """Whether the proxy removes `base_path` from a request's path before the program sees it."""
+
+    @property
+    def port(self) -> int | None:
+        return self.ports[0] if self.ports else None

@@ -48,6 +48,7 @@ from polyaxon.backends.kubernetes.tunnels import Tunnels
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.lifecycle.statuses import Reason
 from polyaxon.spawners.plan import Plan
+from polyaxon.spec.service import Service
 from polyaxon.storage.layout import Storage
 
 ON_A_NODE = {"fieldSelector": "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
@@ -98,6 +99,11 @@ class KubernetesBackend:
         containers = (container for role in spec.roles if role.template for container in role.template.containers)
         if VISIBLE_GPUS in {*spec.environment.env, *(v["name"] for found in containers for v in found.get("env", []))}:
             review.warnings.append(f"{VISIBLE_GPUS} is set by the platform: ask for GPUs under resources")
+        if spec.kind.traits.serves_own_program and not self.config.network_policies:
+            review.notes.append(
+                "a program that is not in Python should listen on 127.0.0.1: on 0.0.0.0 every pod could reach it,"
+                " since POLYAXON_NETWORK_POLICIES is off on the server"
+            )
         review_schedulers(self.api, spec, review)
         if not review.refusals:
             self._pod_security.review(Manifests(gang, self.config), review)
@@ -193,10 +199,11 @@ class KubernetesBackend:
                 samples += capacity.parse_samples(metrics, self.config.namespace, self.config.installation)
         return samples
 
-    async def connect(self, attempt: Attempt, job: str) -> socket.socket:
+    async def connect(self, attempt: Attempt, job: str, service: Service | None = None) -> socket.socket:
         streams = self._streams_by_loop.setdefault(asyncio.get_running_loop(), Streams(self.api))
+        port = (service and service.port) or PORT
         try:
-            return await forward(streams, naming.pod_name(self.config.installation, attempt, job), PORT)
+            return await forward(streams, naming.pod_name(self.config.installation, attempt, job), port)
         except Rejected as error:
             raise Unavailable(str(error)) from error
 

@@ -30,7 +30,7 @@ from polyaxon.backends.base import (
     UpstreamRun,
     job_in,
 )
-from polyaxon.backends.local import machine, metric_folder, mirror, processes
+from polyaxon.backends.local import listeners, machine, metric_folder, mirror, processes
 from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
@@ -45,6 +45,7 @@ from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
 from polyaxon.lifecycle.state import JobReport
 from polyaxon.spawners.plan import LaunchTarget, Plan, Replica
 from polyaxon.spec.secret_variables import secret_values
+from polyaxon.spec.service import Service
 from polyaxon.storage.layout import Storage
 from polyaxon.storage.logs import files
 
@@ -179,9 +180,11 @@ class LocalBackend:
             if (use := processes.measure(folder))
         ]
 
-    async def connect(self, attempt: Attempt, job: str) -> socket.socket:
+    async def connect(self, attempt: Attempt, job: str, service: Service | None = None) -> socket.socket:
         try:
-            address = self._workspace(attempt).addresses()[job]
+            address = (workspace := self._workspace(attempt)).addresses()[job]
+            if service:
+                return await asyncio.to_thread(listeners.connect, workspace.job(job), service.port or address.port)
             return await asyncio.to_thread(socket.create_connection, (address.host, address.port), 5)
         except OSError as error:
             raise Unavailable(f"{job} does not answer: {error}") from error

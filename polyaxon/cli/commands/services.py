@@ -1,7 +1,9 @@
-"""`polyaxon notebook`, `tensorboard` and `link`."""
+"""`polyaxon notebook`, `tensorboard`, `service` and `link`."""
 
 import json
+import shlex
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec
 
 COMMAND_LINE = "the command line"
+PATIENCE = 5
+"""The seconds for which a running app may be silent before we say what we wait for."""
 
 
 @dataclass(frozen=True)
@@ -91,11 +95,39 @@ def tensorboard(runs: tuple[str, ...], **given: Any) -> None:
     _start(Kind.TENSORBOARD, {"environment": {"outputs": {"experiments": runs}}} if runs else {}, options, None)
 
 
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1)
+@click.option("--port", type=click.IntRange(1, 65535), help="The port that it always listens on. Default: $PORT.")
+@service_options
+@code_option(default="the one that holds the first file, or none")
+@upload_option
+@no_upload_option
+def service(
+    command: tuple[str, ...], port: int | None, code: Path | None, upload: bool, no_upload: bool, **given: Any
+) -> None:
+    """Start any web program, and print a link into it. A COMMAND in one pair of quotes is a shell script.
+
+    \b
+    polyaxon service -u streamlit run app.py
+    polyaxon service -u 'python -m http.server $PORT'
+    polyaxon service -f service.yaml
+    """
+    check_one_upload(code, upload, no_upload)
+    options = Options(**given)
+    if not (command or options.files):
+        raise BadInput("Name the program, as in `polyaxon service -u streamlit run app.py`, or give a file with -f.")
+    sections: Json = {"service": {"port": port}} if port else {}
+    if command:
+        sections["run"] = {"cmd": command[0] if len(command) == 1 else shlex.join(command)}
+    beside_the_file = options.files[0].parent if options.files and not no_upload else None
+    _start(Kind.SERVICE, sections, options, code or (Path() if upload else beside_the_file))
+
+
 @click.command()
 @experiment_argument
 @json_option
 def link(pk: int, as_json: bool) -> None:
-    """Print a fresh link into a notebook or a TensorBoard.
+    """Print a fresh link into a notebook, a TensorBoard or a service.
 
     \b
     polyaxon link 7
@@ -148,10 +180,15 @@ def _start(kind: Kind, sections: Json, options: Options, folder: Path | None) ->
 
 def _print_link_when_ready(client: Client, pk: int, as_json: bool) -> bool:
     """Waits for the service, then prints a short-lived link. If it ends first, shows how and returns False."""
+    said, silent_since = "", time.monotonic()
     with following.detach_on_interrupt(pk):
         for experiment in following.reporting_status(client.watch(pk)):
-            if client.app(pk)["ready"]:
+            if (app := client.app(pk))["ready"]:
                 break
+            if experiment["status"] != "running":
+                silent_since = time.monotonic()
+            elif time.monotonic() - silent_since > PATIENCE and app["message"] != said:
+                note(f"waiting: {printable(said := app['message'])} `polyaxon logs {pk}` shows its log.")
             if experiment["status"] == "suspended" and experiment["requested"] == "suspend":
                 raise BadInput(f"Experiment {pk} is suspended; `polyaxon unsuspend {pk}` starts it.")
         else:

@@ -32,11 +32,11 @@ def find_service(user: User, pk: int) -> Experiment:
         .first()
     )
     if not service:
-        raise Http404(f"There is no notebook or TensorBoard {pk}.")
+        raise Http404(f"There is no notebook, TensorBoard or service {pk}.")
     if service.traits.is_personal:
         if service.user_id != user.pk:
-            raise PermissionDenied(f"A notebook opens for its owner only, and {pk} is not yours.")
-        require(user, service.project, Role.MEMBER, "Using a notebook")
+            raise PermissionDenied(f"A {service.traits.noun} opens for its owner only, and {pk} is not yours.")
+        require(user, service.project, Role.MEMBER, f"Using a {service.traits.noun}")
     elif views_closed_to(user).filter(experiment=service).exists():
         raise PermissionDenied(f"TensorBoard {pk} shows runs that you may not read.")
     return service

@@ -51,8 +51,8 @@ def cross_origin() -> ProxyError:
     return ProxyError(HTTPStatus.FORBIDDEN, "Refused", "Another host's page made this request.")
 
 
-def not_answering(service: int) -> ProxyError:
-    text = "It does not answer yet. If that lasts, its log may say why:"
+def not_answering(service: int, why: str = "It does not answer yet.") -> ProxyError:
+    text = f"{why} If that lasts, its log may say why:"
     return ProxyError(HTTPStatus.SERVICE_UNAVAILABLE, "Starting", text, f"polyaxon logs {service}")
 
 

@@ -117,7 +117,7 @@ class IdleCuller:
 
 
 def is_use(service: Experiment, request: ProxyRequest) -> bool:
-    if request.is_page_load:
+    if request.is_page_load or service.traits.serves_own_program:  # whose polling we cannot tell from use
         return True
     if service.traits.has_kernels:  # Jupyter polls with GET. What its WebSockets carry, it reports itself.
         return request.method not in ("GET", "HEAD", "OPTIONS") and not request.target.startswith(LAYOUTS)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import aiohttp
 
 from polyaxon.server.services.endpoint import Endpoint
+from polyaxon.server.services.isolation import PING
 from polyaxon.server.services.relay import NO_ANSWER, Connections
 
 Answer = TypeVar("Answer")
@@ -23,8 +24,10 @@ PARSE_ERRORS = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 """The errors that a malformed answer raises. The user's program is on the port, and may say anything."""
 
 
-def answers(endpoint: Endpoint) -> bool:
-    return bool(_probe_all(_answers, [endpoint])[0])
+def silence(endpoint: Endpoint) -> str:
+    """Returns a sentence on why it does not answer, or nothing if it does."""
+    why = _probe_all(_silence, [endpoint])[0]
+    return endpoint.silence(None) if why is None else why
 
 
 def idle_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
@@ -32,9 +35,13 @@ def idle_times(notebooks: Sequence[Endpoint]) -> list[timedelta | None]:
     return _probe_all(_idle_time, notebooks)
 
 
-async def _answers(endpoint: Endpoint) -> bool:
-    async with await _get(endpoint, "/"):
-        return True
+async def _silence(endpoint: Endpoint) -> str:
+    try:
+        # Any status will do. The front page of a user's program may be slow, or do something.
+        async with await _get(endpoint, PING if endpoint.service else "/"):
+            return ""
+    except NO_ANSWER as error:
+        return endpoint.silence(error)
 
 
 async def _idle_time(endpoint: Endpoint) -> timedelta:

@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 
 RECHECK_EVERY = 10.0
 """The seconds between checks of access, so that a WebSocket or a download does not outlast its user's rights."""
+RECORD_EVERY = 2.0
 
 
 class ServiceProxy:
@@ -60,9 +61,20 @@ class ServiceProxy:
             return
         try:
             endpoint = await _in_thread(admit, service, request)
-            await until_one_ends(relay(request, endpoint, self.connections), _while_allowed(service, request))
-        except (NoAnswer, Unavailable):
+        except Unavailable:
             raise errors.not_answering(service) from None
+        if endpoint.base_path and request.scope["path"] == "/" and request.is_page_load:
+            await request.respond(
+                HTTPStatus.FOUND, [("location", endpoint.base_path + request.target), *errors.PRIVATE]
+            )
+            return
+        watchers = [_while_allowed(service, request)]
+        if endpoint.service and request.is_websocket:
+            watchers.append(_record_messages(service, request))
+        try:
+            await until_one_ends(relay(request, endpoint, self.connections), *watchers)
+        except (NoAnswer, Unavailable) as error:
+            raise errors.not_answering(service, endpoint.silence(error.__cause__)) from None
 
     @cached_property
     def connections(self) -> "Connections":
@@ -110,6 +122,17 @@ async def _while_allowed(service: int, request: ProxyRequest) -> None:
             await _in_thread(check, service, request)
         except errors.ProxyError:
             return
+
+
+async def _record_messages(service: int, request: ProxyRequest) -> None:
+    """Counts what the client sends on a WebSocket as use. A program such as Streamlit gets its clicks no other way."""
+    while await request.has_spoken.wait():
+        request.has_spoken.clear()
+        try:
+            await _in_thread(admit, service, request)
+        except errors.ProxyError:
+            return
+        await asyncio.sleep(RECORD_EVERY)
 
 
 async def _in_thread(function: Callable[[int, ProxyRequest], Result], service: int, request: ProxyRequest) -> Result:

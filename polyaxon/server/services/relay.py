@@ -14,9 +14,9 @@ from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from polyaxon.backends.base import Unavailable
-from polyaxon.server.services import isolation
+from polyaxon.server.services import forwarding, isolation
 from polyaxon.server.services.endpoint import Endpoint
-from polyaxon.server.services.request import ProxyRequest, decoded
+from polyaxon.server.services.request import Headers, ProxyRequest, decoded
 
 MAX_MESSAGE_BYTES = 64 << 20
 NORMAL, GOING_AWAY = 1000, 1001
@@ -45,12 +45,11 @@ class Connections(aiohttp.BaseConnector):
         host = f"attempt-{endpoint.attempt.number}.experiment-{endpoint.attempt.experiment}.invalid"
         self._upstreams[host] = endpoint
         path, _, query = target.partition("?")
-        path = f"{endpoint.path_prefix}/{path.removeprefix('/')}"
-        return URL.build(scheme="http", host=host, path=path, query_string=query, encoded=True)
+        return URL.build(scheme="http", host=host, path=endpoint.path_for(path), query_string=query, encoded=True)
 
     async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> ResponseHandler:
         endpoint = self._upstreams[req.url.host]
-        connected = await endpoint.backend.connect(endpoint.attempt, endpoint.job)
+        connected = await endpoint.backend.connect(endpoint.attempt, endpoint.job, endpoint.service)
         _, protocol = await asyncio.get_running_loop().create_connection(self._factory, sock=connected)
         return protocol
 
@@ -98,19 +97,27 @@ class _Body:
             yield piece
 
 
+def _headers(request: ProxyRequest, endpoint: Endpoint) -> Headers:
+    headers = isolation.request_headers(request) + endpoint.credentials
+    return forwarding.with_public_address(headers, request, endpoint.service) if endpoint.service else headers
+
+
 async def _relay_request(request: ProxyRequest, body: _Body, endpoint: Endpoint, connections: Connections) -> None:
     try:
         response = await connections.session.request(
             request.method,
             connections.url(endpoint, request.target),
-            headers=isolation.request_headers(request) + endpoint.credentials,
+            headers=_headers(request, endpoint),
             data=body if body.exists else None,
             allow_redirects=False,
         )
     except NO_ANSWER as error:
         raise NoAnswer from error
     async with response:
-        await request.start_response(response.status, isolation.response_headers(decoded(response.raw_headers)))
+        headers = isolation.response_headers(decoded(response.raw_headers))
+        if endpoint.service:
+            headers = forwarding.with_public_locations(headers, request, endpoint.service)
+        await request.start_response(response.status, headers)
         with contextlib.suppress(*NO_ANSWER):  # the answer stays unfinished, so the client sees it break off too
             async for piece in response.content.iter_any():
                 await request.send({"type": "http.response.body", "body": piece, "more_body": True})
@@ -121,7 +128,7 @@ async def _relay_websocket(request: ProxyRequest, endpoint: Endpoint, connection
     try:
         upstream = await connections.session.ws_connect(
             connections.url(endpoint, request.target),
-            headers=isolation.request_headers(request) + endpoint.credentials,
+            headers=_headers(request, endpoint),
             protocols=request.scope.get("subprotocols", ()),
             max_msg_size=MAX_MESSAGE_BYTES,
         )
@@ -143,6 +150,7 @@ async def _relay_websocket(request: ProxyRequest, endpoint: Endpoint, connection
 
 async def _to_upstream(request: ProxyRequest, upstream: aiohttp.ClientWebSocketResponse) -> None:
     while (message := await request.receive())["type"] != "websocket.disconnect":
+        request.has_spoken.set()
         if message.get("text") is not None:
             await upstream.send_str(message["text"])
         elif message.get("bytes") is not None:

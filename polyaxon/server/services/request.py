@@ -1,7 +1,8 @@
 """A request to a service's host, as ASGI hands it over."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,8 @@ class ProxyRequest:
     scope: dict[str, Any]
     receive: Receive
     send: Send
+    has_spoken: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set by each message that the client sends on a WebSocket."""
 
     @cached_property
     def headers(self) -> Headers:

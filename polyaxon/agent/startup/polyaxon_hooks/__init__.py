@@ -47,6 +47,10 @@ STARTING_ENV: dict[str, str] = {}
 def install() -> None:
     from . import ranks
 
+    if "POLYAXON_PRIVATE_PORT" in os.environ:
+        from . import private_port
+
+        private_port.adapt(__import__("socket"))
     ranks.install()
     if "POLYAXON_SNAPSHOT" in os.environ:
         import json

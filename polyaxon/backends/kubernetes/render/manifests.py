@@ -113,7 +113,8 @@ class Manifests:
     def _pod_spec(self, replica: Replica) -> Object:
         settings, spec = replica.settings, self.gang.plan.spec
         launch = command.prepare(self.gang, replica, self._job_context)
-        if not (self.gang.code or spec.kind.traits.is_service):  # the helper cannot reach the image's folder
+        links_itself = spec.kind.traits.is_service and not spec.kind.traits.serves_own_program
+        if not (self.gang.code or links_itself):  # the helper cannot reach the image's folder
             launch = replace(launch, command="\n".join([*link_commands(self._helper.links), launch.command]))
         security = self.security(replica.role)
         launch = replace(launch, command=security.prelude + launch.command)
@@ -169,6 +170,8 @@ class Manifests:
             "policyTypes": ["Ingress"],
             "ingress": [{"from": [{"podSelector": {"matchLabels": project}}]}],
         }
+        if self.gang.plan.spec.kind.traits.serves_own_program:  # the proxy comes through kubelet, and needs no rule
+            rules["ingress"] = []
         return self._object("NetworkPolicy", spec=rules) | {"apiVersion": "networking.k8s.io/v1"}
 
     def _main_container(self, replica: Replica, launch: Launch, mounts: list[Mount]) -> Object:

@@ -1,4 +1,4 @@
-"""The addresses of notebooks and TensorBoards, and links into them. `services.proxy` serves their own pages."""
+"""The addresses of notebooks, TensorBoards and services, and links into them. `services.proxy` serves their pages."""
 
 from datetime import datetime
 from typing import Any
@@ -29,6 +29,7 @@ from polyaxon.server.services.idle_culler import idle_timeout, last_use
 class AppSerializer(serializers.Serializer[Any]):
     url = serializers.CharField(help_text="It takes an API token, or the cookie that a link sets.")
     ready = serializers.BooleanField(help_text="Whether it answers now.")
+    message = serializers.CharField(allow_blank=True, help_text="Why it is not ready.")
     used_at = serializers.DateTimeField(allow_null=True)
     idle_timeout = serializers.FloatField(help_text="In seconds; 0 is never.")
 
@@ -53,16 +54,17 @@ class ShownRunSerializer(serializers.Serializer[Experiment]):
 class Service(APIView):
     @extend_schema(responses={200: AppSerializer})
     def get(self, request: Request, pk: int) -> Response:
-        """Shows where a notebook or a TensorBoard is, and whether it answers. Asking does not count as using it."""
+        """Shows where a notebook, a TensorBoard or a service is, and whether it answers. Asking is not using it."""
         service = find_service(user_of(request), pk)
-        facts = {"ready": _is_ready(service), "used_at": last_use(service), "idle_timeout": idle_timeout(service)}
-        return Response(AppSerializer({"url": f"{_origin(request, service)}/", **facts}).data)
+        url, why = f"{_origin(request, service)}{service.spec.service.base_path}/", _why_not_ready(service)
+        use = {"used_at": last_use(service), "idle_timeout": idle_timeout(service)}
+        return Response(AppSerializer({"url": url, "ready": not why, "message": why, **use}).data)
 
 
 class Link(APIView):
     @extend_schema(request=None, responses={201: LinkSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Creates a link into a notebook or a TensorBoard, which works once and for five minutes."""
+        """Creates a link into a notebook, a TensorBoard or a service, which works once and for five minutes."""
         service = find_service(user_of(request), pk)
         if service.is_final:
             advice, command = next_step(service)
@@ -95,10 +97,10 @@ def _origin(request: Request, service: Experiment) -> str:
     return isolation.origin_of(service.pk, str(request.scheme), request.get_host())
 
 
-def _is_ready(service: Experiment) -> bool:
+def _why_not_ready(service: Experiment) -> str:
     from polyaxon.server.services import probes  # it loads aiohttp
 
     try:
-        return service.status == Status.RUNNING and probes.answers(Endpoint.of(service))
+        return probes.silence(Endpoint.of(service)) if service.status == Status.RUNNING else f"It is {service.status}."
     except Unavailable:
-        return False
+        return "The server cannot reach its backend."

@@ -33,6 +33,8 @@ def validate(draft: Draft) -> Draft:
         review.notes.append(f"{over}; with `seed_axis: false` in hptuning, it is the best single trial")
     if row.traits.is_service and not settings.APP_DOMAIN:
         review.refusals.append(f"a {row.kind} needs a host name of its own: set POLYAXON_APP_DOMAIN on the server")
+    if others := draft.spec.service.ports[1:]:
+        review.warnings.append(f"only the first of its ports is served, and not {listing(list(map(str, others)))}")
     review_fit(draft, row.plan, backend, review)
     draft.refuse(review.refusals)
     if row.capabilities.images:

@@ -1,4 +1,4 @@
-"""The page of the user's notebooks, and the TensorBoards that they may open."""
+"""The page of the user's notebooks and services, and the TensorBoards that they may open."""
 
 from typing import Any
 
@@ -32,6 +32,7 @@ class Notebooks(Page):
         unreadable = views_closed_to(self.user).filter(experiment=OuterRef("pk"))
         return {
             "notebooks": _rows(services.filter(having("has_kernels"), user=self.user)),
+            "services": _rows(services.filter(having("serves_own_program"), user=self.user)),
             "tensorboards": _rows(services.filter(~Exists(unreadable), having("views_runs"))),
             "has_app_domain": bool(settings.APP_DOMAIN),
             "default_image": settings.SERVICE_IMAGES["notebook"] if capabilities(settings.BACKEND).images else None,
