@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
-from polyaxon.spec.operation import Trigger
+from polyaxon.spec.operation import OnSkip, Trigger
 
 
 class StepStatus(StrEnum):
@@ -40,8 +40,10 @@ class Tally:
     first_unsuccessful: str = ""
     first_not_failed: str = ""
 
-    def after(self, name: str, status: StepStatus, *, is_referred_to: bool = False) -> Self:
-        news = f"{name} {status.in_words}"
+    def after(
+        self, name: str, status: StepStatus, *, is_referred_to: bool = False, counts_as: StepStatus | None = None
+    ) -> Self:
+        news, status = f"{name} {status.in_words}", counts_as or status
         return replace(
             self,
             awaited=self.awaited - is_referred_to,
@@ -64,8 +66,20 @@ def is_ready(trigger: Trigger, needs: Tally) -> bool:
     return needs.is_complete or (is_early and not needs.awaited and not why_skipped(trigger, needs))
 
 
-def why_skipped(trigger: Trigger, needs: Tally) -> str:
+def skip_counts_as(on_skip: OnSkip, trigger: Trigger, needs: Tally) -> StepStatus:
+    """Returns what a later step takes a skipped one for. The trigger and the needs are those of the skipped step."""
+    if on_skip is OnSkip.COUNT:
+        return StepStatus.SKIPPED
+    wants_success = trigger in (Trigger.ALL_SUCCEEDED, Trigger.ONE_SUCCEEDED)
+    if wants_success and (needs.failed or needs.stopped) and why_skipped(trigger, needs):
+        return StepStatus.FAILED
+    return StepStatus.SUCCEEDED if on_skip is OnSkip.SUCCEED else StepStatus.SKIPPED
+
+
+def why_skipped(trigger: Trigger, needs: Tally, on_skip: OnSkip = OnSkip.COUNT) -> str:
     """Returns why a step that is ready does not run, or nothing if it does."""
+    if on_skip is OnSkip.SPREAD and needs.skipped:
+        return "a step that it needs was skipped"
     is_met, why = {
         Trigger.ALL_SUCCEEDED: (needs.succeeded == needs.total, needs.first_unsuccessful),
         Trigger.ALL_FAILED: (needs.failed == needs.total, f"its trigger is {trigger}, and {needs.first_not_failed}"),

@@ -76,13 +76,31 @@ class Trigger(StrEnum):
     ONE_DONE = "one_done"
 
 
+class OnSkip(StrEnum):
+    """What a step makes of a skipped need. Under all but the first, one that a failure kept back has failed."""
+
+    COUNT = "count"
+    """Its trigger decides, to which a skip is neither a success nor a failure."""
+    SUCCEED = "succeed"
+    SPREAD = "spread"
+    """It is skipped too, whatever its trigger."""
+
+
+class CachePolicy(Frozen):
+    ttl: float | None = None
+    """The seconds after its end for which a run may be reused."""
+    is_implied: bool = False
+    """Whether the file did not ask for the cache. The step then runs if it takes anything that may change unseen."""
+
+
 class Reference(Frozen):
     """A step's use of an earlier one."""
 
     step: str
-    field: Literal["outputs", "id", "status", "message"]
+    field: Literal["outputs", "id", "status", "message", "uuid", "name", "params", "results", "path"]
+    """`results` are its metrics and logged outputs. `path` is that of a file within its outputs, which has to exist."""
     name: str = ""
-    """That of the output. Without one, `outputs` is their folder."""
+    """That of the output, the param or the file. Without one, `outputs` is their folder, and `params` a map."""
 
     def __str__(self) -> str:
         return ".".join(filter(None, ["steps", self.step, self.field, self.name]))
@@ -104,9 +122,11 @@ class Step(Frozen):
     references: dict[str, Reference] = {}
     """By the name that stands for each in its templates."""
     trigger: Trigger = Trigger.ALL_SUCCEEDED
+    on_skip: OnSkip = OnSkip.COUNT
     when: Expression | None = None
     for_each: Expression | None = None
     cache: bool = False
+    cache_policy: CachePolicy = CachePolicy()
     folder: str = ""
     """Where its command starts, relative to where the pipeline's would."""
 

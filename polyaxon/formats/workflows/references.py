@@ -6,7 +6,7 @@ Jinja could not read `steps.my-step.outputs.model.pt`, and only the server knows
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 from polyaxon.formats.core.limits import MAX_STEPS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
@@ -16,7 +16,7 @@ from polyaxon.formats.polyaxon.v1.rendering import use_of
 from polyaxon.lifecycle.triggers import ENDED
 from polyaxon.spec.operation import Reference
 
-FIELDS = get_args(Reference.model_fields["field"].annotation)
+FIELDS = ("outputs", "id", "status", "message")
 
 _NAME = "steps_output_{}"
 _BLOCK = re.compile(r"\{%-?\s*raw\b.*?(?:endraw|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)

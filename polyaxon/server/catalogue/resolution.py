@@ -54,7 +54,8 @@ class Resolver:
 
     def with_init(self, attachments: Attachments, steps: list[InitStep]) -> Attachments:
         """Adds the repositories and the volumes that init steps name."""
-        repositories, logins, data = {}, {}, {volume.name: volume for volume in attachments.data}
+        repositories, logins = dict[str, Repository](), dict[str, Variables]()
+        data = {volume.name: volume for volume in attachments.data}
         for step in steps:
             if isinstance(step, Copy) and step.volume and step.volume not in data:
                 data |= {one.name: one for one in self._named(step.label, [step.volume], EntryKind.VOLUME, Volume)}

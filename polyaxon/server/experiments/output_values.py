@@ -9,6 +9,7 @@ from typing import Any
 from polyaxon.agent.files.store import has
 from polyaxon.agent.outputs.working_folder import IN_OUTPUTS
 from polyaxon.backends.base import Backend, UpstreamRun
+from polyaxon.lifecycle.statuses import Reason
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
@@ -41,11 +42,31 @@ def values_of(run: Experiment) -> dict[str, Any]:
     return dict(params | built | metrics | run.logged_outputs)
 
 
+def fact_of(run: Experiment, field: str, name: str) -> Any:
+    """Returns what a Reference with this field and name stands for. A reused run goes by the one that did its work."""
+    maker = (run.reason == Reason.REUSED and run.origin) or run
+    if field in ("id", "uuid"):
+        return maker.pk if field == "id" else maker.uuid.hex
+    if field == "results":
+        return {
+            key: value for key, value in values_of(run).items() if key not in run.params or key in maker.logged_outputs
+        }
+    if field == "params":
+        if name and name not in maker.params:
+            raise NoSuchOutput(f"#{run.pk} has no param named {name}")
+        return maker.params[name] if name else maker.params
+    return _file(run, name, {}).path if field == "path" else look_up(run, name)
+
+
 def look_up(run: Experiment, name: str) -> Any:
     """Returns a logged output, a metric's latest value, a param or an OutputFile, in that order of choice."""
     values = values_of(run)
     if keys := nested.keys_of(values, name):
         return nested.value_at(values, keys)
+    return _file(run, name, values)
+
+
+def _file(run: Experiment, name: str, values: dict[str, Any]) -> OutputFile:
     name = name.removesuffix("/")  # with which a folder is told from a param of its name
     if expired := outputs.expired_outputs(run):
         raise NoSuchOutput(expired)

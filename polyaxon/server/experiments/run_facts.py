@@ -21,7 +21,7 @@ def filled_spec(experiment: Experiment) -> Workload:
 def filled_params(row: Experiment) -> dict[str, Any]:
     """Returns the params of a run that is about to be stored, so that a later run never takes its facts for its own."""
     if not (row.spec.context and row.traits.has_jobs):
-        return row.params
+        return row.operation.params
     later = {Placeholder.ITERATION, Placeholder.CREATED_AT, Placeholder.SCHEDULED_AT}
     params: dict[str, Any] = fill(row.params, {one: fact(row) for one, fact in FACTS.items() if one not in later})
     return params

@@ -38,7 +38,11 @@ def end(pk: int, status: StepStatus, message: str, files: str = "") -> None:
     refers = dict(step.dependents)
     for later in others.filter(position__in=refers) if refers else ():
         if later.status in UNSTARTED:  # one with a trigger such as one_done may have started already
-            later.tally = later.tally.after(step.name, status, is_referred_to=refers[later.position])
+            skip = triggers.skip_counts_as(later.outline.on_skip, step.outline.trigger, step.tally)
+            counts_as = skip if status is StepStatus.SKIPPED else status
+            later.tally = later.tally.after(
+                step.name, status, is_referred_to=refers[later.position], counts_as=counts_as
+            )
             later.status = StepStatus.READY if triggers.is_ready(later.outline.trigger, later.tally) else later.status
             later.save(update_fields=["tally", "status"])
 

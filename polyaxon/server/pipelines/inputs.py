@@ -19,7 +19,7 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
 from polyaxon.server.experiments.models import Step as StepRow
 from polyaxon.server.experiments.models.steps import Inputs, label
-from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, look_up
+from polyaxon.server.experiments.output_values import NoSuchOutput, OutputFile, fact_of
 from polyaxon.server.metrics.logged_data import storable
 from polyaxon.server.pipelines.state import operation_of
 from polyaxon.server.sweeps.state import load_state
@@ -150,15 +150,15 @@ def _value_of(step: StepRow, reference: Reference) -> Any:
     if run.traits.has_steps and reference.field == "outputs":
         inner, _, rest = reference.name.partition(".")
         return _value(run, Reference(step=inner, field="outputs", name=rest))
+    if reference.field == "name":
+        return run.name
     if run.traits.has_trials:
         if not (best := (state := load_state(run)).best_with_outputs):
-            if reference.field == "id":
-                return run.pk
+            if reference.field in ("id", "uuid"):
+                return run.pk if reference.field == "id" else run.uuid.hex
             raise NoSuchOutput(f"the sweep {name} (#{run.pk}) has no best trial: {state.summary}")
         run = Experiment.objects.select_related("outputs").get(pk=best.run)
-    if reference.field == "id":
-        return (run.reason == Reason.REUSED and run.origin_id) or run.pk
-    return look_up(run, reference.name)
+    return fact_of(run, reference.field, reference.name)
 
 
 def _items_in(file: OutputFile) -> Any:

@@ -40,7 +40,11 @@ class StepStarter:
         whole = self.pipeline.steps.get(position=step.position, number=0) if step.number else step
         assert whole.definition
         try:
-            if why := "" if step.number else triggers.why_skipped(step.outline.trigger, step.tally):
+            if (
+                why := ""
+                if step.number
+                else triggers.why_skipped(step.outline.trigger, step.tally, step.outline.on_skip)
+            ):
                 self._end(step, StepStatus.SKIPPED, why)
             elif step.number:
                 values = reader.with_item(whole.inputs.values, step.item[0], is_data=whole.inputs.are_items_data)
@@ -87,7 +91,7 @@ class StepStarter:
             draft = reuse.continuing(draft, earlier.experiment)
         draft = validate(resolve(draft))
         step.fingerprint = cache.fingerprint(draft, inputs)
-        if is_cached and is_whole and (found := cache.find(step, draft, self.pipeline)):
+        if is_cached and is_whole and (found := cache.find(step, draft, self.pipeline, definition.cache_policy)):
             self._reuse(step, draft, found, for_cache=True)
             return
         with self.writing() as goes_on:

@@ -10,7 +10,7 @@ from polyaxon.server.core.json_fields import TypedJSONField
 from polyaxon.server.experiments.models.experiment import Experiment, Relation
 from polyaxon.spec import operation
 from polyaxon.spec.fields import Frozen
-from polyaxon.spec.operation import Operation, Pipeline, Trigger
+from polyaxon.spec.operation import OnSkip, Operation, Pipeline, Trigger
 from polyaxon.spec.workload import Scope
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class Outline(Frozen):
     kind: str
     needs: list[str] = []
     trigger: Trigger = Trigger.ALL_SUCCEEDED
+    on_skip: OnSkip = OnSkip.COUNT
     when: str | None = None
     for_each: str | None = None
     cache: bool = False
@@ -148,7 +149,12 @@ def create_steps(experiment: Experiment, whole: Operation, rerun_from: str) -> N
                 position=position,
                 name=step.name,
                 outline=Outline(
-                    kind=step.child.kind, needs=step.needs, trigger=step.trigger, cache=step.cache, **texts
+                    kind=step.child.kind,
+                    needs=step.needs,
+                    trigger=step.trigger,
+                    on_skip=step.on_skip,
+                    cache=step.cache,
+                    **texts,
                 ),
                 dependents=dependents[step.name],
                 is_forced=step.name in forced,
