@@ -284,9 +284,9 @@ class Search(SearchSettings):
     @property
     def objective(self) -> Metric | None:
         """The metric by which trials are ranked, if there is one."""
-        search: Any = getattr(self, self.algorithm)
-        if search and search.metric:
-            return search.metric
+        named: Metric | None = getattr(getattr(self, self.algorithm), "metric", None)
+        if named:
+            return named
         rules = self.early_stopping
         return next((Metric(name=r.metric, optimization=r.optimization, score=r.score or "last") for r in rules), None)
 

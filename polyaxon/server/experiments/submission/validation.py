@@ -27,7 +27,7 @@ def validate(draft: Draft) -> Draft:
     if (wanted := draft.spec.build.commit) and not draft.commit:
         review.warnings.append(f"build.commit: the code is not known to be that of {wanted}; `polyaxon run` uploads it")
     if (search := operation.search) and not (search.objective or search.needs_every_trial):
-        review.notes.append(f"no trial will be called the best, since hptuning.{search.algorithm} names no `metric`")
+        review.notes.append(f"no trial will be called the best, since the {search.algorithm} names no `metric`")
     elif search and search.objective and search.seed_axes:
         over = f"the best is chosen by the mean over {listing(search.seed_axes)}"
         review.notes.append(f"{over}; with `seed_axis: false` in hptuning, it is the best single trial")
