@@ -1,9 +1,10 @@
 """The spawners of Kubeflow's kinds of job, each with the variables and the success rule of its operator."""
 
 import json
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from polyaxon.spawners import mpi, mxnet, pytorch
+from polyaxon.spawners import batches, mpi, mxnet, pytorch
 from polyaxon.spawners.plan import TEMPLATE_COMMAND, Address, Duty, Launch, LaunchTarget, Replica, replicas_of
 from polyaxon.spec.pod_template import PodTemplate
 from polyaxon.spec.workload import Rendezvous, Workload
@@ -81,15 +82,19 @@ def mpijob_duty(spec: Workload, replica: Replica) -> Duty:
 
 
 def launch_mpijob(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
-    """Starts the launcher's own mpirun, which reaches the workers through the platform's agent."""
-    role = {"K_MPI_JOB_ROLE": replica.role}
+    launch = launch_under_mpi(spec, replica, target, "worker")
+    return replace(launch, env={"K_MPI_JOB_ROLE": replica.role} | launch.env)
+
+
+def launch_under_mpi(spec: Workload, replica: Replica, target: LaunchTarget, workers: str) -> Launch:
+    """Starts the launcher's own mpirun, which reaches the role `workers` through the platform's agent."""
     if replica.role == "launcher":
         script = f'{NEEDS_PYTHON}exec {mpi.launcher(TEMPLATE_COMMAND, target)} "$@"'
-        return Launch(script, role | _launcher_env(spec, target), [MPI_FOLDER])
-    agent, template = mpi.agent(replica, target), spec.role("worker").template
+        return Launch(script, _launcher_env(spec, target, workers), [MPI_FOLDER])
+    agent, template = mpi.agent(replica, target), spec.role(workers).template
     # The agent outlives a command that only prepares the worker, or the launcher would wait for it for ever.
     script = f'{agent} & "$@" && wait $!' if template and runs_beside_the_agent(template) else f"exec {agent}"
-    return Launch(NEEDS_PYTHON + script, role | mpi.RANK_ENV)
+    return Launch(NEEDS_PYTHON + script, mpi.rank_env(target))
 
 
 def runs_beside_the_agent(worker: PodTemplate) -> bool:
@@ -118,15 +123,22 @@ def _rendezvous(elastic: Rendezvous, replica: Replica, target: LaunchTarget) -> 
     return {name: str(value) for name, value in env.items() if value not in (None, "")}
 
 
-def _launcher_env(spec: Workload, target: LaunchTarget) -> dict[str, str]:
-    options, replicas = spec.runtime_options, replicas_of(spec)
+def _launcher_env(spec: Workload, target: LaunchTarget, workers: str) -> dict[str, str]:
+    options, replicas = spec.runtime_options, [one for one in replicas_of(spec) if one.role in ("launcher", workers)]
     names, agents = mpi.host_names(replicas, target), mpi.agents_of(replicas, target)
     with_ranks = names[1:] if options.launcher_has_no_rank and agents else names
-    template = spec.role("launcher").template
-    if template and template.host_prefix:  # A command may list the workers by the operator's names for them.
-        agents |= {f"{template.host_prefix}-{worker.name}": target.address(worker) for worker in replicas[1:]}
+    for worker in replicas[1:]:  # A command may list the workers by the operator's names for them.
+        agents |= dict.fromkeys(_operators_names(spec, worker), target.address(worker))
     hostfile = "POLYAXON_MPI_HOSTFILE" if options.mpi_implementation == "OpenMPI" else "HYDRA_HOST_FILE"
     files = {"hostfile": hostfile, "kubexec.sh": "ssh", "discover_hosts.sh": "list-hosts"}
     return mpi.launcher_env(dict.fromkeys(with_ranks, options.slots_per_worker), agents, target) | {
         "POLYAXON_MPI_COPIES": json.dumps({"folder": MPI_FOLDER, "is_mounted": not target.one_machine, "files": files})
     }
+
+
+def _operators_names(spec: Workload, worker: Replica) -> list[str]:
+    template = spec.role(worker.role).template
+    if template and template.subdomain:
+        name = batches.jobset_identity(spec, worker).hostname
+        return [str(name), f"{name}.{template.subdomain}"]
+    return [f"{template.host_prefix}-{worker.name}"] if template and template.host_prefix else []

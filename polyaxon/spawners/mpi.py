@@ -11,8 +11,6 @@ from ipaddress import IPv4Address
 from polyaxon.spawners.plan import Address, Duty, Launch, LaunchTarget, Replica, replicas_of, script_of
 from polyaxon.spec.workload import Workload
 
-RANK_ENV = {"POLYAXON_HOOKS": "mpi"}
-"""With the start-up hooks, a rank that fails says which it is."""
 LAUNCHER_ENV = {
     "HYDRA_LAUNCHER": "ssh",
     # Ranks keep their own replica's variables, such as CUDA_VISIBLE_DEVICES, as they do under Open MPI.
@@ -52,10 +50,16 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
 
 def launch_script(script: str, spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     if not _is_launcher(spec, replica):
-        return Launch(f"exec {agent(replica, target)}", dict(RANK_ENV))
+        return Launch(f"exec {agent(replica, target)}", rank_env(target))
     replicas = replicas_of(spec)
     slots = {name: peer.processes for name, peer in zip(host_names(replicas, target), replicas, strict=True)}
     return Launch(f"exec {launcher(script, target)}", launcher_env(slots, agents_of(replicas, target), target))
+
+
+def rank_env(target: LaunchTarget) -> dict[str, str]:
+    """With the start-up hooks, a rank that fails says which it is. The launcher has no agent, so its port is free."""
+    launcher = next(iter(target.cluster.values()))[0]
+    return {"POLYAXON_HOOKS": "mpi"} | ({"POLYAXON_MPI_STORE": str(launcher)} if target.one_machine else {})
 
 
 def agent(replica: Replica, target: LaunchTarget) -> str:
@@ -83,7 +87,7 @@ def agents_of(replicas: Sequence[Replica], target: LaunchTarget) -> dict[str, Ad
 
 def launcher_env(slots: Mapping[str, int], agents: Mapping[str, Address], target: LaunchTarget) -> dict[str, str]:
     return {
-        **RANK_ENV,
+        **rank_env(target),
         **LAUNCHER_ENV,
         **(LOOPBACK_ENV if target.one_machine else {}),
         "POLYAXON_MPI_SIZE": str(sum(slots.values())),

@@ -34,6 +34,7 @@ class Runtime(StrEnum):
     MPIJOB = "mpijob"
     JOB = "job"
     JOBSET = "jobset"
+    TRAINJOB = "trainjob"
 
 
 class Duty(StrEnum):

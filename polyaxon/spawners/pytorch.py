@@ -3,7 +3,7 @@
 import json
 import sys
 
-from polyaxon.spawners.plan import Launch, LaunchTarget, Replica, script_of
+from polyaxon.spawners.plan import Address, Launch, LaunchTarget, Replica, script_of
 from polyaxon.spec.workload import Role, Workload
 
 LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
@@ -25,16 +25,22 @@ def variables(replica: Replica, target: LaunchTarget) -> dict[str, str]:
         "RANK": str(replica.rank),
         # For Lightning, which starts one process a device itself.
         "NODE_RANK": str(replica.rank),
-        # For a bare `torchrun script.py`, which starts one process a GPU.
-        "PET_MASTER_ADDR": master.host,
-        "PET_MASTER_PORT": str(master.port),
-        "PET_NNODES": str(size),
-        "PET_NODE_RANK": str(replica.rank),
-        "PET_NPROC_PER_NODE": str(replica.processes),
+        **for_torchrun(master, size, replica.rank, str(replica.processes)),
     }
     if target.one_machine:
         env["GLOO_SOCKET_IFNAME"] = LOOPBACK_INTERFACE  # or it uses whatever the machine's name resolves to
     return env
+
+
+def for_torchrun(first: Address, nodes: int, rank: int, each: str) -> dict[str, str]:
+    """Returns the variables with which a bare `torchrun script.py` starts `each` processes on a replica."""
+    return {
+        "PET_MASTER_ADDR": first.host,
+        "PET_MASTER_PORT": str(first.port),
+        "PET_NNODES": str(nodes),
+        "PET_NODE_RANK": str(rank),
+        "PET_NPROC_PER_NODE": each,
+    }
 
 
 def hooks(spec: Workload, replica: Replica, target: LaunchTarget, each: int | None = None) -> dict[str, str]:
@@ -42,7 +48,10 @@ def hooks(spec: Workload, replica: Replica, target: LaunchTarget, each: int | No
     roles = sorted(spec.roles, key=lambda role: role.name != "master")
     processes = [count for role in roles for count in ([each] * role.count if each else _processes(role))]
     rank = replica.index + (0 if replica.role == "master" else target.count("master"))
-    first = (target.cluster.get("master") or target.cluster["worker"])[0]
+    return gang_hooks((target.cluster.get("master") or target.cluster["worker"])[0], rank, processes)
+
+
+def gang_hooks(first: Address, rank: int, processes: list[int]) -> dict[str, str]:
     gang = {"rank": rank, "processes": processes, "host": first.host, "port": first.port}
     return {"POLYAXON_HOOKS": "pytorch", "POLYAXON_PYTORCH_GANG": json.dumps(gang, separators=(",", ":"))}
 

@@ -14,6 +14,7 @@ from polyaxon.spawners import (
     ray,
     services,
     tensorflow,
+    trainjob,
     xgboost,
 )
 from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Plan, Replica, Runtime, Spawner, replicas_of, script_of
@@ -52,6 +53,7 @@ SPAWNERS = {
     Runtime.MPIJOB: Spawner(kubeflow.launch_mpijob, kubeflow.mpijob_duty),
     Runtime.JOB: Spawner(batches.launch, batches.duty, batches.job_identity),
     Runtime.JOBSET: Spawner(batches.launch, batches.duty, batches.jobset_identity),
+    Runtime.TRAINJOB: Spawner(trainjob.launch, batches.duty, batches.jobset_identity),
 }
 SPAWNERS_BY_KIND = {
     Kind.BUILD: Spawner(_launch_builder),

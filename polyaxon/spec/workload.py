@@ -227,6 +227,8 @@ class RuntimeOptions(Frozen):
     trial_number: int = 0
     object_name: str = ""
     """The name of the manifest's object, from which its pods' names and labels are made."""
+    training_role: str = ""
+    """The role whose replicas form the framework's group, where other roles only prepare their work."""
     coordinator: str | None = None
     role_groups: dict[str, str] = {}
 

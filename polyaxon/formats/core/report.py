@@ -95,6 +95,15 @@ class Cursor:
             return self.parent.documents
         return [Cursor(node, self.report, (str(node.entries["kind"].value),)) for node in self.node.documents]
 
+    def copied(self) -> Node:
+        """Returns a copy of its tree to put elsewhere, of which messages still name the keys that were written."""
+        value = self.node.value
+        if isinstance(value, dict):
+            value = {child.key: child.copied() for child in self}
+        elif isinstance(value, list):
+            value = [child.copied() for child in self]
+        return replace(self.node, value=value, origin=self._written_path)
+
     def with_node(self, node: Node) -> Self:
         return replace(self, node=node)
 
@@ -105,7 +114,7 @@ class Cursor:
 
     def error(self, message: str) -> None:
         if not self._is_within_failure():
-            self.report.error(message, self.node.place, self.path)
+            self.report.error(message, self.node.place, self._written_path)
 
     def refuse(self, message: str) -> None:
         """Reports an error, and marks the value as failed so that it is left out from here on."""
@@ -113,10 +122,16 @@ class Cursor:
         self.node.failed = True
 
     def warning(self, message: str) -> None:
-        self.report.add(self.report.warnings, message, self.node.place, self.path)
+        self.report.add(self.report.warnings, message, self.node.place, self._written_path)
 
     def blocker(self, message: str) -> None:
-        self.report.add(self.report.blockers, message, self.node.place, self.path)
+        self.report.add(self.report.blockers, message, self.node.place, self._written_path)
+
+    @property
+    def _written_path(self) -> Path:
+        if self.node.origin or not self.parent:
+            return self.node.origin or self.path
+        return (*self.parent._written_path, *self.path[len(self.parent.path) :])
 
     def _is_within_failure(self) -> bool:
         return self.node.failed or (self.parent is not None and self.parent._is_within_failure())

@@ -39,6 +39,8 @@ class Node:
     """Whether nothing was written, not even `null`."""
     documents: "tuple[Node, ...]" = ()
     """On a manifest's root, the other objects that came with it. `Cursor.documents` gives them."""
+    origin: tuple[str | int, ...] | None = None
+    """The keys under which it was written, if a reader has copied it elsewhere."""
 
     @property
     def is_literal_block(self) -> bool:

@@ -9,12 +9,14 @@ from polyaxon.formats.kubernetes.jobset import reader as jobset
 from polyaxon.formats.kubernetes.kubeflow import reader as kubeflow
 from polyaxon.formats.kubernetes.kubeflow.sections import KINDS
 from polyaxon.formats.kubernetes.objects.reader import with_objects
+from polyaxon.formats.kubernetes.trainjob import reader as trainjob
 
 Reader = Callable[[Cursor, Given], Reading]
 
 _OF_THE_JOB_ALONE: dict[str, Reader] = {
     batch.KIND: batch.read,
     jobset.KIND: jobset.read,
+    trainjob.KIND: trainjob.read,
     **dict.fromkeys(KINDS, kubeflow.read),
 }
 

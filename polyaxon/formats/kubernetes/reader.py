@@ -18,11 +18,8 @@ def read(at: Cursor, given: Given) -> Reading:
     kind = (at / "kind").node.value
     if reader := READERS.get(str(kind)):
         return reader(at, given)
-    if kind == "TrainJob":
-        (at / "kind").error(f"a TrainJob is not read yet; write a job of the kind {one_of(reversed(READERS))}")
-    else:
-        advice = did_you_mean(str(kind), READERS) or f"write {one_of(READERS)}"
-        (at / "kind").error(f"{shown(kind)} is not a kind of manifest that is read; {advice}")
+    advice = did_you_mean(str(kind), READERS) or f"write {one_of(READERS)}"
+    (at / "kind").error(f"{shown(kind)} is not a kind of manifest that is read; {advice}")
     raise at.report.failure()
 
 

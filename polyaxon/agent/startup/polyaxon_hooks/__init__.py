@@ -37,6 +37,10 @@ HOOKS: dict[str, dict[str, str]] = {
         "pytorch_lightning.trainer.trainer": "lightning.adapt_trainer",
     },
     "jax": {"jax.distributed": "jax_distributed.adapt"},
+    "mpi": {
+        "deepspeed.comm.comm": "deepspeed_mpi.adapt_discovery",
+        "deepspeed.comm.torch": "deepspeed_mpi.adapt_backend",
+    },
     "xgboost": {"xgboost": "xgboost_collective.adapt"},
 }
 """For each value of POLYAXON_HOOKS, which a spawner sets: the `file.function` to call with a module once it has run."""

@@ -9,7 +9,8 @@ from . import STARTING_ENV
 
 
 def count_replicas() -> int:
-    return sum(map(len, json.loads(STARTING_ENV["POLYAXON_CLUSTER"]).values()))
+    cluster, role = json.loads(STARTING_ENV["POLYAXON_CLUSTER"]), STARTING_ENV.get("POLYAXON_TRAINING_ROLE")
+    return len(cluster[role]) if role else sum(map(len, cluster.values()))
 
 
 def in_words(replicas: int) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.kubeflow import sections
 from polyaxon.formats.kubernetes.kubeflow.sections import JobKind, JobSpec, MpiSpec, MxSpec, PyTorchSpec, TfSpec
+from polyaxon.formats.kubernetes.mpi import check_mpi_launcher, run_mpi_agent
 from polyaxon.formats.kubernetes.pod_template import containers_at, lift_settings, read_pod
 from polyaxon.formats.kubernetes.workloads import fits
-from polyaxon.spawners.kubeflow import CHIEFS, TUNER_KEY, runs_beside_the_agent
+from polyaxon.spawners.kubeflow import CHIEFS, TUNER_KEY
 from polyaxon.spawners.plan import Duty
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.pod_template import PodTemplate
@@ -200,30 +201,12 @@ def _mpi(job: MpiSpec, roles: list[Role], places: Mapping[str, Cursor], at: Curs
         assert role.template
         containers = places[role.name] / "template" / "spec" / "containers"
         main = containers / role.template.pod["containers"].index(role.template.main)
-        has_command, has_args = bool(role.template.main.get("command")), bool(role.template.main.get("args"))
-        if role.name == "worker" and not runs_beside_the_agent(role.template):
-            _replace_with_the_agent(role.template.main, main)
-        elif role.name == "launcher" and not has_command:
-            reason = "a launcher is started without its image's entrypoint"
-            if has_args:
-                (main / "args").warning(f"{reason}, so these args are the whole command; if it is needed, add command")
-            else:
-                (main / "command").blocker(f"{reason}, so it needs a command; write the entrypoint here")
+        (run_mpi_agent if role.name == "worker" else check_mpi_launcher)(role.template, main)
     return RuntimeOptions(
         slots_per_worker=job.slotsPerWorker,
         launcher_has_no_rank=not job.runLauncherAsWorker,
         mpi_implementation=job.mpiImplementation,
     )
-
-
-def _replace_with_the_agent(container: dict[str, Any], at: Cursor) -> None:
-    if container.get("command"):
-        (at / "command").warning("the platform's agent runs in place of sshd")
-    elif container.get("args"):
-        (at / "args").warning("the platform's agent runs in place of the image's entrypoint and these args")
-    for probe in ("startupProbe", "livenessProbe"):
-        if container.pop(probe, None):
-            (at / probe).warning("this is ignored, since it would kill the platform's agent, which replaces sshd")
 
 
 def _warn_of_other_containers(role: Role, pod: Cursor) -> None:

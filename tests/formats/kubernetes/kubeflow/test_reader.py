@@ -195,7 +195,6 @@ def test_resources_that_no_pod_can_have_are_an_obstacle(resources, words):
 @pytest.mark.parametrize(
     ("document", "words"),
     [
-        ({"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob"}, "kind: a TrainJob is not read yet"),
         ({"apiVersion": "kubeflow.org/v1", "kind": "XGBoostJob"}, "'XGBoostJob' is not a kind of manifest"),
         ({"apiVersion": "kubeflow.org/v1", "kind": "PytorchJob"}, "did you mean PyTorchJob?"),
         ({"apiVersion": "kubeflow.org/v1alpha1", "kind": "MXJob"}, "'kubeflow.org/v1alpha1' is not a version of MXJob"),
