@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -25,9 +26,42 @@ DEFAULT_NAMES = [
 
 
 file_options = combine(
-    files_option("A polyaxonfile, Kubeflow job or NNI config; each further one overrides. Default: polyaxonfile.yaml."),
+    files_option("A polyaxonfile, manifest or sweep; each further one overrides. Default: polyaxonfile.yaml."),
     param_option,
 )
+
+
+_SWEEP_FLAGS = {
+    "concurrency": ("N", "How many trials of a sweep, or steps of a pipeline, run at once."),
+    "max_trials": ("N", "How many trials a sweep makes in all."),
+    "max_duration": ("TIME", "For how long a sweep makes trials, such as 2h."),
+    "image": ("NAME", "The image of a W&B sweep's trials."),
+    "cpu": ("CORES", "For each trial of a W&B sweep."),
+    "memory": ("SIZE", "Likewise, such as 8Gi."),
+    "gpu": ("N", "Likewise."),
+    "secret": ("NAME", "A secret of the catalogue, for each trial of a W&B sweep."),
+    "volume": ("NAME[:PATH]", "Likewise a volume, which the trial finds at PATH, such as ./data."),
+}
+
+
+def sweep_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags for what a sweep's file may not be able to say. They reach the command as one dict, `sweep`."""
+
+    @functools.wraps(command)
+    def with_sweep(**others: Any) -> Any:
+        sweep = {name: others.pop(name) for name in _SWEEP_FLAGS}
+        try:
+            return command(sweep=sweep, **others)
+        except InvalidSpec as error:
+            from polyaxon.formats.core.run_flags import by_flag
+
+            raise InvalidSpec(by_flag(error.problems)) from None
+
+    options = (
+        click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, multiple=name in ("secret", "volume"))
+        for name, (metavar, text) in _SWEEP_FLAGS.items()
+    )
+    return combine(*options)(with_sweep)
 
 
 def find_files(files: Sequence[Path]) -> list[Path]:

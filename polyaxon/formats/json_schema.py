@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from polyaxon.formats.core.sweep_section import SweepSection
 from polyaxon.formats.polyaxon.v1.sections import KINDS_THAT_TAKE, NEEDED, WRITTEN_KINDS, Polyaxonfile
 from polyaxon.formats.workflows.sections import ScheduleSection, StepKeys
 from polyaxon.spec.kinds import Kind
@@ -31,6 +32,8 @@ class File(Polyaxonfile):
     """A pipeline's steps, by name."""
     schedule: ScheduleSection | None = None
     """When to run it, again and again or once."""
+    sweep: SweepSection | None = None
+    """A group's concurrency and budget, in place of those under hptuning."""
 
 
 def json_schema() -> dict[str, Any]:

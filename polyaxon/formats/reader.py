@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from polyaxon.formats.caliban import reader as caliban
+from polyaxon.formats.core import run_flags, sweep_section
 from polyaxon.formats.core.limits import MAX_PIPELINE_WORK
 from polyaxon.formats.core.parsing import dump
 from polyaxon.formats.core.reading import AcceptedParams, Advice, Dialect, Given, Reading
@@ -18,6 +19,7 @@ from polyaxon.formats.polyaxon.v1 import reader as polyaxonfile
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.merging import merge_sources
+from polyaxon.formats.wandb import reader as wandb
 from polyaxon.formats.workflows import children, expressions, pipeline, references, schedule
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
 from polyaxon.formats.workflows.steps import ITEM
@@ -25,7 +27,9 @@ from polyaxon.spec.operation import Child, Expression, Pipeline, Schedule, Step
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.workload import Scope, Template, Workload
 
-DIALECTS = {one.name: one for one in (kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)}
+DIALECTS = {
+    one.name: one for one in (wandb.DIALECT, kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)
+}
 """The dialects by name. The first that recognises a file reads it, and the last takes any."""
 
 
@@ -118,6 +122,15 @@ def side_files(sources: Sequence[Source], load: Callable[[str], str | None]) -> 
     return own | (_nesting().gather(files_of_steps(root), load) if pipeline.recognises(root) else {})
 
 
+def with_flags(sources: Sequence[Source], flags: Mapping[str, Any]) -> list[Source]:
+    """Adds the file that stands for the flags that are set, such as `concurrency` or `image`. Raises InvalidSpec."""
+    if not (flags := {flag: value for flag, value in flags.items() if value not in (None, ())}):
+        return list(sources)
+    root = merge_sources(sources)
+    fit = {"takes_sections": _dialect_of(root).takes_sections, "is_pipeline": pipeline.recognises(root)}
+    return [*sources, run_flags.as_source(flags, root, **fit)]
+
+
 def merged_text(sources: Sequence[Source]) -> str:
     """Returns the text of one file that reads as the sources do together, its templates not yet rendered."""
     root = merge_sources(sources)
@@ -131,7 +144,7 @@ def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
         if workflow.recognises(root):
             reading: Reading = workflow.read(root, given, nesting)
             return reading
-    return _dialect_of(root).read(root, given)
+    return sweep_section.read_around(root, lambda rest: _dialect_of(root).read(rest, given))
 
 
 def _nesting() -> Nesting:

@@ -28,6 +28,7 @@ class Runtime(StrEnum):
     MPI = "mpi"
     ROLES = "roles"
     NNI = "nni"
+    WANDB = "wandb"
     MXJOB = "mxjob"
     TFJOB = "tfjob"
     PYTORCHJOB = "pytorchjob"

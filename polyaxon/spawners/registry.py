@@ -15,6 +15,7 @@ from polyaxon.spawners import (
     services,
     tensorflow,
     trainjob,
+    wandb,
     xgboost,
 )
 from polyaxon.spawners.plan import Duty, Launch, LaunchTarget, Plan, Replica, Runtime, Spawner, replicas_of, script_of
@@ -47,6 +48,7 @@ SPAWNERS = {
     Runtime.MPI: Spawner(mpi.launch, mpi.duty),
     Runtime.ROLES: Spawner(_launch_script, _no_leader),
     Runtime.NNI: Spawner(nni.launch, _no_leader),
+    Runtime.WANDB: Spawner(wandb.launch),
     Runtime.MXJOB: Spawner(kubeflow.launch_mxjob, kubeflow.mxjob_duty),
     Runtime.TFJOB: Spawner(kubeflow.launch_tfjob, kubeflow.tfjob_duty),
     Runtime.PYTORCHJOB: Spawner(kubeflow.launch_pytorchjob, kubeflow.pytorchjob_duty),
@@ -65,7 +67,7 @@ SPAWNERS_BY_KIND = {
 SET_BY_SPAWNERS = (
     r"MASTER_(ADDR|PORT)|GLOO_SOCKET_IFNAME|JUPYTER_CONFIG_PATH|(NNI|FC|FB|OMPI_MCA|PRTE_MCA)_\w+"
     r"|(I_MPI_)?HYDRA_(LAUNCHER\w*|ENV|HOST_FILE)|JAX_(COORDINATOR_\w+|NUM_PROCESSES|PROCESS_ID)"
-    r"|RAY_(ADDRESS|AUTH_MODE|AUTH_TOKEN)"
+    r"|RAY_(ADDRESS|AUTH_MODE|AUTH_TOKEN)|WANDB_(SWEEP_ID|SWEEP_PARAM_PATH|RUN_ID)"
 )
 """Matches the variables that a job must not pass on to a run that it submits."""
 

@@ -11,7 +11,7 @@ import click
 
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS
 from polyaxon.cli.display import traits_of
-from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
+from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params, sweep_options
 from polyaxon.cli.output import json_option, note, print_json
 from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.quantities import SIZES
@@ -22,19 +22,20 @@ if TYPE_CHECKING:
 
 @click.command()
 @file_options
+@sweep_options
 @click.option("--merged", is_flag=True, help="Print the files merged into one, instead of the summary.")
 @json_option
-def check(files: Sequence[Path], params: Sequence[str], merged: bool, as_json: bool) -> None:
+def check(files: Sequence[Path], params: Sequence[str], sweep: dict[str, Any], merged: bool, as_json: bool) -> None:
     """Check a file, and show what it would run.
 
     \b
     polyaxon check -f polyaxonfile.yaml -P lr=0.01
     polyaxon check -f polyaxonfile.yaml -f gpu.yaml --merged
     """
-    from polyaxon.formats.reader import merged_text, read
+    from polyaxon.formats.reader import merged_text, read, with_flags
 
     paths = find_files(files)
-    sources = load(paths)
+    sources = with_flags(load(paths), sweep)
     reading = read(sources, parse_params(params), files=load_side_files(sources, paths[0].parent))
     report(reading, as_json, merged_text(sources) if merged else None)
 

@@ -12,9 +12,9 @@ import click
 from polyaxon.cli import following, submission
 from polyaxon.cli.commands import authoring
 from polyaxon.cli.export import export_target
-from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params
+from polyaxon.cli.files import file_options, find_files, load, load_side_files, parse_params, sweep_options
 from polyaxon.cli.options import check_one_upload, code_option, name_option, upload_option
-from polyaxon.cli.output import BadInput, json_option, note
+from polyaxon.cli.output import BadInput, json_option, note, printable
 from polyaxon.formats import flags as dialect
 from polyaxon.home import login_name
 from polyaxon.spec.problems import InvalidSpec
@@ -24,16 +24,20 @@ STDIN = "stdin"
 
 @click.command()
 @file_options
+@sweep_options
 @submission.options
 @name_option
 @click.option("--no-accelerators", is_flag=True, help="Drop every GPU and TPU request, for a trial run.")
-@code_option(default="the one that holds the first file; for a Kubeflow job, none")
+@code_option(
+    default="the one that holds the first file; for a Kubeflow job, none; for a W&B sweep, the one with its program"
+)
 @upload_option
 @following.wait_options
 @json_option
 def run(
     files: tuple[Path, ...],
     params: tuple[str, ...],
+    sweep: dict[str, Any],
     name: str | None,
     no_accelerators: bool,
     code: Path | None,
@@ -45,13 +49,14 @@ def run(
     \b
     polyaxon run -f polyaxonfile.yaml --follow
     polyaxon run -f polyaxonfile.yaml -f gpu.yaml -P lr=0.01 --name baseline
+    polyaxon run -f sweep.yaml --concurrency 4 --max-trials 40 --gpu 1
     """
-    from polyaxon.formats.reader import read  # slow to import, so only for the commands that need it
+    from polyaxon.formats.reader import read, with_flags  # slow to import, so only for the commands that need it
 
     options = submission.Options(**flags)
     check_one_upload(code, upload, options.no_upload)
     paths = find_files(files)
-    sources = load(paths)
+    sources = with_flags(load(paths), sweep)
     side_files = load_side_files(sources, paths[0].parent)
     # Read here too, so that a bad file starts no server and uploads nothing.
     reading = read(sources, parse_params(params), options.env, side_files)
@@ -61,8 +66,21 @@ def run(
     fields = submission.source_fields(sources) | {"files": side_files, "params": reading.given_params}
     fields |= {"name": name, "accelerators": not no_accelerators}
     usual = paths[0].parent / os.path.expanduser(reading.code_folder) if reading.code_folder else None  # noqa: PTH111
-    folder = None if options.no_upload else code or (Path() if upload else usual)
+    folder = None if options.no_upload else code or (Path() if upload else _holding(reading.code_paths, usual))
     submission.submit_or_export(reading, fields, folder, options)
+
+
+def _holding(scripts: list[str], usual: Path | None) -> Path | None:
+    """Returns the folder that has the script: the current one, as for `wandb agent`, or else the file's."""
+    if not (scripts and usual):
+        return usual
+    found = next((folder for script in scripts for folder in (Path(), usual) if _is_file(folder / script)), None)
+    if not found:
+        where = "this folder" if usual.resolve() == Path.cwd() else f"this folder or {usual}"
+        note(
+            printable(f"warning: {scripts[0]} is not in {where}; unless the image has it, name its folder with --code")
+        )
+    return found or usual
 
 
 class Submit(click.Command):

@@ -11,6 +11,9 @@ from polyaxon.spec.operation import Operation
 from polyaxon.spec.problems import Problem
 from polyaxon.spec.workload import Scope, Template, Workload
 
+NO_END = "with no limit on trials or time, it runs until it is stopped"
+"""How a reader begins its warning of a sweep with no end."""
+
 
 class CommandLineText(str):
     """A `-P` value: its type is not known until the file's inputs are."""
@@ -47,6 +50,8 @@ class Reading:
     """The params passed to the reader, typed. Reading again with these gives the same Operation."""
     code_folder: str | None = "."
     """What `run` uploads unless it is told otherwise, relative to the first file's folder."""
+    code_paths: list[str] = field(default_factory=list)
+    """For a tool that starts in the current folder, the paths of the code that the command names, likeliest first."""
     is_provisional: bool = False
     """Whether values that are not known yet decide its replicas, its resources or its trials."""
 
@@ -85,6 +90,8 @@ class Dialect:
     side_files: Callable[[Cursor], list[str]] = lambda _: []
     """Returns the names of the other files that `read` will want."""
     advice: Advice = Advice()
+    takes_sections: bool = False
+    """Whether it has no keys for an image or resources, and so takes a polyaxonfile's, and flags for them."""
 
 
 def shown_command(spec: Workload) -> str:

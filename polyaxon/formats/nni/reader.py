@@ -10,7 +10,7 @@ from pydantic import PlainValidator
 
 from polyaxon.formats.core.limits import MAX_NAME, MAX_TEXT_BYTES
 from polyaxon.formats.core.parsing import parse
-from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading, shown_command
+from polyaxon.formats.core.reading import NO_END, Advice, Dialect, Given, Reading, shown_command
 from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import ReadBudget
 from polyaxon.formats.nni.keys import KeyReader, folded, value
@@ -80,9 +80,7 @@ def read(at: Cursor, given: Given) -> Reading:
 
     trials, sampler = algorithms.count_trials(sweep), Sampler(sweep.axes, [], 0)
     if trials is None and sweep.max_duration is None:
-        top.find("maxTrialNumber", "maxTrialNum").warning(
-            "with no limit on trials or time, it runs until it is stopped"
-        )
+        top.find("maxTrialNumber", "maxTrialNum").warning(NO_END)
     base = Workload(
         dialect=DIALECT.name,
         kind=Kind.EXPERIMENT,

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 from . import STARTING_ENV
 from .wandb_console import Console, secrets_in
 from .wandb_runs import Runs
+from .wandb_sweep import as_in_a_sweep, hide_sweep
 
 WANDBS_HOSTS = {"api.wandb.ai", "api.forge.coreweave.com", "forge.coreweave.com"}
 """The hosts of W&B's own service. An address that names another is a server that someone has set up."""
@@ -38,10 +39,11 @@ COPIED = {
 
 
 def adapt(wandb: Any) -> None:
+    if not (hasattr(wandb, "init") and hasattr(wandb, "login")):  # it is a folder of that name, not the client
+        return
+    hide_sweep(wandb)
     spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
     if not spool or os.environ.get("POLYAXON_NO_OP", "").lower() in ("true", "1"):
-        return
-    if not (hasattr(wandb, "init") and hasattr(wandb, "login")):  # it is a folder of that name, not the client
         return
     runs = Runs(spool)
     Account(wandb, runs).install()
@@ -96,7 +98,7 @@ class Account:
             else:
                 self._go_offline()
                 options["mode"] = "disabled" if self._settings.mode == "disabled" and not asked else "offline"
-        run = self._init(*arguments, **options)
+        run = self._init(*arguments, **as_in_a_sweep(options))
         self._runs.note_start(run)
         return run
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from .media_files import MediaFiles
 from .spool_file import SpoolFile
+from .wandb_sweep import Summaries, own_sweep, without_shadowed
 
 KINDS = {"image-file": "image", "audio-file": "audio", "table-file": "table", "html-file": "html"}
 MAX_WARNINGS = 5
@@ -52,6 +53,7 @@ class Run:
         self._axes: dict[str, str] = {}
         """For each metric or pattern of `define_metric`, the metric that it is charted along."""
         self._latest: dict[str, Any] = {}
+        self._summaries = Summaries()
         # The first run to be heard of becomes the job's own. That should be rank 0's, which often logs alone.
         self._held: list[dict[str, Any]] | None = [] if _is_later_rank() else None
         self._write({"script": sys.argv[0] if sys.argv else ""})
@@ -65,11 +67,13 @@ class Run:
     def configure(self, config: Any) -> None:
         params = {name: value for name, value in _items(config.update) if not name.startswith("_wandb")}
         if params:
-            self._write({"params": params})
+            self._write({"params": without_shadowed(params)})
 
     def define(self, metric: Any) -> None:
         if metric.step_metric:
             self._axes[metric.name or metric.glob_name] = metric.step_metric
+        if own_sweep():
+            self._summaries.define(metric)
 
     def log(self, history: Any) -> None:
         values, is_given = dict(_flattened(_items(history.item))), history.HasField("step")
@@ -95,6 +99,9 @@ class Run:
                 for own_step, numbers in by_step.items()
             )
         )
+        summary = dict(self._summaries.after(values))
+        if summary:
+            self._write({"time": moment, "step": step, "summary": summary})
 
     def summarise(self, summary: Any) -> None:
         values = {name: value for name, value in _flattened(_items(summary.update)) if not name.startswith("_")}

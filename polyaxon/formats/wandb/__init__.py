@@ -1,0 +1,1 @@
+"""The sweep files of Weights & Biases."""
