@@ -15,7 +15,7 @@ JSON_FILE = "POLYAXON_ARGS_FILE"
 SWEEP_ID = "polyaxon-{}"
 """The start-up hook knows our ids by this prefix, and keeps them from the client, which would look for them at W&B."""
 WRITE_FILES = f"""\
-_polyaxon_files=$(mktemp -d "$_polyaxon_scratch/sweep-XXXXXX") || exit
+mkdir -p "$_polyaxon_scratch" && _polyaxon_files=$(mktemp -d "$_polyaxon_scratch/sweep-XXXXXX") || exit
 export WANDB_SWEEP_PARAM_PATH="$_polyaxon_files/config.yaml" {JSON_FILE}="$_polyaxon_files/config.json"
 printf %s "$POLYAXON_SWEEP_CONFIG" >"$WANDB_SWEEP_PARAM_PATH" || exit
 printf %s "$POLYAXON_SWEEP_ARGS" >"${JSON_FILE}" || exit

@@ -38,9 +38,11 @@ def with_value(params: Any, keys: Keys, value: Any) -> dict[str, Any]:
 
 
 def without(params: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """Returns a copy that lacks the named value."""
+    """Returns a copy that lacks the named value, and any map that held nothing else."""
     if not (keys := keys_of(params, name)):
         return dict(params)
+    while keys[1:] and len(value_at(params, keys[:-1])) == 1:
+        keys = keys[:-1]
     rest = {key: value for key, value in value_at(params, keys[:-1]).items() if key != keys[-1]}
     return with_value(params, keys[:-1], rest) if keys[:-1] else rest
 

@@ -28,9 +28,7 @@ STDIN = "stdin"
 @submission.options
 @name_option
 @click.option("--no-accelerators", is_flag=True, help="Drop every GPU and TPU request, for a trial run.")
-@code_option(
-    default="the one that holds the first file; for a Kubeflow job, none; for a W&B sweep, the one with its program"
-)
+@code_option(default="the first file's, or the one with a W&B sweep's program; for a manifest, none")
 @upload_option
 @following.wait_options
 @json_option
@@ -77,9 +75,7 @@ def _holding(scripts: list[str], usual: Path | None) -> Path | None:
     found = next((folder for script in scripts for folder in (Path(), usual) if _is_file(folder / script)), None)
     if not found:
         where = "this folder" if usual.resolve() == Path.cwd() else f"this folder or {usual}"
-        note(
-            printable(f"warning: {scripts[0]} is not in {where}; unless the image has it, name its folder with --code")
-        )
+        note(printable(f"warning: {scripts[0]} is not in {where}; unless the image has it, say where with --code"))
     return found or usual
 
 
