@@ -18,7 +18,7 @@ TESTS_A_KIND = re.compile(
     r"|isinstance\(.*\b(Workload|Sweep|External)\)|Kind\.[A-Z]+: Spawner"
 )
 NAMES_A_BACKEND = re.compile(rf"""["']({"|".join(BACKENDS)})["']""")
-DIALECT = re.compile(r"caliban|kubeflow|(?<![a-z])nni", re.IGNORECASE)
+DIALECT = re.compile(r"caliban|katib|kubeflow|(?<![a-z])nni", re.IGNORECASE)
 
 
 def files(*suffixes, outside):

@@ -96,10 +96,10 @@ class LocalBackend:
             context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
-                init = JobInit(gang, replica.role, folders[replica.name].path)
+                metrics = metric_folder.MetricFolder(gang, replica, folders[replica.name].path)
+                init = JobInit(metrics.gang, replica.role, folders[replica.name].path)
                 config = init.before(self._job_config(init.gang, replica, context), context)
-                config = metric_folder.redirected(config, gang.plan, replica)
-                processes.spawn(workspace, folders[replica.name], config)
+                processes.spawn(workspace, folders[replica.name], metrics.read_by(config))
         except ConnectionError as error:
             raise Unavailable(str(error)) from error
         except (OSError, tarfile.TarError) as error:

@@ -43,7 +43,7 @@ class JobInit:
         path = re.compile(rf"(?:{'|'.join(folders)})(?![\w.-])")
 
         def moved(text: str) -> str:
-            return path.sub(lambda found: f"{self._root}{found[0]}", text)
+            return path.sub(lambda found: f"{self.root}{found[0]}", text)
 
         env = {name: moved(value) for name, value in gang.env.items()}
         return replace(gang, plan=replace(gang.plan, spec=spec.with_texts(moved)), env=env)
@@ -74,10 +74,10 @@ class JobInit:
 
     def _working_folder(self, container: dict[str, Any]) -> str:
         folder: str = container.get("workingDir", "")
-        return folder if init.is_within(folder, self._root) else ""
+        return folder if init.is_within(folder, self.root) else ""
 
     @cached_property
-    def _root(self) -> str:
+    def root(self) -> str:
         """Where the pod's `/` is. Files write these paths into scripts unquoted, so an awkward one gets a link."""
         root = self.job_folder / "root"
         root.mkdir(parents=True, exist_ok=True)

@@ -1,89 +1,115 @@
 """Gives each local job a folder of its own in place of the one, such as /var/log/x, in which it writes its metrics.
 
-A process has no private file system, so the path is replaced wherever the job's arguments and variables have it.
+A process has no private file system, so the path is replaced in the job's arguments, variables and ConfigMaps.
 """
 
 import re
-import shlex
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from polyaxon.backends.base import Gang
+from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.metric_source import MetricSource
-from polyaxon.spec.workload import Role, Workload
+from polyaxon.spec.workload import Workload
 
-SHELL_WORDS = 4
-"""The first words of a job's `argv`, which are the platform's."""
+
+@dataclass(frozen=True)
+class MetricFolder:
+    original: Gang
+    replica: Replica
+    job_folder: Path
+
+    @cached_property
+    def gang(self) -> Gang:
+        """The gang as this job sees it. The folder is made too, also for a replica whose metrics are not read."""
+        gang, spec = self.original, self.original.plan.spec
+        if not (source := _source(spec)):
+            return gang
+        Path(self._root + source.folder).mkdir(parents=True, exist_ok=True)
+        moved, pattern = _to_move(_paths_in(spec, self.replica.role, source), source), _path_pattern(source)
+
+        def move(text: str) -> str:
+            return pattern.sub(lambda found: self._root * (found[0] in moved) + found[0], text)
+
+        return replace(gang, plan=replace(gang.plan, spec=_with_texts(spec, self.replica.role, move)))
+
+    def read_by(self, config: JobConfig) -> JobConfig:
+        source = _source(self.original.plan.spec)
+        if not source or self.replica.name not in self.original.plan.reporters:
+            return config
+        read = {"kind": source.kind, "path": self._root + source.path, "names": source.names, "shown": source.path}
+        return replace(config, metric_file=read)
+
+    @cached_property
+    def _root(self) -> str:
+        return JobInit(self.original, self.replica.role, self.job_folder).root
 
 
 def refusals(plan: Plan) -> list[str]:
-    source = plan.spec.metric_source
-    if not source or not source.path:
+    if not (source := _source(plan.spec)):
         return []
     roles = dict.fromkeys(replica.role for replica in plan.replicas if replica.name in plan.reporters)
     return [
         f"{role}: no argument or variable names {source.path}, so the local backend cannot give each job its own:"
         " have the script take the path from one, or use POLYAXON_BACKEND=kubernetes"
         for role in roles
-        if not any(map(_leads_to(source), _paths_in(_texts(plan.spec, plan.spec.role(role)), source)))
+        if not any(_leads_to(source, path) for path in _paths_in(plan.spec, role, source))
     ]
 
 
-def redirected(config: JobConfig, plan: Plan, replica: Replica) -> JobConfig:
-    """Makes the job's folder, and returns the config with the paths in it. Raises OSError."""
-    source, role, root = plan.spec.metric_source, plan.spec.role(replica.role), f"{config.folder}/root"
-    if not source or not source.path:
-        return config
-    if shlex.quote(root) != root:
-        raise OSError(f"{root} cannot stand in a command for {source.folder}; move POLYAXON_HOME to a plainer path")
-    Path(root + source.folder).mkdir(parents=True, exist_ok=True)
-    moved = _to_move(_paths_in(_texts(plan.spec, role), source), source)
-    own = {*plan.spec.environment.env, *(variable["name"] for variable in _variables(role))}
-
-    def move(text: str) -> str:
-        return _path_pattern(source).sub(lambda found: root * (found[0] in moved) + found[0], text)
-
-    read = {"kind": source.kind, "path": root + source.path, "names": source.names, "shown": source.path}
-    return replace(
-        config,
-        argv=[*config.argv[:SHELL_WORDS], *map(move, config.argv[SHELL_WORDS:])],
-        env={name: move(value) if name in own else value for name, value in config.env.items()},
-        metric_file=read if replica.name in plan.reporters else None,
-    )
+def _source(spec: Workload) -> MetricSource | None:
+    return spec.metric_source if spec.metric_source and spec.metric_source.path else None
 
 
 def _to_move(paths: set[str], source: MetricSource) -> set[str]:
     """Picks the source's paths. What exists beside or above it, such as the script, stays unless it is the only way."""
     within = {path for path in paths if PurePosixPath(path).is_relative_to(source.path)}
-    above = set(filter(_leads_to(source), paths)) - within
+    above = {path for path in paths - within if _leads_to(source, path)}
     beside = {path for path in paths if PurePosixPath(path).is_relative_to(source.folder)}
     nearest = set() if within else {max(above, key=len, default="")}
     is_log = PurePosixPath(source.folder).is_relative_to("/var/log")
     return within | nearest | {path for path in above | beside if is_log or not _exists(path)}
 
 
-def _leads_to(source: MetricSource) -> Callable[[str], bool]:
-    own = PurePosixPath(source.path)
-    return lambda path: own.is_relative_to(path) or PurePosixPath(path).is_relative_to(own)
+def _leads_to(source: MetricSource, path: str) -> bool:
+    return PurePosixPath(source.path).is_relative_to(path) or PurePosixPath(path).is_relative_to(source.path)
 
 
-def _paths_in(texts: Iterable[str], source: MetricSource) -> set[str]:
-    return {path for text in texts for path in _path_pattern(source).findall(text)}
+def _paths_in(spec: Workload, role: str, source: MetricSource) -> set[str]:
+    paths: set[str] = set()
+    pattern = _path_pattern(source)
+
+    def note(text: str) -> str:
+        paths.update(pattern.findall(text))
+        return text
+
+    _with_texts(spec, role, note)
+    return paths
 
 
 def _path_pattern(source: MetricSource) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w./~}})])(?:{re.escape(source.path)}|/[\w.@+-])[\w./@+-]*")
 
 
-def _texts(spec: Workload, role: Role) -> list[str]:
-    values = [variable.get("value", "") for variable in _variables(role)]
-    return [*(role.template.arguments if role.template else []), *values, *spec.environment.env.values()]
-
-
-def _variables(role: Role) -> list[dict[str, str]]:
-    return role.template.main.get("env", []) if role.template else []
+def _with_texts(spec: Workload, name: str, change: Callable[[str], str]) -> Workload:
+    """Changes the texts that a role's process gets."""
+    role = spec.role(name).model_copy(deep=True)
+    main = role.template.main if role.template else {}
+    for key in main.keys() & {"command", "args"}:
+        main[key] = list(map(change, main[key]))
+    for variable in main.get("env", []):
+        if "value" in variable:
+            variable["value"] = change(variable["value"])
+    objects = spec.objects.model_copy(deep=True)
+    for config_map in objects.config_maps:
+        config_map.data.update({key: change(text) for key, text in config_map.data.items()})
+    roles = [role if other.name == name else other for other in spec.roles]
+    env = {key: change(value) for key, value in spec.environment.env.items()}
+    return spec.with_env(env).model_copy(update={"roles": roles, "objects": objects})
 
 
 def _exists(path: str) -> bool:

@@ -3,10 +3,12 @@
 from polyaxon.formats.core.reading import Advice, Dialect, Given, Reading
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.jobs import JOB_READERS
+from polyaxon.formats.kubernetes.katib import reader as katib
+from polyaxon.formats.kubernetes.katib.trial import instantiate
 from polyaxon.lifecycle.diagnosis import Remedies
 from polyaxon.spec.scalars import shown
 
-READERS = {**JOB_READERS}
+READERS = {**JOB_READERS, katib.KIND: katib.read}
 
 
 def recognises(at: Cursor) -> bool:
@@ -30,4 +32,10 @@ REMEDIES = Remedies(
     disk="raise the container's resources.limits.ephemeral-storage, or write to a persistent volume",
     scratch_volume="raise that emptyDir's sizeLimit",
 )
-DIALECT = Dialect("kubernetes", recognises, read, advice=Advice(remedies=REMEDIES))
+ADVICE = Advice(
+    remedies=REMEDIES,
+    pass_param="pass it in the command, as in --{name}=${{trialParameters.NAME}}, and have the script use that",
+    report_metric="have the primary pod print it as NAME=VALUE, or report it as metricsCollectorSpec says",
+    report_example='print("{name}=0.31")',
+)
+DIALECT = Dialect("kubernetes", recognises, read, instantiate, advice=ADVICE)

@@ -58,7 +58,7 @@ def drain(experiment: Experiment, jobs: Collection[str] | None = None) -> None:
         return
     attempt, restarts = Attempt(experiment.pk, experiment.attempt), experiment.progress.replica_restarts
     wanted = sorted(job for job in experiment.plan.reporters if jobs is None or job in jobs)
-    names = [incarnation(job, restart) for job in wanted for restart in range(restarts.get(job, 0) + 1)]
+    names = [incarnation(job, restarts.get(job, 0)) for job in wanted]
     storage().fetch_logs(*attempt, names)
     for name in names:
         while _read_batch(attempt, storage().job_log(*attempt, name), source):
