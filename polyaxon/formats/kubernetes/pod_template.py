@@ -118,6 +118,8 @@ def _check_containers(pod: Cursor, added_volumes: Iterable[str]) -> None:
     for container in containers_at(pod):
         if (name := str((container / "name").node.value)) in names:
             (container / "name").error(f"another container is named {shown(name)}; rename one of them")
+        elif not name:
+            (container / "name").error("missing or empty; give every container a name")
         names.add(name)
         if (container / "image").node.value in (None, ""):
             (container / "image").error("missing or empty; give every container an image")

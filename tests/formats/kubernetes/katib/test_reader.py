@@ -14,6 +14,11 @@ from tests.support.katib import collector, experiment, job
 
 X = "${trialParameters.x}"
 EPOCHS = {"x": ("double", {"min": "0", "max": "1"}), "epochs": ("int", {"min": "1", "max": "1"})}
+TRAIN_JOB = {
+    "apiVersion": "trainer.kubeflow.org/v1alpha1",
+    "kind": "TrainJob",
+    "spec": {"runtimeRef": {"name": "torch-distributed"}, "trainer": {"numNodes": 2, "command": ["train", X]}},
+}
 
 
 def reading(*documents, **options):
@@ -150,6 +155,8 @@ def test_a_command_is_joined_under_a_shell_where_that_matters(words, command):
             {"training.kubeflow.org/replica-type": "worker"},
             {"worker-0", "worker-1"},
         ),
+        (TRAIN_JOB, {}, {"node-0"}),
+        (TRAIN_JOB, {"jobset.sigs.k8s.io/replicatedjob-name": "node"}, {"node-0", "node-1"}),
         (job(["train", X], spec={"parallelism": 2, "completions": 2}), {}, {"worker-0", "worker-1"}),
         (
             job(["train", X], spec={"parallelism": 2, "completions": 2, "completionMode": "Indexed"}),
