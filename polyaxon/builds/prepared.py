@@ -32,7 +32,9 @@ def fingerprint(spec: Workload, code: str | None, repository: str) -> str:
     inputs = {
         "build": spec.build.model_dump(mode="json"),
         "code": code,
-        "environment": spec.environment.model_dump(include={"env", "secret_refs", "config_map_refs", "data_refs"}),
+        "environment": spec.environment.model_dump(
+            include={"env", "secret_refs", "config_map_refs", "data_refs", "connections"}
+        ),
         "architecture": [settings.node_selector.get(ARCHITECTURE) for settings in spec.all_settings()],
         "repository": repository,
     }

@@ -19,6 +19,7 @@ from polyaxon.formats.polyaxon.v1 import reader as polyaxonfile
 from polyaxon.formats.polyaxon.v1.commands import unwrap_commands
 from polyaxon.formats.polyaxon.v1.environment import SharedKeys
 from polyaxon.formats.polyaxon.v1.merging import merge_sources
+from polyaxon.formats.polyaxon.v1_1 import reader as components
 from polyaxon.formats.wandb import reader as wandb
 from polyaxon.formats.workflows import children, expressions, pipeline, references, schedule
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
@@ -28,7 +29,15 @@ from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.workload import Scope, Template, Workload
 
 DIALECTS = {
-    one.name: one for one in (wandb.DIALECT, kubernetes.DIALECT, caliban.DIALECT, nni.DIALECT, polyaxonfile.DIALECT)
+    one.name: one
+    for one in (
+        wandb.DIALECT,
+        kubernetes.DIALECT,
+        caliban.DIALECT,
+        nni.DIALECT,
+        components.DIALECT,
+        polyaxonfile.DIALECT,
+    )
 }
 """The dialects by name. The first that recognises a file reads it, and the last takes any."""
 
@@ -118,7 +127,7 @@ def checked_env(env: Mapping[str, str]) -> dict[str, str]:
 def side_files(sources: Sequence[Source], load: Callable[[str], str | None]) -> dict[str, str]:
     """Returns the side files that `read` will want. `load` gives a text by its path from the first file's folder."""
     root = merge_sources(sources)
-    own = {name: text for name in _dialect_of(root).side_files(root) if (text := load(name)) is not None}
+    own = _dialect_of(root).load_side_files(root, load)
     return own | (_nesting().gather(files_of_steps(root), load) if pipeline.recognises(root) else {})
 
 
@@ -131,16 +140,18 @@ def with_flags(sources: Sequence[Source], flags: Mapping[str, Any]) -> list[Sour
     return [*sources, run_flags.as_source(flags, root, **fit)]
 
 
-def merged_text(sources: Sequence[Source]) -> str:
+def merged_text(sources: Sequence[Source], files: Mapping[str, str] | None = None) -> str:
     """Returns the text of one file that reads as the sources do together, its templates not yet rendered."""
     root = merge_sources(sources)
     root.report.raise_errors()
+    if components.DIALECT.recognises(root):
+        return components.merged_text(root, files or {})
     unwrap_commands(root)
     return dump(root.node)
 
 
 def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
-    for workflow in (schedule, pipeline):
+    for workflow in () if components.DIALECT.recognises(root) else (schedule, pipeline):
         if workflow.recognises(root):
             reading: Reading = workflow.read(root, given, nesting)
             return reading

@@ -12,7 +12,7 @@ from polyaxon.spec.placeholders import readable
 def summarise(reading: Reading) -> dict[str, Any]:
     """Of a file with a schedule, it describes one firing, and adds the timetable."""
     operation, schedule = reading.operation, None
-    kind = operation.kind
+    kind = reading.kind_as_written or operation.kind
     if isinstance(operation, Schedule):
         schedule = {**operation.timetable.model_dump(mode="json"), "summary": operation.timetable.summary}
         kind, operation = operation.child.kind, operation.child.operation

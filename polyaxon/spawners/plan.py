@@ -228,5 +228,6 @@ def link_commands(links: Mapping[str, str]) -> list[str]:
 
 def script_of(spec: Workload, replica: Replica, target: LaunchTarget) -> str:
     """Returns the replica's script, under the Workload's rule for commands that fail."""
-    script = spec.role(replica.role).command or spec.script
+    role = spec.role(replica.role)
+    script = role.command or (TEMPLATE_COMMAND if role.template else spec.script)
     return strict(script, target.scripts_path) if spec.strict_shell else script

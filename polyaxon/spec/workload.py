@@ -100,6 +100,8 @@ class Environment(Frozen):
     secret_refs: list[str] = []
     config_map_refs: list[str] = []
     data_refs: list[str] = []
+    connections: list[str] = []
+    """Entries of the catalogue by name alone. Each volume, secret and config map that has one of them is attached."""
     mount_paths: dict[str, str] = {}
     """The path in the working folder at which the job finds each volume, by the volume's name."""
     artifact_refs: list[str] = []

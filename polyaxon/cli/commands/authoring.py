@@ -36,8 +36,9 @@ def check(files: Sequence[Path], params: Sequence[str], sweep: dict[str, Any], m
 
     paths = find_files(files)
     sources = with_flags(load(paths), sweep)
-    reading = read(sources, parse_params(params), files=load_side_files(sources, paths[0].parent))
-    report(reading, as_json, merged_text(sources) if merged else None)
+    side_files = load_side_files(sources, paths[0].parent)
+    reading = read(sources, parse_params(params), files=side_files)
+    report(reading, as_json, merged_text(sources, side_files) if merged else None)
 
 
 def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:

@@ -1,5 +1,6 @@
 """The interface of a reader: the Dialect that describes it, what it is given and the Reading that it returns."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.templates import Sandbox
 from polyaxon.lifecycle.diagnosis import Remedies
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Operation
 from polyaxon.spec.problems import Problem
 from polyaxon.spec.workload import Scope, Template, Workload
 
 NO_END = "with no limit on trials or time, it runs until it is stopped"
 """How a reader begins its warning of a sweep with no end."""
+Loader = Callable[[str], str | None]
+"""Gives the text of a file, by its path from the first file's folder."""
 
 
 class CommandLineText(str):
@@ -54,6 +58,8 @@ class Reading:
     """For a tool that starts in the current folder, the paths of the code that the command names, likeliest first."""
     is_provisional: bool = False
     """Whether values that are not known yet decide its replicas, its resources or its trials."""
+    kind_as_written: Kind | None = None
+    """What `check` calls it, if its format has one word for two of our kinds."""
 
     @property
     def spec(self) -> Workload:
@@ -92,11 +98,21 @@ class Dialect:
     advice: Advice = Advice()
     takes_sections: bool = False
     """Whether it has no keys for an image or resources, and so takes a polyaxonfile's, and flags for them."""
+    find_side_files: Callable[[Cursor, Loader], dict[str, str]] | None = None
+    """In place of `side_files`, for files that may name further ones. It returns the texts of all."""
+
+    def load_side_files(self, at: Cursor, load: Loader) -> dict[str, str]:
+        if self.find_side_files:
+            return self.find_side_files(at, load)
+        return {name: text for name in self.side_files(at) if (text := load(name)) is not None}
 
 
 def shown_command(spec: Workload) -> str:
     """Returns the command as `check` shows it, with a line for each role if their commands differ."""
-    own = {role.name: role.command or spec.command or "" for role in spec.roles}
+    own = {
+        role.name: role.command or spec.command or shlex.join(role.template.arguments if role.template else ())
+        for role in spec.roles
+    }
     if len(set(own.values())) > 1:
-        return "\n".join(f"{name}: {command}" for name, command in own.items())
+        return "\n".join(f"{name}: {command}" for name, command in own.items() if command)
     return next(iter(own.values()), "")

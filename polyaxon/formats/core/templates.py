@@ -86,10 +86,15 @@ class Sandbox(SandboxedEnvironment):
         self.tests = {name: self.tests[name] for name in _TESTS}
         self.filters["metered"] = pass_context(lambda context, value: self._meter(value))  # Is never constant-folded.
         self.filters["data"] = pass_context(lambda context, value: self._print_data(value))
+        self.allowed_filters = list(FILTERS)
         self.globals = {"range": _range}
         self._budget = budget
         self._compiled: dict[tuple[str, frozenset[str]], Compiled] = {}
         self._print_data: Callable[[Any], Any] = str
+
+    def add_filters(self, **filters: Callable[..., Any]) -> None:
+        self.filters |= {name: _bounded(function) for name, function in filters.items()}
+        self.allowed_filters = sorted({*self.allowed_filters, *filters})
 
     def render_data(
         self, source: str, values: Mapping[str, Any], data: Collection[str], printed: Callable[[Any], Any]
@@ -148,8 +153,8 @@ class Sandbox(SandboxedEnvironment):
             if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
                 raise TemplateSyntaxError("the only statements are if, for (not recursive), set and raw", 1)
         for used in tree.find_all(nodes.Filter):
-            if used.name not in FILTERS:
-                raise TemplateSyntaxError(f"{used.name[:40]} is not among the filters ({', '.join(FILTERS)})", 1)
+            if used.name not in (allowed := self.allowed_filters):
+                raise TemplateSyntaxError(f"{used.name[:40]} is not among the filters ({', '.join(allowed)})", 1)
         names = list(dict.fromkeys(name.name for name in tree.find_all(nodes.Name)))
         optional_names = _optional_names(tree)
         if data:

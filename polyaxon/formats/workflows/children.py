@@ -140,8 +140,7 @@ def _read_file(at: Cursor, defaults: Node, given: Given, nesting: Nesting) -> tu
     added = {"data": params.data.intersection(own), "unknown": set(params.unknown).intersection(own)}
     merged = {key: [*(name for name in getattr(scope, key) if name not in own), *added[key]] for key in added}
     scope = scope.model_copy(update={"literal": own, **merged})
-    side_files = {name: given.files.get(nesting.path_of(name)) for name in dialect.side_files(root)}
-    files = {**given.files, **{name: text for name, text in side_files.items() if text is not None}}
+    files = {**given.files, **dialect.load_side_files(root, lambda name: given.files.get(nesting.path_of(name)))}
     try:
         child, reading = _read_tree(root, replace(given, params=values, files=files, scope=scope), nesting)
     except InvalidSpec as error:

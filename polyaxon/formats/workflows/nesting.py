@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from polyaxon.formats.core.limits import MAX_PIPELINE_WORK, MAX_STEP_BYTES, MAX_STEPS
 from polyaxon.formats.core.reading import Dialect, Given, Reading
@@ -50,7 +50,8 @@ class Nesting:
             found[path] = text
             with suppress(InvalidSpec):  # it is reported when the step is read
                 at, folder = merge_sources([Source(path, text)]), posixpath.dirname(path)
-                ahead |= {_path(folder, name): False for name in self.dialect_of(at).side_files(at) if is_step}
+                own = self.dialect_of(at).load_side_files(at, partial(_load_from, folder, load)) if is_step else {}
+                ahead |= {_path(folder, name): False for name in own}
                 ahead |= {_path(folder, name): True for name in files_of_steps(at) if is_step}
         return found
 
@@ -61,6 +62,10 @@ def files_of_steps(at: Cursor) -> Iterator[str]:
     yield from (one.node.value for one in (named, *named) if isinstance(one.node.value, str))
     for step in at / "steps":
         yield from files_of_steps(step)
+
+
+def _load_from(folder: str, load: Callable[[str], str | None], name: str) -> str | None:
+    return load(_path(folder, name))
 
 
 def _path(folder: str, name: str) -> str:

@@ -34,6 +34,7 @@ class Resolver:
         self.refusals: list[str] = []
 
     def attachments(self, environment: Environment, *, with_storage: bool = False) -> Attachments:
+        environment = self._with_connections(environment)
         data = self._find("data_refs", environment.data_refs, EntryKind.VOLUME, Volume)
         data += self._requested(environment.storage) if environment.storage and with_storage else []
         linked = self._find("mount_paths", list(environment.mount_paths), EntryKind.VOLUME, Volume)
@@ -73,6 +74,20 @@ class Resolver:
             secrets=list(self._offer(EntryKind.SECRET, Variables).values()),
             config_maps=list(self._offer(EntryKind.CONFIG_MAP, Variables).values()),
         )
+
+    def _with_connections(self, environment: Environment) -> Environment:
+        """Lists each connection under the kinds of entry that have its name."""
+        names, offer = environment.connections, sorted({entry.name for entry in self._granted})
+        advice = f"it has {', '.join(offer)}" if offer else "staff add one with `polyaxon catalogue add`"
+        self.refusals.extend(
+            f"connections: the project {self._project} has nothing named {name} in the catalogue; {advice}"
+            for name in names
+            if name not in offer
+        )
+        keys = {"data_refs": EntryKind.VOLUME, "secret_refs": EntryKind.SECRET, "config_map_refs": EntryKind.CONFIG_MAP}
+        granted = {(entry.kind, entry.name) for entry in self._granted}
+        added = {key: [name for name in names if (kind, name) in granted] for key, kind in keys.items()}
+        return environment.model_copy(update={key: [*getattr(environment, key), *added[key]] for key in added})
 
     def _links(self, data: list[Volume], asked: dict[str, str]) -> dict[str, str]:
         links: dict[PurePosixPath, str] = {}

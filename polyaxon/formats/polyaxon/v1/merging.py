@@ -11,6 +11,7 @@ from polyaxon.formats.core.report import Cursor, ProblemReport
 from polyaxon.formats.core.tree import Node, ReadBudget, merge
 from polyaxon.formats.polyaxon.v1.frameworks import OLD_FRAMEWORKS
 from polyaxon.formats.polyaxon.v1.sections import TOP_LEVEL_BUILD_KEYS
+from polyaxon.formats.polyaxon.v1_1 import recognition
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.problems import InvalidSpec, Problem, Source
 from polyaxon.spec.scalars import shown
@@ -43,7 +44,8 @@ def merge_sources(sources: Sequence[Source]) -> Cursor:
             report.error("the file is empty; `polyaxon init` writes one to start from", tree.place)
     if len(trees) < len(main) or not all(files) or any(file and file[1:] for file in files):
         report.raise_errors()
-    return Cursor(replace(reduce(merge_files, trees), documents=others), report)
+    whole = recognition.layered(trees, report) if recognition.is_own(trees[0]) else reduce(merge_files, trees)
+    return Cursor(replace(whole, documents=others), report)
 
 
 def merge_files(base: Node, override: Node) -> Node:

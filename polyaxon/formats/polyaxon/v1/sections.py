@@ -234,7 +234,8 @@ def refuse_other_languages(at: Cursor) -> None:
     """Raises InvalidSpec at once for another version or kind of file, as every key would then be an error."""
     version, kind = at / "version", at / "kind"
     if version.is_written and version.node.value not in ("1", "1.0"):
-        version.error(f"version {shown(version.node.value)} is not read yet; write a file with `version: 1`")
+        advice = "write `version: 1`, or for Polyaxon 1.1 and 2.x `kind: component` or `kind: operation`"
+        version.error(f"version {shown(version.node.value)} has no such kind; {advice}")
     elif str(kind.node.value).strip().lower() == Kind.SCHEDULE:
         kind.error("write the kind that is to run, such as experiment or pipeline, and add a `schedule:` section")
     else:

@@ -73,7 +73,7 @@ def _from_run(run: Experiment, user: User) -> dict[str, Any]:
         carried |= {"code": run.code.digest, "commit": run.commit or None, "dirty": run.dirty}
         carried |= run.given.model_dump(include={"code_folder", "left_out"}, exclude_defaults=True)
     return {
-        "text": sources[0].text if len(sources) == 1 else merged_text(sources),
+        "text": sources[0].text if len(sources) == 1 else merged_text(sources, (run.parent or run).given.files),
         "params": "\n".join(f"{name}={text}" for name, text in on_a_line.items()),
         "carried": carried,
         "withheld": sorted(withheld),

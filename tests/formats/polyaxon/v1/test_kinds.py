@@ -98,8 +98,9 @@ def test_what_a_kind_cannot_have_is_refused(kind, body, expected):
             "f:1: kind: missing; write `kind:` with experiment, group, job, build, notebook, tensorboard or pipeline",
         ),
         (
-            "version: 1.1\nkind: component",
-            "f:1: version: version '1.1' is not read yet; write a file with `version: 1`",
+            "version: 1.1\nkind: experiment",
+            "f:1: version: version '1.1' has no such kind; write `version: 1`,"
+            " or for Polyaxon 1.1 and 2.x `kind: component` or `kind: operation`",
         ),
     ],
 )
