@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from polyaxon.backends.local.ports import LOOPBACK
-from polyaxon.spawners.plan import Address, LaunchTarget, Plan
+from polyaxon.spawners.plan import Plan
 
 NAMES = "POLYAXON_LOCAL_NAMES"
 """The variable for agent/startup/polyaxon_hooks/local_names.py."""
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _WORD = re.compile(r"(?P<name>(?:\w|\$\w+|\$\{\w+\})(?:[\w.-]|\$\w+|\$\{\w+\})*+)(?::(?P<port>[0-9]{2,5})\b)?")
-_KEY_OF_A_HOST = re.compile(r"(addr|address|host|hosts|hostname|endpoint|server|master|ip)[\"']?[=: ]+[\"']?\Z", re.I)
+_KEY_OF_A_HOST = re.compile(
+    r"(addr|address|host|hosts|hostname|endpoint|server|master|[-_]ip)[\"']?[=: ]+[\"']?\Z", re.I
+)
 _IN_A_PATH = re.compile(r"(?<![:/])(?<!/dev/tcp)/\Z")
 
 
@@ -52,17 +54,11 @@ class LocalNames:
         plan = self.plan
         if not plan.spec.dns_names or len(plan.replicas) == 1:
             return False
+        if not plan.spec.framework:  # a framework's spawner hands out the free ports that we pick
+            return True
         containers = [role.template.main for role in plan.spec.roles if role.template]
         written = json.dumps([containers, [found.data for found in plan.spec.objects.config_maps]])
-        return self.rewritten(written, {}) != written or not self._is_given_ports
-
-    @property
-    def _is_given_ports(self) -> bool:
-        """Whether its runtime tells the replicas of the free ports that we pick."""
-        plan = self.plan
-        targets = (LaunchTarget(plan.by_role(Address("", port) for _ in plan.replicas), "", "") for port in (1, 2))
-        one, other = (plan.launch(plan.replicas[0], target) for target in targets)
-        return one != other
+        return self.rewritten(written, {}) != written
 
     @cached_property
     def _services(self) -> dict[str, dict[str, str]]:
@@ -84,6 +80,6 @@ class LocalNames:
         spec = self.plan.spec
         hosts = {self.plan.hostname(replica) for replica in self.plan.replicas}
         stems = {re.sub(r"(?<=\\-)[0-9]+(?=\\-|\Z)", "[0-9]+", re.escape(host)) for host in hosts if host}
-        host, name = "|".join(sorted(stems)), "|".join(map(re.escape, spec.dns_names))
+        host, name = "|".join(sorted(stems)) or "(?!)", "|".join(map(re.escape, spec.dns_names))
         ending = rf"\.(?:{'|'.join(map(re.escape, spec.objects.namespaces))})(?:\.svc(?:\.cluster\.local\.?)?)?"
         return rf"(?:{host})\.(?:{name})(?:{ending})?|(?:{name}){ending}"

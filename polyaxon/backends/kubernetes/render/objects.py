@@ -81,8 +81,9 @@ class OwnObjects:
 
         def asking_it(container: Object) -> Object:
             own = container.get("volumeMounts", [])
-            has_own_config = any(found["mountPath"] == RESOLV_CONF for found in own)
-            return container if has_own_config else container | {"volumeMounts": [*own, mount.in_container]}
+            if container["name"] == naming.PREFIX + naming.HELPER or RESOLV_CONF in (one["mountPath"] for one in own):
+                return container
+            return container | {"volumeMounts": [*own, mount.in_container]}
 
         containers = {section: list(map(asking_it, pod_spec.get(section, []))) for section in SECTIONS}
         containers["initContainers"].insert(0, self._resolver(pod_name, config, scripts))

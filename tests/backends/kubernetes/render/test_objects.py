@@ -119,9 +119,8 @@ def test_two_runs_of_one_file_find_only_their_own_pods_beside_a_real_service_of_
         own = kubernetes.pods(pk)["worker-1"]["status"]["podIP"]
         assert kubernetes.logs(pk, "worker-0").splitlines() == [*[own] * 6, decoy_address, "no stranger"]
     kubernetes.kubectl("delete", "--wait=false", "-f", "-", input=manifest(*real))
-    kubernetes.cli("stop", *runs)
     for pk in runs:
-        kubernetes.end_of(pk)
+        assert kubernetes.cli("stop", pk).returncode == 0
     wait_until(lambda: not any(map(kubernetes.leftovers, runs)), "the removal of their objects")
 
 
