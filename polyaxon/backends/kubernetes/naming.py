@@ -16,6 +16,8 @@ JOB = "polyaxon/job"
 RESTART = "polyaxon/restart"
 CONTAINER = "polyaxon/container"
 """The label with the name of the main container, on a pod from a template."""
+OWN_OBJECTS = {"services": "polyaxon/services", "configmaps": "polyaxon/config-maps"}
+"""The labels that say how many objects the pod's file has brought, for the count against quotas."""
 TUNNEL = "polyaxon/tunnel"
 GRACE_PERIOD = "polyaxon/grace-period"
 """The label with the command's grace period, on a pod that has a longer one in which to save its outputs."""

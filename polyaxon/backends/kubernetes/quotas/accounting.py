@@ -32,7 +32,8 @@ class Accounting:
         return Fitting(self.rules, [(manifests.pod(alike[0]), len(alike)) for alike in _by_shape(plan)])
 
     def footprint(self, plan: Plan) -> Footprint:
-        fitting, added, charged = self.fitting(plan), dict[str, Amounts](), self._shared_objects
+        fitting, added = self.fitting(plan), dict[str, Amounts]()
+        charged = total(self._shared_objects(sample) for sample, _ in fitting.samples[:1])
         for (sample, count), alike in zip(fitting.samples, _by_shape(plan), strict=True):
             pod = fitting.pod(sample)
             more = charges.pod_total(pod, "requests") - charges.pod_total(sample, "requests")
@@ -48,10 +49,11 @@ class Accounting:
 
     def in_use(self, pods: Sequence[Object]) -> dict[Attempt, Amounts]:
         """Returns what each attempt with pods has taken of the quotas so far."""
-        used: defaultdict[Attempt, Amounts] = defaultdict(lambda: self._shared_objects)
+        one_of_each = {naming.attempt_of(pod): pod for pod in pods}
+        used = {attempt: self._shared_objects(pod) for attempt, pod in one_of_each.items()}
         for pod in pods:
             used[naming.attempt_of(pod)] += charges.of_pod(pod, self.rules.quotas)
-        return dict(used)
+        return used
 
     def review(self, plan: Plan, review: Review) -> None:
         fitting = self.fitting(plan)
@@ -68,9 +70,8 @@ class Accounting:
                 f"with the helpers, the namespace counts {_described(*sums)}"
             )
 
-    @property
-    def _shared_objects(self) -> Amounts:
-        return charges.of_shared_objects(self.rules.quotas, network_policy=self.config.network_policies)
+    def _shared_objects(self, pod: Object) -> Amounts:
+        return charges.of_shared_objects(pod, self.rules.quotas, network_policy=self.config.network_policies)
 
 
 def _by_shape(plan: Plan) -> list[list[Replica]]:

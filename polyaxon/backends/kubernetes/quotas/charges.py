@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from polyaxon.admission.amounts import Amounts
 from polyaxon.admission.resource_quotas import charge_key
-from polyaxon.backends.kubernetes.naming import SHARED_OBJECTS, Object
+from polyaxon.backends.kubernetes.naming import OWN_OBJECTS, SHARED_OBJECTS, Object
 from polyaxon.backends.kubernetes.quotas.rules import Quota, amounts
 from polyaxon.spec.pod_template import SECTIONS, ContainerNeeds, peak
 
@@ -41,10 +41,14 @@ def of_pod(pod: Object, quotas: Sequence[Quota]) -> Amounts:
     return _charged(usage, covering(pod, quotas))
 
 
-def of_shared_objects(quotas: Sequence[Quota], *, network_policy: bool) -> Amounts:
+def of_shared_objects(pod: Object, quotas: Sequence[Quota], *, network_policy: bool) -> Amounts:
     """Returns the charges for what an attempt has beside its pods. A quota with a scope counts only pods."""
-    names = [*SHARED_OBJECTS, *(f"count/{name}" for name in SHARED_OBJECTS), *[NETWORK_POLICIES] * network_policy]
-    return _charged(dict.fromkeys(names, 1), (quota for quota in quotas if not quota.scopes))
+    labels = pod["metadata"]["labels"]
+    counts = {name: 1 + int(labels.get(OWN_OBJECTS.get(name), 0)) for name in SHARED_OBJECTS}
+    usage = (
+        counts | {f"count/{name}": count for name, count in counts.items()} | {NETWORK_POLICIES: int(network_policy)}
+    )
+    return _charged(usage, (quota for quota in quotas if not quota.scopes))
 
 
 def covering(pod: Object, quotas: Sequence[Quota]) -> list[Quota]:

@@ -101,6 +101,7 @@ class Manifests:
             "labels": self.gang.plan.labels(replica)
             | queues.labels(self.gang, self._name)
             | self._labels
+            | self._own_objects.labels
             | {naming.PROJECT: str(self.gang.project), naming.JOB: replica.name}
             | ({naming.RESTART: str(restart)} if restart else {})
             | ({naming.CONTAINER: template.container} if template else {})

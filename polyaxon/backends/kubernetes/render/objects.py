@@ -45,6 +45,11 @@ class OwnObjects:
         written = {found.name: f"{self.gang_name}-svc-{n}" for n, found in enumerate(self.spec.objects.services)}
         return dict.fromkeys(self.spec.dns_names, self.gang_name) | written
 
+    @property
+    def labels(self) -> dict[str, str]:
+        counts = {"services": len(self.spec.objects.services), "configmaps": len(self.spec.objects.config_maps)}
+        return {naming.OWN_OBJECTS[resource]: str(count) for resource, count in counts.items() if count}
+
     def rendered(self, namespace: str, labels: dict[str, str]) -> list[Object]:
         def made(kind: str, names: dict[str, str], written: str, **content: object) -> Object:
             metadata = {"name": names[written], "namespace": namespace, "labels": labels}

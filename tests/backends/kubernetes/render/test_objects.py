@@ -11,6 +11,7 @@ from polyaxon.backends.kubernetes.render.manifests import Manifests
 from polyaxon.formats.reader import read
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.problems import Source
+from tests.backends.kubernetes.quotas.test_accounting import under
 from tests.backends.kubernetes.render.test_manifests import CONFIG
 from tests.backends.kubernetes.test_pod_security import enforce
 from tests.rig.waiting import wait_until
@@ -82,6 +83,20 @@ def test_on_the_hosts_network_each_pods_resolver_has_its_own_address_and_sets_no
     assert len({word for one in resolvers for word in one["command"] if word.startswith("--address=127.")}) == 2
     assert resolvers[0]["securityContext"]["runAsUser"] == 0
     assert "sysctls" not in specs[0].get("securityContext", {})
+
+
+def test_the_resolver_and_the_files_objects_count_against_a_quota():
+    accounting = under({"hard": {"limits.cpu": "1", "services": "9", "count/configmaps": "9", "secrets": "9"}})
+    job = indexed_job(pod=SCRIPTS, command=["true"], resources={"limits": {"cpu": "300m"}})
+    manifests = manifests_of(service(), service("more"), config_map("scripts", {"a": "1"}), job)
+    plan = manifests.gang.plan
+
+    charges = accounting.footprint(plan).charges
+
+    assert sorted(charges.values()) == [1, 2, 3, 1000]
+    assert accounting.in_use([accounting.fitting(plan).pod(manifests.pod(one)) for one in plan.replicas]) == {
+        Attempt(7, 1): charges
+    }
 
 
 @on_cluster
@@ -160,3 +175,42 @@ for address in [("demo-1.peers", 8000)] * 2 + [("front", 80)]:
 
     assert (ended["status"], ended["attempt"]) == ("succeeded", 1)
     assert platform.logs(pk, "worker-0") == "first\nagain\nthrough the Service\n"
+
+
+@pytest.mark.extended
+@on_cluster
+def test_names_resolve_on_the_hosts_network(own_platform):
+    platform = own_platform("kubernetes")
+    platform.cli("project", "update", platform.client.me()["default_project"], "--allow", "host-network")
+    pod = {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
+    script = "until nslookup -type=a demo-0.peers.default.svc.cluster.local >/tmp/found; do sleep 1; done"
+    command = ["sh", "-c", f'{script}; grep -c "^Address: $HOST_IP$" /tmp/found']
+    env = [{"name": "HOST_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}]
+
+    pk = submit(platform, indexed_job(1, pod, image="busybox:latest", command=command, env=env))
+
+    assert platform.end_of(pk, 100)["status"] == "succeeded"
+    assert platform.logs(pk, "worker-0") == "1\n"
+
+
+@pytest.mark.extended
+def test_two_runs_of_torchrun_each_meet_at_a_name_that_their_script_builds(platform, framework_path, tmp_path):
+    train = """import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+dist.all_reduce(total := torch.tensor([int(os.environ["SHARE"])]))
+print("total", total.item())
+"""
+    start = """first=demo-0; domain=peers
+torchrun --nnodes=2 --node_rank=$JOB_COMPLETION_INDEX --master_addr=$first.$domain --master_port=23457 /scripts/train.py
+"""
+    image = "pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime"
+    job = indexed_job(pod=SCRIPTS, image=image, command=["sh", "/scripts/start.sh"], volumeMounts=MOUNTS)
+    file = tmp_path / "job.yaml"
+    file.write_text(manifest(service(), config_map("scripts", {"train.py": train, "start.sh": start}), job))
+    path = {"PATH": framework_path("pytorch")}
+
+    runs = {share: platform.json("run", "-f", file, "--env", f"SHARE={share}", env=path)["id"] for share in (1, 100)}
+
+    for share, pk in runs.items():
+        assert platform.end_of(pk)["status"] == "succeeded", platform.logs(pk)
+        assert platform.logs(pk).count(f"total {2 * share}\n") == 2

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from polyaxon.formats.reader import read
+from polyaxon.formats.reader import instantiate, read
 from polyaxon.spec.objects import ConfigMap, Objects, Service
 from polyaxon.spec.problems import InvalidSpec, Source
 from tests.backends.kubernetes.render.test_templates import role, tf_job
+from tests.support.katib import experiment
 from tests.support.manifests import config_map, indexed_job, kubernetes_object, manifest, service
 
 JOB = indexed_job()
@@ -39,6 +40,21 @@ def test_a_kubeflow_job_has_its_objects_too():
 
     assert spec.dns_names == ["peers"]
     assert spec.objects.config_maps == [ConfigMap(name="settings", data={"A": "1"})]
+
+
+def test_each_trial_has_the_objects_and_a_secret_blocks_the_sweep():
+    sweep = experiment()
+    pod = {"labels": {"app": "tuned"}}
+    job = indexed_job(command=["train", "${trialParameters.x}"], envFrom=USES_SETTINGS["envFrom"])
+    job["spec"]["template"]["metadata"] = pod
+    sweep["spec"]["trialTemplate"] |= {"trialSpec": job, "primaryContainerName": "main"}
+    secret = kubernetes_object("Secret", "hub", stringData={"token": "hunter2"})
+
+    found = reading(service(selector=pod["labels"]), config_map("settings", {"A": "1"}), sweep, secret)
+
+    objects = instantiate(found.operation.trial, {"x": 0.5}, {}).objects
+    assert [one.name for one in (*objects.services, *objects.config_maps)] == ["peers", "settings"]
+    assert "take the Secret hub out of the file" in words(found.blockers)
 
 
 @pytest.mark.parametrize(
