@@ -93,7 +93,8 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
     exports += thread_counts(replica, launch, users_words)
     if context.api_url:
         exports += proxy_exception(context.api_url) + mlflow_address(replica, context.api_url)
-    if spec.folder and gang.code:
+    template = spec.role(replica.role).template
+    if spec.folder and gang.code and not (spec.context and template and "workingDir" in template.main):
         why = shlex.quote(f"The code has no folder {spec.folder}; give the step a `folder` to start in, such as .")
         exports += f"cd {shlex.quote(f'./{spec.folder}')} 2>/dev/null || {{ echo {why} >&2; exit 1; }}; "
     return Launch(exports + script, env, launch.folders)

@@ -30,6 +30,12 @@ def arguments(step: InitStep, gang: Gang, context: JobContext, credentials: str 
             return ["copy", step.label, step.path, source, owner if step.source == "." else f"{step.source} of {owner}"]
 
 
+def code_folder(gang: Gang, context: JobContext) -> str:
+    """Returns where the run's own code is, if it has any. That of a step is the folder of its file."""
+    code = context.target.code_path
+    return posixpath.normpath(f"{code}/{gang.plan.spec.folder}") if code else ""
+
+
 def own_folders(steps: list[InitStep]) -> list[str]:
     """Returns the folders outside the context that the steps fill, without those that lie in another."""
     folders = sorted({step.folder for step in steps if step.folder})
@@ -48,4 +54,4 @@ def _source(step: Copy, gang: Gang, context: JobContext) -> tuple[str, str]:
     if step.run:
         paths = [context.upstream_path(run) for run in gang.upstream if str(run.experiment) == step.run]
         return next(iter(paths), ""), f"the outputs of #{step.run}"
-    return context.target.code_path or "", "the uploaded code"
+    return code_folder(gang, context), "the uploaded code"

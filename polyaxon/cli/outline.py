@@ -31,7 +31,7 @@ def print_steps(steps: Sequence[Json], path: str = "") -> None:
         click.echo("Provisional totals depend on what earlier steps give, so they may differ in the run.")
     for step in steps:
         if step["steps"]:
-            print_steps(step["steps"], f"{path}{step['name']}/")
+            print_steps(step["graph"], f"{path}{step['name']}/")
 
 
 def next_due_times(schedule: Json) -> list[str]:
@@ -77,7 +77,7 @@ def _facts(step: Json) -> Iterator[str]:
 
 def _totals(step: Json) -> str:
     if step["steps"]:
-        return f"a pipeline of {_counted(len(step['steps']), 'step')}"
+        return f"a pipeline of {_counted(step['steps'], 'step')}"
     replicas = ", ".join(f"{count} {role}" for role, count in step["replicas"].items())
     each = replicas + (f" ({step['framework']})" if step["framework"] else "")
     each += f" with {asked}" if (asked := amounts_asked(step["total_resources"] or {})) else ""

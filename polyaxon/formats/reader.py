@@ -22,6 +22,8 @@ from polyaxon.formats.polyaxon.v1.merging import merge_sources
 from polyaxon.formats.polyaxon.v1_1 import reader as components
 from polyaxon.formats.wandb import reader as wandb
 from polyaxon.formats.workflows import children, expressions, pipeline, references, schedule
+from polyaxon.formats.workflows.dags import conditions
+from polyaxon.formats.workflows.dags import reader as dags
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
 from polyaxon.formats.workflows.steps import ITEM
 from polyaxon.spec.operation import Child, Expression, Pipeline, Schedule, Step
@@ -99,6 +101,8 @@ def is_for_each_item(condition: Expression | None) -> bool:
 
 def holds(condition: Expression, values: Scope) -> bool:
     """Evaluates a step's `when`. Raises InvalidSpec."""
+    if condition.template.dialect == components.DIALECT.name:
+        return conditions.holds(condition.template, values)
     at, scope = expressions.load(condition.template, values)
     result = expressions.holds(at, scope, Sandbox())
     at.report.raise_errors()
@@ -151,7 +155,9 @@ def merged_text(sources: Sequence[Source], files: Mapping[str, str] | None = Non
 
 
 def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
-    for workflow in () if components.DIALECT.recognises(root) else (schedule, pipeline):
+    if _dialect_of(root) is components.DIALECT:
+        return dags.read(root, given, nesting)
+    for workflow in (schedule, pipeline):
         if workflow.recognises(root):
             reading: Reading = workflow.read(root, given, nesting)
             return reading

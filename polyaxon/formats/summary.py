@@ -32,7 +32,8 @@ def _size(operation: Operation) -> dict[str, Any]:
         "framework": operation.workload.framework,
         "replicas": plan.role_counts,
         "total_resources": plan.total_resources.as_json() or None,
-        "steps": list(map(_step, operation.steps)) if isinstance(operation, Pipeline) else None,
+        "steps": len(operation.steps) if isinstance(operation, Pipeline) else None,
+        "graph": list(map(_step, operation.steps)) if isinstance(operation, Pipeline) else None,
     }
 
 

@@ -55,7 +55,7 @@ class JobInit:
             return config
         role, target, logins = spec.role(self.role), context.target, {}
         words = ["link", "init", spec.context.outputs, target.outputs_path]
-        words += ["link", "init", spec.context.code, target.code_path] if target.code_path else []
+        words += ["link", "init", spec.context.code, init.code_folder(self.gang, context)] if target.code_path else []
         for number, step in enumerate(role.init):
             variable = f"{init.CREDENTIALS}_{number}"
             if isinstance(step, Clone) and (secret := self.gang.attachments.logins.get(step.repository)):

@@ -59,7 +59,7 @@ def report(reading: Reading, as_json: bool, merged: str | None = None) -> None:
         note(f"warning: {problem}")
     click.echo(merged.removesuffix("\n") if merged else "\n".join(_describe(summary)))
     if summary["steps"] and not merged:
-        outline.print_steps(summary["steps"])
+        outline.print_steps(summary["graph"])
     if schedule and not merged:
         outline.print_timetable(schedule)
 
@@ -98,7 +98,7 @@ def init(path: Path) -> None:
 
 def _describe(summary: dict[str, Any]) -> Iterator[str]:
     if steps := summary["steps"]:
-        yield f"A valid {summary['kind']} of {len(steps):,} step{'s' * (len(steps) != 1)}."
+        yield f"A valid {summary['kind']} of {steps:,} step{'s' * (steps != 1)}."
         return
     framework = f" ({summary['framework']})" if summary["framework"] else ""
     yield f"A valid {summary['kind']}{framework}."

@@ -18,6 +18,7 @@ from polyaxon.formats.polyaxon.v1.merging import merge_files, merge_sources
 from polyaxon.formats.polyaxon.v1.params import Params, gather_sources
 from polyaxon.formats.polyaxon.v1.rendering import Usage
 from polyaxon.formats.polyaxon.v1.sections import Polyaxonfile
+from polyaxon.formats.polyaxon.v1_1 import reader as components
 from polyaxon.formats.workflows.nesting import Nesting, files_of_steps
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Child, with_env
@@ -105,7 +106,7 @@ def scope_of(inherited: dict[str, Any], values: dict[str, Any], whole: Scope) ->
 
 def _read_tree(at: Cursor, given: Given, nesting: Nesting) -> tuple[Child, Reading]:
     reading = nesting.read(at, given, nesting)
-    is_unknown_sweep = reading.is_provisional and (at / "hptuning").is_written
+    is_unknown_sweep = reading.is_provisional and any((at / key).is_written for key in ("hptuning", "matrix"))
     child = Child(
         kind=Kind.GROUP if is_unknown_sweep else reading.operation.kind,
         operation=reading.operation,
@@ -133,7 +134,7 @@ def _read_file(at: Cursor, defaults: Node, given: Given, nesting: Nesting) -> tu
     scope = Scope()
     if dialect is polyaxonfile.DIALECT:
         root, scope = root.with_node(_over(defaults, root.node)), narrowed(given.scope, Usage([defaults], sandbox))
-    else:  # only that dialect knows of values that come later, and any other only checks their names
+    elif dialect is not components.DIALECT:  # only these know of values that come later; others check their names
         values |= dict.fromkeys(set(params.unknown).intersection(own), 0)
     if defaults.entries and dialect is not polyaxonfile.DIALECT:
         (at / "file").warning(f"this is no polyaxonfile, so the pipeline's {', '.join(defaults.entries)} do not apply")

@@ -27,12 +27,14 @@ def load(template: Template, values: Scope) -> tuple[Cursor, Scope]:
     return root / key, children.completed(template.scope, values)
 
 
-def holds(at: Cursor, scope: Scope, sandbox: Sandbox) -> bool:
-    """Evaluates a condition. A metric that is not finite is stored as text, and is a number again here."""
+def with_numbers(scope: Scope) -> Scope:
+    """A metric that is not finite is stored as text, and is a number again in a condition."""
     numbers = {name: float(value) for name, value in scope.values.items() if value in _NOT_FINITE}
-    params = children.params_of(
-        at.with_node(Node({})), scope.model_copy(update={"values": scope.values | numbers}), sandbox
-    )
+    return scope.model_copy(update={"values": scope.values | numbers})
+
+
+def holds(at: Cursor, scope: Scope, sandbox: Sandbox) -> bool:
+    params = children.params_of(at.with_node(Node({})), with_numbers(scope), sandbox)
     with within_limits(at), suppress(AlreadyReported):
         return params.renderer.holds(str(at.node.value), at)
     return False

@@ -55,8 +55,8 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         for_steps = Given({}, {}, given.files, _scope(params, given.scope), sandbox)
         reader = StepReader((at / "steps").node.entries, defaults, for_steps, replace(nesting, depth=nesting.depth + 1))
         steps = {entry.key: step for entry in at / "steps" if (step := reader.read(entry))}
-    order = _in_order(reader.edges)
-    _check_references(reader.references, steps)
+    order = in_order(reader.edges)
+    check_references(reader.references, steps)
     if not at.report.errors:
         own_usage = Usage([node for key, node in at.node.entries.items() if key != "steps"], sandbox)
         for name, param in sources.given.items():
@@ -98,14 +98,22 @@ def _awaiting_runs(at: Cursor, params: Params, given: Given, nesting: Nesting) -
     return replace(reading, operation=reading.operation.with_workload(spec), given_params=typed)
 
 
-def _check_size(steps: Cursor, nesting: Nesting) -> None:
-    """Raises InvalidSpec at once unless there are steps to read, within the limits."""
-    nesting.budget.steps -= len(steps.node.entries)
+def check_limits(steps: Cursor, count: int, nesting: Nesting) -> None:
+    """Counts a pipeline's steps, and raises InvalidSpec at once if they are too many or too deep."""
+    nesting.budget.steps -= count
     if nesting.depth >= MAX_NESTING:
         steps.error(f"pipelines are nested over {MAX_NESTING} deep; check that no file is a step of itself")
     elif nesting.budget.steps < 0:
         steps.error(f"with those of inner pipelines, there are over {MAX_STEPS:,} steps; use for_each for those alike")
-    elif steps.is_written and not steps.node.entries:
+    else:
+        return
+    raise steps.report.failure()
+
+
+def _check_size(steps: Cursor, nesting: Nesting) -> None:
+    """Raises InvalidSpec at once unless there are steps to read, within the limits."""
+    check_limits(steps, len(steps.node.entries), nesting)
+    if steps.is_written and not steps.node.entries:
         steps.error("write each step under its name, as in `prepare: {run: {cmd: python prepare.py}}`")
     elif steps.is_written:
         for entry in steps:
@@ -126,7 +134,7 @@ def _scope(params: Params, outer: Scope) -> Scope:
     )
 
 
-def _in_order(edges: Mapping[str, Mapping[str, Cursor]]) -> list[str]:
+def in_order(edges: Mapping[str, Mapping[str, Cursor]]) -> list[str]:
     """Returns the steps, each after those that it needs and otherwise as they are written. Reports a cycle."""
     sorter, positions = graphlib.TopologicalSorter(edges), {name: index for index, name in enumerate(edges)}
     try:
@@ -146,7 +154,7 @@ def _in_order(edges: Mapping[str, Mapping[str, Cursor]]) -> list[str]:
     return order
 
 
-def _check_references(references: Mapping[Reference, Cursor], steps: Mapping[str, Step]) -> None:
+def check_references(references: Mapping[Reference, Cursor], steps: Mapping[str, Step]) -> None:
     for reference, at in references.items():
         if reference.field != "outputs" or reference.step not in steps:
             continue

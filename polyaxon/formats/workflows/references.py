@@ -4,7 +4,7 @@ Jinja could not read `steps.my-step.outputs.model.pt`, and only the server knows
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from polyaxon.spec.operation import Reference
 
 FIELDS = ("outputs", "id", "status", "message")
 
-_NAME = "steps_output_{}"
+ALIAS = "steps_output_{}"
 _BLOCK = re.compile(r"\{%-?\s*raw\b.*?(?:endraw|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 _COMPARED_STATUS = re.compile(r"""\bsteps\.[\w-]++\.status *+[=!]= *+['"](\w++)['"]""")
 _RAW = re.compile(r"\{%-?\s*raw\b")
@@ -54,16 +54,16 @@ class References:
         return replace(at.node, value=value)
 
     def _in_text(self, text: str, at: Cursor) -> str:
-        def in_block(block: re.Match[str]) -> str:
-            if (whole := _WHOLE.fullmatch(block[0])) and whole["field"] == "outputs":
+        def in_block(block: str) -> str:
+            if (whole := _WHOLE.fullmatch(block)) and whole["field"] == "outputs":
                 return f"{{{{ {self._name_for(whole, at)} }}}}"
-            return block[0] if _RAW.match(block[0]) else _WITHIN.sub(lambda found: self._name_for(found, at), block[0])
+            return _WITHIN.sub(lambda found: self._name_for(found, at), block)
 
         if not ("steps" in text and is_template(text)):
             return text
         for status in set(_COMPARED_STATUS.findall(text)).difference(ENDED):
             at.error(f"a step's status is never {status}; {did_you_mean(status, ENDED) or f'write {one_of(ENDED)}'}")
-        return _BLOCK.sub(in_block, text)
+        return in_templates(text, in_block)
 
     def _name_for(self, found: re.Match[str], at: Cursor) -> str:
         if not (found["step"] or found["quoted_step"]):
@@ -88,12 +88,17 @@ class References:
         elif ".." in name.split("/") or name.startswith("/"):
             at.error(f"{name} is not within the outputs of {step}; write a path with no `..`")
         else:
-            self.found[alias := _NAME.format(len(self.found))] = reference = Reference(
+            self.found[alias := ALIAS.format(len(self.found))] = reference = Reference(
                 step=step, field=field, name=name
             )
             self.places.setdefault(reference, at)
             return alias
         return "none"
+
+
+def in_templates(text: str, change: Callable[[str], str]) -> str:
+    """Changes each expression and statement of a template, but for what is raw."""
+    return _BLOCK.sub(lambda block: block[0] if _RAW.match(block[0]) else change(block[0]), text)
 
 
 def no_such_step(name: str, steps: Collection[str]) -> str:
@@ -103,4 +108,4 @@ def no_such_step(name: str, steps: Collection[str]) -> str:
 
 def as_written(text: str, references: Mapping[str, Reference]) -> str:
     """Puts the references back into a text that is to be shown."""
-    return re.sub(_NAME.format(r"\d+"), lambda name: str(references.get(name[0], name[0])), text)
+    return re.sub(ALIAS.format(r"\d+"), lambda name: str(references.get(name[0], name[0])), text)

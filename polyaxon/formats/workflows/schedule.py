@@ -34,14 +34,22 @@ def values_at(due_at: datetime, number: int) -> Scope:
 
 
 def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
-    rest = at.with_keys(at.node.entries.keys() - {NAME})
     if not (at / NAME).is_written:  # an override file has removed it
-        return nesting.read(rest, given, nesting)
+        return nesting.read(at.with_keys(at.node.entries.keys() - {NAME}), given, nesting)
+    refuse_in_a_step(at, nesting)
+    section = validate(ScheduleSection, at / NAME)
+    return around(at, section and _timetable(section, at / NAME), given, nesting)
+
+
+def refuse_in_a_step(at: Cursor, nesting: Nesting) -> None:
     if nesting.depth:
         (at / NAME).error("a step cannot have a schedule; move it to the pipeline, or leave it out")
         raise at.report.failure()
-    section = validate(ScheduleSection, at / NAME)
-    timetable = section and _timetable(section, at / NAME)
+
+
+def around(at: Cursor, timetable: Timetable | None, given: Given, nesting: Nesting) -> Reading:
+    """Returns the schedule that runs the rest of the file. Without a timetable, an error has been reported."""
+    rest = at.with_keys(at.node.entries.keys() - {NAME})
     body, for_child = children.Body(rest.node, Node({}), list(at.report.file_order)), replace(given, env={})
     try:
         if _USES_IT.search(json.dumps([rest.node.plain(), given.params], default=str)):
@@ -63,7 +71,8 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         build=Build(commit=spec.build.commit, branch=spec.build.branch),
         environment=Environment(env=given.env),
     )
-    return replace(reading, operation=Schedule(timetable=timetable, child=child, workload=own))
+    warnings = at.report.in_order([*at.report.warnings, *reading.warnings])
+    return replace(reading, operation=Schedule(timetable=timetable, child=child, workload=own), warnings=warnings)
 
 
 def _try_values(body: children.Body, given: Given, nesting: Nesting) -> None:

@@ -77,21 +77,22 @@ def _time(written: str) -> str:
     raise ValueError(f"{shown(written)} is not a time; write one such as 2030-01-31 or 2030-01-31 14:30")
 
 
-def _interval(seconds: float) -> float:
+def long_enough(seconds: float) -> float:
     if seconds < MIN_INTERVAL:
         raise ValueError(f"this is too short; write {MIN_INTERVAL}s or more")
     return seconds
 
 
+Cron = Annotated[str, Field(max_length=500), AfterValidator(_cron)]
 Time = Annotated[
     str, BeforeValidator(lambda text: text.strip() if isinstance(text, str) else text), AfterValidator(_time)
 ]
 
 
 class ScheduleSection(Section):
-    cron: Annotated[str, Field(max_length=500), AfterValidator(_cron)] | None = None
+    cron: Cron | None = None
     """Minute, hour, day, month and weekday, such as "0 2 * * *"."""
-    every: Annotated[Duration, AfterValidator(_interval)] | None = None
+    every: Annotated[Duration, AfterValidator(long_enough)] | None = None
     """Such as 6h. The first firing is at `start`, or at once."""
     at: Time | None = None
     """Once, at this time."""

@@ -115,7 +115,17 @@ class StepReader:
         scope = children.scope_of(
             used, children.narrowed(scope, Usage([body, self.defaults], budget.sandbox)).values, scope
         )
-        given = replace(self.given, scope=scope)
+        return self.child(at, body, replace(self.given, scope=scope), references, _body(written))
+
+    def child(
+        self,
+        at: Cursor,
+        body: Node,
+        given: Given,
+        references: Mapping[str, Reference] = {},
+        written: Node | None = None,
+    ) -> tuple[Child, Reading] | None:
+        """Reads what the step at `at` runs. `written` is that body as the file has it, with its references."""
         try:
             child, reading = children.read(
                 children.Body(body, self.defaults, list(at.report.file_order)),
@@ -135,13 +145,16 @@ class StepReader:
             at.error(f"a {child.kind} runs until it is stopped, so it cannot be a step")
         child = _with_references(child, references) if child.template else child
         if not child.sources:
-            child = child.model_copy(update={"sources": (Source(at.node.place.file or "", dump(_body(written))),)})
-        budget.size -= sum(len(source.text) for source in child.sources) + len(child.operation.model_dump_json())
-        budget.size -= len(child.template.content) if child.template else 0
-        if budget.size < 0:
+            child = child.model_copy(update={"sources": (Source(at.node.place.file or "", dump(written or body)),)})
+        size = sum(len(source.text) for source in child.sources) + len(child.operation.model_dump_json())
+        self.spend(size + (len(child.template.content) if child.template else 0), at)
+        return child, reading
+
+    def spend(self, size: int, at: Cursor) -> None:
+        self.nesting.budget.size -= size
+        if self.nesting.budget.size < 0:
             at.error(f"up to here the steps come to over {MAX_STEP_BYTES >> 20} MB with their files; use for_each")
             raise at.report.failure()
-        return child, reading
 
     def _used(self, body: Node, scope: Scope) -> dict[str, object]:
         """Returns the pipeline's params that a step uses. One that it sets itself counts only within that value."""
@@ -181,7 +194,7 @@ class StepReader:
             is_in_defaults = Place(problem.file, problem.line) in self._places_of_defaults - {step.node.place}
             if (problem.file in step.report.file_order or not problem.file) and not is_in_defaults:
                 place = step.node.place
-                path = ".".join(filter(None, ["steps", step.key, problem.path]))
+                path = ".".join(filter(None, [_label(step), problem.path]))
                 problem = Problem(problem.message, problem.file or place.file, problem.line or place.line, path)
             step.report.include(problems, problem)
 
@@ -191,6 +204,12 @@ class StepReader:
         for node in nodes:
             nodes += node.children
         return {node.place for node in nodes}
+
+
+def _label(step: Cursor) -> str:
+    if step.path[-2:-1] == ("steps",):
+        return f"steps.{step.key}"
+    return f"run.operations[{step.key}]" if step.path else ""
 
 
 def _check_keys(at: Cursor) -> None:

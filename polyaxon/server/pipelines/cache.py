@@ -47,6 +47,8 @@ def find(step: Step, draft: Draft, pipeline: Experiment, policy: CachePolicy) ->
         return None
     alike = Step.objects.filter(fingerprint=step.fingerprint, status=StepStatus.SUCCEEDED)
     alike = alike.filter(experiment__project=pipeline.project_id).select_related("experiment").defer("definition")
+    if policy.is_implied:  # two steps that are alike may be meant as repeats
+        alike = alike.filter(name=step.name).exclude(pipeline=pipeline)
     if policy.ttl is not None:  # a reuse does not make a result younger
         alike = alike.filter(made_by=F("experiment"), ended_at__gte=timezone.now() - timedelta(seconds=policy.ttl))
     for earlier in alike.order_by("-pk")[:CANDIDATES]:

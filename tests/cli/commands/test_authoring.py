@@ -46,6 +46,7 @@ def test_check_prints_one_json_value_for_merged_files_and_params():
         "total_resources": {"cpu": {"requests": 6, "limits": 3}, "memory": {"requests": 3072}},
         "trials": None,
         "steps": None,
+        "graph": None,
         "schedule": None,
         "commands": ["python train.py --lr=0.1"],
         "warnings": [

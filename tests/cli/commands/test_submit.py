@@ -56,6 +56,7 @@ def test_flags_have_two_spellings(joint):
         "trials": 2,
         "commands": ["train --a_b --c_d 1", "train --a_b --c_d 2"],
         "steps": None,
+        "graph": None,
         "schedule": None,
         "warnings": [],
     }

@@ -335,7 +335,7 @@ def test_a_step_with_nothing_to_run_keeps_the_pipeline_from_running():
 def test_the_summary_has_the_graph_with_each_steps_totals_and_its_command_as_written():
     body = FIRST + "  b: {file: sweep.yaml, needs: a}\n  c: {run: {cmd: 'x {{ steps.a.outputs.m.pt }}'}, cache: true}\n"
 
-    found = summarise(reading(body + "environment: {resources: {cpu: {requests: 2}}}", {"sweep.yaml": SWEEP}))["steps"]
+    found = summarise(reading(body + "environment: {resources: {cpu: {requests: 2}}}", {"sweep.yaml": SWEEP}))["graph"]
 
     assert [(one["name"], one["kind"], one["needs"], one["trials"], one["command"]) for one in found] == [
         ("a", "experiment", [], None, "one"),

@@ -67,8 +67,12 @@ class PodInit:
         # The folder around the outputs is a volume too, or the runtime would make it for root alone.
         folders = dict.fromkeys([context.path, posixpath.dirname(context.outputs), *own])
         mounts = [{"name": f"{PREFIX}context-{number}", "mountPath": path} for number, path in enumerate(folders)]
-        again = {volumes.OUTPUTS: context.outputs, volumes.CODE: context.code}
-        repeated = [one | {"mountPath": again[one["mountPath"]]} for one in existing if one["mountPath"] in again]
+        of_the_step = {"subPath": folder} if (folder := self.gang.plan.spec.folder) else {}
+        again = {
+            volumes.OUTPUTS: {"mountPath": context.outputs},
+            volumes.CODE: {"mountPath": context.code} | of_the_step,
+        }
+        repeated = [one | again[one["mountPath"]] for one in existing if one["mountPath"] in again]
         return [{"name": mount["name"], "emptyDir": {}} for mount in mounts], [*mounts, *repeated, *holders]
 
     def _container(self, suffix: str, steps: list[InitStep], main: Object) -> Object:

@@ -1,6 +1,6 @@
 """Reads a component or an operation: its references and patches, then its params, its matrix and each trial.
 
-An operation within a dag takes `read_operation`. Its file is self-contained by then, so it needs no side files. A
+`formats/workflows/dags/` takes a file's schedule and its dag first, and hands each operation to `read_composed`. A
 param's `ref` is met by a given param of that name, or by the name in `Given.scope.unknown` and `literal` for a preview.
 """
 
@@ -23,7 +23,7 @@ from polyaxon.formats.polyaxon.v1_1 import matrix, runs
 from polyaxon.formats.polyaxon.v1_1.composition import compose, self_contained, side_files
 from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.formats.polyaxon.v1_1.params import Param, gather, with_point
-from polyaxon.formats.polyaxon.v1_1.patching import Strategy, kind_of, patched_run
+from polyaxon.formats.polyaxon.v1_1.patching import Strategy, patched_run
 from polyaxon.formats.polyaxon.v1_1.recognition import is_own
 from polyaxon.formats.polyaxon.v1_1.sections import WORKFLOW_KEYS
 from polyaxon.formats.polyaxon.v1_1.translation import NAME, Translation, mentions, params_for, translate
@@ -43,15 +43,9 @@ def read(at: Cursor, given: Given) -> Reading:
         return read_composed(compose(self_contained(at, given.files.get)), given)
 
 
-def read_operation(at: Cursor, given: Given, components: Mapping[str, Node], dag: Cursor) -> Reading:
-    """Reads an operation within a dag, given that dag's components by name and its composed file."""
-    with within_limits(at):
-        return read_composed(within_dag(compose(at, components), dag), given)
-
-
 def within_dag(at: Cursor, dag: Cursor) -> Cursor:
-    """Gives a composed operation its dag's environment and connections, and its build if it has none of its own."""
-    inherited = deserialize(serialize((dag / "run").with_keys(["environment", "connections"]).node))
+    """Gives a composed operation its dag's environment, connections and volumes, and its build if it has none."""
+    inherited = deserialize(serialize((dag / "run").with_keys(["environment", "connections", "volumes"]).node))
     entries = dict(at.node.entries)
     if (at / "run").node.entries:
         entries["run"] = deserialize(serialize(patched_run((at / "run").node, inherited, Strategy.PRE_MERGE)))
@@ -63,16 +57,10 @@ def within_dag(at: Cursor, dag: Cursor) -> Cursor:
 def read_composed(at: Cursor, given: Given) -> Reading:
     """Reads a composed file that is no dag, and that has none of WORKFLOW_KEYS. Raises InvalidSpec."""
     runs.check_kind(at / "run")
-    if kind_of((at / "run").node) == "dag":
-        (at / "run" / "kind").error("a dag is not read yet; write a pipeline of version 1")
-        raise at.report.failure()
-    for key in WORKFLOW_KEYS:
-        if (at / key).is_written:
-            (at / key).error(f"{key} is not read yet; remove it")
     at, report = at.with_keys(at.node.entries.keys() - set(WORKFLOW_KEYS)), at.report
     jinja, searched = Jinja.within(given.sandbox), matrix.searched(at / "matrix")
     params = gather(at, given, searched, jinja)
-    search, scope = _search(at, params, given, jinja)
+    search, scope = search_of(at, params, given, jinja)
 
     def trial(point: Mapping[str, Any]) -> tuple[Translation, dict[str, Any]]:
         drawn = with_point(params, point) if search else params
@@ -143,7 +131,7 @@ DIALECT = Dialect(
 )
 
 
-def _search(at: Cursor, params: Mapping[str, Param], given: Given, jinja: Jinja) -> tuple[Search | None, Scope]:
+def search_of(at: Cursor, params: Mapping[str, Param], given: Given, jinja: Jinja) -> tuple[Search | None, Scope]:
     """Returns the search, if there is one and it is known, and the scope of its trials."""
     if not (at / "matrix").is_written:
         return None, given.scope

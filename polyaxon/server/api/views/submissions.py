@@ -31,7 +31,8 @@ class CheckSerializer(serializers.Serializer[Any]):
     total_resources = serializers.DictField(allow_null=True, help_text="As written; for a group, one trial's.")
     trials = serializers.IntegerField(allow_null=True)
     commands = serializers.ListField(child=serializers.CharField())
-    steps = serializers.ListField(child=serializers.DictField(), allow_null=True, help_text="A pipeline's, in order.")
+    steps = serializers.IntegerField(allow_null=True, help_text="How many a pipeline has.")
+    graph = serializers.ListField(child=serializers.DictField(), allow_null=True, help_text="Those steps, in order.")
     schedule = serializers.DictField(allow_null=True, help_text="When it fires. The other keys are of one firing.")
     warnings = serializers.ListField(child=serializers.CharField())
 

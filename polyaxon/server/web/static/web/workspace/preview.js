@@ -5,9 +5,9 @@ const LABELS = { cpu: "CPU", memory: "Memory", gpu: "GPU", tpu: "TPU", ephemeral
 const SIZES = /^(memory$|ephemeral_storage$|shm_size$|hugepages-)/;
 const MAX_STEPS = 200;
 
-export function summaryOf({ kind, framework, replicas, total_resources: totals, trials, commands, steps, schedule }) {
+export function summaryOf({ kind, framework, replicas, total_resources: totals, trials, commands, steps, graph, schedule }) {
   const first = [["Kind", framework ? `${kind}, ${framework}` : kind], ...(schedule ? [["Fires", schedule.summary]] : [])];
-  if (steps) return [factList(first), element("h3", {}, counted(steps.length, "step")), stepList(steps)];
+  if (steps) return [factList(first), element("h3", {}, counted(steps, "step")), stepList(graph)];
   const isGroup = kind === "group";
   const list = factList([
     ...first,
@@ -42,7 +42,7 @@ function stepList(steps) {
 function stepItem({ name, kind, needs, trigger, when, for_each: each, cache, provisional, trials, command, replicas, total_resources: totals, steps }) {
   const order = [needs.length && `after ${needs.join(", ")}`, trigger !== "all_succeeded" && trigger, when && `when ${when}`, each && `for each of ${each}`, cache && "cached"];
   const size = steps
-    ? [`a pipeline of ${counted(steps.length, "step")}`]
+    ? [`a pipeline of ${counted(steps, "step")}`]
     : [
         kind === "group" && `${trials ? counted(trials, "trial") : "trials"}, each with`,
         rolesOf(replicas),
