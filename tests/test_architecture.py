@@ -56,6 +56,15 @@ def test_no_code_outside_readers_and_spawners_names_a_dialect():
     assert found == []
 
 
+def test_only_its_reader_its_spawner_and_its_hook_know_of_a_wandb_sweep():
+    """The name alone cannot be kept out, since any job may log with that client."""
+    found = lines_with(
+        re.compile(r"WANDB_SWEEP|Runtime\.WANDB"), files(".py", ".sh", ".js", outside=("formats/", "spawners/"))
+    )
+
+    assert {line.partition(":")[0] for line in found} == {"agent/startup/polyaxon_hooks/wandb_sweep.py"}
+
+
 def code_of(path):
     """Yields its names, comments and strings, but not the sentences that users read: those may name any dialect."""
     source = path.read_text()

@@ -73,10 +73,12 @@ class Advice:
     command: str = "run"
     pass_param: str = "pass it in run.cmd, as in --{name}={{{{ {name} }}}}, and have the script use that"
     report_metric: str = ""
-    """Replaces the usual advice for a trial that has not logged its objective."""
+    """Replaces the usual advice for a trial that has not logged its objective. `{logged}` is what it did log."""
     report_example: str = 'tracking.log_metrics(**{{"{name}": 0.31}})'
     search_title: str = ""
     """Replaces the algorithm's name on a group's page."""
+    algorithm_names: Mapping[str, str] = field(default_factory=dict)
+    """The dialect's own names for our algorithms, on that page."""
     drop_accelerators: str = ". --no-accelerators drops what it asks of them"
     other_tpu: str = ""
     force: str = ""

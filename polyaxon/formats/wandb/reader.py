@@ -123,7 +123,8 @@ ADVICE = Advice(
         disk="raise environment.resources.ephemeral_storage in a further -f, or write to a volume",
     ),
     pass_param="have the script read it from wandb.config, or from the arguments that ${{args}} gives it",
-    report_metric="pass wandb.log() a number under the name in metric.name",
+    report_metric="it logged {logged}; metric.name must be a key that the script gives to wandb.log()",
+    algorithm_names={"grid_search": "grid", "random_search": "random", "bo": "bayes"},
     report_example='wandb.log({{"{name}": 0.31}})',
 )
 DIALECT = Dialect("wandb", recognises, read, instantiate, advice=ADVICE, takes_sections=True)

@@ -79,7 +79,7 @@ def submitter_env_field() -> serializers.DictField:
 
 
 class SubmissionSerializer(Strict):
-    content = text(help_text="The text of a polyaxonfile, a Kubeflow job or an NNI config.")
+    content = text(help_text="The text of a polyaxonfile, a Kubernetes manifest, a W&B sweep or an NNI config.")
     overrides = serializers.ListField(
         child=text(), max_length=MAX_OVERRIDES, default=list, help_text="Further files, merged left to right."
     )

@@ -90,9 +90,9 @@ def _advice(state: SweepState, group: Experiment) -> str:
     is_needed = state.search.learns or state.search.max_failed_trials
     if not is_needed or not state.unreported or state.unreported[0].step is not None:
         return ""
-    if own := advice_for(group.spec).report_metric:
-        return f"; {own}"
     logged = sorted(Summary.objects.filter(experiment=state.unreported[0].run).values_list("name", flat=True))
+    if own := advice_for(group.spec).report_metric:
+        return f"; {own}".replace("{logged}", listing(logged) if logged else "nothing")
     return f"; it reported {listing(logged)}" if logged else "; log it with polyaxon.tracking"
 
 

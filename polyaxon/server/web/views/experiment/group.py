@@ -34,7 +34,7 @@ class GroupPage(ExperimentPage):
         ranking, against = ranking_of(sweep, self.request.GET), self.request.GET.get("y", "")
         if against not in ranking.names:
             against = ranking.metric.name if ranking.metric else ""
-        mattered = importance(sweep, ranking.metric)
+        mattered, algorithm = importance(sweep, ranking.metric), sweep.search.algorithm
         return {
             "sweep": sweep,
             "importance": mattered,
@@ -42,7 +42,7 @@ class GroupPage(ExperimentPage):
             "noun": "setting" if sweep.search.seed_axes else "trial",
             "plottable": len(ranking.ranked) + len(ranking.unranked),
             "ranking": ranking,
-            "search_title": advice.search_title or sweep.search.algorithm,
+            "search_title": advice.search_title or advice.algorithm_names.get(algorithm, algorithm),
             "report_example": advice.report_example.format(name=ranking.metric.name if ranking.metric else "loss"),
             "is_remarkable": self.experiment.reason not in UNREMARKABLE,
             "plots": plots(ranking, against),
