@@ -1,6 +1,7 @@
 """The folder on a job's PYTHONPATH, through which it has `polyaxon.tracking` with nothing installed.
 
 Its `polyaxon` has no `__init__.py`. Python takes such a package only as a last resort, so an installed one stays whole.
+If that one is not ours, the hook `library_imports` still takes `polyaxon.tracking` from here.
 """
 
 import hashlib
@@ -19,7 +20,8 @@ AGENT_FILES = (
 
 def files() -> dict[str, Path]:
     """Returns the library's files, by their path in that folder."""
-    return {f"{package}/{path.name}": path for package in PACKAGES for path in sorted((ROOT / package).glob("*.py"))}
+    paths = (path for package in PACKAGES for path in sorted((ROOT / package).rglob("*.py")))
+    return {str(path.relative_to(ROOT)): path for path in paths}
 
 
 @cache

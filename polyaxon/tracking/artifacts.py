@@ -21,14 +21,14 @@ def copy(source: Path, outputs: Path, name: str) -> None:
     if not source.is_dir():
         return _copy_file(source, target)
     # Listed first, and without the outputs themselves, which may lie inside the source.
-    files = list(_files_in(source))
+    files = list(files_in(source))
     for path in files:
         if outputs not in path.parents or outputs in (source, *source.parents):
             _copy_file(path, target / path.relative_to(source))
     return None
 
 
-def _files_in(source: Path) -> Iterator[Path]:
+def files_in(source: Path) -> Iterator[Path]:
     """Yields the files below a folder. Unlike `rglob`, it uses no recursion and raises for an unreadable folder."""
     folders = [source]
     while folders:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -20,20 +21,30 @@ _session = Session()
 
 def log_metrics(*given: Any, step: Any = None, **values: Any) -> None:
     """Logs metrics, with an optional step: `log_metrics(step=3, loss=0.31)` or `log_metrics({"val/loss": 0.4})`."""
+    # A number under that name is a metric like any other.
+    is_a_time = "timestamp" in values and (values["timestamp"] is None or hasattr(values["timestamp"], "tzinfo"))
+    timestamp = values.pop("timestamp") if is_a_time else None
     for argument in given:
         if hasattr(argument, "items"):
             values = {**dict(argument.items()), **values}
+        elif hasattr(argument, "tzinfo"):
+            timestamp = argument
         elif isinstance(argument, (str, list, tuple)) or (len(given) == 1 and not values):
             warn_once('log_metrics takes keywords or a dict; for a name and a value, call log_metric("loss", 0.3)')
         elif argument is not None:
             step = argument
     if step is None:
         step = values.pop("step", None)
-    _session.write(records.metrics_line(values, step))
+    _session.write(records.metrics_line(values, step, timestamp))
 
 
-def log_metric(name: str, value: Any, step: Any = None) -> None:
-    _session.write(records.metrics_line({records.as_text(name): value}, step))
+def log_metric(name: str, value: Any, step: Any = None, timestamp: Any = None) -> None:
+    _session.write(records.metrics_line({records.as_text(name): value}, step, timestamp))
+
+
+def log_progress(value: float) -> None:
+    """Logs how much of the work is done, from 0 to 1, as the metric `progress`."""
+    log_metric("progress", value)
 
 
 def log_params(*given: Any, **params: Any) -> None:
@@ -47,9 +58,19 @@ def log_params(*given: Any, **params: Any) -> None:
     _session.write(records.line(params={**merged, **params}))
 
 
-def log_outputs(*given: Any, **values: Any) -> None:
+def log_inputs(reset: bool = False, async_req: bool = True, **inputs: Any) -> None:
+    """Logs params. `reset` first drops those that were logged before."""
+    if isinstance(reset, Mapping):
+        log_params(reset, inputs)
+    else:
+        (reset_params if reset else log_params)(inputs)
+
+
+def log_outputs(*given: Any, async_req: bool = True, **values: Any) -> None:
     """Logs final values of any type, from keywords or dicts. A later step reads them as `steps.NAME.outputs.KEY`."""
     merged: dict[Any, Any] = {}
+    if isinstance(values.get("reset"), bool) and values.pop("reset"):
+        warn_once("log_outputs ignores `reset`: the outputs that were logged before stay")
     for argument in given:
         if isinstance(argument, Mapping):
             merged.update(argument)
@@ -58,28 +79,45 @@ def log_outputs(*given: Any, **values: Any) -> None:
     _session.write(records.line(outputs={**merged, **values}))
 
 
-def log_tags(*tags: str | Iterable[str]) -> None:
+def log_tags(
+    *given: str | Iterable[str], tags: str | Iterable[str] = (), reset: bool = False, async_req: bool = True
+) -> None:
     """Adds tags to those that the run has: `log_tags("a", "b")` or `log_tags(["a", "b"])`."""
-    _session.write(records.line(tags=_texts(tags)))
+    if reset:
+        warn_once("log_tags ignores `reset`: tags are only ever added")
+    _session.write(records.line(tags=_texts([*given, tags])))
 
 
-def set_name(name: str) -> None:
+def set_name(name: str, async_req: bool = True) -> None:
     _session.write(records.line(name=records.as_text(name)))
 
 
-def set_description(description: str) -> None:
+def set_description(description: str, async_req: bool = True) -> None:
     _session.write(records.line(description=records.as_text(description)))
 
 
-def log_artifact(path: str | os.PathLike[str], name: str | None = None) -> None:
-    """Copies a file or a folder into the outputs, as `name` or under its own."""
+def log_artifact(
+    path: str | os.PathLike[str], name: str | None = None, *, step: Any = None, rel_path: str | None = None, **_: Any
+) -> None:
+    """Copies a file or a folder into the outputs, as `name` or under its own.
+
+    It goes into their folder `rel_path`, if that is given, and with a step into `step-N` within that.
+    """
+    copy_to_outputs(path, name, step, rel_path)
+
+
+def copy_to_outputs(path: str | os.PathLike[str], name: str | None, step: Any, rel_path: str | None) -> Path | None:
     outputs = _session.outputs()
     try:
         if outputs:
             own_name = Path(os.path.normpath(Path(path).absolute())).name
-            artifacts.copy(Path(path), outputs, own_name if name is None else name)
+            whole = records.whole_step(step)
+            inside = Path(rel_path or "", "" if whole is None else f"step-{whole}", own_name if name is None else name)
+            artifacts.copy(Path(path), outputs, str(inside))
+            return outputs / inside
     except (OSError, ValueError, TypeError) as error:
         warn_once(f"{path} was not copied to the outputs: {error}")
+    return None
 
 
 def log_artifacts(folder: str | os.PathLike[str], name: str = "") -> None:
@@ -87,17 +125,45 @@ def log_artifacts(folder: str | os.PathLike[str], name: str = "") -> None:
     log_artifact(folder, name)
 
 
-def get_outputs_path() -> str:
-    """Returns the folder whose files are kept with the run. With no server it is `outputs`, in the current folder."""
-    return str(_session.outputs(may_be_ended=True) or _untracked_outputs())
+def get_outputs_path(
+    rel_path: str | os.PathLike[str] | None = None,
+    ensure_path: bool = True,
+    is_dir: bool = False,
+    use_store_path: bool = False,
+) -> str:
+    """Returns the folder whose files are kept with the run. With no server it is `outputs`, in the current folder.
+
+    With `rel_path` it returns that path in it, and makes its parent folder, or with `is_dir` the folder itself.
+    """
+    outputs = _session.outputs(may_be_ended=True) or _untracked_outputs()
+    if rel_path and ensure_path:
+        with contextlib.suppress(OSError):  # the script's own write then says why
+            (outputs / rel_path if is_dir else (outputs / rel_path).parent).mkdir(parents=True, exist_ok=True)
+    return os.path.join(outputs, rel_path) if rel_path else str(outputs)  # noqa: PTH118 - it keeps a final slash
 
 
-def init(
-    project: str | None = None, name: str | None = None, description: str | None = None, tags: str | Iterable[str] = ()
-) -> None:
-    """Begins a run outside the platform, and ends the one before. In a job it only describes the job's own run."""
+def get_artifacts_path(
+    rel_path: str | None = None, ensure_path: bool = False, is_dir: bool = False, use_store_path: bool = False
+) -> str:
+    """Returns a path in the outputs, since a run has no other folder that is kept."""
+    return get_outputs_path(rel_path, ensure_path, is_dir)
+
+
+def get_tensorboard_path(rel_path: str = "tensorboard", use_store_path: bool = False) -> str:
+    return get_outputs_path(rel_path, is_dir=True)
+
+
+def begin(project: str) -> None:
+    """Begins a run outside the platform, and ends the one before. In a job it does nothing."""
     if not job.is_managed():
-        _session.begin(records.as_text(project or ""))
+        _session.begin(project)
+
+
+def runs_begun() -> int:
+    return _session.runs_begun
+
+
+def describe(name: str | None, description: str | None, tags: str | Iterable[str] | None) -> None:
     # As records, so that a name which the server refuses costs only that name.
     if name:
         set_name(name)
@@ -106,6 +172,29 @@ def init(
     texts = [] if tags is None else [text for text in _texts([tags]) if text]
     if texts:
         log_tags(texts)
+
+
+def log_status(status: Any, reason: str | None = None, message: str | None = None, **_: Any) -> None:
+    """Ends a run outside the platform, if the status is final. A job has only its exit code, so `failed` exits."""
+    status = getattr(status, "value", status)
+    if status == "failed" and job.is_managed():
+        if sys.exc_info()[0]:
+            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        raise SystemExit(f"polyaxon: the script logged that it has failed: {message or reason or 'it gave no reason'}")
+    if status in FINAL_STATUSES:
+        end(status, message or reason or "")
+
+
+def log_succeeded(reason: str | None = None, message: str | None = None) -> None:
+    log_status("succeeded", reason, message)
+
+
+def log_stopped(reason: str | None = None, message: str | None = None) -> None:
+    log_status("stopped", reason, message)
+
+
+def log_failed(reason: str | None = None, message: str | None = None) -> None:
+    log_status("failed", reason, message)
 
 
 def end(status: str | None = None, message: str = "", timeout: float | None = None) -> None:

@@ -21,7 +21,7 @@ OVERSHOOT = 0.1
 """How far a model's output may leave its range and still be clipped to it."""
 
 
-def encode(given: Any, value_range: tuple[float, float] | None) -> Iterator[File]:
+def encode(given: Any, value_range: tuple[float, float] | None, has_planes: bool = False) -> Iterator[File]:
     if isinstance(given, io.BytesIO):
         given = given.getvalue()
     if is_path(given):
@@ -39,9 +39,9 @@ def encode(given: Any, value_range: tuple[float, float] | None) -> Iterator[File
         raise TypeError("a plotly figure goes to log_html")
     elif isinstance(given, (list, tuple)) and given and not _is_row(given[0]):
         for one in given:
-            yield from encode(one, value_range)
+            yield from encode(one, value_range, has_planes)
     else:
-        yield from _from_array(arrays.read(given), value_range, prefers_planes=arrays.is_pytorch(given))
+        yield from _from_array(arrays.read(given), value_range, prefers_planes=has_planes or arrays.is_pytorch(given))
 
 
 def _extension_of(content: bytes) -> str:

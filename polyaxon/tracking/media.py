@@ -10,46 +10,81 @@ from pathlib import Path
 from typing import Any
 
 from . import calls, histograms, images, media_files, records, sounds, tables
+from .forms import also_bins_third, also_data_first
 from .media_files import MAX_FILES_A_CALL, File
 from .notices import warn_once
 
 
+@also_data_first("image", "step", "timestamp", "rescale", "dataformats", "ext")
 def log_image(
-    name: str, image: Any, step: Any = None, *, caption: Any = None, value_range: tuple[float, float] | None = None
+    name: str,
+    image: Any,
+    step: Any = None,
+    *,
+    caption: Any = None,
+    value_range: tuple[float, float] | None = None,
+    dataformats: str = "",
+    **_: Any,
 ) -> None:
     """Logs a path, a Pillow image, a matplotlib figure, an array or a tensor; or a batch or a list of those.
 
     `value_range` gives the values of black and of white, which are otherwise told from the array.
     """
-    _log("image", name, image, step, lambda given: images.encode(given, value_range), caption)
+    log_files(
+        "image",
+        name,
+        image,
+        step,
+        lambda given: images.encode(given, value_range, dataformats.endswith("CHW")),
+        caption,
+    )
 
 
-def log_audio(name: str, audio: Any, step: Any = None, *, sample_rate: int | None = None, caption: Any = None) -> None:
+@also_data_first("audio", "sample_rate", "step", "timestamp", "content_type")
+def log_audio(
+    name: str, audio: Any, step: Any = None, *, sample_rate: int | None = None, caption: Any = None, **_: Any
+) -> None:
     """Logs a path, or an array or a tensor of samples; or a batch or a list of those."""
-    _log("audio", name, audio, step, lambda given: sounds.encode(given, sample_rate), caption)
+    log_files("audio", name, audio, step, lambda given: sounds.encode(given, sample_rate), caption)
 
 
 def log_table(name: str, table: Any, step: Any = None, *, columns: Iterable[Any] | None = None) -> None:
     """Logs a DataFrame, a list of dicts or of rows, a dict of columns, an array, or the path of a CSV file."""
-    _log("table", name, table, step, lambda given: [tables.encode(given, columns)])
+    log_files("table", name, table, step, lambda given: [tables.encode(given, columns)])
 
 
-def log_histogram(name: str, values: Any, step: Any = None, *, bins: int = 64) -> None:
+def log_dataframe(df: Any, name: str, content_type: Any = None, step: Any = None, timestamp: Any = None) -> None:
+    log_table(name, df, step)
+
+
+@also_bins_third
+def log_histogram(
+    name: str, values: Any, step: Any = None, *, bins: Any = 64, max_bins: int | None = None, timestamp: Any = None
+) -> None:
     """Logs how the values of an array, a tensor or a list are spread. It also takes `numpy.histogram`'s result."""
-    _log("histogram", name, values, step, lambda given: [histograms.encode(given, bins)])
+    log_files("histogram", name, values, step, lambda given: [histograms.encode(given, bins, max_bins)])
 
 
-def log_text(name: str, text: Any, step: Any = None) -> None:
+def log_np_histogram(name: str, values: Any, counts: Any, step: Any = None, timestamp: Any = None) -> None:
+    """Logs the two arrays that `numpy.histogram` returns, in either order. The edges are the longer."""
+    log_files("histogram", name, None, step, lambda _: [histograms.encode(tuple(sorted((values, counts), key=len)), 0)])
+
+
+def log_text(name: str, text: Any, step: Any = None, timestamp: Any = None) -> None:
     """Logs a text, a list of texts, a dict as JSON, or the content of the file that a `Path` names."""
-    _log("text", name, text, step, _texts)
+    log_files("text", name, text, step, _texts)
 
 
-def log_html(name: str, html: Any, step: Any = None) -> None:
+def set_readme(readme: str, async_req: bool = True) -> None:
+    log_text("readme", readme)
+
+
+def log_html(name: str, html: Any, step: Any = None, timestamp: Any = None) -> None:
     """Logs markup, a plotly figure, anything else that a notebook shows as HTML, or the path of an HTML file."""
-    _log("html", name, html, step, _pages)
+    log_files("html", name, html, step, _pages)
 
 
-def _log(
+def log_files(
     kind: str, name: Any, given: Any, step: Any, encode: Callable[[Any], Iterable[File]], caption: Any = None
 ) -> None:
     if isinstance(given, str) and not isinstance(name, (str, int)):  # other trackers take the name second

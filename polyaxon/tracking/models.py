@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from . import artifacts, calls, job, model_folder, records
+from . import artifacts, calls, job, model_folder, records, references
 from .model_folder import BLOCK
 from .notices import warn_once
 
@@ -41,16 +41,41 @@ class NoSuchModel(ModelError):
 
 def log_model(
     path: str | os.PathLike[str],
-    name: str,
+    name: str | None = None,
     aliases: str | Iterable[str] = (),
     tags: Mapping[str, Any] | None = None,
     description: str = "",
+    **options: Any,
 ) -> None:
-    """Registers a file or a folder, as it is now, as the next version of the project's model `name`."""
+    """Registers a file or a folder, as it is now, as the next version of the project's model `name`.
+
+    With no name, or with any option of Polyaxon 2's, such as `framework`, it copies it into the outputs as that does.
+    It is then registered too, if it has a name and no step.
+    """
+    if name is None or options:
+        framework, step = options.get("framework"), options.get("step")
+        outputs = calls.tracked_outputs()
+        is_kept = outputs and outputs.resolve() in Path(path).resolve().parents and step is None
+        kept = path if is_kept else calls.copy_to_outputs(path, None, step, options.get("rel_path"))
+        if kept:
+            references.log_model_ref(kept, name, framework, options.get("summary"), skip_hash_calculation=True)
+        if not (kept and name) or step is not None:
+            return
+        name, tags = re.sub("[/:]", "-", name), {**({"framework": framework} if framework else {}), **(tags or {})}
+    _register(path, name, aliases, tags, description)
+
+
+def _register(
+    path: str | os.PathLike[str],
+    name: str,
+    aliases: str | Iterable[str],
+    tags: Mapping[str, Any] | None,
+    description: str,
+) -> None:
     outputs = calls._session.outputs()
     if not outputs:
         return
-    key, name, (rank, ranks) = os.urandom(16).hex(), records.as_text(name), _own_rank()
+    key, name, (rank, ranks) = os.urandom(16).hex(), records.as_text(name), own_rank()
     request: dict[str, Any] = {"key": key, "name": name, "files": 0, "bytes": 0, "rank": rank, "ranks": ranks}
     _last_logged[name] = key
     try:
@@ -126,7 +151,7 @@ def split_reference(reference: str) -> tuple[str, str]:
     return name, f"@{version}" if sign == "@" or not version else version
 
 
-def _own_rank() -> tuple[int, int]:
+def own_rank() -> tuple[int, int]:
     """Returns this process's rank among those that run the script together, and their number."""
     if not job.is_managed():  # each is a run of its own
         return 0, 1

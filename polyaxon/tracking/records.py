@@ -20,7 +20,7 @@ MAX_BITS = 14_000
 NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 
 
-def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
+def metrics_line(values: Mapping[Any, Any], step: Any, timestamp: Any = None) -> str:
     """Returns a line of metrics, or nothing if no value is valid. It avoids `json.dumps`, which is 3 times slower."""
     pairs = []
     for name, value in values.items():
@@ -37,7 +37,8 @@ def metrics_line(values: Mapping[Any, Any], step: Any) -> str:
         pairs.append(key + NOT_FINITE.get(text, text))
     if not pairs:
         return ""
-    return f'{{"time":{time.time():.6f},"step":{_step(step)},"metrics":{{{",".join(pairs)}}}}}\n'
+    at = time.time() if timestamp is None else _seconds(timestamp)
+    return f'{{"time":{at:.6f},"step":{_step(step)},"metrics":{{{",".join(pairs)}}}}}\n'
 
 
 def line(**fields: Any) -> str:
@@ -65,6 +66,17 @@ def _number(value: Any) -> float:
     if isinstance(value, (str, bytes, bytearray)):
         raise TypeError
     return float(value)
+
+
+def _seconds(timestamp: Any) -> float:
+    try:
+        seconds = float(timestamp.timestamp() if hasattr(timestamp, "timestamp") else timestamp)
+        if math.isfinite(seconds):
+            return seconds
+    except Exception:
+        pass
+    warn_once(f"the timestamp {as_text(timestamp)[:60]} is not a datetime, so the present is used", "timestamp")
+    return time.time()
 
 
 def _step(step: Any) -> int | str:

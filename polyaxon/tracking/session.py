@@ -28,6 +28,8 @@ class Session:
         self._outputs: Path | None = None
         self._last_outputs: Path | None = None
         self._is_open = False
+        self.runs_begun = 0
+        """How often `begin` has replaced an earlier run."""
         self._opening = threading.RLock()
         # Chosen now, so that children that are forked before the first call agree on the run.
         self._key = os.urandom(16).hex()
@@ -60,6 +62,8 @@ class Session:
         """Begins a new external run, which this process owns."""
         if self._run and self._run.adopt(project):
             return
+        if self._is_open or self._ended:
+            self.runs_begun += 1
         if self._is_open or not self._is_owner:
             self.end("succeeded", "its script began another run", FLUSH_TIMEOUT)
             self._reset()

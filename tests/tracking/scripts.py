@@ -10,11 +10,11 @@ from polyaxon.agent.spool import Spool
 PRELUDE = "import os, signal, sys, time\nfrom polyaxon import tracking\n"
 
 
-def start(script, env, python=sys.executable, before="", **options):
+def start(script, env, python=sys.executable, before="", flags=(), **options):
     """It gets no variable but these, so it can find no server of the developer's."""
     assert {"POLYAXON_HOME", "POLYAXON_SPOOL"} & env.keys()
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [python, "-c", before + PRELUDE + textwrap.dedent(script)]
+    command = [python, *flags, "-c", before + PRELUDE + textwrap.dedent(script)]
     return subprocess.Popen(
         command, env={name: str(value) for name, value in env.items()}, text=True, **pipes, **options
     )

@@ -76,8 +76,10 @@ def install() -> None:
 def install_tracking() -> None:
     spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
     if spool:
+        from .library_imports import LibraryFinder
         from .provenance import record_python
 
+        sys.meta_path.insert(0, LibraryFinder())
         record_python(spool)
         STARTING_ENV.update(os.environ)
         trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_client.adapt"}
