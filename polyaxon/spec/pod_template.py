@@ -43,6 +43,14 @@ class PodTemplate(Frozen):
         values = {key: value.replace("{index}", str(index)) for key, value in self.labels.items()}
         return {key: value for key, value in values.items() if is_dns_label(value)}
 
+    def with_command_of(self, other: Self) -> Self:
+        """Returns it with the other's command, args, variables and working folder in its main container."""
+        changed = self.model_copy(deep=True)
+        for key in ("command", "args", "env", "workingDir"):
+            changed.main.pop(key, None)
+            changed.main.update({key: other.main[key]} if key in other.main else {})
+        return changed
+
     def without_devices(self) -> Self:
         stripped = self.model_copy(deep=True)
         for container in stripped.containers:

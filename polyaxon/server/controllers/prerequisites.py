@@ -97,9 +97,10 @@ def _bind(experiment: Experiment, values: dict[str, Any]) -> None:
     after = instantiate(template, given.params | values, given.env).as_step(before.folder, [])
     if after.build != before.build or [role.count for role in after.roles] != [role.count for role in before.roles]:
         raise Refused("an earlier run's output can go into params, run.cmd and environment.env, and nowhere else")
-    roles = [
-        old.model_copy(update={"command": new.command}) for old, new in zip(before.roles, after.roles, strict=True)
-    ]
+    roles = []
+    for old, new in zip(before.roles, after.roles, strict=True):
+        pod = old.template.with_command_of(new.template) if old.template and new.template else None
+        roles.append(old.model_copy(update={"command": new.command, "template": pod}))
     changes = {"params": after.params, "command": after.command, "roles": roles}
     bound = before.with_env(after.environment.env).model_copy(update=changes)
     experiment.operation = experiment.operation.with_workload(bound)

@@ -79,8 +79,6 @@ def read_composed(at: Cursor, given: Given) -> Reading:
     template = Template(dialect=NAME, content=json.dumps([list(report.file_order), serialize(at.node)]), scope=scope)
     is_sweep_unknown = (at / "matrix").is_written and not search
     if spec.environment.output_params:
-        if is_sweep_unknown:
-            (at / "matrix").error("a matrix cannot wait for an earlier run's output; write the values here")
         spec = spec.model_copy(update={"template": template})
     code_folder = _code_folder(first, spec)
     report.raise_errors()
@@ -114,8 +112,9 @@ def instantiate(template: Template, given: Given) -> Workload:
 
 def merged_text(at: Cursor, files: Mapping[str, str]) -> str:
     """Returns one file that reads as the operation, its component and its presets do together."""
-    with within_limits(at):
+    with suppress(InvalidSpec), within_limits(at):
         return dump(compose(self_contained(at, files.get)).node)
+    return dump(at.node)  # a file that it names is not at hand
 
 
 DIALECT = Dialect(
@@ -138,7 +137,7 @@ def search_of(at: Cursor, params: Mapping[str, Param], given: Given, jinja: Jinj
     values, searched = params_for(at, params, given.scope, jinja), matrix.searched(at / "matrix")
     rendered = (at / "matrix").with_node(values.renderer.value(at / "matrix"))
     if not rendered.is_valid:
-        if not (given.scope.unknown or any(param.output_of for param in params.values())) and not at.report.errors:
+        if not (given.scope.unknown or at.report.errors):
             (at / "matrix").error("the matrix uses a param that it sets itself; write the values here")
         return None, given.scope
     has_data = values.renderer.data_uses > 0
@@ -180,4 +179,4 @@ def _code_folder(first: Translation, spec: Workload) -> str | None:
         return source or "."
     has_image = spec.build.needs_builder or any(role.template and "image" in role.template.main for role in spec.roles)
     needs_none = has_image or spec.kind is Kind.TENSORBOARD
-    return None if needs_none and not mentions(at.node, r"\}\s*/uploads\b") else "."
+    return None if needs_none and not mentions(at.node, r"[>}]/uploads\b") else "."

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from polyaxon.formats.core import sweep_section
 from polyaxon.formats.core.report import ProblemReport
-from polyaxon.formats.core.tree import Node
+from polyaxon.formats.core.tree import Node, merge
 
 KINDS = ("component", "operation")
 REFERENCES = ("hubRef", "dagRef", "urlRef", "pathRef")
@@ -30,5 +31,7 @@ def layered(files: list[Node], report: ProblemReport) -> Node:
             message = "a further -f file is a preset, which patches the first and names no component; give it first"
             report.error(message, preset.entries[key].place, (key,))
         own = {key: node for key, node in preset.entries.items() if key not in REFERENCES}
+        if budget := whole.entries.pop(sweep_section.KEY, None):  # it is read around the whole
+            own[sweep_section.KEY] = merge(budget, own.get(sweep_section.KEY, budget))
         whole = replace(preset, value=own | {"component": whole, "kind": Node("operation", preset.place)})
     return whole

@@ -71,8 +71,8 @@ def as_hub_component(spec: Workload, component: HubComponent, params: Mapping[st
         return spec
     run, (role,) = at / "run", spec.roles
     assert role.template
-    for key in {"command", "args"}.intersection(role.template.main):
-        (run / "container" / key).error(
+    if role.template.arguments:
+        (run / "container" / "command").error(
             "the platform starts this program itself; for your own command, write a service"
         )
     if (run / "ports").is_written:

@@ -27,7 +27,7 @@ def respelled(node: Node, key: str = "") -> Node:
         return replace(node, value=[respelled(item, "container" * (key == "sidecars")) for item in node.value])
     if not isinstance(node.value, dict):
         return replace(node)
-    if key in ("params", "workers"):
+    if key in ("params", "axes", "workers"):
         each = _param if key == "params" else respelled
         return replace(node, value={name: each(child) for name, child in node.value.items()})
     entries = {}
@@ -35,7 +35,8 @@ def respelled(node: Node, key: str = "") -> Node:
         # With both spellings there, the second stays an unknown key.
         name = written if _camel_case(written) in node.value else _camel_case(written)
         is_one_item = key == "container" and name in _LISTS and isinstance(child.value, dict)
-        entries[name] = respelled(_as_list(child, name) if is_one_item else child, name)
+        role = "axes" if (key, name) == ("matrix", "params") else name
+        entries[name] = respelled(_as_list(child, name) if is_one_item else child, role)
     return replace(node, value=entries)
 
 

@@ -16,7 +16,7 @@ from polyaxon.formats.polyaxon.v1_1.params import Param, gather
 from polyaxon.formats.polyaxon.v1_1.patching import kind_of
 from polyaxon.formats.polyaxon.v1_1.pods import Shared
 from polyaxon.formats.polyaxon.v1_1.sections import File, TerminationSection
-from polyaxon.formats.polyaxon.v1_1.values import Params, check_total
+from polyaxon.formats.polyaxon.v1_1.values import TOO_LATE, Params, check_total
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.placeholders import Placeholder
 from polyaxon.spec.scalars import typed
@@ -113,6 +113,9 @@ def mentions(node: Node, pattern: str) -> bool:
 
 def _init_of(params: Params) -> init.Init:
     prepared = init.Init()
+    for name in params.late:
+        if params.all[name].option("toInit"):
+            params.all[name].at.with_node(Node(None, params.all[name].at.node.place)).error(TOO_LATE)
     for name, value in params.values([name for name, param in params.all.items() if param.option("toInit")]).items():
         param = params.all[name]
         type_ = param.declaration.item_type if param.declaration else None
@@ -126,6 +129,8 @@ def _init_of(params: Params) -> init.Init:
 
 def _build(at: Cursor, outer: Params, given: Given) -> Build:
     """Reads the `build` of a run. Its templates may use the run's params."""
+    if any(mentions(at.node, rf"\{{[{{%][^}}]*\b{re.escape(name)}\b") for name in outer.late):
+        at.error(TOO_LATE)
     if not (found := builds.operation_of(at)):
         return Build()
     (operation, may_reuse), known, jinja = found, outer.values(), outer.renderer.jinja

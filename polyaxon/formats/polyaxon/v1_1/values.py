@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from jinja2 import StrictUndefined, Undefined
@@ -21,8 +21,11 @@ from polyaxon.formats.polyaxon.v1_1.rendering import Names, Renderer, as_json
 from polyaxon.spec.scalars import typed
 from polyaxon.spec.workload import Scope
 
-_WORD = re.compile(r"[\w-]+")
-_ONE_PARAM = re.compile(r"""\bparams(\.(?!as_args|items|keys|values|get)\w|\[['"](?!as_args))""")
+_ANY_PARAM = re.compile(r"(?<![\w./-])params\b")
+_ONE_PARAM = re.compile(r"""(?<![\w./-])params(?:\.(\w+)|\[['"]([^'"]{1,200})['"]\])""")
+_OF_ALL_PARAMS = ("as_args", "get", "items", "keys", "values")
+_TAKES_A_LATE_VALUE = re.compile(r"(?<![0-9])\.container\.((command|args)(\.\d+)?|workingDir|env\.\d+\.value)$")
+TOO_LATE = "an earlier run's output can go only into a container's command, args, env and workingDir; use a dag"
 _UNKNOWN_GLOBALS = re.compile(r"\bglobals\.(store_path|namespace|user_email)\b")
 
 
@@ -33,6 +36,8 @@ class Params:
         self.all = params
         self.data = {name for name in scope.data if name in scope.literal}
         """The params whose values came from a run, as far as they have been computed."""
+        self.late = {name for name, param in params.items() if param.output_of}
+        """The params that wait for an earlier run's output, as far as they have been computed."""
         self.renderer = Renderer(jinja, self._look_up, self._advise)
         self._scope, self._globals, self._jinja = scope, globals_, jinja
         self._outer = scope.inherited | scope.values
@@ -99,8 +104,10 @@ class Params:
     def _look_up(self, compiled: Compiled, text: str, at: Cursor) -> Names:
         values, data = {}, []
         for name in compiled.names:
-            if name in self.all and not (self._waiting[-1:] == [name] and name in self._outer):
-                values[name] = self._for_template(name)
+            is_hidden = self._waiting[-1:] == [name] and (name in self._outer or name in compiled.optional_names)
+            if name in self.all and not is_hidden:
+                with self._using([name], at):
+                    values[name] = self._for_template(name)
                 data += [name] * (name in self.data and not self._is_flag(name))
             elif name == "params":
                 values[name] = self._described(text, at)
@@ -116,6 +123,18 @@ class Params:
                 at.blocker(f"templates cannot read {name}; write the value itself, or pass it as a param")
                 values[name] = Undefined()  # any part of it is empty, with no further warning
         return Names(values, data)
+
+    @contextmanager
+    def _using(self, names: list[str], at: Cursor) -> Iterator[None]:
+        """Refuses an earlier run's output where it would come too late: submission checks the rest of a pod."""
+        try:
+            yield
+        except AlreadyReported:
+            if self.late.intersection(names) and self._waiting:
+                self.late.add(self._waiting[-1])
+            elif self.late.intersection(names) and not _TAKES_A_LATE_VALUE.search(".".join(map(str, at.path))):
+                at.error(TOO_LATE)
+            raise
 
     def _of_the_scope(self, name: str) -> Any:
         if name in self._scope.unknown:
@@ -133,11 +152,13 @@ class Params:
 
     def _described(self, text: str, at: Cursor) -> dict[str, Any]:
         """Returns `params`, with only those that the template can reach, since the others may not be known yet."""
-        reaches_all = len(re.findall(r"\bparams\b", text)) > len(_ONE_PARAM.findall(text))
-        words = {*_WORD.findall(text), *re.findall(r"\w+", text)}
+        named = [after_a_dot or quoted for after_a_dot, quoted in _ONE_PARAM.findall(text)]
+        words = set(named)
+        reaches_all = len(_ANY_PARAM.findall(text)) > len(named) or not words.isdisjoint(_OF_ALL_PARAMS)
         names = [name for name in self.all if (name not in self._waiting if reaches_all else name in words)]
         self._jinja.spend(len(self.all))
-        described: dict[str, Any] = {name: self._description(self.all[name], at) for name in names}
+        with self._using(names, at):
+            described: dict[str, Any] = {name: self._description(self.all[name], at) for name in names}
         return described | {"as_args": [one["as_arg"] for one in described.values() if one["as_arg"]]}
 
     def _description(self, param: Param, at: Cursor) -> dict[str, Any]:
