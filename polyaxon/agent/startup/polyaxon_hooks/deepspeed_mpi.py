@@ -18,6 +18,9 @@ def adapt_discovery(module: Any) -> None:
     def discovering(*args: Any, **kwargs: Any) -> None:
         discover(*args, **kwargs)
         os.environ["MASTER_ADDR"], _, os.environ["MASTER_PORT"] = str(store).rpartition(":")
+        # DeepSpeed counts the ranks that have one host name, which here are those of all replicas.
+        for name in {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"} & STARTING_ENV.keys():
+            os.environ["LOCAL_RANK"] = STARTING_ENV[name]
 
     if store:
         module.mpi_discovery = discovering
