@@ -1,6 +1,7 @@
 """Formats experiments and their jobs for people to read."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
@@ -47,6 +48,7 @@ def show_experiment(experiment: Json, as_json: bool, *, with_last_lines: bool = 
         "metrics": _pairs({name: number(value) for name, value in experiment["metrics"].items()}),
         "logged": _pairs({name: cell(value) for name, value in experiment.get("logged_outputs", {}).items()}),
         "steps": experiment.get("pipeline") and _steps(experiment["pipeline"]),
+        "completions": _completions(experiment.get("completions", [])),
         **(_sweep(experiment) if experiment["sweep"] else {}),
         "mattered": "importance" in experiment and _importance(experiment["importance"]),
         "resources": _totals(experiment["total_resources"] or {}),
@@ -75,12 +77,14 @@ def show_last_lines(experiment: Json, whose: str) -> None:
 
 
 def show_jobs(jobs: Sequence[Json]) -> None:
-    """Prints a table of jobs. Of a replica that was restarted, it shows only the latest job."""
-    latest = {job["name"]: job for job in jobs}.values()
-    counts = any(job["restart"] for job in latest)
+    """Prints a table of jobs. Of a replica that was restarted, it shows only the latest job of each completion."""
+    latest = {(job["name"], job.get("completion")): job for job in jobs}
+    starts = Counter((job["name"], job.get("completion")) for job in jobs)
+    restarts = {key: job["restart"] if key[1] is None else starts[key] - 1 for key, job in latest.items()}
+    counts, turns = any(restarts.values()), any(job.get("completion") not in (None, job["index"]) for job in jobs)
     header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
-    rows = [(*_job_row(job), *[job["restart"]] * counts) for job in latest]
-    print_table((*header, *["RESTARTS"] * counts), rows)
+    rows = [(*_job_row(job), *[key[1]] * turns, *[restarts[key]] * counts) for key, job in latest.items()]
+    print_table((*header, *["COMPLETION"] * turns, *["RESTARTS"] * counts), rows)
 
 
 def traits_of(experiment: Json) -> Traits:
@@ -218,6 +222,12 @@ def _importance(found: Json) -> str:
     shares = ", ".join(f"{name} {share:.0%}" for name, share in islice(found["params"].items(), MAX_PAIRS))
     of = f" of how {found['metric']} varies among {found['trials']} trials."
     return " ".join([*[shares + of] * bool(shares), *found["notes"]])
+
+
+def _completions(batches: Sequence[Json]) -> str:
+    done, total = sum(batch["succeeded"] for batch in batches), sum(batch["total"] for batch in batches)
+    failed = [f"; {batch['role']} gave up {batch['failed_indexes']}" for batch in batches if batch["failed_indexes"]]
+    return f"{done} of {total} succeeded{''.join(failed)}" if total > 1 else ""
 
 
 def _job_row(job: Json) -> tuple[object, ...]:

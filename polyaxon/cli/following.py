@@ -12,7 +12,7 @@ from polyaxon.cli.options import combine
 from polyaxon.cli.output import note, printable
 from polyaxon.client import Client, Json
 from polyaxon.client.rest import FINAL_STATUSES
-from polyaxon.storage.logs.merging import Labeller
+from polyaxon.storage.logs.merging import Labeller, label_of
 
 ROUTINE_REASONS = ("submitted", "awaiting_admission", "launching", "started", "completed")
 PROGRESS_REASONS = ("running_steps", "scheduled")
@@ -89,7 +89,8 @@ def print_log(pages: Iterable[Json], *, labelled: bool = True, to_stderr: bool =
 
     def render(line: Json) -> str:
         if labelled:
-            return labeller.render(line["job"], line["attempt"], line["text"], continues=line["continues"])
+            name = label_of(line["job"], line.get("completion"))
+            return labeller.render(name, line["attempt"], line["text"], continues=line["continues"])
         return str(line["text"]) + ("" if line["continues"] else "\n")
 
     stream = sys.stderr if to_stderr else sys.stdout

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from polyaxon.lifecycle import completion, diagnosis, pauses, restarts
+from polyaxon.lifecycle import completion, diagnosis, pauses, restarts, supervision
+from polyaxon.lifecycle.batches import supervision as batches
+from polyaxon.lifecycle.batches.views import is_dismissed
 from polyaxon.lifecycle.state import Action, JobState, Observation, State, Step
 from polyaxon.lifecycle.statuses import DISRUPTIONS, Condition, DesiredState, Reason, Status
-from polyaxon.lifecycle.supervision import preemption, requested_end, supervise
+from polyaxon.lifecycle.supervision import preemption, requested_end
 from polyaxon.spawners.plan import Duty
 
 QUOTA_BACK_OFF = 5
@@ -25,10 +27,12 @@ def decide(state: State, observed: Observation) -> Step:
         state = replace(state, jobs=tuple(_refresh(job, state, observed) for job in state.jobs))
         reported = (pause for job in state.jobs for pause in job.report.pauses)
         state = state.with_progress(pauses=pauses.merged([*state.progress.pauses, *reported]))
+    if state.progress.verdict and state.has_batches:
+        state = batches.count_last_ends(state, state.progress.verdict, observed)
     if state.progress.verdict:
         return tear_down(state, state.progress.verdict, observed)
     if state.progress.on_backend:
-        return supervise(state, observed)
+        return _supervise(state, observed)
     return _wait_to_start(state, observed)
 
 
@@ -66,6 +70,10 @@ def tear_down(state: State, verdict: Condition, observed: Observation) -> Step:
     return Step(state, Action.REMOVE)
 
 
+def _supervise(state: State, observed: Observation) -> Step:
+    return (batches.supervise if state.has_batches else supervision.supervise)(state, observed)
+
+
 def _restarted(state: State, outcome: Condition, observed: Observation) -> State:
     restarted = restarts.restart(state, outcome, observed)
     if outcome.reason is not Reason.WAITING_FOR_QUOTA:
@@ -88,6 +96,8 @@ def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
         if seen.status is Status.STOPPED and not _was_asked_to_stop(job, state):
             message = f"{job.name} was stopped from outside the platform, as by a shutdown or a logout"
             seen = replace(seen, status=Status.FAILED, reason=Reason.EVICTED, message=message)
+        if seen.status is Status.STOPPED and not verdict and is_dismissed(job, state.progress):
+            seen = replace(seen, reason=Reason.NO_LONGER_NEEDED)
         if seen.status.is_final and not seen.started_at:  # kubelet forgets when an evicted container started
             seen = replace(seen, started_at=job.report.started_at)
         return replace(job, report=replace(seen, pauses=pauses.merged([*job.report.pauses, *seen.pauses])))
@@ -95,13 +105,18 @@ def _refresh(job: JobState, state: State, observed: Observation) -> JobState:
         return job.with_report(status=Status.STOPPED, finished_at=observed.now)
     if job.status is Status.CREATED:
         return job
+    if is_dismissed(job, state.progress):
+        return job.with_report(status=Status.STOPPED, reason=Reason.NO_LONGER_NEEDED, finished_at=observed.now)
     message = f"{job.name} was deleted by someone else"
     return job.with_report(status=Status.FAILED, reason=Reason.DELETED, message=message, finished_at=observed.now)
 
 
 def _was_asked_to_stop(job: JobState, state: State) -> bool:
-    """Says whether the platform stopped the job. Either ground for a stop is stored before the signal is sent."""
-    return bool(state.progress.verdict or (state.progress.draining_since and job.duty is Duty.SERVICE))
+    """Says whether the platform stopped the job. Each ground for a stop is stored before the signal is sent."""
+    progress = state.progress
+    return bool(
+        progress.verdict or (progress.draining_since and job.duty is Duty.SERVICE) or is_dismissed(job, progress)
+    )
 
 
 def _wait_to_start(state: State, observed: Observation) -> Step:
@@ -111,7 +126,7 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
     if verdict := requested_end(observed) or preemption(observed):
         return Step(state.with_progress(verdict=verdict))
     if suspended:
-        afresh = restarts.next_attempt(state).with_progress(began_at=None)
+        afresh = restarts.after_suspension(state)
         return Step(afresh.with_condition(Status.QUEUED, Reason.RESTARTING, "unsuspended"))
     if observed.awaited and observed.awaited.status is Status.FAILED:
         return Step(state.with_progress(verdict=observed.awaited))
@@ -124,7 +139,7 @@ def _wait_to_start(state: State, observed: Observation) -> Step:
         return Step(queued.with_condition(Status.QUEUED, Reason.AWAITING_ADMISSION, "waiting for admission"))
     if not observed.admission:
         return Step(state)
-    return supervise(state.with_progress(on_backend=True, began_at=state.progress.began_at or observed.now), observed)
+    return _supervise(state.with_progress(on_backend=True, began_at=state.progress.began_at or observed.now), observed)
 
 
 def _clean_up(state: State, observed: Observation) -> Step:
@@ -140,7 +155,7 @@ def _clean_up(state: State, observed: Observation) -> Step:
 
 def _outcome(state: State, verdict: Condition, observed: Observation) -> Condition:
     """Returns the verdict, corrected by the exits that were reported while the gang was torn down."""
-    failed = completion.failures(state, observed.rules)
+    failed = [] if state.has_batches else completion.failures(state, observed.rules)
     if failed and (verdict.status is Status.SUCCEEDED or any(job.name == verdict.culprit for job in failed)):
         return completion.failure(state, failed)
     if verdict.status is Status.SUSPENDED:

@@ -12,12 +12,14 @@ from polyaxon.spec.workload import Termination
 MAX_BACK_OFF = 300
 MAX_BACK_OFF_IN_QUEUE = 10
 """The longest back-off, in seconds, over which a gang keeps its place in the queue."""
-CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks")
+CARRIED_OVER = ("began_at", "seconds_run", "restarts", "disruptions", "rollbacks", "free_restarts")
 
 
 def may_restart(progress: Progress, outcome: Condition, rules: Termination) -> bool:
     if outcome.status is not Status.FAILED:
         return outcome.status is Status.QUEUED
+    if progress.recovery:
+        return progress.recovery.restarts != "nothing"
     if outcome.reason in DISRUPTIONS:
         return progress.disruptions < rules.max_disruptions
     return outcome.reason in CRASHES and progress.restarts < rules.max_restarts
@@ -27,20 +29,29 @@ def restart(state: State, outcome: Condition, observed: Observation) -> State:
     if outcome.status is Status.QUEUED:  # our own doing, which spends no budget
         rollbacks = state.progress.rollbacks + (outcome.reason is Reason.UNSCHEDULABLE)
         return replace(next_attempt(state), condition=outcome).with_progress(rollbacks=rollbacks)
-    if outcome.reason in DISRUPTIONS:
+    recovery = state.progress.recovery
+    if outcome.reason in DISRUPTIONS and not recovery:
         count = state.progress.disruptions + 1
         state, budget = (
             state.with_progress(disruptions=count),
             f"disruption {count} of {observed.rules.max_disruptions}",
         )
     else:
-        count = state.progress.restarts + 1
-        state, budget = state.with_progress(restarts=count), f"restart {count} of {observed.rules.max_restarts}"
+        state, count, budget = spend(state, not recovery or recovery.is_counted, observed.rules)
     delay = back_off(count)
     message = f"starting again in {duration(delay)} ({budget}): {outcome.message}"
     state = next_attempt(state).with_progress(not_before=observed.now + timedelta(seconds=delay))
     is_queued = delay <= MAX_BACK_OFF_IN_QUEUE
     return replace(state, is_queued=is_queued).with_condition(Status.QUEUED, Reason.RESTARTING, message)
+
+
+def spend(state: State, is_counted: bool, rules: Termination) -> tuple[State, int, str]:
+    """Notes one more restart. Returns its number too, and the words for it."""
+    if is_counted:
+        count = state.progress.restarts + 1
+        return state.with_progress(restarts=count), count, f"restart {count} of {rules.max_restarts}"
+    count = state.progress.free_restarts + 1
+    return state.with_progress(free_restarts=count), count, f"uncounted restart {count}"
 
 
 def back_off(count: int) -> int:
@@ -50,13 +61,24 @@ def back_off(count: int) -> int:
 
 def next_attempt(state: State) -> State:
     past = state.progress
+    tallies = {} if past.recovery else past.tallies  # only a batch's failure has finished completions run again
+    is_resumed = any(tally.succeeded or tally.failed for tally in tallies.values())
     return replace(
         state,
         attempt=state.attempt + 1,
         jobs=tuple(replace(job, report=JobReport()) for job in state.jobs),
-        progress=Progress(**{name: getattr(past, name) for name in CARRIED_OVER}),
+        progress=Progress(
+            **{name: getattr(past, name) for name in CARRIED_OVER}, tallies=tallies, is_resumed=is_resumed
+        ),
         is_queued=False,
     )
+
+
+def after_suspension(state: State) -> State:
+    """Returns the next attempt, whose deadlines count anew."""
+    state = next_attempt(state)
+    tallies = {key: replace(tally, began_at=None) for key, tally in state.progress.tallies.items()}
+    return state.with_progress(began_at=None, tallies=tallies)
 
 
 def add_running_time(state: State, now: datetime) -> State:

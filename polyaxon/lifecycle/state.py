@@ -9,6 +9,8 @@ from typing import Any, Self
 from polyaxon.lifecycle.pauses import Interval
 from polyaxon.lifecycle.statuses import CRASHES, Condition, DesiredState, Reason, Status
 from polyaxon.spawners.plan import Duty
+from polyaxon.spec.batches import Batch, Recovery
+from polyaxon.spec.ranges import Ranges
 from polyaxon.spec.workload import Completion, Restart, Termination
 
 FIRST_SIGNAL_CODE = 128
@@ -31,6 +33,8 @@ class JobReport:
     pauses: list[Interval] = field(default_factory=list)
     """When its machine was asleep, off or silent."""
     image: str = ""
+    is_ready: bool = True
+    """False while a probe of its pod has yet to pass."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,28 @@ class JobState:
     report: JobReport = field(default_factory=JobReport)
     restart: Restart = Restart.NEVER
     completion: Completion = field(default_factory=Completion)
+    batch: Batch | None = None
 
     @property
     def role(self) -> str:
         return self.name.rpartition("-")[0]
 
     @property
+    def index(self) -> int:
+        return int(self.name.rpartition("-")[2])
+
+    @property
     def status(self) -> Status:
         return self.report.status
+
+    @property
+    def is_launched(self) -> bool:
+        """Whether it has been created on the backend, and has not ended."""
+        return self.status is not Status.CREATED and not self.status.is_final
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.status is Status.CREATED and self.report.reason is Reason.WAITING_FOR_ROLE
 
     @property
     def wants_restart(self) -> bool:
@@ -61,6 +79,37 @@ class JobState:
 
     def with_report(self, **changes: Any) -> Self:
         return replace(self, report=replace(self.report, **changes))
+
+
+@dataclass(frozen=True)
+class Tries:
+    """How often one completion has failed, and how many of those failures count."""
+
+    failed: int = 0
+    counted: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one batch has done so far. It is stored as JSON, so every field needs a default."""
+
+    succeeded: Ranges = field(default_factory=list)
+    failed: Ranges = field(default_factory=list)
+    """The completions that have been given up."""
+    last_failure: str = ""
+    """The message of the last of those."""
+    failures: int = 0
+    tries: dict[int, Tries] = field(default_factory=dict)
+    """For each completion that has failed, and is to run again."""
+    not_before: datetime | None = None
+    began_at: datetime | None = None
+    succeeded_at: datetime | None = None
+
+    def tries_of(self, completion: int) -> Tries:
+        return self.tries.get(completion) or Tries()
+
+    def without_tries(self, completion: int) -> Self:
+        return replace(self, tries={other: tries for other, tries in self.tries.items() if other != completion})
 
 
 @dataclass(frozen=True)
@@ -85,6 +134,14 @@ class Progress:
     replica_restarts: dict[str, int] = field(default_factory=dict)
     restart_at: dict[str, datetime] = field(default_factory=dict)
     """When each ended job that is to run again will be started."""
+    turns: dict[str, int] = field(default_factory=dict)
+    """The completion that each replica of a batch runs, or is about to. It stays until its end is counted."""
+    late_since: dict[str, datetime] = field(default_factory=dict)
+    """Since when each of a batch's jobs has been starting, if the gang already runs."""
+    is_resumed: bool = False
+    """Whether earlier attempts have finished some completions."""
+    recovery: Recovery | None = None
+    """What follows the verdict, if that is a batch's failure."""
 
     # These carry over from one attempt to the next.
     began_at: datetime | None = None
@@ -93,6 +150,9 @@ class Progress:
     restarts: int = 0
     disruptions: int = 0
     rollbacks: int = 0
+    free_restarts: int = 0
+    """The restarts that have not spent `max_restarts`."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -103,6 +163,10 @@ class State:
     progress: Progress = Progress()
     is_queued: bool = False
     """Whether this attempt has asked for admission, and has not ended."""
+
+    @property
+    def has_batches(self) -> bool:
+        return any(job.batch for job in self.jobs[:1])
 
     def with_condition(self, status: Status, reason: Reason, message: str) -> Self:
         return replace(self, condition=Condition(status, reason, message))

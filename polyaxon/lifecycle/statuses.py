@@ -33,6 +33,7 @@ class Reason(StrEnum):
     SUBMITTED = "submitted"
     WAITING_FOR_BUILD = "waiting_for_build"
     WAITING_FOR_UPSTREAM = "waiting_for_upstream"
+    WAITING_FOR_ROLE = "waiting_for_role"
     COPYING_OUTPUTS = "copying_outputs"
     AWAITING_ADMISSION = "awaiting_admission"
     WAITING_FOR_QUOTA = "waiting_for_quota"

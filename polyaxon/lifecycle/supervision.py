@@ -14,7 +14,7 @@ MAX_PLACEMENTS = 3
 WAIT_FOR_CULPRIT = timedelta(seconds=15)
 SAVING_POLL_INTERVAL = timedelta(seconds=5)
 QUOTA_POLL_INTERVAL = timedelta(seconds=5)
-HEALTHY = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED})
+HEALTHY = frozenset({Reason.SUBMITTED, Reason.LAUNCHING, Reason.STARTED, Reason.WAITING_FOR_ROLE})
 
 
 def supervise(state: State, observed: Observation) -> Step:
@@ -22,7 +22,7 @@ def supervise(state: State, observed: Observation) -> Step:
         # A gang that is first seen after its end has run all the same.
         began = observed.now if state.live_jobs() else max(filter(None, (job.report.started_at for job in state.jobs)))
         return Step(_with_status(state.with_progress(running_since=min(began, observed.now))))
-    state = _with_start_times(state, observed.now)
+    state = with_start_times(state, observed.now)
     scheduled = restarts.schedule_replicas(state, observed)
     if scheduled != state:  # an end is stored before its successor takes its place
         return Step(_with_status(scheduled))
@@ -40,7 +40,7 @@ def supervise(state: State, observed: Observation) -> Step:
         return Step(state.with_progress(verdict=verdict))
 
     # Trouble with saving comes with no event.
-    times = [due_at, observed.now + SAVING_POLL_INTERVAL if _saving(state) else None]
+    times = [due_at, observed.now + SAVING_POLL_INTERVAL if saving(state) else None]
     if not state.progress.draining_since:
         if restarted := restarts.restart_due(state, observed.now):
             return restarted
@@ -48,7 +48,7 @@ def supervise(state: State, observed: Observation) -> Step:
     step = Step(_with_status(state), again_at=min(filter(None, times), default=None))
     if missing := tuple(job.name for job in state.jobs if job.status is Status.CREATED):
         if observed.quota_refusal:
-            return _wait_for_quota(state, observed.quota_refusal, observed)
+            return wait_for_quota(state, observed.quota_refusal, observed)
         return replace(step, action=Action.START, jobs=missing)
     if state.progress.draining_since and (serving := state.live_jobs(Duty.SERVICE)):
         return replace(step, action=Action.TERMINATE, jobs=serving)
@@ -70,14 +70,14 @@ def preemption(observed: Observation) -> Condition | None:
     return Condition(Status.QUEUED, Reason.PREEMPTED, message)
 
 
-def _with_start_times(state: State, now: datetime) -> State:
+def with_start_times(state: State, now: datetime) -> State:
     """Records since when the gang is starting, and partly placed. A wait at a gate is free while it holds no node."""
     progress, holds_a_node = state.progress, any(job.report.node for job in state.jobs)
     is_gated = any(job.report.reason is Reason.GATED for job in state.jobs)
     if progress.running_since:
         if is_gated:
             return state.with_progress(partly_placed_since=progress.partly_placed_since or now)
-        lacks_a_pod = any(job.status is Status.CREATED for job in state.jobs)  # as while it waits for a quota
+        lacks_a_pod = any(map(_lacks_a_pod, state.jobs))  # as while it waits for a quota
         return state if lacks_a_pod else state.with_progress(partly_placed_since=None)
     is_partial = holds_a_node and _unplaced(state)
     return state.with_progress(
@@ -86,7 +86,7 @@ def _with_start_times(state: State, now: datetime) -> State:
     )
 
 
-def _wait_for_quota(state: State, words: str, observed: Observation) -> Step:
+def wait_for_quota(state: State, words: str, observed: Observation) -> Step:
     """Waits for room that admission had counted on, or could not see. Half a gang first gives back what it holds."""
     now, condition = observed.now, Condition(Status.QUEUED, Reason.WAITING_FOR_QUOTA, words)
     if state.progress.running_since:
@@ -103,12 +103,16 @@ def _wait_for_quota(state: State, words: str, observed: Observation) -> Step:
     )
 
 
+def _lacks_a_pod(job: JobState) -> bool:
+    return job.status is Status.CREATED and not job.is_waiting
+
+
 def _unplaced(state: State) -> tuple[str, str] | None:
     """Returns a job that gets no node, or no pod at all (as when a webhook is down), and the reason."""
     for job in state.jobs:
         if job.report.reason in (Reason.UNSCHEDULABLE, Reason.GATED):
             return job.name, job.report.message
-        if job.status is Status.CREATED and state.condition.reason is Reason.BACKEND_UNAVAILABLE:
+        if _lacks_a_pod(job) and state.condition.reason is Reason.BACKEND_UNAVAILABLE:
             return job.name, f"{job.name} could not be created: {state.condition.message}"
     return None
 
@@ -118,9 +122,9 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
     progress, rules = state.progress, observed.rules
 
     # A job reports its end only once its outputs are saved. Until then, that end may be the one that counts.
-    saving = _saving(state)
+    unsaved = saving(state)
 
-    if progress.failing_since and not any(job.report.exit_code or rules.forgives_stragglers for job in saving):
+    if progress.failing_since and not any(job.report.exit_code or rules.forgives_stragglers for job in unsaved):
         failed = completion.failures(state, rules)
         # A replica that only lost its connection is rarely the cause: give the cause time to show.
         culprit_may_live = state.live_jobs() and all(map(diagnosis.lost_a_peer, failed))
@@ -139,14 +143,19 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
 
     if requested := requested_end(observed):
         yield observed.now, requested
-    if _is_work_over(state):
-        return
+    if not _is_work_over(state):
+        yield from limits(state, observed)
+
+
+def limits(state: State, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
+    """Yields the verdicts that cut the work short, each with its time."""
+    progress, rules = state.progress, observed.rules
     if preempted := preemption(observed):
         yield observed.now, preempted
 
     if rules.deadline and progress.began_at:
         message = f"it was active for longer than {duration(rules.deadline)} (activeDeadlineSeconds)"
-        message += f": {troubled.report.message}" if (troubled := _troubled(state)) else ""
+        message += f": {stuck.report.message}" if (stuck := troubled(state)) else ""
         yield (
             pauses.after(progress.began_at, rules.deadline),
             Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, message),
@@ -154,12 +163,12 @@ def _endings(state: State, observed: Observation) -> Iterator[tuple[datetime, Co
     if progress.running_since:
         yield from _running_limits(state, progress.running_since, observed)
         if progress.partly_placed_since and not observed.is_elastic and (unplaced := _unplaced(state)):
-            yield pauses.after(progress.partly_placed_since, rules.start_timeout), _rolled_back(state, *unplaced)
+            yield pauses.after(progress.partly_placed_since, rules.start_timeout), rolled_back(state, *unplaced)
     elif progress.starting_since:
         yield pauses.after(progress.starting_since, rules.start_timeout), _never_started(state, rules.start_timeout)
         limit = observed.admission and observed.admission.placement_timeout
         if progress.partly_placed_since and limit and (unplaced := _unplaced(state)):
-            yield pauses.after(progress.partly_placed_since, limit), _rolled_back(state, *unplaced)
+            yield pauses.after(progress.partly_placed_since, limit), rolled_back(state, *unplaced)
 
 
 def _running_limits(state: State, since: datetime, observed: Observation) -> Iterator[tuple[datetime, Condition]]:
@@ -175,14 +184,14 @@ def _running_limits(state: State, since: datetime, observed: Observation) -> Ite
 
 def _never_started(state: State, limit: float) -> Condition:
     late = f"did not start within {duration(limit)} (start_timeout)"
-    if stuck := _troubled(state):
+    if stuck := troubled(state):
         return Condition(Status.FAILED, stuck.report.reason, f"the gang {late}: {stuck.report.message}", stuck.name)
     if unplaced := _unplaced(state):
         return Condition(Status.FAILED, Reason.UNSCHEDULABLE, f"the gang {late}: {unplaced[1]}", unplaced[0])
     return Condition(Status.FAILED, Reason.DEADLINE_EXCEEDED, f"{listing(_unstarted(state))} {late}")
 
 
-def _rolled_back(state: State, job: str, why: str) -> Condition:
+def rolled_back(state: State, job: str, why: str) -> Condition:
     count = state.progress.rollbacks + 1
     message = f"the gang was placed only in part (try {count} of {MAX_PLACEMENTS}): {why}"
     if count < MAX_PLACEMENTS:
@@ -192,8 +201,8 @@ def _rolled_back(state: State, job: str, why: str) -> Condition:
 
 def _with_status(state: State) -> State:
     status = Status.RUNNING if state.progress.running_since else Status.STARTING
-    if troubled := _troubled(state):
-        return state.with_condition(status, troubled.report.reason, troubled.report.message)
+    if stuck := troubled(state):
+        return state.with_condition(status, stuck.report.reason, stuck.report.message)
     if not state.progress.draining_since and (message := restarts.restart_message(state)):
         return state.with_condition(status, Reason.RESTARTING, message)
     if status is Status.STARTING:
@@ -204,20 +213,20 @@ def _with_status(state: State) -> State:
     return state.with_condition(status, Reason.STARTED, f"running {listing([job.name for job in state.jobs])}")
 
 
-def _troubled(state: State) -> JobState | None:
+def troubled(state: State) -> JobState | None:
     """Returns a live job with a problem that may yet pass, such as a failed image pull."""
     return next((job for job in state.jobs if not job.status.is_final and job.report.reason not in HEALTHY), None)
 
 
 def _is_work_over(state: State) -> bool:
     """Whether only the end of other jobs, or saving, is left. No limit on the work applies then."""
-    is_saving_the_end = any(job.duty is Duty.LEADER or job.report.exit_code for job in _saving(state))
+    is_saving_the_end = any(job.duty is Duty.LEADER or job.report.exit_code for job in saving(state))
     return bool(state.progress.draining_since) or is_saving_the_end
 
 
-def _saving(state: State) -> list[JobState]:
+def saving(state: State) -> list[JobState]:
     return [job for job in state.jobs if job.report.reason is Reason.SAVING_OUTPUTS]
 
 
 def _unstarted(state: State) -> list[str]:
-    return [job.name for job in state.jobs if not job.report.started_at]
+    return [job.name for job in state.jobs if not (job.report.started_at or job.is_waiting)]

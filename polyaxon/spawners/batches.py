@@ -27,9 +27,9 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     if batch.is_indexed:
         env[INDEX_VARIABLE] = str(index)
     if batch.is_indexed and not replica.settings.resources.devices("tpu"):  # on TPUs JAX does not ask Kubernetes
-        first = target.cluster[role.name][replica.index - replica.index % batch.parallelism]
-        arguments = {"coordinator_address": str(first), "num_processes": batch.parallelism, "process_id": index}
-        env |= {"POLYAXON_HOOKS": "jax-defaults", "POLYAXON_JAX_DEFAULTS": json.dumps(arguments)}
+        first = replica.index - replica.index % batch.parallelism
+        defaults = {"coordinator": [role.name, first], "num_processes": batch.parallelism, "process_id": index}
+        env |= {"POLYAXON_HOOKS": "jax-defaults", "POLYAXON_JAX_DEFAULTS": json.dumps(defaults)}
     written = {variable["name"] for variable in role.template.main.get("env", [])} if role.template else set()
     return Launch(TEMPLATE_COMMAND, {name: value for name, value in env.items() if name not in written})
 

@@ -156,6 +156,13 @@ class Plan:
     spec: Workload
     replicas: Sequence[Replica]
     spawner: Spawner
+    is_resumed: bool = False
+    """Whether earlier attempts have finished some completions, so that replicas may have nothing to run."""
+
+    @property
+    def is_lockstep(self) -> bool:
+        """Whether all replicas start at once and have one thing to run. Otherwise none may wait for the whole gang."""
+        return not self.is_resumed and all(role.batch.is_lockstep for role in self.spec.roles if role.batch)
 
     @property
     def role_counts(self) -> dict[str, int]:

@@ -4,9 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 from polyaxon.spec.fields import Frozen
-
-Ranges = list[tuple[int, int]]
-"""Whole numbers, as the first and last of each run of them, in order."""
+from polyaxon.spec.ranges import Ranges
 
 
 class ExitAction(StrEnum):
@@ -57,6 +55,15 @@ class Batch(Frozen):
     @property
     def size(self) -> int:
         return self.completions or self.parallelism
+
+    @property
+    def is_lockstep(self) -> bool:
+        """Whether all its replicas start with the gang, and each has one completion to run."""
+        return self.size == self.parallelism and not self.after
+
+    def key(self, role: str, index: int) -> str:
+        """Returns the name of the batch that has the role's replica with that index."""
+        return f"{role}-{index // self.parallelism}"
 
 
 class Cause(StrEnum):

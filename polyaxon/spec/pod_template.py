@@ -36,6 +36,12 @@ class PodTemplate(Frozen):
         return [*self.pod.get("initContainers", []), *self.pod["containers"]]
 
     @property
+    def awaited_containers(self) -> list[str]:
+        """The names of the containers, beside the main one, that must succeed."""
+        others = [container["name"] for container in self.pod["containers"] if container["name"] != self.container]
+        return others if self.needs_all_containers else []
+
+    @property
     def arguments(self) -> list[str]:
         return [*self.main.get("command", []), *self.main.get("args", [])]
 

@@ -83,6 +83,11 @@ class Role(Frozen):
     batch: Batch | None = None
     """Its work, if that is counted in completions. Then every role has one, and it overrides the two above."""
 
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it has more completions than replicas, so that a replica's name does not tell what it runs."""
+        return bool(self.batch and self.batch.size > self.batch.parallelism)
+
     def settings(self, index: int) -> ReplicaSettings:
         return self.by_index.get(index, self.default)
 

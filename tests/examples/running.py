@@ -42,6 +42,15 @@ def run_to_success(platform, example, *overrides, path=None):
     return Run({job["name"]: job for job in experiment["jobs"]}, log)
 
 
+def run_with_code(platform, file, code, path):
+    """Runs a manifest, which uploads nothing by itself, with an example's folder as its code."""
+    options = ["--code", EXAMPLES / code, "--env", "OMP_NUM_THREADS=1", "--wait"]
+    experiment = platform.json("run", "-f", file, *options, env={"PATH": path} if path else None)
+    log = platform.logs(experiment["id"])
+    assert experiment["status"] == "succeeded", f"{experiment['message']}\n{log}"
+    return Run({job["name"]: job for job in experiment["jobs"]}, log)
+
+
 def on(node, **settings):
     """A replica's settings for an override, which the local backend ignores."""
     return {"node_selector": {"kubernetes.io/hostname": node}, **settings}

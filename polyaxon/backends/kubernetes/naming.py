@@ -18,6 +18,8 @@ CONTAINER = "polyaxon/container"
 """The label with the name of the main container, on a pod from a template."""
 OWN_OBJECTS = {"services": "polyaxon/services", "configmaps": "polyaxon/config-maps"}
 """The labels that say how many objects the pod's file has brought, for the count against quotas."""
+ALL_CONTAINERS = "polyaxon/all-containers"
+"""The label on a pod whose job succeeds only once all the template's containers have."""
 TUNNEL = "polyaxon/tunnel"
 GRACE_PERIOD = "polyaxon/grace-period"
 """The label with the command's grace period, on a pod that has a longer one in which to save its outputs."""

@@ -75,6 +75,11 @@ def _review_templates(plan: Plan, review: Review) -> None:
                 f"{role.name}: the container {role.template.container} has no `command`, and the local backend has no"
                 " image to take one from: write one, or use POLYAXON_BACKEND=kubernetes"
             )
+        review.refusals.extend(
+            f"{role.name}: the container {name} must succeed too, and the local backend runs only"
+            f" {role.template.container}: remove it, or use POLYAXON_BACKEND=kubernetes"
+            for name in role.template.awaited_containers
+        )
         template = unprepared(plan.spec, role, role.template)
         if skipped := LocalTemplate(template, Replica(role.name, 0, role.default), names).skipped():
             review.warnings.append(f"{role.name}: the local backend skips {', '.join(skipped)}")

@@ -66,10 +66,13 @@ def wait(pk: int, as_json: bool) -> None:
 @experiment_argument
 @click.option("--job", metavar="NAME", help="One replica, such as worker-1, without labels.")
 @click.option("--attempt", type=click.IntRange(1), help="One attempt. Default: all.")
+@click.option("--completion", type=click.IntRange(0), metavar="N", help="One completion of a Job, from 0.")
 @click.option("--tail", type=click.IntRange(0), metavar="N", help="Start N lines before the end.")
 @click.option("-f", "-l", "--follow", is_flag=True, help="Go on until the experiment has ended.")
 @json_option
-def logs(pk: int, job: str | None, attempt: int | None, tail: int | None, follow: bool, as_json: bool) -> None:
+def logs(
+    pk: int, job: str | None, attempt: int | None, completion: int | None, tail: int | None, follow: bool, as_json: bool
+) -> None:
     """Print the replicas' logs, in order of time.
 
     Of a pipeline it prints each step's log, and of a schedule that of the latest run. There --tail counts for each
@@ -88,11 +91,11 @@ def logs(pk: int, job: str | None, attempt: int | None, tail: int | None, follow
             note(f"Experiment {pk} reused #{experiment['origin']}, so this is the log of that run.")
             pk = experiment["origin"]
     if display.is_workflow(experiment):
-        if job or attempt:
+        if job or attempt or completion is not None:
             raise BadInput(f"--job and --attempt are for one run; `polyaxon get {pk}` lists the runs of this one.")
         _print_logs_within(client, experiment, tail, follow, as_json)
         return
-    pages = client.log_pages(pk, job=job, attempt=attempt, tail=tail, follow=follow)
+    pages = client.log_pages(pk, job=job, attempt=attempt, completion=completion, tail=tail, follow=follow)
     with following.detach_on_interrupt(pk):
         if as_json:
             _print_json_lines(pages)

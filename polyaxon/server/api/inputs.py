@@ -225,6 +225,7 @@ class ExperimentPageFilter(ExperimentFilter):
 class LogFilter(Strict):
     job = serializers.CharField(required=False, help_text="A replica's name, such as worker-1.")
     attempt = serializers.IntegerField(min_value=1, max_value=10**9, required=False)
+    completion = serializers.IntegerField(min_value=0, max_value=10**9, required=False, help_text="A Job's index.")
 
 
 class LogPageFilter(LogFilter):

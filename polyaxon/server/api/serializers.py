@@ -13,6 +13,7 @@ from polyaxon.server.api.inputs import Strict
 from polyaxon.server.api.nested_runs import NestedRunsSerializer
 from polyaxon.server.api.workflow_serializers import PipelineSerializer, ScheduleSerializer
 from polyaxon.server.artifacts import outputs
+from polyaxon.server.experiments.completions import completions_of
 from polyaxon.server.experiments.gpu_warnings import gpu_warnings
 from polyaxon.server.experiments.lists import columns
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Snapshot
@@ -96,8 +97,17 @@ class JobSerializer(CachedModelSerializer[Job]):
         fields = [
             *("name", "role", "index", "attempt", "restart", "status", "reason", "message", "exit_code", "node"),
             *("resources", "peak", "node_selector", "affinity", "tolerations", "labels", "annotations"),
-            *("last_lines", "started_at", "finished_at"),
+            *("last_lines", "started_at", "finished_at", "completion"),
         ]
+
+
+class CompletionsSerializer(serializers.Serializer[Any]):
+    role = serializers.CharField()
+    job = serializers.IntegerField(help_text="Which of the role's Jobs it is, from 0.")
+    total = serializers.IntegerField()
+    succeeded = serializers.IntegerField()
+    succeeded_indexes = serializers.CharField(allow_blank=True, help_text="As 0,2-4.")
+    failed_indexes = serializers.CharField(allow_blank=True, help_text="Those that have been given up.")
 
 
 class ParamConflictSerializer(serializers.Serializer[Any]):
@@ -216,6 +226,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
     code = serializers.CharField(source="code.digest", allow_null=True, default=None, help_text="Its snapshot.")
     dependencies = DependencySerializer(many=True)
     jobs = JobSerializer(many=True)
+    completions = serializers.SerializerMethodField(help_text="For each Job of a Job or a JobSet.")
     runs = NestedRunsSerializer(allow_null=True)
     sweep = SweepSerializer(allow_null=True, default=None, help_text="For a group, as are `counts` and `best`.")
     counts = serializers.DictField(
@@ -231,7 +242,7 @@ class ExperimentSerializer(ExperimentSummarySerializer):
             *("last_lines", "warnings", "gpu_warnings", "notes", "outputs_key", "outputs_path", "usage_note"),
             *("logs_expired_at", "outputs_expired_at"),
             *("code", "dependencies", "runs", "sweep", "counts", "best", "pipeline", "schedule", "jobs"),
-            "logged_outputs",
+            *("logged_outputs", "completions"),
         ]
 
     def to_representation(self, experiment: Experiment) -> dict[str, Any]:
@@ -245,6 +256,10 @@ class ExperimentSerializer(ExperimentSummarySerializer):
     @extend_schema_field(ScheduleSerializer(allow_null=True))
     def get_schedule(self, experiment: Experiment) -> dict[str, Any] | None:
         return ScheduleSerializer(schedules.as_json(experiment)).data if experiment.traits.has_firings else None
+
+    @extend_schema_field(CompletionsSerializer(many=True))
+    def get_completions(self, experiment: Experiment) -> list[dict[str, Any]]:
+        return list(map(vars, completions_of(experiment)))
 
     def get_last_lines(self, experiment: Experiment) -> list[str]:
         culprit = experiment.jobs.named(experiment.culprit).last() if experiment.culprit else None

@@ -104,6 +104,10 @@ class WorkloadController(Controller):
         for job in (new for old, new in zip(self.state.jobs, state.jobs, strict=True) if new != old):
             (role, _, index), restart = job.name.rpartition("-"), restarts.get(job.name, 0)
             _job(self.experiment.pk, state.attempt, role, int(index), restart).update(**vars(job.report))
+        for name, completion in state.progress.turns.items() - self.state.progress.turns.items():
+            if name not in state.progress.restart_at:  # a successor gets its completion when it is created
+                (role, _, index), restart = name.rpartition("-"), restarts.get(name, 0)
+                _job(self.experiment.pk, state.attempt, role, int(index), restart).update(completion=completion)
 
     def save(self, state: State) -> None:
         if self.experiment.traits.makes_image and state != self.state and state.condition.status is Status.SUCCEEDED:
@@ -240,7 +244,7 @@ def _jobs(pk: int, attempt: int) -> Any:
 
 def _job_state(row: dict[str, Any], role: Role) -> JobState:
     name, report = f"{row['role']}-{row['index']}", REPORT.validate_python(row)
-    return JobState(name, Duty(row["duty"]), report, role.restart, role.completion)
+    return JobState(name, Duty(row["duty"]), report, role.restart, role.completion, role.batch)
 
 
 def _earliest(*times: datetime | None) -> datetime:

@@ -12,12 +12,13 @@ from django.db import connection
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from polyaxon.backends.base import Attempt, Code, Container, Gang, LiveCode
-from polyaxon.lifecycle.state import Admission
+from polyaxon.lifecycle.state import Admission, Tally
 from polyaxon.server.core.ids import id_in
 from polyaxon.server.experiments import builder, given_env, run_facts, submitter_env
 from polyaxon.server.experiments.dependencies import as_upstream_runs
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.registry import registrations
+from polyaxon.spawners.plan import Plan, Replica, Turn
 from polyaxon.spec.secret_variables import secret_values
 
 JOB_TOKEN_PREFIX = "job."
@@ -45,7 +46,7 @@ def gang_of(experiment: Experiment) -> Gang:
     }
     gang = Gang(
         attempt=Attempt(experiment.pk, experiment.attempt),
-        plan=replace(experiment.plan, spec=spec),
+        plan=replace(_with_turns(experiment), spec=spec),
         outputs=experiment.outputs.location,
         project=experiment.project.pk or 0,
         has_outputs=experiment.attempt > 1 or experiment.inherits_outputs,
@@ -94,6 +95,23 @@ def holder_of(token: str) -> Experiment | None:
     if not experiment or experiment.is_final or not experiment.progress.on_backend:
         return None
     return experiment if constant_time_compare(token, job_token(experiment)) else None
+
+
+def _with_turns(experiment: Experiment) -> Plan:
+    """Returns the plan, in which each replica of a batch has the completion that it is to run."""
+    plan, progress = experiment.plan, experiment.progress
+    if not progress.turns:
+        return plan
+    batches = {role.name: role.batch for role in plan.spec.roles}
+
+    def with_turn(replica: Replica) -> Replica:
+        if replica.name not in progress.turns or not (batch := batches[replica.role]):
+            return replica
+        tally, completion = progress.tallies.get(batch.key(replica.role, replica.index)), progress.turns[replica.name]
+        failures, restarts = (tally or Tally()).tries_of(completion).counted, progress.restarts + progress.free_restarts
+        return replace(replica, turn=Turn(completion, failures, restarts, str(experiment.uuid)))
+
+    return replace(plan, replicas=list(map(with_turn, plan.replicas)), is_resumed=progress.is_resumed)
 
 
 def _image(experiment: Experiment) -> str | None:

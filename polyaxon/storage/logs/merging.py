@@ -64,5 +64,9 @@ class Labeller:
         return "\n" if unfinished else ""
 
 
+def label_of(job: str, completion: int | None) -> str:
+    return job if completion is None else f"{job} completion {completion}"
+
+
 def _tagged(source: int, records: Iterable[tuple[int, Record]]) -> Iterator[tuple[bytes, int, int, Record]]:
     return ((record.stamp, source, offset, record) for offset, record in records)

@@ -41,6 +41,7 @@ HOOKS: dict[str, dict[str, str]] = {
         "deepspeed.comm.comm": "deepspeed_mpi.adapt_discovery",
         "deepspeed.comm.torch": "deepspeed_mpi.adapt_backend",
     },
+    "jax-defaults": {"jax.distributed": "jax_distributed.give_defaults"},
     "xgboost": {"xgboost": "xgboost_collective.adapt"},
 }
 """For each value of POLYAXON_HOOKS, which a spawner sets: the `file.function` to call with a module once it has run."""

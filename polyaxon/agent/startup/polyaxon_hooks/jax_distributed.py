@@ -6,10 +6,12 @@ import atexit
 import contextlib
 import functools
 import inspect
+import json
 import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from . import STARTING_ENV, exits
@@ -20,17 +22,37 @@ _at_the_barrier = threading.Event()
 
 
 def adapt(module: Any) -> None:
+    _wrap(module, completed)
+
+
+def give_defaults(module: Any) -> None:
+    """Stands in for JAX's setup on Kubernetes, which reads a Job object that does not exist. It checks nothing."""
+    _wrap(module, with_defaults)
+
+
+def with_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    if given.get("cluster_detection_method", "k8s") != "k8s":
+        return given
+    ours = json.loads(STARTING_ENV["POLYAXON_JAX_DEFAULTS"])
+    role, index = ours.pop("coordinator")
+    address = os.environ.get("JAX_COORDINATOR_ADDRESS") or json.loads(STARTING_ENV["POLYAXON_CLUSTER"])[role][index]
+    arguments = {**ours, "coordinator_address": address, **given}
+    arguments.pop("cluster_detection_method", None)
+    return arguments
+
+
+def _wrap(module: Any, complete: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
     initialize = module.initialize
     signature = inspect.signature(initialize)
 
     @functools.wraps(initialize)
     def initialize_in_gang(*args: Any, **kwargs: Any) -> None:
         given = {name: value for name, value in signature.bind(*args, **kwargs).arguments.items() if value is not None}
-        arguments = completed(given)
+        arguments = complete(given)
         if "cluster_detection_method" in signature.parameters:
             # In a pod it would ask Kubernetes for a Job, which fails.
             arguments.setdefault("cluster_detection_method", "deactivate")
-        _reach_directly(arguments["coordinator_address"])
+        _reach_directly(arguments.get("coordinator_address", ""))
         initialize(**arguments)
 
     module.initialize = initialize_in_gang

@@ -2,7 +2,16 @@
 
 from datetime import datetime, timedelta
 
-from polyaxon.backends.kubernetes.naming import CONTAINER, GRACE_PERIOD, HELPER, MAIN, STOPPED_AT, Object, container_in
+from polyaxon.backends.kubernetes.naming import (
+    ALL_CONTAINERS,
+    CONTAINER,
+    GRACE_PERIOD,
+    HELPER,
+    MAIN,
+    STOPPED_AT,
+    Object,
+    container_in,
+)
 from polyaxon.lifecycle.statuses import Reason
 
 DISRUPTION_REASONS = {
@@ -48,6 +57,17 @@ def users_other_containers(pod: Object) -> list[Object]:
     """Returns the statuses of a template's init containers and sidecars."""
     ours = (container_in(pod, MAIN), container_in(pod, HELPER))
     return [status for status in statuses(pod) if status["name"] not in ours and CONTAINER in pod["metadata"]["labels"]]
+
+
+def awaited_containers(pod: Object) -> list[Object]:
+    """Returns the statuses of the containers that must succeed beside the main one."""
+    regular = pod["status"].get("containerStatuses", []) if ALL_CONTAINERS in pod["metadata"]["labels"] else []
+    return [status for status in users_other_containers(pod) if status in regular]
+
+
+def awaits_a_probe(pod: Object) -> bool:
+    probed = {c["name"] for c in pod["spec"].get("containers", []) if c.keys() & {"startupProbe", "readinessProbe"}}
+    return any(status["name"] in probed and not status.get("ready") for status in statuses(pod))
 
 
 def passed_deadline(pod: Object) -> int | None:
@@ -117,6 +137,11 @@ def node_is_silent(pod: Object) -> bool:
 
 def silent_since(pod: Object) -> datetime | None:
     return parse_time(condition(pod, "Ready").get("lastTransitionTime")) if node_is_silent(pod) else None
+
+
+def is_stopped(pod: Object) -> bool:
+    """Whether we have stopped the pod, even if only after its command had ended."""
+    return bool(pod["spec"].get("activeDeadlineSeconds") == 1)
 
 
 def stopped_at(pod: Object) -> datetime | None:

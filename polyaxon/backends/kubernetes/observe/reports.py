@@ -35,6 +35,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
     job, node = naming.job_of(pod), pod["spec"].get("nodeName")
     ended = pods.exit_of(pod, MAIN) or {}
     seen = JobReport(node=node, started_at=pods.started_at(pod), image=pods.image_of(pod))
+    seen = replace(seen, is_ready=bool(ended) or not pods.awaits_a_probe(pod))
     if not ended and (silent_since := pods.silent_since(pod)):
         seen = replace(seen, pauses=[(silent_since.timestamp(), now.timestamp())])
     stopped_at = pods.stopped_at(pod)
@@ -62,7 +63,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
     if stopped_at:
         report = diagnosis.explain_stop(job, seen, files.last_lines(log, diagnosis.lines_to_read(seen)))
     else:
-        report = _explain_exit(job, pod, seen, resources, log)
+        report = _with_other_containers(job, pod, _explain_exit(job, pod, seen, resources, log))
     if not pods.waits_for_helper(pod) or not (loss := _helper_failure(pod)):
         return report
     if report.status is Status.SUCCEEDED:
@@ -97,6 +98,23 @@ def _explain_exit(job: str, pod: Object, seen: JobReport, resources: Resources, 
         return replace(report, status=Status.FAILED, reason=Reason.ERROR, message=message)
     if pods.got_sigterm(pod):
         return replace(seen, status=Status.STOPPED, message=f"{job} was stopped")
+    return report
+
+
+def _with_other_containers(job: str, pod: Object, report: JobReport) -> JobReport:
+    """Holds a success back until the containers that must succeed too have done so."""
+    others = pods.awaited_containers(pod) if report.status is Status.SUCCEEDED else []
+    if others and pods.is_stopped(pod) and all("terminated" in status["state"] for status in others):
+        return replace(report, status=Status.STOPPED, message=f"{job} was stopped")  # their exit codes mean nothing
+    if failed := next((status for status in others if _crash(status)), None):
+        code, message = (
+            failed["state"].get("terminated", {}).get("exitCode"),
+            f"in {job}, the container {_crash(failed)}",
+        )
+        return replace(report, status=Status.FAILED, reason=Reason.ERROR, message=message, exit_code=code)
+    if busy := next((status["name"] for status in others if "terminated" not in status["state"]), None):
+        message = f"{job} waits for its container {busy}, which must end too unless it is made a sidecar"
+        return replace(report, status=Status.RUNNING, reason=Reason.DRAINING, message=message, finished_at=None)
     return report
 
 

@@ -100,7 +100,7 @@ class Helper:
         ]
 
     def command(self, replica: Replica, host: str, first_host: str, *, as_sidecar: bool) -> list[str]:
-        spec, is_restarted = self.gang.plan.spec, replica.name in self.gang.restarts
+        spec, may_come_late = self.gang.plan.spec, replica.name in self.gang.restarts or not self.gang.plan.is_lockstep
         # The platform's own start_timeout has more to say, so it comes first.
         timeout = MAX_SECONDS if queues.is_left_to_others(spec) else spec.termination.start_timeout + 60
         options = [f"folder={volumes.HELPER_FOLDER}", f"experiment={self.gang.attempt.experiment}"]
@@ -116,7 +116,7 @@ class Helper:
             options += [f"keep={json.dumps(exclusions(spec))}"] + ["on-volume"] * (not self.saves)
         if self.saves or self.keeps_working_folder:
             options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
-            options += ["restore"] * (self.gang.has_outputs or is_restarted) + self._gang_options(replica)
+            options += ["restore"] * (self.gang.has_outputs or may_come_late) + self._gang_options(replica)
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
         if self.reads_loggers:
@@ -124,7 +124,7 @@ class Helper:
         if self.reads_loggers and self._size > 1 and not self.saves:
             options += [f"shared-with={role.name}" for role in spec.roles]
             options += ["takes-unclaimed"] * (replica == self.gang.plan.rank_0)
-        if self._size > 1 and not is_restarted:  # a restarted replica skips the barrier
+        if self._size > 1 and not may_come_late:  # such a replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
 

@@ -105,6 +105,7 @@ class Manifests:
             | {naming.PROJECT: str(self.gang.project), naming.JOB: replica.name}
             | ({naming.RESTART: str(restart)} if restart else {})
             | ({naming.CONTAINER: template.container} if template else {})
+            | ({naming.ALL_CONTAINERS: "true"} if template and template.awaited_containers else {})
             | ({naming.TUNNEL: "true"} if self._helper.has_tunnel else {})
             | ({naming.GRACE_PERIOD: str(self._grace_period(replica))} if self._helper.is_awaited else {}),
             "annotations": queues.annotations(self.gang, self._name, annotations),

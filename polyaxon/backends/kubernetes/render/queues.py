@@ -37,13 +37,14 @@ def warnings(spec: Workload) -> list[str]:
 
 def labels(gang: Gang, name: str) -> dict[str, str]:
     queues = kueue_queues(gang.plan.spec)
-    return {KUEUE_LABEL: queues[0], KUEUE_GROUP: name} if queues else {}
+    # Kueue admits a group only once all its pods exist, and ends it once all have succeeded.
+    return {KUEUE_LABEL: queues[0]} | ({KUEUE_GROUP: name} if gang.plan.is_lockstep else {}) if queues else {}
 
 
 def annotations(gang: Gang, name: str, own: dict[str, str]) -> dict[str, str]:
     """Adds to a replica's `own`. One that names no group or queue of Volcano's goes with those that do."""
     spec, found = gang.plan.spec, dict(own)
-    if kueue_queues(spec):
+    if kueue_queues(spec) and gang.plan.is_lockstep:
         found[KUEUE_COUNT] = str(len(gang.plan.replicas))
         # Otherwise Kueue holds a failed pod's quota for a replacement, and the pod itself with a finalizer.
         if all(role.restart is Restart.NEVER for role in spec.roles):
@@ -63,7 +64,9 @@ def pod_group(gang: Gang, config: ClusterConfig) -> Object | None:
     if spec.scheduling.scheduler_name != VOLCANO or VOLCANO_GROUP in written:
         return None
     fields = {
-        "minMember": sum(_scheduler_of(spec, replica) == VOLCANO for replica in plan.replicas),
+        "minMember": sum(_scheduler_of(spec, replica) == VOLCANO for replica in plan.replicas)
+        if plan.is_lockstep
+        else 1,
         "queue": written.get(VOLCANO_QUEUE, spec.scheduling.queue),
         "priorityClassName": spec.scheduling.priority_class_name,
     }

@@ -6,8 +6,9 @@ from polyaxon.formats.core.limits import MAX_REPLICAS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.batch import sections
 from polyaxon.formats.kubernetes.batch.sections import JobSpec
-from polyaxon.spec.batches import Batch, ExitAction, ExitRule, Ranges, SuccessRule
+from polyaxon.spec.batches import Batch, ExitAction, ExitRule, SuccessRule
 from polyaxon.spec.pod_template import PodTemplate
+from polyaxon.spec.ranges import Ranges, count
 from polyaxon.spec.scalars import shown
 
 BACKOFF_LIMIT = 6
@@ -100,7 +101,7 @@ def _success_rule(completions: int, rule: sections.SuccessRule, at: Cursor) -> S
             (at / "succeededIndexes").error(f"list them in rising order, each once, from 0 to {completions - 1}")
             return SuccessRule(count=completions)
         indexes.append((int(first), int(last or first)))
-    most = sum(last - first + 1 for first, last in indexes) or completions
+    most = count(indexes) or completions
     if (rule.succeededCount or most) > most:
         (at / "succeededCount").error(f"this is never reached; write {most} or less")
     return SuccessRule(count=rule.succeededCount or most, indexes=indexes)

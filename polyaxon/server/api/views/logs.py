@@ -21,12 +21,13 @@ from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment, Job, storage
 from polyaxon.spec.messages import listing
 from polyaxon.storage.logs import files, merging, records
-from polyaxon.storage.logs.merging import Labeller
+from polyaxon.storage.logs.merging import Labeller, label_of
 
 
 class LogLineSerializer(serializers.Serializer[Any]):
     job = serializers.CharField()
     attempt = serializers.IntegerField()
+    completion = serializers.IntegerField(required=False, help_text="Where a replica runs several in turn.")
     time = serializers.DateTimeField()
     text = serializers.CharField(allow_blank=True, help_text="Bytes that are not UTF-8 are replaced.")
     continues = serializers.BooleanField(help_text="The line goes on in this job's next entry.")
@@ -61,7 +62,7 @@ class Logs(APIView):
         if page.is_full or (options["follow"] and not experiment.is_final):
             cursor = ".".join(f"{offset:x}" for offset in page.offsets) or "0"
             next_page = replace_query_param(remove_query_param(request.build_absolute_uri(), "tail"), "cursor", cursor)
-        names = [job.name for job in jobs]
+        names, turns = [job.name for job in jobs], _turns(experiment, jobs)
         lines = [
             {
                 "job": names[source],
@@ -69,6 +70,7 @@ class Logs(APIView):
                 "time": record.stamp.decode(errors="replace"),
                 "text": record.text.decode(errors="replace"),
                 "continues": record.flag == records.PIECE,
+                **({} if turns[source] is None else {"completion": turns[source]}),
             }
             for source, record in page.records
         ]
@@ -81,22 +83,32 @@ class LogDownload(DownloadView):
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """Downloads the stored log. With `job` it is the very bytes that the job wrote; else each line is labelled."""
         options = inputs.validated(inputs.LogFilter, request.query_params)
-        jobs = _chosen_jobs(find_experiment(user_of(request), pk), options)
+        experiment = find_experiment(user_of(request), pk)
+        jobs = _chosen_jobs(experiment, options)
         _fetch(jobs)
-        return download(_text(jobs, labelled="job" not in options), "text/plain; charset=utf-8", f"experiment-{pk}.log")
+        text = _text(jobs, _turns(experiment, jobs), labelled="job" not in options)
+        return download(text, "text/plain; charset=utf-8", f"experiment-{pk}.log")
 
 
 def _chosen_jobs(experiment: Experiment, options: dict[str, Any]) -> list[Job]:
     require_logs(experiment)
-    jobs = list(experiment.jobs.only("experiment", "attempt", "role", "index", "restart"))
+    jobs = list(experiment.jobs.only("experiment", "attempt", "role", "index", "restart", "completion"))
     names = list(dict.fromkeys(job.name for job in jobs))
     if "job" in options and options["job"] not in names:
         raise Http404(f"Experiment {experiment.pk} has no job {options['job']!r}; it has {listing(names) or 'none'}.")
     if options.get("attempt", 1) > experiment.attempt:
         raise Http404(f"Experiment {experiment.pk} is at attempt {experiment.attempt}.")
+    if "completion" in options and not (jobs := [job for job in jobs if job.completion == options["completion"]]):
+        raise Http404(f"Experiment {experiment.pk} has not started a completion {options['completion']}.")
     return [
         job for job in jobs if options.get("job") in (None, job.name) and options.get("attempt") in (None, job.attempt)
     ]
+
+
+def _turns(experiment: Experiment, jobs: list[Job]) -> list[int | None]:
+    """Returns each job's completion, where its name does not tell it."""
+    roles = {role.name for role in experiment.spec.roles if role.takes_turns} if jobs else ()
+    return [job.completion if job.role in roles else None for job in jobs]
 
 
 def _fetch(jobs: list[Job]) -> None:
@@ -104,8 +116,9 @@ def _fetch(jobs: list[Job]) -> None:
         storage().fetch_logs(experiment, attempt, [job.incarnation for job in jobs if job.attempt == attempt])
 
 
-def _text(jobs: list[Job], *, labelled: bool) -> Iterator[bytes]:
-    paths, names, labeller = [job.log_path for job in jobs], [job.name for job in jobs], Labeller()
+def _text(jobs: list[Job], turns: list[int | None], *, labelled: bool) -> Iterator[bytes]:
+    paths, labeller = [job.log_path for job in jobs], Labeller()
+    names = [label_of(job.name, completion) for job, completion in zip(jobs, turns, strict=True)]
 
     def render(source: int, record: records.Record) -> bytes:
         continues = record.flag == records.PIECE

@@ -34,6 +34,7 @@ class Job(models.Model):
     role = models.CharField(max_length=32)
     index = models.PositiveIntegerField()
     restart = models.PositiveIntegerField(default=0)
+    completion = models.PositiveIntegerField(null=True, help_text="The one of its batch that it runs, from 0.")
     duty = models.CharField(max_length=16)
 
     resources: "Json[dict[str, dict[str, float]]]" = models.JSONField(default=dict)
@@ -49,6 +50,7 @@ class Job(models.Model):
     exit_code = models.IntegerField(null=True)
     node = models.CharField(max_length=253, null=True)  # noqa: DJ001 - null until it is placed, as in the API
     image = models.TextField(blank=True, default="", db_default="", help_text="By digest, as its node has reported.")
+    is_ready = models.BooleanField(default=True, db_default=True, help_text="False until its probes have passed.")
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failed_at = models.DateTimeField(null=True)
@@ -98,6 +100,7 @@ def create_jobs(experiment: Experiment, restarts: Mapping[str, int] | None = Non
             role=replica.role,
             index=replica.index,
             restart=restarts[replica.name] if restarts else 0,
+            completion=experiment.progress.turns.get(replica.name),
             duty=experiment.plan.duty(replica),
             resources=replica.settings.resources.as_json(),
             **replica.settings.model_dump(mode="json", include=PLACEMENT),

@@ -13,5 +13,6 @@ class LogsPage(ExperimentPage):
         replicas = self.experiment.jobs.filter(attempt=1, restart=0).values_list("role", "index")
         return {
             "replicas": [f"{role}-{index}" for role, index in replicas],
+            "takes_turns": any(role.takes_turns for role in self.experiment.spec.roles),
             "attempts": range(1, self.experiment.attempt + 1),
         }

@@ -12,6 +12,7 @@ from django.utils import timezone
 from polyaxon.lifecycle.statuses import FINAL_STATUSES, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments.access import visible_experiments
+from polyaxon.server.experiments.completions import completions_of
 from polyaxon.server.experiments.gpu_warnings import gpu_warnings
 from polyaxon.server.experiments.models import Dependency, Experiment, HistoryEntry, Job, Purpose
 from polyaxon.server.experiments.models.jobs import PLACEMENT
@@ -46,6 +47,11 @@ class Replica:
     job: Job
     """The replica's latest job."""
     before: Job | None
+    restarts: int = 0
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.job.index, self.job.completion or 0
 
     @property
     def uses(self) -> list[Use]:
@@ -108,6 +114,8 @@ class OverviewPage(ExperimentPage):
             "attempt": attempt,
             "attempts": attempts,
             "roles": roles,
+            "completions": [found for found in completions_of(experiment) if found.total > 1][:most],
+            "turn_roles": [role.name for role in experiment.spec.roles if role.takes_turns],
             "has_crowd": any(len(role.shown) > 1 for role in roles),
             # As pairs, since a template would take a param named `items` for the method.
             "params": list(experiment.params.items())[:most],
@@ -132,10 +140,12 @@ def last_lines_of(job: Job | None) -> str:
 
 
 def roles_of(experiment: Experiment, attempt: int, *, shows_all: bool) -> list[RoleRows]:
-    roles: dict[str, dict[int, Replica]] = defaultdict(dict)
+    """Returns a row for each replica, or for each completion where a replica runs several."""
+    roles: dict[str, dict[tuple[int, int | None], Replica]] = defaultdict(dict)
     for job in experiment.jobs.filter(attempt=attempt).defer("last_lines", *PLACEMENT):
-        earlier = roles[job.role].get(job.index)
-        roles[job.role][job.index] = Replica(job, earlier.job if earlier else None)
+        earlier = roles[job.role].get(key := (job.index, job.completion))
+        restarts = job.restart if job.completion is None else earlier.restarts + 1 if earlier else 0
+        roles[job.role][key] = Replica(job, earlier.job if earlier else None, restarts)
     most = None if shows_all else MAX_PER_ROLE
     return [_role_rows(name, list(replicas.values()), most, experiment.culprit) for name, replicas in roles.items()]
 
@@ -201,7 +211,7 @@ def _role_rows(role: str, replicas: list[Replica], most: int | None, culprit: st
 
     def order(replica: Replica) -> tuple[bool, bool, int, int]:
         job = replica.job
-        return job.name != culprit, job.status != Status.FAILED, counts[job.status], -job.restart
+        return job.name != culprit, job.status != Status.FAILED, counts[job.status], -replica.restarts
 
-    shown = sorted(sorted(replicas, key=order)[:most], key=lambda replica: replica.job.index)
+    shown = sorted(sorted(replicas, key=order)[:most], key=lambda replica: replica.place)
     return RoleRows(role, counts.most_common(), shown, len(replicas) - len(shown))

@@ -14,7 +14,8 @@ const part = (name) => document.getElementById(`log-${name}`);
 const [scroller, lines] = [part("screen"), part("lines")];
 const jobs = [...part("job").options].slice(1).map(({ value }) => value);
 const route = `experiments/${document.getElementById("logs").dataset.experiment}/logs/`;
-const chosen = () => Object.fromEntries(["job", "attempt"].filter(recalled).map((name) => [name, recalled(name)]));
+const FILTERS = ["job", "attempt", "completion"];
+const chosen = () => Object.fromEntries(FILTERS.filter(recalled).map((name) => [name, recalled(name)]));
 const tail = () => Math.min(Math.max(parseInt(recalled("tail")) || TAIL, 1), MAX_LINES);
 
 let reading;
@@ -142,7 +143,7 @@ function follow(wanted) {
 
 function read(changes = {}) {
   remember(changes);
-  for (const name of ["job", "attempt"]) part(name).value = recalled(name) ?? "";
+  for (const name of FILTERS) part(name).value = recalled(name) ?? "";
   if (part("search").value !== (recalled("q") ?? "")) part("search").value = recalled("q");
   part("download").search = new URLSearchParams(chosen());
   lines.classList.toggle("labelled", !recalled("job") && jobs.length > 1);
@@ -170,7 +171,7 @@ for (const [name, style] of [["times", "timed"], ["wrap", "wrapped"]]) {
     if (isFollowing) scroller.scrollTop = scroller.scrollHeight;
   };
 }
-for (const name of ["job", "attempt"]) part(name).onchange = ({ target }) => read({ ...NOWHERE, [name]: target.value });
+for (const name of FILTERS) part(name).onchange = ({ target }) => read({ ...NOWHERE, [name]: target.value });
 part("search").oninput = ({ target }) => {
   clearTimeout(typing);
   typing = setTimeout(() => read({ ...NOWHERE, q: target.value }), 250);

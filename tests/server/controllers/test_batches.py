@@ -1,0 +1,102 @@
+"""Jobs and JobSets, on real processes and pods."""
+
+import pytest
+
+from tests.support.batches import indexed, job, job_spec, jobset, replicated
+from tests.support.manifests import IMAGE, submit
+
+pytestmark = pytest.mark.slow
+
+NOTE = 'echo "index $JOB_COMPLETION_INDEX"; cd "$POLYAXON_RUN_OUTPUTS_PATH"; '
+
+
+def ends(experiment):
+    return sorted((job["completion"], job["exit_code"]) for job in experiment["jobs"] if job["exit_code"] is not None)
+
+
+def test_each_completion_has_its_own_index_log_exit_code_and_outputs(platform):
+    script = NOTE + "[ $JOB_COMPLETION_INDEX != 1 ] || exit 3; echo done > $JOB_COMPLETION_INDEX.txt"
+
+    ended = platform.end_of(submit(platform, indexed(4, 2, script, backoffLimitPerIndex=0)))
+
+    assert (ended["status"], ended["attempt"]) == ("failed", 1)
+    assert ended["message"].startswith("index 1 of worker failed")
+    assert ends(ended) == [(0, 0), (1, 3), (2, 0), (3, 0)]
+    assert [(one["succeeded_indexes"], one["failed_indexes"]) for one in ended["completions"]] == [("0,2-3", "1")]
+    assert {"0.txt", "2.txt", "3.txt"} == set(platform.saved(ended["id"]))
+    assert platform.cli("logs", ended["id"], "--completion", "3").stdout.endswith(" completion 3] index 3\n")
+    assert "3 of 4 succeeded; worker gave up 1" in platform.cli("get", ended["id"]).stdout
+
+
+@pytest.mark.extended
+def test_a_suspension_repeats_only_what_was_running(platform):
+    script = NOTE + '[ "$JOB_COMPLETION_INDEX.$POLYAXON_ATTEMPT" != 2.1 ] || sleep 300'
+    pk = submit(platform, indexed(3, 2, script))
+    platform.until_logged(pk, "index 2")
+    platform.until(pk, lambda seen: seen["completions"][0]["succeeded"] == 2)
+
+    assert platform.cli("suspend", pk).returncode == 0
+    platform.until(pk, lambda seen: seen["status"] == "suspended")
+    assert platform.cli("unsuspend", pk).returncode == 0
+
+    assert platform.end_of(pk)["status"] == "succeeded"
+    assert [platform.logs(pk).count(f"index {index}") for index in range(3)] == [1, 1, 2]
+
+
+def test_no_completion_is_lost_or_repeated_when_the_server_is_killed(own_platform):
+    platform = own_platform()
+    pk = submit(platform, indexed(12, 3, NOTE + "echo $JOB_COMPLETION_INDEX >> all.txt; sleep 0.2"))
+    platform.until_logged(pk, "index 4")
+
+    platform.kill_server()
+    assert platform.json("server", "start")["running"]
+
+    assert platform.end_of(pk)["status"] == "succeeded"
+    assert sorted(map(int, platform.saved(pk)["all.txt"].split())) == list(range(12))
+
+
+@pytest.mark.extended
+def test_a_failed_set_starts_afresh_and_its_targets_success_stops_the_rest(platform):
+    source = {"fieldRef": {"fieldPath": "metadata.labels['jobset.sigs.k8s.io/restart-attempt']"}}
+    worker = {"command": ["sh", "-c", '[ "$TRY" = 1 ]'], "env": [{"name": "TRY", "valueFrom": source}]}
+    document = jobset(
+        replicated("leader", job_spec("sleep 300")),
+        replicated("worker", job_spec(worker, backoffLimit=0), after={"leader": "Ready"}),
+        failurePolicy={"maxRestarts": 1},
+        successPolicy={"targetReplicatedJobs": ["worker"]},
+    )
+
+    ended = platform.end_of(submit(platform, document))
+
+    assert (ended["status"], ended["attempt"]) == ("succeeded", 2)
+    assert [job["status"] for job in ended["jobs"]] == ["stopped", "failed", "stopped", "succeeded"]
+
+
+@pytest.mark.cluster
+@pytest.mark.extended
+def test_a_role_is_ready_only_once_its_probe_passes(kubernetes):
+    server = {
+        "command": ["sh", "-c", "sleep 8; echo listening; touch /tmp/up; sleep 300"],
+        "readinessProbe": {"exec": {"command": ["test", "-f", "/tmp/up"]}, "periodSeconds": 1},
+    }
+    client = replicated("client", job_spec("echo calling"), after={"server": "Ready"})
+    document = jobset(replicated("server", job_spec(server)), client, successPolicy={"operator": "Any"})
+
+    ended = kubernetes.end_of(submit(kubernetes, document))
+
+    assert ended["status"] == "succeeded"
+    assert kubernetes.logs(ended["id"]).splitlines()[:2] == ["[server-0] listening", "[client-0] calling"]
+
+
+@pytest.mark.cluster
+@pytest.mark.extended
+def test_a_second_container_that_fails_after_the_first_has_ended_fails_the_job(kubernetes):
+    containers = [
+        {"name": "main", "image": IMAGE, "command": ["true"]},
+        {"name": "second", "image": IMAGE, "command": ["sh", "-c", "sleep 8; exit 5"]},
+    ]
+
+    ended = kubernetes.end_of(submit(kubernetes, job(pod={"containers": containers}, backoffLimit=0)))
+
+    assert ended["status"] == "failed"
+    assert "the container second exited with code 5" in ended["message"]
