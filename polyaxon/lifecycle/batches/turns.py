@@ -16,11 +16,10 @@ def assign(state: State, now: datetime) -> State:
     views, progress, by_role = views_of(state), state.progress, defaultdict[str, list[View]](list)
     tallies, turns, restart_at = dict(progress.tallies), dict(progress.turns), dict(progress.restart_at)
     reports: dict[str, JobReport] = {}
-    awaited: dict[str, str] = {}
     for view in views:
         by_role[view.role].append(view)
-        if view.role not in awaited:
-            awaited[view.role] = _awaited(view, by_role)
+    awaited = {role: _awaited(own[0], by_role) for role, own in by_role.items()}
+    for view in views:
         unused = [job for job in view.jobs if job.status is Status.CREATED]
         if view.tally.succeeded_at:
             for job in (job for job in view.jobs if job.status is Status.CREATED or job.name in restart_at):
@@ -71,7 +70,7 @@ def _awaited(view: View, by_role: dict[str, list[View]]) -> str:
     unmet = [
         f"{role} to {'be ready' if need == 'ready' else 'complete'}"
         for role, need in view.rules.after.items()
-        if not all(other.is_ready if need == "ready" else other.is_complete for other in by_role[role])
+        if not all(other.is_ready if need == "ready" else other.is_complete for other in by_role.get(role, ()))
     ]
     return listing(unmet)
 
