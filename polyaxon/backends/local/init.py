@@ -40,10 +40,12 @@ class JobInit:
         context, *others = map(re.escape, _folders(spec, spec.role(self.role)))
         # A folder such as /data counts only at the start of a path.
         folders = [context, *(rf"(?<![\w./~}})]){folder}" for folder in others)]
-        path = re.compile(rf"(?:{'|'.join(folders)})(?![\w.-])")
+        # An earlier step may have logged a path in its own folder, which stands for the same path of a pod.
+        of_another = rf"{re.escape(str(self.job_folder.parents[2]))}/[0-9-]+/jobs/[\w.-]+/root"
+        path = re.compile(rf"(?:{of_another})?({'|'.join(folders)})(?![\w.-])")
 
         def moved(text: str) -> str:
-            return path.sub(lambda found: f"{self.root}{found[0]}", text)
+            return path.sub(lambda found: f"{self.root}{found[1]}", text)
 
         env = {name: moved(value) for name, value in gang.env.items()}
         return replace(gang, plan=replace(gang.plan, spec=spec.with_texts(moved)), env=env)

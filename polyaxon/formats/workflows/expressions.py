@@ -27,14 +27,14 @@ def load(template: Template, values: Scope) -> tuple[Cursor, Scope]:
     return root / key, children.completed(template.scope, values)
 
 
-def with_numbers(scope: Scope) -> Scope:
+def with_numbers(values: dict[str, Any]) -> dict[str, Any]:
     """A metric that is not finite is stored as text, and is a number again in a condition."""
-    numbers = {name: float(value) for name, value in scope.values.items() if value in _NOT_FINITE}
-    return scope.model_copy(update={"values": scope.values | numbers})
+    return {name: float(value) if value in _NOT_FINITE else value for name, value in values.items()}
 
 
 def holds(at: Cursor, scope: Scope, sandbox: Sandbox) -> bool:
-    params = children.params_of(at.with_node(Node({})), with_numbers(scope), sandbox)
+    scope = scope.model_copy(update={"values": with_numbers(scope.values)})
+    params = children.params_of(at.with_node(Node({})), scope, sandbox)
     with within_limits(at), suppress(AlreadyReported):
         return params.renderer.holds(str(at.node.value), at)
     return False

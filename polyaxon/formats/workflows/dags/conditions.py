@@ -1,17 +1,19 @@
 """Compiles an operation's `conditions`, and evaluates them, with its params, once those before it have ended."""
 
 import json
+from dataclasses import replace
 
 from jinja2 import TemplateSyntaxError
 
 from polyaxon.formats.core.reading import AcceptedParams, Given
 from polyaxon.formats.core.report import Cursor, ProblemReport
-from polyaxon.formats.core.templates import is_template
+from polyaxon.formats.core.templates import Compiled, is_template
 from polyaxon.formats.core.tree import Node, deserialize, serialize
 from polyaxon.formats.polyaxon.v1.reader import within_limits
 from polyaxon.formats.polyaxon.v1_1 import matrix
 from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.formats.polyaxon.v1_1.params import gather
+from polyaxon.formats.polyaxon.v1_1.rendering import Names, Renderer
 from polyaxon.formats.polyaxon.v1_1.translation import NAME, params_for
 from polyaxon.formats.workflows import children, expressions
 from polyaxon.spec.operation import Expression
@@ -34,14 +36,14 @@ def compiled(operation: Cursor, tests: list[str], scope: Scope, given: Given, te
     template = Template(dialect=NAME, content=json.dumps(serialize(tree)), scope=scope)
     _, report = _evaluate(template, scope, Jinja.within(given.sandbox), stops=False)
     for problem in report.errors:
-        operation.report.include(operation.report.errors, problem)
+        if (problem.path or "").startswith("conditions"):  # those of its params are reported with the operation
+            (operation / "conditions").error(problem.message)
     return Expression(text=text, template=template)
 
 
 def holds(template: Template, values: Scope) -> bool:
     """Raises InvalidSpec."""
-    scope = expressions.with_numbers(children.completed(template.scope, values))
-    result, report = _evaluate(template, scope, Jinja(), stops=True)
+    result, report = _evaluate(template, children.completed(template.scope, values), Jinja(), stops=True)
     report.raise_errors()
     return result
 
@@ -50,7 +52,7 @@ def _evaluate(template: Template, scope: Scope, jinja: Jinja, *, stops: bool) ->
     at = Cursor(deserialize(json.loads(template.content)), ProblemReport())
     with within_limits(at):
         gathered = gather(at, Given(AcceptedParams(), {}, {}, scope), matrix.searched(at / "matrix"), jinja)
-        renderer = params_for(at, gathered, scope, jinja).renderer
+        renderer = _with_numbers(params_for(at, gathered, scope, jinja).renderer)
         for test in at / "conditions":
             _check_names(test, {*gathered, *scope.inherited, *scope.values, "params", "globals", "none"}, jinja)
             node = renderer.value(test)
@@ -59,6 +61,14 @@ def _evaluate(template: Template, scope: Scope, jinja: Jinja, *, stops: bool) ->
             if not (node.failed or _is_true(typed(node.plain()), test)) and stops:
                 return False, at.report
     return True, at.report
+
+
+def _with_numbers(renderer: Renderer) -> Renderer:
+    def look_up(template: Compiled, text: str, at: Cursor) -> Names:
+        names = renderer.look_up(template, text, at)
+        return replace(names, values=expressions.with_numbers(names.values))
+
+    return replace(renderer, look_up=look_up)
 
 
 def _check_names(at: Cursor, known: set[str], jinja: Jinja) -> None:
