@@ -32,7 +32,7 @@ class Placeholder(StrEnum):
     PIPELINE_NAME = f"{_MARK}<pipeline.name>"
     """These two are of the nearest pipeline around the run."""
     PORT = f"{_MARK}<run.port>"
-    """A service's first port."""
+    """A service's port. If the backend chooses that, only a pod template's command and variables can use this."""
 
 
 # The second form is what is left of the mark in JSON text.

@@ -33,3 +33,13 @@ def test_the_grid_runs_the_component_with_a_preset(platform):
     trials = {trial["params"]["hidden"]: trial for trial in platform.json("ls", "--group", group["id"])}
     assert trials[1]["metrics"]["accuracy"] < 0.8 < 0.9 < trials[8]["metrics"]["accuracy"]
     assert platform.get(trials[8]["id"])["total_resources"]["cpu"] == {"requests": 0.1}
+
+
+@pytest.mark.slow
+@pytest.mark.extended
+def test_the_dag_hands_its_model_on_and_is_reused_the_second_time(anywhere):
+    first, second = (anywhere.client.steps(run(anywhere, "-f", "dag.yaml")["id"]) for _ in range(2))
+
+    assert anywhere.get(first[1]["experiment"])["logged_outputs"]["area"] == pytest.approx(1.88, abs=0.2)
+    assert "The model's circle has an area of " in anywhere.logs(first[2]["experiment"])
+    assert [step["reused"] for step in second] == [step["experiment"] for step in first]

@@ -66,5 +66,5 @@ FACTS: dict[Placeholder, Callable[[Experiment], str]] = {
     Placeholder.SCHEDULED_AT: _scheduled_at,
     Placeholder.PIPELINE_UUID: lambda run: _pipeline(run).uuid.hex,
     Placeholder.PIPELINE_NAME: lambda run: _word(_pipeline(run).name or _pipeline(run).uuid.hex),
-    Placeholder.PORT: lambda run: str(next(iter(run.spec.service.ports if run.spec.service else []), 80)),
+    Placeholder.PORT: lambda run: str(run.spec.service.port or "$(POLYAXON_SERVICE_PORT)"),
 }

@@ -1,6 +1,7 @@
 """Gathers an operation's params from its declarations, its file, its matrix and what is given with it."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -117,6 +118,9 @@ def _referring(param: Param, at: Cursor) -> Param:
         (at / "value").error("this names nothing of that run; write outputs.NAME, inputs.NAME or artifacts.PATH")
     elif found["uuid"]:
         return replace(param, at=param.at.with_node(Node(run, at.node.place)))
+    elif found[3] == "artifacts":  # as in a dag, that is the path by which `init` copies it
+        path = posixpath.normpath(f"{run}/outputs/{re.sub(r'^outputs(/|$)', '', found['name'])}")
+        return replace(param, at=param.at.with_node(Node(path, at.node.place)))
     else:
         param = replace(param, output_of=(f"experiments.{run}", found["name"]))
     return replace(param, at=_failed(at), is_supplied=True)

@@ -90,7 +90,8 @@ def test_a_value_of_a_run_is_neither_a_template_nor_shell_code(params):
 
 def test_it_stays_data_through_an_inner_dag_and_its_matrix():
     inner = (
-        "{name: c, inputs: [{name: x}, {name: n}], cmd: 'take {{ x }} {{ n }}', params: {x: {ref: dag, value: inputs.y}},"
+        "{name: c, inputs: [{name: x}, {name: n}], cmd: 'take {{ x }} {{ n }}',"
+        " params: {x: {ref: dag, value: inputs.y}},"
         " matrix: {kind: mapping, values: [{n: 1}, {n: 2}]}}"
     )
     step = last(
@@ -127,6 +128,14 @@ def test_files_of_an_earlier_operation_become_an_init_step():
 
     [copy] = bound(step, uuid="abc").roles[0].init
     assert (copy.run, copy.source, copy.path) == ("abc", "m.pt", "/plx-context/artifacts/abc/outputs/m.pt")
+
+
+def test_an_artifact_of_an_earlier_run_becomes_an_init_step_too():
+    given = "{x: {ref: runs.12, value: artifacts.m.pt, toInit: true}}"
+    step = last(f"{{name: b, cmd: go, inputs: [{{name: x, type: path}}], params: {given}}}")
+
+    [copy] = step.child.operation.roles[0].init
+    assert (copy.run, copy.source, copy.path) == ("12", "m.pt", "/plx-context/artifacts/12/outputs/m.pt")
 
 
 def test_an_optional_input_has_its_default_only_if_the_operation_did_not_succeed():
