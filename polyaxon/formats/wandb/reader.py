@@ -45,6 +45,7 @@ _HINTS = {
     "count": "for a number of trials write run_cap, or pass --max-trials",
     "hptuning": "write concurrency, max_trials, max_duration or seed under `sweep:`",
     **dict.fromkeys(("concurrency", "max_trials", "max_duration"), "move it under `sweep:`"),
+    **dict.fromkeys(SECTIONS, "it is read only if it is written as in a polyaxonfile"),
     "image": "pass --image, or move it under `build:`",
     **dict.fromkeys(("env", "resources"), "move it under `environment:`"),
 }
@@ -134,10 +135,14 @@ def _read_head(at: Cursor) -> Head | None:
     for key, why in _REFUSED.items():
         if (at / key).is_written:
             (at / key).refuse(why)
-    warn_of_others(
-        at.with_keys(at.node.entries.keys() - _REFUSED), [*Head.model_fields, *_READ_APART, *SECTIONS], _HINTS
-    )
+    known = [*Head.model_fields, *_READ_APART, *_sections(at)]
+    warn_of_others(at.with_keys(at.node.entries.keys() - _REFUSED), known, _HINTS)
     return validate(Head, at.with_keys(Head.model_fields))
+
+
+def _sections(at: Cursor) -> list[str]:
+    """Leaves out a key such as `environment: prod`, which is the file's own and only has the name of a section."""
+    return [key for key in SECTIONS if not isinstance((at / key).node.value, str)]
 
 
 def _read_sections(at: Cursor, head: Head | None, given: Given) -> Workload | None:
@@ -148,7 +153,7 @@ def _read_sections(at: Cursor, head: Head | None, given: Given) -> Workload | No
     file: dict[str, Any] = {"version": 1, "kind": "experiment", "run": {"cmd": "true"}}
     if head and head.image_uri:
         file["build"] = {"image": head.image_uri}
-    tree: Node = merge(from_value(file, at.node.place, ReadBudget()), at.with_keys(SECTIONS).node)
+    tree: Node = merge(from_value(file, at.node.place, ReadBudget()), at.with_keys(_sections(at)).node)
     try:
         spec = polyaxonfile.read(at.with_node(tree), replace(given, params={}, env={})).spec
     except InvalidSpec:  # its problems are in the file's report, with the others

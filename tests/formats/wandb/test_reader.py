@@ -93,6 +93,7 @@ def test_a_space_that_runs_out_before_the_cap_says_so():
     ("rest", "words"),
     [
         ("count: 3", "s.yaml:5: count: this key has no effect; for a number of trials write run_cap"),
+        ("environment: prod", "environment: this key has no effect"),
         ("runcap: 3", "did you mean run_cap?"),
         ("version: 2", "version: this key has no effect"),
         ("metric: {name: a, impute: best}", "metric.impute: this key has no effect"),
