@@ -149,14 +149,15 @@ def merged_text(sources: Sequence[Source], files: Mapping[str, str] | None = Non
     root = merge_sources(sources)
     root.report.raise_errors()
     if components.DIALECT.recognises(root):
-        return components.merged_text(root, files or {})
+        rest = root.with_keys(root.node.entries.keys() - {sweep_section.KEY})
+        return components.merged_text(rest, files or {}) + sweep_section.as_text(root)
     unwrap_commands(root)
     return dump(root.node)
 
 
 def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
     if _dialect_of(root) is components.DIALECT:
-        return dags.read(root, given, nesting)
+        return sweep_section.read_around(root, lambda rest: dags.read(rest, given, nesting))
     for workflow in (schedule, pipeline):
         if workflow.recognises(root):
             reading: Reading = workflow.read(root, given, nesting)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
+from polyaxon.formats.core.parsing import dump
 from polyaxon.formats.core.reading import NO_END, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.validation import validate
@@ -16,6 +17,7 @@ from polyaxon.spec.problems import InvalidSpec, Problem
 from polyaxon.spec.search import Search, fixed_seed
 
 KEY = "sweep"
+_SAYS_NO_END = (NO_END, "search has no end", "this sweep runs until")
 
 
 def _some_time(written: Any) -> float:
@@ -62,6 +64,11 @@ def read_around(at: Cursor, read: Callable[[Cursor], Reading]) -> Reading:
     return reading
 
 
+def as_text(at: Cursor) -> str:
+    """Returns the lines of the file's section, if it has one."""
+    return dump(at.with_keys([KEY]).node) if KEY in at.node.entries else ""
+
+
 def _changed(search: Search, section: SweepSection) -> Search:
     changes = section.model_dump(exclude_none=True)
     if section.seed is not None:
@@ -77,4 +84,4 @@ def _changed(search: Search, section: SweepSection) -> Search:
 
 def _with_an_end(problems: list[Problem]) -> list[Problem]:
     """Leaves out what a reader, which does not see the section, has said of a sweep with no end."""
-    return [problem for problem in problems if not any(words in problem.message for words in (NO_END, "has no end"))]
+    return [problem for problem in problems if not any(words in problem.message for words in _SAYS_NO_END)]

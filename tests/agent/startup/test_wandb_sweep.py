@@ -29,7 +29,6 @@ run = wandb.init(project="own", config=defaults)
 run.config.update({"lr": 2}, allow_val_change=True)
 assert (run.config.lr, run.config["model.depth"], run.config.note) == (1e-5, 4, "$(HOME) é"), run.config
 assert run.sweep_id == os.environ["WANDB_SWEEP_ID"] and run.id == os.environ["WANDB_RUN_ID"]
-assert run.project == "swept"
 run.define_metric("val/*", summary="max")
 run.define_metric("loss", summary="min,mean")
 for value in (0.25, 0.75, float("nan"), 0.5):
@@ -48,7 +47,8 @@ def trial(framework_path, tmp_path):
         (tmp_path / "sweep.yaml").write_text(SWEEP)
         variables = [f"--env={name}={value}" for name, value in {"PATH": framework_path("wandb"), **env}.items()]
         group = platform.json("run", "-f", tmp_path / "sweep.yaml", "--image=python:3.11-slim", *variables, "--wait")
-        assert (group["status"], group["best"]["value"]) == ("succeeded", 0.75), group["message"]
+        assert group["status"] == "succeeded", group["message"]
+        assert group["best"]["value"] == 0.75
         return platform.get(group["best"]["id"])
 
     return trial

@@ -8,6 +8,7 @@ from polyaxon.formats.core.run_flags import by_flag
 from polyaxon.formats.reader import merged_text, read, with_flags
 from polyaxon.spec.problems import InvalidSpec, Source
 from tests.formats.samples import RUN, source
+from tests.support import katib
 from tests.support.wandb import sweep
 
 BUDGET = {"concurrency": "3", "max_trials": "7", "max_duration": "2h"}
@@ -18,6 +19,14 @@ NNI = {
     "tuner": {"name": "TPE"},
     "trainingService": {"platform": "local"},
 }
+OPERATION = """
+version: 1.1
+kind: operation
+matrix: {kind: random, numRuns: 2, params: {x: {kind: uniform, value: [0, 1]}}}
+component:
+  inputs: [{name: x, type: float}]
+  run: {kind: job, container: {image: a, command: [train, "{{ x }}"]}}
+"""
 PIPELINE = source("steps: {a: {run: {cmd: train}}}", "pipeline")
 
 
@@ -43,6 +52,8 @@ def refusals(file, **flags):
         group("bo: {n_initial_trials: 20, n_iterations: 9, metric: {name: a}}"),
         group("hyperband: {max_iter: 81, eta: 3, resource: {name: n}, metric: {name: a}}"),
         Source("nni.json", json.dumps(NNI)),
+        Source("katib.json", json.dumps(katib.experiment(maxTrialCount=None))),
+        Source("operation.yaml", OPERATION),
     ],
 )
 def test_the_budget_replaces_that_of_any_sweep_also_in_the_editors_one_text(file):
@@ -51,8 +62,7 @@ def test_the_budget_replaces_that_of_any_sweep_also_in_the_editors_one_text(file
     for found in (read(sources), read([Source("one.yaml", merged_text(sources))])):
         search = found.operation.search
         assert (search.concurrency, found.trials, search.max_duration) == (3, 7, 7200)
-        assert [problem for problem in found.warnings + found.blockers if "end" in str(problem)] == []
-        assert not [problem for problem in found.warnings if "stopped" in problem.message]
+        assert found.warnings + found.blockers == []
 
 
 def test_a_grid_is_cut_short_but_never_made_longer():

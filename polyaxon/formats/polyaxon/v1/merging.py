@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
-from polyaxon.formats.core import documents
+from polyaxon.formats.core import documents, sweep_section
 from polyaxon.formats.core.limits import MAX_FILES
 from polyaxon.formats.core.parsing import parse_documents
 from polyaxon.formats.core.report import Cursor, ProblemReport
@@ -44,7 +44,7 @@ def merge_sources(sources: Sequence[Source]) -> Cursor:
             report.error("the file is empty; `polyaxon init` writes one to start from", tree.place)
     if len(trees) < len(main) or not all(files) or any(file and file[1:] for file in files):
         report.raise_errors()
-    whole = recognition.layered(trees, report) if recognition.is_own(trees[0]) else reduce(merge_files, trees)
+    whole = _layered(trees, report) if recognition.is_own(trees[0]) else reduce(merge_files, trees)
     return Cursor(replace(whole, documents=others), report)
 
 
@@ -71,6 +71,15 @@ def merge_files(base: Node, override: Node) -> Node:
         _nest_build_keys(base)
         _nest_build_keys(override)
     return merge(base, override)
+
+
+def _layered(trees: list[Node], report: ProblemReport) -> Node:
+    """Lays presets over an operation. The `sweep` section belongs to no dialect, so it is merged and stays on top."""
+    sections = [tree.entries.pop(sweep_section.KEY) for tree in trees if sweep_section.KEY in tree.entries]
+    if not sections:
+        return recognition.layered(trees, report)
+    whole = recognition.layered([trees[0], *(tree for tree in trees[1:] if tree.entries)], report)
+    return replace(whole, value=whole.entries | {sweep_section.KEY: reduce(merge, sections)})
 
 
 def _split_framework(file: Node, name: str) -> None:
