@@ -83,7 +83,9 @@ def show_jobs(jobs: Sequence[Json]) -> None:
     restarts = {key: job["restart"] if key[1] is None else starts[key] - 1 for key, job in latest.items()}
     counts, turns = any(restarts.values()), any(job.get("completion") not in (None, job["index"]) for job in jobs)
     header = ("JOB", "STATUS", "REASON", "EXIT", "NODE", "CPU ASKED / PEAK", "MEMORY ASKED / PEAK")
-    rows = [(*_job_row(job), *[key[1]] * turns, *[restarts[key]] * counts) for key, job in latest.items()]
+    roles = list(dict.fromkeys(job["role"] for job in jobs)) if turns else []
+    order = sorted(latest, key=lambda key: roles.index(latest[key]["role"])) if turns else latest
+    rows = [(*_job_row(latest[key]), *[key[1]] * turns, *[restarts[key]] * counts) for key in order]
     print_table((*header, *["COMPLETION"] * turns, *["RESTARTS"] * counts), rows)
 
 

@@ -12,6 +12,7 @@ from django.test.utils import CaptureQueriesContext
 
 from polyaxon.agent.files.folder import Entry
 from polyaxon.backends.base import Attempt
+from polyaxon.lifecycle.state import Progress, Tally
 from polyaxon.lifecycle.statuses import Condition, Reason, Status
 from polyaxon.server.accounts.models import User
 from polyaxon.server.experiments import external, gangs
@@ -21,6 +22,7 @@ from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.submission.exports import NOT_BUILT_YET
 from polyaxon.server.projects.models import Membership, Project, Role
 from polyaxon.server.web.views.experiment import outputs, overview
+from tests.support.batches import indexed
 from tests.support.platform import polyaxonfile
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -100,6 +102,20 @@ def test_a_replica_shows_its_latest_run_and_what_it_asked_for_against_what_it_us
     assert "running node-2 1 \N{EN DASH} 0.25 / 0.5 500 MiB / 256 MiB, limit 512 MiB" in words(shown)
     assert "Before its last restart: it ran out of memory" in words(shown)
     assert shown.text.count("tight-fit") == 1
+
+
+def test_each_completion_has_a_row_and_a_log_and_is_no_restart(post, page):
+    run = post(json.dumps(indexed(3, 1)))
+    run.jobs.update(completion=0, status="succeeded")
+    run.progress = Progress(turns={"worker-0": 1}, tallies={"worker-0": Tally(succeeded=[(0, 0)])})
+    run.save()
+    create_jobs(run, {"worker-0": 1})
+
+    shown = page(run)
+
+    assert re.findall(r"completion=(\d)", shown.text) == ["0", "1"]
+    assert "completion 1 created \N{EN DASH} 0 " in words(shown)
+    assert "worker: 1 of 3 completions succeeded" in words(shown)
 
 
 def test_of_a_large_role_the_culprit_is_kept_and_the_rest_is_offered(submit, page, monkeypatch):
