@@ -157,7 +157,7 @@ def merged_text(sources: Sequence[Source], files: Mapping[str, str] | None = Non
 
 def _read(root: Cursor, given: Given, nesting: Nesting) -> Reading:
     if _dialect_of(root) is components.DIALECT:
-        return sweep_section.read_around(root, lambda rest: dags.read(rest, given, nesting))
+        return dags.read(root, given, nesting)
     for workflow in (schedule, pipeline):
         if workflow.recognises(root):
             reading: Reading = workflow.read(root, given, nesting)

@@ -38,7 +38,7 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         return nesting.read(at.with_keys(at.node.entries.keys() - {NAME}), given, nesting)
     refuse_in_a_step(at, nesting)
     section = validate(ScheduleSection, at / NAME)
-    return around(at, section and _timetable(section, at / NAME), given, nesting)
+    return around(at, _timetable(section, at / NAME) if section else None, given, nesting)
 
 
 def refuse_in_a_step(at: Cursor, nesting: Nesting) -> None:

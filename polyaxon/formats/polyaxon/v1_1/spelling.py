@@ -11,6 +11,7 @@ _IRREGULAR = {"host_pid": "hostPID", "downward_api": "downwardAPI"}
 _HOLD_DATA = {
     *("value", "values", "options", "contains", "excludes", "labels", "annotations", "nodeSelector", "matchLabels"),
     *("limits", "requests", "env", "metadata", "runtimeEnv", "rayStartParams", "volumeAttributes", "minResources"),
+    "sweep",  # our own section
 }
 """The keys under which a map's keys are the user's own."""
 _LISTS = {"env", "envFrom", "volumeMounts"}

@@ -1,6 +1,5 @@
 """Reads the operations of one dag as steps."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any
 
 from polyaxon.formats.core.reading import Reading
 from polyaxon.formats.core.report import Cursor, ProblemReport, one_of
+from polyaxon.formats.core.templates import NODE_COST
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1_1.composition import compose
@@ -69,7 +69,7 @@ class OperationReader:
                     (at / "name").error("give each operation a name of up to 64 letters, digits, `-` and `_`")
                 elif operations.setdefault(name, at) is not at:
                     (entry / "name").error(f"another operation is named {name}; rename one of them")
-            self.steps.spend(len(json.dumps(at.node.plain())), entry)  # a component counts at each use
+            self.params.renderer.jinja.spend(_cost(at.node))  # a component counts at each use
             entry.report.warnings += own.report.warnings
             for problem in own.report.errors:
                 entry.report.include(entry.report.errors, problem)
@@ -99,7 +99,10 @@ class OperationReader:
                 edges[need] = entry
             else:
                 entry.error(no_such_step(need, operations))
-        refs, is_dag = Refs(operations, self.scope, self.globals_), kind_of((at / "run").node) == "dag"
+        refs, is_dag = (
+            Refs(operations, self.scope, self.globals_, self.params.renderer.jinja),
+            kind_of((at / "run").node) == "dag",
+        )
         written = without(at, "joins", *Placement.model_fields, *["cache"] * (not is_dag))
         body = refs.replaced_in(written)
         tests = [refs.in_text(conditions.as_template(keys.conditions), at / "conditions")] if keys.conditions else []
@@ -167,6 +170,11 @@ def refuse_joins(at: Cursor) -> None:
 
 def without(at: Cursor, *keys: str) -> Cursor:
     return at.with_keys(at.node.entries.keys() - set(keys))
+
+
+def _cost(node: Node) -> int:
+    text = len(node.value) if isinstance(node.value, str) else sum(map(len, node.entries))
+    return NODE_COST + text + sum(map(_cost, node.children))
 
 
 def _as_shown(keys: Placement) -> str:

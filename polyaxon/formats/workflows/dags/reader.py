@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from polyaxon.formats.core import sweep_section
 from polyaxon.formats.core.reading import Given, Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.validation import validate
@@ -27,12 +28,16 @@ def read(at: Cursor, given: Given, nesting: Nesting) -> Reading:
         if (at / "schedule").is_written:
             schedule.refuse_in_a_step(at, nesting)
             return schedule.around(at, _timetable(at / "schedule"), given, nesting)
-        if kind_of((at / "run").node) == "dag":
-            return dag.read(without(at, "schedule"), given, nesting)
-        if (at / "cache").is_written and (cache := validate(CacheSection, at / "cache")) and not cache.disable:
-            runs = "every trial runs" if (at / "matrix").is_written else "it runs"
-            (at / "cache").warning(f"only an operation of a dag is reused, so {runs}; put it into a dag for that")
-        return read_composed(without(at, "schedule", "cache"), given)
+        return sweep_section.read_around(without(at, "schedule"), lambda rest: _read_run(rest, given, nesting))
+
+
+def _read_run(at: Cursor, given: Given, nesting: Nesting) -> Reading:
+    if kind_of((at / "run").node) == "dag":
+        return dag.read(at, given, nesting)
+    if (at / "cache").is_written and (cache := validate(CacheSection, at / "cache")) and not cache.disable:
+        runs = "every trial runs" if (at / "matrix").is_written else "it runs"
+        (at / "cache").warning(f"only an operation of a dag is reused, so {runs}; put it into a dag for that")
+    return read_composed(without(at, "cache"), given)
 
 
 def _timetable(at: Cursor) -> Timetable | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from polyaxon.formats.core.limits import MAX_STEPS
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.core.templates import is_template
+from polyaxon.formats.core.templates import NODE_COST, Sandbox, is_template
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.polyaxon.v1_1 import init, matrix
 from polyaxon.formats.polyaxon.v1_1.patching import kind_of
@@ -35,8 +35,10 @@ _ALIKE = {"metric": "float", "metadata": "dict"}
 class Refs:
     """The references of one operation."""
 
-    def __init__(self, operations: Mapping[str, Cursor], dag: Scope, globals_: dict[str, Any]) -> None:
-        self.operations, self._dag, self._globals = operations, dag, globals_
+    def __init__(
+        self, operations: Mapping[str, Cursor], dag: Scope, globals_: dict[str, Any], sandbox: Sandbox
+    ) -> None:
+        self.operations, self._dag, self._globals, self._sandbox = operations, dag, globals_, sandbox
         self._names: dict[Reference, str] = {}
         self._of_the_dag: dict[str, tuple[Any, list[str]]] = {}
         """Each such name's value, and the dag's params that it is made of."""
@@ -136,6 +138,10 @@ class Refs:
         if section in _FACTS and not name:
             section, name = "globals", section
         step = ref.removeprefix("ops.")
+        giver = self.operations.get(step)
+        self._sandbox.spend(
+            NODE_COST * (5 + (sum(len(list(giver / key)) for key in ("inputs", "outputs", "params")) if giver else 0))
+        )
         if section not in _SECTIONS:
             at.error(f"a run has no {section}; {did_you_mean(section, _SECTIONS) or f'write {one_of(_SECTIONS)}'}")
         elif ".." in name.split("/"):

@@ -54,7 +54,7 @@ def test_a_dockerfile_has_its_parts_in_the_originals_order():
         ("{file: {content: x}, path: /polyaxon/outputs}", "nothing can be prepared in"),
         ("modelRef: name", "this kind of init is not supported"),
         ("{path: here}", "this prepares nothing"),
-        ("gti: {url: x}", "did you mean git?"),
+        ("artifact: {dirs: [x]}", "did you mean artifacts?"),
         ("text", "is not a map"),
     ],
 )

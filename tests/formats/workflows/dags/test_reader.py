@@ -1,3 +1,4 @@
+import json
 import textwrap
 from datetime import UTC, datetime
 
@@ -253,6 +254,22 @@ def test_a_mistake_is_refused_at_its_line(operation, expected):
 def test_components_that_contain_themselves_are_refused():
     files = {"f.yaml": (text := "kind: component\nrun: {kind: dag, operations: [{name: a, pathRef: f.yaml}]}")}
     assert "cycle" in refusal(reading, text, files)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "uses", [{"env": dict.fromkeys(map("V{}".format, range(2000)), "x")}, {"cmd": "{{ ops.a.globals.uuid }}" * 20_000}]
+)
+def test_a_large_component_that_many_operations_use_runs_into_a_limit(uses):
+    operations = [{"name": "a", "cmd": "go"}, *({"name": f"n{n}", "dagRef": "big"} for n in range(1000))]
+    run = {"kind": "dag", "components": [{"name": "big", "cmd": "go", **uses}], "operations": operations}
+
+    assert "the templates loop or grow too much" in refusal(reading, json.dumps({"kind": "component", "run": run}))[-1]
+
+
+def test_the_sweep_section_reaches_a_scheduled_matrix():
+    rest = "matrix: {kind: mapping, values: [{x: a}, {x: b}]}\nschedule: {kind: cron, cron: '@daily'}\n"
+    assert reading(JOB + rest + "sweep: {concurrency: 2}").operation.child.operation.search.concurrency == 2
 
 
 def test_a_key_of_a_dags_operation_is_refused_outside_one():
