@@ -36,8 +36,9 @@ def as_source(flags: Mapping[str, Any], root: Cursor, *, takes_sections: bool, i
     keys = {"concurrency": "concurrency"} if is_pipeline else OF_ANY_SWEEP | (OF_SECTIONS if takes_sections else {})
     if refused := [flag for flag in flags if flag not in keys]:
         raise InvalidSpec(Problem(_why_not(flag), _spelled(flag)) for flag in refused)
-    entries = (entry for flag, value in flags.items() for entry in _entries(flag, keys[flag], value, root))
-    file = reduce(lambda so_far, entry: nested.with_value(so_far, tuple(entry[0].split(".")), entry[1]), entries, {})
+    file: dict[str, Any] = {}
+    for key, value in (entry for flag in flags for entry in _entries(flag, keys[flag], flags[flag], root)):
+        file = nested.with_value(file, tuple(key.split(".")), value)
     try:
         return Source(NAME, dump(from_value(file, Place(NAME), ReadBudget())))
     except ValueError as error:

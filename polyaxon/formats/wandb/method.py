@@ -40,7 +40,7 @@ def read_search(at: Cursor, method: str, run_cap: int | None, axes: list[Axis]) 
         (at / "metric").error(f"{user} needs a metric; add one such as `metric: {{name: loss, goal: minimize}}`")
     if at.report.errors:
         return None
-    metric = section and Metric(name=section.name, optimization=section.goal)
+    metric = Metric(name=section.name, optimization=section.goal) if section else None
     rules = [EarlyStopping(metric=metric.name, optimization=metric.optimization, policy=policy)] if metric else []
     return Search(
         **_algorithm(method, metric),

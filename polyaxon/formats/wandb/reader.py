@@ -74,10 +74,11 @@ def recognises(at: Cursor) -> bool:
 
 def read(at: Cursor, given: Given) -> Reading:
     head = _read_head(at)
-    space = read_space(at / "parameters", given.params, is_grid=bool(head and head.method == "grid"))
+    method, run_cap = (head.method, head.run_cap) if head else ("", None)
+    space = read_space(at / "parameters", given.params, is_grid=method == "grid")
     words = command.read_command(at / "command", head.program if head else "", at / "program")
     base = _read_sections(at, head, given)
-    search = read_search(at, head.method if head else "", head and head.run_cap, space.axes or _one_point(space))
+    search = read_search(at, method, run_cap, space.axes or _one_point(space))
     at.report.raise_errors()
     assert head
     assert search
