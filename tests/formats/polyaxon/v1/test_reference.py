@@ -7,6 +7,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from polyaxon.formats.core import limits
+from polyaxon.formats.core.sweep_section import SweepSection
 from polyaxon.formats.core.templates import FILTERS
 from polyaxon.formats.core.validation import sections_in
 from polyaxon.formats.json_schema import json_schema
@@ -34,7 +35,7 @@ def quoted(text):
 
 
 KEYS = keys_of(Polyaxonfile) | keys_of(ForOperator) | keys_of(IfOperator)
-KEYS |= keys_of(StepKeys) | keys_of(ScheduleSection) | {"schedule"}
+KEYS |= keys_of(StepKeys) | keys_of(ScheduleSection) | keys_of(SweepSection) | {"schedule", "sweep"}
 KEY_TABLES = "".join(re.findall(r"\| Key \| Meaning \|\n((?:\|.*\n)+)", REFERENCE))
 
 
