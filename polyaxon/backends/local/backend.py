@@ -282,9 +282,9 @@ class LocalBackend:
         if has_peers := len(gang.plan.replicas) > 1:
             own["POLYAXON_SHARES_FOLDERS"] = "1"
         if template := gang.plan.spec.role(replica.role).template:
-            arguments, own, cwd = LocalTemplate(template, replica, LocalNames(gang.plan)).prepare(
-                own, Path(folder, "mounts")
-            )
+            root = JobInit(gang, replica.role, Path(folder)).root if gang.plan.spec.objects.config_maps else folder
+            local = LocalTemplate(template, replica, LocalNames(gang.plan))
+            arguments, own, cwd = local.prepare(own, Path(root, ".mounts"))
         return JobConfig(
             argv=[shell, "-c", launch.command, shell, *arguments],
             env=env | own,

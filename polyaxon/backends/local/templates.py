@@ -137,7 +137,8 @@ class LocalTemplate:
     def _files(self, source: Mapping[str, Any], mode: int) -> Iterator[tuple[PurePosixPath, File]]:
         found = self._source(source, "configMap")
         assert found
-        contents = {**found.data, **{key: base64.b64decode(value) for key, value in found.binary_data.items()}}
+        binary = {key: base64.b64decode(value) for key, value in found.binary_data.items()}
+        contents: dict[str, str | bytes] = {**found.data, **binary}
         for item in source["configMap"].get("items") or [{"key": key, "path": key} for key in contents]:
             path = PurePosixPath(item["path"])
             if item["key"] in contents and not path.is_absolute() and ".." not in path.parts:
@@ -146,4 +147,4 @@ class LocalTemplate:
 
 def _path_of(mount: Mapping[str, Any]) -> str:
     """Returns where a mount is, from the root and with no `..`, as a container has it."""
-    return posixpath.normpath("/" + mount["mountPath"].lstrip("/"))
+    return posixpath.normpath("/" + str(mount["mountPath"]).lstrip("/"))

@@ -194,6 +194,7 @@ def test_names_resolve_on_the_hosts_network(own_platform):
 
 
 @pytest.mark.extended
+@pytest.mark.frameworks
 def test_two_runs_of_torchrun_each_meet_at_a_name_that_their_script_builds(platform, framework_path, tmp_path):
     train = """import os, torch, torch.distributed as dist
 dist.init_process_group("gloo")
