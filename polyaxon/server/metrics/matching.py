@@ -58,7 +58,7 @@ class Matcher:
         if time.thread_time() > self._deadline:
             raise TooSlow
 
-    def _numbers(self, pairs: list[tuple[bytes | None, bytes | None]]) -> dict[str, float]:
+    def _numbers(self, pairs: Iterable[tuple[bytes | None, bytes | None]]) -> dict[str, float]:
         values = {}
         for captured, text in pairs:
             if text and (name := (captured or b"").strip()) and (not self._names or name in self._names):

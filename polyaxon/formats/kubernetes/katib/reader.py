@@ -51,7 +51,7 @@ def read(at: Cursor, given: Given) -> Reading:
         name=name_of(manifest.metadata) or "trial",
         references=references,
         listed={one.name: list(one.feasibleSpace.list) for one in spec.parameters},
-        source=source and source.model_dump(),
+        source=source.model_dump() if source else None,
         retain=spec.trialTemplate.retain,
     )
     typical = plan.make(replace(given, params=_typical_point(search)), report, "00000000")
