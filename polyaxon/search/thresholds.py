@@ -1,7 +1,6 @@
 """The early_mean and hyperband policies, which stop any trial that is worse than a threshold set by the others.
 
-They follow Katib's medianstop and W&B's early termination. Curves are losses here: lower is better, and a value that is
-not finite is infinity.
+Curves are losses here: lower is better, and a value that is not finite is infinity.
 """
 
 import math

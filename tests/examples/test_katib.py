@@ -20,7 +20,7 @@ def submit(platform, *documents):
 
 
 def sweep(platform, *documents):
-    group = platform.end_of(submit(platform, *documents), timeout=280)
+    group = platform.end_of(submit(platform, *documents), timeout=120)
     assert group["status"] == "succeeded", group["message"]
     return group, sorted(platform.json("ls", "--group", group["id"]), key=lambda trial: trial["id"])
 

@@ -3,6 +3,7 @@
 
 def job(command, image="busybox:latest", *, pod=None, spec=None, **container):
     main = {"name": "main", "image": image, **({"command": command} if command else {}), **container}
+    main.setdefault("imagePullPolicy", "IfNotPresent")
     template = {"spec": {"restartPolicy": "Never", "containers": [main], **(pod or {})}}
     return {"apiVersion": "batch/v1", "kind": "Job", "spec": {"backoffLimit": 0, "template": template, **(spec or {})}}
 

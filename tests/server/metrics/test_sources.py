@@ -408,7 +408,7 @@ def test_credentials_in_a_copied_config_are_masked(submit, via):
             {"hparams": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25))},
             "hparams.yaml has over 20,000 values",
         ),
-        ({"via": "pigeon", "metrics": {"x": 1}}, "a line's via is none of tracking, wandb, csv, events"),
+        ({"via": "pigeon", "metrics": {"x": 1}}, "a line's via is none of tracking, wandb, csv, events, collected"),
     ],
 )
 def test_a_bad_line_of_a_logger_is_named_and_the_next_is_stored(submit, record, problem):
