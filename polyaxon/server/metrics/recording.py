@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from uuid import UUID
@@ -70,6 +71,8 @@ def record(experiment: Experiment, attempt: Attempt, job: str, data: LoggedData)
     warn = partial(record_warning, attempt)
     for warning in data.warnings[:10]:
         warn(f"{job}: {warning}")
+    if data.outputs and experiment.relation == Relation.TRIAL:
+        _count_output_as_score(experiment, data)
     changes: dict[str, object] = dict(data.fields)
     new = [name for name in {**data.metrics, **data.latest} if name not in experiment.metrics]
     if dropped := set(new[max(0, MAX_METRICS - len(experiment.metrics)) :]):
@@ -184,6 +187,15 @@ def _store_points(experiment: Experiment, attempt: int, job: str, data: LoggedDa
         names = aliases.of(experiment.pk, job, data.source)
         set_latest(experiment, job, attempt, {names.get(name, name): latest[name] for name in latest}, data.source)
     aliases.join_growing(experiment, job, attempt, own)
+
+
+def _count_output_as_score(trial: Experiment, data: LoggedData) -> None:
+    """Makes a metric of the logged output by which the trial's sweep ranks. Polyaxon 2's sweeps read only outputs."""
+    sweep = Experiment.objects.only("operation").filter(pk=trial.parent_id or 0).first()
+    search = sweep.operation.search if sweep else None
+    if search and (objective := search.objective) and type(value := data.outputs.get(objective.name)) in (int, float):
+        with suppress(ValueError):  # an integer that is too large for a float
+            data.add_point(objective.name, value, None, time.time())
 
 
 @lru_cache(4096)

@@ -20,31 +20,36 @@ class Callback(core.Callback):
 
     def __init__(self, log_model: bool = False, run: Any = None) -> None:
         super().__init__()
-        self.log_model, self._step = log_model, 0
+        self.log_model, self.plx_step, self.plx_fit_start = log_model, 0, 0
         self.plx_run: Any = get_or_create_run(run)
 
     def before_fit(self) -> None:
-        # The search for a learning rate, and predictions, go through the same events.
-        self.run = not hasattr(self.learn, "lr_finder") and not hasattr(self.learn, "gather_preds")
-        if self.run:
+        self.plx_fit_start = self.plx_step
+
+    def after_batch(self) -> None:
+        if not self.learn.training or hasattr(self.learn, "lr_finder"):
+            return
+        if not self._has_trained():
             self.plx_run.log_inputs(n_epoch=self.learn.n_epoch, model_class=type(self.learn.model).__name__)
             summary = Path(self.plx_run.get_outputs_path("model_summary.txt"))
             summary.write_text(repr(self.learn.model), encoding="utf-8")
-
-    def after_batch(self) -> None:
-        if self.learn.training:
-            self._step += 1
-            hypers = {f"hypers_{name}": value for name, value in self.learn.opt.hypers[-1].items()}
-            losses = {"smooth_loss": self.learn.smooth_loss, "raw_loss": self.learn.loss}
-            self.plx_run.log_metrics({**losses, "train_iter": self.learn.train_iter, **hypers}, step=self._step)
+        self.plx_step += 1
+        hypers = {f"hypers_{name}": value for name, value in self.learn.opt.hypers[-1].items()}
+        losses = {"smooth_loss": self.learn.smooth_loss, "raw_loss": self.learn.loss}
+        self.plx_run.log_metrics({**losses, "train_iter": self.learn.train_iter, **hypers}, step=self.plx_step)
 
     def after_epoch(self) -> None:
-        pairs = zip(self.learn.recorder.metric_names, self.learn.recorder.log)
-        values = {name: value for name, value in pairs if name not in ("epoch", "time") and value is not None}
-        self.plx_run.log_metrics(values, step=self._step)
+        if self._has_trained():
+            pairs = zip(self.learn.recorder.metric_names, self.learn.recorder.log)
+            values = {name: value for name, value in pairs if name not in ("epoch", "time") and value is not None}
+            self.plx_run.log_metrics(values, step=self.plx_step)
+
+    def _has_trained(self) -> bool:
+        """Says whether this is a fit. A validation or a prediction has the same events, and a log of another shape."""
+        return self.plx_step > self.plx_fit_start
 
     def after_fit(self) -> None:
-        if not self.log_model:
+        if not (self.log_model and self._has_trained()):
             return
         path = getattr(getattr(self.learn, "save_model", None), "last_saved_path", None)
         if path:

@@ -1,7 +1,7 @@
-"""Loads our hooks in a container that runs its image's entrypoint, which only variables reach."""
+"""Loads our hooks and the tracking library in a container that runs its image's entrypoint, which only variables reach."""
 
 from polyaxon.backends.kubernetes.naming import Object
-from polyaxon.backends.kubernetes.render.volumes import SCRIPTS
+from polyaxon.backends.kubernetes.render.volumes import LIBRARY, SCRIPTS
 
 
 def with_hooks(pod_spec: Object, container: str) -> Object:
@@ -16,4 +16,4 @@ def with_hooks(pod_spec: Object, container: str) -> Object:
 def _extended(variable: Object) -> Object:
     if variable["name"] != "PYTHONPATH" or "valueFrom" in variable:
         return variable
-    return variable | {"value": ":".join(filter(None, [f"{SCRIPTS}/startup", variable.get("value")]))}
+    return variable | {"value": ":".join(filter(None, [f"{SCRIPTS}/startup", variable.get("value"), LIBRARY]))}

@@ -17,8 +17,8 @@ def pod_of(text):
     ("env", "path"),
     [
         ([], []),
-        ([{"name": "PYTHONPATH", "value": "/app"}], ["/polyaxon/agent/startup:/app"]),
-        ([{"name": "PYTHONPATH", "value": ""}], ["/polyaxon/agent/startup"]),
+        ([{"name": "PYTHONPATH", "value": "/app"}], ["/polyaxon/agent/startup:/app:/polyaxon/library"]),
+        ([{"name": "PYTHONPATH", "value": ""}], ["/polyaxon/agent/startup:/polyaxon/library"]),
     ],
 )
 def test_they_join_only_a_path_that_the_pod_sets_and_an_account_in_the_image_stays_online(env, path):

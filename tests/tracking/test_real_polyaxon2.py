@@ -1,0 +1,39 @@
+"""Scripts for Polyaxon 1.1 and 2.x, as real runs."""
+
+import shlex
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def python(script):
+    return shlex.join(["python", "-c", script])
+
+
+def test_a_sweep_ranks_by_a_logged_output(local):
+    script = "from polyaxon import tracking; tracking.log_outputs(error=abs({{ x }} - 2), other=1, note='a')"
+    search = {
+        "matrix": {"x": {"values": [1, 2]}},
+        "grid_search": {"metric": {"name": "error", "optimization": "minimize"}},
+    }
+
+    sweep = local.run(python(script), kind="group", hptuning=search)
+
+    best = local.get(sweep["best"]["id"])
+    assert (best["params"], best["metrics"]) == ({"x": 2}, {"error": 0})
+
+
+@pytest.mark.extended
+def test_a_job_has_the_callbacks_and_traceml_with_nothing_installed(platform):
+    script = (
+        "from types import SimpleNamespace as Round; from traceml.tracking import Run\n"
+        "from polyaxon.tracking.contrib.lightgbm import polyaxon_callback\n"
+        "polyaxon_callback()(Round(iteration=0, evaluation_result_list=[('valid', 'l2', 0.5, False)]))\n"
+        "Run().log_confusion_matrix('confusion', ['a'], ['a'], [[1]])"
+    )
+
+    run = platform.run(python(script))
+
+    assert (run["status"], run["metrics"]) == ("succeeded", {"valid-l2": 0.5})
+    assert len(list(platform.client.media_files(run["id"], "confusion"))) == 1
