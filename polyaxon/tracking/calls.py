@@ -179,7 +179,7 @@ def log_status(status: Any, reason: str | None = None, message: str | None = Non
     status = getattr(status, "value", status)
     if status == "failed" and job.is_managed():
         if sys.exc_info()[0]:
-            sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+            sys.excepthook(*sys.exc_info())
         raise SystemExit(f"polyaxon: the script logged that it has failed: {message or reason or 'it gave no reason'}")
     if status in FINAL_STATUSES:
         end(status, message or reason or "")

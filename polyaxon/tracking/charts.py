@@ -149,7 +149,7 @@ def _log_by_class(
             _counts(values[index::width], [target == classes[index if is_multi_class else 1] for target in targets])
         )
 
-    shape = getattr(scores, "shape", ())
+    shape: Any = getattr(scores, "shape", ())
     if not (is_multi_class and len(shape) == 2):
         _log(name, step, lambda: figure(0))
         return

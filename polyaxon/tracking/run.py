@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import calls, charts, job, media, models, records, references
 from .notices import warn_once
@@ -85,6 +85,10 @@ class Run:
         if self._is_live():
             options.update(framework=framework, summary=summary, step=step, rel_path=rel_path)
             models.log_model(path, name, **options)
+
+    if TYPE_CHECKING:  # for METHODS
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __enter__(self) -> Run:
         return self

@@ -145,3 +145,21 @@ def test_messages_on_a_websocket_count_as_use_and_silence_stops_it(local, start)
 
         wait_until(is_used_again, "a message to count")
         assert local.end_of(pk)["reason"] == "idle"
+
+
+@pytest.mark.extended
+def test_a_polyaxon_2_service_is_told_its_port_and_base_url(platform, tmp_path):
+    arguments = ["-c", PROGRAM, "0.0.0.0", "{{ globals.ports[0] }}", "{{ globals.base_url }}"]
+    container = {"image": "python:3.11-slim", "command": ["python"], "args": arguments}
+    run = {"kind": "service", "ports": [free_port()], "rewritePath": True, "container": container}
+    (tmp_path / "service.json").write_text(json.dumps({"version": 1.1, "kind": "component", "run": run}))
+
+    service = platform.json("service", "-f", tmp_path / "service.json")
+    try:
+        browser = Browser(service["link"]).sign_in()
+        base_url = browser.http.get("/", headers=PAGE_LOAD).headers["location"]
+        seen = browser.http.get(f"{base_url}page").json()
+    finally:
+        platform.json("stop", service["id"])
+
+    assert (f"{seen['base']}/", seen["path"], seen["host"]) == (base_url, "/page", "127.0.0.1")

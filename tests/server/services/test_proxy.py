@@ -129,6 +129,14 @@ class TestEntry:
         for token in ("wrong", job_token(notebook), gang_secret(notebook)):
             assert script.get("/", headers={"Authorization": f"token {token}"}).status_code == 401
 
+    def test_a_service_opens_for_its_owner_only(self, browser_for, start):
+        service, root = start("service", run={"cmd": "serve"}), User.objects.create_superuser("root")
+
+        answer = browser_for(service).http.get("/", headers=bearer(root))
+
+        assert answer.status_code == 403
+        assert answer.json()["detail"].startswith("A service opens for its owner only")
+
     def test_a_tensorboard_opens_for_those_who_may_read_all_its_runs(self, browser_for, start, submit):
         board = start("tensorboard", **over(submit(), run := submit()))
         ada, root = browser_for(board).sign_in(), User.objects.create_superuser("root")

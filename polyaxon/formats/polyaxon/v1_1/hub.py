@@ -49,6 +49,7 @@ _VSCODE = _service(
     # The proxy has checked the user, and reaches the program on the loopback.
     args=["--auth=none", "--bind-addr=127.0.0.1:{{ globals.ports[0] }}", "{{ globals.run_outputs_path }}"],
 )
+_VSCODE["run"]["ports"] = [8080]  # its image's user may not listen on 80
 COMPONENTS = {
     "kaniko": _BUILDER,
     "dockerizer": _BUILDER,

@@ -116,4 +116,5 @@ def _service(run: ServiceRun, at: Cursor, has_base_url: bool) -> Service:
     if run.isExternal:
         (at / "isExternal").warning("this is ignored: a service is open only to its own user, once signed in")
     base_path = BASE_PATH if has_base_url else ""
-    return Service(ports=run.ports, base_path=base_path, strips_base_path=run.rewritePath and has_base_url)
+    ports = run.ports or [80]  # the original's default, which `globals.ports` gives too
+    return Service(ports=ports, base_path=base_path, strips_base_path=run.rewritePath and has_base_url)

@@ -134,6 +134,7 @@ def test_the_hubs_services_are_ours():
 
     assert (board.kind, board.environment.outputs_refs) == (Kind.TENSORBOARD, ["experiments.3", "experiments.4"])
     assert board.roles[0].template is None
+    assert spec("hubRef: vscode").service.ports == [8080]
     assert (lab.kind, lab.backend, "image" in lab.roles[0].template.main) == (Kind.NOTEBOOK, "lab", False)
     assert main("hubRef: notebook", image="mine")["image"] == "mine"
     assert (code.kind, code.roles[0].template.arguments[0]) == (Kind.SERVICE, "code-server")
