@@ -4,6 +4,9 @@ import shlex
 
 import pytest
 
+from tests.tracking import scripts
+from tests.tracking.test_real_runs import find, outside
+
 pytestmark = pytest.mark.slow
 
 
@@ -37,3 +40,19 @@ def test_a_job_has_the_callbacks_and_traceml_with_nothing_installed(platform):
 
     assert (run["status"], run["metrics"]) == ("succeeded", {"valid-l2": 0.5})
     assert len(list(platform.client.media_files(run["id"], "confusion"))) == 1
+
+
+def test_outside_a_job_each_named_run_gets_only_its_own_values(local):
+    script = """
+        first = tracking.Run(name="first-of-two")
+        tracking.Run().log_metrics(a=1)
+        with tracking.Run(name="second-of-two") as second:
+            first.log_metrics(late=1)
+            second.log_metrics(b=2)
+    """
+
+    result = scripts.run(script, outside(local))
+
+    assert "a later run has begun" in result.stderr
+    runs = [find(local, name) for name in ("first-of-two", "second-of-two")]
+    assert [(run["status"], run["metrics"]) for run in runs] == [("succeeded", {"a": 1}), ("succeeded", {"b": 2})]
