@@ -61,9 +61,8 @@ SPAWNERS_BY_KIND = {
     Kind.BUILD: Spawner(_launch_builder),
     Kind.NOTEBOOK: Spawner(services.launch_notebook),
     Kind.TENSORBOARD: Spawner(services.launch_tensorboard),
-    Kind.SERVICE: Spawner(services.launch_service),
 }
-"""The spawners of the kinds that have one replica, whatever their runtime."""
+"""The spawners of the kinds that run a command of the platform's, and none of the user's."""
 SET_BY_SPAWNERS = (
     r"MASTER_(ADDR|PORT)|GLOO_SOCKET_IFNAME|JUPYTER_CONFIG_PATH|(NNI|FC|FB|OMPI_MCA|PRTE_MCA)_\w+"
     r"|(I_MPI_)?HYDRA_(LAUNCHER\w*|ENV|HOST_FILE)|JAX_(COORDINATOR_\w+|NUM_PROCESSES|PROCESS_ID)"
@@ -73,4 +72,6 @@ SET_BY_SPAWNERS = (
 
 
 def make_plan(spec: Workload) -> Plan:
+    if spec.kind.traits.serves_own_program:
+        return Plan(spec, replicas_of(spec), Spawner(services.launch_service))
     return Plan(spec, replicas_of(spec), SPAWNERS_BY_KIND.get(spec.kind) or SPAWNERS[Runtime(spec.runtime)])

@@ -95,7 +95,8 @@ def test_what_a_kind_cannot_have_is_refused(kind, body, expected):
         ("kind: experiment", "f:1: version: missing; start the file with `version: 1`"),
         (
             "version: 1",
-            "f:1: kind: missing; write `kind:` with experiment, group, job, build, notebook, tensorboard or pipeline",
+            "f:1: kind: missing; write `kind:` with experiment, group, job, build, notebook, tensorboard, service"
+            " or pipeline",
         ),
         (
             "version: 1.1\nkind: experiment",
