@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-Function = TypeVar("Function", bound=Callable[..., None])
+Function = TypeVar("Function", bound="Callable[..., None]")
 
 
 def also_data_first(parameter: str, *order: str) -> Callable[[Function], Function]:

@@ -1,4 +1,4 @@
-"""Loads our hooks and the tracking library in a container that runs its image's entrypoint, which only variables reach."""
+"""Loads our hooks and library in a container that runs its image's entrypoint, which only variables reach."""
 
 from polyaxon.backends.kubernetes.naming import Object
 from polyaxon.backends.kubernetes.render.volumes import LIBRARY, SCRIPTS
