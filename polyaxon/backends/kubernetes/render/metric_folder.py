@@ -12,11 +12,11 @@ IN_THE_HELPER = "/polyaxon/metrics"
 
 
 def shared(pod_spec: Object, plan: Plan, replica: Replica) -> Object:
-    """Mounts an empty folder there, unless the template has a volume at that very path, and tells the helper of it."""
+    """Mounts an empty folder there, unless the container has a volume at that very path, and tells the helper of it."""
     source, template = plan.spec.metric_source, plan.spec.role(replica.role).template
     if not (source and source.path and template and replica.name in plan.reporters):
         return pod_spec
-    mounts = template.main.get("volumeMounts", [])
+    mounts = next(one for one in pod_spec["containers"] if one["name"] == template.container)["volumeMounts"]
     own = next((mount for mount in mounts if PurePosixPath(mount["mountPath"]) == PurePosixPath(source.folder)), None)
     mount = own or {"name": VOLUME, "mountPath": source.folder}
     path = IN_THE_HELPER + source.path.removeprefix(source.folder)
