@@ -187,9 +187,9 @@ def test_names_resolve_on_the_hosts_network(own_platform):
     command = ["sh", "-c", f'{script}; grep -c "^Address: $HOST_IP$" /tmp/found']
     env = [{"name": "HOST_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}]
 
-    pk = submit(platform, indexed_job(1, pod, image="busybox:latest", command=command, env=env))
+    job = indexed_job(1, pod, image="busybox:latest", imagePullPolicy="IfNotPresent", command=command, env=env)
 
-    assert platform.end_of(pk, 100)["status"] == "succeeded"
+    assert platform.end_of(pk := submit(platform, job), 60)["status"] == "succeeded"
     assert platform.logs(pk, "worker-0") == "1\n"
 
 
@@ -200,6 +200,8 @@ def test_two_runs_of_torchrun_each_meet_at_a_name_that_their_script_builds(platf
 dist.init_process_group("gloo")
 dist.all_reduce(total := torch.tensor([int(os.environ["SHARE"])]))
 print("total", total.item())
+dist.barrier()
+dist.destroy_process_group()
 """
     start = """first=demo-0; domain=peers
 torchrun --nnodes=2 --node_rank=$JOB_COMPLETION_INDEX --master_addr=$first.$domain --master_port=23457 /scripts/train.py
