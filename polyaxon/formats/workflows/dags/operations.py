@@ -174,7 +174,7 @@ def without(at: Cursor, *keys: str) -> Cursor:
 
 def _cost(node: Node) -> int:
     text = len(node.value) if isinstance(node.value, str) else sum(map(len, node.entries))
-    return NODE_COST + text + sum(map(_cost, node.children))
+    return 5 * NODE_COST + text + sum(map(_cost, node.children))
 
 
 def _as_shown(keys: Placement) -> str:
