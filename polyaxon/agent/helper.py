@@ -224,6 +224,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--metric-file", type=json.loads, help="the arguments of a MetricFile, which is read too")
     parser.add_argument("--attempt", type=int, default=1)
     parser.add_argument("--shared-with", action="append", default=[], help="a role whose logs are in that folder too")
+    parser.add_argument("--own-host", help="this pod's host name, if that does not end in the job's")
     parser.add_argument("--takes-unclaimed", action="store_true", help="a log there that names no pod is this one's")
     parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
     parser.add_argument("--me", help="this pod's name in DNS")
@@ -255,7 +256,9 @@ def _prepare(args: argparse.Namespace, launcher: Launcher) -> tuple[VolumeSync |
 def _log_follower(args: argparse.Namespace) -> LogFollower:
     def is_own(path: str) -> bool:
         is_shared = args.shared_with and path.startswith(f"{args.loggers}/")
-        return not is_shared or is_from_pod(path, args.track_as, args.shared_with, is_first=args.takes_unclaimed)
+        return not is_shared or is_from_pod(
+            path, args.track_as, args.shared_with, is_first=args.takes_unclaimed, host=args.own_host
+        )
 
     media = MediaFiles(args.loggers, args.experiment, args.attempt, args.track_as)
     return LogFollower(str(args.spool), args.loggers, args.code and str(args.code), media, is_own, args.metric_file)

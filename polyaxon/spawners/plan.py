@@ -168,10 +168,13 @@ class Plan:
     def role_counts(self) -> dict[str, int]:
         return dict(Counter(replica.role for replica in self.replicas))
 
-    @property
+    @cached_property
     def rank_0(self) -> Replica:
         """The first replica that trains, which frameworks leave the saving and logging to."""
-        return self.replicas[self.spec.runtime_options.launcher_has_no_rank and len(self.replicas) > 1]
+        waits = (wait for role in self.spec.roles if role.batch for wait in role.batch.after.items())
+        preparing = {role for role, need in waits if need == "complete"}
+        replicas = [replica for replica in self.replicas if replica.role not in preparing]
+        return replicas[self.spec.runtime_options.launcher_has_no_rank and len(replicas) > 1]
 
     @cached_property
     def reporters(self) -> frozenset[str]:

@@ -12,9 +12,14 @@ from ..startup.polyaxon_hooks.writers import WRITERS
 from .event_files import NAME
 
 
-def is_from_pod(path: str, replica: str, roles: Sequence[str], *, is_first: bool) -> bool:
-    """Goes by the host in an event file's name, which ends in its replica's. A log without one is the first's."""
+def is_from_pod(path: str, replica: str, roles: Sequence[str], *, is_first: bool, host: str | None = None) -> bool:
+    """Goes by the host in an event file's name, which ends in its replica's. A log without one is the first's.
+
+    `host` is the pod's own, where the gang's host names do not tell their replicas.
+    """
     name = NAME.search(os.path.basename(path))
+    if name and host:
+        return name["host"] == host
     writer = re.search(rf"-((?:{'|'.join(map(re.escape, roles))})-\d+)\Z", name["host"]) if name else None
     return writer[1] == replica if writer else is_first
 

@@ -268,6 +268,12 @@ def test_a_log_on_a_shared_volume_belongs_to_one_pod(name, owner):
     assert owners == [owner]
 
 
+def test_where_hosts_are_named_by_completion_a_log_belongs_to_the_pod_of_that_name():
+    path, hosts = "/o/events.out.tfevents.17.demo-w-0-11.12.0", ["demo-w-0-0", "demo-w-0-1", "demo-w-0-11"]
+
+    assert [host for host in hosts if is_from_pod(path, "w-0", ["w"], is_first=True, host=host)] == ["demo-w-0-11"]
+
+
 @pytest.mark.parametrize(
     ("path", "owner"),
     [

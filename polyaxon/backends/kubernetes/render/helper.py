@@ -124,6 +124,7 @@ class Helper:
         if self.reads_loggers and self._size > 1 and not self.saves:
             options += [f"shared-with={role.name}" for role in spec.roles]
             options += ["takes-unclaimed"] * (replica == self.gang.plan.rank_0)
+            options += [f"own-host={host.partition('.')[0]}"] * self._names_hosts_by_completion
         if self._size > 1 and not may_come_late:  # such a replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
@@ -133,6 +134,13 @@ class Helper:
             return []
         master, rank_0 = self.gang.plan.replicas[0], self.gang.plan.rank_0
         return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
+
+    @property
+    def _names_hosts_by_completion(self) -> bool:
+        """Whether the pods' host names are those of completions. On the host's network they are the nodes'."""
+        roles = self.gang.plan.spec.roles
+        is_on_nodes = any(role.template and role.template.pod.get("hostNetwork") for role in roles)
+        return any(role.batch for role in roles) and not is_on_nodes
 
     @property
     def _fetched(self) -> list[UpstreamRun]:

@@ -47,6 +47,12 @@ def test_in_order_waits_for_each_earlier_job_that_has_replicas():
     assert {role.name: role.batch.after for role in spec.roles} == {"a": {}, "c": {"a": "ready"}}
 
 
+def test_a_role_that_only_prepares_does_not_have_the_first_rank():
+    spec = reading(jobset(replicated("data"), replicated("train", PAIR, after={"data": "Complete"}))).spec
+
+    assert make_plan(spec).rank_0.name == "train-0"
+
+
 def test_failure_rules_keep_their_order_causes_and_targets():
     rule = {"action": "FailJobSet", "onJobFailureReasons": ["PodFailurePolicy"], "targetReplicatedJobs": ["a"]}
     policy = {"maxRestarts": 3, "rules": [rule, {"action": "RestartJobAndIgnoreMaxRestarts"}]}
