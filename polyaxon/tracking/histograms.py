@@ -24,7 +24,7 @@ def encode(given: Any, bins: Any, max_bins: int | None = None) -> File:
         return _file(edges, counts, 0)
     if isinstance(bins, str) or bins is None:
         bins = USUAL_BINS
-    elif isinstance(bins, (list, tuple, range)) or getattr(bins, "ndim", 0):
+    elif isinstance(bins, (list, tuple, range)) or getattr(bins, "ndim", 0) > 0:
         return _between(arrays.read(given), [float(edge) for edge in bins])
     bins = min(bins, max_bins or bins)
     if not 0 < operator.index(bins) <= MAX_BINS:
