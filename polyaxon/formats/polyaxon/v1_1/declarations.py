@@ -134,8 +134,6 @@ class Declaration(Section):
     def convert(self, written: Any, sandbox: Sandbox) -> Any:
         """Returns the value as the declared type. Raises ValueError if it does not fit."""
         value = self._converter.convert(written)
-        if self.item_type in ("float", "metric"):
-            value = list(map(_as_float, value)) if self.is_list else _as_float(value)
         is_collection = isinstance(value, list | dict)
         for item in (value.values() if isinstance(value, dict) else value) if is_collection else [value]:
             self._check(item, _OF_EACH_ITEM)
@@ -190,10 +188,6 @@ def declarations_in(at: Cursor, sandbox: Sandbox) -> Iterator[tuple[Declaration 
                 advice = "write a valid one with no look-around, back-reference or large count"
                 (entry / "validation" / "regex").warning(f"values are not checked against this pattern; {advice}")
         yield declaration, entry
-
-
-def _as_float(value: Any) -> Any:
-    return float(value) if isinstance(value, int) else value
 
 
 def _comparable(value: Any) -> str:

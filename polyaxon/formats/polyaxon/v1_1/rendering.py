@@ -120,7 +120,7 @@ class Renderer:
 
     def _variable(self, text: str, at: Cursor, name: str) -> str:
         uses, (value, _) = self.data_uses, self._evaluate(text, at)
-        whole = as_json(value) if isinstance(value, list | dict) else str(value)
+        whole = as_json(value)
         if self.data_uses > uses and not shell_data.is_plain(whole):
             self.unsafe_variables.add(name)
             return whole.replace("$", "$$") if isinstance(value, list | dict) else self._text(text, at, _unexpanded)

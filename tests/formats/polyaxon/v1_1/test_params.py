@@ -26,11 +26,11 @@ def args(written, head=INPUTS, **typed_in):
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
-        (["{{ lr }} {{ tag }} {{ shuffle }} {{ sizes }}"], ["1.0 1.10 True [1, 2]"]),
+        (["{{ lr }} {{ tag }} {{ shuffle }} {{ sizes }}"], ["1 1.10 True [1, 2]"]),
         (["{{ fast }}", "{{ slow }}", "", "{{ seed }}", "--seed={{ seed }}"], ["--fast", "--seed=None"]),
-        (["{{ params.lr.as_arg }}", "{{ params.seed.as_arg }}", "{{ params.lr.value * 2 }}"], ["--lr=1.0", "2.0"]),
-        ("{{ params.as_args }}", ["--lr=1.0", "--tag=1.10", "--fast", "--shuffle=true", "--sizes=[1,2]", "-ox"]),
-        ("train --lr {{ lr }}", ["train --lr 1.0"]),
+        (["{{ params.lr.as_arg }}", "{{ params.seed.as_arg }}", "{{ params.lr.value * 2 }}"], ["--lr=1", "2"]),
+        ("{{ params.as_args }}", ["--lr=1", "--tag=1.10", "--fast", "--shuffle=true", "--sizes=[1,2]", "-ox"]),
+        ("train --lr {{ lr }}", ["train --lr 1"]),
         ("{{ sizes | map('map_format', '-n%s') | list }}", ["-n1", "-n2"]),
         ("[{% for n in sizes %}'n{{ n }}', {% endfor %}]", ["n1", "n2"]),
         (["{{ nothing or 'x' }}", "{{ globals.uuid }}"], ["x", Placeholder.UUID]),
@@ -73,6 +73,12 @@ def test_to_env_exports_json_unless_it_is_text():
     assert found.environment.env == {"A": "x y", "B": '{"k":[1,true]}', "C": "0.5"}
 
 
+def test_a_variable_that_is_one_value_is_json_too():
+    found = main(f"{INPUTS}{JOB}env: {{A: '{{{{ shuffle }}}}', B: '{{{{ sizes }}}}', C: 'is {{{{ shuffle }}}}'}}")
+
+    assert [variable["value"] for variable in found["env"]] == ["true", "[1,2]", "is True"]
+
+
 def test_a_template_may_give_a_whole_section():
     found = spec("params: {r: {limits: {cpu: 2}}}\ncontainer: {image: i, resources: '{{ r }}'}")
 
@@ -95,7 +101,7 @@ def test_to_init_prepares_a_param():
         ("type: 'List[int]'", "[1]", '["a"]', "'a' is not a number"),
         ("type: str, options: [1.10, b]", "1.10", "1.1", "'1.1' is not among the options of x; write 1.10 or b"),
         ("type: float, validation: {options: [1, 0.5]}", "1.0", "2", "is not among the options"),
-        ("type: float, validation: {gt: 0}", "0.1", "0", "'0.0' fails the gt of x; write a value above 0"),
+        ("type: float, validation: {gt: 0}", "0.1", "0", "'0' fails the gt of x; write a value above 0"),
         ("type: float, validation: {multipleOf: 0.1}", "0.3", "0.35", "fails the multipleOf"),
         ("type: str, validation: {regex: '(a+)+$'}", "aa", "a" * 80 + "b", "fails the regex of x"),
         ("type: str, validation: {maxLength: 2}", "ab", "abc", "fails the maxLength"),

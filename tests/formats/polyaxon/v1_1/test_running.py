@@ -1,0 +1,70 @@
+"""Components and operations on a real server."""
+
+import json
+
+import pytest
+
+from tests.formats.polyaxon.v1_1.files import sources
+
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
+
+
+@pytest.fixture
+def run(platform, tmp_path):
+    def submit(text, *words):
+        (tmp_path / "f.yaml").write_text(sources(text)[0].text)
+        result = platform.cli("run", "-f", "f.yaml", *words, "--wait", "--json", cwd=tmp_path)
+        assert result.stdout, result.stderr
+        experiment = json.loads(result.stdout)
+        assert experiment["status"] == "succeeded", f"{experiment['message']}\n{platform.logs(experiment['id'])}"
+        return experiment
+
+    return submit
+
+
+def test_a_param_takes_an_earlier_runs_value_as_data(platform, run):
+    text = "two words; echo $(HOME)"
+    first = run("container: {image: 'busybox', command: ['true']}\ninputs: [{name: text, type: str}]", "-P", f"text={text}")
+
+    second = run(f"""
+        params:
+          earlier: {{ref: runs.{first["id"]}, value: inputs.text, toEnv: EARLIER}}
+        container: {{image: busybox}}
+        cmd: printf '<%s>\\n' {{{{ earlier }}}} "$EARLIER"
+    """)
+
+    assert platform.logs(second["id"], "master-0").splitlines() == [f"<{text}>"] * 2
+    assert second["params"] == {"earlier": text}
+
+
+def test_the_roles_of_a_pytorchjob_share_a_patch(platform, run):
+    job = run("""
+        run:
+          kind: pytorchjob
+          master: {container: {image: busybox}}
+          worker: {replicas: 2, container: {image: busybox}}
+        runPatch:
+          init: [{file: {filename: hello.sh, content: 'echo "$RANK of $WORLD_SIZE"; sleep 1'}}]
+          container: {command: [sh, "{{ globals.artifacts_path }}/hello.sh"]}
+    """)
+
+    assert [platform.logs(job["id"], name).splitlines()[-1] for name in ("master-0", "worker-0", "worker-1")] == [
+        "0 of 3",
+        "1 of 3",
+        "2 of 3",
+    ]
+
+
+def test_a_connection_brings_the_catalogues_entries_of_its_name(local, tmp_path):
+    (tmp_path / "keys.env").write_text("REGION=north\n")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "f.yaml").write_text('connections: [plx-store]\ncmd: echo "$REGION $POLYAXON_RUN_DATA_PATHS"')
+    submit = ("run", "-f", tmp_path / "f.yaml", "--no-upload", "--wait")
+    refused = local.cli(*submit)
+    local.json("catalogue", "add", "config-map", "plx-store", "--file", tmp_path / "keys.env", "--all-projects")
+    local.json("catalogue", "add", "volume", "plx-store", "--folder", tmp_path / "data", "--all-projects")
+
+    job = local.json(*submit)
+
+    assert "has nothing named plx-store in the catalogue" in refused.stderr
+    assert local.logs(job["id"], "master-0").strip() == f'north {{"plx-store": "{tmp_path / "data"}"}}'
