@@ -26,7 +26,7 @@ from polyaxon.formats.polyaxon.v1_1.params import Param, gather, with_point
 from polyaxon.formats.polyaxon.v1_1.patching import Strategy, patched_run
 from polyaxon.formats.polyaxon.v1_1.recognition import is_own
 from polyaxon.formats.polyaxon.v1_1.sections import WORKFLOW_KEYS
-from polyaxon.formats.polyaxon.v1_1.translation import NAME, Translation, mentions, params_for, translate
+from polyaxon.formats.polyaxon.v1_1.translation import NAME, Translation, params_for, translate, upload_folder
 from polyaxon.formats.polyaxon.v1_1.values import given_values
 from polyaxon.search import algorithms, space
 from polyaxon.spec.kinds import Kind
@@ -80,7 +80,7 @@ def read_composed(at: Cursor, given: Given) -> Reading:
     is_sweep_unknown = (at / "matrix").is_written and not search
     if spec.environment.output_params:
         spec = spec.model_copy(update={"template": template})
-    code_folder = _code_folder(first, spec)
+    code_folder = _code_folder(at, first.file.mount, spec)
     report.raise_errors()
     return Reading(
         operation=Sweep(search=search, trial=template, workload=spec) if search else spec,
@@ -168,15 +168,14 @@ def _has_unknown_size(node: Node, is_size: bool = False) -> bool:
     return any(_has_unknown_size(child, is_size or key in _SIZES) for key, child in node.entries.items())
 
 
-def _code_folder(first: Translation, spec: Workload) -> str | None:
+def _code_folder(at: Cursor, mounts: list[Any], spec: Workload) -> str | None:
     """As in the original, an image has its own code. A file that names the uploads, or no image, needs its folder."""
-    at, mounts = first.rendered, first.file.mount
     if mounts:
         mount = mounts[0]
         source, target = mount.partition(":")[::2] if isinstance(mount, str) else (mount.get("from"), mount.get("to"))
-        if len(mounts) > 1 or (target or "uploads").strip("./") != "uploads":
+        if len(mounts) > 1 or (target or "uploads").strip("./") != (upload_folder(at) or "uploads"):
             (at / "mount").error("one folder is uploaded, and it becomes `uploads`; name one, with no target")
         return source or "."
     has_image = spec.build.needs_builder or any(role.template and "image" in role.template.main for role in spec.roles)
     needs_none = has_image or spec.kind is Kind.TENSORBOARD
-    return None if needs_none and not mentions(at.node, r"[>}]/uploads\b") else "."
+    return None if needs_none and not upload_folder(at) else "."

@@ -192,8 +192,11 @@ class Renderer:
 
     def _text(self, text: str, at: Cursor, printed: Callable[[Any], str]) -> str:
         """Renders a template as text, with whatever came from a run passed through `printed`."""
-        names = self.look_up(self._prepare(text, at), text, at)
-        self.data_uses += bool(names.data)
+        compiled = self._prepare(text, at)
+        names = self.look_up(compiled, text, at)
+        if not names.data:
+            return str(self._checked(at, lambda: compiled.evaluate(names.values)))
+        self.data_uses += 1
         return str(self._checked(at, lambda: self.jinja.render_data(text, names.values, names.data, printed)))
 
     def _evaluate(self, text: str, at: Cursor) -> tuple[Any, bool]:

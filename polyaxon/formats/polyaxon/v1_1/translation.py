@@ -1,5 +1,6 @@
 """Turns a composed file and one run's params into a Workload."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from polyaxon.formats.polyaxon.v1_1.patching import kind_of
 from polyaxon.formats.polyaxon.v1_1.pods import Shared
 from polyaxon.formats.polyaxon.v1_1.sections import File, TerminationSection
 from polyaxon.formats.polyaxon.v1_1.values import TOO_LATE, Params, check_total
+from polyaxon.spec.init import Context
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.placeholders import Placeholder
 from polyaxon.spec.scalars import typed
@@ -24,6 +26,7 @@ from polyaxon.spec.service import BASE_PATH
 from polyaxon.spec.workload import Build, Restart, Scope, Termination, Workload
 
 NAME = "polyaxon/v1.1"
+_OF_THE_RUN = r"(run_artifacts_path|uuid)\s*\}}\}}/{}(?![\w.-])"
 _NOT_RENDERED = ("description", "hooks", "inputs", "outputs", "params", "matrix", "build", "run")
 
 
@@ -65,6 +68,7 @@ def translate(at: Cursor, params: Params, given: Given) -> Translation:
     component = hub.component_of((at / "hubRef").node.value)
     if component and component.kind is Kind.BUILD:
         build = builds.build_of(spec.roles[0], sources[0], values, rendered)
+        build = build.model_copy(update={"prepared_in": _context(at)})
         roles = [spec.roles[0].model_copy(update={"template": None, "init": []})]
         spec, sources = spec.model_copy(update={"kind": Kind.BUILD, "roles": roles, "build": build}), []
     elif component:
@@ -88,7 +92,7 @@ def translate(at: Cursor, params: Params, given: Given) -> Translation:
         "description": file.description,
         "tags": tags_of(file),
         "params": values,
-        "context": None if spec.kind in (Kind.BUILD, Kind.TENSORBOARD) else init.CONTEXT,
+        "context": None if spec.kind in (Kind.BUILD, Kind.TENSORBOARD) else _context(at),
         "log_level": file.plugins.logLevel,
         "environment": spec.environment.model_copy(update=environment),
         "termination": _termination(file.termination, spec, at / "termination"),
@@ -105,10 +109,23 @@ def tags_of(file: File) -> list[str]:
     return list(dict.fromkeys(tag.strip() for tag in file.tags if tag.strip()))
 
 
+def upload_folder(at: Cursor) -> str | None:
+    """Returns the folder of the run in which a file expects its code, if it names one.
+
+    That is `uploads`, or `code` for those who follow the original's guides and type `-u-to code`.
+    """
+    return next((name for name in ("uploads", "code") if mentions(at.node, _OF_THE_RUN.format(name))), None)
+
+
 def mentions(node: Node, pattern: str) -> bool:
     if isinstance(node.value, str):
         return bool(re.search(pattern, node.value))
     return any(mentions(child, pattern) for child in node.children)
+
+
+def _context(at: Cursor) -> Context:
+    code = posixpath.join(posixpath.dirname(init.CONTEXT.code), upload_folder(at) or "uploads")
+    return init.CONTEXT.model_copy(update={"code": code})
 
 
 def _init_of(params: Params) -> init.Init:

@@ -207,3 +207,10 @@ def test_a_sweeps_flags_and_section_reach_a_matrix():
 )
 def test_code_is_uploaded_unless_the_image_has_it(text, folder):
     assert reading(text).code_folder == folder
+
+
+def test_a_file_may_expect_its_code_in_the_folder_code():
+    found = reading(JOB + "build: {hubRef: kaniko, params: {context: '{{ globals.run_artifacts_path }}/code'}}")
+
+    assert (found.code_folder, found.spec.build.context.rpartition("/")[2]) == (".", "code")
+    assert found.spec.build.context == found.spec.build.prepared_in.code == found.spec.context.code

@@ -85,6 +85,14 @@ def test_a_template_may_give_a_whole_section():
     assert found.roles[0].default.resources.cpu.limits == 2
 
 
+def test_one_expression_may_be_a_files_content_or_a_key():
+    found = spec(
+        f"{JOB}params: {{a: b}}\ninit: [{{file: {{content: '{{{{ a }}}}'}}}}]\nenvironment: {{labels: {{'{{{{ a }}}}': c}}}}"
+    )
+
+    assert (found.roles[0].init[0].content, found.roles[0].default.labels) == ("b", {"b": "c"})
+
+
 def test_to_init_prepares_a_param():
     text = f"{JOB}inputs: [{{name: code, type: git, toInit: true}}]\nparams: {{code: {{url: 'https://h/a/repo.git'}}}}"
 

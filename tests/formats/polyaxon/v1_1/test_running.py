@@ -4,16 +4,18 @@ import json
 
 import pytest
 
+from polyaxon.spec.service import BASE_PATH
 from tests.formats.polyaxon.v1_1.files import sources
+from tests.support.apps import Browser
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 
 @pytest.fixture
 def run(platform, tmp_path):
-    def submit(text, *words):
+    def submit(text, *words, env=None):
         (tmp_path / "f.yaml").write_text(sources(text)[0].text)
-        result = platform.cli("run", "-f", "f.yaml", *words, "--wait", "--json", cwd=tmp_path)
+        result = platform.cli("run", "-f", "f.yaml", *words, "--wait", "--json", cwd=tmp_path, env=env)
         assert result.stdout, result.stderr
         experiment = json.loads(result.stdout)
         assert experiment["status"] == "succeeded", f"{experiment['message']}\n{platform.logs(experiment['id'])}"
@@ -24,7 +26,9 @@ def run(platform, tmp_path):
 
 def test_a_param_takes_an_earlier_runs_value_as_data(platform, run):
     text = "two words; echo $(HOME)"
-    first = run("container: {image: 'busybox', command: ['true']}\ninputs: [{name: text, type: str}]", "-P", f"text={text}")
+    first = run(
+        "container: {image: 'busybox', command: ['true']}\ninputs: [{name: text, type: str}]", "-P", f"text={text}"
+    )
 
     second = run(f"""
         params:
@@ -68,3 +72,57 @@ def test_a_connection_brings_the_catalogues_entries_of_its_name(local, tmp_path)
 
     assert "has nothing named plx-store in the catalogue" in refused.stderr
     assert local.logs(job["id"], "master-0").strip() == f'north {{"plx-store": "{tmp_path / "data"}"}}'
+
+
+@pytest.fixture
+def serve(platform, tmp_path):
+    """Starts a file's service, and returns a browser that is signed in to it."""
+    started = []
+
+    def start(text, *words, env=None):
+        (tmp_path / "f.yaml").write_text(sources(text)[0].text)
+        started.append(pk := platform.json("run", "-f", tmp_path / "f.yaml", *words, env=env)["id"])
+        return Browser(platform.json("link", pk)["link"]).sign_in().http
+
+    yield start
+    for pk in started:
+        platform.json("stop", pk)
+
+
+def test_a_service_is_reached_under_its_base_url(serve):
+    http = serve("""
+        run:
+          kind: service
+          ports: [8431]
+          rewritePath: true
+          init: [{file: {filename: base.txt, content: "{{ globals.base_url }}"}}]
+          container:
+            image: python:3.11-slim
+            workingDir: "{{ globals.artifacts_path }}"
+            command: [python3, -m, http.server, "{{ globals.ports[0] }}"]
+    """)
+
+    assert http.get(f"{BASE_PATH}/base.txt").text == BASE_PATH
+
+
+@pytest.mark.frameworks
+def test_the_hubs_jupyterlab_opens(serve, framework_path):
+    http = serve("hubRef: jupyterlab", "-P", "image=jupyter:test", env={"PATH": framework_path("jupyter")})
+
+    assert "JupyterLab" in http.get("/lab").text
+
+
+@pytest.mark.frameworks
+def test_a_ray_cluster_has_its_nodes(platform, run, framework_path):
+    job = run(
+        """
+        run:
+          kind: raycluster
+          entrypoint: python3 -c "import ray; ray.init(); print(len(ray.nodes()), 'nodes')"
+          head: {container: {image: "rayproject/ray:2.61.0-py312"}}
+          workers: {small: {container: {image: "rayproject/ray:2.61.0-py312"}}}
+        """,
+        env={"PATH": framework_path("ray")},
+    )
+
+    assert "2 nodes" in platform.logs(job["id"], "master-0")
