@@ -1,20 +1,19 @@
 """Declared inputs and outputs, and the values that fit them."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
-from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.core.templates import Sandbox
 from polyaxon.formats.core.validation import Reference, Text, VariableName, validate
 from polyaxon.formats.polyaxon.v1 import inputs
+from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
+from polyaxon.formats.polyaxon.v1_1.patterns import MAX_PATTERNS, size_of
 from polyaxon.spec.fields import Count, Section, Value
 from polyaxon.spec.scalars import shown, typed
 
@@ -32,7 +31,6 @@ _TYPES: dict[str, str | None] = {
 }
 """For each type, that of version 1 which checks its values."""
 _GENERIC = re.compile(r"(?P<outer>\w+)\[(?P<inner>.+)\]")
-_MAX_PATTERN_SIZE = 10_000
 
 
 def _known_type(name: str) -> str:
@@ -131,13 +129,13 @@ class Declaration(Section):
     def takes_text(self) -> bool:
         return _TYPES.get(self.item_type or "") in inputs.TEXT_TYPES and not self.is_list
 
-    def convert(self, written: Any, sandbox: Sandbox) -> Any:
+    def convert(self, written: Any, jinja: Jinja) -> Any:
         """Returns the value as the declared type. Raises ValueError if it does not fit."""
         value = self._converter.convert(written)
         is_collection = isinstance(value, list | dict)
         for item in (value.values() if isinstance(value, dict) else value) if is_collection else [value]:
             self._check(item, _OF_EACH_ITEM)
-            self._check_choice(item, sandbox)
+            self._check_choice(item, jinja)
         if is_collection:
             self._check(value, _OF_THE_WHOLE)
         return value
@@ -163,17 +161,17 @@ class Declaration(Section):
             if not fits:
                 raise ValueError(f"{shown(value)} fails the {key} of {self.name}; write a value {phrase.format(bound)}")
 
-    def _check_choice(self, value: Any, sandbox: Sandbox) -> None:
+    def _check_choice(self, value: Any, jinja: Jinja) -> None:
         if self._options and _comparable(value) not in self._options:
             choices = one_of(map(str, self._options.values()))
             raise ValueError(f"{shown(value)} is not among the options of {self.name}; write {choices}")
-        if (pattern := self.validation.regex) and (matcher := _matcher(pattern)):
-            sandbox.spend(_size_of(pattern) * len(str(value)) // 10)
+        if (pattern := self.validation.regex) and (matcher := jinja.patterns.matcher(pattern)):
+            jinja.spend(size_of(pattern) * len(str(value)) // 10)
             if not matcher.isinstance_python(str(value)):
                 raise ValueError(f"{shown(value)} fails the regex of {self.name}; write a value that matches {pattern}")
 
 
-def declarations_in(at: Cursor, sandbox: Sandbox) -> Iterator[tuple[Declaration | None, Cursor]]:
+def declarations_in(at: Cursor, jinja: Jinja) -> Iterator[tuple[Declaration | None, Cursor]]:
     """Yields each entry of `inputs` or `outputs` with its place. A faulty one is reported, and is None."""
     if at.is_written and not isinstance(at.node.value, list):
         at.refuse("this is not a list; write one `- name: NAME` for each")
@@ -182,31 +180,12 @@ def declarations_in(at: Cursor, sandbox: Sandbox) -> Iterator[tuple[Declaration 
         declaration = validate(Declaration, entry)
         if declaration and declaration.type and not declaration.item_type:
             (entry / "type").warning("values are not checked against this type; use a plain one, such as int or dict")
-        if declaration and (pattern := declaration.validation.regex):
-            sandbox.spend(1000 + 10 * min(_size_of(pattern), _MAX_PATTERN_SIZE))
-            if not _matcher(pattern):
-                advice = "write a valid one with no look-around, back-reference or large count"
-                (entry / "validation" / "regex").warning(f"values are not checked against this pattern; {advice}")
+        if declaration and (pattern := declaration.validation.regex) and not jinja.patterns.matcher(pattern):
+            advice = f"write up to {MAX_PATTERNS} valid ones, with no look-around, back-reference or large count"
+            (entry / "validation" / "regex").warning(f"values are not checked against this pattern; {advice}")
         yield declaration, entry
 
 
 def _comparable(value: Any) -> str:
     is_whole = isinstance(value, float) and value.is_integer()
     return json.dumps(int(value) if is_whole else value, sort_keys=True)
-
-
-def _size_of(pattern: str) -> int:
-    """Returns an upper bound for the states of a pattern, with its counts written out."""
-    counts = [max(int(count), 1) for count in re.findall(r"([0-9]+)\s*,?\s*\}", pattern)]
-    return len(pattern) * math.prod(counts) if re.search(r"[)}]\s*\{", pattern) else len(pattern) + sum(counts)
-
-
-@lru_cache(maxsize=32)
-def _matcher(pattern: str) -> SchemaValidator | None:
-    """Compiles a pattern for Rust's engine, which pydantic brings. Unlike Python's, it takes linear time."""
-    if _size_of(pattern) > _MAX_PATTERN_SIZE:
-        return None
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=f"^(?:{pattern})", regex_engine="rust-regex"))
-    except SchemaError:
-        return None

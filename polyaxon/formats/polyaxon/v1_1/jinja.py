@@ -5,6 +5,7 @@ from typing import Any
 from jinja2 import Undefined
 
 from polyaxon.formats.core.templates import Sandbox
+from polyaxon.formats.polyaxon.v1_1.patterns import Patterns
 
 
 class Jinja(Sandbox):
@@ -13,6 +14,7 @@ class Jinja(Sandbox):
     def __init__(self, outer: Sandbox | None = None) -> None:
         super().__init__()
         self._outer = outer
+        self.patterns = Patterns()
         self.printed_empty: list[str] = []
         """The undefined names that templates have printed."""
         printed = self.printed_empty

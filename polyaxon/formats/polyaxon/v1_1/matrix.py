@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 
 from polyaxon.formats.core.limits import MAX_AXES
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
-from polyaxon.formats.core.templates import Sandbox
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1_1.axes import read_axis
+from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.formats.polyaxon.v1_1.params import Param
 from polyaxon.formats.polyaxon.v1_1.patching import kind_of
 from polyaxon.search import space
@@ -183,7 +183,7 @@ def searched(at: Cursor) -> dict[str, Cursor]:
     return found | ({resource.node.value: resource} if isinstance(resource.node.value, str) else {})
 
 
-def read(at: Cursor, params: Mapping[str, Param], pinned: Mapping[str, Any], sandbox: Sandbox) -> Search | None:
+def read(at: Cursor, params: Mapping[str, Param], pinned: Mapping[str, Any], jinja: Jinja) -> Search | None:
     """Reads a rendered matrix. `pinned` has the searched params that were given one value. None follows an error."""
     kind = kind_of(at.node)
     if kind == "iterative":
@@ -194,14 +194,14 @@ def read(at: Cursor, params: Mapping[str, Param], pinned: Mapping[str, Any], san
         (at / "kind").error(f"{problem}; {did_you_mean(kind, _KINDS) or f'write {one_of(_KINDS)}'}")
         return None
     section, stopping = validate(_KINDS[kind], at), _early_stopping(at / "earlyStopping")
-    axes = [_axis(entry, kind, params, pinned, sandbox) for entry in at / "params" if entry.key in params]
+    axes = [_axis(entry, kind, params, pinned, jinja) for entry in at / "params" if entry.key in params]
     if not section or not all(axes):
         return None
     _check(section, at, pinned)
     seed = section.seed if isinstance(section, WithAxes) else None
     return Search(
         axes=list(filter(None, axes)),
-        mapping=[_point(point, params, sandbox) | dict(pinned) for point in at / "values" if kind == "mapping"],
+        mapping=[_point(point, params, jinja) | dict(pinned) for point in at / "values" if kind == "mapping"],
         concurrency=section.concurrency,
         seed=0 if seed is None else search.fixed_seed(seed),
         **section.settings(),
@@ -209,10 +209,8 @@ def read(at: Cursor, params: Mapping[str, Param], pinned: Mapping[str, Any], san
     )
 
 
-def _axis(
-    at: Cursor, kind: str, params: Mapping[str, Param], pinned: Mapping[str, Any], sandbox: Sandbox
-) -> Axis | None:
-    axis = read_axis(at, params[at.key].declaration, sandbox)
+def _axis(at: Cursor, kind: str, params: Mapping[str, Param], pinned: Mapping[str, Any], jinja: Jinja) -> Axis | None:
+    axis = read_axis(at, params[at.key].declaration, jinja)
     if axis and at.key in pinned:
         return Axis(name=at.key, kind="values", values=[pinned[at.key]])
     if axis and kind == "grid" and (axis.probabilities or space.axis_size(axis) is None):
@@ -221,13 +219,13 @@ def _axis(
     return axis
 
 
-def _point(at: Cursor, params: Mapping[str, Param], sandbox: Sandbox) -> dict[str, Any]:
+def _point(at: Cursor, params: Mapping[str, Param], jinja: Jinja) -> dict[str, Any]:
     point = {}
     for entry in at:
         declaration, written = entry.key in params and params[entry.key].declaration, entry.node.plain()
         try:
             point[entry.key] = (
-                declaration.convert(written, sandbox) if declaration and entry.is_written else typed(written)
+                declaration.convert(written, jinja) if declaration and entry.is_written else typed(written)
             )
         except ValueError as error:
             entry.error(str(error))

@@ -10,7 +10,6 @@ from typing import Any
 
 from polyaxon.formats.core.reading import AcceptedParams, CommandLineText, Given
 from polyaxon.formats.core.report import Cursor, did_you_mean
-from polyaxon.formats.core.templates import is_template
 from polyaxon.formats.core.tree import Node, Place, ReadBudget, from_value
 from polyaxon.formats.core.validation import Reference, VariableName, validate
 from polyaxon.formats.polyaxon.v1_1.declarations import RESERVED, Declaration, declarations_in
@@ -18,6 +17,7 @@ from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.spec.fields import Section
 from polyaxon.spec.scalars import bare_if_lossless, shown, typed
 
+_MAX_SUGGESTIONS = 20
 _OF_A_RUN = re.compile(r"(\{\{)?\s*((outputs|inputs|artifacts)\.(?P<name>[\w./-]+)|globals\.(?P<uuid>uuid))\s*(\}\})?")
 
 
@@ -97,6 +97,14 @@ def with_point(params: Mapping[str, Param], point: Mapping[str, Any]) -> dict[st
     return drawn
 
 
+def words_in_templates(node: Node) -> set[str]:
+    """Returns all words between the braces of a tree's templates."""
+    if isinstance(node.value, str):
+        expressions = " ".join(re.findall(r"\{[{%][^}]*", node.value))
+        return {*re.findall(r"\w+", expressions), *re.findall(r"[\w-]+", expressions)}
+    return set().union(*map(words_in_templates, node.children))
+
+
 def _declared(at: Cursor, jinja: Jinja) -> Iterator[tuple[str, Param]]:
     seen = set()
     for key in ("inputs", "outputs"):
@@ -146,28 +154,26 @@ def _parsed(text: str) -> Any:
 
 
 def _check(params: Mapping[str, Param], at: Cursor, given: Given) -> None:
-    is_strict, words = typed((at / "strictParams").node.value) is True, None
     for name, param in params.items():
-        declaration, section = param.declaration, param.section
         _check_required(param)
         if name in RESERVED:
             param.at.error(f"templates have {name} already; choose another name")
-        is_faulty = param.at.node.failed and not param.output_of
-        if (
-            declaration
-            or param.is_searched
-            or is_faulty
-            or section.contextOnly
-            or isinstance(given.params, AcceptedParams)
-        ):
+    if isinstance(given.params, AcceptedParams):
+        return
+    is_strict, used = typed((at / "strictParams").node.value) is True, words_in_templates(at.node)
+    declared = [name for name, param in params.items() if param.declaration]
+    for count, (name, param) in enumerate(params.items()):
+        section, is_faulty = param.section, param.at.node.failed and not param.output_of
+        if param.declaration or param.is_searched or is_faulty or section.contextOnly:
             continue
-        declared = [other for other in params if params[other].declaration]
-        advice = did_you_mean(name, declared) or "declare it under inputs, or give it `contextOnly: true`"
-        if is_strict or section.contextOnly is False:
-            param.at.error(f"{name} is not declared; {advice}")
-        elif not (section.toEnv or section.toInit or name in given.scope.literal):
-            words = words or {word for text in _templates(at.node) for word in re.split(r"[^\w-]|\B-", text)}
-            if name not in words and "as_args" not in words:
+        is_refused = is_strict or section.contextOnly is False
+        is_used = section.toEnv or section.toInit or name in given.scope.literal or used & {name, "as_args"}
+        if is_refused or not is_used:
+            near = did_you_mean(name, declared) if count < len(declared) + _MAX_SUGGESTIONS else None
+            advice = near or "declare it under inputs, or give it `contextOnly: true`"
+            if is_refused:
+                param.at.error(f"{name} is not declared; {advice}")
+            else:
                 param.at.warning(f"{name} is not declared, and no template uses it; {advice}")
 
 
@@ -180,13 +186,6 @@ def _check_required(param: Param) -> None:
     if not (is_optional or declaration.delayValidation or declaration.validation.delay):
         message = f"the input {name} needs a value; pass -P {name}=VALUE, or give it one under params"
         (entry or param.at).error(message)
-
-
-def _templates(node: Node) -> Iterator[str]:
-    if isinstance(node.value, str) and is_template(node.value):
-        yield node.value
-    for child in node.children:
-        yield from _templates(child)
 
 
 def _failed(at: Cursor) -> Cursor:

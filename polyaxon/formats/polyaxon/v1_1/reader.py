@@ -35,6 +35,7 @@ from polyaxon.spec.problems import InvalidSpec
 from polyaxon.spec.search import Search
 from polyaxon.spec.workload import Scope, Template, Workload
 
+_REPLICA_COST = 20
 _SIZES = {"replicas", "resources"}
 
 
@@ -73,10 +74,12 @@ def read_composed(at: Cursor, given: Given) -> Reading:
     first, given_params = trial(next(points))
     assert first.spec
     spec, commands = first.spec, [shown_command(first.spec)]
+    content = json.dumps([list(report.file_order), serialize(at.node)])
     with suppress(OutOfBudget):  # Further trials are a preview, which a huge file may cut short.
         for point in () if given.sandbox else points:  # a pipeline's budget is for all its steps
+            jinja.spend(len(content) // 4 + _REPLICA_COST * sum(role.count for role in spec.roles))
             commands.append(shown_command(trial(point)[0].spec or spec))
-    template = Template(dialect=NAME, content=json.dumps([list(report.file_order), serialize(at.node)]), scope=scope)
+    template = Template(dialect=NAME, content=content, scope=scope)
     is_sweep_unknown = (at / "matrix").is_written and not search
     if spec.environment.output_params:
         spec = spec.model_copy(update={"template": template})

@@ -13,7 +13,7 @@ from polyaxon.formats.core.validation import validate
 from polyaxon.formats.polyaxon.v1_1 import builds, hub, init, runs
 from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.formats.polyaxon.v1_1.notices import warn_of_ignored_keys
-from polyaxon.formats.polyaxon.v1_1.params import Param, gather
+from polyaxon.formats.polyaxon.v1_1.params import Param, gather, words_in_templates
 from polyaxon.formats.polyaxon.v1_1.patching import kind_of
 from polyaxon.formats.polyaxon.v1_1.pods import Shared
 from polyaxon.formats.polyaxon.v1_1.sections import File, TerminationSection
@@ -42,8 +42,10 @@ def params_for(at: Cursor, params: Mapping[str, Param], scope: Scope, jinja: Jin
     """Returns the params of one run of a composed file, with the `globals` that such a run has."""
     globals_ = dict(init.GLOBALS)
     if kind_of((at / "run").node) == "service":
-        others = [typed(port.node.plain()) for port in at / "run" / "ports"][1:]
-        globals_ |= {"ports": [Placeholder.PORT.value, *others], "base_url": BASE_PATH, "base_urls": [BASE_PATH]}
+        ports = [typed(port.node.plain()) for port in at / "run" / "ports"]
+        if not (ports and isinstance(ports[0], int)):  # the backend chooses it, or a template gives it
+            ports[:1] = [Placeholder.PORT.value]
+        globals_ |= {"ports": ports, "base_url": BASE_PATH, "base_urls": [BASE_PATH]}
     return Params(params, scope, globals_, jinja)
 
 
@@ -146,7 +148,7 @@ def _init_of(params: Params) -> init.Init:
 
 def _build(at: Cursor, outer: Params, given: Given) -> Build:
     """Reads the `build` of a run. Its templates may use the run's params."""
-    if any(mentions(at.node, rf"\{{[{{%][^}}]*\b{re.escape(name)}\b") for name in outer.late):
+    if outer.late and not outer.late.isdisjoint(words_in_templates(at.node)):
         at.error(TOO_LATE)
     if not (found := builds.operation_of(at)):
         return Build()

@@ -86,9 +86,12 @@ def test_a_template_may_give_a_whole_section():
 
 
 def test_one_expression_may_be_a_files_content_or_a_key():
-    found = spec(
-        f"{JOB}params: {{a: b}}\ninit: [{{file: {{content: '{{{{ a }}}}'}}}}]\nenvironment: {{labels: {{'{{{{ a }}}}': c}}}}"
-    )
+    found = spec("""
+        cmd: train
+        params: {a: b}
+        init: [{file: {content: "{{ a }}"}}]
+        environment: {labels: {"{{ a }}": c}}
+    """)
 
     assert (found.roles[0].init[0].content, found.roles[0].default.labels) == ("b", {"b": "c"})
 
@@ -129,6 +132,14 @@ def test_a_pattern_that_could_be_slow_is_not_run(pattern):
     (warning,) = warnings(f"{JOB}inputs: [{{name: x, value: c, validation: {{regex: '{pattern}'}}}}]")
 
     assert "values are not checked against this pattern" in warning
+
+
+def test_only_so_many_patterns_are_compiled():
+    inputs = [{"name": f"x{count}", "value": "a", "validation": {"regex": f"a|{count}"}} for count in range(21)]
+
+    (warning,) = warnings(f"{JOB}inputs: {json.dumps(inputs)}")
+
+    assert "inputs[20].validation.regex: values are not checked against this pattern" in warning
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from polyaxon.formats.summary import summarise
 from polyaxon.spawners.plan import TEMPLATE_COMMAND
 from polyaxon.spawners.registry import make_plan
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.placeholders import Placeholder
 from polyaxon.spec.service import BASE_PATH, Service
 from polyaxon.spec.workload import Restart
 from tests.formats.polyaxon.v1_1.files import JOB, blockers, error, main, reading, spec, warnings
@@ -102,7 +101,7 @@ def test_a_service_is_served_under_a_prefix_only_if_it_asks_for_one():
 
     assert (plain.kind, plain.service) == (Kind.SERVICE, Service(ports=[8501]))
     assert prefixed.service == Service(ports=[80], base_path=BASE_PATH, strips_base_path=True)
-    assert prefixed.roles[0].template.arguments == [Placeholder.PORT, BASE_PATH]
+    assert prefixed.roles[0].template.arguments == ["80", BASE_PATH]
     assert prefixed.termination.idle_timeout == 90
 
 
@@ -137,7 +136,8 @@ def test_the_hubs_services_are_ours():
     assert spec("hubRef: vscode").service.ports == [8080]
     assert (lab.kind, lab.backend, "image" in lab.roles[0].template.main) == (Kind.NOTEBOOK, "lab", False)
     assert main("hubRef: notebook", image="mine")["image"] == "mine"
-    assert (code.kind, code.roles[0].template.arguments[0]) == (Kind.SERVICE, "code-server")
+    assert code.kind is Kind.SERVICE
+    assert code.roles[0].template.arguments[:3:2] == ["code-server", "--bind-addr=127.0.0.1:8080"]
 
 
 @pytest.mark.parametrize(
