@@ -141,7 +141,7 @@ def own_platform(request, tmp_path_factory, blank_database):
 def _on_cluster(cluster, volume_folder=None):
     """A namespace; with a folder, also a claim for outputs."""
     name = f"test-{uuid.uuid4().hex[:8]}"
-    options = {"backend": "kubernetes", "cluster": cluster, "namespace": name, "POLYAXON_GIT_IMAGE": "python:3.11-slim"}
+    options = {"backend": "kubernetes", "cluster": cluster, "namespace": name}
     cluster.kubectl("create", "namespace", name)
     try:
         if volume_folder:

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.support.repositories import make_repository
+from tests.builds.test_real_builds import installation, registry  # noqa: F401 - fixtures
+from tests.support.repositories import git_programs, make_repository
 
-pytestmark = [pytest.mark.slow, pytest.mark.extended]
+pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("registry")]
 
 ARTIFACTS = "/plx-context/artifacts"
 
@@ -28,6 +29,15 @@ def printed(platform, pk):
 
 
 @pytest.fixture
+def platform(request, backend):
+    """The cluster has no image with git, so one is made of this machine's. Like Alpine, it has BusyBox's shell."""
+    if backend == "local":
+        return request.getfixturevalue("local")
+    image = request.getfixturevalue("registry").push_layer("busybox", "git", git_programs())
+    return request.getfixturevalue("installation")(POLYAXON_GIT_IMAGE=image)
+
+
+@pytest.fixture
 def repository(platform, tmp_path):
     """A repository on the volume `repos`, which jobs have at the same path on either backend."""
     folder = make_repository(tmp_path / "repos/demo.git")
@@ -36,6 +46,7 @@ def repository(platform, tmp_path):
     platform.client.put_entry("repository", "named", location={"url": f"file://{folder}"}, all_projects=True)
     yield f"file://{folder}"
     platform.client.delete_entry("volume", "repos")
+    platform.client.delete_entry("repository", "named")
 
 
 def test_each_kind_of_step_has_prepared_its_files_when_the_command_starts(platform, repository):
