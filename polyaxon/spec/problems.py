@@ -22,6 +22,10 @@ class Problem:
         return ": ".join(part for part in (place, self.path, self.message) if part)
 
 
+class NoEnd(Problem):
+    """Says that a sweep has no limit on trials or time. A `sweep` section that gives it one takes this back."""
+
+
 class InvalidSpec(Exception):
     """The error for an invalid file. It holds every problem found, so that one round of edits mends the file."""
 

@@ -34,12 +34,14 @@ class ProblemReport:
             last = Problem(f"stopped after {MAX_PROBLEMS} problems; mend these first")
             raise InvalidSpec([*self.in_order(self.errors), last])
 
-    def add(self, problems: list[Problem], message: str, place: Place, path: Path) -> None:
+    def add(
+        self, problems: list[Problem], message: str, place: Place, path: Path, kind: type[Problem] = Problem
+    ) -> None:
         if len(problems) >= MAX_PROBLEMS:
             return
         dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path).removeprefix(".")
         file = place.file and _one_line(place.file)
-        problem = Problem(_one_line(message[:1000]), file, place.line, _one_line(dotted) or None)
+        problem = kind(_one_line(message[:1000]), file, place.line, _one_line(dotted) or None)
         if problem not in problems:
             problems.append(problem)
 
@@ -121,11 +123,11 @@ class Cursor:
         self.error(message)
         self.node.failed = True
 
-    def warning(self, message: str) -> None:
-        self.report.add(self.report.warnings, message, self.node.place, self._written_path)
+    def warning(self, message: str, kind: type[Problem] = Problem) -> None:
+        self.report.add(self.report.warnings, message, self.node.place, self._written_path, kind)
 
-    def blocker(self, message: str) -> None:
-        self.report.add(self.report.blockers, message, self.node.place, self._written_path)
+    def blocker(self, message: str, kind: type[Problem] = Problem) -> None:
+        self.report.add(self.report.blockers, message, self.node.place, self._written_path, kind)
 
     @property
     def _written_path(self) -> Path:

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 from pydantic import Field, PlainValidator
 
 from polyaxon.formats.core.parsing import dump
-from polyaxon.formats.core.reading import NO_END, Reading
+from polyaxon.formats.core.reading import Reading
 from polyaxon.formats.core.report import Cursor
 from polyaxon.formats.core.validation import validate
 from polyaxon.search import algorithms
 from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount, Section
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.operation import Pipeline
+from polyaxon.spec.problems import InvalidSpec, NoEnd, Problem
 from polyaxon.spec.search import Search, fixed_seed
 
 KEY = "sweep"
-_SAYS_NO_END = (NO_END, "search has no end", "this sweep runs until")
 
 
 def _some_time(written: Any) -> float:
@@ -48,6 +48,10 @@ def read_around(at: Cursor, read: Callable[[Cursor], Reading]) -> Reading:
         reading = read(at.with_keys(at.node.entries.keys() - {KEY}))
     except InvalidSpec as error:
         raise InvalidSpec(dict.fromkeys([*error.problems, *at.report.errors])) from None
+    # A dag that awaits earlier runs is read again later, without this section.
+    if section and section.concurrency and isinstance(reading.operation, Pipeline) and not reading.spec.template:
+        reading = replace(reading, operation=reading.operation.model_copy(update={"concurrency": section.concurrency}))
+        section = SweepSection.model_validate(section.model_dump(exclude={"concurrency"}, exclude_none=True))
     if section and not (reading.operation.search or reading.is_provisional):
         for key in section.written(*SweepSection.model_fields):
             (at / KEY / key).error(f"this is for a sweep, and the file is of kind {reading.operation.kind}; drop it")
@@ -84,4 +88,4 @@ def _changed(search: Search, section: SweepSection) -> Search:
 
 def _with_an_end(problems: list[Problem]) -> list[Problem]:
     """Leaves out what a reader, which does not see the section, has said of a sweep with no end."""
-    return [problem for problem in problems if not any(words in problem.message for words in _SAYS_NO_END)]
+    return [problem for problem in problems if not isinstance(problem, NoEnd)]

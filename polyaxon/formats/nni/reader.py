@@ -25,7 +25,7 @@ from polyaxon.spec import quantities
 from polyaxon.spec.fields import PositiveCount
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.operation import Sweep
-from polyaxon.spec.problems import InvalidSpec, Problem, Source
+from polyaxon.spec.problems import InvalidSpec, NoEnd, Problem, Source
 from polyaxon.spec.search import NO_LIMIT, Axis
 from polyaxon.spec.workload import Environment, RuntimeOptions, Template, Termination, Workload
 
@@ -80,7 +80,7 @@ def read(at: Cursor, given: Given) -> Reading:
 
     trials, sampler = algorithms.count_trials(sweep), Sampler(sweep.axes, [], 0)
     if trials is None and sweep.max_duration is None:
-        top.find("maxTrialNumber", "maxTrialNum").warning(NO_END)
+        top.find("maxTrialNumber", "maxTrialNum").warning(NO_END, NoEnd)
     base = Workload(
         dialect=DIALECT.name,
         kind=Kind.EXPERIMENT,

@@ -28,7 +28,7 @@ from polyaxon.spawners.wandb import config_file
 from polyaxon.spec import axes, nested
 from polyaxon.spec.fields import PositiveCount, Section
 from polyaxon.spec.operation import Sweep
-from polyaxon.spec.problems import InvalidSpec, Problem
+from polyaxon.spec.problems import InvalidSpec, NoEnd, Problem
 from polyaxon.spec.search import Axis, Search
 from polyaxon.spec.workload import Template, Workload
 
@@ -181,7 +181,7 @@ def _one_point(space: Space) -> list[Axis]:
 def _count(search: Search, head: Head, at: Cursor) -> int | None:
     trials = algorithms.count_trials(search)
     if trials is None:
-        (at / "method").warning(f"{NO_END}; add run_cap, or pass --max-trials or --max-duration")
+        (at / "method").warning(f"{NO_END}; add run_cap, or pass --max-trials or --max-duration", NoEnd)
     elif head.method != "grid" and trials != head.run_cap:
         (at / "method").warning(f"each point is tried once, and there are {trials:,}; W&B would go on, and repeat them")
     return trials

@@ -27,6 +27,14 @@ component:
   inputs: [{name: x, type: float}]
   run: {kind: job, container: {image: a, command: [train, "{{ x }}"]}}
 """
+DAG = """
+version: 1.1
+kind: component
+run:
+  kind: dag
+  concurrency: 9
+  operations: [{name: a, component: {run: {kind: job, container: {image: a, command: [train]}}}}]
+"""
 PIPELINE = source("steps: {a: {run: {cmd: train}}}", "pipeline")
 
 
@@ -76,6 +84,28 @@ def test_a_scheduled_sweep_and_a_pipeline_take_the_concurrency():
 
     assert read(with_flags([scheduled], BUDGET)).operation.child.operation.search.concurrency == 3
     assert read(with_flags([PIPELINE], {"concurrency": "3"})).operation.concurrency == 3
+
+
+def test_a_scheduled_matrix_takes_the_budget():
+    file = Source("operation.yaml", OPERATION + "schedule: {kind: cron, cron: '0 3 * * *'}")
+
+    search = read(with_flags([file], BUDGET)).operation.child.operation.search
+
+    assert (search.concurrency, search.max_trials, search.max_duration) == (3, 7, 7200)
+
+
+def test_a_dag_takes_the_concurrency_and_no_budget():
+    dag = Source("dag.yaml", DAG)
+
+    assert read(with_flags([dag], {"concurrency": "3"})).operation.concurrency == 3
+    assert [one.partition(":")[0] for one in refusals(dag, **BUDGET)] == ["--max-trials", "--max-duration"]
+
+
+def test_a_budget_takes_back_only_the_warning_of_no_end_whatever_the_others_say():
+    file = sweep("x: {min: 0.0, max: 1.0}", "command: [a, '${program}', '${search has no end}']", method="random")
+
+    assert [warning.path for warning in read([file]).warnings] == ["method", "command[2]"]
+    assert [warning.path for warning in read(with_flags([file], BUDGET)).warnings] == ["command[2]"]
 
 
 def test_the_other_flags_replace_a_files_amounts_and_add_to_its_lists():

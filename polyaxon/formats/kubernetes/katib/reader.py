@@ -16,6 +16,7 @@ from polyaxon.formats.kubernetes.manifest import Manifest, name_of, tags_of
 from polyaxon.search.algorithms import count_trials
 from polyaxon.search.sampling import Sampler
 from polyaxon.spec.operation import Sweep
+from polyaxon.spec.problems import NoEnd
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.search import Search
 
@@ -42,7 +43,9 @@ def read(at: Cursor, given: Given) -> Reading:
     search = algorithms.read_search(spec, axes, pinned, spec_at)
     if (trials := count_trials(search)) is None:
         end = "it is stopped" if search.goal is None else "it reaches its goal or is stopped"
-        (spec_at / "maxTrialCount").warning(f"with no maxTrialCount, this sweep runs until {end}; add one to limit it")
+        (spec_at / "maxTrialCount").warning(
+            f"with no maxTrialCount, this sweep runs until {end}; add one to limit it", NoEnd
+        )
 
     plan = TrialPlan(
         job=serialize(job.node),

@@ -14,6 +14,7 @@ from polyaxon.formats.polyaxon.v1.seed_axes import read_names, with_seed_axes
 from polyaxon.search import space
 from polyaxon.spec.axes import log_uniform
 from polyaxon.spec.fields import Section, Value
+from polyaxon.spec.problems import NoEnd
 from polyaxon.spec.scalars import number, shown, typed
 from polyaxon.spec.search import ALGORITHMS, Axis, EarlyStopping, Search, SearchSettings
 
@@ -110,7 +111,7 @@ def make_sweep(
     if len(algorithms := section.written(*ALGORITHMS)) > 1:
         (at / algorithms[1]).error(f"{' and '.join(algorithms)} exclude each other; keep one of them")
     if section.random_search and not section.random_search.n_experiments:
-        (at / "random_search").blocker("a random search has no end of its own; add n_experiments")
+        (at / "random_search").blocker("a random search has no end of its own; add n_experiments", NoEnd)
     if section.halving:
         _check_resource(section.halving.resource.name, section, at, pinned)
     axes = []
