@@ -27,13 +27,15 @@ def run(platform, tmp_path):
 def test_a_param_takes_an_earlier_runs_value_as_data(platform, run):
     text = "two words; echo $(HOME)"
     first = run(
-        "container: {image: 'busybox', command: ['true']}\ninputs: [{name: text, type: str}]", "-P", f"text={text}"
+        "container: {image: 'python:3.11-slim', command: ['true']}\ninputs: [{name: text, type: str}]",
+        "-P",
+        f"text={text}",
     )
 
     second = run(f"""
         params:
           earlier: {{ref: runs.{first["id"]}, value: inputs.text, toEnv: EARLIER}}
-        container: {{image: busybox}}
+        container: {{image: 'python:3.11-slim'}}
         cmd: printf '<%s>\\n' {{{{ earlier }}}} "$EARLIER"
     """)
 
@@ -45,8 +47,8 @@ def test_the_roles_of_a_pytorchjob_share_a_patch(platform, run):
     job = run("""
         run:
           kind: pytorchjob
-          master: {container: {image: busybox}}
-          worker: {replicas: 2, container: {image: busybox}}
+          master: {container: {image: 'python:3.11-slim'}}
+          worker: {replicas: 2, container: {image: 'python:3.11-slim'}}
         runPatch:
           init: [{file: {filename: hello.sh, content: 'echo "$RANK of $WORLD_SIZE"; sleep 1'}}]
           container: {command: [sh, "{{ globals.artifacts_path }}/hello.sh"]}
