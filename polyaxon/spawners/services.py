@@ -24,11 +24,13 @@ def launch_service(spec: Workload, replica: Replica, target: LaunchTarget) -> La
     env = {"POLYAXON_SERVICE_PORT": port, "POLYAXON_SERVICE_BASE_PATH": spec.service.base_path}
     defaults = {**dict.fromkeys(("PORT", *PORT_SETTINGS), port), "STREAMLIT_SERVER_HEADLESS": "true"}
     containers = template.containers if template else []
-    # For agent/startup/polyaxon_hooks/private_port.py. Kubelet's probes do not come through the loopback.
-    if target.one_machine or not any(probe in container for container in containers for probe in PROBES):
+    own = {variable["name"]: variable.get("value") for variable in template.main.get("env", [])} if template else {}
+    is_public = str({**spec.environment.env, **own}.get("POLYAXON_PUBLIC_PORT")).lower() in ("1", "true")
+    is_probed = not target.one_machine and any(probe in container for container in containers for probe in PROBES)
+    # For the hook `private_port` and the local supervisor. Kubelet's probes do not come through the loopback.
+    if not (is_public or is_probed):
         env["POLYAXON_PRIVATE_PORT"] = "user" if target.one_machine else "loopback"
         defaults["STREAMLIT_SERVER_ADDRESS"] = "127.0.0.1"  # or it asks the internet for its address, and prints that
-    own = {variable["name"] for variable in template.main.get("env", [])} if template else set()
     env |= {name: value for name, value in defaults.items() if name not in own}
     return Launch(script_of(spec, replica, target), env)
 

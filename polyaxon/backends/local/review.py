@@ -23,8 +23,8 @@ def review_of(gang: Gang, api_url: str | None) -> Review:
         review.refusals.append("a TensorBoard fetches its runs from the server: set POLYAXON_JOB_API_URL there")
     if spec.kind.traits.serves_own_program:
         review.notes.append(
-            "only a Python program's port is guarded: any other should listen on 127.0.0.1, and on a shared machine"
-            " ask for a password"
+            "a program that is not in Python must listen on 127.0.0.1, and on a shared machine should ask for a"
+            " password"
         )
     if "CUDA_VISIBLE_DEVICES" in spec.environment.env:
         review.warnings.append("CUDA_VISIBLE_DEVICES is set by the platform: ask for GPUs under resources")

@@ -26,6 +26,7 @@ from polyaxon.agent.loggers.following import LogFollower
 from polyaxon.agent.loggers.sharing import is_from_local_job
 from polyaxon.agent.startup.polyaxon_hooks.media_files import MediaFiles
 from polyaxon.backends.local import job_folder
+from polyaxon.backends.local.exposure import ExposureCheck
 from polyaxon.backends.local.job_folder import JobFolder
 from polyaxon.storage.logs import records
 from polyaxon.storage.logs.masking import Mask, maskable_values
@@ -82,6 +83,8 @@ def supervise(server: socket.socket, lock: int) -> None:
             job = Job(config, log_writer, signals)
             job.run()
             ending = partial(folder.record, exit_code=job.exit_code, stopped=job.stopped, finished_at=time.time())
+            if job.refusal:
+                ending = partial(ending, error=job.refusal)
         _retry_while_disk_full(log_writer.report_loss)
     except OSError as error:
         ending = partial(folder.record, error=str(error), finished_at=time.time())
@@ -186,6 +189,9 @@ class Job:
         self._kill_at: float | None = None
         self.exit_code: int | None = None
         self.stopped = False
+        self.refusal = ""
+        is_private = config.env.get("POLYAXON_PRIVATE_PORT") and config.env.get("POLYAXON_SERVICE_PORT", "").isdecimal()
+        self._exposure = ExposureCheck(int(config.env["POLYAXON_SERVICE_PORT"])) if is_private else None
         if sys.platform == "linux":  # orphans become our children, so that not even a daemon gets away
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         job_folder.mark_this_process(config.folder)
@@ -204,6 +210,8 @@ class Job:
 
     def run(self) -> None:
         while self._reap():
+            if self._exposure and self._kill_at is None and (problem := self._exposure.problem()):
+                self.refusal, self._kill_at = problem, time.monotonic()
             if self._kill_at is None and self.stopped:
                 self._kill_at = time.monotonic() + self._config.grace_period
                 self._stopper = subprocess.Popen(["/bin/sh", STOP_SCRIPT, str(os.getpid())])
@@ -222,6 +230,8 @@ class Job:
     def _wait_for_event(self) -> None:
         flush_at = self._log_writer.flush_at
         timeout = CHECK_EVERY if flush_at or self._kill_at else None
+        if timeout is None and self._exposure:
+            timeout = self._exposure.seconds_until_due()
         ready, _, _ = select.select([self._output, self._signals], [], [], timeout)
         if self._output in ready:
             self._copy_output()

@@ -6,6 +6,7 @@ from polyaxon.server.services.request import Headers, ProxyRequest
 from polyaxon.spec.service import Service
 
 OWN_HOSTS = r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]"
+API_TOKEN = re.compile("[0-9a-f]{64}")
 
 
 def with_public_address(headers: Headers, request: ProxyRequest, service: Service) -> Headers:
@@ -13,6 +14,11 @@ def with_public_address(headers: Headers, request: ProxyRequest, service: Servic
     if service.strips_base_path and service.base_path:
         ours["x-forwarded-prefix"] = service.base_path
     return [*((name, value) for name, value in headers if name not in ours), *ours.items()]
+
+
+def own_credentials(request: ProxyRequest) -> Headers:
+    """Returns the Authorization header that the program's own sign-in needs, unless it may hold an API token."""
+    return [(name, value) for name, value in request.headers if name == "authorization" and not API_TOKEN.search(value)]
 
 
 def with_public_locations(headers: Headers, request: ProxyRequest, service: Service) -> Headers:

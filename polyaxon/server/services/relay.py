@@ -99,7 +99,9 @@ class _Body:
 
 def _headers(request: ProxyRequest, endpoint: Endpoint) -> Headers:
     headers = isolation.request_headers(request) + endpoint.credentials
-    return forwarding.with_public_address(headers, request, endpoint.service) if endpoint.service else headers
+    if not endpoint.service:
+        return headers
+    return forwarding.with_public_address(headers + forwarding.own_credentials(request), request, endpoint.service)
 
 
 async def _relay_request(request: ProxyRequest, body: _Body, endpoint: Endpoint, connections: Connections) -> None:

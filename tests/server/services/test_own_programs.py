@@ -82,6 +82,31 @@ def test_a_fixed_port_on_every_interface_is_served_and_kept_to_the_loopback(plat
     assert Browser(browser.link).http.get("/app/").status_code == 401
 
 
+def test_a_program_gets_the_credentials_of_its_own_sign_in_but_no_api_token(local, start):
+    browser = browser_for(local, start(local, "python program.py 127.0.0.1 $PORT"))
+    sent = ("Basic bWU6c2VjcmV0", "Bearer a.b.c", f"Bearer {local.cli('token').stdout.strip()}")
+
+    seen = [browser.http.get("/", headers={"Authorization": value}).json()["headers"] for value in sent]
+
+    assert [headers.get("authorization") for headers in seen] == [*sent[:2], None]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a socket to a device")
+@pytest.mark.parametrize("is_public", [False, True])
+def test_a_port_that_is_open_to_the_network_ends_the_service_unless_it_is_meant(local, start, is_public):
+    # It skips the hook, as a program in another language does. Tied to the device lo, it is not really open.
+    program = (
+        "import socket, sys, time; s = socket.socket(); s.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b'lo');"
+        " s.bind(('0.0.0.0', int(sys.argv[1]))); s.listen(); time.sleep(4)"
+    )
+    env = {"POLYAXON_PUBLIC_PORT": 1} if is_public else {}
+
+    ended = local.end_of(start(local, f'python -I -S -c "{program}" $PORT', environment={"env": env}))
+
+    assert ended["status"] == ("succeeded" if is_public else "failed")
+    assert ("Have it listen on 127.0.0.1" in ended["message"]) != is_public
+
+
 def test_a_stripped_base_path_reaches_the_program_only_as_a_header(local, start):
     pk = start(local, "python program.py 127.0.0.1 $PORT", service={"base_path": "/app", "strip_base_path": True})
     browser = browser_for(local, pk)
@@ -130,6 +155,18 @@ def test_a_python_program_takes_no_connection_from_another_user(local, start):
     socket.create_connection(("127.0.0.1", port)).close()
     with pytest.raises((httpx.ReadError, httpx.RemoteProtocolError)):
         httpx.get(f"http://127.0.0.1:{port}/", trust_env=False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a connection is")
+def test_a_refused_connection_does_not_end_a_plain_accept_loop(local, start):
+    # A client that has left already cannot be told from another user's.
+    program = (
+        "import os, socket; address = '127.0.0.1', int(os.environ['PORT']); server = socket.create_server(address);"
+        " socket.create_connection(address).close(); client = socket.create_connection(address);"
+        " assert server.accept()[1] == client.getsockname()"
+    )
+
+    assert local.end_of(start(local, f'python -c "{program}"'))["status"] == "succeeded"
 
 
 def test_messages_on_a_websocket_count_as_use_and_silence_stops_it(local, start):

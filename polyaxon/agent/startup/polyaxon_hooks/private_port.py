@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 from pathlib import Path
 from typing import Any
@@ -26,16 +25,13 @@ def adapt(module: Any) -> None:
         real_bind(self, address)
 
     def accept(self: Any) -> Any:
-        connection, peer = real_accept(self)
-        # Asked twice, since the kernel may skip a row of a table that changes while it is read.
-        if (
-            isinstance(peer, tuple)
-            and self.getsockname()[1] == port
-            and all(_is_foreign(peer[1], port, user) for _ in range(2))
-        ):
+        while True:  # as if a refused client had never come, since an error would end a plain accept loop
+            connection, peer = real_accept(self)
+            is_guarded = isinstance(peer, tuple) and self.getsockname()[1] == port
+            # Asked twice, since the kernel may skip a row of a table that changes while it is read.
+            if not (is_guarded and all(_is_foreign(peer[1], port, user) for _ in range(2))):
+                return connection, peer
             connection.close()
-            raise ConnectionAbortedError(errno.ECONNABORTED, "polyaxon: only its own user may connect to a service")
-        return connection, peer
 
     module.socket.bind = bind
     if os.environ["POLYAXON_PRIVATE_PORT"] == "user":
