@@ -19,7 +19,7 @@ RUN /opt/pip/bin/pip --python /opt/polyaxon/bin/python install --quiet --require
  && find django rest_framework -name LC_MESSAGES -not -path '*/en/*' -prune -exec rm -r {} + \
  && rm -r /opt/polyaxon/share plotly/labextension plotly/graph_objs kubernetes/aio
 
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml README.md LICENSE traceml.py ./
 COPY polyaxon_client polyaxon_client
 COPY polyaxon polyaxon
 RUN /opt/pip/bin/pip --python /opt/polyaxon/bin/python install --quiet --no-deps .

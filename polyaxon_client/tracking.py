@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import subprocess
 from collections.abc import Iterable
 from typing import Any
 
@@ -70,11 +69,7 @@ class Experiment:
         tracking.log_params({f"data_ref.{data_name}": hashlib.sha256(content).hexdigest()[:16]})
 
     def log_code_ref(self) -> None:
-        try:
-            commit = subprocess.check_output(["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL, timeout=5)
-        except (OSError, subprocess.SubprocessError):  # no git, or no repository
-            return
-        tracking.log_params(code_ref=commit.decode().strip())
+        tracking.log_code_ref()
 
     def log_status(self, status: str, message: str | None = None, traceback: str | None = None) -> None:
         """Ends a run outside the platform if the status is final. Any other call does nothing."""

@@ -11,7 +11,7 @@ from pathlib import Path
 import polyaxon
 
 ROOT = Path(polyaxon.__file__).parent.parent
-PACKAGES = ("polyaxon/tracking", "polyaxon_client")
+PACKAGES = ("polyaxon/settings", "polyaxon/tracking", "polyaxon_client")
 AGENT_FILES = (
     *("*.*", "files/*.py", "loggers/*.py", "outputs/*.py"),
     *("startup/sitecustomize.py", "startup/isolated.py", "startup/polyaxon_hooks/*.py"),

@@ -14,6 +14,7 @@ from .calls import (
     log_artifacts,
     log_failed,
     log_inputs,
+    log_meta,
     log_metric,
     log_metrics,
     log_outputs,
@@ -58,7 +59,17 @@ from .media import (
     set_readme,
 )
 from .models import ModelError, NoSuchModel, download_model, log_model
-from .references import log_artifact_ref, log_data_ref, log_dir_ref, log_file_ref, log_model_ref, log_tensorboard_ref
+from .pages import log_altair_chart, log_bokeh_chart, log_image_with_boxes, log_video
+from .references import (
+    log_artifact_ref,
+    log_code_ref,
+    log_data_ref,
+    log_dir_ref,
+    log_env,
+    log_file_ref,
+    log_model_ref,
+    log_tensorboard_ref,
+)
 from .run import Run, get_or_create_run, init
 
 __all__ = [
@@ -79,21 +90,27 @@ __all__ = [
     "get_task_info",
     "get_tensorboard_path",
     "init",
+    "log_altair_chart",
     "log_artifact",
     "log_artifact_ref",
     "log_artifacts",
     "log_audio",
+    "log_bokeh_chart",
+    "log_code_ref",
     "log_confusion_matrix",
     "log_curve",
     "log_data_ref",
     "log_dataframe",
     "log_dir_ref",
+    "log_env",
     "log_failed",
     "log_file_ref",
     "log_histogram",
     "log_html",
     "log_image",
+    "log_image_with_boxes",
     "log_inputs",
+    "log_meta",
     "log_metric",
     "log_metrics",
     "log_model",
@@ -116,6 +133,7 @@ __all__ = [
     "log_tags",
     "log_tensorboard_ref",
     "log_text",
+    "log_video",
     "set_description",
     "set_name",
     "set_readme",

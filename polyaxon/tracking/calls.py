@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import artifacts, job, records
-from .notices import warn_once
+from .notices import warn_ignored, warn_once
 from .session import Session
 
 FINAL_STATUSES = ("succeeded", "failed", "stopped")
@@ -96,13 +96,19 @@ def set_description(description: str, async_req: bool = True) -> None:
     _session.write(records.line(description=records.as_text(description)))
 
 
+def log_meta(reset: bool = False, async_req: bool = True, **meta: Any) -> None:
+    """Logs the params `meta.KEY`."""
+    log_params({f"meta.{key}": value for key, value in meta.items()})
+
+
 def log_artifact(
-    path: str | os.PathLike[str], name: str | None = None, *, step: Any = None, rel_path: str | None = None, **_: Any
+    path: str | os.PathLike[str], name: str | None = None, *, step: Any = None, rel_path: str | None = None, **rest: Any
 ) -> None:
     """Copies a file or a folder into the outputs, as `name` or under its own.
 
     It goes into their folder `rel_path`, if that is given, and with a step into `step-N` within that.
     """
+    warn_ignored("log_artifact", rest, "kind", "timestamp", "versioned")
     copy_to_outputs(path, name, step, rel_path)
 
 
@@ -153,10 +159,10 @@ def get_tensorboard_path(rel_path: str = "tensorboard", use_store_path: bool = F
     return get_outputs_path(rel_path, is_dir=True)
 
 
-def begin(project: str) -> None:
+def begin(project: str, is_offline: bool | None = None) -> None:
     """Begins a run outside the platform, and ends the one before. In a job it does nothing."""
     if not job.is_managed():
-        _session.begin(project)
+        _session.begin(project, is_offline)
 
 
 def runs_begun() -> int:

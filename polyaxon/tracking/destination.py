@@ -11,6 +11,9 @@ from urllib.parse import urlsplit
 from ..agent.locks import is_held
 from ..agent.server import Server
 
+OFFLINE = "offline"
+"""The host of a run that stays on disk. It is no URL, so no later script takes that run for one of its server's."""
+
 
 class Destination(NamedTuple):
     home: Path
@@ -31,9 +34,11 @@ class Destination(NamedTuple):
         raise ConnectionError("the embedded server is not running")
 
 
-def find() -> Destination:
+def find(is_offline: bool = False) -> Destination:
     """Finds the server to report to, or raises LookupError with the reason. It never starts a server."""
     home = Path(os.environ.get("POLYAXON_HOME") or "~/.polyaxon").expanduser().absolute()
+    if is_offline:
+        return Destination(home, OFFLINE)
     host, token = os.environ.get("POLYAXON_HOST", "").strip(), os.environ.get("POLYAXON_TOKEN", "").strip()
     kept_host, kept_token = _login(home)
     host = host or kept_host

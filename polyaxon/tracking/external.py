@@ -12,7 +12,7 @@ from ..agent import spool
 from ..agent.server import PermanentError
 from . import watchdog
 from .delivery import RETRYABLE_ERRORS, Delivery
-from .destination import Destination
+from .destination import OFFLINE, Destination
 from .notices import warn_once
 from .outbox import Outbox, abandoned
 
@@ -34,16 +34,23 @@ class ExternalRun:
         outbox.claim()
         outbox.write("run", {"host": destination.host, "project": project or ""})
         outbox.tick()
-        watchdog.start(outbox, destination)
+        if not self._is_offline:
+            watchdog.start(outbox, destination)
         self._sender = threading.Thread(target=self._deliver, daemon=True)
         self._resender = threading.Thread(target=self._resend_abandoned, daemon=True)
         for thread in (self._sender, self._resender):
             with contextlib.suppress(RuntimeError):  # Python is shutting down; the next script will deliver it
                 thread.start()
 
-    def adopt(self, project: str) -> bool:
-        if self._has_begun():
+    @property
+    def _is_offline(self) -> bool:
+        return self._destination.host == OFFLINE
+
+    def adopt(self, project: str, is_offline: bool) -> bool:
+        if self._has_begun() or (self._is_offline and not is_offline):
             return False
+        if is_offline:
+            self._destination = Destination(self._destination.home, OFFLINE)
         with contextlib.suppress(OSError):
             self.outbox.write("run", {"host": self._destination.host, "project": project})
             self._is_named = True
@@ -91,7 +98,9 @@ class ExternalRun:
         return self._is_named
 
     def _warn_undelivered(self) -> None:
-        if not self._is_refused:
+        if self._is_offline:
+            warn_once(f"this run is offline; `polyaxon import offline {self.outbox.path}` sends it to the server")
+        elif not self._is_refused:
             sender = "a background process or the next tracked script"
             warn_once(f"the server lacks some of this run; {sender} will send it from {self.outbox.path}")
 
@@ -100,10 +109,10 @@ class ExternalRun:
         try:
             while not self._has_ended.is_set():
                 self.outbox.tick()
-                if self._has_begun():
+                if self._has_begun() and not self._is_offline:
                     self._try(delivery.advance, 1)
                 self._has_ended.wait(spool.EVERY)
-            self._is_delivered = self._try(lambda: delivery.finish(self._ending), LAST_TRIES)
+            self._is_delivered = not self._is_offline and self._try(lambda: delivery.finish(self._ending), LAST_TRIES)
         finally:
             self._has_tried.set()
         if self._is_delivered:
@@ -129,7 +138,7 @@ class ExternalRun:
 
     def _resend_abandoned(self) -> None:
         """Delivers what earlier scripts left."""
-        while True:
+        while not self._is_offline:
             is_done = True
             for outbox in abandoned(self._destination.home, self._destination.host):
                 try:

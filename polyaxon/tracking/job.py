@@ -46,9 +46,21 @@ def is_managed() -> bool:
     return "POLYAXON_EXPERIMENT_INFO" in os.environ or bool(spool_path())
 
 
+def is_no_op() -> bool:
+    return _is_set("POLYAXON_NO_OP")
+
+
+def is_offline() -> bool:
+    return _is_set("POLYAXON_OFFLINE") or _is_set("POLYAXON_IS_OFFLINE")
+
+
 def spool_path() -> str | None:
     """Returns the job's spool folder. An MPI agent's value wins, since a rank may have the launcher's variables."""
     return os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
+
+
+def _is_set(name: str) -> bool:
+    return os.environ.get(name, "").lower() in ("true", "1")
 
 
 def _decoded(name: str) -> dict[str, Any]:

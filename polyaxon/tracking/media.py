@@ -12,7 +12,7 @@ from typing import Any
 from . import calls, histograms, images, media_files, records, sounds, tables
 from .forms import also_bins_third, also_data_first
 from .media_files import MAX_FILES_A_CALL, File
-from .notices import warn_once
+from .notices import warn_ignored, warn_once
 
 
 @also_data_first("image", "step", "timestamp", "rescale", "dataformats", "ext")
@@ -24,12 +24,13 @@ def log_image(
     caption: Any = None,
     value_range: tuple[float, float] | None = None,
     dataformats: str = "",
-    **_: Any,
+    **rest: Any,
 ) -> None:
     """Logs a path, a Pillow image, a matplotlib figure, an array or a tensor; or a batch or a list of those.
 
     `value_range` gives the values of black and of white, which are otherwise told from the array.
     """
+    warn_ignored("log_image", rest, "timestamp", "rescale", "ext")
     log_files(
         "image",
         name,
@@ -42,9 +43,10 @@ def log_image(
 
 @also_data_first("audio", "sample_rate", "step", "timestamp", "content_type")
 def log_audio(
-    name: str, audio: Any, step: Any = None, *, sample_rate: int | None = None, caption: Any = None, **_: Any
+    name: str, audio: Any, step: Any = None, *, sample_rate: int | None = None, caption: Any = None, **rest: Any
 ) -> None:
     """Logs a path, or an array or a tensor of samples; or a batch or a list of those."""
+    warn_ignored("log_audio", rest, "timestamp", "content_type")
     log_files("audio", name, audio, step, lambda given: sounds.encode(given, sample_rate), caption)
 
 

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from . import artifacts, calls, job, model_folder, records, references
 from .model_folder import BLOCK
-from .notices import warn_once
+from .notices import warn_ignored, warn_once
 
 STAGING = ".polyaxon-models"
 """The folder of the outputs through which a model's files reach the server. It removes them once it has the version."""
@@ -52,6 +52,7 @@ def log_model(
     With no name, or with any option of Polyaxon 2's, such as `framework`, it copies it into the outputs as that does.
     It is then registered too, if it has a name and no step.
     """
+    warn_ignored("log_model", options, "framework", "summary", "step", "rel_path", "timestamp", "versioned")
     if name is None or options:
         framework, step = options.get("framework"), options.get("step")
         outputs = calls.tracked_outputs()
@@ -59,6 +60,8 @@ def log_model(
         kept = path if is_kept else calls.copy_to_outputs(path, None, step, options.get("rel_path"))
         if kept:
             references.log_model_ref(kept, name, framework, options.get("summary"), skip_hash_calculation=True)
+        if (aliases or tags or description) and (not name or step is not None):
+            warn_once("log_model registers only with a name and no step, so aliases, tags and description are left out")
         if not (kept and name) or step is not None:
             return
         name, tags = re.sub("[/:]", "-", name), {**({"framework": framework} if framework else {}), **(tags or {})}

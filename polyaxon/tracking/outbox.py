@@ -24,6 +24,13 @@ class Outbox:
         self.spool, self.outputs = self.path / "spool", self.path / "outputs"
         self._lock: int | None = None
 
+    @classmethod
+    def at(cls, folder: Path) -> Outbox:
+        """Returns the outbox in a folder that may have been copied from another machine's home."""
+        outbox = cls(folder, os.urandom(16).hex())  # its name may have changed to one that another run has had
+        outbox.path, outbox.spool, outbox.outputs = folder, folder / "spool", folder / "outputs"
+        return outbox
+
     def make(self) -> None:
         for folder in (self.path.parent.parent, self.path, self.spool, self.outputs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,7 +54,7 @@ class Outbox:
     def read(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads((self.path / f"{name}.json").read_text()))
-        except (OSError, ValueError):
+        except (OSError, ValueError, TypeError):
             return {}
 
     def write(self, name: str, facts: dict[str, Any]) -> None:

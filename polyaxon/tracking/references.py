@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,6 +74,23 @@ def log_tensorboard_ref(path: Any, name: str = "tensorboard", is_input: bool = F
     _add("tensorboard", name, path, None, None, is_input)
 
 
+def log_code_ref(code_ref: Any = None, is_input: bool = True) -> None:
+    """Logs the param `code_ref`: the commit of the given dict, or else that of the current folder."""
+    import subprocess  # slow to load, and seldom needed
+
+    commit = code_ref.get("commit") if isinstance(code_ref, dict) else code_ref
+    with contextlib.suppress(OSError, subprocess.SubprocessError):  # no git, or no repository
+        command = ["git", "rev-parse", "HEAD"]
+        commit = commit or subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=5).decode().strip()
+        calls.log_params(code_ref=commit)
+
+
+def log_env(rel_path: Any = None, content: Any = None) -> None:
+    """Logs `content` as the text `env`. The packages and the machine are recorded without it."""
+    if content:
+        media.log_text("env", content)
+
+
 def _add(kind: Any, name: Any, path: Any, digest: str | None, summary: Any, is_input: bool) -> None:
     outputs, place = calls.tracked_outputs(), None if path is None else records.as_text(path)
     if outputs and place and place.startswith(f"{outputs}/"):  # that folder has another path once the job has gone
@@ -83,6 +100,8 @@ def _add(kind: Any, name: Any, path: Any, digest: str | None, summary: Any, is_i
 
 
 def _hash_of(content: Any, path: Any) -> str | None:
+    import hashlib  # slow to load, and seldom needed
+
     digest = hashlib.sha256()
     try:
         if content is None and not (path and Path(path).exists()):  # such as a bucket's address

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from . import calls, charts, job, media, models, records, references
-from .notices import warn_once
+from . import calls, charts, job, media, models, pages, records, references
+from .notices import warn_ignored, warn_once
 
 METHODS = (
     *(calls.end, calls.get_artifacts_path, calls.get_outputs_path, calls.get_tensorboard_path, calls.log_artifact),
@@ -19,15 +19,21 @@ METHODS = (
     *(charts.log_plotly_chart, charts.log_pr_curve, charts.log_roc_auc_curve, charts.log_sklearn_pr_curve),
     *(charts.log_sklearn_roc_auc_curve, references.log_artifact_ref, references.log_data_ref, references.log_dir_ref),
     *(references.log_file_ref, references.log_model_ref, references.log_tensorboard_ref),
+    *(references.log_code_ref, references.log_env, calls.log_meta),
+    *(pages.log_altair_chart, pages.log_bokeh_chart, pages.log_image_with_boxes, pages.log_video),
 )
 """The functions that `Run` has as methods, unchanged."""
+WITHOUT_MEANING = (
+    *("auto_create", "collect_artifacts", "collect_resources", "manual_exceptions_handling", "refresh_data"),
+    *("track_code", "track_env", "track_logs"),
+)
 
 
 class Run:
     """The run that this process reports to. Its methods are the functions of `polyaxon.tracking`.
 
-    Outside a job it begins a new run, if it is given a project, a name or `is_new`. Options that have no meaning here,
-    such as `track_code`, are ignored.
+    Outside a job it begins a new run, if it is given a project, a name, `is_new` or `is_offline`. Options that have no
+    meaning here, such as `track_code`, are ignored.
     """
 
     current: Run | None = None
@@ -44,18 +50,17 @@ class Run:
         is_new: bool | None = None,
         is_offline: bool | None = None,
         no_op: bool | None = None,
-        **_: Any,
+        **rest: Any,
     ) -> None:
+        warn_ignored("a run", rest, *WITHOUT_MEANING)
         self.owner, self.project, self._is_off = owner, project, bool(no_op)
         self.run_uuid: str | None = job.get_experiment_info().get("experiment_uuid")
         if run_uuid and records.as_text(run_uuid).replace("-", "") != self.run_uuid:
             warn_once("a script cannot log to another run by its run_uuid, so what is logged to that one is left out")
             self._is_off = True
         elif not no_op:
-            if is_offline and not job.is_managed():
-                warn_once("is_offline is ignored: a run waits on disk only while its server cannot be reached")
-            if is_new or project or name:
-                calls.begin(records.as_text(project or "").rpartition("/")[2])
+            if is_new or project or name or is_offline:
+                calls.begin(records.as_text(project or "").rpartition("/")[2], is_offline)
             calls.describe(name, description, tags)
             Run.current = self
         self._number = calls.runs_begun()

@@ -28,6 +28,7 @@ class Session:
         self._outputs: Path | None = None
         self._last_outputs: Path | None = None
         self._is_open = False
+        self._is_offline: bool | None = None
         self.runs_begun = 0
         """How often `begin` has replaced an earlier run."""
         self._opening = threading.RLock()
@@ -58,9 +59,11 @@ class Session:
         self._open()
         return self._outputs
 
-    def begin(self, project: str) -> None:
-        """Begins a new external run, which this process owns."""
-        if self._run and self._run.adopt(project):
+    def begin(self, project: str, is_offline: bool | None = None) -> None:
+        """Begins a new external run, which this process owns. `is_offline` also holds for the runs after it."""
+        if is_offline is not None:
+            self._is_offline = is_offline
+        if self._run and self._run.adopt(project, self._stays_on_disk()):
             return
         if self._is_open or self._ended:
             self.runs_begun += 1
@@ -88,6 +91,9 @@ class Session:
             self._last_outputs = self._outputs
             self._reset()
 
+    def _stays_on_disk(self) -> bool:
+        return job.is_offline() if self._is_offline is None else self._is_offline
+
     def _reset(self) -> None:
         writer, self._writer, self._outputs, self._run = self._writer, None, None, None
         self._key, self._is_open = os.urandom(16).hex(), False
@@ -99,7 +105,7 @@ class Session:
             if self._is_open:
                 return
             try:
-                if os.environ.get("POLYAXON_NO_OP", "").lower() in ("true", "1"):
+                if job.is_no_op():
                     pass
                 elif job.is_managed():
                     self._open_in_job()
@@ -124,7 +130,7 @@ class Session:
         from .external import ExternalRun
         from .outbox import Outbox
 
-        destination = find()
+        destination = find(self._stays_on_disk())
         outbox = Outbox(destination.home, self._key)
         if only_if_used and not outbox.path.exists():
             return False

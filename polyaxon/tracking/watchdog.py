@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ..agent.server import PermanentError
 from .delivery import RETRYABLE_ERRORS, Delivery
-from .destination import Destination
+from .destination import OFFLINE, Destination
 from .outbox import Outbox
 
 CONFIG_VARIABLE = "POLYAXON_WATCHDOG"
@@ -64,7 +64,7 @@ def main() -> None:
 
 
 def _is_open(outbox: Outbox) -> bool:
-    return bool(outbox.read("run")) and not outbox.read("delivered")
+    return outbox.read("run").get("host", OFFLINE) != OFFLINE and not outbox.read("delivered")
 
 
 def _state(pid: int) -> str:

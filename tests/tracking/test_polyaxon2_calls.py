@@ -169,6 +169,57 @@ def test_a_chart_that_cannot_be_drawn_only_warns(job, kept):
     assert list(kept.iterdir()) == []
 
 
+def test_videos_and_boxes_become_pages(job, kept, tmp_path):
+    for name in ("walk.mp4", "old.avi"):
+        (tmp_path / name).write_bytes(b"film")
+    script = """
+        import numpy
+        tracking.log_video("walk.mp4", step=2)
+        tracking.log_video("old.avi")
+        tracking.Run().log_video(numpy.zeros((2, 5, 3, 8, 8)), "batch", fps=10)
+        tracking.log_image_with_boxes(numpy.zeros((3, 6, 9)), [[1, 2, 3, 4]], "found")
+    """
+
+    result = run(script, job, cwd=tmp_path)
+
+    assert result.stderr.count("polyaxon:") == result.stderr.count("only copied to the outputs") == 1
+    assert (kept / "old.avi").read_bytes() == b"film"
+    assert b"data:video/mp4;base64,ZmlsbQ==" in media(kept, "html", "walk")[0][1]
+    assert [page.count(b"data:image/png") for _, page in media(kept, "html", "batch")] == [5, 5]
+    assert re.search(rb'viewBox="0 0 9 6".*M1.0 2.0H3.0V4.0H1.0Z', media(kept, "html", "found")[0][1])
+
+
+def test_meta_and_a_commit_become_params_and_a_script_may_ask_whether_it_is_managed(log, spool):
+    log("""
+        from polyaxon import settings
+        tracking.log_meta(managed=settings.CLIENT_CONFIG.is_managed)
+        tracking.Run().log_code_ref({"commit": "abc"})
+    """)
+
+    assert spooled(spool) == [{"params": {"meta.managed": True}}, {"params": {"code_ref": "abc"}}]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("init(tag='a')", "ignores `tag`"),
+        ("log_image('a', [[1]], captoin='b')", "ignores `captoin`"),
+        ("log_audio('a', [0.0], sample_rate=8000, rate=8000)", "ignores `rate`"),
+        ("log_artifact(sys.executable, nmae='b')", "ignores `nmae`"),
+        ("log_model(os.__file__, 'net', alias='champion')", "ignores `alias`"),
+        ("log_model(os.__file__, 'net', aliases='champion', step=1)", "aliases, tags and description are left out"),
+    ],
+)
+def test_a_keyword_that_has_no_effect_is_named(job, call, words):
+    assert words in run(f"tracking.{call}", job).stderr
+
+
+def test_traceml_is_our_library_outside_a_job_too(tmp_path):
+    script = "from traceml import tracking as same; import traceml.integrations.lightgbm; assert same is tracking"
+
+    assert run(script, {"POLYAXON_HOME": tmp_path}, cwd=tmp_path).stderr == ""
+
+
 def test_a_data_ref_hashes_all_of_its_content(log, kept, spool):
     log("""
         import numpy

@@ -1,6 +1,8 @@
 """Scripts for Polyaxon 1.1 and 2.x, as real runs."""
 
+import re
 import shlex
+import shutil
 
 import pytest
 
@@ -56,3 +58,42 @@ def test_outside_a_job_each_named_run_gets_only_its_own_values(local):
     assert "a later run has begun" in result.stderr
     runs = [find(local, name) for name in ("first-of-two", "second-of-two")]
     assert [(run["status"], run["metrics"]) for run in runs] == [("succeeded", {"a": 1}), ("succeeded", {"b": 2})]
+
+
+@pytest.mark.parametrize(
+    ("beginning", "env"),
+    [
+        ("tracking.get_outputs_path(); tracking.init(is_offline=True)", {}),
+        ("tracking.Run(is_offline=True)", {}),
+        ("", {"POLYAXON_OFFLINE": "true"}),
+    ],
+    ids=["adopted", "run", "variable"],
+)
+def test_an_offline_run_reaches_the_server_only_when_it_is_imported(local, tmp_path, request, beginning, env):
+    name = f"offline-{request.node.callspec.id}"
+    script = f"""
+        {beginning}
+        tracking.set_name("{name}"); tracking.log_metrics(a=1); tracking.log_text("t", "words"); tracking.end()
+        tracking.set_name("{name}")
+    """
+
+    result = scripts.run(script, outside(local) | env)
+    scripts.run("tracking.log_metrics(later=1)", outside(local))  # it sends what others have left
+
+    assert name not in local.cli("ls").stdout
+    folder, _ = re.findall("`polyaxon import offline (.*)`", result.stderr)
+    moved = shutil.move(folder, tmp_path / "copied")
+    local.cli("import", "offline", moved)
+    run = find(local, name)
+    assert (run["status"], run["metrics"]) == ("succeeded", {"a": 1})
+    assert len(list(local.client.media_files(run["id"], "t"))) == 1
+    assert not moved.exists()
+
+
+def test_importing_another_folder_as_an_offline_run_is_refused_and_leaves_it(local, tmp_path):
+    (tmp_path / "run.json").write_text("[1]")
+
+    result = local.cli("import", "offline", tmp_path)
+
+    assert (result.returncode, "not the folder of an offline run" in result.stderr) == (2, True)
+    assert (tmp_path / "run.json").exists()

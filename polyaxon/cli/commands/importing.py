@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -65,6 +66,24 @@ def mlflow(uri: str, project: str | None, as_json: bool, **options: Any) -> None
             raise
     _show_result(done, as_json)
     sys.exit(bool(done["problem_count"]))
+
+
+@import_.command()
+@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+def offline(folders: tuple[Path, ...]) -> None:
+    """Send runs that scripts have tracked with is_offline=True, and remove their folders.
+
+    \b
+    polyaxon import offline ~/.polyaxon/tracking/0f3a...
+    """
+    from polyaxon.tracking.offline import NotSent, send
+
+    connect()  # it starts the embedded server, if that is the one
+    for folder in folders:
+        try:
+            note(f"Sent {printable(str(folder))} as experiment {send(folder)}.")
+        except NotSent as error:
+            raise BadInput(printable(f"{folder} is not sent: {error}.")) from None
 
 
 def _show_problem(text: str) -> None:
