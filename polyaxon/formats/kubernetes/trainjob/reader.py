@@ -9,11 +9,18 @@ from polyaxon.formats.kubernetes.jobset import reader as jobset
 from polyaxon.formats.kubernetes.manifest import Manifest, Metadata, tags_of
 from polyaxon.formats.kubernetes.mpi import check_mpi_launcher, run_mpi_agent
 from polyaxon.formats.kubernetes.trainjob import patching
-from polyaxon.formats.kubernetes.trainjob.runtimes import NODE, TRAINER, find_runtime
-from polyaxon.formats.kubernetes.trainjob.sections import API_GROUP, MlPolicy, PodGroupPolicy, RuntimeSpec, TrainJobSpec
+from polyaxon.formats.kubernetes.trainjob.runtimes import NODE, STOCK_IMAGES, TRAINER, find_runtime
+from polyaxon.formats.kubernetes.trainjob.sections import (
+    API_GROUP,
+    API_VERSION,
+    MlPolicy,
+    PodGroupPolicy,
+    RuntimeSpec,
+    TrainJobSpec,
+)
 from polyaxon.formats.kubernetes.workloads import VOLCANO, check_version, reading_of
 from polyaxon.spawners.plan import Runtime
-from polyaxon.spawners.trainjob import PORT, RESERVED
+from polyaxon.spawners.trainjob import PORT
 from polyaxon.spec.quantities import MAX_SECONDS
 from polyaxon.spec.resources import Resources
 from polyaxon.spec.workload import Role, Workload
@@ -22,7 +29,7 @@ KIND = "TrainJob"
 
 
 def read(at: Cursor, given: Given) -> Reading:
-    check_version(at, f"{API_GROUP}/v1alpha1")
+    check_version(at, API_VERSION)
     report, spec_at = at.report, at / "spec"
     manifest = validate(Manifest, at)
     job = validate(TrainJobSpec, spec_at) if manifest else None
@@ -65,9 +72,6 @@ def _check_options(job: TrainJobSpec, policy: MlPolicy, at: Cursor, policy_at: C
         each_at.error("under MPI this is the slots of a host; write a number, such as 2")
     if job.trainer.command[:2] == ["tune", "run"]:
         (at / TRAINER / "command").warning("no recipe or config is added for torchtune; write both in args")
-    for variable in at / TRAINER / "env":
-        if (name := (variable / "name").node.value) in RESERVED.get(policy.framework or "", ()):
-            variable.error(f"the runtime sets {name}; remove it here")
 
 
 def _in_pod_group(spec: Workload, policy: PodGroupPolicy, at: Cursor) -> Workload:
@@ -101,6 +105,9 @@ def _with_trainer(spec: Workload, name: str, job: TrainJobSpec, policy: MlPolicy
         trainer = _as_launcher(trainer, nodes, jobs, at)
     elif policy.framework:
         trainer = trainer.model_copy(update={"port": PORT})
+    main = trainer.template.main if trainer.template else {}
+    if not policy.mpi and main.get("image") in STOCK_IMAGES and not (main.get("command") or main.get("args")):
+        (at / "command").blocker("the stock image trains nothing by itself; add a command, or an image of your own")
     others = sorted((role for role in spec.roles if role.name != name), key=lambda role: role.name != NODE)
     changes = {
         "runtime": Runtime.TRAINJOB,

@@ -6,7 +6,8 @@ from polyaxon.formats.core.report import Cursor, one_of
 from polyaxon.formats.core.tree import ReadBudget, from_value
 from polyaxon.formats.core.validation import validate
 from polyaxon.formats.kubernetes.manifest import Manifest
-from polyaxon.formats.kubernetes.trainjob.sections import API_GROUP, RUNTIME_KINDS, RuntimeRef
+from polyaxon.formats.kubernetes.trainjob.sections import API_GROUP, API_VERSION, RUNTIME_KINDS, RuntimeRef
+from polyaxon.formats.kubernetes.workloads import check_version
 
 STEP_LABEL = f"{API_GROUP}/trainjob-ancestor-step"
 """The label by which a runtime says which of its jobs is the trainer, or an initializer."""
@@ -29,10 +30,13 @@ def _under_mpi(image: str) -> dict[str, Any]:
     return {"mlPolicy": {"mpi": {"runLauncherAsNode": True}}, "template": {"spec": {"replicatedJobs": jobs}}}
 
 
+STOCK_IMAGES = {
+    "pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime": "torch",
+    "nvcr.io/nvidia/jax:25.10-py3": "jax",
+    "ghcr.io/kubeflow/trainer/xgboost-runtime:latest": "xgboost",
+}
 STOCK = {
-    "torch-distributed": _of_equal_nodes("torch", "pytorch/pytorch:2.13.0-cuda13.0-cudnn9-runtime"),
-    "jax-distributed": _of_equal_nodes("jax", "nvcr.io/nvidia/jax:25.10-py3"),
-    "xgboost-distributed": _of_equal_nodes("xgboost", "ghcr.io/kubeflow/trainer/xgboost-runtime:latest"),
+    **{f"{framework}-distributed": _of_equal_nodes(framework, image) for image, framework in STOCK_IMAGES.items()},
     "deepspeed-distributed": _under_mpi("ghcr.io/kubeflow/trainer/deepspeed-runtime:latest"),
     "mlx-distributed": _under_mpi("ghcr.io/kubeflow/trainer/mlx-runtime:latest"),
 }
@@ -47,6 +51,7 @@ def find_runtime(ref: RuntimeRef, at: Cursor) -> Cursor:
         if other is not found:
             other.warning(f"the TrainJob does not use this runtime, since its runtimeRef is the {ref.kind} {ref.name}")
     if found:
+        check_version(found, API_VERSION)
         validate(Manifest, found)
         return found / "spec"
     if named:

@@ -9,6 +9,7 @@ from polyaxon.formats.core.validation import Image
 from polyaxon.spec.fields import Count, PositiveCount, Section, matching
 
 API_GROUP = "trainer.kubeflow.org"
+API_VERSION = f"{API_GROUP}/v1alpha1"
 RUNTIME_KINDS = ("ClusterTrainingRuntime", "TrainingRuntime")
 FRAMEWORKS = ("torch", "mpi", "jax", "xgboost", "flux")
 

@@ -156,6 +156,56 @@ def test_each_releases_patch_reaches_the_pod(patch):
     assert role.template.arguments == ["train"]
 
 
+def override(**pod):
+    return {"podSpecOverrides": [{"targetJobs": [{"name": "node"}], **pod}]}
+
+
+def test_a_patch_keeps_the_other_mounts_of_a_volume_and_the_runtimes_pull_secrets():
+    def mounts(*paths, **fields):
+        return [{"name": "v", "mountPath": path, **fields} for path in paths]
+
+    pod = {"volumes": [{"name": "v", "emptyDir": {}}], "imagePullSecrets": [{"name": "a"}]}
+    own = runtime({}, job("node", "trainer", pod=pod, volumeMounts=mounts("/a", "/b")))
+    containers = [{"name": "node", "volumeMounts": mounts("/b", "/c", subPath="x")}]
+    patch = override(containers=containers, imagePullSecrets=[{"name": "b"}])
+
+    template = reading(own, trainjob("own", spec=patch)).spec.role("node").template
+
+    assert template.main["volumeMounts"] == mounts("/a") + mounts("/b", "/c", subPath="x")
+    assert template.pod["imagePullSecrets"] == [{"name": "a"}, {"name": "b"}]
+
+
+def test_an_override_counts_once_for_each_target():
+    patch = override(nodeSelector={f"k{number}": "v" for number in range(200)})
+    patch["podSpecOverrides"][0]["targetJobs"] = [{"name": "node"} for _ in range(100)]
+
+    assert "the overrides have over 10,000 values" in refusal(trainjob(spec=patch))
+
+
+def test_what_the_policy_overrules_in_a_runtime_is_warned_of():
+    own = job("node", "trainer", env=[{"name": "PET_MASTER_PORT", "value": "7"}]) | {"replicas": 4}
+
+    found = reading(runtime({"torch": {}}, own), trainjob("own"))
+
+    assert [one.message[:22] for one in found.warnings] == ["mlPolicy sets PET_MAST", "this becomes 1, since "]
+    assert not found.spec.role("node").template.main.get("env")
+
+
+def test_without_a_policy_the_trainer_keeps_its_size():
+    own = job("node", "trainer")
+    own["template"]["spec"] |= {"parallelism": 3, "completions": 3}
+
+    assert reading(runtime(None, own), trainjob("own")).spec.role("node").count == 3
+    assert reading(runtime(None, own), trainjob("own", numNodes=2)).spec.role("node").count == 2
+
+
+def test_a_stock_image_with_no_command_is_not_run():
+    (blocker,) = reading(trainjob(command=None)).blockers
+
+    assert "spec.trainer.command: the stock image trains nothing" in str(blocker)
+    assert not reading(trainjob(command=None, image="mine:1")).blockers
+
+
 def test_an_initializer_gets_its_uri_and_secret_and_is_no_rank():
     volume = {"volumes": [{"name": "initializer", "persistentVolumeClaim": {"claimName": "data"}}]}
     mount = [{"name": "initializer", "mountPath": "/workspace"}]
@@ -200,6 +250,16 @@ def test_a_mistake_is_reported_where_it_was_written_and_not_where_it_went():
         ([runtime({"mpi": {}}, job("node", "trainer")), trainjob("own")], "a runtime for MPI needs a job launcher"),
         ([runtime({"mpi": {}, "torch": {}}, job("node", "trainer")), trainjob("own")], "exclude each other"),
         ([trainjob(env=[{"name": "PET_NNODES", "value": "9"}])], "the runtime sets PET_NNODES"),
+        (
+            [trainjob(spec=override(containers=[{"name": "node", "env": [{"name": "PET_NNODES", "value": "9"}]}]))],
+            "spec.podSpecOverrides[0].containers[0].env[0]: the runtime sets PET_NNODES",
+        ),
+        ([runtime({}, job("node", "trainer"), job("b", "trainer")), trainjob("own")], "node is already the trainer"),
+        ([runtime({}, job("node", "trainer")) | {"apiVersion": "v2"}, trainjob("own")], "'v2' is not a version of"),
+        (
+            [runtime({}, job("node", "trainer", env={"B": "2"})), trainjob("own", env=[{"name": "A"}])],
+            "env: a map is not a list",
+        ),
         ([trainjob(numNodes=0)], "spec.trainer.numNodes: '0' is out of range"),
         ([trainjob(numNode=2)], "did you mean numNodes?"),
         ([trainjob("mlx-distributed", numProcPerNode="auto")], "write a number"),
