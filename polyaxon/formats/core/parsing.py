@@ -27,6 +27,7 @@ _REFUSED_TEXT = {
     r"(^|[\u2028\u2029])%TAG\s": "%TAG is not supported; remove this line",
 }
 _ESCAPED_SURROGATE_PAIR = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_HERE_DOCUMENT = re.compile(r"^(\$ )?(cat|kubectl|oc) .*<<")
 _QUOTE_THE_TEMPLATE = 'put a value that starts with a template in quotes: "{{ name }}"'
 
 
@@ -201,6 +202,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
         advice = "indent with spaces, not tabs"
     elif any(line.lstrip().startswith(("```", "//", "/*")) for line in lines[max(index - 1, 0) : index + 1]):
         advice = "remove the Markdown fence or the comment: comments start with #"
+    elif any(_HERE_DOCUMENT.search(line) for line in lines[max(index - 1, 0) : index + 1]):
+        advice = "remove the shell's lines around the manifest: the one with `<<`, and the last"
     elif re.search(r"[:-] +\{\{", lines[index]):
         advice = _QUOTE_THE_TEMPLATE
     elif "escape" in (error.problem or ""):

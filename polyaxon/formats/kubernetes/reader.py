@@ -6,13 +6,16 @@ from polyaxon.formats.kubernetes.jobs import JOB_READERS
 from polyaxon.formats.kubernetes.katib import reader as katib
 from polyaxon.formats.kubernetes.katib.trial import instantiate
 from polyaxon.lifecycle.diagnosis import Remedies
+from polyaxon.spec.kinds import Kind
 from polyaxon.spec.scalars import shown
 
 READERS = {**JOB_READERS, katib.KIND: katib.read}
 
 
 def recognises(at: Cursor) -> bool:
-    return "apiVersion" in at.node.entries or str((at / "kind").node.value) in READERS
+    """A polyaxonfile's kind may be in any letter case, so `Job` and `Experiment` alone do not make a manifest."""
+    keys, kind = at.node.entries, str((at / "kind").node.value)
+    return "apiVersion" in keys or (kind in READERS and ("spec" in keys or kind.lower() not in set(Kind)))
 
 
 def read(at: Cursor, given: Given) -> Reading:

@@ -33,6 +33,8 @@ def as_list(*texts):
         [f"{SERVICE}---\n{CONFIG}---\n{JOB}".replace("\n", "\r\n")],
         [SERVICE, JOB, CONFIG],
         [as_list(SERVICE, CONFIG, JOB)],
+        [as_list(as_list(SERVICE, CONFIG), JOB)],
+        [f"{{}}\n---\n{JOB}---\n{SERVICE}---\n{CONFIG}---\napiVersion: v1\nkind: List\nitems: []\n"],
     ],
 )
 def test_the_job_is_found_wherever_it_stands(texts):
@@ -70,12 +72,37 @@ def test_the_objects_survive_being_stored_or_merged_into_one_text():
         (f"{SERVICE}---\n{CONFIG}", "0.yaml:6: nothing in this file is a job"),
         (f"{JOB}---\n{CONFIG}---\n{CONFIG}", "0.yaml:11: this ConfigMap is already on line 6"),
         (f"{JOB}---\napiVersion: v1\n", "0.yaml:6: this object has no kind"),
-        (f"{JOB}---\n- a\n", "0.yaml:6: a second document starts here"),
+        (f"{JOB}---\n- a\n", "0.yaml:6: this document holds a list, and no object"),
+        (f"My job\n---\n{JOB}", "^0.yaml:1: this document holds 'My job', and no object[^\n]*$"),
+        (f"kind: Service\n---\n{JOB}", "0.yaml:1: this Service has no apiVersion"),
         (f"version: 1\nkind: job\n---\n{SERVICE}", "0.yaml:4: a second document starts here"),
+        (f"cat <<EOF | kubectl apply -f -\n{JOB}EOF\n", "0.yaml:2: .*remove the shell's lines around the manifest"),
         (JOB + "---\n" * 20_000, "there are over 10,000 keys and values"),
     ],
-    ids=["two jobs", "no job", "twice", "no kind", "no map", "polyaxonfile", "too many"],
+    ids=[
+        "two jobs",
+        "no job",
+        "twice",
+        "no kind",
+        "no map",
+        "title",
+        "no version",
+        "polyaxonfile",
+        "pasted",
+        "too many",
+    ],
 )
 def test_a_document_that_has_no_place_is_refused_with_its_line(text, message):
     with pytest.raises(InvalidSpec, match=message):
         merge_sources(sources(text))
+
+
+def test_a_further_file_cannot_hold_a_job_of_another_kind_or_an_object_twice():
+    with pytest.raises(InvalidSpec, match=r"1.yaml:1: this JobSet is a second job"):
+        kinds(JOB, JOB.replace("Job", "JobSet"))
+    with pytest.raises(InvalidSpec, match=r"1.yaml:6: this ConfigMap is already on line 1"):
+        kinds(f"{JOB}---\n{CONFIG}", f"{CONFIG}---\n{CONFIG}")
+
+
+def test_a_job_whose_kind_has_the_wrong_case_is_still_the_job():
+    assert kinds(f"{CONFIG}---\n{JOB.replace('Job', 'Trainjob')}") == ["Trainjob", "ConfigMap"]

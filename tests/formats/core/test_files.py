@@ -35,6 +35,10 @@ def test_a_file_reads_the_same_however_it_was_saved(content):
     assert (result.kind, result.description, result.command) == ("experiment", "café 🎉", "python é.py --city=Zürich")
 
 
+def test_a_polyaxonfiles_job_with_a_capital_is_no_manifest():
+    assert read([Source("f.yaml", TEXT.replace("experiment", "Job"))]).spec.kind == "job"
+
+
 @pytest.mark.parametrize("indent", [None, 2, "\t"])
 def test_json_is_read_with_its_escapes(indent):
     file = {"version": 1, "kind": "job", "params": {"a": "007", "b": 1e-5, "c": "🎉\\ud83c"}, "run": {"cmd": "x"}}
