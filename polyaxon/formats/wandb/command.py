@@ -92,7 +92,9 @@ def _quoted(word: str) -> str:
 def _word(at: Cursor) -> str:
     if isinstance(at.node.value, dict | list):
         at.error(f"{shown(at.node.value)} is not a word; put it in quotes")
-    return str(typed(at.node.plain()))
+    value = typed(written := at.node.plain())
+    # The agent reads YAML 1.1, to which `1e-5` and the commit `12e45` are text.
+    return str(written if isinstance(value, float) and "." not in str(written) else value)
 
 
 def _as_data(word: str, before: Sequence[str], at: Cursor) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from polyaxon.formats.core.limits import MAX_AXIS_SIZE
 from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.wandb.keys import warn_of_others
 from polyaxon.search import space
 from polyaxon.spec import axes
-from polyaxon.spec.scalars import number, shown, typed
+from polyaxon.spec.scalars import Bare, number, shown, typed
 from polyaxon.spec.search import Axis
 
 
@@ -46,6 +47,7 @@ LISTED = {
     "categorical_w_probabilities": ("values", "probabilities"),
 }
 DEFAULTS = {"mu": 0, "sigma": 1, "a": 1, "b": 1, "q": 1}
+_MAX_EXACT = 2**53
 _IN_A_GRID = ("int_uniform", "q_uniform")
 
 
@@ -62,6 +64,17 @@ def read_axis(name: str, at: Cursor, *, is_grid: bool) -> Axis | None:
     return axis
 
 
+def as_sent(written: Any) -> Any:
+    """Types a value. W&B's server sends `3e6` as an integer, so scripts give it to `int` and to `range`."""
+    if isinstance(written, dict):
+        return {key: as_sent(item) for key, item in written.items()}
+    if isinstance(written, list):
+        return list(map(as_sent, written))
+    value = typed(written)
+    has_exponent = isinstance(written, Bare) and isinstance(value, float) and "e" in written.lower()
+    return int(value) if has_exponent and value.is_integer() and abs(value) <= _MAX_EXACT else value
+
+
 def _distribution(at: Cursor) -> str:
     if not isinstance(at.node.value, dict):
         key = "values" if isinstance(at.node.value, list) else "value"
@@ -74,6 +87,8 @@ def _distribution(at: Cursor) -> str:
         if written not in known:
             advice = did_you_mean(written, known) or f"write {one_of(known)}"
             raise ValueError(f"there is no distribution {shown(written)}; {advice}")
+        if written in NUMERIC and forms in (["value"], ["values"]):
+            raise ValueError(f"{written} does not take {forms[0]}; remove `distribution` to try what is listed")
         return written
     if (at / "values").is_written:
         return "categorical"
@@ -89,8 +104,8 @@ def _listed(name: str, kind: str, at: Cursor, is_grid: bool) -> Axis:
     if kind == "constant":
         if "value" not in at.node.entries:
             raise ValueError("a constant needs its value; add `value:`")
-        return axes.choice(name, [typed((at / "value").node.plain())])
-    values, weights = typed((at / "values").node.plain()), (at / "probabilities").node.plain()
+        return axes.choice(name, [as_sent((at / "value").node.plain())])
+    values, weights = as_sent((at / "values").node.plain()), (at / "probabilities").node.plain()
     if not isinstance(values, list):
         raise ValueError("values must be a list; write one such as `values: [16, 32]`, or a constant as `value:`")
     if weights is None:
@@ -111,12 +126,18 @@ def _numeric(name: str, kind: str, at: Cursor, is_grid: bool) -> Axis:
     axis = make(name, *numbers.values())
     if kind.endswith("log_uniform") and 0 < numbers["min"] < numbers["max"] <= 1:
         at.warning(f"the bounds of {kind} are natural logarithms; to search between these values, write {kind}_values")
+    if kind in ("q_uniform", "q_log_uniform_values") and not is_grid and _rounds_to_zero(numbers):
+        at.warning(f"q is {numbers['q']}, so every value is rounded to 0; lower q, or write {kind.removeprefix('q_')}")
     if is_grid and kind not in _IN_A_GRID:
         raise ValueError(f"a grid cannot draw from {kind}; list the values, or use random or bayes")
     if is_grid and kind == "q_uniform":
         low = int(numbers["min"]) if numbers["min"] % 1 == 0 else numbers["min"]
         return axes.series(name, low, numbers["max"], numbers["q"], inclusive=False)
     return axis
+
+
+def _rounds_to_zero(numbers: dict[str, int | float]) -> bool:
+    return all(abs(numbers[bound]) <= numbers["q"] / 2 for bound in _BOUNDS)
 
 
 def _number(at: Cursor, key: str) -> int | float:

@@ -103,7 +103,8 @@ def _typed(text: str, entry: Cursor | None, report: ProblemReport) -> Any:
         return str(text)
     if text.lstrip().startswith(("{", "[")):
         tree = parse(Source("-P", text), report, ReadBudget())
-        return tree and typed(tree.plain())
+        return tree and distributions.as_sent(tree.plain())
     if text in ("null", "None"):
         return None
-    return typed(bare_if_lossless(text) if all(isinstance(one, str) for one in known) else Bare(text))
+    is_text = all(isinstance(one, str) for one in known)
+    return distributions.as_sent(bare_if_lossless(text) if is_text else Bare(text))

@@ -46,6 +46,8 @@ _HINTS = {
     "hptuning": "write concurrency, max_trials, max_duration or seed under `sweep:`",
     **dict.fromkeys(("concurrency", "max_trials", "max_duration"), "move it under `sweep:`"),
     **dict.fromkeys(SECTIONS, "it is read only if it is written as in a polyaxonfile"),
+    "scheduler": "to give it to the script, move it under parameters",
+    "metrics": "write the objective under `metric`",
     "image": "pass --image, or move it under `build:`",
     **dict.fromkeys(("env", "resources"), "move it under `environment:`"),
 }
@@ -133,12 +135,19 @@ DIALECT = Dialect("wandb", recognises, read, instantiate, advice=ADVICE, takes_s
 
 
 def _read_head(at: Cursor) -> Head | None:
-    for key, why in _REFUSED.items():
-        if (at / key).is_written:
-            (at / key).refuse(why)
+    refused = [key for key in _REFUSED if _is_wandbs(at / key)]
+    for key in refused:
+        (at / key).refuse(_REFUSED[key])
     known = [*Head.model_fields, *_READ_APART, *_sections(at)]
-    warn_of_others(at.with_keys(at.node.entries.keys() - _REFUSED), known, _HINTS)
+    warn_of_others(at.with_keys(at.node.entries.keys() - refused), known, _HINTS)
     return validate(Head, at.with_keys(Head.model_fields))
+
+
+def _is_wandbs(at: Cursor) -> bool:
+    """Tells a feature that we lack from a key of the file's own, such as `scheduler: cosine` or `metrics: [acc]`."""
+    if at.key == "metrics":
+        return isinstance(at.node.value, list) and any(one.node.entries for one in at)
+    return bool(at.node.entries) if at.key == "scheduler" else at.is_written
 
 
 def _sections(at: Cursor) -> list[str]:

@@ -72,6 +72,12 @@ def test_a_value_stays_one_word(run, text):
     assert run(f"x: {{value: {json.dumps(text)}}}", "${args_no_equals}")[0] == ["--x", text]
 
 
+def test_a_bare_word_prints_as_the_agent_reads_it():
+    (command,) = reading("x: {value: 1}", "command: [t.py, 12e45, 1e-5, 3e4, 0.50, 7, true]").commands
+
+    assert command == "t.py 12e45 1e-5 3e4 0.5 7 True"
+
+
 def test_a_variable_is_the_jobs_own_and_stays_within_its_word(run):
     words = ("--data=${envvar:DATA}/a b", "${envvar:EMPTY}", "$DATA")
 

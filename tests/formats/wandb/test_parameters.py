@@ -71,6 +71,16 @@ def test_a_grid_tries_these_values(written, values):
     assert found.trials == len(values)
 
 
+def test_a_whole_number_with_an_exponent_reaches_the_trial_as_an_integer():
+    parameters = "x: {values: [3e6, 2.5E+3, 1e-3, 1e30, 2.0, '1e3']}\ny: {value: {n: [1e2]}}"
+
+    commands = reading(parameters).commands
+
+    expected = ["3000000", "2500", "0.001", "1e+30", "2.0", "1e3"]
+    assert [command.partition(" --x=")[2] for command in commands] == [f"{x} \"--y={{'n': [100]}}\"" for x in expected]
+    assert repr(reading(parameters, pins={"x": "1e4", "y": "[1e1]"}).spec.params) == "{'x': 10000, 'y': [10]}"
+
+
 def test_nested_parameters_make_one_map_and_a_dotted_name_is_only_a_name():
     operation = reading(NESTED).operation
 
@@ -118,6 +128,7 @@ def test_a_given_param_that_the_sweep_lacks_is_refused():
         ("{value: 1, values: [1]}", "exclude each other"),
         ("{values: 3}", "must be a list"),
         ("{values: []}", "no value to choose"),
+        ("{distribution: uniform, values: [0.2]}", "uniform does not take values"),
         ("{min: 1}", "max is missing"),
         ("{min: a, max: 2}", "min: 'a' is not a number"),
         ("{min: 3, max: 2}", "put the smaller first"),
@@ -146,10 +157,11 @@ def test_a_dotted_name_and_a_nested_one_may_not_be_alike():
     [
         ("distribution: log_uniform, min: 1e-5, max: 1e-2", "write log_uniform_values"),
         ("min: 0.0, max: 1.0, q: 0.1", "parameters.x.q: this key has no effect"),
+        ("distribution: q_log_uniform_values, min: 1e-5, max: 1e-2", "every value is rounded to 0"),
         ("values: [1, 2, 3], probabilites: [1, 0, 0]", "did you mean probabilities?"),
     ],
 )
 def test_a_likely_mistake_is_warned_of(written, words):
-    (warning,) = warnings(f"x: {{{written}}}", **CAPPED)
+    (warning,) = warnings(f"x: {{{written}}}\ny: {{values: [1, 2]}}", **CAPPED)
 
     assert words in warning

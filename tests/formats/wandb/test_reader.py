@@ -94,6 +94,9 @@ def test_a_space_that_runs_out_before_the_cap_says_so():
     [
         ("count: 3", "s.yaml:5: count: this key has no effect; for a number of trials write run_cap"),
         ("environment: prod", "environment: this key has no effect"),
+        ("scheduler: cosine", "scheduler: this key has no effect"),
+        ("metrics: {name: loss}", "write the objective under `metric`"),
+        ("metrics: [loss, acc]", "write the objective under `metric`"),
         ("runcap: 3", "did you mean run_cap?"),
         ("version: 2", "version: this key has no effect"),
         ("metric: {name: a, impute: best}", "metric.impute: this key has no effect"),
@@ -118,6 +121,7 @@ def test_other_keys_only_warn(rest, words):
         ("grid", "metric: loss", "is not a map"),
         ("grid", "run_cap: 0", "write 1 or more"),
         ("grid", "scheduler: {engine: optuna}", "a scheduler is not supported"),
+        ("grid", "metrics: [{name: a}, {name: b}]", "a sweep has one objective"),
         ("grid", "job: me/p/job:v0", "W&B Launch is not supported"),
         ("grid", "environment: {replicas: {n_workers: 2}}", "a W&B trial has one replica"),
         ("grid", "environment: {resource: {}}", "did you mean resources?"),
