@@ -20,8 +20,10 @@ export WANDB_SWEEP_PARAM_PATH="$_polyaxon_files/config.yaml" {JSON_FILE}="$_poly
 printf %s "$POLYAXON_SWEEP_CONFIG" >"$WANDB_SWEEP_PARAM_PATH" || exit
 printf %s "$POLYAXON_SWEEP_ARGS" >"${JSON_FILE}" || exit
 unset POLYAXON_SWEEP_CONFIG POLYAXON_SWEEP_ARGS
-export WANDB_RUN_ID="$POLYAXON_EXPERIMENT_UUID"
+export WANDB_RUN_ID="$POLYAXON_EXPERIMENT_UUID" POLYAXON_SWEEP_FAILURE="$_polyaxon_files/failure"
 """
+CHECK_RUN = 'if [ -s "$POLYAXON_SWEEP_FAILURE" ]; then cat "$POLYAXON_SWEEP_FAILURE" >&2; exit 1; fi'
+"""The start-up hook writes that file when the script has told W&B that its run failed."""
 
 
 def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
@@ -33,7 +35,8 @@ def launch(spec: Workload, replica: Replica, target: LaunchTarget) -> Launch:
     }
     scratch = shlex.quote(target.scratch_path) if target.scratch_path else '"${TMPDIR:-/tmp}"'
     # With `exec`, the first word is a program, as for the agent, and never an assignment or a builtin such as `eval`.
-    return Launch(f"_polyaxon_scratch={scratch}\n{WRITE_FILES}exec {script_of(spec, replica, target)}", env)
+    run = f"(exec {script_of(spec, replica, target)}\n) || exit"
+    return Launch(f"_polyaxon_scratch={scratch}\n{WRITE_FILES}{run}\n{CHECK_RUN}", env)
 
 
 def config_file(params: Mapping[str, Any]) -> str:

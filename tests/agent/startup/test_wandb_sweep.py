@@ -77,3 +77,32 @@ def test_an_account_gets_the_run_at_its_own_address_but_never_hears_of_the_sweep
     assert (runs[0]["project"], json.loads(runs[0]["config"])["lr"]) == ("swept", {"value": 1e-5})
     assert not [path for path, _, body in account.requests if f"polyaxon-{ended['group']}".encode() in body]
     assert ended["metrics"] == METRICS
+
+
+WITH_AN_AGENT = """
+import wandb
+
+def train():
+    run = wandb.init(id="mine")
+    run.log({"loss": run.config.x})
+    if run.config.x == 1:
+        run.finish(exit_code=3)
+
+wandb.login()
+wandb.agent(wandb.sweep({"method": "grid", "parameters": {"x": {"values": [7, 8]}}}), function=train, count=2)
+"""
+
+
+def test_a_script_with_its_own_agent_runs_once_a_trial_and_a_run_that_says_it_failed_has(
+    platform, framework_path, tmp_path
+):
+    (tmp_path / "train.py").write_text(WITH_AN_AGENT)
+    sweep = "{program: train.py, method: grid, metric: {name: loss}, parameters: {x: {values: [2, 1]}}}"
+    (tmp_path / "sweep.yaml").write_text(sweep)
+    flags = ("--image=python:3.11-slim", f"--env=PATH={framework_path('wandb')}", "--concurrency=2")
+
+    group = platform.json("run", "-f", tmp_path / "sweep.yaml", *flags, "--wait")
+
+    assert (group["counts"], group["best"]["value"]) == ({"succeeded": 1, "failed": 1}, 2)
+    (failed,) = (one for one in platform.json("ls", "--group", group["id"]) if one["status"] == "failed")
+    assert "finished its W&B run with the exit code 3" in failed["message"]

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from polyaxon.agent.startup.polyaxon_hooks.wandb_sweep import Summaries, hide_sweep, without_shadowed
+from polyaxon.agent.startup.polyaxon_hooks.wandb_agent import stand_in
+from polyaxon.agent.startup.polyaxon_hooks.wandb_sweep import Summaries, as_in_a_sweep, hide_sweep, without_shadowed
 from polyaxon.spawners.wandb import SWEEP_ID
 
 
@@ -49,3 +50,34 @@ def test_a_summary_outlasts_a_worse_value_and_a_nan():
     found = [dict(summaries.after({"val/loss": value, "loss": value})) for value in (float("nan"), 2, 3, float("nan"))]
 
     assert found == [{}, *[{"val/loss": 2, "val/loss.min": 2}] * 3]
+
+
+def test_a_scripts_own_run_id_gives_way_to_the_trials(monkeypatch):
+    monkeypatch.setenv("WANDB_SWEEP_ID", SWEEP_ID.format(7))
+    monkeypatch.setenv("WANDB_RUN_ID", "abc")
+
+    assert as_in_a_sweep({"id": "same-in-every-trial", "name": "n"}) == {"name": "n"}
+
+
+def test_a_scripts_agent_calls_its_function_once_and_what_cannot_be_one_trial_fails(monkeypatch):
+    monkeypatch.setenv("WANDB_SWEEP_ID", SWEEP_ID.format(7))
+    calls = []
+    stand_in(wandb := SimpleNamespace(finish=lambda: calls.append("finish")))
+
+    sweep = wandb.sweep({}, project="p")
+    for _ in range(2):
+        wandb.agent(sweep, lambda: calls.append("train"), count=5)
+
+    assert (sweep, calls) == (SWEEP_ID.format(7), ["train", "finish"])
+    with pytest.raises(RuntimeError, match="makes a second"):
+        wandb.sweep({})
+    with pytest.raises(RuntimeError, match="only starts an agent"):
+        wandb.agent(sweep)
+
+
+def test_outside_our_sweeps_the_agent_is_the_clients_own(monkeypatch):
+    monkeypatch.delenv("WANDB_SWEEP_ID", raising=False)
+
+    stand_in(wandb := SimpleNamespace(agent="theirs", sweep="theirs"))
+
+    assert (wandb.agent, wandb.sweep) == ("theirs", "theirs")

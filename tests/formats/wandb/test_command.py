@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from polyaxon.agent.startup import polyaxon_hooks
 from polyaxon.spawners.plan import LaunchTarget
 from polyaxon.spawners.registry import make_plan
 from tests.support.wandb import error, reading, warnings
@@ -70,6 +71,19 @@ def test_a_trial_has_the_agents_files_and_variables(run):
 )
 def test_a_value_stays_one_word(run, text):
     assert run(f"x: {{value: {json.dumps(text)}}}", "${args_no_equals}")[0] == ["--x", text]
+
+
+@pytest.mark.parametrize(
+    ("endings", "outcome"),
+    [([("abc", 3)], "its W&B run with the exit code 3"), ([("other", 3)], "ok"), ([("abc", 3), ("abc", 0)], "ok")],
+)
+def test_a_trial_fails_if_its_own_run_last_finished_with_an_exit_code(run, endings, outcome):
+    calls = "; ".join(f"note_ending{ending}" for ending in endings)
+    script = f"from polyaxon_hooks.wandb_sweep import note_ending; {calls}; print('\"ok\"')"
+
+    assert outcome in run(
+        PARAMETERS, script, start=PRINTS[:2], PYTHONPATH=str(Path(polyaxon_hooks.__file__).parents[1])
+    )
 
 
 def test_a_bare_word_prints_as_the_agent_reads_it():

@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import STARTING_ENV
+from .wandb_agent import stand_in
 from .wandb_console import Console, secrets_in
 from .wandb_runs import Runs
 from .wandb_sweep import as_in_a_sweep, hide_sweep
@@ -41,6 +42,7 @@ COPIED = {
 def adapt(wandb: Any) -> None:
     if not (hasattr(wandb, "init") and hasattr(wandb, "login")):  # it is a folder of that name, not the client
         return
+    stand_in(wandb)
     hide_sweep(wandb)
     spool = os.environ.get("POLYAXON_AGENT_SPOOL") or os.environ.get("POLYAXON_SPOOL")
     if not spool or os.environ.get("POLYAXON_NO_OP", "").lower() in ("true", "1"):

@@ -12,7 +12,7 @@ from typing import Any
 
 from .media_files import MediaFiles
 from .spool_file import SpoolFile
-from .wandb_sweep import Summaries, own_sweep, without_shadowed
+from .wandb_sweep import Summaries, note_ending, own_sweep, without_shadowed
 
 KINDS = {"image-file": "image", "audio-file": "audio", "table-file": "table", "html-file": "html"}
 MAX_WARNINGS = 5
@@ -117,6 +117,7 @@ class Run:
         self._release()
         message = f"its script finished it with the exit code {ending.exit_code}"
         self._write({"status": "failed", "message": message} if ending.exit_code else {"status": "succeeded"})
+        note_ending(self._key, ending.exit_code)
 
     def _step_on_axis(self, name: str) -> int | None:
         """Returns the script's own step for a metric, as Lightning and Transformers give it, if it is a whole one."""

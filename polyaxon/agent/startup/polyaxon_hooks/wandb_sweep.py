@@ -7,12 +7,16 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 SWEEP_ID = "WANDB_SWEEP_ID"
 PREFIX = "polyaxon-"
 READS_VARIABLES = ("update_from_env_vars", "_apply_env_vars")
 """The method of the client's settings that takes the environment, since 0.19 and before."""
+SET_BY_A_SWEEP = {"id": "WANDB_RUN_ID", "project": "WANDB_PROJECT", "entity": "WANDB_ENTITY"}
+FAILURE_FILE = "POLYAXON_SWEEP_FAILURE"
+"""The variable with the path of a file. The trial's shell fails if there is a message in it."""
 AGGREGATES = ("min", "max", "mean", "first", "last")
 
 
@@ -43,9 +47,16 @@ def hide_sweep(wandb: Any) -> None:
 
 
 def as_in_a_sweep(options: dict[str, Any]) -> dict[str, Any]:
-    """Returns the arguments of `wandb.init` without the project and the entity, where the sweep names its own."""
-    ignored = [name for name in ("project", "entity") if own_sweep() and os.environ.get(f"WANDB_{name.upper()}")]
+    """Returns the arguments of `wandb.init` without the run's id, project and entity, where the sweep names its own."""
+    ignored = [name for name, variable in SET_BY_A_SWEEP.items() if own_sweep() and os.environ.get(variable)]
     return {name: value for name, value in options.items() if name not in ignored}
+
+
+def note_ending(run_id: str, exit_code: int) -> None:
+    """Fails a trial whose script catches an error and calls `finish(exit_code=1)`, though it then exits with 0."""
+    path = os.environ.get(FAILURE_FILE)
+    if path and run_id == os.environ.get("POLYAXON_EXPERIMENT_UUID"):
+        Path(path).write_text(f"the script finished its W&B run with the exit code {exit_code}\n" if exit_code else "")
 
 
 def without_shadowed(config: dict[str, Any], under: str = "") -> dict[str, Any]:
@@ -71,9 +82,8 @@ class Summaries:
 
     def define(self, metric: Any) -> None:
         asked = [name for name in AGGREGATES if getattr(metric.summary, name, False)]
-        if getattr(
-            metric.summary, "best", False
-        ):  # an older client's, with a goal: 1 is to minimise, and 2 to maximise
+        # An older client's `best` has a goal: 1 is to minimise, and 2 to maximise.
+        if getattr(metric.summary, "best", False):
             asked.append("max" if metric.goal == 2 else "min")
         if asked:
             self._asked[metric.name or metric.glob_name] = asked
