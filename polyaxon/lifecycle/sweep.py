@@ -8,6 +8,7 @@ from polyaxon.lifecycle.state import State
 from polyaxon.lifecycle.statuses import STARTING, Condition, DesiredState, Reason, Status
 from polyaxon.lifecycle.sweep_state import SweepState, TrialRow
 from polyaxon.search.trials import Outcome
+from polyaxon.spec.scalars import rounded
 
 MAX_INITIAL_FAILURES = 5
 """A sweep fails after this many failed trials, or settings with all their seeds, if none has worked."""
@@ -158,7 +159,10 @@ def _completion(trials: SweepState) -> Condition:
     if not trials.having(Outcome.COMPLETED, Outcome.PRUNED):
         return Condition(Status.STOPPED, Reason.STOP_REQUESTED, "its trials were stopped or deleted")
     is_idle_resume = all(0 < row.run < trials.id for row in trials.rows)
-    return Condition(Status.SUCCEEDED, Reason.COMPLETED, "nothing was left to try" if is_idle_resume else "")
+    if is_idle_resume or (goal := trials.search.goal) is None:
+        return Condition(Status.SUCCEEDED, Reason.COMPLETED, "nothing was left to try" if is_idle_resume else "")
+    since = " since the resume" * any(0 < row.run < trials.id for row in trials.rows)
+    return Condition(Status.SUCCEEDED, Reason.COMPLETED, f"the goal of {rounded(goal)} was not reached{since}")
 
 
 def _why_nothing_runs(pending: list[TrialRow]) -> str:

@@ -62,9 +62,9 @@ def without_seeds(sweep: Search) -> Search:
 
 
 def settings(sweep: Search, trials: Sequence[Trial]) -> list[Setting]:
-    size = count(sweep)
+    size, names = count(sweep), [name for name in sweep.searched if name not in sweep.seed_axes]
     return [
-        Setting(start // size, _setting_of(sweep, trials[start].proposal.point), trials[start : start + size])
+        Setting(start // size, _only(names, trials[start].proposal.point), trials[start : start + size])
         for start in range(0, len(trials), size)
     ]
 
@@ -127,8 +127,8 @@ def _with_seed(sweep: Search, setting: Proposal, position: int) -> Proposal:
     return replace(setting, point={name: point[name] for name in sweep.searched})
 
 
-def _setting_of(sweep: Search, point: Point) -> Point:
-    return {name: point[name] for name in sweep.searched if name in point and name not in sweep.seed_axes}
+def _only(names: Sequence[str], point: Point) -> Point:
+    return {name: point[name] for name in names if name in point}
 
 
 def _axes(sweep: Search) -> list[Axis]:

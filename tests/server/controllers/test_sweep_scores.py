@@ -84,6 +84,11 @@ def test_at_the_goal_no_trial_is_made_and_those_that_run_finish(sweep):
     assert shown["message"].startswith(f"{reached}; 3 of 10 trials: ")
 
 
+def test_a_sweep_that_misses_its_goal_says_so(sweep):
+    shown = sweep(range(1), goal=0.5, **BY_LOSS).end(loss=1)
+    assert shown["message"].startswith("the goal of 0.5 was not reached; 1 of 1 trials")
+
+
 def test_failed_and_silent_trials_count_towards_the_limit_and_a_resume_counts_anew(sweep, ada):
     group = sweep(concurrency=2, max_failed_trials=2, **BY_LOSS)
     group.end(loss=1)

@@ -138,9 +138,25 @@ def make_sweep(
     rules = [_rule(rule, at / "early_stopping" / index) for index, rule in enumerate(section.early_stopping)]
     settings = {name: getattr(section, name) for name in SearchSettings.model_fields}
     search = Search(**settings, axes=axes, early_stopping=rules)
+    _check_rules(search, section, at / "early_stopping")
     if search.goal is not None and not search.objective and all((at / one).is_valid for one in ALGORITHMS):
         (at / "goal").error(f"a goal is a score of the search's metric; add `metric` to {section.algorithm}")
     return with_seed_axes(search, section.seed_axis, section.matrix, at)
+
+
+def _check_rules(search: Search, section: HptuningSection, at: Cursor) -> None:
+    """Warns of a rule that pulls against the search by default, and of a score that nothing goes by."""
+    if not (objective := search.objective):
+        return
+    gives_the_objective = not getattr(getattr(search, search.algorithm), "metric", None)
+    for index, rule in enumerate(section.early_stopping):
+        is_opposed = rule.metric == objective.name and rule.optimization != objective.optimization
+        if is_opposed and not rule.written("optimization"):
+            (at / index).warning(
+                f"the search minimizes {rule.metric}, but a rule maximizes by default; add `optimization: minimize`"
+            )
+        if rule.score and rule.value is None and not (gives_the_objective and index == 0):
+            (at / index / "score").warning("only a rule's value is held against its score; take it out")
 
 
 def _check_resource(name: str, section: HptuningSection, at: Cursor, pinned: Mapping[str, Any]) -> None:

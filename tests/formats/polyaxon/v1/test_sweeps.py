@@ -203,6 +203,23 @@ def test_what_cannot_be_searched_is_refused_with_a_remedy(axis, settings, expect
     assert expected in error(sweep_of(axis, settings), "group")
 
 
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("value: 1", ["the search minimizes a, but a rule maximizes by default; add `optimization: minimize`"]),
+        ("value: 1, optimization: maximize", []),
+        (
+            "optimization: minimize, score: best, policy: {kind: median}",
+            ["only a rule's value is held against its score; take it out"],
+        ),
+    ],
+)
+def test_a_rule_that_would_not_do_what_it_seems_to_gives_a_warning(rule, expected):
+    search = "grid_search: {metric: {name: a, optimization: minimize}}"
+    text = sweep_of("values: [1]", f"{search}, early_stopping: [{{metric: a, {rule}}}]")
+    assert [one.split(": ", 2)[2] for one in warnings(text, "group")] == expected
+
+
 def test_a_key_of_another_policy_gives_a_warning():
     [warning] = warnings(
         sweep_of("values: [1]", "early_stopping: [{metric: a, policy: {kind: median, eta: 2}}]"), "group"
