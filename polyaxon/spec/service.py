@@ -21,6 +21,8 @@ class Service(Frozen):
     file tells its program of that prefix. Otherwise it stays empty, and the program is served at its host's root."""
     strips_base_path: bool = False
     """Whether the proxy removes `base_path` from a request's path before the program sees it."""
+    secret_cookie: str = ""
+    """The cookie in which the proxy sends POLYAXON_GANG_SECRET, to a program that lets nobody in without it."""
 
     @property
     def port(self) -> int | None:

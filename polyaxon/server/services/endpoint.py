@@ -33,6 +33,8 @@ class Endpoint:
         attempt = Attempt(service.pk, service.attempt)
         backend, job = backend_named(service.backend), service.plan.replicas[0].name
         if service.traits.serves_own_program:
+            if name := service.spec.service.secret_cookie:
+                credentials = [("cookie", f"{name}={gang_secret(service)}")]
             return cls(backend, attempt, job, kind, credentials, service=service.spec.service)
         path_prefix = f"/{gang_secret(service)}" if service.capabilities.same_machine and not credentials else ""
         return cls(backend, attempt, job, kind, credentials, path_prefix)

@@ -52,10 +52,13 @@ def our_cookies(request: ProxyRequest) -> list[str]:
     return [value for name, _, value in pairs if name == _cookie_name(request)]
 
 
-def request_headers(request: ProxyRequest) -> Headers:
-    cookies = "; ".join(filter(_is_service_cookie, _cookies(request)))
+def request_headers(request: ProxyRequest, credentials: Headers) -> Headers:
+    # A request has one Cookie header, and of two cookies with one name the first counts.
+    ours = [value for name, value in credentials if name == "cookie"]
+    cookies = "; ".join([*ours, *filter(_is_service_cookie, _cookies(request))])
     overruled = ("content-length",) * bool(request.header("transfer-encoding"))
-    return _without(request.headers, DROPPED_REQUEST_HEADERS + overruled) + [("cookie", cookies)] * bool(cookies)
+    passed = _without(request.headers, DROPPED_REQUEST_HEADERS + overruled)
+    return passed + _without(credentials, ("cookie",)) + [("cookie", cookies)] * bool(cookies)
 
 
 def response_headers(headers: Headers) -> Headers:

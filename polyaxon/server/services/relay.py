@@ -98,7 +98,7 @@ class _Body:
 
 
 def _headers(request: ProxyRequest, endpoint: Endpoint) -> Headers:
-    headers = isolation.request_headers(request) + endpoint.credentials
+    headers = isolation.request_headers(request, endpoint.credentials)
     if not endpoint.service:
         return headers
     return forwarding.with_public_address(headers + forwarding.own_credentials(request), request, endpoint.service)

@@ -200,3 +200,26 @@ def test_a_polyaxon_2_service_is_told_its_port_and_base_url(platform, tmp_path):
         platform.json("stop", service["id"])
 
     assert (f"{seen['base']}/", seen["path"], seen["host"]) == (base_url, "/page", "127.0.0.1")
+
+
+def test_the_hubs_vscode_has_a_password_that_the_proxy_gives(local, tmp_path):
+    program = PROGRAM.replace("sys.argv[1], int(sys.argv[2])", '"127.0.0.1", int(os.environ["PORT"])')
+    program = program.replace(
+        '"base": os.environ["POLYAXON_SERVICE_BASE_PATH"]', '"key": os.environ["HASHED_PASSWORD"]'
+    )
+    (tmp_path / "code-server").write_text(f"#!{sys.executable}{program}")
+    (tmp_path / "code-server").chmod(0o755)
+    patch = {"ports": [free_port()], "container": {"env": [{"name": "PATH", "value": f"{tmp_path}:/usr/bin:/bin"}]}}
+    operation = {"version": 1.1, "kind": "operation", "hubRef": "vscode", "runPatch": patch, "patchStrategy": "replace"}
+    (tmp_path / "code.json").write_text(json.dumps(operation))
+
+    service = local.json("service", "-f", tmp_path / "code.json")
+    try:
+        browser = Browser(service["link"]).sign_in()
+        browser.http.headers["Cookie"] += "; mine=1"
+        seen = browser.http.get("/").json()
+    finally:
+        local.json("stop", service["id"])
+
+    assert len(seen["key"]) >= 32
+    assert seen["headers"]["cookie"] == f"code-server-session={seen['key']}; mine=1"

@@ -17,6 +17,7 @@ class HubComponent:
     file: dict[str, Any]
     """The component, as its file would have it."""
     backend: str | None = None
+    secret_cookie: str = ""
 
 
 def _optional(name: str, type_: str, value: Any = None, **others: Any) -> dict[str, Any]:
@@ -45,9 +46,9 @@ _BUILDER = HubComponent(
 _LAB = HubComponent(Kind.NOTEBOOK, _service(), "lab")
 _VSCODE = _service(
     image=VSCODE_IMAGE,
-    command=["code-server"],
-    # The proxy has checked the user, and reaches the program on the loopback.
-    args=["--auth=none", "--bind-addr=127.0.0.1:{{ globals.ports[0] }}", "{{ globals.run_outputs_path }}"],
+    # It gives a shell, and a machine's other users share the loopback. It takes this value in its cookie as a sign-in.
+    command=["sh", "-c", 'HASHED_PASSWORD="$POLYAXON_GANG_SECRET" exec code-server "$@"', "code-server"],
+    args=["--auth=password", "--bind-addr=127.0.0.1:{{ globals.ports[0] }}", "{{ globals.run_outputs_path }}"],
 )
 _VSCODE["run"]["ports"] = [8080]  # its image's user may not listen on 80
 COMPONENTS = {
@@ -60,7 +61,7 @@ COMPONENTS = {
     "jupyter-lab": _LAB,
     "notebook": HubComponent(Kind.NOTEBOOK, _service(), "notebook"),
     "jupyter-notebook": HubComponent(Kind.NOTEBOOK, _service(), "notebook"),
-    "vscode": HubComponent(Kind.SERVICE, _VSCODE),
+    "vscode": HubComponent(Kind.SERVICE, _VSCODE, secret_cookie="code-server-session"),
 }
 _TENSORBOARD_TAGS = ("", "latest", "single-run", "multi-run", "multi-runs")
 

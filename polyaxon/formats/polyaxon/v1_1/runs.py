@@ -67,6 +67,9 @@ def read(at: Cursor, shared: Shared, *, has_base_url: bool = False) -> tuple[Wor
 
 def as_hub_component(spec: Workload, component: HubComponent, params: Mapping[str, Any], at: Cursor) -> Workload:
     """Makes a notebook or a TensorBoard of the service that stands for it. `at` is the composed file."""
+    if component.secret_cookie:
+        service = spec.service.model_copy(update={"secret_cookie": component.secret_cookie})
+        return spec.model_copy(update={"service": service})
     if component.kind not in (Kind.NOTEBOOK, Kind.TENSORBOARD):
         return spec
     run, (role,) = at / "run", spec.roles

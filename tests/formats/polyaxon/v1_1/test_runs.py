@@ -137,7 +137,7 @@ def test_the_hubs_services_are_ours():
     assert (lab.kind, lab.backend, "image" in lab.roles[0].template.main) == (Kind.NOTEBOOK, "lab", False)
     assert main("hubRef: notebook", image="mine")["image"] == "mine"
     assert code.kind is Kind.SERVICE
-    assert code.roles[0].template.arguments[:3:2] == ["code-server", "--bind-addr=127.0.0.1:8080"]
+    assert code.roles[0].template.arguments[3:6] == ["code-server", "--auth=password", "--bind-addr=127.0.0.1:8080"]
 
 
 @pytest.mark.parametrize(
