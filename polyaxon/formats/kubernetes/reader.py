@@ -5,11 +5,13 @@ from polyaxon.formats.core.report import Cursor, did_you_mean, one_of
 from polyaxon.formats.kubernetes.jobs import JOB_READERS
 from polyaxon.formats.kubernetes.katib import reader as katib
 from polyaxon.formats.kubernetes.katib.trial import instantiate
+from polyaxon.formats.kubernetes.trainjob.sections import RUNTIME_KINDS
 from polyaxon.lifecycle.diagnosis import Remedies
 from polyaxon.spec.kinds import Kind
 from polyaxon.spec.scalars import shown
 
 READERS = {**JOB_READERS, katib.KIND: katib.read}
+PARTS_OF_A_JOB = ("Service", "ConfigMap", *RUNTIME_KINDS)
 
 
 def recognises(at: Cursor) -> bool:
@@ -24,7 +26,10 @@ def read(at: Cursor, given: Given) -> Reading:
     if reader := READERS.get(str(kind)):
         return reader(at, given)
     advice = did_you_mean(str(kind), READERS) or f"write {one_of(READERS)}"
-    (at / "kind").error(f"{shown(kind)} is not a kind of manifest that is read; {advice}")
+    if kind in PARTS_OF_A_JOB:
+        (at / "kind").error(f"a {kind} cannot run alone; add the job's file with -f")
+    else:
+        (at / "kind").error(f"{shown(kind)} is not a kind of manifest that is read; {advice}")
     raise at.report.failure()
 
 

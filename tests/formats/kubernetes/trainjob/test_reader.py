@@ -261,6 +261,7 @@ def test_a_mistake_is_reported_where_it_was_written_and_not_where_it_went():
             "env: a map is not a list",
         ),
         ([trainjob(numNodes=0)], "spec.trainer.numNodes: '0' is out of range"),
+        ([runtime({}, job("node", "trainer"))], "a ClusterTrainingRuntime cannot run alone; add the job's file"),
         ([trainjob(numNode=2)], "did you mean numNodes?"),
         ([trainjob("mlx-distributed", numProcPerNode="auto")], "write a number"),
         (
