@@ -29,7 +29,7 @@ from polyaxon.server.experiments.models import Experiment, Job
 from polyaxon.server.experiments.models.details import QueueEntry
 from polyaxon.server.experiments.models.jobs import create_jobs
 from polyaxon.server.experiments.queue import request_admission
-from polyaxon.server.metrics import job_ends, printed, recording
+from polyaxon.server.metrics import job_ends, matching, printed, recording
 from polyaxon.server.registry import registrations
 from polyaxon.spawners.plan import Duty
 from polyaxon.spec.workload import Role
@@ -54,7 +54,7 @@ class WorkloadController(Controller):
             if step.action in (Action.REMOVE, Action.KEEP):
                 step = replace(step, state=unshared_files.with_hint_about_peers(self.experiment, step.state))
             if step.state.condition.status.is_final and not before.condition.status.is_final:
-                step = self._with_its_models(step)
+                step = self._with_its_metrics(self._with_its_models(step))
             self.save(self._while_acting(step))
             if step.action is Action.START:
                 try:
@@ -195,6 +195,12 @@ class WorkloadController(Controller):
         if step.action is Action.KEEP:
             registrations.advance(self.experiment.pk, is_final=True)
         if step.state.condition.status is Status.SUCCEEDED and (loss := registrations.loss(self._attempt)):
+            return replace(step, state=step.state.with_condition(Status.FAILED, Reason.OUTPUTS_LOST, loss))
+        return step
+
+    def _with_its_metrics(self, step: Step) -> Step:
+        is_collected = self.experiment.spec.metric_source and step.state.condition.status is Status.SUCCEEDED
+        if is_collected and (loss := matching.loss(self._attempt)):
             return replace(step, state=step.state.with_condition(Status.FAILED, Reason.OUTPUTS_LOST, loss))
         return step
 

@@ -14,12 +14,12 @@ from polyaxon.backends.base import Attempt, incarnation, job_in
 from polyaxon.lifecycle.statuses import Status
 from polyaxon.server.experiments.models import Experiment, storage
 from polyaxon.server.metrics import matching, recording
+from polyaxon.server.metrics.matching import BATCH_BYTES
 from polyaxon.server.metrics.models import Stream
 from polyaxon.spec.metric_source import MetricSource
 from polyaxon.storage.logs import files, records
 
 EVERY = 1
-BATCH_BYTES = 128 << 10
 BATCHES_A_TURN = 8
 
 
@@ -100,8 +100,7 @@ def _read_batch(attempt: Attempt, log: Path, source: MetricSource) -> bool:
     matcher, found, is_too_slow = matching.Matcher(source), [], False
     try:
         for end, moment, text in lines_after(log, start):
-            for line in filter(None, text.split(b"\r")):
-                found += matcher.records(line, moment.timestamp())
+            found += matcher.records(text, moment.timestamp())
             if end - start >= BATCH_BYTES:
                 break
     except matching.TooSlow:

@@ -80,6 +80,16 @@ def test_a_progress_bar_counts_as_it_is_drawn_and_half_a_number_never_does(runni
     assert stored(ada, experiment) == {"loss": [0.9, 0.8, 0.75]}
 
 
+@pytest.mark.parametrize("between", ["\r\x1b[K", "\r\x1b[2K\x1b[?25l", "\x1b[A", "\x1b[1G", "\b\b\b\b"])
+def test_a_terminals_codes_are_no_part_of_a_name_or_a_value(running, ada, between):
+    experiment = running(names=["val_loss"])
+    write(experiment, f"val_loss=0.5{between}\x1b[1mval\x1b(B\x1b[m_loss=\x1b[31m\x1b[K0.25{between}3/10")
+
+    printed.drain(experiment)
+
+    assert stored(ada, experiment) == {"val_loss": [0.5, 0.25]}
+
+
 def test_a_huge_line_loses_no_point(running, ada):
     experiment = running()
     write(experiment, "x" * 10**6 + " " + " ".join(f"{'.' * 50} loss={number}" for number in range(3000)))
@@ -127,6 +137,15 @@ def test_patterns_that_are_too_slow_are_given_up_with_a_warning(running, ada, mo
     assert warnings(ada, experiment) == [
         "master-0: its metrics' patterns are too slow, so no more are read; make them simpler"
     ]
+
+
+def test_a_run_whose_metrics_were_given_up_does_not_succeed(submit, monkeypatch):
+    monkeypatch.setattr(matching, "MAX_SECONDS", -1)
+
+    experiment = to_the_end(submit("echo loss=1", metrics={"patterns": PAIRS}))
+
+    assert (experiment.status, experiment.reason) == ("failed", "outputs_lost")
+    assert "master-0 ended well, but its patterns were too slow" in experiment.message
 
 
 def test_the_lines_of_a_file_are_matched_and_stored_once(running, ada):
