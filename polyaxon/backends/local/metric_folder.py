@@ -1,8 +1,10 @@
 """Gives each local job a folder of its own in place of the one, such as /var/log/x, in which it writes its metrics.
 
 A process has no private file system, so the path is replaced in the job's arguments, variables and ConfigMaps.
+Where none of them names it, a hook has Python's own file functions replace it.
 """
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +16,10 @@ from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.spawners.plan import Plan, Replica
 from polyaxon.spec.metric_source import MetricSource
-from polyaxon.spec.workload import Workload
+from polyaxon.spec.workload import Role, Workload
+
+MOVED_PATH = "POLYAXON_MOVED_PATH"
+_PYTHON = re.compile(r"python|\.py\b|torchrun")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,10 @@ class MetricFolder:
 
     def read_by(self, config: JobConfig) -> JobConfig:
         source = _source(self.original.plan.spec)
+        if source and not _is_named(self.original.plan.spec, self.replica.role, source):
+            is_its_own = PurePosixPath("/var/log") in PurePosixPath(source.folder).parents or not _exists(source.folder)
+            moved = source.folder if is_its_own else source.path
+            config = replace(config, env=config.env | {MOVED_PATH: json.dumps([moved, self._root])})
         if not source or self.replica.name not in self.original.plan.reporters:
             return config
         read = {"kind": source.kind, "path": self._root + source.path, "names": source.names, "shown": source.path}
@@ -54,11 +63,19 @@ def refusals(plan: Plan) -> list[str]:
         return []
     roles = dict.fromkeys(replica.role for replica in plan.replicas if replica.name in plan.reporters)
     return [
-        f"{role}: no argument or variable names {source.path}, so the local backend cannot give each job its own:"
-        " have the script take the path from one, or use POLYAXON_BACKEND=kubernetes"
+        f"{role}: no argument or variable names {source.path}, and the command is not Python's, so the local backend"
+        " cannot give each job its own: have the script take the path from one, or use POLYAXON_BACKEND=kubernetes"
         for role in roles
-        if not any(_leads_to(source, path) for path in _paths_in(plan.spec, role, source))
+        if not (_is_named(plan.spec, role, source) or _runs_python(plan.spec.role(role)))
     ]
+
+
+def _is_named(spec: Workload, role: str, source: MetricSource) -> bool:
+    return any(_leads_to(source, path) for path in _paths_in(spec, role, source))
+
+
+def _runs_python(role: Role) -> bool:
+    return bool(role.template and any(map(_PYTHON.search, role.template.arguments)))
 
 
 def _source(spec: Workload) -> MetricSource | None:

@@ -67,6 +67,10 @@ def install() -> None:
         from . import local_names
 
         local_names.install()
+    if "POLYAXON_MOVED_PATH" in os.environ:
+        from . import moved_path
+
+        moved_path.install()
     install_tracking()
     hooks = HOOKS.get(os.environ.get("POLYAXON_HOOKS", ""))
     if hooks:
@@ -84,6 +88,8 @@ def install_tracking() -> None:
         record_python(spool)
         STARTING_ENV.update(os.environ)
         trackers = {"wandb": "wandb_client.adapt", "mlflow.tracking._tracking_service.client": "mlflow_client.adapt"}
+        if "POLYAXON_PUSHES_WITH" in os.environ:
+            trackers[os.environ["POLYAXON_PUSHES_WITH"].rpartition(".")[0]] = "pushed_metrics.adapt"
         sys.meta_path.insert(0, HookFinder(trackers))
     if spool and "POLYAXON_SHARES_FOLDERS" in os.environ:
         from . import writers

@@ -111,9 +111,13 @@ def read_search(spec: ExperimentSpec, axes: list[Axis], pinned: Mapping[str, Any
 
 def _metric(objective: Objective, at: Cursor) -> Metric:
     score: Any = "best"
+    names = [objective.objectiveMetricName, *objective.additionalMetricNames]
     for strategy, place in zip(objective.metricStrategies, at / "metricStrategies", strict=False):
         if strategy.name == objective.objectiveMetricName:
             score = "last" if strategy.value == "latest" else strategy.value
+        elif strategy.name not in objective.additionalMetricNames:
+            advice = did_you_mean(strategy.name, names) or f"write {one_of(names)}"
+            (place / "name").warning(f"this is ignored, since {shown(strategy.name)} is not collected; {advice}")
         elif strategy.value != "latest":
             place.warning(f"only the objective has a score; lists show the last {strategy.name}, and its page the rest")
     return Metric(name=objective.objectiveMetricName, optimization=objective.type, score=score)

@@ -12,7 +12,6 @@ DEFAULT_PATTERN = r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"
 DEFAULT_PATHS = {"File": "/var/log/katib/metrics.log", "TensorFlowEvent": "/var/log/katib/tfevent"}
 _INSTEAD = "print the metrics and write StdOut, or log them with polyaxon.tracking and write None"
 _REFUSED = {
-    "Push": f"the Push collector needs Katib's own server; {_INSTEAD}",
     "Custom": f"a Custom collector reports to Katib's own server; {_INSTEAD}",
     "PrometheusMetric": f"the PrometheusMetric collector is not supported; {_INSTEAD}",
 }
@@ -32,7 +31,7 @@ def read_source(spec: ExperimentSpec, at: Cursor) -> MetricSource | None:
     for key in unused + [at / "source" / "filter"] * (not has_patterns):
         if key.node.value:
             key.warning(f"this is ignored, since this {kind} collector has no use for it; remove it")
-    if kind == "None":
+    if kind in ("None", "Push"):  # a hook in the job has Katib's client track what it is given
         return None
     names = list(dict.fromkeys([spec.objective.objectiveMetricName, *spec.objective.additionalMetricNames]))
     patterns = source.filter.metricsFormat or [DEFAULT_PATTERN]

@@ -42,7 +42,7 @@ def read_given(given: Mapping[str, Any], parameters: Sequence[Parameter], at: Cu
 
 def as_text(value: Any, listed: Sequence[str]) -> str:
     """Returns a value as the trial gets it. A listed one keeps the spelling that it has in the list."""
-    return next((text for text in listed if _value(text) == value), str(value))
+    return next((text for text, meaning in _values(listed).items() if meaning == value), str(value))
 
 
 def _axis(parameter: Parameter, at: Cursor, is_grid: bool) -> Axis:
@@ -54,7 +54,7 @@ def _axis(parameter: Parameter, at: Cursor, is_grid: bool) -> Axis:
     if not is_uniform and (is_grid or kind in LISTED):
         (at / "distribution").warning(f"this is ignored, since {'a grid' if is_grid else 'a list'} favours no value")
     if kind in LISTED:
-        return axes.choice(name, list(dict.fromkeys(map(_value, space.list))))
+        return axes.choice(name, list(_values(space.list).values()))
     if not (space.min and space.max):
         raise ValueError(f"the type {kind} needs both min and max; add them")
     low, high = _number(kind, space.min), _number(kind, space.max)
@@ -75,6 +75,12 @@ def _number(kind: str, text: Any) -> int | float:
     return int(value) if kind == "int" else float(value)
 
 
+def _values(listed: Sequence[str]) -> dict[str, Any]:
+    """Gives each text's value. All stay text if two are one number, since a script may tell 1 from 1.0."""
+    found = {text: _value(text) for text in listed}
+    return found if len(set(found.values())) == len(found) else {text: text for text in listed}
+
+
 def _value(text: str) -> Any:
     """Reads a listed text as a number if it is one, so that the search and the lists can order by it."""
     meaning = typed(bare_if_lossless(text))
@@ -90,4 +96,4 @@ def _pinned(parameter: Parameter, value: Any) -> Any:
     # The command is joined under a shell, and only the file's own values may be code.
     if text not in listed and (shlex.quote(text) != text or len(text) > MAX_GIVEN_LENGTH or value is None):
         raise ValueError(f"{shown(value)} is neither in the parameter's list nor a plain word; add it to the list")
-    return _value(text)
+    return _values(listed).get(text, _value(text))

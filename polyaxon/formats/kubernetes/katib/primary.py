@@ -17,7 +17,8 @@ from polyaxon.spec.workload import Role, Workload
 MASTERS = ("launcher", "chief", "master", "node", "worker")
 """The roles whose first replica is the master, in order of precedence."""
 ALL_PODS_REPORT = ("Job", "JobSet")
-_TAKES_A_SCRIPT = re.compile(r"-[a-z]{0,5}c")
+_INTERPRETER = re.compile(r"(.*/)?((ba|da|a|z|k)?sh|python[\d.]*)")
+_TAKES_A_SCRIPT = re.compile(r"-[a-zA-Z]{0,5}c")
 
 
 def with_source(spec: Workload, kind: str, source: MetricSource, at: Cursor) -> Workload:
@@ -37,10 +38,12 @@ def joined(words: list[str]) -> list[str] | None:
     if words[:2] in (["sh", "-c"], ["bash", "-c"]):
         return [*words[:2], " ".join(words[2:])] if words[3:] else None
     # Katib would split the script of `python -c` or `/bin/sh -c` too, which no file can have meant.
-    parts = [
-        shlex.quote(word) if _TAKES_A_SCRIPT.fullmatch(before) and not word.startswith(("'", '"')) else word
-        for before, word in zip(["", *words], words, strict=False)
-    ]
+    parts, in_options = [], False
+    for before, word in zip(["", *words], words, strict=False):
+        is_script = in_options and _TAKES_A_SCRIPT.fullmatch(before) and not word.startswith(("'", '"'))
+        parts.append(shlex.quote(word) if is_script else word)
+        is_option = word.startswith("-") or before.endswith(("o", "W", "X"))  # as in `-eo pipefail`
+        in_options = bool(_INTERPRETER.fullmatch(word)) or (in_options and is_option)
     is_plain = " ".join(parts) == shlex.join(words) and "=" not in words[0]
     return None if is_plain else ["sh", "-c", " ".join(parts)]
 

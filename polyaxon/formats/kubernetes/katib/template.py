@@ -17,6 +17,7 @@ PLACEHOLDER = re.compile(r"\$[{<]trialParameters\.([^{}<>]{1,250})[}>]")
 TRIAL_NAME = "${trialSpec.Name}"
 _METADATA = re.compile(r"\$\{trialSpec\.(?:Name|Namespace|Kind|APIVersion|(Labels|Annotations)\[(.+)\])\}")
 _CONDITIONS = {"successCondition": "Complete|Completed|Succeeded", "failureCondition": "Failed"}
+_IS_TRUE = r'(#\|#\(status==?"True"\))?#?'
 
 
 def find_job(section: TrialTemplate, at: Cursor) -> Cursor:
@@ -33,10 +34,12 @@ def find_job(section: TrialTemplate, at: Cursor) -> Cursor:
 
 
 def check_conditions(section: TrialTemplate, at: Cursor) -> None:
+    """Refuses any but the job's own, since trials would otherwise end in other ways than the file says."""
     for key, usual in _CONDITIONS.items():
         written = "".join(getattr(section, key).split())
-        if written and not re.fullmatch(rf'status\.conditions\.#\(type=="({usual})"\)#\|#\(status=="True"\)#', written):
-            (at / key).warning("this is not evaluated: a trial succeeds or fails as its job does; remove it")
+        if written and not re.fullmatch(rf'status\.conditions\.#\(type==?"({usual})"\){_IS_TRUE}', written):
+            advice = "remove this, and say when the job succeeds or fails in its own policies"
+            (at / key).error(f"this condition cannot be evaluated, since a trial ends as its job does; {advice}")
 
 
 def read_references(spec: ExperimentSpec, job: Cursor, at: Cursor) -> dict[str, str]:

@@ -19,6 +19,8 @@ from polyaxon.spec.workload import Template, Workload
 SETTINGS = ("primaryContainerName", "primaryPodLabels")
 SETTINGS_PATH = ("spec", "trialTemplate")
 MAX_NAME_PREFIX = 40
+PUSHES_WITH = "kubeflow.katib.api.report_metrics.report_metrics"
+"""The client's function that sends metrics to Katib's server. A hook in the job takes its place."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,9 @@ class TrialPlan:
         return Template(dialect="kubernetes", content=json.dumps(asdict(self)))
 
     def make(self, given: Given, report: ProblemReport, suffix: str) -> Workload:
-        """Reads the job, with the given params in it. `suffix` ends its name if it uses that. Raises InvalidSpec."""
-        job = self._job(given.params, report, suffix)
+        """Reads the job, with the given params in it. `suffix` ends the trial's name. Raises InvalidSpec."""
+        name = f"{self.name[:MAX_NAME_PREFIX].rstrip('-')}-{suffix}"
+        job = self._job(given.params, report, name)
         kind = str((job / "kind").node.value)
         spec = JOB_READERS[kind](job, Given({}, given.env, {})).spec
         if self.source:
@@ -55,16 +58,17 @@ class TrialPlan:
         report.raise_errors()
         changes = {
             "kind": Kind.EXPERIMENT,
-            "params": {name: given.params[name] for name in self.listed},
+            "params": {key: given.params[key] for key in self.listed},
             "termination": spec.termination if self.retain else spec.termination.model_copy(update={"ttl": 0}),
         }
-        return spec.model_copy(update=changes)
+        env = {"KATIB_TRIAL_NAME": name, "POLYAXON_PUSHES_WITH": PUSHES_WITH}
+        return spec.with_env(env | spec.environment.env).model_copy(update=changes)
 
-    def _job(self, params: Mapping[str, Any], report: ProblemReport, suffix: str) -> Cursor:
+    def _job(self, params: Mapping[str, Any], report: ProblemReport, trial_name: str) -> Cursor:
         at = Cursor(deserialize(self.job), report, tuple(self.path))
         is_unique = template.TRIAL_NAME in self.references.values()
         if is_unique or not (at / "metadata" / "name").is_written:
-            name = f"{self.name[:MAX_NAME_PREFIX].rstrip('-')}-{suffix}" if is_unique else self.name
+            name = trial_name if is_unique else self.name
             at = at.with_node(template.with_metadata(at.node, name=Node(name, at.node.place)))
         values = {
             name: as_text(params[reference], self.listed[reference])

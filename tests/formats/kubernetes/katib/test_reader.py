@@ -14,6 +14,7 @@ from tests.support.katib import collector, experiment, job
 
 X = "${trialParameters.x}"
 EPOCHS = {"x": ("double", {"min": "0", "max": "1"}), "epochs": ("int", {"min": "1", "max": "1"})}
+LOWEST_LOSS = {"type": "minimize", "objectiveMetricName": "loss"}
 TRAIN_JOB = {
     "apiVersion": "trainer.kubeflow.org/v1alpha1",
     "kind": "TrainJob",
@@ -137,6 +138,8 @@ def test_a_pinned_value_is_never_code(params, words):
         (["sh", "-c", "a; b"], None),
         (["/bin/sh", "-ec", "a; b"], None),
         (["python", "-c", "'print(1)'"], ["sh", "-c", "python -c 'print(1)'"]),
+        (["/bin/bash", "-eo", "pipefail", "-c", "a | b"], None),
+        (["python", "train.py", "-c", "$HOME/a.yaml"], ["sh", "-c", "python train.py -c $HOME/a.yaml"]),
     ],
 )
 def test_a_command_is_joined_under_a_shell_where_that_matters(words, command):
@@ -167,6 +170,21 @@ def test_a_command_is_joined_under_a_shell_where_that_matters(words, command):
 )
 def test_the_primary_pods_report(manifest, labels, reporters):
     assert make_plan(trial(experiment(manifest, template={"primaryPodLabels": labels}))).reporters == reporters
+
+
+def test_two_spellings_of_a_number_are_two_values():
+    document = experiment(space={"x": ("categorical", {"list": ["1", "1.0"]})})
+
+    values = reading(document).operation.search.axes[0].values
+
+    assert [arguments(trial(document, x=value))[1] for value in values] == ["--x=1", "--x=1.0"]
+
+
+@pytest.mark.parametrize("ending", ["", "#", '#|#(status=="True")#'])
+def test_the_jobs_own_conditions_may_be_spelt_out(ending):
+    conditions = {"successCondition": f'status.conditions.#(type=="Complete"){ending}'}
+
+    assert reading(experiment(template=conditions)).warnings == []
 
 
 def test_only_the_primary_pods_command_is_joined():
@@ -250,7 +268,8 @@ def test_a_mistake_in_a_config_maps_template_has_the_files_line():
         ({"algorithm": "tep"}, "'tep' is not supported"),
         ({"trial": {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow"}}, "Argo's Workflow cannot be a trial"),
         ({"metricsCollectorSpec": collector("Custom")}, "a Custom collector"),
-        ({"metricsCollectorSpec": collector("Push")}, "the Push collector"),
+        ({"template": {"successCondition": "status.succeeded"}}, "cannot be evaluated"),
+        ({"template": {"failureCondition": 'status.conditions.#(type=="Suspended")#'}}, "cannot be evaluated"),
         ({"metricsCollectorSpec": collector("File", "m.log")}, "not an absolute path"),
         ({"metricsCollectorSpec": collector("File", "/logs/../m.log")}, "an empty folder at /,"),
         ({"metricsCollectorSpec": collector("File", kind="Directory")}, "reads a File"),
@@ -286,7 +305,7 @@ def test_what_cannot_run_is_refused_by_name_with_its_line(options, words):
     [
         ({"maxTrialCount": None}, "runs until it is stopped"),
         ({"algorithm": "tpe", "settings": {"gamma": "0.3"}}, "gamma=0.3 is ignored"),
-        ({"template": {"successCondition": "status.succeeded"}}, "is not evaluated"),
+        ({"objective": LOWEST_LOSS | {"metricStrategies": [{"name": "los", "value": "latest"}]}}, "did you mean loss"),
         ({"metricsCollectorSpec": collector("StdOut", "/logs/m")}, "has no use for it"),
         ({"objective": {"type": "minimize", "objectiveMetricName": "val/loss"}}, "cannot find val/loss"),
         ({"trial": job(None, args=["train", f"--x {X}"])}, "not joined"),
