@@ -26,6 +26,7 @@ from polyaxon.spec.omissions import MAX_REPORTED, Omission
 from polyaxon.spec.problems import Source
 from polyaxon.spec.quantities import cores, devices, mebibytes
 from polyaxon.spec.workload import MAX_PRIORITY
+from polyaxon.storage.logs import cursors
 
 MAX_OVERRIDES = 20
 IDEMPOTENCY_KEY = OpenApiParameter("Idempotency-Key", location="header", description="A repeat gets the first.")
@@ -231,7 +232,7 @@ class LogFilter(Strict):
 class LogPageFilter(LogFilter):
     tail = serializers.IntegerField(min_value=0, max_value=10**9, required=False, help_text="Start so many lines back.")
     follow = serializers.BooleanField(default=False, help_text="Give a `next` for as long as more may be written.")
-    cursor = serializers.RegexField(r"\A[0-9a-f]{1,12}(\.[0-9a-f]{1,12})*\Z", required=False)
+    cursor = serializers.RegexField(cursors.PATTERN, required=False)
 
 
 def validated(serializer: type[Strict], data: Any) -> dict[str, Any]:

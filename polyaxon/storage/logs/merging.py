@@ -10,6 +10,8 @@ from polyaxon.storage.logs import files
 from polyaxon.storage.logs.records import Record
 
 PAGE_BYTES = 1024 * 1024
+FINISHED = -1
+"""The offset of a log that is closed and has been read to its end. Its file is not opened again."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Page:
 def read_page(paths: Sequence[Path], offsets: Sequence[int]) -> Page:
     """Reads the next page from the given offsets. Files beyond the end of `offsets` are read from their start."""
     offsets = [*offsets, *[0] * (len(paths) - len(offsets))]
-    streams = (_tagged(source, files.forwards(path, offsets[source])) for source, path in enumerate(paths))
+    unfinished = [(source, path) for source, path in enumerate(paths) if offsets[source] != FINISHED]
+    streams = (_tagged(source, files.forwards(path, offsets[source])) for source, path in unfinished)
     records, size = [], 0
     for _, source, end, record in heapq.merge(*streams):
         offsets[source] = end

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from polyaxon.client import Client
+from polyaxon.server.experiments.models import Job
 from tests.rig.services import free_port
 from tests.support.production import Production
 from tests.tracking import scripts
@@ -98,6 +99,25 @@ def open_run(url, token, project):
     return httpx.post(
         f"{url}/api/v1/projects/{project}/external-runs/", json={}, headers=headers, trust_env=False, timeout=60
     )
+
+
+@pytest.mark.usefixtures("database")
+def test_the_cursor_stays_short_however_many_logs_have_ended(ada, submit):
+    run = submit()
+    live, line = run.jobs.get(), b"2026-01-01T00:00:00.000000000Z %s %s\n"
+    Job.objects.bulk_create(
+        Job(experiment=run, attempt=1, role=live.role, index=0, restart=n, duty=live.duty) for n in range(1, 300)
+    )
+    live.log_path.parent.mkdir(parents=True)
+    for job in run.jobs.all():
+        job.log_path.write_bytes(line % (b"F", b"x" * job.restart) + line % (b"E", b"") * (job != live))
+
+    first = ada.get(f"/api/v1/experiments/{run.pk}/logs/?follow=true").json()
+    live.log_path.write_bytes(live.log_path.read_bytes() + line % (b"F", b"more"))
+    second = ada.get(first["next"]).json()
+
+    assert (len(first["results"]), [found["text"] for found in second["results"]]) == (300, ["more"])
+    assert max(len(first["next"]), len(second["next"])) < 100
 
 
 @pytest.mark.usefixtures("database")

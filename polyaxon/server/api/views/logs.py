@@ -20,7 +20,7 @@ from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.models import Experiment, Job, storage
 from polyaxon.spec.messages import listing
-from polyaxon.storage.logs import files, merging, records
+from polyaxon.storage.logs import cursors, files, merging, records
 from polyaxon.storage.logs.merging import Labeller, label_of
 
 
@@ -48,19 +48,17 @@ class Logs(APIView):
         options = inputs.validated(inputs.LogPageFilter, request.query_params)
         experiment = find_experiment(user_of(request), pk)  # before the files: once it is final, they are complete
         jobs = _chosen_jobs(experiment, options)
-        _fetch(jobs)
-        paths = [job.log_path for job in jobs]
-        if "cursor" in options:
-            offsets = [int(offset, 16) for offset in options["cursor"].split(".")]
-            if any(map(files.is_within_record, paths, offsets)):
-                raise Refused("The cursor is not of this log. Use a page's `next` as it is.")
-        else:
-            offsets = merging.tail_offsets(paths, options["tail"]) if "tail" in options else []
+        paths, offsets = [job.log_path for job in jobs], cursors.decode(options.get("cursor", "0"), len(jobs))
+        _fetch([job for job, offset in zip(jobs, offsets, strict=True) if offset != merging.FINISHED])
+        if any(map(files.is_within_record, paths, offsets)):
+            raise Refused("The cursor is not of this log. Use a page's `next` as it is.")
+        if "tail" in options and "cursor" not in options:
+            offsets = merging.tail_offsets(paths, options["tail"])
         page = merging.read_page(paths, offsets)
 
         next_page = None
         if page.is_full or (options["follow"] and not experiment.is_final):
-            cursor = ".".join(f"{offset:x}" for offset in page.offsets) or "0"
+            cursor = cursors.encode(paths, page.offsets)
             next_page = replace_query_param(remove_query_param(request.build_absolute_uri(), "tail"), "cursor", cursor)
         names, turns = [job.name for job in jobs], _turns(experiment, jobs)
         lines = [
