@@ -5,7 +5,7 @@ import hashlib
 import json
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -29,8 +29,7 @@ WRITE_TIMEOUT = timedelta(minutes=10)
 
 
 def receive(experiment: Experiment, job: str, body: IO[bytes]) -> None:
-    names = _replicas(experiment, job)
-    writer = Writer(experiment, job, names[0], is_alone=len(names) == 1)
+    writer = _writer(experiment, job)
     try:
         for entry, content in archive.unpack(body):
             if content and entry.path.startswith(f"{STAGING}/") and registrations.are_sent(experiment):
@@ -66,9 +65,24 @@ def _replicas(experiment: Experiment, job: str) -> list[str]:
     return names
 
 
+def _writer(experiment: Experiment, job: str) -> "Writer":
+    """Only pods that work side by side have a master. One that comes later may change what it has found."""
+    names, spec = _replicas(experiment, job), experiment.spec
+    if all(role.batch.is_lockstep for role in spec.roles if role.batch):
+        return Writer(experiment, job, names[0], is_alone=len(names) == 1)
+    role = spec.role(job.rpartition("-")[0])
+    if role.takes_turns or role.count == 1:
+        return Writer(experiment, job, job, is_alone=True)
+    return Writer(experiment, job, f"{role.name}-0", is_alone=False, masters=[f"{one.name}-0" for one in spec.roles])
+
+
 class Writer:
-    def __init__(self, experiment: Experiment, job: str, master: str, *, is_alone: bool) -> None:
+    def __init__(
+        self, experiment: Experiment, job: str, master: str, *, is_alone: bool, masters: Sequence[str] = ()
+    ) -> None:
+        """`masters` are those of the other roles, whose claims last and are not waited for."""
         self._experiment, self._job, self._master, self._is_alone = experiment, job, master, is_alone
+        self._masters = [master, *masters]
         self._claims = SavedPath.objects.filter(outputs_key=experiment.outputs_id)
 
     @cached_property
@@ -109,7 +123,7 @@ class Writer:
             defaults={"since": timezone.now()},
         )
         if self._job == self._master:
-            peers = self._claims.filter(path_hash=claim.path_hash).exclude(job=self._master)
+            peers = self._claims.filter(path_hash=claim.path_hash).exclude(job__in=self._masters)
             while peers.filter(since__gt=timezone.now() - WRITE_TIMEOUT).exists():
                 time.sleep(0.1)
             yield True
