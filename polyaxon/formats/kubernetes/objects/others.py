@@ -33,9 +33,10 @@ _ANY_OTHER = "if the job needs it, have staff apply it with kubectl"
 
 
 def name_other(at: Cursor, kind: str, name: str) -> None:
-    advice = _ADVICE.get(kind, _ANY_OTHER).format(name=shlex.quote(name or "NAME"))
+    is_secret = kind.lower() in ("secret", "secrets", "secretlist")  # a slip in the kind must not get its values stored
+    advice = _ADVICE.get("Secret" if is_secret else kind, _ANY_OTHER).format(name=shlex.quote(name or "NAME"))
     what = f"the {kind[:80]} {name or 'with no name'}"
-    if kind == "Secret" and _holds_values(at):
+    if (is_secret and _holds_values(at)) or _lists_a_secret(at):
         why = "since the file is stored, and whoever sees the run could read its values"
         at.blocker(f"take {what} out of the file, {why}; {advice}")
     else:
@@ -46,3 +47,9 @@ def _holds_values(secret: Cursor) -> bool:
     """Anything beyond its name and type may: `kubectl apply` copies the values into an annotation."""
     more = secret.node.entries.keys() - {"apiVersion", "kind", "metadata", "type", "immutable"}
     return any((secret / key).node.value for key in more) or bool((secret / "metadata" / "annotations").node.value)
+
+
+def _lists_a_secret(at: Cursor) -> bool:
+    """Says whether it wraps one, as a List within a List or OpenShift's Template does."""
+    inner = (one for key in ("items", "objects") for one in at / key)
+    return any(((one / "kind").node.value == "Secret" and _holds_values(one)) or _lists_a_secret(one) for one in inner)

@@ -146,6 +146,17 @@ def test_a_secret_with_values_keeps_the_file_from_being_submitted(content):
 
 
 @pytest.mark.parametrize(
+    "other",
+    [
+        kubernetes_object("secret", "hub", stringData={"token": "hunter2"}),
+        kubernetes_object("Template", "hub", objects=[kubernetes_object("Secret", "hub", data={"token": "aGk="})]),
+    ],
+)
+def test_so_does_a_secret_that_is_misspelled_or_wrapped(other):
+    assert "hub out of the file" in words(reading(JOB, other).blockers)
+
+
+@pytest.mark.parametrize(
     ("items", "why"),
     [
         ([{"key": "trian.py", "path": "a"}], "did you mean train.py?"),
