@@ -90,9 +90,14 @@ def _make_roles(spec: JobSetSpec, pods: list[Pod | None], name: str, main: str |
         _warn_of_ignored_in(job, pod, subdomain, job_at / "template")
         last = f"{name}-{job.name}-{job.replicas - 1}"
         found = Job(section, pod, job_at / "template" / "spec", last, job.replicas, is_in_set=True)
-        role = make_role(job.name, found, roles, subdomain, main)
+        own = None if subdomain else pod.spec.get("subdomain") or None  # the set's replaces it, if it has one
+        if own:
+            is_dns_label(own, found.at / "template" / "spec" / "subdomain")
+        role = make_role(job.name, found, roles, subdomain or own, main)
         if role and role.batch:
             in_set = {"after": after, "decides": job.name in deciding, "deadline": section.activeDeadlineSeconds}
+            if spec.failurePolicy.restartStrategy == "InPlaceRestart":
+                in_set["max_failures"] = 0  # it must write the largest backoffLimit, yet one failure restarts the set
             roles.append(role.model_copy(update={"batch": role.batch.model_copy(update=in_set)}))
     return roles
 
@@ -107,6 +112,11 @@ def _without_exclusive_placement(metadata: Metadata, at: Cursor) -> Metadata:
 def _warn_of_ignored(spec: JobSetSpec, at: Cursor) -> None:
     if spec.managedBy:
         (at / "managedBy").warning("no JobSet is created for a controller to manage, so this is ignored")
+    if spec.scheduling:
+        (at / "scheduling").warning(
+            "this is ignored, since the platform admits all replicas together; place the pods with nodeSelector or"
+            " affinity"
+        )
     if not spec.network.publishNotReadyAddresses:
         (at / "network" / "publishNotReadyAddresses").warning("a pod's name resolves before it is ready all the same")
     if spec.volumeClaimPolicies:
@@ -125,5 +135,5 @@ def _warn_of_ignored_in(job: ReplicatedJob, pod: Pod, subdomain: str | None, at:
         (at / "metadata" / key).warning("the set names its Jobs, so this is ignored")
     for key in job.template.spec.written("suspend", "ttlSecondsAfterFinished"):
         (at / "spec" / key).warning("this is ignored in one Job of a set; move it to the JobSet's own spec")
-    if pod.spec.get("subdomain", subdomain) != subdomain:
+    if subdomain and pod.spec.get("subdomain", subdomain) != subdomain:
         (at / "spec" / "template" / "spec" / "subdomain").warning("this is ignored; set network.subdomain instead")

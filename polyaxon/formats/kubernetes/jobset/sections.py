@@ -87,6 +87,7 @@ class JobSetSpec(Section):
     startupPolicy: StartupPolicy = StartupPolicy()
     coordinator: Coordinator | None = None
     volumeClaimPolicies: list[dict[str, Any]] = []
+    scheduling: dict[str, Any] | None = None
     suspend: bool = False
     activeDeadlineSeconds: PositiveCount | None = None
     ttlSecondsAfterFinished: Ttl | None = None

@@ -74,6 +74,28 @@ def test_exclusive_placement_is_warned_of():
     assert ["exclusive placement is not done" in str(warning) for warning in read.warnings] == [True]
 
 
+def test_a_policy_for_gang_scheduling_gives_a_warning():
+    read = reading(jobset(replicated("a"), scheduling={"policy": {"gang": {}}}))
+
+    assert ["admits all replicas together" in str(warning) for warning in read.warnings] == [True]
+
+
+def test_without_the_sets_host_names_a_pod_keeps_its_own_subdomain():
+    own = replicated("a", job_spec(pod={"subdomain": "peers"}))
+
+    read = reading(jobset(own, network={"enableDNSHostnames": False}))
+
+    assert (read.spec.roles[0].template.subdomain, read.warnings) == ("peers", [])
+
+
+def test_under_a_restart_in_place_one_failure_restarts_the_set():
+    policy = {"maxRestarts": 3, "restartStrategy": "InPlaceRestart"}
+
+    spec = reading(jobset(replicated("a", job_spec(backoffLimit=2**31 - 1)), failurePolicy=policy)).spec
+
+    assert (spec.roles[0].batch.max_failures, spec.termination.max_restarts) == (0, 3)
+
+
 def test_claims_that_it_would_create_keep_it_from_running():
     mounting = job_spec({"volumeMounts": [{"name": "shared", "mountPath": "/data"}]})
 
