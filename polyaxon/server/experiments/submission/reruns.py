@@ -14,7 +14,7 @@ from polyaxon.server.artifacts import outputs
 from polyaxon.server.artifacts.outputs import require_outputs
 from polyaxon.server.audit.models import Action
 from polyaxon.server.core.errors import Conflict, Refused
-from polyaxon.server.experiments import given_env
+from polyaxon.server.experiments import completions, given_env
 from polyaxon.server.experiments.actions import check_managed, check_overrides
 from polyaxon.server.experiments.models import Experiment, Relation
 from polyaxon.server.experiments.models.steps import unfinished_pipeline_of, whole_operation
@@ -25,6 +25,7 @@ from polyaxon.server.experiments.submission.validation import validate
 from polyaxon.server.experiments.submitter_env import attached
 from polyaxon.server.projects.access import require
 from polyaxon.server.projects.models import Project, Role
+from polyaxon.spec import ranges
 from polyaxon.spec.messages import listing, nearest
 
 Variables = Mapping[str, str]
@@ -72,13 +73,19 @@ def resume(
         raise Conflict(f"The pipeline {origin.pk} has succeeded, so no step is left; {way_on}.")
     same_outputs = {"inherits_outputs": True, "outputs_key": origin.outputs_id, "outputs_seed": origin.outputs_seed}
     draft = _repeat(origin, user, env, submitter_env, overrides, **same_outputs)
-    if origin.traits.has_outputs and _saved_nothing(origin):
+    progress = completions.left_by(origin)
+    if done := sum(ranges.count(tally.succeeded) for tally in progress.tallies.values()):
+        draft = draft.with_notes(f"the completions that have succeeded ({done}) are not run again")
+    elif origin.traits.has_outputs and _saved_nothing(origin):
         draft = draft.with_notes(
             f"there is nothing to resume from: #{origin.pk} saved no file, so this run starts afresh"
         )
     with transaction.atomic():
         _lock_outputs(origin, "resumed")
         clone = create(draft, f"resumed from experiment {origin.pk}")
+        if done:
+            clone.progress = progress
+            clone.save(update_fields=["progress"])
         audit(user, Action.RESUMED, clone, f"from #{origin.pk}")
     return clone
 
