@@ -76,6 +76,9 @@ def prepare(gang: Gang, replica: Replica, context: JobContext) -> Launch:
         **launch.env,
         **spec.environment.env,
     }
+    if gang.outputs.volume and not (target.one_machine or gang.plan.is_lockstep):
+        # The first replica may have ended, and cannot read the logs that name no pod.
+        env |= {"POLYAXON_SHARES_FOLDERS": "1", "POLYAXON_SIGNS_LOGS_AS": replica.name}
     exports = _exports((name, value) for name, value in spec.build.env_vars if name not in spec.environment.env)
     exports += nvidia.preamble(gang.plan, replica, target)
     if context.library_path:

@@ -21,6 +21,8 @@ class ExitRule(Frozen):
     exit_codes: list[int] = []
     is_negated: bool = False
     """Whether it matches every exit code but those."""
+    is_for_main: bool = False
+    """Whether it passes over the exit codes of init containers."""
     on_disruption: bool = False
 
 

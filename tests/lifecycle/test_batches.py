@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from polyaxon.lifecycle.state import JobState, Progress
+from polyaxon.lifecycle.state import JobReport, JobState, Progress
 from polyaxon.lifecycle.statuses import DesiredState, Reason, Status
 from polyaxon.spawners.registry import make_plan
 from tests.lifecycle.simulation import LOST_CONNECTION, Simulation
@@ -90,6 +90,38 @@ def test_only_restarts_in_place_are_forgotten_with_their_completion(policy, stat
             run.end("worker-0")
 
     assert run.shown[0] is status
+
+
+@pytest.mark.parametrize(
+    ("code", "keys", "tries"),
+    [
+        (4, {}, 3),
+        (None, {}, 1),
+        (4, {"podFailurePolicy": on_exit("FailJob", 4)}, 1),
+        (4, {"podFailurePolicy": on_exit("FailJob", 4, containerName="main")}, 3),
+    ],
+)
+def test_a_pod_that_could_not_start_is_tried_again_if_an_init_container_failed(code, keys, tries):
+    run = Batches(job(backoffLimit=2, **keys)).reconcile()
+
+    while run.live_pods():
+        run.pods["worker-0"] = JobReport(Status.FAILED, Reason.CONFIG_ERROR, "no data", code, finished_at=run.now)
+        run.reconcile().wait(20).reconcile()
+
+    assert (len(run.started), run.shown) == (tries, (Status.FAILED, Reason.CONFIG_ERROR))
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize(("reason", "lives"), [(Reason.STARTED, True), (Reason.IMAGE_PULL, False)])
+def test_the_time_in_an_init_container_does_not_count_against_the_start_timeout(is_first, reason, lives):
+    run = Batches(job(completions=2)).reconcile()
+    if not is_first:
+        run.start().exit("worker-0")
+        run.reconcile()
+
+    run.hold_up("worker-0", reason)
+
+    assert run.reconcile().wait(7200).tear_down().shown[0].is_final != lives
 
 
 def test_a_failed_index_lets_the_others_finish_and_then_fails_the_job():

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..startup.polyaxon_hooks.writers import WRITERS
+from ..startup.polyaxon_hooks.writers import OWNER, WRITERS
 from .event_files import NAME
 
 
@@ -18,6 +18,9 @@ def is_from_pod(path: str, replica: str, roles: Sequence[str], *, is_first: bool
     `host` is the pod's own, where the gang's host names do not tell their replicas.
     """
     name = NAME.search(os.path.basename(path))
+    if not name:
+        with contextlib.suppress(OSError):
+            return Path(path).with_name(OWNER).read_bytes() == replica.encode()
     if name and host:
         return name["host"] == host
     writer = re.search(rf"-((?:{'|'.join(map(re.escape, roles))})-\d+)\Z", name["host"]) if name else None

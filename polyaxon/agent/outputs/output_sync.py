@@ -88,7 +88,8 @@ class ServerSync(OutputSync):
 
     def _put(self, entry: Entry, content: IO[bytes]) -> None:
         if self._working and entry.path.startswith(PREFIX):
-            store.overwrite(Folder(self._args.code), entry._replace(path=entry.path[len(PREFIX) :]), content)
+            if not self._args.fresh_working_folder:
+                store.overwrite(Folder(self._args.code), entry._replace(path=entry.path[len(PREFIX) :]), content)
         else:
             store.overwrite(Folder(self._args.outputs), entry, content)
 
@@ -103,7 +104,8 @@ class VolumeSync(OutputSync):
         )
 
     def restore(self) -> None:
-        self._kept.restore(self._args.code)
+        if not self._args.fresh_working_folder:
+            self._kept.restore(self._args.code)
 
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
         assert self._working

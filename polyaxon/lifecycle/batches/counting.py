@@ -32,7 +32,7 @@ def count_ends(state: State, observed: Observation, *, with_failures: bool = Tru
             progress.tallies[view.key] = _with_success(view.rules, view.tally, progress.turns.pop(job.name))
         elif _comes_too_late(job, view, views, observed):
             del progress.turns[job.name]
-        elif with_failures and job.report.reason in RETRIED and not cause_of(view, job):
+        elif with_failures and _may_retry(job.report) and not cause_of(view, job):
             _count_failure(view, job, observed.now)
         if view.rules.completions is None and view.tally.succeeded and not view.rules.forgets_failures:
             _give_up_retries(view)
@@ -53,7 +53,7 @@ def count_disruptions(state: State) -> State:
 
 def cause_of(view: View, job: JobState) -> Cause | None:
     """Returns why this failure, which is not counted yet, fails its batch, if it does."""
-    if job.report.reason not in RETRIED | DISRUPTIONS:
+    if not (_may_retry(job.report) or job.report.reason in DISRUPTIONS):
         return None
     action, limit = action_on(view.rules, job.report), view.rules.max_failures
     if action is ExitAction.FAIL_BATCH:
@@ -75,12 +75,22 @@ def cause_in_indexes(rules: Batch, tally: Tally) -> Cause | None:
 def action_on(rules: Batch, report: JobReport) -> ExitAction:
     is_disruption = report.reason in DISRUPTIONS
     for rule in rules.exit_rules:
-        has_code = bool(report.exit_code and rule.exit_codes and not is_disruption)
+        is_of_another = rule.is_for_main and _failed_in_init(report)
+        has_code = bool(report.exit_code and rule.exit_codes and not is_disruption and not is_of_another)
         if (rule.on_disruption and is_disruption) or (
             has_code and (report.exit_code in rule.exit_codes) != rule.is_negated
         ):
             return rule.action
     return ExitAction.IGNORE if is_disruption else ExitAction.COUNT
+
+
+def _may_retry(report: JobReport) -> bool:
+    return report.reason in RETRIED or _failed_in_init(report)
+
+
+def _failed_in_init(report: JobReport) -> bool:
+    """Of the pods that could not start, only one whose init container has failed has an exit code."""
+    return report.reason is Reason.CONFIG_ERROR and bool(report.exit_code)
 
 
 def _count_failure(view: View, job: JobState, now: datetime) -> None:

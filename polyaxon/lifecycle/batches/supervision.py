@@ -69,9 +69,14 @@ def _with_times(state: State, in_lockstep: bool, now: datetime) -> State:
         )
         state = state.with_progress(running_since=min(began, now))
     state = supervision.with_start_times(state, now)
+    # A pod that has started, but for its command, runs an init container. That is work, such as a download.
+    starting = [job for job in state.jobs if job.status is Status.STARTING]
+    late = [job for job in starting if job.report.reason is not Reason.STARTED]
     if not state.progress.running_since:
+        lacks_a_pod = any(job.status is Status.CREATED and not job.is_waiting for job in state.jobs)
+        state = state.with_progress(starting_since=None) if starting and not late and not lacks_a_pod else state
         return state if in_lockstep else state.with_progress(partly_placed_since=None)
-    late = (job for job in state.jobs if job.status is Status.STARTING and job.report.reason is not Reason.GATED)
+    late = [job for job in late if job.report.reason is not Reason.GATED]
     return state.with_progress(late_since={job.name: progress.late_since.get(job.name, now) for job in late})
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.batches import indexed, job, job_spec, jobset, replicated
-from tests.support.manifests import IMAGE, submit
+from tests.support.manifests import IMAGE, manifest, submit
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,17 @@ def test_each_completion_has_its_own_index_log_exit_code_and_outputs(platform):
     assert {"0.txt", "2.txt", "3.txt"} == set(platform.saved(ended["id"]))
     assert platform.cli("logs", ended["id"], "--completion", "3").stdout.endswith(" completion 3] index 3\n")
     assert "3 of 4 succeeded; worker gave up 1" in platform.cli("get", ended["id"]).stdout
+
+
+def test_a_resume_runs_only_the_completions_that_are_left_or_all_if_none_is(local):
+    script = NOTE + "[ $JOB_COMPLETION_INDEX != 1 ] || [ -f tried ] || { touch tried; exit 3; }"
+    ended = local.end_of(submit(local, indexed(3, 2, script, backoffLimitPerIndex=0)))
+
+    resumed = local.end_of(local.json("resume", ended["id"])["id"])
+    again = local.end_of(local.json("resume", resumed["id"])["id"])
+
+    assert (resumed["message"], ends(resumed)) == ("3 of 3 completions succeeded", [(1, 0)])
+    assert ends(again) == [(0, 0), (1, 0), (2, 0)]
 
 
 @pytest.mark.extended
@@ -100,3 +111,17 @@ def test_a_second_container_that_fails_after_the_first_has_ended_fails_the_job(k
 
     assert ended["status"] == "failed"
     assert "the container second exited with code 5" in ended["message"]
+
+
+@pytest.mark.cluster
+@pytest.mark.extended
+@pytest.mark.parametrize("way", ["kubernetes", "unshared"])
+def test_a_completions_pod_starts_with_only_the_code_in_its_working_folder(request, way, tmp_path):
+    platform = request.getfixturevalue(way)
+    file = tmp_path / "job.yaml"
+    file.write_text(manifest(indexed(2, 1, "ls; touch made-$JOB_COMPLETION_INDEX")))
+
+    ended = platform.end_of(platform.json("run", "-f", file, "--code", tmp_path)["id"])
+
+    assert platform.logs(ended["id"], "worker-0") == "job.yaml\n" * 2
+    assert set(platform.saved(ended["id"])) == {"working-folder/made-0", "working-folder/made-1"}

@@ -50,6 +50,7 @@ def report_on(pod: Object, resources: Resources, log: Path, now: datetime, stop_
     if stopped_at and pods.is_finished(pod) and not pods.has_log(pod):
         return replace(seen, status=Status.STOPPED, message=f"{job} was stopped", finished_at=now)
     if failure := _failure_to_start(job, pod):
+        seen = replace(seen, exit_code=(_failed_init(pod) or {}).get("state", {}).get("terminated", {}).get("exitCode"))
         return replace(seen, status=Status.FAILED, reason=failure[0], message=failure[1], finished_at=now)
     if not ended:
         return _lost_helper_report(job, pod, seen, now) or _active_report(job, pod, seen)
@@ -182,14 +183,24 @@ def _failure_to_start(job: str, pod: Object) -> tuple[Reason, str] | None:
         if ended.get("reason") in pods.NEVER_RAN or (container == HELPER and ended.get("exitCode") == CANNOT_START):
             words = ended.get("message", "").strip() or f"its {container} container ended: {ended.get('reason')}"
             return Reason.CONFIG_ERROR, f"{job} could not start: {words}"
-    for status in pod["status"].get("initContainerStatuses", []) if not pods.has_log(pod) else ():
-        if pods.is_finished(pod) and not _is_sidecar(pod, status) and (crash := _crash(status)):
-            return Reason.CONFIG_ERROR, f"{job} could not start: its init container {crash}"
+    if failed := _failed_init(pod):
+        return Reason.CONFIG_ERROR, f"{job} could not start: its init container {_crash(failed)}"
     return None
 
 
+def _failed_init(pod: Object) -> Object | None:
+    has_failed = pods.is_finished(pod) and not pods.has_log(pod)
+    return next(filter(_crash, _init_statuses(pod)), None) if has_failed else None
+
+
+def _init_statuses(pod: Object) -> list[Object]:
+    return [status for status in pod["status"].get("initContainerStatuses", []) if not _is_sidecar(pod, status)]
+
+
 def _is_sidecar(pod: Object, status: Object) -> bool:
-    return any(c["name"] == status["name"] and "restartPolicy" in c for c in pod["spec"]["initContainers"])
+    return any(
+        c["name"] == status["name"] and c.get("restartPolicy") == "Always" for c in pod["spec"]["initContainers"]
+    )
 
 
 def _crash(status: Object) -> str | None:
@@ -209,6 +220,9 @@ def _active_report(job: str, pod: Object, seen: JobReport) -> JobReport:
     if not pods.stopped_at(pod) and (crash := next(filter(None, map(_crash, pods.users_other_containers(pod))), None)):
         status = Status.RUNNING if seen.started_at else Status.STARTING
         return replace(seen, status=status, reason=Reason.CONFIG_ERROR, message=f"in {job}, the container {crash}")
+    if busy := next((status["name"] for status in _init_statuses(pod) if "running" in status["state"]), None):
+        message = f"{job} runs its init container {busy}"
+        return replace(seen, status=Status.STARTING, reason=Reason.STARTED, message=message)
     if not seen.started_at:
         return replace(seen, status=Status.STARTING, reason=Reason.LAUNCHING, message=f"{job} is starting")
     if pods.node_is_silent(pod):

@@ -117,6 +117,7 @@ class Helper:
         if self.saves or self.keeps_working_folder:
             options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
             options += ["restore"] * (self.gang.has_outputs or may_come_late) + self._gang_options(replica)
+            options += ["fresh-working-folder"] * spec.role(replica.role).takes_turns
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
         if self.reads_loggers:
@@ -125,7 +126,7 @@ class Helper:
             options += [f"shared-with={role.name}" for role in spec.roles]
             options += ["takes-unclaimed"] * (replica == self.gang.plan.rank_0)
             options += [f"own-host={host.partition('.')[0]}"] * self._names_hosts_by_completion
-        if self._size > 1 and not may_come_late:  # such a replica skips the barrier
+        if self._size > 1 and not may_come_late and not self._retries_init:  # such a replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
         return ["sh", f"{volumes.SCRIPTS}/helper.sh", *(f"--{option}" for option in options)]
 
@@ -133,7 +134,14 @@ class Helper:
         if self._size == 1:
             return []
         master, rank_0 = self.gang.plan.replicas[0], self.gang.plan.rank_0
-        return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
+        may_overwrite = replica == master or self.gang.plan.spec.role(replica.role).takes_turns
+        return [f"replicas={self._size}"] + ["master"] * may_overwrite + ["rank-0"] * (replica == rank_0)
+
+    @property
+    def _retries_init(self) -> bool:
+        """Whether an init container may fail and have its pod replaced, which would leave the others at the barrier."""
+        pods = (role.template.pod for role in self.gang.plan.spec.roles if role.batch and role.template)
+        return any(one.get("restartPolicy") != "Always" for pod in pods for one in pod.get("initContainers", []))
 
     @property
     def _names_hosts_by_completion(self) -> bool:

@@ -90,7 +90,8 @@ def _exit_rule(job: JobSpec, template: PodTemplate, rule: sections.FailureRule, 
         named.error(f"the pod has no such container; {advice}")
     elif codes.containerName not in (None, template.container):
         named.blocker(f"rules see only the exit code of the main container, {template.container}; remove this rule")
-    return ExitRule(action=action, exit_codes=codes.values, is_negated=codes.operator == "NotIn")
+    is_negated, is_for_main = codes.operator == "NotIn", bool(codes.containerName)
+    return ExitRule(action=action, exit_codes=codes.values, is_negated=is_negated, is_for_main=is_for_main)
 
 
 def _success_rule(completions: int, rule: sections.SuccessRule, at: Cursor) -> SuccessRule:

@@ -22,7 +22,7 @@ def ended(code, **more):
 def report(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "is_closed", lambda _: True)
 
-    def on(main, *, init=None, proxy=None, status=None, spec=None, container=None):
+    def on(main, *, init=None, proxy=None, status=None, spec=None, container=None, whole=False):
         """Of the init containers, `native` is a sidecar."""
         init, others = init or {}, {"proxy": proxy} if proxy else {}
         pod = {
@@ -40,7 +40,7 @@ def report(tmp_path, monkeypatch):
             },
         }
         found = report_on(pod, Resources(), tmp_path / "log", datetime.now(UTC), timedelta(minutes=1))
-        return found.status, found.reason, found.message
+        return found if whole else (found.status, found.reason, found.message)
 
     return on
 
@@ -67,6 +67,14 @@ def test_the_init_container_that_failed_is_blamed_and_not_the_sidecar_that_was_s
     assert report(WAITING, init=init, status={"phase": "Failed"})[2] == (
         "worker-0 could not start: its init container fetch ran out of memory"
     )
+
+
+def test_an_init_containers_work_and_exit_code_are_reported(report):
+    busy = report(WAITING, init={"native": {"state": RUNNING}, "fetch": {"state": RUNNING}})
+    failed = report(WAITING, init={"fetch": {"state": ended(4)}}, status={"phase": "Failed"}, whole=True)
+
+    assert busy == ("starting", "started", "worker-0 runs its init container fetch")
+    assert (failed.reason, failed.exit_code) == ("config_error", 4)
 
 
 def test_the_pods_own_deadline_is_named_whatever_the_exit_code(report):
