@@ -33,9 +33,16 @@ clone() {
     set -f
     export GIT_TERMINAL_PROMPT=0 GIT_SSH_COMMAND="${GIT_SSH_COMMAND:-ssh -o BatchMode=yes}"
     [ -z "$4" ] || log_in "$1" "$4"
-    attempt "clone $shown" git clone --quiet $3 -- "$1" "$path"
+    if is_clone_of "$1"; then
+      # An earlier attempt has left it in the outputs or on a volume, and a branch may have moved since.
+      cd "$path" || exit
+      if git fetch --quiet origin "${2:-HEAD}" 2>/dev/null; then set -- "$1" FETCH_HEAD "$3"
+      else attempt "fetch $shown" git fetch --quiet origin; fi
+    else
+      attempt "clone $shown" git clone --quiet $3 -- "$1" "$path"
+      [ -z "$2" ] || cd "$path" || exit
+    fi
     [ -n "$2" ] || exit 0
-    cd "$path" || exit
     # A shallow clone lacks most revisions, and any clone those of pull requests.
     git checkout --quiet "$2" -- 2>/dev/null || {
       attempt "find the revision $2 in $shown" git fetch --quiet origin "$2"
@@ -45,6 +52,8 @@ clone() {
   ) || exit
   echo "Cloned $shown: $(git -C "$path" rev-parse --verify --quiet HEAD)"
 }
+
+is_clone_of() { [ "$(git config --file "$path/.git/config" remote.origin.url 2>/dev/null)" = "$1" ]; }
 
 # Through a helper, for that one host, so that the token is in no URL, process list or file of the clone.
 log_in() {

@@ -54,14 +54,14 @@ def fill(value: Any, facts: Mapping[Placeholder, str]) -> Any:
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Returns JSON data with each text changed, but for the keys of its maps."""
+    """Returns JSON data with each text changed, the keys of its maps too."""
     match value:
         case str():
             return change(value)
         case list() | tuple():
             return [with_texts(item, change) for item in value]
         case dict():
-            return {key: with_texts(item, change) for key, item in value.items()}
+            return {with_texts(key, change): with_texts(item, change) for key, item in value.items()}
     return value
 
 

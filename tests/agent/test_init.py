@@ -32,6 +32,16 @@ def test_a_clone_has_the_revision_that_is_asked_for(tmp_path, repository, flags,
     assert (tmp_path / "a b/demo/version.txt").read_text() == text
 
 
+@pytest.mark.parametrize(("revision", "text"), [("", "second"), ("other", "other"), ("SHORT", "first")])
+def test_a_clone_that_an_earlier_attempt_left_is_taken_to_the_revision(tmp_path, repository, revision, text):
+    revision = revision.replace("SHORT", git(repository, "rev-parse", "--short", "v1"))
+    for asked in ("v1", revision):
+        done = init("clone", "init[0]", tmp_path / "demo", f"file://{repository}", asked, "", "")
+        assert done.returncode == 0, done.stdout
+    assert (tmp_path / "demo/version.txt").read_text() == text
+    assert init("clone", "init[0]", tmp_path / "demo", f"file://{repository}/other", "", "", "").returncode == 1
+
+
 def test_a_step_that_fails_is_named_and_the_command_never_starts(tmp_path, repository):
     done = init(
         "clone", "init[2]", tmp_path / "demo", repository, "nope", "", "", "exec", "", "touch", tmp_path / "ran"

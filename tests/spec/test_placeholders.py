@@ -15,3 +15,7 @@ def test_one_that_has_been_through_json_is_filled_as_json():
 def test_what_check_shows_is_no_placeholder_when_a_user_types_it():
     assert (shown := readable(f"echo {Placeholder.UUID}")) == "echo <run.uuid>"
     assert fill(shown, {Placeholder.UUID: "abc"}) == shown
+
+
+def test_one_in_the_key_of_a_map_is_filled():
+    assert fill({f"run-{Placeholder.UUID}": 1, 2: 3}, {Placeholder.UUID: "abc"}) == {"run-abc": 1, 2: 3}

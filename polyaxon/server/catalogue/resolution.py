@@ -26,6 +26,11 @@ from polyaxon.spec.workload import Environment
 Shape = TypeVar("Shape", Volume, Variables, Registry, Repository)
 
 
+def _host(url: str) -> str:
+    """Returns a URL's scheme, host and port."""
+    return re.sub(r"^(\w+://)(?:[^/]*@)?([^/]*).*", r"\1\2", url).lower()
+
+
 class Resolver:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -63,6 +68,11 @@ class Resolver:
             elif isinstance(step, Clone) and step.repository:
                 for found in self._named(step.label, [step.repository], EntryKind.REPOSITORY, Repository):
                     repositories[found.name] = found
+                    if found.secret and step.url and _host(step.url) != _host(found.url):
+                        self.refusals.append(
+                            f"{step.label}: the login of the repository {found.name} is for {_host(found.url)} alone;"
+                            " write a URL there, or leave out the connection"
+                        )
                     secrets = self._named(step.label, [*filter(None, [found.secret])], EntryKind.SECRET, Variables)
                     logins |= dict(zip([found.name], secrets, strict=False))
         return attachments.model_copy(update={"data": [*data.values()], "repositories": repositories, "logins": logins})

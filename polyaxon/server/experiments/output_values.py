@@ -13,6 +13,7 @@ from polyaxon.lifecycle.statuses import Reason
 from polyaxon.server.artifacts import outputs
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.models import Experiment
+from polyaxon.server.experiments.run_facts import params_as_run
 from polyaxon.spec import nested
 from polyaxon.spec.messages import nearest
 
@@ -37,7 +38,7 @@ def values_of(run: Experiment) -> dict[str, Any]:
     """Returns its params, metrics and logged outputs. One that resumes others also has what only they have logged."""
     earlier = run.outputs.experiments.filter(pk__lt=run.pk).order_by("pk") if run.inherits_outputs else None
     logged: list[Any] = list(earlier.values_list("params", "metrics")) if earlier is not None else []
-    params, metrics = (reduce(or_, parts) for parts in zip(*logged, (run.params, run.metrics), strict=True))
+    params, metrics = (reduce(or_, parts) for parts in zip(*logged, (params_as_run(run), run.metrics), strict=True))
     built = {"destination": run.image, "image": run.image} if run.image and run.traits.makes_image else {}
     return dict(params | built | metrics | run.logged_outputs)
 
@@ -54,7 +55,7 @@ def fact_of(run: Experiment, field: str, name: str) -> Any:
     if field == "params":
         if name and name not in maker.params:
             raise NoSuchOutput(f"#{run.pk} has no param named {name}")
-        return maker.params[name] if name else maker.params
+        return params_as_run(maker)[name] if name else params_as_run(maker)
     return _file(run, name, {}).path if field == "path" else look_up(run, name)
 
 

@@ -1,5 +1,6 @@
 """Gives a run's placeholders their values."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,11 +20,18 @@ def filled_spec(experiment: Experiment) -> Workload:
 
 
 def filled_params(row: Experiment) -> dict[str, Any]:
-    """Returns the params of a run that is about to be stored, so that a later run never takes its facts for its own."""
+    """Returns the params of a run that is about to be stored, with the facts that it already has."""
     if not (row.spec.context and row.traits.has_jobs):
         return row.operation.params
     later = {Placeholder.ITERATION, Placeholder.CREATED_AT, Placeholder.SCHEDULED_AT}
     params: dict[str, Any] = fill(row.params, {one: fact(row) for one, fact in FACTS.items() if one not in later})
+    return params
+
+
+def params_as_run(run: Experiment) -> dict[str, Any]:
+    """Returns the params of a stored run, with the facts that `filled_params` could not know yet."""
+    used = used_in(json.dumps(run.params)) if run.traits.has_jobs else []
+    params: dict[str, Any] = fill(run.params, {one: FACTS[one](run) for one in used if run.spec.context})
     return params
 
 

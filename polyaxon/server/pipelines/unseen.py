@@ -1,17 +1,23 @@
 """Says whether a step takes something whose changes its fingerprint would not show."""
 
+import json
 import re
 
 from django.db.models import F
 
+from polyaxon.backends.init import is_within
 from polyaxon.builds.prepared import COMMIT
+from polyaxon.server.experiments.backends import capabilities
 from polyaxon.server.experiments.models import Experiment, Relation, Step
 from polyaxon.server.experiments.submission.draft import Draft
-from polyaxon.spec.init import Clone
-from polyaxon.spec.workload import Role
+from polyaxon.spec.init import Clone, Write
+from polyaxon.spec.placeholders import Placeholder, fill
+from polyaxon.spec.workload import Role, Workload
 
 _MOVING_TAG = re.compile(r"(^|/)[^/:@]+(:(latest|main|master|dev|nightly|stable))?$")
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]{1,15}://")
+_PATH = re.compile(r"(?:(?<![\w./})*-])|(?<=\s-\w))(/\w[\w./-]*|~/|\$\{?HOME\b)")
+_OF_THE_SYSTEM = ("/dev", "/bin", "/usr/bin")
 _SCRATCH = {"name", "emptyDir", "downwardAPI"}
 
 
@@ -27,12 +33,32 @@ def may_change_unseen(step: Step, draft: Draft, *, is_implied: bool) -> bool:
         return True
     attached = draft.attachments
     is_random = search is not None and search.algorithm != "grid_search" and search.seed is None
-    is_outside = attached.data or attached.variables or _ADDRESS.search(spec.model_dump_json(include={"params"}))
+    text = _what_it_is_told(spec)
+    is_outside = attached.data or attached.variables or _ADDRESS.search(text)
+    if capabilities(draft.backend).same_machine and _names_a_file_of_the_machine(text, spec):
+        return True
     return bool(is_random or is_outside or spec.build.nocache or any(map(_is_open, spec.roles)))
 
 
+def _what_it_is_told(spec: Workload) -> str:
+    """Returns its params, variables and commands, and the files that its init steps write."""
+    parts: list[object] = [spec.params, spec.environment.env]
+    for role in spec.roles:
+        containers = role.template.containers if role.template else []
+        parts += [container.get(key) for container in containers for key in ("command", "args", "env", "workingDir")]
+        parts += [step.content for step in role.init if isinstance(step, Write)]
+    return re.sub(r"\\[nt]", " ", json.dumps(fill(parts, dict.fromkeys(Placeholder, "fact"))))
+
+
+def _names_a_file_of_the_machine(text: str, spec: Workload) -> bool:
+    """A local job can read any such file, with no volume to show it."""
+    own = [*_OF_THE_SYSTEM, *(step.folder for role in spec.roles for step in role.init if step.folder)]
+    own += [spec.context.path] if spec.context else []
+    return any(not any(is_within(path, folder) for folder in own) for path in _PATH.findall(text))
+
+
 def _is_open(role: Role) -> bool:
-    """Says whether its pod names a volume, a secret, an address or an image that is meant to move."""
+    """Says whether its pod names a volume, a secret or an image that is meant to move."""
     if not (template := role.template):
         return False
     return any(volume.keys() - _SCRATCH for volume in template.pod.get("volumes", [])) or any(
@@ -40,7 +66,6 @@ def _is_open(role: Role) -> bool:
         or container.get("imagePullPolicy") == "Always"
         or container.get("envFrom")
         or any("valueFrom" in variable for variable in container.get("env", []))
-        or _ADDRESS.search(str([container.get(key) for key in ("command", "args", "env")]))
         for container in template.containers
     )
 

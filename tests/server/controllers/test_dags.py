@@ -74,6 +74,14 @@ def test_refs_give_an_operations_values_params_uuid_and_files(start):
     assert [need.upstream for need in second.needs] == [first]
 
 
+def test_a_ref_to_a_param_gives_the_facts_of_the_run_that_had_it(start):
+    first = operation("a", params={"at": {"value": "{{ globals.created_at }}", "contextOnly": True}})
+    graph = start(first, operation("b", params={"at": {"ref": "ops.a", "value": "inputs.at", "contextOnly": True}}))
+    graph.end("a")
+
+    assert graph.run("b").params == {"at": graph.run("a").created_at.isoformat(timespec="seconds")}
+
+
 def test_a_second_run_of_a_dag_reuses_all_up_to_what_has_changed(start):
     def run(cmd):
         return start(operation("a"), operation("b", "a", cmd=cmd), operation("c", "b")).play()
@@ -97,6 +105,10 @@ CLONE = {"url": "file:///repository"}
         ({"init": [{"git": CLONE | {"revision": "main"}}]}, ["a", "b"], ["a", "b"]),
         ({"container": {"image": "trainer"}}, ["a", "b"], []),
         ({"cmd": "fetch s3://bucket/today"}, ["a", "b"], []),
+        ({"init": [{"file": {"content": "fetch s3://bucket/today"}}]}, ["a", "b"], []),
+        ({"cmd": "python /srv/ada/train.py"}, ["a", "b"], []),
+        ({"cmd": ["set -x", "cat ~/data.csv"]}, ["a", "b"], []),
+        ({"cmd": "/bin/cp a/b {{ globals.run_outputs_path }}/b $OUT/b ${OUT}/b 2>/dev/null"}, [], []),
         ({"connections": ["data"]}, ["a", "b"], []),
         ({"cmd": "stamp {{ globals.created_at }} {{ dag.globals.uuid }}"}, ["a", "b"], ["a", "b"]),
     ],
@@ -136,3 +148,18 @@ def test_a_run_that_the_user_may_not_read_gives_no_files(start, outsider):
 
     assert response.status_code == 400
     assert f"init[0]: there is no run {run.uuid.hex} among those that you may read" in response.content.decode()
+
+
+@pytest.mark.parametrize(
+    ("url", "status"),
+    [("https://git.example.com/b", 201), ("https://git.example.org/a", 400), ("http://git.example.com/a", 400)],
+)
+def test_a_repositorys_login_is_only_for_its_own_host(ada, root, tmp_path, url, status):
+    save_entry(root, EntryKind.SECRET, "login", location={"file": str(tmp_path / "login")}, all_projects=True)
+    location = {"url": "https://git.example.com/a", "secret": "login"}
+    save_entry(root, EntryKind.REPOSITORY, "private", location=location, all_projects=True)
+
+    response = post(ada, {"kind": "component", "cmd": "go", "init": [{"git": {"url": url}, "connection": "private"}]})
+
+    assert response.status_code == status
+    assert ("is for https://git.example.com alone" in response.content.decode()) == (status == 400)

@@ -145,7 +145,8 @@ def _entry(at: Cursor, label: str) -> Init:
         return Init(containers=[_named(at / "container", label)], connections=list(filter(None, [entry.connection])))
     if entry.container is not None:
         (at / "container").warning("the platform prepares this entry itself, so its container is ignored")
-    folder = posixpath.normpath(posixpath.join(ARTIFACTS, entry.path or "."))
+    # `normpath` keeps two slashes at the start.
+    folder = "/" + posixpath.normpath(posixpath.join(ARTIFACTS, entry.path or ".")).lstrip("/")
     if folder == "/" or f"{folder}/".startswith("/polyaxon/"):
         (at / "path").error(f"nothing can be prepared in {folder}; write another folder, or leave `path` out")
     steps: list[InitStep] = []

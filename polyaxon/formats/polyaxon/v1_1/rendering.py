@@ -99,6 +99,9 @@ class Renderer:
         if self.data_uses > uses and (_has_key(node, _CODE_KEYS) or (may_be_code and not _is_plain(node))):
             at.error("a value that came from a run may give only a plain word here; write the rest in the file")
             raise AlreadyReported
+        if self.data_uses > uses and "flags" in at.path and _names_an_option(node, text):
+            at.error("a value that came from a run may not name an option of git; write one such as --depth={{ n }}")
+            raise AlreadyReported
         return node
 
     def _typed(self, at: Cursor, *, as_text: bool = False) -> Node:
@@ -264,6 +267,11 @@ def _has_key(node: Node, keys: set[str]) -> bool:
 
 def _is_plain(node: Node) -> bool:
     return isinstance(node.value, str) and shell_data.is_plain(node.value)
+
+
+def _names_an_option(flag: Node, template: str) -> bool:
+    """Says whether a flag is an option whose name the file has not written out."""
+    return str(flag.value).startswith("-") and not re.match(r"--[\w-]+=", template)
 
 
 def _count(node: Node) -> int:

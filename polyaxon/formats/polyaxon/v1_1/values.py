@@ -15,6 +15,7 @@ from polyaxon.formats.core.templates import Compiled, is_template
 from polyaxon.formats.core.tree import Node
 from polyaxon.formats.core.validation import fits_a_process
 from polyaxon.formats.polyaxon.v1.rendering import AlreadyReported, MissingValue
+from polyaxon.formats.polyaxon.v1_1.facts import why_too_early
 from polyaxon.formats.polyaxon.v1_1.jinja import Jinja
 from polyaxon.formats.polyaxon.v1_1.params import Param
 from polyaxon.formats.polyaxon.v1_1.rendering import Names, Renderer, as_json
@@ -122,6 +123,8 @@ class Params:
             elif name in ("connections", "init"):
                 at.blocker(f"templates cannot read {name}; write the value itself, or pass it as a param")
                 values[name] = Undefined()  # any part of it is empty, with no further warning
+        if why := why_too_early(compiled, text, values, self._jinja):
+            at.blocker(why)
         return Names(values, data)
 
     @contextmanager

@@ -111,6 +111,8 @@ class OperationReader:
         edges |= {found.step: place for found, place in refs.places.items() if found.step not in edges}
         self.steps.references |= refs.places
         cache = None if is_dag else self._cache(at / "cache")
+        if cache and not cache.is_implied and (at / "matrix").is_written:
+            (at / "cache").warning("a matrix is reused only as a whole, so after any change every trial runs")
         if len(at.report.errors) > errors:
             return None
         scope = refs.scope(body, *tests)

@@ -3,6 +3,7 @@ import pytest
 from polyaxon.formats import reader
 from polyaxon.formats.summary import summarise
 from polyaxon.spec.problems import Source
+from tests.formats.polyaxon.v1_1.files import blockers
 from tests.formats.samples import refusal
 
 ARTIFACTS = "/plx-context/artifacts"
@@ -52,6 +53,8 @@ def test_a_dockerfile_has_its_parts_in_the_originals_order():
         ("file: {content: x, chmod: --reference=x}", "is not a mode"),
         ("artifacts: {files: [abc/logs/0]}", "is not among an earlier run's outputs"),
         ("{file: {content: x}, path: /polyaxon/outputs}", "nothing can be prepared in"),
+        ("{file: {content: x}, path: //}", "nothing can be prepared in"),
+        ("{file: {content: x}, path: //polyaxon/x}", "nothing can be prepared in"),
         ("modelRef: name", "this kind of init is not supported"),
         ("{path: here}", "this prepares nothing"),
         ("artifact: {dirs: [x]}", "did you mean artifacts?"),
@@ -67,3 +70,35 @@ def test_a_faulty_entry_is_refused_at_its_line(entry, expected):
 def test_check_shows_what_only_a_run_knows_by_name():
     [command] = summarise(reading("file: {content: x}", "go {{ globals.run_outputs_path }}"))["commands"]
     assert f"go {ARTIFACTS}/<run.uuid>/outputs" in command
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ globals.uuid[:8] }}",
+        "{{ globals.name | upper }}",
+        "{{ globals.name | replace('-', '_') }}",
+        "{{ globals.created_at.split(':')[0] }}",
+        "{{ globals.iteration | int + 1 }}",
+        "{% if globals.iteration == 3 %}last{% endif %}",
+        "{{ globals.schedule_at or 'now' }}",
+        "{{ out[-20:] }}",
+    ],
+)
+def test_a_template_that_computes_with_a_fact_of_the_run_keeps_it_from_running(template):
+    [blocker] = blockers(f'params: {{out: "{{{{ globals.run_outputs_path }}}}"}}\ncmd: "go {template}"\n')
+    assert blocker.startswith("f.yaml:2: ")
+    assert "exists only once the run starts" in blocker
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ globals.run_outputs_path ~ '/' ~ globals.iteration }}",
+        "{{ globals.name | quote }} {{ globals | tojson }} {{ [globals.uuid] }}",
+        "{{ out.split('/')[-1] }} {{ globals.artifacts_path[1:] }}",
+        "{% if out != '' and globals.name %}{{ params.as_args | join(' ') }}{% endif %}",
+    ],
+)
+def test_a_template_may_pass_a_fact_on(template):
+    assert not blockers(f'params: {{out: "{{{{ globals.run_outputs_path }}}}"}}\ncmd: "go {template}"\n')

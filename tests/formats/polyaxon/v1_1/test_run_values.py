@@ -80,3 +80,13 @@ def test_a_preview_leaves_out_what_is_not_known_yet():
     preview = read(merge_sources(sources(text)), Given({}, {}, {}, Scope(literal=["x"], unknown=["x"])))
 
     assert (preview.commands, preview.is_provisional, preview.blockers) == (["'--a={{ x }}'"], True, [])
+
+
+def test_it_may_be_the_value_of_one_of_gits_options_but_no_option():
+    def flags(flag, value):
+        text = f"cmd: go\ninit: [{{git: {{url: a/b, flags: ['{flag}']}}}}]"
+        return with_value(text, value).roles[0].init[0].flags
+
+    assert flags("--depth={{ x }}", 1) == ["--depth=1"]
+    assert "may not name an option" in refusal(flags, "{{ x }}", "--upload-pack=./other")[0]
+    assert "may not name an option" in refusal(flags, "--{{ x }}", "upload-pack=./other")[0]

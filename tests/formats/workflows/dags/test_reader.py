@@ -328,3 +328,12 @@ def test_an_operation_is_the_file_of_a_step_in_a_pipeline_of_version_1():
     spec = bound(step, text=AWKWARD)
     assert (step.folder, script(spec)) == ("sub", 'take "${POLYAXON_VALUE_1}"')
     assert spec.environment.env["POLYAXON_VALUE_1"] == AWKWARD
+
+
+def test_a_cache_that_is_asked_for_on_a_matrix_is_said_to_be_for_the_whole():
+    matrix = "matrix: {kind: mapping, values: [{x: a}, {x: b}]}"
+    [warning] = dag(f"{{name: b, dagRef: take, {matrix}, cache: {{disable: false}}}}").warnings
+
+    assert "f.yaml:14: " in str(warning)
+    assert "reused only as a whole" in str(warning)
+    assert not dag(f"{{name: b, dagRef: take, {matrix}}}").warnings
