@@ -1,10 +1,12 @@
 """The base models and field types from which the sections of a file are declared."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from polyaxon.spec.placeholders import Placeholder, fill, readable
 from polyaxon.spec.scalars import shown, typed
 
 
@@ -32,12 +34,14 @@ class Section(BaseModel):
             raise ValueError(f"{' and '.join(written)} exclude each other; keep one of them")
 
 
-def matching(pattern: str, what: str, advice: str) -> AfterValidator:
+def matching(pattern: str, what: str, advice: str, samples: Mapping[Placeholder, str] | None = None) -> AfterValidator:
+    """`samples` has the placeholders whose values always fit, each with the longest that it can have."""
     compiled = re.compile(pattern)
 
     def check(text: str) -> str:
-        if not compiled.fullmatch(text):
-            raise ValueError(f"{shown(text)} is not {what}; {advice}")
+        if not compiled.fullmatch(filled := fill(text, samples) if samples else text):
+            remedy = advice if filled == readable(filled) else "leave out what is known only once the run starts"
+            raise ValueError(f"{shown(readable(text))} is not {what}; {remedy}")
         return text
 
     return AfterValidator(check)

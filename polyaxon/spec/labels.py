@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator
 
 from polyaxon.spec.fields import matching
+from polyaxon.spec.placeholders import ALPHANUMERIC
 
 RESERVED_PREFIX = "polyaxon/"
 EMPTY_IS_TEXT = BeforeValidator(lambda value: "" if value is None else value)
@@ -24,7 +25,7 @@ def _not_reserved(key: str) -> str:
 LabelKey = Annotated[
     str, matching(rf"(?a)({_DOMAIN}/)?{_LABEL}", "a Kubernetes key", f"{_LABEL_ADVICE}, after an optional `domain/`")
 ]
-LabelValue = Annotated[str, EMPTY_IS_TEXT, matching(rf"(?a)({_LABEL})?", "a label value", _LABEL_ADVICE)]
+LabelValue = Annotated[str, EMPTY_IS_TEXT, matching(rf"(?a)({_LABEL})?", "a label value", _LABEL_ADVICE, ALPHANUMERIC)]
 OwnKey = Annotated[LabelKey, AfterValidator(_not_reserved)]
 ObjectName = Annotated[
     str,

@@ -35,6 +35,12 @@ class Placeholder(StrEnum):
     """A service's port. If the backend chooses that, only a pod template's command and variables can use this."""
 
 
+ALPHANUMERIC = {
+    **dict.fromkeys((Placeholder.UUID, Placeholder.PROJECT_UUID, Placeholder.PIPELINE_UUID), "f" * 32),
+    Placeholder.ITERATION: "9" * 9,
+}
+"""Those whose values are short and have only letters and digits, each with the longest that it can have."""
+
 # The second form is what is left of the mark in JSON text.
 _ANY = re.compile(rf"({_MARK}|\\u2063)(<[a-z]+\.[a-z_]+>)")
 

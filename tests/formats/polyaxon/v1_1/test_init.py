@@ -3,7 +3,7 @@ import pytest
 from polyaxon.formats import reader
 from polyaxon.formats.summary import summarise
 from polyaxon.spec.problems import Source
-from tests.formats.polyaxon.v1_1.files import blockers
+from tests.formats.polyaxon.v1_1.files import blockers, error, spec
 from tests.formats.samples import refusal
 
 ARTIFACTS = "/plx-context/artifacts"
@@ -102,3 +102,10 @@ def test_a_template_that_computes_with_a_fact_of_the_run_keeps_it_from_running(t
 )
 def test_a_template_may_pass_a_fact_on(template):
     assert not blockers(f'params: {{out: "{{{{ globals.run_outputs_path }}}}"}}\ncmd: "go {template}"\n')
+
+
+def test_a_label_may_hold_a_fact_that_always_fits_one():
+    text = "cmd: go\nenvironment: {labels: {run: 'r-{{ globals.uuid }}'}}"
+
+    assert "r-\u2063<run.uuid>" in spec(text).model_dump_json()
+    assert "'r-<run.name>' is not a label value; leave out what is known only" in error(text.replace("uuid", "name"))
