@@ -35,6 +35,8 @@ class Placeholder(StrEnum):
     """A service's port. If the backend chooses that, only a pod template's command and variables can use this."""
 
 
+LATE = frozenset({Placeholder.ITERATION, Placeholder.CREATED_AT, Placeholder.SCHEDULED_AT})
+"""Those that have no value until the run has been stored."""
 ALPHANUMERIC = {
     **dict.fromkeys((Placeholder.UUID, Placeholder.PROJECT_UUID, Placeholder.PIPELINE_UUID), "f" * 32),
     Placeholder.ITERATION: "9" * 9,

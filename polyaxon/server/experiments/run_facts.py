@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from polyaxon.server.experiments.models import Experiment, Relation
-from polyaxon.spec.placeholders import Placeholder, fill, used_in
+from polyaxon.spec.placeholders import LATE, Placeholder, fill, used_in
 from polyaxon.spec.workload import Workload
 
 
@@ -23,9 +23,14 @@ def filled_params(row: Experiment) -> dict[str, Any]:
     """Returns the params of a run that is about to be stored, with the facts that it already has."""
     if not (row.spec.context and row.traits.has_jobs):
         return row.operation.params
-    later = {Placeholder.ITERATION, Placeholder.CREATED_AT, Placeholder.SCHEDULED_AT}
-    params: dict[str, Any] = fill(row.params, {one: fact(row) for one, fact in FACTS.items() if one not in later})
+    params: dict[str, Any] = fill(row.params, {one: fact(row) for one, fact in FACTS.items() if one not in LATE})
     return params
+
+
+def filled_tags(row: Experiment) -> list[str]:
+    """Returns the tags of a run that is about to be stored."""
+    facts = {one: FACTS[one](row) for one in used_in(" ".join(row.tags)) if one not in LATE}
+    return list(dict.fromkeys(fill(row.tags, facts)))
 
 
 def params_as_run(run: Experiment) -> dict[str, Any]:

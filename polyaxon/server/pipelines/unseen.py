@@ -6,8 +6,8 @@ import re
 from django.db.models import F
 
 from polyaxon.backends.init import is_within
+from polyaxon.backends.registry import capabilities
 from polyaxon.builds.prepared import COMMIT
-from polyaxon.server.experiments.backends import capabilities
 from polyaxon.server.experiments.models import Experiment, Relation, Step
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.spec.init import Clone, Write

@@ -82,6 +82,12 @@ def test_a_ref_to_a_param_gives_the_facts_of_the_run_that_had_it(start):
     assert graph.run("b").params == {"at": graph.run("a").created_at.isoformat(timespec="seconds")}
 
 
+def test_tags_have_the_facts_of_their_run(start):
+    graph = start(operation("a", tags=["by-{{ globals.username }}"]), tags=["dag-{{ globals.uuid }}"])
+
+    assert graph.run("a").tags == [f"dag-{graph.row.uuid.hex}", "by-ada"]
+
+
 def test_a_second_run_of_a_dag_reuses_all_up_to_what_has_changed(start):
     def run(cmd):
         return start(operation("a"), operation("b", "a", cmd=cmd), operation("c", "b")).play()

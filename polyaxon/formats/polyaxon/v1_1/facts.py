@@ -55,6 +55,6 @@ def _tests_a_fact(tree: nodes.Template, globals_: Any) -> bool:
         return ""
 
     compared = [node for test in tree.find_all(nodes.Compare) for node in test.find_all(nodes.Getattr)]
-    asked = [node.test for node in (*tree.find_all(nodes.If), *tree.find_all(nodes.CondExpr))]
-    asked += [node.left for node in (*tree.find_all(nodes.Or), *tree.find_all(nodes.And))]
+    asked = [node.test for node in tree.find_all(nodes.If)] + [node.test for node in tree.find_all(nodes.CondExpr)]
+    asked += [node.left for node in tree.find_all(nodes.BinExpr) if isinstance(node, nodes.Or | nodes.And)]
     return any(used_in(value_of(node)) for node in compared) or any(value_of(node) in _MAY_BE_FALSE for node in asked)

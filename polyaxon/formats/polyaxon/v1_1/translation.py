@@ -20,7 +20,7 @@ from polyaxon.formats.polyaxon.v1_1.sections import File, TerminationSection
 from polyaxon.formats.polyaxon.v1_1.values import TOO_LATE, Params, check_total
 from polyaxon.spec.init import Context
 from polyaxon.spec.kinds import Kind
-from polyaxon.spec.placeholders import Placeholder
+from polyaxon.spec.placeholders import LATE, Placeholder, used_in
 from polyaxon.spec.scalars import typed
 from polyaxon.spec.service import BASE_PATH
 from polyaxon.spec.workload import Build, Restart, Scope, Termination, Workload
@@ -55,6 +55,8 @@ def read_top_level(at: Cursor, params: Params) -> File:
     head = at.with_node(Node(rendered.entries | at.with_keys(["description", "hooks"]).node.entries, at.node.place))
     file = validate(File, head) or File()
     warn_of_ignored_keys(file, head)
+    if LATE.intersection(used_in(" ".join(file.tags))):
+        (head / "tags").blocker("a run gets its tags before it has an iteration or a time; leave that out")
     return file
 
 

@@ -12,7 +12,7 @@ from polyaxon.server.experiments.models import Dependency, Experiment, Purpose, 
 from polyaxon.server.experiments.models.experiment import GivenOptions
 from polyaxon.server.experiments.models.files import OutputsFolder
 from polyaxon.server.experiments.models.steps import without_steps
-from polyaxon.server.experiments.run_facts import filled_params
+from polyaxon.server.experiments.run_facts import filled_params, filled_tags
 from polyaxon.server.projects.models import Project
 from polyaxon.spec.attachments import Attachments
 from polyaxon.spec.operation import Operation
@@ -96,7 +96,7 @@ class Draft:
             logged_outputs=self.origin.logged_outputs if self.origin and self.inherits_outputs else {},
             outputs=OutputsFolder(key=self.outputs_key, volume=self.attachments.outputs),
         )
-        row.params = filled_params(row)
+        row.params, row.tags = filled_params(row), filled_tags(row)
         row.needs = [
             Dependency(experiment=row, upstream=need.upstream, purpose=need.purpose, reference=need.reference)
             for need in self.needs

@@ -109,3 +109,8 @@ def test_a_label_may_hold_a_fact_that_always_fits_one():
 
     assert "r-\u2063<run.uuid>" in spec(text).model_dump_json()
     assert "'r-<run.name>' is not a label value; leave out what is known only" in error(text.replace("uuid", "name"))
+
+
+def test_a_tag_cannot_hold_a_fact_that_comes_after_it():
+    [blocker] = blockers("cmd: go\ntags: ['n-{{ globals.iteration }}']")
+    assert blocker.startswith("f.yaml:2: tags: a run gets its tags before")
