@@ -136,6 +136,8 @@ class Build(Frozen):
     """The image's variables. As in a Dockerfile, a value may use earlier ones: `$PYTHONPATH:/code`."""
     commit: str | None = None
     branch: str | None = None
+    destination: str = ""
+    """The name by which later runs of the project find its image."""
     nocache: bool = False
     backend: str | None = None
     settings: ReplicaSettings = ReplicaSettings()

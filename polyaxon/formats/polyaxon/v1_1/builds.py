@@ -10,6 +10,7 @@ from polyaxon.formats.polyaxon.v1_1.pods import PodSource
 from polyaxon.formats.polyaxon.v1_1.runs import without_template
 from polyaxon.spec.fields import Section
 from polyaxon.spec.kinds import Kind
+from polyaxon.spec.placeholders import readable
 from polyaxon.spec.workload import Build, Role
 
 _UNNAMED = "the image goes to the project's registry, under a name that `polyaxon get` shows for the build"
@@ -53,15 +54,19 @@ def operation_of(at: Cursor) -> tuple[Cursor, bool] | None:
 
 def build_of(role: Role, source: PodSource, params: dict[str, Any], at: Cursor) -> Build:
     """Returns the Build of a builder's operation, given the role that its `run` describes."""
-    for key, advice in {"destination": _UNNAMED, "cache_ttl": "to build again, pass -P nocache=true"}.items():
-        if params.get(key):
-            (at / "params" / key).warning(f"this is ignored: {advice}")
+    if destination := params.get("destination") or "":
+        found = "the project's later components find it by this name, and nothing else does"
+        (at / "params" / "destination").warning(f"nothing is pushed there: {_UNNAMED}; {found}")
+    if params.get("cache_ttl"):
+        (at / "params" / "cache_ttl").warning("this is ignored: to build again, pass -P nocache=true")
     if role.template and role.template.main.pop("image", None):
         (at / "run" / "container" / "image").warning("this is ignored, since the platform's own builder runs")
     builder, environment = without_template(role, at / "run")
     build = init.build_of(source.init, params.get("context") or ".", params.get("dockerfile") or "Dockerfile")
     return build.model_copy(
         update={
+            # No other file can name one that holds a run's uuid, and it would keep the image from being reused.
+            "destination": destination if readable(destination) == destination else "",
             "nocache": bool(params.get("nocache")) or params.get("cache") is False,
             "settings": builder.default,
             "environment": environment.model_copy(update={"connections": source.connections}),

@@ -131,6 +131,8 @@ class Declaration(Section):
 
     def convert(self, written: Any, jinja: Jinja) -> Any:
         """Returns the value as the declared type. Raises ValueError if it does not fit."""
+        if self.item_type == "image" and isinstance(written, dict) and written.keys() <= {"name", "connection"}:
+            written = written.get("name", written)  # as early files of 1.1 have it
         value = self._converter.convert(written)
         is_collection = isinstance(value, list | dict)
         for item in (value.values() if isinstance(value, dict) else value) if is_collection else [value]:

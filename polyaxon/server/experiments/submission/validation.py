@@ -7,7 +7,7 @@ from django.conf import settings
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.backends import backend_named
 from polyaxon.server.experiments.gangs import gang_of
-from polyaxon.server.experiments.submission import allowlist, builds, shared_volumes
+from polyaxon.server.experiments.submission import allowlist, builds, destinations, shared_volumes
 from polyaxon.server.experiments.submission.draft import Draft
 from polyaxon.server.experiments.submission.fit import review_fit
 from polyaxon.server.experiments.submission.previews import validate_children
@@ -38,6 +38,7 @@ def validate(draft: Draft) -> Draft:
     review_fit(draft, row.plan, backend, review)
     draft.refuse(review.refusals)
     if row.capabilities.images:
+        draft = destinations.with_built_images(draft, review)
         draft = builds.with_image(draft, review, lambda build: validate(resolve(build)))
     draft.refuse(review.refusals)
     return replace(draft, warnings=list(dict.fromkeys(draft.warnings + review.warnings)), notes=review.notes)

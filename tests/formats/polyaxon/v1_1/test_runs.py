@@ -121,7 +121,9 @@ def test_kaniko_alone_is_a_build():
     build = found.spec.build
     assert (found.spec.kind, summarise(found)["kind"]) == (Kind.BUILD, "job")
     assert (build.settings.resources.cpu.requests, build.environment.connections) == (2, ["pip"])
-    assert "params.destination: this is ignored: the image goes to the project's registry" in str(found.warnings[0])
+    assert "params.destination: nothing is pushed there: the image goes to the project's registry" in str(
+        found.warnings[0]
+    )
 
 
 def test_the_hubs_services_are_ours():
@@ -188,3 +190,17 @@ def test_a_template_does_not_run():
     assert blockers(f"{JOB}template: {{enabled: true, fields: [a]}}") == [
         "f.yaml:2: template: this file is a template; fill in a, and remove this section"
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "destination"),
+    [
+        ("{value: 'a:b', connection: hub}", "a:b"),
+        ("{value: {name: 'a:b', connection: hub}}", "a:b"),
+        ("'a:{{ globals.uuid }}'", ""),
+    ],
+)
+def test_a_build_keeps_a_destination_that_another_file_can_name(written, destination):
+    found = reading(f"hubRef: kaniko\n{DOCKERFILE}\nparams: {{lib: x, destination: {written}}}")
+
+    assert (found.spec.build.destination, len(found.warnings)) == (destination, 1)

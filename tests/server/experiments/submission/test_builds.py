@@ -368,3 +368,28 @@ def test_a_dry_run_never_shows_the_base_image_for_a_built_one(post):
     assert shown(STEPS) == "IMAGE-NOT-BUILT-YET"
     assert shown({"ref": "tools"}) == image
     assert shown({"image": "base"}) == "base"
+
+
+def kaniko(destination):
+    init = [{"dockerfile": {"image": "base", "run": ["make"]}}]
+    return json.dumps({"hubRef": "kaniko", "params": {"destination": destination}, "runPatch": {"init": init}})
+
+
+@pytest.mark.parametrize(
+    ("destination", "named", "is_built"),
+    [
+        ("trainer:v1", "trainer:v1", True),
+        ("trainer:v1", "hub.test/acme/trainer:v1", True),
+        ("acme/trainer", "acme/trainer:latest", True),
+        ("trainer:v1", "trainer:v2", False),
+        ("trainer:v1", "my-trainer:v1", False),
+    ],
+)
+def test_a_component_that_names_a_destination_gets_the_newest_image_built_for_it(post, destination, named, is_built):
+    images = [f"registry.test/ml/ada@sha256:{digit * 64}" for digit in "123"]
+    for image, status in zip(images, (Status.SUCCEEDED, Status.SUCCEEDED, Status.FAILED), strict=True):
+        Experiment.objects.filter(pk=stored(post(kaniko(destination))).pk).update(status=status, image=image)
+
+    job = stored(post(json.dumps({"container": {"image": named, "command": ["train"]}})))
+
+    assert job.spec.roles[0].template.main["image"] == (images[1] if is_built else named)
