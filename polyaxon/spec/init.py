@@ -18,6 +18,8 @@ class Context(Frozen):
     """What is written here is kept as the run's outputs."""
     code: str
     """The uploaded code is here, if there is any."""
+    starts_in_code: bool = True
+    """Whether a pod with no working folder of its own starts in the uploaded code, rather than where its image says."""
 
 
 class _Step(Frozen):

@@ -182,12 +182,14 @@ class Manifests:
         env["POLYAXON_GRACE_PERIOD"] = str(self._grace_period(replica))
         if self._helper.is_needed:
             env["POLYAXON_HELPER_FOLDER"] = volumes.HELPER_FOLDER
+        context = gang.plan.spec.context
+        starts_in_code = not context or context.starts_in_code or gang.plan.spec.folder
         container = {
             "name": naming.MAIN,
             "image": image or gang.container.image or gang.plan.spec.build.image or self.config.default_image,
             "imagePullPolicy": self.config.image_pull_policy,
             "command": ["/bin/sh", f"{SCRIPTS}/launch.sh", _as_written(launch.command)],
-            "workingDir": volumes.CODE if gang.code else None,
+            "workingDir": volumes.CODE if gang.code and starts_in_code else None,
             "env": self._variables(env) + self._for_an_entrypoint(replica, launch),
             "envFrom": [{"configMapRef": {"name": found.object}} for found in gang.attachments.config_maps]
             + [{"secretRef": {"name": found.object}} for found in gang.attachments.secrets],

@@ -164,6 +164,10 @@ def _check(params: Mapping[str, Param], at: Cursor, given: Given) -> None:
     declared = [name for name, param in params.items() if param.declaration]
     for count, (name, param) in enumerate(params.items()):
         section, is_faulty = param.section, param.at.node.failed and not param.output_of
+        is_destination = name == "destination" and (at / "hubRef").is_written  # which has a warning of its own
+        if param.option("connection") and not (param.option("toInit") or "connection" in used or is_destination):
+            advice = "add `toInit: true` to fetch from it, or name it under run.connections"
+            param.at.warning(f"the connection of {name} is not attached; {advice}")
         if param.declaration or param.is_searched or is_faulty or section.contextOnly:
             continue
         is_refused = is_strict or section.contextOnly is False

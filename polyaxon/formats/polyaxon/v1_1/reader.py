@@ -5,10 +5,12 @@ param's `ref` is met by a given param of that name, or by the name in `Given.sco
 """
 
 import json
+import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from polyaxon.formats.core.limits import COMMANDS_SHOWN
@@ -26,7 +28,14 @@ from polyaxon.formats.polyaxon.v1_1.params import Param, gather, with_point
 from polyaxon.formats.polyaxon.v1_1.patching import Strategy, patched_run
 from polyaxon.formats.polyaxon.v1_1.recognition import is_own
 from polyaxon.formats.polyaxon.v1_1.sections import WORKFLOW_KEYS
-from polyaxon.formats.polyaxon.v1_1.translation import NAME, Translation, params_for, translate, upload_folder
+from polyaxon.formats.polyaxon.v1_1.translation import (
+    NAME,
+    Translation,
+    has_image,
+    params_for,
+    translate,
+    upload_folder,
+)
 from polyaxon.formats.polyaxon.v1_1.values import given_values
 from polyaxon.search import algorithms, space
 from polyaxon.spec.kinds import Kind
@@ -83,7 +92,8 @@ def read_composed(at: Cursor, given: Given) -> Reading:
     is_sweep_unknown = (at / "matrix").is_written and not search
     if spec.environment.output_params:
         spec = spec.model_copy(update={"template": template})
-    code_folder = _code_folder(at, first.file.mount, spec)
+    # The steps of a pipeline share one upload.
+    code_folder = _code_folder(at, first.file.mount, spec, "." if given.sandbox else _folder_of_the_code(at))
     report.raise_errors()
     return Reading(
         operation=Sweep(search=search, trial=template, workload=spec) if search else spec,
@@ -171,7 +181,7 @@ def _has_unknown_size(node: Node, is_size: bool = False) -> bool:
     return any(_has_unknown_size(child, is_size or key in _SIZES) for key, child in node.entries.items())
 
 
-def _code_folder(at: Cursor, mounts: list[Any], spec: Workload) -> str | None:
+def _code_folder(at: Cursor, mounts: list[Any], spec: Workload, folder: str) -> str | None:
     """As in the original, an image has its own code. A file that names the uploads, or no image, needs its folder."""
     if mounts:
         mount = mounts[0]
@@ -179,6 +189,16 @@ def _code_folder(at: Cursor, mounts: list[Any], spec: Workload) -> str | None:
         if len(mounts) > 1 or (target or "uploads").strip("./") != (upload_folder(at) or "uploads"):
             (at / "mount").error("one folder is uploaded, and it becomes `uploads`; name one, with no target")
         return source or "."
-    has_image = spec.build.needs_builder or any(role.template and "image" in role.template.main for role in spec.roles)
-    needs_none = has_image or spec.kind is Kind.TENSORBOARD
-    return None if needs_none and not upload_folder(at) else "."
+    needs_none = has_image(spec) or spec.kind is Kind.TENSORBOARD
+    return None if needs_none and not upload_folder(at) else folder
+
+
+def _folder_of_the_code(at: Cursor) -> str:
+    """Returns the component's folder, from the first file's. If `a/f.yaml` works in `uploads/a`, it is that of `a`."""
+    first = PurePosixPath(next(iter(at.report.file_order), None) or "").parent
+    folder = PurePosixPath((at / "run").node.place.file or first / "f").parent
+    _, named, inner = str((at / "run" / "container" / "workingDir").node.value).partition(f"/{upload_folder(at)}/")
+    parts = PurePosixPath(inner).parts if named else ()
+    if parts and folder.parts[-len(parts) :] == parts:
+        folder = folder.parents[len(parts) - 1]
+    return posixpath.relpath(folder, first)

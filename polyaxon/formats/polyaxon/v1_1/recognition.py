@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from polyaxon.formats.core import sweep_section
 from polyaxon.formats.core.report import ProblemReport
-from polyaxon.formats.core.tree import Node, merge
+from polyaxon.formats.core.tree import Node
 
 KINDS = ("component", "operation")
 REFERENCES = ("hubRef", "dagRef", "urlRef", "pathRef")
@@ -17,10 +16,11 @@ def is_own(file: Node) -> bool:
     kind, version, run = (keys.get(key, Node(None)) for key in ("kind", "version", "run"))
     if "apiVersion" in keys:
         return False
-    if kind.value is not None:
-        return str(kind.value).strip().lower() in KINDS
-    has_own_keys = keys.keys() & (set(REFERENCES) if version.value in ("1", "1.0") else _OWN_KEYS)
-    return version.value == "1.1" or bool(has_own_keys or run.entries.keys() & {"kind", "container"})
+    own_keys = keys.keys() & (set(REFERENCES) if version.value in ("1", "1.0") else _OWN_KEYS)
+    has_own_keys = bool(own_keys or run.entries.keys() & {"kind", "container"})
+    if kind.value is not None:  # a misspelt one is ours to name, if all else is
+        return str(kind.value).strip().lower() in KINDS or (version.value == "1.1" and has_own_keys)
+    return version.value == "1.1" or has_own_keys
 
 
 def layered(files: list[Node], report: ProblemReport) -> Node:
@@ -31,7 +31,5 @@ def layered(files: list[Node], report: ProblemReport) -> Node:
             message = "a further -f file is a preset, which patches the first and names no component; give it first"
             report.error(message, preset.entries[key].place, (key,))
         own = {key: node for key, node in preset.entries.items() if key not in REFERENCES}
-        if budget := whole.entries.pop(sweep_section.KEY, None):  # it is read around the whole
-            own[sweep_section.KEY] = merge(budget, own.get(sweep_section.KEY, budget))
         whole = replace(preset, value=own | {"component": whole, "kind": Node("operation", preset.place)})
     return whole

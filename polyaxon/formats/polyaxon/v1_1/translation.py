@@ -90,13 +90,16 @@ def translate(at: Cursor, params: Params, given: Given) -> Translation:
         "outputs_refs": list(dict.fromkeys([*spec.environment.outputs_refs, *(run for run, _ in waiting.values())])),
         "output_params": waiting,
     }
+    # A file that spells out where its uploads are has not counted on starting in them.
+    keeps_images_folder = bool(upload_folder(at)) and has_image(spec) and not component
+    context = _context(at).model_copy(update={"starts_in_code": not keeps_images_folder})
     changes = {
         "dialect": NAME,
         "name": name_of(file),
         "description": file.description,
         "tags": tags_of(file),
         "params": values,
-        "context": None if spec.kind in (Kind.BUILD, Kind.TENSORBOARD) else _context(at),
+        "context": None if spec.kind in (Kind.BUILD, Kind.TENSORBOARD) else context,
         "log_level": file.plugins.logLevel,
         "environment": spec.environment.model_copy(update=environment),
         "termination": _termination(file.termination, spec, at / "termination"),
@@ -119,6 +122,10 @@ def upload_folder(at: Cursor) -> str | None:
     That is `uploads`, or `code` for those who follow the original's guides and type `-u-to code`.
     """
     return next((name for name in ("uploads", "code") if mentions(at.node, _OF_THE_RUN.format(name))), None)
+
+
+def has_image(spec: Workload) -> bool:
+    return spec.build.needs_builder or any(role.template and "image" in role.template.main for role in spec.roles)
 
 
 def mentions(node: Node, pattern: str) -> bool:

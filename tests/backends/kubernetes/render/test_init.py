@@ -1,6 +1,8 @@
+import io
 import json
+from dataclasses import replace
 
-from polyaxon.backends.base import Attempt, Gang, Outputs, UpstreamRun
+from polyaxon.backends.base import Attempt, Code, Gang, Outputs, UpstreamRun
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render import init
 from polyaxon.backends.kubernetes.render.manifests import Manifests
@@ -59,3 +61,12 @@ def test_before_an_images_entrypoint_the_copies_come_after_the_helper():
 def test_an_init_container_that_would_miss_the_copies_is_refused():
     [refusal] = init.refusals(gang_of(COPY, {"container": {"image": "unpack"}}, command=["train"]))
     assert "the init container init-1 would run before init[0] has copied its files" in refusal
+
+
+def test_a_file_that_names_its_uploads_starts_where_its_image_says():
+    def folder_of(*command):
+        gang = replace(gang_of(command=command), code=Code(size=1, open=io.BytesIO))
+        return Manifests(gang, CONFIG).pod(gang.plan.replicas[0])["spec"]["containers"][0].get("workingDir")
+
+    assert folder_of("./train", "{{ globals.run_artifacts_path }}/uploads/data.csv") is None
+    assert folder_of("./train") == "/code"

@@ -214,3 +214,22 @@ def test_a_file_may_expect_its_code_in_the_folder_code():
 
     assert (found.code_folder, found.spec.build.context.rpartition("/")[2]) == (".", "code")
     assert found.spec.build.context == found.spec.build.prepared_in.code == found.spec.context.code
+
+
+@pytest.mark.parametrize(
+    ("first", "component", "works_in", "folder"),
+    [
+        ("ops/grid.yaml", "../job.yaml", "uploads", ".."),
+        ("grid.yaml", "lib/job.yaml", "uploads/src", "lib"),
+        ("grid.yaml", "a/b/job.yaml", "uploads/a/b", "."),
+        ("/home/lib/grid.yaml", "job.yaml", "uploads/lib/", ".."),
+    ],
+)
+def test_the_code_is_found_from_the_components_file(first, component, works_in, folder):
+    text = f"container: {{image: i, workingDir: '{{{{ globals.run_artifacts_path }}}}/{works_in}'}}"
+
+    assert read([Source(first, f"pathRef: {component}")], files={component: text}).code_folder == folder
+
+
+def test_a_misspelt_kind_is_named():
+    assert error(f"version: 1.1\nkind: componet\n{JOB}").startswith("f.yaml:2: kind: 'componet' is not allowed here")

@@ -206,3 +206,12 @@ def test_an_earlier_runs_output_is_filled_in_later():
 )
 def test_an_earlier_runs_output_is_refused_where_it_would_come_too_late(use):
     assert "an earlier run's output can go only into" in error(WAITING + use)
+
+
+def test_a_connection_that_nothing_uses_is_warned_of():
+    declared = "inputs: [{name: data, type: path, value: a, connection: bucket}]\n"
+
+    (only,) = warnings(declared + "cmd: ls {{ data }}")
+
+    assert only.startswith("f.yaml:1: inputs[0].value: the connection of data is not attached")
+    assert warnings(declared + "cmd: ls {{ params.data.connection }}") == []
