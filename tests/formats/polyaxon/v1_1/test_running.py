@@ -6,9 +6,11 @@ import pytest
 
 from polyaxon.spec.service import BASE_PATH
 from tests.formats.polyaxon.v1_1.files import sources
+from tests.rig.waiting import wait_until
 from tests.support.apps import Browser
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended]
+SCALARS = "/data/plugin/scalars/tags"
 
 
 @pytest.fixture
@@ -128,3 +130,61 @@ def test_a_ray_cluster_has_its_nodes(platform, run, framework_path):
     )
 
     assert "2 nodes" in platform.logs(job["id"], "master-0")
+
+
+def test_the_roles_of_a_tfjob_are_in_its_tf_config(platform, run):
+    job = run("""
+        run:
+          kind: tfjob
+          chief: {container: {image: 'python:3.11-slim'}}
+          worker: {replicas: 2, container: {image: 'python:3.11-slim'}}
+        runPatch:
+          container: {command: [sh, -c, 'echo "$TF_CONFIG"; sleep 1']}
+    """)
+
+    config = json.loads(platform.logs(job["id"], "worker-1").splitlines()[-1])
+    assert config["task"] == {"type": "worker", "index": 1}
+    assert {role: len(hosts) for role, hosts in config["cluster"].items()} == {"chief": 1, "worker": 2}
+
+
+@pytest.mark.frameworks
+def test_an_mpijobs_launcher_starts_a_rank_on_each_worker(platform, run, framework_path):
+    job = run(
+        """
+        run:
+          kind: mpijob
+          slotsPerWorker: 1
+          launcher:
+            container:
+              image: horovod/horovod:0.28.1
+              command: [mpirun, -np, "2", sh, -c, 'echo "rank $PMI_RANK$OMPI_COMM_WORLD_RANK"']
+          worker: {replicas: 2, container: {image: "horovod/horovod:0.28.1"}}
+        """,
+        env={"PATH": framework_path("horovod")},
+    )
+
+    assert {"rank 0", "rank 1"} <= set(platform.logs(job["id"], "launcher-0").splitlines())
+
+
+@pytest.mark.frameworks
+def test_the_hubs_tensorboard_shows_a_run_by_its_uuid(platform, run, serve, framework_path):
+    env = {"PATH": framework_path("jupyter")}
+    job = run(
+        """
+        container: {image: "jupyter:test"}
+        cmd: |
+          python - <<END
+          from tensorboard.summary import Writer
+          writer = Writer("{{ globals.run_outputs_path }}/train")
+          writer.add_scalar("loss", 0.5, step=1)
+          writer.close()
+          print("{{ globals.uuid }}")
+          END
+        """,
+        env=env,
+    )
+    uuid = platform.logs(job["id"], "master-0").split()[-1]
+
+    http = serve("hubRef: tensorboard", "-P", f"uuid={uuid}", "-P", "image=jupyter:test", env=env)
+
+    wait_until(lambda: any("loss" in tags for tags in http.get(SCALARS).json().values()), "the run's curve")
