@@ -195,10 +195,12 @@ def _code_folder(at: Cursor, mounts: list[Any], spec: Workload, folder: str) -> 
 
 def _folder_of_the_code(at: Cursor) -> str:
     """Returns the component's folder, from the first file's. If `a/f.yaml` works in `uploads/a`, it is that of `a`."""
-    first = PurePosixPath(next(iter(at.report.file_order), None) or "").parent
-    folder = PurePosixPath((at / "run").node.place.file or first / "f").parent
-    _, named, inner = str((at / "run" / "container" / "workingDir").node.value).partition(f"/{upload_folder(at)}/")
+    first, container = next(iter(at.report.file_order), None) or "f", at / "run" / "container"
+    # An operation that says itself what to run has the code, and its component may be one that many share.
+    is_its_own = any(one.node.place.file == first for one in container if one.key in ("command", "workingDir"))
+    folder = PurePosixPath(first if is_its_own else (at / "run").node.place.file or first).parent
+    _, named, inner = str((container / "workingDir").node.value).partition(f"/{upload_folder(at)}/")
     parts = PurePosixPath(inner).parts if named else ()
     if parts and folder.parts[-len(parts) :] == parts:
         folder = folder.parents[len(parts) - 1]
-    return posixpath.relpath(folder, first)
+    return posixpath.relpath(folder, PurePosixPath(first).parent)

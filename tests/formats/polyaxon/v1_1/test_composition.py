@@ -231,5 +231,11 @@ def test_the_code_is_found_from_the_components_file(first, component, works_in, 
     assert read([Source(first, f"pathRef: {component}")], files={component: text}).code_folder == folder
 
 
+def test_an_operation_with_a_command_of_its_own_has_the_code():
+    found = reading("pathRef: ../shared.yaml\ncmd: python train.py", files={"../shared.yaml": "cmd: 'true'"})
+
+    assert found.code_folder == "."
+
+
 def test_a_misspelt_kind_is_named():
     assert error(f"version: 1.1\nkind: componet\n{JOB}").startswith("f.yaml:2: kind: 'componet' is not allowed here")
