@@ -24,8 +24,11 @@ NO_REGISTRY = (
 
 
 def repository(project: Project, attachments: Attachments) -> Repository | None:
-    prefix = (attachments.registry and attachments.registry.prefix) or settings.REGISTRY
-    return repository_of(prefix, project.name) if prefix else None
+    return repository_of(prefix, project.name) if (prefix := registry_prefix(attachments)) else None
+
+
+def registry_prefix(attachments: Attachments) -> str:
+    return ((attachments.registry and attachments.registry.prefix) or settings.REGISTRY or "").rstrip("/")
 
 
 def for_builds(gang: Gang, experiment: Experiment) -> Gang:

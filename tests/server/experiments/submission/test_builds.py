@@ -379,7 +379,9 @@ def kaniko(destination):
     ("destination", "named", "is_built"),
     [
         ("trainer:v1", "trainer:v1", True),
-        ("trainer:v1", "hub.test/acme/trainer:v1", True),
+        ("trainer:v1", "registry.test/ml/trainer:v1", True),
+        ("trainer:v1", "hub.test/acme/trainer:v1", False),
+        ("pytorch", "pytorch/pytorch", False),
         ("acme/trainer", "acme/trainer:latest", True),
         ("trainer:v1", "trainer:v2", False),
         ("trainer:v1", "my-trainer:v1", False),
@@ -393,3 +395,4 @@ def test_a_component_that_names_a_destination_gets_the_newest_image_built_for_it
     job = stored(post(json.dumps({"container": {"image": named, "command": ["train"]}})))
 
     assert job.spec.roles[0].template.main["image"] == (images[1] if is_built else named)
+    assert any("is pulled as written" in warning for warning in job.warnings) is ("/" in named and not is_built)
