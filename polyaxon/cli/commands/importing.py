@@ -69,9 +69,9 @@ def mlflow(uri: str, project: str | None, as_json: bool, **options: Any) -> None
 
 
 @import_.command()
-@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folders", nargs=-1, required=True, type=click.Path(file_okay=False, path_type=Path))
 def offline(folders: tuple[Path, ...]) -> None:
-    """Send runs that scripts have tracked with is_offline=True, and remove their folders.
+    """Send runs that were tracked offline, and remove their folders.
 
     \b
     polyaxon import offline ~/.polyaxon/tracking/0f3a...

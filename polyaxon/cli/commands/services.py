@@ -127,7 +127,7 @@ def service(
 @experiment_argument
 @json_option
 def link(pk: int, as_json: bool) -> None:
-    """Print a fresh link into a notebook, a TensorBoard or a service.
+    """Print a fresh link into a notebook, TensorBoard or service.
 
     \b
     polyaxon link 7
