@@ -210,7 +210,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--code", type=Path, help="where to unpack the code")
     parser.add_argument("--snapshot", type=Path, help="its archive, unless the server is to be asked")
     parser.add_argument("--links", type=json.loads, default={}, help="volumes' paths, by their place in the code")
-    parser.add_argument("--fresh-working-folder", action="store_true", help="restore only the outputs")
+    parser.add_argument("--completion", help="its working folder is saved under this name, and is not restored")
     parser.add_argument("--keep", type=json.loads, help="save the working folder too, less what these patterns match")
     parser.add_argument("--outputs", type=Path)
     parser.add_argument("--on-volume", action="store_true", help="the outputs folder is where they stay")

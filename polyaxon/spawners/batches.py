@@ -63,6 +63,15 @@ def jobset_identity(spec: Workload, replica: Replica) -> Identity:
     return Identity(in_job.hostname, {**in_job.labels, **_fitting(own)}, {**in_job.annotations, **own})
 
 
+def completion_name(spec: Workload, replica: Replica) -> str | None:
+    """Names, within the run, the completion of a replica that runs several."""
+    role = spec.role(replica.role)
+    if not role.takes_turns:
+        return None
+    job = f"{role.name}-{replica.index // _batch(role).parallelism}-" if _jobs(spec.roles) > 1 else ""
+    return f"{job}completion-{_turn(role, replica).completion}"
+
+
 def _in_job(role: Role, replica: Replica, job: str) -> Identity:
     batch, turn = _batch(role), _turn(role, replica)
     names = {"job-name": job, "controller-uid": _unique(turn, job)}

@@ -21,10 +21,10 @@ SMALL = 16 << 20
 class KeptFiles:
     """The copies of a working folder's files in the outputs, for a run that has one working folder."""
 
-    def __init__(self, outputs: Path) -> None:
-        self._outputs = outputs
+    def __init__(self, outputs: Path, place: str = IN_OUTPUTS) -> None:
+        self._outputs, self._place = outputs, place
         self._all = Folder(outputs.parent, outputs.name)  # so that a link in its place is not followed
-        self._kept = self._all.below(IN_OUTPUTS)
+        self._kept = self._all.below(place)
         self.known: dict[str, Entry] = {}
         """Each file's metadata in the outputs, as of its last restore or save."""
         self.displaced: set[str] = set()
@@ -49,7 +49,7 @@ class KeptFiles:
         """Saves what has changed. With `may_link` a file gets a second name, so removing the folder ends a move."""
         self._may_link = may_link
         if not self._saver or (final and self._may_lack_files()):
-            saved = [self._sent.get(path, entry) for path, entry in self.known.items() if self._is_saved(path)]
+            saved = [self._sent.get(path, entry) for path, entry in self.known.items() if not self._is_lost(path)]
             self._saver = Saver(folder, partial(self._send, folder), saved, as_tar=False, on_sync=self._on_sync)
         self._saver.save(final=final)
 
@@ -73,7 +73,7 @@ class KeptFiles:
     def _store(self, folder: WorkingFolder, entry: Entry) -> None:
         for path in self._in_the_way(entry):
             self._displace(path)
-        target = f"{IN_OUTPUTS}/{entry.path}"
+        target = f"{self._place}/{entry.path}"
         if transfer(folder, entry, self._outputs, target, self._may_link, lambda: self._may_change(entry.path)):
             self._sent[entry.path], self.known[entry.path] = entry, self._found(entry.path) or entry
 
@@ -85,6 +85,10 @@ class KeptFiles:
         """Whether the outputs still hold the file that was restored or saved. A linked one changes with the job's."""
         known, found = self.known.get(path), self._found(path)
         return bool(known and found and (found == known or known.size >= SMALL))
+
+    def _is_lost(self, path: str) -> bool:
+        """Whether a file must be saved again even if the job has not changed it."""
+        return not self._is_saved(path)
 
     def _may_lack_files(self) -> bool:
         """Whether the last save must check that the copies still exist. The job may have emptied its outputs."""
@@ -119,8 +123,8 @@ class KeptFiles:
 class ReplicasFiles(KeptFiles):
     """One pod's copies, where each pod of a gang has a working folder. Files merge by path, and the master's win."""
 
-    def __init__(self, outputs: Path, *, is_master: bool) -> None:
-        super().__init__(outputs)
+    def __init__(self, outputs: Path, *, is_master: bool, place: str = IN_OUTPUTS) -> None:
+        super().__init__(outputs, place)
         self._is_master = is_master
 
     def _may_lack_files(self) -> bool:
@@ -132,6 +136,22 @@ class ReplicasFiles(KeptFiles):
 
     def _in_the_way(self, entry: Entry) -> list[str]:
         return []  # it is a peer's
+
+
+class PeersFiles(KeptFiles):
+    """One local job's copies, where each has a working folder. A peer's file at the same path is displaced."""
+
+    def _is_lost(self, path: str) -> bool:
+        return not self._kept.path.is_dir()  # a single file was changed or removed by a peer, and must not come back
+
+    def _in_the_way(self, entry: Entry) -> list[str]:
+        is_as_restored = entry == self.known.get(entry.path) and not self._is_lost(entry.path)
+        return [] if is_as_restored else super()._in_the_way(entry)
+
+
+def completions_files(outputs: Path, completion: str) -> KeptFiles:
+    """Returns the copies of one completion's working folder, in which a later try replaces an earlier one's files."""
+    return ReplicasFiles(outputs, is_master=True, place=f"{IN_OUTPUTS}/{completion}")
 
 
 def transfer(

@@ -15,7 +15,7 @@ from ..files.folder import Entry, Folder
 from ..files.readable import ReadableFolder
 from ..server import TRANSIENT_ERRORS, PermanentError, has_server, request, send_lines, send_outputs
 from .gang_removals import GangRemovals, Json, RemovalWatch
-from .kept_files import KeptFiles, ReplicasFiles
+from .kept_files import KeptFiles, ReplicasFiles, completions_files
 from .saving import Saver, SyncPoint
 from .working_folder import IN_OUTPUTS, WorkingFolder, displaced_path, displacement_warnings, fingerprints
 
@@ -64,14 +64,15 @@ class ServerSync(OutputSync):
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
         """Returns the function that saves what changes from now on. Its argument says whether the command has ended."""
         args, outputs = self._args, ReadableFolder(self._args.outputs)
-        joined = JoinedOutputs(outputs, self._working) if self._working else None
+        prefix = f"{PREFIX}{args.completion}/" if args.completion else PREFIX
+        joined = JoinedOutputs(outputs, self._working, prefix) if self._working else None
         folder = joined or outputs
 
         def send(paths: list[str], removed: list[str]) -> None:
             send_outputs(args.experiment, args.save_as, folder, paths, list(map(Entry, removed)))
             on_progress()
 
-        on_sync = self._on_sync({"": args.outputs, **({PREFIX: args.code} if joined else {})})
+        on_sync = self._on_sync({"": args.outputs, **({prefix: args.code} if joined else {})})
         saver = Saver(folder, send, list(folder.entries()), on_sync=on_sync)
 
         def deliver(final: bool) -> None:
@@ -88,7 +89,7 @@ class ServerSync(OutputSync):
 
     def _put(self, entry: Entry, content: IO[bytes]) -> None:
         if self._working and entry.path.startswith(PREFIX):
-            if not self._args.fresh_working_folder:
+            if not self._args.completion:
                 store.overwrite(Folder(self._args.code), entry._replace(path=entry.path[len(PREFIX) :]), content)
         else:
             store.overwrite(Folder(self._args.outputs), entry, content)
@@ -99,18 +100,21 @@ class VolumeSync(OutputSync):
 
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(args)
-        self._kept = (
-            ReplicasFiles(args.outputs, is_master=args.master) if args.replicas > 1 else KeptFiles(args.outputs)
-        )
+        if args.completion:
+            self._kept = completions_files(args.outputs, args.completion)
+        elif args.replicas > 1:
+            self._kept = ReplicasFiles(args.outputs, is_master=args.master)
+        else:
+            self._kept = KeptFiles(args.outputs)
 
     def restore(self) -> None:
-        if not self._args.fresh_working_folder:
+        if not self._args.completion:
             self._kept.restore(self._args.code)
 
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
         assert self._working
         working = self._working
-        self._kept.watch(working, self._on_sync({"": self._args.code}))
+        self._kept.watch(working, None if self._args.completion else self._on_sync({"": self._args.code}))
 
         def deliver(final: bool) -> None:
             if final:
@@ -144,20 +148,20 @@ def fetch_outputs(experiment: int | str, put: Callable[[Entry, IO[bytes]], None]
 
 
 class JoinedOutputs(Folder):
-    """A view of a pod's outputs that also has the kept files of its working folder, under IN_OUTPUTS.
+    """A view of a pod's outputs that also has the kept files of its working folder, under `prefix`.
 
     They are saved as one, so a checkpoint that moves from one folder to the other is never missing from both.
     """
 
-    def __init__(self, outputs: Folder, working: WorkingFolder) -> None:
+    def __init__(self, outputs: Folder, working: WorkingFolder, prefix: str = PREFIX) -> None:
         super().__init__(outputs.path)
-        self._outputs, self._working = outputs, working
+        self._outputs, self._working, self._prefix = outputs, working, prefix
         self._kept: set[str] = set()
         self._displaced: dict[str, str] = {}
         """The real path of each output that makes way for a kept file, by the path that it gets instead."""
 
     def entries(self, after: str = "") -> Iterator[Entry]:
-        found = [entry._replace(path=PREFIX + entry.path) for entry in self._working.entries()]
+        found = [entry._replace(path=self._prefix + entry.path) for entry in self._working.entries()]
         self._kept, self._displaced = {entry.path for entry in found}, {}
         own = list(self._outputs.entries())
         taken = {entry.path for entry in own}
@@ -171,9 +175,9 @@ class JoinedOutputs(Folder):
 
     def entry(self, path: str) -> Entry:
         folder, there = self._source(path)
-        if folder is self._outputs and path.startswith(PREFIX):
+        if folder is self._outputs and path.startswith(self._prefix):
             with contextlib.suppress(FileNotFoundError):  # it is no longer kept, but has not been removed
-                return self._working.entry(path[len(PREFIX) :])._replace(path=path)
+                return self._working.entry(path[len(self._prefix) :])._replace(path=path)
         return folder.entry(there)._replace(path=path)
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:
@@ -187,12 +191,12 @@ class JoinedOutputs(Folder):
         return found + displacement_warnings(list(self._displaced.values()))
 
     def _clashes(self, path: str) -> bool:
-        if not f"{path}/".startswith(PREFIX):
+        if not f"{path}/".startswith(self._prefix):
             return False
-        is_a_kept_folder = (self._working.path / path[len(PREFIX) :]).is_dir() and bool(self._kept)
+        is_a_kept_folder = (self._working.path / path[len(self._prefix) :]).is_dir() and bool(self._kept)
         return is_a_kept_folder or not self._kept.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
     def _source(self, path: str) -> tuple[Folder, str]:
         if path in self._kept:
-            return self._working, path[len(PREFIX) :]
+            return self._working, path[len(self._prefix) :]
         return self._outputs, self._displaced.get(path, path)

@@ -34,15 +34,16 @@ from polyaxon.backends.local import listeners, machine, metric_folder, mirror, p
 from polyaxon.backends.local.environment import base_environment, read_variables
 from polyaxon.backends.local.init import JobInit
 from polyaxon.backends.local.job_folder import MARKER, JobFolder
-from polyaxon.backends.local.kept_folder import KeptFolder
+from polyaxon.backends.local.kept_folder import KeptFolder, kept_folders
 from polyaxon.backends.local.mirror import UploadRequest
 from polyaxon.backends.local.names import LocalNames
 from polyaxon.backends.local.reports import report_on, with_loss
 from polyaxon.backends.local.review import review_of
 from polyaxon.backends.local.supervisor import JobConfig
 from polyaxon.backends.local.templates import LocalTemplate
-from polyaxon.backends.local.workspace import SET_ASIDE, Workspace
+from polyaxon.backends.local.workspace import SET_ASIDE, OwnFolder, Workspace, has_own_folders
 from polyaxon.lifecycle.state import JobReport
+from polyaxon.spawners.batches import completion_name
 from polyaxon.spawners.plan import LaunchTarget, Plan, Replica
 from polyaxon.spec.secret_variables import secret_values
 from polyaxon.spec.service import Service
@@ -80,9 +81,7 @@ class LocalBackend:
             workspace.prepare(gang.plan, gang.code)
             gang.confirm_lease()
             self.storage.begin_logs(*gang.attempt)
-            if gang.plan.spec.kind.traits.keeps_working_folder:
-                logs, exclude = self.storage.attempt_logs(*gang.attempt), command.exclusions(gang.plan.spec)
-                KeptFolder(workspace).restore(self._folder(gang.outputs), logs, exclude, self._links(gang))
+            self._prepare_working_folders(gang, jobs)
             if self.storage.bucket:
                 UploadRequest(workspace, mirror.LOG).create()
                 if not gang.outputs.volume:
@@ -93,9 +92,9 @@ class LocalBackend:
                 folder.spool.mkdir(parents=True, exist_ok=True)
                 record_machine(str(folder.spool))
                 self.storage.job_log(*gang.attempt, gang.incarnation(job)).open("ab").close()  # fails on a full disk
-            context = self._job_context(gang)
             gang.confirm_lease()  # so the folders were not made anew after another worker removed them
             for replica in gang.replicas(jobs):
+                context = self._job_context(gang, replica)
                 metrics = metric_folder.MetricFolder(gang, replica, folders[replica.name].path)
                 init = JobInit(metrics.gang, replica.role, folders[replica.name].path)
                 config = init.before(self._job_config(init.gang, replica, context), context)
@@ -117,10 +116,13 @@ class LocalBackend:
         jobs = set(map(job_in, workspace.jobs()))
         reports = {job: report for job in jobs if (report := report_on(job, gang, workspace, self.storage))}
         # After the reports, so that the last job's end is never seen before the files are kept.
-        with self._unavailable_on_disk_error():
-            KeptFolder(workspace).finish()
-        loss = KeptFolder(workspace).loss
-        return {job: with_loss(job, report, loss) for job, report in reports.items()} if loss else reports
+        for folder in kept_folders(workspace):
+            with self._unavailable_on_disk_error():
+                folder.finish()
+            if loss := folder.loss:
+                losers = reports.keys() & map(job_in, folder.workspace.jobs())
+                reports |= {job: with_loss(job, reports[job], loss) for job in losers}
+        return reports
 
     def spools(self, attempt: Attempt | None = None) -> dict[tuple[Attempt, str], Path]:
         return {
@@ -154,10 +156,11 @@ class LocalBackend:
         alive = [folder for folder in unfinished if folder.is_supervised() or processes.kill_unsupervised(folder)]
         for folder in alive:
             processes.ask_to_stop(folder)
+        kept = kept_folders(workspace)
         with self._unavailable_on_disk_error():
-            if alive or KeptFolder(workspace).close():  # its warning is to be read before the spool goes
+            if alive or sum(folder.close() for folder in kept):  # a warning is to be read before the spool goes
                 return False
-            if KeptFolder(workspace).loss:
+            if any(folder.loss for folder in kept):
                 workspace.set_aside()
         workspace.delete()
         return True
@@ -236,9 +239,29 @@ class LocalBackend:
             if not outputs.volume:
                 mirror.restore(self.storage, outputs.key, gang.confirm_lease)
 
-    def _job_context(self, gang: Gang) -> command.JobContext:
+    def _prepare_working_folders(self, gang: Gang, jobs: Collection[str]) -> None:
+        workspace, spec = self._workspace(gang.attempt), gang.plan.spec
+        logs, exclude = self.storage.attempt_logs(*gang.attempt), command.exclusions(spec)
+        settings = self._folder(gang.outputs), logs, exclude, self._links(gang)
+        if has_own_folders(gang.plan):
+            for predecessor in gang.predecessors(jobs):
+                (kept := KeptFolder(OwnFolder(workspace, predecessor))).close()
+                if not kept.loss:
+                    kept.workspace.delete()
+            for replica in gang.replicas(jobs):
+                (own := OwnFolder(workspace, gang.incarnation(replica.name))).unpack(gang.code)
+                KeptFolder(own).restore(*settings, completion_name(spec, replica))
+        elif spec.kind.traits.keeps_working_folder:
+            KeptFolder(workspace).restore(*settings)
+
+    def _working_folder(self, gang: Gang, replica: Replica) -> Path:
         workspace = self._workspace(gang.attempt)
-        cluster, code = gang.plan.by_role(workspace.addresses().values()), str(workspace.code) if gang.code else None
+        return (OwnFolder(workspace, gang.incarnation(replica.name)) if has_own_folders(gang.plan) else workspace).code
+
+    def _job_context(self, gang: Gang, replica: Replica) -> command.JobContext:
+        workspace = self._workspace(gang.attempt)
+        cluster = gang.plan.by_role(workspace.addresses().values())
+        code = str(self._working_folder(gang, replica)) if gang.code else None
         outputs, scripts = str(self._folder(gang.outputs)), str(command.SCRIPTS)
         target = LaunchTarget(
             cluster,
@@ -270,9 +293,9 @@ class LocalBackend:
         return self._workspace(gang.attempt).job(gang.incarnation(job))
 
     def _job_config(self, gang: Gang, replica: Replica, context: command.JobContext) -> JobConfig:
-        workspace = self._workspace(gang.attempt)
+        code = self._working_folder(gang, replica)
         folder, launch = str(self._job_folder(gang, replica.name).path), command.prepare(gang, replica, context)
-        env = base_environment(gang, workspace.code)
+        env = base_environment(gang, code)
         hidden = [*gang.hidden, *secret_values(env), *read_variables(gang.attachments.secrets).values()]
         env |= read_variables(gang.attachments.variables)
         gpus = ",".join(gang.admission.gpus.get(replica.name, []))
@@ -288,7 +311,7 @@ class LocalBackend:
         return JobConfig(
             argv=[shell, "-c", launch.command, shell, *arguments],
             env=env | own,
-            cwd=cwd or str(workspace.code),
+            cwd=cwd or str(code),
             folder=folder,
             log=str(self.storage.job_log(*gang.attempt, gang.incarnation(replica.name))),
             grace_period=gang.plan.spec.termination.grace_period,
@@ -300,4 +323,5 @@ class LocalBackend:
             replica=replica.name,
             is_first=replica == gang.plan.rank_0,
             has_peers=has_peers,
+            has_own_folder=has_own_folders(gang.plan),
         )

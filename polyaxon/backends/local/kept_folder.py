@@ -11,9 +11,9 @@ from typing import Any
 
 from polyaxon.agent.files.disk_full import disk_full_reason
 from polyaxon.agent.files.folder import Entry
-from polyaxon.agent.outputs.kept_files import KeptFiles, transfer
+from polyaxon.agent.outputs.kept_files import KeptFiles, PeersFiles, completions_files, transfer
 from polyaxon.agent.outputs.working_folder import WorkingFolder, fingerprints, link_volume
-from polyaxon.backends.local.workspace import Workspace
+from polyaxon.backends.local.workspace import OwnFolder, Workspace
 from polyaxon.storage.files import write_atomically
 
 PLACES = ("outputs", "logs")
@@ -22,25 +22,36 @@ ABOVE = "above-working-folder"
 OURS = r"^((code|library|jobs)/|\.|ports\.json|keep\.json|kept\.json|save-(outputs|log))"
 
 
+def kept_folders(workspace: Workspace) -> list["KeptFolder"]:
+    return [KeptFolder(folder) for folder in workspace.own_folders()] or [KeptFolder(workspace)]
+
+
 class KeptFolder:
-    """An attempt's working folder. Its record lies in the workspace, so any process can finish what another began."""
+    """A working folder. Its record lies in the workspace, so any process can finish what another began."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, path = workspace, workspace.path
         self._record, self._closed, self._loss = path / "keep.json", path / "kept.json", path / ".loss"
 
-    def restore(self, outputs: Path, logs: Path, exclude: list[str], links: Mapping[str, str]) -> None:
-        """Brings back what earlier attempts left, links the volumes in, and notes what is code. It does so once."""
+    def restore(
+        self, outputs: Path, logs: Path, exclude: list[str], links: Mapping[str, str], completion: str | None = None
+    ) -> None:
+        """Brings back what earlier attempts left, links the volumes in, and notes what is code. It does so once.
+
+        A `completion` starts with only the code, and its files are kept under that name.
+        """
         with self._locked():
             if self.workspace.is_prepared and not (self._record.exists() or self._closed.exists()):
-                kept = KeptFiles(outputs)
-                kept.restore(self.workspace.code)
+                record = {"outputs": str(outputs), "logs": str(logs), "exclude": exclude, "completion": completion}
+                kept = self._files(record)
+                if not completion:
+                    kept.restore(self.workspace.code)
                 for path, target in links.items():
                     link_volume(self.workspace.code, path, target)
                 code = fingerprints(self.workspace.code, kept.known)
                 if kept.known:
                     kept.watch(WorkingFolder(self.workspace.code, exclude, code), None)
-                self._write({"outputs": str(outputs), "logs": str(logs), "exclude": exclude, "code": code}, kept)
+                self._write(record | {"code": code}, kept)
 
     @property
     def loss(self) -> str:
@@ -98,8 +109,9 @@ class KeptFolder:
         """Saves the files, and returns the error if that failed for good. Raises OSError on a full disk."""
         try:
             kept.save(folder, final=True, may_link=may_link)
+            above = f"{ABOVE}/{record['completion']}" if record.get("completion") else ABOVE
             for stray in self._above.entries():
-                transfer(self._above, stray, Path(record["outputs"]), f"{ABOVE}/{stray.path}", may_link)
+                transfer(self._above, stray, Path(record["outputs"]), f"{above}/{stray.path}", may_link)
         except OSError as error:
             if disk_full_reason(error, self.workspace.path):
                 raise
@@ -127,10 +139,16 @@ class KeptFolder:
             if not (record and self.workspace.code.is_dir() and any(Path(record[key]).exists() for key in PLACES)):
                 yield None
                 return
-            kept = KeptFiles(Path(record["outputs"]))
+            kept = self._files(record)
             kept.known = {fields[0]: Entry(*fields) for fields in record["known"]}
             kept.displaced = set(record["displaced"])
             yield WorkingFolder(self.workspace.code, record["exclude"], record["code"]), kept, record
+
+    def _files(self, record: Mapping[str, Any]) -> KeptFiles:
+        outputs = Path(record["outputs"])
+        if completion := record.get("completion"):
+            return completions_files(outputs, completion)
+        return PeersFiles(outputs) if isinstance(self.workspace, OwnFolder) else KeptFiles(outputs)
 
     def _read(self) -> dict[str, Any]:
         try:
@@ -148,7 +166,7 @@ class KeptFolder:
     def _locked(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(FileNotFoundError):  # another worker has removed the workspace
-                lock = os.open(self.workspace.path, os.O_RDONLY)
+                lock = os.open(self.workspace.lock, os.O_RDONLY)
                 stack.callback(os.close, lock)
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield

@@ -14,7 +14,7 @@ from polyaxon.agent.files import store
 from polyaxon.agent.files.folder import BadPath, Folder
 from polyaxon.agent.outputs import saving
 from polyaxon.backends.base import Attempt, Listener
-from polyaxon.backends.local.kept_folder import KeptFolder
+from polyaxon.backends.local.kept_folder import kept_folders
 from polyaxon.backends.local.workspace import Workspace
 from polyaxon.storage.files import write_atomically
 from polyaxon.storage.layout import Storage
@@ -146,8 +146,9 @@ class OutputsMirror(Mirror):
     WHAT, EVERY = OUTPUTS, saving.EVERY
 
     def save(self, ended: list[str]) -> None:
-        if ended:
-            KeptFolder(self.workspace).save_for_ended()
+        for folder in kept_folders(self.workspace):
+            if not folder.workspace.jobs().keys().isdisjoint(ended):
+                folder.save_for_ended()
         if self._folder.path.is_dir():  # or else it was wiped, which must not empty the bucket
             self._saver.save(final=bool(ended))
 

@@ -58,6 +58,8 @@ class JobConfig:
     replica: str = ""
     is_first: bool = True
     has_peers: bool = False
+    has_own_folder: bool = False
+    """Whether no peer writes in `cwd`."""
     metric_file: dict[str, Any] | None = None
     """The arguments of a MetricFile, which is read with the loggers' files."""
 
@@ -99,7 +101,11 @@ def _following_loggers(config: JobConfig, folder: JobFolder) -> Iterator[None]:
         yield
         return
     media = MediaFiles(config.outputs, config.experiment, config.attempt, config.replica)
-    is_own = partial(is_from_local_job, job_folder=folder.path, is_first=config.is_first) if config.has_peers else None
+
+    def is_own(path: str) -> bool:
+        is_private = not config.has_peers or (config.has_own_folder and path.startswith(f"{config.cwd}/"))
+        return is_private or is_from_local_job(path, folder.path, is_first=config.is_first)
+
     follower = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own, config.metric_file)
     has_ended = threading.Event()
     thread = threading.Thread(target=follower.follow, args=(has_ended,), daemon=True)

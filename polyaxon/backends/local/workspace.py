@@ -17,12 +17,20 @@ from polyaxon.storage.files import write_atomically
 
 SET_ASIDE = "set-aside"
 """The folder, beside the workspaces, for those whose files could not be saved."""
+OWN = ".own"
+
+
+def has_own_folders(plan: Plan) -> bool:
+    """Whether each job has a working folder to itself. A Job's completions count on that; other gangs share one."""
+    return any(role.takes_turns or (role.batch and len(plan.replicas) > 1) for role in plan.spec.roles)
 
 
 class Workspace:
     def __init__(self, path: Path) -> None:
         self.path, self.code, self.library = path, path / "code", path / "library"
         self.scratch = path / ".scratch"  # any other name would be kept, as what a job wrote to `../`
+        self.lock = path
+        """The folder that is locked while files are moved to the outputs or back."""
         self._ports, self._drafts = path / "ports.json", path.with_name(f".drafts-{path.name}")
 
     def job(self, name: str) -> JobFolder:
@@ -30,6 +38,9 @@ class Workspace:
 
     def jobs(self) -> dict[str, JobFolder]:
         return {path.name: JobFolder(path) for path in self.path.glob("jobs/*")}
+
+    def own_folders(self) -> list["OwnFolder"]:
+        return [OwnFolder(self, path.name) for path in sorted(self.path.glob(f"{OWN}/*"))]
 
     @property
     def is_prepared(self) -> bool:
@@ -102,3 +113,38 @@ class Workspace:
                 with suppress(OSError, ValueError):  # it has just been renamed or removed
                     found.update(json.loads(file.read_text()).values())
         return found
+
+
+class OwnFolder(Workspace):
+    """The part of a workspace in which one job has its own copy of the code."""
+
+    def __init__(self, whole: Workspace, job: str) -> None:
+        super().__init__(whole.path / OWN / job)
+        self._whole, self._job, self.lock = whole, job, whole.lock
+
+    def jobs(self) -> dict[str, JobFolder]:
+        folder = self._whole.job(self._job)
+        return {self._job: folder} if folder.path.exists() else {}
+
+    @property
+    def is_prepared(self) -> bool:
+        return self._whole.is_prepared
+
+    @property
+    def set_aside_as(self) -> Workspace:
+        return OwnFolder(self._whole.set_aside_as, self._job)
+
+    def unpack(self, snapshot: Code | None) -> None:
+        """Unpacks the code once, through a draft, as `prepare` does."""
+        if self.path.exists():
+            return
+        self.path.parent.mkdir(exist_ok=True)
+        draft = Workspace(Path(tempfile.mkdtemp(prefix=".draft-", dir=self._whole.path)))
+        try:
+            draft._fill(snapshot)
+            draft.path.rename(self.path)
+        except OSError:
+            if not self.path.exists():
+                raise
+        finally:
+            remove_tree(draft.path)

@@ -113,15 +113,35 @@ def test_a_second_container_that_fails_after_the_first_has_ended_fails_the_job(k
     assert "the container second exited with code 5" in ended["message"]
 
 
-@pytest.mark.cluster
-@pytest.mark.extended
-@pytest.mark.parametrize("way", ["kubernetes", "unshared"])
-def test_a_completions_pod_starts_with_only_the_code_in_its_working_folder(request, way, tmp_path):
-    platform = request.getfixturevalue(way)
-    file = tmp_path / "job.yaml"
-    file.write_text(manifest(indexed(2, 1, "ls; touch made-$JOB_COMPLETION_INDEX")))
+def run_with_code(platform, document, folder):
+    (folder / "job.yaml").write_text(manifest(document))
+    return platform.end_of(platform.json("run", "-f", folder / "job.yaml", "--code", folder)["id"])
 
-    ended = platform.end_of(platform.json("run", "-f", file, "--code", tmp_path)["id"])
+
+IN_PODS = [pytest.param(way, marks=[pytest.mark.cluster, pytest.mark.extended]) for way in ("kubernetes", "unshared")]
+
+
+@pytest.mark.parametrize("way", ["local", *IN_PODS])
+def test_a_completion_starts_with_only_the_code_and_its_files_are_kept_apart(request, way, tmp_path):
+    platform = request.getfixturevalue(way)
+
+    ended = run_with_code(platform, indexed(2, 1, "ls; echo $JOB_COMPLETION_INDEX > made"), tmp_path)
 
     assert platform.logs(ended["id"], "worker-0") == "job.yaml\n" * 2
-    assert set(platform.saved(ended["id"])) == {"working-folder/made-0", "working-folder/made-1"}
+    saved = {path: int(content) for path, content in platform.saved(ended["id"]).items()}
+    assert saved == {"working-folder/completion-0/made": 0, "working-folder/completion-1/made": 1}
+
+
+def test_completions_side_by_side_do_not_meet_and_an_idle_one_brings_back_no_old_file(local, tmp_path):
+    script = """
+        if [ $JOB_COMPLETION_INDEX = 0 ]; then echo x >> count; exit; fi
+        seen=$(cat count 2>/dev/null)
+        until [ "$(cat "$POLYAXON_RUN_OUTPUTS_PATH/working-folder/count")" != "$seen" ]; do sleep 0.1; done 2>/dev/null
+        [ "$(cat count 2>/dev/null)" = "$seen" ]
+    """
+    ended = run_with_code(local, indexed(2, 2, script, backoffLimit=0, activeDeadlineSeconds=30), tmp_path)
+    resumed = local.end_of(local.json("resume", ended["id"])["id"])
+
+    assert (ended["status"], resumed["status"]) == ("succeeded", "succeeded")
+    assert {path: len(text) for path, text in local.saved(resumed["id"]).items()} == {"working-folder/count": 4}
+    assert "displaced" not in local.cli("get", resumed["id"]).stdout

@@ -9,6 +9,7 @@ from polyaxon.backends.command import exclusions
 from polyaxon.backends.kubernetes.config import ClusterConfig
 from polyaxon.backends.kubernetes.render import queues, volumes
 from polyaxon.backends.kubernetes.render.volumes import Mount
+from polyaxon.spawners.batches import completion_name
 from polyaxon.spawners.plan import Replica
 from polyaxon.spec.quantities import MAX_SECONDS
 
@@ -117,7 +118,8 @@ class Helper:
         if self.saves or self.keeps_working_folder:
             options += [f"outputs={volumes.OUTPUTS}", f"save-as={replica.name}"]
             options += ["restore"] * (self.gang.has_outputs or may_come_late) + self._gang_options(replica)
-            options += ["fresh-working-folder"] * spec.role(replica.role).takes_turns
+            if completion := completion_name(spec, replica):
+                options += [f"completion={completion}"]
         if self.tracks:
             options += [f"spool={volumes.SPOOL}", f"track-as={replica.name}"]
         if self.reads_loggers:
@@ -134,8 +136,7 @@ class Helper:
         if self._size == 1:
             return []
         master, rank_0 = self.gang.plan.replicas[0], self.gang.plan.rank_0
-        may_overwrite = replica == master or self.gang.plan.spec.role(replica.role).takes_turns
-        return [f"replicas={self._size}"] + ["master"] * may_overwrite + ["rank-0"] * (replica == rank_0)
+        return [f"replicas={self._size}"] + ["master"] * (replica == master) + ["rank-0"] * (replica == rank_0)
 
     @property
     def _retries_init(self) -> bool:
