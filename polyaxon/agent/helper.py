@@ -24,6 +24,7 @@ from .files.folder import Folder
 from .files.store import overwrite
 from .files.tree import Node, walk
 from .loggers.following import LogFollower
+from .loggers.ledger import Ledger
 from .loggers.sharing import is_from_pod
 from .outputs import saving
 from .outputs.output_sync import ServerSync, VolumeSync, fetch_outputs
@@ -227,6 +228,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--shared-with", action="append", default=[], help="a role whose logs are in that folder too")
     parser.add_argument("--own-host", help="this pod's host name, if that does not end in the job's")
     parser.add_argument("--takes-unclaimed", action="store_true", help="a log there that names no pod is this one's")
+    parser.add_argument("--outlives-peers", action="store_true", help="it stores the CSV rows there that none has")
     parser.add_argument("--upstream", type=Path, action="append", default=[], help="a folder, named by an experiment")
     parser.add_argument("--me", help="this pod's name in DNS")
     parser.add_argument("--first", help="that of the gang's first pod")
@@ -262,7 +264,9 @@ def _log_follower(args: argparse.Namespace) -> LogFollower:
         )
 
     media = MediaFiles(args.loggers, args.experiment, args.attempt, args.track_as)
-    return LogFollower(str(args.spool), args.loggers, args.code and str(args.code), media, is_own, args.metric_file)
+    ledger = Ledger(args.experiment, args.attempt) if args.outlives_peers else None
+    code = args.code and str(args.code)
+    return LogFollower(str(args.spool), args.loggers, code, media, is_own, args.metric_file, ledger)
 
 
 def _output_sync(args: argparse.Namespace) -> VolumeSync | ServerSync | None:

@@ -6,16 +6,17 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby
 from typing import Any
 
 from ..outputs.working_folder import DISPLACED, IN_OUTPUTS
 from ..startup.polyaxon_hooks.media_files import FOLDER, MediaFiles
 from ..startup.polyaxon_hooks.spool_file import SpoolFile
-from .csv_logs import CsvLogs
+from .csv_logs import CsvLogs, Row
 from .event_files import EventFiles
 from .finding import CSV, EVENTS, HPARAMS, LogFinder
+from .ledger import Ledger
 from .metric_files import MetricFile
 from .naming import Names
 from .summaries import Media
@@ -26,6 +27,8 @@ SEARCH_SHARE = 0.02
 MAX_WARNINGS = 5
 MAX_HPARAMS = 1 << 17
 LINES_AT_ONCE = 1000
+OWNERS_TIME = 2.5 * EVERY
+"""Seconds for which an ended job leaves rows to the replica that they count for, which may have ended before."""
 
 
 class LogFollower:
@@ -39,7 +42,10 @@ class LogFollower:
         media: MediaFiles | None = None,
         is_own: Callable[[str], bool] | None = None,
         metric_file: dict[str, Any] | None = None,
+        ledger: Ledger | None = None,
     ) -> None:
+        """With a `ledger`, the job stores at its end the rows in the outputs' CSV logs that no peer has stored."""
+        self._ledger, self._outputs = ledger, outputs
         self._metric_file = MetricFile(**metric_file) if metric_file else None
         self._spool, self._media, self._is_own = SpoolFile(spool), media, is_own
         self._roots = {root: name for root, name in ((outputs, "outputs"), (working_folder, IN_OUTPUTS)) if root}
@@ -89,13 +95,35 @@ class LogFollower:
             elif (tag, content) != ("hp_metric", -1):  # which Lightning logs only to make TensorBoard show its params
                 values = {self._names["events"].of(folder, tag): content}
                 self._add({"via": "events", "time": moment, "step": step, "metrics": values})
-        for folder, row in self._csv.read({path: changed[path] for path in changed if path.endswith(CSV)}, final=final):
+        rows: Iterable[tuple[str, Row]] = self._csv_rows(changed, final)
+        if self._ledger:
+            rows = self._unstored(rows, take=True) + (self._left_by_peers() if final else [])
+        for folder, row in rows:
             self._logged_in.add(folder)
             values = {self._names["csv"].of(folder, name): value for name, value in row.values.items()}
             self._add({"via": "csv", "time": row.time, "step": row.step, "metrics": values})
         for path in sorted((path for path in changed if path.endswith(HPARAMS)), key=lambda p: changed[p].st_mtime):
             self._read_hparams(path, changed[path], final)
         self._flush()
+
+    def _csv_rows(self, changed: dict[str, os.stat_result], final: bool) -> Iterator[tuple[str, Row]]:
+        return self._csv.read({path: changed[path] for path in changed if path.endswith(CSV)}, final=final)
+
+    def _left_by_peers(self) -> list[tuple[str, Row]]:
+        changed = self._changed([path for path in self._paths if not self._owns(path)])
+        left = self._unstored(self._csv_rows(changed, False), take=False)
+        if left:
+            time.sleep(OWNERS_TIME)
+        return self._unstored(left, take=True)
+
+    def _unstored(self, rows: Iterable[tuple[str, Row]], *, take: bool) -> list[tuple[str, Row]]:
+        assert self._ledger
+        found = []
+        for folder, pairs in groupby(rows, key=lambda pair: pair[0]):
+            own = [row for _, row in pairs]
+            is_shared = f"{folder}/".startswith(f"{self._outputs}/")
+            found += [(folder, row) for row in (self._ledger.unstored(folder, own, take=take) if is_shared else own)]
+        return found
 
     def _search(self) -> list[str]:
         return list(chain.from_iterable(finder.find() for finder in self._finders))

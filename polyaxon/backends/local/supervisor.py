@@ -23,6 +23,7 @@ import psutil
 from polyaxon import agent
 from polyaxon.agent.files.disk_full import DISK_FULL_ERRNOS, disk_full_reason
 from polyaxon.agent.loggers.following import LogFollower
+from polyaxon.agent.loggers.ledger import Ledger
 from polyaxon.agent.loggers.sharing import is_from_local_job
 from polyaxon.agent.startup.polyaxon_hooks.media_files import MediaFiles
 from polyaxon.backends.local import job_folder
@@ -59,7 +60,7 @@ class JobConfig:
     is_first: bool = True
     has_peers: bool = False
     has_own_folder: bool = False
-    """Whether no peer writes in `cwd`."""
+    """Whether it is a Job's completion: no peer writes in `cwd`, and any may end first."""
     metric_file: dict[str, Any] | None = None
     """The arguments of a MetricFile, which is read with the loggers' files."""
 
@@ -106,7 +107,8 @@ def _following_loggers(config: JobConfig, folder: JobFolder) -> Iterator[None]:
         is_private = not config.has_peers or (config.has_own_folder and path.startswith(f"{config.cwd}/"))
         return is_private or is_from_local_job(path, folder.path, is_first=config.is_first)
 
-    follower = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own, config.metric_file)
+    ledger = Ledger(config.experiment, config.attempt) if config.has_peers and config.has_own_folder else None
+    follower = LogFollower(str(folder.spool), config.outputs, config.cwd, media, is_own, config.metric_file, ledger)
     has_ended = threading.Event()
     thread = threading.Thread(target=follower.follow, args=(has_ended,), daemon=True)
     thread.start()

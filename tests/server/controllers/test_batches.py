@@ -145,3 +145,19 @@ def test_completions_side_by_side_do_not_meet_and_an_idle_one_brings_back_no_old
     assert (ended["status"], resumed["status"]) == ("succeeded", "succeeded")
     assert {path: len(text) for path, text in local.saved(resumed["id"]).items()} == {"working-folder/count": 4}
     assert "displaced" not in local.cli("get", resumed["id"]).stdout
+
+
+@pytest.mark.extended
+def test_a_csv_log_written_by_hand_is_stored_after_the_first_replica_has_ended(platform):
+    script = (
+        NOTE
+        + """
+        if [ $JOB_COMPLETION_INDEX = 0 ]; then touch ended; exit; fi
+        until [ -f ended ]; do sleep 0.1; done; sleep 3
+        mkdir version_0; printf 'loss,step\\n0.25,1\\n' > version_0/metrics.csv
+    """
+    )
+
+    ended = platform.end_of(submit(platform, indexed(2, 2, script)))
+
+    assert "0.25" in platform.cli("get", ended["id"]).stdout

@@ -127,6 +127,7 @@ class Helper:
         if self.reads_loggers and self._size > 1 and not self.saves:
             options += [f"shared-with={role.name}" for role in spec.roles]
             options += ["takes-unclaimed"] * (replica == self.gang.plan.rank_0)
+            options += ["outlives-peers"] * any(role.batch for role in spec.roles)
             options += [f"own-host={host.partition('.')[0]}"] * self._names_hosts_by_completion
         if self._size > 1 and not may_come_late and not self._retries_init:  # such a replica skips the barrier
             options += [f"me={host}", f"first={first_host}", f"size={self._size}"]
