@@ -20,6 +20,7 @@ from polyaxon.backends.kubernetes.render import (
     masked,
     metric_folder,
     objects,
+    placement,
     queues,
     scheduling,
     templates,
@@ -78,6 +79,7 @@ class Manifests:
             variables = self._listed(runtime | self.gang.plan.spec.environment.env)
             merger = templates.Merger(template, variables, self._keeps_entrypoint(replica))
             pod_spec = self._own_objects.with_config_maps(_without_empty(merger.pod_spec(pod_spec)))
+            pod_spec = placement.confined(pod_spec, self._given_labels, self._labels)
             pod_spec = self._own_objects.with_resolver(pod_spec, metadata["name"], self.config, self._scripts)
         role = self.gang.plan.spec.role(replica.role)
         pod_spec = init.PodInit(self.gang, role, self.config, self._job_context).applied(pod_spec)
@@ -214,6 +216,10 @@ class Manifests:
             "volumeMounts": [mount.in_container for mount in self._helper_mounts],
         }
         return _without_empty(container)
+
+    @cached_property
+    def _given_labels(self) -> placement.Labels:
+        return placement.given_labels(self.gang.plan)
 
     @cached_property
     def _tpu_slice(self) -> tpus.Slice:
