@@ -59,7 +59,7 @@ class ServerSync(OutputSync):
     """Syncs through the server, for a pod whose outputs folder is its own."""
 
     def restore(self) -> None:
-        fetch_outputs(self._args.experiment, self._put, self._args.completion and self._args.save_as)
+        fetch_outputs(self._args.experiment, self._put)
 
     def start(self, on_progress: Callable[[], None]) -> Callable[[bool], None]:
         """Returns the function that saves what changes from now on. Its argument says whether the command has ended."""
@@ -140,9 +140,8 @@ class VolumeSync(OutputSync):
                 kept.remove(path)
 
 
-def fetch_outputs(experiment: int | str, put: Callable[[Entry, IO[bytes]], None], job: str | None = None) -> None:
-    query = f"?job={job}" if job else ""
-    with request(f"experiments/{experiment}/outputs/archive/{query}") as packed:
+def fetch_outputs(experiment: int | str, put: Callable[[Entry, IO[bytes]], None]) -> None:
+    with request(f"experiments/{experiment}/outputs/archive/") as packed:
         for entry, content in archive.unpack(packed):
             if content:
                 put(entry, content)
@@ -156,13 +155,13 @@ class JoinedOutputs(Folder):
 
     def __init__(self, outputs: Folder, working: WorkingFolder, prefix: str = PREFIX) -> None:
         super().__init__(outputs.path)
-        self._outputs, self._working, self._place = outputs, working, prefix
+        self._outputs, self._working, self._prefix = outputs, working, prefix
         self._kept: set[str] = set()
         self._displaced: dict[str, str] = {}
         """The real path of each output that makes way for a kept file, by the path that it gets instead."""
 
     def entries(self, after: str = "") -> Iterator[Entry]:
-        found = [entry._replace(path=self._place + entry.path) for entry in self._working.entries()]
+        found = [entry._replace(path=self._prefix + entry.path) for entry in self._working.entries()]
         self._kept, self._displaced = {entry.path for entry in found}, {}
         own = list(self._outputs.entries())
         taken = {entry.path for entry in own}
@@ -176,9 +175,9 @@ class JoinedOutputs(Folder):
 
     def entry(self, path: str) -> Entry:
         folder, there = self._source(path)
-        if folder is self._outputs and path.startswith(self._place):
+        if folder is self._outputs and path.startswith(self._prefix):
             with contextlib.suppress(FileNotFoundError):  # it is no longer kept, but has not been removed
-                return self._working.entry(path[len(self._place) :])._replace(path=path)
+                return self._working.entry(path[len(self._prefix) :])._replace(path=path)
         return folder.entry(there)._replace(path=path)
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:
@@ -192,12 +191,12 @@ class JoinedOutputs(Folder):
         return found + displacement_warnings(list(self._displaced.values()))
 
     def _clashes(self, path: str) -> bool:
-        if not f"{path}/".startswith(self._place):
+        if not f"{path}/".startswith(self._prefix):
             return False
-        is_a_kept_folder = (self._working.path / path[len(self._place) :]).is_dir() and bool(self._kept)
+        is_a_kept_folder = (self._working.path / path[len(self._prefix) :]).is_dir() and bool(self._kept)
         return is_a_kept_folder or not self._kept.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
     def _source(self, path: str) -> tuple[Folder, str]:
         if path in self._kept:
-            return self._working, path[len(self._place) :]
+            return self._working, path[len(self._prefix) :]
         return self._outputs, self._displaced.get(path, path)

@@ -1,6 +1,7 @@
 """Takes the outputs that pods send. Replicas' files merge by path, and those that the first replica wrote win."""
 
 import contextlib
+import hashlib
 import json
 import tarfile
 import time
@@ -16,7 +17,6 @@ from polyaxon.agent.files import archive, store
 from polyaxon.agent.files.archive import OverLimit
 from polyaxon.agent.files.folder import BadPath, Entry
 from polyaxon.backends.base import Attempt
-from polyaxon.server.artifacts import completions
 from polyaxon.server.artifacts.outputs import unexpired_store
 from polyaxon.server.core.errors import Refused
 from polyaxon.server.experiments.history import record_warning
@@ -96,12 +96,11 @@ class Writer:
             try:
                 if content is None:
                     self._store.remove(entry.path)
-                    self._claims.filter(job=self._job, path_hash=SavedPath.hash(entry.path)).delete()
+                    self._claims.filter(job=self._job, path_hash=_hash(entry.path)).delete()
                 elif self._job == self._master:
                     store.overwrite(self._store, entry, content)
                 else:
                     self._store.put(entry, content)
-                completions.note_writer(self._experiment, self._job, entry.path)
             except (IsADirectoryError, BadPath) as error:
                 why = "a folder has that name" if isinstance(error, IsADirectoryError) else error
                 attempt = Attempt(self._experiment.pk, self._experiment.attempt)
@@ -119,7 +118,7 @@ class Writer:
             return
         claim, _ = self._claims.update_or_create(
             outputs_key=self._experiment.outputs_id,
-            path_hash=SavedPath.hash(path),
+            path_hash=_hash(path),
             job=self._job,
             defaults={"since": timezone.now()},
         )
@@ -130,7 +129,12 @@ class Writer:
             yield True
             return
         try:
-            in_the_way = [claim.path_hash, *(SavedPath.hash(str(parent)) for parent in PurePosixPath(path).parents)]
+            in_the_way = [claim.path_hash, *(_hash(str(parent)) for parent in PurePosixPath(path).parents)]
             yield not self._claims.filter(job=self._master, path_hash__in=in_the_way).exists()
         finally:
             claim.delete()
+
+
+def _hash(path: str) -> str:
+    """Hashes a path, which may be longer than an index allows and need not be text."""
+    return hashlib.sha256(path.encode(errors="surrogateescape")).hexdigest()

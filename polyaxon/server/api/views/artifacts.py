@@ -5,7 +5,7 @@ import io
 import mimetypes
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
@@ -30,7 +30,7 @@ from polyaxon.server.api.access import OpenToJobs
 from polyaxon.server.api.authentication import user_of
 from polyaxon.server.api.downloads import DownloadView, download, download_file
 from polyaxon.server.api.serializers import SnapshotSerializer
-from polyaxon.server.artifacts import completions, saving, snapshots
+from polyaxon.server.artifacts import saving, snapshots
 from polyaxon.server.artifacts.outputs import require_outputs, unexpired_store
 from polyaxon.server.experiments.access import find_experiment
 from polyaxon.server.experiments.dependencies import readable_by
@@ -60,10 +60,6 @@ BYTE_RANGE = re.compile(r"bytes=([0-9]{1,18})-([0-9]{0,18})")
 
 class FolderQuery(inputs.Strict):
     path = inputs.text(default="", help_text="Only this folder, or this file.")
-
-
-class ArchiveQuery(FolderQuery):
-    job = inputs.text(default="", help_text="Only what this replica's pod starts with.")
 
 
 class ListQuery(FolderQuery):
@@ -173,14 +169,11 @@ class OutputPreview(OutputsView):
 
 
 class OutputArchive(OutputsView):
-    @extend_schema(parameters=[ArchiveQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
+    @extend_schema(parameters=[FolderQuery], responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
     def get(self, request: Request, pk: int) -> StreamingHttpResponse:
         """Downloads the outputs as a tar archive, with their modes and times."""
-        store, query = self.store(pk), inputs.validated(ArchiveQuery, request.query_params)
-        entries: Iterable[Entry] = _entries(store, query["path"])
-        if query["job"]:
-            entries = completions.to_fetch(self.readable(pk), query["job"], entries)
-        paths = (entry.path for entry in entries)
+        store, query = self.store(pk), inputs.validated(FolderQuery, request.query_params)
+        paths = (entry.path for entry in _entries(store, query["path"]))
         blocks = _joined(archive.pack(store, paths, followed=query["path"]))
         return download(blocks, "application/x-tar", f"experiment-{pk}-outputs.tar")
 

@@ -1,6 +1,5 @@
 """The rows that stand for stored files."""
 
-import hashlib
 import uuid
 from typing import IO, TYPE_CHECKING
 
@@ -64,7 +63,7 @@ class OutputsFolder(models.Model):
 
 
 class SavedPath(models.Model):
-    """A replica's claim on a path of the outputs, where each saves a folder; or the completion that wrote it."""
+    """A replica's claim on a path of the outputs, where replicas each save a folder of their own."""
 
     outputs_key = models.CharField(max_length=32)
     path_hash = models.CharField(max_length=64)
@@ -76,11 +75,6 @@ class SavedPath(models.Model):
 
     def __str__(self) -> str:
         return f"{self.job} writes {self.path_hash}"
-
-    @staticmethod
-    def hash(path: str) -> str:
-        """Hashes a path, which may be longer than an index allows and need not be text."""
-        return hashlib.sha256(path.encode(errors="surrogateescape")).hexdigest()
 
 
 class SavingMark(models.Model):
