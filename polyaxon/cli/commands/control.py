@@ -200,7 +200,10 @@ def fire(pk: int, wait: bool, follow: bool, as_json: bool) -> None:
 def _wait_for_status(client: Client, asked: Json, *statuses: str) -> Json:
     """Waits for one of the statuses or for the end, but not long for a backend that does not answer."""
     answered_at = time.monotonic()
-    for seen in following.reporting_status(client.watch(asked["id"])):
+    # A suspension that the request ends is no news, however long the server takes to act.
+    watched = client.watch(asked["id"])
+    news = (seen for seen in watched if seen["reason"] != "suspend_requested" or "suspended" in statuses)
+    for seen in following.reporting_status(news):
         if seen["status"] in (*statuses, *FINAL_STATUSES):
             break
         if seen["reason"] != "backend_unavailable":
