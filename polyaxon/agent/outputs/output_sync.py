@@ -155,13 +155,13 @@ class JoinedOutputs(Folder):
 
     def __init__(self, outputs: Folder, working: WorkingFolder, prefix: str = PREFIX) -> None:
         super().__init__(outputs.path)
-        self._outputs, self._working, self._prefix = outputs, working, prefix
+        self._outputs, self._working, self._kept_under = outputs, working, prefix
         self._kept: set[str] = set()
         self._displaced: dict[str, str] = {}
         """The real path of each output that makes way for a kept file, by the path that it gets instead."""
 
     def entries(self, after: str = "") -> Iterator[Entry]:
-        found = [entry._replace(path=self._prefix + entry.path) for entry in self._working.entries()]
+        found = [entry._replace(path=self._kept_under + entry.path) for entry in self._working.entries()]
         self._kept, self._displaced = {entry.path for entry in found}, {}
         own = list(self._outputs.entries())
         taken = {entry.path for entry in own}
@@ -175,9 +175,9 @@ class JoinedOutputs(Folder):
 
     def entry(self, path: str) -> Entry:
         folder, there = self._source(path)
-        if folder is self._outputs and path.startswith(self._prefix):
+        if folder is self._outputs and path.startswith(self._kept_under):
             with contextlib.suppress(FileNotFoundError):  # it is no longer kept, but has not been removed
-                return self._working.entry(path[len(self._prefix) :])._replace(path=path)
+                return self._working.entry(path[len(self._kept_under) :])._replace(path=path)
         return folder.entry(there)._replace(path=path)
 
     def open(self, path: str, start: int = 0) -> tuple[Entry, IO[bytes]]:
@@ -191,12 +191,12 @@ class JoinedOutputs(Folder):
         return found + displacement_warnings(list(self._displaced.values()))
 
     def _clashes(self, path: str) -> bool:
-        if not f"{path}/".startswith(self._prefix):
+        if not f"{path}/".startswith(self._kept_under):
             return False
-        is_a_kept_folder = (self._working.path / path[len(self._prefix) :]).is_dir() and bool(self._kept)
+        is_a_kept_folder = (self._working.path / path[len(self._kept_under) :]).is_dir() and bool(self._kept)
         return is_a_kept_folder or not self._kept.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
 
     def _source(self, path: str) -> tuple[Folder, str]:
         if path in self._kept:
-            return self._working, path[len(self._prefix) :]
+            return self._working, path[len(self._kept_under) :]
         return self._outputs, self._displaced.get(path, path)
