@@ -32,7 +32,7 @@ def may_change_unseen(step: Step, draft: Draft, *, is_implied: bool) -> bool:
     if _is_scheduled(step.pipeline) or _follows_new_work(step):
         return True
     attached = draft.attachments
-    is_random = search is not None and search.algorithm != "grid_search" and search.seed is None
+    is_random = search is not None and search.algorithm != "grid_search" and not search.seed
     text = _what_it_is_told(spec)
     is_outside = attached.data or attached.variables or _ADDRESS.search(text)
     if capabilities(draft.backend).same_machine and _names_a_file_of_the_machine(text, spec):

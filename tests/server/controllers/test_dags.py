@@ -9,7 +9,7 @@ from polyaxon.server.catalogue.entries import save_entry
 from polyaxon.server.catalogue.models import EntryKind
 from polyaxon.server.experiments.models import Step
 from tests.server.controllers.test_pipeline import save
-from tests.server.controllers.workflows import Driven, post
+from tests.server.controllers.workflows import Driven, finish, post
 
 pytestmark = pytest.mark.usefixtures("database")
 
@@ -127,6 +127,17 @@ def test_what_may_have_changed_unseen_runs_again(start, root, tmp_path, keys, im
 
     again()
     assert (again(), again(cache={"disable": False})) == (implied, asked_for)
+
+
+@pytest.mark.parametrize(("seed", "is_reused"), [({}, False), ({"seed": 0}, True), ({"seed": 7}, True)])
+def test_a_random_search_is_reused_only_if_it_has_a_seed(start, seed, is_reused):
+    matrix = {"kind": "random", "numRuns": 1, "params": {"x": {"kind": "uniform", "value": [0, 1]}}, **seed}
+    search = operation("a", cmd="a {{ x }}", matrix=matrix)
+    first = start(search)
+    finish(first.run("a").children.get())
+    assert first.look()["status"] == "succeeded"
+
+    assert (start(search).run("a").reason == "reused") is is_reused
 
 
 def test_a_result_is_reused_only_within_its_ttl_however_often_it_was_reused(start):
