@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from polyaxon.spec.fields import Frozen
 
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DEVICES = {"gpu": re.compile(r"[^/]+/(gpu|mig-)[^/]*"), "tpu": re.compile(r"cloud-tpus\.google\.com/.+|[^/]+/tpu")}
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
@@ -68,7 +69,7 @@ class PodTemplate(Frozen):
 
 def is_dns_label(text: str | None) -> bool:
     """Whether the text is a valid DNS label, as Kubernetes requires of a host name."""
-    return bool(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text or ""))
+    return bool(re.fullmatch(DNS_LABEL, text or ""))
 
 
 def device_kind(resource: str) -> str | None:

@@ -54,6 +54,11 @@ class Node:
     def children(self) -> "Iterable[Node]":
         return self.value if isinstance(self.value, list) else self.entries.values()
 
+    @property
+    def size(self) -> int:
+        """The number of nodes in its tree."""
+        return 1 + sum(child.size for child in self.children)
+
     def plain(self) -> Any:
         """Returns the value as maps, lists and text, without the parts that have failed."""
         if self.failed:

@@ -13,11 +13,10 @@ from polyaxon.formats.kubernetes.pod_template import Pod, lift_settings
 from polyaxon.formats.kubernetes.workloads import fits
 from polyaxon.spawners.batches import INDEX_KEY, INDEX_VARIABLE, JOB, MAX_LABEL
 from polyaxon.spec.batches import Batch, ExitAction
-from polyaxon.spec.pod_template import PodTemplate
+from polyaxon.spec.pod_template import DNS_LABEL, PodTemplate
 from polyaxon.spec.scalars import shown
 from polyaxon.spec.workload import ReplicaSettings, Restart, Role, Termination
 
-DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 EXCLUSIVE = "alpha.jobset.sigs.k8s.io/"
 NOT_EXCLUSIVE = "exclusive placement is not done, so this is ignored; place the pods with nodeSelector or affinity"

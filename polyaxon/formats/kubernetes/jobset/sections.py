@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from polyaxon.formats.kubernetes.batch.roles import DNS_LABEL
 from polyaxon.formats.kubernetes.batch.sections import JobSpec
 from polyaxon.formats.kubernetes.manifest import Metadata
 from polyaxon.formats.kubernetes.workloads import Limit, Ttl
 from polyaxon.spec.fields import Count, PositiveCount, Section, matching
+from polyaxon.spec.pod_template import DNS_LABEL
 
 DnsLabel = Annotated[str, matching(DNS_LABEL, "a DNS label", "use up to 63 lower-case letters, digits and `-`")]
 RoleName = Annotated[

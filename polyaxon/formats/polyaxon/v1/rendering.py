@@ -149,7 +149,7 @@ class Renderer:
         except ValueError as error:
             at.error(f"in what the template gives, {error}")
             raise AlreadyReported from None
-        self.sandbox.spend(NODE_COST * _count(node))
+        self.sandbox.spend(NODE_COST * node.size)
         return node if keeps_its_type else Node(bare_if_lossless(value), node.place)
 
     def _evaluate(self, text: str, at: Cursor) -> tuple[Any, bool]:
@@ -302,10 +302,6 @@ def _has_key(value: Any, keys: set[str]) -> bool:
     if isinstance(value, dict):
         return bool(value.keys() & keys) or _has_key(list(value.values()), keys)
     return isinstance(value, list) and any(_has_key(item, keys) for item in value)
-
-
-def _count(node: Node) -> int:
-    return 1 + sum(map(_count, node.children))
 
 
 def use_of(name: str, at: Cursor) -> Cursor:

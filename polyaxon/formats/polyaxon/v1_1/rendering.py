@@ -118,7 +118,7 @@ class Renderer:
         except ValueError as error:
             at.error(f"in what the template gives, {error}")
             raise AlreadyReported from None
-        self.jinja.spend(NODE_COST * _count(node))
+        self.jinja.spend(NODE_COST * node.size)
         return node
 
     def _variable(self, text: str, at: Cursor, name: str) -> str:
@@ -272,7 +272,3 @@ def _is_plain(node: Node) -> bool:
 def _names_an_option(flag: Node, template: str) -> bool:
     """Says whether a flag is an option whose name the file has not written out."""
     return str(flag.value).startswith("-") and not re.match(r"--[\w-]+=", template)
-
-
-def _count(node: Node) -> int:
-    return 1 + sum(map(_count, node.children))
